@@ -3,10 +3,12 @@
 mod elementwise;
 mod gpu;
 mod harness;
+mod indexing;
 mod movement;
 mod narrow;
 mod plans;
 mod products;
 mod recurrent;
 mod reductions;
+mod sampling;
 mod windows;

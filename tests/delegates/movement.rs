@@ -8,7 +8,7 @@ use tenfold_ir::{RunContext, Tensor};
 
 use crate::harness::{Case, check, check_exact, for_all, laid_out, layouts, orders};
 
-fn dtypes() -> impl Strategy<Value = &'static str> {
+pub fn dtypes() -> impl Strategy<Value = &'static str> {
     select(vec!["f32", "f32", "u8", "i16", "i64"])
 }
 
@@ -94,42 +94,6 @@ fn blocks_move_between_depth_and_space() {
             ));
         }
     }
-}
-
-#[test]
-fn gathers_match() {
-    for_all(60, (layouts(3, 6), dtypes(), select(vec!["i32", "i64"]), 0..3), |((shape, order), dtype, index, axis)| {
-        let shape: Vec<_> = shape.iter().map(|size| size + 2).collect();
-        let (x, axis) = (laid_out("x", dtype, &shape, &order), format!("{{axis: {axis}}}"));
-        check_exact(&format!(
-            "{x}; w: {dtype}{shape:?}; i: {index}[2, 5]; a = gather x, i {axis}; b = gather w, i {axis}; c = gather x, -2 {axis}; return a, b, c"
-        ));
-    });
-}
-
-#[test]
-fn an_index_out_of_range_is_an_error_that_names_the_node() {
-    let case = Case::new("x: f32[3, 2]; i: i64[2]; y = gather x, i; return y");
-    let inputs = [(&case.inputs[0]).into(), Tensor::vector(vec![0i64, 3]).into()];
-    let message = case.interpreter(Isa::best(), 1).run(&inputs, &RunContext::default()).unwrap_err().to_string();
-    assert!(
-        message.contains("index 3 is out of range for an axis of size 3") && message.contains("\"y\""),
-        "{message}"
-    );
-}
-
-#[test]
-fn resizing_matches() {
-    let coordinates =
-        select(vec!["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_symmetric"]);
-    let (modes, scales) = (select(vec!["nearest", "linear"]), vec(select(vec![0.6f32, 1.0, 1.3, 2.0, 4.0]), 2));
-    for_all(80, (layouts(3, 9), coordinates, modes, scales), |((shape, order), coordinates, mode, scales)| {
-        let x = laid_out("x", "f32", &shape.iter().map(|size| size + 1).collect::<Vec<_>>(), &order);
-        let attributes = format!("interpolation: {mode}, coordinates: {coordinates}");
-        check(&format!(
-            "{x}; y = resize x, _, {scales:?} {{{attributes}, axes: [2, 0]}}; z = resize x, _, _, [3, 1, 7] {{{attributes}}}; return y, z"
-        ));
-    });
 }
 
 #[test]

@@ -1,6 +1,8 @@
-//! GRUs and simple recurrent layers.
+//! Recurrent layers.
 
-use crate::harness::check;
+use tenfold_ir::Tensor;
+
+use crate::harness::{Case, check};
 
 #[test]
 fn each_cell_matches() {
@@ -13,5 +15,17 @@ fn each_cell_matches() {
                 2 * gates
             ));
         }
+    }
+}
+
+#[test]
+fn sequences_of_any_length_share_a_batch() {
+    for (cell, gates, last) in [("rnn", 5, "yh"), ("gru", 15, "yh"), ("lstm", 20, "yh, yc")] {
+        let mut case = Case::new(&format!(
+            "n: i32[4]; x: f32[3, 4, 2]; w: f32[2, {gates}, 2]; wr: f32[2, {gates}, 5]; h: f32[2, 4, 5]
+            y, {last} = recurrent x, w, wr, _, n, h {{cell: {cell}, direction: both}}; return y, {last}"
+        ));
+        case.inputs[0] = Tensor::vector(vec![2, 0, 3, 1]).into();
+        case.check();
     }
 }

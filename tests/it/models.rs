@@ -55,11 +55,34 @@ fn a_wrong_input_is_named_with_what_was_expected_and_what_came() {
 }
 
 #[test]
+fn the_usual_mistakes_in_an_input_come_with_their_way_out() {
+    let model = load("x: f32[n, 3, 4, 5]; y = neg x; return y");
+    let message = |x: Tensor| model.run([x]).unwrap_err().to_string();
+    assert!(message(Tensor::new(&[1, 3, 4, 5], vec![0f64; 60]).unwrap()).contains(r#"astype("float32")"#));
+    assert!(message(waves(&[3, 4, 5], 0)).contains("add a batch axis"));
+    assert!(message(waves(&[2, 4, 5, 3], 0)).contains("channels first: transpose it by [0, 3, 1, 2]"));
+    assert!(message(waves(&[2, 5, 3, 4], 0)).contains("channels last: transpose it by [0, 2, 3, 1]"));
+    assert!(message(waves(&[2, 3, 4, 6], 0)).ends_with("axis 3 has size 6, not 5"));
+}
+
+#[test]
 fn what_is_no_model_is_refused_with_its_cause() {
     let open = |bytes: &[u8]| Model::from_bytes(bytes.to_vec()).unwrap_err();
     assert!(matches!(Model::open("no/such/model.onnx"), Err(Error::Open { .. })));
-    assert!(matches!(open(b""), Error::UnknownFormat));
-    assert!(matches!(open(b"\x93NUMPY\x01\x00"), Error::UnknownFormat));
+    assert!(matches!(open(b"\x07\x00"), Error::UnknownFormat));
+    let mistakes: [(&[u8], &str); 8] = [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00", "git lfs pull"),
+        (b"\xef\xbb\xbf\n<!DOCTYPE html>", "web page"),
+        (b"PK\x03\x04\x00\x00", "torch.onnx.export"),
+        (b"\x80\x02\x8a\x0a\x6c", "pickle"),
+        (b"\x89HDF\r\n", "Keras"),
+        (b"\x40\x01\0\0\0\0\0\0{\"w\":", "safetensors"),
+        (b"\x93NUMPY\x01\x00", "NumPy array"),
+    ];
+    for (bytes, advice) in mistakes {
+        assert!(open(bytes).to_string().contains(advice), "{}", open(bytes));
+    }
     assert!(matches!(open(b"version https://example"), Error::Text(_)));
     assert!(matches!(open(&std::fs::read(format!("{DIGITS}/model.onnx")).unwrap()[..100]), Error::Onnx(_)));
     assert!(matches!(open(b"x: f32[2]; y: f32[3] = neg x; return y"), Error::IllFormed(_)));

@@ -9,9 +9,9 @@ const WIDTH: usize = 120;
 const INTRODUCTION: &str = "\
 # Operators
 
-These operators are read into ones that run. The pages on [ONNX](onnx.md) and on [TFLite and Circle](tflite.md) list the
-variants that are not, and say what becomes of any other operator. [Graph mode](graph-mode.md#the-library) has a
-library of functions instead, and [Paddle](paddle.md#operators) lists its own.
+These operators are read into ones that run. The pages on [ONNX](onnx.md), [TFLite and Circle](tflite.md),
+[Paddle](paddle.md#operators) and [graph mode](graph-mode.md#the-library) list the variants that are not, and say what
+becomes of any other operator.
 
 `cargo xtask operators` writes this page from the readers' tables.
 ";
@@ -40,6 +40,8 @@ fn the_page_of_operators_is_current() {
     let sections = [
         section("ONNX", tenfold_onnx::known_operators()),
         section("TFLite and Circle", tenfold_tflite::known_operators()),
+        section("Paddle", tenfold_paddle::known_operators()),
+        section("Graph mode", tenfold::graphmode::known_operators()),
     ];
     let page = INTRODUCTION.to_owned() + &sections.concat();
     if env::var_os("TENFOLD_WRITE_OPERATORS").is_some() {

@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ PEERS = {".onnx": ["ONNX Runtime", "OpenVINO"], ".tflite": ["LiteRT", "OpenVINO"
 class Case:
     model: Path
     inputs: list[Path]
+    peers: list[str]
 
     @staticmethod
     def find(argument: str) -> "Case":
@@ -29,7 +30,7 @@ class Case:
         files = [*model.parent.glob("input_[0-9]*"), *model.parent.glob("test_data_set_0/input_[0-9]*")]
         if not files:
             raise argparse.ArgumentTypeError(f"there is no input_0.npy or input_0.pb beside {model}")
-        return Case(model, sorted(files, key=lambda path: (len(path.stem), path.stem)))
+        return Case(model, sorted(files, key=lambda path: (len(path.stem), path.stem)), PEERS[model.suffix.lower()])
 
     @property
     def name(self) -> str:
@@ -66,7 +67,7 @@ def difference(folder: Path, reference: Path) -> float:
 
 def measure(binary: Path, case: Case, threads: int, rounds: int, scratch: Path) -> Result:
     """Each engine's best round. A peer that cannot run the model is left out, unless it owns the format."""
-    owner, *_ = peers = list(PEERS[case.model.suffix.lower()])
+    owner, *_ = peers = list(case.peers)
     call(binary, "run", case.model, *case.inputs, "--threads", threads, "-o", scratch / "tenfold")
     best: dict[str, Timing] = {}
     for _round in range(rounds):
@@ -91,7 +92,9 @@ def measure(binary: Path, case: Case, threads: int, rounds: int, scratch: Path) 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask compare", description=__doc__)
     parser.add_argument("cases", nargs="*", type=Case.find, metavar="MODEL", help="with input_0.npy, … beside it")
-    parser.add_argument("--operators", action="store_true", help="also each operator that can dominate a model, alone")
+    parser.add_argument(
+        "--operators", action="store_true", help="also each operator that can dominate, beside ONNX Runtime"
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios, as SVG")
@@ -99,7 +102,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.operators:
         models = operators.write(arguments.tenfold.parent.parent / "operators")
-        arguments.cases += [Case.find(str(model)) for model in models]
+        arguments.cases += [replace(Case.find(str(model)), peers=["ONNX Runtime"]) for model in models]
     if not arguments.cases:
         parser.error("name a model, or --operators")
 

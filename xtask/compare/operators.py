@@ -51,7 +51,9 @@ def forest(trees: int, depth: int, features: int) -> dict[str, Any]:
 
 def sketches() -> Iterator[Sketch]:
     steps, image = floats(200, 1, 256), floats(1, 64, 128, 128)
+    lengths = np.arange(50, 34, -2, dtype=np.int32)
     yield "lstm", "LSTM", [steps], recurrent(4), {"hidden_size": 256}
+    yield "lstm_lengths", "LSTM", [floats(50, 8, 256)], [*recurrent(4), lengths], {"hidden_size": 256}
     yield "gru", "GRU", [steps], recurrent(3), {"hidden_size": 256, "linear_before_reset": 1}
     yield "einsum", "Einsum", [floats(1, 100, 64), image], [], {"equation": "bqc,bchw->bqhw"}
     yield "grid_sample", "GridSample", [image, floats(1, 128, 128, 2, scale=0.5)], [], {}

@@ -1,12 +1,14 @@
 //! The repository's chores, run as `cargo xtask TASK`.
 
 mod layers;
+mod python;
 mod snapshots;
 mod unsafe_lint;
 mod workspace;
 
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
+use python::{Environment, INSTALL};
 use workspace::{Workspace, cargo, run};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -14,13 +16,16 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
-  ci                 check formatting, layers, lints, tests, snapshots and docs
+  ci                 check formatting, layers, lints, tests, snapshots and docs, and then
+                     do `python`
+  python             check all Python code, then build the wheel and test it, in a virtual
+                     environment under target
   compare MODEL…     measure speed beside ONNX Runtime, OpenVINO and LiteRT, which it installs;
                      needs Linux, Python and GNU time; with --operators for MODEL, one small
                      model for each operator that can dominate a run
   neon               run the kernels' tests for 64-bit Arm under qemu-user; needs that
                      target's standard library, aarch64-linux-gnu-gcc and qemu-aarch64
-  cross              type-check the workspace for Apple and Windows; needs those targets'
+  cross              type-check the crates for Apple and Windows; needs those targets'
                      standard libraries
   layers             check only the crates' layers and where unsafe code is allowed
   operators          write docs/operators.md from the readers' tables
@@ -34,6 +39,7 @@ fn main() -> ExitCode {
         match arguments[..] {
             ["ci"] => Workspace::load().and_then(|workspace| ci(&workspace)),
             ["compare", ref arguments @ ..] => Workspace::load().and_then(|workspace| compare(&workspace, arguments)),
+            ["python"] => Workspace::load().and_then(|workspace| python::check(&workspace)),
             ["neon"] => neon(),
             ["cross"] => cross(),
             ["operators"] => run(cargo("test --locked --package tenfold-tests --test it operators_page")
@@ -59,19 +65,18 @@ fn main() -> ExitCode {
 fn ci(workspace: &Workspace) -> Result {
     run(&mut cargo("fmt --all --check"))?;
     check_structure(workspace)?;
-    run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))?;
+    run(&mut cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings"))?;
     snapshots::test_strictly(workspace, &mut cargo("test --locked --workspace --no-fail-fast"))?;
-    run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))
+    run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
+    python::check(workspace)
 }
 
 fn compare(workspace: &Workspace, arguments: &[&str]) -> Result {
-    let (scripts, environment) = (workspace.root.join("xtask/compare"), workspace.target.join("peers"));
-    let python = || Command::new(environment.join("bin/python"));
+    let (scripts, environment) = (workspace.root.join("xtask/compare"), Environment::create(workspace, "peers")?);
+    let python = || environment.program("python");
     run(&mut cargo("build --locked --release --package tenfold-cli"))?;
-    run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
     // The list is complete, and leaves out OpenVINO's telemetry.
-    let install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps", "--requirement"];
-    run(python().args(install).arg(scripts.join("requirements.txt")))?;
+    run(python().args(INSTALL).args(["--no-deps", "--requirement"]).arg(scripts.join("requirements.txt")))?;
     let binary = workspace.target.join("release/tenfold");
     run(python().arg("-B").arg(scripts.join("compare.py")).arg("--tenfold").arg(binary).args(arguments))
 }
@@ -85,7 +90,7 @@ fn neon() -> Result {
 }
 
 fn cross() -> Result {
-    let check = |target: &&str| run(&mut cargo(&format!("check --locked --workspace --target {target}")));
+    let check = |target: &&str| run(&mut cargo(&format!("check --locked --target {target}")));
     ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"].iter().try_for_each(check)
 }
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::Result;
 use crate::workspace::Workspace;
 
-const MAY_BE_UNSAFE: &[&str] = &["crates/tenfold-kernels", "crates/tenfold-tensor/src/mapping.rs"];
+const MAY_BE_UNSAFE: &[&str] =
+    &["crates/tenfold-kernels", "crates/tenfold-tensor/src/mapping.rs", "crates/tenfold-py/src/arrays.rs"];
 
 /// In two parts, so that this file passes its own check.
 const LINT: &str = concat!("unsafe", "_code");

@@ -3,12 +3,15 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use tenfold_ir::RunContext;
 use tenfold_kernels::{
-    Attention, AxisSplit, BatchedProduct, Cpu, Depthwise, Elementwise, IntegerProduct, NarrowProduct, Normalization,
-    Pooling, Product, Reduction, Softmax, StridedCopy, TypedMap, Winograd, blend, take,
+    Attention, AxisSplit, BatchedProduct, Blend, Cpu, Depthwise, Elementwise, GridSampling, IntegerProduct,
+    NarrowProduct, Normalization, Pooling, Product, Ranking, Reduction, Softmax, StridedCopy, TypedMap, Winograd, take,
 };
 use tenfold_runtime::EvalError;
 
+use crate::indexed::Indexed;
+use crate::shared_rows::SharedRows;
 use crate::step::{Bands, Step};
 
 /// Casts the operands' bytes, and runs a [`TypedMap`] on them.
@@ -39,23 +42,26 @@ pub enum Kernel {
     Normalization(Normalization, [bool; 2]),
     /// Takes slices at indices that the plan knows.
     Take(AxisSplit, Vec<usize>),
-    /// Takes slices at this many `i64` indices, which are its second input.
-    Gather(AxisSplit, usize),
-    Blend(AxisSplit, Vec<(usize, f32)>),
+    Indexed(Indexed),
+    Blend(Blend),
+    /// Reads the images, then the grid.
+    GridSampling(GridSampling),
+    Ranking(Ranking),
+    SharedRows(SharedRows),
     Bands(Bands),
 }
 
 impl Kernel {
     /// Whether it reads its first input as bytes, so that an unaligned weight needs no copy.
     pub fn reads_bytes(&self) -> bool {
-        matches!(self, Kernel::Copy(_) | Kernel::Take(..) | Kernel::Gather(..))
+        matches!(self, Kernel::Copy(_) | Kernel::Take(..) | Kernel::Indexed(Indexed::Gather(..)))
     }
 
     /// The bytes of its tables.
     pub fn table_bytes(&self) -> usize {
         match self {
             Kernel::Take(_, indices) => size_of_val(indices.as_slice()),
-            Kernel::Blend(_, positions) => size_of_val(positions.as_slice()),
+            Kernel::Blend(blend) => blend.table_bytes(),
             Kernel::Bands(bands) => bands.bands.iter().flatten().map(Step::bytes).sum(),
             _ => 0,
         }
@@ -88,20 +94,13 @@ impl Kernel {
         }
     }
 
-    pub fn run(&self, cpu: &Cpu, inputs: &[&[u8]], output: &mut [u8]) -> Result<(), EvalError> {
+    pub fn run(&self, cpu: &Cpu, inputs: &[&[u8]], output: &mut [u8], cx: &RunContext) -> Result<(), EvalError> {
         let floats = |index: usize| inputs.get(index).map_or(&[][..], |input| cast_slice::<u8, f32>(input));
         match self {
             Kernel::Copy(copy) => copy.run(cpu, inputs[0], output),
             Kernel::Typed(map, function) => function(map, cpu, inputs, output),
             Kernel::Take(shape, indices) => take(cpu, *shape, indices.len(), |at| indices[at], inputs[0], output),
-            Kernel::Gather(shape, count) => {
-                let (indices, size) = (&cast_slice::<_, i64>(inputs[1])[..*count], shape.size as i64);
-                if let Some(index) = indices.iter().find(|index| !(-size..size).contains(index)) {
-                    return Err(EvalError::new(format!("index {index} is out of range for an axis of size {size}")));
-                }
-                let index = |at: usize| (indices[at] + if indices[at] < 0 { size } else { 0 }) as usize;
-                take(cpu, *shape, *count, index, inputs[0], output);
-            }
+            Kernel::Indexed(kernel) => kernel.run(cpu, inputs, output)?,
             Kernel::Elementwise(elementwise) => elementwise.run(cpu, inputs, output),
             Kernel::Product(product) => product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output)),
             Kernel::Winograd(winograd) => winograd.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output)),
@@ -110,7 +109,7 @@ impl Kernel {
             Kernel::Integer(product, zero_point) => {
                 product.run(cpu, inputs[0], zero_point.map(|at| inputs[at][0]), &inputs[1..], output)
             }
-            Kernel::Bands(bands) => bands.run(cpu, inputs, output),
+            Kernel::Bands(bands) => bands.run(cpu, inputs, output, cx),
             Kernel::IntegerSums(product) => product.run(cpu, inputs[0], inputs.get(1).map(|zero| zero[0]), &[], output),
             Kernel::BatchedProduct(product) => product.run(cpu, floats(0), floats(1), cast_slice_mut(output)),
             Kernel::Attention(attention) => attention.run(cpu, [0, 1, 2, 3].map(floats), cast_slice_mut(output)),
@@ -121,7 +120,10 @@ impl Kernel {
                 let affine = [has_scale.then(|| floats(1)), has_bias.then(|| floats(inputs.len() - 1))];
                 normalization.run(cpu, floats(0), affine, cast_slice_mut(output));
             }
-            Kernel::Blend(shape, positions) => blend(cpu, *shape, positions, floats(0), cast_slice_mut(output)),
+            Kernel::Blend(blend) => blend.run(cpu, floats(0), cast_slice_mut(output)),
+            Kernel::GridSampling(sampling) => sampling.run(cpu, floats(0), floats(1), cast_slice_mut(output)),
+            Kernel::Ranking(ranking) => ranking.run(cpu, floats(0), cast_slice_mut(output)),
+            Kernel::SharedRows(rows) => rows.run(cpu, inputs[0], output, cx)?,
         }
         Ok(())
     }

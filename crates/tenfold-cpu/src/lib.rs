@@ -22,10 +22,12 @@
 //! ```
 
 mod delegate;
+mod indexed;
 mod kernel;
 mod lower;
 mod outputs;
 mod plan;
+mod shared_rows;
 mod step;
 mod view;
 mod weights;

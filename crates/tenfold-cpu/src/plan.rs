@@ -126,7 +126,8 @@ impl CpuPlan {
             Place::Output(output) => outputs[output].bytes(),
             _ => &[],
         };
-        step.run(&self.cpu, arena.bytes_mut(), outside, taken.as_mut().map(|(_, buffer)| buffer.bytes_mut()))?;
+        let target = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
+        step.run(&self.cpu, arena.bytes_mut(), outside, target, call.context())?;
         if let Some((index, buffer)) = taken {
             outputs[index] = buffer;
         }

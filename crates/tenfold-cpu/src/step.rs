@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
+use tenfold_ir::RunContext;
 use tenfold_kernels::Cpu;
 use tenfold_runtime::EvalError;
 use tenfold_tensor::Tensor;
@@ -38,6 +39,7 @@ impl Step {
         arena: &'a mut [u8],
         outside: impl Fn(&Place) -> &'a [u8],
         target: Option<&'a mut [u8]>,
+        cx: &RunContext,
     ) -> Result<(), EvalError> {
         // The step's own output is taken apart from the rest, so that the borrow checker proves they do not overlap.
         let own = self.output.bytes.clone();
@@ -56,7 +58,7 @@ impl Step {
             Place::Constant(tensor) => &tensor.view().bytes()[bytes.clone()],
             place => &outside(place)[bytes.clone()],
         });
-        self.kernel.run(cpu, &inputs.collect::<SmallVec<[_; 9]>>(), target)
+        self.kernel.run(cpu, &inputs.collect::<SmallVec<[_; 9]>>(), target, cx)
     }
 
     /// Roughly the memory that it holds.
@@ -76,12 +78,13 @@ pub struct Bands {
 }
 
 impl Bands {
-    pub fn run(&self, cpu: &Cpu, inputs: &[&[u8]], output: &mut [u8]) {
+    pub fn run(&self, cpu: &Cpu, inputs: &[&[u8]], output: &mut [u8], cx: &RunContext) {
         let outside = |place: &Place| if let Place::Input(index) = place { inputs[*index] } else { &[] };
         cpu.for_each_part((output, &self.bounds), self.arena_bytes, &|band, part, arena| {
             for step in &self.bands[band] {
                 let target = matches!(step.output.place, Place::Output(_)).then_some(&mut *part);
-                step.run(&self.alone, arena, |place| outside(place), target).expect("a kernel with lines cannot fail");
+                step.run(&self.alone, arena, |place| outside(place), target, cx)
+                    .expect("a kernel with lines cannot fail");
             }
         });
     }

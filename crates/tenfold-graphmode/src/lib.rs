@@ -40,6 +40,7 @@ mod value;
 mod weights;
 
 pub use error::{Error, Location};
+pub use library::known_operators;
 pub use program::{Compiled, Program};
 pub use tensors::promote;
 pub use value::{Class, Value};

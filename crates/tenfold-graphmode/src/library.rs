@@ -68,3 +68,26 @@ pub fn canonical_name(module: &str) -> &str {
         _ => module,
     }
 }
+
+/// The functions and classes of the library's modules of layers and operators, each with its module.
+pub fn known_operators() -> impl Iterator<Item = (&'static str, &'static str)> {
+    const MODULES: [&str; 6] = [
+        "mindspore.nn",
+        "mindspore.ops",
+        "mindspore.mint",
+        "mindspore.mint.nn",
+        "mindspore.mint.nn.functional",
+        "mindspore.numpy",
+    ];
+    let is_name =
+        |word: &&str| word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let defined = |line: &'static str| match line.strip_prefix("def ").or(line.strip_prefix("class ")) {
+        Some(rest) => rest.split(['(', ':']).take(1).collect(),
+        None if line.starts_with(' ') => Vec::new(),
+        None => line.rsplit(" = ").skip(1).flat_map(|targets| targets.split(", ")).collect(),
+    };
+    MODULES.into_iter().flat_map(move |module| {
+        let lines = sources(module).into_iter().flatten().flat_map(|source| source.lines());
+        lines.flat_map(defined).filter(is_name).map(move |name| (module, name))
+    })
+}

@@ -1,5 +1,6 @@
 //! The limits of one run: its deadline, its cancellation and its memory.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -30,6 +31,15 @@ impl Cancellation {
     }
 }
 
+#[derive(Clone)]
+struct CancellationCheck(Arc<dyn Fn() -> bool + Send + Sync>);
+
+impl fmt::Debug for CancellationCheck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CancellationCheck")
+    }
+}
+
 #[derive(Debug)]
 struct Budget {
     limit: usize,
@@ -41,6 +51,7 @@ struct Budget {
 pub struct RunContext {
     deadline: Option<Instant>,
     cancellation: Option<Cancellation>,
+    cancellation_check: Option<CancellationCheck>,
     budget: Option<Arc<Budget>>,
 }
 
@@ -68,6 +79,11 @@ impl RunContext {
         RunContext { cancellation: Some(cancellation.clone()), ..self }
     }
 
+    /// Stops the run once `is_cancelled` says so. It is asked before every step, so it should be quick.
+    pub fn with_cancellation_check(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        RunContext { cancellation_check: Some(CancellationCheck(Arc::new(is_cancelled))), ..self }
+    }
+
     /// Stops the run rather than hold more than this many bytes of intermediate values and outputs at once.
     pub fn with_memory_limit(self, limit: usize) -> Self {
         RunContext { budget: Some(Arc::new(Budget { limit, used: AtomicUsize::new(0) })), ..self }
@@ -76,7 +92,9 @@ impl RunContext {
     /// Fails if the run should stop. Call it between steps, and now and then within a long one.
     #[inline]
     pub fn check(&self) -> Result<(), Interruption> {
-        if self.cancellation.as_ref().is_some_and(|switch| switch.0.load(Relaxed)) {
+        if self.cancellation.as_ref().is_some_and(|switch| switch.0.load(Relaxed))
+            || self.cancellation_check.as_ref().is_some_and(|check| check.0())
+        {
             return Err(Interruption::Cancelled);
         }
         match self.deadline {

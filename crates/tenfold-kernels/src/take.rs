@@ -1,5 +1,8 @@
 //! Picks or blends slices along one axis.
 
+use std::array::from_fn;
+use std::ops::Range;
+
 use crate::Cpu;
 use crate::cpu::Shared;
 
@@ -14,30 +17,33 @@ pub struct AxisSplit {
     pub inner: usize,
 }
 
+/// Gets the number of a matrix, some indices along the axis, and the output's slices for them.
+type Fill<'a, T> = dyn Fn(usize, Range<usize>, &mut [T]) + Sync + 'a;
+
 impl AxisSplit {
     pub(crate) fn len(&self) -> usize {
         self.outer.saturating_mul(self.size).saturating_mul(self.inner)
     }
 
-    /// Calls `fill` with a matrix of the input, an index below `count` and the output's slice for them.
-    fn for_each_slice<T: Sync + Send>(
-        &self,
-        cpu: &Cpu,
-        count: usize,
-        (input, output): (&[T], &mut [T]),
-        fill: impl Fn(&[T], usize, &mut [T]) + Sync,
-    ) {
+    pub(crate) fn matrix<'a, T>(&self, elements: &'a [T], matrix: usize) -> &'a [T] {
+        &elements[matrix * self.size * self.inner..][..self.size * self.inner]
+    }
+
+    /// Covers an output of this shape with runs of slices, each of which takes about `cycles`.
+    pub(crate) fn fill<T: Send>(&self, cpu: &Cpu, cycles: usize, output: &mut [T], fill: &Fill<'_, T>) {
         let AxisSplit { outer, size, inner } = *self;
-        assert!(inner > 0 && self.len() <= input.len() && AxisSplit { size: count, ..*self }.len() <= output.len());
+        assert!(inner > 0 && self.len() <= output.len());
         let output = Shared::new(output);
-        cpu.ranges(outer * count, outer * count * (4 + inner * size_of::<T>() / 16), &|slices| {
+        cpu.ranges(outer * size, (outer * size).saturating_mul(cycles), &|slices| {
             // SAFETY: the length was checked, and no other range has these slices.
-            let targets =
+            let mut rest =
                 unsafe { std::slice::from_raw_parts_mut(output.at(slices.start * inner), slices.len() * inner) };
-            let (mut matrix, mut index) = (slices.start / count, slices.start % count);
-            for target in targets.chunks_exact_mut(inner) {
-                fill(&input[matrix * size * inner..][..size * inner], index, target);
-                (matrix, index) = if index + 1 == count { (matrix + 1, 0) } else { (matrix, index + 1) };
+            let (mut matrix, mut first, mut left) = (slices.start / size, slices.start % size, slices.len());
+            while left > 0 {
+                let count = left.min(size - first);
+                let (run, after) = rest.split_at_mut(count * inner);
+                fill(matrix, first..first + count, run);
+                (matrix, first, left, rest) = (matrix + 1, 0, left - count, after);
             }
         });
     }
@@ -52,28 +58,91 @@ pub fn take(
     input: &[u8],
     output: &mut [u8],
 ) {
-    // A constant length makes the copy of a single float one move.
-    if shape.inner == 4 {
-        let (input, output) = (input.as_chunks::<4>().0, output.as_chunks_mut::<4>().0);
-        return AxisSplit { inner: 1, ..shape }
-            .for_each_slice(cpu, count, (input, output), |matrix, at, target| target[0] = matrix[index(at)]);
+    /// A constant length makes the copy of a single element one move.
+    fn pick<const N: usize>(matrix: &[u8], indices: impl Iterator<Item = usize>, targets: &mut [u8]) {
+        let (matrix, targets) = (matrix.as_chunks::<N>().0, targets.as_chunks_mut::<N>().0);
+        targets.iter_mut().zip(indices).for_each(|(target, index)| *target = matrix[index]);
     }
-    shape.for_each_slice(cpu, count, (input, output), |matrix, at, target| {
-        target.copy_from_slice(&matrix[index(at) * shape.inner..][..shape.inner]);
+    let inner = shape.inner;
+    AxisSplit { size: count, ..shape }.fill(cpu, 3 + inner / 16, output, &|matrix, slices, targets| {
+        let (matrix, indices) = (shape.matrix(input, matrix), slices.map(&index));
+        match inner {
+            1 => pick::<1>(matrix, indices, targets),
+            4 => pick::<4>(matrix, indices, targets),
+            _ => (targets.chunks_exact_mut(inner).zip(indices))
+                .for_each(|(target, index)| target.copy_from_slice(&matrix[index * inner..][..inner])),
+        }
     });
 }
 
-/// Makes each slice of the output a blend of a slice of the input and the next one. `positions` has, for each, the
-/// first one's index and the second one's weight.
-pub fn blend(cpu: &Cpu, shape: AxisSplit, positions: &[(usize, f32)], input: &[f32], output: &mut [f32]) {
-    shape.for_each_slice(cpu, positions.len(), (input, output), |matrix, at, target| {
-        let (index, weight) = positions[at];
-        let (first, rest) = matrix[index * shape.inner..].split_at(shape.inner);
-        if weight == 0.0 {
-            return target.copy_from_slice(first);
+/// Makes each slice of the output a weighted sum of some slices of the input.
+#[derive(Clone, Debug)]
+pub struct Blend {
+    shape: AxisSplit,
+    /// The same number for each slice of the output.
+    taps: Vec<(usize, f32)>,
+    width: usize,
+}
+
+impl Blend {
+    /// `slices` has, for each slice of the output, the index and the weight of at least one slice of the input.
+    pub fn new(shape: AxisSplit, slices: &[Vec<(usize, f32)>]) -> Blend {
+        let width = slices.iter().map(Vec::len).max().unwrap_or(1).next_multiple_of(2);
+        let mut taps = Vec::with_capacity(slices.len() * width);
+        for own in slices {
+            // The last tap is spread over the spare places. A weight of 0 there would turn an infinity into NaN.
+            let (&(index, weight), others) = own.split_last().expect("each slice has a tap");
+            let places = width - others.len();
+            taps.extend(others.iter().copied().chain(std::iter::repeat_n((index, weight / places as f32), places)));
         }
-        for ((target, a), b) in target.iter_mut().zip(first).zip(&rest[..shape.inner]) {
-            *target = a * (1.0 - weight) + b * weight;
+        Blend { shape, taps, width }
+    }
+
+    /// The bytes of its table.
+    pub fn table_bytes(&self) -> usize {
+        size_of_val(self.taps.as_slice())
+    }
+
+    /// Fills `output`.
+    pub fn run(&self, cpu: &Cpu, input: &[f32], output: &mut [f32]) {
+        let Blend { shape, ref taps, width } = *self;
+        let blended = AxisSplit { size: taps.len() / width, ..shape };
+        blended.fill(cpu, width * (2 + shape.inner / 4), output, &|matrix, slices, targets| {
+            let (matrix, taps) = (shape.matrix(input, matrix), &taps[slices.start * width..]);
+            match width {
+                2 => blend_few::<2>(matrix, taps, shape.inner, targets),
+                4 => blend_few::<4>(matrix, taps, shape.inner, targets),
+                _ => blend_many(matrix, taps.chunks_exact(width), shape.inner, targets),
+            }
+        });
+    }
+}
+
+fn blend_few<const N: usize>(matrix: &[f32], taps: &[(usize, f32)], inner: usize, targets: &mut [f32]) {
+    let taps = taps.as_chunks::<N>().0;
+    if inner == 1 {
+        for (target, taps) in targets.iter_mut().zip(taps) {
+            *target = taps.iter().map(|&(index, weight)| matrix[index] * weight).sum();
         }
-    });
+        return;
+    }
+    for (target, &taps) in targets.chunks_exact_mut(inner).zip(taps) {
+        let sources: [&[f32]; N] = from_fn(|tap| &matrix[taps[tap].0 * inner..][..inner]);
+        for (at, target) in target.iter_mut().enumerate() {
+            *target = (0..N).map(|tap| sources[tap][at] * taps[tap].1).sum();
+        }
+    }
+}
+
+fn blend_many<'a>(matrix: &[f32], taps: impl Iterator<Item = &'a [(usize, f32)]>, inner: usize, targets: &mut [f32]) {
+    for (target, taps) in targets.chunks_exact_mut(inner).zip(taps) {
+        if let [only] = target {
+            *only = taps.iter().map(|&(index, weight)| matrix[index] * weight).sum();
+            continue;
+        }
+        target.fill(0.0);
+        for &(index, weight) in taps {
+            target.iter_mut().zip(&matrix[index * inner..]).for_each(|(sum, x)| *sum += x * weight);
+        }
+    }
 }

@@ -27,24 +27,46 @@ struct Job {
     work: UnsafeCell<Option<(*const Task, usize)>>,
 }
 
+/// The number of forks that lie between the first process and this one. A child has none of its parent's workers.
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+
+fn generation() -> usize {
+    FORKS.load(Relaxed)
+}
+
+fn count_forks() {
+    #[cfg(unix)]
+    {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        extern "C" fn in_child() {
+            FORKS.fetch_add(1, Relaxed);
+        }
+        // SAFETY: the handler only adds to an atomic, which a child may do at once.
+        ONCE.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    }
+}
+
 struct State {
     job: OwnLine<Job>,
     /// How many tasks of each thread's share are taken.
     taken: Vec<OwnLine<AtomicUsize>>,
     parked: OwnLine<AtomicUsize>,
-    is_busy: OwnLine<AtomicBool>,
+    /// Twice the [`generation`] that started the workers, plus 1 while a caller has the pool.
+    holder: OwnLine<AtomicUsize>,
     has_panicked: AtomicBool,
     is_closing: AtomicBool,
+    /// Only the holder of the pool, or its last owner, touches them.
+    workers: UnsafeCell<Vec<Thread>>,
 }
 
-// SAFETY: `work` is written only by the holder of `is_busy`, while no job is open and no worker reads it.
+// SAFETY: `work` is written only by the pool's holder, while no job is open and no worker reads it. No worker touches
+// `workers`.
 unsafe impl Sync for State {}
 // SAFETY: the task behind the pointer is `Sync`.
 unsafe impl Send for State {}
 
 pub struct Pool {
     state: Arc<State>,
-    workers: Vec<Thread>,
 }
 
 impl Pool {
@@ -62,21 +84,19 @@ impl Pool {
     }
 
     fn new(threads: usize) -> Pool {
+        count_forks();
         let state = Arc::new(State {
             job: OwnLine(Job { epoch: AtomicUsize::new(0), inside: AtomicUsize::new(0), work: UnsafeCell::new(None) }),
             taken: (0..threads).map(|_| OwnLine::default()).collect(),
             parked: OwnLine::default(),
-            is_busy: OwnLine::default(),
+            holder: OwnLine(AtomicUsize::new(2 * generation())),
             has_panicked: AtomicBool::new(false),
             is_closing: AtomicBool::new(false),
+            workers: UnsafeCell::default(),
         });
-        // The share of a thread that the system refuses is taken by the others.
-        let spawn = |index| {
-            let state = state.clone();
-            let worker = thread::Builder::new().name(format!("tenfold-{index}")).spawn(move || state.serve(index));
-            worker.ok().map(|worker| worker.thread().clone())
-        };
-        Pool { workers: (1..threads).map_while(spawn).collect(), state }
+        // SAFETY: nobody else has the pool yet.
+        unsafe { state.start_workers() };
+        Pool { state }
     }
 
     pub fn threads(&self) -> usize {
@@ -86,8 +106,12 @@ impl Pool {
     /// Runs tasks `0..count`. The caller works too, and works alone while another caller has the pool.
     pub fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
         let (state, job) = (&*self.state, &self.state.job.0);
-        if state.is_busy.0.swap(true, Acquire) {
-            return (0..count).for_each(task);
+        let free = 2 * generation();
+        match state.holder.0.swap(free + 1, Acquire) {
+            holder if holder == free => {}
+            holder if holder == free + 1 => return (0..count).for_each(task),
+            // SAFETY: this caller holds the pool, and its workers stayed behind in the parent process.
+            _ => unsafe { self.state.start_workers() },
         }
         state.taken.iter().for_each(|taken| taken.0.store(0, Relaxed));
         // SAFETY: no job is open, so no worker reads `work`. The task's lifetime is erased, but this function does not
@@ -95,7 +119,8 @@ impl Pool {
         unsafe { *job.work.get() = Some((std::mem::transmute::<&(dyn Fn(usize) + Sync), &Task>(task), count)) };
         job.epoch.fetch_add(1, SeqCst);
         if state.parked.0.load(SeqCst) > 0 {
-            self.workers.iter().for_each(Thread::unpark);
+            // SAFETY: this caller holds the pool.
+            unsafe { &*state.workers.get() }.iter().for_each(Thread::unpark);
         }
         state.work(0, count, task);
         job.epoch.fetch_add(1, SeqCst);
@@ -105,7 +130,7 @@ impl Pool {
             if spins < 4096 { std::hint::spin_loop() } else { thread::yield_now() }
         }
         let has_panicked = state.has_panicked.load(Relaxed) && state.has_panicked.swap(false, Relaxed);
-        state.is_busy.0.store(false, Release);
+        state.holder.0.store(free, Release);
         assert!(!has_panicked, "a kernel's task panicked");
     }
 }
@@ -113,11 +138,29 @@ impl Pool {
 impl Drop for Pool {
     fn drop(&mut self) {
         self.state.is_closing.store(true, SeqCst);
-        self.workers.iter().for_each(Thread::unpark);
+        // SAFETY: this is the pool's last owner.
+        unsafe { &*self.state.workers.get() }.iter().for_each(Thread::unpark);
     }
 }
 
 impl State {
+    /// # Safety
+    /// The caller must hold the pool, and none of its workers may run in this process.
+    unsafe fn start_workers(self: &Arc<Self>) {
+        // A fork may have come in the middle of a job.
+        self.job.0.epoch.store(0, SeqCst);
+        self.job.0.inside.store(0, SeqCst);
+        self.parked.0.store(0, SeqCst);
+        // The share of a thread that the system refuses is taken by the others.
+        let spawn = |index| {
+            let state = self.clone();
+            let worker = thread::Builder::new().name(format!("tenfold-{index}")).spawn(move || state.serve(index));
+            worker.ok().map(|worker| worker.thread().clone())
+        };
+        // SAFETY: the caller holds the pool.
+        unsafe { *self.workers.get() = (1..self.taken.len()).map_while(spawn).collect() };
+    }
+
     /// Takes this thread's own share, which keeps it on the same rows from layer to layer, then helps with the others.
     fn work(&self, thread: usize, count: usize, task: &(dyn Fn(usize) + Sync)) {
         let threads = self.taken.len();

@@ -11,6 +11,7 @@
 
 mod datum;
 mod error;
+mod header;
 mod names;
 mod proto;
 mod read;
@@ -20,5 +21,6 @@ mod write;
 
 pub use datum::{read_datum, write_datum};
 pub use error::{ReadError, WriteError};
-pub use read::{known_operators, read, read_bytes};
+pub use header::Header;
+pub use read::{known_operators, read, read_bytes, side_files};
 pub use write::{Staged, operator_counts, stage, to_bytes, write};

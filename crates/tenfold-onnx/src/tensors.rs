@@ -1,6 +1,6 @@
 //! Tensors to and from their messages.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -18,6 +18,8 @@ pub struct TensorSource {
     file: FileBytes,
     path: Option<PathBuf>,
     side_files: HashMap<PathBuf, FileBytes>,
+    /// Each location that the model names, with the file that was found for it.
+    pub locations: BTreeMap<PathBuf, PathBuf>,
     dense_bytes: usize,
 }
 
@@ -44,7 +46,13 @@ pub fn strings(texts: &[Bytes]) -> Result<Vec<String>, ReadError> {
 
 impl TensorSource {
     pub fn new(file: FileBytes, path: Option<&Path>) -> Self {
-        TensorSource { file, path: path.map(PathBuf::from), side_files: HashMap::new(), dense_bytes: 0 }
+        TensorSource {
+            file,
+            path: path.map(PathBuf::from),
+            side_files: HashMap::new(),
+            locations: BTreeMap::new(),
+            dense_bytes: 0,
+        }
     }
 
     pub fn has_read_side_files(&self) -> bool {
@@ -114,6 +122,7 @@ impl TensorSource {
         if !self.side_files.contains_key(&path) {
             self.side_files.insert(path.clone(), FileBytes::map(&path).map_err(ReadError::io(&given))?);
         }
+        self.locations.insert(location.into(), path.clone());
         Ok(self.side_files[&path].clone())
     }
 

@@ -31,5 +31,5 @@ pub use control::{Host, run_node};
 pub use custom::CustomKernels;
 pub use error::EvalError;
 pub use evaluator::Evaluator;
-pub use kernels::evaluate;
+pub use kernels::{Taps, evaluate, resize_taps};
 pub use state::State;

@@ -35,6 +35,12 @@ use tenfold_tensor::FileBytes;
 
 type Result<T, E = ReadError> = std::result::Result<T, E>;
 
+/// Each operator that is read, with the format that has it under this name.
+pub fn known_operators() -> impl Iterator<Item = (&'static str, &'static str)> {
+    operators::all()
+        .map(|((dialect, name), _)| (if dialect == program::Dialect::Pir { ".json" } else { ".pdmodel" }, name))
+}
+
 /// Reads a program's file, or [the one in a folder](find_program), with [the weights beside it](weights_path). They
 /// point into the mapped file.
 pub fn read(path: impl AsRef<Path>) -> Result<Module> {

@@ -55,11 +55,33 @@ pub fn check(graph: &Graph, arguments: &Arguments<'_>) -> Result<(), RunError> {
             _ => return Err(RunError::MissingInput { name: name.into(), expected: expected.to_string() }),
         };
         if let Err((found, cause)) = verdict {
+            let cause = advice(expected, &found).into_iter().fold(cause, |cause, advice| format!("{cause}; {advice}"));
             let (expected, found) = (expected.to_string(), found.to_string());
             return Err(RunError::WrongInput { name: name.into(), expected, found, cause });
         }
     }
     Ok(())
+}
+
+/// The way out of the usual mistakes.
+fn advice(expected: &Type, found: &Type) -> Option<String> {
+    let (dtype, shape) = (found.dtype()?, found.shape()?);
+    let fits = |dims: Vec<Dim>| !expected.conflicts_with(&Type::tensor(dtype, dims));
+    let fits_in =
+        |order: &[usize]| shape.len() == order.len() && fits(order.iter().map(|&at| shape[at].clone()).collect());
+    let has_declared_sizes = !fits(shape.to_vec());
+    Some(match expected.dtype()? {
+        DType::F32 if dtype == DType::F64 => "convert it, as NumPy's `astype(\"float32\")` does".into(),
+        _ if has_declared_sizes && fits([&[1.into()], shape].concat()) => {
+            "add a batch axis in front, as `x[None]` does".into()
+        }
+        _ if has_declared_sizes => {
+            let (order, place) =
+                [([0, 3, 1, 2], "first"), ([0, 2, 3, 1], "last")].into_iter().find(|(order, _)| fits_in(order))?;
+            format!("the model may take channels {place}: transpose it by {order:?}")
+        }
+        _ => return None,
+    })
 }
 
 struct Checker<'a> {

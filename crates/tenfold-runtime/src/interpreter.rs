@@ -81,10 +81,12 @@ impl Interpreter {
         let Interpreter { program: Program(program), entry, state, memory, profile } = self;
         let graph = &program.module.functions[*entry].graph;
         inputs::check(graph, arguments)?;
-        let before = program.may_fall_back.then(|| state.clone());
+        let before = program.may_fall_back.then(|| (state.clone(), program.failure_count()));
         let mut run = Run { program, cx, state, memory, profile: profile.as_mut(), depth: 0 };
         match (run.block(*entry, graph.root(), graph.inputs(), arguments), before) {
-            (Err(error), Some(before)) if error.interruption().is_none() && program.give_up_failed() => {
+            (Err(error), Some((before, failures)))
+                if error.interruption().is_none() && program.give_up_failed(failures) =>
+            {
                 *run.state = before;
                 Ok(run.block(*entry, graph.root(), graph.inputs(), arguments)?)
             }

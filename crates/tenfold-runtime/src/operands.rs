@@ -2,8 +2,8 @@
 
 use tenfold_ir::geometry::{axis_index, slice_range};
 use tenfold_ir::{AspectRatio, BlockOrder, Coordinates, Interpolation, Layout, Op, RunContext};
-use tenfold_ops::EvalError;
-use tenfold_tensor::Tensor;
+use tenfold_ops::{EvalError, Taps};
+use tenfold_tensor::{Datum, Tensor};
 
 use crate::{StaticNode, Trace};
 
@@ -75,41 +75,57 @@ impl Trace {
         Ok(pads)
     }
 
-    /// Whether a `resize` picks or blends two neighbours along each axis by itself.
-    pub fn resizes_axis_by_axis(&self, node: &StaticNode) -> bool {
-        let Op::Resize { interpolation, coordinates, aspect_ratio: AspectRatio::Stretch, antialias: false, .. } =
-            node.op
-        else {
-            return false;
-        };
-        matches!(interpolation, Interpolation::Nearest | Interpolation::Linear)
-            && coordinates != Coordinates::TfCropAndResize
-            && !self.first_shape(node).contains(&0)
+    /// Whether a `resize` works on each axis by itself, and from end to end.
+    pub fn stretches_whole_axes(&self, node: &StaticNode) -> bool {
+        let Op::Resize { coordinates, aspect_ratio: AspectRatio::Stretch, .. } = node.op else { return false };
+        coordinates != Coordinates::TfCropAndResize && !self.first_shape(node).contains(&0)
     }
 
-    /// For each output along an axis of such a `resize`, the input at or before it and the weight of the next. `None` if
-    /// the axis stays as it is.
+    /// Whether such a `resize` also picks or blends no more than two neighbours.
+    pub fn resizes_axis_by_axis(&self, node: &StaticNode) -> bool {
+        use Interpolation::{Linear, Nearest};
+        matches!(node.op, Op::Resize { interpolation: Nearest | Linear, antialias: false, .. })
+            && self.stretches_whole_axes(node)
+    }
+
+    /// The same `resize` of one axis alone, with its operands. The input holds its own indices.
+    fn resize_of_axis(&self, node: &StaticNode, axis: usize) -> Option<(Op, [Option<Datum>; 4])> {
+        let (shape, mut op) = (self.first_shape(node), node.op.clone());
+        let Op::Resize { axes, .. } = &mut op else { return None };
+        let place = axes
+            .take()
+            .map_or(Some(axis), |axes| axes.iter().position(|&own| axis_index(own, shape.len()) == Some(axis)))?;
+        let element = |operand: usize| {
+            let list = self.known(node, operand).filter(|list| !list.is_empty())?;
+            let bytes = list.bytes().chunks_exact(list.dtype().bits() / 8).nth(place)?;
+            Some(Tensor::from_bytes(list.dtype(), &[1], bytes.to_vec()).ok()?.into())
+        };
+        let ramp = Tensor::vector((0..*shape.get(axis)?).map(|index| index as f64).collect());
+        Some((op, [Some(ramp.into()), None, element(2), element(3)]))
+    }
+
+    /// For each output along an axis of a linear or cubic `resize` of whole axes, the inputs that it blends and their
+    /// weights. `None` if the axis stays as it is.
+    pub fn resize_taps(&self, node: &StaticNode, axis: usize, cx: &RunContext) -> Result<Option<Vec<Taps>>, EvalError> {
+        let Some((op, operands)) = self.resize_of_axis(node, axis) else { return Ok(None) };
+        tenfold_ops::resize_taps(&op, &operands, cx)
+    }
+
+    /// For each output along an axis of a `resize` of two neighbours, the input at or before it and the weight of the
+    /// next. `None` if the axis stays as it is.
     pub fn resize_positions(
         &self,
         node: &StaticNode,
         axis: usize,
         cx: &RunContext,
     ) -> Result<Option<Vec<(usize, f32)>>, EvalError> {
-        let (shape, mut op) = (self.first_shape(node), node.op.clone());
-        let Op::Resize { axes, .. } = &mut op else { return Ok(None) };
-        let place = axes
-            .take()
-            .map_or(Some(axis), |axes| axes.iter().position(|&own| axis_index(own, shape.len()) == Some(axis)));
-        let (Some(place), Some(&size @ 1..)) = (place, shape.get(axis)) else { return Ok(None) };
-
-        // Resizing the indices themselves with the reference kernel gives both, so coordinates are mapped in one place.
-        let element = |operand: usize| {
-            let list = self.known(node, operand).filter(|list| !list.is_empty())?;
-            let bytes = list.bytes().chunks_exact(list.dtype().bits() / 8).nth(place)?;
-            Some(Tensor::from_bytes(list.dtype(), &[1], bytes.to_vec()).ok()?.into())
+        let (Some((op, operands)), Some(&size @ 1..)) =
+            (self.resize_of_axis(node, axis), self.first_shape(node).get(axis))
+        else {
+            return Ok(None);
         };
-        let ramp = Tensor::vector((0..size).map(|index| index as f64).collect());
-        let resized = tenfold_ops::evaluate(&op, &[Some(ramp.into()), None, element(2), element(3)], 1, cx)?;
+        // Resizing the indices themselves with the reference kernel gives both, so coordinates are mapped in one place.
+        let resized = tenfold_ops::evaluate(&op, &operands, 1, cx)?;
         let positions =
             resized.iter().find_map(|datum| datum.as_tensor()).map(Tensor::to_f64s).transpose()?.unwrap_or_default();
         let split = |position: &f64| {

@@ -34,12 +34,18 @@ impl Shared {
             .map(|(delegate, failure)| failure.get().is_none().then_some(&**delegate))
     }
 
-    /// Gives up the delegates whose devices have failed, with the plans that use them. Says whether there are any.
-    pub fn give_up_failed(&self) -> bool {
+    /// How many delegates were given up.
+    pub fn failure_count(&self) -> usize {
+        self.failures.iter().filter(|failure| failure.get().is_some()).count()
+    }
+
+    /// Gives up the delegates whose devices have failed, with the plans that use them. Says whether there are more of
+    /// them now than `before`.
+    pub fn give_up_failed(&self, before: usize) -> bool {
         for (delegate, known) in self.delegates.iter().zip(&self.failures) {
             delegate.failure().into_iter().for_each(|failure| _ = known.set(failure));
         }
-        let has_failed = self.failures.iter().any(|failure| failure.get().is_some());
+        let has_failed = self.failure_count() > before;
         if has_failed {
             self.plans.clear();
         }

@@ -55,6 +55,10 @@ impl FileBytes {
         Some(self.adopt(self.bytes.slice(range)))
     }
 
+    pub(crate) fn is_mapped(&self) -> bool {
+        self.mapping.is_some()
+    }
+
     /// Lets the system take back the pages of a mapped file. They are read again if they are needed again.
     pub fn release_pages(&self) {
         #[cfg(unix)]

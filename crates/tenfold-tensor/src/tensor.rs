@@ -27,6 +27,13 @@ pub(crate) fn check_element_count(shape: &[usize], found: usize) -> Result<(), T
     }
 }
 
+pub(crate) fn check_byte_count(dtype: DType, shape: &[usize], found: usize) -> Result<(), TensorError> {
+    match dtype.bytes_for(element_count(shape)?).ok_or_else(|| TensorError::TooLarge(shape.to_vec()))? {
+        expected if expected == found => Ok(()),
+        expected => Err(TensorError::ByteCount { dtype, shape: shape.to_vec(), expected, found }),
+    }
+}
+
 /// An immutable array in row-major order. Cloning and reshaping share the elements.
 ///
 /// Two tensors are equal when their types, shapes and bits are: a NaN equals itself, and 0.0 differs from -0.0.
@@ -60,10 +67,7 @@ impl Tensor {
             return Err(TensorError::InvalidBytes(dtype));
         }
         let bytes = bytes.into();
-        let expected = dtype.bytes_for(element_count(shape)?).ok_or_else(|| TensorError::TooLarge(shape.to_vec()))?;
-        if bytes.len() != expected {
-            return Err(TensorError::ByteCount { dtype, shape: shape.to_vec(), expected, found: bytes.len() });
-        }
+        check_byte_count(dtype, shape, bytes.len())?;
         if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             return Tensor::new(shape, bytes.iter().map(|&byte| byte != 0).collect());
         }
@@ -110,11 +114,8 @@ impl Tensor {
         if self.dtype == DType::String || matches!(dtype, DType::String | DType::Bool) {
             return Err(TensorError::InvalidBytes(dtype));
         }
-        let expected = dtype.bytes_for(element_count(shape)?).ok_or_else(|| TensorError::TooLarge(shape.to_vec()))?;
-        match self.bytes().len() {
-            found if found == expected => Ok(Tensor { dtype, shape: shape.into(), storage: self.storage.clone() }),
-            found => Err(TensorError::ByteCount { dtype, shape: shape.to_vec(), expected, found }),
-        }
+        check_byte_count(dtype, shape, self.bytes().len())?;
+        Ok(Tensor { dtype, shape: shape.into(), storage: self.storage.clone() })
     }
 
     /// The elements' little-endian bytes, which may be unaligned. This never copies. Strings have none.
@@ -183,6 +184,13 @@ impl Tensor {
 
     fn convert<T: bytemuck::Pod, U>(&self, convert: impl Fn(T) -> U) -> Vec<U> {
         self.bytes().chunks_exact(size_of::<T>()).map(|bytes| convert(bytemuck::pod_read_unaligned(bytes))).collect()
+    }
+
+    /// Whether another tensor has the same elements, or they lie in a mapped file. Whoever gave them as
+    /// [bytes](Self::from_bytes), or took them [so](Self::shared_bytes), is not counted.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.storage) > 1
+            || matches!(&*self.storage, Storage::Bytes { bytes, .. } if bytes.is_mapped())
     }
 
     /// For a tensor in a mapped file, see [`FileBytes::release_pages`]. Any other stays as it is.

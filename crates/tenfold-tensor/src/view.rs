@@ -2,7 +2,7 @@
 
 use crate::element::Stored;
 use crate::storage::{Elements, Storage};
-use crate::tensor::check_element_count;
+use crate::tensor::{check_byte_count, check_element_count};
 use crate::{DType, Element, Shape, Tensor, TensorError};
 
 /// A row-major array whose elements someone else owns. They are always aligned.
@@ -18,6 +18,20 @@ impl<'a> TensorView<'a> {
     pub fn new<T: Element>(shape: &[usize], elements: &'a [T]) -> Result<Self, TensorError> {
         check_element_count(shape, elements.len())?;
         Ok(TensorView::from_parts(T::DTYPE, shape, T::lend(elements)))
+    }
+
+    /// Borrows little-endian bytes, which must be aligned for the type. A `bool` is 0 or 1.
+    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &'a [u8]) -> Result<Self, TensorError> {
+        check_byte_count(dtype, shape, bytes.len())?;
+        let alignment = match dtype {
+            DType::C64 | DType::C128 => dtype.bits() / 16,
+            _ => dtype.size().unwrap_or(1),
+        };
+        let is_aligned = bytes.is_empty() || bytes.as_ptr().addr().is_multiple_of(alignment);
+        if dtype == DType::String || !is_aligned || (dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1)) {
+            return Err(TensorError::InvalidBytes(dtype));
+        }
+        Ok(TensorView::from_parts(dtype, shape, Elements::Bytes(bytes)))
     }
 
     pub(crate) fn from_parts(dtype: DType, shape: &[usize], elements: Elements<'a>) -> Self {

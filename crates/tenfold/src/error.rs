@@ -16,6 +16,8 @@ pub enum Error {
     Open { path: PathBuf, cause: io::Error },
     #[error("this is not a model in a format that this build of tenfold reads")]
     UnknownFormat,
+    #[error("{0}")]
+    NotAModel(&'static str),
     #[error("this is text, but not a model in the text form: {0}")]
     Text(ParseError),
     #[cfg(feature = "onnx")]

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use tenfold_ir::Module;
 use tenfold_tensor::FileBytes;
 
-use crate::Error;
 use crate::interpreter::Aliases;
+use crate::{Error, mistakes};
 
 /// Reads a model file as it is: neither validated nor optimized. Its weights point into the mapped file. A Paddle
 /// model's folder may stand for its file.
@@ -34,7 +34,7 @@ impl FileInfo {
         if crate::is_program(&path) {
             return Ok(FileInfo { format: "graph-mode Python", bytes: bytes.len() as u64 });
         }
-        let (format, beside) = match Format::of(&bytes).ok_or(Error::UnknownFormat)? {
+        let (format, beside) = match Format::of(&bytes)? {
             Format::Text => ("text form", 0),
             #[cfg(feature = "onnx")]
             Format::Onnx => ("ONNX", 0),
@@ -47,6 +47,23 @@ impl FileInfo {
             },
         };
         Ok(FileInfo { format, bytes: bytes.len() as u64 + beside })
+    }
+
+    /// The files that a copy of the model needs, its own first: each one's place in the copy's folder, and where it is
+    /// now. The modules that a graph-mode program imports are not among them.
+    pub fn parts(path: impl AsRef<Path>) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+        let (path, bytes) = map(path.as_ref())?;
+        let named = |path: PathBuf| (PathBuf::from(path.file_name().unwrap_or_default()), path);
+        let beside = match Format::of(&bytes) {
+            #[cfg(feature = "onnx")]
+            Ok(Format::Onnx) => tenfold_onnx::side_files(&path)?.into_iter().collect(),
+            #[cfg(feature = "paddle")]
+            Ok(Format::Paddle) => {
+                Vec::from_iter(Some(tenfold_paddle::weights_path(&path)).filter(|file| file.exists()).map(named))
+            }
+            _ => Vec::new(),
+        };
+        Ok([vec![named(path)], beside].concat())
     }
 }
 
@@ -64,12 +81,12 @@ pub(crate) fn open(path: &Path) -> Result<(Module, Option<FileBytes>), Error> {
         return Ok((crate::graph_mode::read(path)?, None));
     }
     let (_, bytes) = map(path)?;
-    match Format::of(&bytes) {
+    match Format::of(&bytes)? {
         // Its external data lies beside it.
         #[cfg(feature = "onnx")]
-        Some(Format::Onnx) => Ok((tenfold_onnx::read(path)?, None)),
+        Format::Onnx => Ok((tenfold_onnx::read(path)?, None)),
         #[cfg(feature = "paddle")]
-        Some(Format::Paddle) => Ok((tenfold_paddle::read(path)?, None)),
+        Format::Paddle => Ok((tenfold_paddle::read(path)?, None)),
         _ => Ok((read_bytes(bytes.clone())?, if_resizable(bytes))),
     }
 }
@@ -79,7 +96,7 @@ pub(crate) type InputShape<'a> = (&'a str, &'a str, &'a [usize]);
 
 /// The file, if its format lets inputs take other shapes than it declares.
 pub(crate) fn if_resizable(bytes: FileBytes) -> Option<FileBytes> {
-    match Format::of(&bytes)? {
+    match Format::of(&bytes).ok()? {
         #[cfg(feature = "tflite")]
         Format::Tflite => Some(bytes),
         _ => None,
@@ -111,7 +128,7 @@ pub(crate) fn aliases(_: &Module) -> BTreeMap<String, [Aliases; 2]> {
 /// The same for a model in memory, which cannot refer to other files.
 pub fn read_bytes(bytes: impl Into<FileBytes>) -> Result<Module, Error> {
     let bytes = bytes.into();
-    match Format::of(&bytes).ok_or(Error::UnknownFormat)? {
+    match Format::of(&bytes)? {
         Format::Text => str::from_utf8(&bytes).map_err(|_| Error::UnknownFormat)?.parse().map_err(Error::Text),
         #[cfg(feature = "onnx")]
         Format::Onnx => Ok(tenfold_onnx::read_bytes(bytes)?),
@@ -133,19 +150,19 @@ enum Format {
 }
 
 impl Format {
-    fn of(bytes: &[u8]) -> Option<Format> {
+    fn of(bytes: &[u8]) -> Result<Format, Error> {
         let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
-        match bytes {
-            [] => None,
+        match (bytes, mistakes::advice(bytes)) {
             #[cfg(feature = "tflite")]
-            _ if tenfold_tflite::recognizes(bytes) => Some(Format::Tflite),
+            _ if tenfold_tflite::recognizes(bytes) => Ok(Format::Tflite),
+            (_, Some(advice)) => Err(Error::NotAModel(advice)),
             #[cfg(feature = "paddle")]
-            _ if tenfold_paddle::recognizes(bytes) => Some(Format::Paddle),
-            _ if bytes.iter().take(256).all(is_text) => Some(Format::Text),
+            _ if tenfold_paddle::recognizes(bytes) => Ok(Format::Paddle),
+            _ if bytes.iter().take(256).all(is_text) => Ok(Format::Text),
             // Protobuf has no magic number, but a model's first field is a number or has a length.
             #[cfg(feature = "onnx")]
-            [tag @ 8..=255, ..] if matches!(tag & 7, 0 | 2) => Some(Format::Onnx),
-            _ => None,
+            ([tag @ 8..=255, ..], _) if matches!(tag & 7, 0 | 2) => Ok(Format::Onnx),
+            _ => Err(Error::UnknownFormat),
         }
     }
 }

@@ -22,12 +22,16 @@
 //!
 //! The cargo features `onnx`, `tflite`, `paddle`, `svg`, `graphmode`, `gpu` and `ndarray` are on by default.
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod engine;
 mod error;
 mod formats;
 #[cfg(feature = "graphmode")]
 mod graph_mode;
 mod interpreter;
+mod mistakes;
 mod model;
 #[cfg(any(feature = "onnx", feature = "tflite"))]
 mod optimizer;

@@ -53,7 +53,8 @@ impl Port {
         module.main().map(Port::function_outputs).unwrap_or_default()
     }
 
-    pub(crate) fn function_inputs(Function { graph, .. }: &Function) -> Vec<Port> {
+    /// The inputs of any function.
+    pub fn function_inputs(Function { graph, .. }: &Function) -> Vec<Port> {
         let port = |&input| Port {
             name: graph.value(input).name().unwrap_or_default().into(),
             ty: graph.ty(input).clone(),
@@ -62,7 +63,8 @@ impl Port {
         graph.inputs().iter().map(port).collect()
     }
 
-    pub(crate) fn function_outputs(Function { graph, output_names, .. }: &Function) -> Vec<Port> {
+    /// The outputs of any function.
+    pub fn function_outputs(Function { graph, output_names, .. }: &Function) -> Vec<Port> {
         let port = |(name, &output): (&String, _)| Port {
             name: name.clone(),
             ty: graph.ty(output).clone(),

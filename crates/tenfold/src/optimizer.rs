@@ -174,6 +174,7 @@ impl Optimizer {
                 }
                 Err(reason) => Verdict::Unknown(reason.clone()),
             };
+            self.verification.check_cancellation()?;
             let (before, after) = (Census::of(source, target), Census::of(&optimized, target));
             staged.commit()?;
             return Ok(Report { before, after, file_bytes, verdict, dropped_passes: pipeline.dropped().to_vec() });

@@ -11,7 +11,7 @@ use crate::engine::RuntimeEngine;
 use crate::{Error, Options};
 
 /// Generated inputs may keep a loop from ever ending.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// On what and where two modules are run, to compare their answers. No pass touches either.
 ///
@@ -78,6 +78,15 @@ impl Verification {
                 Err(reason) => Verdict::Unknown(reason.to_string()),
             }))
         })
+    }
+
+    /// A run that is cancelled stops all the work, where any other limit only leaves the verdict unknown.
+    #[cfg(any(feature = "onnx", feature = "tflite"))]
+    pub(crate) fn check_cancellation(&self) -> Result<(), Error> {
+        match (self.limits)().check() {
+            Err(cause @ tenfold_ir::Interruption::Cancelled) => Err(tenfold_runtime::EvalError::from(cause).into()),
+            _ => Ok(()),
+        }
     }
 
     /// Lends `work` a verifier for `source`, or the reason why there can be none.

@@ -5,6 +5,7 @@ mod builder;
 mod convolution;
 mod elementwise;
 mod expression;
+mod forest;
 mod fusion;
 mod indexing;
 mod movement;
@@ -13,6 +14,7 @@ mod products;
 mod quantized;
 mod recurrent;
 mod reductions;
+mod sampling;
 mod transposed;
 mod typed;
 mod weights;
@@ -56,11 +58,20 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
         return None;
     }
     let is_float = node.input(0).is_some_and(|id| computed_as(trace[id].dtype) == DType::F32);
-    let float_roles =
-        [elementwise::role, products::role, convolution::role, transposed::role, reductions::role, recurrent::role];
+    let float_roles = [
+        elementwise::role,
+        products::role,
+        convolution::role,
+        transposed::role,
+        reductions::role,
+        recurrent::role,
+        forest::role,
+    ];
     let float_role = float_roles.iter().filter(|_| is_float).find_map(|role| role(node, trace));
     float_role.or_else(|| {
-        [movement::role, indexing::role, typed::role, quantized::role].iter().find_map(|role| role(node, trace))
+        [movement::role, indexing::role, sampling::role, typed::role, quantized::role]
+            .iter()
+            .find_map(|role| role(node, trace))
     })
 }
 

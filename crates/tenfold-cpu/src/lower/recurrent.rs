@@ -8,7 +8,9 @@ use tenfold_tensor::Tensor;
 use super::expression::Expression;
 use super::products::dense_layer;
 use super::weights::Weights;
-use super::{Builder, Result, Role, movement};
+use super::{Builder, Result, Role, indexing, movement, typed};
+use crate::indexed::Indexed;
+use crate::kernel::Kernel;
 use crate::view::{View, row_major};
 
 /// The plan has a few steps for each step of the sequence.
@@ -22,7 +24,7 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
         node.op,
         Op::Recurrent { cell: Cell::Simple | Cell::Gru | Cell::GruLinearBeforeReset | Cell::Lstm, clip: None, .. }
     ) && [1, 2].iter().all(|&index| node.input(index).is_some_and(|id| trace[id].constant.is_some()))
-        && node.input(LENGTHS).or(node.input(PEEPHOLES)).is_none()
+        && node.input(PEEPHOLES).is_none()
         && trace[node.input(0)?].shape[0] <= MAX_STEPS;
     is_taken.then_some(Role::Multiple(lower))
 }
@@ -31,10 +33,17 @@ fn lower(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
     let Op::Recurrent { cell: kind, direction, .. } = node.op else { unreachable!("the role is for recurrent layers") };
     let shape = builder.output_shape(node);
     let (mut sequences, mut hiddens, mut cells) = (Vec::new(), Vec::new(), Vec::new());
+    let is_within = within_lengths(builder, node)?;
     for index in 0..shape[1] {
-        let (steps, hidden, cell) =
-            one_direction(builder, node, kind, index, direction == Direction::Reverse || index == 1)?;
-        let sequence = movement::join(builder, &steps, 0, &row_major(3));
+        let way = (index, direction == Direction::Reverse || index == 1);
+        let (steps, mut hidden, mut cell) = one_direction(builder, node, kind, way, is_within.as_ref())?;
+        let mut sequence = movement::join(builder, &steps, 0, &row_major(3));
+        if let Some(is_within) = &is_within {
+            // Steps past the end are zeros, and so is the last state of a sequence without steps.
+            let (zero, has_steps) = (builder.constant(Tensor::scalar(0.0f32)), is_within.sliced(0, 0, 1, 1));
+            sequence = typed::choose(builder, is_within, &sequence, &zero);
+            [hidden, cell] = [hidden, cell].map(|state| typed::choose(builder, &has_steps, &state, &zero));
+        }
         sequences.push(builder.reshape(&sequence, &[shape[0], 1, shape[2], shape[3]]));
         hiddens.push(hidden);
         cells.push(cell);
@@ -43,13 +52,26 @@ fn lower(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
     Ok(outputs.map(|(parts, axis)| movement::join(builder, &parts, axis, &row_major(parts[0].rank()))).collect())
 }
 
+/// Whether each step of each sequence is within its length, as `[time, batch, 1]`. `None` if all are known to be.
+fn within_lengths(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Option<View>> {
+    let (time, batch) = (builder.output_shape(node)[0], builder.output_shape(node)[2]);
+    let known = builder.known(node, LENGTHS).map(Tensor::to_i64s).transpose()?;
+    if node.input(LENGTHS).is_none() || known.is_some_and(|lengths| lengths.iter().all(|&len| len == time as i64)) {
+        return Ok(None);
+    }
+    let lengths = indexing::indices(builder, node, LENGTHS);
+    let flags = builder.allocate(1, &[time, batch, 1], &row_major(3));
+    builder.emit("within_lengths", Kernel::Indexed(Indexed::WithinLengths([time, batch])), &[&lengths], &flags);
+    Ok(Some(flags))
+}
+
 /// The hidden state at each step, then the last hidden and cell states. Each is `[1, batch, size]`.
 fn one_direction(
     builder: &mut Builder<'_>,
     node: &StaticNode,
     kind: Cell,
-    index: usize,
-    is_reverse: bool,
+    (index, is_reverse): (usize, bool),
+    is_within: Option<&View>,
 ) -> Result<(Vec<View>, View, View)> {
     let &[time, _, batch, size] = builder.output_shape(node).as_slice() else {
         unreachable!("the type rule gives rank 4")
@@ -75,12 +97,18 @@ fn one_direction(
 
     let mut steps = Vec::new();
     for step in (0..time).map(|step| if is_reverse { time - 1 - step } else { step }) {
-        let input = projected.sliced(0, step, 1, 1);
+        let (input, before) = (projected.sliced(0, step, 1, 1), (hidden.clone(), cell.clone()));
         match kind {
             Cell::Lstm => (hidden, cell) = lstm_step(builder, &input, &r, &hidden, &cell)?,
             Cell::Simple => hidden = gates(builder, &input, &r, &hidden, Some(Function::Tanh))?,
             Cell::Gru => hidden = gru_step(builder, &input, &r, &hidden)?,
             _ => hidden = late_reset_step(builder, &input, &r, state_bias.as_ref(), &hidden)?,
+        }
+        if let Some(is_within) = is_within.map(|all| all.sliced(0, step, 1, 1)) {
+            hidden = typed::choose(builder, &is_within, &hidden, &before.0);
+            if kind == Cell::Lstm {
+                cell = typed::choose(builder, &is_within, &cell, &before.1);
+            }
         }
         steps.push(hidden.clone());
     }

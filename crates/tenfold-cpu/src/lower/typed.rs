@@ -37,6 +37,7 @@ macro_rules! typed {
 }
 
 const WIDEN: TypedFunction = typed!(|x: i32| i64::from(x));
+const CHOOSE: TypedFunction = typed!(|is_a: u8, a: u32, b: u32| if is_a != 0 { a } else { b });
 
 fn function(op: &Op, first: &StaticValue, result: &StaticValue) -> Option<TypedFunction> {
     macro_rules! compare {
@@ -58,9 +59,7 @@ fn function(op: &Op, first: &StaticValue, result: &StaticValue) -> Option<TypedF
         (Op::Unary { kind: UnaryOp::Not }, DType::Bool) => typed!(|a: u8| a ^ 1),
         (Op::Binary { kind: BinaryOp::And }, DType::Bool) => typed!(|a: u8, b: u8| a & b),
         (Op::Binary { kind: BinaryOp::Or }, DType::Bool) => typed!(|a: u8, b: u8| a | b),
-        (Op::Where, _) if size == Some(4) => {
-            typed!(|is_a: u8, a: u32, b: u32| if is_a != 0 { a } else { b })
-        }
+        (Op::Where, _) if size == Some(4) => CHOOSE,
         (Op::Where, _) if size == Some(8) => {
             typed!(|is_a: u8, a: u64, b: u64| if is_a != 0 { a } else { b })
         }
@@ -90,6 +89,11 @@ fn lower(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
     let order =
         inputs.iter().rfind(|input| !input.is_broadcast()).map_or_else(|| row_major(result.shape.len()), View::order);
     Ok(emit(builder, function.expect("the role checked the types"), &inputs, computed_as(result.dtype), &order))
+}
+
+/// The floats of `a` where the condition holds, and else those of `b`. All broadcast to the shape of `a`.
+pub fn choose(builder: &mut Builder<'_>, condition: &View, a: &View, b: &View) -> View {
+    emit(builder, CHOOSE, &[condition, a, b].map(|view| view.broadcast(&a.shape)), DType::F32, &row_major(a.rank()))
 }
 
 /// `i32` indices as row-major `i64` ones.

@@ -56,19 +56,25 @@ impl Block {
         // Equal tiles, because a last one of a row or two would wait for its own sums.
         let tiles = self.rows.div_ceil(if vectors == V::TILE_VECTORS { 6 } else { 8 }).max(1);
         let taps = if let Left::Gathered { taps, .. } = self.left { taps } else { 1 };
-        let fetch_step = self.next.1.div_ceil((tiles * taps * self.depth).max(1)).min(64);
+        let turns = taps * (self.depth / steps_of_a_turn::<V>());
+        let fetch_step = self.next.1.div_ceil((tiles * turns).max(1)).min(64);
         let (height, taller) = (self.rows / tiles, self.rows % tiles);
         let (mut tile, mut row) = (0, 0);
         while row < self.rows {
             let (rows, left) = if tile < taller { (height + 1, taller - tile) } else { (height, tiles - tile) };
             let count = left.min(VECTORS_TO_FINISH.div_ceil(rows * vectors));
-            let fetch = (self.next.0.wrapping_add(tile * taps * self.depth * fetch_step), fetch_step);
+            let fetch = (self.next.0.wrapping_add(tile * turns * fetch_step), fetch_step);
             // SAFETY: the caller vouches for the block, and these rows are within it.
             unsafe { kernel::<V>(rows, vectors)(self, row..row + count * rows, fetch) };
             finished(row..row + count * rows);
             (tile, row) = (tile + count, row + count * rows);
         }
     }
+}
+
+/// How far the innermost loop is unrolled. With narrow tiles, its own instructions would keep the multipliers waiting.
+const fn steps_of_a_turn<V: Vector>() -> usize {
+    if V::TILE_VECTORS == 2 { 4 } else { 1 }
 }
 
 type Kernel = unsafe fn(&Block, Range<usize>, (*const u8, usize));
@@ -150,7 +156,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
                     }
                 };
             }
-            for k in 0..block.depth {
+            let mut step = inlined!(|k: usize| {
                 let mut weights = [V::zero(); VECTORS];
                 for vector in 0..VECTORS {
                     weights[vector] = V::load(panel.add(vector * V::LANES));
@@ -158,14 +164,24 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
                         prefetch_soon(panel.wrapping_add((4 * VECTORS + vector) * V::LANES).cast());
                     }
                 }
-                prefetch(fetch);
                 for row in 0..ROWS {
                     let factor = V::splat(*runs[row].add(k));
                     for vector in 0..VECTORS {
                         sums[row][vector] = factor.mul_add(weights[vector], sums[row][vector]);
                     }
                 }
-                (panel, fetch) = (panel.add(VECTORS * V::LANES), fetch.wrapping_add(fetch_step));
+                panel = panel.add(VECTORS * V::LANES);
+            });
+            let steps = const { steps_of_a_turn::<V>() };
+            for turn in 0..block.depth / steps {
+                for k in 0..steps {
+                    step(turn * steps + k);
+                }
+                prefetch(fetch);
+                fetch = fetch.wrapping_add(fetch_step);
+            }
+            for k in block.depth / steps * steps..block.depth {
+                step(k);
             }
         }
 

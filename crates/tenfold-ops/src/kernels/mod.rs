@@ -36,6 +36,7 @@ use crate::assembly::Assembly;
 use crate::error::fail;
 use crate::number::{Number, with_float, with_number};
 use indexing::Runs;
+pub use resize::{Taps, resize_taps};
 
 type Wide<T> = <T as Number>::Wide;
 

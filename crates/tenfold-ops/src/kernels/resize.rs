@@ -2,7 +2,7 @@
 //!
 //! Positions are computed in `f32`, as ONNX Runtime computes them, since their last bit decides a nearest neighbour.
 
-use tenfold_ir::{AspectRatio, Coordinates, Interpolation, Op, Rounding, RunContext, Tensor};
+use tenfold_ir::{AspectRatio, Coordinates, Datum, Interpolation, Op, Rounding, RunContext, Tensor};
 use tenfold_tensor::{Shape, element_count};
 
 use super::movement::{AxisMap, remap};
@@ -70,6 +70,14 @@ struct Filter {
 }
 
 impl Filter {
+    fn of(op: &Op) -> Result<Filter> {
+        let &Op::Resize { interpolation, antialias, cubic_coefficient, exclude_outside, .. } = op else {
+            fail!("expected a resize");
+        };
+        let cubic = (interpolation == Interpolation::Cubic).then_some(cubic_coefficient.into());
+        Ok(Filter { cubic, antialias, exclude_outside })
+    }
+
     fn weight(&self, distance: f64) -> f64 {
         match (self.cubic, distance.abs()) {
             (None, d) => (1.0 - d).max(0.0),
@@ -80,7 +88,8 @@ impl Filter {
     }
 
     /// The indices to mix, with weights that add up to 1.
-    fn taps(&self, axis: &Axis, position: f64) -> Vec<(usize, f64)> {
+    fn taps(&self, axis: &Axis, position: f32) -> Vec<(usize, f64)> {
+        let position = f64::from(position).clamp(-(axis.input as f64), 2.0 * axis.input as f64);
         let squeeze = if self.antialias { f64::from(axis.scale).clamp(0.5 / axis.input as f64, 1.0) } else { 1.0 };
         let (reach, last) = (if self.cubic.is_some() { 2.0 } else { 1.0 } / squeeze, axis.input as i64 - 1);
         let mut taps: Vec<_> = ((position - reach).ceil() as i64..=(position + reach).floor() as i64)
@@ -138,18 +147,7 @@ fn resized_axes(args: &Arguments<'_>, listed: Option<&[i64]>, ratio: AspectRatio
 }
 
 pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
-    let &Op::Resize {
-        interpolation,
-        coordinates,
-        rounding,
-        ref axes,
-        aspect_ratio,
-        antialias,
-        cubic_coefficient,
-        exclude_outside,
-        extrapolation,
-    } = op
-    else {
+    let &Op::Resize { interpolation, coordinates, rounding, ref axes, aspect_ratio, extrapolation, .. } = op else {
         fail!("expected a resize");
     };
     let (x, cx, crops) = (args.tensor(0)?, args.cx, coordinates == Coordinates::TfCropAndResize);
@@ -164,8 +162,7 @@ pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
     if interpolation == Interpolation::Nearest {
         return remap(x, &maps(&|axis, index| axis.nearest(coordinates, rounding, index))?, filler.as_ref(), cx);
     }
-    let cubic = (interpolation == Interpolation::Cubic).then_some(cubic_coefficient.into());
-    let filter = Filter { cubic, antialias, exclude_outside };
+    let filter = Filter::of(op)?;
     let (mut y, mut shape) = (args.read::<f64>(0)?.into_owned(), Shape::from_slice(x.shape()));
     // Shrinking first keeps every stage as small as the input or the output.
     let mut order: Shape = (0..axes.len()).filter(|&index| !axes[index].is_unchanged()).collect();
@@ -181,6 +178,28 @@ pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
     remap(&args.finish(y)?, &maps(&|axis, index| axis.source(coordinates, index).map(|_| index))?, filler.as_ref(), cx)
 }
 
+/// The inputs that one output blends, with their weights.
+pub type Taps = Vec<(usize, f32)>;
+
+/// For a linear or cubic `resize` that stretches a whole vector, the taps of each output. `None` if it changes nothing.
+pub fn resize_taps(op: &Op, inputs: &[Option<Datum>], cx: &RunContext) -> Result<Option<Vec<Taps>>> {
+    let axes = resized_axes(&Arguments::check(op, inputs, 1, cx)?, None, AspectRatio::Stretch, false)?;
+    let (&Op::Resize { coordinates, .. }, [axis @ Axis { input: 1.., .. }]) = (op, &axes[..]) else {
+        fail!("expected a resize of a vector");
+    };
+    if axis.is_unchanged() {
+        return Ok(None);
+    }
+    let (filter, mut all, mut pace) = (Filter::of(op)?, cx.vec_with_capacity(axis.output)?, Pace::new(cx));
+    for position in (0..axis.output).filter_map(|index| axis.source(coordinates, index)) {
+        let mut taps = Taps::from_iter(filter.taps(axis, position).into_iter().map(|(at, weight)| (at, weight as f32)));
+        taps.extend(taps.is_empty().then_some((0, 0.0)));
+        pace.tick(taps.len())?;
+        all.push(taps);
+    }
+    Ok(Some(all))
+}
+
 fn resample(
     x: &[f64],
     (outer, size, inner): (usize, usize, usize),
@@ -192,7 +211,7 @@ fn resample(
     let mut pace = Pace::new(cx);
     for index in 0..axis.output {
         let Some(position) = axis.source(coordinates, index) else { continue };
-        let taps = filter.taps(axis, f64::from(position).clamp(-(size as f64), 2.0 * size as f64));
+        let taps = filter.taps(axis, position);
         for (x, y) in x.chunks_exact(size * inner).zip(y.chunks_exact_mut(axis.output * inner)) {
             for &(at, weight) in &taps {
                 y[index * inner..][..inner].iter_mut().zip(&x[at * inner..]).for_each(|(y, x)| *y += weight * x);

@@ -38,10 +38,18 @@ impl PartialEq for Candidate {
 
 impl Eq for Candidate {}
 
+/// A box with its least corner first.
+fn ordered([y0, x0, y1, x1]: [f32; 4]) -> [f32; 4] {
+    [y0.min(y1), x0.min(x1), y0.max(y1), x0.max(x1)]
+}
+
+/// Both boxes are ordered.
 fn intersection_over_union(a: [f32; 4], b: [f32; 4]) -> f32 {
-    let ordered = |[y0, x0, y1, x1]: [f32; 4]| [y0.min(y1), x0.min(x1), y0.max(y1), x0.max(x1)];
+    // Most pairs lie apart, and one branch for all four tests is easier to predict than four.
+    if (a[0] >= b[2]) | (b[0] >= a[2]) | (a[1] >= b[3]) | (b[1] >= a[3]) {
+        return 0.0;
+    }
     let area = |[y0, x0, y1, x1]: [f32; 4]| (y1 - y0).max(0.0) * (x1 - x0).max(0.0);
-    let (a, b) = (ordered(a), ordered(b));
     let shared = area([a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]);
     if shared > 0.0 { shared / (area(a) + area(b) - shared) } else { 0.0 }
 }
@@ -60,9 +68,9 @@ impl Rules {
     }
 
     fn pick(&self, boxes: &[[f32; 4]], scores: &[f32], cx: &RunContext) -> Result<Vec<Candidate>> {
-        let candidates = scores.iter().enumerate().map(|(index, &score)| Candidate { score, index, seen: 0 });
-        let mut candidates = collect(candidates, cx)?;
-        candidates.retain(|candidate| self.passes(candidate.score));
+        let (passing, mut candidates) =
+            (scores.iter().enumerate().filter(|(_, score)| self.passes(**score)), cx.vec_with_capacity(scores.len())?);
+        candidates.extend(passing.map(|(index, &score)| Candidate { score, index, seen: 0 }));
         let (mut queue, mut picked, mut pace) = (BinaryHeap::from(candidates), Vec::<Candidate>::new(), Pace::new(cx));
         'candidates: while (picked.len() as i64) < self.max_count
             && let Some(mut next) = queue.pop()
@@ -87,7 +95,7 @@ impl Rules {
 
 pub(super) fn non_max_suppression(args: &Arguments<'_>, suppress_equal: bool) -> Result<Vec<Tensor>> {
     let (corners, scores) = (args.read::<f32>(0)?, args.read::<f32>(1)?);
-    let boxes = corners.as_chunks::<4>().0;
+    let boxes = &collect(corners.as_chunks().0.iter().copied().map(ordered), args.cx)?;
     let max_count = args.scalar::<i64>(2)?.unwrap_or(0);
     let (max_iou, sigma) = (args.scalar::<f32>(3)?.unwrap_or(0.0), args.scalar::<f32>(5)?.unwrap_or(0.0));
     if max_count < 0 || sigma < 0.0 {

@@ -80,3 +80,14 @@ fn a_weak_tensor_is_an_identity() {
     drop(clone);
     assert!(!key.is_alive());
 }
+
+#[test]
+fn a_view_of_bytes_needs_their_number_alignment_and_values_to_be_right() {
+    use tenfold_tensor::TensorView;
+    let floats = Tensor::vector(vec![1.5f32, 2.5]);
+    let bytes = floats.bytes();
+    assert_eq!(TensorView::from_bytes(DType::F32, &[2], bytes).unwrap().to_tensor(), floats);
+    assert!(TensorView::from_bytes(DType::F32, &[3], bytes).is_err());
+    assert!(TensorView::from_bytes(DType::F32, &[1], &bytes[1..5]).is_err());
+    assert!(TensorView::from_bytes(DType::Bool, &[2], &[0, 2]).is_err());
+}

@@ -1,9 +1,13 @@
 //! The interpreter's step-by-step calls for any entry point, with tensors found by name.
 
-use tenfold_tensor::Tensor;
+use tenfold_ir::RunContext;
+use tenfold_tensor::{Datum, DatumRef, Tensor};
 
 use super::slots::{Aliases, NamedTensor, Signature};
+use super::steps::run_entry;
 use super::{Interpreter, InterpreterError, SignatureRunnerError};
+use crate::Port;
+use crate::model::positional;
 
 type Result<T> = std::result::Result<T, SignatureRunnerError>;
 
@@ -54,6 +58,46 @@ impl SignatureRunner<'_> {
         self.signature().aliases[1].iter().map(|(alias, _)| alias.as_str()).collect()
     }
 
+    /// Its inputs as the file declares them, in the graph's order.
+    pub fn input_ports(&self) -> &[Port] {
+        &self.signature().inputs
+    }
+
+    /// Its outputs as the file declares them, in the graph's order.
+    pub fn output_ports(&self) -> &[Port] {
+        &self.signature().outputs
+    }
+
+    /// The position of an input in the graph's order.
+    pub fn input_index(&self, name: &str) -> Result<usize> {
+        position("input", &self.signature().aliases[0], name)
+    }
+
+    /// The position of an output in the graph's order.
+    pub fn output_index(&self, name: &str) -> Result<usize> {
+        position("output", &self.signature().aliases[1], name)
+    }
+
+    /// Resizes the inputs, in the graph's order, and allocates the tensors.
+    pub fn prepare_for(&mut self, shapes: &[Vec<usize>]) -> Result<()> {
+        for (index, shape) in shapes.iter().enumerate() {
+            self.interpreter.resize_at(self.entry, index, shape)?;
+        }
+        self.allocate_tensors()
+    }
+
+    /// Runs on borrowed inputs rather than on its own tensors, within the limits of `cx`. The inputs and the outputs are
+    /// in the graph's order.
+    pub fn run<'i>(
+        &mut self,
+        inputs: impl IntoIterator<Item = impl Into<DatumRef<'i>>>,
+        cx: &RunContext,
+    ) -> Result<Vec<Datum>> {
+        let Interpreter { slots, inner, .. } = &mut *self.interpreter;
+        run_entry(inner, slots, self.entry, &positional(inputs), cx)
+            .map_err(|cause| SignatureRunnerError::FailedToInvokeSignature { key: self.signature_key().into(), cause })
+    }
+
     /// See [`Interpreter::resize_input`].
     pub fn resize_input(&mut self, name: &str, shape: &[usize]) -> Result<()> {
         Ok(self.interpreter.resize_at(self.entry, self.input_index(name)?, shape)?)
@@ -100,14 +144,10 @@ impl SignatureRunner<'_> {
 
     /// An output of the last [`invoke`](Self::invoke).
     pub fn output(&self, name: &str) -> Result<NamedTensor> {
-        Ok(self.interpreter.slots[self.entry].output(position("output", &self.signature().aliases[1], name)?)?)
+        Ok(self.interpreter.slots[self.entry].output(self.output_index(name)?)?)
     }
 
     fn signature(&self) -> &Signature {
         &self.interpreter.slots[self.entry].signature
-    }
-
-    fn input_index(&self, name: &str) -> Result<usize> {
-        position("input", &self.signature().aliases[0], name)
     }
 }

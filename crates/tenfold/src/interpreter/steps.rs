@@ -3,9 +3,9 @@
 use tenfold_ir::{Pass, PassContext, RunContext};
 use tenfold_opt::{ApplyInterface, Interface};
 use tenfold_runtime as runtime;
-use tenfold_tensor::Tensor;
+use tenfold_tensor::{Datum, DatumRef, Tensor};
 
-use super::slots::{NamedTensor, Result, admits};
+use super::slots::{NamedTensor, Result, Slots, admits};
 use super::{Interpreter, InterpreterError};
 use crate::formats::InputShape;
 use crate::model::positional;
@@ -73,13 +73,8 @@ impl Interpreter {
     pub(super) fn invoke_at(&mut self, entry: usize) -> Result<()> {
         let Interpreter { slots, inner, .. } = self;
         slots[entry].outputs = None;
-        let inputs = positional(slots[entry].arguments()?);
-        let outputs = inner.select_entry(&slots[entry].signature.key).and_then(|()| {
-            let outputs = inner.run(&inputs, &RunContext::default());
-            inner.select_entry(&slots[0].signature.key).and(outputs)
-        });
-        drop(inputs);
-        slots[entry].outputs = Some(outputs.map_err(|error| InterpreterError::FailedToInvoke(Box::new(error.into())))?);
+        let outputs = run_entry(inner, slots, entry, &positional(slots[entry].arguments()?), &RunContext::default());
+        slots[entry].outputs = Some(outputs.map_err(InterpreterError::FailedToInvoke)?);
         Ok(())
     }
 
@@ -104,6 +99,18 @@ impl Interpreter {
         (self.model, self.inner) = (model, inner);
         Ok(())
     }
+}
+
+/// Leaves the default entry point selected.
+pub(super) fn run_entry(
+    inner: &mut runtime::Interpreter,
+    slots: &[Slots],
+    entry: usize,
+    inputs: &[DatumRef<'_>],
+    cx: &RunContext,
+) -> std::result::Result<Vec<Datum>, Box<Error>> {
+    let outputs = inner.select_entry(&slots[entry].signature.key).and_then(|()| inner.run(inputs, cx));
+    inner.select_entry(&slots[0].signature.key).and(outputs).map_err(|error| Box::new(error.into()))
 }
 
 /// Applies the type rules to the sizes that an entry point's dynamic dimensions get.

@@ -1,0 +1,101 @@
+//! The kernels that read positions from the data, and so have to check them.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use tenfold_ir::ScatterOp;
+use tenfold_kernels::{AxisSplit, BoxSampling, Cpu, Elements, take};
+use tenfold_runtime::EvalError;
+use tenfold_tensor::Shape;
+
+/// As in the reference kernel.
+const MAX_POINTS_OF_A_SIDE: usize = 1 << 20;
+
+/// All indices are row-major `i64`.
+pub enum Indexed {
+    /// Takes slices of its first input at this many indices.
+    Gather(AxisSplit, usize),
+    /// Takes elements of 4 bytes from its first input.
+    GatherElements(Elements),
+    /// Reads the input, the indices and the updates.
+    ScatterElements(Elements, ScatterOp),
+    /// Turns this many tuples of indices into these axes into one index each.
+    Flatten(usize, Shape),
+    /// Reads this many flattened indices, and for each a slice of so many bytes to write over the output's.
+    Overwrite(usize, usize),
+    /// Reads the images, then this many boxes and the image of each.
+    Boxes(BoxSampling, usize),
+    /// From the lengths of `[steps, sequences]`, whether each step is within its sequence.
+    WithinLengths([usize; 2]),
+}
+
+fn position(index: i64, size: usize) -> Result<usize, EvalError> {
+    match index + if index < 0 { size as i64 } else { 0 } {
+        position @ 0.. if position < size as i64 => Ok(position as usize),
+        _ => Err(EvalError::new(format!("index {index} is out of range for an axis of size {size}"))),
+    }
+}
+
+fn check(indices: &[i64], size: usize) -> Result<(), EvalError> {
+    indices.iter().try_for_each(|&index| position(index, size).map(drop))
+}
+
+impl Indexed {
+    pub fn run(&self, cpu: &Cpu, inputs: &[&[u8]], output: &mut [u8]) -> Result<(), EvalError> {
+        let integers = |input: usize| cast_slice::<u8, i64>(inputs[input]);
+        match *self {
+            Indexed::Gather(shape, count) => {
+                let (indices, size) = (&integers(1)[..count], shape.size as i64);
+                check(indices, shape.size)?;
+                let index = |at: usize| (indices[at] + if indices[at] < 0 { size } else { 0 }) as usize;
+                take(cpu, shape, count, index, inputs[0], output);
+            }
+            Indexed::GatherElements(elements) => {
+                if !elements.gather::<4>(cpu, inputs[0], integers(1), output) {
+                    check(integers(1), elements.shape.size)?;
+                }
+            }
+            Indexed::ScatterElements(elements, combine) => {
+                let (floats, output) = ([inputs[0], inputs[2]].map(cast_slice), cast_slice_mut(output));
+                let are_in_range = match combine {
+                    ScatterOp::Add => elements.scatter(cpu, floats, integers(1), |old, new| old + new, output),
+                    _ => elements.scatter(cpu, floats, integers(1), |_, new| new, output),
+                };
+                if !are_in_range {
+                    check(integers(1), elements.shape.size)?;
+                }
+            }
+            Indexed::Flatten(count, ref sizes) => {
+                let tuples = integers(0).chunks_exact(sizes.len()).take(count);
+                for (flat, tuple) in cast_slice_mut::<u8, i64>(output).iter_mut().zip(tuples) {
+                    let step = |flat, (&index, &size)| position(index, size).map(|position| flat * size + position);
+                    *flat = tuple.iter().zip(sizes).try_fold(0, step)? as i64;
+                }
+            }
+            Indexed::Overwrite(count, bytes) => {
+                for (&index, slice) in integers(0)[..count].iter().zip(inputs[1].chunks_exact(bytes)) {
+                    output[index as usize * bytes..][..bytes].copy_from_slice(slice);
+                }
+            }
+            Indexed::Boxes(sampling @ BoxSampling { shape: [batch, ..], .. }, count) => {
+                let (boxes, owners) = (&cast_slice::<u8, f32>(inputs[1]).as_chunks().0[..count], &integers(2)[..count]);
+                if let Some(image) = owners.iter().find(|image| !(0..batch as i64).contains(image)) {
+                    return Err(EvalError::new(format!("a box lies in image {image}, but there are {batch}")));
+                }
+                if boxes.iter().any(|&corners| sampling.points_of_a_side(corners) > MAX_POINTS_OF_A_SIDE) {
+                    let cause = format!("a box needs more than {MAX_POINTS_OF_A_SIDE} points along a side");
+                    return Err(EvalError::new(cause));
+                }
+                sampling.run(cpu, cast_slice(inputs[0]), (boxes, owners), cast_slice_mut(output));
+            }
+            Indexed::WithinLengths([steps, sequences]) => {
+                let lengths = &integers(0)[..sequences];
+                if let Some(length) = lengths.iter().find(|length| !(0..=steps as i64).contains(length)) {
+                    return Err(EvalError::new(format!("a sequence has length {length}, but there are {steps} steps")));
+                }
+                for (step, flags) in (0..).zip(output.chunks_exact_mut(sequences)) {
+                    flags.iter_mut().zip(lengths).for_each(|(flag, &length)| *flag = u8::from(step < length));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! NumPy's arrays and tenfold's tensors over the same memory.
+
+#![allow(unsafe_code)]
+
+use std::ptr;
+
+use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, npy_intp};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use tenfold::tensor::{TensorError, TensorView};
+use tenfold::{DType, Tensor};
+
+/// Each element type with NumPy's name and kind. Those without a kind come from the package `ml_dtypes`.
+const TYPES: [(DType, &str, u8); 20] = [
+    (DType::F32, "float32", b'f'),
+    (DType::I64, "int64", b'i'),
+    (DType::U8, "uint8", b'u'),
+    (DType::I8, "int8", b'i'),
+    (DType::I32, "int32", b'i'),
+    (DType::Bool, "bool", b'b'),
+    (DType::F16, "float16", b'f'),
+    (DType::F64, "float64", b'f'),
+    (DType::I16, "int16", b'i'),
+    (DType::U16, "uint16", b'u'),
+    (DType::U32, "uint32", b'u'),
+    (DType::U64, "uint64", b'u'),
+    (DType::C64, "complex64", b'c'),
+    (DType::C128, "complex128", b'c'),
+    (DType::BF16, "bfloat16", 0),
+    (DType::F8E4M3FN, "float8_e4m3fn", 0),
+    (DType::F8E4M3FNUZ, "float8_e4m3fnuz", 0),
+    (DType::F8E5M2, "float8_e5m2", 0),
+    (DType::F8E5M2FNUZ, "float8_e5m2fnuz", 0),
+    (DType::F8E8M0, "float8_e8m0fnu", 0),
+];
+
+/// NumPy's type for the elements. Strings are objects.
+pub fn descriptor(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyArrayDescr>> {
+    static KNOWN: [PyOnceLock<Py<PyArrayDescr>>; TYPES.len()] = [const { PyOnceLock::new() }; TYPES.len()];
+    let Some(index) = TYPES.iter().position(|&(own, ..)| own == dtype) else {
+        return match dtype {
+            DType::String => Ok(PyArrayDescr::object(py)),
+            _ => Err(PyTypeError::new_err(format!("NumPy has no type for elements of {dtype}"))),
+        };
+    };
+    let find = || match TYPES[index] {
+        (_, name, 0) => PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?),
+        (_, name, _) => PyArrayDescr::new(py, name),
+    };
+    Ok(KNOWN[index].get_or_try_init(py, || find().map(Bound::unbind))?.bind(py).clone())
+}
+
+/// An array whose memory a run can read as it is.
+pub struct PlainArray<'py> {
+    array: Bound<'py, PyUntypedArray>,
+    dtype: DType,
+}
+
+impl<'py> PlainArray<'py> {
+    /// `None` for anything but an aligned, row-major array of numbers in this machine's byte order.
+    pub fn of(value: &Bound<'py, PyAny>) -> Option<Self> {
+        let array =
+            value.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous() && array.is_aligned())?;
+        let own = Some(array.dtype()).filter(|own| own.is_native_byteorder() != Some(false))?;
+        let is_meant = |&&(dtype, name, kind): &&(DType, &str, u8)| match kind {
+            0 => own.getattr("name").and_then(|own| own.eq(name)).unwrap_or(false),
+            _ => own.kind() == kind && dtype.size() == Some(own.itemsize()),
+        };
+        Some(PlainArray { array: array.clone(), dtype: TYPES.iter().find(is_meant)?.0 })
+    }
+
+    pub fn view(&self) -> Result<TensorView<'_>, TensorError> {
+        let len = self.array.len() * self.dtype.bits() / 8;
+        // SAFETY: a contiguous array has these bytes, and `self` keeps it alive. As with any extension that releases the
+        // GIL, it is up to the caller not to change the array from another thread meanwhile.
+        let bytes = unsafe {
+            let start = (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).data.cast::<u8>();
+            if len == 0 { &[] } else { std::slice::from_raw_parts(start, len) }
+        };
+        TensorView::from_bytes(self.dtype, self.array.shape(), bytes)
+    }
+}
+
+/// Keeps the elements of an array alive.
+#[pyclass(frozen, module = "tenfold._native")]
+struct Elements(Tensor);
+
+/// A writable array. The elements are copied only if something else sees them, such as the model.
+pub fn to_array(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
+    let tensor = if tensor.is_shared() { tensor.view().to_tensor() } else { tensor };
+    let descriptor = descriptor(py, tensor.dtype())?;
+    let owner = Bound::new(py, Elements(tensor))?;
+    let (shape, elements) = (owner.get().0.shape(), owner.get().0.bytes().as_ptr());
+    // SAFETY: the sizes of a shape fit `npy_intp`, and NumPy only reads them. The elements are the array's alone, and
+    // live as long as it does, since it gets their owner for its base. Both calls take over the reference they are given.
+    unsafe {
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            npyffi::get_type_object(py, NpyTypes::PyArray_Type),
+            descriptor.into_dtype_ptr(),
+            shape.len() as _,
+            shape.as_ptr().cast::<npy_intp>().cast_mut(),
+            ptr::null_mut(),
+            elements.cast_mut().cast(),
+            NPY_ARRAY_WRITEABLE,
+            ptr::null_mut(),
+        );
+        let array = Bound::from_owned_ptr_or_err(py, array)?;
+        match PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), owner.into_ptr()) {
+            0 => Ok(array),
+            _ => Err(PyErr::fetch(py)),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! A loaded model, which any number of threads may run.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bytes::Bytes;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::PyDict;
+use tenfold::gpu::{GpuOptions, WaitType};
+use tenfold::ir::{PassContext, Type};
+use tenfold::onnx::Header;
+use tenfold::{GpuDelegate, Options};
+
+use crate::errors;
+use crate::limits::{Limits, detach_within};
+use crate::ports::Port;
+use crate::values::{Input, outputs};
+
+#[derive(FromPyObject)]
+enum Source {
+    Content(PyBackedBytes),
+    File(PathBuf),
+}
+
+/// The package's `Settings`.
+#[derive(FromPyObject)]
+struct Settings {
+    threads: usize,
+    level: u8,
+    dims: Vec<(String, usize)>,
+    outputs: Vec<String>,
+    gpu: Option<Gpu>,
+    fall_back: bool,
+}
+
+/// The package's `GpuDelegate`.
+#[derive(FromPyObject)]
+struct Gpu {
+    precision_loss_allowed: bool,
+    wait_type: String,
+    quantization_enabled: bool,
+    device: Option<String>,
+}
+
+impl Gpu {
+    fn delegate(&self) -> PyResult<GpuDelegate> {
+        let wait_type = match self.wait_type.as_str() {
+            "none" => WaitType::None,
+            "passive" => WaitType::Passive,
+            "active" => WaitType::Active,
+            "aggressive" => WaitType::Aggressive,
+            other => {
+                let cause = format!("the wait type is {other:?}, not none, passive, active or aggressive");
+                return Err(PyValueError::new_err(cause));
+            }
+        };
+        let options = GpuOptions::default()
+            .with_precision_loss(self.precision_loss_allowed)
+            .with_wait_type(wait_type)
+            .with_quantization(self.quantization_enabled);
+        Ok(GpuDelegate::new(self.device.as_deref().into_iter().fold(options, GpuOptions::with_device)))
+    }
+}
+
+impl Settings {
+    fn options(&self) -> PyResult<Options> {
+        let mut options = Options::new().threads(self.threads).fall_back(self.fall_back);
+        options = self.dims.iter().fold(options, |options, (name, size)| options.dim(name, *size));
+        if !self.outputs.is_empty() {
+            options = options.outputs(&self.outputs);
+        }
+        Ok(match &self.gpu {
+            Some(gpu) => options.delegate(Arc::new(gpu.delegate()?)),
+            None => options,
+        })
+    }
+}
+
+#[pyclass(frozen, module = "tenfold._native")]
+pub struct Model {
+    pub inner: tenfold::Model,
+    idle: Mutex<Vec<tenfold::Interpreter>>,
+    /// Counts runs, so that a random operator draws other numbers in each.
+    next_seed: AtomicU64,
+}
+
+impl Model {
+    fn idle(&self) -> MutexGuard<'_, Vec<tenfold::Interpreter>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(py: Python<'_>, source: Source, settings: Settings) -> PyResult<Self> {
+        let options = settings.options()?;
+        let open = || match source {
+            Source::Content(content) => options.open_bytes(Bytes::from_owner(content)),
+            Source::File(path) => options.open(path),
+        };
+        let inner = py.detach(|| PassContext::new().with_opt_level(settings.level).scope(open).map_err(Into::into));
+        Ok(Model { inner: inner.flatten().map_err(errors::of)?, idle: Mutex::default(), next_seed: AtomicU64::new(0) })
+    }
+
+    fn inputs(&self) -> Vec<Port> {
+        self.inner.inputs().iter().cloned().map(Port).collect()
+    }
+
+    fn outputs(&self) -> Vec<Port> {
+        self.inner.outputs().iter().cloned().map(Port).collect()
+    }
+
+    /// Why delegates were given up.
+    fn failures(&self) -> Vec<String> {
+        self.inner.delegate_failures().map(ToString::to_string).collect()
+    }
+
+    /// The fields of the package's `ModelMetadata`.
+    fn metadata<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (header, fields) = (Header::of(self.inner.module()), PyDict::new(py));
+        let properties: HashMap<_, _> = self.inner.module().metadata.properties.iter().cloned().collect();
+        fields.set_item("producer_name", header.producer)?;
+        fields.set_item("graph_name", header.graph_name)?;
+        fields.set_item("domain", header.domain)?;
+        fields.set_item("description", header.description)?;
+        fields.set_item("graph_description", header.graph_description)?;
+        fields.set_item("version", header.version)?;
+        fields.set_item("custom_metadata_map", properties)?;
+        Ok(fields)
+    }
+
+    fn run<'py>(&self, feed: &Bound<'py, PyDict>, limits: Option<Limits<'py>>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let input = |(name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
+            let name: PyBackedStr = name.extract()?;
+            let port = self.inner.inputs().iter().find(|port| port.name == *name);
+            let input = Input::new(&name, &value, port.map_or(&Type::Unknown, |port| &port.ty))?;
+            Ok((name, input))
+        };
+        // A conversion runs Python code, during which another thread could change the caller's dictionary.
+        let given = Vec::from_iter(feed).into_iter().map(input).collect::<PyResult<Vec<_>>>()?;
+        let lent = given.iter().map(|(name, input)| Ok((&**name, input.lend(name)?))).collect::<PyResult<Vec<_>>>()?;
+        let mut interpreter = self.idle().pop().unwrap_or_else(|| self.inner.interpreter());
+        interpreter.reset(self.next_seed.fetch_add(1, Relaxed));
+        let results = detach_within(feed.py(), limits, |cx| interpreter.run_named(lent, &cx));
+        self.idle().push(interpreter);
+        outputs(feed.py(), results?.map_err(errors::of)?.into_vec())
+    }
+}

@@ -1,0 +1,101 @@
+//! What a model takes and gives.
+
+use numpy::PyArrayDescr;
+use pyo3::prelude::*;
+use tenfold::DType;
+use tenfold::ir::{Dim, Symbol, Type};
+
+use crate::arrays::descriptor;
+
+/// An input or an output.
+#[pyclass(frozen, module = "tenfold._native")]
+pub struct Port(pub tenfold::Port);
+
+#[derive(IntoPyObject)]
+enum Size {
+    Fixed(usize),
+    Named(String),
+}
+
+/// The sizes that these shapes give to the symbols of the inputs.
+fn bindings<'a>(inputs: impl Iterator<Item = (&'a Type, &'a Vec<usize>)>) -> Vec<(Symbol, usize)> {
+    let dims = inputs.flat_map(|(ty, shape)| ty.shape().into_iter().flatten().zip(shape));
+    dims.filter_map(|(dim, &size)| Some((dim.as_symbol()?.clone(), size))).collect()
+}
+
+/// `None` for a size that only a run tells.
+fn shape_at(ty: &Type, bindings: &[(Symbol, usize)]) -> Option<Vec<Option<usize>>> {
+    let size_of =
+        |symbol: &Symbol| bindings.iter().find(|(own, _)| own == symbol).map_or(Dim::UNKNOWN, |own| own.1.into());
+    Some(ty.shape()?.iter().map(|dim| dim.substitute(&size_of).as_usize()).collect())
+}
+
+/// As ONNX spells it.
+fn element_name(dtype: DType) -> String {
+    let bits = dtype.bits();
+    match dtype {
+        DType::F32 => "float".into(),
+        DType::F64 => "double".into(),
+        DType::BF16 => "bfloat16".into(),
+        DType::C64 | DType::C128 => format!("complex{bits}"),
+        _ if dtype.is_signed_integer() => format!("int{bits}"),
+        _ if dtype.is_integer() => format!("uint{bits}"),
+        _ if dtype.is_float() || dtype.is_minifloat() => dtype.name().replacen('f', "float", 1),
+        _ => dtype.name().into(),
+    }
+}
+
+fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Tensor(tensor) => format!("tensor({})", element_name(tensor.dtype)),
+        Type::Sequence(inner) => format!("seq({})", type_name(inner)),
+        Type::Optional(inner) => format!("optional({})", type_name(inner)),
+        Type::Map(keys, inner) => format!("map({},{})", element_name(*keys), type_name(inner)),
+        _ => "unknown".into(),
+    }
+}
+
+#[pymethods]
+impl Port {
+    #[getter]
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    #[getter]
+    fn type_name(&self) -> String {
+        type_name(&self.0.ty)
+    }
+
+    #[getter]
+    fn has_default(&self) -> bool {
+        self.0.has_default
+    }
+
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArrayDescr>>> {
+        self.0.ty.dtype().map(|dtype| descriptor(py, dtype)).transpose()
+    }
+
+    #[getter]
+    fn shape(&self) -> Option<Vec<Option<Size>>> {
+        let size = |dim: &Dim| match (dim.as_usize(), dim.as_symbol()) {
+            (Some(size), _) => Some(Size::Fixed(size)),
+            (_, Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
+            _ => None,
+        };
+        Some(self.0.ty.shape()?.iter().map(size).collect())
+    }
+
+    /// The scales, the zero points and their axis.
+    #[getter]
+    fn quantization(&self) -> Option<(Vec<f32>, Vec<i64>, usize)> {
+        let quantization = self.0.ty.as_tensor()?.quantization.as_ref()?;
+        Some((quantization.scales.clone(), quantization.zero_points.clone(), quantization.axis))
+    }
+
+    /// The shape of an output where the inputs have these shapes.
+    fn shape_for(&self, inputs: Vec<(Bound<'_, Port>, Vec<usize>)>) -> Option<Vec<Option<usize>>> {
+        shape_at(&self.0.ty, &bindings(inputs.iter().map(|(port, shape)| (&port.get().0.ty, shape))))
+    }
+}

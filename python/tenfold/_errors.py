@@ -1,0 +1,17 @@
+"""The exceptions. Their messages are those of the command line."""
+
+
+class Error(RuntimeError):
+    """Anything that tenfold refuses, or that fails in a run."""
+
+
+class ModelError(Error, ValueError):
+    """The model cannot be read, is ill formed, or has operators that cannot run."""
+
+
+class InputError(Error, ValueError):
+    """An input is missing or unknown, or has another type or shape than the model takes."""
+
+
+class LimitError(Error):
+    """A run was cancelled, or passed its limit on time or memory."""
