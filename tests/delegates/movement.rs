@@ -6,7 +6,7 @@ use proptest::sample::select;
 use tenfold_cpu::Isa;
 use tenfold_ir::{RunContext, Tensor};
 
-use crate::harness::{Case, check, check_exact, for_all, laid_out, layouts, orders};
+use crate::harness::{Case, check_exact, for_all, laid_out, layouts, orders};
 
 pub fn dtypes() -> impl Strategy<Value = &'static str> {
     select(vec!["f32", "f32", "u8", "i16", "i64"])

@@ -89,13 +89,35 @@ fn attention_matches() {
 }
 
 #[test]
-fn attention_treats_extreme_masks_as_softmax_does() {
-    let mut case = Case::new(
-        "m: f32[4, 2]; q: f32[1, 1, 4, 3]; k: f32[1, 1, 2, 3]; y = attention q, k, k, m {scale: 1.0}; return y",
+fn attention_of_one_query_matches() {
+    let sizes = ([1..=2usize, 1..=3, 1..=9], select(vec![1, 16, 37, 150]), [2..=80usize, 2..=140]);
+    for_all(
+        30,
+        (sizes, select(vec![[0, 1, 2, 3], [0, 2, 1, 3]])),
+        |(([batch, groups, each], keys, [depth, width]), order)| {
+            let [k, v] = [("k", depth), ("v", width)]
+                .map(|(name, len)| laid_out(name, "f32", &[batch, groups, keys, len], &order));
+            check(&format!(
+                "q: f32[{batch}, {heads}, 1, {depth}]; {k}; {v}; m: f32[{batch}, {heads}, 1, {keys}]
+            y = attention q, k, v, m {{scale: 0.3}}; z = attention q, k, v {{scale: 0.3}}; return y, z",
+                heads = groups * each
+            ));
+        },
     );
-    let (never, lowest) = (f32::NEG_INFINITY, f32::MIN);
-    case.inputs[0] = Tensor::new(&[4, 2], vec![0.0, never, never, never, lowest, lowest, lowest, 0.0]).unwrap().into();
-    case.check();
+}
+
+#[test]
+fn attention_treats_extreme_masks_as_softmax_does() {
+    let (never, lowest, nan) = (f32::NEG_INFINITY, f32::MIN, f32::NAN);
+    for zero_nans in [false, true] {
+        let mut case = Case::new(&format!(
+            "m: f32[6, 2]; q: f32[1, 1, 6, 3]; k: f32[1, 1, 2, 3]
+            y = attention q, k, k, m {{scale: 1.0, zero_nans: {zero_nans}}}; return y"
+        ));
+        let masks = vec![0.0, never, never, never, lowest, lowest, lowest, 0.0, 0.0, nan, -never, 0.0];
+        case.inputs[0] = Tensor::new(&[6, 2], masks).unwrap().into();
+        case.check();
+    }
 }
 
 #[test]

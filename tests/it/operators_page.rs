@@ -11,7 +11,7 @@ const INTRODUCTION: &str = "\
 
 These operators are read into ones that run. The pages on [ONNX](onnx.md), [TFLite and Circle](tflite.md),
 [Paddle](paddle.md#operators) and [graph mode](graph-mode.md#the-library) list the variants that are not, and say what
-becomes of any other operator.
+becomes of any other operator. The `mint` and `numpy` modules of graph mode also have many of the names of `ops` and `nn`.
 
 `cargo xtask operators` writes this page from the readers' tables.
 ";

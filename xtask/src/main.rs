@@ -35,24 +35,24 @@ usage: cargo xtask TASK
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    let outcome =
-        match arguments[..] {
-            ["ci"] => Workspace::load().and_then(|workspace| ci(&workspace)),
-            ["compare", ref arguments @ ..] => Workspace::load().and_then(|workspace| compare(&workspace, arguments)),
-            ["python"] => Workspace::load().and_then(|workspace| python::check(&workspace)),
-            ["neon"] => neon(),
-            ["cross"] => cross(),
-            ["operators"] => run(cargo("test --locked --package tenfold-tests --test it operators_page")
-                .env("TENFOLD_WRITE_OPERATORS", "1")),
-            ["layers"] => Workspace::load().and_then(|workspace| check_structure(&workspace)),
-            ["snapshots", ref selection @ ..] => {
-                Workspace::load().and_then(|workspace| snapshots::accept(&workspace, selection))
-            }
-            _ => {
-                eprintln!("{USAGE}");
-                return ExitCode::from(2);
-            }
-        };
+    let outcome = match arguments[..] {
+        ["ci"] => Workspace::load().and_then(|workspace| ci(&workspace)),
+        ["compare", ref arguments @ ..] => Workspace::load().and_then(|workspace| compare(&workspace, arguments)),
+        ["python"] => Workspace::load().and_then(|workspace| python::check(&workspace)),
+        ["neon"] => neon(),
+        ["cross"] => cross(),
+        ["operators"] => {
+            run(cargo("test --locked --workspace --test it operators_page").env("TENFOLD_WRITE_OPERATORS", "1"))
+        }
+        ["layers"] => Workspace::load().and_then(|workspace| check_structure(&workspace)),
+        ["snapshots", ref selection @ ..] => {
+            Workspace::load().and_then(|workspace| snapshots::accept(&workspace, selection))
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -1,6 +1,7 @@
 //! Strided views of buffers. The strides are where a value's layout lives.
 
 use tenfold_ir::geometry;
+pub use tenfold_ir::geometry::row_major;
 use tenfold_kernels::Encoding;
 use tenfold_tensor::Shape;
 
@@ -10,10 +11,6 @@ pub struct BufferId(pub usize);
 
 /// Axes, from the one that varies slowest in memory to the one that varies fastest.
 pub type Order = Shape;
-
-pub fn row_major(rank: usize) -> Order {
-    (0..rank).collect()
-}
 
 /// The offset and the strides count elements. An axis of size 1 has stride 0, so that equal layouts compare equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,6 +1,7 @@
 //! Strided views of a plan's buffers. Transposes, slices, broadcasts and most reshapes only make a new one.
 
 use tenfold_ir::geometry;
+pub use tenfold_ir::geometry::row_major;
 use tenfold_tensor::{DType, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,10 +44,6 @@ pub struct View {
     pub offset: usize,
     pub shape: Shape,
     pub strides: Shape,
-}
-
-pub fn row_major(rank: usize) -> Shape {
-    (0..rank).collect()
 }
 
 impl View {

@@ -32,6 +32,22 @@ pub fn axis_index(axis: i64, rank: usize) -> Option<usize> {
     usize::try_from(index).ok().filter(|&index| index < rank)
 }
 
+/// The axis of an image's channels.
+pub fn channel_axis(layout: Layout, rank: usize) -> usize {
+    if layout == Layout::ChannelsFirst { 1 } else { rank.saturating_sub(1) }
+}
+
+/// An image's axes, with that of its channels moved to the end.
+pub fn channels_last(layout: Layout, rank: usize) -> Shape {
+    let channels = channel_axis(layout, rank);
+    (0..rank).filter(|&axis| axis != channels).chain([channels]).collect()
+}
+
+/// The order of a row-major array's axes.
+pub fn row_major(rank: usize) -> Shape {
+    (0..rank).collect()
+}
+
 /// The spatial dimensions of an image's shape.
 pub fn spatial<T>(layout: Layout, shape: &[T]) -> &[T] {
     let start = if layout == Layout::ChannelsFirst { 2 } else { 1 };

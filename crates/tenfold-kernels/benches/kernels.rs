@@ -132,6 +132,7 @@ impl Suite<'_> {
             depth,
             value_depth: depth,
             scale: 0.125,
+            zero_nans: false,
             strides,
             mask_strides: None,
         };

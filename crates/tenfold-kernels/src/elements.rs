@@ -18,8 +18,13 @@ impl Elements {
     #[inline(always)]
     fn visit<T>(&self, indices: &[i64], items: impl Iterator<Item = T>, mut visit: impl FnMut(T, usize)) -> bool {
         let (AxisSplit { size, inner, .. }, mut column) = (self.shape, 0);
+        let position_of = |index: i64| (index + (index >> 63 & size as i64)) as usize;
+        if inner == 1 {
+            let mut positions = items.zip(indices).map(|(item, &index)| (item, position_of(index)));
+            return positions.all(|(item, position)| (position < size).then(|| visit(item, position)).is_some());
+        }
         for (item, &index) in items.zip(indices) {
-            let position = (index + (index >> 63 & size as i64)) as usize;
+            let position = position_of(index);
             if position >= size {
                 return false;
             }

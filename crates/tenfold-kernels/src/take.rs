@@ -1,6 +1,5 @@
 //! Picks or blends slices along one axis.
 
-use std::array::from_fn;
 use std::ops::Range;
 
 use crate::Cpu;
@@ -109,28 +108,20 @@ impl Blend {
         let blended = AxisSplit { size: taps.len() / width, ..shape };
         blended.fill(cpu, width * (2 + shape.inner / 4), output, &|matrix, slices, targets| {
             let (matrix, taps) = (shape.matrix(input, matrix), &taps[slices.start * width..]);
-            match width {
-                2 => blend_few::<2>(matrix, taps, shape.inner, targets),
-                4 => blend_few::<4>(matrix, taps, shape.inner, targets),
+            match (width, shape.inner) {
+                (2, 1) => blend_few::<2>(matrix, taps, targets),
+                (4, 1) => blend_few::<4>(matrix, taps, targets),
                 _ => blend_many(matrix, taps.chunks_exact(width), shape.inner, targets),
             }
         });
     }
 }
 
-fn blend_few<const N: usize>(matrix: &[f32], taps: &[(usize, f32)], inner: usize, targets: &mut [f32]) {
-    let taps = taps.as_chunks::<N>().0;
-    if inner == 1 {
-        for (target, taps) in targets.iter_mut().zip(taps) {
-            *target = taps.iter().map(|&(index, weight)| matrix[index] * weight).sum();
-        }
-        return;
-    }
-    for (target, &taps) in targets.chunks_exact_mut(inner).zip(taps) {
-        let sources: [&[f32]; N] = from_fn(|tap| &matrix[taps[tap].0 * inner..][..inner]);
-        for (at, target) in target.iter_mut().enumerate() {
-            *target = (0..N).map(|tap| sources[tap][at] * taps[tap].1).sum();
-        }
+/// Slices of one element, with a constant number of taps.
+fn blend_few<const N: usize>(matrix: &[f32], taps: &[(usize, f32)], targets: &mut [f32]) {
+    for (target, taps) in targets.iter_mut().zip(taps.as_chunks::<N>().0) {
+        *target =
+            taps[1..].iter().fold(matrix[taps[0].0] * taps[0].1, |sum, &(index, weight)| sum + matrix[index] * weight);
     }
 }
 
@@ -140,9 +131,12 @@ fn blend_many<'a>(matrix: &[f32], taps: impl Iterator<Item = &'a [(usize, f32)]>
             *only = taps.iter().map(|&(index, weight)| matrix[index] * weight).sum();
             continue;
         }
-        target.fill(0.0);
-        for &(index, weight) in taps {
-            target.iter_mut().zip(&matrix[index * inner..]).for_each(|(sum, x)| *sum += x * weight);
+        for (pair, &[(a, a_weight), (b, b_weight)]) in taps.as_chunks().0.iter().enumerate() {
+            let terms = target.iter_mut().zip(&matrix[a * inner..]).zip(&matrix[b * inner..]);
+            match pair {
+                0 => terms.for_each(|((sum, a), b)| *sum = a * a_weight + b * b_weight),
+                _ => terms.for_each(|((sum, a), b)| *sum += a * a_weight + b * b_weight),
+            }
         }
     }
 }

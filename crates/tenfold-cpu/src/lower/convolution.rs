@@ -1,7 +1,7 @@
 //! Convolution and pooling. Both work with channels last in memory, whatever the graph's layout is.
 
-use tenfold_ir::geometry::{self, WindowAxis};
-use tenfold_ir::{Layout, Op, PoolOp, Window};
+use tenfold_ir::geometry::{self, WindowAxis, channels_last};
+use tenfold_ir::{Op, PoolOp, Window};
 use tenfold_kernels::{
     Affine, Axis, Depthwise, DepthwiseWeights, Encoding, Function, MatrixLayout, NarrowProduct, NarrowWeights, Operand,
     Pooling, PoolingKind, Product, Winograd, WinogradTile, WinogradWeights,
@@ -15,7 +15,7 @@ use super::quantized::{Candidate, filter_layout};
 use super::weights::{Weights, float_bytes};
 use super::{Builder, Result, Role, elementwise, movement};
 use crate::kernel::Kernel;
-use crate::view::{Order, View, row_major};
+use crate::view::{View, row_major};
 use crate::weights::Packing;
 
 /// With fewer channels, a run for each tap is too short. The image is padded in memory, so that a row of taps is one.
@@ -48,11 +48,6 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
 
 pub fn is_modest(window: &Window) -> bool {
     window.strides.iter().chain(&window.dilations).chain(&window.pads).all(|&size| size <= MAX_WINDOW)
-}
-
-/// The order that puts an image's channels last.
-pub fn channels_last(layout: Layout, rank: usize) -> Order {
-    if layout == Layout::ChannelsFirst { [0].into_iter().chain(2..rank).chain([1]).collect() } else { row_major(rank) }
 }
 
 /// The batch axis, then the windows, over an image with channels last.

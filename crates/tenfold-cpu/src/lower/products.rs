@@ -148,7 +148,7 @@ fn without_weights(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View>
 }
 
 fn attention(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let Op::Attention { scale } = node.op else { unreachable!("the role is for attention") };
+    let Op::Attention { scale, zero_nans } = node.op else { unreachable!("the role is for attention") };
     let [query, key, value] = [0, 1, 2].map(|index| builder.input(node, index));
     let query = builder.contiguous_along(&query, 3);
     let [batch, heads, queries, depth] = [0, 1, 2, 3].map(|axis| query.shape[axis]);
@@ -159,7 +159,8 @@ fn attention(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
     });
     let strides_of = |view: &View| [0, 1, 2, 3].map(|axis| view.strides[axis]);
     let (strides, mask_strides) = ([&query, &key, &value].map(strides_of), mask.as_ref().map(strides_of));
-    let kernel = Attention { batch, heads, groups, queries, keys, depth, value_depth, scale, strides, mask_strides };
+    let kernel =
+        Attention { batch, heads, groups, queries, keys, depth, value_depth, scale, zero_nans, strides, mask_strides };
     let output = builder.floats(&[batch, heads, queries, value_depth], &[0, 2, 1, 3]);
     let inputs: Vec<&View> = [&query, &key, &value].into_iter().chain(&mask).collect();
     let label = builder.emit("attention", Kernel::Attention(kernel), &inputs, &output);

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use tenfold_ir::geometry::channels_last;
 use tenfold_ir::{Op, geometry};
 use tenfold_kernels::{
     Affine, Axis, Encoding, Function, IntegerProduct, IntegerWeights, MatrixLayout, Operand, ReductionKind,
@@ -10,7 +11,7 @@ use tenfold_kernels::{
 use tenfold_runtime::{Partition, StaticId, StaticNode, Trace};
 use tenfold_tensor::DType;
 
-use super::convolution::{channels_last, is_modest, kernel_axes};
+use super::convolution::{is_modest, kernel_axes};
 use super::expression::Expression;
 use super::reductions::reduce;
 use super::weights::{Scaling, Weights};

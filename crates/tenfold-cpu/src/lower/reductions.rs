@@ -1,12 +1,12 @@
 //! Reductions, softmax and normalization.
 
+use tenfold_ir::geometry::channels_last;
 use tenfold_ir::{Layout, Op, PoolOp, ReduceOp};
 use tenfold_kernels::{AxisSplit, Function, Normalization, Operand, Reduction, ReductionKind, Softmax};
 use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::Shape;
 
 use super::builder::axis_of;
-use super::convolution::channels_last;
 use super::expression::Expression;
 use super::pending::Lines;
 use super::{Builder, Result, Role, all_floats, constant_from};

@@ -3,12 +3,12 @@
 //! Output `q * stride + phase` sums the taps `t` with `t * dilation = d * stride + phase`, each over input `q - d`.
 
 use tenfold_ir::Op;
-use tenfold_ir::geometry::{self, WindowAxis};
+use tenfold_ir::geometry::{self, WindowAxis, channels_last};
 use tenfold_kernels::{Cpu, Function, MatrixLayout, Operand, PackedMatrix, Product};
 use tenfold_runtime::{StaticId, StaticNode, Trace};
 use tenfold_tensor::{Shape, Tensor};
 
-use super::convolution::{channels_last, image, is_modest, kernel_axes};
+use super::convolution::{image, is_modest, kernel_axes};
 use super::expression::Expression;
 use super::{Builder, Result, Role, elementwise};
 use crate::kernel::Kernel;

@@ -1,6 +1,7 @@
 //! Elementwise operators, as expressions over the functions of `common.wgsl`.
 
-use tenfold_ir::{BinaryOp, CompareOp, Layout, Op, UnaryOp};
+use tenfold_ir::geometry::channel_axis;
+use tenfold_ir::{BinaryOp, CompareOp, Op, UnaryOp};
 use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::DType;
 
@@ -157,10 +158,6 @@ fn cast(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
         _ => return Ok(vec![x]),
     };
     Ok(vec![compute(builder, &x.shape, code, [&x])])
-}
-
-pub fn channel_axis(layout: Layout, rank: usize) -> usize {
-    if layout == Layout::ChannelsFirst { 1 } else { rank - 1 }
 }
 
 fn batch_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {

@@ -1,9 +1,10 @@
 //! Softmax and the normalizations: reductions, and then a chain that the next operators may join.
 
+use tenfold_ir::geometry::channel_axis;
 use tenfold_ir::{Op, ReduceOp};
 use tenfold_runtime::{StaticNode, Trace};
 
-use super::elementwise::{channel_axis, compute};
+use super::elementwise::compute;
 use super::reductions::{Combine, LARGEST, MAX_TERMS, reduce, reduce_by};
 use super::{Builder, Lower, Rule, TOO_LONG, axis_of, is_real, require, with_operands};
 use crate::Result;

@@ -180,7 +180,7 @@ fn matmul(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
 }
 
 fn attention(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::Attention { scale } = node.op else { unreachable!("the rule is for attention") };
+    let Op::Attention { scale, zero_nans } = node.op else { unreachable!("the rule is for attention") };
     let (query, key, value) = (builder.input(node, 0)?, builder.input(node, 1)?, builder.input(node, 2)?);
     let mask = builder.optional_input(node, 3)?.unwrap_or(View::number(0.0));
     let groups = key.shape[1];
@@ -192,7 +192,10 @@ fn attention(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> 
     let keys = by_group(&key.permuted(&[0, 1, 3, 2]));
     let products = multiply(builder, "attention_scores", [&by_group(&query), &keys], Element::Float, &shape);
     let scores = compute(builder, &shape, "$0 * $1 + $2", [&products, &View::number(scale), &mask]);
-    let weights = softmax_along(builder, &scores, 3);
+    let mut weights = softmax_along(builder, &scores, 3);
+    if zero_nans {
+        weights = compute(builder, &shape, "select($0, 0.0, is_nan($0))", [&weights]);
+    }
     let operands = [&by_group(&weights), &by_group(&value)];
     Ok(vec![multiply(builder, "attention_values", operands, Element::Float, builder.output_shape(node))])
 }

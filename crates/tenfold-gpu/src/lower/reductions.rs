@@ -1,10 +1,11 @@
 //! Reductions over any axes.
 
+use tenfold_ir::geometry::channel_axis;
 use tenfold_ir::{Op, PoolOp, ReduceOp};
 use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::{DType, Shape};
 
-use super::elementwise::{channel_axis, compute, substitute};
+use super::elementwise::{compute, substitute};
 use super::step::Kernel;
 use super::{Builder, Lower, NO_KERNEL, Rule, TOO_LONG, axis_of, is_real, require, with_operands};
 use crate::Result;

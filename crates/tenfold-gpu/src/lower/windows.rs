@@ -1,11 +1,11 @@
 //! Convolutions and pools, as `windows.wgsl` describes them. Their results have their channels last in memory.
 
-use tenfold_ir::geometry::{self, WindowAxis};
-use tenfold_ir::{Layout, Op, PoolOp, Window};
+use tenfold_ir::geometry::{self, WindowAxis, channels_last};
+use tenfold_ir::{Op, PoolOp, Window};
 use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::{DType, Shape, Tensor};
 
-use super::elementwise::{channel_axis, compute, limits};
+use super::elementwise::{compute, limits};
 use super::products::{MAX_DEPTH, Product, operand};
 use super::reductions::Combine;
 use super::step::Kernel;
@@ -148,11 +148,6 @@ impl Windows {
 
 fn grid([depth, height, width]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> {
     (0..depth * height * width).map(move |index| [index / width / height, index / width % height, index % width])
-}
-
-fn channels_last(layout: Layout, rank: usize) -> Shape {
-    let channel = channel_axis(layout, rank);
-    (0..rank).filter(|&axis| axis != channel).chain([channel]).collect()
 }
 
 fn convolution(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {

@@ -47,8 +47,9 @@ operators! {
     /// `softmax(scale * query * key' + mask) * value`, for a query `[batch, heads, queries, depth]`, a key
     /// `[batch, groups, keys, depth]` and a value `[batch, groups, keys, value_depth]`. Head `h` reads group
     /// `h / (heads / groups)`. The mask has the query's element type and broadcasts to `[batch, heads, queries, keys]`.
-    /// A row whose scores are all minus infinity gives NaN, as `softmax` does.
-    Attention "attention" ("query", "key", "value", "mask?") -> ("y") { scale: f32 };
+    /// A row whose scores are all minus infinity gives NaN, as `softmax` does. With `zero_nans`, the weights of
+    /// such a row, and of any other whose weights are NaN, are 0.
+    Attention "attention" ("query", "key", "value", "mask?") -> ("y") { scale: f32, zero_nans: bool = false };
     /// The determinant of each matrix.
     Det "det" ("x") -> ("y");
     /// A recurrent layer with the usual activations, over `x` of `[time, batch, features]`.

@@ -113,7 +113,7 @@ pub fn trailing_norm(site: &mut Site<'_, '_>, axis: i64, epsilon: f32, is_centre
 
 /// ONNX's operator differs where a mask hides a whole row or is shorter than the keys, so it serves only without one.
 fn is_expanded(node: &Node, opset: i64) -> bool {
-    matches!(node.op(), Op::Attention { scale } if opset < 23 || node.input(3).is_some() || *scale <= 0.0)
+    matches!(node.op(), Op::Attention { scale, zero_nans } if opset < 23 || *zero_nans || node.input(3).is_some() || *scale <= 0.0)
 }
 
 /// What a value is a transpose of, and by which permutation.
@@ -134,7 +134,7 @@ pub fn is_merged_into_attention(site: &Site<'_, '_>) -> bool {
     site.node.outputs().iter().all(is_merged)
 }
 
-pub fn attention(site: &mut Site<'_, '_>, scale: f32) -> Result<String> {
+pub fn attention(site: &mut Site<'_, '_>, scale: f32, zero_nans: bool) -> Result<String> {
     if !is_expanded(site.node, site.opset) {
         return site.same("Attention", with("scale", scale));
     }
@@ -162,7 +162,11 @@ pub fn attention(site: &mut Site<'_, '_>, scale: f32) -> Result<String> {
         let mask = site.input(3);
         scores = site.plain("Add", &[&scores, &mask])?;
     }
-    let weights = site.emit("Softmax", &[&scores], with("axis", 3i64))?;
+    let mut weights = site.emit("Softmax", &[&scores], with("axis", 3i64))?;
+    if zero_nans {
+        let (is_nan, zero) = (site.plain("IsNaN", &[&weights])?, site.number(0.0)?);
+        weights = site.plain("Where", &[&is_nan, &zero, &weights])?;
+    }
     site.plain("MatMul", &[&weights, &values])
 }
 

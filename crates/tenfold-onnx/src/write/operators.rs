@@ -59,7 +59,7 @@ fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         Op::Binary { kind } => binary(kind)?,
         Op::Compare { kind } => return compare(site, kind),
         Op::Clip => return expansions::clip(site),
-        Op::Attention { scale } => return expansions::attention(site, scale),
+        Op::Attention { scale, zero_nans } => return expansions::attention(site, scale, zero_nans),
         Op::LayerNorm { axis, epsilon } => return expansions::trailing_norm(site, axis, epsilon, true),
         Op::RmsNorm { axis, epsilon } => return expansions::trailing_norm(site, axis, epsilon, false),
         Op::Identity => ("Identity", none()),

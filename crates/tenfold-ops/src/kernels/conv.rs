@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use smallvec::smallvec;
-use tenfold_ir::geometry::{self, WindowAxis};
+use tenfold_ir::geometry::{self, WindowAxis, channel_axis};
 use tenfold_ir::{Layout, RunContext, Tensor, Window};
 use tenfold_tensor::{Shape, element_count};
 
-use super::movement::{channel_axis, from_channels_first, move_axis, to_channels_first};
+use super::movement::{from_channels_first, move_axis, to_channels_first};
 use super::products::add_product;
 use crate::arguments::Arguments;
 use crate::error::Result;

@@ -100,7 +100,7 @@ fn single_output(op: &Op, args: &Arguments<'_>) -> Result<Tensor, EvalError> {
             with_number!(x.dtype(), T => products::gemm::<T>(args, [alpha, beta], [transpose_a, transpose_b]))
         }
         Op::Einsum { ref equation } => with_number!(x.dtype(), T => einsum::einsum::<Wide<T>>(args, equation)),
-        Op::Attention { scale } => products::attention(args, scale.into()),
+        Op::Attention { scale, zero_nans } => products::attention(args, scale.into(), zero_nans),
         Op::Dft { axis, inverse, .. } => fourier::dft(args, axis, inverse),
 
         Op::Conv { ref window, groups } => with_float!(x.dtype(), T => conv::conv::<T>(args, window, groups)),

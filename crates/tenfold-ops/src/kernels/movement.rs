@@ -1,6 +1,7 @@
 //! Operators that rearrange elements without looking at them.
 
 use smallvec::smallvec;
+use tenfold_ir::geometry::channel_axis;
 use tenfold_ir::{BlockOrder, Layout, PadMode, RunContext, Tensor, geometry};
 use tenfold_tensor::Shape;
 
@@ -23,10 +24,6 @@ pub(super) fn move_axis(x: &Tensor, from: usize, to: usize, cx: &RunContext) -> 
     let mut perm: Shape = (0..x.rank()).filter(|&axis| axis != from).collect();
     perm.insert(to, from);
     permute(x, &perm, cx)
-}
-
-pub(super) fn channel_axis(layout: Layout, rank: usize) -> usize {
-    if layout == Layout::ChannelsFirst { 1 } else { rank - 1 }
 }
 
 pub(super) fn to_channels_first(x: &Tensor, layout: Layout, cx: &RunContext) -> Result<Tensor> {

@@ -1,8 +1,9 @@
 //! Normalizations and softmax.
 
+use tenfold_ir::geometry::channel_axis;
 use tenfold_ir::{Layout, Tensor};
 
-use super::movement::{channel_axis, from_channels_first, move_axis, to_channels_first};
+use super::movement::{from_channels_first, move_axis, to_channels_first};
 use crate::arguments::{Arguments, resolve_axis};
 use crate::error::{Result, fail};
 use crate::number::{Number, collect, read, read_owned, write};

@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use smallvec::smallvec;
-use tenfold_ir::geometry::{self, WindowAxis};
+use tenfold_ir::geometry::{self, WindowAxis, channel_axis};
 use tenfold_ir::{Layout, PoolOp, ReduceOp, Tensor, Window};
 use tenfold_tensor::{Shape, element_count};
 
-use super::movement::channel_axis;
 use super::reduce::reduce_axes;
 use crate::arguments::Arguments;
 use crate::error::Result;

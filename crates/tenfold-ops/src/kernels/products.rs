@@ -86,7 +86,7 @@ pub(super) fn gemm<T: Number>(args: &Arguments<'_>, [alpha, beta]: [f32; 2], tra
     args.finish(y)
 }
 
-pub(super) fn attention(args: &Arguments<'_>, scale: f64) -> Result<Tensor> {
+pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Result<Tensor> {
     let (&[batch, heads, queries, depth], &[_, groups, keys, width]) =
         (args.tensor(0)?.shape(), args.tensor(2)?.shape())
     else {
@@ -110,6 +110,7 @@ pub(super) fn attention(args: &Arguments<'_>, scale: f64) -> Result<Tensor> {
             *score = scale * product + mask[mask_row + index * mask_stride(3)];
         }
         softmax_in_place(&mut scores, false);
+        scores.iter_mut().filter(|weight| zero_nans && weight.is_nan()).for_each(|weight| *weight = 0.0);
         add_product(y, &scores, &value[first_key * width..][..keys * width], keys, args.cx)?;
         pace.tick(keys * (depth + width))?;
     }

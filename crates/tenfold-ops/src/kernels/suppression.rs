@@ -43,14 +43,12 @@ fn ordered([y0, x0, y1, x1]: [f32; 4]) -> [f32; 4] {
     [y0.min(y1), x0.min(x1), y0.max(y1), x0.max(x1)]
 }
 
-/// Both boxes are ordered.
+/// Both boxes are ordered. It has no branch, so that the compiler can work on several pairs at once.
+#[inline]
 fn intersection_over_union(a: [f32; 4], b: [f32; 4]) -> f32 {
-    // Most pairs lie apart, and one branch for all four tests is easier to predict than four.
-    if (a[0] >= b[2]) | (b[0] >= a[2]) | (a[1] >= b[3]) | (b[1] >= a[3]) {
-        return 0.0;
-    }
-    let area = |[y0, x0, y1, x1]: [f32; 4]| (y1 - y0).max(0.0) * (x1 - x0).max(0.0);
-    let shared = area([a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]);
+    let (least, greatest) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
+    let area = |[y0, x0, y1, x1]: [f32; 4]| greatest(y1 - y0, 0.0) * greatest(x1 - x0, 0.0);
+    let shared = area([greatest(a[0], b[0]), greatest(a[1], b[1]), least(a[2], b[2]), least(a[3], b[3])]);
     if shared > 0.0 { shared / (area(a) + area(b) - shared) } else { 0.0 }
 }
 
@@ -67,27 +65,36 @@ impl Rules {
         self.floor.map_or(!score.is_nan(), |floor| score > floor)
     }
 
+    fn is_suppressed(&self, own: [f32; 4], others: &[[f32; 4]]) -> bool {
+        let ious = others.iter().map(|&other| intersection_over_union(own, other));
+        ious.fold(false, |is_hit, iou| is_hit | (iou > self.max_iou) | (self.suppress_equal & (iou == self.max_iou)))
+    }
+
     fn pick(&self, boxes: &[[f32; 4]], scores: &[f32], cx: &RunContext) -> Result<Vec<Candidate>> {
         let (passing, mut candidates) =
             (scores.iter().enumerate().filter(|(_, score)| self.passes(**score)), cx.vec_with_capacity(scores.len())?);
         candidates.extend(passing.map(|(index, &score)| Candidate { score, index, seen: 0 }));
         let (mut queue, mut picked, mut pace) = (BinaryHeap::from(candidates), Vec::<Candidate>::new(), Pace::new(cx));
-        'candidates: while (picked.len() as i64) < self.max_count
+        let mut picked_boxes = Vec::new();
+        while (picked.len() as i64) < self.max_count
             && let Some(mut next) = queue.pop()
         {
             pace.tick(1 + picked.len() - next.seen)?;
-            let before = next.score;
-            for other in picked[next.seen..].iter().rev() {
-                let iou = intersection_over_union(boxes[next.index], boxes[other.index]);
-                if self.sigma > 0.0 {
-                    next.score *= (-0.5 / self.sigma * iou * iou).exp();
-                }
-                if iou > self.max_iou || (self.suppress_equal && iou == self.max_iou) || !self.passes(next.score) {
-                    continue 'candidates;
-                }
+            let (own, others, before) = (boxes[next.index], &picked_boxes[next.seen..], next.score);
+            if others.rchunks(16).any(|some| self.is_suppressed(own, some)) {
+                continue;
+            }
+            if self.sigma > 0.0 {
+                let ious = others.iter().rev().map(|&other| intersection_over_union(own, other));
+                next.score = ious.fold(before, |score, iou| score * (-0.5 / self.sigma * iou * iou).exp());
             }
             next.seen = picked.len();
-            if next.score == before { picked.push(next) } else { queue.push(next) }
+            if next.score == before {
+                picked_boxes.push(own);
+                picked.push(next);
+            } else if self.passes(next.score) {
+                queue.push(next);
+            }
         }
         Ok(picked)
     }

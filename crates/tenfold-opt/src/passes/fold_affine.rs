@@ -1,6 +1,7 @@
 //! Folds batch norm, and constant scales and shifts of each channel, into the weights of the layer before them.
 
-use tenfold_ir::{BinaryOp, DType, Layout, NodeId, Op, Tensor, ValueId};
+use tenfold_ir::geometry::channel_axis;
+use tenfold_ir::{BinaryOp, DType, NodeId, Op, Tensor, ValueId};
 
 use super::{Builtin, ROUNDING};
 use crate::Purpose;
@@ -59,10 +60,6 @@ impl Affine {
         };
         Some(Affine { scale, shift })
     }
-}
-
-fn channel_axis(layout: Layout, rank: usize) -> usize {
-    if layout == Layout::ChannelsFirst { 1 } else { rank.saturating_sub(1) }
 }
 
 /// A linear node in `f32` with constant weights, and the `add` of its bias if it has no operand for one.

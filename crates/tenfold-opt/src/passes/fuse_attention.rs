@@ -2,7 +2,7 @@
 //!
 //! A `where` on the scores is not taken for a mask: it hides a NaN or an infinity that adding would let through.
 
-use tenfold_ir::{BinaryOp, DType, Dim, NodeId, Op, ValueId};
+use tenfold_ir::{BinaryOp, DType, Dim, NodeId, Op, UnaryOp, ValueId};
 
 use super::{Builtin, ROUNDING};
 use crate::driver::{Rewriter, apply};
@@ -21,15 +21,24 @@ const MAX_STEPS: usize = 4;
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(*rw.op(node) == Op::MatMul)?;
-    let softmax = rw.private_producer(rw.input(node, 0)?)?;
+    let last = rw.private_producer(rw.input(node, 0)?)?;
+    let (softmax, zero_nans) = before_zeroing_nans(rw, last).map_or((last, false), |softmax| (softmax, true));
     require(matches!(rw.op(softmax), Op::Softmax { axis: -1 | 3, log: false }))?;
     let logits = rw.input(softmax, 0).filter(|&logits| rw.rank(logits) == Some(4))?;
     let masked = rw.private_producer(logits).map(|sum| rw.either_way(sum, BinaryOp::Add)).into_iter().flatten();
     let mut readings = masked.map(|(scores, mask)| (scores, Some(mask))).chain([(logits, None)]);
-    readings.find_map(|(scores, mask)| fuse(rw, node, scores, mask))
+    readings.find_map(|(scores, mask)| fuse(rw, node, scores, mask, zero_nans))
 }
 
-fn fuse(rw: &mut Rewriter<'_>, node: NodeId, scores: ValueId, mask: Option<ValueId>) -> Option<()> {
+/// The producer of `x` in `where(is_nan(x), 0, x)`, which is how PyTorch guards a row that a mask hides whole.
+fn before_zeroing_nans(rw: &Rewriter<'_>, node: NodeId) -> Option<NodeId> {
+    require(*rw.op(node) == Op::Where)?;
+    let (tested, x) = (rw.unary(rw.private_producer(rw.input(node, 0)?)?, UnaryOp::IsNan)?, rw.input(node, 2)?);
+    require(tested == x && rw.value(x).uses().len() == 2 && rw.scalar_beside(rw.input(node, 1)?, x)? == 0.0)?;
+    rw.producer(x)
+}
+
+fn fuse(rw: &mut Rewriter<'_>, node: NodeId, scores: ValueId, mask: Option<ValueId>, zero_nans: bool) -> Option<()> {
     let (value, dtype) = (rw.input(node, 1)?, rw.ty(scores).dtype()?);
     let mut scale = Scale { factor: 1.0, dtype };
     let product = rw.private_producer(scale.take_from(rw, scores)).filter(|&product| *rw.op(product) == Op::MatMul)?;
@@ -56,7 +65,7 @@ fn fuse(rw: &mut Rewriter<'_>, node: NodeId, scores: ValueId, mask: Option<Value
         .filter(|&(key, value)| dims(rw, key).zip(dims(rw, value)).is_some_and(|(k, v)| k[1] == v[1]))
         .unwrap_or((key, value));
     let operands: Vec<_> = [query, key, value].into_iter().chain(mask).collect();
-    rw.rewrite(node, Op::Attention { scale }, &operands)
+    rw.rewrite(node, Op::Attention { scale, zero_nans }, &operands)
 }
 
 fn dims<'a>(rw: &'a Rewriter<'_>, value: ValueId) -> Option<&'a [Dim; 4]> {

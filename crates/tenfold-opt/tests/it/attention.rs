@@ -16,6 +16,20 @@ fn scaled_scores_with_a_mask() {
 }
 
 #[test]
+fn weights_whose_nans_are_made_zero() {
+    let text = "q: f32[b, 2, s, 4]; k: f32[b, 2, t, 4]; v: f32[b, 2, t, 3]; m: f32[b, 1, 1, t]; \
+        kt = transpose k {perm: [0, 1, 3, 2]}; r = matmul q, kt; a = add r, m; p = softmax a; \
+        bad = is_nan p; safe = where bad, [0.0], p; y = matmul safe, v; return y";
+    assert_snapshot!(check("fuse_attention", text), @r"
+    y: f32[b, 2, s, 3] = attention q, k, v, m {scale: 1.0, zero_nans: true}
+    return y
+    ");
+    for (exact, near) in [("[0.0]", "[0.5]"), ("is_nan p", "is_nan a"), ("return y", "return y, p")] {
+        assert_eq!(check("fuse_attention", &text.replace(exact, near)), UNCHANGED);
+    }
+}
+
+#[test]
 fn scaled_operands_and_a_key_that_is_transposed_once() {
     let text = "q: f32[b, 2, s, 4]; k: f32[b, t, 2, 4]; v: f32[b, 2, t, 3]; kt = transpose k {perm: [0, 2, 3, 1]}; \
         qs = mul q, 0.5; ks = mul kt, 0.5; a = matmul qs, ks; p = softmax a; y = matmul p, v; return y";

@@ -84,7 +84,7 @@ pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
 
         let (y, shown) = if is_plain {
             let operands = [Some(key), Some(value.cast(query.dtype())), bias];
-            (guarded(query.node(Op::Attention { scale }, &operands, 1)[0]), None)
+            (guarded(query.node(Op::Attention { scale, zero_nans: false }, &operands, 1)[0]), None)
         } else {
             let [keys, values] = [key, value].map(|x| for_each_head(x, query).widened());
             let scores = query.widened().apply(Op::MatMul, &[keys.transpose(&[0, 1, 3, 2])]) * f64::from(scale);

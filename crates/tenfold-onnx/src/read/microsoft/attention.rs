@@ -80,7 +80,11 @@ impl Settings {
             bias = Some(bias.unwrap_or(zero).unless(is_later, HIDDEN));
         }
         let (query, scale) = scaled(query, self.scale);
-        [merge_heads(query.node(Op::Attention { scale }, &[Some(keys), Some(values), bias], 1)[0]), keys, values]
+        [
+            merge_heads(query.node(Op::Attention { scale, zero_nans: false }, &[Some(keys), Some(values), bias], 1)[0]),
+            keys,
+            values,
+        ]
     }
 }
 

@@ -119,7 +119,7 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
         let bias = if window > 0 { bias.unless(ahead.is(LessEqual, total.integer(-window)), HIDDEN) } else { bias };
         let (query, scale) = scaled(query, scale);
         let y = match rest[10].or(is_smooth.then(|| query.number(0.0))) {
-            None if cap <= 0.0 => query.apply(Op::Attention { scale }, &[keys, values, bias]),
+            None if cap <= 0.0 => query.apply(Op::Attention { scale, zero_nans: false }, &[keys, values, bias]),
             sink => spelled_out([query, keys, values, bias], scale, cap, sink),
         };
         vec![merge_heads(y), caches[0], caches[1]]

@@ -1,5 +1,7 @@
 //! Scaled dot-product attention, a band of queries at a time, so that its scores never leave the cache.
 
+mod one_query;
+
 use std::ops::Range;
 
 use crate::Cpu;
@@ -37,6 +39,8 @@ pub struct Attention {
     pub value_depth: usize,
     /// The factor of the scores.
     pub scale: f32,
+    /// Whether a row whose weights are NaN gets weights of 0.
+    pub zero_nans: bool,
     /// Those of query, key and value. The query's columns are next to each other.
     pub strides: [HeadStrides; 3],
     /// Those of the mask, if there is one. Its columns are next to each other.
@@ -72,6 +76,16 @@ impl Attention {
         let operands = Operands { query, key, value, mask, output: Shared::new(output), key_panels, value_panels };
         let work = (batch * heads * (queries + 2)).saturating_mul(keys * (depth + value_depth + 20));
         let threads = cpu.threads_for(work / cpu.lanes());
+        if self.reads_in_place() {
+            let len = heads / groups * value_depth;
+            return cpu.tasks(threads, batch * groups, &|task| {
+                // SAFETY: the output's length was checked, and no other task has this group's heads.
+                let output = unsafe { std::slice::from_raw_parts_mut(operands.output.at(task * len), len) };
+                with_scratch(heads / groups * self.score_stride(), |scores| {
+                    dispatch!(cpu, V => self.one_query::<V>(&operands, [task / groups, task % groups], scores, output))
+                });
+            });
+        }
         // Each part packs the keys again, so queries are only divided when the heads do not go round.
         let parts = if (batch * groups).is_multiple_of(threads) || batch * groups > 8 * threads {
             1
@@ -209,6 +223,11 @@ impl Attention {
                     sum = sum + weights;
                 }
                 *total = sum.across(inlined!(|a: V, b: V| a + b)).lanes()[0];
+                // The largest weight of a sound row is 1.
+                if self.zero_nans && (total.is_nan() || *total == 0.0) {
+                    row.fill(0.0);
+                    *total = 1.0;
+                }
             }
             totals
         }))
