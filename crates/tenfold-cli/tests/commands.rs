@@ -93,6 +93,12 @@ fn generated_inputs_are_announced_and_repeat() {
 }
 
 #[test]
+fn help_has_examples_and_completions_know_the_flags() {
+    assert_holds(&Folder::new().exits(0, "--help").out, &["Examples:", "tenfold optimize model.onnx"]);
+    assert_holds(&Folder::new().exits(0, "completions bash").out, &["optimize", "--no-verify"]);
+}
+
+#[test]
 fn a_refusal_exits_with_1_and_gives_its_cause() {
     let folder = Folder::new();
     folder.write(

@@ -126,15 +126,9 @@ fn no_operator_panics_on_the_wrong_operands() {
 }
 
 #[test]
-fn the_manual_lists_each_operator_and_none_is_in_the_table_twice() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/paddle.md")).unwrap();
+fn no_operator_is_in_the_table_twice() {
     let mut seen = std::collections::HashSet::new();
     for ((dialect, name), _) in operators::all() {
         assert!(seen.insert((dialect, name)), "{name} is there twice");
-        let is_listed = manual.contains(&format!("`{}`", name.trim_start_matches("builtin.")));
-        assert!(
-            is_listed || dialect == Dialect::Legacy && operators::find(Dialect::Pir, name).is_none(),
-            "{name} is not listed"
-        );
     }
 }

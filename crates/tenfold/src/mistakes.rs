@@ -29,7 +29,7 @@ pub fn advice(bytes: &[u8]) -> Option<&'static str> {
             "this is a safetensors file, which holds weights but no graph: use the model's ONNX export"
         }
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {
-            "this is a NumPy array: name the model first, and its inputs after it"
+            "this is a NumPy array, not a model: name the model first, and its inputs after it"
         }
         _ => return None,
     })
