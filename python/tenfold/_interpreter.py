@@ -129,6 +129,7 @@ class Interpreter:
     """Runs a model of any format for one caller, and keeps its variables from run to run.
 
     A tensor's index is not the one in the file: take it from `get_input_details` or `get_output_details`.
+    `timeout` and `max_memory` are as in `SessionOptions`.
     """
 
     def __init__(
@@ -137,13 +138,17 @@ class Interpreter:
         model_content: Content | None = None,
         experimental_delegates: Sequence[GpuDelegate] | None = None,
         num_threads: int | None = None,
+        *,
+        timeout: float | None = None,
+        max_memory: int | None = None,
         **ignored: Any,
     ) -> None:
         model = model_content if model_path is None else model_path
         if model is None or (model_path is not None and model_content is not None):
             raise ValueError("give either model_path or model_content")
         gpu = experimental_delegates[0] if experimental_delegates else None
-        self._source, loaded = open_model(model, Settings(threads=max(num_threads or 0, 0), gpu=gpu))
+        settings = Settings(threads=max(num_threads or 0, 0), gpu=gpu, timeout=timeout, max_memory=max_memory)
+        self._source, loaded = open_model(model, settings)
         self._native = _native.Interpreter(loaded)
         self._entries: dict[str, _Entry] = {}
         self._places: list[tuple[_Entry, int]] = []

@@ -36,6 +36,10 @@ class SessionOptions:
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     optimized_model_filepath: PathLike = ""
     """Where to write the optimized model too."""
+    timeout: float | None = None
+    """The most seconds for the passes, and for each run whose `RunOptions` set none."""
+    max_memory: int | None = None
+    """The most bytes for a fold, and for each run whose `RunOptions` set none."""
 
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL

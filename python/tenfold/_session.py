@@ -58,10 +58,11 @@ class InferenceSession:
         if input_types or weights or (not isinstance(model, Content) and Path(model).suffix.lower() == ".py"):
             model = compile_program(model, input_types, weights)
         level = min(int(options.graph_optimization_level), 2)
+        limits: dict[str, Any] = {"timeout": options.timeout, "max_memory": options.max_memory}
         if options.optimized_model_filepath:
-            optimize(model, options.optimized_model_filepath, level=level, dims=options._dims)
-        threads = max(options.intra_op_num_threads, 0)
-        settings = _placed(Settings(threads=threads, level=level, dims=tuple(options._dims.items())), providers)
+            optimize(model, options.optimized_model_filepath, level=level, dims=options._dims, **limits)
+        threads, dims = max(options.intra_op_num_threads, 0), tuple(options._dims.items())
+        settings = _placed(Settings(threads=threads, level=level, dims=dims, **limits), providers)
         source, loaded = open_model(model, settings)
         self._start(options, source, settings, loaded)
 

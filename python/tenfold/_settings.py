@@ -34,3 +34,5 @@ class Settings:
     outputs: tuple[str, ...] = ()
     gpu: GpuDelegate | None = None
     fall_back: bool = False
+    timeout: float | None = None
+    max_memory: int | None = None

@@ -32,7 +32,7 @@ class Source:
         model = self._unchanged()
         if isinstance(model, bytes):
             return Source, (model,)
-        return _unpack, ([(place.parts, file.read_bytes()) for place, file in _native.files(model)[1]],)
+        return _unpack, ([(place.parts, file.read_bytes()) for place, file in _native.files(model)],)
 
 
 def open_model(model: PathLike | Content, settings: Settings) -> tuple[Source, _native.Model]:

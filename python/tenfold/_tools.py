@@ -52,6 +52,8 @@ def optimize(
     disable: Sequence[str] = (),
     input_types: Mapping[str, str] | None = None,
     weights: PathLike | None = None,
+    timeout: float | None = None,
+    max_memory: int | None = None,
 ) -> Optimized:
     """Makes a smaller model, and checks on `inputs`, or on generated ones, that it gives the same answers.
 
@@ -59,6 +61,7 @@ def optimize(
     """
     flags = ["--json", f"-O{level}", *_size_flags(dims, shapes), *_program_flags(input_types, weights)]
     flags += [] if verify else ["--no-verify"]
+    flags += [f"--{flag}={most}" for flag, most in (("timeout", timeout), ("max-memory", max_memory)) if most is not None]
     for flag, names in ("outputs", outputs), ("enable", enable), ("disable", disable):
         flags += [f"--{flag}={name}" for name in names]
     with _as_file(model) as (source, scratch):
@@ -68,7 +71,7 @@ def optimize(
             np.save(scratch / f"{index}.npy", array.astype(str) if array.dtype == "O" else array)
             files.append(f"{name}={scratch / f'{index}.npy'}")
         if output is None:
-            suffix = {"TFLite": ".tflite", "Circle": ".circle"}.get(_native.files(Path(source))[0], ".onnx")
+            suffix = {"TFLite": ".tflite", "Circle": ".circle"}.get(_native.format_of(Path(source)), ".onnx")
             target = scratch / f"optimized{suffix}"
         else:
             target = Path(output)

@@ -37,14 +37,17 @@ def predict(
     first axis, so it must treat the rows apart.
     """
     given = _by_name(session, arrays)
-    model = session._cut_model(tuple(output_names)) if output_names else session._model
+    names = tuple(output_names or ())
+    if names == tuple(session._positions):
+        names = ()
+    model = session._cut_model(names) if names else session._model
     ports = {port.name: port for port in model.inputs()}
     if unknown := given.keys() - ports.keys():
         raise InputError(f"the model has no inputs {sorted(unknown)}; it takes {list(ports)}")
     shapes = [(ports[name], (1, *array.shape[1:])) for name, array in given.items()]
     layouts = [_layout(port, port.shape_for(shapes)) for port in model.outputs()]
 
-    state = pickle.dumps((session._source, replace(session._settings, outputs=tuple(output_names or ()))))
+    state = pickle.dumps((session._source, replace(session._settings, outputs=names)))
     token = hashlib.sha256(state).hexdigest()
     # As a task of its own, it goes to each worker once, and the scheduler can make it again if they all die.
     shipped = delayed(state, name=f"tenfold-model-{token}", traverse=False)

@@ -44,6 +44,16 @@ def test_limits_stop_a_run():
         with_two_threads(dense(64)[0]).run(None, {"x": np.eye(64, dtype=np.float32)}, options)
 
 
+def test_a_session_and_an_optimization_take_limits_too():
+    options = tenfold.SessionOptions()
+    options.timeout = 1
+    with pytest.raises(tenfold.LimitError, match="time limit"):
+        tenfold.InferenceSession(content(ENDLESS), options).run(None, ONE)
+    with pytest.raises(tenfold.LimitError, match="the passes were stopped"):
+        tenfold.optimize(content(ENDLESS), timeout=0, verify=False)
+    assert "memory limit" in tenfold.optimize(dense(64)[0], max_memory=100).report["reason"]
+
+
 def test_ctrl_c_stops_a_run_and_an_optimization(tmp_path):
     model = content(ENDLESS)
     session, target = tenfold.InferenceSession(model), tmp_path / "out.onnx"

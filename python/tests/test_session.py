@@ -129,8 +129,9 @@ def test_a_session_survives_an_export_over_its_file(tmp_path):
     np.testing.assert_array_equal(session.run(["p"], {"x": np.eye(64, dtype=np.float32)})[0], weights)
 
 
-def test_each_run_draws_other_random_numbers():
-    session = ort.InferenceSession(content("f (float[2] x) => (float[2] y) { y = RandomUniformLike (x) }"))
+@pytest.mark.parametrize("seed", ["", "<seed = 3.0>"])
+def test_each_run_draws_other_random_numbers(seed):
+    session = ort.InferenceSession(content(f"f (float[2] x) => (float[2] y) {{ y = RandomUniformLike {seed} (x) }}"))
     assert len({session.run(None, {"x": ROWS[0]})[0].tobytes() for _ in range(5)}) == 5
 
 

@@ -2,6 +2,7 @@
 
 mod converting;
 mod interpreter;
+mod limits;
 mod models;
 mod operators_page;
 mod optimizing;

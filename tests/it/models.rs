@@ -1,13 +1,12 @@
 //! Opening and running a model, and what goes wrong with that.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use tenfold::ir::{Interruption, PassContext};
+use tenfold::ir::PassContext;
 use tenfold::ndarray::array;
 use tenfold::runtime::{EvalError, Partition, Plan, StaticNode, Trace};
 use tenfold::tensor::files::read_npy;
-use tenfold::{Cancellation, CustomKernels, DatumRef, Delegate, Error, Model, Options, RunContext, Tensor};
+use tenfold::{CustomKernels, DatumRef, Delegate, Error, Model, Options, RunContext, Tensor};
 
 use crate::{DIGITS, load, load_with, waves};
 
@@ -141,18 +140,6 @@ fn an_interpreter_keeps_state_and_a_model_does_not() {
     assert_eq!([(); 2].map(|()| value(interpreter.run([&one], &cx))), [1.0, 2.0]);
     interpreter.reset(0);
     assert_eq!(value(interpreter.run([&one], &cx)), 1.0);
-}
-
-#[test]
-fn a_run_stops_at_its_limits_and_the_next_one_works() {
-    let (mut interpreter, x) = (load("x: f32[n]; y = exp x; return y").interpreter(), waves(&[10_000], 0));
-    let mut stop = |cx: RunContext| interpreter.run([&x], &cx).err().map(|error| error.interruption().unwrap().clone());
-    let cancellation = Cancellation::default();
-    cancellation.cancel();
-    assert_eq!(stop(RunContext::default().with_timeout(Duration::ZERO)), Some(Interruption::Timeout));
-    assert_eq!(stop(RunContext::default().with_cancellation(&cancellation)), Some(Interruption::Cancelled));
-    assert!(matches!(stop(RunContext::default().with_memory_limit(1000)), Some(Interruption::MemoryLimit { .. })));
-    assert_eq!(stop(RunContext::default()), None);
 }
 
 struct Idle;

@@ -11,7 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["tenfold-cpu", "tenfold-gpu"],
     &["tenfold"],
     &["tenfold-cli", "tenfold-py"],
-    &["tenfold-tests", "xtask"],
+    &["tenfold-fuzz", "tenfold-tests", "xtask"],
 ];
 
 fn layer_of(name: &str) -> Option<usize> {

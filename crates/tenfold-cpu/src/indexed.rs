@@ -2,12 +2,10 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tenfold_ir::ScatterOp;
+use tenfold_ir::limits::MAX_POINTS_OF_A_SIDE;
 use tenfold_kernels::{AxisSplit, BoxSampling, Cpu, Elements, take};
 use tenfold_runtime::EvalError;
 use tenfold_tensor::Shape;
-
-/// As in the reference kernel.
-const MAX_POINTS_OF_A_SIDE: usize = 1 << 20;
 
 /// All indices are row-major `i64`.
 pub enum Indexed {

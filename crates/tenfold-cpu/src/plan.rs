@@ -1,15 +1,19 @@
 //! A compiled partition: a flat list of kernel calls over one arena.
 
 use std::mem;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use tenfold_ir::{Interruption, NodeId};
+use tenfold_ir::{Interruption, NodeId, RunContext};
 use tenfold_kernels::{Buffer, Cpu};
 use tenfold_runtime::{Call, EvalError, Plan, Work};
 use tenfold_tensor::{DType, Shape, Tensor};
 
 use crate::outputs::OutputPool;
 use crate::step::{Place, Step};
+
+/// A step of more operations looks at the run's limits between its tasks.
+const LONG_STEP_FLOPS: u64 = 1 << 30;
 
 /// What the profile says of a step.
 pub struct Label {
@@ -73,7 +77,10 @@ impl Plan for CpuPlan {
             for (step, label) in &self.steps {
                 call.context().check()?;
                 let started = call.is_profiling().then(Instant::now);
-                self.step(step, call, workspace).map_err(|error| error.at(call.describe(label.node)))?;
+                let mut run = |cpu: &Cpu| run_step(step, cpu, call, workspace);
+                let is_long = label.work.flops > LONG_STEP_FLOPS;
+                let outcome = if is_long { watching(&self.cpu, call.context(), run) } else { run(&self.cpu) };
+                outcome.map_err(|error| error.at(call.describe(label.node)))?;
                 if let Some(time) = started.map(|started| started.elapsed()) {
                     let Label { node, kernel, ref shape, depth, ref detail, work } = *label;
                     let depth = if depth > 0 { format!(" depth {depth}") } else { String::new() };
@@ -109,28 +116,29 @@ impl CpuPlan {
         }
         Ok(())
     }
+}
 
-    fn step(
-        &self,
-        step: &Step,
-        call: &Call<'_>,
-        Workspace { arena, outputs, .. }: &mut Workspace,
-    ) -> Result<(), EvalError> {
-        let mut taken = if let Place::Output(index) = step.output.place {
-            Some((index, mem::take(&mut outputs[index])))
-        } else {
-            None
-        };
-        let outside = |place: &Place| match *place {
-            Place::Input(input) => call.input(input),
-            Place::Output(output) => outputs[output].bytes(),
-            _ => &[],
-        };
-        let target = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
-        step.run(&self.cpu, arena.bytes_mut(), outside, target, call.context())?;
-        if let Some((index, buffer)) = taken {
-            outputs[index] = buffer;
-        }
-        Ok(())
+/// Lends `work` a processor whose kernels stop once the run has to.
+fn watching(cpu: &Cpu, cx: &RunContext, work: impl FnOnce(&Cpu) -> Result<(), EvalError>) -> Result<(), EvalError> {
+    let (cx, stopped) = (cx.clone(), Arc::new(OnceLock::new()));
+    let cause = stopped.clone();
+    work(&cpu.stopping(move || cause.get().is_some() || cx.check().map_err(|found| cause.set(found)).is_err()))?;
+    stopped.get().map_or(Ok(()), |cause| Err(cause.clone().into()))
+}
+
+fn run_step(step: &Step, cpu: &Cpu, call: &Call<'_>, workspace: &mut Workspace) -> Result<(), EvalError> {
+    let Workspace { arena, outputs, .. } = workspace;
+    let mut taken =
+        if let Place::Output(index) = step.output.place { Some((index, mem::take(&mut outputs[index]))) } else { None };
+    let outside = |place: &Place| match *place {
+        Place::Input(input) => call.input(input),
+        Place::Output(output) => outputs[output].bytes(),
+        _ => &[],
+    };
+    let target = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
+    step.run(cpu, arena.bytes_mut(), outside, target, call.context())?;
+    if let Some((index, buffer)) = taken {
+        outputs[index] = buffer;
     }
+    Ok(())
 }

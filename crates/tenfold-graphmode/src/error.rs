@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use tenfold_tensor::printable;
+
 /// Why a program was refused. It displays as a compiler's message: the class, the cause, and each place with its line.
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct Error {
@@ -50,7 +52,7 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN_CALLS: usize = 12;
-        let lines: Vec<String> = self.message.split('\n').map(printable).collect();
+        let lines: Vec<_> = self.message.split('\n').map(printable).collect();
         write!(f, "{}: {}", printable(&self.class), lines.join("\n  "))?;
         let (place, calls) = self.trace.split_at(self.trace.len().min(1));
         for location in place.iter().chain(&self.notes).chain(calls.iter().take(SHOWN_CALLS)) {
@@ -68,9 +70,4 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", printable(&self.file), self.line, self.column)
     }
-}
-
-/// Text from a file must not steer a terminal.
-pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }

@@ -40,6 +40,7 @@ mod value;
 mod weights;
 
 pub use error::{Error, Location};
+#[doc(hidden)]
 pub use library::known_operators;
 pub use program::{Compiled, Program};
 pub use tensors::promote;

@@ -4,8 +4,9 @@ use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{ModModule, Stmt};
 use ruff_python_parser::{Mode, lexer, parse_module};
 use ruff_text_size::TextRange;
+use tenfold_tensor::printable;
 
-use crate::error::{Location, printable};
+use crate::error::Location;
 use crate::fault::{Fault, Result};
 use crate::limits;
 
@@ -56,7 +57,7 @@ impl File {
         let line = before.matches(is_break).count() - before.matches("\r\n").count() + 1;
         let head: Vec<char> = before.rsplit(is_break).next().unwrap_or_default().chars().collect();
         let tail: String = after.chars().take_while(|&c| !is_break(c)).take(SHOWN).collect();
-        let show = |text: &str| printable(&text.replace('\t', "    "));
+        let show = |text: &str| printable(&text.replace('\t', "    ")).into_owned();
         let shown_head = show(&head[head.len().saturating_sub(SHOWN)..].iter().collect::<String>());
         let shown_head = shown_head.trim_start();
         let width = show(&tail[..tail.floor_char_boundary(range.len().into())]).chars().count().max(1);

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use crate::PassConfig;
+
 /// Why a run stopped although nothing is wrong with the model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum Interruption {
-    #[error("the run passed its time limit")]
+    #[error("the time limit has passed")]
     Timeout,
     #[error("the run was cancelled")]
     Cancelled,
@@ -25,7 +27,7 @@ pub enum Interruption {
 pub struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
-    /// Makes every run that was given this switch stop before its next step.
+    /// Makes every run that was given this switch stop soon.
     pub fn cancel(&self) {
         self.0.store(true, Relaxed);
     }
@@ -47,13 +49,19 @@ struct Budget {
 }
 
 /// The limits of a run, which kernels and delegates consult. The default has none. Clones share one memory budget.
+///
+/// As a setting of a [`PassContext`](crate::PassContext), it limits the passes and their folds.
 #[derive(Clone, Debug, Default)]
+#[must_use]
 pub struct RunContext {
+    timeout: Option<Duration>,
     deadline: Option<Instant>,
     cancellation: Option<Cancellation>,
     cancellation_check: Option<CancellationCheck>,
     budget: Option<Arc<Budget>>,
 }
+
+impl PassConfig for RunContext {}
 
 /// Bytes that count against a memory budget until this is dropped.
 #[derive(Debug, Default)]
@@ -71,7 +79,7 @@ impl Drop for Reservation {
 impl RunContext {
     /// Stops the run once this much time has passed, counted from now.
     pub fn with_timeout(self, timeout: Duration) -> Self {
-        RunContext { deadline: Instant::now().checked_add(timeout), ..self }
+        RunContext { timeout: Some(timeout), deadline: Instant::now().checked_add(timeout), ..self }
     }
 
     /// Stops the run when `cancellation` is switched.
@@ -79,7 +87,7 @@ impl RunContext {
         RunContext { cancellation: Some(cancellation.clone()), ..self }
     }
 
-    /// Stops the run once `is_cancelled` says so. It is asked before every step, so it should be quick.
+    /// Stops the run once `is_cancelled` says so. It is asked often, on any of the run's threads, so it should be quick.
     pub fn with_cancellation_check(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         RunContext { cancellation_check: Some(CancellationCheck(Arc::new(is_cancelled))), ..self }
     }
@@ -87,6 +95,22 @@ impl RunContext {
     /// Stops the run rather than hold more than this many bytes of intermediate values and outputs at once.
     pub fn with_memory_limit(self, limit: usize) -> Self {
         RunContext { budget: Some(Arc::new(Budget { limit, used: AtomicUsize::new(0) })), ..self }
+    }
+
+    /// The same limits for a run that starts now, with a memory budget of its own.
+    pub fn renewed(&self) -> Self {
+        let renewed = self.timeout.into_iter().fold(self.clone(), RunContext::with_timeout);
+        self.memory_limit().into_iter().fold(renewed, RunContext::with_memory_limit)
+    }
+
+    /// The time that a run may take.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    /// The bytes that a run may hold.
+    pub fn memory_limit(&self) -> Option<usize> {
+        self.budget.as_ref().map(|budget| budget.limit)
     }
 
     /// Fails if the run should stop. Call it between steps, and now and then within a long one.

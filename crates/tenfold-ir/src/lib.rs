@@ -14,9 +14,12 @@
 
 mod context;
 mod dim;
+#[doc(hidden)]
 pub mod geometry;
 mod graph;
+#[doc(hidden)]
 pub mod infer;
+pub mod limits;
 mod module;
 mod op;
 mod pass;

@@ -77,6 +77,7 @@ pub struct Cpu {
     isa: Isa,
     pool: Arc<Pool>,
     threads: usize,
+    should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 type PartWork<'a> = dyn Fn(usize, &mut [u8], &mut [u8]) + Sync + 'a;
@@ -84,20 +85,32 @@ type PartWork<'a> = dyn Fn(usize, &mut [u8], &mut [u8]) + Sync + 'a;
 /// Below about this many cycles, handing work to another thread costs more than it saves.
 const MIN_PARALLEL_CYCLES: usize = 12_000;
 
+/// A task of many more cycles would keep a kernel from [stopping](Cpu::stopping) soon.
+pub(crate) const LONG_TASK_CYCLES: usize = 1 << 27;
+
 impl Cpu {
     /// `threads` counts the caller's own. Gives `None` if the processor lacks `isa`.
     pub fn new(isa: Isa, threads: usize) -> Option<Cpu> {
         let pool = isa.is_available().then(|| Pool::shared(threads))?;
-        Some(Cpu { isa, threads: pool.threads(), pool })
+        Some(Cpu { isa, threads: pool.threads(), pool, should_stop: None })
     }
 
     /// The same instruction set, on the caller's thread only.
     #[must_use]
+    #[doc(hidden)]
     pub fn alone(&self) -> Cpu {
         Cpu { threads: 1, ..self.clone() }
     }
 
+    /// The same, but kernels skip each task before which `should_stop` says so. Their output then holds anything.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn stopping(&self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Cpu {
+        Cpu { should_stop: Some(Arc::new(should_stop)), ..self.clone() }
+    }
+
     /// The bytes of a core's second-level cache, or a common size if the processor does not say.
+    #[doc(hidden)]
     pub fn cache_bytes(&self) -> usize {
         static BYTES: LazyLock<usize> = LazyLock::new(|| second_level_bytes().unwrap_or(1 << 20));
         *BYTES
@@ -115,6 +128,7 @@ impl Cpu {
 
     /// Does `rounds` rounds of multiply-adds that wait for nothing, on one thread, and gives the operations done.
     /// Timing it gives the peak of a core.
+    #[doc(hidden)]
     pub fn peak_operations(&self, rounds: usize) -> usize {
         fn spin<V: Vector>(rounds: usize) -> usize {
             V::enable(
@@ -140,12 +154,14 @@ impl Cpu {
     }
 
     /// The threads worth using for about this many cycles of work.
+    #[doc(hidden)]
     pub fn threads_for(&self, cycles: usize) -> usize {
         (2 * (cycles / MIN_PARALLEL_CYCLES)).clamp(1, self.threads())
     }
 
     /// Cuts `output` at `bounds`, which ascend from the first part's start to the last one's end. Calls `work` on any
     /// thread with each part's index, the part, and `scratch` aligned bytes that hold anything.
+    #[doc(hidden)]
     pub fn for_each_part(&self, (output, bounds): (&mut [u8], &[usize]), scratch: usize, work: &PartWork<'_>) {
         assert!(bounds.is_sorted() && bounds.last().is_some_and(|&end| end <= output.len()));
         let output = Shared::new(output);
@@ -161,16 +177,25 @@ impl Cpu {
 
     /// Runs each task once. Neighbouring tasks tend to run on one thread.
     pub(crate) fn tasks(&self, threads: usize, count: usize, task: &(dyn Fn(usize) + Sync)) {
-        if threads > 1 && count > 1 { self.pool.run(count, task) } else { (0..count).for_each(task) }
+        let run = |task: &(dyn Fn(usize) + Sync)| {
+            if threads > 1 && count > 1 { self.pool.run(count, task) } else { (0..count).for_each(task) }
+        };
+        match &self.should_stop {
+            Some(should_stop) => run(&|index| {
+                if !should_stop() {
+                    task(index);
+                }
+            }),
+            None => run(task),
+        }
     }
 
     /// Covers `0..count` with ranges, for items that take about `cycles` in all.
     pub(crate) fn ranges(&self, count: usize, cycles: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
         let threads = self.threads_for(cycles);
-        let parts = if threads > 1 { count.min(threads * (cycles / MIN_PARALLEL_CYCLES / 4).clamp(1, 8)) } else { 1 };
-        if count > 0 {
-            self.tasks(threads, parts, &|part| work(share(count, parts, part)));
-        }
+        let parts = if threads > 1 { threads * (cycles / MIN_PARALLEL_CYCLES / 4).clamp(1, 8) } else { 1 };
+        let parts = parts.max(cycles / LONG_TASK_CYCLES).min(count);
+        self.tasks(threads, parts, &|part| work(share(count, parts, part)));
     }
 }
 

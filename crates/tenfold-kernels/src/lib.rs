@@ -46,23 +46,29 @@ mod walk;
 mod window;
 mod winograd;
 
-pub use attention::{Attention, HeadStrides};
-pub use buffer::Buffer;
 pub use chain::{Chain, Epilogue, Function, Operand};
-pub use copy::StridedCopy;
 pub use cpu::{Cpu, Isa};
-pub use depthwise::{Depthwise, DepthwiseWeights};
-pub use elements::Elements;
 pub use elementwise::Elementwise;
 pub use encoding::{Affine, Encoding};
-pub use integer::{IntegerProduct, IntegerWeights, QuantizedMatrix};
-pub use pooling::{Pooling, PoolingKind};
-pub use product::{BatchedProduct, MatrixLayout, NarrowProduct, NarrowWeights, NibbleMatrix, PackedMatrix, Product};
-pub use ranking::Ranking;
-pub use reduce::{Reduction, ReductionKind};
-pub use rows::{Normalization, Softmax};
-pub use sampling::{BoxSampling, GridSampling, Outside};
-pub use take::{AxisSplit, Blend, take};
-pub use typed::TypedMap;
+pub use product::{MatrixLayout, PackedMatrix, Product};
 pub use window::Axis;
-pub use winograd::{Winograd, WinogradTile, WinogradWeights};
+
+// These serve `tenfold-cpu`, and change with it.
+#[doc(hidden)]
+pub use self::{
+    attention::{Attention, HeadStrides},
+    buffer::Buffer,
+    copy::StridedCopy,
+    depthwise::{Depthwise, DepthwiseWeights},
+    elements::Elements,
+    integer::{IntegerProduct, IntegerWeights, QuantizedMatrix},
+    pooling::{Pooling, PoolingKind},
+    product::{BatchedProduct, NarrowProduct, NarrowWeights, NibbleMatrix},
+    ranking::Ranking,
+    reduce::{Reduction, ReductionKind},
+    rows::{Normalization, Softmax},
+    sampling::{BoxSampling, GridSampling, Outside},
+    take::{AxisSplit, Blend, take},
+    typed::TypedMap,
+    winograd::{Winograd, WinogradTile, WinogradWeights},
+};

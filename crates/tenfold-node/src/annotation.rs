@@ -99,6 +99,7 @@ impl Annotation {
     }
 
     /// A count of operations as `8.18 GFLOP` or `8.18 GFLOP × batch`, if it is that simple.
+    #[doc(hidden)]
     pub fn describe_flops(flops: &Dim) -> Option<String> {
         let symbols = BTreeSet::from_iter(flops.symbols());
         let each = flops.substitute(&|_| 1.into());
@@ -108,6 +109,7 @@ impl Annotation {
     }
 
     /// Its time and delegate, as `1.250 ms on cpu`.
+    #[doc(hidden)]
     pub fn describe_run(&self) -> Option<String> {
         let time = self.time.map(|time| format!("{:.3} ms", time.as_secs_f64() * 1e3));
         let words: Vec<_> = time.into_iter().chain(self.delegate.as_ref().map(|name| format!("on {name}"))).collect();

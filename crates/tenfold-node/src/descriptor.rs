@@ -72,6 +72,7 @@ impl VarDesc {
     }
 
     /// The stored value as text, if it is a scalar or a short vector.
+    #[doc(hidden)]
     pub fn short_value(&self) -> Option<String> {
         crate::text::elements(self.value.as_ref()?)
     }

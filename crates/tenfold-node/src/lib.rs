@@ -30,4 +30,5 @@ pub use descriptor::{OpDesc, VarDesc};
 pub use graph::{Body, NodeGraph, NodeId};
 pub use node::{Node, NodeError, NodeKind};
 pub use picture::{Colouring, Picture, PictureError};
+#[doc(hidden)]
 pub use text::{is_unprintable, printable, with_prefix};

@@ -1,24 +1,10 @@
 //! Names, numbers and attributes as text for people.
 
-use std::borrow::Cow;
-
 use tenfold_ir::{Attribute, DType, Tensor};
+pub use tenfold_tensor::{is_unprintable, printable};
 
 /// The most elements of a tensor, and items of a list, that are spelled out.
 const MAX_LISTED: usize = 8;
-
-/// Whether a character could command a terminal, reorder the text around it, or break an XML document.
-pub fn is_unprintable(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-}
-
-/// Text from a model, with each [unprintable](is_unprintable) character spelled as an escape.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unprintable) {
-        return text.into();
-    }
-    text.chars().map(|c| if is_unprintable(c) { c.escape_default().to_string() } else { c.into() }).collect()
-}
 
 /// A quantity to three digits, with an SI prefix before its unit: `8.18 GFLOP`.
 pub fn with_prefix(mut quantity: f64, unit: &str) -> String {

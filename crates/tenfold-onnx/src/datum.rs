@@ -7,6 +7,7 @@ use prost::Message;
 use tenfold_ir::{Datum, Tensor, Type};
 use tenfold_tensor::FileBytes;
 
+use crate::census::{self, Kind};
 use crate::error::refuse;
 use crate::tensors::{self, TensorSource};
 use crate::{ReadError, proto, types};
@@ -15,6 +16,8 @@ use crate::{ReadError, proto, types};
 pub fn read_datum(path: impl AsRef<Path>, ty: &Type) -> Result<Datum, ReadError> {
     let path = path.as_ref();
     let file = FileBytes::map(path).map_err(ReadError::io(path))?;
+    let is_container = matches!(ty, Type::Sequence(_) | Type::Optional(_));
+    census::check(if is_container { Kind::Container } else { Kind::Tensor }, &file)?;
     let (bytes, mut source) = (file.to_bytes(), TensorSource::new(file, Some(path)));
     let container = || proto::Container::decode(bytes.clone()).map_err(ReadError::caused_by);
     let datum = match ty {

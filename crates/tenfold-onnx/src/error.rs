@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 pub enum ReadError {
     /// The model, or a file of its weights, could not be opened.
     #[error("cannot read {path:?}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
@@ -44,6 +45,7 @@ impl ReadError {
 pub enum WriteError {
     /// A file could not be written. What was at the path is still there.
     #[error("cannot write {path:?}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// The model's path.
         path: PathBuf,

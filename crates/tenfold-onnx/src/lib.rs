@@ -9,6 +9,7 @@
 //!
 //! [`read()`] and [`write()`] do the same with files, and also handle weights that lie beside the model.
 
+mod census;
 mod datum;
 mod error;
 mod header;
@@ -22,5 +23,9 @@ mod write;
 pub use datum::{read_datum, write_datum};
 pub use error::{ReadError, WriteError};
 pub use header::Header;
-pub use read::{known_operators, read, read_bytes, side_files};
-pub use write::{Staged, operator_counts, stage, to_bytes, write};
+#[doc(hidden)]
+pub use read::{known_operators, side_files};
+pub use read::{read, read_bytes};
+#[doc(hidden)]
+pub use write::{Staged, operator_counts, stage};
+pub use write::{to_bytes, write};

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
+use tenfold_ir::limits::MAX_RANK;
 
 use bytes::Bytes;
 use tenfold_tensor::{DType, FileBytes, Tensor, element_count};
@@ -26,8 +27,8 @@ pub struct TensorSource {
 fn shape(dims: &[i64]) -> Result<Vec<usize>, ReadError> {
     let shape = dims.iter().map(|&dim| usize::try_from(dim).ok()).collect::<Option<Vec<_>>>();
     let Some(shape) = shape else { refuse!("the shape {dims:?} has a negative size") };
-    if shape.len() > tenfold_ir::infer::MAX_RANK {
-        refuse!("a rank of {} is over the limit of {}", shape.len(), tenfold_ir::infer::MAX_RANK);
+    if shape.len() > MAX_RANK {
+        refuse!("a rank of {} is over the limit of {}", shape.len(), MAX_RANK);
     }
     Ok(shape)
 }

@@ -27,9 +27,13 @@ mod number;
 mod state;
 mod strides;
 
+#[doc(hidden)]
 pub use control::{Host, run_node};
 pub use custom::CustomKernels;
 pub use error::EvalError;
 pub use evaluator::Evaluator;
-pub use kernels::{Taps, evaluate, resize_taps};
+pub use kernels::evaluate;
+#[doc(hidden)]
+pub use kernels::{Taps, resize_taps};
+#[doc(hidden)]
 pub use state::State;

@@ -22,6 +22,11 @@ impl State {
         State { variables: variables.collect(), seed, draws: BTreeMap::new() }
     }
 
+    /// Gives the variables their initial values. The random streams go on.
+    pub fn reset_variables(&mut self, module: &Module) {
+        self.variables = State::new(module, self.seed).variables;
+    }
+
     pub(crate) fn read(&self, variable: &str) -> Result<Datum> {
         match self.variables.get(variable) {
             Some(Some(value)) => Ok(value.clone()),

@@ -5,7 +5,7 @@ use std::mem;
 use std::ops::Deref;
 
 use smallvec::SmallVec;
-use tenfold_ir::{BlockId, Graph, Module, NodeId, Op, PassContext, Tensor, Type, Use, ValueId};
+use tenfold_ir::{BlockId, Graph, Module, NodeId, Op, PassContext, RunContext, Tensor, Type, Use, ValueId};
 
 use crate::settings::{Growth, Purpose};
 
@@ -20,6 +20,7 @@ pub struct Rewriter<'a> {
     graph: &'a mut Graph,
     pub purpose: Purpose,
     pub growth: &'a Growth,
+    pub limits: &'a RunContext,
     queue: VecDeque<NodeId>,
     marks: Vec<Marks>,
     changed: bool,
@@ -45,9 +46,10 @@ pub fn for_each_graph(module: &mut Module, context: &PassContext, work: &mut dyn
     let own_growth = Growth::new(context);
     let growth = context.config().unwrap_or(&own_growth);
     let purpose = context.config().copied().unwrap_or_default();
+    let limits = &context.config::<RunContext>().cloned().unwrap_or_default();
     module.functions.iter_mut().fold(false, |changed, function| {
         let (graph, queue, marks) = (&mut function.graph, VecDeque::new(), Vec::new());
-        let mut rewriter = Rewriter { graph, purpose, growth, queue, marks, changed: false };
+        let mut rewriter = Rewriter { graph, purpose, growth, limits, queue, marks, changed: false };
         work(&mut rewriter);
         changed | rewriter.changed
     })

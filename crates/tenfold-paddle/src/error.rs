@@ -6,6 +6,7 @@
 pub enum ReadError {
     /// The program, its weights or its folder could not be opened.
     #[error("cannot read {path:?}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// The file or folder.
         path: std::path::PathBuf,
@@ -17,6 +18,7 @@ pub enum ReadError {
     Refused(String),
     /// An operation breaks its operator's rules, or is a variant that tenfold does not read.
     #[error("`{operation}`: {cause}")]
+    #[non_exhaustive]
     Operation {
         /// The operation, as Paddle prints it.
         operation: String,

@@ -36,6 +36,7 @@ use tenfold_tensor::FileBytes;
 type Result<T, E = ReadError> = std::result::Result<T, E>;
 
 /// Each operator that is read, with the format that has it under this name.
+#[doc(hidden)]
 pub fn known_operators() -> impl Iterator<Item = (&'static str, &'static str)> {
     operators::all()
         .map(|((dialect, name), _)| (if dialect == program::Dialect::Pir { ".json" } else { ".pdmodel" }, name))

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use tenfold_ir::{Graph, Type};
+use tenfold_ir::Type;
+use tenfold_ir::limits::MAX_NESTING;
 use tenfold_node::OpDesc;
 
 use crate::ReadError;
 
 /// The depth to which blocks may nest. Some operators add loops of their own.
-pub const MAX_DEPTH: usize = Graph::MAX_NESTING - 8;
+pub const MAX_DEPTH: usize = MAX_NESTING - 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {

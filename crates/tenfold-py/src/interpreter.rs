@@ -69,13 +69,14 @@ impl Interpreter {
         key: &str,
         values: Vec<Bound<'py, PyAny>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let limits = self.inner().model().limits();
         let mut runner = self.runner(key)?;
         let ports = runner.input_ports();
         let given = ports.iter().zip(&values).map(|(port, value)| Input::new(&port.name, value, &port.ty));
         let given = given.collect::<PyResult<Vec<_>>>()?;
         let lent =
             ports.iter().zip(&given).map(|(port, input)| input.lend(&port.name)).collect::<PyResult<Vec<_>>>()?;
-        let results: Result<Vec<Datum>, _> = detach_within(py, None, |cx| runner.run(lent, &cx))?;
+        let results: Result<Vec<Datum>, _> = detach_within(py, limits, |cx| runner.run(lent, &cx))?;
         outputs(py, results.map_err(errors::of_signature)?)
     }
 

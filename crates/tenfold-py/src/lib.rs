@@ -17,7 +17,7 @@ mod _native {
     use std::path::PathBuf;
 
     use pyo3::prelude::*;
-    use tenfold::{FileInfo, cli};
+    use tenfold::{FileInfo, RunContext, cli};
 
     use crate::errors;
     #[pymodule_export]
@@ -44,13 +44,19 @@ mod _native {
     fn command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<String> {
         let mut printed = Vec::new();
         let run = |cx| cli::run(arguments, &mut printed, cx).map_err(|error| errors::of_command(&*error));
-        limits::detach_within(py, None, run)??;
+        limits::detach_within(py, RunContext::default(), run)??;
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }
 
-    /// The name of a model's format, and the files that the model is made of, each with its place in a copy.
+    /// The name of a model's format.
     #[pyfunction]
-    fn files(py: Python<'_>, path: PathBuf) -> PyResult<(&'static str, Vec<(PathBuf, PathBuf)>)> {
-        py.detach(|| Ok((FileInfo::of(&path)?.format, FileInfo::parts(&path)?))).map_err(errors::of)
+    fn format_of(path: PathBuf) -> PyResult<&'static str> {
+        Ok(FileInfo::of(path).map_err(errors::of)?.format)
+    }
+
+    /// The files that a model is made of, each with its place in a copy.
+    #[pyfunction]
+    fn files(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(PathBuf, PathBuf)>> {
+        py.detach(|| FileInfo::parts(&path)).map_err(errors::of)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyValueError;
@@ -14,7 +15,7 @@ const SIGNAL_PERIOD: Duration = Duration::from_millis(200);
 /// Stops the runs that were given it.
 #[pyclass(frozen, module = "tenfold._native")]
 #[derive(Default)]
-pub struct Switch(Cancellation);
+pub struct Switch(pub Cancellation);
 
 #[pymethods]
 impl Switch {
@@ -32,6 +33,8 @@ impl Switch {
 pub type Limits<'py> = (Bound<'py, Switch>, Option<f64>, Option<usize>);
 
 struct Signals {
+    /// Only Python's own threads can see a signal.
+    caller: ThreadId,
     start: Instant,
     looks: AtomicU32,
     raised: OnceLock<PyErr>,
@@ -40,7 +43,7 @@ struct Signals {
 impl Signals {
     fn has_one_raised(&self) -> bool {
         let periods = (self.start.elapsed().as_millis() / SIGNAL_PERIOD.as_millis()) as u32;
-        if periods > self.looks.load(Relaxed) {
+        if periods > self.looks.load(Relaxed) && thread::current().id() == self.caller {
             self.looks.store(periods, Relaxed);
             if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
                 _ = self.raised.set(error);
@@ -50,21 +53,22 @@ impl Signals {
     }
 }
 
+/// `cx` with the limits that are given in place of its own.
+pub fn limited(cx: RunContext, seconds: Option<f64>, bytes: Option<usize>) -> PyResult<RunContext> {
+    let timeout = seconds.map(Duration::try_from_secs_f64).transpose();
+    let timeout = timeout.map_err(|cause| PyValueError::new_err(format!("the timeout is no time: {cause}")))?;
+    Ok(bytes.into_iter().fold(timeout.into_iter().fold(cx, RunContext::with_timeout), RunContext::with_memory_limit))
+}
+
 /// Fails with what a signal's handler raised meanwhile, such as `KeyboardInterrupt`.
 pub fn detach_within<T: Send>(
     py: Python<'_>,
-    limits: Option<Limits<'_>>,
+    cx: RunContext,
     work: impl FnOnce(RunContext) -> T + Send,
 ) -> PyResult<T> {
-    let signals = Arc::new(Signals { start: Instant::now(), looks: AtomicU32::new(0), raised: OnceLock::new() });
+    let (caller, start) = (thread::current().id(), Instant::now());
+    let signals = Arc::new(Signals { caller, start, looks: AtomicU32::new(0), raised: OnceLock::new() });
     let watched = signals.clone();
-    let mut cx = RunContext::default().with_cancellation_check(move || watched.has_one_raised());
-    if let Some((switch, seconds, bytes)) = limits {
-        let timeout = seconds.map(Duration::try_from_secs_f64).transpose();
-        let timeout = timeout.map_err(|cause| PyValueError::new_err(format!("the timeout is no time: {cause}")))?;
-        cx = timeout.into_iter().fold(cx.with_cancellation(&switch.get().0), RunContext::with_timeout);
-        cx = bytes.into_iter().fold(cx, RunContext::with_memory_limit);
-    }
-    let result = py.detach(|| work(cx));
+    let result = py.detach(|| work(cx.with_cancellation_check(move || watched.has_one_raised())));
     signals.raised.get().map_or(Ok(result), |error| Err(error.clone_ref(py)))
 }

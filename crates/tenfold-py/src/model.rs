@@ -13,12 +13,15 @@ use pyo3::types::PyDict;
 use tenfold::gpu::{GpuOptions, WaitType};
 use tenfold::ir::{PassContext, Type};
 use tenfold::onnx::Header;
-use tenfold::{GpuDelegate, Options};
+use tenfold::{GpuDelegate, Options, RunContext};
 
 use crate::errors;
-use crate::limits::{Limits, detach_within};
+use crate::limits::{Limits, detach_within, limited};
 use crate::ports::Port;
 use crate::values::{Input, outputs};
+
+/// The most interpreters, with their arenas, that are kept for later calls.
+const MAX_IDLE: usize = 16;
 
 #[derive(FromPyObject)]
 enum Source {
@@ -35,6 +38,8 @@ struct Settings {
     outputs: Vec<String>,
     gpu: Option<Gpu>,
     fall_back: bool,
+    timeout: Option<f64>,
+    max_memory: Option<usize>,
 }
 
 /// The package's `GpuDelegate`.
@@ -68,7 +73,8 @@ impl Gpu {
 
 impl Settings {
     fn options(&self) -> PyResult<Options> {
-        let mut options = Options::new().threads(self.threads).fall_back(self.fall_back);
+        let limits = limited(RunContext::default(), self.timeout, self.max_memory)?;
+        let mut options = Options::new().threads(self.threads).fall_back(self.fall_back).limits(limits);
         options = self.dims.iter().fold(options, |options, (name, size)| options.dim(name, *size));
         if !self.outputs.is_empty() {
             options = options.outputs(&self.outputs);
@@ -84,13 +90,30 @@ impl Settings {
 pub struct Model {
     pub inner: tenfold::Model,
     idle: Mutex<Vec<tenfold::Interpreter>>,
-    /// Counts runs, so that a random operator draws other numbers in each.
+    /// Counts interpreters, so that a random operator draws other numbers in each.
     next_seed: AtomicU64,
 }
 
 impl Model {
     fn idle(&self) -> MutexGuard<'_, Vec<tenfold::Interpreter>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// As in ONNX Runtime, its random numbers go on from an earlier run's.
+    fn take_interpreter(&self) -> tenfold::Interpreter {
+        self.idle().pop().unwrap_or_else(|| {
+            let mut interpreter = self.inner.interpreter();
+            interpreter.reset(self.next_seed.fetch_add(1, Relaxed));
+            interpreter
+        })
+    }
+
+    fn keep(&self, mut interpreter: tenfold::Interpreter) {
+        interpreter.reset_variable_tensors();
+        let mut idle = self.idle();
+        if idle.len() < MAX_IDLE {
+            idle.push(interpreter);
+        }
     }
 }
 
@@ -144,10 +167,13 @@ impl Model {
         // A conversion runs Python code, during which another thread could change the caller's dictionary.
         let given = Vec::from_iter(feed).into_iter().map(input).collect::<PyResult<Vec<_>>>()?;
         let lent = given.iter().map(|(name, input)| Ok((&**name, input.lend(name)?))).collect::<PyResult<Vec<_>>>()?;
-        let mut interpreter = self.idle().pop().unwrap_or_else(|| self.inner.interpreter());
-        interpreter.reset(self.next_seed.fetch_add(1, Relaxed));
-        let results = detach_within(feed.py(), limits, |cx| interpreter.run_named(lent, &cx));
-        self.idle().push(interpreter);
+        let mut cx = self.inner.limits();
+        if let Some((switch, seconds, bytes)) = limits {
+            cx = limited(cx.with_cancellation(&switch.get().0), seconds, bytes)?;
+        }
+        let mut interpreter = self.take_interpreter();
+        let results = detach_within(feed.py(), cx, |cx| interpreter.run_named(lent, &cx));
+        self.keep(interpreter);
         outputs(feed.py(), results?.map_err(errors::of)?.into_vec())
     }
 }

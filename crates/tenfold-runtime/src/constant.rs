@@ -48,6 +48,7 @@ impl Constant {
     }
 
     /// The operator and the operands that give it, if it is derived from weights.
+    #[doc(hidden)]
     pub fn derivation(&self) -> Option<(&Op, &[Option<Constant>])> {
         match &self.0 {
             Repr::Stored(_) => None,

@@ -45,7 +45,13 @@ impl Interpreter {
         self.state = State::new(self.program.module(), seed);
     }
 
+    /// Gives the variables their initial values. The random numbers go on.
+    pub fn reset_variables(&mut self) {
+        self.state.reset_variables(self.program.module());
+    }
+
     /// Goes on from the state of an interpreter whose module has the same variables. Any other changes nothing.
+    #[doc(hidden)]
     pub fn continue_from(&mut self, other: &Interpreter) {
         let variables = |program: &Program| {
             program.module().variables.iter().map(|v| (v.name.clone(), v.ty.clone())).collect::<Vec<_>>()

@@ -34,7 +34,9 @@ pub use constant::Constant;
 pub use delegate::{Call, Delegate, Partition, Plan};
 pub use error::RunError;
 pub use interpreter::Interpreter;
+#[doc(hidden)]
 pub use memory::{ArenaPlan, Lifetime};
+#[doc(hidden)]
 pub use operands::{BlockMoves, SliceRange};
 pub use profile::{Profile, Refusal, StepProfile, Work};
 pub use program::{Program, ProgramBuilder};

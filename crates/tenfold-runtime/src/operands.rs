@@ -31,6 +31,7 @@ pub struct BlockMoves {
     pub from_channels_last: [usize; 4],
 }
 
+#[doc(hidden)]
 impl Trace {
     fn known(&self, node: &StaticNode, index: usize) -> Option<&Tensor> {
         self[node.input(index)?].tensor()

@@ -83,6 +83,7 @@ impl Trace {
     }
 
     /// Whether any of its nodes, or any of its weights, is quantized.
+    #[doc(hidden)]
     pub fn has_quantization(&self) -> bool {
         self.has_quantization
     }

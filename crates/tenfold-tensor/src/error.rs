@@ -8,14 +8,18 @@ use crate::DType;
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum TensorError {
     #[error("shape {shape:?} holds {expected} elements, but {found} were given")]
+    #[non_exhaustive]
     ElementCount { shape: Vec<usize>, expected: usize, found: usize },
     #[error("{dtype}{shape:?} takes {expected} bytes, but {found} were given")]
+    #[non_exhaustive]
     ByteCount { dtype: DType, shape: Vec<usize>, expected: usize, found: usize },
     #[error("shape {0:?} is too large to address")]
     TooLarge(Vec<usize>),
     #[error("expected elements of type {expected}, found {found}")]
+    #[non_exhaustive]
     WrongType { expected: DType, found: DType },
     #[error("elements of type {found} cannot be read as {wanted}")]
+    #[non_exhaustive]
     NotConvertible { wanted: &'static str, found: DType },
     #[error("the bytes are not aligned for {0}, or are not valid values of it")]
     InvalidBytes(DType),

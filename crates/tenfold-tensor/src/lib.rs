@@ -21,6 +21,7 @@ pub mod files;
 mod mapping;
 mod minifloat;
 mod narrow;
+mod printable;
 mod storage;
 mod tensor;
 mod view;
@@ -34,5 +35,9 @@ pub use mapping::FileBytes;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use num_complex::{Complex32, Complex64};
-pub use tensor::{Shape, Tensor, WeakTensor, element_count};
+#[doc(hidden)]
+pub use printable::{is_unprintable, printable};
+#[doc(hidden)]
+pub use tensor::WeakTensor;
+pub use tensor::{Shape, Tensor, element_count};
 pub use view::TensorView;

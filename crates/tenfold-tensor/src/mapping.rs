@@ -44,6 +44,7 @@ impl FileBytes {
     }
 
     /// Wraps what a parser cut from [`to_bytes`](Self::to_bytes), so that it still knows its file.
+    #[doc(hidden)]
     pub fn adopt(&self, part: Bytes) -> Self {
         let is_inside = self.bytes.as_ptr_range().contains(&part.as_ptr());
         FileBytes { bytes: part, mapping: self.mapping.clone().filter(|_| is_inside) }

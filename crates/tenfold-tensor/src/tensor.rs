@@ -127,6 +127,7 @@ impl Tensor {
     }
 
     /// The same bytes, as a handle that keeps them alive.
+    #[doc(hidden)]
     pub fn shared_bytes(&self) -> FileBytes {
         match &*self.storage {
             Storage::Bytes { bytes, .. } => bytes.clone(),
@@ -188,6 +189,7 @@ impl Tensor {
 
     /// Whether another tensor has the same elements, or they lie in a mapped file. Whoever gave them as
     /// [bytes](Self::from_bytes), or took them [so](Self::shared_bytes), is not counted.
+    #[doc(hidden)]
     pub fn is_shared(&self) -> bool {
         Arc::strong_count(&self.storage) > 1
             || matches!(&*self.storage, Storage::Bytes { bytes, .. } if bytes.is_mapped())
@@ -201,6 +203,7 @@ impl Tensor {
     }
 
     /// This tensor's identity, which does not keep its elements alive.
+    #[doc(hidden)]
     pub fn downgrade(&self) -> WeakTensor {
         WeakTensor { dtype: self.dtype, shape: self.shape.clone(), storage: Arc::downgrade(&self.storage) }
     }

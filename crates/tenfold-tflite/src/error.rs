@@ -9,6 +9,7 @@ use std::path::PathBuf;
 pub enum ReadError {
     /// The model could not be opened.
     #[error("cannot read {path:?}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// The file.
         path: PathBuf,
@@ -40,6 +41,7 @@ impl ReadError {
 pub enum WriteError {
     /// The file could not be written. What was at the path is still there.
     #[error("cannot write {path:?}: {cause}")]
+    #[non_exhaustive]
     Io {
         /// The model's path.
         path: PathBuf,

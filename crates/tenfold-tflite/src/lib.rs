@@ -27,5 +27,9 @@ mod write;
 pub use error::{ReadError, WriteError};
 pub use file::{Dialect, Signature, recognizes};
 pub use kept::signatures;
-pub use read::{known_operators, read, read_bytes, read_resized};
-pub use write::{Staged, operator_counts, stage, to_bytes, write};
+#[doc(hidden)]
+pub use read::known_operators;
+pub use read::{read, read_bytes, read_resized};
+#[doc(hidden)]
+pub use write::{Staged, operator_counts, stage};
+pub use write::{to_bytes, write};

@@ -49,8 +49,9 @@ fn evaluation_error(error: Error) -> EvalError {
 
 impl Model {
     /// Seeded inputs on which the model runs: indices lie within their tables, masks hold ones, and dynamic dimensions
-    /// have sizes that the graph accepts. Finding them takes at least one run, and all runs share the limits of `cx`.
-    pub fn generate_inputs(&self, cx: &RunContext) -> Result<Vec<(String, Datum)>, Error> {
+    /// have sizes that the graph accepts. Finding them takes at least one run, and all runs share the model's limits.
+    pub fn generate_inputs(&self) -> Result<Vec<(String, Datum)>, Error> {
+        let cx = self.limits();
         let engine = RuntimeEngine { program: &|_| Ok(self.0.program.clone()), limits: &|| cx.clone() };
         Ok(verify::generate_inputs(&engine, self.module())?)
     }

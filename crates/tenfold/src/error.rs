@@ -13,6 +13,7 @@ use tenfold_tensor::TensorError;
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum Error {
     #[error("cannot open {path:?}: {cause}")]
+    #[non_exhaustive]
     Open { path: PathBuf, cause: io::Error },
     #[error("this is not a model in a format that this build of tenfold reads")]
     UnknownFormat,
@@ -49,6 +50,7 @@ pub enum Error {
     #[error(transparent)]
     Run(#[from] RunError),
     #[error("the model has no output {key}; it gives {known:?}")]
+    #[non_exhaustive]
     UnknownOutput { key: String, known: Vec<String> },
     #[error("output {0:?} is not a tensor")]
     NotATensor(String),
@@ -57,10 +59,11 @@ pub enum Error {
 }
 
 impl Error {
-    /// The limit that stopped a run, if one did.
+    /// The limit that stopped a run or the passes, if one did.
     pub fn interruption(&self) -> Option<&Interruption> {
         match self {
             Error::Run(error) => error.interruption(),
+            Error::Pass(PassError::Interrupted(interruption)) => Some(interruption),
             _ => None,
         }
     }

@@ -51,6 +51,7 @@ impl FileInfo {
 
     /// The files that a copy of the model needs, its own first: each one's place in the copy's folder, and where it is
     /// now. The modules that a graph-mode program imports are not among them.
+    #[doc(hidden)]
     pub fn parts(path: impl AsRef<Path>) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
         let (path, bytes) = map(path.as_ref())?;
         let named = |path: PathBuf| (PathBuf::from(path.file_name().unwrap_or_default()), path);

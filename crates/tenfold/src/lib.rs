@@ -45,7 +45,7 @@ mod verification;
 pub use error::Error;
 pub use formats::{FileInfo, read, read_bytes};
 #[cfg(feature = "graphmode")]
-pub use graph_mode::is_program;
+use graph_mode::is_program;
 pub use interpreter::{Interpreter, InterpreterError, NamedTensor, SignatureRunner, SignatureRunnerError};
 pub use model::{Model, Port};
 #[cfg(any(feature = "onnx", feature = "tflite"))]

@@ -54,6 +54,7 @@ impl Port {
     }
 
     /// The inputs of any function.
+    #[doc(hidden)]
     pub fn function_inputs(Function { graph, .. }: &Function) -> Vec<Port> {
         let port = |&input| Port {
             name: graph.value(input).name().unwrap_or_default().into(),
@@ -64,6 +65,7 @@ impl Port {
     }
 
     /// The outputs of any function.
+    #[doc(hidden)]
     pub fn function_outputs(Function { graph, output_names, .. }: &Function) -> Vec<Port> {
         let port = |(name, &output): (&String, _)| Port {
             name: name.clone(),
@@ -119,7 +121,7 @@ impl Model {
     /// mix element types, convert each to a [`DatumRef`] first.
     pub fn run<'a>(&self, inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>) -> Result<Outputs, Error> {
         let inputs = positional(inputs);
-        self.with_interpreter(&|interpreter| interpreter.run(&inputs, &RunContext::default()))
+        self.with_interpreter(&|interpreter| interpreter.run(&inputs, &self.limits()))
     }
 
     /// Runs with inputs given by name, in any order.
@@ -128,7 +130,12 @@ impl Model {
         inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
     ) -> Result<Outputs, Error> {
         let inputs = named(inputs);
-        self.with_interpreter(&|interpreter| interpreter.run_named(&inputs, &RunContext::default()))
+        self.with_interpreter(&|interpreter| interpreter.run_named(&inputs, &self.limits()))
+    }
+
+    /// The limits that its [`Options`] set for a run that starts now.
+    pub fn limits(&self) -> RunContext {
+        self.0.origin.options.limits.renewed()
     }
 
     pub(crate) fn outputs_from(&self, values: Vec<Datum>) -> Outputs {

@@ -115,7 +115,8 @@ impl Optimizer {
         Optimizer { pipeline: self.pipeline.then(pass), ..self }
     }
 
-    /// Sets on what and where the models are run. The dimensions and outputs that its options fix apply to the file.
+    /// Sets on what and where the models are run. The dimensions and outputs that its options fix apply to the file, and
+    /// their limits to the passes.
     pub fn verification(self, verification: Verification) -> Self {
         Optimizer { verification, ..self }
     }
@@ -150,7 +151,8 @@ impl Optimizer {
         path: &Path,
         verifier: Result<&Verifier<'_>, String>,
     ) -> Result<Report, Error> {
-        let mut pipeline = GuardedPipeline::new(&self.pipeline, target.restrict(PassContext::current()));
+        let context = self.verification.options.limit(target.restrict(PassContext::current()));
+        let mut pipeline = GuardedPipeline::new(&self.pipeline, context);
         loop {
             (self.progress)(Phase::Optimizing);
             let optimized = pipeline.run(source)?;

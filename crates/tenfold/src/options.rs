@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tenfold_cpu::{CpuDelegate, CpuOptions, Isa};
-use tenfold_ir::{Module, PassContext, validate};
+use tenfold_ir::{Module, PassContext, RunContext, validate};
 use tenfold_opt::{ApplyInterface, Interface, Purpose};
 use tenfold_runtime::{CustomKernels, Delegate, Program};
 use tenfold_tensor::FileBytes;
@@ -30,6 +31,7 @@ pub struct Options {
     may_fall_back: bool,
     pub(crate) delegates: Vec<Arc<dyn Delegate>>,
     custom_kernels: CustomKernels,
+    pub(crate) limits: RunContext,
     dims: Vec<(String, usize)>,
     shapes: Vec<(String, Vec<usize>)>,
     outputs: Option<Vec<String>>,
@@ -99,6 +101,21 @@ impl Options {
         Options { custom_kernels, ..self }
     }
 
+    /// Stops the passes, and each run, after this much time. A run that is given a [`RunContext`] has only its limits.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Options { limits: self.limits.with_timeout(timeout), ..self }
+    }
+
+    /// Stops each such run rather than hold more than this many bytes of values, and leaves out a fold that needs more.
+    pub fn max_memory(self, bytes: usize) -> Self {
+        Options { limits: self.limits.with_memory_limit(bytes), ..self }
+    }
+
+    /// Replaces both of those limits by these, which may also have a way to cancel. They count anew for each run.
+    pub fn limits(self, limits: RunContext) -> Self {
+        Options { limits, ..self }
+    }
+
     /// Fixes the dynamic dimension with this name.
     pub fn dim(mut self, name: &str, size: usize) -> Self {
         self.dims.push((name.into(), size));
@@ -141,9 +158,14 @@ impl Options {
     ) -> Result<Model, Error> {
         let mut module = self.prepare_within(context.clone(), module)?;
         let signatures = Signature::all(&module);
-        context.clone().with_config(Purpose::Run).run(&tenfold_opt::pipeline(), &mut module)?;
+        self.limit(context.clone()).with_config(Purpose::Run).run(&tenfold_opt::pipeline(), &mut module)?;
         let origin = Origin { options: self.clone(), context: context.clone(), signatures, resizable };
         Ok(Model::new(self.program(module)?, origin))
+    }
+
+    /// The context with these options' limits, unless it has its own.
+    pub(crate) fn limit(&self, context: PassContext) -> PassContext {
+        if context.config::<RunContext>().is_some() { context } else { context.with_config(self.limits.clone()) }
     }
 
     pub(crate) fn without_fixed_sizes(self) -> Self {
@@ -187,6 +209,7 @@ impl fmt::Debug for Options {
             .field("may_fall_back", &self.may_fall_back)
             .field("delegates", &self.delegates.iter().map(|delegate| delegate.name()).collect::<Vec<_>>())
             .field("custom_kernels", &self.custom_kernels)
+            .field("limits", &self.limits)
             .field("dims", &self.dims)
             .field("shapes", &self.shapes)
             .field("outputs", &self.outputs)

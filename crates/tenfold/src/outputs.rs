@@ -16,7 +16,7 @@ pub struct Outputs {
 
 /// What names an output: a `usize` position or a `&str` name.
 pub trait OutputKey: fmt::Debug {
-    /// The position of the output among `ports`.
+    #[doc(hidden)]
     fn position(&self, ports: &[Port]) -> Option<usize>;
 }
 

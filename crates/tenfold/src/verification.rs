@@ -1,17 +1,15 @@
 //! Compares two modules' answers, at the speed of the delegates.
 
-use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
-use tenfold_ir::{Module, RunContext};
+use tenfold_ir::Module;
 use tenfold_opt::verify::{Agreement, Inputs, Parting, Verifier, VerifyError};
 
 use crate::engine::RuntimeEngine;
 use crate::{Error, Options};
 
 /// Generated inputs may keep a loop from ever ending.
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// On what and where two modules are run, to compare their answers. No pass touches either.
 ///
@@ -24,12 +22,11 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// assert!(matches!(verdict, Verdict::Different { parting: Some(parting), .. } if parting.value == "b"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Verification {
     pub(crate) options: Options,
     inputs: Option<Inputs>,
-    limits: Arc<dyn Fn() -> RunContext + Send + Sync>,
 }
 
 /// What a comparison found.
@@ -51,19 +48,15 @@ pub enum Verdict {
 }
 
 impl Verification {
-    /// Runs as `options` say, on generated inputs, and gives each run five minutes.
+    /// Runs as `options` say, on generated inputs. A run that passes their limits, or five minutes if they have no
+    /// timeout, leaves the verdict unknown.
     pub fn new(options: Options) -> Self {
-        Verification { options, inputs: None, limits: Arc::new(|| RunContext::default().with_timeout(DEFAULT_TIMEOUT)) }
+        Verification { options, inputs: None }
     }
 
     /// Takes these inputs as the first sample. They pin no dimension: a second sample has other sizes.
     pub fn inputs(self, inputs: Inputs) -> Self {
         Verification { inputs: Some(inputs), ..self }
-    }
-
-    /// Asks `limits` for those of each run. A run that passes them leaves the verdict unknown.
-    pub fn limits(self, limits: impl Fn() -> RunContext + Send + Sync + 'static) -> Self {
-        Verification { limits: Arc::new(limits), ..self }
     }
 
     /// Validates both modules, and compares their answers. It fails if the given inputs do not suit `source`.
@@ -83,7 +76,7 @@ impl Verification {
     /// A run that is cancelled stops all the work, where any other limit only leaves the verdict unknown.
     #[cfg(any(feature = "onnx", feature = "tflite"))]
     pub(crate) fn check_cancellation(&self) -> Result<(), Error> {
-        match (self.limits)().check() {
+        match self.options.limits.renewed().check() {
             Err(cause @ tenfold_ir::Interruption::Cancelled) => Err(tenfold_runtime::EvalError::from(cause).into()),
             _ => Ok(()),
         }
@@ -95,20 +88,13 @@ impl Verification {
         source: &Module,
         work: impl FnOnce(Result<&Verifier<'_>, String>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let engine = RuntimeEngine { program: &|module| self.options.program(module.clone()), limits: &*self.limits };
+        let given = &self.options.limits;
+        let limits = || given.renewed().with_timeout(given.timeout().unwrap_or(DEFAULT_TIMEOUT));
+        let engine = RuntimeEngine { program: &|module| self.options.program(module.clone()), limits: &limits };
         match Verifier::new(&engine, source, self.inputs.clone()) {
             Ok(verifier) => work(Ok(&verifier)),
             Err(VerifyError::GivenInputs(error)) => Err(error.into()),
             Err(reason) => work(Err(reason.to_string())),
         }
-    }
-}
-
-impl fmt::Debug for Verification {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Verification")
-            .field("options", &self.options)
-            .field("inputs", &self.inputs)
-            .finish_non_exhaustive()
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use tenfold_ir::{BlockId, Graph, Op, ValueId};
+use tenfold_ir::limits::MAX_NESTING;
+use tenfold_ir::{BlockId, Op, ValueId};
 
 use super::pattern::Pattern;
 use super::{Condition, Exit, Flow, RAISED};
@@ -30,8 +31,8 @@ pub(super) struct Arm {
 impl Machine {
     /// Evaluates `work` into a new block.
     pub(super) fn arm(&mut self, work: impl FnOnce(&mut Machine) -> Result<Flow>) -> Result<Arm> {
-        if self.journals.len() + 2 >= Graph::MAX_NESTING {
-            return Err(Fault::limit(format!("conditions on tensors nest over {} deep", Graph::MAX_NESTING - 2)));
+        if self.journals.len() + 2 >= MAX_NESTING {
+            return Err(Fault::limit(format!("conditions on tensors nest over {} deep", MAX_NESTING - 2)));
         }
         let block = self.emitter.graph.add_block();
         let outer = self.emitter.block.replace(block);

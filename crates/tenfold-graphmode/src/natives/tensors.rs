@@ -1,5 +1,6 @@
 //! Making tensors from Python's values, and the reverse.
 
+use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{DType, Tensor};
 
 use crate::fault::{Fault, Result, fail};
@@ -53,8 +54,8 @@ impl Machine {
             }
             shape.push(length);
             level = next;
-            if shape.len() > tenfold_ir::infer::MAX_RANK {
-                return Err(Fault::limit(format!("a tensor has over {} axes", tenfold_ir::infer::MAX_RANK)));
+            if shape.len() > MAX_RANK {
+                return Err(Fault::limit(format!("a tensor has over {} axes", MAX_RANK)));
             }
         }
         let integers: Option<Vec<i64>> = level.iter().map(Val::as_int).collect();

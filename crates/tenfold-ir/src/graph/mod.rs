@@ -195,9 +195,6 @@ impl Default for Graph {
 }
 
 impl Graph {
-    /// The depth to which blocks may nest. Readers refuse more, so code may recurse over nesting.
-    pub const MAX_NESTING: usize = 48;
-
     /// A graph with an empty top level.
     pub fn new() -> Graph {
         let blocks = vec![Block::default()];
@@ -253,6 +250,7 @@ impl Graph {
     }
 
     /// False only if no value's type has quantization, which saves looking at each.
+    #[doc(hidden)]
     pub fn may_have_quantization(&self) -> bool {
         self.has_had_quantization
     }
@@ -285,6 +283,10 @@ impl Graph {
     /// One more than the largest index of a node.
     pub fn node_bound(&self) -> usize {
         self.nodes.len()
+    }
+
+    pub(crate) fn node_count(&self) -> usize {
+        self.nodes.iter().filter(|node| !node.is_removed).count()
     }
 
     /// One more than the largest index of a block.

@@ -157,6 +157,7 @@ fn carried_places(op: &Op, operands: usize) -> (usize, usize, usize) {
 impl Graph {
     /// Types that hold on every turn for the inputs of the body of a `loop` or `scan` with these operands. Carried
     /// values may change shape, so theirs is left open: see [`narrow_carried_types`](Self::narrow_carried_types).
+    #[doc(hidden)]
     pub fn body_input_types(&self, op: &Op, inputs: &[Option<ValueId>]) -> Result<Vec<Type>> {
         let (carried, first, _) = carried_places(op, inputs.len());
         let operand =
@@ -174,6 +175,7 @@ impl Graph {
 
     /// Finds what the carried values of a `loop` or `scan` keep of their first shapes, and types the body and the
     /// outputs anew with that. Call it before anything reads the outputs. A loop around another is left as it is.
+    #[doc(hidden)]
     pub fn narrow_carried_types(&mut self, id: NodeId) {
         const ROUNDS: usize = 3;
         let is_loop = |node| matches!(self.node(node).op(), Op::Loop | Op::Scan { .. });

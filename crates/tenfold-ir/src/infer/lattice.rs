@@ -26,12 +26,14 @@ impl Type {
     }
 
     /// What is left of this type in another function, where its symbols mean nothing.
+    #[doc(hidden)]
     pub fn without_symbols(&self) -> Type {
         forget(self, &mut |dim| dim.as_i64().is_some())
     }
 
     /// The same kind of value with the same element type, and nothing known of its shape. That is all that a value
     /// carried by a loop is sure to keep.
+    #[doc(hidden)]
     pub fn without_shape(&self) -> Type {
         map_tensors(self, &mut |tensor| TensorType { shape: None, elements: None, ..tensor.clone() })
     }

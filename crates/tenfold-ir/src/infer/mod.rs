@@ -28,11 +28,10 @@ use tenfold_tensor::{DType, Tensor};
 pub use nodes::check_node;
 pub(crate) use nodes::in_graph;
 use site::Site;
+pub(crate) use sizes::excess;
 
+use crate::limits::MAX_RANK;
 use crate::{Op, Type};
-
-/// The largest rank that an operator may give.
-pub const MAX_RANK: usize = 32;
 
 /// Why an operator cannot take its operands.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

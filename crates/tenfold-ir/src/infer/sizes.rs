@@ -2,6 +2,7 @@
 
 use super::{MAX_RANK, Result, TypeError, ensure, fail};
 use crate::geometry::axis_index;
+use crate::limits::MAX_TENSOR_BYTES;
 use crate::{Dim, Type};
 
 pub fn unknown_dims(rank: usize) -> Vec<Dim> {
@@ -116,15 +117,24 @@ pub fn broadcast(a: Option<&[Dim]>, b: Option<&[Dim]>) -> Result<Option<Vec<Dim>
     Ok(Some(shape))
 }
 
+/// The limit that a tensor of this type would pass. An empty one counts as if its sizes of 0 were 1, since kernels
+/// multiply the others.
+pub fn excess(ty: &Type) -> Option<String> {
+    let (dtype, shape) = ty.dtype().zip(ty.shape())?;
+    if shape.len() > MAX_RANK {
+        return Some(format!("has rank {}, and the limit is {MAX_RANK}", shape.len()));
+    }
+    let mut sizes = shape.iter().filter_map(Dim::as_i64);
+    let count = sizes.try_fold(1isize, |count, size| count.checked_mul(size.max(1).try_into().ok()?));
+    let fits = |count: isize| {
+        dtype.bytes_for(count as usize).is_some_and(|bytes| bytes.max(count as usize) as u64 <= MAX_TENSOR_BYTES)
+    };
+    (!count.is_some_and(fits)).then(|| format!("is too large: {ty} passes the limit of {} GiB", MAX_TENSOR_BYTES >> 30))
+}
+
 /// Refuses a result that no tensor can hold.
 pub fn check_size(ty: &Type) -> Result<()> {
-    let Some((dtype, shape)) = ty.dtype().zip(ty.shape()) else { return Ok(()) };
-    ensure!(shape.len() <= MAX_RANK, "the result has rank {}, and the limit is {MAX_RANK}", shape.len());
-    let mut count = Some(1isize);
-    for size in shape.iter().filter_map(Dim::as_i64) {
-        ensure!(size >= 0, "the result {ty} has a negative size");
-        count = count.and_then(|count| count.checked_mul(size.max(1).try_into().ok()?));
-    }
-    ensure!(count.is_some_and(|count| dtype.bytes_for(count as usize).is_some()), "the result {ty} is too large");
-    Ok(())
+    let is_negative = |dim: &Dim| dim.as_i64().is_some_and(i64::is_negative);
+    ensure!(!ty.shape().is_some_and(|shape| shape.iter().any(is_negative)), "the result {ty} has a negative size");
+    excess(ty).map_or(Ok(()), |excess| fail!("the result {excess}"))
 }

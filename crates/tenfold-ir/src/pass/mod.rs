@@ -15,7 +15,7 @@ pub use observers::{PassTime, PrintAfterInstrument, TimingInstrument};
 pub use sequential::Sequential;
 pub use well_formed::WellFormedInstrument;
 
-use crate::{Module, Violation};
+use crate::{Interruption, Module, Violation};
 
 /// A change to a module that keeps its meaning.
 pub trait Pass: Send + Sync {
@@ -87,6 +87,9 @@ pub enum PassError {
         /// What went wrong.
         cause: String,
     },
+    /// A limit of the context's [`RunContext`](crate::RunContext) was passed.
+    #[error("the passes were stopped: {0}")]
+    Interrupted(#[from] Interruption),
 }
 
 impl PassError {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Pass, PassContext, PassError};
-use crate::Module;
+use crate::{Module, RunContext};
 
 /// Runs, in order, those of its passes that the context enables. It is itself a pass, of level 0.
 #[derive(Clone)]
@@ -36,6 +36,7 @@ impl Sequential {
     }
 
     /// Hands its passes an extended copy of the context, made anew for each run. They can share state through it.
+    #[doc(hidden)]
     pub fn extending_context(self, extend: fn(PassContext) -> PassContext) -> Self {
         Sequential { extend_context: Some(extend), ..self }
     }
@@ -70,6 +71,7 @@ impl Pass for Sequential {
             let mut changed = false;
             for step in pass.required().iter().chain([*pass]) {
                 changed |= context.run(&**step, module)?;
+                context.config().map_or(Ok(()), RunContext::check)?;
             }
             ever_changed |= changed;
             idle_passes = if changed { 0 } else { idle_passes + 1 };

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use super::{ParseError, Parsed, is_word_part, is_word_start};
-use crate::Graph;
+use crate::limits::MAX_NESTING;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -34,7 +34,7 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     /// Bodies nest, and inside the innermost so do types, dimensions and attributes.
-    const MAX_DEPTH: usize = Graph::MAX_NESTING + 64;
+    const MAX_DEPTH: usize = MAX_NESTING + 64;
 
     pub fn new(source: &'a str) -> Parsed<Self> {
         let mut parser = Parser { source, tokens: Vec::new(), position: 0, depth: 0 };

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Parsed;
 use super::lexer::{Kind, Parser, Token};
+use crate::limits::MAX_NESTING;
 use crate::{ArgOp, Attribute, BinaryOp, BlockId, CompareOp, Definition, Graph, Op, ReduceOp, Type, UnaryOp, ValueId};
 
 /// How the text refers to a value: its name, which may be empty, and a number that tells equal names apart.
@@ -166,8 +167,8 @@ impl<'a> GraphParser<'_, 'a> {
 
     fn body(&mut self, depth: usize) -> Parsed<BlockId> {
         let word = self.parser.advance();
-        if depth > Graph::MAX_NESTING {
-            return Err(self.parser.error_at(word, format!("bodies nest more than {} deep", Graph::MAX_NESTING)));
+        if depth > MAX_NESTING {
+            return Err(self.parser.error_at(word, format!("bodies nest more than {} deep", MAX_NESTING)));
         }
         let block = self.graph.add_block();
         self.parser.expect("{")?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::{self, Formatter};
 
 use super::print_literal::{Detail, joined, name, whole_type};
+use crate::limits::MAX_NESTING;
 use crate::{BlockId, Definition, Graph, NodeId, Op, Tensor, Type, ValueId};
 
 /// The text form of the graph's statements, without a module's header.
@@ -31,7 +32,7 @@ struct GraphPrinter<'a, 'f> {
 impl<'a> GraphPrinter<'a, '_> {
     fn block(&mut self, id: BlockId, depth: usize) -> fmt::Result {
         let graph = self.graph;
-        if !self.blocks.insert(id) || depth > 2 * Graph::MAX_NESTING {
+        if !self.blocks.insert(id) || depth > 2 * MAX_NESTING {
             return self.line(depth, format_args!("... // this body is shared, or nested too deeply"));
         }
         for &input in graph.block(id).inputs() {

@@ -7,6 +7,7 @@ mod types;
 
 use std::fmt;
 
+use crate::limits::MAX_NODES;
 use crate::{Function, Graph, Module, NodeId, ValueId};
 
 macro_rules! rules {
@@ -37,8 +38,10 @@ rules! {
     OutputNames "output-names",
     /// A body, and so each of its inputs and nodes, belongs to one node.
     SingleOwner "single-owner",
-    /// Bodies nest at most [`Graph::MAX_NESTING`] deep.
+    /// Bodies nest at most [`MAX_NESTING`](crate::limits::MAX_NESTING) deep.
     Nesting "nesting",
+    /// The module's nodes, and each tensor's rank and size, are within the [limits](crate::limits).
+    Limits "limits",
     /// A node has the inputs, outputs and bodies that its line in the operator table lists.
     Arity "arity",
     /// A value is defined before it is read.
@@ -121,6 +124,9 @@ pub(crate) fn validate_structure(module: &Module) -> Vec<Violation> {
 }
 
 fn check(module: &Module, checks_types: bool) -> Vec<Violation> {
+    if has_too_many_nodes(module) {
+        return vec![Violation::of_module(Rule::Limits, format!("it has more than {MAX_NODES} nodes"))];
+    }
     let mut faults = Vec::new();
     let names = references::Names::collect(module, &mut faults);
     let findings: Vec<_> = module.functions.iter().map(|function| structure::check(function, &mut faults)).collect();
@@ -134,6 +140,12 @@ fn check(module: &Module, checks_types: bool) -> Vec<Violation> {
         }
     }
     faults
+}
+
+fn has_too_many_nodes(module: &Module) -> bool {
+    let graphs = module.functions.iter().map(|function| &function.graph);
+    graphs.clone().map(Graph::node_bound).sum::<usize>() > MAX_NODES
+        && graphs.map(Graph::node_count).sum::<usize>() > MAX_NODES
 }
 
 fn describe_value(graph: &Graph, value: ValueId) -> String {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Rule, Violation, describe_value};
+use crate::limits::MAX_NESTING;
 use crate::{BlockId, Definition, Function, NodeId, Op, ValueId};
 
 pub struct Findings {
@@ -96,8 +97,8 @@ impl Walk<'_> {
         for &body in node.bodies() {
             let fault = if graph.block(body).owner() != Some(id) || !self.seen_blocks.insert(body) {
                 (Rule::SingleOwner, "one of its bodies is also used elsewhere".into())
-            } else if depth > crate::Graph::MAX_NESTING {
-                (Rule::Nesting, format!("its body is nested more than {} deep", crate::Graph::MAX_NESTING))
+            } else if depth > MAX_NESTING {
+                (Rule::Nesting, format!("its body is nested more than {} deep", MAX_NESTING))
             } else {
                 let outermost_visible = if is_closed { depth } else { place.outermost_visible };
                 self.block(body, Some(id), Place { depth, outermost_visible });

@@ -135,6 +135,7 @@ fn type_problems(ty: &Type, tensor: Option<&Tensor>) -> impl Iterator<Item = (Ru
     let impossible = impossible.map(|problem| (Rule::ValidType, format!("has type {ty} with {problem}")));
     impossible
         .into_iter()
+        .chain(infer::excess(ty.innermost()).map(|excess| (Rule::Limits, excess)))
         .chain(misfit.map(|own| (Rule::DeclaredType, format!("has type {ty}, which its {own} value does not fit"))))
 }
 

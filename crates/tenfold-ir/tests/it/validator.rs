@@ -1,5 +1,6 @@
 //! A bad graph for each rule, and the good graphs that look like bad ones.
 
+use tenfold_ir::limits::MAX_NESTING;
 use tenfold_ir::{DType, Graph, Module, Op, Rule, Tensor, Type, UnaryOp, validate};
 
 fn rules(module: &Module) -> Vec<Rule> {
@@ -15,6 +16,8 @@ const BAD_TEXTS: &[(Rule, &str)] = &[
     (Rule::UniqueNames, "variable v: f32[]; variable v: f32[]"),
     (Rule::UniqueNames, "x: f32[]; x#1: f32[]"),
     (Rule::OutputNames, "entry main -> (a, b) { return 1 }"),
+    (Rule::Limits, "x: f32[1000000, 1000000]"),
+    (Rule::Limits, "x: f32[0, 1000000, 1000000]"),
     (Rule::Arity, "y: f32[] = add 1.0"),
     (Rule::Arity, "y: f32[] = add _, 1.0"),
     (Rule::Arity, "y: f32[], z: f32[] = neg 1.0"),
@@ -98,7 +101,7 @@ fn what_cannot_be_proved_wrong_passes() {
         rules_of("function f pure { return }; entry g pure { call {function: \"f\"}; call {function: \"f\"} }"),
         []
     );
-    assert_eq!(rules(&nested_ifs(Graph::MAX_NESTING)), []);
+    assert_eq!(rules(&nested_ifs(MAX_NESTING)), []);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use crate::Cpu;
 use crate::buffer::with_scratch;
-use crate::cpu::{Shared, share};
+use crate::cpu::{LONG_TASK_CYCLES, Shared, share};
 use crate::math::exp_without_overflow;
 use crate::product::{Block, Left, Panels, depth_part, pack_panel};
 use crate::rows::{largest, update};
@@ -87,11 +87,9 @@ impl Attention {
             });
         }
         // Each part packs the keys again, so queries are only divided when the heads do not go round.
-        let parts = if (batch * groups).is_multiple_of(threads) || batch * groups > 8 * threads {
-            1
-        } else {
-            threads.min(queries.div_ceil(BAND))
-        };
+        let parts = if (batch * groups).is_multiple_of(threads) || batch * groups > 8 * threads { 1 } else { threads };
+        let parts =
+            parts.max(work / cpu.lanes() / (batch * groups).max(1) / LONG_TASK_CYCLES).min(queries.div_ceil(BAND));
         let scratch =
             depth * key_panels.padded_columns() + keys * value_panels.padded_columns() + BAND * self.score_stride();
         cpu.tasks(threads, batch * groups * parts, &|task| {

@@ -95,6 +95,7 @@ impl Epilogue {
     }
 
     /// About how long it takes for each vector of outputs.
+    #[doc(hidden)]
     pub fn cycles_per_vector(&self) -> usize {
         self.rest.cycles_per_vector
     }

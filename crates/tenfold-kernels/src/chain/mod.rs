@@ -65,6 +65,7 @@ impl Function {
 
 /// What a function reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Operand {
     /// What the kernel before an [`Epilogue`] computed.
     Source,

@@ -142,6 +142,7 @@ impl PackedMatrix {
     }
 
     /// Packs 4-bit weights, which stay that small. Gives `None` if the system has no room.
+    #[doc(hidden)]
     pub fn from_nibbles(cpu: &Cpu, matrix: NibbleMatrix<'_>) -> Option<PackedMatrix> {
         let NibbleMatrix { bytes, shape: [depth, columns], block, scales, zero_points } = matrix;
         assert!(depth > 0 && block.is_multiple_of(8) && depth.is_multiple_of(block));

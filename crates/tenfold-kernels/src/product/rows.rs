@@ -109,8 +109,28 @@ impl<T: Copy> Rows<T> {
 
     /// Writes, tap by tap, where each of `rows` has its run.
     pub fn fill_table(&self, input: *const T, rows: Range<usize>, taps: Range<usize>, table: &mut [*const T]) {
-        let (inner, outer) = self.axes.split_last().expect("there is an axis");
         assert!(rows.len() * taps.len() <= table.len());
+        if !self.zeros.is_empty() || taps.len() < 2 || rows.is_empty() {
+            return self.fill_line_by_line(input, rows, taps, table);
+        }
+        // Without padding, each tap's runs lie at one distance from the first tap's.
+        self.fill_line_by_line(input, rows.clone(), taps.start..taps.start + 1, table);
+        let ((first, others), origin) = (table.split_at_mut(rows.len()), self.tap_offset(taps.start));
+        for (entries, tap) in others.chunks_exact_mut(rows.len()).zip(taps.skip(1)) {
+            let distance = self.tap_offset(tap).wrapping_sub(origin);
+            entries.iter_mut().zip(&*first).for_each(|(entry, run)| *entry = run.wrapping_add(distance));
+        }
+    }
+
+    fn tap_offset(&self, tap: usize) -> usize {
+        let step = |(offset, tap): (usize, usize), axis: &Axis| {
+            (offset + tap % axis.kernel * axis.dilation * axis.step, tap / axis.kernel)
+        };
+        self.axes.iter().rev().fold((0, tap), step).0
+    }
+
+    fn fill_line_by_line(&self, input: *const T, rows: Range<usize>, taps: Range<usize>, table: &mut [*const T]) {
+        let (inner, outer) = self.axes.split_last().expect("there is an axis");
         let zeros = self.zeros.as_ptr();
         let mut coordinates: SmallVec<[usize; 4]> = SmallVec::from_elem(0, outer.len());
         let mut row = rows.start;
@@ -130,13 +150,12 @@ impl<T: Copy> Rows<T> {
                 let entries = &mut entries[row - rows.start..][..end - first];
                 let inside = offset.map_or(0..0, |_| inner.outputs_inside(inner_tap));
                 let (from, to) = (inside.start.clamp(first, end), inside.end.clamp(first, end));
-                let mut run = input
+                let start = input
                     .wrapping_add(offset.unwrap_or(0))
                     .wrapping_add(inner.position(from, inner_tap).wrapping_mul(inner.step));
                 entries[..from - first].fill(zeros);
-                for entry in &mut entries[from - first..to - first] {
-                    *entry = run;
-                    run = run.wrapping_add(inner.stride.wrapping_mul(inner.step));
+                for (index, entry) in entries[from - first..to - first].iter_mut().enumerate() {
+                    *entry = start.wrapping_add(index.wrapping_mul(inner.stride.wrapping_mul(inner.step)));
                 }
                 entries[to - first..].fill(zeros);
                 inner_tap += 1;

@@ -1,6 +1,6 @@
 //! One node of the file while it is being read, and the ways to add what it stands for.
 
-use tenfold_ir::infer::MAX_RANK;
+use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{BlockId, DType, Graph, NodeId, Op, Tensor, Type, ValueId, geometry};
 
 use super::attributes::Attributes;

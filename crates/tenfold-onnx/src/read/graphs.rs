@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
 use prost::Message;
+use tenfold_ir::limits::MAX_NESTING;
 use tenfold_ir::{BlockId, Graph, Tensor, Type, ValueId};
 
 use super::attributes::Attributes;
@@ -232,8 +233,8 @@ impl<'m> Reader<'m> {
     fn enter(&mut self, declarations: impl IntoIterator<Item = &'m proto::Value>) -> Result<()> {
         // One level is left for the body of a composite.
         self.depth += 1;
-        if self.depth >= Graph::MAX_NESTING {
-            refuse!("bodies and functions nest more than {} deep", Graph::MAX_NESTING - 1);
+        if self.depth >= MAX_NESTING {
+            refuse!("bodies and functions nest more than {} deep", MAX_NESTING - 1);
         }
         let declarations = declarations.into_iter().map(|value| (value.name.as_str(), value)).collect();
         self.frame.scopes.push(Scope { declarations, ..Scope::default() });

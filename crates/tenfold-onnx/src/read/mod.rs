@@ -21,7 +21,7 @@ use tenfold_tensor::FileBytes;
 
 use crate::error::refuse;
 use crate::tensors::TensorSource;
-use crate::{ReadError, names, proto};
+use crate::{ReadError, census, names, proto};
 
 pub use table::known_operators;
 
@@ -50,6 +50,7 @@ pub fn read_bytes(bytes: impl Into<FileBytes>) -> Result<Module> {
 }
 
 fn read_model(file: FileBytes, path: Option<&Path>) -> Result<(Module, TensorSource)> {
+    census::check(census::Kind::Model, &file)?;
     let model = proto::Model::decode(file.to_bytes());
     let mut model = model.map_err(|error| ReadError::caused_by(error).within("this is not an ONNX model"))?;
     let Some(main) = &model.graph else { refuse!("this is not an ONNX model: it has no graph") };

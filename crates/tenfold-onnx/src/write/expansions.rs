@@ -4,6 +4,7 @@
 use std::f64::consts::{PI, SQRT_2};
 
 use tenfold_ir::geometry::axis_index;
+use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{DType, Dim, Graph, Node, Op, Tensor, UnaryOp, Use, ValueId};
 
 use super::Result;
@@ -88,7 +89,7 @@ pub fn trailing_norm(site: &mut Site<'_, '_>, axis: i64, epsilon: f32, is_centre
         site.writer.needs(since, "giving the statistics")?;
     }
     let axes = if axis < 0 { axis..0 } else { axis..site.shape()?.len() as i64 };
-    let axes: Vec<i64> = axes.take(tenfold_ir::infer::MAX_RANK).map(|axis| site.axis(axis, 0)).collect();
+    let axes: Vec<i64> = axes.take(MAX_RANK).map(|axis| site.axis(axis, 0)).collect();
     let mean = |site: &mut Site<'_, '_>, x: &str| {
         if site.opset < 18 {
             return site.emit("ReduceMean", &[x], with("axes", &axes[..]));

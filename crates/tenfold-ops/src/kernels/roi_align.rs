@@ -1,5 +1,6 @@
 //! Pools boxes of images into grids of one size.
 
+use tenfold_ir::limits::MAX_POINTS_OF_A_SIDE;
 use tenfold_ir::{PoolOp, Tensor};
 use tenfold_tensor::element_count;
 
@@ -7,9 +8,6 @@ use crate::arguments::Arguments;
 use crate::error::{Result, fail};
 use crate::number::{Number, collect};
 use crate::strides::Pace;
-
-/// A box may ask for this many points along each side.
-const MAX_POINTS_OF_A_SIDE: usize = 1 << 20;
 
 /// The two pixels around a position, and their weights. A position more than a pixel outside has none.
 fn neighbours<T: Number>(position: f64, size: usize) -> [(usize, T); 2] {

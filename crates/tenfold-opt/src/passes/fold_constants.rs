@@ -82,7 +82,7 @@ pub(super) fn fold(rw: &mut Rewriter<'_>, nodes: &[NodeId]) -> Option<()> {
     )?;
 
     let memory_limit = room.saturating_add(constants.iter().map(bytes).sum()).saturating_mul(SCRATCH_FACTOR);
-    let context = RunContext::default().with_memory_limit(memory_limit);
+    let context = rw.limits.clone().with_memory_limit(memory_limit.min(rw.limits.memory_limit().unwrap_or(usize::MAX)));
     let results = nodes.iter().map(|&node| evaluate(rw, node, &context)).collect::<Option<Vec<_>>>()?;
     rw.growth.book(results.iter().flatten().map(stored_bytes).sum(), freed)?;
     nodes.iter().zip(results).try_for_each(|(&node, tensors)| rw.replace_by_constants(node, tensors))

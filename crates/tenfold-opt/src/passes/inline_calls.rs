@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::iter::successors;
 
+use tenfold_ir::limits::MAX_NESTING;
 use tenfold_ir::{BlockId, Graph, Module, NodeId, Op, PassContext};
 
 use super::{Builtin, EXACT};
@@ -42,7 +43,7 @@ fn inline(rw: &mut Rewriter<'_>, node: NodeId, callee: &Callee, room: &mut usize
     let (graph, block) = (&callee.graph, rw.node(node).block());
     let arguments = rw.node(node).inputs().iter().copied().collect::<Option<Vec<_>>>()?;
     require(arguments.len() == graph.inputs().len() && rw.node(node).outputs().len() == graph.outputs().len())?;
-    require(depth(rw, block) + callee.depth <= Graph::MAX_NESTING)?;
+    require(depth(rw, block) + callee.depth <= MAX_NESTING)?;
     *room = room.checked_sub(callee.nodes)?;
     let mut copier = Copier::new(graph, rw.edit());
     let results = copier.inline(graph.root(), &arguments, block, Some(node));

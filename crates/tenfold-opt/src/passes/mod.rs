@@ -35,7 +35,7 @@ mod sink_transposes;
 
 use std::sync::Arc;
 
-use tenfold_ir::{Module, Pass, PassContext, PassError, Sequential};
+use tenfold_ir::{Module, Pass, PassContext, PassError, RunContext, Sequential};
 
 use crate::settings::Growth;
 pub use fold_sparse_to_dense::FoldSparseToDensePass;
@@ -89,13 +89,14 @@ in_order![
 /// Real models settle in about four.
 const MAX_ROUNDS: usize = 16;
 
-/// The [`passes`], run in rounds until nothing changes.
+/// The [`passes`], run in rounds until nothing changes. The limits of a [`RunContext`] among the context's settings
+/// count from the start of each run.
 pub fn pipeline() -> Sequential {
-    let with_growth = |context: PassContext| {
-        let growth = Growth::new(&context);
-        context.with_config(growth)
+    let start = |context: PassContext| {
+        let (growth, limits) = (Growth::new(&context), context.config().map(RunContext::renewed));
+        context.with_config(growth).with_config(limits.unwrap_or_default())
     };
-    Sequential::new(passes()).named("pipeline").until_stable(MAX_ROUNDS).extending_context(with_growth)
+    Sequential::new(passes()).named("pipeline").until_stable(MAX_ROUNDS).extending_context(start)
 }
 
 /// Runs the [`pipeline`] under [`PassContext::current`], and says whether the module changed. The module must be well

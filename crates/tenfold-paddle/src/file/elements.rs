@@ -1,6 +1,6 @@
 //! Paddle's element types and shapes.
 
-use tenfold_ir::infer::MAX_RANK;
+use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{DType, Dim, Type};
 
 /// Each type's code in a `.pdmodel`, its name in a PIR attribute, and its tag in a PIR type.

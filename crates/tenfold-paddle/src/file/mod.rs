@@ -15,6 +15,9 @@ use crate::Result;
 use crate::error::refuse;
 use crate::program::{Dialect, Program};
 
+/// A program holds no weights, and takes many times its size once it is parsed.
+const MAX_PROGRAM_BYTES: usize = 128 << 20;
+
 /// Whether these bytes start as a Paddle program of either format does.
 pub fn recognizes(bytes: &[u8]) -> bool {
     dialect(bytes).is_some()
@@ -34,6 +37,9 @@ fn dialect(bytes: &[u8]) -> Option<Dialect> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Program> {
+    if bytes.len() > MAX_PROGRAM_BYTES {
+        refuse!("the program takes {} bytes, and the limit is {} MiB", bytes.len(), MAX_PROGRAM_BYTES >> 20);
+    }
     match dialect(bytes) {
         Some(Dialect::Legacy) => legacy::parse(bytes),
         Some(Dialect::Pir) => pir::parse(bytes),

@@ -1,7 +1,8 @@
 //! The records of a `.pdiparams`, which have no names: they follow the sorted names of the program's weights.
 
 use prost::Message;
-use tenfold_ir::{Tensor, Type, infer::MAX_RANK};
+use tenfold_ir::limits::MAX_RANK;
+use tenfold_ir::{Tensor, Type};
 use tenfold_tensor::{FileBytes, element_count};
 
 use super::{dtype_of_code, proto};

@@ -1,6 +1,7 @@
 //! Operators that read a shape, or give the same elements another shape or order.
 
 use tenfold_ir::geometry::axis_index;
+use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{BlockOrder, DType, Layout, Op};
 
 use super::convolution::unsigned;
@@ -91,7 +92,7 @@ fn squeeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
 /// Each axis refers to the tensor as those before it have left it.
 fn unsqueeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let mut is_new = vec![false; call.x().rank()? as usize];
-    for axis in call.ints("AxesTensorList|AxesTensor|axis|axes").into_iter().take(2 * tenfold_ir::infer::MAX_RANK) {
+    for axis in call.ints("AxesTensorList|AxesTensor|axis|axes").into_iter().take(2 * MAX_RANK) {
         let Some(place) = axis_index(axis, is_new.len() + 1) else { refuse!("axis {axis} is out of range") };
         is_new.insert(place, true);
     }
@@ -109,7 +110,7 @@ fn tile<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let x = call.x();
     let repeats =
         call.list("RepeatTimes|repeat_times_tensor|ExpandTimes|expand_times_tensor|expand_times|repeat_times");
-    let missing = x.rank()? - repeats.fixed_size(0)?.min(2 * tenfold_ir::infer::MAX_RANK as i64);
+    let missing = x.rank()? - repeats.fixed_size(0)?.min(2 * MAX_RANK as i64);
     let ones = call.canvas.integers(&vec![1; missing.max(0) as usize]);
     Ok(x.unsqueeze(0..-missing)
         .then(Op::Tile, &[if missing > 0 { call.canvas.concat(0, &[ones, repeats]) } else { repeats }]))
@@ -117,7 +118,7 @@ fn tile<'c>(call: &Call<'c>) -> Result<Term<'c>> {
 
 fn meshgrid<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     let lines: Vec<_> = call.inputs("X").into_iter().map(Term::flat).collect();
-    if lines.len() > tenfold_ir::infer::MAX_RANK {
+    if lines.len() > MAX_RANK {
         refuse!("a grid of {} axes has too many", lines.len());
     }
     let shape = call.canvas.concat(0, &Vec::from_iter(lines.iter().map(|line| line.shape())));

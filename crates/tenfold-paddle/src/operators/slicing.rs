@@ -1,5 +1,6 @@
 //! Cutting, joining and padding.
 
+use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{DType, Layout, Op, PadMode, ReduceOp, ScatterOp, Type};
 
 use super::convolution::{first_spatial, per_axis};
@@ -113,7 +114,7 @@ fn set_value<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         (None, None) => refuse!("it has no values"),
     };
     let (dropped, added) = (call.sizes("decrease_axes", 0), call.sizes("none_axes", 0));
-    if dropped.len().max(added.len()) > tenfold_ir::infer::MAX_RANK {
+    if dropped.len().max(added.len()) > MAX_RANK {
         refuse!("it drops or adds too many axes");
     }
     let place = |(index, &axis): (i64, &i64)| axis + index - dropped.iter().filter(|&&gone| gone < axis).count() as i64;

@@ -20,9 +20,10 @@ mod staged;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+#[doc(hidden)]
 pub use staged::StagedFile;
 
-use crate::{FileBytes, Tensor};
+use crate::{FileBytes, Tensor, printable};
 
 /// Why a tensor file could not be read or written. The message names the file and the cause.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -41,11 +42,6 @@ impl FileError {
 }
 
 type Cause = Box<dyn std::error::Error>;
-
-/// Causes quote the file's own text, which must not steer a terminal.
-fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
 
 fn attempt<T>(action: &'static str, path: &Path, job: impl FnOnce(&Path) -> Result<T, Cause>) -> Result<T, FileError> {
     job(path).map_err(|cause| FileError { action, path: path.to_owned(), cause: cause.to_string() })

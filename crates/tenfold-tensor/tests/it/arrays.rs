@@ -36,5 +36,5 @@ fn scalars_and_empty_arrays_convert() {
 #[test]
 fn the_element_type_must_match() {
     let error = Tensor::scalar(1i32).to_array::<f32>().unwrap_err();
-    assert_eq!(error, TensorError::WrongType { expected: DType::F32, found: DType::I32 });
+    assert!(matches!(error, TensorError::WrongType { expected: DType::F32, found: DType::I32, .. }));
 }

@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use tenfold_ir::limits::MAX_NODES;
+
 use crate::ReadError;
 use crate::error::refuse;
 
@@ -134,6 +136,9 @@ impl<'a> Table<'a> {
     pub fn each<T>(&self, slot: usize, what: &str, read: impl Fn(Table<'a>) -> Result<T>) -> Result<Vec<T>> {
         let read = |start| read(self.file.table(self.file.follow(start)?)?);
         let starts = self.items(slot, 4)?.step_by(4).enumerate();
+        if starts.len() > MAX_NODES {
+            refuse!("the file has {} {what} tables, and the limit is {MAX_NODES}", starts.len());
+        }
         starts.map(|(index, start)| read(start).map_err(|error| error.within(format!("{what} {index}")))).collect()
     }
 }

@@ -1,6 +1,7 @@
 //! The types and the data of a file's tensors.
 
-use tenfold_ir::{DType, Dim, Quantization, Tensor, TensorType, Type, infer};
+use tenfold_ir::limits::MAX_RANK;
+use tenfold_ir::{DType, Dim, Quantization, Tensor, TensorType, Type};
 use tenfold_tensor::{FileBytes, bf16, f16};
 
 use super::Result;
@@ -18,7 +19,7 @@ pub fn dtype(tensor: &file::Tensor) -> Result<DType> {
 
 pub fn shape(tensor: &file::Tensor) -> Result<Vec<usize>> {
     match tensor.shape.iter().map(|&size| usize::try_from(size)).collect() {
-        Ok(shape) if tensor.shape.len() <= infer::MAX_RANK => Ok(shape),
+        Ok(shape) if tensor.shape.len() <= MAX_RANK => Ok(shape),
         _ => refuse!("tensor {:?} has a negative size or too many axes", tensor.name),
     }
 }

@@ -51,7 +51,7 @@ impl Bench {
         let (mut model, mut opening) = open()?;
         let is_generated = self.inputs.is_empty() && inputs::are_needed(&model);
         let inputs = if is_generated {
-            let inputs = inputs::generate(&model, &self.engine.limits())?;
+            let inputs = inputs::generate(&model)?;
             // Finding them has run the model, so its first result would come too soon.
             drop(model);
             (model, opening) = open()?;
@@ -61,7 +61,7 @@ impl Bench {
         };
         let (mut interpreter, setting_up) = timed(|| Ok(model.interpreter()))?;
         let run = |interpreter: &mut crate::Interpreter| {
-            let limits = self.engine.limits();
+            let limits = model.limits();
             let run = || Ok(interpreter.run_named(inputs::by_name(&inputs), &limits).map(drop)?);
             timed(run).map(|((), time)| time)
         };

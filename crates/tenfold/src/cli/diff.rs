@@ -59,8 +59,7 @@ pub fn verification(engine: &EngineFlags, files: &[PathBuf], source: &Module) ->
     if !files.is_empty() {
         verification = verification.inputs(inputs::bind(files, &Port::inputs_of(source))?);
     }
-    let engine = engine.or_timeout(crate::verification::DEFAULT_TIMEOUT);
-    Ok(verification.limits(move || engine.limits()))
+    Ok(verification)
 }
 
 pub fn write_agreement(out: &mut dyn Write, verdict: &str, agreement: &Agreement) -> Result {

@@ -98,7 +98,7 @@ enum DelegateName {
     Reference,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct EngineFlags {
     /// Where the model runs
@@ -120,7 +120,7 @@ pub struct EngineFlags {
     /// Let the GPU multiply a float32 model's numbers in float16
     #[arg(long)]
     allow_precision_loss: bool,
-    /// Stop a run that takes longer
+    /// Stop a run, or the passes, after this time
     #[arg(long, value_name = "SECONDS", value_parser = seconds, overrides_with = "timeout")]
     timeout: Option<Duration>,
     /// Stop a run whose values would take more, such as 512M or 2G
@@ -133,8 +133,10 @@ pub struct EngineFlags {
 
 impl EngineFlags {
     pub fn options(&self) -> Result<Options> {
-        let mut options =
-            Options::new().reference_only(self.delegate == DelegateName::Reference).fall_back(self.fall_back);
+        let mut options = Options::new().limits(self.caller.clone()).fall_back(self.fall_back);
+        options = options.reference_only(self.delegate == DelegateName::Reference);
+        options = self.timeout.into_iter().fold(options, Options::timeout);
+        options = self.max_memory.into_iter().fold(options, Options::max_memory);
         if self.delegate == DelegateName::Gpu {
             let gpu = GpuOptions::default().with_precision_loss(self.allow_precision_loss);
             options = options.delegate(Arc::new(GpuDelegate::new(
@@ -145,17 +147,6 @@ impl EngineFlags {
         }
         let options = self.threads.into_iter().fold(options, Options::threads);
         Ok(self.isa.as_deref().into_iter().fold(options, Options::isa))
-    }
-
-    /// The same flags, with a timeout unless they have one.
-    pub fn or_timeout(&self, timeout: Duration) -> EngineFlags {
-        EngineFlags { timeout: self.timeout.or(Some(timeout)), ..self.clone() }
-    }
-
-    /// The limits of a run that starts now.
-    pub fn limits(&self) -> RunContext {
-        let limits = self.timeout.into_iter().fold(self.caller.clone(), RunContext::with_timeout);
-        self.max_memory.into_iter().fold(limits, RunContext::with_memory_limit)
     }
 }
 

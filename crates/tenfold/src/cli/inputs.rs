@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::ir::Type;
 use crate::opt::verify::Inputs;
 use crate::tensor::files;
-use crate::{Datum, Model, Port, RunContext, Tensor};
+use crate::{Datum, Model, Port, Tensor};
 
 use crate::cli::{Result, counted, note, printable};
 
@@ -102,10 +102,9 @@ pub fn are_needed(model: &Model) -> bool {
 }
 
 /// Makes inputs, and says so.
-pub fn generate(model: &Model, limits: &RunContext) -> Result<Inputs> {
-    let inputs = model
-        .generate_inputs(limits)
-        .map_err(|error| format!("no inputs were given, and generated ones fail: {error}"))?;
+pub fn generate(model: &Model) -> Result<Inputs> {
+    let inputs =
+        model.generate_inputs().map_err(|error| format!("no inputs were given, and generated ones fail: {error}"))?;
     let describe = |(name, datum): &(String, Datum)| format!("{} {}", printable(name), Type::of_datum(datum));
     let mut shown: Vec<String> = inputs.iter().take(6).map(describe).collect();
     shown.extend((inputs.len() > shown.len()).then(|| format!("and {} more", inputs.len() - shown.len())));

@@ -44,11 +44,11 @@ impl Run {
         let source = self.program.only_source(&self.model, &self.inputs)?;
         let model = source.open(&self.engine.options()?)?;
         let inputs = if self.inputs.is_empty() && inputs::are_needed(&model) {
-            inputs::generate(&model, &self.engine.limits())?
+            inputs::generate(&model)?
         } else {
             inputs::bind(&self.inputs, model.inputs())?
         };
-        let outputs = model.interpreter().run_named(inputs::by_name(&inputs), &self.engine.limits());
+        let outputs = model.interpreter().run_named(inputs::by_name(&inputs), &model.limits());
         let outputs = outputs.map_err(|error| source.run_error(error))?;
         note_fallbacks(&model);
         if let Some(folder) = &self.output {

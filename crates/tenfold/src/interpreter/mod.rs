@@ -133,9 +133,9 @@ impl Interpreter {
         self.inner.reset(seed);
     }
 
-    /// Gives the variables their initial values, recurrent state included. It is `reset(0)`.
+    /// Gives the variables their initial values, recurrent state included. The random numbers go on.
     pub fn reset_variable_tensors(&mut self) {
-        self.reset(0);
+        self.inner.reset_variables();
     }
 
     /// Makes later runs record their steps, until [`take_profile`](Self::take_profile).

@@ -71,9 +71,9 @@ impl Interpreter {
     }
 
     pub(super) fn invoke_at(&mut self, entry: usize) -> Result<()> {
-        let Interpreter { slots, inner, .. } = self;
+        let Interpreter { slots, inner, model, .. } = self;
         slots[entry].outputs = None;
-        let outputs = run_entry(inner, slots, entry, &positional(slots[entry].arguments()?), &RunContext::default());
+        let outputs = run_entry(inner, slots, entry, &positional(slots[entry].arguments()?), &model.limits());
         slots[entry].outputs = Some(outputs.map_err(InterpreterError::FailedToInvoke)?);
         Ok(())
     }

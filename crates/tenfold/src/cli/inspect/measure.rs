@@ -10,21 +10,20 @@ use crate::node::{Annotation, NodeGraph, NodeId};
 use crate::runtime::Profile;
 
 use crate::cli::bench::median;
-use crate::cli::flags::EngineFlags;
 use crate::cli::{Result, inputs};
 
 const RUNS: usize = 5;
 
 /// The profiles of a few warm runs.
-pub fn runs(model: &Model, files: &[PathBuf], engine: &EngineFlags) -> Result<Vec<Profile>> {
+pub fn runs(model: &Model, files: &[PathBuf]) -> Result<Vec<Profile>> {
     let given = match files {
-        [] if inputs::are_needed(model) => inputs::generate(model, &engine.limits())?,
+        [] if inputs::are_needed(model) => inputs::generate(model)?,
         _ => inputs::bind(files, model.inputs())?,
     };
     let mut interpreter = model.interpreter();
     let profile = |_| {
         interpreter.start_profile();
-        interpreter.run_named(inputs::by_name(&given), &engine.limits())?;
+        interpreter.run_named(inputs::by_name(&given), &model.limits())?;
         Ok(interpreter.take_profile())
     };
     // The first one plans, and packs the weights.

@@ -83,7 +83,7 @@ impl Inspect {
             else {
                 return Err("only the first entry point can be profiled".into());
             };
-            let runs = measure::runs(&model, &self.inputs, &self.engine)?;
+            let runs = measure::runs(&model, &self.inputs)?;
             measure::annotate(graph, &function.graph, &runs);
             self.show(&subject, out)?;
             note_fallbacks(&model);
