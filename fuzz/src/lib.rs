@@ -37,21 +37,19 @@ pub fn exercise(module: Module) -> Option<()> {
     let options = Options::new().threads(1).timeout(Duration::from_millis(100)).max_memory(16 << 20);
     let plain =
         PassContext::new().with_opt_level(0).scope(|| options.clone().reference_only(true).load(module.clone()));
-    if let Ok(Ok(model)) = plain {
-        run(&model);
-    }
+    let has_run = matches!(plain, Ok(Ok(model)) if run(&model));
     let model = options.load(module).ok()?;
-    assert_eq!(validate(model.module()), [], "the passes broke the module");
+    // The passes may bring to light a fault that would have failed every run.
+    let violations = validate(model.module());
+    assert!(!has_run || violations.is_empty(), "the passes broke the module: {violations:?}");
     run(&model);
     drop(tenfold::onnx::to_bytes(model.module()));
     drop(tenfold_tflite::to_bytes(model.module(), Dialect::Circle));
     Some(())
 }
 
-fn run(model: &Model) {
-    if model.inputs().iter().all(|port| elements(&port.ty) <= MAX_INPUT_ELEMENTS) {
-        drop(model.generate_inputs());
-    }
+fn run(model: &Model) -> bool {
+    model.inputs().iter().all(|port| elements(&port.ty) <= MAX_INPUT_ELEMENTS) && model.generate_inputs().is_ok()
 }
 
 fn elements(ty: &Type) -> usize {

@@ -118,6 +118,35 @@ fn a_decoder_matches_at_each_length_of_its_cache() {
     }
 }
 
+/// The second layer is the first one's twin. The others differ from it in a constant, a weight and an operand's place.
+#[test]
+fn layers_share_a_plan_only_where_they_compute_the_same() {
+    let layers = [("0.5", 0, "s, e"), ("0.5", 0, "s, e"), ("0.25", 0, "s, e"), ("0.5", 1, "s, e"), ("0.5", 0, "e, s")];
+    let mut text = String::from("h0: f32[n, 2]; w0 = neg [1.0, 2.0]; w1 = neg [3.0, 4.0]\n");
+    for (at, (factor, weight, operands)) in layers.into_iter().enumerate() {
+        let (operands, next) = (operands.replace('s', &format!("s{at}")).replace('e', &format!("e{at}")), at + 1);
+        text += &format!(
+            "past{at}: f32[p, 2]; a{at} = sin h{at}; b{at} = cos a{at}; k{at} = add a{at}, b{at}
+            c{at} = concat past{at}, k{at} {{axis: 0}}; v{at} = abs w{weight}; s{at} = mul c{at}, v{at}
+            e{at} = mul c{at}, {factor}; d{at} = sub {operands}; h{next} = reduce_sum d{at}, [0] @sum{at}\n"
+        );
+    }
+    let case = Case::without_inputs(&(text + "return h5, c0, c1, c2, c3, c4"));
+    let (mut interpreter, cx) = (case.interpreter(Isa::best(), 1), RunContext::default());
+    let mut inputs = vec![Datum::from(Tensor::new(&[1, 2], vec![0.5f32, 1.0]).unwrap()); 6];
+    for _ in 0..3 {
+        interpreter.start_profile();
+        let outputs = interpreter.run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx).unwrap();
+        for (got, want) in outputs.iter().zip(Evaluator::new(&case.module).run(inputs, &cx).unwrap()) {
+            let [got, want] = [got, &want].map(|datum| datum.as_tensor().unwrap().to_f64s().unwrap());
+            assert!(got.iter().zip(&want).all(|(a, b)| (a - b).abs() < 1e-3), "{got:?} {want:?}");
+        }
+        let steps = interpreter.take_profile().steps;
+        assert!((0..5).all(|at| steps.iter().any(|step| step.node.contains(&format!("sum{at}")))), "{steps:?}");
+        inputs = outputs;
+    }
+}
+
 #[test]
 fn a_large_concatenation_of_channels_is_one_pass() {
     let text = "a: f32[1, 301, 240, 5]; b: f32[1, 240, 301, 3]; w: f32[1, 1, 1, 1]

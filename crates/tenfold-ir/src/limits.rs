@@ -14,3 +14,6 @@ pub const MAX_TENSOR_BYTES: u64 = 1 << 40;
 
 /// The points that `roi_align` may take along a side of one box.
 pub const MAX_POINTS_OF_A_SIDE: usize = 1 << 16;
+
+/// The elements of a constant that a writer makes from a declared size, such as a bias of zeros.
+pub const MAX_IMPLIED_ELEMENTS: usize = 1 << 24;

@@ -8,7 +8,7 @@ use tenfold_ops::EvalError;
 use tenfold_tensor::Tensor;
 
 use crate::execute::Frame;
-use crate::plan::Source;
+use crate::plan::{Source, alias};
 use crate::{Profile, StaticId, StaticNode, StepProfile, Trace, Work};
 
 /// An engine that runs parts of a graph. One delegate serves all shapes and all threads.
@@ -82,7 +82,8 @@ pub struct Call<'a> {
     pub(crate) cx: &'a RunContext,
     pub(crate) workspace: &'a mut Workspace,
     pub(crate) graph: &'a Graph,
-    pub(crate) aliases: &'a [[NodeId; 2]],
+    /// Those of the partition, then those of its section.
+    pub(crate) aliases: [&'a [[NodeId; 2]]; 2],
     /// The profile, with the delegate's name.
     pub(crate) profile: Option<(&'a mut Profile, &'a str)>,
 }
@@ -108,7 +109,7 @@ impl<'a> Call<'a> {
 
     /// Names a node, for [`EvalError::at`].
     pub fn describe(&self, node: NodeId) -> String {
-        self.graph.describe(self.aliases.iter().find(|alias| alias[0] == node).map_or(node, |alias| alias[1]))
+        self.graph.describe(self.aliases.iter().fold(node, |node, aliases| alias(aliases, node)))
     }
 
     /// Whether the caller wants each step to be timed and recorded.

@@ -11,7 +11,8 @@ use tenfold_tensor::{Datum, DatumRef, Tensor};
 use crate::delegate::Workspace;
 use crate::inputs::Arguments;
 use crate::plan::{
-    Action, Binding, Cut, End, Left, Segment, SharedPlan, Source, Specializer, Start, Step, chosen_branch,
+    Action, Binding, Cut, End, Left, NestedPlan, Segment, SharedPlan, Source, Specializer, Start, Step, alias,
+    chosen_branch,
 };
 use crate::program::Shared;
 use crate::{Call, Profile, Refusal, StepProfile, Work};
@@ -40,6 +41,8 @@ impl Memory {
 pub struct Frame<'a> {
     arguments: &'a [Option<&'a DatumRef<'a>>],
     slots: Slots,
+    /// Those of a [`NestedPlan`].
+    aliases: &'a [[NodeId; 2]],
 }
 
 impl Frame<'_> {
@@ -124,7 +127,7 @@ impl Run<'_> {
             return Err(EvalError::new(format!("calls and bodies nest more than {MAX_DEPTH} deep")));
         }
         let scope = Scope { function, graph: &self.program.module.functions[function].graph, top };
-        let mut frame = Frame { arguments, slots: self.memory.spare_slots.pop().unwrap_or_default() };
+        let mut frame = Frame { arguments, slots: self.memory.spare_slots.pop().unwrap_or_default(), aliases: &[] };
         self.depth += 1;
         let outputs = self.segments(scope, parameters, &mut frame);
         self.depth -= 1;
@@ -235,7 +238,7 @@ impl Run<'_> {
     fn steps(&mut self, graph: &Graph, segment: &Segment, frame: &mut Frame<'_>) -> Result<(), EvalError> {
         if let Some(profile) = &mut self.profile {
             profile.refusals.extend(segment.left.iter().map(|&Left { node, delegate, reason }| Refusal {
-                node: graph.describe(node),
+                node: graph.describe(alias(frame.aliases, node)),
                 delegate: self.program.delegates[delegate].name().into(),
                 reason,
             }));
@@ -251,6 +254,7 @@ impl Run<'_> {
                 let Memory { workspaces, results, .. } = &mut *self.memory;
                 let name = self.program.delegates[*delegate].name();
                 let profile = self.profile.as_deref_mut().map(|profile| (profile, name));
+                let aliases = [aliases, frame.aliases];
                 results.clear();
                 plan.run(
                     &mut Call { frame, inputs, cx, workspace: &mut workspaces[*delegate], graph, aliases, profile },
@@ -264,17 +268,17 @@ impl Run<'_> {
                 }
             }
             Action::Reference { node, op, inputs } => {
-                let started = self.profile.is_some().then(Instant::now);
+                let (started, node) = (self.profile.is_some().then(Instant::now), alias(frame.aliases, *node));
                 let inputs = frame.operands(inputs);
                 let results = tenfold_ops::evaluate(op, &inputs, step.outputs.len(), cx);
-                let results = results.map_err(|error| error.at(graph.describe(*node)))?;
-                self.record(graph, *node, started, &inputs, &results);
+                let results = results.map_err(|error| error.at(graph.describe(node)))?;
+                self.record(graph, node, started, &inputs, &results);
                 for (&slot, datum) in step.outputs.iter().zip(results) {
                     frame.store(slot, datum, cx)?;
                 }
             }
-            Action::Nested { segment, inputs } => {
-                for (&slot, datum) in step.outputs.iter().zip(self.section(graph, segment, inputs, frame)?) {
+            Action::Nested { plan, inputs } => {
+                for (&slot, datum) in step.outputs.iter().zip(self.section(graph, plan, inputs, frame)?) {
                     frame.store(slot, datum, cx)?;
                 }
             }
@@ -287,14 +291,16 @@ impl Run<'_> {
     fn section(
         &mut self,
         graph: &Graph,
-        segment: &Segment,
+        NestedPlan { segment, aliases }: &NestedPlan,
         inputs: &[Source],
         outer: &Frame<'_>,
     ) -> Result<SmallVec<[Datum; 4]>, EvalError> {
         let End::Yield(results) = &segment.end else { unreachable!("a section with a cut is planned in line") };
         let given: SmallVec<[DatumRef<'_>; 8]> = inputs.iter().map(|source| outer.lend(source)).collect();
         let arguments: SmallVec<[_; 8]> = given.iter().map(Some).collect();
-        let mut frame = Frame { arguments: &arguments, slots: self.memory.spare_slots.pop().unwrap_or_default() };
+        let (slots, aliases) =
+            (self.memory.spare_slots.pop().unwrap_or_default(), aliases.as_deref().unwrap_or_default());
+        let mut frame = Frame { arguments: &arguments, slots, aliases };
         self.steps(graph, segment, &mut frame)?;
         let computed = results.iter().filter_map(|result| match result {
             Binding::Tensor { source, .. } => Some(frame.datum(source)),

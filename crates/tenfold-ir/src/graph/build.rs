@@ -44,10 +44,10 @@ impl Graph {
         self.add_value(Type::of_tensor(&tensor), Definition::Constant(tensor))
     }
 
-    /// A symbol that nothing in the graph mentions yet.
+    /// A symbol that nothing in the graph mentions yet, or an unknown dimension if their numbers have run out.
     pub fn fresh_symbol(&mut self) -> Dim {
-        self.anonymous_symbols += 1;
-        Symbol::Anonymous(self.anonymous_symbols - 1).into()
+        let Some(next) = self.anonymous_symbols.checked_add(1) else { return Dim::UNKNOWN };
+        Symbol::Anonymous(std::mem::replace(&mut self.anonymous_symbols, next)).into()
     }
 
     /// Keeps `fresh_symbol` from giving any anonymous symbol below `bound`.

@@ -60,7 +60,7 @@ impl<'a> Parser<'a> {
     /// One more than the largest number of an anonymous symbol anywhere in the text.
     pub fn anonymous_symbol_bound(&self) -> u32 {
         let numbers = self.tokens.windows(2).filter(|pair| pair[0].text == "?");
-        numbers.filter_map(|pair| pair[1].text.parse::<i32>().ok()).map(|n| n.unsigned_abs() + 1).max().unwrap_or(0)
+        numbers.filter_map(|pair| pair[1].text.parse::<u32>().ok()).max().map_or(0, |n| n.saturating_add(1))
     }
 
     pub fn peek(&self) -> Token<'a> {

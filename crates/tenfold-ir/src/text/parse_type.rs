@@ -87,8 +87,7 @@ impl Parser<'_> {
             if self.peek().kind != Kind::Number {
                 return Ok(Dim::UNKNOWN);
             }
-            // Half of the range stays free for the symbols that inference adds.
-            return Ok(Symbol::Anonymous(self.number::<i32>("a symbol's number")?.unsigned_abs()).into());
+            return Ok(Symbol::Anonymous(self.number("a symbol's number")?).into());
         }
         if !matches!(self.peek().kind, Kind::Word | Kind::Quoted) {
             return Err(self.unexpected("a dimension"));

@@ -1,5 +1,6 @@
 //! One node of the graph while it is being written.
 
+use tenfold_ir::limits::MAX_IMPLIED_ELEMENTS;
 use tenfold_ir::{DType, Dim, Layout, Node, Tensor, Type};
 
 use super::Result;
@@ -77,6 +78,9 @@ impl<'g> Site<'_, 'g> {
 
     pub fn filled(&mut self, value: f64, shape: &[usize]) -> Result<String> {
         let (dtype, count) = (self.dtype()?, shape.iter().product());
+        if count > MAX_IMPLIED_ELEMENTS {
+            inexpressible!("it needs a constant of {count} elements, and the limit is {MAX_IMPLIED_ELEMENTS}");
+        }
         let bytes = tensors::scalar(value, dtype).map(|scalar| scalar.bytes().repeat(count));
         let Some(Ok(tensor)) = bytes.map(|bytes| Tensor::from_bytes(dtype, shape, bytes)) else {
             inexpressible!("it cannot take elements of type {dtype}");

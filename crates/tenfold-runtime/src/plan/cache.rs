@@ -1,9 +1,9 @@
 //! The segments that were used last, within fixed bounds.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rustc_hash::FxHashMap;
 use tenfold_ops::EvalError;
 
 use super::{Segment, Start};
@@ -17,7 +17,7 @@ type Recent = Vec<(Box<[u64]>, Arc<Segment>)>;
 
 #[derive(Default)]
 pub struct PlanCache {
-    places: Mutex<HashMap<(usize, Start), Recent>>,
+    places: Mutex<FxHashMap<(usize, Start), Recent>>,
     next_id: AtomicU64,
 }
 
@@ -50,7 +50,7 @@ impl PlanCache {
         self.lock().clear();
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<(usize, Start), Recent>> {
+    fn lock(&self) -> MutexGuard<'_, FxHashMap<(usize, Start), Recent>> {
         self.places.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

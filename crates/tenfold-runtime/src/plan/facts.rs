@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
 use tenfold_ir::{BlockId, Graph, NodeId, ValueId};
 use tenfold_ops::EvalError;
 
@@ -13,7 +14,7 @@ pub struct FunctionFacts {
     /// For each node, the times at which it starts and at which its last body ends, in a walk over all blocks.
     spans: Vec<(u32, u32)>,
     last_reads: Vec<u32>,
-    sections: HashMap<NodeId, Section>,
+    sections: FxHashMap<NodeId, Section>,
     /// The results of nodes that read only weights. Keeping them lets every plan share one packed copy.
     invariants: Mutex<HashMap<NodeId, Vec<Constant>>>,
 }

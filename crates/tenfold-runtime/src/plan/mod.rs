@@ -7,6 +7,7 @@ mod cache;
 mod facts;
 mod groups;
 mod narrow;
+mod outline;
 mod schedule;
 mod sections;
 mod specialize;
@@ -107,9 +108,21 @@ pub enum Action {
     },
     /// A section's plan, with its arguments.
     Nested {
-        segment: Arc<Segment>,
+        plan: NestedPlan,
         inputs: Vec<Source>,
     },
+}
+
+#[derive(Clone)]
+pub struct NestedPlan {
+    pub segment: Arc<Segment>,
+    /// If it was made for another section: each node of that one, with the node that it stands for here.
+    pub aliases: Option<Arc<[[NodeId; 2]]>>,
+}
+
+/// The node that `node` stands for.
+pub fn alias(aliases: &[[NodeId; 2]], node: NodeId) -> NodeId {
+    aliases.iter().find(|alias| alias[0] == node).map_or(node, |alias| alias[1])
 }
 
 pub enum End {

@@ -1,21 +1,21 @@
 //! Turns groups of nodes into steps, and gives the values between them their slots.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tenfold_ir::{Graph, RunContext};
 use tenfold_ops::EvalError;
 
 use super::groups::Group;
 use super::twins::Twins;
-use super::{Action, Segment, Source, Step};
+use super::{Action, NestedPlan, Source, Step};
 use crate::{Delegate, StaticId, StaticNode, Trace};
 
 pub struct Scheduler<'a> {
     trace: &'a Trace,
     sources: Vec<Option<Source>>,
     /// The plans of the nodes that stand for sections, by their first outputs.
-    nested: HashMap<StaticId, Arc<Segment>>,
+    nested: FxHashMap<StaticId, NestedPlan>,
     pub slots: usize,
     pub bytes: usize,
 }
@@ -24,7 +24,7 @@ impl<'a> Scheduler<'a> {
     pub fn new(
         trace: &'a Trace,
         given: Vec<(StaticId, Source)>,
-        nested: HashMap<StaticId, Arc<Segment>>,
+        nested: FxHashMap<StaticId, NestedPlan>,
         first_slot: usize,
     ) -> Self {
         let mut sources = vec![None; trace.value_count()];
@@ -56,7 +56,7 @@ impl<'a> Scheduler<'a> {
         }
         wanted.iter().for_each(|id| last_reader[id.0] = usize::MAX);
 
-        let (mut steps, mut twins) = (Vec::new(), Twins::default());
+        let (mut steps, mut twins) = (Vec::with_capacity(groups.len()), Twins::default());
         for (index, Group { delegate, partition }) in groups.into_iter().enumerate() {
             let (first, inputs, outputs) = (partition.nodes[0], partition.inputs.clone(), partition.outputs.clone());
             let action = match delegate {
@@ -87,7 +87,7 @@ impl<'a> Scheduler<'a> {
         node.inputs.iter().flatten().try_for_each(|&id| self.trace[id].compute(cx))?;
         let inputs = node.inputs.iter().map(|input| input.map(|id| self.source(id)));
         Ok(match node.outputs.first().and_then(|output| self.nested.get(output)) {
-            Some(segment) => Action::Nested { segment: segment.clone(), inputs: inputs.flatten().collect() },
+            Some(plan) => Action::Nested { plan: plan.clone(), inputs: inputs.flatten().collect() },
             None => Action::Reference { node: node.source, op: node.op.clone(), inputs: inputs.collect() },
         })
     }

@@ -1,40 +1,90 @@
 //! Finds the parts of a decoder that do not depend on the length of its key-value cache.
 //!
 //! That length is new at each call, so each call needs a new plan. These parts are planned by themselves, and found
-//! again by the shapes of their own inputs. The choice affects only speed, and is the same for all shapes.
+//! again by the shapes of their own inputs. The parts between them are alike in all layers, which then share one plan.
+//! The choice affects only speed, and is the same for all shapes.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::HashSet;
+use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tenfold_ir::geometry::axis_index;
 use tenfold_ir::{BlockId, Definition, Dim, Graph, NodeId, Op, Symbol, Type, Use, ValueId};
 
+use super::outline::Outline;
+
 /// Fewer nodes are planned about as fast as they are looked up.
 const MIN_NODES: usize = 3;
+/// How many unlike parts are compared with each later one.
+const MAX_MODELS: usize = 16;
 
 /// Neighbouring nodes of one block.
 pub struct Section {
     /// The node after the last.
     pub end: Option<NodeId>,
-    /// What they read from outside, constants aside.
+    /// What they read from outside, constants aside, in the order of the first reads.
     pub inputs: Vec<ValueId>,
     /// What they compute for the outside.
     pub outputs: Vec<ValueId>,
+    pub model: Option<Model>,
+}
+
+/// An earlier section that computes the same from its own inputs.
+pub struct Model {
+    pub first: NodeId,
+    /// Each of its nodes, with the one that it stands for here.
+    pub aliases: Arc<[[NodeId; 2]]>,
 }
 
 /// The sections, by their first nodes. A graph without a cache has none.
-pub fn find(graph: &Graph) -> HashMap<NodeId, Section> {
-    let Some(steady) = steady_symbols(graph) else { return HashMap::new() };
+pub fn find(graph: &Graph) -> FxHashMap<NodeId, Section> {
+    let Some(steady) = steady_symbols(graph) else { return FxHashMap::default() };
     let declared = graph.inputs().iter().filter_map(|&input| graph.ty(input).shape()).flatten().flat_map(Dim::symbols);
     let growing: HashSet<Symbol> = declared.filter(|symbol| !steady.contains(symbol)).collect();
-    let (mut sections, mut blocks) = (HashMap::new(), vec![graph.root()]);
+    let (mut sections, mut blocks) = (FxHashMap::default(), vec![graph.root()]);
     while let Some(block) = blocks.pop() {
-        let nodes: Vec<_> = graph.nodes(block).map(|node| (node, is_steady(graph, node, &growing))).collect();
-        for run in nodes.chunk_by(|a, b| a.1 == b.1).filter(|run| run[0].1 && run.len() >= MIN_NODES) {
-            sections.insert(run[0].0, section(graph, &Vec::from_iter(run.iter().map(|&(node, _)| node))));
+        let nodes: Vec<_> = graph.nodes(block).collect();
+        for run in runs(&nodes, |node| is_straight(graph, node) && is_steady(graph, node, &growing)) {
+            sections.insert(run[0], section(graph, run));
         }
-        blocks.extend(nodes.iter().flat_map(|&(node, _)| own_blocks(graph, node)));
+        let mut end_of_steady = None;
+        let is_between = |node| {
+            end_of_steady =
+                sections.get(&node).map(|section| section.end).or(end_of_steady.filter(|&end| end != Some(node)));
+            end_of_steady.is_none() && is_straight(graph, node)
+        };
+        let between = runs(&nodes, is_between);
+        add_twins(graph, &between, &mut sections);
+        blocks.extend(nodes.iter().flat_map(|&node| own_blocks(graph, node)));
     }
     sections
+}
+
+/// The long enough runs of nodes that are wanted.
+fn runs(nodes: &[NodeId], mut is_wanted: impl FnMut(NodeId) -> bool) -> Vec<&[NodeId]> {
+    nodes.split(|&node| !is_wanted(node)).filter(|run| run.len() >= MIN_NODES).collect()
+}
+
+/// Adds those of the runs that have a twin.
+fn add_twins(graph: &Graph, runs: &[&[NodeId]], sections: &mut FxHashMap<NodeId, Section>) {
+    let mut models: Vec<(Outline<'_>, Option<Section>)> = Vec::new();
+    for run in runs {
+        let own = section(graph, run);
+        let outline = Outline::of(graph, run, &own);
+        match models.iter_mut().rev().take(MAX_MODELS).find(|(known, _)| known.computes_as(&outline)) {
+            Some((known, unlisted)) => {
+                let (first, pairs) = (known.nodes[0], known.nodes.iter().zip(&outline.nodes));
+                let model = Model { first, aliases: pairs.map(|(&theirs, &own)| [theirs, own]).collect() };
+                sections.extend(unlisted.take().map(|section| (first, section)));
+                sections.insert(run[0], Section { model: Some(model), ..own });
+            }
+            None => models.push((outline, Some(own))),
+        }
+    }
+}
+
+fn is_straight(graph: &Graph, node: NodeId) -> bool {
+    own_blocks(graph, node).is_empty() && graph.is_deterministic(node)
 }
 
 /// A composite's body counts as part of its node.
@@ -66,9 +116,7 @@ fn is_steady(graph: &Graph, id: NodeId, growing: &HashSet<Symbol>) -> bool {
         ty.shape().is_some_and(|shape| shape.iter().all(|dim| !dim.is_unknown() && mentions_only_steady(dim)))
             && ty.elements().into_iter().flatten().all(mentions_only_steady)
     };
-    own_blocks(graph, id).is_empty()
-        && graph.is_deterministic(id)
-        && node.inputs().iter().flatten().chain(node.outputs()).all(|&value| is_steady(graph.ty(value)))
+    node.inputs().iter().flatten().chain(node.outputs()).all(|&value| is_steady(graph.ty(value)))
 }
 
 fn section(graph: &Graph, nodes: &[NodeId]) -> Section {
@@ -80,10 +128,12 @@ fn section(graph: &Graph, nodes: &[NodeId]) -> Section {
         graph.value(*value).uses().any(|place| !matches!(place, Use::Input(node, _) if members.contains(&node)))
     };
     let read = nodes.iter().flat_map(|&node| graph.node(node).inputs().iter().flatten().copied());
+    let mut seen = HashSet::new();
     let computed = nodes.iter().flat_map(|&node| graph.node(node).outputs().iter().copied());
     Section {
         end: nodes.last().and_then(|&last| graph.node(last).next()),
-        inputs: BTreeSet::from_iter(read.filter(is_from_outside)).into_iter().collect(),
+        inputs: read.filter(is_from_outside).filter(|&value| seen.insert(value)).collect(),
         outputs: computed.filter(is_read_outside).collect(),
+        model: None,
     }
 }

@@ -1,6 +1,7 @@
 //! Products, windows, norms and reductions, in the forms that `expansions` leaves.
 
 use tenfold_ir::geometry::{spatial, transposed_window_axes};
+use tenfold_ir::limits::MAX_IMPLIED_ELEMENTS;
 use tenfold_ir::{
     ArgOp, AspectRatio, Attribute, Coordinates, DType, Dim, Interpolation, Layout, Op, Padding, PoolOp, ReduceOp,
     Rounding, Tensor, Type, Window,
@@ -38,10 +39,12 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Option<Result<Id>> {
 
 /// A constant with the first operand's element type.
 pub fn zeros(site: &mut Site<'_>, shape: &[usize]) -> Result<Id> {
-    let tensor = site
-        .ty(0)
-        .dtype()
-        .and_then(|dtype| Tensor::from_bytes(dtype, shape, vec![0; dtype.bytes_for(shape.iter().product())?]).ok());
+    let count = shape.iter().product();
+    if count > MAX_IMPLIED_ELEMENTS {
+        inexpressible!("it needs {count} zeros, and the limit is {MAX_IMPLIED_ELEMENTS}");
+    }
+    let zeros = |dtype: DType| Tensor::from_bytes(dtype, shape, vec![0; dtype.bytes_for(count)?]).ok();
+    let tensor = site.ty(0).dtype().and_then(zeros);
     let Some(tensor) = tensor else { inexpressible!("its operand must hold numbers") };
     Ok(site.draft.constant(tensor))
 }

@@ -3,9 +3,9 @@
 mod nested;
 mod unroll;
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashSet;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tenfold_ir::infer::{self, Operand};
 use tenfold_ir::{BlockId, Graph, NodeId, Op, RunContext, TensorType, Type, ValueId};
@@ -16,7 +16,7 @@ use super::groups::Grouping;
 use super::narrow::narrow;
 use super::schedule::Scheduler;
 use super::sections::Section;
-use super::{Binding, Cut, End, FunctionFacts, Segment, Source};
+use super::{Binding, Cut, End, FunctionFacts, NestedPlan, Segment, Source};
 use crate::program::Shared;
 use crate::{Constant, StaticId, StaticNode, StaticValue, Trace};
 
@@ -39,9 +39,9 @@ pub struct Specializer<'a> {
     top: BlockId,
     /// The section that is being planned, if it is only that.
     section: Option<&'a Section>,
-    locals: HashMap<ValueId, Local>,
+    locals: FxHashMap<ValueId, Local>,
     /// Values that share a slot stay one traced value, so that the slot is freed after the last read of any of them.
-    traced_slots: HashMap<usize, StaticId>,
+    traced_slots: FxHashMap<usize, StaticId>,
     trace: Trace,
     /// The types of the traced values that have needed one.
     types: Vec<Option<Type>>,
@@ -49,7 +49,7 @@ pub struct Specializer<'a> {
     sources: Vec<(StaticId, Source)>,
     nodes: Vec<StaticNode>,
     /// The plans of the nodes that stand for sections, by their first outputs.
-    nested: HashMap<StaticId, Arc<Segment>>,
+    nested: FxHashMap<StaticId, NestedPlan>,
     /// How many more nodes may come from unrolling.
     unrollable: usize,
 }
@@ -64,13 +64,13 @@ impl<'a> Specializer<'a> {
             cx,
             top,
             section: None,
-            locals: HashMap::new(),
-            traced_slots: HashMap::new(),
+            locals: FxHashMap::default(),
+            traced_slots: FxHashMap::default(),
             trace: Trace::default(),
             types: Vec::new(),
             sources: Vec::new(),
             nodes: Vec::new(),
-            nested: HashMap::new(),
+            nested: FxHashMap::default(),
             unrollable: unroll::MAX_UNROLLED_NODES,
         }
     }

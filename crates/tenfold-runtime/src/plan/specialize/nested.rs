@@ -1,14 +1,12 @@
 //! Traces a [`Section`] as one step, whose own plan serves every length of the cache.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 use tenfold_ir::{NodeId, Op, ValueId};
 use tenfold_ops::EvalError;
 
 use super::{Exit, Local, Specializer};
 use crate::plan::sections::Section;
-use crate::plan::{Binding, End, Segment, Source, Start};
+use crate::plan::{Binding, End, NestedPlan, Segment, Source, Start};
 use crate::{StaticId, StaticNode, StaticValue};
 
 /// How a section's plan sees one of its inputs.
@@ -39,11 +37,22 @@ impl Specializer<'_> {
             };
             inputs.push((value, id, passing));
         }
-        let place = (self.function, Start::Section(first));
-        let segment = self
-            .program
-            .plans
-            .get_or_make(place, &self.key(&inputs), |id| self.plan_section(id, first, section, &inputs))?;
+        let model = section.model.as_ref().and_then(|model| Some((model, self.facts.section_at(model.first)?)));
+        // What a plan derives from weights is kept with its nodes, so it serves only the same weights.
+        let has_same_weights = |theirs: &Section| {
+            inputs.iter().zip(&theirs.inputs).all(|(own, &value)| own.2 != Passing::Weight || own.0 == value)
+        };
+        let (start, planned, aliases) = match model.filter(|(_, theirs)| has_same_weights(theirs)) {
+            Some((model, theirs)) => (model.first, theirs, Some(model.aliases.clone())),
+            None => (first, section, None),
+        };
+        let plan = |id| self.plan_section(id, start, planned, &inputs);
+        let segment =
+            match self.program.plans.get_or_make((self.function, Start::Section(start)), &self.key(&inputs), plan) {
+                // In line, the error will name this section's own node.
+                Err(_) if aliases.is_some() => return Ok(false),
+                outcome => outcome?,
+            };
         let End::Yield(results) = &segment.end else { return Ok(false) };
 
         let mut outputs = SmallVec::new();
@@ -60,13 +69,13 @@ impl Specializer<'_> {
             let inputs =
                 inputs.iter().filter(|input| input.2 == Passing::Argument).map(|input| Some(input.1)).collect();
             self.nodes.push(StaticNode { op: Op::Call { function: String::new() }, inputs, outputs, source: first });
-            self.nested.insert(output, Arc::clone(&segment));
+            self.nested.insert(output, NestedPlan { segment, aliases });
         }
         Ok(true)
     }
 
-    fn key(&self, inputs: &[(ValueId, StaticId, Passing)]) -> Vec<u64> {
-        let mut key = Vec::with_capacity(8 * inputs.len());
+    fn key(&self, inputs: &[(ValueId, StaticId, Passing)]) -> SmallVec<[u64; 64]> {
+        let mut key = SmallVec::new();
         for &(_, id, passing) in inputs {
             let value = &self.trace[id];
             key.extend([passing as u64, value.dtype as u64, value.shape.len() as u64]);
@@ -89,7 +98,7 @@ impl Specializer<'_> {
         let mut inner =
             Specializer { section: Some(section), ..Specializer::new(self.program, self.function, block, self.cx) };
         let mut arguments = 0;
-        for &(value, traced, passing) in inputs {
+        for (&value, &(_, traced, passing)) in section.inputs.iter().zip(inputs) {
             let StaticValue { dtype, shape, constant } = self.trace[traced].clone();
             let binding = match constant.filter(|_| passing != Passing::Argument) {
                 Some(constant) => Binding::Known { constant, dtype, shape, is_invariant: passing == Passing::Weight },
