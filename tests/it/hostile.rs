@@ -1,4 +1,4 @@
-//! What fuzzing has found.
+//! Strange files that once got a wrong result, a hang or a panic.
 
 use tenfold::ir::Module;
 use tenfold_tflite::Dialect;
@@ -12,7 +12,10 @@ fn a_writer_makes_no_huge_constant_from_a_declared_size() {
     let conv = module("x: f32[1, 2, 3, 3]; w: f32[2147483647, 2, 1, 1]; y = conv x, w; return y");
     let error = tenfold_tflite::to_bytes(&conv, Dialect::Tflite).unwrap_err();
     assert!(error.to_string().contains("2147483647 zeros"), "{error}");
-    let norm = module("opset \"\" 17; x: f32[1, 2147483647]; y = rms_norm x; z = layer_norm y; return z");
+    let norm = module(
+        "opset \"\" 17; x: f32[1, 2147483647, 2]; s: f32[2147483647]
+        y = group_norm x, s, s {groups: 2147483647, epsilon: 0.1}; return y",
+    );
     let error = tenfold_onnx::to_bytes(&norm).unwrap_err();
     assert!(error.to_string().contains("2147483647 elements"), "{error}");
 }
@@ -23,4 +26,21 @@ fn the_last_anonymous_symbols_print_and_parse() {
         let text = module(&format!("x: f32[?{number}]; y = non_zero x; z = non_zero y; return z")).to_string();
         assert_eq!(module(&text).to_string(), text);
     }
+}
+
+#[test]
+fn a_comment_ends_with_its_line_whatever_ends_that() {
+    let lines = ["x: f32[2] // the input", "y = neg x", "return y"];
+    for end in ["\r\n", "\r"] {
+        assert_eq!(module(&lines.join(end)).to_string(), module(&lines.join("\n")).to_string());
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_in_a_models_place_is_refused_and_not_waited_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.onnx");
+    assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+    assert!(tenfold::read(path).unwrap_err().to_string().contains("it is a pipe"));
 }

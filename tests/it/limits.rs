@@ -98,7 +98,7 @@ fn a_fold_past_the_memory_limit_is_left_out() {
 fn one_long_step_is_stopped_in_its_course() {
     let cases = [
         ("x: f32[2048, 2048]; y = matmul x, x; return y", &[2048, 2048][..]),
-        ("x: f32[1, 1, 12000, 32]; y = attention x, x, x; return y", &[1, 1, 12000, 32]),
+        ("x: f32[1, 1, 12000, 32]; y = attention x, x, x {scale: 0.1}; return y", &[1, 1, 12000, 32]),
     ];
     for (text, shape) in cases {
         let (mut interpreter, x) = (load_with(&Options::new().threads(1), text).interpreter(), waves(shape, 0));

@@ -118,7 +118,12 @@ impl TensorSource {
         let given = model.with_file_name(location);
         let path = fs::canonicalize(&given)
             .or_else(|_| fs::canonicalize(fs::canonicalize(model)?.with_file_name(location)))
-            .and_then(|path| if path.is_file() { Ok(path) } else { Err(io::Error::other("it is not a plain file")) })
+            .map_err(|cause| {
+                io::Error::new(
+                    cause.kind(),
+                    format!("{cause}; it holds the model's weights, so put it beside the model"),
+                )
+            })
             .map_err(ReadError::io(&given))?;
         if !self.side_files.contains_key(&path) {
             self.side_files.insert(path.clone(), FileBytes::map(&path).map_err(ReadError::io(&given))?);

@@ -48,7 +48,12 @@ pub fn read(path: impl AsRef<Path>) -> Result<Module> {
     let map = |path: &Path| FileBytes::map(path).map_err(|cause| ReadError::Io { path: path.into(), cause });
     let path = find_program(path.as_ref())?;
     let program = file::parse(&map(&path)?)?;
-    let weights = if program.weights.is_empty() { FileBytes::default() } else { map(&weights_path(&path))? };
+    let beside = weights_path(&path);
+    let weights = match program.weights.is_empty() {
+        true => FileBytes::default(),
+        false if beside.exists() => map(&beside)?,
+        false => error::refuse!("{beside:?} is missing; it holds the model's weights, so put it beside the model"),
+    };
     lower::module(&program, file::weights(&program, &weights)?)
 }
 

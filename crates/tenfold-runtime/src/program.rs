@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tenfold_ir::{Module, Op};
 use tenfold_ops::{CustomKernels, EvalError};
 
-use crate::plan::{FunctionFacts, PlanCache};
+use crate::plan::{FunctionFacts, PlanCache, put_off_appending};
 use crate::{Delegate, RunError};
 
 /// A module that is ready to run. It is immutable, and cloning it shares everything, plans included.
@@ -105,12 +105,13 @@ impl ProgramBuilder {
     /// Fails if a delegate cannot be attached, or if the module has no entry point or has opaque operators without a
     /// kernel. The error names all of those.
     pub fn build(self) -> Result<Program, RunError> {
-        let ProgramBuilder { module, delegates, custom_kernels, may_fall_back } = self;
+        let ProgramBuilder { mut module, delegates, custom_kernels, may_fall_back } = self;
         let main = module.functions.iter().position(|function| function.is_entry).ok_or(RunError::NoEntry)?;
         let unsupported = unsupported_operators(&module, &custom_kernels);
         if !unsupported.is_empty() {
             return Err(RunError::UnsupportedOperators(unsupported.into_iter().collect()));
         }
+        module.functions.iter_mut().for_each(|function| put_off_appending(&mut function.graph));
         let facts = module.functions.iter().map(|function| FunctionFacts::new(&function.graph)).collect();
         let attach = |delegate: &Arc<dyn Delegate>| match delegate.attach() {
             Err(failure) if may_fall_back => Ok(OnceLock::from(failure)),

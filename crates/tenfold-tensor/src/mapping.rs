@@ -29,10 +29,12 @@ impl AsRef<[u8]> for SharedMapping {
 impl FileBytes {
     /// Maps a file. Replace such a file by renaming another over it: it must not be edited in place while in use.
     pub fn map(path: impl AsRef<Path>) -> io::Result<Self> {
-        let file = File::open(path)?;
-        if file.metadata()?.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
-        }
+        // Opening a pipe would wait for its writer.
+        let file = match path.as_ref().metadata()? {
+            kind if kind.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
+            kind if !kind.is_file() => return Err(io::Error::other("it is a pipe or a device, so copy it to a file")),
+            _ => File::open(path)?,
+        };
         // SAFETY: the mapping is read-only, and the method's contract rules out edits in place.
         let mapping = Arc::new(unsafe { Mmap::map(&file)? });
         Ok(FileBytes { bytes: Bytes::from_owner(SharedMapping(mapping.clone())), mapping: Some(mapping) })

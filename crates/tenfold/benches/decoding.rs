@@ -9,7 +9,7 @@ use tenfold::{DType, Options, Port, Tensor};
 
 const LENGTHS: std::ops::Range<usize> = 32..160;
 
-/// Zeros for a step that adds one token to `length` earlier ones, and a mask of ones.
+/// An input of a step that adds one token to `length` earlier ones.
 fn input(port: &Port, length: usize) -> Result<Tensor, Box<dyn Error>> {
     let (dtype, dims) = port.ty.dtype().zip(port.ty.shape()).ok_or("an input has no declared shape")?;
     let mut shape: Vec<usize> = dims.iter().map(|dim| dim.as_usize().unwrap_or(1)).collect();
@@ -18,7 +18,9 @@ fn input(port: &Port, length: usize) -> Result<Tensor, Box<dyn Error>> {
         (name, [_, _, past, _], _) if name.starts_with("past") => *past = length,
         _ => {}
     }
-    Ok(Tensor::from_bytes(dtype, &shape, vec![0u8; shape.iter().product::<usize>() * dtype.bits() / 8])?)
+    // The pages of zeros would not exist until the first run reads them.
+    let byte = if dtype.is_float() { 0x3cu8 } else { 0 };
+    Ok(Tensor::from_bytes(dtype, &shape, vec![byte; shape.iter().product::<usize>() * dtype.bits() / 8])?)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -29,8 +31,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     for threads in [1, 2] {
         let model = Options::new().threads(threads).open(&path)?;
         let mut times = [Vec::new(), Vec::new()];
+        let inputs_at = |length| model.inputs().iter().map(|port| input(port, length)).collect::<Result<Vec<_>, _>>();
         for length in LENGTHS {
-            let inputs = model.inputs().iter().map(|port| input(port, length)).collect::<Result<Vec<_>, _>>()?;
+            let (earlier, inputs) = (inputs_at(length - 1)?, inputs_at(length)?);
+            // A decoder's steps follow each other, so its threads are awake.
+            model.run(&earlier)?;
             for times in &mut times {
                 let start = Instant::now();
                 model.run(&inputs)?;

@@ -28,8 +28,8 @@ fn huge_values_are_refused_before_they_are_made() {
         "[0] * 10 ** 12",
         "'a' * 10 ** 12",
         "range(10 ** 12)",
-        "np.ones(10 ** 12).sum().item()",
-        "ops.unstack(ops.ones(10 ** 12))",
+        "np.ones(10 ** 11).sum().item()",
+        "ops.unstack(ops.ones(10 ** 11))",
     ] {
         assert!(refusal(value, "pass").starts_with("LimitError"), "{value}");
     }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use super::{ParseError, Parsed, is_word_part, is_word_start};
 use crate::limits::MAX_NESTING;
 
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Word,
@@ -42,10 +44,10 @@ impl<'a> Parser<'a> {
         while let Some(first) = source[offset..].chars().next() {
             let rest = &source[offset..];
             if first.is_whitespace() {
-                starts_line |= first == '\n';
+                starts_line |= LINE_ENDS.contains(&first);
                 offset += first.len_utf8();
             } else if rest.starts_with("//") {
-                offset += rest.find('\n').unwrap_or(rest.len());
+                offset += rest.find(LINE_ENDS).unwrap_or(rest.len());
             } else {
                 let (kind, length) =
                     measure_token(rest, first).map_err(|cause| parser.error_at_offset(offset, cause))?;

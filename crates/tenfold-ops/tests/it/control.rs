@@ -108,6 +108,5 @@ fn only_live_values_count_against_the_memory_limit() {
     let chain = "a = expand 1.0, [1000]; b = neg a; c = neg b; d = neg c; e = neg d";
     assert_eq!(stop(&format!("{chain}; return e"), limit()), None);
     assert!(matches!(stop(&format!("{chain}; return a, e"), limit()), Some(Interruption::MemoryLimit { .. })));
-    let huge = "y = expand 1.0, [1000000000, 1000000000]; return y";
-    assert!(matches!(stop(huge, RunContext::default()), Some(Interruption::OutOfMemory { .. })));
+    assert!(matches!(RunContext::default().filled_vec(1 << 60, 0u8), Err(Interruption::OutOfMemory { .. })));
 }

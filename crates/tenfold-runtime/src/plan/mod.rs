@@ -22,6 +22,7 @@ use tenfold_tensor::{DType, Shape, Tensor};
 pub use cache::PlanCache;
 pub use facts::FunctionFacts;
 pub use groups::Left;
+pub use sections::put_off_appending;
 pub use specialize::{Specializer, chosen_branch};
 pub use twins::SharedPlan;
 

@@ -92,21 +92,41 @@ fn own_blocks(graph: &Graph, node: NodeId) -> &[BlockId] {
     if matches!(graph.node(node).op(), Op::Composite { .. }) { &[] } else { graph.node(node).bodies() }
 }
 
-/// The symbols in the shapes of what is appended to caches, such as the batch and the number of new tokens.
+/// If a node appends to a cache: the symbols in the shape of what it appends, such as the number of new tokens.
+fn appended_symbols(graph: &Graph, id: NodeId) -> Option<Vec<Symbol>> {
+    let node = graph.node(id);
+    let (&Op::Concat { axis }, &[Some(past), Some(new)]) = (node.op(), node.inputs()) else { return None };
+    let is_handed_on = matches!(graph.value(past).definition(), Definition::Input(..))
+        && graph.value(*node.outputs().first()?).uses().any(|place| matches!(place, Use::Output(..)));
+    let (shape, steady) =
+        (graph.ty(past).shape()?, Vec::from_iter(graph.ty(new).shape()?.iter().flat_map(Dim::symbols)));
+    let length = &shape[axis_index(axis, shape.len())?];
+    let can_grow = length.is_unknown() || length.symbols().iter().any(|symbol| !steady.contains(symbol));
+    (is_handed_on && can_grow).then_some(steady)
+}
+
 fn steady_symbols(graph: &Graph) -> Option<HashSet<Symbol>> {
-    let symbols = |dims: &[Dim]| dims.iter().flat_map(Dim::symbols).collect::<Vec<_>>();
-    let appended = |id: NodeId| {
-        let node = graph.node(id);
-        let (&Op::Concat { axis }, &[Some(past), Some(new)]) = (node.op(), node.inputs()) else { return None };
-        let is_handed_on = matches!(graph.value(past).definition(), Definition::Input(..))
-            && graph.value(*node.outputs().first()?).uses().any(|place| matches!(place, Use::Output(..)));
-        let (shape, steady) = (graph.ty(past).shape()?, symbols(graph.ty(new).shape()?));
-        let length = &shape[axis_index(axis, shape.len())?];
-        let can_grow = length.is_unknown() || length.symbols().iter().any(|symbol| !steady.contains(symbol));
-        (is_handed_on && can_grow).then_some(steady)
-    };
-    let mut caches = graph.nodes_within(graph.root()).filter_map(appended).peekable();
+    let mut caches = graph.nodes_within(graph.root()).filter_map(|node| appended_symbols(graph, node)).peekable();
     caches.peek().is_some().then(|| caches.flatten().collect())
+}
+
+/// Moves each node that appends to a cache down to its first reader, so that it does not cut a section in two.
+pub fn put_off_appending(graph: &mut Graph) {
+    let mut positions = vec![0; graph.node_bound()];
+    graph.nodes_within(graph.root()).enumerate().for_each(|(position, node)| positions[node.index()] = position);
+    let place = |node: NodeId| {
+        appended_symbols(graph, node)?;
+        let uses = graph.value(graph.node(node).outputs()[0]).uses();
+        let readers = uses.filter_map(|place| match place {
+            Use::Input(reader, _) => Some(reader),
+            Use::Output(block, _) => graph.block(block).owner().filter(|_| block != graph.node(node).block()),
+        });
+        let first = readers.min_by_key(|reader| positions[reader.index()])?;
+        (graph.node(first).block() == graph.node(node).block()).then_some((node, first))
+    };
+    for (node, reader) in Vec::from_iter(graph.nodes_within(graph.root()).filter_map(place)) {
+        graph.move_before(node, reader);
+    }
 }
 
 fn is_steady(graph: &Graph, id: NodeId, growing: &HashSet<Symbol>) -> bool {

@@ -21,7 +21,9 @@ impl StagedFile {
         let name = name.ok_or_else(|| io::Error::other("it is not a plain file"))?.to_string_lossy();
         let folder = target.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // It gets the usual permissions, which a temporary file would not.
-        let file = Builder::new().prefix(&format!(".{name}.")).make_in(folder, |path| File::create_new(path))?;
+        let file = Builder::new().prefix(&format!(".{name}.")).make_in(folder, |path| File::create_new(path));
+        let advice = "give a path in a folder that exists and that you may write to";
+        let file = file.map_err(|cause| io::Error::new(cause.kind(), format!("{cause}; {advice}")))?;
         Ok(StagedFile { target: target.into(), file })
     }
 
