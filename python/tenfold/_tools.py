@@ -61,7 +61,8 @@ def optimize(
     """
     flags = ["--json", f"-O{level}", *_size_flags(dims, shapes), *_program_flags(input_types, weights)]
     flags += [] if verify else ["--no-verify"]
-    flags += [f"--{flag}={most}" for flag, most in (("timeout", timeout), ("max-memory", max_memory)) if most is not None]
+    limits = {"timeout": timeout, "max-memory": max_memory}
+    flags += [f"--{flag}={most}" for flag, most in limits.items() if most is not None]
     for flag, names in ("outputs", outputs), ("enable", enable), ("disable", disable):
         flags += [f"--{flag}={name}" for name in names]
     with _as_file(model) as (source, scratch):

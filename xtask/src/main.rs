@@ -1,5 +1,6 @@
 //! The repository's chores, run as `cargo xtask TASK`.
 
+mod features;
 mod layers;
 mod python;
 mod snapshots;
@@ -16,8 +17,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 usage: cargo xtask TASK
 
-  ci                 check formatting, layers, lints, tests, snapshots and docs, and then
-                     do `python`
+  ci                 check formatting, layers, lints, features, tests, snapshots and docs,
+                     and then do `python`
   python             check all Python code, then build the wheel and test it, in a virtual
                      environment under target
   compare MODEL…     measure speed beside ONNX Runtime, OpenVINO and LiteRT, which it installs;
@@ -25,8 +26,9 @@ usage: cargo xtask TASK
                      model for each operator that can dominate a run
   neon               run the kernels' tests for 64-bit Arm under qemu-user; needs that
                      target's standard library, aarch64-linux-gnu-gcc and qemu-aarch64
-  cross              type-check the crates for Apple and Windows; needs those targets'
-                     standard libraries
+  cross              type-check the crates for Apple and Windows, and the ONNX-only build
+                     for WebAssembly; needs those targets' standard libraries
+  features           check the facade with no cargo feature, and with each alone
   layers             check only the crates' layers and where unsafe code is allowed
   operators          write docs/operators.md from the readers' tables
   snapshots [ARG…]   run the tests, then show and accept each changed snapshot;
@@ -41,6 +43,7 @@ fn main() -> ExitCode {
         ["python"] => Workspace::load().and_then(|workspace| python::check(&workspace)),
         ["neon"] => neon(),
         ["cross"] => cross(),
+        ["features"] => features::check(),
         ["operators"] => {
             run(cargo("test --locked --workspace --test it operators_page").env("TENFOLD_WRITE_OPERATORS", "1"))
         }
@@ -66,6 +69,7 @@ fn ci(workspace: &Workspace) -> Result {
     run(&mut cargo("fmt --all --check"))?;
     check_structure(workspace)?;
     run(&mut cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings"))?;
+    features::check()?;
     snapshots::test_strictly(workspace, &mut cargo("test --locked --workspace --no-fail-fast"))?;
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     python::check(workspace)
@@ -91,7 +95,8 @@ fn neon() -> Result {
 
 fn cross() -> Result {
     let check = |target: &&str| run(&mut cargo(&format!("check --locked --target {target}")));
-    ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"].iter().try_for_each(check)
+    ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"].iter().try_for_each(check)?;
+    run(&mut cargo(&format!("check {} onnx --target wasm32-unknown-unknown", features::ONLY)))
 }
 
 fn check_structure(workspace: &Workspace) -> Result {

@@ -108,6 +108,7 @@ const MICROSOFT: Rows = &[
     ("GroupQueryAttention", microsoft::decoding::group_query),
     ("RotaryEmbedding", microsoft::decoding::rotary_embedding),
     ("BiasGelu FastGelu Gelu", microsoft::fused::gelu),
+    ("CDist", statistics::distances),
     ("QuickGelu", microsoft::fused::quick_gelu),
     ("FusedConv", microsoft::fused::conv),
     ("FusedGemm", microsoft::fused::gemm),

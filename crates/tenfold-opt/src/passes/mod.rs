@@ -28,6 +28,7 @@ mod merge_reductions;
 mod merge_reshapes;
 mod merge_slices;
 mod merge_transposes;
+mod rejoin_splits;
 mod remove_dead;
 mod remove_no_ops;
 mod share_shapes;
@@ -67,6 +68,7 @@ in_order![
     merge_reshapes,
     merge_transposes,
     merge_slices,
+    rejoin_splits,
     merge_pairs,
     fuse_gelu,
     fuse_swish,

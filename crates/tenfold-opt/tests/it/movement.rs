@@ -188,3 +188,15 @@ fn reductions_that_do_not_compose_stay() {
     let text = "x: f32[n, 2, 3, 3]; a = reduce_sum x, [1]; y = reshape a, [0, 9]; return y";
     assert_eq!(check("merge_reductions", text), UNCHANGED);
 }
+
+#[test]
+fn a_concat_undoes_a_split_only_in_its_order_and_on_its_axis() {
+    let text = |join: &str| format!("x: f32[n, 4]; a, b = split x {{axis: 1}}; c = concat {join}; y = exp c; return y");
+    assert_snapshot!(check("rejoin_splits", &text("a, b {axis: -1}")), @r"
+    y: f32[n, 4] = exp x
+    return y
+    ");
+    for join in ["b, a {axis: 1}", "a, b {axis: 0}", "a, b, a {axis: 1}"] {
+        assert_eq!(check("rejoin_splits", &text(join)), UNCHANGED);
+    }
+}

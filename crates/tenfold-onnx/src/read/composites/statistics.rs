@@ -4,7 +4,7 @@ use tenfold_ir::{ArgOp, BinaryOp, CompareOp, Layout, Op, PoolOp, ReduceOp, Unary
 
 use super::as_rows;
 use crate::error::refuse;
-use crate::read::call::{Call, Outcome};
+use crate::read::call::{Call, Outcome, only_if};
 use crate::read::expression::Expr;
 use crate::read::operators::pool_window;
 
@@ -71,5 +71,16 @@ pub fn mean_variance(call: &mut Call<'_, '_>) -> Outcome {
         let deviation = x.widened() - x.widened().reduce(ReduceOp::Mean, &axes);
         let spread = (deviation * deviation).reduce(ReduceOp::Mean, &axes).unary(UnaryOp::Sqrt);
         (deviation / (spread + f64::from(epsilon))).cast(x.dtype())
+    })
+}
+
+/// The distance of each row of one matrix from each of another. As a product, it needs no tensor of all differences.
+pub fn distances(call: &mut Call<'_, '_>) -> Outcome {
+    let metric = call.attributes.or("metric", "sqeuclidean")?;
+    only_if(matches!(metric, "euclidean" | "sqeuclidean"))?;
+    call.composite(0, |[a, b], _| {
+        let squares = a.matmul(b.transpose(&[1, 0])) * -2.0 + (a * a).reduce(ReduceOp::Sum, &[1]) + (b * b).sum(1);
+        let squares = squares.binary(BinaryOp::Max, 0.0);
+        vec![if metric == "euclidean" { squares.unary(UnaryOp::Sqrt) } else { squares }]
     })
 }
