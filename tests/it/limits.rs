@@ -93,17 +93,22 @@ fn a_fold_past_the_memory_limit_is_left_out() {
     assert_eq!([Options::new(), Options::new().max_memory(1000)].map(nodes), [0, 1]);
 }
 
-/// A warm run of one step makes two checks before it, so only the step itself can see a later one.
+/// A warm run of one of these makes at most four checks between its steps.
 #[test]
 fn one_long_step_is_stopped_in_its_course() {
     let cases = [
         ("x: f32[2048, 2048]; y = matmul x, x; return y", &[2048, 2048][..]),
         ("x: f32[1, 1, 12000, 32]; y = attention x, x, x {scale: 0.1}; return y", &[1, 1, 12000, 32]),
+        (
+            "x: f32[1, 16, 256, 256]; boxes = expand [0.0, 0.0, 255.0, 255.0], [1500, 4]; images = expand 0, [1500]
+            y = roi_align x, boxes, images {kind: average, height: 1, width: 1}; return y",
+            &[1, 16, 256, 256],
+        ),
     ];
     for (text, shape) in cases {
         let (mut interpreter, x) = (load_with(&Options::new().threads(1), text).interpreter(), waves(shape, 0));
         let whole = interpreter.run([&x], &RunContext::default()).unwrap().into_vec();
-        assert_eq!(stop(interpreter.run([&x], &cancelled_after(3))), Some(Interruption::Cancelled));
+        assert_eq!(stop(interpreter.run([&x], &cancelled_after(5))), Some(Interruption::Cancelled));
         assert_eq!(interpreter.run([&x], &cancelled_after(usize::MAX)).unwrap().into_vec(), whole);
     }
 }

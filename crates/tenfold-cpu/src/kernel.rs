@@ -57,6 +57,11 @@ impl Kernel {
         matches!(self, Kernel::Copy(_) | Kernel::Take(..) | Kernel::Indexed(Indexed::Gather(..)))
     }
 
+    /// Whether its operands' sizes do not tell how long it takes.
+    pub fn has_work_set_by_data(&self) -> bool {
+        matches!(self, Kernel::Indexed(Indexed::Boxes(..)))
+    }
+
     /// The bytes of its tables.
     pub fn table_bytes(&self) -> usize {
         match self {

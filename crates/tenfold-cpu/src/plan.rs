@@ -78,8 +78,12 @@ impl Plan for CpuPlan {
                 call.context().check()?;
                 let started = call.is_profiling().then(Instant::now);
                 let mut run = |cpu: &Cpu| run_step(step, cpu, call, workspace);
-                let is_long = label.work.flops > LONG_STEP_FLOPS;
-                let outcome = if is_long { watching(&self.cpu, call.context(), run) } else { run(&self.cpu) };
+                let is_long = label.work.flops > LONG_STEP_FLOPS || step.kernel.has_work_set_by_data();
+                let outcome = if is_long && call.context().can_stop() {
+                    watching(&self.cpu, call.context(), run)
+                } else {
+                    run(&self.cpu)
+                };
                 outcome.map_err(|error| error.at(call.describe(label.node)))?;
                 if let Some(time) = started.map(|started| started.elapsed()) {
                     let Label { node, kernel, ref shape, depth, ref detail, work } = *label;

@@ -113,6 +113,11 @@ impl RunContext {
         self.budget.as_ref().map(|budget| budget.limit)
     }
 
+    /// Whether [`check`](Self::check) can ever fail.
+    pub fn can_stop(&self) -> bool {
+        self.deadline.is_some() || self.cancellation.is_some() || self.cancellation_check.is_some()
+    }
+
     /// Fails if the run should stop. Call it between steps, and now and then within a long one.
     #[inline]
     pub fn check(&self) -> Result<(), Interruption> {

@@ -161,7 +161,13 @@ impl BoxSampling {
     pub fn run(&self, cpu: &Cpu, images: &[f32], (boxes, owners): (&[[f32; 4]], &[i64]), output: &mut [f32]) {
         let ([batch, height, width, channels], [down, across]) = (self.shape, self.bins);
         let result = AxisSplit { outer: boxes.len(), size: down, inner: across * channels };
-        result.fill(cpu, across * (200 + 2 * channels), output, &|index, bins, output| {
+        let cycles_of_a_bin = |&corners: &[f32; 4]| {
+            let [rows, columns] = self.sides(corners).map(|side| side.points);
+            let pixels = rows.min(height).saturating_mul(columns.min(width));
+            pixels.saturating_mul(channels / 4 + 4).saturating_add(rows.saturating_add(columns).saturating_mul(20))
+        };
+        let cycles = boxes.iter().map(cycles_of_a_bin).fold(200 + 2 * channels, usize::max);
+        result.fill(cpu, across.saturating_mul(cycles), output, &|index, bins, output| {
             let all = AxisSplit { outer: batch, size: height * width, inner: channels };
             let (image, [vertical, horizontal]) =
                 (all.matrix(images, owners[index] as usize), self.sides(boxes[index]));

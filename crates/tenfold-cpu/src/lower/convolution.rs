@@ -235,15 +235,9 @@ fn pool(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
     };
     let axes = as_plane(&kernel_axes(&image, &windows)).expect("there are at most two windows");
     let output = builder.floats(shape, &order);
-    builder
-        .emit(
-            "pool",
-            Kernel::Pooling(Pooling { kind, axes, channels: image.shape[image.rank() - 1], input: affine }),
-            &[&image],
-            &output,
-        )
-        .work
-        .flops = (output.len() as u64).saturating_mul((axes[1].kernel * axes[2].kernel) as u64);
+    let kernel = Kernel::Pooling(Pooling { kind, axes, channels: image.shape[image.rank() - 1], input: affine });
+    let label = builder.emit("pool", kernel, &[&image], &output);
+    label.work.flops = (output.len() as u64).saturating_mul((axes[1].kernel * axes[2].kernel) as u64);
     if let Some(window) = Axis::lines(&axes).map(|index| axes[index]) {
         let cycles = (output.len() / builder.cpu.lanes()).saturating_mul(2 * axes[1].kernel * axes[2].kernel + 4);
         builder.set_lines(Lines::new(window, [(&image, window.step)].into_iter(), &output, cycles));
