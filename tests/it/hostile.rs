@@ -1,6 +1,10 @@
 //! Strange files that once got a wrong result, a hang or a panic.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use tenfold::ir::Module;
+use tenfold::{Options, RunContext};
 use tenfold_tflite::Dialect;
 
 fn module(text: &str) -> Module {
@@ -43,4 +47,14 @@ fn a_pipe_in_a_models_place_is_refused_and_not_waited_for() {
     let path = folder.path().join("model.onnx");
     assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
     assert!(tenfold::read(path).unwrap_err().to_string().contains("it is a pipe"));
+}
+
+#[test]
+fn making_inputs_stops_at_the_limits_too() {
+    let is_loaded = Arc::new(AtomicBool::new(false));
+    let seen = is_loaded.clone();
+    let limits = RunContext::default().with_cancellation_check(move || seen.load(Relaxed));
+    let model = Options::new().limits(limits).load(module("x: f32[a, b, c, d, e, f]; y = neg x; return y")).unwrap();
+    is_loaded.store(true, Relaxed);
+    assert_eq!(model.generate_inputs().unwrap_err().to_string(), r#"input "x": the run was cancelled"#);
 }

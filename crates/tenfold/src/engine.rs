@@ -32,6 +32,10 @@ impl Session for RuntimeSession<'_> {
         self.interpreter.reset(0);
     }
 
+    fn limits(&self) -> RunContext {
+        (self.limits)()
+    }
+
     fn run(&mut self, entry: &str, inputs: &Inputs) -> Result<Vec<Datum>, EvalError> {
         let inputs = named(inputs.iter().map(|(name, datum)| (name.as_str(), datum)));
         let outputs =

@@ -19,6 +19,11 @@ pub trait Session {
 
     /// Runs the entry point with this name.
     fn run(&mut self, entry: &str, inputs: &Inputs) -> Result<Vec<Datum>, EvalError>;
+
+    /// The limits of a run that starts now. Their time also bounds the making of its inputs.
+    fn limits(&self) -> RunContext {
+        RunContext::default()
+    }
 }
 
 /// The engine made of the reference kernels. Its runs have no limits.

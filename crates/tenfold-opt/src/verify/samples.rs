@@ -11,6 +11,7 @@ use super::{Engine, Inputs, Session};
 
 /// A file may declare any size, and generating an input takes several times its memory.
 const MAX_ELEMENTS: usize = 1 << 27;
+const ELEMENTS_PER_CHECK: usize = 1 << 16;
 
 /// After this many samples whose answers are empty or all NaN, other sizes are not likely to do better.
 const MAX_BLANKS: usize = 6;
@@ -98,7 +99,10 @@ impl<'a> Sampler<'a> {
         let rounds = [Numbers::Signed, Numbers::Positive, Numbers::ZeroIntegers];
         for (numbers, sizes) in rounds.iter().flat_map(|&numbers| candidates.iter().map(move |sizes| (numbers, sizes)))
         {
-            let mut attempt = |numbers| self.run(session, self.fill(sizes, numbers, first)?);
+            let mut attempt = |numbers| {
+                let inputs = self.fill(sizes, numbers, first, &session.limits())?;
+                self.run(session, inputs)
+            };
             let mut sample = match attempt(numbers) {
                 Ok(sample) => sample,
                 Err(error) if error.interruption().is_some() => return Err(error),
@@ -126,8 +130,14 @@ impl<'a> Sampler<'a> {
             .ok_or_else(|| first_error.unwrap_or_else(|| EvalError::new("there are no sizes to try")))
     }
 
-    fn fill(&self, sizes: &Sizes, numbers: Numbers, first: Option<&Sample>) -> Result<Inputs, EvalError> {
-        let mut filler = Filler { rng: Rng::with_seed(first.is_some().into()), sizes, numbers, room: MAX_ELEMENTS };
+    fn fill(
+        &self,
+        sizes: &Sizes,
+        numbers: Numbers,
+        first: Option<&Sample>,
+        cx: &RunContext,
+    ) -> Result<Inputs, EvalError> {
+        let mut filler = Filler { rng: Rng::with_seed(first.is_some().into()), sizes, numbers, room: MAX_ELEMENTS, cx };
         let mut inputs = Inputs::new();
         for &(name, ty, ref role) in &self.inputs {
             let earlier =
@@ -152,6 +162,7 @@ struct Filler<'a> {
     sizes: &'a Sizes,
     numbers: Numbers,
     room: usize,
+    cx: &'a RunContext,
 }
 
 impl Filler<'_> {
@@ -178,7 +189,8 @@ impl Filler<'_> {
                 (role.tested_for.unwrap_or(1), earlier.and_then(|earlier| earlier.as_tensor()?.to_i64s().ok()));
             if was == Some(vec![on]) { on / 2 - i64::from(on == 0) } else { on }
         });
-        let element = |index: usize| match (switch, length, table) {
+        let cx = self.cx;
+        let mut element = |index: usize| match (switch, length, table) {
             (Some(value), ..) => value as f64,
             // A second sample pads its last sequence, or nothing would show that a mask is ignored.
             _ if role.is_mask => f64::from(earlier.is_none() || width == 1 || index + 1 < len),
@@ -189,7 +201,12 @@ impl Filler<'_> {
             _ if role.is_reshape_target => 1.0,
             _ => self.number(dtype, len),
         };
-        let tensor = Tensor::new(&shape, (0..len).map(element).collect())?;
+        let mut elements = RunContext::default().vec_with_capacity(len)?;
+        for start in (0..len).step_by(ELEMENTS_PER_CHECK) {
+            cx.check()?;
+            elements.extend((start..len.min(start + ELEMENTS_PER_CHECK)).map(&mut element));
+        }
+        let tensor = Tensor::new(&shape, elements)?;
         let cast = tenfold_ops::evaluate(&Op::Cast { to: dtype }, &[Some(tensor.into())], 1, &RunContext::default());
         Ok(cast?.remove(0))
     }
