@@ -14,6 +14,20 @@ pub struct Kept {
     pub signatures: Vec<Signature>,
     /// With offsets that count from its own start.
     pub archive: Vec<u8>,
+    pub default_shapes: Vec<DefaultShape>,
+}
+
+/// The shape that an input with dynamic sizes has until it is resized.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DefaultShape {
+    pub entry: String,
+    pub input: String,
+    pub shape: Vec<usize>,
+}
+
+/// The shape that an input with dynamic sizes has until it is resized, if the module's file gave one.
+pub fn default_shape(module: &Module, entry: &str, input: &str) -> Option<Vec<usize>> {
+    Kept::load(&module.metadata)?.default_shape(entry, input).map(Vec::from)
 }
 
 /// The signatures of a module that was read from a TFLite or Circle file. Each is the entry point of that name.
@@ -48,6 +62,11 @@ fn take_list<T>(stream: &mut &[u8], item: impl Fn(&mut &[u8]) -> Option<T>) -> O
 }
 
 impl Kept {
+    pub fn default_shape(&self, entry: &str, input: &str) -> Option<&[usize]> {
+        let found = self.default_shapes.iter().find(|own| own.entry == entry && own.input == input)?;
+        Some(&found.shape)
+    }
+
     pub fn store(&self, metadata: &mut Metadata) {
         let stream = &mut Vec::new();
         put_number(stream, (self.dialect == Dialect::Circle).into());
@@ -69,6 +88,13 @@ impl Kept {
             }
         }
         put(stream, &self.archive);
+        put_number(stream, self.default_shapes.len());
+        for DefaultShape { entry, input, shape } in &self.default_shapes {
+            put(stream, entry);
+            put(stream, input);
+            put_number(stream, shape.len());
+            shape.iter().for_each(|&size| put_number(stream, size));
+        }
         metadata.format_data.insert(KEY.into(), std::mem::take(stream));
     }
 
@@ -76,6 +102,11 @@ impl Kept {
     pub fn load(metadata: &Metadata) -> Option<Kept> {
         let stream = &mut metadata.format_data.get(KEY)?.as_slice();
         let names = |stream: &mut &[u8]| take_list(stream, |stream| Some((take_text(stream)?, take_number(stream)?)));
+        let default_shape = |stream: &mut &[u8]| {
+            let entry = take_text(stream)?;
+            let input = take_text(stream)?;
+            Some(DefaultShape { entry, input, shape: take_list(stream, take_number)? })
+        };
         Some(Kept {
             dialect: if take_number(stream)? == 0 { Dialect::Tflite } else { Dialect::Circle },
             description: take_text(stream)?,
@@ -84,6 +115,7 @@ impl Kept {
                 Some(Signature { key: take_text(stream)?, inputs: names(stream)?, outputs: names(stream)? })
             })?,
             archive: take(stream)?,
+            default_shapes: take_list(stream, default_shape).unwrap_or_default(),
         })
     }
 }

@@ -26,9 +26,11 @@ mod write;
 
 pub use error::{ReadError, WriteError};
 pub use file::{Dialect, Signature, recognizes};
+#[doc(hidden)]
+pub use kept::default_shape;
 pub use kept::signatures;
 #[doc(hidden)]
-pub use read::known_operators;
+pub use read::{ListedSubgraph, ListedTensor, is_variable_tensor, known_operators, list_tensors};
 pub use read::{read, read_bytes, read_resized};
 #[doc(hidden)]
 pub use write::{Staged, operator_counts, stage};

@@ -5,6 +5,7 @@ mod canvas;
 mod control;
 mod expression;
 mod known;
+mod listing;
 mod operators;
 mod sparse;
 mod state;
@@ -21,11 +22,13 @@ use tenfold_tensor::FileBytes;
 
 use self::canvas::Canvas;
 pub use self::known::known_operators;
+pub use self::listing::{ListedSubgraph, ListedTensor, list_tensors};
+pub use self::state::is_variable_tensor;
 use self::subgraphs::{Reader, Slot};
 use crate::ReadError;
 use crate::error::refuse;
 use crate::file::{self, Signature, Subgraph};
-use crate::kept::Kept;
+use crate::kept::{DefaultShape, Kept};
 
 type Result<T, E = ReadError> = std::result::Result<T, E>;
 type InputShape<'a> = (&'a str, &'a str, &'a [usize]);
@@ -70,6 +73,7 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
     let mut module = Module::default();
     let mut reader = Reader::new(&model);
     for (name, subgraph) in [first].into_iter().chain(entries) {
+        kept.default_shapes.extend(default_shapes(&name, &model.subgraphs[subgraph])?);
         module.functions.push(entry_point(&mut reader, name, subgraph, shapes)?);
     }
     for (entry, input, _) in shapes {
@@ -126,6 +130,17 @@ fn interface_names(subgraph: &Subgraph, tensors: &[usize], role: &str) -> Vec<St
         name => unique_name(name, &mut taken),
     };
     tensors.iter().enumerate().map(name).collect()
+}
+
+fn default_shapes(entry: &str, subgraph: &Subgraph) -> Result<Vec<DefaultShape>> {
+    let mut shapes = Vec::new();
+    for (&index, input) in subgraph.inputs.iter().zip(interface_names(subgraph, &subgraph.inputs, "input")) {
+        let tensor = &subgraph.tensors[index];
+        if tensor.shape_signature.contains(&-1) {
+            shapes.push(DefaultShape { entry: entry.into(), input, shape: tensors::shape(tensor)? });
+        }
+    }
+    Ok(shapes)
 }
 
 fn entry_point(reader: &mut Reader<'_>, name: String, index: usize, shapes: &[InputShape<'_>]) -> Result<Function> {

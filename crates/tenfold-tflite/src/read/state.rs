@@ -14,6 +14,11 @@ use crate::file::{Code, Element, Operator, Options};
 /// The most elements that variable tensors may have together. A file states their sizes without holding their data.
 const MAX_STATE_ELEMENTS: usize = 1 << 26;
 
+/// Whether a variable of a module stands for a variable tensor of its file, rather than for a resource or a table.
+pub fn is_variable_tensor(name: &str) -> bool {
+    name.starts_with("state/")
+}
+
 /// A hash table, which is a variable of keys and one of values.
 #[derive(Clone)]
 pub struct Table {
