@@ -32,6 +32,22 @@ fn resizing_matches() {
 }
 
 #[test]
+fn every_arithmetic_picks_the_same_pixels_on_every_delegate() {
+    for coordinates in ["half_pixel", "stepped", "stepped_centers", "stepped_corners", "stepped_fixed_point"] {
+        for rounding in ["floor", "round_prefer_ceil"] {
+            let attributes = format!("interpolation: nearest, coordinates: {coordinates}, rounding: {rounding}");
+            check(&format!("x: f32[14, 20, 3]; y = resize x, _, _, [16, 6, 83] {{{attributes}}}; return y"));
+        }
+    }
+}
+
+#[test]
+fn a_scale_that_changes_no_size_counts_only_beside_one_that_does() {
+    check("x: f32[7, 9]; y = resize x, _, [1.1, 1.1] {interpolation: linear}; return y");
+    check("x: f32[7, 9]; y = resize x, _, [1.1, 2.0] {interpolation: linear}; return y");
+}
+
+#[test]
 fn an_infinity_at_the_edge_of_a_resized_image_stays_one() {
     let mut case = Case::new("x: f32[3]; y = resize x, _, [2.0] {interpolation: linear}; return y");
     case.inputs[0] = Tensor::vector(vec![f32::INFINITY, 1.0, 2.0]).into();

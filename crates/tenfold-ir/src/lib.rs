@@ -23,6 +23,8 @@ pub mod limits;
 mod module;
 mod op;
 mod pass;
+#[doc(hidden)]
+pub mod resizing;
 pub mod testing;
 mod text;
 mod types;

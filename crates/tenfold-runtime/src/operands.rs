@@ -89,10 +89,13 @@ impl Trace {
             && self.stretches_whole_axes(node)
     }
 
-    /// The same `resize` of one axis alone, with its operands. The input holds its own indices.
+    /// The same `resize` of one axis alone, with its operands. `None` if the axis is left alone.
     fn resize_of_axis(&self, node: &StaticNode, axis: usize) -> Option<(Op, [Option<Datum>; 4])> {
         let (shape, mut op) = (self.first_shape(node), node.op.clone());
         let Op::Resize { axes, .. } = &mut op else { return None };
+        if self[node.outputs[0]].shape[..] == *shape {
+            return None;
+        }
         let place = axes
             .take()
             .map_or(Some(axis), |axes| axes.iter().position(|&own| axis_index(own, shape.len()) == Some(axis)))?;
@@ -101,11 +104,11 @@ impl Trace {
             let bytes = list.bytes().chunks_exact(list.dtype().bits() / 8).nth(place)?;
             Some(Tensor::from_bytes(list.dtype(), &[1], bytes.to_vec()).ok()?.into())
         };
-        let ramp = Tensor::vector((0..*shape.get(axis)?).map(|index| index as f64).collect());
-        Some((op, [Some(ramp.into()), None, element(2), element(3)]))
+        let line = Tensor::vector(vec![0f32; *shape.get(axis)?]);
+        Some((op, [Some(line.into()), None, element(2), element(3)]))
     }
 
-    /// For each output along an axis of a linear or cubic `resize` of whole axes, the inputs that it blends and their
+    /// For each output along an axis of a `resize` of whole axes, the inputs that it blends and their
     /// weights. `None` if the axis stays as it is.
     pub fn resize_taps(&self, node: &StaticNode, axis: usize, cx: &RunContext) -> Result<Option<Vec<Taps>>, EvalError> {
         let Some((op, operands)) = self.resize_of_axis(node, axis) else { return Ok(None) };
@@ -120,20 +123,13 @@ impl Trace {
         axis: usize,
         cx: &RunContext,
     ) -> Result<Option<Vec<(usize, f32)>>, EvalError> {
-        let (Some((op, operands)), Some(&size @ 1..)) =
-            (self.resize_of_axis(node, axis), self.first_shape(node).get(axis))
-        else {
-            return Ok(None);
+        let Some(taps) = self.resize_taps(node, axis, cx)? else { return Ok(None) };
+        let position = |taps: &Taps| {
+            let first = taps[0].0;
+            (first, taps.iter().find(|tap| tap.0 != first).map_or(0.0, |tap| tap.1))
         };
-        // Resizing the indices themselves with the reference kernel gives both, so coordinates are mapped in one place.
-        let resized = tenfold_ops::evaluate(&op, &operands, 1, cx)?;
-        let positions =
-            resized.iter().find_map(|datum| datum.as_tensor()).map(Tensor::to_f64s).transpose()?.unwrap_or_default();
-        let split = |position: &f64| {
-            let position = position.clamp(0.0, (size - 1) as f64);
-            (position as usize, position.fract() as f32)
-        };
-        let positions: Vec<_> = positions.iter().map(split).collect();
+        let positions: Vec<_> = taps.iter().map(position).collect();
+        let size = self.first_shape(node)[axis];
         Ok(Some(positions).filter(|positions| !positions.iter().copied().eq((0..size).map(|index| (index, 0.0)))))
     }
 

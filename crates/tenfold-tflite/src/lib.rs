@@ -22,6 +22,7 @@ mod error;
 mod file;
 mod kept;
 mod read;
+mod resizing;
 mod write;
 
 pub use error::{ReadError, WriteError};

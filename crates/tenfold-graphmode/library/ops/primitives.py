@@ -295,7 +295,8 @@ def ResizeNearestNeighborV2(align_corners=False, half_pixel_centers=False):
 
 
 def ResizeNearestNeighbor(size, align_corners=False, half_pixel_centers=False):
-    return Primitive(lambda x: _resize(x, size, "nearest", align_corners, half_pixel_centers))
+    # MindSpore's CPU kernel ignores the centres.
+    return Primitive(lambda x: _resize(x, size, "nearest", align_corners, False))
 
 
 def ROIAlign(pooled_height, pooled_width, spatial_scale, sample_num=2, roi_end_mode=1):

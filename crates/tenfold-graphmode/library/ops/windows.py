@@ -151,8 +151,13 @@ def _resize(x, size, interpolation, align_corners, half_pixel):
     size = _spatial(size.tolist() if native.is_tensor(size) else size, x.ndim - 2)
     if align_corners and half_pixel:
         raise ValueError("align_corners and half_pixel_centers cannot both be set")
-    coordinates = "align_corners" if align_corners else "half_pixel" if half_pixel else "asymmetric"
-    rounding = "round_prefer_ceil" if align_corners or half_pixel else "floor"
+    if interpolation == "nearest":
+        coordinates = "stepped_corners" if align_corners else "stepped_centers" if half_pixel else "stepped"
+    else:
+        # Along a single axis, a size of 1 takes the first pixel.
+        centers = "pytorch_half_pixel" if x.ndim == 3 else "half_pixel"
+        coordinates = "align_corners" if align_corners else centers if half_pixel else "asymmetric"
+    rounding = "round_prefer_ceil" if align_corners else "floor"
     return native.op("resize", (x, None, None, x.shape[:2] + size), interpolation, coordinates, rounding)
 
 

@@ -133,11 +133,22 @@ choices! {
     /// How `resize` mixes neighbours.
     Interpolation { Nearest "nearest", Linear "linear", Cubic "cubic" }
 
-    /// How `resize` maps an output index to an input position. The meanings are ONNX's.
+    /// How `resize` maps an output index to an input position. All but the stepped ones are ONNX's.
+    ///
+    /// ONNX divides an index by the scale. Other engines multiply it by a step, the input's size over the output's. The
+    /// two differ in the last bit of an `f32`, which is enough to pick another nearest pixel.
     Coordinates {
         HalfPixel "half_pixel", HalfPixelSymmetric "half_pixel_symmetric", PytorchHalfPixel "pytorch_half_pixel",
         AlignCorners "align_corners", Asymmetric "asymmetric",
         TfHalfPixelForNearest "tf_half_pixel_for_nn", TfCropAndResize "tf_crop_and_resize",
+        /// The index times the step.
+        Stepped "stepped",
+        /// The index and a half, times the step.
+        SteppedCenters "stepped_centers",
+        /// The index times the step between the first and the last pixel.
+        SteppedCorners "stepped_corners",
+        /// The index times the next multiple of 2⁻¹⁶ above the step, as LiteRT resizes bytes.
+        SteppedFixedPoint "stepped_fixed_point",
     }
 
     /// How a nearest `resize` rounds a position.
@@ -163,5 +174,13 @@ choices! {
         Uniform "uniform",
         /// With mean `a` and standard deviation `b`.
         Normal "normal",
+    }
+}
+
+impl Coordinates {
+    /// Whether it multiplies an index by a step, which none of ONNX's does.
+    pub fn is_stepped(self) -> bool {
+        use Coordinates::*;
+        matches!(self, Stepped | SteppedCenters | SteppedCorners | SteppedFixedPoint)
     }
 }

@@ -78,6 +78,7 @@ operators! {
     /// Reduces all spatial axes, and keeps them with size 1.
     GlobalPool "global_pool" ("x") -> ("y") { kind: PoolOp, layout: Layout = Layout::ChannelsFirst };
     /// Resamples `axes`, or all of them, so it serves any layout. Exactly one of `scales` and `sizes` is given.
+    /// If no size changes it is a copy, whatever the scales.
     Resize "resize" ("x", "roi?", "scales?", "sizes?") -> ("y") {
         interpolation: Interpolation, coordinates: Coordinates = Coordinates::HalfPixel,
         rounding: Rounding = Rounding::HalfDown, axes: Option<Vec<i64>> = None,

@@ -45,6 +45,7 @@ pub fn write(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             let attributes = with("blocksize", block).since(since, "mode", word(names::BLOCK_ORDERS, order)?, "DCR");
             site.image(layout, operator, attributes)
         }
+        Op::Resize { coordinates, .. } if coordinates.is_stepped() => super::stepped::resize(site, op),
         Op::Resize { .. } => resize(site, op),
         Op::NonMaxSuppression { suppress_equal: false } => super::suppression::write(site),
         Op::BatchNorm { epsilon, layout } => site.image(layout, "BatchNormalization", with("epsilon", epsilon)),
@@ -116,7 +117,7 @@ fn with_explicit_padding(site: &Site<'_, '_>, window: &Window, kernel: &[i64]) -
     Some(Window { padding: Padding::Explicit, pads, ..window.clone() })
 }
 
-fn resize(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
+pub fn resize(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
     let &Op::Resize {
         interpolation,
         coordinates,

@@ -11,6 +11,7 @@ mod movement;
 mod operators;
 mod replaced;
 mod site;
+mod stepped;
 mod suppression;
 
 use std::collections::{BTreeMap, HashMap};

@@ -52,6 +52,25 @@ fn node_count(module: &Module) -> usize {
 }
 
 #[test]
+fn another_formats_nearest_pixels_are_kept() {
+    let ramp = |size: usize| vec![Datum::from(Tensor::vector((0..size).map(|index| index as f32).collect()))];
+    let kinds = [
+        "stepped, rounding: floor",
+        "stepped_centers, rounding: floor",
+        "stepped_corners, rounding: round_prefer_ceil",
+        "stepped_fixed_point, rounding: floor",
+    ];
+    for (input, output) in [(14, 16), (2, 41), (2, 82), (2, 83), (4, 1000), (5, 1), (3, 6)] {
+        for (kind, size) in kinds.iter().flat_map(|kind| [(kind, input.to_string()), (kind, "n".into())]) {
+            let resize = format!("resize x, _, _, [{output}] {{interpolation: nearest, coordinates: {kind}}}");
+            let (source, read) = through_onnx(21, &format!("x: f32[{size}]; y = {resize}; return y"));
+            assert_eq!(run(&read, ramp(input)), run(&source, ramp(input)), "{resize} of {size}");
+            assert!(size == "n" || node_count(&read) == 1);
+        }
+    }
+}
+
+#[test]
 fn operators_keep_their_meaning_in_every_form() {
     for (statements, forms) in cases() {
         for &(opset, nodes) in forms {

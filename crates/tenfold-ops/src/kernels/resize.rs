@@ -1,8 +1,7 @@
 //! Resampling, one axis at a time.
-//!
-//! Positions are computed in `f32`, as ONNX Runtime computes them, since their last bit decides a nearest neighbour.
 
-use tenfold_ir::{AspectRatio, Coordinates, Datum, Interpolation, Op, Rounding, RunContext, Tensor};
+use tenfold_ir::resizing::ResizeAxis;
+use tenfold_ir::{AspectRatio, Coordinates, Datum, Interpolation, Op, RunContext, Tensor};
 use tenfold_tensor::{Shape, element_count};
 
 use super::movement::{AxisMap, remap};
@@ -10,57 +9,6 @@ use crate::arguments::{Arguments, resolve_axis};
 use crate::error::{Result, fail};
 use crate::number::{collect, limits, write};
 use crate::strides::{Pace, around};
-
-#[derive(Clone, Copy)]
-struct Axis {
-    input: usize,
-    output: usize,
-    scale: f32,
-    /// The part of the input to resample, as fractions of it.
-    region: (f32, f32),
-}
-
-impl Axis {
-    fn is_unchanged(&self) -> bool {
-        self.input == self.output && self.scale == 1.0 && self.region == (0.0, 1.0)
-    }
-
-    /// The input position of an output index, unless it is to be extrapolated.
-    fn source(&self, coordinates: Coordinates, index: usize) -> Option<f32> {
-        let (x, input, output, (start, end)) = (index as f32, self.input as f32, self.output as f32, self.region);
-        let half_pixel = (x + 0.5) / self.scale - 0.5;
-        Some(match coordinates {
-            _ if self.is_unchanged() => x,
-            Coordinates::PytorchHalfPixel | Coordinates::AlignCorners if self.output == 1 => 0.0,
-            Coordinates::AlignCorners => x * (input - 1.0) / (output - 1.0),
-            Coordinates::Asymmetric => x / self.scale,
-            Coordinates::TfHalfPixelForNearest => (x + 0.5) / self.scale,
-            Coordinates::HalfPixelSymmetric => input / 2.0 * (1.0 - output / (self.scale * input)) + half_pixel,
-            Coordinates::TfCropAndResize => {
-                let position = match self.output {
-                    1 => 0.5 * (start + end) * (input - 1.0),
-                    _ => start * (input - 1.0) + x * (end - start) * (input - 1.0) / (output - 1.0),
-                };
-                return (0.0..=input - 1.0).contains(&position).then_some(position);
-            }
-            _ => half_pixel,
-        })
-    }
-
-    fn nearest(&self, coordinates: Coordinates, rounding: Rounding, index: usize) -> Option<usize> {
-        if self.is_unchanged() {
-            return Some(index);
-        }
-        let position = f64::from(self.source(coordinates, index)?);
-        let rounded = match rounding {
-            Rounding::Floor => position.floor(),
-            Rounding::Ceil => position.ceil(),
-            Rounding::HalfUp => (position + 0.5).floor(),
-            _ => (position - 0.5).ceil(),
-        };
-        Some((rounded as usize).min(self.input - 1))
-    }
-}
 
 /// How linear and cubic resampling weigh the neighbours of a position.
 struct Filter {
@@ -88,7 +36,7 @@ impl Filter {
     }
 
     /// The indices to mix, with weights that add up to 1.
-    fn taps(&self, axis: &Axis, position: f32) -> Vec<(usize, f64)> {
+    fn taps(&self, axis: &ResizeAxis, position: f32) -> Vec<(usize, f64)> {
         let position = f64::from(position).clamp(-(axis.input as f64), 2.0 * axis.input as f64);
         let squeeze = if self.antialias { f64::from(axis.scale).clamp(0.5 / axis.input as f64, 1.0) } else { 1.0 };
         let (reach, last) = (if self.cubic.is_some() { 2.0 } else { 1.0 } / squeeze, axis.input as i64 - 1);
@@ -103,10 +51,13 @@ impl Filter {
     }
 }
 
-fn resized_axes(args: &Arguments<'_>, listed: Option<&[i64]>, ratio: AspectRatio, crops: bool) -> Result<Vec<Axis>> {
+fn resized_axes(args: &Arguments<'_>, op: &Op) -> Result<Vec<ResizeAxis>> {
+    let &Op::Resize { coordinates, axes: ref listed, aspect_ratio, antialias, .. } = op else {
+        fail!("expected a resize");
+    };
     let (x, shape) = (args.tensor(0)?, args.shape()?);
-    let axis = |(&input, &output)| Axis { input, output, scale: 1.0, region: (0.0, 1.0) };
-    let mut axes: Vec<Axis> = x.shape().iter().zip(&shape).map(axis).collect();
+    let axis = |(&input, &output)| ResizeAxis::between(input, output);
+    let mut axes: Vec<ResizeAxis> = x.shape().iter().zip(&shape).map(axis).collect();
     let listed: Shape = match listed {
         Some(listed) => listed.iter().map(|&axis| resolve_axis(axis, x.rank())).collect::<Result<_>>()?,
         None => (0..x.rank()).collect(),
@@ -122,7 +73,7 @@ fn resized_axes(args: &Arguments<'_>, listed: Option<&[i64]>, ratio: AspectRatio
             .map(|(size, &axis)| size / axes[axis].input as f32)
             .collect(),
     };
-    let common = match ratio {
+    let common = match aspect_ratio {
         AspectRatio::NotLarger => scales.iter().copied().reduce(f32::min),
         AspectRatio::NotSmaller => scales.iter().copied().reduce(f32::max),
         _ => None,
@@ -133,8 +84,13 @@ fn resized_axes(args: &Arguments<'_>, listed: Option<&[i64]>, ratio: AspectRatio
     if let Some(scale) = scales.iter().find(|scale| !(scale.is_finite() && **scale > 0.0)) {
         fail!("cannot resize by {scale}");
     }
-    listed.iter().zip(scales).for_each(|(&axis, scale)| axes[axis].scale = scale);
-    if let Some(roi) = given(1)?.filter(|_| crops) {
+    for (&axis, scale) in listed.iter().zip(scales) {
+        // ONNX Runtime's antialiasing skips an axis that keeps its size.
+        if !antialias || axes[axis].input != axes[axis].output {
+            axes[axis].scale = scale;
+        }
+    }
+    if let Some(roi) = given(1)?.filter(|_| coordinates == Coordinates::TfCropAndResize) {
         if roi.len() != 2 * listed.len() {
             fail!("the region should have {} elements, but has {}", 2 * listed.len(), roi.len());
         }
@@ -147,16 +103,19 @@ fn resized_axes(args: &Arguments<'_>, listed: Option<&[i64]>, ratio: AspectRatio
 }
 
 pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
-    let &Op::Resize { interpolation, coordinates, rounding, ref axes, aspect_ratio, extrapolation, .. } = op else {
+    let &Op::Resize { interpolation, coordinates, rounding, extrapolation, .. } = op else {
         fail!("expected a resize");
     };
     let (x, cx, crops) = (args.tensor(0)?, args.cx, coordinates == Coordinates::TfCropAndResize);
     if x.is_empty() {
         fail!("cannot resize an empty tensor to {:?}", args.shape()?);
     }
-    let axes = resized_axes(args, axes.as_deref(), aspect_ratio, crops)?;
+    let axes = resized_axes(args, op)?;
+    if axes.iter().all(|axis| axis.input == axis.output) {
+        return Ok(x.clone());
+    }
     let filler = crops.then(|| write(x.dtype(), &[], vec![extrapolation], cx)).transpose()?;
-    let maps = |source: &dyn Fn(&Axis, usize) -> Option<usize>| -> Result<Vec<AxisMap>> {
+    let maps = |source: &dyn Fn(&ResizeAxis, usize) -> Option<usize>| -> Result<Vec<AxisMap>> {
         axes.iter().map(|axis| collect((0..axis.output).map(|index| source(axis, index)), cx)).collect()
     };
     if interpolation == Interpolation::Nearest {
@@ -181,18 +140,26 @@ pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
 /// The inputs that one output blends, with their weights.
 pub type Taps = Vec<(usize, f32)>;
 
-/// For a linear or cubic `resize` that stretches a whole vector, the taps of each output. `None` if it changes nothing.
+/// For a `resize` of a vector that stands for one whole axis of a tensor, the taps of each output. `None` if it changes
+/// nothing.
 pub fn resize_taps(op: &Op, inputs: &[Option<Datum>], cx: &RunContext) -> Result<Option<Vec<Taps>>> {
-    let axes = resized_axes(&Arguments::check(op, inputs, 1, cx)?, None, AspectRatio::Stretch, false)?;
-    let (&Op::Resize { coordinates, .. }, [axis @ Axis { input: 1.., .. }]) = (op, &axes[..]) else {
+    let axes = resized_axes(&Arguments::check(op, inputs, 1, cx)?, op)?;
+    let (&Op::Resize { interpolation, coordinates, rounding, .. }, [axis @ ResizeAxis { input: 1.., .. }]) =
+        (op, &axes[..])
+    else {
         fail!("expected a resize of a vector");
     };
     if axis.is_unchanged() {
         return Ok(None);
     }
     let (filter, mut all, mut pace) = (Filter::of(op)?, cx.vec_with_capacity(axis.output)?, Pace::new(cx));
-    for position in (0..axis.output).filter_map(|index| axis.source(coordinates, index)) {
-        let mut taps = Taps::from_iter(filter.taps(axis, position).into_iter().map(|(at, weight)| (at, weight as f32)));
+    for index in 0..axis.output {
+        let mut taps = Taps::new();
+        if interpolation == Interpolation::Nearest {
+            taps.extend(axis.nearest(coordinates, rounding, index).map(|at| (at, 1.0)));
+        } else if let Some(position) = axis.source(coordinates, index) {
+            taps.extend(filter.taps(axis, position).into_iter().map(|(at, weight)| (at, weight as f32)));
+        }
         taps.extend(taps.is_empty().then_some((0, 0.0)));
         pace.tick(taps.len())?;
         all.push(taps);
@@ -203,7 +170,7 @@ pub fn resize_taps(op: &Op, inputs: &[Option<Datum>], cx: &RunContext) -> Result
 fn resample(
     x: &[f64],
     (outer, size, inner): (usize, usize, usize),
-    axis: &Axis,
+    axis: &ResizeAxis,
     (filter, coordinates): (&Filter, Coordinates),
     cx: &RunContext,
 ) -> Result<Vec<f64>> {

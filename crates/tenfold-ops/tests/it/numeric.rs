@@ -86,10 +86,30 @@ fn pools() {
     check("y = global_pool f32[1, 2, 2] [1, 2, 3, 6] {kind: average, layout: channels_last}", &["f32[1, 1, 2] [2, 4]"]);
 }
 
+/// Each is a pixel on which the engines differ from each other, or from exact arithmetic.
+#[test]
+fn nearest_resizing_picks_the_pixel_that_each_engine_picks() {
+    for (input, output, attributes, index, pixel) in [
+        (14, 16, "coordinates: asymmetric, rounding: floor", 8, 6),
+        (14, 16, "coordinates: stepped, rounding: floor", 8, 7),
+        (2, 82, "coordinates: stepped, rounding: floor", 41, 0),
+        (2, 82, "coordinates: stepped_fixed_point, rounding: floor", 41, 1),
+        (4, 1000, "coordinates: stepped_fixed_point, rounding: floor", 748, 3),
+        (2, 41, "coordinates: stepped_centers, rounding: floor", 20, 0),
+        (2, 83, "coordinates: stepped_corners, rounding: round_prefer_ceil", 41, 0),
+        (20, 6, "rounding: round_prefer_ceil", 4, 15),
+        (7, 8, "coordinates: asymmetric, rounding: round_prefer_ceil", 4, 4),
+    ] {
+        let resized = format!("r = resize x, _, _, [{output}] {{interpolation: nearest, {attributes}}}");
+        check(&format!("x = range 0, {input}, 1; {resized}; y = gather r, {index}"), &[&pixel.to_string()]);
+    }
+}
+
 #[test]
 fn resizing() {
     check_all(&[
         ("resize f32[2] [1, 2], _, f32[1] [2] {interpolation: nearest}", "f32[4] [1, 1, 2, 2]"),
+        ("resize f32[2] [1, 2], _, f32[1] [1.4] {interpolation: linear}", "f32[2] [1, 2]"),
         ("resize f32[2] [1, 2], _, f32[1] [2] {interpolation: linear}", "f32[4] [1, 1.25, 1.75, 2]"),
         ("resize f32[2] [1, 4], _, _, [4] {interpolation: linear, coordinates: align_corners}", "f32[4] [1, 2, 3, 4]"),
         (
@@ -99,8 +119,8 @@ fn resizing() {
         ("resize f32[4] [0, 1, 0, 0], _, _, [2] {interpolation: cubic}", "f32[2] [0.59375, -0.09375]"),
         ("resize f32[4] [0, 8, 0, 0], _, _, [2] {interpolation: linear, antialias: true}", "f32[2] [3, 1]"),
         (
-            "resize f32[3] [1, 2, 3], f32[2] [0.5, 1.5], _, [3] {interpolation: linear, coordinates: tf_crop_and_resize, extrapolation: 9.0}",
-            "f32[3] [2, 3, 9]",
+            "resize f32[3] [1, 2, 3], f32[2] [0.5, 1.5], _, [5] {interpolation: linear, coordinates: tf_crop_and_resize, extrapolation: 9.0}",
+            "f32[5] [2, 2.5, 3, 9, 9]",
         ),
     ]);
 }

@@ -80,6 +80,11 @@ impl<'c> Call<'c> {
         self.is_legacy() || self.program.version < 4
     }
 
+    /// Whether resizing multiplies a size by its scale in `f64`, as Paddle 3.3 does.
+    pub fn scales_in_double_precision(&self) -> bool {
+        !self.is_legacy() && self.program.version >= 4
+    }
+
     pub fn finish(&self) -> Result<()> {
         let read = self.read.borrow();
         if let Some(slot) = self.inputs.keys().find(|slot| !read.contains(**slot)) {

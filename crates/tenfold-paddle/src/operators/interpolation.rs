@@ -22,29 +22,47 @@ enum Target<'c> {
     Scales(Term<'c>),
 }
 
+impl<'c> Target<'c> {
+    fn sizes(self, old: Term<'c>) -> Term<'c> {
+        match self {
+            Target::Sizes(sizes) => sizes,
+            Target::Scales(scales) => scaled(old, scales),
+        }
+    }
+}
+
+/// `scales` are `f64` where Paddle multiplies in that precision, and else `f32`.
 fn scaled<'c>(sizes: Term<'c>, scales: Term<'c>) -> Term<'c> {
-    (sizes.cast(DType::F32) * scales).long()
+    (sizes.cast(scales.dtype()) * scales).long()
 }
 
 /// Paddle copies an image that keeps all its sizes, even if its scales are not quite 1.
 fn unless_same_size<'c>(old: Term<'c>, scales: Term<'c>) -> Term<'c> {
-    let known = scales.tensor().and_then(|scales| scales.to_f64s().ok());
-    if known.is_some_and(|scales| scales.iter().any(|scale| !(1.0..2.0).contains(scale))) {
+    if numbers(scales).is_some_and(|scales| scales.iter().any(|scale| !(1.0..2.0).contains(scale))) {
         return scales;
     }
     let changes = (scaled(old, scales) - old).map(UnaryOp::Abs).reduce(ReduceOp::Sum, &[], true);
     scales.only_where(changes.above(0), 1.0)
 }
 
+fn numbers(term: Term<'_>) -> Option<Vec<f64>> {
+    term.tensor()?.to_f64s().ok()
+}
+
+/// A scale for each axis, in the precision that the file's Paddle computed with.
+fn scales<'c>(call: &Call<'c>, axes: usize) -> Option<Term<'c>> {
+    let scales = call.vector("Scale|scale", DType::F64)?.expand(call.canvas.integers(&[axes as i64]));
+    let is_double = match numbers(scales) {
+        Some(known) if known.iter().all(|&scale| scale <= 0.0) => return None,
+        Some(known) => known.iter().any(|&scale| f64::from(scale as f32) != scale),
+        None => true,
+    };
+    Some(if is_double && call.scales_in_double_precision() { scales } else { scales.cast(DType::F32) })
+}
+
 fn target<'c>(call: &Call<'c>, old: Term<'c>, axes: usize) -> Result<Target<'c>> {
     let fixed = [call.int("out_d", 0), call.int("out_h", 0), call.int("out_w", 0)];
-    let is_unset = |scales: &Term<'_>| {
-        scales
-            .tensor()
-            .is_some_and(|scales| scales.to_f64s().is_ok_and(|scales| scales.iter().all(|&scale| scale <= 0.0)))
-    };
-    let scales = call.vector("Scale|scale", DType::F32).filter(|scales| !is_unset(scales));
-    let scales = scales.map(|scales| scales.expand(call.canvas.integers(&[axes as i64])));
+    let scales = scales(call, axes);
     // The operators of Paddle 1 only take the output's size from a scale.
     let is_first_version = call.is_legacy() && !call.operator().ends_with("_v2");
     let is_listed = !call.inputs("SizeTensor").is_empty();
@@ -52,7 +70,7 @@ fn target<'c>(call: &Call<'c>, old: Term<'c>, axes: usize) -> Result<Target<'c>>
         (Some(_), Some(_)) if !is_listed && !is_first_version => refuse!("it has both an `OutSize` and a scale"),
         (Some(sizes), _) => Target::Sizes(sizes),
         (None, Some(scales)) if is_first_version => Target::Sizes(scaled(old, scales)),
-        (None, Some(scales)) => Target::Scales(unless_same_size(old, scales)),
+        (None, Some(scales)) => Target::Scales(scales),
         (None, None) if fixed[3 - axes..].iter().all(|&size| size > 0) => {
             Target::Sizes(call.canvas.integers(&fixed[3 - axes..]))
         }
@@ -62,33 +80,48 @@ fn target<'c>(call: &Call<'c>, old: Term<'c>, axes: usize) -> Result<Target<'c>>
 
 fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     use Interpolation::*;
-    let (canvas, x, first) = (call.canvas, call.x(), first_spatial(call.layout()));
+    let mut x = call.x();
+    let first = first_spatial(call.layout());
     let axes @ 1..=3 = x.rank()? - 2 else { refuse!("it resizes {}, expected a rank of 3 to 5", x.ty()) };
     let methods =
         [("bilinear", Linear), ("linear", Linear), ("trilinear", Linear), ("nearest", Nearest), ("bicubic", Cubic)];
     let (interpolation, aligns_corners) = (call.choice("interp_method", &methods), call.flag("align_corners", true));
     let old = x.sizes(first, first + axes);
-    let target = target(call, old, axes as usize)?;
-    let coordinates = match (interpolation, call.int("align_mode", 1)) {
+    let target = match target(call, old, axes as usize)? {
+        Target::Scales(scales) if aligns_corners => Target::Sizes(scaled(old, scales)),
+        target => target,
+    };
+    let coordinates = match (interpolation, call.int("align_mode", 1), target) {
+        (Nearest, ..) if aligns_corners => Coordinates::SteppedCorners,
+        (Nearest, _, Target::Sizes(_)) => Coordinates::Stepped,
+        (Nearest, _, Target::Scales(scales)) if !is_plain_repetition(scales) => {
+            return Ok(nearest_by_scales(x, first..first + axes, unless_same_size(old, scales)));
+        }
         _ if aligns_corners => Coordinates::AlignCorners,
-        (Linear, 0) => Coordinates::PytorchHalfPixel,
-        (Cubic, _) => Coordinates::HalfPixel,
+        (Linear, 0, _) | (Cubic, ..) => Coordinates::PytorchHalfPixel,
         _ => Coordinates::Asymmetric,
     };
-    if interpolation == Nearest && (aligns_corners || !is_plain_repetition(old, target)) {
-        return Ok(nearest(x, first..first + axes, target, aligns_corners));
+    if interpolation == Cubic && !aligns_corners {
+        x = (first..)
+            .zip(0..axes)
+            .fold(x, |x, (axis, index)| before_collapse(x, axis, target.sizes(old).take(0, index)));
     }
+    let canvas = call.canvas;
     let (scales, sizes) = match target {
         Target::Scales(scales) => {
             let ones = |count| canvas.floats(&vec![1.0; count as usize], DType::F32);
-            (Some(canvas.concat(0, &[ones(first), scales, ones(2 - first)])), None)
+            (Some(canvas.concat(0, &[ones(first), narrowed(old, scales), ones(2 - first)])), None)
         }
         Target::Sizes(sizes) => (None, Some(canvas.concat(0, &[x.sizes(0, first), sizes, x.sizes(first + axes, END)]))),
     };
     let op = Op::Resize {
         interpolation,
         coordinates,
-        rounding: if interpolation == Nearest { Rounding::Floor } else { Rounding::HalfDown },
+        rounding: match interpolation {
+            Nearest if aligns_corners => Rounding::HalfUp,
+            Nearest => Rounding::Floor,
+            _ => Rounding::HalfDown,
+        },
         axes: None,
         aspect_ratio: AspectRatio::Stretch,
         antialias: false,
@@ -96,37 +129,46 @@ fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         exclude_outside: false,
         extrapolation: 0.0,
     };
-    let resized = canvas.node(op, &[Some(x), None, scales, sizes], 1)[0];
-    let collapses = |axis| resized.known_size(axis) == Some(1) && x.known_size(axis) != Some(1);
-    if coordinates == Coordinates::HalfPixel && (first..first + axes).any(collapses) {
-        refuse!("bicubic resizing to a size of 1 is only supported with `align_corners`");
+    Ok(canvas.node(op, &[Some(x), None, scales, sizes], 1)[0])
+}
+
+/// Scales of `f32`, which is what `resize` multiplies in, that give the same sizes. 90 times 0.7 is 62 in `f64` and 63
+/// in `f32`, so such a scale moves by its last bits.
+fn narrowed<'c>(old: Term<'c>, scales: Term<'c>) -> Term<'c> {
+    if scales.dtype() == DType::F32 {
+        return scales;
     }
-    Ok(resized)
+    let narrow = scales.cast(DType::F32);
+    let missing = (scaled(old, scales) - scaled(old, narrow)).cast(DType::F32);
+    narrow + narrow * missing * f64::from(2.0 * f32::EPSILON)
+}
+
+/// Bicubic resizing to a size of 1 samples half a pixel before the first, where `resize` samples the first. So the
+/// difference between the two is added beforehand.
+fn before_collapse<'c>(x: Term<'c>, axis: i64, new_size: Term<'c>) -> Term<'c> {
+    /// The weight of a pixel at a distance of one and a half.
+    const SECOND_WEIGHT: f64 = -0.09375;
+    if numbers(new_size).is_some_and(|size| size != [1.0]) {
+        return x;
+    }
+    let second = x.take(axis, (x.size(axis) - 1).min(1));
+    x + ((second - x.slice(axis, 0, 1)) * SECOND_WEIGHT).only_where(new_size.equals(1), 0.0)
 }
 
 /// Paddle multiplies an index by the inverse scale, where `resize` divides by the scale. The last bit then picks the
 /// neighbour, and is sure to be the same only for these scales.
-fn is_plain_repetition<'c>(old: Term<'c>, target: Target<'c>) -> bool {
-    let scales = match target {
-        Target::Scales(scales) => scales.tensor(),
-        Target::Sizes(sizes) if old.tensor().is_some() => (sizes.cast(DType::F64) / old.cast(DType::F64)).tensor(),
-        Target::Sizes(_) => None,
-    };
+fn is_plain_repetition(scales: Term<'_>) -> bool {
     let is_plain = |&scale: &f64| (1.0..=8.0).contains(&scale) && scale.fract() == 0.0 || scale.log2().fract() == 0.0;
-    scales.is_some_and(|scales| scales.to_f64s().is_ok_and(|scales| scales.iter().all(is_plain)))
+    numbers(scales).is_some_and(|scales| scales.iter().all(is_plain))
 }
 
-fn nearest<'c>(x: Term<'c>, axes: std::ops::Range<i64>, target: Target<'c>, aligns_corners: bool) -> Term<'c> {
-    let real = |term: Term<'c>| term.cast(DType::F32);
+/// Its step is the inverse scale, which `resize` can take neither from the sizes nor in `f64`.
+fn nearest_by_scales<'c>(x: Term<'c>, axes: std::ops::Range<i64>, scales: Term<'c>) -> Term<'c> {
     axes.zip(0i64..).fold(x, |x, (axis, index)| {
         let old = x.size(axis);
-        let (new, ratio) = match target {
-            Target::Sizes(sizes) => (sizes.take(0, index), real(old) / real(sizes.take(0, index))),
-            Target::Scales(scales) => (scaled(old, scales.take(0, index)), scales.number(1.0) / scales.take(0, index)),
-        };
-        let steps = real(new.iota());
-        let positions =
-            if aligns_corners { steps * (real(old - 1) / real((new - 1).max(1))) + 0.5 } else { steps * ratio };
+        let scale = scales.take(0, index);
+        let step = (scale.number(1.0) / scale).cast(DType::F32);
+        let positions = scaled(old, scale).iota().cast(DType::F32) * step;
         x.take(axis, positions.long().min(old - 1))
     })
 }

@@ -77,6 +77,18 @@ impl<'c> Call<'c> {
         })
     }
 
+    /// For an operator that LiteRT runs on the stored numbers, as if its result had its input's scale and zero point.
+    pub fn on_stored_numbers(&self, formula: impl FnOnce(Expr<'c>) -> Result<Expr<'c>>) -> Result<Expr<'c>> {
+        let x = self.stored(0)?;
+        if !x.dtype().is_integer() {
+            return formula(x);
+        }
+        // The result's own scale lets a fused activation clip at the right steps.
+        let unit = Quantization { scales: vec![1.0], zero_points: vec![0], axis: 0 };
+        let scale = tensors::quantization(&self.tensors[self.output(0)?]).unwrap_or(unit);
+        Ok(formula(x.dequantize(&scale))?.quantize(&scale, x.dtype()))
+    }
+
     /// The tensor of an output.
     pub fn output(&self, index: usize) -> Result<usize> {
         let Some(&tensor) = self.operator.outputs.get(index) else { refuse!("it lacks output {index}") };

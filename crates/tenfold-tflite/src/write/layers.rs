@@ -2,10 +2,7 @@
 
 use tenfold_ir::geometry::{spatial, transposed_window_axes};
 use tenfold_ir::limits::MAX_IMPLIED_ELEMENTS;
-use tenfold_ir::{
-    ArgOp, AspectRatio, Attribute, Coordinates, DType, Dim, Interpolation, Layout, Op, Padding, PoolOp, ReduceOp,
-    Rounding, Tensor, Type, Window,
-};
+use tenfold_ir::{ArgOp, Attribute, DType, Dim, Layout, Op, Padding, PoolOp, ReduceOp, Tensor, Type, Window};
 
 use super::draft::{INT64, Id, Options, Step, option, options};
 use super::site::Site;
@@ -23,7 +20,7 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Option<Result<Id>> {
             conv_transpose(site, window, output_padding, !output_shape.is_empty())
         }
         Op::Pool { kind, ref kernel, ref window, .. } => pool(site, kind, kernel, window),
-        Op::Resize { .. } => resize(site, op),
+        Op::Resize { .. } => super::resizing::write(site, op),
         Op::Softmax { log: true, .. } => site.same("LOG_SOFTMAX", Options::new()),
         Op::Softmax { .. } => site.same("SOFTMAX", option("beta", Attribute::Float(1.0))),
         Op::RmsNorm { epsilon, .. } => site.same("RMS_NORM", option("epsilon", Attribute::Float(epsilon))),
@@ -183,39 +180,6 @@ fn pool(site: &mut Site<'_>, kind: PoolOp, kernel: &[usize], window: &Window) ->
     let mut all = sliding(window, 2, false)?;
     all.extend(options([("filter_height", height as i64), ("filter_width", width as i64)]));
     site.same(if kind == PoolOp::Max { "MAX_POOL_2D" } else { "AVERAGE_POOL_2D" }, all)
-}
-
-fn resize(site: &mut Site<'_>, op: &Op) -> Result<Id> {
-    use {Coordinates::*, Interpolation::*};
-    let &Op::Resize { interpolation, coordinates, rounding, ref axes, aspect_ratio, antialias: false, .. } = op else {
-        inexpressible!("it cannot antialias");
-    };
-    let (aligns_corners, is_half_pixel) = match (interpolation, coordinates, rounding) {
-        (Linear, Asymmetric, _) | (Nearest, Asymmetric, Rounding::Floor) => (false, false),
-        (Linear, AlignCorners, _) | (Nearest, AlignCorners, Rounding::HalfUp) => (true, false),
-        (Linear, HalfPixel, _) | (Nearest, HalfPixel, Rounding::HalfUp) => (false, true),
-        (Nearest, TfHalfPixelForNearest, Rounding::Floor) => (false, true),
-        _ => inexpressible!("{} has no such kind of resizing", site.dialect),
-    };
-    let (input, output) = (site.shape(0)?, site.result().shape().unwrap_or_default());
-    if input.len() != 4 || output.len() != 4 || (&input[0], &input[3]) != (&output[0], &output[3]) {
-        inexpressible!("it must resize the height and the width of an image with its channels last");
-    }
-    // The operator takes its scale from the two sizes.
-    let scales = site.constant(2).and_then(|scales| scales.to_f64s().ok());
-    let is_whole = scales.is_some_and(|scales| scales.iter().all(|scale| scale.fract() == 0.0));
-    if aspect_ratio != AspectRatio::Stretch || (site.optional(3).is_none() && !is_whole) {
-        inexpressible!("it must be given sizes, or whole scales");
-    }
-    let size = match output[1..3].iter().map(Dim::as_i64).collect::<Option<Vec<_>>>() {
-        Some(size) => site.draft.integers(&size)?,
-        None if axes.as_deref() == Some(&[1, 2]) => site.narrow(3)?,
-        None => inexpressible!("the size of its result must be known"),
-    };
-    let mut flags = option("align_corners", Attribute::Bool(aligns_corners));
-    flags.extend(option("half_pixel_centers", Attribute::Bool(is_half_pixel)));
-    let name = if interpolation == Linear { "RESIZE_BILINEAR" } else { "RESIZE_NEAREST_NEIGHBOR" };
-    site.emit(name, &[site.input(0)?, size], flags)
 }
 
 fn reduce(site: &mut Site<'_>, kind: ReduceOp, keep_dims: bool, empty_is_none: bool) -> Result<Id> {

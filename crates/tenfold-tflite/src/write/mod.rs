@@ -7,6 +7,7 @@ mod encode;
 mod expansions;
 mod layers;
 mod movement;
+mod resizing;
 mod scope;
 mod site;
 mod state;

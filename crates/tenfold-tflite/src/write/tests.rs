@@ -87,6 +87,18 @@ fn windows_take_same_padding_where_that_is_theirs() {
 }
 
 #[test]
+fn nearest_resizing_keeps_its_pixels() {
+    let text = |from: &str, to: usize| {
+        let kind = "interpolation: nearest, coordinates: asymmetric, rounding: floor, axes: [1, 2]";
+        format!("x: f32[1, {from}, 1, 1]; y = resize x, _, _, [{to}, 1] {{{kind}}}; return y")
+    };
+    check(&text("14", 28), "RESIZE_NEAREST_NEIGHBOR");
+    check(&text("14", 16), "GATHER");
+    let error = to_bytes(&module(&text("n", 16)), Dialect::Tflite).unwrap_err().to_string();
+    assert!(error.ends_with("so the sizes must be known"), "{error}");
+}
+
+#[test]
 fn half_precision_weights_stay_half() {
     let text = "x: f32[1, 4, 4, 2]; w: f16[3, 2, 2, 2]; wide = cast w {to: f32}
         k = transpose wide {perm: [0, 3, 1, 2]}; y = conv x, k {window: {layout: channels_last}}; return y";

@@ -75,7 +75,8 @@ pub fn pool(call: &mut Call<'_, '_>) -> Outcome {
 
 pub fn resize(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let coordinates = given.choice("coordinate_transformation_mode", "half_pixel", Coordinates::from_name)?;
+    let in_onnx = |word: &str| Coordinates::from_name(word).filter(|coordinates| !coordinates.is_stepped());
+    let coordinates = given.choice("coordinate_transformation_mode", "half_pixel", in_onnx)?;
     let op = Op::Resize {
         interpolation: given.choice("mode", "nearest", Interpolation::from_name)?,
         coordinates,

@@ -7,6 +7,7 @@ mod layers;
 mod mediapipe;
 mod recurrent;
 mod reductions;
+mod resizing;
 mod shapes;
 mod slicing;
 mod windows;
@@ -67,6 +68,7 @@ pub fn definition(code: &Code) -> Option<Definition> {
     let families = [
         elementwise::definition,
         windows::definition,
+        resizing::definition,
         layers::definition,
         shapes::definition,
         slicing::definition,

@@ -1,8 +1,6 @@
-//! Convolutions, pools and resizing, all with channels last.
+//! Convolutions and pools, all with channels last.
 
-use tenfold_ir::{
-    AspectRatio, Coordinates, DType, Dim, Interpolation, Layout, Op, Padding, PoolOp, Rounding, UnaryOp, Window,
-};
+use tenfold_ir::{Dim, Layout, Op, Padding, PoolOp, UnaryOp, Window};
 
 use super::layers::bias;
 use super::{Call, Definition, Expr, Result, composite, plain};
@@ -25,8 +23,6 @@ pub fn definition(name: &str) -> Option<Definition> {
             let x = call.input(0)?;
             call.activate(pool(call, PoolOp::Average, x * x)?.unary(UnaryOp::Sqrt))
         }),
-        "RESIZE_BILINEAR" => plain(resize_bilinear),
-        "RESIZE_NEAREST_NEIGHBOR" => plain(resize_nearest).plain_if(|call| !has_both_flags(call)),
         _ => return None,
     })
 }
@@ -117,55 +113,4 @@ fn pool<'c>(call: &Call<'c>, kind: PoolOp, x: Expr<'c>) -> Result<Expr<'c>> {
     let (kernel, window) =
         (vec![call.positive("filter_height")?, call.positive("filter_width")?], window(call, PLANE)?);
     Ok(x.apply(Op::Pool { kind, kernel, window, ceil_mode: false, column_major_indices: false }, &[]))
-}
-
-fn has_both_flags(call: &Call<'_>) -> bool {
-    call.flag("align_corners") && call.flag("half_pixel_centers")
-}
-
-fn resize<'c>(
-    call: &Call<'c>,
-    x: Expr<'c>,
-    interpolation: Interpolation,
-    centered: Coordinates,
-    rounding: Rounding,
-) -> Result<Expr<'c>> {
-    let coordinates = match (call.flag("align_corners"), call.flag("half_pixel_centers")) {
-        (true, true) => refuse!("it has both `align_corners` and `half_pixel_centers`"),
-        (true, false) => Coordinates::AlignCorners,
-        (false, true) => centered,
-        (false, false) => Coordinates::Asymmetric,
-    };
-    let op = Op::Resize {
-        interpolation,
-        coordinates,
-        rounding,
-        axes: Some(vec![1, 2]),
-        aspect_ratio: AspectRatio::Stretch,
-        antialias: false,
-        cubic_coefficient: -0.75,
-        exclude_outside: false,
-        extrapolation: 0.0,
-    };
-    Ok(call.canvas.op(op, &[Some(x), None, None, Some(call.index(1)?)]))
-}
-
-fn resize_bilinear<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    resize(call, call.input(0)?, Interpolation::Linear, Coordinates::HalfPixel, Rounding::HalfDown)
-}
-
-fn resize_nearest<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let mut x = call.stored(0)?;
-    if !has_both_flags(call) {
-        let rounding = if call.flag("align_corners") { Rounding::HalfUp } else { Rounding::Floor };
-        return resize(call, x, Interpolation::Nearest, Coordinates::TfHalfPixelForNearest, rounding);
-    }
-    for axis in [1, 2] {
-        let (input, output) = (x.size(axis), call.index(1)?.entry(axis - 1));
-        let corner = (output - 1).min(1);
-        let scale = (input - corner).cast(DType::F32) / (output - corner).cast(DType::F32);
-        let positions = ((output.count().cast(DType::F32) + 0.5) * scale + 0.5).unary(UnaryOp::Floor);
-        x = x.gather(axis, positions.cast(DType::I64).min(input - 1));
-    }
-    Ok(x)
 }

@@ -133,6 +133,20 @@ fn a_strided_slice_clamps_its_bounds_as_numpy_does() {
 }
 
 #[test]
+fn nearest_resizing_steps_in_floats_but_through_bytes_in_fixed_point() {
+    let pixel = |x: Tensor, size: i32, index: usize| {
+        let mut file = Sketch::new();
+        let operands =
+            [file.input(x.dtype(), &[1, x.len() as i32, 1, 1]), file.constant(Tensor::vector(vec![size, 1]))];
+        file.apply("RESIZE_NEAREST_NEIGHBOR", &operands, &[], x.dtype());
+        file.run(x.reshape(&[1, x.len(), 1, 1]).unwrap()).to_f64s().unwrap()[index]
+    };
+    assert_eq!(pixel(Tensor::vector((0..14).collect::<Vec<i32>>()), 16, 8), 7.0);
+    assert_eq!(pixel(Tensor::vector(vec![0f32, 1.0]), 82, 41), 0.0);
+    assert_eq!(pixel(Tensor::vector(vec![0u8, 1]), 82, 41), 1.0);
+}
+
+#[test]
 fn sparse_to_dense_may_mix_its_index_types() {
     let mut file = Sketch::new();
     let indices = file.input(DType::I32, &[1]);
