@@ -18,7 +18,8 @@ from ._providers import (
 )
 from ._session import InferenceSession, ModelMetadata, NodeArg
 from ._settings import GpuDelegate, load_delegate
-from ._tools import Optimized, check, inspect, optimize, simplify
+from ._simplify import simplify
+from ._tools import Optimized, check, inspect, optimize
 
 __all__ = [
     "Error",

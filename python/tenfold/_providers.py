@@ -1,11 +1,11 @@
 """ONNX Runtime's execution providers, and its module's functions."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._native import VERSION
-from ._settings import GpuDelegate
+from ._settings import GpuDelegate, gpu_delegate
+from ._warnings import warn, warn_of_unused
 
 CPU = "CPUExecutionProvider"
 GPU = "WebGpuExecutionProvider"
@@ -13,18 +13,36 @@ GPU = "WebGpuExecutionProvider"
 Provider = str | tuple[str, Mapping[str, Any]] | GpuDelegate
 
 
-def choose(providers: Sequence[Provider] | None) -> tuple[GpuDelegate | None, bool]:
+def choose(
+    providers: Sequence[Provider] | None, provider_options: Sequence[Mapping[str, Any]] | None
+) -> tuple[GpuDelegate | None, bool]:
     """The GPU, if it comes before the CPU, and whether the CPU may take over when it fails."""
     known: list[GpuDelegate | None] = []
-    for provider in [providers] if isinstance(providers, str) else providers or []:
-        name = provider[0] if isinstance(provider, tuple | list) else provider
+    for name, options in _with_options(
+        [providers] if isinstance(providers, str) else providers or [], provider_options
+    ):
         if name == CPU:
+            warn_of_unused(f"the CPU's option {key!r}" for key in options)
             known.append(None)
         elif name == GPU or isinstance(name, GpuDelegate):
-            known.append(name if isinstance(name, GpuDelegate) else GpuDelegate())
+            if known and (options or name != GPU):
+                warn("the options of a GPU that is not the first provider have no effect")
+            elif options and name != GPU:
+                warn("a GpuDelegate holds its own options, so those beside it have no effect")
+            known.append(name if isinstance(name, GpuDelegate) else gpu_delegate(options))
         else:
-            warnings.warn(f"tenfold has no provider {name!r}, and goes on without it", stacklevel=4)
+            warn(f"tenfold has no provider {name!r}, and goes on without it")
     return (known[0] if known else None), None in known
+
+
+def _with_options(
+    providers: Sequence[Provider], options: Sequence[Mapping[str, Any]] | None
+) -> list[tuple[Any, Mapping[str, Any]]]:
+    if not options:
+        return [(own[0], own[1]) if isinstance(own, tuple | list) else (own, {}) for own in providers]
+    if len(options) != len(providers) or any(isinstance(own, tuple | list) for own in providers):
+        raise ValueError("with provider_options, providers must be as many names")
+    return list(zip(providers, options, strict=True))
 
 
 def get_available_providers() -> list[str]:
@@ -49,20 +67,22 @@ def get_build_info() -> str:
 
 
 def set_default_logger_severity(severity: int) -> None:
-    """Has no effect: tenfold does not log."""
+    """tenfold does not log, so asking for more than warnings is warned of."""
+    warn_of_unused(["a logger's severity below 2"] * (severity < 2))
 
 
 def set_default_logger_verbosity(verbosity: int) -> None:
-    """Has no effect: tenfold does not log."""
+    """tenfold does not log, so asking for more is warned of."""
+    warn_of_unused(["a logger's verbosity"] * (verbosity > 0))
 
 
 def disable_telemetry_events() -> None:
-    """Has no effect: tenfold has no telemetry."""
+    """tenfold has no telemetry."""
 
 
 def enable_telemetry_events() -> None:
-    """Has no effect: tenfold has no telemetry."""
+    warn_of_unused(["enable_telemetry_events"])
 
 
 def preload_dlls(*arguments: Any, **keywords: Any) -> None:
-    """Has no effect: tenfold needs no library."""
+    """tenfold needs no library."""

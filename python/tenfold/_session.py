@@ -1,17 +1,17 @@
 """A model with the calls of ONNX Runtime's `InferenceSession`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from . import _native, _providers
+from ._native import Files
 from ._options import RunOptions, SessionOptions
 from ._providers import Provider
 from ._settings import Settings
-from ._source import Content, PathLike, Source, open_model
-from ._tools import compile_program, optimize
+from ._source import Content, PathLike, files_of, is_program
+from ._tools import optimize
+from ._warnings import warn, warn_of_unused
 
 # Each holds packed weights of its own.
 MAX_CUT_MODELS = 4
@@ -43,6 +43,8 @@ class InferenceSession:
     A graph-mode program, a `.py` file, takes `weights`, and `input_types` such as `{"x": "f32[1,3,224,224]"}`.
     """
 
+    _cut_models: dict[tuple[str, ...], _native.Model]
+
     def __init__(
         self,
         path_or_bytes: PathLike | Content,
@@ -52,26 +54,30 @@ class InferenceSession:
         *,
         input_types: Mapping[str, str] | None = None,
         weights: PathLike | None = None,
-        **ignored: Any,
+        enable_fallback: bool | int = True,
+        **keywords: Any,
     ) -> None:
-        model, options = path_or_bytes, sess_options or SessionOptions()
-        if input_types or weights or (not isinstance(model, Content) and Path(model).suffix.lower() == ".py"):
-            model = compile_program(model, input_types, weights)
+        options = sess_options or SessionOptions()
+        options._warn_of_unused()
+        warn_of_unused(f"the keyword {name!r}" for name, value in keywords.items() if value)
         level = min(int(options.graph_optimization_level), 2)
-        limits: dict[str, Any] = {"timeout": options.timeout, "max_memory": options.max_memory}
-        if options.optimized_model_filepath:
-            optimize(model, options.optimized_model_filepath, level=level, dims=options._dims, **limits)
-        threads, dims = max(options.intra_op_num_threads, 0), tuple(options._dims.items())
-        settings = _placed(Settings(threads=threads, level=level, dims=dims, **limits), providers)
-        source, loaded = open_model(model, settings)
-        self._start(options, source, settings, loaded)
+        shared: dict[str, Any] = {"level": level, "timeout": options.timeout, "max_memory": options.max_memory}
+        program: dict[str, Any] = {"input_types": input_types, "weights": weights}
+        threads = max(options.intra_op_num_threads, 0)
+        settings = Settings(threads=threads, dims=tuple(options._dims.items()), **shared)
+        settings = _placed(settings, providers, provider_options)
+        settings = replace(settings, fall_back=settings.fall_back and bool(int(enable_fallback)))
 
-    def _start(self, options: SessionOptions, source: Source, settings: Settings, model: _native.Model) -> None:
-        self._options, self._source, self._settings, self._model = options, source, settings, model
-        self._positions = {port.name: position for position, port in enumerate(model.outputs())}
-        self._cut_models: dict[tuple[str, ...], _native.Model] = {}
-        for failure in model.failures():
-            warnings.warn(f"the CPU took over, because {failure}", stacklevel=3)
+        source: PathLike | Content | Files = path_or_bytes
+        if input_types or weights or is_program(source):
+            files = Files(optimize(source, verify=False, **program, **shared).model)
+        else:
+            source = files = files_of(path_or_bytes)
+        self.__setstate__((options, files, settings))
+        if options.optimized_model_filepath:
+            result = optimize(source, options.optimized_model_filepath, dims=options._dims, **program, **shared)
+            if not result.verified:
+                warn(f"the optimized model was not verified: {result.report['reason']}")
 
     def run(
         self,
@@ -85,8 +91,9 @@ class InferenceSession:
         if not output_names:
             return self._model.run(feed, limits)
         positions = self._positions
+        is_cut = run_options is not None and run_options.only_execute_path_to_fetches
         for name in output_names:
-            if name not in positions:
+            if is_cut or name not in positions:
                 return self._cut_model(tuple(output_names)).run(feed, limits)
         outputs = self._model.run(feed, limits)
         return [outputs[positions[name]] for name in output_names]
@@ -94,7 +101,7 @@ class InferenceSession:
     def _cut_model(self, names: tuple[str, ...]) -> _native.Model:
         models = self._cut_models
         if names not in models:
-            model = self._source.load(replace(self._settings, outputs=names))
+            model = _native.Model(self._files, replace(self._settings, outputs=names))
             # A new dictionary, since other threads may be reading the old one.
             self._cut_models = models = dict([*models.items(), (names, model)][-MAX_CUT_MODELS:])
         return models[names]
@@ -126,30 +133,42 @@ class InferenceSession:
         providers: Sequence[Provider] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
-        settings = _placed(self._settings, providers)
-        if settings != self._settings:
-            self.__setstate__((self._options, self._source, settings))
+        self._change(_placed(self._settings, providers, provider_options))
 
     def disable_fallback(self) -> None:
-        """Has no effect: the CPU takes over only where `providers` lists it."""
+        """Makes it an error if the GPU fails from now on."""
+        if _providers.GPU in self.get_providers():
+            self._change(replace(self._settings, fall_back=False))
 
     def enable_fallback(self) -> None:
-        """Has no effect: the CPU takes over only where `providers` lists it."""
+        """Lets the CPU take over if the GPU fails."""
+        self._change(replace(self._settings, fall_back=self._settings.gpu is not None))
 
     def end_profiling(self) -> str:
         """There is no profile's file to name. `tenfold bench --profile` times each step."""
         return ""
 
-    def __getstate__(self) -> tuple[SessionOptions, Source, Settings]:
-        return self._options, self._source, self._settings
+    def _change(self, settings: Settings) -> None:
+        if settings != self._settings:
+            self.__setstate__((self._options, self._files, settings))
 
-    def __setstate__(self, state: tuple[SessionOptions, Source, Settings]) -> None:
-        options, source, settings = state
-        self._start(options, source, settings, source.load(settings))
+    def __getstate__(self) -> tuple[SessionOptions, Files, Settings]:
+        return self._options, self._files, self._settings
+
+    def __setstate__(self, state: tuple[SessionOptions, Files, Settings]) -> None:
+        _, files, settings = state
+        self._model = _native.Model(files, settings)
+        self._options, self._files, self._settings = state
+        self._positions = {port.name: position for position, port in enumerate(self._model.outputs())}
+        self._cut_models = {}
+        for failure in self._model.failures():
+            warn(f"the CPU took over, because {failure}")
 
 
-def _placed(settings: Settings, providers: Sequence[Provider] | None) -> Settings:
-    gpu, may_fall_back = _providers.choose(providers)
+def _placed(
+    settings: Settings, providers: Sequence[Provider] | None, options: Sequence[Mapping[str, Any]] | None
+) -> Settings:
+    gpu, may_fall_back = _providers.choose(providers, options)
     return replace(settings, gpu=gpu, fall_back=may_fall_back and gpu is not None)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Literal
 
+from ._warnings import warn_of_unused
+
 
 @dataclass(frozen=True, kw_only=True)
 class GpuDelegate:
@@ -21,9 +23,31 @@ def load_delegate(library: str, options: Mapping[str, Any] | None = None) -> Gpu
     name = PurePath(library).name.lower()
     if "gpu" not in name and "metal" not in name:
         raise ValueError(f"tenfold has only a GPU delegate, and cannot load {library!r}")
-    given = options or {}
-    allowed = given.get("precision_loss_allowed", given.get("is_precision_loss_allowed", False))
-    return GpuDelegate(precision_loss_allowed=str(allowed).lower() in ("1", "true"))
+    return gpu_delegate(options or {})
+
+
+# The fields of a `GpuDelegate`, by their own names and by those that the real delegates know.
+_FIELDS = {
+    "precision_loss_allowed": "precision_loss_allowed",
+    "is_precision_loss_allowed": "precision_loss_allowed",
+    "allow_precision_loss": "precision_loss_allowed",
+    "quantization_enabled": "quantization_enabled",
+    "enable_quantization": "quantization_enabled",
+    "wait_type": "wait_type",
+    "device": "device",
+}
+_TRUTHS = {"1": True, "true": True, "0": False, "false": False}
+
+
+def gpu_delegate(options: Mapping[str, Any]) -> GpuDelegate:
+    """The options of a delegate or a provider are often given as text."""
+    warn_of_unused(f"the GPU's option {key!r}" for key in options if key not in _FIELDS)
+    fields: dict[str, Any] = {_FIELDS[key]: str(value) for key, value in options.items() if key in _FIELDS}
+    for name in fields.keys() & {"precision_loss_allowed", "quantization_enabled"}:
+        if fields[name].lower() not in _TRUTHS:
+            raise ValueError(f"{name} is {fields[name]!r}, not true or false")
+        fields[name] = _TRUTHS[fields[name].lower()]
+    return GpuDelegate(**fields)
 
 
 @dataclass(frozen=True, kw_only=True)

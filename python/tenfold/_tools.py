@@ -2,28 +2,15 @@
 
 import json
 import os
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Literal, Protocol, overload
-
-import numpy as np
+from typing import Any, Literal, overload
 
 from . import _native
-from ._errors import Error
-from ._source import Content, PathLike
-
-
-class Proto(Protocol):
-    """An `onnx.ModelProto`."""
-
-    def SerializeToString(self) -> bytes: ...
-
-
-Model = PathLike | Content | Proto
+from ._native import Files
+from ._source import Model, PathLike, files_of, is_program
+from ._warnings import warn
 
 
 @dataclass(frozen=True)
@@ -39,7 +26,7 @@ class Optimized:
 
 
 def optimize(
-    model: Model,
+    model: Model | Files,
     output: PathLike | None = None,
     *,
     inputs: Mapping[str, Any] | None = None,
@@ -65,62 +52,23 @@ def optimize(
     flags += [f"--{flag}={most}" for flag, most in limits.items() if most is not None]
     for flag, names in ("outputs", outputs), ("enable", enable), ("disable", disable):
         flags += [f"--{flag}={name}" for name in names]
-    with _as_file(model) as (source, scratch):
-        files = [source]
-        for index, (name, value) in enumerate((inputs or {}).items()):
-            array = np.asarray(value)
-            np.save(scratch / f"{index}.npy", array.astype(str) if array.dtype == "O" else array)
-            files.append(f"{name}={scratch / f'{index}.npy'}")
-        if output is None:
-            suffix = {"TFLite": ".tflite", "Circle": ".circle"}.get(_native.format_of(Path(source)), ".onnx")
-            target = scratch / f"optimized{suffix}"
-        else:
-            target = Path(output)
-        report = json.loads(_command("optimize", [f"--output={target}", *flags], files))
-        if output is not None:
-            return Optimized(target, report["verified"], report)
-        if report["after"]["file_bytes"] != target.stat().st_size:
-            raise Error("the optimized model is past 2 GB, so it needs a path to be written to")
-        content = target.read_bytes()
+    if inputs and not verify and not is_program(model):
+        warn("inputs have no effect with verify=False")
+    source = model if is_program(model) or isinstance(model, Files) else files_of(model)
+    target = _name_for_result(source) if output is None else os.fspath(output)
+    printed, content = _command("optimize", [f"--output={target}", *flags], source, inputs, output is None)
+    report = json.loads(printed)
+    for file in report["unused_files"]:
+        warn(f"{file!r} held data of the model that was replaced; it is kept, but the new one does not use it")
+    if output is not None:
+        return Optimized(Path(output), report["verified"], report)
     kind: Any = type(model)
     return Optimized(kind.FromString(content) if hasattr(kind, "FromString") else content, report["verified"], report)
 
 
-def simplify(
-    model: Model,
-    check_n: int = 0,
-    perform_optimization: bool = True,
-    skip_fuse_bn: bool = False,
-    overwrite_input_shapes: Mapping[str, Sequence[int]] | None = None,
-    *,
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
-    input_data: Mapping[str, Any] | None = None,
-    skip_constant_folding: bool = False,
-    unused_output: Sequence[str] | None = None,
-    **ignored: Any,
-) -> tuple[Any, bool]:
-    """As onnxsim's: gives a `ModelProto`, and whether it was verified. It is always checked, whatever `check_n` is."""
-    import onnx
-
-    proto = onnx.load(model) if isinstance(model, str | os.PathLike) else model
-    source: Any = onnx.load_from_string(bytes(proto)) if isinstance(proto, Content) else proto
-    result = optimize(
-        source,
-        inputs=input_data,
-        level=2 if perform_optimization else 1,
-        shapes=overwrite_input_shapes or input_shapes,
-        outputs=[port.name for port in source.graph.output if port.name not in unused_output] if unused_output else [],
-        disable=["fold_affine"] * skip_fuse_bn + ["fold_constants"] * skip_constant_folding,
-    )
-    if not result.verified:
-        warnings.warn(f"the model was not verified: {result.report['reason']}", stacklevel=2)
-    return result.model, result.verified
-
-
 def check(model: Model, *, input_types: Mapping[str, str] | None = None, weights: PathLike | None = None) -> str:
     """Raises an error that lists every fault of an ill-formed model, and else gives a few lines on it."""
-    with _as_file(model) as (source, _):
-        return _command("check", _program_flags(input_types, weights), [source])
+    return _command("check", _program_flags(input_types, weights), model)[0]
 
 
 @overload
@@ -132,21 +80,16 @@ def inspect(model: Model, view: str = "json", **options: Any) -> dict[str, Any] 
 
     The options are `optimized`, `around`, `dims`, `shapes`, `input_types` and `weights`.
     """
-    flags = _inspection_flags(**options)
-    with _as_file(model) as (source, scratch):
-        picture = scratch / "picture.svg"
-        views = {"summary": [], "json": ["--json"], "text": ["--text"], "dot": ["--dot"], "svg": [f"--svg={picture}"]}
-        if view not in views:
-            raise ValueError(f"the view is {view!r}, not one of {list(views)}")
-        text = _command("inspect", views[view] + flags, [source])
-        if view == "svg":
-            return picture.read_text(encoding="utf-8")
+    views = {"summary": [], "json": ["--json"], "text": ["--text"], "dot": ["--dot"], "svg": ["--svg=-"]}
+    if view not in views:
+        raise ValueError(f"the view is {view!r}, not one of {list(views)}")
+    text, _ = _command("inspect", views[view] + _inspection_flags(**options), model)
     return dict(json.loads(text)) if view == "json" else text
 
 
-def compile_program(model: Model, input_types: Mapping[str, str] | None, weights: PathLike | None) -> bytes:
-    """A graph-mode program as an ONNX model."""
-    return bytes(optimize(model, verify=False, input_types=input_types, weights=weights).model)
+def _name_for_result(source: Model | Files) -> str:
+    own_format = source.format() if isinstance(source, Files) else ""
+    return {"TFLite": "model.tflite", "Circle": "model.circle"}.get(own_format, "model.onnx")
 
 
 def _inspection_flags(
@@ -171,17 +114,16 @@ def _program_flags(input_types: Mapping[str, str] | None, weights: PathLike | No
     return flags + ([] if weights is None else [f"--weights={os.fspath(weights)}"])
 
 
-def _command(name: str, flags: Sequence[str], files: Sequence[str]) -> str:
-    return _native.command(["tenfold", name, *flags, "--", *files])
-
-
-@contextmanager
-def _as_file(model: Model) -> Iterator[tuple[str, Path]]:
-    """The model's path, and a folder for other files."""
-    with TemporaryDirectory(prefix="tenfold-") as folder:
-        if isinstance(model, str | os.PathLike):
-            yield os.fspath(model), Path(folder)
-        else:
-            path = Path(folder, "model")
-            path.write_bytes(model if isinstance(model, Content) else model.SerializeToString())
-            yield str(path), Path(folder)
+def _command(
+    name: str,
+    flags: Sequence[str],
+    model: Model | Files,
+    inputs: Mapping[str, Any] | None = None,
+    takes_result: bool = False,
+) -> tuple[str, bytes]:
+    """What is in memory stays there, so a process that is killed leaves no file behind."""
+    if isinstance(model, str | os.PathLike):
+        path, held = os.fspath(model), None
+    else:
+        path, held = "model", model if isinstance(model, Files) else files_of(model)
+    return _native.command(["tenfold", name, *flags, "--", path], held, list((inputs or {}).items()), takes_result)

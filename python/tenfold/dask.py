@@ -16,8 +16,8 @@ from dask.delayed import delayed
 from distributed import get_worker
 from numpy.typing import NDArray
 
-from . import _native
-from ._errors import InputError, ModelError
+from . import _native, _rows
+from ._errors import Error, InputError, ModelError
 from ._session import InferenceSession
 
 # A worker keeps the models that it used last.
@@ -34,7 +34,7 @@ def predict(
     """A lazy array for each output, as `session.run` would give them.
 
     `arrays` is the one input, the inputs in order, or the inputs by name. The model runs once for each block of their
-    first axis, so it must treat the rows apart.
+    first axis, so one that mixes rows is refused.
     """
     given = _by_name(session, arrays)
     names = tuple(output_names or ())
@@ -46,8 +46,9 @@ def predict(
         raise InputError(f"the model has no inputs {sorted(unknown)}; it takes {list(ports)}")
     shapes = [(ports[name], (1, *array.shape[1:])) for name, array in given.items()]
     layouts = [_layout(port, port.shape_for(shapes)) for port in model.outputs()]
+    _refuse_mixing(model, ports, given)
 
-    state = pickle.dumps((session._source, replace(session._settings, outputs=names)))
+    state = pickle.dumps((session._files, replace(session._settings, outputs=names)))
     token = hashlib.sha256(state).hexdigest()
     # As a task of its own, it goes to each worker once, and the scheduler can make it again if they all die.
     shipped = delayed(state, name=f"tenfold-model-{token}", traverse=False)
@@ -80,6 +81,39 @@ def _by_name(session: InferenceSession, arrays: Any) -> dict[str, da.Array]:
     return given
 
 
+def _refuse_mixing(model: _native.Model, ports: Mapping[str, _native.Port], given: Mapping[str, da.Array]) -> None:
+    """Tries the model on generated rows, or if it does not take those, on the first of the caller's."""
+    declared = [size for name in given for size in (ports[name].shape or [])[:1] if isinstance(size, int)]
+    rows = declared[0] if declared else _rows.ROWS
+
+    def generated(seed: int) -> dict[str, NDArray[Any]]:
+        shapes = {name: (rows, *array.shape[1:]) for name, array in given.items()}
+        return {
+            name: _rows.generate(given[name].dtype, shape, (seed, at))
+            for at, (name, shape) in enumerate(shapes.items())
+        }
+
+    if not any(math.isnan(size) for array in given.values() for size in array.shape[1:]):
+        try:
+            return _rows.refuse_mixing(model, generated(0), generated(1), not declared)
+        except ModelError:
+            raise
+        except Error:
+            pass
+    starts = {name: _first_rows(array, rows) for name, array in given.items()}
+    count = min(len(start) for start in starts.values())
+    if count > 1:
+        feed = {name: start[:count] for name, start in starts.items()}
+        others = {name: np.roll(array, 1, axis=0) for name, array in feed.items()}
+        _rows.refuse_mixing(model, feed, others, not declared, factors=(1,))
+
+
+def _first_rows(array: da.Array, rows: int) -> NDArray[Any]:
+    # An array whose length is unknown cannot be sliced before it is computed.
+    start = array.blocks[:rows] if math.isnan(array.shape[0]) else array[:rows]
+    return np.asarray(start.compute())[:rows]
+
+
 def _layout(port: _native.Port, shape: list[int | None] | None) -> tuple[list[int | None], np.dtype[Any]]:
     """The shape and the type of an output's row."""
     if not shape or port.dtype is None:
@@ -102,8 +136,9 @@ def _run(token: str, state: bytes, names: Sequence[str], shapes: Sequence[Any], 
 def _load(token: str, state: bytes) -> tuple[_native.Model, threading.Lock]:
     with _loading:
         if token not in _loaded:
-            source, settings = pickle.loads(state)
-            _loaded[token] = source.load(replace(settings, threads=_threads() or settings.threads)), threading.Lock()
+            files, settings = pickle.loads(state)
+            settings = replace(settings, threads=_threads() or settings.threads)
+            _loaded[token] = _native.Model(files, settings), threading.Lock()
         _loaded.move_to_end(token)
         if len(_loaded) > _MAX_LOADED:
             _loaded.popitem(last=False)

@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster, futures_of
 
 import tenfold
 import tenfold.dask
-from tenfold._source import Source
+from tenfold import _native
 
 
 def test_inputs_are_cut_alike_and_outputs_know_their_shapes():
@@ -30,6 +30,30 @@ def test_an_output_without_a_row_for_each_input_row_is_refused():
     session = tenfold.InferenceSession(content("f (float[n] x) => (float[1] y) { y = ReduceSum (x) }"))
     with pytest.raises(tenfold.ModelError, match="for a block of 4 rows"):
         tenfold.dask.predict(session, da.ones(8, chunks=4, dtype=np.float32))[0].compute()
+
+
+@pytest.mark.parametrize("rows", ["n", 4])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Softmax <axis = 0> (x)",
+        "m = ReduceMax (x) y = Div (x, m)",
+        "zero = Constant <value_int = 0> () y = CumSum (x, zero)",
+        "t = Transpose (x) s = MatMul (x, t) y = MatMul (s, x)",
+        "q, s, z = DynamicQuantizeLinear (x) y = DequantizeLinear (q, s, z)",
+        "e = EyeLike (x) y = Add (x, e)",
+    ],
+)
+def test_a_model_that_mixes_rows_is_refused(rows, body):
+    session = tenfold.InferenceSession(content(f"f (float[{rows}, 3] x) => (float[{rows}, 3] y) {{ {body} }}"))
+    with pytest.raises(tenfold.ModelError, match="mixes rows"):
+        tenfold.dask.predict(session, da.ones((8, 3), chunks=4, dtype=np.float32))
+
+
+def test_random_numbers_are_no_mixing():
+    graph = "f (float[n, 3] x) => (float[n, 3] y) { noise = RandomUniformLike (x) y = Add (x, noise) }"
+    (y,) = tenfold.dask.predict(tenfold.InferenceSession(content(graph)), da.zeros((8, 3), chunks=4, dtype=np.float32))
+    assert len(np.unique(y.compute(), axis=0)) == 8
 
 
 def test_a_cluster_gives_the_local_answers_although_a_worker_dies(tmp_path):
@@ -55,8 +79,8 @@ def test_a_cluster_gives_the_local_answers_although_a_worker_dies(tmp_path):
 
     def count_loads():
         """Notes the threads of each model that this worker loads."""
-        load, Source.loads = Source.load, []
-        Source.load = lambda source, settings: Source.loads.append(settings.threads) or load(source, settings)
+        load, _native.loads = _native.Model, []
+        _native.Model = lambda files, settings: _native.loads.append(settings.threads) or load(files, settings)
 
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(processes=True, **settings) as cluster, Client(cluster) as client:
@@ -68,5 +92,5 @@ def test_a_cluster_gives_the_local_answers_although_a_worker_dies(tmp_path):
         os.kill(pid, 9)
         gate.touch()
         np.testing.assert_array_equal(client.compute(job).result(120), expected)
-        loads = client.run(lambda: Source.loads, workers=[survivor])
+        loads = client.run(lambda: _native.loads, workers=[survivor])
         assert loads == {survivor: [1]}

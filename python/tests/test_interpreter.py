@@ -68,6 +68,19 @@ def test_a_wrong_tensor_is_refused(tflite):
             interpreter.set_tensor(index, value)
 
 
+def test_a_tensor_has_the_index_that_the_file_gives_it(tmp_path):
+    graph = "f (float[2] x) => (float[2] y) <float[2] w = {3, 4}> { inner = Mul (x, w) y = Neg (inner) }"
+    interpreter = tenfold.Interpreter(tenfold.optimize(content(graph), tmp_path / "m.tflite").model)
+    details = interpreter.get_tensor_details()
+    assert [own["index"] for own in details] == [0, 1, 2, 3]
+    index = {own["name"]: own["index"] for own in details}
+    assert interpreter.get_output_details()[0]["index"] == index["y"]
+    interpreter.get_signature_runner()(x=np.float32([1, 2]))
+    assert [interpreter.get_tensor(index[name]).tolist() for name in "xwy"] == [[1, 2], [3, 4], [-3, -8]]
+    with pytest.raises(ValueError, match="not kept"):
+        interpreter.get_tensor(index["inner"])
+
+
 def test_signatures_share_variables_until_a_reset():
     interpreter = tenfold.Interpreter(model_content=COUNTER)
     assert interpreter.get_signature_list()["add_up"] == {"inputs": ["x"], "outputs": ["sum"]}

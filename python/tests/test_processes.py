@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -85,13 +86,35 @@ def test_a_pickle_needs_none_of_the_files(tmp_path, is_external):
     np.testing.assert_array_equal(session.run(["p"], {"x": np.eye(64, dtype=np.float32)})[0], weights)
 
 
-def test_a_mapped_model_that_has_changed_is_not_pickled(tmp_path):
-    path = tmp_path / "model.onnx"
-    onnx.save(dense(64)[0], path, save_as_external_data=True)
-    session = tenfold.InferenceSession(path)
-    path.unlink()
-    with pytest.raises(tenfold.ModelError, match="has changed"):
-        pickle.dumps(session)
+def test_a_session_and_its_pickle_outlive_the_content_of_the_files(tmp_path, monkeypatch):
+    model, weights = dense(300)
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="w.bin")
+    session = tenfold.InferenceSession(tmp_path / "model.onnx")
+    for file in tmp_path.iterdir():
+        file.write_bytes(b"")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for own in session, pickle.loads(pickle.dumps(session)):
+        np.testing.assert_array_equal(own.run(["p"], {"x": np.eye(300, dtype=np.float32)})[0], weights)
+        assert sorted(file.name for file in tmp_path.iterdir()) == ["model.onnx", "w.bin"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_random_numbers_differ_between_sessions_and_forks_unless_they_have_a_seed():
+    graph = """f () => (float[8] y, float[8] z) {
+        y = RandomNormal <shape = [8]> ()  z = RandomNormal <shape = [8], seed = 1.0> ()
+    }"""
+    session = tenfold.InferenceSession(content(graph))
+    (y, z), (other_y, other_z) = session.run(None, {}), tenfold.InferenceSession(content(graph)).run(None, {})
+    assert y.tolist() != other_y.tolist() and z.tolist() == other_z.tolist()
+    context = multiprocessing.get_context("fork")
+    draws = context.SimpleQueue()
+    for _ in range(2):
+        process = context.Process(target=lambda: draws.put(session.run(None, {})[0].tolist()))
+        process.start()
+        process.join(60)
+        assert process.exitcode == 0
+    assert draws.get() != draws.get()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")

@@ -14,9 +14,8 @@ ROWS = np.array([[1, 2], [3, 4]], np.float32)
 
 def test_a_program_for_onnx_runtime_runs(digits, seven):
     options = ort.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 2, 4, False
+    options.intra_op_num_threads, options.log_severity_level = 2, 4
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     ort.disable_telemetry_events()
     for model in digits, str(digits), digits.read_bytes():
         session = ort.InferenceSession(model, sess_options=options, providers=ort.get_available_providers())

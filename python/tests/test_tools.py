@@ -1,7 +1,7 @@
 import numpy as np
 import onnx
 import pytest
-from conftest import content, proto
+from conftest import content, dense, proto
 
 import tenfold
 
@@ -29,6 +29,15 @@ def test_simplify_gives_a_model_and_whether_it_was_verified():
     with pytest.warns(UserWarning, match="Mystery"):
         model, ok = tenfold.simplify(proto(WASTEFUL.replace("Relu", "Mystery")))
     assert not ok and operators(model) == ["Mystery"]
+
+
+def test_writing_over_a_model_keeps_its_side_file_and_says_so(tmp_path):
+    onnx.save(dense(64)[0], tmp_path / "m.onnx", save_as_external_data=True, location="w.onnx")
+    with pytest.raises(tenfold.ModelError, match="one of the files that were read"):
+        tenfold.optimize(tmp_path / "m.onnx", tmp_path / "w.onnx")
+    with pytest.warns(UserWarning, match=r"w\.onnx"):
+        tenfold.optimize(tmp_path / "m.onnx", tmp_path / "m.onnx")
+    assert (tmp_path / "w.onnx").stat().st_size == 64 * 64 * 4
 
 
 def test_check_lists_the_faults():

@@ -207,3 +207,26 @@ fn signatures_run_by_name_and_share_their_state() {
     interpreter.invoke().unwrap();
     assert_eq!(floats(&interpreter, 0), [6.0]);
 }
+
+#[test]
+fn allocating_after_a_resize_resets_variable_tensors_alone() {
+    let counter = |name: &str, id: &str| {
+        let variable = format!("{{variable: {name:?}}}");
+        format!("old_{id} = read_variable {variable}; {id} = add old_{id}, one; assign_variable {id} {variable}")
+    };
+    let body = [counter("state/0/1", "a"), counter("resource//r", "b")].join("\n");
+    let mut interpreter = open(&format!(
+        "variable \"state/0/1\": f32[1] = [0.0]\nvariable \"resource//r\": f32[1] = [0.0]
+        entry main -> (a, b) {{ x: f32[n]; one = const f32[1] [1.0]; {body}; return a, b }}"
+    ));
+    let mut counts_after = |sizes: &[usize]| {
+        sizes.iter().for_each(|&size| interpreter.resize_input(0, &[size]).unwrap());
+        interpreter.allocate_tensors().unwrap();
+        interpreter.invoke().unwrap();
+        [floats(&interpreter, 0)[0], floats(&interpreter, 1)[0]]
+    };
+    assert_eq!(counts_after(&[]), [1.0, 1.0]);
+    assert_eq!(counts_after(&[1]), [2.0, 2.0]);
+    assert_eq!(counts_after(&[2]), [1.0, 3.0]);
+    assert_eq!(counts_after(&[3, 2]), [1.0, 4.0]);
+}

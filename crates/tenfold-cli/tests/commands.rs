@@ -1,5 +1,8 @@
 //! The binary, as a user drives it.
 
+mod files;
+mod flags;
+
 use std::fs;
 use std::process::{Command, Stdio};
 

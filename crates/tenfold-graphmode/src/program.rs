@@ -78,8 +78,8 @@ impl Program {
         &self,
         choose: impl FnOnce(&[(String, bool)]) -> Result<Vec<(Option<String>, Value)>, E> + Send,
     ) -> Result<Compiled, E> {
-        let folder = self.path.parent().filter(|_| self.text.is_none()).map(Path::to_path_buf);
-        session::run(folder, self.max_steps, |machine| {
+        let path = self.text.is_none().then(|| self.path.clone());
+        session::run(path, self.max_steps, |machine| {
             let file = match &self.text {
                 Some(text) => File { name: self.path.display().to_string(), text: text.clone() },
                 None => machine.read_source(&self.path)?,
@@ -95,6 +95,8 @@ impl Program {
             main.output_names = (0..main.output_names.len()).map(|index| format!("output_{index}")).collect();
             let mut module = Module::default();
             module.functions.push(main);
+            module.metadata.sources = machine.sources.clone();
+            self.weights.iter().flat_map(|weights| &weights.path).for_each(|path| module.metadata.sources.add(path));
             Ok(Ok(Compiled { module, result, surplus_weights: network.surplus_weights }))
         })?
     }

@@ -9,12 +9,12 @@ use crate::{Error, limits};
 
 /// Does `work` on a thread whose stack is known to hold the deepest evaluation that the limits allow.
 pub fn run<T: Send>(
-    folder: Option<PathBuf>,
+    program: Option<PathBuf>,
     max_steps: u64,
     work: impl FnOnce(&mut Machine) -> Result<T> + Send,
 ) -> std::result::Result<T, Error> {
     let evaluate = || {
-        let mut machine = Machine::new(folder, max_steps);
+        let mut machine = Machine::new(program, max_steps);
         machine.start().and_then(|()| work(&mut machine)).map_err(|fault| fault.into_error(&machine.files))
     };
     thread::scope(|scope| {

@@ -57,6 +57,9 @@ pub struct Metadata {
     pub properties: Vec<(String, String)>,
     /// Anything else that the source's writer needs, under keys that start with the format's name.
     pub format_data: BTreeMap<String, Vec<u8>>,
+    /// The files that it was read from. They are neither compared nor written.
+    #[doc(hidden)]
+    pub sources: tenfold_tensor::files::Sources,
 }
 
 impl Module {

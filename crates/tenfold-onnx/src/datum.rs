@@ -1,11 +1,11 @@
 //! Single values in `.pb` files, as ONNX's test data keeps them.
 
+use std::io;
 use std::path::Path;
-use std::{fs, io};
 
 use prost::Message;
 use tenfold_ir::{Datum, Tensor, Type};
-use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::{ModelFiles, StagedFile};
 
 use crate::census::{self, Kind};
 use crate::error::refuse;
@@ -15,10 +15,11 @@ use crate::{ReadError, proto, types};
 /// Reads a `.pb` file. The file does not say what it holds, so `ty` does: a sequence, an optional, or else a tensor.
 pub fn read_datum(path: impl AsRef<Path>, ty: &Type) -> Result<Datum, ReadError> {
     let path = path.as_ref();
-    let file = FileBytes::map(path).map_err(ReadError::io(path))?;
+    let files = ModelFiles::open(path).map_err(ReadError::io(path))?;
     let is_container = matches!(ty, Type::Sequence(_) | Type::Optional(_));
-    census::check(if is_container { Kind::Container } else { Kind::Tensor }, &file)?;
-    let (bytes, mut source) = (file.to_bytes(), TensorSource::new(file, Some(path)));
+    census::check(if is_container { Kind::Container } else { Kind::Tensor }, files.model())?;
+    let bytes = files.model().to_bytes();
+    let mut source = TensorSource::new(files);
     let container = || proto::Container::decode(bytes.clone()).map_err(ReadError::caused_by);
     let datum = match ty {
         Type::Sequence(_) => container().and_then(|sequence| items(&sequence, &mut source)).map(Datum::Sequence),
@@ -51,13 +52,18 @@ fn optional(container: &proto::Container, source: &mut TensorSource) -> Result<D
     Ok(Datum::Optional(items(container, source)?.pop().map(Box::new)))
 }
 
-/// Writes a tensor, a sequence or an optional as a `.pb` file.
+/// Writes a tensor, a sequence or an optional as a `.pb` file, which appears whole or not at all.
 pub fn write_datum(path: impl AsRef<Path>, datum: &Datum) -> io::Result<()> {
+    stage_datum(path.as_ref(), datum)?.commit()
+}
+
+/// The same, short of putting the file at its path.
+pub fn stage_datum(path: &Path, datum: &Datum) -> io::Result<StagedFile> {
     let bytes = match datum {
         Datum::Tensor(tensor) => tensors::encode("", tensor).encode_to_vec(),
         _ => container(datum)?.encode_to_vec(),
     };
-    fs::write(path, bytes)
+    StagedFile::holding(path, |file| file.write_all(&bytes))
 }
 
 fn container(datum: &Datum) -> io::Result<proto::Container> {

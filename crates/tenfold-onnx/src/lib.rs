@@ -1,4 +1,4 @@
-//! Reads ONNX models into tenfold's graph, and writes them back. Weights point into the mapped file.
+//! Reads ONNX models into tenfold's graph, and writes them back. Weights point into a mapped copy of the file.
 //!
 //! ```
 //! let module: tenfold_ir::Module = "x: f32[batch, 3]; y = relu x; return y".parse()?;
@@ -20,12 +20,14 @@ mod tensors;
 mod types;
 mod write;
 
+#[doc(hidden)]
+pub use datum::stage_datum;
 pub use datum::{read_datum, write_datum};
 pub use error::{ReadError, WriteError};
 pub use header::Header;
 #[doc(hidden)]
-pub use read::{known_operators, side_files};
+pub use read::{known_operators, read_files};
 pub use read::{read, read_bytes};
 #[doc(hidden)]
-pub use write::{Staged, operator_counts, stage};
+pub use write::{operator_counts, side_files, stage};
 pub use write::{to_bytes, write};

@@ -1,11 +1,11 @@
 //! Tensors to and from their messages.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
+use std::io;
+use std::path::Path;
 use tenfold_ir::limits::MAX_RANK;
 
 use bytes::Bytes;
+use tenfold_tensor::files::ModelFiles;
 use tenfold_tensor::{DType, FileBytes, Tensor, element_count};
 
 use crate::error::refuse;
@@ -16,11 +16,8 @@ const MAX_DENSE_BYTES: usize = 1 << 30;
 
 /// Makes tensors that point into a model's file, or into the files beside it.
 pub struct TensorSource {
-    file: FileBytes,
-    path: Option<PathBuf>,
-    side_files: HashMap<PathBuf, FileBytes>,
-    /// Each location that the model names, with the file that was found for it.
-    pub locations: BTreeMap<PathBuf, PathBuf>,
+    pub files: ModelFiles,
+    has_read_side_files: bool,
     dense_bytes: usize,
 }
 
@@ -46,18 +43,12 @@ pub fn strings(texts: &[Bytes]) -> Result<Vec<String>, ReadError> {
 }
 
 impl TensorSource {
-    pub fn new(file: FileBytes, path: Option<&Path>) -> Self {
-        TensorSource {
-            file,
-            path: path.map(PathBuf::from),
-            side_files: HashMap::new(),
-            locations: BTreeMap::new(),
-            dense_bytes: 0,
-        }
+    pub fn new(files: ModelFiles) -> Self {
+        TensorSource { files, has_read_side_files: false, dense_bytes: 0 }
     }
 
     pub fn has_read_side_files(&self) -> bool {
-        !self.side_files.is_empty()
+        self.has_read_side_files
     }
 
     pub fn dense(&mut self, tensor: &proto::Tensor) -> Result<Tensor, ReadError> {
@@ -74,7 +65,7 @@ impl TensorSource {
                 let count = element_count(&shape).map_err(ReadError::caused_by)?;
                 self.external(&tensor.external, dtype.bytes_for(count).unwrap_or(usize::MAX))?
             }
-            (Some(raw), _) if !raw.is_empty() => self.file.adopt(raw.clone()),
+            (Some(raw), _) if !raw.is_empty() => self.files.model().adopt(raw.clone()),
             (_, DType::F32 | DType::C64) => packed(tensor.floats.iter().map(|x| x.to_le_bytes()), 4),
             (_, DType::F64 | DType::C128) => packed(tensor.doubles.iter().map(|x| x.to_le_bytes()), 8),
             (_, DType::F6E2M3 | DType::F6E3M2) => {
@@ -108,28 +99,18 @@ impl TensorSource {
     }
 
     fn side_file(&mut self, location: &str) -> Result<FileBytes, ReadError> {
-        let Some(model) = &self.path else { refuse!("its data is in the file {location:?}, so read it from a path") };
-        let goes_down = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-        if location.is_empty() || !Path::new(location).components().all(goes_down) {
-            refuse!("the external data at {location:?} is not inside the model's folder");
-        }
-        // A model cache links both files to blobs with other names, so the path as given comes first. A link to the
-        // model alone has its data beside the target.
-        let given = model.with_file_name(location);
-        let path = fs::canonicalize(&given)
-            .or_else(|_| fs::canonicalize(fs::canonicalize(model)?.with_file_name(location)))
-            .map_err(|cause| {
-                io::Error::new(
-                    cause.kind(),
-                    format!("{cause}; it holds the model's weights, so put it beside the model"),
-                )
-            })
-            .map_err(ReadError::io(&given))?;
-        if !self.side_files.contains_key(&path) {
-            self.side_files.insert(path.clone(), FileBytes::map(&path).map_err(ReadError::io(&given))?);
-        }
-        self.locations.insert(location.into(), path.clone());
-        Ok(self.side_files[&path].clone())
+        self.has_read_side_files = true;
+        let cause = match self.files.beside(Path::new(location)) {
+            Ok(bytes) => return Ok(bytes),
+            Err(cause) => cause,
+        };
+        let advice = match cause.kind() {
+            io::ErrorKind::InvalidInput => refuse!("cannot read the external data at {location:?}: {cause}"),
+            io::ErrorKind::NotFound => "; it holds the model's weights, so put it beside the model",
+            _ => "",
+        };
+        let cause = io::Error::new(cause.kind(), format!("{cause}{advice}"));
+        Err(ReadError::Io { path: self.files.path_beside(Path::new(location)), cause })
     }
 
     pub fn sparse(&mut self, sparse: &proto::SparseTensor) -> Result<Tensor, ReadError> {

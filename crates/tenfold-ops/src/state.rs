@@ -1,6 +1,7 @@
 //! What outlives a run: variables, and how far each random stream has come.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 
 use tenfold_ir::{Datum, Module};
 
@@ -11,20 +12,34 @@ use crate::kernels::random::Generator;
 #[derive(Clone, Debug)]
 pub struct State {
     variables: BTreeMap<String, Option<Datum>>,
-    seed: u64,
+    /// Without one, no two draws are alike.
+    seed: Option<u64>,
     draws: BTreeMap<usize, u64>,
 }
 
 impl State {
     /// The state before the first run. `seed` serves the random operators that have none of their own.
     pub fn new(module: &Module, seed: u64) -> State {
+        State { seed: Some(seed), ..State::unseeded(module) }
+    }
+
+    /// The same, where those operators draw other numbers each time, also in a clone or in the child of a `fork`.
+    pub fn unseeded(module: &Module) -> State {
         let variables = module.variables.iter().map(|v| (v.name.clone(), v.initial.clone().map(Datum::from)));
-        State { variables: variables.collect(), seed, draws: BTreeMap::new() }
+        State { variables: variables.collect(), seed: None, draws: BTreeMap::new() }
     }
 
     /// Gives the variables their initial values. The random streams go on.
     pub fn reset_variables(&mut self, module: &Module) {
-        self.variables = State::new(module, self.seed).variables;
+        self.reset_variables_where(module, &|_| true);
+    }
+
+    /// The same for those whose names pass a test.
+    #[doc(hidden)]
+    pub fn reset_variables_where(&mut self, module: &Module, is_due: &dyn Fn(&str) -> bool) {
+        for variable in module.variables.iter().filter(|variable| is_due(&variable.name)) {
+            self.variables.insert(variable.name.clone(), variable.initial.clone().map(Datum::from));
+        }
     }
 
     pub(crate) fn read(&self, variable: &str) -> Result<Datum> {
@@ -47,7 +62,17 @@ impl State {
         *draw += 1;
         match own_seed {
             Some(seed) => Generator::seeded(seed, *draw - 1),
-            None => Generator::keyed([self.seed, stream as u64, *draw]),
+            None => Generator::keyed([self.seed.unwrap_or_else(fresh_seed), stream as u64, *draw]),
         }
     }
+}
+
+/// The standard library takes its hash keys from the system, and counts on from there.
+fn fresh_seed() -> u64 {
+    // The child of a `fork` has the keys of its parent.
+    #[cfg(unix)]
+    let process = (std::process::id(), std::time::SystemTime::now());
+    #[cfg(not(unix))]
+    let process = ();
+    RandomState::new().hash_one(process)
 }

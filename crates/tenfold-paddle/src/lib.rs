@@ -26,14 +26,18 @@ mod program;
 #[cfg(test)]
 mod tests;
 
+use std::io::ErrorKind;
 use std::path::Path;
 
 pub use error::ReadError;
 pub use file::{find_program, recognizes, weights_path};
 use tenfold_ir::Module;
 use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::ModelFiles;
 
 type Result<T, E = ReadError> = std::result::Result<T, E>;
+
+const NEEDS_PATH: &str = "this Paddle program needs the weights of its .pdiparams file, so open it by its path";
 
 /// Each operator that is read, with the format that has it under this name.
 #[doc(hidden)]
@@ -42,26 +46,41 @@ pub fn known_operators() -> impl Iterator<Item = (&'static str, &'static str)> {
         .map(|((dialect, name), _)| (if dialect == program::Dialect::Pir { ".json" } else { ".pdmodel" }, name))
 }
 
-/// Reads a program's file, or [the one in a folder](find_program), with [the weights beside it](weights_path). They
-/// point into the mapped file.
+/// Reads a program's file, or [the one in a folder](find_program), with [the weights beside it](weights_path).
 pub fn read(path: impl AsRef<Path>) -> Result<Module> {
-    let map = |path: &Path| FileBytes::map(path).map_err(|cause| ReadError::Io { path: path.into(), cause });
     let path = find_program(path.as_ref())?;
-    let program = file::parse(&map(&path)?)?;
-    let beside = weights_path(&path);
-    let weights = match program.weights.is_empty() {
-        true => FileBytes::default(),
-        false if beside.exists() => map(&beside)?,
-        false => error::refuse!("{beside:?} is missing; it holds the model's weights, so put it beside the model"),
-    };
-    lower::module(&program, file::weights(&program, &weights)?)
+    read_files(&mut ModelFiles::open(&path).map_err(|cause| ReadError::Io { path, cause })?)
+}
+
+/// Reads a program from its files, which gain that of its weights.
+#[doc(hidden)]
+pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
+    let program = file::parse(files.model())?;
+    let weights = if program.weights.is_empty() { FileBytes::default() } else { weights_beside(files)? };
+    let mut module = lower::module(&program, file::weights(&program, &weights)?)?;
+    module.metadata.sources = files.sources().clone();
+    Ok(module)
+}
+
+fn weights_beside(files: &mut ModelFiles) -> Result<FileBytes> {
+    if files.name().as_os_str().is_empty() {
+        error::refuse!("{NEEDS_PATH}");
+    }
+    let location = weights_path(files.name());
+    let path = files.path_beside(&location);
+    match files.beside(&location) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            error::refuse!("{path:?} is missing; it holds the model's weights, so put it beside the model")
+        }
+        outcome => outcome.map_err(|cause| ReadError::Io { path, cause }),
+    }
 }
 
 /// Reads a program in memory, with the content of its `.pdiparams` unless it has no weights.
 pub fn read_bytes(program: &[u8], weights: Option<FileBytes>) -> Result<Module> {
     let program = file::parse(program)?;
     if weights.is_none() && !program.weights.is_empty() {
-        error::refuse!("this Paddle program needs the weights of its .pdiparams file, so open it by its path");
+        error::refuse!("{NEEDS_PATH}");
     }
     lower::module(&program, file::weights(&program, &weights.unwrap_or_default())?)
 }

@@ -34,7 +34,7 @@ fn exception(error: &tenfold::Error) -> PyErr {
     let message = error.to_string();
     match error {
         _ if error.interruption().is_some() => LimitError::new_err(message),
-        tenfold::Error::Open { cause, .. } => match cause.kind() {
+        tenfold::Error::Open { cause, .. } | tenfold::Error::Write { cause, .. } => match cause.kind() {
             ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
             ErrorKind::PermissionDenied => PyPermissionError::new_err(message),
             _ => PyOSError::new_err(message),

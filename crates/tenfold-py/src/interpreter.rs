@@ -52,8 +52,14 @@ impl Interpreter {
         Ok([inputs.map_err(errors::of_signature)?, outputs.map_err(errors::of_signature)?])
     }
 
+    fn input_shapes(&mut self, key: &str) -> PyResult<Vec<Vec<usize>>> {
+        Ok(self.runner(key)?.input_shapes().to_vec())
+    }
+
     /// Makes a signature ready for inputs of these shapes, and gives the inputs and outputs of the graph that then runs.
+    /// It resets recurrent state, as allocating after a resize does.
     fn allocate(&mut self, py: Python<'_>, key: &str, shapes: Vec<Vec<usize>>) -> PyResult<[Vec<Port>; 2]> {
+        self.runner(key)?.deallocate();
         let inner = self.inner();
         py.detach(|| inner.signature_runner(key)?.prepare_for(&shapes)).map_err(errors::of_signature)?;
         let module = inner.model().module();
@@ -81,6 +87,6 @@ impl Interpreter {
     }
 
     fn reset(&mut self) {
-        self.inner().reset_variable_tensors();
+        self.inner().reset_as_litert();
     }
 }

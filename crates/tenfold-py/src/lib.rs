@@ -3,10 +3,12 @@
 
 mod arrays;
 mod errors;
+mod files;
 mod interpreter;
 mod limits;
 mod model;
 mod ports;
+mod tensors;
 mod values;
 
 use pyo3::prelude::*;
@@ -14,12 +16,14 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     use std::ffi::OsString;
-    use std::path::PathBuf;
 
     use pyo3::prelude::*;
-    use tenfold::{FileInfo, RunContext, cli};
+    use pyo3::types::PyBytes;
+    use tenfold::{RunContext, cli};
 
     use crate::errors;
+    #[pymodule_export]
+    use crate::files::Files;
     #[pymodule_export]
     use crate::interpreter::Interpreter;
     use crate::limits;
@@ -29,6 +33,9 @@ mod _native {
     use crate::model::Model;
     #[pymodule_export]
     use crate::ports::Port;
+    #[pymodule_export]
+    use crate::tensors::{StatedTensor, Subgraph};
+    use crate::values::owned_tensor;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -39,24 +46,27 @@ mod _native {
         py.detach(|| cli::main(arguments))
     }
 
-    /// What the command would print. What it would complain of is raised.
+    /// The names of the optimizer's passes.
     #[pyfunction]
-    fn command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<String> {
+    fn pass_names() -> Vec<String> {
+        tenfold::opt::passes().iter().map(|pass| pass.name().into()).collect()
+    }
+
+    /// What the command would print, and with `takes_result` the model that it would write. What it would complain of is
+    /// raised.
+    #[pyfunction]
+    fn command<'py>(
+        py: Python<'py>,
+        arguments: Vec<OsString>,
+        model: Option<&Files>,
+        inputs: Vec<(String, Bound<'py, PyAny>)>,
+        takes_result: bool,
+    ) -> PyResult<(String, Bound<'py, PyBytes>)> {
+        let inputs = inputs.iter().map(|(name, value)| Ok((name.clone(), owned_tensor(name, value)?)));
+        let held = cli::Held { model: model.map(Files::held), inputs: inputs.collect::<PyResult<_>>()?, takes_result };
         let mut printed = Vec::new();
-        let run = |cx| cli::run(arguments, &mut printed, cx).map_err(|error| errors::of_command(&*error));
-        limits::detach_within(py, RunContext::default(), run)??;
-        Ok(String::from_utf8_lossy(&printed).into_owned())
-    }
-
-    /// The name of a model's format.
-    #[pyfunction]
-    fn format_of(path: PathBuf) -> PyResult<&'static str> {
-        Ok(FileInfo::of(path).map_err(errors::of)?.format)
-    }
-
-    /// The files that a model is made of, each with its place in a copy.
-    #[pyfunction]
-    fn files(py: Python<'_>, path: PathBuf) -> PyResult<Vec<(PathBuf, PathBuf)>> {
-        py.detach(|| FileInfo::parts(&path)).map_err(errors::of)
+        let run = |cx| cli::run(arguments, held, &mut printed, cx).map_err(|error| errors::of_command(&*error));
+        let result = limits::detach_within(py, RunContext::default(), run)??;
+        Ok((String::from_utf8_lossy(&printed).into_owned(), PyBytes::new(py, &result.unwrap_or_default())))
     }
 }

@@ -1,14 +1,11 @@
 //! A loaded model, which any number of threads may run.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use bytes::Bytes;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyDict;
 use tenfold::gpu::{GpuOptions, WaitType};
 use tenfold::ir::{PassContext, Type};
@@ -16,18 +13,13 @@ use tenfold::onnx::Header;
 use tenfold::{GpuDelegate, Options, RunContext};
 
 use crate::errors;
+use crate::files::Files;
 use crate::limits::{Limits, detach_within, limited};
 use crate::ports::Port;
 use crate::values::{Input, outputs};
 
 /// The most interpreters, with their arenas, that are kept for later calls.
 const MAX_IDLE: usize = 16;
-
-#[derive(FromPyObject)]
-enum Source {
-    Content(PyBackedBytes),
-    File(PathBuf),
-}
 
 /// The package's `Settings`.
 #[derive(FromPyObject)]
@@ -90,8 +82,6 @@ impl Settings {
 pub struct Model {
     pub inner: tenfold::Model,
     idle: Mutex<Vec<tenfold::Interpreter>>,
-    /// Counts interpreters, so that a random operator draws other numbers in each.
-    next_seed: AtomicU64,
 }
 
 impl Model {
@@ -101,11 +91,7 @@ impl Model {
 
     /// As in ONNX Runtime, its random numbers go on from an earlier run's.
     fn take_interpreter(&self) -> tenfold::Interpreter {
-        self.idle().pop().unwrap_or_else(|| {
-            let mut interpreter = self.inner.interpreter();
-            interpreter.reset(self.next_seed.fetch_add(1, Relaxed));
-            interpreter
-        })
+        self.idle().pop().unwrap_or_else(|| self.inner.interpreter())
     }
 
     fn keep(&self, mut interpreter: tenfold::Interpreter) {
@@ -120,14 +106,11 @@ impl Model {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(py: Python<'_>, source: Source, settings: Settings) -> PyResult<Self> {
+    fn new(py: Python<'_>, files: &Files, settings: Settings) -> PyResult<Self> {
         let options = settings.options()?;
-        let open = || match source {
-            Source::Content(content) => options.open_bytes(Bytes::from_owner(content)),
-            Source::File(path) => options.open(path),
-        };
+        let open = || files.load(&options);
         let inner = py.detach(|| PassContext::new().with_opt_level(settings.level).scope(open).map_err(Into::into));
-        Ok(Model { inner: inner.flatten().map_err(errors::of)?, idle: Mutex::default(), next_seed: AtomicU64::new(0) })
+        Ok(Model { inner: inner.flatten().map_err(errors::of)?, idle: Mutex::default() })
     }
 
     fn inputs(&self) -> Vec<Port> {
@@ -157,7 +140,14 @@ impl Model {
         Ok(fields)
     }
 
-    fn run<'py>(&self, feed: &Bound<'py, PyDict>, limits: Option<Limits<'py>>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    /// With a seed, it is the first run of an interpreter that has that seed.
+    #[pyo3(signature = (feed, limits, seed = None))]
+    fn run<'py>(
+        &self,
+        feed: &Bound<'py, PyDict>,
+        limits: Option<Limits<'py>>,
+        seed: Option<u64>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let input = |(name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>)| {
             let name: PyBackedStr = name.extract()?;
             let port = self.inner.inputs().iter().find(|port| port.name == *name);
@@ -172,8 +162,13 @@ impl Model {
             cx = limited(cx.with_cancellation(&switch.get().0), seconds, bytes)?;
         }
         let mut interpreter = self.take_interpreter();
+        if let Some(seed) = seed {
+            interpreter.reset(seed);
+        }
         let results = detach_within(feed.py(), cx, |cx| interpreter.run_named(lent, &cx));
-        self.keep(interpreter);
+        if seed.is_none() {
+            self.keep(interpreter);
+        }
         outputs(feed.py(), results?.map_err(errors::of)?.into_vec())
     }
 }

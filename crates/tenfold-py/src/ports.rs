@@ -3,7 +3,7 @@
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
 use tenfold::DType;
-use tenfold::ir::{Dim, Symbol, Type};
+use tenfold::ir::{Dim, Quantization, Symbol, Type};
 
 use crate::arrays::descriptor;
 
@@ -55,6 +55,10 @@ fn type_name(ty: &Type) -> String {
     }
 }
 
+pub fn quantization_parts(quantization: &Quantization) -> (Vec<f32>, Vec<i64>, usize) {
+    (quantization.scales.clone(), quantization.zero_points.clone(), quantization.axis)
+}
+
 #[pymethods]
 impl Port {
     #[getter]
@@ -90,8 +94,7 @@ impl Port {
     /// The scales, the zero points and their axis.
     #[getter]
     fn quantization(&self) -> Option<(Vec<f32>, Vec<i64>, usize)> {
-        let quantization = self.0.ty.as_tensor()?.quantization.as_ref()?;
-        Some((quantization.scales.clone(), quantization.zero_points.clone(), quantization.axis))
+        self.0.ty.as_tensor()?.quantization.as_deref().map(quantization_parts)
     }
 
     /// The shape of an output where the inputs have these shapes.

@@ -56,6 +56,12 @@ impl<'py> Input<'py> {
     }
 }
 
+/// A copy of an array.
+pub fn owned_tensor(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Tensor> {
+    let datum = Input::new(name, value, &Type::Unknown)?.lend(name)?.to_datum();
+    datum.as_tensor().cloned().ok_or_else(|| InputError::new_err(format!("input {name:?} is not an array")))
+}
+
 pub fn outputs(py: Python<'_>, values: Vec<Datum>) -> PyResult<Vec<Bound<'_, PyAny>>> {
     values.into_iter().map(|datum| output(py, datum)).collect()
 }

@@ -18,9 +18,11 @@ pub struct Interpreter {
 }
 
 impl Interpreter {
-    /// An interpreter for the default entry point. Its variables have their initial values, and its seed is 0.
+    /// An interpreter for the default entry point. Its variables have their initial values. A random operator without
+    /// a seed draws other numbers in each interpreter, until it is [`reset`](Self::reset) with one.
     pub fn new(program: &Program) -> Interpreter {
-        let (state, memory) = (State::new(program.module(), 0), Memory::new(program.delegates().len()));
+        let state = State::unseeded(program.module());
+        let memory = Memory::new(program.delegates().len());
         Interpreter { program: program.clone(), entry: program.0.main, state, memory, profile: None }
     }
 
@@ -48,6 +50,18 @@ impl Interpreter {
     /// Gives the variables their initial values. The random numbers go on.
     pub fn reset_variables(&mut self) {
         self.state.reset_variables(self.program.module());
+    }
+
+    /// The same for those whose names pass a test.
+    #[doc(hidden)]
+    pub fn reset_variables_where(&mut self, is_due: &dyn Fn(&str) -> bool) {
+        self.state.reset_variables_where(self.program.module(), is_due);
+    }
+
+    /// Makes it as [`new`](Self::new) made it, but keeps its arenas.
+    #[doc(hidden)]
+    pub fn start_afresh(&mut self) {
+        self.state = State::unseeded(self.program.module());
     }
 
     /// Goes on from the state of an interpreter whose module has the same variables. Any other changes nothing.

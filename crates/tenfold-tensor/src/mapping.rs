@@ -11,6 +11,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use memmap2::Mmap;
 
+use crate::files::snapshot;
+
 /// Shared, immutable bytes: a mapped file, a part of one, or ordinary memory. Cloning copies nothing.
 #[derive(Clone, Debug, Default)]
 pub struct FileBytes {
@@ -27,16 +29,18 @@ impl AsRef<[u8]> for SharedMapping {
 }
 
 impl FileBytes {
-    /// Maps a file. Replace such a file by renaming another over it: it must not be edited in place while in use.
+    /// The content that a file has now. Whatever becomes of the file, it stays the same.
+    ///
+    /// What is mapped is a private copy without a name: one that shares the file's blocks if its file system can do
+    /// that, and else one in the temporary folder. A small file, or one for which there is no room, is read into memory.
     pub fn map(path: impl AsRef<Path>) -> io::Result<Self> {
-        // Opening a pipe would wait for its writer.
-        let file = match path.as_ref().metadata()? {
-            kind if kind.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
-            kind if !kind.is_file() => return Err(io::Error::other("it is a pipe or a device, so copy it to a file")),
-            _ => File::open(path)?,
-        };
-        // SAFETY: the mapping is read-only, and the method's contract rules out edits in place.
-        let mapping = Arc::new(unsafe { Mmap::map(&file)? });
+        snapshot::take(path.as_ref())
+    }
+
+    /// Maps a file that has no name, and that its maker has finished writing.
+    pub(crate) fn map_private(file: &File) -> io::Result<Self> {
+        // SAFETY: the mapping is read-only, and nothing else can reach the file to change it.
+        let mapping = Arc::new(unsafe { Mmap::map(file)? });
         Ok(FileBytes { bytes: Bytes::from_owner(SharedMapping(mapping.clone())), mapping: Some(mapping) })
     }
 

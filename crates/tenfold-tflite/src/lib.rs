@@ -34,5 +34,5 @@ pub use kept::signatures;
 pub use read::{ListedSubgraph, ListedTensor, is_variable_tensor, known_operators, list_tensors};
 pub use read::{read, read_bytes, read_resized};
 #[doc(hidden)]
-pub use write::{Staged, operator_counts, stage};
+pub use write::{operator_counts, stage};
 pub use write::{to_bytes, write};

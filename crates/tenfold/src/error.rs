@@ -15,6 +15,16 @@ pub enum Error {
     #[error("cannot open {path:?}: {cause}")]
     #[non_exhaustive]
     Open { path: PathBuf, cause: io::Error },
+    #[error("cannot write {path:?}: {cause}")]
+    #[non_exhaustive]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("nothing was written, since {0:?} is one of the files that were read: give another path")]
+    WouldDestroyInput(PathBuf),
+    #[error(
+        "nothing was written, since the result would replace its source but is not verified: {0}. Give another path, \
+         or switch verification off"
+    )]
+    WouldReplaceUnverified(String),
     #[error("this is not a model in a format that this build of tenfold reads")]
     UnknownFormat,
     #[error("{0}")]

@@ -1,15 +1,17 @@
 //! Finds a model's format from its content, and reads it.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use tenfold_ir::Module;
 use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::{ModelFiles, open_plain};
 
 use crate::interpreter::Aliases;
 use crate::{Error, mistakes};
 
-/// Reads a model file as it is: neither validated nor optimized. Its weights point into the mapped file. A Paddle
+/// Reads a model file as it is: neither validated nor optimized. The module no longer depends on its files. A Paddle
 /// model's folder may stand for its file.
 pub fn read(path: impl AsRef<Path>) -> Result<Module, Error> {
     Ok(open(path.as_ref())?.0)
@@ -27,52 +29,52 @@ pub struct FileInfo {
 
 impl FileInfo {
     /// Looks at the file that [`read`] would read.
-    #[cfg_attr(not(any(feature = "graphmode", feature = "paddle")), allow(unused_variables))]
     pub fn of(path: impl AsRef<Path>) -> Result<FileInfo, Error> {
-        let (path, bytes) = map(path.as_ref())?;
+        let path = find(path.as_ref())?;
+        let (start, bytes) = start_and_size(&path).map_err(|cause| Error::Open { path: path.clone(), cause })?;
         #[cfg(feature = "graphmode")]
         if crate::is_program(&path) {
-            return Ok(FileInfo { format: "graph-mode Python", bytes: bytes.len() as u64 });
+            return Ok(FileInfo { format: "graph-mode Python", bytes });
         }
-        let (format, beside) = match Format::of(&bytes)? {
-            Format::Text => ("text form", 0),
-            #[cfg(feature = "onnx")]
-            Format::Onnx => ("ONNX", 0),
+        let format = Format::of(&start)?;
+        let beside = match format {
             #[cfg(feature = "paddle")]
-            Format::Paddle => ("Paddle", tenfold_paddle::weights_path(&path).metadata().map_or(0, |file| file.len())),
-            #[cfg(feature = "tflite")]
-            Format::Tflite => match tenfold_tflite::Dialect::of(&bytes) {
-                Some(tenfold_tflite::Dialect::Circle) => ("Circle", 0),
-                _ => ("TFLite", 0),
-            },
+            Format::Paddle => tenfold_paddle::weights_path(&path).metadata().map_or(0, |file| file.len()),
+            _ => 0,
         };
-        Ok(FileInfo { format, bytes: bytes.len() as u64 + beside })
+        Ok(FileInfo { format: format.name(&start), bytes: bytes + beside })
     }
 
-    /// The files that a copy of the model needs, its own first: each one's place in the copy's folder, and where it is
-    /// now. The modules that a graph-mode program imports are not among them.
+    /// The same for a model in memory.
     #[doc(hidden)]
-    pub fn parts(path: impl AsRef<Path>) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
-        let (path, bytes) = map(path.as_ref())?;
-        let named = |path: PathBuf| (PathBuf::from(path.file_name().unwrap_or_default()), path);
-        let beside = match Format::of(&bytes) {
-            #[cfg(feature = "onnx")]
-            Ok(Format::Onnx) => tenfold_onnx::side_files(&path)?.into_iter().collect(),
-            #[cfg(feature = "paddle")]
-            Ok(Format::Paddle) => {
-                Vec::from_iter(Some(tenfold_paddle::weights_path(&path)).filter(|file| file.exists()).map(named))
-            }
-            _ => Vec::new(),
-        };
-        Ok([vec![named(path)], beside].concat())
+    pub fn of_bytes(bytes: &[u8]) -> Result<FileInfo, Error> {
+        Ok(FileInfo { format: Format::of(bytes)?.name(bytes), bytes: bytes.len() as u64 })
     }
 }
 
-/// The model's file, and its content.
-fn map(path: &Path) -> Result<(PathBuf, FileBytes), Error> {
+/// As much of a file as tells its format, and the size of all of it.
+fn start_and_size(path: &Path) -> std::io::Result<(Vec<u8>, u64)> {
+    let file = open_plain(path)?;
+    let mut start = Vec::new();
+    (&file).take(4096).read_to_end(&mut start)?;
+    // The key that marks a Paddle program may lie anywhere in its JSON.
+    if start.trim_ascii_start().starts_with(b"{") {
+        (&file).read_to_end(&mut start)?;
+    }
+    Ok((start, file.metadata()?.len()))
+}
+
+/// The model's own file.
+fn find(path: &Path) -> Result<PathBuf, Error> {
     #[cfg(feature = "paddle")]
-    let path = &tenfold_paddle::find_program(path)?;
-    Ok((path.into(), FileBytes::map(path).map_err(|cause| Error::Open { path: path.into(), cause })?))
+    let path = tenfold_paddle::find_program(path)?;
+    Ok(path.to_path_buf())
+}
+
+/// Takes the content of a model's own file. Reading the model adds the files beside it.
+pub fn model_files(path: &Path) -> Result<ModelFiles, Error> {
+    let path = find(path)?;
+    ModelFiles::open(&path).map_err(|cause| Error::Open { path, cause })
 }
 
 /// Also gives the file, if [`read_resized`] can read it.
@@ -81,28 +83,27 @@ pub(crate) fn open(path: &Path) -> Result<(Module, Option<FileBytes>), Error> {
     if crate::is_program(path) {
         return Ok((crate::graph_mode::read(path)?, None));
     }
-    let (_, bytes) = map(path)?;
-    match Format::of(&bytes)? {
-        // Its external data lies beside it.
+    read_files(&mut model_files(path)?)
+}
+
+/// The same for files that are held already.
+pub(crate) fn read_files(files: &mut ModelFiles) -> Result<(Module, Option<FileBytes>), Error> {
+    let bytes = files.model().clone();
+    let (mut module, resizable): (Module, _) = match Format::of(&bytes)? {
+        Format::Text => (str::from_utf8(&bytes).map_err(|_| Error::UnknownFormat)?.parse().map_err(Error::Text)?, None),
         #[cfg(feature = "onnx")]
-        Format::Onnx => Ok((tenfold_onnx::read(path)?, None)),
+        Format::Onnx => (tenfold_onnx::read_files(files)?, None),
         #[cfg(feature = "paddle")]
-        Format::Paddle => Ok((tenfold_paddle::read(path)?, None)),
-        _ => Ok((read_bytes(bytes.clone())?, if_resizable(bytes))),
-    }
+        Format::Paddle => (tenfold_paddle::read_files(files)?, None),
+        #[cfg(feature = "tflite")]
+        Format::Tflite => (tenfold_tflite::read_bytes(bytes.clone())?, Some(bytes)),
+    };
+    module.metadata.sources = files.sources().clone();
+    Ok((module, resizable))
 }
 
 /// The names of an entry point and of one of its inputs, with a shape for that input.
 pub(crate) type InputShape<'a> = (&'a str, &'a str, &'a [usize]);
-
-/// The file, if its format lets inputs take other shapes than it declares.
-pub(crate) fn if_resizable(bytes: FileBytes) -> Option<FileBytes> {
-    match Format::of(&bytes).ok()? {
-        #[cfg(feature = "tflite")]
-        Format::Tflite => Some(bytes),
-        _ => None,
-    }
-}
 
 #[cfg(feature = "tflite")]
 pub(crate) fn read_resized(bytes: FileBytes, shapes: &[InputShape<'_>]) -> Result<Module, Error> {
@@ -126,18 +127,22 @@ pub(crate) fn aliases(_: &Module) -> BTreeMap<String, [Aliases; 2]> {
     BTreeMap::new()
 }
 
-/// The same for a model in memory, which cannot refer to other files.
+#[cfg(feature = "tflite")]
+pub(crate) use tenfold_tflite::{default_shape, is_variable_tensor};
+
+#[cfg(not(feature = "tflite"))]
+pub(crate) fn default_shape(_: &Module, _: &str, _: &str) -> Option<Vec<usize>> {
+    None
+}
+
+#[cfg(not(feature = "tflite"))]
+pub(crate) fn is_variable_tensor(_: &str) -> bool {
+    false
+}
+
+/// Reads a model in memory, which cannot refer to other files.
 pub fn read_bytes(bytes: impl Into<FileBytes>) -> Result<Module, Error> {
-    let bytes = bytes.into();
-    match Format::of(&bytes)? {
-        Format::Text => str::from_utf8(&bytes).map_err(|_| Error::UnknownFormat)?.parse().map_err(Error::Text),
-        #[cfg(feature = "onnx")]
-        Format::Onnx => Ok(tenfold_onnx::read_bytes(bytes)?),
-        #[cfg(feature = "paddle")]
-        Format::Paddle => Ok(tenfold_paddle::read_bytes(&bytes, None)?),
-        #[cfg(feature = "tflite")]
-        Format::Tflite => Ok(tenfold_tflite::read_bytes(bytes)?),
-    }
+    Ok(read_files(&mut bytes.into().into())?.0)
 }
 
 enum Format {
@@ -151,6 +156,22 @@ enum Format {
 }
 
 impl Format {
+    #[cfg_attr(not(feature = "tflite"), allow(unused_variables))]
+    fn name(&self, bytes: &[u8]) -> &'static str {
+        match self {
+            Format::Text => "text form",
+            #[cfg(feature = "onnx")]
+            Format::Onnx => "ONNX",
+            #[cfg(feature = "paddle")]
+            Format::Paddle => "Paddle",
+            #[cfg(feature = "tflite")]
+            Format::Tflite => match tenfold_tflite::Dialect::of(bytes) {
+                Some(tenfold_tflite::Dialect::Circle) => "Circle",
+                _ => "TFLite",
+            },
+        }
+    }
+
     fn of(bytes: &[u8]) -> Result<Format, Error> {
         let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
         match (bytes, mistakes::advice(bytes)) {

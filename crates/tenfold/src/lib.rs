@@ -43,6 +43,8 @@ mod target;
 mod verification;
 
 pub use error::Error;
+#[doc(hidden)]
+pub use formats::model_files;
 pub use formats::{FileInfo, read, read_bytes};
 #[cfg(feature = "graphmode")]
 use graph_mode::is_program;
@@ -65,4 +67,7 @@ pub use tenfold_runtime::{self as runtime, CustomKernels, Delegate};
 #[cfg(feature = "ndarray")]
 pub use tenfold_tensor::ndarray;
 pub use tenfold_tensor::{self as tensor, DType, Datum, DatumRef, Tensor};
+#[cfg(feature = "tflite")]
+#[doc(hidden)]
+pub use tenfold_tflite as tflite;
 pub use verification::{Verdict, Verification};

@@ -17,8 +17,8 @@ const MAX_IDLE: usize = 16;
 
 /// A model that is validated, optimized and ready to run. It is `Send + Sync`, and its clones share everything.
 ///
-/// Each [`run`](Self::run) starts from the initial variables and the same random seed, so its answer depends on its
-/// inputs alone. An [`Interpreter`] keeps that state between runs.
+/// Each [`run`](Self::run) starts from the initial variables, and a random operator without a seed draws other numbers
+/// in each. An [`Interpreter`] keeps its variables between runs, and can be given a seed.
 #[derive(Clone)]
 pub struct Model(pub(crate) Arc<Shared>);
 
@@ -149,7 +149,7 @@ impl Model {
         let idle = self.idle().pop();
         let mut interpreter = idle.unwrap_or_else(|| runtime::Interpreter::new(&self.0.program));
         let values = run(&mut interpreter);
-        interpreter.reset(0);
+        interpreter.start_afresh();
         let mut idle = self.idle();
         if idle.len() < MAX_IDLE {
             idle.push(interpreter);

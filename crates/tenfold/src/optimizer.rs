@@ -1,19 +1,22 @@
 //! Optimizes a module into a file, and shows that the file gives the source's answers.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tenfold_ir::{Graph, Module, NodeId, Op, Pass, PassContext, Sequential, validate};
 use tenfold_opt::verify::{DroppedPass, GuardedPipeline, Verifier, VerifyError};
+use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::ModelFiles;
 
 use crate::target::Target;
-use crate::{Error, Options, Verdict, Verification, read};
+use crate::{Error, Options, Verdict, Verification, formats};
 
 /// Optimizes modules under [`PassContext::current`], with the validator around every pass, and writes them.
 ///
 /// The file is read back and compared with the source before it takes its name. A pass that breaks the graph or
-/// changes the answers is found and left out. A model that cannot be run is still written, as not verified.
+/// changes the answers is found and left out. A model that cannot be run is still written, as not verified, but
+/// not over the file that it was read from. No other file that it was read from is ever written over.
 ///
 /// ```
 /// # std::env::set_current_dir("../..")?;
@@ -58,6 +61,8 @@ pub struct Report {
     pub verdict: Verdict,
     /// The passes that were found at fault.
     pub dropped_passes: Vec<DroppedPass>,
+    /// The side files of the model that was written over. They are left as they are, and the new one does not use them.
+    pub unused_files: Vec<PathBuf>,
 }
 
 /// What a module is made of.
@@ -134,7 +139,19 @@ impl Optimizer {
     /// Writes the optimized module in the format that the path's extension names. The file appears whole or not at all.
     pub fn write(&self, source: Module, path: impl AsRef<Path>) -> Result<Report, Error> {
         let path = path.as_ref();
-        let target = Target::of(path)?;
+        if source.metadata.sources.is_other(path) {
+            return Err(Error::WouldDestroyInput(path.into()));
+        }
+        Ok(self.write_to(source, Target::of(path)?, Some(path))?.0)
+    }
+
+    /// The same, where the file's content is given back, and `name` only tells the format.
+    #[doc(hidden)]
+    pub fn write_to_memory(&self, source: Module, name: &Path) -> Result<(Report, FileBytes), Error> {
+        self.write_to(source, Target::of(name)?, None)
+    }
+
+    fn write_to(&self, source: Module, target: Target, path: Option<&Path>) -> Result<(Report, FileBytes), Error> {
         (self.progress)(Phase::Validating);
         let source = self.verification.options.prepare(source)?;
         if !self.verifies {
@@ -148,9 +165,9 @@ impl Optimizer {
         &self,
         source: &Module,
         target: Target,
-        path: &Path,
+        path: Option<&Path>,
         verifier: Result<&Verifier<'_>, String>,
-    ) -> Result<Report, Error> {
+    ) -> Result<(Report, FileBytes), Error> {
         let context = self.verification.options.limit(target.restrict(PassContext::current()));
         let mut pipeline = GuardedPipeline::new(&self.pipeline, context);
         loop {
@@ -158,11 +175,11 @@ impl Optimizer {
             let optimized = pipeline.run(source)?;
             (self.progress)(Phase::Writing);
             let staged = target.stage(&optimized, path)?;
-            let (staged_path, file_bytes) = staged.file();
+            let files = staged.files()?;
             let verdict = match &verifier {
                 Ok(verifier) => {
                     (self.progress)(Phase::RunningResult);
-                    match verifier.compare(&read_back(staged_path, &optimized)?) {
+                    match verifier.compare(&read_back(files.clone(), &optimized)?) {
                         Ok(agreement) => Verdict::Same(agreement),
                         Err(VerifyError::Disagreement { cause, .. }) => {
                             (self.progress)(Phase::Bisecting);
@@ -177,15 +194,28 @@ impl Optimizer {
                 Err(reason) => Verdict::Unknown(reason.clone()),
             };
             self.verification.check_cancellation()?;
-            let (before, after) = (Census::of(source, target), Census::of(&optimized, target));
-            staged.commit()?;
-            return Ok(Report { before, after, file_bytes, verdict, dropped_passes: pipeline.dropped().to_vec() });
+            let replaces_source = path.is_some_and(|path| source.metadata.sources.is_model(path));
+            if let Verdict::Unknown(reason) = &verdict
+                && replaces_source
+                && self.verifies
+            {
+                return Err(Error::WouldReplaceUnverified(reason.clone()));
+            }
+            let report = Report {
+                before: Census::of(source, target),
+                after: Census::of(&optimized, target),
+                file_bytes: files.others().values().chain([files.model()]).map(|file| file.len() as u64).sum(),
+                verdict,
+                dropped_passes: pipeline.dropped().to_vec(),
+                unused_files: staged.commit()?,
+            };
+            return Ok((report, files.model().clone()));
         }
     }
 }
 
-fn read_back(path: &Path, written: &Module) -> Result<Module, Error> {
-    let mut module = read(path).map_err(|error| Error::WrongFile(error.to_string()))?;
+fn read_back(mut files: ModelFiles, written: &Module) -> Result<Module, Error> {
+    let (mut module, _) = formats::read_files(&mut files).map_err(|error| Error::WrongFile(error.to_string()))?;
     if let Some(violation) = validate(&module).first() {
         return Err(Error::WrongFile(violation.to_string()));
     }

@@ -10,10 +10,11 @@ use tenfold_ir::{Module, PassContext, RunContext, validate};
 use tenfold_opt::{ApplyInterface, Interface, Purpose};
 use tenfold_runtime::{CustomKernels, Delegate, Program};
 use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::ModelFiles;
 
 use crate::interpreter::Signature;
 use crate::origin::Origin;
-use crate::{Error, Model, formats, read_bytes};
+use crate::{Error, Model, formats};
 
 /// How a model is prepared, and where it runs. The passes are those of [`PassContext::current`].
 ///
@@ -73,7 +74,8 @@ impl Options {
         Some(self.cpu.threads).filter(|&threads| threads > 0)
     }
 
-    /// The CPU's instruction set: `avx512`, `avx2`, `neon` or `portable`. One that the machine lacks is an error.
+    /// The CPU's instruction set: `avx512`, `avx2`, `neon` or `portable`. One that the machine lacks is an error, and
+    /// so is any with [`reference_only`](Self::reference_only).
     pub fn isa(mut self, name: &str) -> Self {
         self.cpu.isa = Some(name.into());
         self
@@ -133,7 +135,7 @@ impl Options {
         Options { outputs: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// Opens a model file of any format. The file is mapped, so it must not be edited in place while the model lives.
+    /// Opens a model file of any format. Once it is open, the model no longer depends on its files.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Model, Error> {
         let (module, resizable) = formats::open(path.as_ref())?;
         self.load_within(&PassContext::current(), module, resizable)
@@ -141,8 +143,14 @@ impl Options {
 
     /// Opens a model in memory.
     pub fn open_bytes(&self, bytes: impl Into<FileBytes>) -> Result<Model, Error> {
-        let bytes = bytes.into();
-        self.load_within(&PassContext::current(), read_bytes(bytes.clone())?, formats::if_resizable(bytes))
+        self.open_files(&mut bytes.into().into())
+    }
+
+    /// Opens a model whose file is held already. Those beside it are added.
+    #[doc(hidden)]
+    pub fn open_files(&self, files: &mut ModelFiles) -> Result<Model, Error> {
+        let (module, resizable) = formats::read_files(files)?;
+        self.load_within(&PassContext::current(), module, resizable)
     }
 
     /// Validates and optimizes a module, and makes it ready to run.
@@ -182,6 +190,9 @@ impl Options {
         if !violations.is_empty() {
             return Err(Error::IllFormed(violations));
         }
+        if self.outputs.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Error::InvalidOption("the list of outputs is empty".into()));
+        }
         let mut interface = context.config::<Interface>().cloned().unwrap_or_default();
         interface = self.dims.iter().fold(interface, |interface, (name, size)| interface.with_dim(name, *size));
         interface = self.shapes.iter().fold(interface, |interface, (name, shape)| interface.with_shape(name, shape));
@@ -194,6 +205,9 @@ impl Options {
 
     /// A program for a well-formed module, as it is.
     pub(crate) fn program(&self, module: Module) -> Result<Program, Error> {
+        if self.is_reference_only && self.cpu.isa.is_some() {
+            return Err(Error::InvalidOption("the reference kernels have no instruction set to choose".into()));
+        }
         let cpu = if self.is_reference_only { None } else { Some(self.cpu.delegate()?) };
         let builder =
             Program::builder(module).custom_kernels(self.custom_kernels.clone()).fall_back(self.may_fall_back);

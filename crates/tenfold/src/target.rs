@@ -1,9 +1,12 @@
 //! The format that a model is written in, which its path's extension names.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use tenfold_ir::{Module, PassContext};
+use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::{ModelFiles, StagedModel};
 #[cfg(feature = "tflite")]
 use tenfold_tflite::Dialect;
 
@@ -27,11 +30,9 @@ const TARGETS: &[(&str, Target)] = &[
 ];
 
 /// A model that is written but not yet in its place.
-pub enum Staged {
-    #[cfg(feature = "onnx")]
-    Onnx(tenfold_onnx::Staged),
-    #[cfg(feature = "tflite")]
-    Tflite(tenfold_tflite::Staged),
+pub enum Staged<'a> {
+    OnDisk(StagedModel, &'a Path),
+    InMemory(FileBytes),
 }
 
 impl Target {
@@ -57,12 +58,19 @@ impl Target {
         passes.iter().fold(context, |context, &pass| context.with_disabled(pass))
     }
 
-    pub fn stage(self, module: &Module, path: &Path) -> Result<Staged, Error> {
-        Ok(match self {
+    /// Without a path it is written to memory.
+    pub fn stage<'a>(self, module: &Module, path: Option<&'a Path>) -> Result<Staged<'a>, Error> {
+        Ok(match (self, path) {
             #[cfg(feature = "onnx")]
-            Target::Onnx => Staged::Onnx(tenfold_onnx::stage(module, path)?),
+            (Target::Onnx, Some(path)) => Staged::OnDisk(tenfold_onnx::stage(module, path)?, path),
+            #[cfg(feature = "onnx")]
+            (Target::Onnx, None) => Staged::InMemory(tenfold_onnx::to_bytes(module)?.into()),
             #[cfg(feature = "tflite")]
-            Target::Tflite(dialect) => Staged::Tflite(tenfold_tflite::stage(module, path, dialect)?),
+            (Target::Tflite(dialect), Some(path)) => {
+                Staged::OnDisk(tenfold_tflite::stage(module, path, dialect)?, path)
+            }
+            #[cfg(feature = "tflite")]
+            (Target::Tflite(dialect), None) => Staged::InMemory(tenfold_tflite::to_bytes(module, dialect)?.into()),
         })
     }
 
@@ -76,23 +84,27 @@ impl Target {
     }
 }
 
-impl Staged {
-    /// Where it can be read from, and its size.
-    pub fn file(&self) -> (&Path, u64) {
+fn failure(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| Error::Write { path: path.into(), cause }
+}
+
+impl Staged<'_> {
+    /// What was written, to read it back.
+    pub fn files(&self) -> Result<ModelFiles, Error> {
         match self {
-            #[cfg(feature = "onnx")]
-            Staged::Onnx(staged) => (staged.path(), staged.bytes()),
-            #[cfg(feature = "tflite")]
-            Staged::Tflite(staged) => (staged.path(), staged.bytes()),
+            Staged::OnDisk(staged, path) => staged.files().map_err(failure(path)),
+            Staged::InMemory(bytes) => Ok(bytes.clone().into()),
         }
     }
 
-    pub fn commit(self) -> Result<(), Error> {
-        match self {
-            #[cfg(feature = "onnx")]
-            Staged::Onnx(staged) => Ok(staged.commit()?),
-            #[cfg(feature = "tflite")]
-            Staged::Tflite(staged) => Ok(staged.commit()?),
-        }
+    /// Puts the model in its place, and gives the side files of the one that it replaces.
+    pub fn commit(self) -> Result<Vec<PathBuf>, Error> {
+        let Staged::OnDisk(staged, path) = self else { return Ok(Vec::new()) };
+        #[cfg(feature = "onnx")]
+        let unused = tenfold_onnx::side_files(path).into_iter().collect();
+        #[cfg(not(feature = "onnx"))]
+        let unused = Vec::new();
+        staged.commit().map_err(failure(path))?;
+        Ok(unused)
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use ruff_python_ast as ast;
+use tenfold_tensor::files::find_beside;
 
 use super::{BUILTINS, Frame, Machine, ScopeId, Val};
 use crate::fault::{Fault, Result, fail};
@@ -102,16 +103,19 @@ impl Machine {
             (None, None) if self.sibling(&stem).is_some_and(|path| path.is_dir()) => (None, name),
             (None, None) => return Ok(None),
         };
+        path.iter().for_each(|path| self.sources.add(path));
         let file = path.map(|path| self.read_source(&path)).transpose()?;
         self.load_module(name, package, file).map(Some)
     }
 
-    /// A file or folder in the program's folder. A link that leads out of it is not followed.
+    /// A file or folder in the program's folder, or in that of the resolved program. A link that leads out is not
+    /// followed.
     fn sibling(&self, relative: &Path) -> Option<PathBuf> {
-        let folder = self.folder.as_ref()?;
-        let (path, root) = (folder.join(relative), folder.join(".").canonicalize().ok()?);
-        let real = path.canonicalize().ok()?;
-        (real.starts_with(root) && (real.is_dir() || (real.is_file() && real.extension()? == "py"))).then_some(path)
+        let program = self.program.as_ref()?;
+        let real = find_beside(program, relative).ok().filter(|real| real.is_dir() || real.is_file())?;
+        // Messages name the file as the user knows it.
+        let given = program.with_file_name(relative);
+        Some(if given.exists() { given } else { real })
     }
 
     /// A name that cannot be imported is an error only where it is used, since a script imports much that its network

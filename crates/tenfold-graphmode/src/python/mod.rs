@@ -28,6 +28,7 @@ use ruff_text_size::TextRange;
 use scopes::Scope;
 pub use scopes::{Journal, Place};
 use tenfold_ir::ValueId;
+use tenfold_tensor::files::Sources;
 pub use val::{ClassId, FunctionId, Items, ScopeId, TensorId, Val};
 
 use crate::fault::{Fault, Result};
@@ -75,7 +76,10 @@ pub struct Machine {
     modules: BTreeMap<String, ScopeId>,
     module_infos: BTreeMap<ScopeId, ModuleInfo>,
     /// Where the program's sibling modules are.
-    folder: Option<PathBuf>,
+    /// The file whose neighbours may be imported.
+    program: Option<PathBuf>,
+    /// The files that were read.
+    pub sources: Sources,
     steps: u64,
     max_steps: u64,
     started: Instant,
@@ -96,7 +100,7 @@ impl Frame {
 }
 
 impl Machine {
-    pub fn new(folder: Option<PathBuf>, max_steps: u64) -> Machine {
+    pub fn new(program: Option<PathBuf>, max_steps: u64) -> Machine {
         Machine {
             files: Vec::new(),
             emitter: Emitter::default(),
@@ -113,7 +117,8 @@ impl Machine {
             codes: HashMap::new(),
             modules: BTreeMap::new(),
             module_infos: BTreeMap::new(),
-            folder,
+            sources: program.as_deref().map(Sources::of).unwrap_or_default(),
+            program,
             steps: 0,
             max_steps,
             started: Instant::now(),

@@ -3,7 +3,7 @@
 mod checkpoint;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tenfold_ir::{Op, Tensor, Type, ValueId};
 use tenfold_tensor::{FileBytes, files};
@@ -17,26 +17,28 @@ use crate::python::{Machine, TensorId};
 pub struct Weights {
     /// `None` stands for an entry that holds no numbers.
     entries: BTreeMap<String, Option<Tensor>>,
+    /// The file that they were read from.
+    pub(crate) path: Option<PathBuf>,
 }
 
 impl Weights {
-    /// Maps a `.safetensors` file, or a `.ckpt` under any other name. It must not be edited in place while in use.
+    /// Reads a `.safetensors` file, or a `.ckpt` under any other name.
     pub fn read(path: impl AsRef<Path>) -> std::result::Result<Weights, Error> {
         let path = path.as_ref();
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors")) {
             let tensors = files::read_safetensors(path).map_err(|cause| Error::new("OSError", cause.to_string()))?;
-            return Ok(tensors.into_iter().collect());
+            return Ok(Weights { path: path.canonicalize().ok(), ..tensors.into_iter().collect() });
         }
         let entries = FileBytes::map(path).map_err(|cause| cause.to_string()).and_then(|file| checkpoint::read(&file));
         let entries =
             entries.map_err(|cause| Error::new("OSError", format!("cannot read {}: {cause}", path.display())))?;
-        Ok(Weights { entries: entries.into_iter().collect() })
+        Ok(Weights { entries: entries.into_iter().collect(), path: path.canonicalize().ok() })
     }
 }
 
 impl<S: Into<String>> FromIterator<(S, Tensor)> for Weights {
     fn from_iter<I: IntoIterator<Item = (S, Tensor)>>(tensors: I) -> Self {
-        Weights { entries: tensors.into_iter().map(|(name, tensor)| (name.into(), Some(tensor))).collect() }
+        Weights { entries: tensors.into_iter().map(|(name, tensor)| (name.into(), Some(tensor))).collect(), path: None }
     }
 }
 

@@ -13,11 +13,12 @@ mod order;
 mod table;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use prost::Message;
 use tenfold_ir::{Function, Module};
 use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::ModelFiles;
 
 use crate::error::refuse;
 use crate::tensors::TensorSource;
@@ -32,29 +33,23 @@ type Result<T, E = ReadError> = std::result::Result<T, E>;
 /// An operator that tenfold does not know becomes an opaque node. A node whose operands do not suit it gets outputs of
 /// unknown type, so that [`tenfold_ir::validate`] can report all such faults together.
 pub fn read(path: impl AsRef<Path>) -> Result<Module> {
-    Ok(read_file(path.as_ref())?.0)
-}
-
-/// The files of weights that [`read`] reads: the location that the model gives, with the file that is found for it.
-pub fn side_files(path: impl AsRef<Path>) -> Result<BTreeMap<PathBuf, PathBuf>> {
-    Ok(read_file(path.as_ref())?.1.locations)
-}
-
-fn read_file(path: &Path) -> Result<(Module, TensorSource)> {
-    read_model(FileBytes::map(path).map_err(ReadError::io(path))?, Some(path))
+    let path = path.as_ref();
+    read_files(&mut ModelFiles::open(path).map_err(ReadError::io(path))?)
 }
 
 /// Reads a model in memory, which cannot have external data.
 pub fn read_bytes(bytes: impl Into<FileBytes>) -> Result<Module> {
-    Ok(read_model(bytes.into(), None)?.0)
+    read_files(&mut bytes.into().into())
 }
 
-fn read_model(file: FileBytes, path: Option<&Path>) -> Result<(Module, TensorSource)> {
+/// Reads a model from its files, which gain those of its external data.
+pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
+    let file = files.model().clone();
     census::check(census::Kind::Model, &file)?;
     let model = proto::Model::decode(file.to_bytes());
     let mut model = model.map_err(|error| ReadError::caused_by(error).within("this is not an ONNX model"))?;
     let Some(main) = &model.graph else { refuse!("this is not an ONNX model: it has no graph") };
-    let mut reader = graphs::Reader::new(&model, file.len(), TensorSource::new(file, path))?;
+    let mut reader = graphs::Reader::new(&model, file.len(), TensorSource::new(files.clone()))?;
     reader.read_main(main, model.ir_version)?;
 
     let (mut function, tensors) = (Function::entry("main", reader.graph), reader.tensors);
@@ -65,7 +60,9 @@ fn read_model(file: FileBytes, path: Option<&Path>) -> Result<(Module, TensorSou
     let text = |property: proto::Property| (property.key, String::from_utf8_lossy(&property.value).into_owned());
     module.metadata.properties = model.properties.drain(..).map(text).collect();
     module.metadata.format_data.insert(proto::HEADER_KEY.into(), header(model).encode_to_vec());
-    Ok((module, tensors))
+    *files = tensors.files;
+    module.metadata.sources = files.sources().clone();
+    Ok(module)
 }
 
 /// What a writer needs besides the graph: who made the model, its declared interface, and its documentation.

@@ -135,7 +135,7 @@ fn unnamed_sizes_are_not_equal_and_declared_outputs_are_not_believed() {
 
 #[test]
 fn typed_and_sparse_elements_are_read() {
-    let mut source = TensorSource::new(FileBytes::default(), None);
+    let mut source = TensorSource::new(FileBytes::default().into());
     let typed = proto::Tensor { dims: vec![2], dtype: 3, int32s: vec![-1, 5], ..Default::default() };
     assert_eq!(source.dense(&typed).unwrap(), Tensor::vector(vec![-1i8, 5]));
     let sparse = |indices: Vec<i64>, dims| proto::SparseTensor {
@@ -187,6 +187,21 @@ fn a_model_and_its_data_may_be_links_into_another_folder() {
     }
     let graph = read(snapshot.path().join("m.onnx")).unwrap().functions.remove(0).graph;
     assert_eq!(graph.values().find_map(|value| graph.constant(value)), Some(&Tensor::scalar(2.5f32)));
+}
+
+#[cfg(unix)]
+#[test]
+fn external_data_may_not_be_a_link_out_of_the_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let private = tempfile::tempdir().unwrap();
+    fs::write(private.path().join("secret"), [0; 8]).unwrap();
+    std::os::unix::fs::symlink(private.path().join("secret"), folder.path().join("file")).unwrap();
+    std::os::unix::fs::symlink(private.path(), folder.path().join("folder")).unwrap();
+    for location in ["file", "folder/secret"] {
+        fs::write(folder.path().join("m.onnx"), with_external(location, "0")).unwrap();
+        let error = read(folder.path().join("m.onnx")).unwrap_err().to_string();
+        assert!(error.contains("leads out of the model's folder"), "{error}");
+    }
 }
 
 #[test]

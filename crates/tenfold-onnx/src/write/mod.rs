@@ -17,8 +17,9 @@ mod suppression;
 use std::collections::{BTreeMap, HashMap};
 
 use bytes::Bytes;
-pub use files::{Staged, stage, write};
+pub use files::{stage, write};
 use prost::Message;
+pub use replaced::side_files;
 use tenfold_ir::{Module, Tensor};
 
 use crate::error::inexpressible;

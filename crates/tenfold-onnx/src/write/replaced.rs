@@ -1,49 +1,38 @@
-//! The side files of a model that is written over, which would otherwise pile up.
+//! The side files of a model that is about to be written over.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use prost::Message;
 use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::find_beside;
 
-use crate::proto;
+use crate::{census, proto};
 
-pub fn folder(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The files directly beside a model that hold its initializers. What is not a model has none.
+/// The existing files that the model at a path names as its external data. What is not a model has none.
 pub fn side_files(path: &Path) -> BTreeSet<PathBuf> {
-    let file = path.is_file().then(|| FileBytes::map(path).ok()).flatten();
-    let model = file.and_then(|file| proto::Model::decode(file.to_bytes()).ok());
-    let mut pending: Vec<&proto::Graph> = model.iter().flat_map(|model| &model.graph).collect();
-    let mut files = BTreeSet::new();
-    while let Some(graph) = pending.pop() {
-        pending.extend(graph.nodes.iter().flat_map(proto::Node::bodies));
-        let attributes = graph.nodes.iter().flat_map(|node| &node.attributes);
-        let tensors = graph.initializers.iter().chain(attributes.filter_map(|attribute| attribute.tensor.as_deref()));
-        let entries = tensors.filter(|tensor| tensor.location == proto::EXTERNAL).flat_map(|tensor| &tensor.external);
-        for location in entries.filter(|entry| entry.key == "location").filter_map(|e| str::from_utf8(&e.value).ok()) {
-            let mut parts = Path::new(location).components().filter(|part| *part != Component::CurDir);
-            if let (Some(Component::Normal(name)), None) = (parts.next(), parts.next()) {
-                files.insert(folder(path).join(name));
-            }
-        }
-    }
-    files
+    let file = FileBytes::map(path).ok().filter(|file| census::check(census::Kind::Model, file).is_ok());
+    let model = file.and_then(|file| proto::Model::decode(file.to_bytes()).ok()).unwrap_or_default();
+    let external = tensors(&model).into_iter().filter(|tensor| tensor.location == proto::EXTERNAL);
+    let entries = external.flat_map(|tensor| &tensor.external).filter(|entry| entry.key == "location");
+    let locations: BTreeSet<_> = entries.filter_map(|entry| str::from_utf8(&entry.value).ok()).collect();
+    locations.into_iter().filter_map(|location| find_beside(path, Path::new(location)).ok()).collect()
 }
 
-/// Removes those of the files that no model beside `path` uses. The new model is in place, so a failure is harmless.
-pub fn remove_unused(mut files: BTreeSet<PathBuf>, path: &Path) {
-    let Some(Ok(entries)) = (!files.is_empty()).then(|| fs::read_dir(folder(path))) else { return };
-    let is_model =
-        |other: &PathBuf| other.extension().is_some_and(|end| end == "onnx") || other.file_name() == path.file_name();
-    for model in entries.flatten().map(|entry| entry.path()).filter(is_model) {
-        files.remove(&model);
-        files = &files - &side_files(&model);
-    }
-    for file in files {
-        let _ = fs::remove_file(file);
+fn tensors(model: &proto::Model) -> Vec<&proto::Tensor> {
+    let mut graphs: Vec<&proto::Graph> = model.graph.iter().collect();
+    let mut nodes: Vec<&proto::Node> = model.functions.iter().flat_map(|function| &function.nodes).collect();
+    let mut tensors = Vec::new();
+    loop {
+        if let Some(graph) = graphs.pop() {
+            nodes.extend(&graph.nodes);
+            tensors.extend(&graph.initializers);
+            tensors.extend(graph.sparse_initializers.iter().flat_map(|sparse| sparse.values.iter()));
+        } else if let Some(node) = nodes.pop() {
+            graphs.extend(node.bodies());
+            tensors.extend(node.attributes.iter().filter_map(|attribute| attribute.tensor.as_deref()));
+        } else {
+            return tensors;
+        }
     }
 }

@@ -11,17 +11,26 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod model;
 mod npy;
 mod npy_header;
 mod npz;
+mod places;
 mod safetensors;
+pub(crate) mod snapshot;
 mod staged;
+mod system;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 #[doc(hidden)]
-pub use staged::StagedFile;
+pub use self::{
+    model::ModelFiles,
+    places::{Sources, find_beside, follow_links},
+    snapshot::open_plain,
+    staged::{FinishedFile, StagedFile, StagedModel},
+};
 
 use crate::{FileBytes, Tensor, printable};
 
@@ -48,16 +57,20 @@ fn attempt<T>(action: &'static str, path: &Path, job: impl FnOnce(&Path) -> Resu
 }
 
 /// Reads a `.npy` file, in either axis order and either byte order. Byte strings must be UTF-8.
-///
-/// The file is not mapped, so it may be overwritten while the tensor lives.
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Tensor, FileError> {
     attempt("read", path.as_ref(), |path| npy::read(fs::read(path)?.into()))
 }
 
-/// Writes a `.npy` file. A tensor that NumPy cannot hold (`bf16`, `i4`, `u4`, or a string that ends in a NUL) is
-/// refused before the file is touched.
+/// Writes a `.npy` file, which appears whole or not at all. A tensor that NumPy cannot hold (`bf16`, `i4`, `u4`, or a
+/// string that ends in a NUL) is refused.
 pub fn write_npy(path: impl AsRef<Path>, tensor: &Tensor) -> Result<(), FileError> {
-    attempt("write", path.as_ref(), |path| npy::write(path, tensor))
+    attempt("write", path.as_ref(), |path| Ok(npy::stage(path, tensor)?.commit()?))
+}
+
+/// The same, short of putting the file at its path.
+#[doc(hidden)]
+pub fn stage_npy(path: &Path, tensor: &Tensor) -> Result<StagedFile, FileError> {
+    attempt("write", path, |path| npy::stage(path, tensor))
 }
 
 /// Reads the arrays of a `.npz` file, stored or deflated, in the archive's order. The names lack the `.npy` suffix.
@@ -65,8 +78,7 @@ pub fn read_npz(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>, FileErr
     attempt("read", path.as_ref(), |path| npz::read(&FileBytes::map(path)?))
 }
 
-/// Maps a `.safetensors` file, on the terms of [`FileBytes::map`]. The tensors point into it and come in the order of
-/// their data.
+/// Reads a `.safetensors` file through [`FileBytes::map`]. The tensors come in the order of their data.
 pub fn read_safetensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>, FileError> {
     attempt("read", path.as_ref(), |path| safetensors::read(&FileBytes::map(path)?))
 }

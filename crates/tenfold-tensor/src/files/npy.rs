@@ -1,12 +1,10 @@
 //! The elements of a `.npy` file.
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::iter;
 use std::path::Path;
 
-use super::Cause;
 use super::npy_header::{self, Header, Item};
+use super::{Cause, StagedFile};
 use crate::{FileBytes, Tensor, element_count};
 
 pub fn read(file: FileBytes) -> Result<Tensor, Cause> {
@@ -64,7 +62,7 @@ fn to_row_major(column_major: &[u8], shape: &[usize], item_size: usize) -> Vec<u
     row_major
 }
 
-pub fn write(path: &Path, tensor: &Tensor) -> Result<(), Cause> {
+pub fn stage(path: &Path, tensor: &Tensor) -> Result<StagedFile, Cause> {
     let strings = tensor.as_slice::<String>().ok();
     if let Some(index) = strings.unwrap_or_default().iter().position(|text| text.ends_with('\0')) {
         return Err(format!("string {index} ends in a NUL, which NumPy would drop").into());
@@ -73,13 +71,15 @@ pub fn write(path: &Path, tensor: &Tensor) -> Result<(), Cause> {
     let item = if strings.is_some() { Item::Utf32 { width } } else { Item::Number(tensor.dtype()) };
     let header = npy_header::encode(item, tensor.shape())?;
 
-    let mut file = BufWriter::new(File::create(path)?);
-    file.write_all(&header)?;
-    file.write_all(tensor.bytes())?;
-    for text in strings.unwrap_or_default() {
-        for character in text.chars().chain(iter::repeat('\0')).take(width) {
-            file.write_all(&u32::from(character).to_le_bytes())?;
+    let staged = StagedFile::holding(path, |file| {
+        file.write_all(&header)?;
+        file.write_all(tensor.bytes())?;
+        for text in strings.unwrap_or_default() {
+            for character in text.chars().chain(iter::repeat('\0')).take(width) {
+                file.write_all(&u32::from(character).to_le_bytes())?;
+            }
         }
-    }
-    Ok(file.flush()?)
+        Ok(())
+    });
+    Ok(staged?)
 }

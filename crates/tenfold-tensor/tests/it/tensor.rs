@@ -57,14 +57,15 @@ fn equality_compares_bits() {
 
 #[test]
 fn released_pages_come_back_unchanged() {
-    let contents: Vec<u8> = (0..20_000).map(|index| (index % 251) as u8).collect();
+    let contents: Vec<u8> = (0..300_000).map(|index| (index % 251) as u8).collect();
     let file = file_with(&contents);
     let mapped = FileBytes::map(&file).unwrap();
-    assert!(mapped.slice(0..20_001).is_none());
+    std::fs::write(&file, []).unwrap();
+    assert!(mapped.slice(0..300_001).is_none());
     for bytes in [mapped.clone(), mapped.adopt(contents.clone().into()), contents.clone().into()] {
         let tensor = Tensor::from_bytes(DType::U8, &[15_000], bytes.slice(5_000..20_000).unwrap()).unwrap();
         tensor.release_pages();
-        assert_eq!(tensor.bytes(), &contents[5_000..]);
+        assert_eq!(tensor.bytes(), &contents[5_000..20_000]);
     }
 }
 

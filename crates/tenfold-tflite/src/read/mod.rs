@@ -19,6 +19,7 @@ use std::path::Path;
 
 use tenfold_ir::{Function, Graph, Module, Type};
 use tenfold_tensor::FileBytes;
+use tenfold_tensor::files::Sources;
 
 use self::canvas::Canvas;
 pub use self::known::known_operators;
@@ -39,7 +40,9 @@ type InputShape<'a> = (&'a str, &'a str, &'a [usize]);
 /// no signature names it. An operator that tenfold does not know becomes an opaque node.
 pub fn read(path: impl AsRef<Path>) -> Result<Module> {
     let path = path.as_ref();
-    read_bytes(FileBytes::map(path).map_err(|cause| ReadError::Io { path: path.into(), cause })?)
+    let mut module = read_bytes(FileBytes::map(path).map_err(|cause| ReadError::Io { path: path.into(), cause })?)?;
+    module.metadata.sources = Sources::of(path);
+    Ok(module)
 }
 
 /// The same for a model in memory.

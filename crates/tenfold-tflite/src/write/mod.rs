@@ -17,11 +17,11 @@ mod verbatim;
 mod versions;
 
 use std::collections::BTreeMap;
-use std::io::{self, BufWriter};
+use std::io;
 use std::path::Path;
 
 use tenfold_ir::{Graph, Module, NodeId, Op};
-use tenfold_tensor::files::StagedFile;
+use tenfold_tensor::files::{StagedFile, StagedModel};
 
 use crate::error::inexpressible;
 use crate::file::{self, Layout, MAX_FLATBUFFER_BYTES};
@@ -29,23 +29,18 @@ use crate::{Dialect, WriteError};
 
 type Result<T, E = WriteError> = std::result::Result<T, E>;
 
-/// A model that is written but not yet in its place. Dropping it removes its file.
-#[derive(Debug)]
-#[must_use = "the model only reaches its path through `commit`"]
-pub struct Staged(StagedFile);
-
 /// Writes a well-formed module to a path. The file appears whole or not at all.
 pub fn write(module: &Module, path: impl AsRef<Path>, dialect: Dialect) -> Result<()> {
-    stage(module, path, dialect)?.commit()
+    let path = path.as_ref();
+    stage(module, path, dialect)?.commit().map_err(failure(path))
 }
 
-/// Writes a well-formed module to a temporary file beside `path`, which stays as it is until [`Staged::commit`].
-pub fn stage(module: &Module, path: impl AsRef<Path>, dialect: Dialect) -> Result<Staged> {
-    let (path, model) = (path.as_ref(), model(module, dialect)?);
+/// The same, short of putting the file at its path.
+pub fn stage(module: &Module, path: &Path, dialect: Dialect) -> Result<StagedModel> {
+    let model = model(module, dialect)?;
     let layout = Layout::of(&model, MAX_FLATBUFFER_BYTES)?;
-    let staged = StagedFile::beside(path).map_err(failure(path))?;
-    layout.write(&mut BufWriter::with_capacity(1 << 16, staged.file())).map_err(failure(path))?;
-    Ok(Staged(staged))
+    let file = StagedFile::holding(path, |mut out| layout.write(&mut out)).map_err(failure(path))?;
+    Ok(StagedModel { model: file.made_from(&module.metadata.sources), side_file: None })
 }
 
 /// A well-formed module as the bytes of a model.
@@ -62,24 +57,6 @@ pub fn operator_counts(module: &Module, dialect: Dialect) -> Result<BTreeMap<Str
         *counts.entry(step.name).or_default() += 1;
     }
     Ok(counts)
-}
-
-impl Staged {
-    /// Where the model can be read from until it is committed.
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    /// The size of the model.
-    pub fn bytes(&self) -> u64 {
-        self.0.file().metadata().map_or(0, |metadata| metadata.len())
-    }
-
-    /// Puts the model at its path in one step.
-    pub fn commit(self) -> Result<()> {
-        let target = self.0.target().to_owned();
-        self.0.commit().map_err(failure(&target))
-    }
 }
 
 fn failure(path: &Path) -> impl Fn(io::Error) -> WriteError {

@@ -19,7 +19,7 @@ pub struct Check {
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
-    program: ProgramFlags,
+    pub program: ProgramFlags,
 }
 
 impl Check {

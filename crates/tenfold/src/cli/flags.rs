@@ -11,15 +11,15 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 
 use crate::cli::table::Table;
-use crate::cli::{Result, note};
+use crate::cli::{Result, note, warn_of_unused};
 
 #[derive(Args)]
 #[command(next_help_heading = "Passes")]
 pub struct PassFlags {
-    /// The optimization level; -O0 runs no pass
-    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
+    /// The optimization level; -O0 runs no pass [default: 2]
+    #[arg(short = 'O', value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
     #[arg(overrides_with = "level")]
-    level: u8,
+    level: Option<u8>,
     /// Run a pass whatever its level
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = pass_name)]
     enable: Vec<String>,
@@ -42,13 +42,19 @@ impl PassFlags {
         !self.print_after.is_empty()
     }
 
+    /// For a command that runs no pass. Those that are named to run or to print are told of by [`scope`](Self::scope).
+    pub fn warn_of_unused(&self, reason: &str) {
+        let flags = [("-O", self.level.is_some()), ("--disable", !self.disable.is_empty())];
+        warn_of_unused(&flags, reason);
+    }
+
     /// Does `work` with these flags as the current pass context.
-    pub fn scope(&self, work: impl FnOnce() -> Result) -> Result {
-        let mut context = self.interface.context().with_opt_level(self.level);
+    pub fn scope<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mut context = self.interface.context().with_opt_level(self.level.unwrap_or(2));
         context = self.enable.iter().fold(context, PassContext::with_required);
         context = self.disable.iter().fold(context, PassContext::with_disabled);
         let timing = Arc::new(TimingInstrument::default());
-        if self.time_passes {
+        if self.time_passes || !self.enable.is_empty() || self.prints() {
             context = context.with_instrument(timing.clone());
         }
         if !self.print_after.is_empty() {
@@ -56,6 +62,12 @@ impl PassFlags {
                 context.with_instrument(Arc::new(PrintAfterInstrument::new(&self.print_after, std::io::stderr())));
         }
         let outcome = context.scope(work)?;
+        for (flag, passes) in [("--enable", &self.enable), ("--print-after", &self.print_after)] {
+            for pass in passes.iter().filter(|_| outcome.is_ok()) {
+                let has_run = timing.times().iter().any(|time| time.pass == *pass);
+                warn_of_unused(&[(&format!("{flag} {pass}"), !has_run)], "here, since that pass did not run");
+            }
+        }
         if self.time_passes {
             let mut table = Table::new(["<pass", ">runs", ">changes", ">ms"]);
             for time in timing.times() {
@@ -101,9 +113,9 @@ enum DelegateName {
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct EngineFlags {
-    /// Where the model runs
-    #[arg(long, value_enum, default_value = "cpu", overrides_with = "delegate")]
-    delegate: DelegateName,
+    /// Where the model runs [default: cpu]
+    #[arg(long, value_enum, overrides_with = "delegate")]
+    delegate: Option<DelegateName>,
     /// The threads of one run [default: one for each core]
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1024))]
     #[arg(overrides_with = "threads")]
@@ -132,18 +144,47 @@ pub struct EngineFlags {
 }
 
 impl EngineFlags {
+    /// The limits on a run and on the passes.
+    pub fn limits(&self) -> RunContext {
+        let limits = self.timeout.into_iter().fold(self.caller.clone(), RunContext::with_timeout);
+        self.max_memory.into_iter().fold(limits, RunContext::with_memory_limit)
+    }
+
+    /// For a command that runs no pass and no model.
+    pub fn warn_of_unused_limits(&self, reason: &str) {
+        warn_of_unused(&[("--timeout", self.timeout.is_some()), ("--max-memory", self.max_memory.is_some())], reason);
+    }
+
+    /// For a command that runs no model.
+    pub fn warn_of_unused(&self, reason: &str) {
+        warn_of_unused(&[("--delegate", self.delegate.is_some()), ("--device", self.device.is_some())], reason);
+        warn_of_unused(&self.cpu_flags(), reason);
+        warn_of_unused(&self.gpu_flags(), reason);
+    }
+
+    fn cpu_flags(&self) -> [(&'static str, bool); 2] {
+        [("--threads", self.threads.is_some()), ("--isa", self.isa.is_some())]
+    }
+
+    fn gpu_flags(&self) -> [(&'static str, bool); 2] {
+        [("--fall-back", self.fall_back), ("--allow-precision-loss", self.allow_precision_loss)]
+    }
+
     pub fn options(&self) -> Result<Options> {
-        let mut options = Options::new().limits(self.caller.clone()).fall_back(self.fall_back);
-        options = options.reference_only(self.delegate == DelegateName::Reference);
-        options = self.timeout.into_iter().fold(options, Options::timeout);
-        options = self.max_memory.into_iter().fold(options, Options::max_memory);
-        if self.delegate == DelegateName::Gpu {
+        let mut options = Options::new().limits(self.limits()).fall_back(self.fall_back);
+        if self.delegate == Some(DelegateName::Gpu) {
             let gpu = GpuOptions::default().with_precision_loss(self.allow_precision_loss);
             options = options.delegate(Arc::new(GpuDelegate::new(
                 self.device.as_deref().into_iter().fold(gpu, GpuOptions::with_device),
             )));
         } else if self.device.is_some() {
             return Err("--device picks a GPU, so it needs --delegate gpu".into());
+        } else {
+            warn_of_unused(&self.gpu_flags(), "without --delegate gpu");
+        }
+        if self.delegate == Some(DelegateName::Reference) {
+            warn_of_unused(&self.cpu_flags(), "with --delegate reference");
+            return Ok(options.reference_only(true));
         }
         let options = self.threads.into_iter().fold(options, Options::threads);
         Ok(self.isa.as_deref().into_iter().fold(options, Options::isa))

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::ir::Type;
+use crate::ir::{Module, Type};
 use crate::opt::verify::Inputs;
-use crate::tensor::files;
+use crate::tensor::files::{self, Sources};
 use crate::{Datum, Model, Port, Tensor};
 
 use crate::cli::{Result, counted, note, printable};
@@ -19,8 +19,18 @@ enum Pending {
 /// Binds `NAME=FILE` by name, then each `FILE` to the next free input that has no default. The arrays of an archive
 /// bind by their own names, or in order if they are NumPy's `arr_0`, `arr_1` and so on.
 pub fn bind(arguments: &[PathBuf], ports: &[Port]) -> Result<Inputs> {
+    bind_all(gather(arguments, ports)?, ports)
+}
+
+/// The same for tensors in memory.
+pub fn bind_held(tensors: &[(String, Tensor)], ports: &[Port]) -> Result<Inputs> {
+    let pending = |(name, tensor): &(String, Tensor)| (Some(name.clone()), Pending::Tensor(tensor.clone()));
+    bind_all(tensors.iter().map(pending).collect(), ports)
+}
+
+fn bind_all(gathered: Vec<(Option<String>, Pending)>, ports: &[Port]) -> Result<Inputs> {
     let (mut named, mut positional) = (Vec::new(), Vec::new());
-    for (name, content) in gather(arguments, ports)? {
+    for (name, content) in gathered {
         match name {
             Some(name) => named.push((name, content)),
             None => positional.push(content),
@@ -76,6 +86,13 @@ fn gather(arguments: &[PathBuf], ports: &[Port]) -> Result<Vec<(Option<String>, 
         gathered.extend(found.into_iter().map(|(own, content)| (own.filter(is_name), content)));
     }
     Ok(gathered)
+}
+
+/// The files that a module was read from, and those that these arguments name.
+pub fn with_sources(module: &Module, arguments: &[PathBuf]) -> Sources {
+    let mut sources = module.metadata.sources.clone();
+    arguments.iter().for_each(|argument| sources.add(split(argument).1));
+    sources
 }
 
 /// Both a name and a path may hold `=`, so the files that exist decide.

@@ -8,6 +8,7 @@ mod flags;
 mod inputs;
 mod inspect;
 mod optimize;
+mod output_files;
 mod passes;
 mod profile;
 mod run;
@@ -20,7 +21,9 @@ use std::io::{self, Write};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::RunContext;
+use crate::tensor::FileBytes;
+use crate::tensor::files::ModelFiles;
+use crate::{RunContext, Tensor};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -68,7 +71,7 @@ impl Command {
         match self {
             Command::Run(command) => command.passes.scope(|| command.execute(out)),
             Command::Bench(command) => command.passes.scope(|| command.execute(out)),
-            Command::Optimize(command) => command.passes.scope(|| command.execute(out)),
+            Command::Optimize(command) => command.passes.scope(|| command.execute(out)).map(drop),
             Command::Diff(command) => command.execute(out),
             Command::Check(command) => command.execute(out),
             Command::Devices => devices::list(out),
@@ -103,13 +106,43 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
+/// What a program that calls a command holds in memory, in place of files.
+#[derive(Clone, Default)]
+pub struct Held {
+    /// The model. Its path is then not looked at.
+    pub model: Option<ModelFiles>,
+    /// Inputs for `optimize`, by name.
+    pub inputs: Vec<(String, Tensor)>,
+    /// Whether `optimize` gives its result back. Its path then only tells the format.
+    pub takes_result: bool,
+}
+
 /// The same for a caller who takes what it prints, and who can cancel `optimize` through `cx`.
-pub fn run(arguments: impl IntoIterator<Item = OsString>, out: &mut dyn Write, cx: RunContext) -> Result {
+pub fn run(
+    arguments: impl IntoIterator<Item = OsString>,
+    held: Held,
+    out: &mut dyn Write,
+    cx: RunContext,
+) -> Result<Option<FileBytes>> {
     let mut command = Cli::try_parse_from(arguments)?.command;
-    if let Command::Optimize(optimize) = &mut command {
-        optimize.engine.caller = cx;
+    match &mut command {
+        Command::Optimize(optimize) => {
+            optimize.engine.caller = cx;
+            optimize.program.held = held;
+            return optimize.passes.scope(|| optimize.execute(out));
+        }
+        Command::Check(check) => check.program.held = held,
+        Command::Inspect(inspect) => inspect.program.held = held,
+        _ => {}
     }
-    command.execute(out)
+    command.execute(out).map(|()| None)
+}
+
+/// Says which of these flags were given in vain, and why.
+fn warn_of_unused(flags: &[(&str, bool)], reason: &str) {
+    for (flag, _) in flags.iter().filter(|(_, is_given)| *is_given) {
+        note(&format!("warning: {flag} has no effect {reason}"));
+    }
 }
 
 /// Writes a line to standard error. If that is closed, there is nowhere left to say so.

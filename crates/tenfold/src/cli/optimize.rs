@@ -5,7 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::{Census, Optimizer, Phase, Report, Verdict};
+use crate::ir::Module;
+use crate::tensor::FileBytes;
+use crate::{Census, Optimizer, Options, Phase, Port, Report, Verdict, Verification};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
@@ -13,7 +15,7 @@ use serde_json::{Value, json};
 use crate::cli::flags::{EngineFlags, PassFlags};
 use crate::cli::source::ProgramFlags;
 use crate::cli::table::Table;
-use crate::cli::{Result, diff, printable};
+use crate::cli::{Result, diff, inputs, printable, warn_of_unused};
 
 #[derive(Args)]
 pub struct Optimize {
@@ -25,14 +27,14 @@ pub struct Optimize {
     /// The file to write: .onnx, .tflite or .circle. It appears whole or not at all
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Do not run the models to compare them
+    /// Do not run the models to compare them, and let the result replace its source all the same
     #[arg(long)]
     no_verify: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    program: ProgramFlags,
+    pub program: ProgramFlags,
     #[command(flatten)]
     pub engine: EngineFlags,
     #[command(flatten)]
@@ -40,25 +42,45 @@ pub struct Optimize {
 }
 
 impl Optimize {
-    pub fn execute(&self, out: &mut dyn Write) -> Result {
+    /// Gives the result, if the caller takes it.
+    pub fn execute(&self, out: &mut dyn Write) -> Result<Option<FileBytes>> {
         let file = self.program.only_source(&self.model, &self.inputs)?;
-        let source = file.read()?;
+        let mut source = file.read()?;
+        source.metadata.sources = inputs::with_sources(&source, &self.inputs);
         // The result may replace the source.
         let source_bytes = file.bytes()?;
-        let verification = diff::verification(&self.engine, &self.inputs, &source)?;
-        let mut optimizer = Optimizer::new().verification(verification).verify(!self.no_verify);
+        let mut optimizer = Optimizer::new().verification(self.verification(&source)?).verify(!self.no_verify);
         if !self.passes.prints() {
             optimizer = optimizer.on_progress(progress_bar()?);
         }
-        let report = optimizer.write(source, &self.output);
+        let outcome = if self.program.held.takes_result {
+            optimizer.write_to_memory(source, &self.output).map(|(report, content)| (report, Some(content)))
+        } else {
+            optimizer.write(source, &self.output).map(|report| (report, None))
+        };
         drop(optimizer);
-        let report = report?;
+        let (report, content) = outcome?;
         let file_bytes = [source_bytes, report.file_bytes];
         if self.json {
-            Ok(writeln!(out, "{}", to_json(&report, file_bytes))?)
+            writeln!(out, "{}", to_json(&report, file_bytes))?;
         } else {
-            write_report(out, &report, file_bytes)
+            write_report(out, &report, file_bytes)?;
         }
+        Ok(content)
+    }
+
+    fn verification(&self, source: &Module) -> Result<Verification> {
+        if self.no_verify {
+            let has_idle_inputs = !self.inputs.is_empty() && !crate::is_program(&self.model);
+            warn_of_unused(&[("INPUT", has_idle_inputs)], "with --no-verify");
+            self.engine.warn_of_unused("with --no-verify");
+            return Ok(Verification::new(Options::new().limits(self.engine.limits())));
+        }
+        let verification = diff::verification(&self.engine, &self.inputs, source)?;
+        Ok(match &self.program.held.inputs[..] {
+            [] => verification,
+            held => verification.inputs(inputs::bind_held(held, &Port::inputs_of(source))?),
+        })
     }
 }
 
@@ -105,6 +127,9 @@ fn write_report(out: &mut dyn Write, report: &Report, file_bytes: [u64; 2]) -> R
     for pass in &report.dropped_passes {
         writeln!(out, "pass {} is at fault, and was left out: {}", pass.name, pass.cause)?;
     }
+    for file in &report.unused_files {
+        writeln!(out, "{file:?} held data of the model that was replaced; it is kept, but this one no longer uses it")?;
+    }
     match &report.verdict {
         Verdict::Same(agreement) => diff::write_agreement(out, "verified", agreement),
         verdict => Ok(writeln!(out, "not verified: {}", reason(verdict).unwrap_or_default())?),
@@ -139,6 +164,7 @@ fn to_json(report: &Report, file_bytes: [u64; 2]) -> Value {
         "largest_difference": agreement.map(|agreement| agreement.largest_difference),
         "samples": agreement.iter().flat_map(|agreement| &agreement.samples).map(sizes).collect::<Value>(),
         "unvaried": agreement.iter().flat_map(|agreement| agreement.unvaried.clone()).collect::<Value>(),
+        "unused_files": report.unused_files.iter().map(|file| file.to_string_lossy()).collect::<Value>(),
         "dropped_passes": dropped.clone().map(|pass| pass.name.clone()).collect::<Value>(),
         "faults": dropped.map(|pass| (pass.name.clone(), pass.cause.clone())).collect::<Value>(),
     })

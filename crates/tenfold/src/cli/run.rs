@@ -1,16 +1,14 @@
 //! `tenfold run`.
 
-use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::tensor::files;
-use crate::{Datum, Outputs};
-use clap::{Args, ValueEnum};
+use clap::Args;
 
 use crate::cli::flags::{EngineFlags, PassFlags, note_fallbacks};
+use crate::cli::output_files::{Format, OutputFiles};
 use crate::cli::source::ProgramFlags;
-use crate::cli::{Result, inputs, summary};
+use crate::cli::{Result, inputs, summary, warn_of_unused};
 
 #[derive(Args)]
 pub struct Run {
@@ -22,9 +20,12 @@ pub struct Run {
     /// Write output_0.npy, output_1.npy, … to this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// The format of the files that -o writes
-    #[arg(long, value_enum, default_value = "npy")]
-    format: Format,
+    /// The format of the files that -o writes [default: npy]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Make the random operators that have no seed draw the same numbers each time
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     #[command(flatten)]
     program: ProgramFlags,
     #[command(flatten)]
@@ -33,44 +34,29 @@ pub struct Run {
     pub passes: PassFlags,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Npy,
-    Pb,
-}
-
 impl Run {
     pub fn execute(&self, out: &mut dyn Write) -> Result {
         let source = self.program.only_source(&self.model, &self.inputs)?;
         let model = source.open(&self.engine.options()?)?;
+        warn_of_unused(&[("--format", self.format.is_some() && self.output.is_none())], "without -o");
+        let format = self.format.unwrap_or(Format::Npy);
+        let files = self.output.as_ref().map(|folder| OutputFiles::new(folder, format, &model, &self.inputs));
+        let files = files.transpose()?;
         let inputs = if self.inputs.is_empty() && inputs::are_needed(&model) {
             inputs::generate(&model)?
         } else {
             inputs::bind(&self.inputs, model.inputs())?
         };
-        let outputs = model.interpreter().run_named(inputs::by_name(&inputs), &model.limits());
+        let mut interpreter = model.interpreter();
+        if let Some(seed) = self.seed {
+            interpreter.reset(seed);
+        }
+        let outputs = interpreter.run_named(inputs::by_name(&inputs), &model.limits());
         let outputs = outputs.map_err(|error| source.run_error(error))?;
         note_fallbacks(&model);
-        if let Some(folder) = &self.output {
-            write_files(folder, self.format, &outputs)?;
+        if let Some(files) = files {
+            files.write(&outputs)?;
         }
         outputs.iter().try_for_each(|(name, datum)| summary::write(out, name, datum))
     }
-}
-
-fn write_files(folder: &Path, format: Format, outputs: &Outputs) -> Result {
-    fs::create_dir_all(folder).map_err(|cause| format!("cannot make the folder {folder:?}: {cause}"))?;
-    for (index, (name, datum)) in outputs.iter().enumerate() {
-        match (format, datum) {
-            (Format::Pb, _) => {
-                let path = folder.join(format!("output_{index}.pb"));
-                crate::onnx::write_datum(&path, datum).map_err(|cause| format!("cannot write {path:?}: {cause}"))?;
-            }
-            (Format::Npy, Datum::Tensor(tensor)) => {
-                files::write_npy(folder.join(format!("output_{index}.npy")), tensor)?
-            }
-            (Format::Npy, _) => return Err(format!("output {name:?} is not a tensor, so it needs --format pb").into()),
-        }
-    }
-    Ok(())
 }

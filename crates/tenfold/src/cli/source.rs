@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::graphmode::{self, Program, Value, Weights};
 use crate::ir::{Module, Type};
-use crate::{DType, Model, Options};
+use crate::{DType, FileInfo, Model, Options, formats};
 use clap::Args;
 
-use crate::cli::{Result, counted, inputs, note, printable};
+use crate::cli::{Held, Result, counted, inputs, note, printable};
 
 #[derive(Args)]
 #[command(next_help_heading = "Graph-mode programs")]
@@ -21,6 +21,8 @@ pub struct ProgramFlags {
     /// The type of an input for which there is no file
     #[arg(long, value_name = "NAME=f32[1,3,224,224]", value_parser = input_type)]
     input_type: Vec<(String, Type)>,
+    #[arg(skip)]
+    pub held: Held,
 }
 
 /// A model file, with what is needed to read it.
@@ -38,6 +40,8 @@ impl ProgramFlags {
         if crate::is_program(path) {
             types.extend(self.input_type.iter().map(|(name, ty)| (Some(name.clone()), ty.clone())));
             types.extend(inputs::types(files)?);
+            let held = self.held.inputs.iter().filter(|(name, _)| self.input_type.iter().all(|(own, _)| own != name));
+            types.extend(held.map(|(name, tensor)| (Some(name.clone()), Type::of_datum(&tensor.clone().into()))));
         }
         Ok(Source { path, flags: self, types })
     }
@@ -72,6 +76,9 @@ impl Source<'_> {
     }
 
     fn read_allowing(&self, random_parameters: bool) -> Result<Module> {
+        if let Some(files) = &self.flags.held.model {
+            return Ok(formats::read_files(&mut files.clone())?.0);
+        }
         if !crate::is_program(self.path) {
             return Ok(crate::read(self.path)?);
         }
@@ -93,11 +100,27 @@ impl Source<'_> {
         if lacks_class { format!("RuntimeError: {error}").into() } else { error.into() }
     }
 
+    pub fn info(&self) -> Result<FileInfo> {
+        Ok(match &self.flags.held.model {
+            Some(files) => FileInfo::of_bytes(files.model())?,
+            None => FileInfo::of(self.path)?,
+        })
+    }
+
     /// The size of the model's files.
     pub fn bytes(&self) -> Result<u64> {
         let weights = self.flags.weights.as_ref().map(std::fs::metadata).transpose()?;
-        Ok(crate::FileInfo::of(self.path)?.bytes + weights.map_or(0, |file| file.len()))
+        Ok(self.info()?.bytes + weights.map_or(0, |file| file.len()))
     }
+}
+
+/// Refuses a path to write to that leads to a file of the model, or to an input.
+pub fn refuse_to_destroy(output: &Path, module: &Module, arguments: &[PathBuf]) -> Result {
+    let sources = inputs::with_sources(module, arguments);
+    if sources.is_model(output) || sources.is_other(output) {
+        return Err(crate::Error::WouldDestroyInput(output.into()).into());
+    }
+    Ok(())
 }
 
 fn note_surplus(graphmode::Compiled { surplus_weights: names, .. }: &graphmode::Compiled) {

@@ -19,7 +19,7 @@ pub use self::slots::NamedTensor;
 use self::slots::Slots;
 pub(crate) use self::slots::{Aliases, Signature};
 use crate::model::{named, positional};
-use crate::{Error, Model, Options, Outputs, formats, read_bytes};
+use crate::{Error, Model, Options, Outputs, formats};
 
 type Delegates = Vec<Arc<dyn Delegate>>;
 
@@ -67,9 +67,7 @@ impl Interpreter {
         options: Option<Options>,
         delegates: Option<Vec<Arc<dyn Delegate>>>,
     ) -> Result<Self, InterpreterError> {
-        let bytes = bytes.into();
-        let source = read_bytes(bytes.clone()).map(|module| (module, formats::if_resizable(bytes)));
-        Interpreter::create(source, options, delegates)
+        Interpreter::create(formats::read_files(&mut bytes.into().into()), options, delegates)
     }
 
     fn create(
@@ -136,6 +134,13 @@ impl Interpreter {
     /// Gives the variables their initial values, recurrent state included. The random numbers go on.
     pub fn reset_variable_tensors(&mut self) {
         self.inner.reset_variables();
+    }
+
+    /// Resets the variable tensors of a TFLite model's default entry point alone, as LiteRT's call for that does.
+    /// In any other format it resets all variables.
+    #[doc(hidden)]
+    pub fn reset_as_litert(&mut self) {
+        if self.model.0.origin.resizable.is_some() { self.reset_state_of(0) } else { self.reset_variable_tensors() }
     }
 
     /// Makes later runs record their steps, until [`take_profile`](Self::take_profile).

@@ -78,6 +78,18 @@ impl SignatureRunner<'_> {
         position("output", &self.signature().aliases[1], name)
     }
 
+    /// The shapes of its inputs, in the graph's order.
+    #[doc(hidden)]
+    pub fn input_shapes(&self) -> &[Vec<usize>] {
+        &self.interpreter.slots[self.entry].shapes
+    }
+
+    /// Makes the next allocation count as one after a resize.
+    #[doc(hidden)]
+    pub fn deallocate(&mut self) {
+        self.interpreter.slots[self.entry].is_allocated = false;
+    }
+
     /// Resizes the inputs, in the graph's order, and allocates the tensors.
     pub fn prepare_for(&mut self, shapes: &[Vec<usize>]) -> Result<()> {
         for (index, shape) in shapes.iter().enumerate() {

@@ -1,8 +1,9 @@
 //! The input and output tensors that an interpreter holds for one entry point.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tenfold_ir::{Dim, Function, Module, Quantization, RunContext, Type};
+use tenfold_ir::{Dim, Function, Graph, Module, Op, Quantization, RunContext, Type};
 use tenfold_tensor::{DType, Datum, Tensor, element_count};
 
 use super::InterpreterError::{self, *};
@@ -29,6 +30,10 @@ pub(crate) struct Signature {
     pub outputs: Vec<Port>,
     /// The names under which a signature runner finds the inputs and the outputs, with their positions.
     pub aliases: [Aliases; 2],
+    /// The shape of each input until it is resized.
+    pub default_shapes: Vec<Vec<usize>>,
+    /// The variables that allocating resets: the recurrent state of a TFLite subgraph.
+    pub variable_tensors: BTreeSet<String>,
 }
 
 pub(crate) type Aliases = Vec<(String, usize)>;
@@ -42,15 +47,35 @@ impl Signature {
             inputs.retain(|input| !input.has_default);
             let outputs = Port::function_outputs(function);
             let aliases = declared.remove(&function.name).unwrap_or_else(|| [own_names(&inputs), own_names(&outputs)]);
-            Arc::new(Signature { key: function.name.clone(), inputs, outputs, aliases })
+            let key = function.name.clone();
+            let default_shapes = inputs.iter().map(|input| default_shape(module, &key, input)).collect();
+            let variable_tensors = variable_tensors(&function.graph);
+            Arc::new(Signature { key, inputs, outputs, aliases, default_shapes, variable_tensors })
         };
         module.functions.iter().filter(|function| function.is_entry).map(signature).collect()
     }
 }
 
+/// A dynamic size starts as the file says, or else as 1.
+fn default_shape(module: &Module, entry: &str, input: &Port) -> Vec<usize> {
+    let dims = input.ty.shape().unwrap_or_default();
+    let is_dynamic = dims.iter().any(|dim| dim.as_usize().is_none());
+    let stated = is_dynamic.then(|| formats::default_shape(module, entry, &input.name)).flatten().unwrap_or_default();
+    let size = |(axis, dim): (usize, &Dim)| dim.as_usize().or(stated.get(axis).copied()).unwrap_or(1);
+    dims.iter().enumerate().map(size).collect()
+}
+
+fn variable_tensors(graph: &Graph) -> BTreeSet<String> {
+    let read_variable = |node| match graph.node(node).op() {
+        Op::ReadVariable { variable } if formats::is_variable_tensor(variable) => Some(variable.clone()),
+        _ => None,
+    };
+    graph.nodes_within(graph.root()).filter_map(read_variable).collect()
+}
+
 pub(super) struct Slots {
     pub signature: Arc<Signature>,
-    /// The shape of each input. A dynamic size starts as 1.
+    /// The shape of each input.
     pub shapes: Vec<Vec<usize>>,
     /// The inputs that were allocated and not resized since.
     inputs: Vec<Option<Tensor>>,
@@ -90,9 +115,8 @@ pub(super) fn admits(port: &Port, shape: &[usize]) -> bool {
 
 impl Slots {
     pub fn new(signature: &Arc<Signature>) -> Slots {
-        let size = |dim: &Dim| dim.as_usize().unwrap_or(1);
-        let shape = |port: &Port| port.ty.shape().into_iter().flatten().map(size).collect();
-        let (shapes, inputs) = (signature.inputs.iter().map(shape).collect(), vec![None; signature.inputs.len()]);
+        let shapes = signature.default_shapes.clone();
+        let inputs = vec![None; signature.inputs.len()];
         Slots { signature: signature.clone(), shapes, inputs, is_allocated: false, outputs: None }
     }
 

@@ -3,7 +3,7 @@
 use tenfold_ir::{Pass, PassContext, RunContext};
 use tenfold_opt::{ApplyInterface, Interface};
 use tenfold_runtime as runtime;
-use tenfold_tensor::{Datum, DatumRef, Tensor};
+use tenfold_tensor::{DType, Datum, DatumRef, Tensor};
 
 use super::slots::{NamedTensor, Result, Slots, admits};
 use super::{Interpreter, InterpreterError};
@@ -22,14 +22,15 @@ impl Interpreter {
         self.slots[0].signature.outputs.len()
     }
 
-    /// Gives an input another shape, after which the tensors must be allocated again. A dynamic size starts as 1. The
-    /// inputs of a TFLite or Circle model may take any shape, and those of other formats one that their type admits.
+    /// Gives an input another shape, after which the tensors must be allocated again. A dynamic size starts as the
+    /// file says, or else as 1. The inputs of a TFLite or Circle model may take any shape, and those of other formats
+    /// one that their type admits.
     pub fn resize_input(&mut self, index: usize, shape: &[usize]) -> Result<()> {
         self.resize_at(0, index, shape)
     }
 
     /// Checks the model at the inputs' shapes, and fills new and resized inputs with zeros. It is due after the
-    /// interpreter is made and after a resize.
+    /// interpreter is made and after a resize, and then it resets recurrent state.
     pub fn allocate_tensors(&mut self) -> Result<()> {
         self.allocate_at(0)
     }
@@ -67,7 +68,18 @@ impl Interpreter {
         if !self.slots[entry].is_allocated {
             self.fit_model(entry).map_err(|error| InterpreterError::FailedToAllocateTensors(error.to_string()))?;
         }
+        // LiteRT does nothing unless an input was resized, or has a size in bytes that it cannot know.
+        let inputs = &self.slots[entry].signature.inputs;
+        if !self.slots[entry].is_allocated || inputs.iter().any(|port| port.ty.dtype() == Some(DType::String)) {
+            self.reset_state_of(entry);
+        }
         self.slots[entry].allocate()
+    }
+
+    /// Resets an entry point's variable tensors. Resource variables and tables keep their values.
+    pub(super) fn reset_state_of(&mut self, entry: usize) {
+        let own = &self.slots[entry].signature.variable_tensors;
+        self.inner.reset_variables_where(&|name| own.contains(name));
     }
 
     pub(super) fn invoke_at(&mut self, entry: usize) -> Result<()> {

@@ -7,17 +7,18 @@ mod measure;
 mod overview;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::FileInfo;
 use crate::ir::{Function, Module, PassContext, Violation, validate};
 use crate::node::{Colouring, NodeGraph, Picture};
 use crate::opt::{ApplyInterface, Interface};
+use crate::tensor::files::StagedFile;
 use clap::{ArgGroup, Args};
 
 use crate::cli::flags::{EngineFlags, PassFlags, note_fallbacks};
 use crate::cli::profile::refusal_table;
-use crate::cli::source::ProgramFlags;
+use crate::cli::source::{ProgramFlags, refuse_to_destroy};
 use crate::cli::{Result, note};
 
 #[derive(Args)]
@@ -38,7 +39,7 @@ pub struct Inspect {
     /// Print the graph in Graphviz's language
     #[arg(long)]
     dot: bool,
-    /// Draw the graph
+    /// Draw the graph in this file, or with - on standard output
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     /// Draw only the surroundings of this operation or variable
@@ -59,7 +60,7 @@ pub struct Inspect {
     #[command(flatten)]
     engine: EngineFlags,
     #[command(flatten)]
-    program: ProgramFlags,
+    pub program: ProgramFlags,
     #[command(flatten)]
     pub passes: PassFlags,
 }
@@ -77,7 +78,7 @@ impl Inspect {
         let source = self.program.only_source(&self.model, &self.inputs)?;
         if self.profile {
             let model = source.open(&self.engine.options()?)?;
-            let mut subject = self.subject(model.module(), Vec::new())?;
+            let mut subject = self.subject(source.info()?, model.module(), Vec::new())?;
             let Some((function, graph)) =
                 subject.graphs.first_mut().filter(|(function, _)| is_main(model.module(), function))
             else {
@@ -96,6 +97,11 @@ impl Inspect {
         if !self.inputs.is_empty() && !crate::is_program(&self.model) {
             return Err("inputs are only for --profile, or for a graph-mode program".into());
         }
+        self.engine.warn_of_unused("without --profile");
+        if !self.optimized {
+            self.engine.warn_of_unused_limits("without --optimized or --profile");
+            self.passes.warn_of_unused("without --optimized or --profile");
+        }
         let mut module = source.read_structure()?;
         // An ill-formed model is shown too, since its faults may be why it is looked at. No pass can work on it.
         let (faults, context) = (validate(&module), PassContext::current());
@@ -107,12 +113,12 @@ impl Inspect {
             context.run(&ApplyInterface, &mut module)?;
         }
         if self.optimized {
-            context.run(&crate::opt::pipeline(), &mut module)?;
+            context.with_config(self.engine.limits()).run(&crate::opt::pipeline(), &mut module)?;
         }
-        self.show(&self.subject(&module, faults)?, out)
+        self.show(&self.subject(source.info()?, &module, faults)?, out)
     }
 
-    fn subject<'m>(&self, module: &'m Module, faults: Vec<Violation>) -> Result<Subject<'m>> {
+    fn subject<'m>(&self, file: FileInfo, module: &'m Module, faults: Vec<Violation>) -> Result<Subject<'m>> {
         let is_wanted = |function: &&Function| self.function.as_ref().is_none_or(|name| *name == function.name);
         let mut functions: Vec<_> = module.functions.iter().filter(is_wanted).collect();
         if let (Some(name), []) = (&self.function, &functions[..]) {
@@ -121,14 +127,16 @@ impl Inspect {
         }
         functions.sort_by_key(|function| !function.is_entry);
         let graphs = functions.into_iter().map(|function| (function, NodeGraph::of(function))).collect();
-        Ok(Subject { file: FileInfo::of(&self.model)?, module, graphs, faults })
+        Ok(Subject { file, module, graphs, faults })
     }
 
     fn show(&self, subject: &Subject<'_>, out: &mut dyn Write) -> Result {
         let text = match &self.svg {
+            Some(path) if path == Path::new("-") => self.picture(subject)?.to_svg()?,
             Some(path) => {
+                refuse_to_destroy(path, subject.module, &self.inputs)?;
                 let document = self.picture(subject)?.to_svg()?;
-                return Ok(std::fs::write(path, document).map_err(|cause| format!("cannot write {path:?}: {cause}"))?);
+                return Ok(save(path, &document).map_err(|cause| crate::Error::Write { path: path.clone(), cause })?);
             }
             None if self.dot => self.picture(subject)?.to_dot(),
             None if self.json => json::document(subject),
@@ -146,6 +154,14 @@ impl Inspect {
             None => picture,
         })
     }
+}
+
+fn save(path: &Path, document: &str) -> std::io::Result<()> {
+    // A pipe or a device, such as `/dev/stdout`, has no content to lose and cannot be replaced.
+    if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+        return std::fs::write(path, document);
+    }
+    StagedFile::holding(path, |file| file.write_all(document.as_bytes()))?.commit()
 }
 
 fn is_main(module: &Module, function: &Function) -> bool {
