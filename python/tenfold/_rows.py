@@ -12,8 +12,10 @@ from ._native import Model
 Feed = Mapping[str, NDArray[Any]]
 
 ROWS = 4
-# Another number of rows may take other kernels, which round otherwise, and a quantized model amplifies that.
-_TOLERANCE = 0.02
+# With the same shapes the same kernels run, and at most a choice that looks at the data rounds otherwise.
+_SAME_SHAPE_TOLERANCE = 1e-4
+# Another number of rows may take other kernels, and a quantized model amplifies their rounding.
+_OTHER_SHAPE_TOLERANCE = 0.02
 
 
 def generate(dtype: np.dtype[Any], shape: tuple[int, ...], seed: Sequence[int]) -> NDArray[Any]:
@@ -41,10 +43,9 @@ def refuse_mixing(
         if output.shape[:1] != (rows,):
             raise ModelError(f'output "{name}" has shape {list(output.shape)} for a block of {rows} rows')
 
-    # With the same shapes, a row that stands apart keeps its very bits.
     for row, changed in _with_other_neighbours(feed, other, rows, factors):
         for name, before, after in zip(names, expected, model.run(changed, None, seed=0), strict=True):
-            if before.shape == after.shape and not _are_equal(before[row], after[row]):
+            if before.shape == after.shape and not _are_close(before[[row]], after[[row]], _SAME_SHAPE_TOLERANCE):
                 raise _mixes(name, "the other rows")
 
     # A random output differs from place to place, and may.
@@ -53,7 +54,8 @@ def refuse_mixing(
     for order in [list(reversed(range(rows))), *[[rows - 1]] * takes_any_rows]:
         outputs = model.run({name: array[order] for name, array in feed.items()}, None, seed=0)
         for name, before, after, is_random in zip(names, expected, outputs, are_random, strict=True):
-            if not is_random and before.shape[1:] == after.shape[1:] and not _are_close(before[order], after):
+            is_comparable = not is_random and before.shape[1:] == after.shape[1:]
+            if is_comparable and not _are_close(before[order], after, _OTHER_SHAPE_TOLERANCE):
                 raise _mixes(name, "its place in a block, or on the block's size")
 
 
@@ -75,15 +77,15 @@ def _are_equal(first: Any, second: Any) -> bool:
     return np.array_equal(first, second, equal_nan=np.asarray(first).dtype.kind in "fc")
 
 
-def _are_close(first: NDArray[Any], second: NDArray[Any]) -> bool:
+def _are_close(first: NDArray[Any], second: NDArray[Any], tolerance: float) -> bool:
     if first.shape != second.shape or first.dtype.kind in "OSU":
         return _are_equal(first, second)
     if first.dtype.kind in "biu":
         # Rounding may tip a few choices.
-        return bool(np.count_nonzero(first != second) <= _TOLERANCE * first.size or _are_steps_apart(first, second))
+        return bool(np.count_nonzero(first != second) <= tolerance * first.size or _are_steps_apart(first, second))
     wide = first.astype(np.complex128)
     scale = np.abs(wide[np.isfinite(wide)]).max(initial=0)
-    return bool(np.allclose(wide, second.astype(np.complex128), rtol=0, atol=_TOLERANCE * scale, equal_nan=True))
+    return bool(np.allclose(wide, second.astype(np.complex128), rtol=0, atol=tolerance * scale, equal_nan=True))
 
 
 def _are_steps_apart(first: NDArray[Any], second: NDArray[Any]) -> bool:

@@ -40,8 +40,34 @@ impl FileBytes {
     /// Maps a file that has no name, and that its maker has finished writing.
     pub(crate) fn map_private(file: &File) -> io::Result<Self> {
         // SAFETY: the mapping is read-only, and nothing else can reach the file to change it.
-        let mapping = Arc::new(unsafe { Mmap::map(file)? });
-        Ok(FileBytes { bytes: Bytes::from_owner(SharedMapping(mapping.clone())), mapping: Some(mapping) })
+        Ok(FileBytes::from_mapping(unsafe { Mmap::map(file)? }))
+    }
+
+    /// Maps such files as if they were one. All but the last must end with a page.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn map_private_pieces(pieces: &[File]) -> io::Result<Self> {
+        use rustix::mm::{MapFlags, ProtFlags, mmap};
+
+        let length_of = |piece: &File| usize::try_from(piece.metadata()?.len()).map_err(io::Error::other);
+        let lengths = pieces.iter().map(length_of).collect::<io::Result<Vec<_>>>()?;
+        let total = lengths.iter().try_fold(0usize, |total, &length| total.checked_add(length));
+        let total = total.ok_or(io::ErrorKind::FileTooLarge)?;
+        let first = pieces.first().ok_or(io::ErrorKind::InvalidInput)?;
+        // SAFETY: as in `map_private`. What lies past the first file's end is replaced below, before anything reads it.
+        let mapping = unsafe { memmap2::MmapOptions::new().len(total).map(first)? };
+        let mut start = mapping.as_ptr().cast_mut();
+        for (piece, &length) in pieces.iter().zip(&lengths) {
+            // SAFETY: the range lies within `mapping`, which is not shared yet and unmaps all of it when it is dropped.
+            // The system refuses a start that is not that of a page.
+            unsafe { mmap(start.cast(), length, ProtFlags::READ, MapFlags::SHARED | MapFlags::FIXED, piece, 0)? };
+            start = start.wrapping_add(length);
+        }
+        Ok(FileBytes::from_mapping(mapping))
+    }
+
+    fn from_mapping(mapping: Mmap) -> Self {
+        let mapping = Arc::new(mapping);
+        FileBytes { bytes: Bytes::from_owner(SharedMapping(mapping.clone())), mapping: Some(mapping) }
     }
 
     /// The same bytes, for a parser that hands out parts of them.

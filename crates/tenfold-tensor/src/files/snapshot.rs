@@ -46,9 +46,10 @@ pub fn take(path: &Path) -> io::Result<FileBytes> {
 
 fn copy_on_disk(path: &Path, file: &File, length: u64) -> Option<FileBytes> {
     let real = path.canonicalize().ok()?;
-    let copy = system::clone_into(real.parent()?, file).ok();
-    let copy = copy.or_else(|| temporary_folders().iter().find_map(|folder| copy_into(folder, file, length).ok()))?;
-    FileBytes::map_private(&copy).ok()
+    if let Ok(clone) = system::clone_into(real.parent()?, file) {
+        return FileBytes::map_private(&clone).ok();
+    }
+    temporary_folders().iter().find_map(|folder| copy_into(folder, file, length).ok())
 }
 
 /// `/tmp` is often held in memory, where a copy would count against it for good.
@@ -60,12 +61,38 @@ fn temporary_folders() -> Vec<PathBuf> {
     }
 }
 
-fn copy_into(folder: &Path, mut file: &File, length: u64) -> io::Result<File> {
+/// Only one thread at a time can write to a file, so each copies a piece to a file of its own.
+#[cfg(target_os = "linux")]
+fn copy_into(folder: &Path, file: &File, length: u64) -> io::Result<FileBytes> {
+    /// A piece is a multiple of this, and so of any size of page.
+    const PIECE_UNIT: u64 = 2 << 20;
+    /// More threads than this would only wait for memory.
+    const MAX_PIECES: usize = 4;
+
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let piece_length = length.div_ceil(cores.min(MAX_PIECES) as u64).next_multiple_of(PIECE_UNIT);
+    let copy_piece = |number: u64| {
+        let piece = tempfile::tempfile_in(folder)?;
+        let start = number * piece_length;
+        system::copy_range(file, start..length.min(start + piece_length), &piece)?;
+        io::Result::Ok(piece)
+    };
+    let pieces = std::thread::scope(|scope| {
+        let spawn = |number| std::thread::Builder::new().spawn_scoped(scope, move || copy_piece(number));
+        let others = (1..length.div_ceil(piece_length)).map(spawn).collect::<io::Result<Vec<_>>>()?;
+        let mut pieces = vec![copy_piece(0)?];
+        for thread in others {
+            pieces.push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        io::Result::Ok(pieces)
+    });
+    FileBytes::map_private_pieces(&pieces?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn copy_into(folder: &Path, mut file: &File, _: u64) -> io::Result<FileBytes> {
     let mut copy = tempfile::tempfile_in(folder)?;
-    system::reserve(&copy, length)?;
     file.rewind()?;
-    if io::copy(&mut file.take(length), &mut copy)? < length {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    Ok(copy)
+    io::copy(&mut file, &mut copy)?;
+    FileBytes::map_private(&copy)
 }

@@ -55,7 +55,7 @@ impl StagedFile {
         let folder = folder_of(&target);
         let file = system::create_unnamed(folder).or_else(|_| tempfile::tempfile_in(folder));
         let advice = "give a path in a folder that exists and that you may write to";
-        let file = file.map_err(|cause| io::Error::new(cause.kind(), format!("{}; {advice}", cause.kind())))?;
+        let file = file.map_err(|cause| io::Error::new(cause.kind(), format!("{cause}; {advice}")))?;
         Ok(StagedFile { target, file, withheld: 0 })
     }
 

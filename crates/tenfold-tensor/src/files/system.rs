@@ -6,11 +6,12 @@ pub use implementation::*;
 mod implementation {
     use std::fs::File;
     use std::io;
+    use std::ops::Range;
     use std::os::fd::AsRawFd;
     use std::path::{Path, PathBuf};
 
     use rustix::fs::{self, AtFlags, CWD, FallocateFlags, Mode, OFlags, XattrFlags};
-    use rustix::io::Errno;
+    use rustix::io::{Errno, retry_on_intr};
     use rustix::process::{Resource, getrlimit};
 
     fn handle_path(file: &File) -> PathBuf {
@@ -35,16 +36,26 @@ mod implementation {
         Ok(copy)
     }
 
-    /// Sets room aside, which makes writing faster and finds a full disk at once.
-    pub fn reserve(file: &File, length: u64) -> io::Result<()> {
+    /// Fills an empty file with a part of another, whose position stays.
+    pub fn copy_range(from: &File, range: Range<u64>, to: &File) -> io::Result<()> {
+        let length = range.end - range.start;
         // Passing this limit would end the process with a signal.
         if getrlimit(Resource::Fsize).current.is_some_and(|most| length > most) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        match fs::fallocate(file, FallocateFlags::empty(), 0, length) {
-            Ok(()) | Err(Errno::OPNOTSUPP) => Ok(()),
-            Err(cause) => Err(cause.into()),
+        // Setting the room aside makes writing faster, and finds a full disk at once.
+        match fs::fallocate(to, FallocateFlags::empty(), 0, length) {
+            Ok(()) | Err(Errno::OPNOTSUPP) => {}
+            Err(cause) => return Err(cause.into()),
         }
+        let mut offset = range.start;
+        while offset < range.end {
+            let count = (range.end - offset).min(1 << 30) as usize;
+            if retry_on_intr(|| fs::sendfile(to, from, Some(&mut offset), count))? == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+        Ok(())
     }
 
     /// Copies the extended attributes that this process may set. A list of access rights is one of them.
@@ -77,10 +88,6 @@ mod implementation {
 
     pub fn clone_into(_: &Path, _: &File) -> io::Result<File> {
         Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn reserve(_: &File, _: u64) -> io::Result<()> {
-        Ok(())
     }
 
     pub fn copy_attributes(_: &Path, _: &File) {}

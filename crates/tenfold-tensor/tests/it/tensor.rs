@@ -70,6 +70,16 @@ fn released_pages_come_back_unchanged() {
 }
 
 #[test]
+fn a_file_that_is_copied_in_pieces_is_whole() {
+    let contents: Vec<u8> = bytemuck::cast_slice(&Vec::from_iter(0..1_700_001u32)).into();
+    let file = file_with(&contents);
+    let mapped = FileBytes::map(&file).unwrap();
+    std::fs::write(&file, []).unwrap();
+    mapped.release_pages();
+    assert!(*mapped == contents);
+}
+
+#[test]
 fn a_weak_tensor_is_an_identity() {
     let tensor = Tensor::vector(vec![1u8, 2]);
     let (key, clone) = (tensor.downgrade(), tensor.clone());

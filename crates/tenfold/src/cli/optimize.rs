@@ -46,9 +46,9 @@ impl Optimize {
     pub fn execute(&self, out: &mut dyn Write) -> Result<Option<FileBytes>> {
         let file = self.program.only_source(&self.model, &self.inputs)?;
         let mut source = file.read()?;
-        source.metadata.sources = inputs::with_sources(&source, &self.inputs);
         // The result may replace the source.
-        let source_bytes = file.bytes()?;
+        let source_bytes = file.bytes(&source)?;
+        source.metadata.sources = inputs::with_sources(&source, &self.inputs);
         let mut optimizer = Optimizer::new().verification(self.verification(&source)?).verify(!self.no_verify);
         if !self.passes.prints() {
             optimizer = optimizer.on_progress(progress_bar()?);

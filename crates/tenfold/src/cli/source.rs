@@ -107,10 +107,10 @@ impl Source<'_> {
         })
     }
 
-    /// The size of the model's files.
-    pub fn bytes(&self) -> Result<u64> {
-        let weights = self.flags.weights.as_ref().map(std::fs::metadata).transpose()?;
-        Ok(self.info()?.bytes + weights.map_or(0, |file| file.len()))
+    /// The size of the files that a module was read from.
+    pub fn bytes(&self, module: &Module) -> Result<u64> {
+        let sizes = module.metadata.sources.paths().map(|path| Ok(path.metadata()?.len()));
+        Ok(self.info()?.bytes.max(sizes.sum::<Result<u64>>()?))
     }
 }
 
