@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from . import _native, _providers
@@ -10,7 +11,7 @@ from ._options import RunOptions, SessionOptions
 from ._providers import Provider
 from ._settings import Settings
 from ._source import Content, PathLike, files_of, is_program
-from ._tools import optimize
+from ._tools import optimize, own_format
 from ._warnings import warn, warn_of_unused
 
 # Each holds packed weights of its own.
@@ -75,7 +76,11 @@ class InferenceSession:
             source = files = files_of(path_or_bytes)
         self.__setstate__((options, files, settings))
         if options.optimized_model_filepath:
-            result = optimize(source, options.optimized_model_filepath, dims=options._dims, **program, **shared)
+            path = options.optimized_model_filepath
+            # As in ONNX Runtime any name will do, but for that of its own format, which is refused.
+            names_format = Path(path).suffix.lower() in (".onnx", ".tflite", ".circle", ".ort")
+            own = None if names_format else own_format(source)
+            result = optimize(source, path, format=own, dims=options._dims, **program, **shared)
             if not result.verified:
                 warn(f"the optimized model was not verified: {result.report['reason']}")
 

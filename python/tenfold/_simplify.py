@@ -145,6 +145,7 @@ def simplify(
     result = optimize(
         files,
         output_path,
+        format="onnx",
         inputs=input_data,
         level=2 if perform_optimization else 0,
         shapes=shapes,

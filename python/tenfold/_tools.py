@@ -12,6 +12,8 @@ from ._native import Files
 from ._source import Model, PathLike, files_of, is_program
 from ._warnings import warn
 
+Format = Literal["onnx", "tflite", "circle"]
+
 
 @dataclass(frozen=True)
 class Optimized:
@@ -29,6 +31,7 @@ def optimize(
     model: Model | Files,
     output: PathLike | None = None,
     *,
+    format: Format | None = None,
     inputs: Mapping[str, Any] | None = None,
     verify: bool = True,
     level: int = 2,
@@ -44,7 +47,8 @@ def optimize(
 ) -> Optimized:
     """Makes a smaller model, and checks on `inputs`, or on generated ones, that it gives the same answers.
 
-    The format is that of `output`'s extension. Without `output`, TFLite and Circle stay so, and all else becomes ONNX.
+    The format is by default that of `output`'s extension. Without `output`, TFLite and Circle stay so, and all else
+    becomes ONNX.
     """
     flags = ["--json", f"-O{level}", *_size_flags(dims, shapes), *_program_flags(input_types, weights)]
     flags += [] if verify else ["--no-verify"]
@@ -55,7 +59,9 @@ def optimize(
     if inputs and not verify and not is_program(model):
         warn("inputs have no effect with verify=False")
     source = model if is_program(model) or isinstance(model, Files) else files_of(model)
-    target = _name_for_result(source) if output is None else os.fspath(output)
+    if format is not None or output is None:
+        flags.append(f"--format={format or own_format(source)}")
+    target = "model" if output is None else os.fspath(output)
     printed, content = _command("optimize", [f"--output={target}", *flags], source, inputs, output is None)
     report = json.loads(printed)
     for file in report["unused_files"]:
@@ -63,7 +69,8 @@ def optimize(
     if output is not None:
         return Optimized(Path(output), report["verified"], report)
     kind: Any = type(model)
-    return Optimized(kind.FromString(content) if hasattr(kind, "FromString") else content, report["verified"], report)
+    is_proto = hasattr(kind, "FromString") and format in (None, "onnx")
+    return Optimized(kind.FromString(content) if is_proto else content, report["verified"], report)
 
 
 def check(model: Model, *, input_types: Mapping[str, str] | None = None, weights: PathLike | None = None) -> str:
@@ -87,9 +94,10 @@ def inspect(model: Model, view: str = "json", **options: Any) -> dict[str, Any] 
     return dict(json.loads(text)) if view == "json" else text
 
 
-def _name_for_result(source: Model | Files) -> str:
-    own_format = source.format() if isinstance(source, Files) else ""
-    return {"TFLite": "model.tflite", "Circle": "model.circle"}.get(own_format, "model.onnx")
+def own_format(source: Model | Files) -> Format:
+    """The format in which a model is written when nothing names another."""
+    formats: dict[str, Format] = {"TFLite": "tflite", "Circle": "circle"}
+    return formats.get(source.format() if isinstance(source, Files) else "", "onnx")
 
 
 def _inspection_flags(

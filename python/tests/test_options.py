@@ -92,6 +92,13 @@ def test_simplify_converts_and_writes_a_model_with_external_data(tmp_path):
     assert onnx.numpy_helper.to_array(result.graph.initializer[0]).tolist() == list(range(512))
 
 
+def test_a_file_to_write_may_have_any_name(tmp_path):
+    tenfold.simplify(proto(RELU), output_path=tmp_path / "small")
+    session(optimized_model_filepath=tmp_path / "model.opt")
+    for name in "small", "model.opt":
+        assert operators(onnx.load_from_string((tmp_path / name).read_bytes())) == ["Relu"]
+
+
 def test_simplify_freezes_initializers_unless_they_are_mutable():
     source = proto("f (float[2] x, float[2] w) => (float[2] y) <float[2] w = {1, 2}> { v = Neg (w) y = Mul (x, v) }")
     assert operators(tenfold.simplify(source)[0]) == ["Mul"]

@@ -139,19 +139,14 @@ impl Optimizer {
     /// Writes the optimized module in the format that the path's extension names. The file appears whole or not at all.
     pub fn write(&self, source: Module, path: impl AsRef<Path>) -> Result<Report, Error> {
         let path = path.as_ref();
-        if source.metadata.sources.is_other(path) {
-            return Err(Error::WouldDestroyInput(path.into()));
-        }
         Ok(self.write_to(source, Target::of(path)?, Some(path))?.0)
     }
 
-    /// The same, where the file's content is given back, and `name` only tells the format.
-    #[doc(hidden)]
-    pub fn write_to_memory(&self, source: Module, name: &Path) -> Result<(Report, FileBytes), Error> {
-        self.write_to(source, Target::of(name)?, None)
-    }
-
-    fn write_to(&self, source: Module, target: Target, path: Option<&Path>) -> Result<(Report, FileBytes), Error> {
+    /// The same in any format, and without a path to memory. It also gives the content of the model's file.
+    pub(crate) fn write_to(&self, source: Module, target: Target, path: Option<&Path>) -> Result<(Report, FileBytes), Error> {
+        if let Some(path) = path.filter(|path| source.metadata.sources.is_other(path)) {
+            return Err(Error::WouldDestroyInput(path.into()));
+        }
         (self.progress)(Phase::Validating);
         let source = self.verification.options.prepare(source)?;
         if !self.verifies {

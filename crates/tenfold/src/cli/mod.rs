@@ -113,7 +113,7 @@ pub struct Held {
     pub model: Option<ModelFiles>,
     /// Inputs for `optimize`, by name.
     pub inputs: Vec<(String, Tensor)>,
-    /// Whether `optimize` gives its result back. Its path then only tells the format.
+    /// Whether `optimize` gives its result back, and writes no file.
     pub takes_result: bool,
 }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::ir::Module;
+use crate::target::Target;
 use crate::tensor::FileBytes;
 use crate::{Census, Optimizer, Options, Phase, Port, Report, Verdict, Verification};
 use clap::Args;
@@ -27,6 +28,9 @@ pub struct Optimize {
     /// The file to write: .onnx, .tflite or .circle. It appears whole or not at all
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
+    /// The format to write [default: that of OUT's extension]
+    #[arg(long, value_parser = ["onnx", "tflite", "circle"])]
+    format: Option<String>,
     /// Do not run the models to compare them, and let the result replace its source all the same
     #[arg(long)]
     no_verify: bool,
@@ -53,11 +57,8 @@ impl Optimize {
         if !self.passes.prints() {
             optimizer = optimizer.on_progress(progress_bar()?);
         }
-        let outcome = if self.program.held.takes_result {
-            optimizer.write_to_memory(source, &self.output).map(|(report, content)| (report, Some(content)))
-        } else {
-            optimizer.write(source, &self.output).map(|report| (report, None))
-        };
+        let takes_result = self.program.held.takes_result;
+        let outcome = optimizer.write_to(source, self.target()?, (!takes_result).then_some(&self.output));
         drop(optimizer);
         let (report, content) = outcome?;
         let file_bytes = [source_bytes, report.file_bytes];
@@ -66,7 +67,12 @@ impl Optimize {
         } else {
             write_report(out, &report, file_bytes)?;
         }
-        Ok(content)
+        Ok(takes_result.then_some(content))
+    }
+
+    fn target(&self) -> Result<Target> {
+        let name = self.format.as_ref().map_or(self.output.clone(), |format| format!("model.{format}").into());
+        Ok(Target::of(&name)?)
     }
 
     fn verification(&self, source: &Module) -> Result<Verification> {
