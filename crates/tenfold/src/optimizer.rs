@@ -143,7 +143,12 @@ impl Optimizer {
     }
 
     /// The same in any format, and without a path to memory. It also gives the content of the model's file.
-    pub(crate) fn write_to(&self, source: Module, target: Target, path: Option<&Path>) -> Result<(Report, FileBytes), Error> {
+    pub(crate) fn write_to(
+        &self,
+        source: Module,
+        target: Target,
+        path: Option<&Path>,
+    ) -> Result<(Report, FileBytes), Error> {
         if let Some(path) = path.filter(|path| source.metadata.sources.is_other(path)) {
             return Err(Error::WouldDestroyInput(path.into()));
         }
