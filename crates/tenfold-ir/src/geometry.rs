@@ -182,3 +182,17 @@ pub fn reshaped_strides(shape: &[usize], strides: &[usize], new_shape: &[usize])
     }
     Some(new_strides)
 }
+
+/// The shapes to which an `attention` stretches its query, key and value, where its type rule accepts them.
+pub fn attention_shapes([query, key, value]: [&[usize]; 3], mask: &[usize]) -> Option<[[usize; 4]; 3]> {
+    let [query, key, value]: [[usize; 4]; 3] = [query.try_into().ok()?, key.try_into().ok()?, value.try_into().ok()?];
+    let common = |axis: usize, sizes: &[usize]| {
+        let masked = mask.iter().rev().nth(3 - axis);
+        sizes.iter().chain(masked).copied().find(|&size| size != 1).unwrap_or(1)
+    };
+    let batch = common(0, &[query[0], key[0], value[0]]);
+    let heads = common(1, &[query[1]]);
+    let queries = common(2, &[query[2]]);
+    let keys = common(3, &[key[2], value[2]]);
+    Some([[batch, heads, queries, query[3]], [batch, key[1], keys, key[3]], [batch, value[1], keys, value[3]]])
+}

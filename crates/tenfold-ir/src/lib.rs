@@ -31,7 +31,7 @@ mod types;
 mod validate;
 
 pub use context::{Cancellation, Interruption, Reservation, RunContext};
-pub use dim::{Dim, Symbol};
+pub use dim::{Dim, Namesakes, Symbol};
 pub use graph::{Block, BlockId, Builder, Definition, Graph, Node, NodeId, Use, Value, ValueId};
 pub use infer::TypeError;
 pub use module::{Function, Metadata, Module, Variable};

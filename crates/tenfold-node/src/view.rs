@@ -85,7 +85,7 @@ impl Viewer<'_> {
         let (graph, constant) = (self.graph, self.graph.constant(value));
         let name = graph.value(value).name().map_or_else(|| format!("v{}", value.index()), String::from);
         let mut descriptor =
-            VarDesc::new(unique(&mut self.variable_names, name, value.index()), graph.ty(value).clone());
+            VarDesc::new(unique(&mut self.variable_names, name, value.index()), graph.ty(value).declared());
         descriptor.value = constant.or(graph.default_of(value)).cloned();
         let id = self.add(descriptor.into(), scope.filter(|_| constant.is_none()));
         self.variables.insert(value, id);
@@ -131,6 +131,6 @@ impl Viewer<'_> {
             let (inputs, outputs) = self.block(block, Some(place));
             (self.view.bodies[place].inputs, self.view.bodies[place].outputs) = (inputs, outputs);
         }
-        self.view[id].wrap(Annotation::new(category, arithmetic::flops(graph, source)));
+        self.view[id].wrap(Annotation::new(category, arithmetic::flops(graph, source).likely()));
     }
 }

@@ -1,6 +1,6 @@
 //! Element types and declared types.
 
-use tenfold_ir::{DType, Dim, Graph, TensorType, Type};
+use tenfold_ir::{DType, Dim, Graph, Namesakes, TensorType, Type};
 
 use crate::error::refuse;
 use crate::{ReadError, proto};
@@ -29,23 +29,31 @@ pub fn code(dtype: DType) -> i32 {
     CODES.iter().find(|&&(_, own)| own == dtype).map_or(0, |&(code, _)| code)
 }
 
-/// A declared type. Each dimension of a tensor that has neither a size nor a name gets a symbol of its own.
-pub fn declared(ty: Option<&proto::Type>, graph: &mut Graph) -> Result<Type, ReadError> {
-    let mut ty = plain(ty, true)?;
-    if let Type::Tensor(tensor) = &mut ty {
-        tensor.shape.iter_mut().flatten().filter(|dim| dim.is_unknown()).for_each(|dim| *dim = graph.fresh_symbol());
+/// A declared type, in which each dimension of a tensor that has no size gets a symbol of its own.
+pub fn with_symbols(ty: Option<&proto::Type>, graph: &mut Graph, names: &mut Namesakes) -> Result<Type, ReadError> {
+    let mut declared = plain(ty)?;
+    // The items of a sequence may differ in size, so only a tensor gets symbols.
+    if let Type::Tensor(tensor) = &mut declared {
+        let dims = tensor.shape.iter_mut().flatten().zip(dimensions(ty));
+        for (dim, stated) in dims.filter(|(dim, _)| dim.is_unknown()) {
+            *dim = match stated.name.as_deref() {
+                None | Some("" | "?" | "-1" | "None") => graph.fresh_symbol(),
+                Some(name) => names.next(name),
+            };
+        }
     }
-    Ok(ty)
+    Ok(declared)
 }
 
-/// The items of a sequence may differ in size even where a dimension has a name, so only outer names are kept.
-fn plain(ty: Option<&proto::Type>, keeps_names: bool) -> Result<Type, ReadError> {
-    let inner = |ty: &Option<Box<proto::Type>>| plain(ty.as_deref(), false).map(Box::new);
-    let dim = |dim: &proto::Dimension| match (dim.size, dim.name.as_deref()) {
-        (Some(size @ 0..), _) => size.into(),
-        (None, Some(name)) if keeps_names && !matches!(name, "" | "?" | "-1" | "None") => Dim::named(name),
-        _ => Dim::UNKNOWN,
-    };
+/// The dimensions of a tensor's declaration.
+pub fn dimensions(ty: Option<&proto::Type>) -> &[proto::Dimension] {
+    ty.and_then(|ty| ty.tensor.as_ref()?.shape.as_ref()).map_or(&[], |shape| &shape.dims)
+}
+
+/// A declared type, in which each dimension that has no size is unknown.
+pub fn plain(ty: Option<&proto::Type>) -> Result<Type, ReadError> {
+    let inner = |ty: &Option<Box<proto::Type>>| plain(ty.as_deref()).map(Box::new);
+    let dim = |dim: &proto::Dimension| dim.size.filter(|&size| size >= 0).map_or(Dim::UNKNOWN, Dim::from);
     Ok(match ty {
         Some(proto::Type { tensor: Some(tensor), .. }) if tensor.dtype != 0 => {
             let shape = tensor.shape.as_ref().map(|shape| shape.dims.iter().map(dim).collect());

@@ -1,6 +1,6 @@
 //! Changes what a model takes and gives: pins its dynamic dimensions, and cuts it at inner values.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tenfold_ir::{Dim, Function, Graph, Module, Op, Pass, PassConfig, PassContext, PassError, Symbol, Type, ValueId};
 
@@ -15,13 +15,14 @@ pub struct Interface {
 impl PassConfig for Interface {}
 
 impl Interface {
-    /// Fixes the dynamic dimension with this name.
+    /// Fixes every dynamic dimension with this name.
     pub fn with_dim(mut self, name: impl Into<String>, size: usize) -> Self {
         self.dims.push((name.into(), size));
         self
     }
 
-    /// Fixes an input's shape, and with it the dimensions that other inputs share.
+    /// Fixes an input's shape, and with it the dimensions of other inputs that have the same names, if the model
+    /// can run at those sizes.
     pub fn with_shape(mut self, input: impl Into<String>, shape: &[usize]) -> Self {
         self.shapes.push((input.into(), shape.to_vec()));
         self
@@ -63,16 +64,28 @@ fn apply(module: &mut Module, interface: &Interface) -> Result<(), String> {
         cut(main, &interface.outputs)?;
     }
     if !(interface.dims.is_empty() && interface.shapes.is_empty()) {
-        pin(&mut main.graph, interface)?;
+        let mut pinned = main.graph.clone();
+        match pin(&mut pinned, interface, Reach::Namesakes) {
+            Ok(()) => main.graph = pinned,
+            Err(_) => pin(&mut main.graph, interface, Reach::OwnAxes)?,
+        }
     }
     Ok(())
 }
 
-fn pin(graph: &mut Graph, interface: &Interface) -> Result<(), String> {
+/// What an input's shape fixes.
+#[derive(PartialEq)]
+enum Reach {
+    OwnAxes,
+    /// Also the axes of other inputs that have the same names. They are most often meant to be equal.
+    Namesakes,
+}
+
+fn pin(graph: &mut Graph, interface: &Interface, reach: Reach) -> Result<(), String> {
     let mut sizes = BTreeMap::new();
-    let mut bind = |symbol: &Symbol, size: usize| match sizes.insert(symbol.clone(), size) {
-        _ if i32::try_from(size).is_err() => Err(format!("{size} is too large for dimension {symbol}")),
-        Some(other) if other != size => Err(format!("dimension {symbol} cannot be both {other} and {size}")),
+    let mut bind = |symbol: &Symbol, size: usize| match (sizes.insert(symbol.clone(), size), symbol.declared()) {
+        (_, name) if i32::try_from(size).is_err() => Err(format!("{size} is too large for dimension {name}")),
+        (Some(other), name) if other != size => Err(format!("dimension {name} cannot be both {other} and {size}")),
         _ => Ok(()),
     };
     let dims = graph.inputs().iter().filter_map(|&input| graph.ty(input).shape()).flatten();
@@ -80,13 +93,14 @@ fn pin(graph: &mut Graph, interface: &Interface) -> Result<(), String> {
     known.sort();
     known.dedup();
     for (name, size) in &interface.dims {
-        let is_meant =
-            |symbol: &&Symbol| **symbol == Symbol::Named(name.as_str().into()) || symbol.to_string() == *name;
-        let Some(symbol) = known.iter().find(is_meant) else {
-            let known: Vec<_> = known.iter().map(Symbol::to_string).collect();
-            return Err(format!("no input has a dimension {name:?}; the dynamic ones are [{}]", known.join(", ")));
-        };
-        bind(symbol, *size)?;
+        let has_name = |symbol: &Symbol| *symbol == Symbol::Named(name.as_str().into()) || symbol.to_string() == *name;
+        let meant: Vec<_> = known.iter().filter(|symbol| has_name(&symbol.declared())).collect();
+        if meant.is_empty() {
+            let names = BTreeSet::from_iter(known.iter().map(Symbol::declared));
+            let names: Vec<_> = names.iter().map(Symbol::to_string).collect();
+            return Err(format!("no input has a dimension {name:?}; the dynamic ones are [{}]", names.join(", ")));
+        }
+        meant.into_iter().try_for_each(|symbol| bind(symbol, *size))?;
     }
     let mut shaped = Vec::new();
     for (name, shape) in &interface.shapes {
@@ -97,10 +111,12 @@ fn pin(graph: &mut Graph, interface: &Interface) -> Result<(), String> {
         }
         shaped.push((name, input, shape));
     }
+    if reach == Reach::Namesakes {
+        pin_namesakes(&mut sizes, &known);
+    }
     let size_of = |symbol: &Symbol| sizes.get(symbol).map_or_else(|| symbol.clone().into(), |&size| size.into());
     for value in graph.values() {
-        let mut ty = graph.ty(value).clone();
-        substitute(&mut ty, &size_of);
+        let ty = graph.ty(value).map_dims(&mut |dim| dim.substitute(&size_of));
         graph.set_type(value, ty);
     }
     for (name, input, shape) in shaped {
@@ -121,18 +137,15 @@ fn pin(graph: &mut Graph, interface: &Interface) -> Result<(), String> {
     Ok(())
 }
 
-fn substitute(ty: &mut Type, size_of: &dyn Fn(&Symbol) -> Dim) {
-    match ty {
-        Type::Tensor(tensor) => {
-            tensor
-                .shape
-                .iter_mut()
-                .chain(&mut tensor.elements)
-                .flatten()
-                .for_each(|dim| *dim = dim.substitute(size_of));
-        }
-        Type::Sequence(inner) | Type::Optional(inner) | Type::Map(_, inner) => substitute(inner, size_of),
-        _ => {}
+/// Gives each symbol without a size that of the others with its name, if they agree.
+fn pin_namesakes(sizes: &mut BTreeMap<Symbol, usize>, symbols: &[Symbol]) {
+    let mut by_name: BTreeMap<Symbol, BTreeSet<usize>> = BTreeMap::new();
+    for (symbol, &size) in sizes.iter() {
+        by_name.entry(symbol.declared()).or_default().insert(size);
+    }
+    for symbol in symbols {
+        let agreed = by_name.get(&symbol.declared()).filter(|sizes| sizes.len() == 1).and_then(BTreeSet::first);
+        sizes.extend(agreed.map(|&size| (symbol.clone(), size)));
     }
 }
 

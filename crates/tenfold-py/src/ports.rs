@@ -83,12 +83,14 @@ impl Port {
 
     #[getter]
     fn shape(&self) -> Option<Vec<Option<Size>>> {
-        let size = |dim: &Dim| match (dim.as_usize(), dim.as_symbol()) {
-            (Some(size), _) => Some(Size::Fixed(size)),
-            (_, Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
+        let declared = |axis: usize| self.0.dimension_names.get(axis).cloned().flatten();
+        let size = |(axis, dim): (usize, &Dim)| match (dim.as_usize(), declared(axis), dim.as_symbol()) {
+            (Some(size), ..) => Some(Size::Fixed(size)),
+            (_, Some(name), _) => Some(Size::Named(name)),
+            (.., Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
             _ => None,
         };
-        Some(self.0.ty.shape()?.iter().map(size).collect())
+        Some(self.0.ty.shape()?.iter().enumerate().map(size).collect())
     }
 
     /// The scales, the zero points and their axis.
@@ -99,6 +101,7 @@ impl Port {
 
     /// The shape of an output where the inputs have these shapes.
     fn shape_for(&self, inputs: Vec<(Bound<'_, Port>, Vec<usize>)>) -> Option<Vec<Option<usize>>> {
-        shape_at(&self.0.ty, &bindings(inputs.iter().map(|(port, shape)| (&port.get().0.ty, shape))))
+        let sizes = bindings(inputs.iter().map(|(port, shape)| (&port.get().0.exact_type, shape)));
+        shape_at(&self.0.exact_type, &sizes)
     }
 }

@@ -36,8 +36,13 @@ pub(crate) struct Shared {
 pub struct Port {
     /// Its name.
     pub name: String,
-    /// What is known of its type and shape.
+    /// What is known of its type and shape. Dimensions with one name need not be equal.
     pub ty: Type,
+    /// The same with a symbol for each size, from which an output's shape can be computed.
+    #[doc(hidden)]
+    pub exact_type: Type,
+    /// The name that an ONNX file declares for each dimension. It is empty for other formats.
+    pub dimension_names: Vec<Option<String>>,
     /// Whether it is an input that a run may leave out.
     pub has_default: bool,
 }
@@ -45,12 +50,12 @@ pub struct Port {
 impl Port {
     /// The inputs of a module's default entry point.
     pub fn inputs_of(module: &Module) -> Vec<Port> {
-        module.main().map(Port::function_inputs).unwrap_or_default()
+        named_dimensions(module, module.main().map(Port::function_inputs).unwrap_or_default())
     }
 
     /// The outputs of a module's default entry point.
     pub fn outputs_of(module: &Module) -> Vec<Port> {
-        module.main().map(Port::function_outputs).unwrap_or_default()
+        named_dimensions(module, module.main().map(Port::function_outputs).unwrap_or_default())
     }
 
     /// The inputs of any function.
@@ -58,7 +63,9 @@ impl Port {
     pub fn function_inputs(Function { graph, .. }: &Function) -> Vec<Port> {
         let port = |&input| Port {
             name: graph.value(input).name().unwrap_or_default().into(),
-            ty: graph.ty(input).clone(),
+            ty: graph.ty(input).declared(),
+            exact_type: graph.ty(input).clone(),
+            dimension_names: Vec::new(),
             has_default: graph.default_of(input).is_some(),
         };
         graph.inputs().iter().map(port).collect()
@@ -69,11 +76,28 @@ impl Port {
     pub fn function_outputs(Function { graph, output_names, .. }: &Function) -> Vec<Port> {
         let port = |(name, &output): (&String, _)| Port {
             name: name.clone(),
-            ty: graph.ty(output).clone(),
+            ty: graph.ty(output).declared(),
+            exact_type: graph.ty(output).clone(),
+            dimension_names: Vec::new(),
             has_default: false,
         };
         output_names.iter().zip(graph.outputs()).map(port).collect()
     }
+}
+
+#[cfg(feature = "onnx")]
+fn named_dimensions(module: &Module, mut ports: Vec<Port>) -> Vec<Port> {
+    let declared = tenfold_onnx::Header::of(module).dimension_names;
+    for port in &mut ports {
+        let fits = |names: &&Vec<_>| port.ty.rank().is_none_or(|rank| rank == names.len());
+        port.dimension_names = declared.get(&port.name).filter(fits).cloned().unwrap_or_default();
+    }
+    ports
+}
+
+#[cfg(not(feature = "onnx"))]
+fn named_dimensions(_: &Module, ports: Vec<Port>) -> Vec<Port> {
+    ports
 }
 
 impl Model {

@@ -1,5 +1,7 @@
 //! Symbolic sizes.
 
+mod choices;
+mod names;
 mod polynomial;
 
 use std::fmt;
@@ -7,12 +9,13 @@ use std::hash::{Hash, Hasher};
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
 
-use polynomial::{Atom, Polynomial};
+pub use names::Namesakes;
+use polynomial::{Atom, Polynomial, Reading};
 
 /// A size that is only known at run time. It is never negative.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Symbol {
-    /// A name that the model gives. One name is one size throughout a function.
+    /// A name that the model gives. One symbol is one size throughout a function: see [`Namesakes`].
     Named(Arc<str>),
     /// A size that the model leaves unnamed, or that depends on the data. [`Graph`](crate::Graph) numbers these.
     Anonymous(u32),
@@ -79,7 +82,7 @@ impl Dim {
     /// Puts `value_of(symbol)` in place of every symbol.
     pub fn substitute(&self, value_of: &dyn Fn(&Symbol) -> Dim) -> Dim {
         match &self.0 {
-            Repr::Expression(polynomial) => polynomial.substitute(value_of),
+            Repr::Expression(polynomial) => polynomial.substitute(value_of, Reading::Exact),
             _ => self.clone(),
         }
     }
@@ -139,6 +142,16 @@ impl Dim {
             (true, _) => self.clone(),
             (_, true) => other.clone(),
             _ => self.combine(other, |a, b| Some(Atom::Max(a.min(b).clone(), a.max(b).clone()).into())),
+        }
+    }
+
+    /// How much it says: a constant most, then the model's own names.
+    pub(crate) fn precision(&self) -> u8 {
+        match self.as_i64() {
+            Some(_) => 3,
+            None if self.is_unknown() => 0,
+            None if self.symbols().iter().all(|symbol| matches!(symbol, Symbol::Named(_))) => 2,
+            None => 1,
         }
     }
 

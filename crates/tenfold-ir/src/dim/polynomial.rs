@@ -11,6 +11,18 @@ pub enum Atom {
     FloorDiv(Polynomial, Polynomial),
     Min(Polynomial, Polynomial),
     Max(Polynomial, Polynomial),
+    /// Two or more sizes, sorted, of which each is 1 or the result.
+    Broadcast(Vec<Polynomial>),
+    /// The first size, unless that is 0.
+    Or(Polynomial, Polynomial),
+}
+
+/// How an expression takes the choices that only a run decides.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Exact,
+    /// As most runs do: what is broadcast together is equal, and no size is 0.
+    Likely,
 }
 
 /// Each sorted product of atoms with its coefficient, which is never 0.
@@ -19,12 +31,12 @@ pub struct Polynomial(BTreeMap<Vec<Atom>, i64>);
 
 impl Atom {
     fn operands(&self) -> impl Iterator<Item = &Polynomial> {
-        match self {
-            Atom::Symbol(_) => None,
-            Atom::FloorDiv(a, b) | Atom::Min(a, b) | Atom::Max(a, b) => Some([a, b]),
-        }
-        .into_iter()
-        .flatten()
+        let (pair, list) = match self {
+            Atom::Symbol(_) => (None, &[][..]),
+            Atom::FloorDiv(a, b) | Atom::Min(a, b) | Atom::Max(a, b) | Atom::Or(a, b) => (Some([a, b]), &[][..]),
+            Atom::Broadcast(sizes) => (None, &sizes[..]),
+        };
+        pair.into_iter().flatten().chain(list)
     }
 
     fn lower_bound(&self) -> Option<i64> {
@@ -36,6 +48,8 @@ impl Atom {
             },
             Atom::Min(a, b) => Some(a.lower_bound()?.min(b.lower_bound()?)),
             Atom::Max(a, b) => a.lower_bound().max(b.lower_bound()),
+            Atom::Broadcast(sizes) => sizes.iter().map(Polynomial::lower_bound).min()?.max(Some(0)),
+            Atom::Or(_, fallback) => Some(fallback.lower_bound().unwrap_or(0).clamp(0, 1)),
         }
     }
 }
@@ -62,11 +76,23 @@ impl Polynomial {
         }
     }
 
-    pub fn as_symbol(&self) -> Option<&Symbol> {
+    pub fn as_atom(&self) -> Option<&Atom> {
         match self.only_term() {
-            Some(([Atom::Symbol(symbol)], 1)) => Some(symbol),
+            Some(([atom], 1)) => Some(atom),
             _ => None,
         }
+    }
+
+    pub fn as_symbol(&self) -> Option<&Symbol> {
+        match self.as_atom()? {
+            Atom::Symbol(symbol) => Some(symbol),
+            _ => None,
+        }
+    }
+
+    /// The atoms of each product in the sum.
+    pub fn terms(&self) -> impl ExactSizeIterator<Item = &[Atom]> {
+        self.0.keys().map(Vec::as_slice)
     }
 
     pub fn size(&self) -> usize {
@@ -82,12 +108,17 @@ impl Polynomial {
         }
     }
 
-    pub fn substitute(&self, value_of: &dyn Fn(&Symbol) -> Dim) -> Dim {
-        let atom_value = |atom: &Atom| match atom {
-            Atom::Symbol(symbol) => value_of(symbol),
-            Atom::FloorDiv(a, b) => a.substitute(value_of).floor_div(&b.substitute(value_of)),
-            Atom::Min(a, b) => a.substitute(value_of).min(&b.substitute(value_of)),
-            Atom::Max(a, b) => a.substitute(value_of).max(&b.substitute(value_of)),
+    pub fn substitute(&self, value_of: &dyn Fn(&Symbol) -> Dim, reading: Reading) -> Dim {
+        let value = |operand: &Polynomial| operand.substitute(value_of, reading);
+        let atom_value = |atom: &Atom| match (atom, reading) {
+            (Atom::Symbol(symbol), _) => value_of(symbol),
+            (Atom::FloorDiv(a, b), _) => value(a).floor_div(&value(b)),
+            (Atom::Min(a, b), _) => value(a).min(&value(b)),
+            (Atom::Max(a, b), _) => value(a).max(&value(b)),
+            (Atom::Broadcast(sizes), Reading::Exact) => Dim::broadcast_all(sizes.iter().map(value)),
+            (Atom::Broadcast(sizes), Reading::Likely) => Dim::simplest(sizes.iter().map(value)),
+            (Atom::Or(size, fallback), Reading::Exact) => value(size).or(&value(fallback)),
+            (Atom::Or(size, _), Reading::Likely) => value(size),
         };
         self.0.iter().fold(Dim::from(0), |sum, (atoms, &factor)| {
             &sum + &atoms.iter().fold(Dim::from(factor), |product, atom| &product * &atom_value(atom))
@@ -170,7 +201,7 @@ impl Polynomial {
     }
 
     /// Long division by the highest term, which succeeds only when nothing is left over.
-    fn exact_div(&self, divisor: &Self) -> Option<Self> {
+    pub fn exact_div(&self, divisor: &Self) -> Option<Self> {
         let highest = |polynomial: &Polynomial| {
             let term = polynomial.0.iter().max_by_key(|(atoms, _)| (atoms.len(), *atoms));
             term.map(|(atoms, &factor)| (atoms.clone(), factor))
@@ -210,6 +241,10 @@ impl fmt::Display for Polynomial {
                 Atom::FloorDiv(a, b) => format!("div({a}, {b})"),
                 Atom::Min(a, b) => format!("min({a}, {b})"),
                 Atom::Max(a, b) => format!("max({a}, {b})"),
+                Atom::Or(a, b) => format!("or({a}, {b})"),
+                Atom::Broadcast(sizes) => {
+                    format!("broadcast({})", sizes.iter().map(Polynomial::to_string).collect::<Vec<_>>().join(", "))
+                }
             });
             f.write_str(&magnitude.into_iter().chain(atoms).collect::<Vec<_>>().join("*"))?;
         }

@@ -1,6 +1,5 @@
 //! Comparing and combining what is known of values.
 
-use super::sizes::precision;
 use super::{Result, fail};
 use crate::{Dim, TensorType, Type};
 
@@ -31,6 +30,21 @@ impl Type {
         forget(self, &mut |dim| dim.as_i64().is_some())
     }
 
+    /// The type with each dimension [as it is declared](Dim::declared), for people to read.
+    pub fn declared(&self) -> Type {
+        self.map_dims(&mut Dim::declared)
+    }
+
+    /// The type with another in place of each dimension and tracked element.
+    #[doc(hidden)]
+    pub fn map_dims(&self, change: &mut dyn FnMut(&Dim) -> Dim) -> Type {
+        map_tensors(self, &mut |tensor| {
+            let mut tensor = tensor.clone();
+            tensor.shape.iter_mut().chain(&mut tensor.elements).flatten().for_each(|dim| *dim = change(dim));
+            tensor
+        })
+    }
+
     /// The same kind of value with the same element type, and nothing known of its shape. That is all that a value
     /// carried by a loop is sure to keep.
     #[doc(hidden)]
@@ -51,12 +65,7 @@ pub fn map_tensors(ty: &Type, change: &mut dyn FnMut(&TensorType) -> TensorType)
 
 /// Makes every dimension and element that is not `kept` unknown.
 pub fn forget(ty: &Type, is_kept: &mut dyn FnMut(&Dim) -> bool) -> Type {
-    map_tensors(ty, &mut |tensor| {
-        let mut tensor = tensor.clone();
-        let dims = tensor.shape.iter_mut().chain(&mut tensor.elements).flatten();
-        dims.filter(|dim| !is_kept(dim)).for_each(|dim| *dim = Dim::UNKNOWN);
-        tensor
-    })
+    ty.map_dims(&mut |dim| if is_kept(dim) { dim.clone() } else { Dim::UNKNOWN })
 }
 
 /// What holds for a value of either type. The two must agree in kind and element type.
@@ -105,7 +114,7 @@ fn narrow_dims(old: &mut Option<Vec<Dim>>, new: Option<&[Dim]>) -> bool {
     let Some(old) = old else { return old.replace(new.to_vec()).is_none() };
     let mut is_changed = false;
     for (old, new) in old.iter_mut().zip(new) {
-        if old != new && !new.is_unknown() && precision(new) >= precision(old) {
+        if old != new && !new.is_unknown() && new.precision() >= old.precision() {
             *old = new.clone();
             is_changed = true;
         }

@@ -1,7 +1,7 @@
 //! The type and shape rules of the operators.
 //!
-//! What a rule says holds for every run that does not fail, whatever the symbols are, 0 and 1 included. Two things
-//! are assumed: a size fits an `i32`, and a symbolic element of a `reshape` target is that size (not 0 or -1).
+//! What a rule says holds for every run that does not fail, whatever the symbols are, 0 and 1 included. One thing
+//! is assumed: a size fits an `i32`.
 
 mod control;
 mod elements;

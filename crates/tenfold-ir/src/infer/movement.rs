@@ -52,7 +52,8 @@ pub fn concat(site: &Site<'_>, axis: i64) -> Result {
         };
         ensure!(part.len() == first.len(), "{first:?} and {part:?} differ in rank");
         for (index, (size, other)) in shape.iter_mut().zip(part).enumerate() {
-            *size = if index == axis { add(size, other)? } else { unify(size, other, "the parts' other sizes")? };
+            // Of equal sizes the last part's is kept. So a cache takes the batch of what is appended to it.
+            *size = if index == axis { add(size, other)? } else { unify(other, size, "the parts' other sizes")? };
         }
     }
     Ok(attach(tensor(dtype, Some(shape)), |shape| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::site::{Class, tensor};
-use super::sizes::{broadcast, broadcast_dim, exact_div, mul, unify};
+use super::sizes::{broadcast, exact_div, mul, unify, unknown_dims};
 use super::{Result, Site, ensure, fail};
 use crate::{Cell, Dim, Direction, Type};
 
@@ -68,7 +68,7 @@ pub fn einsum(site: &Site<'_>, equation: &str) -> Result {
         }
         for (letter, dim) in own {
             let earlier = sizes.get(&letter).unwrap_or(&dim);
-            let Some(size) = broadcast_dim(earlier, &dim) else { fail!("`{letter}` is both {earlier} and {dim}") };
+            let Some(size) = earlier.broadcast(&dim) else { fail!("`{letter}` is both {earlier} and {dim}") };
             sizes.insert(letter, size);
         }
     }
@@ -93,15 +93,21 @@ pub fn attention(site: &Site<'_>) -> Result {
     let [batch, heads, queries, depth] = site.ranked(0)?;
     let [key_batch, groups, keys, key_depth] = site.ranked(1)?;
     let [value_batch, value_groups, values, value_depth] = site.ranked(2)?;
-    let batch = unify(&unify(&batch, &key_batch, "the batch sizes")?, &value_batch, "the batch sizes")?;
     unify(&depth, &key_depth, "the depths of query and key")?;
     let groups = unify(&groups, &value_groups, "the head counts of key and value")?;
     if heads != groups {
         exact_div(&heads, &groups, "the head counts of query and key")?;
     }
-    let keys = unify(&keys, &values, "the lengths of key and value")?;
-    site.expect_broadcast(3, Some(&[batch.clone(), heads.clone(), queries.clone(), keys]))?;
-    Ok(tensor(dtype, Some(vec![batch, heads, queries, value_depth])))
+    let mask = if site.has(3) { site.shape(3).map_or(unknown_dims(4), <[Dim]>::to_vec) } else { Vec::new() };
+    ensure!(mask.len() <= 4, "input `mask` is {}, expected rank 4 or less", site.ty(3));
+    // Each operand says something of the scores, and they are broadcast together.
+    let along_keys = |batch, length| vec![batch, 1.into(), 1.into(), length];
+    let mut scores = vec![batch, heads, queries, 1.into()];
+    for part in [along_keys(key_batch, keys), along_keys(value_batch, values), mask] {
+        scores = broadcast(Some(&scores), Some(&part))?.unwrap_or_default();
+    }
+    scores[3] = value_depth;
+    Ok(tensor(dtype, Some(scores)))
 }
 
 pub fn recurrent(site: &Site<'_>, cell: Cell, direction: Direction) -> Result<Vec<Type>> {

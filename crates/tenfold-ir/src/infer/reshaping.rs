@@ -33,8 +33,8 @@ pub fn reshape(site: &Site<'_>, allow_zero: bool) -> Result {
                 *size = Dim::UNKNOWN;
             }
             (Some(..-1), _) => fail!("the shape {target:?} has a negative size"),
-            // It cannot be the size that it seems, so it stands for -1 or 0.
-            (None, _) if Dim::from(0).is_at_least(size) => *size = Dim::UNKNOWN,
+            (None, _) if may_be_open(size, &target, x) => *size = Dim::UNKNOWN,
+            (None, _) if !allow_zero => *size = computed_size(&target, axis, x),
             _ => {}
         }
     }
@@ -57,6 +57,28 @@ pub fn reshape(site: &Site<'_>, allow_zero: bool) -> Result {
         _ => {}
     }
     Ok(elements::keep(site, site.like(0, Some(shape))))
+}
+
+/// Whether a computed element of a target could be -1, as `n - 1` can. One that stands for the operand's sizes cannot.
+fn may_be_open(size: &Dim, target: &[Dim], x: Option<&[Dim]>) -> bool {
+    let is_own = |x: &[Dim]| x.iter().any(|own| size.is_at_least(own)) || count(x) == count(target);
+    !size.is_at_least(&0.into()) && !x.is_some_and(is_own)
+}
+
+fn count(shape: &[Dim]) -> Dim {
+    product(shape).unwrap_or(Dim::UNKNOWN)
+}
+
+/// The size that a computed element of a target gives, if a 0 there copies the operand's size.
+fn computed_size(target: &[Dim], axis: usize, x: Option<&[Dim]>) -> Dim {
+    let size = &target[axis];
+    let Some(x) = x else { return size.or(&Dim::UNKNOWN) };
+    // With no size to copy, a 0 is an error.
+    let Some(copied) = x.get(axis) else { return size.clone() };
+    // So it is where it would give elements to an operand that has none.
+    let is_positive = |dim: &Dim| dim.is_at_least(&1.into());
+    let others_are_positive = target.iter().enumerate().all(|(other, dim)| other == axis || is_positive(dim));
+    if others_are_positive && count(x).vanishes_with(size) { size.clone() } else { size.or(copied) }
 }
 
 pub fn flatten(site: &Site<'_>, axis: i64) -> Result {

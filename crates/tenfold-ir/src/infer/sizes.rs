@@ -64,44 +64,13 @@ pub fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     axes.iter().map(take).collect()
 }
 
-/// How much a dimension says: a constant most, then the model's own names.
-pub fn precision(dim: &Dim) -> u8 {
-    match dim.as_i64() {
-        Some(_) => 3,
-        None if dim.is_unknown() => 0,
-        None if dim.symbols().iter().all(|symbol| matches!(symbol, crate::Symbol::Named(_))) => 2,
-        None => 1,
-    }
-}
-
 /// The better known of two dimensions that must be equal.
 pub fn unify(a: &Dim, b: &Dim, what: &str) -> Result<Dim> {
     if a == b {
         return Ok(a.clone());
     }
     ensure!(!a.provably_differs(b), "{what} differ: {a} and {b}");
-    Ok(if precision(b) > precision(a) { b.clone() } else { a.clone() })
-}
-
-/// Whether `other` is 1 whenever `dim` is, so that `dim` is never stretched to it.
-fn is_never_stretched(dim: &Dim, other: &Dim) -> bool {
-    let is_one_too = |symbol| is_one(&other.substitute(&|s| if s == symbol { 1.into() } else { s.clone().into() }));
-    dim.as_symbol().is_some_and(is_one_too) || dim.provably_differs(&1.into())
-}
-
-pub fn broadcast_dim(a: &Dim, b: &Dim) -> Option<Dim> {
-    if a == b || is_one(b) {
-        return Some(a.clone());
-    }
-    if is_one(a) {
-        return Some(b.clone());
-    }
-    match (is_never_stretched(a, b), is_never_stretched(b, a)) {
-        (true, true) => unify(a, b, "sizes").ok(),
-        (true, false) => Some(a.clone()),
-        (false, true) => Some(b.clone()),
-        (false, false) => Some(Dim::UNKNOWN),
-    }
+    Ok(if b.precision() > a.precision() { b.clone() } else { a.clone() })
 }
 
 pub fn broadcast(a: Option<&[Dim]>, b: Option<&[Dim]>) -> Result<Option<Vec<Dim>>> {
@@ -111,7 +80,7 @@ pub fn broadcast(a: Option<&[Dim]>, b: Option<&[Dim]>) -> Result<Option<Vec<Dim>
     let mut shape = Vec::with_capacity(rank);
     for axis in 0..rank {
         let [left, right] = [a, b].map(|dims| (axis + dims.len()).checked_sub(rank).map_or(&one, |axis| &dims[axis]));
-        let Some(dim) = broadcast_dim(left, right) else { fail!("shapes {a:?} and {b:?} do not broadcast") };
+        let Some(dim) = left.broadcast(right) else { fail!("shapes {a:?} and {b:?} do not broadcast") };
         shape.push(dim);
     }
     Ok(Some(shape))

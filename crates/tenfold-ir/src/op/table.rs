@@ -46,7 +46,8 @@ operators! {
     Einsum "einsum" ("operands*") -> ("y") { equation: String };
     /// `softmax(scale * query * key' + mask) * value`, for a query `[batch, heads, queries, depth]`, a key
     /// `[batch, groups, keys, depth]` and a value `[batch, groups, keys, value_depth]`. Head `h` reads group
-    /// `h / (heads / groups)`. The mask has the query's element type and broadcasts to `[batch, heads, queries, keys]`.
+    /// `h / (heads / groups)`. The mask has the query's element type, and is broadcast with the scores, which are
+    /// `[batch, heads, queries, keys]`. An operand's `batch` or `keys` may be 1 too, though never in a delegate's trace.
     /// A row whose scores are all minus infinity gives NaN, as `softmax` does. With `zero_nans`, the weights of
     /// such a row, and of any other whose weights are NaN, are 0.
     Attention "attention" ("query", "key", "value", "mask?") -> ("y") { scale: f32, zero_nans: bool = false };

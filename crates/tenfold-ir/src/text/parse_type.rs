@@ -100,7 +100,9 @@ impl Parser<'_> {
             ("div", [a, b]) => Ok(a.floor_div(b)),
             ("min", [a, b]) => Ok(a.min(b)),
             ("max", [a, b]) => Ok(a.max(b)),
-            _ => Err(self.error_at(function, "expected div, min or max of two dimensions")),
+            ("or", [a, b]) => Ok(a.or(b)),
+            ("broadcast", sizes @ [_, _, ..]) => Ok(Dim::broadcast_all(sizes.iter().cloned())),
+            _ => Err(self.error_at(function, "expected div, min, max, or, or broadcast of two dimensions")),
         }
     }
 }

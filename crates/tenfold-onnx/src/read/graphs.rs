@@ -5,7 +5,7 @@ use std::mem;
 
 use prost::Message;
 use tenfold_ir::limits::MAX_NESTING;
-use tenfold_ir::{BlockId, Graph, Tensor, Type, ValueId};
+use tenfold_ir::{BlockId, Graph, Namesakes, Tensor, Type, ValueId};
 
 use super::attributes::Attributes;
 use super::call::Call;
@@ -38,6 +38,7 @@ pub struct Reader<'m> {
     /// The model's operator sets, and those that only its functions import.
     pub opsets: BTreeMap<&'m str, i64>,
     pub random_streams: usize,
+    dimension_names: Namesakes,
     functions: HashMap<[&'m str; 3], &'m proto::Function>,
     frame: Frame<'m>,
     callers: Vec<&'m proto::Function>,
@@ -63,6 +64,7 @@ impl<'m> Reader<'m> {
             frame: Frame { opsets: opsets.clone(), ..Frame::default() },
             opsets,
             random_streams: 0,
+            dimension_names: Namesakes::default(),
             functions,
             callers: Vec::new(),
             depth: 0,
@@ -81,7 +83,7 @@ impl<'m> Reader<'m> {
                 continue;
             }
             let default = initializers.remove(name);
-            let declared = types::declared(input.ty.as_deref(), &mut self.graph);
+            let declared = self.with_symbols(input.ty.as_deref());
             let ty = match (declared.map_err(|error| error.within(format_args!("input {name:?}")))?, &default) {
                 (Type::Unknown, Some(default)) => Type::unranked(default.dtype()),
                 (Type::Unknown, None) => refuse!("input {name:?} has no type that tenfold supports"),
@@ -102,8 +104,8 @@ impl<'m> Reader<'m> {
         for (index, input) in source.inputs.iter().enumerate() {
             let ty = match input_types.get(index) {
                 None if initializers.contains_key(input.name.as_str()) => continue,
-                None => types::declared(input.ty.as_deref(), &mut self.graph)?,
-                Some(Type::Unknown) => types::declared(input.ty.as_deref(), &mut self.graph)?.without_shape(),
+                None => self.with_symbols(input.ty.as_deref())?,
+                Some(Type::Unknown) => types::plain(input.ty.as_deref())?.without_shape(),
                 Some(ty) => ty.clone(),
             };
             initializers.remove(input.name.as_str());
@@ -112,6 +114,10 @@ impl<'m> Reader<'m> {
         }
         self.read_contents(source, block, initializers)?;
         Ok(block)
+    }
+
+    fn with_symbols(&mut self, ty: Option<&proto::Type>) -> Result<Type> {
+        types::with_symbols(ty, &mut self.graph, &mut self.dimension_names)
     }
 
     fn initializers(&mut self, source: &'m proto::Graph) -> Result<BTreeMap<&'m str, Tensor>> {
@@ -280,8 +286,8 @@ impl<'m> Reader<'m> {
     /// The type that the file declares for a value of the current graph, as far as tenfold can represent it.
     pub fn declared_type(&mut self, name: &str) -> Type {
         let declared = self.frame.scopes.last().and_then(|scope| scope.declarations.get(name)?.ty.as_deref());
-        let ty = types::declared(declared, &mut self.graph).unwrap_or(Type::Unknown);
-        // A function's dimension names would be shared by all of its calls.
+        let ty = self.with_symbols(declared).unwrap_or(Type::Unknown);
+        // A function's calls need not have the sizes that it declares.
         if self.callers.is_empty() { ty } else { ty.without_shape() }
     }
 }

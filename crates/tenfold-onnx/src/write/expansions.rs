@@ -113,8 +113,13 @@ pub fn trailing_norm(site: &mut Site<'_, '_>, axis: i64, epsilon: f32, is_centre
 }
 
 /// ONNX's operator differs where a mask hides a whole row or is shorter than the keys, so it serves only without one.
-fn is_expanded(node: &Node, opset: i64) -> bool {
-    matches!(node.op(), Op::Attention { scale, zero_nans } if opset < 23 || *zero_nans || node.input(3).is_some() || *scale <= 0.0)
+/// Nor does it broadcast.
+fn is_expanded(graph: &Graph, node: &Node, opset: i64) -> bool {
+    let Op::Attention { scale, zero_nans } = *node.op() else { return false };
+    let size = |operand, axis| graph.ty(node.input(operand)?).shape()?.get(axis);
+    let agree = |a, b, axis: usize| size(a, axis).is_some() && size(a, axis) == size(b, axis);
+    let is_plain = agree(0, 1, 0) && agree(1, 2, 0) && agree(1, 2, 2);
+    opset < 23 || zero_nans || node.input(3).is_some() || scale <= 0.0 || !is_plain
 }
 
 /// What a value is a transpose of, and by which permutation.
@@ -129,14 +134,14 @@ fn transposed_from(graph: &Graph, value: ValueId) -> Option<(ValueId, [usize; 4]
 /// Whether a transpose only gives keys to attentions that transpose them again.
 pub fn is_merged_into_attention(site: &Site<'_, '_>) -> bool {
     let graph = site.writer.graph;
-    let is_key = |place| matches!(place, Use::Input(user, 1) if is_expanded(graph.node(user), site.opset));
+    let is_key = |place| matches!(place, Use::Input(user, 1) if is_expanded(graph, graph.node(user), site.opset));
     let is_merged =
         |&output: &ValueId| transposed_from(graph, output).is_some() && graph.value(output).uses().all(is_key);
     site.node.outputs().iter().all(is_merged)
 }
 
 pub fn attention(site: &mut Site<'_, '_>, scale: f32, zero_nans: bool) -> Result<String> {
-    if !is_expanded(site.node, site.opset) {
+    if !is_expanded(site.writer.graph, site.node, site.opset) {
         return site.same("Attention", with("scale", scale));
     }
     let Some(key) = site.node.input(1) else { inexpressible!("it has no key") };

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use tenfold_ir::{Dim, Graph, Symbol, Type};
+use tenfold_ir::{Dim, Symbol, Type};
 
 use crate::{proto, types};
 
 fn dimension(dim: &Dim) -> proto::Dimension {
-    let name = match dim.as_symbol() {
+    let name = match dim.as_symbol().map(Symbol::declared) {
         Some(Symbol::Named(name)) => Some(name.to_string()),
         _ => None,
     };
@@ -41,7 +41,7 @@ pub fn value(name: &str, ty: &Type) -> proto::Value {
 /// place of a dimension's name.
 fn declaration(name: &str, ty: &Type, source: Option<&proto::Value>, fixes_sizes: bool) -> proto::Value {
     let Some(mut declared) = source.cloned() else { return value(name, ty) };
-    let stated = types::declared(declared.ty.as_deref(), &mut Graph::new()).unwrap_or(Type::Unknown);
+    let stated = types::plain(declared.ty.as_deref()).unwrap_or(Type::Unknown);
     if declared.ty.is_none() || stated.conflicts_with(ty) || (stated.rank().is_none() && ty.rank().is_some()) {
         declared.ty = encode(ty);
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tenfold_ir::geometry::attention_shapes;
 use tenfold_ir::{RunContext, Tensor};
 use tenfold_tensor::element_count;
 
@@ -87,15 +88,18 @@ pub(super) fn gemm<T: Number>(args: &Arguments<'_>, [alpha, beta]: [f32; 2], tra
 }
 
 pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Result<Tensor> {
-    let (&[batch, heads, queries, depth], &[_, groups, keys, width]) =
-        (args.tensor(0)?.shape(), args.tensor(2)?.shape())
-    else {
+    let shapes = [args.tensor(0)?.shape(), args.tensor(1)?.shape(), args.tensor(2)?.shape()];
+    let Some(shapes) = attention_shapes(shapes, args.optional(3).map_or(&[], Tensor::shape)) else {
         fail!("expected operands of rank 4");
     };
-    if args.tensor(1)?.shape() != [batch, groups, keys, depth] || args.tensor(2)?.shape()[0] != batch || groups == 0 {
+    let [[batch, heads, queries, depth], _, [_, groups, keys, width]] = shapes;
+    if groups == 0 {
         fail!("the key and the value do not fit the query");
     }
-    let (query, key, value) = (args.read::<f64>(0)?, args.read::<f64>(1)?, args.read::<f64>(2)?);
+    let stretched = |index: usize| expand(args.tensor(index)?, &shapes[index], args.cx);
+    let operands = [stretched(0)?, stretched(1)?, stretched(2)?];
+    let numbers = |index: usize| read::<f64>(&operands[index], args.cx);
+    let (query, key, value) = (numbers(0)?, numbers(1)?, numbers(2)?);
     let mask = args.read_optional::<f64>(3)?.unwrap_or(Cow::Borrowed(&[0.0]));
     let mask_strides = broadcast(args.optional(3).map_or(&[], Tensor::shape), &[batch, heads, queries, keys])?;
     let mask_stride = |axis: usize| mask_strides[axis] as usize;

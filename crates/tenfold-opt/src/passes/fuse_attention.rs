@@ -7,8 +7,9 @@ use tenfold_ir::{BinaryOp, DType, Dim, NodeId, Op, UnaryOp, ValueId};
 use super::{Builtin, ROUNDING};
 use crate::driver::{Rewriter, apply};
 use crate::patterns::arithmetic::{as_attribute, scaling};
-use crate::patterns::views::{view_chain, viewed};
+use crate::patterns::views::view_chain;
 use crate::queries::{is_one, require};
+use crate::settings::Purpose;
 
 pub(super) const PASS: Builtin = Builtin {
     level: ROUNDING,
@@ -16,7 +17,7 @@ pub(super) const PASS: Builtin = Builtin {
     run: |module, context| apply(module, context, &mut rule),
 };
 
-/// No exporter stacks more scalings, or more views between the heads and their projection.
+/// No exporter stacks more scalings.
 const MAX_STEPS: usize = 4;
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
@@ -45,13 +46,10 @@ fn fuse(rw: &mut Rewriter<'_>, node: NodeId, scores: ValueId, mask: Option<Value
     let query = scale.take_from_operand(rw, rw.input(product, 0)?);
     let transposed_key = scale.take_from_operand(rw, rw.input(product, 1)?);
 
-    let [batch, heads, queries, _] = dims(rw, query)?;
-    let ([key_batch, groups, _, keys], [value_batch, value_groups, values, depth]) =
-        (dims(rw, transposed_key)?, dims(rw, value)?);
-    require(batch == key_batch && batch == value_batch && groups == value_groups && keys == values)?;
-    require(heads == groups || is_one(groups))?;
-    let keeps_shape = |mask| rw.fits_within(mask, scores) || has_pinned_size(rw, node, [batch, heads, queries, depth]);
-    require(mask.is_none_or(keeps_shape))?;
+    // The fused operator broadcasts all else as the products and the sum did.
+    let [_, heads, ..] = dims(rw, query)?;
+    let [_, groups, ..] = dims(rw, transposed_key)?;
+    require(*groups == dims(rw, value)?[1] && (heads == groups || is_one(groups)))?;
 
     let (mut key, mut perm) = rw.transposition(rw.producer(transposed_key)?)?;
     perm.swap(2, 3);
@@ -60,7 +58,7 @@ fn fuse(rw: &mut Rewriter<'_>, node: NodeId, scores: ValueId, mask: Option<Value
     if !perm.is_sorted() {
         key = rw.insert(node, Op::Transpose { perm: Some(perm) }, &[key]);
     }
-    let grouped = before_repetition(rw, key).zip(before_repetition(rw, value));
+    let grouped = before_repetition(rw, key, query).zip(before_repetition(rw, value, query));
     let (key, value) = grouped
         .filter(|&(key, value)| dims(rw, key).zip(dims(rw, value)).is_some_and(|(k, v)| k[1] == v[1]))
         .unwrap_or((key, value));
@@ -94,40 +92,24 @@ impl Scale {
 }
 
 /// The `[batch, groups, keys, depth]` that a value repeats, each group in a row, through an `expand` of rank 5.
-fn before_repetition(rw: &Rewriter<'_>, value: ValueId) -> Option<ValueId> {
+fn before_repetition(rw: &Rewriter<'_>, value: ValueId, query: ValueId) -> Option<ValueId> {
     let [batch, heads, keys, depth] = dims(rw, value)?;
+    let [query_batch, _, queries, _] = dims(rw, query)?;
     let expand = view_chain(rw, value).find_map(|value| rw.producer_with(value, &Op::Expand))?;
-    let (narrow, wide) = (rw.input(expand, 0)?, rw.output(expand)?);
-    let [_, groups, repeats, ..] = rw.shape(wide)? else { return None };
-    let repeated = |repeats: &Dim| [batch, groups, repeats, keys, depth].map(Dim::clone);
-    require(rw.shape(narrow)? == repeated(&1.into()) && rw.shape(wide)? == repeated(repeats))?;
+    let narrow = rw.input(expand, 0)?;
+    let [own_batch, groups, one, own_keys, own_depth] = rw.shape(narrow)? else { return None };
+    let [wide_batch, wide_groups, repeats, wide_keys, wide_depth] = rw.shape(rw.output(expand)?)? else { return None };
+    require(is_one(one) && own_batch == wide_batch && groups == wide_groups)?;
     require(groups * repeats == *heads && heads.is_at_least(&1.into()))?;
-    view_chain(rw, narrow).find(|&source| dims(rw, source) == Some(&[batch, groups, keys, depth].map(Dim::clone)))
-}
+    require(own_depth == depth && wide_depth == depth && depth.is_at_least(&1.into()))?;
 
-/// Whether the only reader of the result, a product behind some views or in a composite, fails unless the result has
-/// this many elements. A mask that stretched the scores would then have been an error already.
-fn has_pinned_size(rw: &Rewriter<'_>, node: NodeId, shape: [&Dim; 4]) -> bool {
-    let count = |dims: &mut dyn Iterator<Item = &Dim>| dims.fold(Dim::from(1), |count, dim| &count * dim);
-    let pinned_count = || {
-        let (mut value, mut block) = (rw.output(node)?, rw.node(node).block());
-        for _ in 0..=MAX_STEPS {
-            let reader = rw.sole_reader(value).filter(|&reader| rw.input(reader, 0) == Some(value))?;
-            require(rw.node(reader).block() == block)?;
-            if let (Op::Composite { .. }, &[body]) = (rw.op(reader), rw.node(reader).bodies()) {
-                (value, block) = (*rw.block(body).inputs().first()?, body);
-                continue;
-            }
-            if *rw.op(reader) == Op::MatMul {
-                let ([rows @ .., _], [depth, _]) = (rw.shape(value)?, rw.shape(rw.input(reader, 1)?)?) else {
-                    return None;
-                };
-                return Some(count(&mut rows.iter().chain([depth])));
-            }
-            require(viewed(rw, reader).is_some() || rw.transposition(reader).is_some())?;
-            value = rw.output(reader)?;
-        }
-        None
-    };
-    pinned_count() == Some(count(&mut shape.into_iter()))
+    // A view keeps the number of elements. So it keeps the length if it keeps the batch, and both if neither can grow.
+    let cannot_grow = wide_batch.covers(batch) && wide_keys.covers(keys) && query_batch == wide_batch;
+    require(batch == wide_batch || cannot_grow)?;
+    // The fused operator stretches a single key as the `expand` did, but no format's own operators do.
+    let may_stretch = rw.purpose == Purpose::Run && queries.vanishes_with(wide_keys);
+    require(own_keys == wide_keys || may_stretch)?;
+
+    let wanted = [own_batch, groups, own_keys, depth].map(Dim::clone);
+    view_chain(rw, narrow).find(|&source| dims(rw, source) == Some(&wanted))
 }

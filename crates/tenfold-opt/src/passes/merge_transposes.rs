@@ -52,8 +52,13 @@ fn unwrap(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     let fixed = perm.iter().enumerate().take_while(|&(index, &axis)| index == axis).count();
     let (moved, result) = (&rw.shape(flat)?[fixed..], rw.shape(rw.output(node)?)?);
     let leading = result.len().checked_sub(moved.len())?;
-    require(perm[fixed..].iter().map(|&axis| &moved[axis - fixed]).eq(&result[leading..]))?;
-    let wanted = [&result[..leading], moved].concat();
+    let mut wanted = result.to_vec();
+    for (&axis, size) in perm[fixed..].iter().zip(&result[leading..]) {
+        // Where a size is 0 there are no elements, so it does not matter what the view made of it.
+        let viewed = &moved[axis - fixed];
+        require(viewed == size || viewed.as_or().is_some_and(|(first, _)| first == *size))?;
+        wanted[leading + axis - fixed] = size.clone();
+    }
     let x = view_chain(rw, flat).skip(1).find(|&x| rw.shape(x) == Some(&wanted))?;
     let perm = (0..leading).chain(perm[fixed..].iter().map(|&axis| axis - fixed + leading)).collect();
     rw.rewrite(node, Op::Transpose { perm: Some(perm) }, &[x])

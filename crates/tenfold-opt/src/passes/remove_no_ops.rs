@@ -124,7 +124,7 @@ fn needless_expansion(rw: &Rewriter<'_>, node: NodeId, index: usize) -> Option<V
     // A `prelu` keeps the shape of its first operand in the formats that have it.
     require(*rw.op(node) != Op::binary(BinaryOp::PRelu))?;
     let is_supplied = |(from_end, dim): (usize, &Dim)| {
-        shapes.iter().any(|shape| shape.iter().rev().nth(from_end).is_some_and(|own| own == dim || is_one(dim)))
+        shapes.iter().any(|shape| shape.iter().rev().nth(from_end).is_some_and(|own| own.covers(dim) || is_one(dim)))
     };
     rw.shape(expanded)?.iter().rev().enumerate().all(is_supplied).then_some(source)
 }

@@ -1,7 +1,7 @@
 //! Computes each symbolic size once, from the earliest value that has it, which is mostly an input of the graph.
 //! Shape arithmetic then holds no activation alive, and that of all layers merges.
 
-use tenfold_ir::{BlockId, DType, Definition, Dim, Module, NodeId, Op, PassContext, Tensor, ValueId};
+use tenfold_ir::{BlockId, CompareOp, DType, Definition, Dim, Module, NodeId, Op, PassContext, Tensor, Use, ValueId};
 
 use super::{Builtin, EXACT};
 use crate::driver::{Rewriter, for_each_graph};
@@ -125,6 +125,12 @@ impl Known {
             require(rw.input(node, 0) != Some(first))?;
             return rw.rewrite(node, WHOLE_SHAPE, &[first]);
         }
+        if let [Size(size)] = &contents.elements[..]
+            && let Some((first, fallback)) = size.as_or()
+            && (*rw.op(node) == Op::Where || self.choose(rw, node, contents, first, &fallback).is_some())
+        {
+            return Some(());
+        }
         let carried: Option<Vec<_>> = contents.elements.iter().map(|size| self.carrier(rw, block, size)).collect();
         if let Some(carried) = carried.filter(|carried| carried.iter().all(|(value, _)| *value == carried[0].0)) {
             let (carrier, axes) = (carried[0].0, carried.iter().map(|&(_, axis)| axis as i64).collect());
@@ -138,6 +144,31 @@ impl Known {
         let pieces = self.pieces(rw, block, &contents.elements)?;
         let parts: Vec<_> = pieces.into_iter().map(|piece| self.build(rw, node, piece)).collect();
         rw.rewrite(node, Op::Concat { axis: 0 }, &parts)
+    }
+
+    /// Computes a size that a `reshape` chose, where its result is there only to be measured.
+    fn choose(
+        &mut self,
+        rw: &mut Rewriter<'_>,
+        node: NodeId,
+        contents: &Contents,
+        first: Dim,
+        fallback: &Dim,
+    ) -> Option<()> {
+        let block = rw.node(node).block();
+        let measures = |place| matches!(place, Use::Input(reader, _) if matches!(rw.op(reader), Op::Shape { .. }));
+        let (measured, _) = self.carrier(rw, block, &contents.elements[0])?;
+        require(rw.value(measured).uses().all(measures))?;
+        let fallback = Tensor::new(&contents.shape, vec![fallback.as_i64()?]).ok()?;
+        let (carrier, axis) = self.carrier(rw, block, &Size(first))?;
+        let axis = Tensor::new(&contents.shape, vec![axis as i64]).ok()?;
+
+        let operands = [self.shape_of(rw, node, carrier), rw.add_constant(axis)];
+        let first = self.insert(rw, node, Op::Gather { axis: 0 }, &operands);
+        let zero = rw.add_constant(Tensor::scalar(0i64));
+        let is_zero = rw.insert(node, Op::Compare { kind: CompareOp::Equal }, &[first, zero]);
+        let fallback = rw.add_constant(fallback);
+        rw.rewrite(node, Op::Where, &[is_zero, fallback, first])
     }
 
     fn pieces(&self, rw: &Rewriter<'_>, block: BlockId, elements: &[Size]) -> Option<Vec<Piece>> {

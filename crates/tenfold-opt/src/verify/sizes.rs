@@ -6,6 +6,7 @@ use tenfold_ir::{Dim, Graph, Layout, Op, Symbol, Type, ValueId};
 
 use super::Inputs;
 
+/// A symbol that is not listed has the size of its declared name.
 pub(super) type Sizes = BTreeMap<Symbol, usize>;
 
 /// Multiples of 32 suit networks that halve an image five times, and the rest are common frame and image sizes.
@@ -22,7 +23,8 @@ pub(super) fn required_inputs(graph: &Graph) -> impl Iterator<Item = ValueId> {
 }
 
 pub(super) fn size_of(dim: &Dim, sizes: &Sizes) -> Option<usize> {
-    dim.substitute(&|symbol| sizes.get(symbol).map_or(Dim::UNKNOWN, |&size| size.into())).as_usize()
+    let size = |symbol: &Symbol| sizes.get(symbol).or_else(|| sizes.get(&symbol.declared()));
+    dim.substitute(&|symbol| size(symbol).map_or(Dim::UNKNOWN, |&size| size.into())).as_usize()
 }
 
 /// The sizes that given inputs have.
@@ -37,6 +39,10 @@ pub(super) fn observed(graph: &Graph, inputs: &Inputs) -> Sizes {
         }
     }
     sizes
+}
+
+fn names_in(dim: &Dim) -> Vec<Symbol> {
+    dim.symbols().iter().map(Symbol::declared).collect()
 }
 
 fn dims_of(ty: &Type) -> &[Dim] {
@@ -61,14 +67,14 @@ pub(super) struct Dimensions<'a> {
 impl<'a> Dimensions<'a> {
     pub fn of(graph: &'a Graph) -> Self {
         let shapes = || required_inputs(graph).map(|input| dims_of(graph.ty(input)));
-        let all: BTreeSet<Symbol> = shapes().flatten().flat_map(Dim::symbols).collect();
+        let all: BTreeSet<Symbol> = shapes().flatten().flat_map(names_in).collect();
         let mut fixed = demanded_sizes(graph);
-        fixed.retain(|symbol, _| all.contains(symbol));
+        fixed.retain(|symbol, _| all.contains(&symbol.declared()));
         let is_free = |symbol: &Symbol| !fixed.contains_key(symbol);
-        let leading = shapes().filter(|dims| dims.len() > 1).flat_map(|dims| dims[0].symbols());
+        let leading = shapes().filter(|dims| dims.len() > 1).flat_map(|dims| names_in(&dims[0]));
         let batches: BTreeSet<Symbol> = leading.filter(is_free).collect();
         let lengths = all.into_iter().filter(|symbol| is_free(symbol) && !batches.contains(symbol)).collect();
-        let innermost = shapes().filter_map(<[Dim]>::last).flat_map(Dim::symbols).collect();
+        let innermost = shapes().filter_map(<[Dim]>::last).flat_map(names_in).collect();
         Dimensions { graph, fixed, batches, lengths, innermost }
     }
 
@@ -80,6 +86,10 @@ impl<'a> Dimensions<'a> {
     /// Candidates for a first sample or, given that one's sizes, for a second. Those that change the most come first.
     pub fn candidates(&self, first: Option<&Sizes>) -> Vec<Sizes> {
         let mut candidates = Vec::new();
+        if first.is_some() {
+            // Axes that only share a name may differ, and no pass may count on their being equal.
+            candidates.extend([(7, 2), (64, 32)].iter().filter_map(|&(size, step)| self.apart(size, step)));
+        }
         let batches: &[usize] = if first.is_some() { &[2, 1, 3] } else { &[1, 2] };
         for &batch in batches {
             for &size in if first.is_some() { SECOND_SIZES } else { FIRST_SIZES } {
@@ -104,7 +114,35 @@ impl<'a> Dimensions<'a> {
         let repeated =
             |sizes: &Sizes| first.map_or(0, |first| self.free().filter(|&s| first.get(s) == sizes.get(s)).count());
         candidates.sort_by_cached_key(|sizes| (repeated(sizes), self.elements(sizes).max(MODEST_ELEMENTS)));
+        let batch = batches[0];
+        candidates.extend([32, 64, 256].iter().filter_map(|&size| self.with_blank_state(batch, size)));
         candidates
+    }
+
+    /// For each input, the free symbols of the axes after its batch.
+    fn inner_symbols(&self) -> impl Iterator<Item = Vec<&Symbol>> {
+        let is_length = |symbol: &&Symbol| self.lengths.contains(&symbol.declared()) && !self.fixed.contains_key(symbol);
+        let symbols = move |input| dims_of(self.graph.ty(input)).iter().filter_map(Dim::as_symbol).filter(is_length);
+        required_inputs(self.graph).map(move |input| symbols(input).collect())
+    }
+
+    /// Sizes at which the axes that share a name differ, if there are any.
+    fn apart(&self, size: usize, step: usize) -> Option<Sizes> {
+        let mut namesakes = self.inner_symbols().flatten().filter(|symbol| is_namesake(symbol)).peekable();
+        namesakes.peek()?;
+        let mut sizes = self.assign(2, |_, _| size);
+        sizes.extend(namesakes.zip((1..4).cycle()).map(|(symbol, steps)| (symbol.clone(), size + steps * step)));
+        Some(sizes)
+    }
+
+    /// A recurrent network's state may repeat the names of its frame at another scale. A single element starts it.
+    fn with_blank_state(&self, batch: usize, size: usize) -> Option<Sizes> {
+        let repeats_names = |symbols: &Vec<&Symbol>| symbols.iter().any(|symbol| is_namesake(symbol));
+        let mut of_states = self.inner_symbols().filter(repeats_names).flatten().peekable();
+        of_states.peek()?;
+        let mut sizes = self.assign(batch, |_, _| size);
+        sizes.extend(of_states.map(|symbol| (symbol.clone(), 1)));
+        Some(sizes)
     }
 
     fn assign(&self, batch: usize, length: impl Fn(usize, &Symbol) -> usize) -> Sizes {
@@ -119,6 +157,11 @@ impl<'a> Dimensions<'a> {
     }
 }
 
+/// Whether an earlier axis has the same name.
+fn is_namesake(symbol: &Symbol) -> bool {
+    symbol.declared() != *symbol
+}
+
 /// The symbols that meet a constant where two sizes must agree.
 fn demanded_sizes(graph: &Graph) -> Sizes {
     let mut sizes = Sizes::new();
@@ -126,6 +169,7 @@ fn demanded_sizes(graph: &Graph) -> Sizes {
         for (dim, other) in [(a, b), (b, a)] {
             if let (Some(symbol), Some(size)) = (dim.and_then(Dim::as_symbol), other.and_then(Dim::as_usize)) {
                 sizes.entry(symbol.clone()).or_insert(size);
+                sizes.entry(symbol.declared()).or_insert(size);
             }
         }
     };

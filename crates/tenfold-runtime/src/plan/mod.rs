@@ -11,6 +11,7 @@ mod outline;
 mod schedule;
 mod sections;
 mod specialize;
+mod stretch;
 mod twins;
 
 use std::sync::Arc;

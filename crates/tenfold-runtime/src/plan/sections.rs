@@ -39,7 +39,7 @@ pub struct Model {
 /// The sections, by their first nodes. A graph without a cache has none.
 pub fn find(graph: &Graph) -> FxHashMap<NodeId, Section> {
     let Some(steady) = steady_symbols(graph) else { return FxHashMap::default() };
-    let declared = graph.inputs().iter().filter_map(|&input| graph.ty(input).shape()).flatten().flat_map(Dim::symbols);
+    let declared = graph.inputs().iter().filter_map(|&input| graph.ty(input).shape()).flatten().flat_map(likely_symbols);
     let growing: HashSet<Symbol> = declared.filter(|symbol| !steady.contains(symbol)).collect();
     let (mut sections, mut blocks) = (FxHashMap::default(), vec![graph.root()]);
     while let Some(block) = blocks.pop() {
@@ -58,6 +58,11 @@ pub fn find(graph: &Graph) -> FxHashMap<NodeId, Section> {
         blocks.extend(nodes.iter().flat_map(|&node| own_blocks(graph, node)));
     }
     sections
+}
+
+/// A wrong guess here costs only speed, so sizes with one name count as equal.
+fn likely_symbols(dim: &Dim) -> Vec<Symbol> {
+    dim.likely().symbols()
 }
 
 /// The long enough runs of nodes that are wanted.
@@ -99,9 +104,9 @@ fn appended_symbols(graph: &Graph, id: NodeId) -> Option<Vec<Symbol>> {
     let is_handed_on = matches!(graph.value(past).definition(), Definition::Input(..))
         && graph.value(*node.outputs().first()?).uses().any(|place| matches!(place, Use::Output(..)));
     let (shape, steady) =
-        (graph.ty(past).shape()?, Vec::from_iter(graph.ty(new).shape()?.iter().flat_map(Dim::symbols)));
+        (graph.ty(past).shape()?, Vec::from_iter(graph.ty(new).shape()?.iter().flat_map(likely_symbols)));
     let length = &shape[axis_index(axis, shape.len())?];
-    let can_grow = length.is_unknown() || length.symbols().iter().any(|symbol| !steady.contains(symbol));
+    let can_grow = length.is_unknown() || likely_symbols(length).iter().any(|symbol| !steady.contains(symbol));
     (is_handed_on && can_grow).then_some(steady)
 }
 
@@ -131,7 +136,7 @@ pub fn put_off_appending(graph: &mut Graph) {
 
 fn is_steady(graph: &Graph, id: NodeId, growing: &HashSet<Symbol>) -> bool {
     let node = graph.node(id);
-    let mentions_only_steady = |dim: &Dim| !dim.symbols().iter().any(|symbol| growing.contains(symbol));
+    let mentions_only_steady = |dim: &Dim| !likely_symbols(dim).iter().any(|symbol| growing.contains(symbol));
     let is_steady = |ty: &Type| {
         ty.shape().is_some_and(|shape| shape.iter().all(|dim| !dim.is_unknown() && mentions_only_steady(dim)))
             && ty.elements().into_iter().flatten().all(mentions_only_steady)

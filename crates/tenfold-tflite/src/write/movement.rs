@@ -97,7 +97,7 @@ fn reshape(site: &mut Site<'_>, op: &Op) -> Result<Id> {
 }
 
 fn copies_no_size(target: &Type) -> bool {
-    target.elements().is_some_and(|sizes| sizes.iter().all(|size| *size != Dim::UNKNOWN && size.as_i64() != Some(0)))
+    target.elements().is_some_and(|sizes| sizes.iter().all(|size| size.provably_differs(&0.into())))
 }
 
 /// The shape of a view's result, of constants, sizes of its operand, and at most one -1.

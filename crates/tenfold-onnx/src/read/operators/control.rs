@@ -44,7 +44,7 @@ pub fn optional(call: &mut Call<'_, '_>) -> Outcome {
     let stated = call.attributes.optional::<proto::Type>("type")?;
     let outputs = call.add(Op::MakeOptional)?;
     if call.input(0).is_none() {
-        let item = types::declared(stated.as_ref(), &mut call.reader.graph)?.without_shape();
+        let item = types::plain(stated.as_ref())?.without_shape();
         call.reader.graph.set_type(outputs[0], Type::Optional(Box::new(item)));
     }
     Ok(outputs)
