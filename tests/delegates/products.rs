@@ -89,6 +89,19 @@ fn attention_matches() {
 }
 
 #[test]
+fn attention_stretches_its_operands() {
+    let shapes = [
+        ([1, 2, 1, 4], [1, 2, 5, 4], [1, 2, 5, 3], [3, 1, 2, 5]),
+        ([2, 4, 3, 4], [1, 2, 1, 4], [2, 2, 5, 3], [1, 1, 1, 5]),
+        ([2, 1, 3, 4], [2, 1, 5, 4], [1, 1, 1, 3], [1, 2, 3, 1]),
+    ];
+    for (q, k, v, m) in shapes {
+        let inputs = format!("q: f32{q:?}; k: f32{k:?}; v: f32{v:?}; m: f32{m:?}");
+        check(&format!("{inputs}; y = attention q, k, v, m {{scale: 0.5}}; return y"));
+    }
+}
+
+#[test]
 fn attention_of_one_query_matches() {
     let sizes = ([1..=2usize, 1..=3, 1..=9], select(vec![1, 16, 37, 150]), [2..=80usize, 2..=140]);
     for_all(

@@ -1,6 +1,7 @@
 //! The facade, with every crate behind it.
 
 mod converting;
+mod dimensions;
 mod files;
 mod hostile;
 mod interpreter;

@@ -86,6 +86,8 @@ impl GridSampling {
         let (count, last) = (size as f32, (size - 1) as f32);
         let position =
             if self.align_corners { (coordinate + 1.0) * 0.5 * last } else { ((coordinate + 1.0) * count - 1.0) * 0.5 };
+        // A tie is settled before it is mirrored.
+        let position = if self.is_nearest { position.round_ties_even() } else { position };
         let position = match self.outside {
             Outside::Zeros => position.clamp(-2.0, count),
             Outside::Mirror if size > 1 && !(0.0..=last).contains(&position) => {

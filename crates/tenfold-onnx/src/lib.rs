@@ -11,6 +11,7 @@
 
 mod census;
 mod datum;
+mod engine;
 mod error;
 mod header;
 mod names;

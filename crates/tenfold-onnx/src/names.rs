@@ -7,6 +7,10 @@ use tenfold_ir::{BinaryOp, BlockOrder, CompareOp, Direction, PadMode, ReduceOp, 
 /// The versions of the standard operator set whose meanings are known.
 pub const OPSETS: RangeInclusive<i64> = 7..=29;
 
+/// The composite that follows a loop and stands for the shape that its body declares for a step. No file has it.
+pub const DECLARED_STEPS: &str = "DeclaredSteps";
+pub const OWN_DOMAIN: &str = "tenfold";
+
 pub type Table<T> = &'static [(&'static str, T)];
 
 pub fn find<T: Copy>(table: Table<T>, name: &str) -> Option<T> {

@@ -176,3 +176,14 @@ pub fn scalar(value: f64, dtype: DType) -> Option<Tensor> {
         _ => None,
     }
 }
+
+/// The bound that a `Clip` of floats has by default: the largest finite number of the type in which it is computed.
+pub fn default_bound(dtype: DType, opset: i64) -> Option<f64> {
+    match dtype {
+        DType::F16 if opset >= 12 => Some(tenfold_tensor::f16::MAX.into()),
+        DType::BF16 => Some(tenfold_tensor::bf16::MAX.into()),
+        DType::F32 => Some(f32::MAX.into()),
+        DType::F64 => Some(f64::MAX),
+        _ => None,
+    }
+}

@@ -83,11 +83,11 @@ choices! {
     /// A comparison of two elements of one type.
     CompareOp { Equal "equal", Less "less", LessEqual "less_equal", Greater "greater", GreaterEqual "greater_equal" }
 
-    /// How many elements become one.
+    /// How many elements become one. The `Mean` of none is NaN, and their `MeanOrZero` is 0.
     ReduceOp {
         Sum "reduce_sum", Mean "reduce_mean", Min "reduce_min", Max "reduce_max", Prod "reduce_prod",
         L1 "reduce_l1", L2 "reduce_l2", SumSquare "reduce_sum_square",
-        LogSum "reduce_log_sum", LogSumExp "reduce_log_sum_exp",
+        LogSum "reduce_log_sum", LogSumExp "reduce_log_sum_exp", MeanOrZero "reduce_mean_or_zero",
     }
 
     /// Which element's index is wanted.

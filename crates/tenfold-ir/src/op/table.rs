@@ -213,8 +213,8 @@ operators! {
     // Text.
     /// Appends each string of `b` to that of `a`. They broadcast.
     JoinText "join_text" ("a", "b") -> ("y");
-    /// Cuts each string at a delimiter, or at white space if that is empty. The parts lie along a new last axis, padded
-    /// with empty strings.
+    /// Cuts each string at a delimiter, or at runs of spaces if that is empty. The parts lie along a new last axis,
+    /// padded with empty strings. An empty string has none.
     SplitText "split_text" ("x") -> ("parts", "counts?") { delimiter: String = String::new(), max_cuts: Option<usize> = None };
     /// Each string in lower or upper case.
     ChangeCase "change_case" ("x") -> ("y") { upper: bool = false };

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use tenfold_ir::{Dim, Graph, Symbol, Type};
+use tenfold_ir::{Dim, Graph, Namesakes, Symbol, Type};
 
 fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
@@ -56,7 +56,14 @@ fn statements() -> impl Strategy<Value = String> {
         (index(), index(), -2..3).prop_map(|(start, limit, step)| format!("y = range {start}, {limit}, {step}"));
     let broadcast =
         (index(), index()).prop_map(|(start, end)| format!("s = slice x, {start}, {end}, [1]; y = add s, x"));
-    prop_oneof![3 => slice, 1 => pool, 2 => arithmetic, 1 => range, 1 => broadcast]
+    let size = || prop::sample::select(&["n", "m", "gap", "both", "[-1]", "[0]", "[1]"][..]);
+    let reshape = (size(), size(), size(), prop::sample::select(&["identity r", "add r, x", "add r, t"][..])).prop_map(
+        |(a, b, c, last)| {
+            let target = format!("both = mul n, m; to = concat {a}, {b}, {c} {{axis: 0}}");
+            format!("{target}; r = reshape x, to; t = transpose x; y = {last}")
+        },
+    );
+    prop_oneof![4 => reshape, 3 => slice, 1 => pool, 2 => arithmetic, 1 => range, 1 => broadcast]
 }
 
 fn type_of_y(n: &str, m: &str, statements: &str) -> Option<Type> {
@@ -103,4 +110,16 @@ fn what_is_plain_to_see_is_proved() {
     assert_eq!(n.min(&m).min(&n), n.min(&m));
     assert!((&n + &1.into()).provably_differs(&n.min(&m)));
     assert!((&Dim::from(i64::MAX) + &1.into()).is_unknown());
+}
+
+#[test]
+fn each_use_of_a_name_is_a_size_of_its_own() {
+    let mut names = Namesakes::default();
+    let declared = ["n", "n", "n'2", "n"];
+    let sizes = declared.map(|name| names.next(name));
+    for (index, size) in sizes.iter().enumerate() {
+        assert!(!sizes[..index].contains(size));
+        assert_eq!(size.declared(), Dim::named(declared[index]));
+    }
+    assert!((&sizes[0] - &sizes[1]).declared().is_unknown());
 }

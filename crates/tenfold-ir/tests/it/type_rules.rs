@@ -19,7 +19,12 @@ fn parse(text: &str) -> Graph {
 #[rustfmt::skip]
 const TYPES: &[(&str, &str)] = &[
     ("a: f32[n, 1]; b: f32[3]; y = add a, b", "f32[n, 3]"),
-    ("a: f32[n]; b: f32[m]; y = add a, b", "f32[?]"),
+    ("a: f32[n]; b: f32[m]; y = add a, b", "f32[broadcast(m, n)]"),
+    ("a: f32[n]; b: f32[m]; c = add a, b; y = add c, a", "f32[broadcast(m, n)]"),
+    ("x: f32[a, b]; g: f32[n]; d = shape g; t = concat d, [1, -1] {axis: 0}; r = reshape x, t; y = shape r {end: 1}",
+        "i64[1] [or(n, a)]"),
+    ("x: f32[2*n, 3]; g: f32[n, 6]; t = shape g; y = reshape x, t", "f32[n, 6]"),
+    ("x: f32[m]; g: f32[n]; d = shape g; t = sub d, 1; y = reshape x, t", "f32[m]"),
     ("a: f32[n]; b: f32[4]; y = less a, b", "bool[4]"),
     ("a: f32[n]; t: f32[512]; e = shape a; b = slice t, [0], e; y = add b, a", "f32[n]"),
     ("a: unknown; b: f32[2]; y = add a, b", "f32[*]"),

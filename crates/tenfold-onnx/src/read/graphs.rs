@@ -10,6 +10,7 @@ use tenfold_ir::{BlockId, Graph, Namesakes, Tensor, Type, ValueId};
 use super::attributes::Attributes;
 use super::call::Call;
 use super::{Result, opsets, order};
+use crate::engine::SourceKernels;
 use crate::error::refuse;
 use crate::tensors::TensorSource;
 use crate::{ReadError, names, proto, types};
@@ -38,6 +39,7 @@ pub struct Reader<'m> {
     /// The model's operator sets, and those that only its functions import.
     pub opsets: BTreeMap<&'m str, i64>,
     pub random_streams: usize,
+    pub kernels: SourceKernels<'m>,
     dimension_names: Namesakes,
     functions: HashMap<[&'m str; 3], &'m proto::Function>,
     frame: Frame<'m>,
@@ -64,6 +66,7 @@ impl<'m> Reader<'m> {
             frame: Frame { opsets: opsets.clone(), ..Frame::default() },
             opsets,
             random_streams: 0,
+            kernels: SourceKernels::default(),
             dimension_names: Namesakes::default(),
             functions,
             callers: Vec::new(),
@@ -175,6 +178,8 @@ impl<'m> Reader<'m> {
                 refuse!("the model imports no operator set for the domain {domain:?}");
             };
             self.opsets.entry(domain).or_insert(opset);
+            let dtypes = inputs.iter().flatten().filter_map(|&input| self.graph.ty(input).dtype());
+            dtypes.filter(|_| domain.is_empty()).for_each(|dtype| self.kernels.add(&node.operator, dtype));
             Call { reader: self, block, node, opset, inputs, attributes }.read()?
         };
         for (index, name) in node.outputs.iter().enumerate().filter(|(_, name)| !name.is_empty()) {

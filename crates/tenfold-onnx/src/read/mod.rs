@@ -56,6 +56,7 @@ pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
     function.output_names = main.outputs.iter().map(|output| output.name.clone()).collect();
     let mut module = Module::default();
     module.functions.push(function);
+    reader.kernels.store(&mut module);
     module.metadata.opsets = reader.opsets.into_iter().map(|(domain, version)| (domain.into(), version)).collect();
     let text = |property: proto::Property| (property.key, String::from_utf8_lossy(&property.value).into_owned());
     module.metadata.properties = model.properties.drain(..).map(text).collect();

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use tenfold_ir::Op;
-
 use super::call::{Call, Outcome};
 use super::composites::{self, *};
 use super::operators::{self, control, conversions, einsum, layers, recurrent, tensors, windows};
@@ -20,14 +18,16 @@ const STANDARD: Rows = &[
     (
         "ArgMax ArgMin BitShift Compress Concat ConcatFromSequence ConstantOfShape CumSum DepthToSpace \
          DynamicQuantizeLinear Elu Expand Flatten Gather GatherElements GatherND Gelu HardSigmoid Identity LRN \
-         LeakyRelu MatMul MatMulInteger Mod NonZero OneHot OptionalGetElement OptionalHasElement Range Reshape \
+         LeakyRelu MatMul MatMulInteger Mod OneHot OptionalGetElement OptionalHasElement Range Reshape \
          ReverseSequence SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert SequenceLength \
-         Shape Size Slice SpaceToDepth SplitToSequence Squeeze Tile TopK Transpose Trilu Unsqueeze Where",
+         Shape Size SpaceToDepth SplitToSequence Squeeze Tile TopK Transpose Trilu Unsqueeze Where",
         operators::single,
     ),
     ("Constant", tensors::constant),
     ("Clip", tensors::clip),
+    ("NonZero", tensors::non_zero),
     ("Pad", tensors::pad),
+    ("Slice", tensors::slice),
     ("Split", tensors::split),
     ("Scatter ScatterElements ScatterND", tensors::scatter),
     ("RandomNormal RandomNormalLike RandomUniform RandomUniformLike", tensors::random),
@@ -46,7 +46,7 @@ const STANDARD: Rows = &[
     ("BitCast", conversions::bitcast),
     ("DequantizeLinear QuantizeLinear", conversions::quantization),
     ("If", control::branch),
-    ("Loop", |call| control::repeat(call, Op::Loop)),
+    ("Loop", control::counted_loop),
     ("Scan", control::scan),
     ("Optional", control::optional),
     ("SequenceMap", control::sequence_map),

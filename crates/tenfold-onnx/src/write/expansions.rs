@@ -12,28 +12,60 @@ use super::attributes::{none, with};
 use super::operators::word;
 use super::site::Site;
 use crate::error::inexpressible;
-use crate::names;
+use crate::{names, tensors};
 
 pub fn unary(site: &mut Site<'_, '_>, kind: UnaryOp) -> Result<String> {
     let x = &site.input(0);
     let gate = match kind {
-        UnaryOp::Gelu | UnaryOp::GeluTanh if site.opset >= 20 => {
+        UnaryOp::Gelu | UnaryOp::GeluTanh if site.opset >= 20 && site.runs("Gelu") => {
             return site.same("Gelu", none().unless("approximate", word(names::GELUS, kind)?, "none"));
         }
         UnaryOp::Gelu | UnaryOp::GeluTanh => return gelu(site, x, kind),
         UnaryOp::Rsqrt => return site.plain("Sqrt", &[x]).and_then(|root| site.plain("Reciprocal", &[&root])),
-        UnaryOp::Relu if site.opset < 14 && site.ty(0).dtype().is_some_and(DType::is_integer) => {
-            site.writer.needs(12, "Max on integers")?;
+        UnaryOp::Relu if !site.runs("Relu") && site.ty(0).dtype().is_some_and(DType::is_integer) => {
             return site.with_number("Max", x, 0.0);
         }
         // `Swish` would do from operator set 24, but ONNX Runtime cannot always run it.
         UnaryOp::Silu => site.plain("Sigmoid", &[x])?,
+        UnaryOp::HardSwish if lacks_f64(site, "HardSwish") => ramp(site, x, 1.0 / 6.0, 0.5)?,
         UnaryOp::HardSwish if site.opset < 14 => {
             site.emit("HardSigmoid", &[x], with("alpha", 1f32 / 6.0).with("beta", 0.5f32))?
         }
         _ => return site.plain(word(names::UNARY, kind)?, &[x]),
     };
     site.plain("Mul", &[x, &gate])
+}
+
+/// Whether the operand is of `f64`, for which no other type can stand in, and the operator does not run on that.
+pub fn lacks_f64(site: &Site<'_, '_>, operator: &str) -> bool {
+    site.ty(0).dtype() == Some(DType::F64) && !site.runs(operator)
+}
+
+/// `slope * x + offset`, clipped to 0..=1.
+pub fn ramp(site: &mut Site<'_, '_>, x: &str, slope: f64, offset: f64) -> Result<String> {
+    let scaled = site.with_number("Mul", x, slope)?;
+    let line = site.with_number("Add", &scaled, offset)?;
+    if site.opset < 12 {
+        let raised = site.with_number("Max", &line, 0.0)?;
+        return site.with_number("Min", &raised, 1.0);
+    }
+    let (zero, one) = (site.number(0.0)?, site.number(1.0)?);
+    site.plain("Clip", &[&line, &zero, &one])
+}
+
+/// The first operand, times a slope where it is negative.
+pub fn leaky(site: &mut Site<'_, '_>, slope: &str) -> Result<String> {
+    let x = site.input(0);
+    let (is_negative, scaled) = (site.with_number("Less", &x, 0.0)?, site.plain("Mul", &[&x, slope])?);
+    site.plain("Where", &[&is_negative, &scaled, &x])
+}
+
+/// A choice between integers, before `Where` came.
+pub fn integer_choice(site: &mut Site<'_, '_>, dtype: DType) -> Result<String> {
+    let [condition, a, b] = [0, 1, 2].map(|index| site.input(index));
+    let (flag, difference) = (site.emit("Cast", &[&condition], with("to", dtype))?, site.plain("Sub", &[&a, &b])?);
+    let step = site.plain("Mul", &[&flag, &difference])?;
+    site.plain("Add", &[&b, &step])
 }
 
 fn gelu(site: &mut Site<'_, '_>, x: &str, kind: UnaryOp) -> Result<String> {
@@ -55,18 +87,45 @@ fn gelu(site: &mut Site<'_, '_>, x: &str, kind: UnaryOp) -> Result<String> {
 pub fn clip(site: &mut Site<'_, '_>) -> Result<String> {
     let x = site.input(0);
     if site.opset >= 11 {
-        let (min, max) = (site.single(1, &[]), site.single(2, &[]));
+        let (min, max) = (bound(site, 1, -1.0)?, bound(site, 2, 1.0)?);
         return site.plain("Clip", &[&x, &min, &max]);
     }
     if let (Ok(min), Ok(max)) = (site.known_floats(1), site.known_floats(2)) {
-        let [min, max] = [min, max].map(|bound| bound?.first().copied());
-        return site.emit("Clip", &[&x], none().maybe("min", min).maybe("max", max));
+        let first = |bound: Option<Vec<f32>>| bound?.first().copied();
+        let attributes = none().unless("min", first(min).unwrap_or(f32::NEG_INFINITY), f32::MIN);
+        return site.emit("Clip", &[&x], attributes.unless("max", first(max).unwrap_or(f32::INFINITY), f32::MAX));
     }
     site.writer.needs(8, "a bound that is not a constant")?;
     [(1, "Max"), (2, "Min")].into_iter().try_fold(x, |x, (index, operator)| match site.input(index) {
         bound if bound.is_empty() => Ok(x),
         bound => site.plain(operator, &[&x, &bound]),
     })
+}
+
+/// ONNX takes an absent bound for the largest finite number, and the graph for none at all.
+fn bound(site: &mut Site<'_, '_>, index: usize, sign: f64) -> Result<String> {
+    let Some(largest) = site.ty(0).dtype().and_then(|dtype| tensors::default_bound(dtype, site.opset)) else {
+        return Ok(site.single(index, &[]));
+    };
+    if !site.has(index) {
+        return site.number(sign * f64::INFINITY);
+    }
+    let is_default = site.constant(index).is_some_and(|bound| bound.to_f64s().is_ok_and(|all| all == [sign * largest]));
+    Ok(if is_default { String::new() } else { site.single(index, &[]) })
+}
+
+/// ONNX Runtime fails on a norm over no elements.
+fn may_be_empty(site: &Site<'_, '_>, axis: i64, operator: &str) -> bool {
+    let Some(sizes) = site.ty(0).shape().and_then(|shape| shape.get(axis_index(axis, shape.len())?..)) else {
+        return !site.has(1);
+    };
+    let scale = site.ty(1).shape().unwrap_or_default();
+    let is_filled = |(from_end, size): (usize, &Dim)| {
+        size.is_at_least(&1.into()) || scale.iter().rev().nth(from_end).is_some_and(|own| own.is_at_least(&2.into()))
+    };
+    // A computed scale is how the source's own node looks.
+    let is_original = site.has(1) && site.constant(1).is_none() && site.writer.source.has_operator(operator);
+    !is_original && !sizes.iter().rev().enumerate().all(is_filled)
 }
 
 /// Layer normalization, which first takes the mean away, and RMS normalization.
@@ -76,7 +135,8 @@ pub fn trailing_norm(site: &mut Site<'_, '_>, axis: i64, epsilon: f32, is_centre
         shape[axis_index(axis, shape.len())?..].iter().map(Dim::as_usize).collect::<Option<Vec<_>>>()
     });
     let mut x = site.input(0);
-    if site.opset >= since {
+    let is_fused = site.ty(0).dtype().is_none() || (site.runs(operator) && !may_be_empty(site, axis, operator));
+    if site.opset >= since && (is_fused || site.node.outputs().len() > 1) {
         // The scale is required. Some engines want it in full, so it is, where that takes little room.
         let sizes = sizes.filter(|sizes| sizes.iter().product::<usize>() <= 1 << 13).unwrap_or(vec![1]);
         let scale = if site.has(1) { site.input(1) } else { site.filled(1.0, &sizes)? };
@@ -113,13 +173,16 @@ pub fn trailing_norm(site: &mut Site<'_, '_>, axis: i64, epsilon: f32, is_centre
 }
 
 /// ONNX's operator differs where a mask hides a whole row or is shorter than the keys, so it serves only without one.
-/// Nor does it broadcast.
+/// Nor does it broadcast, and ONNX Runtime fails on empty operands.
 fn is_expanded(graph: &Graph, node: &Node, opset: i64) -> bool {
     let Op::Attention { scale, zero_nans } = *node.op() else { return false };
     let size = |operand, axis| graph.ty(node.input(operand)?).shape()?.get(axis);
     let agree = |a, b, axis: usize| size(a, axis).is_some() && size(a, axis) == size(b, axis);
-    let is_plain = agree(0, 1, 0) && agree(1, 2, 0) && agree(1, 2, 2);
-    opset < 23 || zero_nans || node.input(3).is_some() || scale <= 0.0 || !is_plain
+    let is_filled = |operand| (0..4).all(|axis| size(operand, axis).is_some_and(|size| size.is_at_least(&1.into())));
+    let is_plain = agree(0, 1, 0) && agree(1, 2, 0) && agree(1, 2, 2) && (0..3).all(is_filled);
+    let has_kernel =
+        node.input(0).is_some_and(|query| matches!(graph.ty(query).dtype(), Some(DType::F16 | DType::F32)));
+    opset < 23 || !has_kernel || zero_nans || node.input(3).is_some() || scale <= 0.0 || !is_plain
 }
 
 /// What a value is a transpose of, and by which permutation.

@@ -1,15 +1,44 @@
-//! Composites of other formats, which are written as their bodies.
+//! Composites that no ONNX engine knows, which are written as their bodies or as what they stand for.
 
 use std::borrow::Cow;
 
-use tenfold_ir::{Graph, NodeId, Op};
+use tenfold_ir::{Attribute, Dim, Graph, NodeId, Op, Type};
 
-/// The domains whose operators no ONNX engine knows.
-const FOREIGN_DOMAINS: [&str; 1] = ["tflite"];
+use crate::names;
+
+const FOREIGN_DOMAINS: [&str; 2] = ["tflite", names::OWN_DOMAIN];
 
 pub fn without_foreign_composites(graph: &Graph) -> Cow<'_, Graph> {
     let is_foreign = |&node: &NodeId| matches!(graph.node(node).op(), Op::Composite { domain, .. } if FOREIGN_DOMAINS.contains(&domain.as_str()));
     let mut plain = Cow::Borrowed(graph);
-    graph.nodes_within(graph.root()).filter(is_foreign).for_each(|node| plain.to_mut().inline_composite(node));
+    for node in graph.nodes_within(graph.root()).filter(is_foreign) {
+        if declare_steps(plain.to_mut(), node).is_none() {
+            plain.to_mut().inline_composite(node);
+        }
+    }
     plain
+}
+
+/// Makes the shape of a loop's steps its body's declaration again.
+fn declare_steps(graph: &mut Graph, id: NodeId) -> Option<()> {
+    let node = graph.node(id);
+    let Op::Composite { name, attributes, .. } = node.op() else { return None };
+    let Attribute::List(sizes) = attributes.get("shape").filter(|_| name == names::DECLARED_STEPS)? else {
+        return None;
+    };
+    let (steps, result) = (node.input(0)?, *node.outputs().first()?);
+    let owner = graph.node(graph.producer(steps)?);
+    let index = owner.outputs().iter().position(|&output| output == steps).filter(|_| *owner.op() == Op::Loop)?;
+    let step = *graph.block(*owner.bodies().first()?).outputs().get(index + 1)?;
+    let size = |size: &Attribute| match *size {
+        Attribute::Int(size @ 0..) => size.into(),
+        _ => Dim::UNKNOWN,
+    };
+    let ty = Type::tensor(graph.ty(step).dtype()?, sizes.iter().map(size));
+    graph.set_type(step, ty);
+    let name = graph.value(result).name().unwrap_or_default().to_owned();
+    graph.set_name(steps, &name);
+    graph.replace_uses(result, steps);
+    graph.remove_node(id);
+    Some(())
 }

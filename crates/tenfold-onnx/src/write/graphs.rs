@@ -7,6 +7,7 @@ use tenfold_tensor::WeakTensor;
 
 use super::attributes::{Attributes, none, with};
 use super::{Result, interface, operators};
+use crate::engine::SourceKernels;
 use crate::error::inexpressible;
 use crate::{WriteError, names, proto, tensors};
 
@@ -34,6 +35,11 @@ pub struct Writer<'g> {
     pub domains: BTreeSet<String>,
     /// The tensor behind each of the main graph's large initializers, so that its pages can be let go.
     pub weights: HashMap<String, Tensor>,
+    pub source: SourceKernels<'g>,
+    /// The element types of the values that have been named, where they are known.
+    pub dtypes: HashMap<String, DType>,
+    /// Whether the node that is being written gives more than one result.
+    pub has_several_results: bool,
     names: Vec<Option<String>>,
     taken: HashSet<String>,
     node_names: HashSet<&'g str>,
@@ -43,12 +49,15 @@ pub struct Writer<'g> {
 }
 
 impl<'g> Writer<'g> {
-    pub fn new(graph: &'g Graph, opset: i64) -> Self {
+    pub fn new(graph: &'g Graph, opset: i64, source: SourceKernels<'g>) -> Self {
         Writer {
             graph,
             opset,
             domains: BTreeSet::new(),
             weights: HashMap::new(),
+            source,
+            dtypes: HashMap::new(),
+            has_several_results: false,
             names: vec![None; graph.values().len()],
             taken: HashSet::new(),
             node_names: HashSet::new(),
@@ -150,6 +159,7 @@ impl<'g> Writer<'g> {
     fn nodes(&mut self, block: BlockId) -> Result<()> {
         for node in self.graph.nodes(block) {
             let before = self.scope.graph.nodes.len();
+            self.has_several_results = self.graph.node(node).outputs().len() > 1;
             operators::write(self, node).map_err(|error| match error {
                 WriteError::Inexpressible(cause) => {
                     WriteError::Inexpressible(format!("{}: {cause}", self.graph.describe(node)))
@@ -204,6 +214,7 @@ impl<'g> Writer<'g> {
             return self.named_constant(own.unwrap_or("constant"), tensor);
         }
         let name = self.names[value.index()].take().unwrap_or_else(|| self.unique(own.unwrap_or("value")));
+        self.dtypes.extend(self.graph.ty(value).dtype().map(|dtype| (name.clone(), dtype)));
         self.names[value.index()].insert(name).clone()
     }
 
@@ -227,6 +238,7 @@ impl<'g> Writer<'g> {
             return name.clone();
         }
         let name = self.unique(wanted);
+        self.dtypes.insert(name.clone(), tensor.dtype());
         self.add_initializer(depth, &name, tensor);
         self.outer.get_mut(depth).unwrap_or(&mut self.scope).constants.insert(key, name.clone());
         name
@@ -248,7 +260,7 @@ impl<'g> Writer<'g> {
     }
 
     /// Adds a standard node with one output, and gives the name of that. An empty name is an absent input.
-    pub fn emit(&mut self, operator: &str, inputs: &[&str], attributes: Attributes) -> Result<String> {
+    pub fn emit_as_it_is(&mut self, operator: &str, inputs: &[&str], attributes: Attributes) -> Result<String> {
         self.needs(names::since(operator), operator)?;
         self.needs(attributes.newest.0, attributes.newest.1)?;
         let present = inputs.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);

@@ -53,6 +53,9 @@ pub fn write(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         Op::Softmax { axis, log } => softmax(site, axis, if log { "LogSoftmax" } else { "Softmax" }),
         Op::Recurrent { cell, direction, clip } => {
             let hidden = site.ty(2).shape().and_then(|shape| shape.last()?.as_i64());
+            if hidden.is_none() && !["GRU", "LSTM", "RNN"].iter().any(|name| site.writer.source.has_operator(name)) {
+                inexpressible!("ONNX Runtime needs its hidden size to be known");
+            }
             let attributes = with("direction", word(names::DIRECTIONS, direction)?).maybe("hidden_size", hidden);
             let resets_late = cell == Cell::GruLinearBeforeReset;
             let attributes = attributes.maybe("clip", clip).unless("linear_before_reset", resets_late, false);

@@ -1,6 +1,7 @@
 //! From a module to a file.
 
 mod attributes;
+mod casts;
 mod expansions;
 mod files;
 mod foreign;
@@ -22,6 +23,7 @@ use prost::Message;
 pub use replaced::side_files;
 use tenfold_ir::{Module, Tensor};
 
+use crate::engine::SourceKernels;
 use crate::error::inexpressible;
 use crate::{WriteError, proto};
 
@@ -71,7 +73,7 @@ fn model(module: &Module) -> Result<(proto::Model, HashMap<String, Tensor>)> {
     let mut opsets = module.metadata.opsets.clone();
     let opset = opsets.get("").copied().unwrap_or(DEFAULT_OPSET);
     let graph = foreign::without_foreign_composites(&main.graph);
-    let mut writer = graphs::Writer::new(&graph, opset);
+    let mut writer = graphs::Writer::new(&graph, opset, SourceKernels::of(module));
     model.graph = Some(writer.main(main, model.graph.take().unwrap_or_default())?);
     for domain in writer.domains.into_iter().chain(opsets.is_empty().then(String::new)) {
         let version = if domain.is_empty() { opset } else { 1 };

@@ -1,7 +1,7 @@
 //! Operators whose lists were attributes in old operator sets, and operands later.
 
 use tenfold_ir::geometry::{axis_index, pad_source};
-use tenfold_ir::{DType, Dim, Op, PadMode, Tensor};
+use tenfold_ir::{DType, Dim, Op, PadMode, ReduceOp, Tensor};
 
 use super::Result;
 use super::attributes::{Attributes, none, with};
@@ -13,6 +13,7 @@ use crate::names;
 /// `None` says that the operator is not one of these.
 pub fn write(site: &mut Site<'_, '_>, op: &Op) -> Result<Option<String>> {
     let written = match *op {
+        Op::Squeeze if site.ty(1).shape() == Some(&[0.into()]) => site.first(1, "Identity", none()),
         Op::Squeeze => with_axes(site, "Squeeze", 13, none()),
         Op::Unsqueeze => with_axes(site, "Unsqueeze", 13, none()),
         Op::Reduce { kind, keep_dims, empty_is_none } => {
@@ -20,6 +21,7 @@ pub fn write(site: &mut Site<'_, '_>, op: &Op) -> Result<Option<String>> {
                 (names::axes_input_since(kind), site.ty(1).integers().is_some_and(|a| !a.is_empty()));
             let attributes =
                 with("keepdims", keep_dims).since(since, "noop_with_empty_axes", empty_is_none && !has_axes, false);
+            let kind = if kind == ReduceOp::MeanOrZero { ReduceOp::Mean } else { kind };
             with_axes(site, word(names::REDUCE, kind)?, since, attributes)
         }
         Op::Shape { start, end } => shape(site, start, end),
@@ -99,6 +101,11 @@ fn split(site: &mut Site<'_, '_>, axis: i64) -> Result<String> {
 
 fn slice(site: &mut Site<'_, '_>) -> Result<String> {
     if site.opset >= 10 {
+        if let Some(ends) = closed_ends(site) {
+            let mut inputs = site.inputs();
+            inputs[2] = site.writer.constant(&ends);
+            return site.plain("Slice", &inputs.iter().map(String::as_str).collect::<Vec<_>>());
+        }
         return site.same("Slice", none());
     }
     if site.known_integers(4)?.is_some_and(|steps| steps.iter().any(|&step| step != 1)) {
@@ -108,6 +115,18 @@ fn slice(site: &mut Site<'_, '_>) -> Result<String> {
     let axes = site.known_integers(3)?.map(|axes| axes.iter().map(|&axis| site.axis(axis, 0)).collect::<Vec<_>>());
     let attributes = none().maybe("starts", starts.as_deref()).maybe("ends", ends.as_deref());
     site.first(1, "Slice", attributes.maybe("axes", axes.as_deref()))
+}
+
+/// Other ends for a slice that goes backward to the largest integer. It is empty, but ONNX Runtime would take all.
+fn closed_ends(site: &Site<'_, '_>) -> Option<Tensor> {
+    const FAR: i64 = i32::MAX as i64 - 1;
+    let (ends, steps) = (site.ty(2).integers()?, site.ty(4).integers()?);
+    let closed: Vec<_> = ends.iter().zip(steps).map(|(&end, step)| if step < 0 { end.min(FAR) } else { end }).collect();
+    match site.ty(2).dtype()? {
+        _ if closed == ends => None,
+        DType::I32 => Some(Tensor::vector(closed.into_iter().map(|end| end as i32).collect())),
+        _ => Some(Tensor::vector(closed)),
+    }
 }
 
 fn pad(site: &mut Site<'_, '_>, mode: PadMode) -> Result<String> {

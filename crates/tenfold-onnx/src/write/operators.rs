@@ -56,6 +56,21 @@ fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         Op::Binary { kind: BinaryOp::Mod } if site.opset < 28 && site.dtype().is_ok_and(DType::is_float) => {
             return expansions::float_modulo(site);
         }
+        Op::Binary { kind: BinaryOp::PRelu } if !site.runs("PRelu") => {
+            let slope = site.input(1);
+            return expansions::leaky(site, &slope);
+        }
+        Op::LeakyRelu { alpha } if expansions::lacks_f64(site, "LeakyRelu") => {
+            let slope = site.number(alpha.into())?;
+            return expansions::leaky(site, &slope);
+        }
+        Op::HardSigmoid { alpha, beta } if expansions::lacks_f64(site, "HardSigmoid") => {
+            let x = site.input(0);
+            return expansions::ramp(site, &x, alpha.into(), beta.into());
+        }
+        Op::Where if site.opset < 9 && site.ty(1).dtype() == Some(DType::I64) => {
+            return expansions::integer_choice(site, DType::I64);
+        }
         Op::Binary { kind } => binary(kind)?,
         Op::Compare { kind } => return compare(site, kind),
         Op::Clip => return expansions::clip(site),
@@ -126,6 +141,9 @@ fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
                 Distribution::Normal => ("RandomNormal", with("mean", a).with("scale", b)),
                 _ => ("RandomUniform", with("low", a).with("high", b)),
             };
+            if !site.writer.runs(operator, dtype) {
+                inexpressible!("ONNX Runtime has no {operator} for {dtype}");
+            }
             return random(site, operator, attributes.with("dtype", dtype).maybe("seed", seed));
         }
         Op::MakeSequence { dtype } if site.node.inputs().is_empty() => ("SequenceEmpty", none().maybe("dtype", dtype)),

@@ -38,6 +38,11 @@ impl<'g> Site<'_, 'g> {
         Ok(dtype)
     }
 
+    /// Whether an operator may be written for the first operand's element type, with no cast.
+    pub fn runs(&self, operator: &str) -> bool {
+        self.ty(0).dtype().is_none_or(|dtype| self.writer.runs(operator, dtype))
+    }
+
     pub fn shape(&self) -> Result<&'g [Dim]> {
         let Some(shape) = self.ty(0).shape() else { inexpressible!("its operand's rank must be known") };
         Ok(shape)

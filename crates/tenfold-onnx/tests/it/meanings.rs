@@ -65,6 +65,22 @@ const CASES: &[(i64, &str, &str, &str, &[f64])] = &[
     // MT19937 with the seed 0 starts with 0.549, 0.715, 0.603 and 0.545.
     (21, "Dropout", "[1.0, 1.0, 1.0, 1.0], 0.6, true", "seed: 0", &[0.0, 2.5, 2.5, 0.0]),
     (20, "RegexFullMatch", "string[3] [\"ab\", \"abc\", \"c\"]", "pattern: \"a|ab|c\"", &[1.0, 0.0, 1.0]),
+
+    // What ONNX Runtime gives where the standard is silent or says otherwise.
+    (20, "RegexFullMatch", "string[3] [\"ÉCOLE\", \"école\", \"ecole\"]", "pattern: \"(?i)école\"", &[1.0, 1.0, 0.0]),
+    (20, "RegexFullMatch", "string[3] [\"é3\", \"é٣\", \"33\"]", r#"pattern: "\\pL\\d""#, &[1.0, 0.0, 0.0]),
+    (13, "Clip", "[inf, -inf], 0.0", "", &[f32::MAX as f64, 0.0]),
+    (13, "Shrink", "[nan, 2.0]", "", &[0.0, 2.0]),
+    (13, "Slice", "[1, 2, 3], [-1], [9223372036854775807], _, [-1]", "", &[3.0, 2.0, 1.0]),
+    (13, "Slice", "[1, 2, 3], i32[1] [1], i32[1] [2147483647], _, i32[1] [-1]", "", &[2.0, 1.0]),
+    (13, "ReduceMean", "f32[2, 0] []", "axes: [1]", &[0.0, 0.0]),
+    (13, "ArgMax", "[1.0, nan, 3.0]", "", &[2.0]),
+    (13, "NonZero", "5.0", "", &[0.0]),
+    (13, "MaxPool", "f32[1, 1, 5] [1, 2, 3, 4, 5]", "kernel_shape: [3], dilations: [2], auto_pad: \"SAME_UPPER\"", &[4.0, 5.0, 4.0]),
+    (13, "ConvTranspose", "f32[1, 1, 2] [1, 2], f32[1, 1, 1] [3]", "strides: [2], auto_pad: \"SAME_UPPER\"", &[3.0, 0.0, 6.0]),
+    (20, "GridSample", "f32[1, 1, 1, 4] [1, 2, 3, 4], f32[1, 1, 2, 2] [-1.5, 0, 1.5, 0]",
+        "mode: \"nearest\", padding_mode: \"reflection\"", &[2.0, 4.0]),
+    (20, "AffineGrid", "f32[1, 2, 3] [1, 0, 0, 0, 1, 0], [1, 1, 1, 2]", "align_corners: 1", &[-1.0, 1.0, 1.0, 1.0]),
 ];
 
 #[test]
@@ -150,6 +166,9 @@ fn strings_are_joined_cut_and_filtered() {
     for (name, operands, attributes, expected) in [
         ("StringConcat", r#"string[2] ["a", "b"], string[] "!""#, "", &["a!", "b!"][..]),
         ("StringSplit", r#"string[2] [" a  b c", ""]"#, "maxsplit: 1", &["a", "b c", "", ""]),
+        ("StringSplit", r#"string[1] ["a\tb c d "]"#, "maxsplit: 1", &["a\tb", "c d"]),
+        ("StringNormalizer", r#"string[1] ["straße"]"#, r#"case_change_action: "UPPER""#, &["STRAßE"]),
+        ("Cast", "[0.1, 1e-7, 123456789.0, -inf]", "to: 8", &["0.1", "1e-07", "1.2345679e+08", "-INF"]),
         ("StringSplit", r#"string[1] ["a--b"]"#, r#"delimiter: "-""#, &["a", "", "b"]),
         (
             "StringNormalizer",
@@ -194,4 +213,86 @@ fn a_packed_block_has_its_low_halves_first() {
         r#"y = opaque {block} {{name: "DequantizePacked", attributes: {{format: "gguf:q4_0", shape: [32]}}}}; return y"#
     );
     assert_eq!(outputs(29, &text), [Tensor::vector([[-14f32; 16], [4.0; 16]].concat()).into()]);
+}
+
+/// A node of another domain, its operands and attributes, and the first output that ONNX Runtime gives.
+#[rustfmt::skip]
+const EXTENSIONS: &[(&str, &str, &str, &str, &[f64])] = &[
+    ("ai.onnx.ml", "FeatureVectorizer", "f32[1, 2, 2] [1, 2, 3, 4]", "inputdimensions: [3]", &[1.0, 2.0, 3.0]),
+    ("ai.onnx.ml", "Imputer", "f32[1, 2, 3] [0, 0, 0, 0, 9, 0]", "imputed_value_floats: [1.0, 2.0]", &[1.0, 2.0, 1.0, 2.0, 9.0, 2.0]),
+    ("ai.onnx.ml", "LabelEncoder", "[1.0, nan]", "keys_floats: [1.0, 1.0, nan], values_int64s: [5, 6, 7]", &[5.0, -1.0]),
+    ("ai.onnx.ml", "OneHotEncoder", "[nan, 0.0]", "cats_int64s: [0, 0]", &[0.0, 0.0, 0.0, 1.0]),
+    ("ai.onnx.ml", "LinearRegressor", "[2.0]", "coefficients: [3.0], post_transform: \"LOGISTIC\"", &[6.0]),
+    ("ai.onnx.ml", "TreeEnsembleRegressor", "[0.0]",
+        "nodes_treeids: [0], nodes_nodeids: [0], nodes_featureids: [0], nodes_values: [0.0], nodes_modes: [\"LEAF\"], \
+         nodes_truenodeids: [0], nodes_falsenodeids: [0], target_treeids: [0], target_nodeids: [0], target_ids: [0], \
+         target_weights: [1.0], n_targets: 2, base_values: [0.5, 0.5]", &[1.5, 0.0]),
+    ("ai.onnx.ml", "TreeEnsembleClassifier", "[0.0]",
+        "nodes_treeids: [0], nodes_nodeids: [0], nodes_featureids: [0], nodes_values: [0.0], nodes_modes: [\"LEAF\"], \
+         nodes_truenodeids: [0], nodes_falsenodeids: [0], class_treeids: [0], class_nodeids: [0], class_ids: [1], \
+         class_weights: [-1.0], classlabels_int64s: [3, 7, 9]", &[7.0]),
+    ("com.microsoft", "QLinearAveragePool", "u8[1, 1, 3] [8, 8, 8], 1.0, u8[] 0, 1.0, u8[] 0",
+        "kernel_shape: [2], strides: [2], ceil_mode: 1, count_include_pad: 1", &[8.0, 4.0]),
+    ("com.microsoft", "Attention", "f16[1, 2, 1] [1, 3], f16[1, 3] [1, 1, 1], f16[3] [0, 0, 0], i32[1, 2] [0, 0]",
+        "num_heads: 1, mask_filter_value: -3e38", &[2.0, 2.0]),
+];
+
+#[test]
+fn extensions_have_the_meaning_of_their_engine() {
+    for &(domain, name, operands, attributes, expected) in EXTENSIONS {
+        let node = format!("opaque {operands} {{domain: {domain:?}, name: {name:?}, attributes: {{{attributes}}}}}");
+        let version = if domain == "ai.onnx.ml" { 3 } else { 1 };
+        let (_, module) = through_onnx(17, &format!("opset {domain:?} {version}; y = {node}; return y"));
+        let (_, found) = run(&module, Vec::new()).remove(0);
+        assert!(are_close(&found, expected), "{node} gives {found:?}");
+    }
+}
+
+#[test]
+fn a_first_prompt_counts_on_from_its_first_position() {
+    let keys = |positions: &str| {
+        let operands = "f32[1, 2, 2] [1, 0, 1, 0], f32[1, 2, 2] [1, 0, 1, 0], f32[1, 2, 2] [1, 2, 3, 4], _, _, \
+            i32[1] [1], i32[] 2, f32[3, 1] [1, 2, 3], f32[3, 1] [0, 0, 0]";
+        let node = "domain: \"com.microsoft\", name: \"GroupQueryAttention\", \
+            attributes: {num_heads: 1, kv_num_heads: 1, do_rotary: 1}";
+        let text = format!("opset \"com.microsoft\" 1; y, k = opaque {operands}, i64[1, 2] {positions} {{{node}}}");
+        run(&through_onnx(17, &format!("{text}; return k")).1, Vec::new()).remove(0).1
+    };
+    assert_eq!(keys("[1, 0]"), [2.0, 0.0, 3.0, 0.0]);
+}
+
+#[test]
+fn an_empty_list_squeezes_every_axis() {
+    let found = outputs(13, r#"y = opaque f32[1, 2, 1] [1, 2], i64[0] [] {name: "Squeeze"}; return y"#);
+    assert_eq!(found[0].as_tensor().unwrap().shape(), [2]);
+}
+
+#[test]
+fn a_loop_without_a_turn_has_the_declared_shape() {
+    let text = "x: f32[n, m]; count: i64[]
+        y = loop count, true body { i: i64[]; c: bool[]; row: f32[4] = gather x, i; return c, row }; return y";
+    let (_, module) = through_onnx(17, text);
+    assert_eq!(tenfold_onnx::operator_counts(&module).unwrap().values().sum::<usize>(), 2);
+    let again = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap()).unwrap();
+    for (count, width, expected) in [(0i64, 4, [0, 4]), (1, 3, [1, 3])] {
+        let inputs = vec![Tensor::new(&[1, width], vec![1f32; width]).unwrap().into(), Tensor::scalar(count).into()];
+        assert_eq!(run(&again, inputs)[0].0, expected);
+    }
+}
+
+#[test]
+fn a_hidden_size_that_the_weights_do_not_show_is_kept() {
+    let node = r#"opaque x, w, w {name: "RNN", attributes: {hidden_size: 5}}"#;
+    let (_, module) = through_onnx(17, &format!("x: f32[3, 2, 5]; w: f32[1, a, b]; y = {node}; return y"));
+    let again = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap()).unwrap();
+    assert!(again.to_string().contains("hidden_size: 5"));
+}
+
+#[test]
+fn a_phase_is_a_number_where_terms_cancel() {
+    let text = r#"s: f32[1, 1, 4, 2] = opaque f32[1, 6, 1] [1, 1, 1, 1, 1, 1], 1, _, 6 {name: "STFT"}
+        real = gather s, 0 {axis: 3}; imaginary = gather s, 1 {axis: 3}; slope = div imaginary, real
+        y = atan slope; return y"#;
+    let phases = outputs(17, text)[0].as_tensor().unwrap().to_f64s().unwrap();
+    assert!(phases.len() == 4 && phases.iter().all(|phase| phase.is_finite()), "{phases:?}");
 }

@@ -22,11 +22,21 @@ fn cases() -> Vec<(String, &'static [(i64, usize)])> {
         ("y = layer_norm x {axis: 2, epsilon: 0.01}".into(), &[(11, 7), (17, 1)]),
         ("y = rms_norm x, [1.0, 2.0, 3.0] {epsilon: 0.01}".into(), &[(17, 6), (18, 6), (23, 1)]),
         ("w = const [1.0, 2.0, 3.0, 4.0]; y = group_norm x, w, w {groups: 2, epsilon: 0.01}".into(), &[(13, 6), (21, 1)]),
-        ("y = attention x, x, x {scale: 0.5}".into(), &[(11, 5), (23, 1)]),
+        ("y = attention x, x, x {scale: 0.5}".into(), &[(11, 5), (23, 5)]),
+        ("t = reshape x, [2, 4, 2, 3]; y = attention t, t, t {scale: 0.5}".into(), &[(23, 2)]),
+        ("y = reduce_mean_or_zero x, [0]".into(), &[(13, 1)]),
+        ("y = slice x, [-1], [9223372036854775807], [1], [-1]".into(), &[(13, 1)]),
+        ("y = squeeze x, i64[0] []".into(), &[(11, 1), (13, 1)]),
+        ("y = layer_norm x {axis: 0, epsilon: 0.01}".into(), &[(17, 7)]),
+        ("d = cast x {to: f64}; y = hard_swish d".into(), &[(11, 6), (13, 5), (17, 5)]),
+        ("d = cast x {to: f64}; y = leaky_relu d {alpha: 0.5}".into(), &[(21, 4)]),
+        ("h = cast x {to: bf16}; y = mul h, h".into(), &[(21, 5)]),
+        ("b = less x, 0.0; y = where b, b, false".into(), &[(21, 5)]),
+        ("m = mul x, 9.0; i = cast m {to: i16}; y = reduce_max i, [1]".into(), &[(21, 5)]),
         ("y = attention x, x, x, [0.0, -1.0] {scale: 1.0}".into(), &[(11, 5), (23, 5)]),
         ("t = transpose x {perm: [0, 1, 3, 2]}; y = attention t, t, t {scale: 1.0}".into(), &[(13, 4)]),
         ("q = transpose x {perm: [0, 2, 1, 3]}; k = transpose x {perm: [0, 2, 1, 3]}; y = attention q, k, q {scale: 1.0}".into(), &[(13, 5)]),
-        (format!("{KEY}; y = attention x, k, k {{scale: 0.5}}"), &[(9, 8), (23, 2)]),
+        (format!("{KEY}; y = attention x, k, k {{scale: 0.5}}"), &[(9, 8), (23, 8)]),
         ("y = softmax x {axis: 1}".into(), &[(11, 3), (13, 1)]),
         ("y = shape x {start: 1, end: -1}".into(), &[(9, 2), (13, 2), (15, 1)]),
         ("a = reduce_mean x, [-1]; b = squeeze a, [-1]; y = unsqueeze b, [-1]".into(), &[(7, 3), (13, 3), (18, 3)]),
@@ -96,10 +106,11 @@ fn an_output_costs_a_copy_only_when_its_value_has_another_name() {
 fn an_unknown_operator_keeps_its_attributes_bodies_and_types() {
     let attributes = "a: 1, b: [0.5], c: \"text\", d: hex \"ff00\", e: u8[1] [7], f: {body: 0}, g: [\"one\"]";
     let node = format!("opaque x, _, w {{domain: \"my.ops\", name: \"Mix\", attributes: {{{attributes}}}}}");
-    let body = "body { v: f32[n]; u = add v, x; return u }";
+    let body = "body { v: f32[m]; u = concat v, x {axis: 0}; return u }";
     let text = format!("x: f32[n]; w: f32[] = default 2.0; t: f32[n, 2] = {node} {body}; y = neg t; return y");
     let (source, read) = through_onnx(13, &text);
-    assert_eq!(source.functions[0].graph.to_string(), read.functions[0].graph.to_string());
+    let declared = read.functions[0].graph.to_string().replace("\"n'2\"", "n");
+    assert_eq!(source.functions[0].graph.to_string(), declared);
     assert_eq!(read.metadata.opsets["my.ops"], 1);
 }
 
@@ -109,10 +120,26 @@ fn what_an_operator_set_cannot_say_is_refused() {
         ("opset \"\" 13; x: f32[2, 2]; y = trilu x", "Trilu needs operator set 14"),
         ("opset \"\" 11; x: f32[2]; a: i64[1]; y = reduce_sum x, a", "must be a constant"),
         ("opset \"\" 13; x: f32[0]; y = reshape x, [2, 0] {allow_zero: true}", "allowzero needs"),
+        ("x: f64[2]; y = erf x", "ONNX Runtime has no Erf for f64"),
+        ("x: u16[4]; y, i = top_k x, [2]", "ONNX Runtime has no TopK for u16"),
         ("variable v: f32[] = 1.0; y: f32[] = read_variable {variable: \"v\"}", "no variables"),
     ] {
         let error = tenfold_onnx::to_bytes(&format!("{text}; return y").parse().unwrap()).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_type_that_the_source_had_is_written_as_it_came() {
+    let (_, read) = through_onnx(21, r#"x: f64[2]; y: f64[2] = opaque x {name: "Erf"}; return y"#);
+    assert_eq!(node_count(&read), 1);
+}
+
+#[test]
+fn a_clip_without_a_bound_lets_an_infinity_pass() {
+    for opset in [9, 13] {
+        let (_, read) = through_onnx(opset, "y = clip [inf, -inf], 0.0; return y");
+        assert_eq!(run(&read, Vec::new())[0].1, [f64::INFINITY, 0.0]);
     }
 }
 

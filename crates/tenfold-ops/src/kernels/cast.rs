@@ -34,6 +34,23 @@ fn parse<T: Number>(texts: &[String], to: DType, cx: &RunContext) -> Result<Vec<
 }
 
 fn print(x: &Tensor, cx: &RunContext) -> Result<Vec<String>> {
-    let spelled = |text: String| if text.ends_with("inf") { text.to_uppercase() } else { text };
-    with_number!(x.dtype(), T => collect(read::<T>(x, cx)?.iter().map(|number| spelled(number.to_string())), cx))
+    if x.dtype().is_float() || x.dtype().is_minifloat() {
+        return collect(read::<f64>(x, cx)?.iter().map(|&real| print_real(real)), cx);
+    }
+    with_number!(x.dtype(), T => collect(read::<T>(x, cx)?.iter().map(ToString::to_string), cx))
+}
+
+/// Eight significant digits, as C's `%.8g` gives them.
+fn print_real(real: f64) -> String {
+    const DIGITS: i32 = 8;
+    let trimmed = |digits: &str| match digits.contains('.') {
+        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => digits.to_owned(),
+    };
+    let scientific = format!("{real:.*e}", DIGITS as usize - 1);
+    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+        Some((_, exponent @ -4..DIGITS)) => trimmed(&format!("{real:.*}", (DIGITS - 1 - exponent) as usize)),
+        Some((digits, exponent)) => format!("{}e{exponent:+03}", trimmed(digits)),
+        None => scientific.replace("inf", "INF"),
+    }
 }

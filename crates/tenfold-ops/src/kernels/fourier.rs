@@ -3,7 +3,8 @@
 use std::f64::consts::TAU;
 
 use smallvec::{SmallVec, smallvec};
-use tenfold_ir::Tensor;
+use tenfold_ir::{DType, Tensor};
+use tenfold_tensor::f16;
 
 use crate::arguments::{Arguments, resolve_axis};
 use crate::error::{Result, fail};
@@ -67,6 +68,18 @@ fn transform_odd(x: &[Complex], step: usize, roots: &[Complex], y: &mut [Complex
     Ok(())
 }
 
+/// Leaves no bin of a signal at exactly 0, unless the signal is silent. `least` is the least positive result.
+///
+/// Other engines leave rounding noise where terms cancel, and models count on that: a phase is exported as
+/// `atan(imaginary / real)`, and a level as a logarithm. What is put there is within this transform's own rounding.
+fn fill_exact_zeros(spectrum: &mut [Complex], least: f64) {
+    let peak = spectrum.as_flattened().iter().fold(0.0, |peak: f64, part| peak.max(part.abs()));
+    if peak >= least && peak.is_finite() {
+        let zeros = spectrum.iter_mut().filter(|bin| bin.iter().all(|part| part.abs() < least));
+        zeros.for_each(|[real, _]| *real = least.max(peak * f64::EPSILON));
+    }
+}
+
 pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tensor> {
     let (x, x_shape, y_shape, cx) = (args.read::<f64>(0)?, args.tensor(0)?.shape(), args.shape()?, args.cx);
     let (axis, last) = (resolve_axis(axis, x_shape.len())?, x_shape.len() - 1);
@@ -76,6 +89,11 @@ pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tens
         fail!("the signal is empty");
     }
     let (turn, scale) = if inverse { (TAU, 1.0 / len as f64) } else { (-TAU, 1.0) };
+    let least = match args.dtype_of(0)? {
+        DType::F16 => f16::MIN_POSITIVE_SUBNORMAL.into(),
+        DType::F64 => f64::MIN_POSITIVE,
+        _ => f32::MIN_POSITIVE.into(),
+    };
     let roots = collect((0..len).map(|at| turn * at as f64 / len as f64).map(|angle| [angle.cos(), angle.sin()]), cx)?;
     let (mut signal, mut spectrum) = (cx.filled_vec(len, [0.0; 2])?, cx.filled_vec(len, [0.0; 2])?);
     let (mut y, mut pace) = (cx.filled_vec(outer * bins * inner, [0.0; 2])?, Pace::new(cx));
@@ -84,6 +102,9 @@ pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tens
             sample[..parts].copy_from_slice(&x[((block * size + at) * inner + lane) * parts..][..parts]);
         }
         transform(&signal, 1, &roots, &mut spectrum, &mut pace)?;
+        if !inverse {
+            fill_exact_zeros(&mut spectrum, least);
+        }
         for (bin, value) in spectrum[..bins].iter().enumerate() {
             y[(block * bins + bin) * inner + lane] = value.map(|part| part * scale);
         }

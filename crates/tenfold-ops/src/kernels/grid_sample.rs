@@ -52,8 +52,12 @@ impl Sampler {
             false => shifted.mul(count).sub(G::ONE).mul(half).to(),
         };
         let last = size as f64 - 1.0;
-        let position =
-            if self.interpolation == Interpolation::Cubic { position } else { self.confined(position, last) };
+        let position = match self.interpolation {
+            Interpolation::Cubic => position,
+            // A tie is settled before it is mirrored.
+            Interpolation::Nearest => self.confined(position.round_ties_even(), last),
+            _ => self.confined(position, last),
+        };
         let position = position.clamp(-1e15, 1e15);
         let below = (position as i64 - i64::from(((position as i64) as f64) > position)) as f64;
         for (index, tap) in taps.iter_mut().enumerate() {

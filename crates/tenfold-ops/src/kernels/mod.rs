@@ -13,6 +13,7 @@ mod grid_sample;
 mod indexing;
 pub(crate) mod movement;
 mod normalize;
+mod pattern;
 mod pool;
 mod products;
 mod quantize;

@@ -40,7 +40,8 @@ fn reduce_row<T: Number>(row: &[T], kind: ReduceOp, dtype: DType) -> Result<T::W
     Ok(match kind {
         ReduceOp::Sum => wide.fold(zero, Number::add),
         ReduceOp::Mean if row.is_empty() => f64::NAN.to(),
-        ReduceOp::Mean => wide.fold(zero, Number::add).div((row.len() as u64).to()),
+        ReduceOp::MeanOrZero if row.is_empty() => zero,
+        ReduceOp::Mean | ReduceOp::MeanOrZero => wide.fold(zero, Number::add).div((row.len() as u64).to()),
         ReduceOp::Min => wide.fold(limits(dtype).1, Number::minimum),
         ReduceOp::Max => wide.fold(limits(dtype).0, Number::maximum),
         ReduceOp::Prod => wide.fold(T::Wide::ONE, Number::mul),
@@ -67,7 +68,7 @@ fn order<T: Number>(a: T, b: T) -> Ordering {
     a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }
 
-/// As in NumPy, a NaN is the extreme on either side.
+/// As in the formats' engines, an element wins only by a comparison. So a NaN is the extreme only if it comes first.
 pub(super) fn arg_reduce<T: Number>(args: &Arguments<'_>, kind: ArgOp, axis: i64, last: bool) -> Result<Tensor> {
     let (x, shape) = (args.read::<T>(0)?, args.tensor(0)?.shape());
     let lines @ (_, size, inner) = around(shape, resolve_axis(axis, shape.len())?);
@@ -78,9 +79,8 @@ pub(super) fn arg_reduce<T: Number>(args: &Arguments<'_>, kind: ArgOp, axis: i64
     y.extend(line_starts(lines).map(|start| {
         (1..size).fold(0, |best, index| {
             let (new, old) = (x[start + index * inner], x[start + best * inner]);
-            let rank =
-                if kind == ArgOp::Max || new.is_nan() || old.is_nan() { order(new, old) } else { order(old, new) };
-            if rank.is_gt() || (last && rank.is_eq()) { index } else { best }
+            let wins = if kind == ArgOp::Max { new > old } else { new < old };
+            if wins || (last && new == old) { index } else { best }
         }) as i64
     }));
     args.finish(y)

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use regex_lite::Regex;
 use tenfold_ir::Tensor;
 use tenfold_tensor::element_count;
 
+use super::pattern::whole_match;
 use crate::EvalError;
 use crate::arguments::Arguments;
 use crate::error::Result;
@@ -22,15 +22,14 @@ pub(super) fn join(args: &Arguments<'_>) -> Result<Tensor> {
 }
 
 fn cut<'t>(text: &'t str, delimiter: &str, max_cuts: usize) -> Vec<&'t str> {
-    if !delimiter.is_empty() {
+    if !delimiter.is_empty() && !text.is_empty() {
         return text.splitn(max_cuts.saturating_add(1), delimiter).collect();
     }
-    let (mut parts, mut rest) = (Vec::new(), text.trim_start());
+    let (mut parts, mut rest) = (Vec::new(), text.trim_matches(' '));
     while !rest.is_empty() {
-        let (part, after) =
-            rest.split_once(char::is_whitespace).filter(|_| parts.len() < max_cuts).unwrap_or((rest, ""));
+        let (part, after) = rest.split_once(' ').filter(|_| parts.len() < max_cuts).unwrap_or((rest, ""));
         parts.push(part);
-        rest = after.trim_start();
+        rest = after.trim_start_matches(' ');
     }
     parts
 }
@@ -49,14 +48,22 @@ pub(super) fn split(args: &Arguments<'_>, delimiter: &str, max_cuts: Option<usiz
     Ok(vec![Tensor::new(&shape, parts)?, Tensor::new(x.shape(), counts)?])
 }
 
+/// Each character is changed by itself and stays one character, as in C: `ß` has no upper case.
 pub(super) fn change_case(args: &Arguments<'_>, upper: bool) -> Result<Tensor> {
-    let (x, change) = (args.tensor(0)?, if upper { str::to_uppercase } else { str::to_lowercase });
-    Ok(Tensor::new(x.shape(), collect(x.as_slice::<String>()?.iter().map(|text| change(text)), args.cx)?)?)
+    let change = |letter: char| {
+        let changed = match upper {
+            true => Some(letter.to_uppercase()).filter(|all| all.len() == 1).and_then(|mut all| all.next()),
+            false => letter.to_lowercase().next(),
+        };
+        changed.unwrap_or(letter)
+    };
+    let x = args.tensor(0)?;
+    let texts = x.as_slice::<String>()?.iter().map(|text| text.chars().map(change).collect::<String>());
+    Ok(Tensor::new(x.shape(), collect(texts, args.cx)?)?)
 }
 
 pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
-    // It must be whole by itself, or a stray parenthesis would pair with the anchors' own.
-    let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!(r"\A(?:{pattern})\z")));
+    let whole = whole_match(pattern);
     let whole = whole.map_err(|error| EvalError::new(format!("cannot use the pattern {pattern:?}: {error}")))?;
     let mut y = args.buffer()?;
     for text in args.tensor(0)?.as_slice::<String>()? {

@@ -44,7 +44,7 @@ impl Reduce {
         let is_associative = match self.kind {
             ReduceOp::Sum | ReduceOp::Min | ReduceOp::Max => true,
             // A mean of integers is rounded.
-            ReduceOp::Mean => rw.ty(self.x).dtype()?.is_float(),
+            ReduceOp::Mean | ReduceOp::MeanOrZero => rw.ty(self.x).dtype()?.is_float(),
             _ => false,
         };
         require(is_associative && self.kind == next.kind)?;

@@ -28,7 +28,8 @@ impl Reduction {
 
     /// A mean, or a sum over the number of its terms.
     pub fn mean(rw: &Rewriter<'_>, value: ValueId) -> Option<Reduction> {
-        Reduction::of(rw, value, ReduceOp::Mean).or_else(|| {
+        let plain = [ReduceOp::Mean, ReduceOp::MeanOrZero].into_iter().find_map(|kind| Reduction::of(rw, value, kind));
+        plain.or_else(|| {
             let (sum, scale) = scaling(rw, rw.producer(under_views(rw, value))?)?;
             let sum = Reduction::of(rw, sum, ReduceOp::Sum)?;
             let shape = rw.shape(sum.x)?;

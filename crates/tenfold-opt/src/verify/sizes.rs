@@ -114,14 +114,19 @@ impl<'a> Dimensions<'a> {
         let repeated =
             |sizes: &Sizes| first.map_or(0, |first| self.free().filter(|&s| first.get(s) == sizes.get(s)).count());
         candidates.sort_by_cached_key(|sizes| (repeated(sizes), self.elements(sizes).max(MODEST_ELEMENTS)));
-        let batch = batches[0];
-        candidates.extend([32, 64, 256].iter().filter_map(|&size| self.with_blank_state(batch, size)));
+        // At tiny sizes axes happen to fit each other, which shows less than a blank state does.
+        let is_tiny = |sizes: &Sizes| self.lengths.iter().all(|symbol| sizes.get(symbol) <= Some(&4));
+        let place = candidates.iter().position(is_tiny).unwrap_or(candidates.len());
+        let sizes = if first.is_some() { [64, 512] } else { [32, 256] };
+        let blank = sizes.into_iter().filter_map(|size| self.with_blank_state(batches[0], size));
+        candidates.splice(place..place, blank);
         candidates
     }
 
     /// For each input, the free symbols of the axes after its batch.
     fn inner_symbols(&self) -> impl Iterator<Item = Vec<&Symbol>> {
-        let is_length = |symbol: &&Symbol| self.lengths.contains(&symbol.declared()) && !self.fixed.contains_key(symbol);
+        let is_length =
+            |symbol: &&Symbol| self.lengths.contains(&symbol.declared()) && !self.fixed.contains_key(symbol);
         let symbols = move |input| dims_of(self.graph.ty(input)).iter().filter_map(Dim::as_symbol).filter(is_length);
         required_inputs(self.graph).map(move |input| symbols(input).collect())
     }

@@ -36,6 +36,14 @@ fn rounding_passes_and_an_approximation_does_not() {
 }
 
 #[test]
+fn axes_that_only_share_a_name_are_tried_at_unequal_sizes() {
+    assert_differ(r#"a: f32[2, n]; b: f32[2, "n'2"]"#, "y = shape a", "y = shape b", "");
+    let state = r#"x: f32[2, n]; s: f32[2, "n'2"]; h = slice x, [0], [9999], [1], [2]; y = add h, s; return y"#;
+    let inputs = generated(state);
+    assert!(inputs[1].shape()[1] == 1);
+}
+
+#[test]
 fn tolerances_follow_the_element_type() {
     let scaled = |dtype: &str, by: &str| {
         compare(&format!("x: {dtype}[n]"), "y = identity x", &format!("y = mul x, {dtype}[] [{by}]"))

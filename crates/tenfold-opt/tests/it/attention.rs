@@ -83,26 +83,23 @@ fn heads_that_cycle_through_the_groups_are_not() {
 }
 
 #[test]
-fn a_mask_of_other_sizes_is_taken_when_stretching_would_fail_anyway() {
-    let text = "q: f32[b, 2, s, 4]; k: f32[b, 2, t, 4]; v: f32[b, 2, t, 3]; m: f32[b, 1, r, t]; wo: f32[6, 2]; \
-        kt = transpose k {perm: [0, 1, 3, 2]}; c = matmul q, kt; a = add c, m; p = softmax a; \
-        o = matmul p, v; ot = transpose o {perm: [0, 2, 1, 3]}; d = shape q; bs = gather d, [0, 2]; \
-        to = concat bs, [-1] {axis: 0}; f = reshape ot, to; y = matmul f, wo; return y";
+fn operands_that_stretch_each_other_are_taken() {
+    let text = "q: f32[b, 2, s, 4]; k: f32[c, 2, t, 4]; v: f32[b, 2, u, 3]; m: f32[d, 1, r, u]; \
+        kt = transpose k {perm: [0, 1, 3, 2]}; e = matmul q, kt; a = add e, m; p = softmax a; y = matmul p, v; return y";
     assert_snapshot!(check("fuse_attention", text), @r"
-    o: f32[b, 2, s, 3] = attention q, k, v, m {scale: 1.0}
-    ot: f32[b, s, 2, 3] = transpose o {perm: [0, 2, 1, 3]}
-    d: i64[4]{b, 2, s, 4} = shape q
-    bs: i64[2]{b, s} = gather d, [0, 2]
-    to: i64[3]{b, s, -1} = concat bs, [-1] {axis: 0}
-    f: f32[b, s, 6] = reshape ot, to
-    wo = const f32[6, 2] ...
-    y: f32[b, s, 2] = matmul f, wo
+    y: f32[broadcast(b, c, d), 2, broadcast(r, s), 3] = attention q, k, v, m {scale: 1.0}
     return y
     ");
-    let projection =
-        "composite f, wo {name: \"Dense\"} body { i: f32[b, s, z]; u: f32[6, 2]; r = matmul i, u; return r }";
-    let wrapped = text.replace("matmul f, wo", projection);
-    assert!(check("fuse_attention", &wrapped).contains("attention q, k, v, m"));
+}
+
+#[test]
+fn repeated_heads_are_not_kept_only_to_be_measured() {
+    let text = "q: f32[b, 4, s, 2]; c: f32[b, 2, t, 2]; d = shape c; n = slice d, [0], [1]; l = slice d, [2], [3]; \
+        u = unsqueeze c, [2]; e = expand u, [1, 1, 2, 1, 1]; to = concat n, [4], l, [2] {axis: 0}; k = reshape e, to; \
+        kt = transpose k {perm: [0, 1, 3, 2]}; a = matmul q, kt; p = softmax a; y = matmul p, k; \
+        own = shape k; keys = gather own, 2; return y, keys";
+    let left = check("pipeline", text);
+    assert!(left.contains("attention q, c, c") && !left.contains("expand"), "{left}");
 }
 
 #[test]
@@ -113,11 +110,7 @@ fn near_misses_of_attention_stay() {
     let text = "q: f32[b, 2, s, 4]; k: f32[b, 2, t, 4]; v: f32[b, 2, t, 3]; kt = transpose k {perm: [0, 1, 3, 2]}; \
         a = matmul q, kt; p = softmax a; y = matmul p, v; return y, p";
     assert_eq!(check("fuse_attention", text), UNCHANGED);
-    let text = "q: f32[b, 2, s, 4]; k: f32[b, 2, t, 4]; v: f32[b, 2, t, 3]; m: f32[b, 1, r, t]; \
-        kt = transpose k {perm: [0, 1, 3, 2]}; c = matmul q, kt; a = add c, m; p = softmax a; \
-        y = matmul p, v; return y";
-    assert_eq!(check("fuse_attention", text), UNCHANGED);
-    let text = "q: f32[1, 2, s, 4]; k: f32[b, 2, t, 4]; v: f32[b, 2, t, 3]; kt = transpose k {perm: [0, 1, 3, 2]}; \
+    let text = "q: f32[b, 1, s, 4]; k: f32[b, 2, t, 4]; v: f32[b, 2, t, 3]; kt = transpose k {perm: [0, 1, 3, 2]}; \
         a = matmul q, kt; p = softmax a; y = matmul p, v; return y";
     assert_eq!(check("fuse_attention", text), UNCHANGED);
     let text = "q: f32[b, 2, s, 4]; k: f32[b, 2, t, 4]; v: f32[b, 2, t, 3]; m: bool[b, 1, s, t]; \

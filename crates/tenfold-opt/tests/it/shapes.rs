@@ -44,6 +44,14 @@ fn no_size_is_left_open_beside_one_that_may_be_zero() {
 }
 
 #[test]
+fn a_computed_zero_copies_a_size() {
+    let text = "x: f32[a, b]; g: f32[n]; s = shape g; t = concat s, [-1] {axis: 0}; r = reshape x, t; \
+        d = shape r; rows = gather d, 0; y = identity r; return y, rows";
+    let left = check("pipeline", text);
+    assert!(left.contains("reshape x, t") && left.contains("or(n, a)"), "{left}");
+}
+
+#[test]
 fn sizes_are_read_once_and_from_an_input() {
     let text = "x: f32[n, 4]; a = relu x; s = shape a; m = gather s, 0; u = unsqueeze m, [0]; b = transpose a; \
         r = shape b; v = slice r, [1], [2]; f = expand 1.0, u; g = expand 2.0, v; return f, g";

@@ -10,8 +10,8 @@ mod narrow;
 mod outline;
 mod schedule;
 mod sections;
+mod settle;
 mod specialize;
-mod stretch;
 mod twins;
 
 use std::sync::Arc;

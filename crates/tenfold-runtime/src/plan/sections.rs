@@ -39,7 +39,8 @@ pub struct Model {
 /// The sections, by their first nodes. A graph without a cache has none.
 pub fn find(graph: &Graph) -> FxHashMap<NodeId, Section> {
     let Some(steady) = steady_symbols(graph) else { return FxHashMap::default() };
-    let declared = graph.inputs().iter().filter_map(|&input| graph.ty(input).shape()).flatten().flat_map(likely_symbols);
+    let declared =
+        graph.inputs().iter().filter_map(|&input| graph.ty(input).shape()).flatten().flat_map(likely_symbols);
     let growing: HashSet<Symbol> = declared.filter(|symbol| !steady.contains(symbol)).collect();
     let (mut sections, mut blocks) = (FxHashMap::default(), vec![graph.root()]);
     while let Some(block) = blocks.pop() {

@@ -187,7 +187,7 @@ fn reduce(site: &mut Site<'_>, kind: ReduceOp, keep_dims: bool, empty_is_none: b
         (ReduceOp::Min, true) => "REDUCE_ALL",
         (ReduceOp::Max, true) => "REDUCE_ANY",
         (ReduceOp::Sum, _) => "SUM",
-        (ReduceOp::Mean, _) => "MEAN",
+        (ReduceOp::Mean | ReduceOp::MeanOrZero, _) => "MEAN",
         (ReduceOp::Min | ReduceOp::Max | ReduceOp::Prod, _) => &kind.name().to_uppercase(),
         _ => inexpressible!("{} has no such operator", site.dialect),
     };

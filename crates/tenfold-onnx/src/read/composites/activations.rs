@@ -1,6 +1,6 @@
 //! Rare functions of each element.
 
-use tenfold_ir::CompareOp::{Equal, Greater, Less, LessEqual};
+use tenfold_ir::CompareOp::{Equal, Greater, Less};
 use tenfold_ir::{BinaryOp, DType, Op, UnaryOp};
 
 use crate::names::{self, find};
@@ -52,8 +52,8 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
             let (bias, limit) = (number("bias", 0.0)?, number("lambd", 0.5)?);
             call.function(|x| {
                 let real = x.widened();
-                let outer = (real - bias).unless(real.is(Less, -limit), real + bias);
-                outer.unless(real.unary(UnaryOp::Abs).is(LessEqual, limit), 0.0).cast(x.dtype())
+                let above = real.number(0.0).unless(real.is(Greater, limit), real - bias);
+                above.unless(real.is(Less, -limit), real + bias).cast(x.dtype())
             })
         }
         "Swish" => {

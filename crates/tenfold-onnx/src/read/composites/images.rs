@@ -1,6 +1,6 @@
 //! Warping images, and putting their patches back.
 
-use tenfold_ir::{BinaryOp, DType, Interpolation, Op, PadMode, ScatterOp};
+use tenfold_ir::{CompareOp, DType, Interpolation, Op, PadMode, ScatterOp};
 
 use crate::error::refuse;
 use crate::names::find;
@@ -39,8 +39,9 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
         let grid = (0..axes).fold(column(axes), |sum, axis| {
             let size = sizes.at(0, axis as i64 + 2);
             let [steps, size] = [size.count() * 2.0, size].map(|x| x.cast(matrices.dtype()));
-            let shares =
-                if aligns_corners { steps / (size - 1.0).binary(BinaryOp::Max, 1.0) } else { (steps + 1.0) / size };
+            // ONNX Runtime puts a single point at the far corner.
+            let from_corner = || (steps / (size - 1.0)).unless(size.is(CompareOp::Equal, 1.0), 2.0);
+            let shares = if aligns_corners { from_corner() } else { (steps + 1.0) / size };
             sum + (shares - 1.0).along(axis + 1, axes + 2) * column(axes - 1 - axis)
         });
         vec![grid.cast(theta.dtype())]

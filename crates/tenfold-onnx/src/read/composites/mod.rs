@@ -62,7 +62,8 @@ pub fn dropout(call: &mut Call<'_, '_>) -> Outcome {
     let mut mask = Vec::new();
     if call.output_count() > 1 {
         let dtype = if call.opset < 10 { call.dtype(0)? } else { DType::Bool };
-        let fill = Op::Fill { value: Tensor::scalar(true) };
+        // Before operator set 12 the standard leaves the mask open, and ONNX Runtime gives zeros.
+        let fill = Op::Fill { value: Tensor::scalar(call.opset >= 12) };
         mask = call.composite(2, |[x], _| vec![x, x.shape().apply(fill, &[]).cast(dtype)])?.split_off(1);
     }
     call.inputs.truncate(1);

@@ -1,6 +1,6 @@
 //! Rare operators made of reductions.
 
-use tenfold_ir::{ArgOp, BinaryOp, CompareOp, Layout, Op, PoolOp, ReduceOp, UnaryOp};
+use tenfold_ir::{ArgOp, BinaryOp, CompareOp, Layout, Op, Padding, PoolOp, ReduceOp, UnaryOp, Window};
 
 use super::as_rows;
 use crate::error::refuse;
@@ -34,6 +34,24 @@ pub fn lp_normalization(call: &mut Call<'_, '_>) -> Outcome {
 
 /// The sum over a window is its average times its size. With `ceil_mode` a window can be cut short, so there the input
 /// is padded with zeros far enough, and the surplus is dropped afterwards.
+/// Unlike `AveragePool`, it also counts what a window has beyond the padding. So the padding is made long enough, and
+/// the windows that this adds are cut off.
+pub fn average_of_whole_windows<'b>(x: Expr<'b>, kernel: &[usize], mut window: Window, ceil_mode: bool) -> Expr<'b> {
+    let pool = |window, ceil_mode| {
+        let (kind, kernel) = (PoolOp::AverageWithPadding, kernel.to_vec());
+        x.apply(Op::Pool { kind, kernel, window, ceil_mode, column_major_indices: false }, &[])
+    };
+    let averages = pool(window.clone(), ceil_mode);
+    if !ceil_mode || window.padding != Padding::Explicit {
+        return averages;
+    }
+    window.pads.resize(2 * kernel.len(), 0);
+    for (pad, stride) in window.pads[kernel.len()..].iter_mut().zip(&window.strides) {
+        *pad = pad.saturating_add(stride.saturating_sub(1));
+    }
+    pool(window, false).apply(Op::Slice, &[x.list(&vec![0; kernel.len() + 2]), averages.shape()])
+}
+
 pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
     let p = call.attributes.or("p", 2i64)? as f64;
     let window = (call.operator() == "LpPool").then(|| pool_window(call)).transpose()?;
@@ -44,21 +62,9 @@ pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
                 let count = x.apply(Op::Shape { start: 2, end: None }, &[]).total(ReduceOp::Prod).cast(powers.dtype());
                 powers.apply(Op::GlobalPool { kind: PoolOp::Average, layout: Layout::ChannelsFirst }, &[]) * count
             }
-            Some((kernel, mut window, ceil_mode)) => {
-                let (rank, count) = (kernel.len(), kernel.iter().map(|&size| size as f64).product::<f64>());
-                let pool = |window, ceil_mode| {
-                    let (kind, kernel) = (PoolOp::AverageWithPadding, kernel.clone());
-                    powers.apply(Op::Pool { kind, kernel, window, ceil_mode, column_major_indices: false }, &[])
-                };
-                let mut averages = pool(window.clone(), ceil_mode);
-                if ceil_mode {
-                    window.pads.resize(2 * rank, 0);
-                    for (pad, stride) in window.pads[rank..].iter_mut().zip(&window.strides) {
-                        *pad = pad.saturating_add(stride.saturating_sub(1));
-                    }
-                    averages = pool(window, false).apply(Op::Slice, &[x.list(&vec![0; rank + 2]), averages.shape()]);
-                }
-                averages * count
+            Some((kernel, window, ceil_mode)) => {
+                let count: f64 = kernel.iter().map(|&size| size as f64).product();
+                average_of_whole_windows(powers, &kernel, window, ceil_mode) * count
             }
         };
         sums.binary(BinaryOp::Pow, p.recip()).cast(x.dtype())

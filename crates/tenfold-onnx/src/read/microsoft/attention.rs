@@ -69,6 +69,11 @@ impl Settings {
     ) -> [Expr<'b>; 3] {
         let [keys, values] =
             [(past[0], key), (past[1], value)].map(|(past, new)| past.map_or(new, |past| past.concat(2, &[new])));
+        // In `f16` a large penalty is infinite, and any rounds away the bias that is added to it.
+        let dtype = query.dtype();
+        let widens = mask.is_some() && dtype == DType::F16 && (bias.is_some() || self.penalty.abs() > 65504.0);
+        let wide = |x: Expr<'b>| if widens { x.widened() } else { x };
+        let (query, bias) = (wide(query), bias.map(wide));
         let (zero, positions) = (query.number(0.0), keys.size(2).count());
         let mut bias =
             mask.map(|mask| zero.unless(is_masked(mask, query.size(0), positions), self.penalty).plus(bias)).or(bias);
@@ -80,11 +85,8 @@ impl Settings {
             bias = Some(bias.unwrap_or(zero).unless(is_later, HIDDEN));
         }
         let (query, scale) = scaled(query, self.scale);
-        [
-            merge_heads(query.node(Op::Attention { scale, zero_nans: false }, &[Some(keys), Some(values), bias], 1)[0]),
-            keys,
-            values,
-        ]
+        let y = query.node(Op::Attention { scale, zero_nans: false }, &[Some(wide(keys)), Some(wide(values)), bias], 1);
+        [merge_heads(y[0].cast(dtype)), keys, values]
     }
 }
 

@@ -1,6 +1,6 @@
 //! Attention and position embedding as decoders have them.
 
-use tenfold_ir::CompareOp::{Equal, Greater, GreaterEqual, Less, LessEqual};
+use tenfold_ir::CompareOp::{Equal, Greater, GreaterEqual, Less};
 use tenfold_ir::{BinaryOp, DType, Op, UnaryOp};
 
 use super::attention::{merge_heads, scaled, split_heads};
@@ -104,7 +104,12 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
         let kept = (lengths - key.size(2)).unless(total.is(Equal, tokens), 0.0);
         let positions = (lengths - tokens).unless(total.is(Equal, tokens), 0.0) + tokens.count();
         if let (true, Some(cos), Some(sin)) = (is_rotary, rest[6], rest[7]) {
-            [query, key] = [query, key].map(|x| embedded(x, rest[8].unwrap_or(positions), [cos, sin], is_interleaved));
+            // In the first call only the first of the given positions is read, and all samples count on from it.
+            let stated = rest[8].map(|stated| {
+                let counted = stated.reshape(&[-1]).at(0, 0) + tokens.count();
+                stated.unless(total.is(Equal, tokens), counted)
+            });
+            [query, key] = [query, key].map(|x| embedded(x, stated.unwrap_or(positions), [cos, sin], is_interleaved));
         }
         let capacity = rest[2].map_or(total, |past| past.size(2).binary(BinaryOp::Max, total));
         let caches = [(rest[2], key), (rest[3], value)].map(|(past, new)| appended(past, new, kept, capacity));
@@ -116,12 +121,17 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
         let bias = rest[9]
             .map_or(query.number(0.0), |bias| bias.between(3, total.integer(0), total))
             .unless(is_hidden, HIDDEN);
-        let bias = if window > 0 { bias.unless(ahead.is(LessEqual, total.integer(-window)), HIDDEN) } else { bias };
+        // The window of a padding token slides on. Once it has left the sample's last key behind, the result is 0.
+        let first = (positions - total.integer(window.saturating_sub(1))).unsqueeze(&[1, 3]);
+        let last = (lengths - 1.0).unsqueeze(&[1, 3]);
+        let is_before = total.count().is(Less, first.binary(BinaryOp::Min, last));
+        let bias = if window > 0 { bias.unless(is_before, HIDDEN) } else { bias };
         let (query, scale) = scaled(query, scale);
         let y = match rest[10].or(is_smooth.then(|| query.number(0.0))) {
             None if cap <= 0.0 => query.apply(Op::Attention { scale, zero_nans: false }, &[keys, values, bias]),
             sink => spelled_out([query, keys, values, bias], scale, cap, sink),
         };
+        let y = if window > 0 { y.unless(first.is(Greater, last), 0.0) } else { y };
         vec![merge_heads(y), caches[0], caches[1]]
     })
 }

@@ -5,6 +5,7 @@ use tenfold_ir::{BinaryOp, DType, Layout, Op, PoolOp, ReduceOp, UnaryOp};
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, only_if};
 use crate::read::composites::as_rows;
+use crate::read::composites::statistics::average_of_whole_windows;
 use crate::read::expression::Expr;
 use crate::read::operators::pool_window;
 
@@ -46,8 +47,13 @@ pub fn unary(call: &mut Call<'_, '_>) -> Outcome {
     };
     only_if(call.input(3).is_some())?;
     call.composite(3, |[x, scale], rest| {
-        let (input, apply) =
-            (real(x, scale, rest[0]), |input| Expr::node(input, op, &[axes.map(|axes| x.list(&axes))], 1)[0]);
+        let input = real(x, scale, rest[0]);
+        let apply = |input| match op {
+            Op::Pool { kind: PoolOp::AverageWithPadding, kernel, window, ceil_mode, .. } => {
+                average_of_whole_windows(input, &kernel, window, ceil_mode)
+            }
+            _ => Expr::node(input, op, &[axes.map(|axes| x.list(&axes))], 1)[0],
+        };
         let y = if let Some(axis) = rows_from { as_rows(input, axis, apply) } else { apply(input) };
         vec![quantized(y, rest[1].unwrap_or(scale), rest[2], x.dtype())]
     })

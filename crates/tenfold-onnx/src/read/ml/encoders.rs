@@ -18,7 +18,11 @@ fn as_key(x: Expr<'_>) -> Expr<'_> {
     bits.unless(x.is(CompareOp::Equal, 0.0), 0.0).unless(x.unary(UnaryOp::IsNan), -1.0)
 }
 
-/// Of equal keys the last counts.
+fn reversed(list: Expr<'_>) -> Expr<'_> {
+    list.slice(0, -1, i64::MIN, -1)
+}
+
+/// Of equal keys the first counts in a `LabelEncoder` that lists keys, and else the last.
 fn translate(call: &mut Call<'_, '_>, keys: Tensor, values: Tensor) -> Outcome {
     let stated = call.tensor("default_tensor")?;
     let given = &mut call.attributes;
@@ -29,9 +33,15 @@ fn translate(call: &mut Call<'_, '_>, keys: Tensor, values: Tensor) -> Outcome {
         dtype if dtype.is_float() => Tensor::scalar(real),
         _ => Tensor::scalar(integer),
     });
+    let takes_first = call.operator() == "LabelEncoder" && call.opset >= 2;
+    let finds_nan = call.opset >= 4;
     call.function(|x| {
-        let [keys, values] = [keys, values].map(|list| x.constant(list).slice(0, -1, i64::MIN, -1));
-        as_key(keys).apply(Op::Lookup, &[values, as_key(x), x.constant(default).cast(values.dtype())])
+        let in_order = |list| if takes_first { x.constant(list) } else { reversed(x.constant(list)) };
+        let [keys, values] = [keys, values].map(in_order);
+        // No key has these bits, which are those of another NaN.
+        let is_lost = (x.dtype().is_float() && !finds_nan).then(|| x.unary(UnaryOp::IsNan));
+        let queries = is_lost.map_or_else(|| as_key(x), |is_lost| as_key(x).unless(is_lost, -2.0));
+        as_key(keys).apply(Op::Lookup, &[values, queries, x.constant(default).cast(values.dtype())])
     })
 }
 
@@ -72,7 +82,9 @@ pub fn one_hot(call: &mut Call<'_, '_>) -> Outcome {
     let (categories, allows_others) =
         (integers_or_strings(call, "cats_int64s", "cats_strings")?, call.attributes.or("zeros", true)?);
     call.function(|x| {
-        let categories = x.constant(categories);
+        // Of equal categories the last counts, and a NaN is none.
+        let categories = reversed(x.constant(categories));
+        let x = if x.dtype().is_float() { x.unless(x.unary(UnaryOp::IsNan), f64::NEG_INFINITY) } else { x };
         let (found, all) = (position(x, categories), categories.size(0).count());
         // An index past the end makes an unknown category an error.
         let found = if allows_others {
@@ -80,7 +92,7 @@ pub fn one_hot(call: &mut Call<'_, '_>) -> Outcome {
         } else {
             all.gather(0, found.unless(found.is(CompareOp::Less, 0.0), all.size(0)))
         };
-        found.unsqueeze(&[-1]).is(CompareOp::Equal, all).cast(DType::F32)
+        found.unsqueeze(&[-1]).is(CompareOp::Equal, reversed(all)).cast(DType::F32)
     })
 }
 

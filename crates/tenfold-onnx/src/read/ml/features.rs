@@ -1,11 +1,12 @@
 //! Choosing, filling and scaling numeric features.
 
-use tenfold_ir::{CompareOp, DType, ReduceOp, Tensor, UnaryOp};
+use tenfold_ir::{BinaryOp, CompareOp, DType, Op, ReduceOp, Tensor, UnaryOp};
 
 use super::{floats, samples};
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome};
+use crate::read::expression::Expr;
 
 pub fn extractor(call: &mut Call<'_, '_>) -> Outcome {
     let is_vector = call.rank(0)? == 1;
@@ -22,9 +23,24 @@ pub fn vectorizer(call: &mut Call<'_, '_>) -> Outcome {
     call.expect_inputs(widths.len().max(1), widths.len())?;
     call.composite(widths.len() - 1, |[first], rest| {
         let parts = [first].into_iter().chain(rest.iter().flatten().copied()).zip(widths);
-        let parts: Vec<_> = parts.map(|(x, width)| samples(x).cast(DType::F32).fitted(1, width as f64)).collect();
+        let rows = |x| if Expr::ty(x).rank() > Some(2) { x.apply(Op::Flatten { axis: 1 }, &[]) } else { samples(x) };
+        let parts: Vec<_> = parts.map(|(x, width)| rows(x).cast(DType::F32).fitted(1, width as f64)).collect();
         vec![parts[0].concat(1, &parts[1..])]
     })
+}
+
+/// A list with an entry for each feature, or with one for all. ONNX Runtime counts features along the second axis, and
+/// repeats such a list through the elements in their order. Of a list of another length it takes the first entry.
+fn for_each_feature(x: Expr<'_>, list: Tensor) -> Expr<'_> {
+    let (length, list) = (list.len() as i64, x.constant(list));
+    let features = match x.ty().rank() {
+        Some(1) => x.size(0),
+        Some(2..) if length > 1 => x.size(1),
+        _ => return list,
+    };
+    let period = x.integer(1).unless(features.is(CompareOp::Equal, x.integer(length)), x.integer(length));
+    let places = if x.ty().rank() > Some(2) { x.shape().product().count().reshape_like(x) } else { features.count() };
+    list.gather(0, places.binary(BinaryOp::Mod, period))
 }
 
 pub fn imputer(call: &mut Call<'_, '_>) -> Outcome {
@@ -42,7 +58,7 @@ pub fn imputer(call: &mut Call<'_, '_>) -> Outcome {
     call.function(|x| {
         let is_missing =
             if is_nan { x.unary(UnaryOp::IsNan) } else { x.is(CompareOp::Equal, x.constant(missing).cast(x.dtype())) };
-        x.unless(is_missing, x.constant(values).cast(x.dtype()))
+        x.unless(is_missing, for_each_feature(x, values).cast(x.dtype()))
     })
 }
 
@@ -51,7 +67,9 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
     let kind = call.attributes.choice("norm", "MAX", |word| find(norms, word))?;
     call.function(|x| {
         let x = x.cast(DType::F32);
-        let norm = x.reduce(kind, &[-1]);
+        // A missing feature is never the greatest.
+        let terms = if kind == ReduceOp::Max { x.unless(x.unary(UnaryOp::IsNan), f64::from(f32::MIN)) } else { x };
+        let norm = terms.reduce(kind, &[-1]);
         x / norm.unless(norm.is(CompareOp::Equal, 0.0), 1.0)
     })
 }
@@ -59,7 +77,8 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
 pub fn scaler(call: &mut Call<'_, '_>) -> Outcome {
     let (offset, scale) = (call.attributes.or("offset", vec![0f32])?, call.attributes.or("scale", vec![1f32])?);
     call.function(|x| {
-        let [offset, scale] = [offset, scale].map(|list| x.constant(Tensor::vector(list)).cast(x.widened().dtype()));
+        let spread = |list| if x.ty().rank() > Some(2) { for_each_feature(x, list) } else { x.constant(list) };
+        let [offset, scale] = [offset, scale].map(|list| spread(Tensor::vector(list)).cast(x.widened().dtype()));
         ((x.widened() - offset) * scale).cast(DType::F32)
     })
 }

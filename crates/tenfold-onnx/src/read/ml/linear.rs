@@ -15,7 +15,7 @@ pub(super) fn scores(x: Expr<'_>, coefficients: Tensor, count: usize, intercepts
 pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
     let (coefficients, intercepts) = (floats(call, "coefficients")?, floats(call, "intercepts")?);
     let (targets, transform) = (call.attributes.or("targets", 1)?, Transform::of(call)?);
-    call.function(|x| transform.apply(scores(x, coefficients, targets, intercepts)))
+    call.function(|x| transform.for_targets(targets).apply(scores(x, coefficients, targets, intercepts)))
 }
 
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {

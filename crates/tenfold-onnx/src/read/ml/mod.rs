@@ -40,7 +40,7 @@ fn best_label(scores: Expr<'_>, labels: Tensor) -> Expr<'_> {
     scores.constant(labels).gather(0, best)
 }
 
-/// What is done to the scores at the end. They are in the order of `TreeEnsemble`'s codes.
+/// What is done to the scores at the end.
 #[derive(Clone, Copy, PartialEq)]
 enum Transform {
     None,
@@ -51,16 +51,22 @@ enum Transform {
 }
 
 impl Transform {
+    /// In the order in which ONNX Runtime reads `TreeEnsemble`'s codes. The standard has the softmax before the logistic.
     const ALL: crate::names::Table<Transform> = &[
         ("NONE", Transform::None),
-        ("SOFTMAX", Transform::Softmax),
         ("LOGISTIC", Transform::Logistic),
+        ("SOFTMAX", Transform::Softmax),
         ("SOFTMAX_ZERO", Transform::SoftmaxZero),
         ("PROBIT", Transform::Probit),
     ];
 
     fn of(call: &mut Call<'_, '_>) -> Result<Transform> {
         call.attributes.choice("post_transform", "NONE", |word| crate::names::find(Transform::ALL, word))
+    }
+
+    /// What ONNX Runtime does to a regressor's scores. A single one only ever gets the probit.
+    fn for_targets(self, targets: usize) -> Transform {
+        if targets == 1 && self != Transform::Probit { Transform::None } else { self }
     }
 
     fn apply(self, scores: Expr<'_>) -> Expr<'_> {

@@ -1,8 +1,8 @@
 //! Ensembles of decision trees, in their two forms, as the tables of a `forest`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use tenfold_ir::{DType, Op, ScatterOp, Tensor};
+use tenfold_ir::{CompareOp, DType, Op, ScatterOp, Tensor};
 
 use super::{Transform, best_label, integers_or_strings, samples};
 use crate::ReadError;
@@ -31,7 +31,7 @@ const AGGREGATES: crate::names::Table<(ScatterOp, bool)> = &[
     ("MAX", (ScatterOp::Max, false)),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Forest {
     roots: Vec<i32>,
     branches: Vec<[i32; 4]>,
@@ -39,9 +39,19 @@ struct Forest {
     leaves: Vec<i32>,
     votes: Vec<i32>,
     weights: Vec<f64>,
+    /// The targets that are known to get a vote whatever the features are.
+    sure_targets: HashSet<i32>,
 }
 
 impl Forest {
+    /// For each sample and target, whether no tree votes for it. `None` if that never happens.
+    fn unvoted<'b>(&self, x: Expr<'b>, targets: usize) -> Option<Expr<'b>> {
+        (self.sure_targets.len() < targets).then(|| {
+            let counting = Forest { weights: vec![1.0; self.weights.len()], ..self.clone() };
+            counting.apply(x, targets, (ScatterOp::Add, false)).is(CompareOp::Equal, 0.0)
+        })
+    }
+
     fn apply(self, x: Expr<'_>, targets: usize, (combine, averages): (ScatterOp, bool)) -> Expr<'_> {
         let trees = self.roots.len() as f64;
         let [roots, branches, leaves, votes] = [self.roots, self.branches.into_flattened(), self.leaves, self.votes]
@@ -116,7 +126,7 @@ fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
             forest.roots.push(place);
         }
     }
-    if forest.roots.len() != trees.iter().collect::<std::collections::HashSet<_>>().len() {
+    if forest.roots.len() != trees.iter().collect::<HashSet<_>>().len() {
         refuse!("the nodes of each tree must be listed together");
     }
     let place = |tree, number| {
@@ -138,6 +148,11 @@ fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
     }
 
     let weights = floats_or_tensor(call, &format!("{prefix}_weights"))?;
+    let mut leaves_of_trees: HashMap<i32, usize> = HashMap::new();
+    places
+        .iter()
+        .filter(|(_, place)| **place < 0)
+        .for_each(|(&(tree, _), _)| *leaves_of_trees.entry(tree).or_default() += 1);
     let mut of_votes = |name| indices(call, &format!("{prefix}_{name}"), weights.len());
     let (trees, numbers, targets) = (of_votes("treeids")?, of_votes("nodeids")?, of_votes("ids")?);
     let votes = (0..weights.len()).map(|vote| Ok((!place(trees[vote], numbers[vote].into())?, vote)));
@@ -145,6 +160,12 @@ fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
     // Some exporters give branches votes too, which never count.
     votes.retain(|&(leaf, _)| leaf >= 0);
     votes.sort_unstable();
+    let mut voters: HashMap<(i32, i32), HashSet<i32>> = HashMap::new();
+    for &(leaf, vote) in &votes {
+        voters.entry((trees[vote], targets[vote])).or_default().insert(leaf);
+    }
+    voters.retain(|(tree, _), leaves| leaves_of_trees.get(tree) == Some(&leaves.len()));
+    forest.sure_targets = voters.into_keys().map(|(_, target)| target).collect();
     forest.leaves = (0..=leaves).map(|leaf| votes.partition_point(|vote| vote.0 < leaf) as i32).collect();
     (forest.votes, forest.weights) = votes.into_iter().map(|(_, vote)| (targets[vote], weights[vote])).unzip();
     Ok(forest)
@@ -159,28 +180,73 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
         (numbered(call, "target")?, floats_or_tensor(call, "base_values")?, Transform::of(call)?);
     let aggregate = call.attributes.choice("aggregate_function", "SUM", |word| find(AGGREGATES, word))?;
     let targets = call.count("n_targets")? as usize;
-    call.function(|x| transform.apply(with_base(forest.apply(x, targets, aggregate), base)).cast(DType::F32))
+    // One of several targets that gets no vote does not get its base either.
+    let may_lack_base = targets > 1 && !base.is_empty();
+    call.function(|x| {
+        let unvoted = may_lack_base.then(|| forest.unvoted(x, targets)).flatten();
+        let scores = with_base(forest.apply(x, targets, aggregate), base);
+        let scores = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, 0.0));
+        transform.for_targets(targets).apply(scores).cast(DType::F32)
+    })
 }
 
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     let (mut forest, mut base, transform) =
         (numbered(call, "class")?, floats_or_tensor(call, "base_values")?, Transform::of(call)?);
     let labels = integers_or_strings(call, "classlabels_int64s", "classlabels_strings")?;
+    if labels.len() == 2 && forest.votes.contains(&1) {
+        return second_class_decides(call, forest, base, transform, labels);
+    }
     // Two classes may share one score, that of the second: a probability if no weight is negative, or else a margin.
     let is_shared = labels.len() == 2 && forest.votes.windows(2).all(|pair| pair[0] == pair[1]);
-    let is_probability = transform == Transform::None && forest.weights.iter().all(|&weight| weight >= 0.0);
+    let has_negative_weights = forest.weights.iter().any(|&weight| weight < 0.0);
+    let is_probability = transform == Transform::None && !has_negative_weights;
     if is_shared {
         base.dedup();
         forest.votes.fill(0);
         only_if(base.len() <= 1 && matches!(transform, Transform::None | Transform::Logistic))?;
     }
+    // A class with neither a vote nor a base cannot win. Its score of 0 would, where the others are negative.
+    let may_be_outvoted = !is_shared && base.is_empty() && has_negative_weights;
     call.composite(0, |[x], _| {
+        let unvoted = may_be_outvoted.then(|| forest.unvoted(x, labels.len())).flatten();
         let mut scores =
             with_base(forest.apply(x, if is_shared { 1 } else { labels.len() }, (ScatterOp::Add, false)), base);
         if is_shared {
             scores = (scores.number(u8::from(is_probability).into()) - scores).concat(1, &[scores]);
         }
-        vec![best_label(scores, labels), transform.apply(scores).cast(DType::F32)]
+        let candidates = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, f64::NEG_INFINITY));
+        vec![best_label(candidates, labels), transform.apply(scores).cast(DType::F32)]
+    })
+}
+
+/// Two classes of which the second has votes. ONNX Runtime then picks by the second score alone.
+fn second_class_decides(
+    call: &mut Call<'_, '_>,
+    forest: Forest,
+    base: Vec<f64>,
+    transform: Transform,
+    labels: Tensor,
+) -> Outcome {
+    let is_alone = !forest.votes.contains(&0);
+    only_if(forest.sure_targets.contains(&1) && base.len() <= 2)?;
+    let threshold = if is_alone && forest.weights.iter().all(|&weight| weight >= 0.0) { 0.5 } else { 0.0 };
+    // With votes for both, integer labels are not looked up.
+    let labels = if is_alone || labels.dtype() == DType::String { labels } else { Tensor::vector(vec![0i64, 1]) };
+    call.composite(0, |[x], _| {
+        let unvoted = forest.unvoted(x, 2);
+        let sums = forest.apply(x, 2, (ScatterOp::Add, false));
+        let scores = match base[..] {
+            [_, second] => {
+                let margin = sums.slice(1, 0, 1, 1) + second;
+                (margin * -1.0).concat(1, &[margin])
+            }
+            [first] => with_base(sums, vec![first, 0.0]),
+            _ => sums,
+        };
+        let scores = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, 0.0));
+        let is_second = scores.at(1, 1).is(CompareOp::Greater, threshold).cast(DType::I64);
+        vec![x.constant(labels).gather(0, is_second), transform.apply(scores).cast(DType::F32)]
     })
 }
 
@@ -212,8 +278,10 @@ pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
         return Err(misfit("nodes_splits").into());
     }
     let (branches, leaves) = (vec![[0; 4]; len], (0..=weights.len() as i32).collect());
-    let (mut forest, mut sets) =
-        (Forest { roots, branches, thresholds, leaves, votes, weights }, members.split(|member| member.is_nan()));
+    let (mut forest, mut sets) = (
+        Forest { roots, branches, thresholds, leaves, votes, weights, ..Forest::default() },
+        members.split(|member| member.is_nan()),
+    );
     for (node, mode) in modes.into_iter().enumerate() {
         let branch = |test, otherwise| [features[node], test | missing[node], passed[node], otherwise];
         forest.branches[node] = match (TESTS.get(mode as usize), mode as usize == TESTS.len()) {
@@ -234,5 +302,5 @@ pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
     let (aggregate, transform) =
         (coded(call, "aggregate_function", 1, AGGREGATES)?, coded(call, "post_transform", 0, Transform::ALL)?);
     let targets = call.count("n_targets")? as usize;
-    call.function(|x| transform.apply(forest.apply(x, targets, aggregate)).cast(x.dtype()))
+    call.function(|x| transform.for_targets(targets).apply(forest.apply(x, targets, aggregate)).cast(x.dtype()))
 }

@@ -1,10 +1,11 @@
 //! Operators with bodies, and optionals.
 
-use tenfold_ir::{Op, Type};
+use tenfold_ir::{Attribute, CompareOp, Op, Type, ValueId};
 
 use crate::error::refuse;
-use crate::read::call::{Call, Outcome, Stop, only_if};
-use crate::{proto, types};
+use crate::read::call::{Call, Outcome, Stop, add_node, only_if};
+use crate::read::expression::Body;
+use crate::{names, proto, types};
 
 pub fn branch(call: &mut Call<'_, '_>) -> Outcome {
     let mut body = |name| call.reader.read_body(call.attributes.required(name)?, &[]);
@@ -14,13 +15,60 @@ pub fn branch(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 /// A `loop` or a `scan`.
-pub fn repeat(call: &mut Call<'_, '_>, op: Op) -> Outcome {
+fn repeat(call: &mut Call<'_, '_>, op: Op) -> Outcome {
     // If an operand does not suit the node, the validator says so.
     let input_types = call.reader.graph.body_input_types(&op, &call.inputs).unwrap_or_default();
     let body = call.reader.read_body(call.attributes.required("body")?, &input_types)?;
     let node = call.add_with_bodies(op, &[body], call.node.outputs.len());
     call.reader.graph.narrow_carried_types(node);
     call.outputs_of(node)
+}
+
+pub fn counted_loop(call: &mut Call<'_, '_>) -> Outcome {
+    let mut outputs = repeat(call, Op::Loop)?;
+    let source: &proto::Graph = call.attributes.required("body")?;
+    let carried = call.inputs.len().saturating_sub(2);
+    for (output, declared) in outputs.iter_mut().zip(source.outputs.iter().skip(1)).skip(carried) {
+        let step: Vec<_> = types::dimensions(declared.ty.as_deref()).iter().map(|dim| dim.size.unwrap_or(-1)).collect();
+        *output = with_declared_steps(call, *output, &step).unwrap_or(*output);
+    }
+    Ok(outputs)
+}
+
+/// A loop that makes no turn gives its steps the shape that its body declares, in which -1 is no size. Otherwise the
+/// declaration may be wrong, so it does not become a type. `None` says that the type tells as much already.
+fn with_declared_steps(call: &mut Call<'_, '_>, steps: ValueId, declared: &[i64]) -> Option<ValueId> {
+    let graph = &mut call.reader.graph;
+    let ty = graph.ty(steps).clone();
+    let known = |axis: usize| ty.shape().and_then(|shape| shape.get(axis + 1)?.as_i64());
+    let tells_more =
+        (0..declared.len()).any(|axis| known(axis).is_none() && (declared[axis] > 0 || ty.rank().is_none()));
+    if !tells_more || ty.dtype().is_none() || ty.rank().is_some_and(|rank| rank != declared.len() + 1) {
+        return None;
+    }
+    let step = (0..declared.len()).map(|axis| known(axis).unwrap_or(declared[axis].max(0)));
+    let empty: Vec<_> = [0].into_iter().chain(step).collect();
+
+    let block = graph.add_block();
+    let parameter = graph.add_input(block, "", ty.clone());
+    let body = Body::new(std::mem::take(graph), block);
+    let x = body.wrap(parameter);
+    let is_empty = x.size(0).is(CompareOp::Equal, 0.0);
+    let shape = if ty.rank().is_some() {
+        x.shape().unless(is_empty, x.list(&empty))
+    } else {
+        let border = x.integer(empty.len() as i64);
+        let (start, end) = (border.unless(is_empty, 0.0), x.integer(i64::MAX).unless(is_empty, border));
+        x.list(&empty).concat(0, &[x.shape()]).between(0, start, end)
+    };
+    let result = x.apply(Op::Reshape { allow_zero: true }, &[shape]).id();
+    *graph = body.into_graph();
+    graph.set_outputs(block, &[result]);
+
+    let attributes = [("shape".into(), Attribute::List(declared.iter().copied().map(Attribute::Int).collect()))].into();
+    let op = Op::Composite { domain: names::OWN_DOMAIN.into(), name: names::DECLARED_STEPS.into(), attributes };
+    let node = add_node(graph, call.block, op, &[Some(steps)], &[block], 1);
+    graph.node(node).outputs().first().copied()
 }
 
 pub fn scan(call: &mut Call<'_, '_>) -> Outcome {

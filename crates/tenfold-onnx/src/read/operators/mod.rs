@@ -8,7 +8,8 @@ pub mod recurrent;
 pub mod tensors;
 pub mod windows;
 
-use tenfold_ir::{ArgOp, BinaryOp, Op, Tensor};
+use tenfold_ir::geometry::axis_index;
+use tenfold_ir::{ArgOp, BinaryOp, Op, ReduceOp, Tensor};
 pub use windows::{conv_window, pool_window};
 
 use super::call::{Call, Outcome, Stop};
@@ -20,6 +21,13 @@ pub fn single(call: &mut Call<'_, '_>) -> Outcome {
     call.add(op)
 }
 
+fn may_reduce_nothing(call: &Call<'_, '_>) -> bool {
+    let Some(shape) = call.ty(0).shape() else { return true };
+    let axes = call.ty(1).integers().filter(|axes| !axes.is_empty()).unwrap_or((0..shape.len() as i64).collect());
+    let mut sizes = axes.into_iter().filter_map(|axis| shape.get(axis_index(axis, shape.len())?));
+    !sizes.all(|size| size.is_at_least(&1.into()))
+}
+
 /// The operators that are one of tenfold's in every case, once old attributes are made operands.
 fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
     let name = call.operator();
@@ -29,6 +37,8 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
     }
     if let Some(kind) = find(names::REDUCE, name) {
         call.move_list("axes", 1, names::axes_input_since(kind))?;
+        // ONNX Runtime's mean of nothing is 0.
+        let kind = if kind == ReduceOp::Mean && may_reduce_nothing(call) { ReduceOp::MeanOrZero } else { kind };
         let keep_dims = call.attributes.or("keepdims", true)?;
         return Ok(Some(Op::Reduce {
             kind,
@@ -46,7 +56,6 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
         "Size" => Op::Size,
         "Expand" => Op::Expand,
         "Tile" => Op::Tile,
-        "NonZero" => Op::NonZero,
         "SequenceConstruct" => Op::MakeSequence { dtype: None },
         "SequenceInsert" => Op::SequenceInsert,
         "SequenceErase" => Op::SequenceErase,
@@ -108,13 +117,11 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
         "ConstantOfShape" => Op::Fill { value: call.tensor("value")?.unwrap_or_else(|| Tensor::scalar(0f32)) },
         "Squeeze" | "Unsqueeze" => {
             call.move_list("axes", 1, 13)?;
-            if name == "Squeeze" { Op::Squeeze } else { Op::Unsqueeze }
-        }
-        "Slice" => {
-            for (index, name) in (1..).zip(["starts", "ends", "axes"]) {
-                call.move_list(name, index, 10)?;
+            // ONNX Runtime takes an empty list for none, and so drops every axis of size 1.
+            if name == "Squeeze" && call.ty(1).shape() == Some(&[0.into()]) {
+                call.inputs.truncate(1);
             }
-            Op::Slice
+            if name == "Squeeze" { Op::Squeeze } else { Op::Unsqueeze }
         }
         "TopK" => {
             // Any order will do when it is not sorted, so the sorted one does.

@@ -12,7 +12,7 @@ use crate::read::expression::Expr;
 struct Activation(&'static str, [f64; 2]);
 
 impl Activation {
-    /// Each with the defaults of the parameters that it takes.
+    /// Each with ONNX Runtime's defaults for the parameters that it takes.
     const ALL: &[(&str, &[f32])] = &[
         ("relu", &[]),
         ("tanh", &[]),
@@ -20,10 +20,10 @@ impl Activation {
         ("softsign", &[]),
         ("softplus", &[]),
         ("leakyrelu", &[0.01]),
-        ("thresholdedrelu", &[1.0]),
+        ("thresholdedrelu", &[0.0]),
         ("elu", &[1.0]),
-        ("affine", &[1.0, 0.0]),
-        ("scaledtanh", &[1.0, 1.0]),
+        ("affine", &[0.0, 0.0]),
+        ("scaledtanh", &[0.0, 0.0]),
         ("hardsigmoid", &[0.2, 0.5]),
     ];
 
@@ -170,7 +170,10 @@ pub fn layer(call: &mut Call<'_, '_>) -> Outcome {
         refuse!("\"hidden_size\" is {stated}, but the weights have {actual}");
     }
     let op = Op::Recurrent { cell, direction, clip: layer.clip };
-    if is_usual && !is_batch_first {
+    // A hidden size that the weights do not show must be written back, and a composite keeps its attributes.
+    let are_typed = call.inputs.iter().flatten().all(|&input| call.reader.graph.ty(input).dtype().is_some());
+    let keeps_size = stated.is_some() && actual.is_none() && are_typed;
+    if is_usual && !is_batch_first && !keeps_size {
         return call.add(op);
     }
     if layer.activations.is_empty() {

@@ -1,6 +1,6 @@
 //! Operators that make, cut or overwrite tensors.
 
-use tenfold_ir::{BinaryOp, DType, Distribution, Op, Tensor};
+use tenfold_ir::{BinaryOp, CompareOp, DType, Dim, Distribution, Op, Tensor};
 
 use crate::error::refuse;
 use crate::names::{self, find};
@@ -42,7 +42,49 @@ pub fn clip(call: &mut Call<'_, '_>) -> Outcome {
         move_number(call, "min", 1)?;
         move_number(call, "max", 2)?;
     }
+    // A bound that is left out is the largest finite number, so an infinity does not pass.
+    if let Some(largest) = call.ty(0).dtype().and_then(|dtype| tensors::default_bound(dtype, call.opset)) {
+        call.inputs.resize(call.inputs.len().max(3), None);
+        for (index, bound) in [(1, -largest), (2, largest)] {
+            let default = tensors::scalar(bound, call.dtype(0)?).filter(|_| call.input(index).is_none());
+            call.inputs[index] = default.map(|tensor| call.reader.graph.add_constant(tensor)).or(call.input(index));
+        }
+    }
     call.add(Op::Clip)
+}
+
+/// The ends that ONNX Runtime reads as "all the way" in either direction. By the standard, a backward slice to one
+/// would be empty.
+const OPEN_ENDS: [i64; 2] = [i32::MAX as i64, i64::MAX];
+
+pub fn slice(call: &mut Call<'_, '_>) -> Outcome {
+    for (index, name) in (1..).zip(["starts", "ends", "axes"]) {
+        call.move_list(name, index, 10)?;
+    }
+    let is_plain = |axis: usize| {
+        let element = |operand| call.ty(operand).elements().and_then(|list| list.get(axis));
+        let is_closed = |end: &Dim| !end.is_unknown() && end.as_i64().is_none_or(|end| !OPEN_ENDS.contains(&end));
+        element(4).is_some_and(|step| step.is_at_least(&0.into())) || element(2).is_some_and(is_closed)
+    };
+    let count = [2, 4].into_iter().find_map(|operand| call.ty(operand).elements().map(<[Dim]>::len));
+    let is_typed = (0..5).all(|index| call.input(index).is_none() || call.ty(index).dtype().is_some());
+    if call.input(4).is_none() || count.is_some_and(|count| (0..count).all(is_plain)) || !is_typed {
+        return call.add(Op::Slice);
+    }
+    call.composite(2, |[x, starts, ends], rest| {
+        let steps = rest[1].unwrap_or(ends);
+        let [short, long] = OPEN_ENDS.map(|open| ends.cast(DType::I64).is(CompareOp::Equal, x.integer(open)));
+        let is_open = short.binary(BinaryOp::Or, long).binary(BinaryOp::And, steps.is(CompareOp::Less, 0.0));
+        x.node(Op::Slice, &[Some(starts), Some(ends.unless(is_open, f64::from(i32::MIN))), rest[0], rest[1]], 1)
+    })
+}
+
+/// ONNX Runtime takes a scalar for a list of one element.
+pub fn non_zero(call: &mut Call<'_, '_>) -> Outcome {
+    if call.ty(0).rank() == Some(0) {
+        return call.function(|x| x.reshape(&[1]).apply(Op::NonZero, &[]));
+    }
+    call.add(Op::NonZero)
 }
 
 pub fn pad(call: &mut Call<'_, '_>) -> Outcome {

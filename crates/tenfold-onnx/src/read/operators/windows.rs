@@ -48,15 +48,53 @@ pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
             if call.ty(1).rank() == Some(output_shape.len()) && output_shape.len() > 2 {
                 output_shape.drain(..2);
             }
-            Op::ConvTranspose { window, groups, output_padding: call.attributes.list("output_padding")?, output_shape }
+            let output_padding: Vec<usize> = call.attributes.list("output_padding")?;
+            let kernel = call.ty(1).shape().and_then(|shape| shape.get(2..)).filter(|_| output_shape.is_empty());
+            let window =
+                kernel.and_then(|kernel| with_short_kernel(&window, kernel, &output_padding)).unwrap_or(window);
+            Op::ConvTranspose { window, groups, output_padding, output_shape }
         }
     };
     call.add(op)
 }
 
+/// The window with these amounts of padding, each divided between the ends of its axis as the automatic padding says.
+fn with_padding(window: &Window, totals: &[usize]) -> Window {
+    let (smaller, larger) = (totals.iter().map(|total| total / 2), totals.iter().map(|total| total.div_ceil(2)));
+    let pads = match window.padding {
+        Padding::SameUpper => smaller.chain(larger).collect(),
+        _ => larger.chain(smaller).collect(),
+    };
+    Window { padding: Padding::Explicit, pads, ..window.clone() }
+}
+
+/// ONNX Runtime's automatic padding only cuts. So with a kernel shorter than its stride, a transposed convolution gives
+/// less than the input's size times that stride. `None` says that the kernel is not so short.
+fn with_short_kernel(window: &Window, kernel: &[Dim], output_padding: &[usize]) -> Option<Window> {
+    let excess = |axis: usize| {
+        let entry = |list: &[usize], default| i64::try_from(list.get(axis).copied().unwrap_or(default)).ok();
+        let reach = (kernel[axis].as_i64()? - 1).checked_mul(entry(&window.dilations, 1)?)?;
+        reach.checked_add(entry(output_padding, 0)?)?.checked_sub(entry(&window.strides, 1)? - 1)
+    };
+    let excesses: Vec<_> = (0..kernel.len()).map(excess).collect::<Option<_>>()?;
+    let totals: Vec<_> = excesses.iter().map(|&excess| excess.max(0) as usize).collect();
+    let is_short = window.padding != Padding::Explicit && excesses.iter().any(|&excess| excess < 0);
+    is_short.then(|| with_padding(window, &totals))
+}
+
 /// The kernel, the window and whether sizes round up.
-pub fn pool_window(call: &mut Call<'_, '_>) -> Result<(Vec<usize>, Window, bool)> {
-    Ok((call.attributes.required("kernel_shape")?, window(call)?, call.attributes.or("ceil_mode", false)?))
+pub fn pool_window(call: &mut Call<'_, '_>) -> Outcome<(Vec<usize>, Window, bool)> {
+    let (kernel, mut window): (Vec<usize>, _) = (call.attributes.required("kernel_shape")?, window(call)?);
+    // ONNX Runtime derives a pool's padding as if it were not dilated.
+    if window.padding != Padding::Explicit && window.dilations.iter().any(|&dilation| dilation > 1) {
+        let total = |axis: usize| {
+            let stride = window.strides.get(axis).copied().unwrap_or(1);
+            let spare = if stride <= 1 { 0 } else { call.size(0, axis + 2)?.saturating_sub(1) % stride };
+            Ok(kernel[axis].saturating_sub(spare + 1))
+        };
+        window = with_padding(&window, &(0..kernel.len()).map(total).collect::<Outcome<Vec<_>>>()?);
+    }
+    Ok((kernel, window, call.attributes.or("ceil_mode", false)?))
 }
 
 pub fn pool(call: &mut Call<'_, '_>) -> Outcome {

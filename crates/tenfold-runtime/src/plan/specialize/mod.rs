@@ -16,7 +16,7 @@ use super::groups::Grouping;
 use super::narrow::narrow;
 use super::schedule::Scheduler;
 use super::sections::Section;
-use super::stretch::stretch_operands;
+use super::settle::settle;
 use super::{Binding, Cut, End, FunctionFacts, NestedPlan, Segment, Source};
 use crate::program::Shared;
 use crate::{Constant, StaticId, StaticNode, StaticValue, Trace};
@@ -256,7 +256,7 @@ impl<'a> Specializer<'a> {
             return Ok(Visit::Done);
         }
         let Some(values) = values else { return Ok(Visit::Cut) };
-        self.nodes.extend(stretch_operands(&mut self.trace, &mut node));
+        self.nodes.extend(settle(&mut self.trace, &mut node));
         for ((&output, value), ty) in outputs.iter().zip(values).zip(types) {
             byte_count(&value)
                 .ok_or_else(|| EvalError::new(format!("a result of type {ty} is too large to address")))?;
