@@ -90,7 +90,10 @@ impl Port {
             (.., Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
             _ => None,
         };
-        Some(self.0.ty.shape()?.iter().enumerate().map(size).collect())
+        // Where the graph leaves the rank open, the file may still declare one.
+        let stated = vec![Dim::UNKNOWN; self.0.dimension_names.len()];
+        let dims = self.0.ty.shape().or((!stated.is_empty()).then_some(&stated))?;
+        Some(dims.iter().enumerate().map(size).collect())
     }
 
     /// The scales, the zero points and their axis.

@@ -52,11 +52,11 @@ pub fn check(graph: &Graph, arguments: &Arguments<'_>) -> Result<(), RunError> {
             }
             (Some(DatumRef::Borrowed(view)), _) => checker.whole_tensor(name, expected, view.dtype(), view.shape()),
             (None, Some(default)) => checker.whole_tensor(name, expected, default.dtype(), default.shape()),
-            _ => return Err(RunError::MissingInput { name: name.into(), expected: expected.to_string() }),
+            _ => return Err(RunError::MissingInput { name: name.into(), expected: expected.declared().to_string() }),
         };
         if let Err((found, cause)) = verdict {
             let cause = advice(expected, &found).into_iter().fold(cause, |cause, advice| format!("{cause}; {advice}"));
-            let (expected, found) = (expected.to_string(), found.to_string());
+            let (expected, found) = (expected.declared().to_string(), found.to_string());
             return Err(RunError::WrongInput { name: name.into(), expected, found, cause });
         }
     }
