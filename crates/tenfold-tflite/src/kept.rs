@@ -2,7 +2,8 @@
 
 use tenfold_ir::{Metadata, Module};
 
-use crate::file::{Dialect, Signature};
+use crate::calibration::{Calibrated, Calibration};
+use crate::file::{Dialect, Ranges, Signature};
 
 const KEY: &str = "tflite.header";
 
@@ -15,6 +16,9 @@ pub struct Kept {
     /// With offsets that count from its own start.
     pub archive: Vec<u8>,
     pub default_shapes: Vec<DefaultShape>,
+    pub calibration: Calibration,
+    /// The name of each entry point, and that of its subgraph.
+    pub subgraph_names: Vec<(String, String)>,
 }
 
 /// The shape that an input with dynamic sizes has until it is resized.
@@ -42,6 +46,14 @@ fn put_number(stream: &mut Vec<u8>, number: usize) {
 fn put(stream: &mut Vec<u8>, bytes: impl AsRef<[u8]>) {
     put_number(stream, bytes.as_ref().len());
     stream.extend(bytes.as_ref());
+}
+
+fn put_floats(stream: &mut Vec<u8>, floats: &[f32]) {
+    put(stream, Vec::from_iter(floats.iter().flat_map(|float| float.to_le_bytes())));
+}
+
+fn take_floats(stream: &mut &[u8]) -> Option<Vec<f32>> {
+    Some(take(stream)?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
 }
 
 fn take_number(stream: &mut &[u8]) -> Option<usize> {
@@ -95,6 +107,20 @@ impl Kept {
             put_number(stream, shape.len());
             shape.iter().for_each(|&size| put_number(stream, size));
         }
+        put_number(stream, self.calibration.len());
+        for ((entry, name), Calibrated { ranges, fingerprint }) in &self.calibration {
+            put(stream, entry);
+            put(stream, name);
+            put_floats(stream, &ranges.min);
+            put_floats(stream, &ranges.max);
+            put_number(stream, ranges.axis);
+            put_number(stream, *fingerprint as usize);
+        }
+        put_number(stream, self.subgraph_names.len());
+        for (entry, name) in &self.subgraph_names {
+            put(stream, entry);
+            put(stream, name);
+        }
         metadata.format_data.insert(KEY.into(), std::mem::take(stream));
     }
 
@@ -107,6 +133,12 @@ impl Kept {
             let input = take_text(stream)?;
             Some(DefaultShape { entry, input, shape: take_list(stream, take_number)? })
         };
+        let two_texts = |stream: &mut &[u8]| Some((take_text(stream)?, take_text(stream)?));
+        let calibrated = |stream: &mut &[u8]| {
+            let key = two_texts(stream)?;
+            let ranges = Ranges { min: take_floats(stream)?, max: take_floats(stream)?, axis: take_number(stream)? };
+            Some((key, Calibrated { ranges, fingerprint: take_number(stream)? as u32 }))
+        };
         Some(Kept {
             dialect: if take_number(stream)? == 0 { Dialect::Tflite } else { Dialect::Circle },
             description: take_text(stream)?,
@@ -116,6 +148,8 @@ impl Kept {
             })?,
             archive: take(stream)?,
             default_shapes: take_list(stream, default_shape).unwrap_or_default(),
+            calibration: take_list(stream, calibrated).into_iter().flatten().collect(),
+            subgraph_names: take_list(stream, two_texts).unwrap_or_default(),
         })
     }
 }

@@ -18,6 +18,7 @@
 
 #![forbid(unsafe_code)]
 
+mod calibration;
 mod error;
 mod file;
 mod kept;

@@ -97,8 +97,18 @@ pub struct Tensor {
     pub has_rank: bool,
     pub buffer: usize,
     pub quantization: Option<tenfold_ir::Quantization>,
+    pub ranges: Option<Ranges>,
     pub sparsity: Option<Sparsity>,
     pub is_variable: bool,
+}
+
+/// The least and the greatest value that a calibration saw, in the whole tensor or in each slice along an axis. No
+/// runtime reads them, but a quantizer does.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ranges {
+    pub min: Vec<f32>,
+    pub max: Vec<f32>,
+    pub axis: usize,
 }
 
 /// What a tensor holds.

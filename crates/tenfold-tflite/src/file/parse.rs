@@ -117,6 +117,7 @@ impl Parser<'_> {
             has_rank: table.flag(8)?,
             buffer: index(table.scalar(2)?, self.buffers, "buffer")?,
             quantization: table.table(4)?.map(quantization).transpose()?.flatten(),
+            ranges: table.table(4)?.map(ranges).transpose()?.flatten(),
             sparsity: table.table(6)?.map(sparsity).transpose()?,
             is_variable: table.flag(5)?,
         })
@@ -158,6 +159,11 @@ fn quantization(table: Table<'_>) -> Result<Option<Quantization>> {
     }
     let axis = if scales.len() == 1 { 0 } else { table.scalar::<u32>(6)? as usize };
     Ok(Some(Quantization { scales, zero_points, axis }))
+}
+
+fn ranges(table: Table<'_>) -> Result<Option<Ranges>> {
+    let ranges = Ranges { min: table.vector(0)?, max: table.vector(1)?, axis: table.scalar::<u32>(6)? as usize };
+    Ok(Some(ranges).filter(|ranges| !ranges.min.is_empty() || !ranges.max.is_empty()))
 }
 
 fn sparsity(table: Table<'_>) -> Result<Sparsity> {

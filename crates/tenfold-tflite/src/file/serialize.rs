@@ -148,18 +148,26 @@ fn tensor(tensor: &Tensor, dialect: Dialect) -> Result<Fields> {
         (5, flag(tensor.is_variable)),
         (8, flag(tensor.has_rank)),
     ];
-    fields.extend(tensor.quantization.as_ref().map(|own| (4, quantization(own))));
+    fields.extend(quantization(tensor).map(|table| (4, table)));
     fields.extend(tensor.sparsity.as_ref().map(|own| (6, sparsity(own))));
     fields.extend((!tensor.shape_signature.is_empty()).then(|| (7, Value::integers(&tensor.shape_signature))));
     Ok(fields)
 }
 
-fn quantization(quantization: &Quantization) -> Value {
-    Value::Table(vec![
-        (2, Value::vector(quantization.scales.iter().map(|scale| scale.to_le_bytes()))),
-        (3, Value::vector(quantization.zero_points.iter().map(|zero| zero.to_le_bytes()))),
-        (6, Value::index(quantization.axis)),
-    ])
+fn quantization(tensor: &Tensor) -> Option<Value> {
+    let floats = |list: &[f32]| Value::vector(list.iter().map(|float| float.to_le_bytes()));
+    let mut fields = Vec::new();
+    let mut axis = None;
+    if let Some(ranges) = &tensor.ranges {
+        fields.extend([(0, floats(&ranges.min)), (1, floats(&ranges.max))]);
+        axis = Some(ranges.axis);
+    }
+    if let Some(Quantization { scales, zero_points, axis: own }) = &tensor.quantization {
+        fields.extend([(2, floats(scales)), (3, Value::vector(zero_points.iter().map(|zero| zero.to_le_bytes())))]);
+        axis = axis.filter(|_| scales.len() == 1).or(Some(*own));
+    }
+    fields.push((6, Value::index(axis?)));
+    Some(Value::Table(fields))
 }
 
 fn sparsity(sparsity: &Sparsity) -> Value {

@@ -66,7 +66,28 @@ impl<'c> Call<'c> {
 
     /// The numbers that a value stands for, if it is stored as this operand is.
     pub fn real(&self, index: usize, value: Expr<'c>) -> Expr<'c> {
-        self.quantization(index).map_or(value, |quantization| value.dequantize(&quantization))
+        let Some(mut quantization) = self.quantization(index) else { return value };
+        if !self.has_symmetric_weights(index) {
+            return value.dequantize(&quantization);
+        }
+        quantization.zero_points.fill(0);
+        if value.dtype() == DType::U8 { value.cast(DType::I8) } else { value }.dequantize(&quantization)
+    }
+
+    /// Whether LiteRT reads an operand as signed and ignores its zero point. Old converters typed such weights `uint8`.
+    fn has_symmetric_weights(&self, index: usize) -> bool {
+        const HYBRID: &str = "CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV FULLY_CONNECTED EMBEDDING_LOOKUP SVDF RNN LSTM \
+            UNIDIRECTIONAL_SEQUENCE_RNN UNIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_LSTM";
+        let name = self.operator.code.name();
+        let data = if name == "TRANSPOSE_CONV" { 2 } else { 0 };
+        if index == data || !HYBRID.split(' ').any(|hybrid| hybrid == name) {
+            return false;
+        }
+        match self.output_dtype(0) {
+            Ok(DType::F32) => self.quantization(data).is_none(),
+            Ok(DType::I8 | DType::I16) => index == 1 && matches!(name, "DEPTHWISE_CONV_2D" | "TRANSPOSE_CONV"),
+            _ => false,
+        }
     }
 
     /// Stores numbers as a tensor of the file is stored.
@@ -77,16 +98,32 @@ impl<'c> Call<'c> {
         })
     }
 
-    /// For an operator that LiteRT runs on the stored numbers, as if its result had its input's scale and zero point.
-    pub fn on_stored_numbers(&self, formula: impl FnOnce(Expr<'c>) -> Result<Expr<'c>>) -> Result<Expr<'c>> {
-        let x = self.stored(0)?;
-        if !x.dtype().is_integer() {
-            return formula(x);
+    /// For an operator that LiteRT runs on the stored numbers, as if its operands had the result's scale and zero point.
+    /// `formula` gets the first `N` of them.
+    pub fn on_stored_numbers<const N: usize>(
+        &self,
+        formula: impl FnOnce([Expr<'c>; N]) -> Result<Expr<'c>>,
+    ) -> Result<Expr<'c>> {
+        let mut operands = [self.stored(0)?; N];
+        for (index, operand) in operands.iter_mut().enumerate() {
+            *operand = self.stored(index)?;
+        }
+        let dtype = operands[0].dtype();
+        if !matches!(dtype, DType::I8 | DType::U8 | DType::I16) {
+            return formula(operands);
         }
         // The result's own scale lets a fused activation clip at the right steps.
         let unit = Quantization { scales: vec![1.0], zero_points: vec![0], axis: 0 };
-        let scale = tensors::quantization(&self.tensors[self.output(0)?]).unwrap_or(unit);
-        Ok(formula(x.dequantize(&scale))?.quantize(&scale, x.dtype()))
+        let scale = self.output_quantization()?.unwrap_or(unit);
+        Ok(formula(operands.map(|operand| operand.dequantize(&scale)))?.quantize(&scale, dtype))
+    }
+
+    pub fn output_quantization(&self) -> Result<Option<Quantization>> {
+        Ok(tensors::quantization(&self.tensors[self.output(0)?]))
+    }
+
+    pub fn takes_floats(&self) -> bool {
+        self.stored(0).is_ok_and(|x| x.dtype().is_float())
     }
 
     /// The tensor of an output.
@@ -229,6 +266,10 @@ impl<'c> Call<'c> {
             if let Some(quantization) = &tensor.quantization {
                 fields.insert("scale".into(), Attribute::Float(quantization.scales[0]));
                 fields.insert("zero_point".into(), Attribute::Int(quantization.zero_points[0]));
+            }
+            if let Some(ranges) = &tensor.ranges {
+                fields.extend(ranges.min.first().map(|&min| ("min".into(), Attribute::Float(min))));
+                fields.extend(ranges.max.first().map(|&max| ("max".into(), Attribute::Float(max))));
             }
             Ok(Attribute::Record(fields))
         };

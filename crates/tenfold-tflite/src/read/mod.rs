@@ -26,10 +26,10 @@ pub use self::known::known_operators;
 pub use self::listing::{ListedSubgraph, ListedTensor, list_tensors};
 pub use self::state::is_variable_tensor;
 use self::subgraphs::{Reader, Slot};
-use crate::ReadError;
 use crate::error::refuse;
 use crate::file::{self, Signature, Subgraph};
 use crate::kept::{DefaultShape, Kept};
+use crate::{ReadError, calibration};
 
 type Result<T, E = ReadError> = std::result::Result<T, E>;
 type InputShape<'a> = (&'a str, &'a str, &'a [usize]);
@@ -73,9 +73,13 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
         None => (unique_name("main", &mut keys), 0),
     };
 
+    entries.insert(0, first);
+    kept.calibration = calibration::collect(&mut model, &entries);
+
     let mut module = Module::default();
     let mut reader = Reader::new(&model);
-    for (name, subgraph) in [first].into_iter().chain(entries) {
+    for (name, subgraph) in entries {
+        kept.subgraph_names.push((name.clone(), model.subgraphs[subgraph].name.clone()));
         kept.default_shapes.extend(default_shapes(&name, &model.subgraphs[subgraph])?);
         module.functions.push(entry_point(&mut reader, name, subgraph, shapes)?);
     }
@@ -133,6 +137,18 @@ fn interface_names(subgraph: &Subgraph, tensors: &[usize], role: &str) -> Vec<St
         name => unique_name(name, &mut taken),
     };
     tensors.iter().enumerate().map(name).collect()
+}
+
+/// Gives each tensor a name that is not taken. Inputs and outputs choose first.
+pub(crate) fn name_apart(subgraph: &mut Subgraph, taken: &mut HashSet<String>) {
+    let inputs = subgraph.inputs.iter().copied().zip(interface_names(subgraph, &subgraph.inputs, "input"));
+    let outputs = subgraph.outputs.iter().copied().zip(interface_names(subgraph, &subgraph.outputs, "output"));
+    let all = subgraph.tensors.iter().map(|tensor| tensor.name.clone()).enumerate();
+    let wanted: Vec<_> = inputs.chain(outputs).chain(all).collect();
+    let mut named = HashSet::new();
+    for (index, name) in wanted.into_iter().filter(|(index, _)| named.insert(*index)) {
+        subgraph.tensors[index].name = unique_name(if name.is_empty() { "tensor" } else { &name }, taken);
+    }
 }
 
 fn default_shapes(entry: &str, subgraph: &Subgraph) -> Result<Vec<DefaultShape>> {

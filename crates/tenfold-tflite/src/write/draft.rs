@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tenfold_ir::{Attribute, DType, Dim, Op, RunContext, Tensor, TensorType, Type};
+use tenfold_ir::{Attribute, DType, Dim, NodeId, Op, RunContext, Tensor, TensorType, Type};
 
 use super::{Result, inexpressible};
 pub use crate::file::Options;
@@ -42,12 +42,22 @@ pub struct Step {
     pub outputs: Vec<Id>,
     pub options: Options,
     pub has_effect: bool,
+    /// The node that it was written for.
+    pub node: Option<NodeId>,
 }
 
 impl Step {
     pub fn new(name: &str, inputs: &[Id], options: Options) -> Step {
         let inputs = inputs.iter().copied().map(Some).collect();
-        Step { name: name.into(), is_custom: false, inputs, outputs: Vec::new(), options, has_effect: false }
+        Step {
+            name: name.into(),
+            is_custom: false,
+            inputs,
+            outputs: Vec::new(),
+            options,
+            has_effect: false,
+            node: None,
+        }
     }
 }
 
@@ -129,7 +139,7 @@ impl Draft {
 
     /// A tensor with another element type, without a `CAST` where its source can give that type.
     pub fn cast(&mut self, id: Id, to: DType) -> Result<Id> {
-        let (from, ty) = (self.ty(id).dtype(), retyped(self.ty(id), to));
+        let from = self.ty(id).dtype();
         if from == Some(to) {
             return Ok(id);
         }
@@ -143,12 +153,17 @@ impl Draft {
             if let Some((step, _)) = self.source(id, &["SHAPE", "ARG_MAX", "ARG_MIN"]) {
                 let mut step = step.clone();
                 step.options.extend(options([("out_type", INT32), ("output_type", INT32)]));
-                return Ok(self.push(step, [ty])[0]);
+                return Ok(self.push(step, [retyped(self.ty(id), to)])[0]);
             }
         }
+        Ok(self.converted(id, to))
+    }
+
+    /// The same with an operator in every case.
+    pub fn converted(&mut self, id: Id, to: DType) -> Id {
         // Engines unpack half-precision weights once only if they are behind this operator.
-        let is_weight = (from, to) == (Some(DType::F16), DType::F32) && self.is_weight(id);
-        Ok(self.emit(if is_weight { "DEQUANTIZE" } else { "CAST" }, &[id], Options::new(), ty))
+        let is_weight = (self.ty(id).dtype(), to) == (Some(DType::F16), DType::F32) && self.is_weight(id);
+        self.emit(if is_weight { "DEQUANTIZE" } else { "CAST" }, &[id], Options::new(), retyped(self.ty(id), to))
     }
 
     /// Whether a tensor is a constant, perhaps stored in another form.

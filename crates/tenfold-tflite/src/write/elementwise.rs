@@ -1,8 +1,8 @@
 //! Elementwise operators, and their fusion into the operator before them.
 
-use tenfold_ir::{Attribute, BinaryOp, CompareOp, DType, Op, UnaryOp};
+use tenfold_ir::{Attribute, BinaryOp, CompareOp, DType, Op, Tensor, Type, UnaryOp};
 
-use super::draft::{Id, Options, Step, option, quantization_free};
+use super::draft::{Id, Options, Step, evaluate, option, quantization_free, retyped};
 use super::site::Site;
 use super::{Result, inexpressible};
 
@@ -121,7 +121,7 @@ fn binary(site: &mut Site<'_>, kind: BinaryOp) -> Result<Id> {
         Or => "LOGICAL_OR",
         Xor => "NOT_EQUAL",
         BitXor => "BITWISE_XOR",
-        ShiftRight => "RIGHT_SHIFT",
+        ShiftRight => return right_shift(site),
         _ => inexpressible!("{} has no such operator", site.dialect),
     };
     if site.ty(0).dtype().is_some_and(DType::is_integer) && site.ty(1).dtype().is_some_and(DType::is_float) {
@@ -129,7 +129,38 @@ fn binary(site: &mut Site<'_>, kind: BinaryOp) -> Result<Id> {
     }
     let (a, b) = (site.input(0)?, site.input(1)?);
     let b = site.ty(0).dtype().map_or(Ok(b), |dtype| site.draft.cast(b, dtype))?;
+    if kind == Atan2 && site.ty(0).shape() != site.ty(1).shape() {
+        let shapes = [site.draft.shape_of(a), site.draft.shape_of(b)];
+        let rank = site.shape(0)?.len().max(site.shape(1)?.len());
+        // LiteRT's operator does not broadcast.
+        let shape = site.draft.emit("BROADCAST_ARGS", &shapes, Options::new(), Type::tensor(DType::I32, [rank]));
+        let [a, b] = [a, b].map(|x| site.emit("BROADCAST_TO", &[x, shape], Options::new()));
+        return site.emit(name, &[a?, b?], Options::new());
+    }
     site.emit(name, &[a, b], Options::new())
+}
+
+/// LiteRT clamps an amount to the bits of the type. In the graph any other amount shifts all bits out.
+fn right_shift(site: &mut Site<'_>) -> Result<Id> {
+    let Some(dtype) = site.ty(0).dtype() else { inexpressible!("its operand's element type must be known") };
+    let width = 0..dtype.bits() as i64;
+    let shifted = site.same("RIGHT_SHIFT", Options::new())?;
+    let known = site.constant(1).and_then(|amounts| amounts.to_i64s().ok());
+    if known.is_some_and(|amounts| amounts.iter().all(|amount| width.contains(amount))) {
+        return Ok(shifted);
+    }
+    let last_bit = site.draft.constant(evaluate(&Op::Cast { to: dtype }, &Tensor::scalar(width.end - 1))?);
+    let zero = super::layers::zeros(site, &[])?;
+    let (test, bound, emptied) = match dtype.is_signed_integer() {
+        true => (
+            "LESS",
+            zero,
+            site.draft.emit("RIGHT_SHIFT", &[site.input(0)?, last_bit], Options::new(), site.ty(0).clone()),
+        ),
+        false => ("GREATER", last_bit, zero),
+    };
+    let is_outside = site.draft.emit(test, &[site.input(1)?, bound], Options::new(), retyped(site.ty(1), DType::Bool));
+    site.emit("SELECT_V2", &[is_outside, emptied, shifted], Options::new())
 }
 
 /// Makes the other operand of an addition the bias of the dense layer that gives the operand at `index`.

@@ -1,15 +1,17 @@
 //! From finished drafts to the structs of a file.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{Hash, Hasher};
 
 use tenfold_ir::{Attribute, DType, Module, Quantization, Tensor, Type};
-use tenfold_tensor::{FileBytes, WeakTensor};
+use tenfold_tensor::FileBytes;
 
 use super::draft::{Draft, Id, Slot, Step};
+use super::shapes::DefaultSizes;
 use super::{Result, inexpressible, versions};
-use crate::file::{self, Builtin, Code, Element, Operator, Subgraph};
+use crate::file::{self, Builtin, Code, Element, Operator, Ranges, Subgraph};
 use crate::kept::Kept;
-use crate::{Dialect, Signature};
+use crate::{Dialect, Signature, calibration};
 
 /// Metadata that describes the source file's layout, or its operators and tensors by their indices.
 const STALE_METADATA: [&str; 5] = [
@@ -20,28 +22,41 @@ const STALE_METADATA: [&str; 5] = [
     "ONE_execution_plan_table",
 ];
 
-/// Up to this size, equal constants share a buffer. Larger ones do if they share their memory.
-const SMALL_BYTES: usize = 1024;
+/// A constant's bytes. Equal ones share a buffer, such as the weights of several signatures.
+struct Content(FileBytes);
 
-#[derive(PartialEq, Eq, Hash)]
-enum BufferKey {
-    Small(Vec<u8>),
-    Large(WeakTensor),
+impl PartialEq for Content {
+    fn eq(&self, other: &Content) -> bool {
+        *self.0 == *other.0
+    }
 }
 
-struct Encoder {
+impl Eq for Content {}
+
+impl Hash for Content {
+    /// A sample of the bytes tells weights apart.
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_usize(self.0.len());
+        self.0.chunks(16).step_by(self.0.len() / 4096 + 1).for_each(|piece| state.write(piece));
+    }
+}
+
+struct Encoder<'k> {
+    kept: &'k Kept,
     model: file::Model,
-    buffers: HashMap<BufferKey, usize>,
+    buffers: HashMap<Content, usize>,
 }
 
 pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<file::Model> {
     let kept =
         Kept::load(&module.metadata).unwrap_or_else(|| Kept { description: "tenfold".into(), ..Kept::default() });
-    let (description, archive, buffers) = (kept.description, kept.archive, vec![FileBytes::default()]);
-    let model = file::Model { dialect, description, archive, buffers, ..file::Model::default() };
-    let mut encoder = Encoder { model, buffers: HashMap::new() };
-    let subgraphs = drafts.iter().map(|draft| encoder.subgraph(draft)).collect::<Result<_>>()?;
-    let mut model = file::Model { subgraphs, ..encoder.model };
+    let model = file::Model { dialect, buffers: vec![FileBytes::default()], ..file::Model::default() };
+    let mut encoder = Encoder { kept: &kept, model, buffers: HashMap::new() };
+    let entry_count = module.functions.iter().filter(|function| function.is_entry).count();
+    let encode = |(index, draft)| encoder.subgraph(draft, index < entry_count);
+    let subgraphs = drafts.iter().enumerate().map(encode).collect::<Result<_>>()?;
+    let model = encoder.model;
+    let mut model = file::Model { subgraphs, description: kept.description, archive: kept.archive, ..model };
 
     let properties = module.metadata.properties.iter().map(|(name, text)| (name.clone(), text.clone().into_bytes()));
     for (name, bytes) in kept.metadata.into_iter().chain(properties) {
@@ -75,8 +90,10 @@ fn signature(key: &str, kept: Option<&Signature>, subgraph: &Subgraph) -> Signat
     }
 }
 
-impl Encoder {
-    fn subgraph(&mut self, draft: &Draft) -> Result<Subgraph> {
+impl Encoder<'_> {
+    fn subgraph(&mut self, draft: &Draft, is_entry: bool) -> Result<Subgraph> {
+        let entry = if is_entry { draft.name.as_str() } else { "" };
+        let default_sizes = DefaultSizes::of(draft, self.kept);
         let in_steps = draft.steps.iter().flat_map(|step| step.inputs.iter().flatten().chain(&step.outputs));
         let (mut indices, mut names, mut tensors) = (HashMap::new(), HashSet::new(), Vec::new());
         // The inputs and outputs come first, and so keep their names.
@@ -86,7 +103,10 @@ impl Encoder {
                 while !names.insert(name.clone()) && tensors.len() >= draft.inputs.len() + draft.outputs.len() {
                     name = format!("{name}_{}", tensors.len());
                 }
-                tensors.push(self.tensor(&draft.slots[id.0], name)?);
+                let mut tensor = self.tensor(&draft.slots[id.0], name, &default_sizes)?;
+                let key = (entry.into(), draft.slots[id.0].name.clone().unwrap_or_default());
+                tensor.ranges = calibration::ranges(&self.kept.calibration, &key, &tensor, &self.model);
+                tensors.push(tensor);
             }
         }
         let placed = |ids: &[Id]| ids.iter().map(|id| indices[id]).collect::<Vec<_>>();
@@ -97,7 +117,14 @@ impl Encoder {
             operators.push(self.completed(Operator { version: versions::of(step, draft), ..own }, &mut tensors));
         }
         let (inputs, outputs) = (placed(&draft.inputs), placed(&draft.outputs));
-        Ok(Subgraph { name: draft.name.clone(), tensors, inputs, outputs, operators })
+        let renamed = self.kept.subgraph_names.iter().find(|names| is_entry && names.0 == draft.name);
+        Ok(Subgraph {
+            name: renamed.map_or(&draft.name, |names| &names.1).clone(),
+            tensors,
+            inputs,
+            outputs,
+            operators,
+        })
     }
 
     /// Adds what an operator holds besides its builtin options, and the options that its tensors decide.
@@ -124,7 +151,7 @@ impl Encoder {
         operator
     }
 
-    fn tensor(&mut self, slot: &Slot, name: String) -> Result<file::Tensor> {
+    fn tensor(&mut self, slot: &Slot, name: String, default_sizes: &DefaultSizes) -> Result<file::Tensor> {
         let ty = match &slot.ty {
             Type::Tensor(ty) => ty,
             Type::Resource => return Ok(file::Tensor { name, element: Element::Resource, ..Default::default() }),
@@ -136,11 +163,12 @@ impl Encoder {
         };
         Ok(file::Tensor {
             element: Element::Data(ty.dtype),
-            shape: sizes.iter().map(|size| size.abs()).collect(),
+            shape: ty.shape.iter().flatten().map(|dim| default_sizes.stated(dim)).collect(),
             shape_signature: if sizes.contains(&-1) { sizes } else { Vec::new() },
             has_rank: ty.shape.is_some(),
             buffer: slot.data.as_ref().map_or(Ok(0), |tensor| self.buffer(tensor))?,
             quantization: ty.quantization.as_deref().cloned(),
+            ranges: None,
             sparsity: slot.sparsity.clone(),
             is_variable: slot.is_variable,
             name,
@@ -152,10 +180,8 @@ impl Encoder {
             Ok(strings) => packed(strings)?.into(),
             Err(_) => tensor.shared_bytes(),
         };
-        let is_small = bytes.len() <= SMALL_BYTES;
-        let key = if is_small { BufferKey::Small(bytes.to_vec()) } else { BufferKey::Large(tensor.downgrade()) };
         let buffers = &mut self.model.buffers;
-        Ok(*self.buffers.entry(key).or_insert_with(|| {
+        Ok(*self.buffers.entry(Content(bytes.clone())).or_insert_with(|| {
             buffers.push(bytes);
             buffers.len() - 1
         }))
@@ -180,8 +206,14 @@ fn intermediate(described: &Attribute, index: usize) -> file::Tensor {
         }
         _ => None,
     };
+    let ranges = match (field("min"), field("max")) {
+        (Some(&Attribute::Float(min)), Some(&Attribute::Float(max))) => {
+            Some(Ranges { min: vec![min], max: vec![max], axis: 0 })
+        }
+        _ => None,
+    };
     let (name, element) = (format!("intermediate_{index}"), Element::Data(dtype.unwrap_or(DType::F32)));
-    file::Tensor { name, element, shape: vec![0], has_rank: true, quantization, ..Default::default() }
+    file::Tensor { name, element, shape: vec![0], has_rank: true, quantization, ranges, ..Default::default() }
 }
 
 /// The number of strings, where each starts and the last ends, and then their bytes.

@@ -2,8 +2,8 @@
 
 use tenfold_ir::geometry::{axis_index, spatial, window_axes};
 use tenfold_ir::{
-    BinaryOp, Builder, DType, Dim, Graph, Layout, NodeId, Op, PadMode, Padding, PoolOp, ReduceOp, Tensor, Type,
-    UnaryOp, ValueId, Window,
+    BinaryOp, Builder, CompareOp, DType, Dim, Graph, Layout, NodeId, Op, PadMode, Padding, PoolOp, ReduceOp, Tensor,
+    Type, UnaryOp, ValueId, Window,
 };
 
 use super::draft::evaluate;
@@ -36,11 +36,22 @@ pub fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
     Ok(true)
 }
 
+fn is_unsigned(dtype: DType) -> bool {
+    dtype.is_integer() && !dtype.is_signed_integer()
+}
+
+/// Whether a value is arithmetic on sizes, which are `i32` in the file.
+fn holds_sizes(ty: &Type) -> bool {
+    let fits = |size: &Dim| !size.is_unknown() && size.as_i64().is_none_or(|size| i32::try_from(size).is_ok());
+    ty.elements().is_some_and(|sizes| sizes.iter().all(fits))
+}
+
 impl Expander<'_> {
     fn expansion(&mut self, op: &Op, x: ValueId) -> Result<Option<ValueId>> {
         use BinaryOp::*;
         let (is_circle, rank) = (self.dialect == Dialect::Circle, self.types[0].rank());
         let is_last = |axis| axis == -1 || rank.is_some_and(|rank| axis + 1 == rank as i64);
+        let is_wide_integer = self.types[0].dtype() == Some(DType::I64);
         Ok(Some(match *op {
             Op::Unary { kind: UnaryOp::Silu } => {
                 let gate = self.op(Op::unary(UnaryOp::Sigmoid), &[x])?;
@@ -50,6 +61,32 @@ impl Expander<'_> {
                 let one = self.number(1.0)?;
                 self.binary(Div, one, x)?
             }
+            Op::Unary { kind: UnaryOp::Abs } if is_wide_integer => {
+                let negated = self.op(Op::unary(UnaryOp::Neg), &[x])?;
+                self.binary(Max, x, negated)?
+            }
+            Op::Unary { kind: UnaryOp::Sign } if is_wide_integer => {
+                let inputs = [x, self.number(-1.0)?, self.number(1.0)?];
+                self.op(Op::Clip, &inputs)?
+            }
+            Op::Unary { kind: UnaryOp::Abs } if self.types[0].dtype().is_some_and(is_unsigned) => x,
+            Op::Binary { kind: Div } if is_wide_integer && self.types.iter().all(holds_sizes) => {
+                let operands = self.inputs.clone().into_iter().flatten();
+                let operands = operands.map(|x| self.op(Op::Cast { to: DType::I32 }, &[x]));
+                let operands = operands.collect::<Result<Vec<_>>>()?;
+                let quotient = self.op(Op::binary(Div), &operands)?;
+                self.op(Op::Cast { to: DType::I64 }, &[quotient])?
+            }
+            Op::Binary { kind: PRelu }
+                if rank.is_some_and(|rank| rank > 4) || self.types[0].shape() != self.result.shape() =>
+            {
+                let Some(slope) = self.input(1) else { return Ok(None) };
+                let zero = self.number(0.0)?;
+                let is_negative = self.op(Op::Compare { kind: CompareOp::Less }, &[x, zero])?;
+                let scaled = self.binary(Mul, x, slope)?;
+                self.op(Op::Where, &[is_negative, scaled, x])?
+            }
+            Op::Transpose { .. } if rank == Some(0) => x,
             Op::HardSigmoid { alpha, beta } => {
                 let scaled = self.with_number(Mul, x, alpha)?;
                 let inputs = [self.with_number(Add, scaled, beta)?, self.number(0.0)?, self.number(1.0)?];

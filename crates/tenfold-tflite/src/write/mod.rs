@@ -5,10 +5,13 @@ mod draft;
 mod elementwise;
 mod encode;
 mod expansions;
+mod indices;
+mod kernels;
 mod layers;
 mod movement;
 mod resizing;
 mod scope;
+mod shapes;
 mod site;
 mod state;
 #[cfg(test)]

@@ -48,7 +48,10 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Result<Id> {
             let inputs = [site.indices(0)?, site.draft.constant(value)];
             site.emit("FILL", &inputs, none)
         }
-        Op::Range => site.same("RANGE", none),
+        Op::Range => {
+            let inputs = [site.scalar(0)?, site.scalar(1)?, site.scalar(2)?];
+            site.emit("RANGE", &inputs, none)
+        }
         Op::SparseToDense => site.same("SPARSE_TO_DENSE", none),
         _ => inexpressible!("{} has no such operator", site.dialect),
     }

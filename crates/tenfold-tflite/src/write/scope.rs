@@ -2,12 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenfold_ir::{BinaryOp, DType, Dim, Function, Graph, Module, NodeId, Op, ValueId};
+use tenfold_ir::{Dim, Function, Graph, Module, NodeId, Op, ValueId};
 
 use super::draft::{Draft, Id, Options};
 use super::site::Site;
-use super::{Result, at, control, elementwise, inexpressible, layers, legalized, movement, state, verbatim};
+use super::{
+    Result, at, control, elementwise, indices, inexpressible, kernels, layers, legalized, movement, state, verbatim,
+};
 use crate::Dialect;
+use crate::kept::Kept;
 
 /// The subgraphs for a module. The entry points come first, in their order.
 pub fn drafts(module: &Module, dialect: Dialect) -> Result<Vec<Draft>> {
@@ -20,13 +23,23 @@ pub fn drafts(module: &Module, dialect: Dialect) -> Result<Vec<Draft>> {
         drafts.push(draft);
         drafts.len() - 1
     });
+    let source = Kept::load(&module.metadata).map(|kept| kept.dialect);
+    // Circle's own runtimes have kernels that LiteRT lacks.
+    let stays_circle = source == Some(Dialect::Circle) && dialect == Dialect::Circle;
     for (index, function) in entries.into_iter().enumerate() {
-        let graph = legalized(&function.graph, dialect)?;
+        let mut graph = legalized(&function.graph, dialect)?;
+        if source.is_none() {
+            indices::count_from_the_start(&mut graph)?;
+        }
+        let first_body = drafts.len();
         let mut scope = Scope::new(&graph, dialect, &mut drafts, &function.name);
         if let Some(subgraph) = initializer.filter(|_| graph.nodes(graph.root()).any(|node| graph.has_effect(node))) {
             state::call_once(&mut scope.draft, subgraph);
         }
         drafts[index] = scope.entry(function)?;
+        for subgraph in [index].into_iter().chain(first_body..drafts.len()) {
+            kernels::fit(&mut drafts[subgraph], &graph, stays_circle)?;
+        }
     }
     Ok(drafts)
 }
@@ -114,7 +127,9 @@ impl<'a> Scope<'a> {
     }
 
     pub fn node(&mut self, id: NodeId) -> Result<()> {
+        let first_step = self.draft.steps.len();
         let results = self.results(id).map_err(|error| at(self.graph.describe(id))(error))?;
+        self.draft.steps[first_step..].iter_mut().for_each(|step| step.node = Some(id));
         self.graph.node(id).outputs().iter().zip(results).for_each(|(&value, id)| self.bind(value, id));
         Ok(())
     }
@@ -141,21 +156,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// Whether runtimes would take plain integers for quantized ones, and compute something else.
-fn assumes_quantization(op: &Op, dtype: DType) -> bool {
-    let is_byte = matches!(dtype, DType::I8 | DType::U8);
-    match op {
-        Op::Binary { kind: BinaryOp::Div } => is_byte || dtype == DType::I16,
-        Op::Binary { kind: BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul } => is_byte,
-        Op::MatMul | Op::Gemm { .. } | Op::Conv { .. } | Op::ConvTranspose { .. } => is_byte,
-        _ => false,
-    }
-}
-
 fn plain(site: &mut Site<'_>, op: &Op) -> Result<Vec<Id>> {
-    if let Some(dtype) = site.ty(0).dtype().filter(|&dtype| assumes_quantization(op, dtype)) {
-        inexpressible!("{} computes this on {dtype} only if that is quantized", site.dialect);
-    }
     if let Some(results) = movement::write_several(site, op) {
         return results;
     }

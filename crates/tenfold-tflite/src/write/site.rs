@@ -33,6 +33,13 @@ impl<'a> Site<'a> {
         self.draft.cast(self.input(index)?, DType::I32)
     }
 
+    /// An operand of one element, without axes.
+    pub fn scalar(&mut self, index: usize) -> Result<Id> {
+        let id = self.input(index)?;
+        let Some(dtype) = self.ty(index).dtype().filter(|_| self.ty(index).rank() != Some(0)) else { return Ok(id) };
+        Ok(self.draft.emit("SQUEEZE", &[id], Options::new(), Type::tensor(dtype, [0; 0])))
+    }
+
     /// An operand of indices or sizes for an operator that takes either type.
     pub fn indices(&mut self, index: usize) -> Result<Id> {
         let id = self.input(index)?;

@@ -151,9 +151,33 @@ fn what_a_dialect_lacks_is_refused_by_name_and_leaves_no_file() {
 }
 
 #[test]
-fn integers_that_a_runtime_would_compute_otherwise_are_refused() {
+fn a_type_that_litert_lacks_is_widened() {
+    let through = |dtype: &str, statements: &str| {
+        format!("f: f32[2, 2]; big = mul f, 40.0; x = cast big {{to: {dtype}}}; {statements}; return y")
+    };
+    check(&through("i8", "y = mul x, x"), "MUL CAST CAST CAST MUL CAST");
+    check(&through("i8", "y = less x, i8[] 3"), "MUL CAST CAST CAST LESS");
+    check(&through("f16", "y = abs x"), "MUL CAST CAST ABS CAST");
+    check(&through("i64", "y = abs x"), "MUL CAST NEG MAXIMUM");
+    check("x: f32[n, 3]; s = shape x; y = div s, 2; return y", "SHAPE DIV CAST");
+}
+
+#[test]
+fn an_index_that_may_be_negative_is_counted_from_the_start() {
+    let text = "x: f32[4]; f: f32[3]; i = cast f {to: i32}; y = gather x, i; return y";
+    check(text, "CAST SHAPE GATHER LESS ADD SELECT_V2 GATHER");
+    let written = crate::read_bytes(to_bytes(&module(text), Dialect::Tflite).unwrap()).unwrap();
+    assert_eq!(operators(&written, Dialect::Tflite).matches("SELECT_V2").count(), 1);
+}
+
+#[test]
+fn what_litert_cannot_run_is_refused_by_name() {
     for (text, cause) in [
-        ("x: i8[2]; y = mul x, x; return y", "only if that is quantized"),
+        ("x: f64[2]; y = exp x; return y", "exp node that gives \"y\": LiteRT's EXP takes no f64"),
+        ("x: i64[2]; y = div x, x; return y", "LiteRT's DIV takes no i64"),
+        ("x: u64[2]; y = cast x {to: f32}; return y", "LiteRT's CAST takes no u64"),
+        ("x: f32[2, 0]; y = softmax x; return y", "LiteRT's SOFTMAX takes no empty tensor"),
+        ("x: f32[1, 1, 1, 1, 1, 2]; y = matmul x, f32[1, 2, 1] [1, 2]; return y", "BATCH_MATMUL takes at most 5 axes"),
         ("x: i32[2]; y = pow x, 0.5; return y", "float exponent"),
     ] {
         let error = to_bytes(&module(text), Dialect::Tflite).unwrap_err().to_string();
@@ -192,6 +216,45 @@ fn quantized_and_custom_operators_come_back_as_they_were() {
     let module = crate::read_bytes(serialized(&source, usize::MAX)).unwrap();
     let back = parsed(to_bytes(&module, Dialect::Circle).unwrap());
     assert_eq!(format!("{:#?}", back.subgraphs), format!("{:#?}", source.subgraphs));
+}
+
+fn rewritten(source: &file::Model) -> file::Model {
+    parsed(to_bytes(&crate::read_bytes(serialized(source, usize::MAX)).unwrap(), Dialect::Tflite).unwrap())
+}
+
+#[test]
+fn calibrated_ranges_survive_even_on_tensors_without_names() {
+    let text = "x: f32[2]; w: f32[2]; s = mul x, w; y = neg s; return y";
+    let mut source = parsed(to_bytes(&module(text), Dialect::Tflite).unwrap());
+    source.subgraphs[0].name = "first".into();
+    for (index, tensor) in source.subgraphs[0].tensors.iter_mut().enumerate() {
+        tensor.name.clear();
+        tensor.ranges = Some(file::Ranges { min: vec![-(index as f32)], max: vec![index as f32], axis: 0 });
+    }
+    let ranges = |model: &file::Model| Vec::from_iter(model.subgraphs[0].tensors.iter().map(|own| own.ranges.clone()));
+    let back = rewritten(&source);
+    assert_eq!(ranges(&back), ranges(&source));
+    assert_eq!(back.subgraphs[0].name, "first");
+}
+
+#[test]
+fn dynamic_tensors_state_the_shapes_that_follow_from_the_inputs() {
+    let text = "x: f32[n, h, 4, 1]; w: f32[1, 1, 3, 3]; y = conv x, w {window: {layout: channels_last}}; return y";
+    let shapes = |model: &file::Model| [0, 1].map(|index| model.subgraphs[0].tensors[index].shape.clone());
+    let mut source = parsed(to_bytes(&module(text), Dialect::Tflite).unwrap());
+    assert_eq!(shapes(&source), [[1, 4, 4, 1], [1, 2, 2, 1]]);
+    source.subgraphs[0].tensors[0].shape = vec![2, 9, 4, 1];
+    assert_eq!(shapes(&rewritten(&source)), [[2, 9, 4, 1], [2, 7, 2, 1]]);
+}
+
+#[test]
+fn signatures_share_their_weights() {
+    let text = "x: f32[1, 3, 3, 8]; w: f32[8, 8, 3, 3]; y = conv x, w {window: {layout: channels_last}}; return y";
+    let mut source = parsed(to_bytes(&module(text), Dialect::Tflite).unwrap());
+    source.subgraphs.push(source.subgraphs[0].clone());
+    source.signatures.push((Signature { key: "again".into(), inputs: Vec::new(), outputs: Vec::new() }, 1));
+    let back = rewritten(&source);
+    assert_eq!((back.subgraphs.len(), back.buffers.len()), (2, source.buffers.len()));
 }
 
 /// A zip of one file named `l`, whose offsets count from its own start.

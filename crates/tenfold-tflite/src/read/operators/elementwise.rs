@@ -1,6 +1,6 @@
 //! Operators that work element by element.
 
-use tenfold_ir::{Attribute, BinaryOp, CompareOp, DType, Op, ReduceOp, Tensor, UnaryOp};
+use tenfold_ir::{Attribute, BinaryOp, CompareOp, DType, Op, Quantization, ReduceOp, Tensor, UnaryOp};
 
 use super::{Call, Definition, Expr, Result, composite, plain};
 use crate::error::refuse;
@@ -8,7 +8,7 @@ use crate::error::refuse;
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "ABS" => plain(|call| unary(call, UnaryOp::Abs)),
-        "NEG" => plain(|call| unary(call, UnaryOp::Neg)),
+        "NEG" => plain(|call| Ok(call.stored(0)?.unary(UnaryOp::Neg))),
         "SIGN" => plain(|call| unary(call, UnaryOp::Sign)),
         "CEIL" => plain(|call| unary(call, UnaryOp::Ceil)),
         "FLOOR" => plain(|call| unary(call, UnaryOp::Floor)),
@@ -37,14 +37,14 @@ pub fn definition(name: &str) -> Option<Definition> {
         "MUL" => plain(|call| binary(call, BinaryOp::Mul)),
         "DIV" => plain(|call| binary(call, BinaryOp::Div)),
         "POW" => plain(|call| binary(call, BinaryOp::Pow)),
-        "FLOOR_MOD" => plain(|call| binary(call, BinaryOp::Mod)),
-        "MINIMUM" => plain(|call| binary(call, BinaryOp::Min)),
-        "MAXIMUM" => plain(|call| binary(call, BinaryOp::Max)),
+        "FLOOR_MOD" => plain(|call| Ok(call.stored(0)?.binary(BinaryOp::Mod, call.stored(1)?))),
+        "MINIMUM" => plain(|call| extreme(call, BinaryOp::Min)),
+        "MAXIMUM" => plain(|call| extreme(call, BinaryOp::Max)),
         "PRELU" => plain(|call| binary(call, BinaryOp::PRelu)),
         "LOGICAL_AND" => plain(|call| binary(call, BinaryOp::And)),
         "LOGICAL_OR" => plain(|call| binary(call, BinaryOp::Or)),
         "BITWISE_XOR" => plain(|call| binary(call, BinaryOp::BitXor)),
-        "RIGHT_SHIFT" => plain(|call| binary(call, BinaryOp::ShiftRight)),
+        "RIGHT_SHIFT" => plain(right_shift).plain_if(shifts_within_its_width),
         "ATAN2" => plain(|call| binary(call, BinaryOp::Atan2)),
         "FLOOR_DIV" => composite(floor_div),
         "SQUARED_DIFFERENCE" => composite(|call| binary(call, BinaryOp::Sub).map(|gap| gap * gap)),
@@ -61,7 +61,7 @@ pub fn definition(name: &str) -> Option<Definition> {
 
         "CAST" => plain(cast).plain_if(|call| !is_complex(call)),
         "BITCAST" => composite(|call| Ok(call.stored(0)?.apply(Op::Bitcast { to: call.output_dtype(0)? }, &[]))),
-        "DEQUANTIZE" => plain(|call| Ok(call.input(0)?.cast(call.output_dtype(0)?))),
+        "DEQUANTIZE" => plain(dequantize).plain_if(|call| call.takes_floats()),
         "QUANTIZE" => composite(|call| call.input(0)),
         "FAKE_QUANT" => composite(fake_quant),
         "BUCKETIZE" => composite(bucketize),
@@ -81,11 +81,56 @@ fn binary<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Expr<'c>> {
 }
 
 fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
-    Ok(call.input(0)?.is(kind, call.input(1)?))
+    let is_rescaled = match call.stored(0)?.dtype() {
+        DType::I16 => kind == CompareOp::Equal,
+        dtype => dtype.size() == Some(1),
+    };
+    let operand = |index| {
+        let x = call.stored(index)?;
+        Ok(if is_rescaled && call.quantization(0).is_some() { in_256ths(x, call.quantization(index)) } else { x })
+    };
+    Ok(operand(0)?.is(kind, operand(1)?))
+}
+
+/// LiteRT compares quantized numbers as whole 256ths. It rounds to them twice: after the scale's fraction, and after
+/// its power of two.
+fn in_256ths(x: Expr<'_>, quantization: Option<Quantization>) -> Expr<'_> {
+    let (scale, zero) = quantization.map_or((1.0, 0), |own| (f64::from(own.scales[0]), own.zero_points[0]));
+    let power = (scale.log2().floor() + 1.0).exp2().min(1.0);
+    let once = ((x.cast(DType::F64) - zero) * (256.0 * scale / power) + 0.5).unary(UnaryOp::Floor);
+    (once.unary(UnaryOp::Abs) * power + 0.5).unary(UnaryOp::Floor) * once.unary(UnaryOp::Sign)
+}
+
+fn extreme<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Expr<'c>> {
+    match call.output_quantization()? {
+        Some(_) => call.on_stored_numbers(|[a, b]| Ok(a.binary(kind, b))),
+        None => Ok(call.stored(0)?.binary(kind, call.stored(1)?)),
+    }
+}
+
+/// Integers without a scale have the scale 0.
+fn dequantize<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let x = call.input(0)?;
+    let y = x.cast(call.output_dtype(0)?);
+    Ok(if x.dtype().is_integer() { y * 0.0 } else { y })
+}
+
+fn shifts_within_its_width(call: &Call<'_>) -> bool {
+    let Ok(amounts) = call.stored(1) else { return false };
+    let width = 0..amounts.dtype().bits() as i64;
+    amounts.integers().is_some_and(|amounts| amounts.iter().all(|amount| width.contains(amount)))
+}
+
+fn right_shift<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let mut amounts = call.stored(1)?;
+    if !shifts_within_its_width(call) {
+        amounts = amounts.max(0).min(amounts.dtype().bits() as i64 - 1);
+    }
+    Ok(call.stored(0)?.binary(BinaryOp::ShiftRight, amounts))
 }
 
 fn floor_div<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+    let (a, b) = (call.stored(0)?, call.stored(1)?);
     let quotient = a / b;
     if a.dtype().is_float() {
         return Ok(quotient.unary(UnaryOp::Floor));

@@ -74,7 +74,14 @@ fn batch_matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 fn softmax<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, beta) = (call.input(0)?, f64::from(call.float("beta")));
-    Ok(if beta == 1.0 { x } else { x * beta }.apply(Op::Softmax { axis: -1, log: false }, &[]))
+    let y = if beta == 1.0 { x } else { x * beta }.apply(Op::Softmax { axis: -1, log: false }, &[]);
+    Ok(match (call.output_quantization()?, call.output_dtype(0)?) {
+        // For unsigned bytes LiteRT takes the zero point for 0.
+        (Some(own), DType::U8) => {
+            y.quantize(&Quantization { zero_points: vec![0; own.scales.len()], ..own }, DType::U8)
+        }
+        _ => y,
+    })
 }
 
 fn l2_normalization<'c>(call: &Call<'c>) -> Result<Expr<'c>> {

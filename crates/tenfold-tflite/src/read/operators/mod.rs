@@ -3,6 +3,7 @@
 mod detection;
 mod elementwise;
 mod indexing;
+mod integer_lstm;
 mod layers;
 mod mediapipe;
 mod recurrent;

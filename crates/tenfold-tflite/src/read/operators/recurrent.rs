@@ -2,6 +2,8 @@
 
 use tenfold_ir::{Op, ReduceOp, Type, UnaryOp};
 
+use super::integer_lstm::IntegerLstm;
+
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
 use crate::read::expression::FAR;
@@ -155,14 +157,32 @@ fn lstm<'c>(
     let has_input_gate = call.stored(first).is_ok_and(|weights| weights.known_size(0) != Some(0));
     let gates: &[usize] = if has_input_gate { &[0, 1, 2, 3] } else { &[1, 2, 3] };
     let norms = [0, 1, 2, 3].map(|gate| given(call, norms? + gate));
-    let bias = if norms[1].is_some() { None } else { Some(stacked(call, first + 11, gates)?) };
-    let late_biases = [0, 1, 2, 3].map(|gate| norms[gate].and_then(|_| given(call, first + 11 + gate)));
+    let integer = IntegerLstm::of(call, first, norms[1].is_some())?;
+    let gate_bias = |gate: usize| match &integer {
+        Some(integer) => integer.gate_bias(call, gate),
+        None => call.input(first + 11 + gate),
+    };
+    let biases = gates.iter().map(|&gate| gate_bias(gate)).collect::<Result<Vec<_>>>()?;
+    let bias = norms[1].is_none().then(|| biases[0].concat(0, &biases[1..]));
     let (sums, recurrent) = (sweep.project(call, first, gates, bias)?, stacked(call, first + 4, gates)?);
     let peepholes = [Some(8), Some(9), None, Some(10)].map(|offset| given(call, first + offset?));
-    let (projection, projection_bias) = (given(call, first + 15), given(call, first + 16));
+    let peepholes = peepholes.map(|weights| match &integer {
+        Some(_) => IntegerLstm::peephole(call, weights?).ok(),
+        None => weights,
+    });
+    let projection = given(call, first + 15);
+    let projection_bias = given(call, first + 16).map(|bias| match &integer {
+        Some(integer) => integer.projection_bias(call),
+        None => Ok(bias),
+    });
+    let projection_bias = projection_bias.transpose()?;
+    let saturated = |sum: Expr<'c>, gate| integer.as_ref().map_or(sum, |integer| integer.saturated(sum, gate));
+    // The integer kernel ignores the option.
+    let activate = |x: Expr<'c>| if integer.is_some() { Ok(x.unary(UnaryOp::Tanh)) } else { call.activate_freely(x) };
+    let sums = integer.as_ref().map_or(Ok(sums), |integer| integer.all_saturated(call, sums, gates))?;
     let is_diagonal = call.flag("diagonal_recurrent_tensors");
 
-    sweep.run(call, sums, &[call.input(state)?, call.input(state + 1)?], |sums, states| {
+    let mut results = sweep.run(call, sums, &[call.input(state)?, call.input(state + 1)?], |sums, states| {
         let (h, c) = (states[0], states[1]);
         let sums = match is_diagonal {
             true => h.concat(1, &vec![h; gates.len() - 1]) * recurrent + sums,
@@ -170,28 +190,37 @@ fn lstm<'c>(
         };
         let sums = call.canvas.node(Op::Split { axis: 1 }, &[Some(sums)], gates.len());
         let gate = |gate: usize, cell: Expr<'c>| {
-            let mut sum = sums[gate - gates[0]];
+            let mut sum = saturated(sums[gate - gates[0]], gate);
             if let Some(peephole) = peepholes[gate] {
-                sum = sum + cell * peephole;
+                sum = saturated(sum + cell * peephole, gate);
             }
             match norms[gate] {
                 Some(scale) => {
-                    let operands = [Some(sum), Some(scale), late_biases[gate]];
-                    call.canvas.op(Op::LayerNorm { axis: -1, epsilon: 1e-8 }, &operands)
+                    let y = sum.apply(Op::LayerNorm { axis: -1, epsilon: 1e-8 }, &[scale, biases[gate - gates[0]]]);
+                    if integer.is_some() { IntegerLstm::normalized(y) } else { y }
                 }
                 None => sum,
             }
         };
         let forget = gate(1, c).unary(UnaryOp::Sigmoid);
         let input = if has_input_gate { gate(0, c).unary(UnaryOp::Sigmoid) } else { forget.number(1.0) - forget };
-        let c = clipped(forget * c + input * call.activate_freely(gate(2, c))?, call.float("cell_clip"));
+        let c = clipped(forget * c + input * activate(gate(2, c))?, call.float("cell_clip"));
         let c = as_state(call, state + 1, c)?;
-        let mut h = gate(3, c).unary(UnaryOp::Sigmoid) * call.activate_freely(c)?;
+        let mut h = gate(3, c).unary(UnaryOp::Sigmoid) * activate(c)?;
+        if let Some(integer) = &integer {
+            h = integer.hidden(call, h, projection.is_some())?;
+        }
         if let Some(projection) = projection {
-            h = clipped(h.dense(projection, projection_bias), call.float("proj_clip"));
+            h = h.dense(projection, projection_bias);
+            h = if integer.is_some() { IntegerLstm::clipped(call, h)? } else { clipped(h, call.float("proj_clip")) };
         }
         Ok(vec![as_state(call, state, h)?, c])
-    })
+    })?;
+    // The output is a copy of the stored state.
+    if let Some(quantization) = call.quantization(state) {
+        results[0] = results[0].quantize(&quantization, call.stored(state)?.dtype());
+    }
+    Ok(results)
 }
 
 /// Each filter remembers its last features, newest last, and each `rank` adjacent filters sum to one unit.
@@ -202,5 +231,8 @@ fn svdf<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let rank = call.positive("rank")? as i64;
     let by_unit = x.size(0).concat(0, &[time_weights.size(0) / rank, time_weights.size(1) * rank]);
     let sums = (memory * time_weights).reshape(by_unit).reduce(ReduceOp::Sum, &[2], false);
-    Ok(vec![call.activate_freely(given(call, 3).map_or(sums, |bias| sums + bias))?, memory.reshape(state.shape())])
+    let sums = super::layers::bias(call, 3, 4, 2).map_or(sums, |bias| sums + bias);
+    // The integer kernel demands an activation, and does not apply it.
+    let y = if call.quantization(0).is_some() { sums } else { call.activate_freely(sums)? };
+    Ok(vec![y, memory.reshape(state.shape())])
 }

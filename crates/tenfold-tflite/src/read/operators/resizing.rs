@@ -8,7 +8,7 @@ use crate::resizing::Flags;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
-        "RESIZE_BILINEAR" => plain(bilinear).plain_if(|call| call.stored(0).is_ok_and(|x| x.dtype().is_float())),
+        "RESIZE_BILINEAR" => plain(bilinear).plain_if(|call| call.takes_floats()),
         "RESIZE_NEAREST_NEIGHBOR" => plain(nearest).plain_if(|call| Flags::of(&call.operator.options).is_some()),
         _ => return None,
     })
@@ -39,15 +39,28 @@ fn bilinear<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let Some(flags) = Flags::of(&call.operator.options) else {
         refuse!("it has both `align_corners` and `half_pixel_centers`");
     };
-    call.on_stored_numbers(|x| match call.output_dtype(0)? {
-        DType::I16 => coarsely_blended(call, x, flags),
+    call.on_stored_numbers(|[x]| match call.output_dtype(0)? {
+        DType::I8 | DType::I16 if !has_round_steps(call, x) => coarsely_blended(call, x, flags),
         _ => resize(call, x, Interpolation::Linear, flags.linear(), Rounding::HalfDown),
     })
 }
 
-/// For 16-bit images LiteRT rounds the step to 1,024ths of a pixel, and the error adds up along an axis.
+/// For signed integers LiteRT rounds the step to parts of a pixel. This is how many make one.
+const ONE: i64 = 1024;
+
+/// Whether half of each step is known to be a whole number of those parts.
+fn has_round_steps<'c>(call: &Call<'c>, x: Expr<'c>) -> bool {
+    let sizes = call.stored(1).ok().and_then(Expr::integers).unwrap_or_default();
+    let corner = i64::from(call.flag("align_corners"));
+    let is_round = |axis: usize| {
+        let span = i64::try_from(x.known_size(axis)?).ok()? - corner;
+        Some(span.checked_mul(ONE / 2)?.checked_rem(sizes.get(axis - 1)?.checked_sub(corner)?)? == 0)
+    };
+    is_round(1) == Some(true) && is_round(2) == Some(true)
+}
+
+/// The error of a rounded step adds up along an axis, to a good part of a pixel.
 fn coarsely_blended<'c>(call: &Call<'c>, mut x: Expr<'c>, flags: Flags) -> Result<Expr<'c>> {
-    const ONE: i64 = 1024;
     for axis in [1, 2] {
         let last = x.size(axis) - 1;
         let (span, count) = spans(call, x, axis)?;

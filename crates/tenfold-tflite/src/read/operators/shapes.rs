@@ -4,7 +4,6 @@ use tenfold_ir::{BlockOrder, CompareOp, DType, Layout, Op, ReduceOp};
 
 use super::{Call, Definition, Expr, Result, composite, composite_of_many, plain, plain_with_constants};
 use crate::error::refuse;
-use crate::read::tensors;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -88,9 +87,10 @@ fn broadcast_shapes<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     Ok(a.unless(a.is(CompareOp::Equal, 1), b))
 }
 
-/// The operands of a join. They stay as they are stored if all have the output's scale.
+/// The operands of a join. LiteRT rescales only unsigned bytes.
 fn parts<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
-    let (output, indices) = (tensors::quantization(&call.tensors[call.output(0)?]), 0..call.operands.len().max(1));
+    let output = call.output_quantization()?.filter(|_| call.output_dtype(0).is_ok_and(|dtype| dtype == DType::U8));
+    let indices = 0..call.operands.len().max(1);
     let is_alike = output.is_none() || indices.clone().all(|index| call.quantization(index) == output);
     if is_alike && call.int("fused_activation_function") == 0 {
         return indices.map(|index| call.stored(index)).collect();

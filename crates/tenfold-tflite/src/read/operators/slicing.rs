@@ -43,9 +43,11 @@ pub fn definition(name: &str) -> Option<Definition> {
     })
 }
 
-/// How the first operand stores 0.
+/// How the result stores 0.
 fn zero<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    Ok(call.stored(0)?.number(call.quantization(0).map_or(0.0, |quantization| quantization.zero_points[0] as f64)))
+    Ok(call
+        .stored(0)?
+        .number(call.output_quantization()?.map_or(0.0, |quantization| quantization.zero_points[0] as f64)))
 }
 
 fn pad<'c>(call: &Call<'c>, mode: PadMode, value: Option<Expr<'c>>) -> Result<Expr<'c>> {

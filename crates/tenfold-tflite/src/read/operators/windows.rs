@@ -17,8 +17,8 @@ pub fn definition(name: &str) -> Option<Definition> {
         "TRANSPOSE_CONV" => plain(|call| conv_transpose(call, PLANE, &[3, 0, 1, 2]))
             .plain_if(|call| call.is_constant(0) && fixed_sizes(call, 2).is_some()),
         "CONV_3D_TRANSPOSE" => composite(|call| conv_transpose(call, VOLUME, &[4, 3, 0, 1, 2])),
-        "MAX_POOL_2D" => plain(|call| call.activate(pool(call, PoolOp::Max, call.input(0)?)?)),
-        "AVERAGE_POOL_2D" => plain(|call| call.activate(pool(call, PoolOp::Average, call.input(0)?)?)),
+        "MAX_POOL_2D" => plain(|call| activated_pool(call, PoolOp::Max)).plain_if(|call| call.takes_floats()),
+        "AVERAGE_POOL_2D" => plain(|call| activated_pool(call, PoolOp::Average)).plain_if(|call| call.takes_floats()),
         "L2_POOL_2D" => composite(|call| {
             let x = call.input(0)?;
             call.activate(pool(call, PoolOp::Average, x * x)?.unary(UnaryOp::Sqrt))
@@ -107,6 +107,10 @@ fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<
     let [before, after] = [before, after].map(|pads| zero.concat(0, &[pads, vec![zero]].concat()));
     let y = full.pad(before, after, full.number(0.0));
     call.activate(bias.map_or(y, |bias| y + bias))
+}
+
+fn activated_pool<'c>(call: &Call<'c>, kind: PoolOp) -> Result<Expr<'c>> {
+    call.on_stored_numbers(|[x]| call.activate(pool(call, kind, x)?))
 }
 
 fn pool<'c>(call: &Call<'c>, kind: PoolOp, x: Expr<'c>) -> Result<Expr<'c>> {

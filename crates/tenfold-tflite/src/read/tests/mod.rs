@@ -1,6 +1,7 @@
 //! Small files, built here, read and run on the reference kernels.
 
 mod custom;
+mod quantized;
 
 use tenfold_ir::{Attribute, DType, Module, Op, Quantization, RunContext, Tensor, validate};
 use tenfold_ops::Evaluator;
