@@ -52,7 +52,20 @@ macro_rules! families {
     )*};
 }
 
-families!(elementwise windows layers movement detection control);
+families!(elementwise windows layers movement detection control edges open_ranks);
+
+#[test]
+fn a_run_is_refused_if_a_rank_that_an_operator_needs_is_not_the_stated_one() {
+    for name in ["pir/stated_ranks.json", "legacy/stated_ranks.pdmodel"] {
+        let module = tenfold_paddle::read(model(name)).unwrap();
+        let run = |batch: usize| {
+            let image = Tensor::new(&[batch, 2, 3, 3], vec![0f32; batch * 18]).unwrap();
+            Evaluator::new(&module).run(vec![image.into()], &RunContext::default())
+        };
+        assert_eq!(run(2).unwrap()[0].as_tensor().unwrap().shape(), [2, 18]);
+        assert!(run(1).unwrap_err().to_string().contains("squeeze meets a dynamic size of 1"));
+    }
+}
 
 #[test]
 fn a_folder_stands_for_the_one_model_in_it() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenfold_ir::{DType, Op, Tensor, Type};
+use tenfold_ir::{DType, Op, Tensor, Type, UnaryOp};
 
 use super::{Scope, Term};
 use crate::Result;
@@ -20,7 +20,7 @@ fn is(operation: &Operation, operator: &str, slot: &str, variables: &[String]) -
 }
 
 /// Paddle 2 marks a variable that one side of a branch leaves undefined with this number.
-fn is_undefined(term: Term<'_>) -> bool {
+pub(super) fn is_undefined(term: Term<'_>) -> bool {
     let number = term.tensor().filter(|tensor| tensor.len() == 1).and_then(|tensor| tensor.to_f64s().ok());
     number.is_some_and(|number| number[0] as f32 == 1.77113e27)
 }
@@ -132,6 +132,14 @@ impl<'c> Scope<'c> {
         let (if_true, if_false): (Vec<_>, Vec<_>) = pairs.iter().flatten().copied().unzip();
         let mut results = canvas.choose(condition, [(*then, &if_true), (*otherwise, &if_false)]).into_iter();
         let mut results: Vec<_> = pairs.iter().map(|pair| pair.and_then(|_| results.next())).collect();
+        for ((result, first), second) in results.iter().zip(first).zip(second) {
+            if let Some(result) = result.filter(|result| result.ty().as_tensor().is_some())
+                && first.is_some() != second.is_some()
+            {
+                let is_unset = if first.is_some() { condition.map(UnaryOp::Not) } else { condition };
+                self.unset_if.insert(result.id, is_unset);
+            }
+        }
         for (merge, result) in merges.iter().zip(results.split_off(pairs.len() - merges.len())) {
             result.into_iter().for_each(|result| self.bind(merge.target, vec![result]));
         }
@@ -141,8 +149,7 @@ impl<'c> Scope<'c> {
     pub(super) fn select_input(&mut self, operation: &'c Operation) -> Result<()> {
         let [if_false, if_true] = operation.input("X") else { refuse!("only a choice of two values is supported") };
         let condition = self.operand(operation, "Mask")?.cast(DType::Bool);
-        let chosen =
-            self.canvas.either(condition, [self.single(if_true)?, self.single(if_false)?].map(|term| move || term));
+        let chosen = self.canvas.either(condition, || self.single(if_true), || self.single(if_false))?;
         self.assign(operation.output("Out"), vec![chosen])
     }
 }

@@ -80,8 +80,8 @@ impl<'c> Call<'c> {
         self.is_legacy() || self.program.version < 4
     }
 
-    /// Whether resizing multiplies a size by its scale in `f64`, as Paddle 3.3 does.
-    pub fn scales_in_double_precision(&self) -> bool {
+    /// Whether the file is from Paddle 3.3 or later, whose resizing was written anew.
+    pub fn resizes_as_paddle_3_3(&self) -> bool {
         !self.is_legacy() && self.program.version >= 4
     }
 

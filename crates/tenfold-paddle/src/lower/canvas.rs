@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell, RefMut};
 
 use tenfold_ir::{BlockId, DType, Datum, Dim, Graph, NodeId, Op, RunContext, Tensor, TensorType, Type, ValueId};
 
-use super::Term;
+use super::{Ranks, Term};
 use crate::{ReadError, Result};
 
 /// A fault does not stop a formula: it is noted, and the values after it have no type. So formulas need no `?`.
@@ -14,6 +14,7 @@ pub struct Canvas {
     /// Where nodes go, if not to the top level.
     body: Cell<Option<BlockId>>,
     fault: OnceCell<String>,
+    pub ranks: Cell<Ranks>,
 }
 
 fn is_small(tensor: &Tensor) -> bool {
@@ -153,12 +154,17 @@ impl Canvas {
     }
 
     /// The first formula's value where the condition holds, and else the second's. Only that one is computed.
-    pub fn either<'c>(&'c self, condition: Term<'c>, formulas: [impl FnOnce() -> Term<'c>; 2]) -> Term<'c> {
-        let [(then, first), (otherwise, second)] = formulas.map(|formula| {
-            let block = self.graph().add_block();
-            (block, self.within(block, formula))
-        });
-        self.choose(condition, [(then, &[first]), (otherwise, &[second])])[0]
+    pub fn either<'c>(
+        &'c self,
+        condition: Term<'c>,
+        first: impl FnOnce() -> Result<Term<'c>>,
+        second: impl FnOnce() -> Result<Term<'c>>,
+    ) -> Result<Term<'c>> {
+        let then = self.graph().add_block();
+        let first = self.within(then, first)?;
+        let otherwise = self.graph().add_block();
+        let second = self.within(otherwise, second)?;
+        Ok(self.choose(condition, [(then, &[first]), (otherwise, &[second])])[0])
     }
 
     /// A loop. From the turn's number and the carried values, `turn` gives whether to go on, and the next carried

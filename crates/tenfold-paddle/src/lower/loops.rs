@@ -1,7 +1,8 @@
 //! `while`, of either format.
 
-use tenfold_ir::Type;
+use tenfold_ir::{Type, UnaryOp};
 
+use super::branches::is_undefined;
 use super::{Scope, Term};
 use crate::Result;
 use crate::error::refuse;
@@ -23,7 +24,8 @@ impl<'c> Scope<'c> {
         let is_set = |name: &&str| self.values.contains_key(name) || matches!(self.declared(name), [Type::Sequence(_)]);
         let updated: Vec<&str> = body.outer_writes().into_iter().filter(is_set).collect();
         let initial = passed.iter().map(String::as_str).chain(updated.iter().copied()).map(|name| self.single(name));
-        let mut initial = initial.collect::<Result<Vec<_>>>()?;
+        let given = initial.collect::<Result<Vec<_>>>()?;
+        let mut initial = given.clone();
 
         // A variable that the loop is the first to set comes in as one number, of any type. So does a sum that starts at 0.
         let yielded = body.operations.last().filter(|_| !is_legacy).map_or(&[][..], |last| last.input("Inputs"));
@@ -48,6 +50,12 @@ impl<'c> Scope<'c> {
         };
         let mut results = canvas
             .repeat(None, Some(starts), &initial, |_, carried| self.nested(body, |scope| turn(scope, carried)))?;
+        for ((result, given), initial) in results.iter_mut().zip(given).zip(initial) {
+            if given.ty().rank() != initial.ty().rank() && !is_undefined(given) {
+                let cause = "a loop makes no turn, and so leaves a value of another rank than the file states";
+                *result = result.unless(starts.map(UnaryOp::Not), || given.cast(initial.dtype()), cause)?;
+            }
+        }
         updated.iter().zip(results.split_off(passed.len())).for_each(|(name, term)| self.bind(name, vec![term]));
         self.assign(operation.output("Outputs"), results)
     }

@@ -4,13 +4,15 @@ mod branches;
 mod call;
 mod canvas;
 mod loops;
+mod ranks;
 mod term;
 
 use std::collections::{BTreeMap, HashMap};
 
 pub use call::Call;
 pub use canvas::Canvas;
-use tenfold_ir::{self as ir, Function, Module, Op, Tensor, Type};
+use ranks::Ranks;
+use tenfold_ir::{self as ir, Function, Module, Op, Tensor, Type, ValueId};
 pub use term::{END, Term};
 
 use crate::error::refuse;
@@ -19,9 +21,21 @@ use crate::{Result, operators};
 
 pub fn module(program: &Program, weights: Vec<Tensor>) -> Result<Module> {
     let canvas = Canvas::default();
-    let mut scope = Scope { canvas: &canvas, program, values: HashMap::new(), fetched: BTreeMap::new() };
+    match module_on(&canvas, program, &weights) {
+        Err(_) if canvas.ranks.get() == Ranks::Open => {
+            let canvas = Canvas::default();
+            canvas.ranks.set(Ranks::Stated);
+            module_on(&canvas, program, &weights)
+        }
+        outcome => outcome,
+    }
+}
+
+fn module_on(canvas: &Canvas, program: &Program, weights: &[Tensor]) -> Result<Module> {
+    let mut scope =
+        Scope { canvas, program, values: HashMap::new(), unset_if: HashMap::new(), fetched: BTreeMap::new() };
     for (name, tensor) in program.weights.iter().zip(weights) {
-        scope.bind(name, vec![canvas.constant(tensor)]);
+        scope.bind(name, vec![canvas.constant(tensor.clone())]);
     }
     scope.add_inputs()?;
     scope.run(&program.root)?;
@@ -50,6 +64,8 @@ struct Scope<'c> {
     program: &'c Program,
     /// One value, or for PIR's lists any number.
     values: HashMap<&'c str, Vec<Term<'c>>>,
+    /// For a value that only one side of a branch sets, the condition under which it is not set.
+    unset_if: HashMap<ValueId, Term<'c>>,
     fetched: BTreeMap<i64, (String, Term<'c>)>,
 }
 
@@ -179,7 +195,14 @@ impl<'c> Scope<'c> {
         let mut inputs = BTreeMap::new();
         for (slot, names) in &operation.inputs {
             let terms = names.iter().map(|name| self.lookup(name)).collect::<Result<Vec<_>>>()?;
-            inputs.insert(slot.as_str(), terms.concat());
+            // Paddle copies a variable that is not set, and fails on any other use of it.
+            let checked = |term: Term<'c>| match self.unset_if.get(&term.id) {
+                Some(&is_unset) if operation.operator != "assign" => {
+                    term.refused_if(is_unset, "a variable is read that only the other side of a branch sets")
+                }
+                _ => term,
+            };
+            inputs.insert(slot.as_str(), Vec::from_iter(terms.concat().into_iter().map(checked)));
         }
         let Some(operator) = operators::find(self.program.dialect, &operation.operator) else {
             return self.keep_opaque(operation, inputs.into_values().flatten().collect());

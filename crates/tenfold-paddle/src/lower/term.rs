@@ -3,7 +3,7 @@
 use tenfold_ir::geometry::axis_index;
 use tenfold_ir::{BinaryOp, CompareOp, DType, Dim, Op, ReduceOp, Tensor, Type, UnaryOp, ValueId};
 
-use super::Canvas;
+use super::{Canvas, Ranks};
 use crate::Result;
 use crate::error::refuse;
 
@@ -119,7 +119,9 @@ impl<'c> Term<'c> {
 
     /// Takes the file's word for a rank that the type rules cannot tell. Its sizes are often only those of a first turn.
     pub fn assume_rank(self, declared: &Type) {
-        if let (Some(dtype), None, Some(rank)) = (self.ty().dtype(), self.ty().rank(), declared.rank()) {
+        if let (Some(dtype), None, Some(rank)) = (self.ty().dtype(), self.ty().rank(), declared.rank())
+            && self.canvas.ranks.get() != Ranks::Open
+        {
             let ty = self.canvas.named(Type::tensor(dtype, vec![Dim::UNKNOWN; rank]));
             self.canvas.graph().set_type(self.id, ty);
         }

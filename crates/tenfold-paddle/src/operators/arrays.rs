@@ -37,6 +37,6 @@ fn write<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         refuse!("it writes to {}, which is no array", array.ty());
     }
     let is_taken = position.below(array.then(Op::SequenceLength, &[]));
-    let without = |erases: bool| move || if erases { array.then(Op::SequenceErase, &[position]) } else { array };
-    Ok(call.canvas.either(is_taken, [without(true), without(false)]).then(Op::SequenceInsert, &[item, position]))
+    let erased = || Ok(array.then(Op::SequenceErase, &[position]));
+    Ok(call.canvas.either(is_taken, erased, || Ok(array))?.then(Op::SequenceInsert, &[item, position]))
 }

@@ -6,11 +6,7 @@ use super::{Call, Operator, Result, Term, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
-    one("conv2d depthwise_conv2d conv3d", "Input Filter -> Output", |c| {
-        let (x, weights) = (c.input("Input"), c.input("Filter"));
-        let op = Op::Conv { window: window(c, weights.rank()? - 2)?, groups: c.count("groups") as usize };
-        Ok(x.then(op, &[weights]))
-    }),
+    one("conv2d depthwise_conv2d conv3d", "Input Filter -> Output", convolve),
     one(
         "conv2d_transpose depthwise_conv2d_transpose conv3d_transpose",
         "Input Filter output_size -> Output",
@@ -66,6 +62,57 @@ pub fn with_explicit_pads(mut window: Window, x: Term<'_>, kernel: &[usize]) -> 
         (window.pads[axis], window.pads[kernel.len() + axis]) = (total / 2, total - total / 2);
     }
     Ok(Window { padding: Padding::Explicit, ..window })
+}
+
+/// How many windows Paddle lays along one axis. It divides the room by the stride toward zero, so it lays one window
+/// where that is too long by less than a stride. The graph's operators lay none.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// What is added to a size to give the room.
+    margin: i64,
+    stride: i64,
+}
+
+impl Reach {
+    /// There are none for `SAME`, whose windows always fit.
+    pub fn of_each_axis(window: &Window, kernel: &[usize], ceil_mode: bool) -> Vec<Reach> {
+        let along = |axis: usize| {
+            let stride = window.strides[axis] as i64;
+            let extent = (kernel[axis] as i64 - 1).saturating_mul(window.dilations[axis] as i64).saturating_add(1);
+            let pads = (window.pads[axis] + window.pads[kernel.len() + axis]) as i64;
+            Reach { margin: (pads + if ceil_mode { stride - 1 } else { 0 }).saturating_sub(extent), stride }
+        };
+        (0..kernel.len()).filter(|_| window.padding == Padding::Explicit).map(along).collect()
+    }
+
+    /// The padding that such a window lacks. For an unknown size, the most that it can lack.
+    pub fn shortfall(self, size: Option<i64>) -> usize {
+        let lack = |size: i64| self.margin.saturating_add(size).saturating_neg().max(0);
+        match size {
+            Some(size) if lack(size) < self.stride => lack(size) as usize,
+            Some(_) => 0,
+            None => lack(1).min(self.stride - 1) as usize,
+        }
+    }
+
+    pub fn windows(self, size: Term<'_>) -> Term<'_> {
+        (size + self.margin) / self.stride + 1
+    }
+}
+
+fn convolve<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+    let x = call.input("Input");
+    let weights = call.input("Filter");
+    let mut window = window(call, weights.rank()? - 2)?;
+    let kernel: Option<Vec<_>> = (2..weights.rank()?).map(|axis| weights.known_size(axis)).collect();
+    let reaches = kernel.map(|kernel| Reach::of_each_axis(&window, &unsigned(kernel), false)).unwrap_or_default();
+    // On an axis of dynamic size, a run with too long a window is refused.
+    for (index, reach) in reaches.iter().enumerate() {
+        if let size @ Some(_) = x.known_size(first_spatial(window.layout) + index as i64) {
+            window.pads[reaches.len() + index] += reach.shortfall(size);
+        }
+    }
+    Ok(x.then(Op::Conv { window, groups: call.count("groups") as usize }, &[weights]))
 }
 
 /// With `SAME`, Paddle crops what a forward convolution of the input would pad.

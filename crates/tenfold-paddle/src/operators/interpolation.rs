@@ -57,7 +57,7 @@ fn scales<'c>(call: &Call<'c>, axes: usize) -> Option<Term<'c>> {
         Some(known) => known.iter().any(|&scale| f64::from(scale as f32) != scale),
         None => true,
     };
-    Some(if is_double && call.scales_in_double_precision() { scales } else { scales.cast(DType::F32) })
+    Some(if is_double && call.resizes_as_paddle_3_3() { scales } else { scales.cast(DType::F32) })
 }
 
 fn target<'c>(call: &Call<'c>, old: Term<'c>, axes: usize) -> Result<Target<'c>> {
@@ -98,6 +98,8 @@ fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
             return Ok(nearest_by_scales(x, first..first + axes, unless_same_size(old, scales)));
         }
         _ if aligns_corners => Coordinates::AlignCorners,
+        // These two differ only in where a size of 1 samples.
+        (Linear, 0, _) if axes != 2 && call.resizes_as_paddle_3_3() => Coordinates::HalfPixel,
         (Linear, 0, _) | (Cubic, ..) => Coordinates::PytorchHalfPixel,
         _ => Coordinates::Asymmetric,
     };

@@ -2,7 +2,7 @@
 
 use tenfold_ir::{Op, PadMode, Padding, PoolOp, ReduceOp, Window};
 
-use super::convolution::{first_spatial, per_axis, window, with_explicit_pads};
+use super::convolution::{Reach, first_spatial, per_axis, window, with_explicit_pads};
 use super::{Call, Operator, Result, Term, one};
 
 pub const OPERATORS: &[Operator] = &[one("pool2d pool3d max_pool2d_with_index max_pool3d_with_index", "X ksize", pool)];
@@ -25,14 +25,38 @@ fn pool<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     if ceil_mode || kind == PoolOp::AverageWithPadding {
         window = with_explicit_pads(window, x, &kernel)?;
     }
+    let reaches = Reach::of_each_axis(&window, &kernel, ceil_mode);
+    let first = first_spatial(window.layout);
+    let extra: Vec<_> = (first..).zip(&reaches).map(|(axis, reach)| reach.shortfall(x.known_size(axis))).collect();
+    let mut y = slide(x, kind, kernel, window, ceil_mode, &extra);
+    // Where only a run tells the size, the extra padding may have let in one window too many.
+    for ((axis, reach), extra) in (first..).zip(reaches).zip(extra) {
+        if extra > 0 && x.known_size(axis).is_none() {
+            let bounds = [call.canvas.integers(&[0]), reach.windows(x.size(axis)), call.canvas.integers(&[axis])];
+            y = y.then(Op::Slice, &bounds);
+        }
+    }
+    Ok(y)
+}
+
+/// Pools with `extra` padding after each axis, which no average counts.
+fn slide<'c>(
+    x: Term<'c>,
+    kind: PoolOp,
+    kernel: Vec<usize>,
+    mut window: Window,
+    ceil_mode: bool,
+    extra: &[usize],
+) -> Term<'c> {
+    window.pads[kernel.len()..].iter_mut().zip(extra).for_each(|(pad, extra)| *pad += extra);
     let (before, after) = window.pads.split_at(kernel.len());
     let overhang = |axis: usize| after[axis] + if ceil_mode { window.strides[axis] - 1 } else { 0 };
     let may_miss_input = (0..kernel.len()).any(|axis| kernel[axis] <= overhang(axis).max(before[axis]));
     if may_miss_input || kind == PoolOp::AverageWithPadding && before != after {
         let overhang: Vec<_> = (0..kernel.len()).map(overhang).collect();
-        return Ok(padded(x, kind, &kernel, &window, &overhang));
+        return padded(x, kind, &kernel, &window, &overhang);
     }
-    Ok(x.then(Op::Pool { kind, kernel, window, ceil_mode, column_major_indices: false }, &[]))
+    x.then(Op::Pool { kind, kernel, window, ceil_mode, column_major_indices: false }, &[])
 }
 
 /// Paddle keeps a window that lies wholly in the padding, and an average that counts padding counts as much of it
@@ -43,7 +67,7 @@ fn padded<'c>(x: Term<'c>, kind: PoolOp, kernel: &[usize], window: &Window, afte
     let pad = |x: Term<'c>, pads: Vec<i64>, value: f64| {
         x.then(Op::Pad { mode: PadMode::Constant }, &[canvas.integers(&pads), x.number(value), axes])
     };
-    let slide = |x: Term<'c>, kind| {
+    let pool = |x: Term<'c>, kind| {
         let window = Window { pads: Vec::new(), ..window.clone() };
         x.then(Op::Pool { kind, kernel: kernel.to_vec(), window, ceil_mode: false, column_major_indices: false }, &[])
     };
@@ -51,7 +75,7 @@ fn padded<'c>(x: Term<'c>, kind: PoolOp, kernel: &[usize], window: &Window, afte
         [&window.pads[..kernel.len()], after].map(|pads| Vec::from_iter(pads.iter().map(|&pad| pad as i64)));
     let all = [&before[..], &after].concat();
     if kind == PoolOp::Max {
-        return slide(pad(x, all, f32::MIN.into()), kind);
+        return pool(pad(x, all, f32::MIN.into()), kind);
     }
     let image = x.sizes(first, first + kernel.len() as i64).filled(x.number(1.0));
     let ones = image.unsqueeze([0, if first == 2 { 1 } else { -1 }]);
@@ -61,7 +85,7 @@ fn padded<'c>(x: Term<'c>, kind: PoolOp, kernel: &[usize], window: &Window, afte
         let rest = after.iter().zip(&before).map(|(after, before)| after - before);
         pad(pad(ones, before.repeat(2), 1.0), before.iter().map(|_| 0).chain(rest).collect(), 0.0)
     };
-    slide(pad(x, all, 0.0), PoolOp::Average) / slide(counted, PoolOp::Average)
+    pool(pad(x, all, 0.0), PoolOp::Average) / pool(counted, PoolOp::Average)
 }
 
 /// Cell `i` of `n` spans from `floor(i * size / n)` up to `ceil((i + 1) * size / n)`.

@@ -2,7 +2,7 @@
 
 use tenfold_ir::geometry::axis_index;
 use tenfold_ir::limits::MAX_RANK;
-use tenfold_ir::{BlockOrder, DType, Layout, Op};
+use tenfold_ir::{BlockOrder, DType, Layout, Op, ReduceOp, Tensor, UnaryOp};
 
 use super::convolution::unsigned;
 use super::{Call, Operator, Outputs, Result, Term, many, one};
@@ -84,7 +84,17 @@ fn squeeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         _ if axes == sure || stated == left(&axes) => x.squeeze(axes),
         // Before Paddle had tensors of rank 0, one axis stayed.
         Some(1) if left(&axes) == Some(0) => x.squeeze(axes),
-        _ if stated == left(&sure) => x.squeeze(sure),
+        _ if stated == left(&sure) => {
+            let sizes = x.shape().take(0, call.canvas.integers(&axes));
+            let drops_more = sizes.equals(1).long().reduce(ReduceOp::Sum, &[], false).above(sure.len() as i64);
+            let shortest = || {
+                let is_listed = Vec::from_iter((0..x.ty().rank().unwrap_or(0) as i64).map(|axis| axes.contains(&axis)));
+                let is_dropped = x.shape().equals(1).and(call.canvas.constant(Tensor::vector(is_listed)));
+                x.reshape(&[x.shape().take(0, is_dropped.map(UnaryOp::Not).positions())])
+            };
+            let cause = "squeeze meets a dynamic size of 1, and so gives another rank than the file states";
+            x.squeeze(sure).unless(drops_more, shortest, cause)?
+        }
         _ => refuse!("which axes of {} it drops is only known in a run", x.ty()),
     }))
 }

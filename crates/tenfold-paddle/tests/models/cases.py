@@ -42,6 +42,9 @@ def inputs():
         "head": (real(1, 16, 2, 3), [0, 2, 3]),
         "steps": (real(2, 3, 4), [0, 1]),
         "lengths": (np.int64([3, 2]), [0]),
+        "strip": (real(1, 1, 2, 90), [2, 3]),
+        # Whole coordinates give boxes that are inverted, flat, equal, and just apart.
+        "odd_boxes": (random.integers(0, 5, (2, 12, 4)).astype("float32") / 2, [0]),
     }
 
 
@@ -56,7 +59,8 @@ def raw(operator, slots, outputs=("Out",), **attributes):
     return list(made.values())
 
 
-def multiclass_nms(v, score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, background_label):
+def multiclass_nms(v, score_threshold, nms_top_k, keep_top_k, nms_threshold, normalized, background_label, boxes=None):
+    boxes = v.boxes if boxes is None else boxes
     attributes = dict(
         score_threshold=score_threshold,
         nms_top_k=nms_top_k,
@@ -67,8 +71,8 @@ def multiclass_nms(v, score_threshold, nms_top_k, keep_top_k, nms_threshold, nor
         background_label=background_label,
     )
     if IS_PIR:
-        return P._C_ops.multiclass_nms3(v.boxes, v.scores, None, *attributes.values())
-    return raw("multiclass_nms3", {"BBoxes": v.boxes, "Scores": v.scores}, ("Out", "Index", "NmsRoisNum"), **attributes)
+        return P._C_ops.multiclass_nms3(boxes, v.scores, None, *attributes.values())
+    return raw("multiclass_nms3", {"BBoxes": boxes, "Scores": v.scores}, ("Out", "Index", "NmsRoisNum"), **attributes)
 
 
 def counted_loop(v):
@@ -84,6 +88,13 @@ def growing_sum(v):
     return P.static.nn.while_loop(
         lambda turn, _: turn < 2, lambda turn, total: [turn + 1, total + a], [P.zeros([1], "int64"), P.ones([1])]
     )
+
+
+def loop_of_no_turn(v):
+    a = v.a
+    limit = -a.abs().sum()
+    start = [P.zeros([]), P.ones([1])]
+    return P.static.nn.while_loop(lambda turn, _: turn < limit, lambda turn, total: [turn + 1, total + a], start)[1]
 
 
 def array_loop(v):
@@ -402,4 +413,32 @@ FAMILIES = {
         "array": array_loop,
         "sum": growing_sum,
     },
+    "edges": {
+        "tall_window": lambda v: [
+            F.max_pool2d(v.strip, [3, 2]),
+            F.avg_pool2d(v.strip, [3, 4]),
+            F.avg_pool2d(v.strip, [5, 4], 4, [1, 0], exclusive=False),
+            F.max_pool2d(v.strip, [4, 3], 2, ceil_mode=True),
+            F.avg_pool2d(v.fixed, [8, 2], 3),
+            F.conv2d(v.deep[:, :2], v.kernel, stride=2),
+        ],
+        "nearest": lambda v: [
+            resize(v.strip[:, :, :, :14], [82, 16]),
+            resize(v.strip, scale_factor=[1, 0.7]),
+        ],
+        "scale_in_doubles": lambda v: resize(v.strip.abs() + 1, scale_factor=[1, 0.7], mode="bilinear"),
+        "cubic_to_one": lambda v: [
+            resize(v.fixed, [1, 3], mode="bicubic"),
+            resize(v.image, scale_factor=0.25, mode="bicubic"),
+        ],
+        "to_one_plane": lambda v: resize(v.volume, [1, 2, 3], mode="trilinear", data_format="NCDHW"),
+        "equal_boxes": lambda v: V.matrix_nms(v.boxes[:, :6].tile([1, 2, 1]), v.scores, 0.1, 0.1, -1, -1)[0],
+        "odd_boxes": lambda v: [
+            V.nms(v.odd_boxes[0], 0.1),
+            *multiclass_nms(v, 0.2, 9, -1, 0.1, False, -1, v.odd_boxes),
+            *multiclass_nms(v, 0.1, -1, 20, 0.2, True, 0, v.odd_boxes),
+        ],
+    },
+    "open_ranks": {"squeeze": lambda v: v.image.squeeze().tanh(), "loop": loop_of_no_turn},
+    "stated_ranks": {"squeeze": lambda v: v.image.squeeze().flatten(1)},
 }
