@@ -23,6 +23,11 @@ pub struct File {
 }
 
 impl File {
+    /// Python reads every kind of line break as `\n`, also inside a string.
+    pub fn with_plain_breaks(self) -> File {
+        File { text: self.text.replace("\r\n", "\n").replace('\r', "\n"), ..self }
+    }
+
     /// Refuses what the parser cannot take safely.
     pub fn check_size(&self) -> Result<()> {
         if self.text.len() > limits::SOURCE_BYTES {
@@ -52,11 +57,10 @@ impl File {
 
     pub fn locate(&self, range: TextRange, label: String) -> Location {
         const SHOWN: usize = 100;
-        let is_break = |c| c == '\n' || c == '\r';
         let (before, after) = self.text.split_at(self.text.floor_char_boundary(range.start().into()));
-        let line = before.matches(is_break).count() - before.matches("\r\n").count() + 1;
-        let head: Vec<char> = before.rsplit(is_break).next().unwrap_or_default().chars().collect();
-        let tail: String = after.chars().take_while(|&c| !is_break(c)).take(SHOWN).collect();
+        let line = before.matches('\n').count() + 1;
+        let head: Vec<char> = before.rsplit('\n').next().unwrap_or_default().chars().collect();
+        let tail: String = after.chars().take_while(|&c| c != '\n').take(SHOWN).collect();
         let show = |text: &str| printable(&text.replace('\t', "    ")).into_owned();
         let shown_head = show(&head[head.len().saturating_sub(SHOWN)..].iter().collect::<String>());
         let shown_head = shown_head.trim_start();

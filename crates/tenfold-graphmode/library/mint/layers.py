@@ -4,7 +4,6 @@ import mindspore.ops as ops
 import mindspore.mint.nn.functional as functional
 from mindspore import float32
 from mindspore.nn import (
-    AdaptiveAvgPool2d,
     Cell,
     Dense,
     Dropout2d as Dropout,
@@ -25,19 +24,24 @@ from mindspore.nn import (
 )
 
 
+class AdaptiveAvgPool2d(_Function):
+    def __init__(self, output_size):
+        super().__init__(ops.adaptive_avg_pool2d, output_size=output_size)
+
+
 class GELU(_Function):
     def __init__(self, approximate="none"):
-        super().__init__(ops.gelu, approximate)
+        super().__init__(ops.gelu, approximate=approximate)
 
 
 class Softmax(_Function):
     def __init__(self, dim=-1):
-        super().__init__(ops.softmax, dim)
+        super().__init__(ops.softmax, dim=dim)
 
 
 class LogSoftmax(_Function):
     def __init__(self, dim):
-        super().__init__(ops.log_softmax, dim)
+        super().__init__(ops.log_softmax, dim=dim)
 
 
 class Linear(Dense):
@@ -45,25 +49,34 @@ class Linear(Dense):
         super().__init__(in_features, out_features, weight_init, bias_init, bias, dtype=dtype or float32)
         self.in_features, self.out_features = in_features, out_features
 
+    def construct(self, input):
+        return ops.dense(input, self.weight, self.bias)
+
 
 class Embedding(Cell):
+    _internals = ("max_norm",)
+
     def __init__(self, num_embeddings, embedding_dim, padding_idx=None, *, dtype=None):
         super().__init__()
         self.weight = _parameter(None, (num_embeddings, embedding_dim), dtype or float32)
 
     def construct(self, input):
+        self._check_internals()
         return ops.embedding(input, self.weight)
 
 
 class Conv2d(Cell):
+    _internals = ("conv2d", "padding_mode")
+
     def __init__(self, in_channels, out_channels, kernel_size, stride=1, padding=0, dilation=1, groups=1, bias=True):
         super().__init__()
-        self._window = stride, padding, dilation, groups
+        self.stride, self.padding, self.dilation, self.groups = stride, padding, dilation, groups
         self.weight = _parameter(None, (out_channels, in_channels // groups) + ops._spatial(kernel_size, 2))
         self.bias = _parameter(None, out_channels) if bias else None
 
     def construct(self, input):
-        return functional.conv2d(input, self.weight, self.bias, *self._window)
+        self._check_internals()
+        return functional.conv2d(input, self.weight, self.bias, self.stride, self.padding, self.dilation, self.groups)
 
 
 class _Norm(Cell):

@@ -2,14 +2,27 @@
 
 
 class _Function(Cell):
-    """A layer without parameters: a function of the input, and of settings that follow it."""
+    """A layer without parameters: a function of the input, and of settings that follow it.
 
-    def __init__(self, function, *settings):
+    As in MindSpore, a later change has no effect on most settings. Those given by keyword are attributes, which each
+    call reads anew.
+    """
+
+    _internals = (
+        "relu relu6 sigmoid tanh mish selu softsign hswish hsigmoid fast_gelu elu celu softmax log_softmax spilt "
+        "max_pool avg_pool adaptive_avgpool2d adaptive_avg_pool3d use_pad only_pad return_indices pad padv3"
+    ).split()
+
+    def __init__(self, function, *settings, **attributes):
         Cell.__init__(self)
-        native.store(self, "_apply", (function, settings))
+        native.store(self, "_apply", (function, settings, tuple(attributes)))
+        for name in attributes:
+            native.store(self, name, attributes[name])
 
     def construct(self, x):
-        return self._apply[0](x, *self._apply[1])
+        self._check_internals()
+        function, settings, attributes = self._apply
+        return function(x, *settings, *[getattr(self, name) for name in attributes])
 
 
 class ReLU(_Function):
@@ -74,7 +87,7 @@ class FastGelu(_Function):
 
 class LeakyReLU(_Function):
     def __init__(self, alpha=0.2):
-        super().__init__(ops.leaky_relu, alpha)
+        super().__init__(ops.leaky_relu, alpha=alpha)
 
 
 class ELU(_Function):
@@ -89,7 +102,7 @@ class CELU(_Function):
 
 class GELU(_Function):
     def __init__(self, approximate=True):
-        super().__init__(ops.gelu, {True: "tanh", False: "none"}[approximate])
+        super().__init__(ops.gelu, approximate={True: "tanh", False: "none"}[approximate])
 
 
 class GLU(_Function):
@@ -99,7 +112,7 @@ class GLU(_Function):
 
 class Hardtanh(_Function):
     def __init__(self, min_val=-1.0, max_val=1.0):
-        super().__init__(ops.hardtanh, min_val, max_val)
+        super().__init__(ops.hardtanh, min_val=min_val, max_val=max_val)
 
 
 class Softmax(_Function):
@@ -113,11 +126,14 @@ class LogSoftmax(_Function):
 
 
 class PReLU(Cell):
+    _internals = ("prelu",)
+
     def __init__(self, channel=1, w=0.25):
         super().__init__()
         self.w = _parameter(Tensor(w, float32) if isinstance(w, list) else w, channel)
 
     def construct(self, x):
+        self._check_internals()
         return ops.prelu(x, self.w)
 
 

@@ -2,6 +2,8 @@
 
 
 class Dense(Cell):
+    _internals = ("matmul", "bias_add")
+
     def __init__(
         self, in_channels, out_channels, weight_init=None, bias_init=None, has_bias=True, activation=None, dtype=float32
     ):
@@ -10,13 +12,17 @@ class Dense(Cell):
         self.weight = _parameter(weight_init, (out_channels, in_channels), dtype)
         self.bias = _parameter(bias_init, out_channels, dtype) if has_bias else None
         self.activation = get_activation(activation) if isinstance(activation, str) else activation
+        self.activation_flag = activation is not None
 
     def construct(self, x):
-        x = ops.dense(x, self.weight, self.bias)
-        return x if self.activation is None else self.activation(x)
+        self._check_internals()
+        x = ops.dense(x, self.weight, self.bias if self.has_bias else None)
+        return self.activation(x) if self.activation_flag else x
 
 
 class Embedding(Cell):
+    _internals = ("gather", "array_mul", "one_hot", "on_value", "off_value")
+
     def __init__(
         self, vocab_size, embedding_size, use_one_hot=False, embedding_table="normal", dtype=float32, padding_idx=None
     ):
@@ -28,7 +34,8 @@ class Embedding(Cell):
         self.embedding_table = Parameter(table)
 
     def construct(self, ids):
-        return ops.gather(self.embedding_table, ids, 0)
+        self._check_internals()
+        return ops.gather(self.embedding_table, ids, 0).reshape(ids.shape + (self.embedding_size,))
 
 
 class Identity(Cell):
@@ -55,24 +62,32 @@ Dropout1d = Dropout3d = Dropout2d
 
 class Flatten(_Function):
     def __init__(self, start_dim=1, end_dim=-1):
-        super().__init__(lambda x: ops.flatten(x, start_dim=start_dim, end_dim=end_dim))
+        super().__init__(
+            lambda x, start, end: ops.flatten(x, start_dim=start, end_dim=end), start_dim=start_dim, end_dim=end_dim
+        )
 
 
 class Unflatten(_Function):
     def __init__(self, axis, unflattened_size):
-        super().__init__(lambda x: x.reshape(*x.shape[:axis], *unflattened_size, *x.shape[axis:][1:]))
+        def unflatten(x, axis, sizes):
+            return x.reshape(*x.shape[:axis], *sizes, *x.shape[axis:][1:])
+
+        super().__init__(unflatten, axis=axis, unflattened_size=unflattened_size)
 
 
 class Pad(_Function):
+    _internals = ("pad", "mode", "paddings")
+
     def __init__(self, paddings, mode="CONSTANT"):
         super().__init__(ops._pad_axes, paddings, mode.lower())
 
 
 class ConstantPad2d(_Function):
+    _internals = ("padv3", "padding")
     _mode = "constant"
 
     def __init__(self, padding, value):
-        super().__init__(ops.pad, (padding,) * 4 if isinstance(padding, int) else padding, self._mode, value)
+        super().__init__(ops.pad, (padding,) * 4 if isinstance(padding, int) else padding, self._mode, value=value)
 
 
 class ZeroPad2d(ConstantPad2d):
@@ -90,14 +105,21 @@ class ReplicationPad2d(ZeroPad2d):
 
 class Upsample(_Function):
     def __init__(self, size=None, scale_factor=None, mode="nearest", align_corners=None, recompute_scale_factor=None):
-        super().__init__(ops.interpolate, size, scale_factor, mode, align_corners, recompute_scale_factor)
+        super().__init__(
+            ops.interpolate,
+            size=size,
+            scale_factor=scale_factor,
+            mode=mode,
+            align_corners=align_corners,
+            recompute_scale_factor=recompute_scale_factor,
+        )
 
 
 class PixelShuffle(_Function):
     def __init__(self, upscale_factor):
-        super().__init__(ops.pixel_shuffle, upscale_factor)
+        super().__init__(ops.pixel_shuffle, upscale_factor=upscale_factor)
 
 
 class PixelUnshuffle(_Function):
     def __init__(self, downscale_factor):
-        super().__init__(ops.pixel_unshuffle, downscale_factor)
+        super().__init__(ops.pixel_unshuffle, downscale_factor=downscale_factor)

@@ -13,6 +13,9 @@ def _parameter(init, shape, dtype=float32):
 class Cell:
     training, phase = False, "predict"
     _casts_inputs = False
+    # MindSpore builds a layer from attributes that these layers do without, such as its primitives. A layer names
+    # those that decide its result, and refuses to run once a program has set one.
+    _internals, _replaced_internal = (), None
 
     def __init__(self, auto_prefix=True, flags=None):
         native.store(self, "_cells", {})
@@ -40,10 +43,29 @@ class Cell:
             for item in value:
                 item.name = f"Parameter${len(self._params)}" if item.name == "Parameter" else item.name
                 self._params[item.name] = item
-        elif value is None and hasattr(self, "_cells"):
-            native.remove_key(self._cells, name)
-            native.remove_key(self._params, name)
+        elif hasattr(self, "_cells") and (name in self._params or name in self._cells):
+            if name in self._params and native.isinstance(value, Tensor):
+                self._params[name].set_data(value)
+                return
+            if value is not None:
+                kind = "parameter" if name in self._params else "cell"
+                raise TypeError(f"the {kind} '{name}' cannot be replaced by a {type(value).__name__}")
+            self._forget(name)
+        if name in self._internals:
+            native.store(self, "_replaced_internal", name)
         native.store(self, name, value)
+
+    def __delattr__(self, name):
+        self._forget(name)
+        object.__delattr__(self, name)
+
+    def _forget(self, name):
+        native.remove_key(self._cells, name)
+        native.remove_key(self._params, name)
+
+    def _check_internals(self):
+        if self._replaced_internal is not None:
+            _require(False, f"changing the attribute '{self._replaced_internal}' of a {self.cls_name}")
 
     @property
     def cls_name(self):
@@ -136,6 +158,7 @@ class Cell:
     def _prepare_to_compile(self):
         """The parameters' names and the parameters, in turn. If names clash, all are renamed after their paths."""
         for cell in self._walk("", {}):
+            native.store(cell, "training", False)
             native.store(cell, "_is_prepared", True)
         parameters = self.get_parameters()
         if len(set([parameter.name for parameter in parameters])) < len(parameters):

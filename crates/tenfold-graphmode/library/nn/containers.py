@@ -36,10 +36,16 @@ class SequentialCell(_Container):
         cells = args[0] if len(args) == 1 and not isinstance(args[0], Cell) else args
         for key, cell in cells.items() if isinstance(cells, dict) else enumerate(cells):
             self._put(str(key), cell, "")
+        self.cell_list = list(self)
 
-    @property
-    def cell_list(self):
-        return list(self)
+    # A cell that is set as an attribute does not join the list, and so does not run.
+    def append(self, cell):
+        super().append(cell)
+        self.cell_list = list(self)
+
+    def __setitem__(self, index, cell):
+        super().__setitem__(index, cell)
+        self.cell_list = list(self)
 
     def __getitem__(self, index):
         if not isinstance(index, slice):
@@ -49,7 +55,7 @@ class SequentialCell(_Container):
         )
 
     def construct(self, input_data):
-        for cell in self:
+        for cell in self.cell_list:
             input_data = cell(input_data)
         return input_data
 

@@ -5,14 +5,19 @@ class LossBase(Cell):
     def __init__(self, reduction="mean"):
         super().__init__()
         self.reduction = reduction or "none"
+        # Most layers decide here how they reduce, so a later change has no effect.
+        self.reduce, self.average = self.reduction != "none", self.reduction != "sum"
+
+    def _reduction(self):
+        return "none" if not self.reduce else "mean" if self.average else "sum"
 
     def get_loss(self, x, weights=1.0):
-        return ops._reduced(x.float() * weights, self.reduction).astype(x.dtype)
+        return ops._reduced(x.float() * weights, self._reduction()).astype(x.dtype)
 
 
 class MSELoss(LossBase):
     def construct(self, logits, labels):
-        return ops.mse_loss(logits, labels, self.reduction)
+        return ops.mse_loss(logits, labels, self._reduction())
 
 
 class L1Loss(LossBase):
@@ -23,40 +28,52 @@ class L1Loss(LossBase):
 MAELoss = L1Loss
 
 
-class _Loss(LossBase):
-    """A function of the logits and the labels, and of settings that follow them."""
+class SmoothL1Loss(LossBase):
+    _internals = ("smooth_l1_loss",)
 
-    def __init__(self, function, *settings):
-        super().__init__()
-        self._apply = function, settings
+    def __init__(self, beta=1.0, reduction="none"):
+        super().__init__(reduction)
+        self._settings = beta, reduction
 
     def construct(self, logits, labels):
-        return self._apply[0](logits, labels, *self._apply[1])
+        self._check_internals()
+        return ops.smooth_l1_loss(logits, labels, *self._settings)
 
 
-class SmoothL1Loss(_Loss):
-    def __init__(self, beta=1.0, reduction="none"):
-        super().__init__(ops.smooth_l1_loss, beta, reduction)
-
-
-class BCELoss(_Loss):
+class BCELoss(LossBase):
     def __init__(self, weight=None, reduction="mean"):
-        super().__init__(ops.binary_cross_entropy, weight, reduction)
+        super().__init__(reduction)
+        self.weight = weight
+
+    def construct(self, logits, labels):
+        return ops.binary_cross_entropy(logits, labels, self.weight, self.reduction)
 
 
-class BCEWithLogitsLoss(_Loss):
+class BCEWithLogitsLoss(LossBase):
     def __init__(self, reduction="mean", weight=None, pos_weight=None):
-        super().__init__(ops.binary_cross_entropy_with_logits, weight, pos_weight, reduction)
+        super().__init__(reduction)
+        self.weight, self.pos_weight = weight, pos_weight
+
+    def construct(self, logits, labels):
+        return ops.binary_cross_entropy_with_logits(logits, labels, self.weight, self.pos_weight, self.reduction)
 
 
-class NLLLoss(_Loss):
+class NLLLoss(LossBase):
     def __init__(self, weight=None, ignore_index=-100, reduction="mean"):
-        super().__init__(ops.nll_loss, weight, ignore_index, reduction)
+        super().__init__(reduction)
+        self.weight, self.ignore_index = weight, ignore_index
+
+    def construct(self, logits, labels):
+        return ops.nll_loss(logits, labels, self.weight, self.ignore_index, self.reduction)
 
 
-class CrossEntropyLoss(_Loss):
+class CrossEntropyLoss(LossBase):
     def __init__(self, weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0):
-        super().__init__(ops.cross_entropy, weight, ignore_index, reduction, label_smoothing)
+        super().__init__(reduction)
+        self.weight, self.ignore_index, self.label_smoothing = weight, ignore_index, label_smoothing
+
+    def construct(self, logits, labels):
+        return ops.cross_entropy(logits, labels, self.weight, self.ignore_index, self.reduction, self.label_smoothing)
 
 
 class SoftmaxCrossEntropyWithLogits(LossBase):
@@ -66,4 +83,5 @@ class SoftmaxCrossEntropyWithLogits(LossBase):
 
     def construct(self, logits, labels):
         labels = ops.one_hot(labels, logits.shape[-1]) if self.sparse else labels
-        return self.get_loss(-(ops.log_softmax(logits) * labels).sum(-1))
+        losses = -(ops.log_softmax(logits) * labels).sum(-1)
+        return losses.mean() if self.sparse and self.reduction == "mean" else self.get_loss(losses)

@@ -2,6 +2,8 @@
 
 
 class _BatchNorm(Cell):
+    _internals = ("bn_infer", "bn_train")
+
     def __init__(
         self,
         num_features,
@@ -18,7 +20,9 @@ class _BatchNorm(Cell):
     ):
         super().__init__()
         _channels_first(data_format)
-        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.num_features, self.eps, self.momentum = num_features, eps, 1.0 - momentum
+        # MindSpore gives it to a primitive here, so a later change has no effect.
+        self._eps = eps
         self.use_batch_statistics = use_batch_statistics
         self.moving_mean = _parameter(moving_mean_init, num_features, dtype)
         self.moving_variance = _parameter(moving_var_init, num_features, dtype)
@@ -26,10 +30,11 @@ class _BatchNorm(Cell):
         self.beta = _parameter(beta_init, num_features, dtype)
 
     def construct(self, x):
+        self._check_internals()
         if x.ndim not in self._ranks:
             raise ValueError(f"the input must have {self._ranks[0]} dimensions, but has the shape {x.shape}")
         statistics = self.moving_mean, self.moving_variance
-        return ops.batch_norm(x, *statistics, self.gamma, self.beta, self.use_batch_statistics, eps=self.eps)
+        return ops.batch_norm(x, *statistics, self.gamma, self.beta, self.use_batch_statistics, eps=self._eps)
 
 
 class BatchNorm1d(_BatchNorm):
@@ -50,6 +55,8 @@ class BatchNorm3d(Cell):
 
 
 class LayerNorm(Cell):
+    _internals = ("layer_norm",)
+
     def __init__(
         self,
         normalized_shape,
@@ -65,13 +72,16 @@ class LayerNorm(Cell):
             raise TypeError(f"normalized_shape must be a tuple or a list, but is a {type(normalized_shape).__name__}")
         self.normalized_shape, self.epsilon = normalized_shape, epsilon
         self.begin_norm_axis, self.begin_params_axis = begin_norm_axis, begin_params_axis
+        self._settings = begin_norm_axis, begin_params_axis, epsilon
         self.gamma = _parameter(gamma_init, normalized_shape, dtype)
         self.beta = _parameter(beta_init, normalized_shape, dtype)
 
     def construct(self, input_x):
-        if ops._differ(input_x.shape[self.begin_params_axis :], self.gamma.shape):
+        self._check_internals()
+        norm_axis, params_axis, epsilon = self._settings
+        if ops._differ(input_x.shape[params_axis:], self.gamma.shape):
             raise ValueError(f"gamma has the shape {self.gamma.shape}, which does not fit the input's {input_x.shape}")
-        return ops._layer_norm(input_x, self.begin_norm_axis, self.gamma, self.beta, self.epsilon)
+        return ops._layer_norm(input_x, norm_axis, self.gamma, self.beta, epsilon)
 
 
 class GroupNorm(Cell):

@@ -52,9 +52,15 @@ class RNNCell(LSTMCell):
     def __init__(self, input_size, hidden_size, has_bias=True, nonlinearity="tanh", dtype=float32):
         self._mode = {"tanh": "tanh", "relu": "relu"}[nonlinearity]
         super().__init__(input_size, hidden_size, has_bias, dtype)
+        self.nonlinearity = nonlinearity
+
+    def construct(self, x, hx):
+        return _step(self.nonlinearity, x, hx, *[getattr(self, name) for name in _WEIGHTS])
 
 
 class _Recurrent(Cell):
+    _internals = ("rnn", "w_ih_list", "w_hh_list", "b_ih_list", "b_hh_list")
+
     def __init__(
         self,
         input_size,
@@ -73,8 +79,15 @@ class _Recurrent(Cell):
         for layer in range(num_layers):
             for way in self._ways:
                 _add_weights(self, f"_l{layer}{way}", hidden_size * len(self._ways) if layer else input_size, dtype)
+        # MindSpore lists the parameters here, so it does not use one that takes their place.
+        self._weights = [
+            [[getattr(self, f"{name}_l{layer}{way}") for name in _WEIGHTS] for way in self._ways]
+            for layer in range(num_layers)
+        ]
 
     def construct(self, x, hx=None, seq_length=None):
+        self._check_internals()
+        _require(bool(self.bidirectional) == (len(self._ways) == 2), f"changing the directions of a {self.cls_name}")
         if x.ndim != 3:
             raise ValueError(f"the input must have 3 dimensions, but has the shape {x.shape}")
         x, ways, finals = x.swapaxes(0, 1) if self.batch_first else x, len(self._ways), []
@@ -83,7 +96,7 @@ class _Recurrent(Cell):
         if any([ops._differ(state.shape, shape) for state in states]):
             raise ValueError(f"the state must have the shape {shape}, but has {states[0].shape}")
         for layer in range(self.num_layers):
-            weights = [[getattr(self, f"{name}_l{layer}{way}") for name in _WEIGHTS] for way in self._ways]
+            weights = [way if self.has_bias else way[:2] + [None, None] for way in self._weights[layer]]
             run = self._unrolled if self._mode == "relu" else self._fused
             steps, *final = run(x, weights, [state[layer * ways : (layer + 1) * ways] for state in states], seq_length)
             x = ops.flatten(steps.swapaxes(1, 2), start_dim=2)

@@ -7,6 +7,8 @@ def _additive(mask, dtype):
 
 
 class MultiheadAttention(Cell):
+    _internals = ("add_zero_attn", "bias_k", "bias_v")
+
     def __init__(
         self,
         embed_dim,
@@ -36,6 +38,7 @@ class MultiheadAttention(Cell):
     def construct(
         self, query, key, value, key_padding_mask=None, need_weights=True, attn_mask=None, average_attn_weights=True
     ):
+        self._check_internals()
         is_batched = query.ndim == 3
         inputs = [
             x[None] if not is_batched else x if self.batch_first else x.swapaxes(0, 1) for x in (query, key, value)
@@ -44,11 +47,12 @@ class MultiheadAttention(Cell):
         weights = separate if self.in_proj_weight is None else ops.chunk(self.in_proj_weight, 3)
         biases = (None,) * 3 if self.in_proj_bias is None else ops.chunk(self.in_proj_bias, 3)
         batch, heads = inputs[0].shape[0], self.num_heads
+        head_size = self.embed_dim // heads
         q, k, v = [
-            ops.dense(*parts).reshape(batch, -1, heads, self.head_dim).swapaxes(1, 2)
+            ops.dense(*parts).reshape(batch, -1, heads, head_size).swapaxes(1, 2)
             for parts in zip(inputs, weights, biases)
         ]
-        scores = q @ k.swapaxes(2, 3) * self.head_dim**-0.5
+        scores = q @ k.swapaxes(2, 3) * head_size**-0.5
         if attn_mask is not None:
             mask = _additive(attn_mask, scores.dtype)
             scores = scores + (mask if mask.ndim == 2 else mask.reshape(scores.shape))
@@ -64,6 +68,8 @@ class MultiheadAttention(Cell):
 
 
 class _TransformerLayer(Cell):
+    _internals = ("dropout", "dropout1", "dropout2", "dropout3")
+
     def __init__(
         self,
         d_model,
@@ -103,6 +109,7 @@ class _TransformerLayer(Cell):
         return x + branch(norm(x)) if self.norm_first else norm(x + branch(x))
 
     def _feed_forward(self, x):
+        self._check_internals()
         return self.dense2(self.activation(self.dense1(x)))
 
     def _attend_to_self(self, x, mask, padding_mask):

@@ -3,6 +3,10 @@
 
 class _Conv(Cell):
     _axes, _is_transposed = 2, False
+    _internals = (
+        "conv2d conv3d conv2d_transpose bias_add is_pad is_same is_valid "
+        "padding_top padding_bottom padding_left padding_right"
+    ).split()
 
     def __init__(
         self,
@@ -36,14 +40,27 @@ class _Conv(Cell):
             weight_init = weight_init[:, :, None]
         self.weight = _parameter(weight_init, channels + self.kernel_size, dtype)
         self.bias = _parameter(bias_init, out_channels, dtype) if has_bias else None
+        # MindSpore gives these to a primitive here, so a later change has no effect.
+        self._window = self.stride[-self._axes :], self.pad_mode, padding, self.dilation[-self._axes :], group
+        self._settings = self._read_in_each_call()
+
+    def _read_in_each_call(self):
+        """What MindSpore reads again beside its primitive, so that after a change the two disagree."""
+        if self._is_transposed:
+            return self.kernel_size, self.stride, self.dilation, self.out_channels, self._axes == 1 and self.padding
+        return (self.group, self.out_channels) if self._axes == 3 else ()
 
     def construct(self, x):
+        self._check_internals()
+        _require(
+            self._read_in_each_call() == self._settings, f"changing the window or the channels of a {self.cls_name}"
+        )
         weight = self.weight.squeeze(2) if self._axes == 1 else self.weight
-        stride, dilation = self.stride[-self._axes :], self.dilation[-self._axes :]
+        bias = self.bias if self.has_bias else None
+        stride, pad_mode, padding, dilation, group = self._window
         if self._is_transposed:
-            window = stride, self.pad_mode, self.padding, self.output_padding, dilation
-            return ops._conv_transpose(x, weight, self.bias, *window, self.group)
-        return ops.conv2d(x, weight, self.bias, stride, self.pad_mode, self.padding, dilation, self.group)
+            return ops._conv_transpose(x, weight, bias, stride, pad_mode, padding, self.output_padding, dilation, group)
+        return ops.conv2d(x, weight, bias, stride, pad_mode, padding, dilation, group)
 
 
 class Conv1d(_Conv):
@@ -150,10 +167,12 @@ class _AvgPool(_Function):
         )
         settings = kernel_size, stride, pad_mode, padding, ceil_mode, count_include_pad, divisor_override
         super().__init__(lambda x: ops._average_pool(self._axes, x, *settings))
-        self.kernel_size, self.stride = kernel_size, stride
+        native.store(self, "kernel_size", kernel_size)
+        native.store(self, "stride", stride)
 
 
 class AvgPool1d(_AvgPool):
+    _internals = ("avg_pool", "kernel_size", "stride")
     _axes = 1
 
 
@@ -167,7 +186,7 @@ class AvgPool3d(_AvgPool):
 
 class AdaptiveAvgPool1d(_Function):
     def __init__(self, output_size):
-        super().__init__(ops.adaptive_avg_pool1d, output_size)
+        super().__init__(ops.adaptive_avg_pool1d, output_size=output_size)
 
 
 class AdaptiveAvgPool2d(_Function):
@@ -182,9 +201,9 @@ class AdaptiveAvgPool3d(_Function):
 
 class AdaptiveMaxPool1d(_Function):
     def __init__(self, output_size):
-        super().__init__(ops.adaptive_max_pool1d, output_size)
+        super().__init__(ops.adaptive_max_pool1d, output_size=output_size)
 
 
 class AdaptiveMaxPool2d(_Function):
     def __init__(self, output_size):
-        super().__init__(ops.adaptive_max_pool2d, output_size)
+        super().__init__(ops.adaptive_max_pool2d, output_size=output_size)

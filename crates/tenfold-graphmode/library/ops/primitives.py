@@ -3,7 +3,10 @@
 
 class Primitive:
     def __init__(self, function):
-        self.function = function
+        native.store(self, "function", function)
+
+    def __setattr__(self, name, value):
+        _require(False, f"changing the attribute '{name}' of a primitive")
 
     def __call__(self, *args, **kwargs):
         return self.function(*args, **kwargs)

@@ -47,7 +47,7 @@ impl Machine {
             return Err(Fault::limit(format!("the program has over {} files", limits::FILES)));
         }
         self.spend(file.text.len() / 2)?;
-        self.run_file(file, scope, false)?;
+        self.run_file(file.with_plain_breaks(), scope, false)?;
         Ok(scope)
     }
 

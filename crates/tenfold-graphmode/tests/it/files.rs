@@ -40,6 +40,23 @@ fn a_checkpoint_may_have_slices_scalars_and_a_checksum() {
 }
 
 #[test]
+fn a_tensor_that_is_assigned_to_a_parameter_is_only_its_first_value() {
+    let source = network("self.w = Parameter(ops.ones(1))\nself.w = ops.ones(1) * 3", "return x * self.w");
+    assert_eq!(run_program(&Program::from_source(source.clone()), &[2.0]), "f32[1] [6.0]");
+    let weights = [("w", Tensor::vector(vec![5f32]))].into_iter().collect();
+    assert_eq!(run_program(&Program::from_source(source).weights(weights), &[2.0]), "f32[1] [10.0]");
+}
+
+#[test]
+fn every_kind_of_line_break_is_a_line_feed_in_a_string() {
+    let source = network("self.text = \"\"\"a\nb\"\"\"", "return self.text.split('\\n')[0] == 'a', len(self.text)");
+    for line_break in ["\n", "\r\n", "\r"] {
+        let program = Program::from_source(source.replace('\n', line_break));
+        assert_eq!(run_program(&program, &[0.0]), "bool[] [1]; i64[] [11]");
+    }
+}
+
+#[test]
 fn every_misfit_is_in_one_message() {
     let weights = [("fc.bias", Tensor::vector(vec![0f32; 3])), ("old", Tensor::scalar(0f32))].into_iter().collect();
     let expected = "the weights do not fit the network\nmissing: fc.weight f32[2, 1]\nmisshapen: fc.bias is f32[3], not f32[2]\nsurplus: old";
