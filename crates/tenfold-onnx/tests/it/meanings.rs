@@ -76,7 +76,6 @@ const CASES: &[(i64, &str, &str, &str, &[f64])] = &[
     (13, "ReduceMean", "f32[2, 0] []", "axes: [1]", &[0.0, 0.0]),
     (13, "ArgMax", "[1.0, nan, 3.0]", "", &[2.0]),
     (13, "NonZero", "5.0", "", &[0.0]),
-    (13, "MaxPool", "f32[1, 1, 5] [1, 2, 3, 4, 5]", "kernel_shape: [3], dilations: [2], auto_pad: \"SAME_UPPER\"", &[4.0, 5.0, 4.0]),
     (13, "ConvTranspose", "f32[1, 1, 2] [1, 2], f32[1, 1, 1] [3]", "strides: [2], auto_pad: \"SAME_UPPER\"", &[3.0, 0.0, 6.0]),
     (20, "GridSample", "f32[1, 1, 1, 4] [1, 2, 3, 4], f32[1, 1, 2, 2] [-1.5, 0, 1.5, 0]",
         "mode: \"nearest\", padding_mode: \"reflection\"", &[2.0, 4.0]),

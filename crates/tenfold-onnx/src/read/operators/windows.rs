@@ -83,18 +83,8 @@ fn with_short_kernel(window: &Window, kernel: &[Dim], output_padding: &[usize]) 
 }
 
 /// The kernel, the window and whether sizes round up.
-pub fn pool_window(call: &mut Call<'_, '_>) -> Outcome<(Vec<usize>, Window, bool)> {
-    let (kernel, mut window): (Vec<usize>, _) = (call.attributes.required("kernel_shape")?, window(call)?);
-    // ONNX Runtime derives a pool's padding as if it were not dilated.
-    if window.padding != Padding::Explicit && window.dilations.iter().any(|&dilation| dilation > 1) {
-        let total = |axis: usize| {
-            let stride = window.strides.get(axis).copied().unwrap_or(1);
-            let spare = if stride <= 1 { 0 } else { call.size(0, axis + 2)?.saturating_sub(1) % stride };
-            Ok(kernel[axis].saturating_sub(spare + 1))
-        };
-        window = with_padding(&window, &(0..kernel.len()).map(total).collect::<Outcome<Vec<_>>>()?);
-    }
-    Ok((kernel, window, call.attributes.or("ceil_mode", false)?))
+pub fn pool_window(call: &mut Call<'_, '_>) -> Result<(Vec<usize>, Window, bool)> {
+    Ok((call.attributes.required("kernel_shape")?, window(call)?, call.attributes.or("ceil_mode", false)?))
 }
 
 pub fn pool(call: &mut Call<'_, '_>) -> Outcome {
