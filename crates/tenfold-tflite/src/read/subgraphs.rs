@@ -174,7 +174,9 @@ impl<'m> Reader<'m> {
     fn slot<'c>(&mut self, scope: &mut Scope<'c>, index: usize) -> Result<Slot<'c>> {
         if scope.subgraph.tensors[index].is_variable {
             let variable = self.state(scope, index)?;
-            return Ok(Slot::Value(self.load(scope.canvas, variable)));
+            let state = self.load(scope.canvas, variable);
+            scope.canvas.graph().set_name(state.id(), &scope.subgraph.tensors[index].name);
+            return Ok(Slot::Value(state));
         }
         if let Some(slot) = scope.slots.get(&index) {
             return Ok(slot.clone());

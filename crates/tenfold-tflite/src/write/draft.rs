@@ -64,6 +64,8 @@ impl Step {
 #[derive(Debug, Default)]
 pub struct Draft {
     pub name: String,
+    /// The entry point that runs it, if only one does.
+    pub entry: String,
     pub slots: Vec<Slot>,
     pub steps: Vec<Step>,
     pub inputs: Vec<Id>,

@@ -43,6 +43,7 @@ impl Hash for Content {
 
 struct Encoder<'k> {
     kept: &'k Kept,
+    calibration: calibration::Finder<'k>,
     model: file::Model,
     buffers: HashMap<Content, usize>,
 }
@@ -51,10 +52,13 @@ pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<fi
     let kept =
         Kept::load(&module.metadata).unwrap_or_else(|| Kept { description: "tenfold".into(), ..Kept::default() });
     let model = file::Model { dialect, buffers: vec![FileBytes::default()], ..file::Model::default() };
-    let mut encoder = Encoder { kept: &kept, model, buffers: HashMap::new() };
-    let entry_count = module.functions.iter().filter(|function| function.is_entry).count();
-    let encode = |(index, draft)| encoder.subgraph(draft, index < entry_count);
-    let subgraphs = drafts.iter().enumerate().map(encode).collect::<Result<_>>()?;
+    let mut encoder = Encoder {
+        kept: &kept,
+        calibration: calibration::Finder::new(&kept.calibration),
+        model,
+        buffers: HashMap::new(),
+    };
+    let subgraphs = drafts.iter().map(|draft| encoder.subgraph(draft)).collect::<Result<_>>()?;
     let model = encoder.model;
     let mut model = file::Model { subgraphs, description: kept.description, archive: kept.archive, ..model };
 
@@ -91,8 +95,7 @@ fn signature(key: &str, kept: Option<&Signature>, subgraph: &Subgraph) -> Signat
 }
 
 impl Encoder<'_> {
-    fn subgraph(&mut self, draft: &Draft, is_entry: bool) -> Result<Subgraph> {
-        let entry = if is_entry { draft.name.as_str() } else { "" };
+    fn subgraph(&mut self, draft: &Draft) -> Result<Subgraph> {
         let default_sizes = DefaultSizes::of(draft, self.kept);
         let in_steps = draft.steps.iter().flat_map(|step| step.inputs.iter().flatten().chain(&step.outputs));
         let (mut indices, mut names, mut tensors) = (HashMap::new(), HashSet::new(), Vec::new());
@@ -104,8 +107,8 @@ impl Encoder<'_> {
                     name = format!("{name}_{}", tensors.len());
                 }
                 let mut tensor = self.tensor(&draft.slots[id.0], name, &default_sizes)?;
-                let key = (entry.into(), draft.slots[id.0].name.clone().unwrap_or_default());
-                tensor.ranges = calibration::ranges(&self.kept.calibration, &key, &tensor, &self.model);
+                let value_name = draft.slots[id.0].name.as_deref().unwrap_or_default();
+                tensor.ranges = self.calibration.ranges(&draft.entry, value_name, &tensor, &self.model);
                 tensors.push(tensor);
             }
         }
@@ -117,7 +120,7 @@ impl Encoder<'_> {
             operators.push(self.completed(Operator { version: versions::of(step, draft), ..own }, &mut tensors));
         }
         let (inputs, outputs) = (placed(&draft.inputs), placed(&draft.outputs));
-        let renamed = self.kept.subgraph_names.iter().find(|names| is_entry && names.0 == draft.name);
+        let renamed = self.kept.subgraph_names.iter().find(|names| names.0 == draft.entry && names.0 == draft.name);
         Ok(Subgraph {
             name: renamed.map_or(&draft.name, |names| &names.1).clone(),
             tensors,

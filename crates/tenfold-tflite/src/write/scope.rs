@@ -38,6 +38,7 @@ pub fn drafts(module: &Module, dialect: Dialect) -> Result<Vec<Draft>> {
         }
         drafts[index] = scope.entry(function)?;
         for subgraph in [index].into_iter().chain(first_body..drafts.len()) {
+            drafts[subgraph].entry = function.name.clone();
             kernels::fit(&mut drafts[subgraph], &graph, stays_circle)?;
         }
     }
@@ -103,7 +104,7 @@ impl<'a> Scope<'a> {
 
     pub fn bind(&mut self, value: ValueId, id: Id) {
         let (slot, own) = (&mut self.draft.slots[id.0], self.graph.value(value));
-        if own.name().is_some() && (slot.producer.is_some() || slot.data.is_some()) {
+        if own.name().is_some() && (slot.producer.is_some() || slot.data.is_some() || slot.is_variable) {
             slot.name = own.name().map(String::from);
         }
         self.shared.extend((own.uses().len() > 1).then_some(id));

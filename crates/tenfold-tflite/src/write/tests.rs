@@ -238,6 +238,18 @@ fn calibrated_ranges_survive_even_on_tensors_without_names() {
 }
 
 #[test]
+fn weights_that_changed_get_their_own_range() {
+    let mut source =
+        parsed(to_bytes(&module("x: f32[2]; w: f32[2]; y = mul x, w; return y"), Dialect::Tflite).unwrap());
+    source.subgraphs[0].tensors[2].ranges = Some(file::Ranges { min: vec![-9.0], max: vec![9.0], axis: 0 });
+    let calibrated = crate::read_bytes(serialized(&source, usize::MAX)).unwrap();
+    let mut changed = module("x: f32[2]; w = const [-1.0, 30.0]; y = mul x, w; return y");
+    changed.metadata = calibrated.metadata;
+    let back = parsed(to_bytes(&changed, Dialect::Tflite).unwrap());
+    assert_eq!(back.subgraphs[0].tensors[2].ranges, Some(file::Ranges { min: vec![-1.0], max: vec![30.0], axis: 0 }));
+}
+
+#[test]
 fn dynamic_tensors_state_the_shapes_that_follow_from_the_inputs() {
     let text = "x: f32[n, h, 4, 1]; w: f32[1, 1, 3, 3]; y = conv x, w {window: {layout: channels_last}}; return y";
     let shapes = |model: &file::Model| [0, 1].map(|index| model.subgraphs[0].tensors[index].shape.clone());

@@ -75,10 +75,18 @@ fn stacked<'c>(call: &Call<'c>, first: usize, gates: &[usize]) -> Result<Expr<'c
 
 impl<'c> Sweep<'c> {
     /// What the inputs add to the gates, for all steps at once.
-    fn project(&self, call: &Call<'c>, weights: usize, gates: &[usize], bias: Option<Expr<'c>>) -> Result<Expr<'c>> {
+    fn project(
+        &self,
+        call: &Call<'c>,
+        weights: usize,
+        gates: &[usize],
+        bias: Option<Expr<'c>>,
+        integer: Option<&IntegerLstm>,
+    ) -> Result<Expr<'c>> {
         let product = |x: Expr<'c>, weights, bias| -> Result<Expr<'c>> {
             let weights = stacked(call, weights, gates)?;
             let rows = x.apply(Op::Flatten { axis: -1 }, &[]).dense(weights, bias);
+            let rows = integer.map_or(Ok(rows), |integer| integer.all_saturated(call, rows, gates))?;
             Ok(rows.reshape(x.sizes(0, Some(-1)).concat(0, &[weights.size(0)])))
         };
         let sums = product(self.x, weights, bias)?;
@@ -132,7 +140,8 @@ fn as_state<'c>(call: &Call<'c>, index: usize, value: Expr<'c>) -> Result<Expr<'
 
 /// From `first` on, the operands are the input weights, the recurrent weights, the bias and the state.
 fn rnn<'c>(call: &Call<'c>, sweep: &Sweep<'c>, first: usize) -> Result<Vec<Expr<'c>>> {
-    let (sums, recurrent) = (sweep.project(call, first, &[0], Some(call.input(first + 2)?))?, call.input(first + 1)?);
+    let (sums, recurrent) =
+        (sweep.project(call, first, &[0], Some(call.input(first + 2)?), None)?, call.input(first + 1)?);
     sweep.run(call, sums, &[call.input(first + 3)?], |sums, states| {
         Ok(vec![call.activate_freely(states[0].dense(recurrent, Some(sums)))?])
     })
@@ -164,7 +173,8 @@ fn lstm<'c>(
     };
     let biases = gates.iter().map(|&gate| gate_bias(gate)).collect::<Result<Vec<_>>>()?;
     let bias = norms[1].is_none().then(|| biases[0].concat(0, &biases[1..]));
-    let (sums, recurrent) = (sweep.project(call, first, gates, bias)?, stacked(call, first + 4, gates)?);
+    let (sums, recurrent) =
+        (sweep.project(call, first, gates, bias, integer.as_ref())?, stacked(call, first + 4, gates)?);
     let peepholes = [Some(8), Some(9), None, Some(10)].map(|offset| given(call, first + offset?));
     let peepholes = peepholes.map(|weights| match &integer {
         Some(_) => IntegerLstm::peephole(call, weights?).ok(),
@@ -179,7 +189,6 @@ fn lstm<'c>(
     let saturated = |sum: Expr<'c>, gate| integer.as_ref().map_or(sum, |integer| integer.saturated(sum, gate));
     // The integer kernel ignores the option.
     let activate = |x: Expr<'c>| if integer.is_some() { Ok(x.unary(UnaryOp::Tanh)) } else { call.activate_freely(x) };
-    let sums = integer.as_ref().map_or(Ok(sums), |integer| integer.all_saturated(call, sums, gates))?;
     let is_diagonal = call.flag("diagonal_recurrent_tensors");
 
     let mut results = sweep.run(call, sums, &[call.input(state)?, call.input(state + 1)?], |sums, states| {
