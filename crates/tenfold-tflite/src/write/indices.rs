@@ -1,7 +1,7 @@
 //! The graph's gathers count a negative index from the end. LiteRT's fail on one.
 
 use tenfold_ir::geometry::axis_index;
-use tenfold_ir::{BinaryOp, CompareOp, Graph, NodeId, Op, Tensor, TypeError, ValueId};
+use tenfold_ir::{BinaryOp, CompareOp, DType, Graph, NodeId, Op, Tensor, TypeError, ValueId};
 
 use super::{Result, at, written_nodes};
 use crate::WriteError;
@@ -42,7 +42,7 @@ fn indexed_axes(graph: &Graph, id: NodeId) -> Option<Tensor> {
 fn wrapped(graph: &mut Graph, id: NodeId, axes: Tensor) -> Result<ValueId, TypeError> {
     let operands: Vec<_> = graph.node(id).inputs().iter().flatten().copied().collect();
     let indices = operands[1];
-    let to = graph.ty(indices).dtype().unwrap_or(tenfold_ir::DType::I64);
+    let to = graph.ty(indices).dtype().unwrap_or(DType::I64);
     let mut builder = graph.before(id);
     let shape = builder.op(Op::Shape { start: 0, end: None }, &[operands[0]])?;
     let shape = builder.op(Op::Cast { to }, &[shape])?;

@@ -3,7 +3,7 @@
 
 use tenfold_ir::DType::{self, *};
 use tenfold_ir::limits::MAX_RANK;
-use tenfold_ir::{Dim, Graph};
+use tenfold_ir::{Dim, Graph, Type};
 
 use super::draft::{Draft, Id, Options, Step, quantization_free, retyped};
 use super::{Result, at, inexpressible};
@@ -14,8 +14,10 @@ struct Kernels(&'static str, &'static [DType], usize);
 const COMPARISONS: &str = "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL";
 
 /// These fail or give another answer if their data is empty.
-const NEED_ELEMENTS: &str = "SOFTMAX LOG_SOFTMAX MEAN REDUCE_MAX REDUCE_MIN ARG_MAX ARG_MIN GATHER_ND REVERSE_SEQUENCE \
-    SPLIT SPLIT_V SPARSE_TO_DENSE FULLY_CONNECTED BATCH_MATMUL";
+const NEED_ELEMENTS: &str = "MEAN REDUCE_MAX REDUCE_MIN GATHER_ND REVERSE_SEQUENCE SPARSE_TO_DENSE";
+
+/// These crash if their data's last axis is empty.
+const NEED_COLUMNS: &str = "SOFTMAX LOG_SOFTMAX";
 
 /// An operator that is not here takes any tensor.
 #[rustfmt::skip]
@@ -106,10 +108,13 @@ fn widening(draft: &Draft, step: &Step) -> Result<Option<(DType, DType)>> {
         inexpressible!("LiteRT's {name} takes at most {max_rank} axes");
     }
     // Sizes and indices may come before the data, and so does the condition of a choice.
-    let is_data = |ty: &&tenfold_ir::Type| !matches!(ty.dtype(), Some(I32 | I64));
+    let is_data = |ty: &&Type| !matches!(ty.dtype(), Some(I32 | I64));
     let first = usize::from(name == "SELECT_V2");
     let Some(data) = inputs().skip(first).find(is_data).or(inputs().nth(first)) else { return Ok(None) };
-    if lists(NEED_ELEMENTS, step) && data.shape().is_some_and(|shape| shape.contains(&Dim::from(0))) {
+    let shape = data.shape().unwrap_or_default();
+    let empty = Dim::from(0);
+    if lists(NEED_ELEMENTS, step) && shape.contains(&empty) || lists(NEED_COLUMNS, step) && shape.last() == Some(&empty)
+    {
         inexpressible!("LiteRT's {name} takes no empty tensor");
     }
     if name == "CAST" {

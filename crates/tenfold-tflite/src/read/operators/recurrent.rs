@@ -3,7 +3,6 @@
 use tenfold_ir::{Op, ReduceOp, Type, UnaryOp};
 
 use super::integer_lstm::IntegerLstm;
-
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
 use crate::read::expression::FAR;
