@@ -62,6 +62,13 @@ fn functions_stay_within_their_stated_errors() {
 }
 
 #[test]
+fn a_power_of_a_half_is_not_a_root_at_the_ends() {
+    let mut case = Case::new("x: f32[3]; p = pow x, 0.5; y = reciprocal p; return p, y");
+    case.inputs[0] = Tensor::vector(vec![f32::NEG_INFINITY, -0.0, -4.0]).into();
+    case.check();
+}
+
+#[test]
 fn a_nan_on_either_side_survives_min_and_max() {
     let mut case = Case::new("a: f32[2]; b: f32[2]; y = min a, b; z = max a, b; return y, z");
     case.inputs = [[f32::NAN, 1.0], [1.0, f32::NAN]].map(|pair| Tensor::vector(pair.to_vec()).into()).into();

@@ -193,6 +193,27 @@ fn winograd_matches() {
 }
 
 #[test]
+fn an_outlier_reaches_only_the_outputs_that_read_it() {
+    // The two sizes take the two sizes of tile.
+    for (side, channels) in [(19, 40), (7, 160)] {
+        let mut case = Case::new(&format!(
+            "x: f32[2, {side}, {side}, {channels}]; w: f32[45, {channels}, 3, 3]; wb: f32[45]
+            i = transpose x {{perm: [0, 3, 1, 2]}}; c = conv i, w, wb {{window: {{pads: [1, 2, 1, 0]}}}}; y = abs c; return y"
+        ));
+        let plain = case.inputs[0].as_tensor().unwrap().clone();
+        for marker in [f32::NAN, f32::INFINITY, f32::MAX, 1e9, -9999.0] {
+            let mut x = Vec::from_iter(plain.to_f64s().unwrap().into_iter().map(|x| x as f32));
+            // Corners, an edge and the middle, in both images.
+            for pixel in [0, side + 3, side * side - 1, side * side * 3 / 2, 2 * side * side - side] {
+                x[pixel * channels + pixel % channels] = marker;
+            }
+            case.inputs[0] = tenfold_ir::Tensor::new(plain.shape(), x).unwrap().into();
+            assert!(case.compare(|expected, _| 1e-4 + 2e-5 * expected.abs()).contains(&"winograd".into()));
+        }
+    }
+}
+
+#[test]
 fn convolutions_with_few_filters_match() {
     let used = std::cell::Cell::new(0);
     let sizes = (axes(1..=2, 9).prop_filter("fits", |axes| fits(axes)), select(vec![32, 47, 100]), 1..=4usize);

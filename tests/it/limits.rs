@@ -54,6 +54,15 @@ fn the_options_limit_each_run_anew() {
 }
 
 #[test]
+fn a_kernel_s_scratch_space_counts_toward_the_memory_limit() {
+    let text = "q: f32[1, 1, 2, 8]; k: f32[1, 1, n, 8]; y = attention q, k, k {scale: 1.0}; return y";
+    let model = load_with(&Options::new().max_memory(1 << 20), text);
+    let attend = |keys| stop(model.run([waves(&[1, 1, 2, 8], 0), waves(&[1, 1, keys, 8], 1)]));
+    assert!(matches!(attend(50_000), Some(Interruption::MemoryLimit { .. })));
+    assert_eq!(attend(2000), None);
+}
+
+#[test]
 fn another_thread_cancels_an_endless_loop() {
     let cancellation = Cancellation::default();
     let options = Options::new().limits(RunContext::default().with_cancellation(&cancellation));

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use tenfold_ir::{Interruption, NodeId, RunContext};
-use tenfold_kernels::{Buffer, Cpu};
+use tenfold_kernels::{Buffer, Cpu, NoScratch, limit_scratch};
 use tenfold_runtime::{Call, EvalError, Plan, Work};
 use tenfold_tensor::{DType, Shape, Tensor};
 
@@ -140,7 +140,12 @@ fn run_step(step: &Step, cpu: &Cpu, call: &Call<'_>, workspace: &mut Workspace) 
         _ => &[],
     };
     let target = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
-    step.run(cpu, arena.bytes_mut(), outside, target, call.context())?;
+    let cx = call.context();
+    let outcome =
+        limit_scratch(&|bytes| cx.reserve(bytes).is_ok(), || step.run(cpu, arena.bytes_mut(), outside, target, cx));
+    outcome.map_err(|NoScratch { bytes }| {
+        cx.reserve(bytes).err().unwrap_or(Interruption::OutOfMemory { requested: bytes })
+    })??;
     if let Some((index, buffer)) = taken {
         outputs[index] = buffer;
     }

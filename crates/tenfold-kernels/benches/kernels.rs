@@ -101,7 +101,8 @@ impl Suite<'_> {
         self.product("conv 3x3 stride 2, 56x56x64 to 128", &image(56, 64, 3, 2), 64, 128);
 
         let weights = WinogradWeights::new(self.cpu, operand().bytes(), [64, 64], WinogradTile::Four).unwrap();
-        let winograd = Winograd::new(image(56, 64, 3, 1), Arc::new(weights), Epilogue::default());
+        let source = Arc::new(|| operand().bytes().to_vec());
+        let winograd = Winograd::new(image(56, 64, 3, 1), Arc::new(weights), source, Epilogue::default());
         self.time("winograd 56x56x64 to 64", 56 * 56 * 9 * 64 * 64, |cpu, input, output| {
             winograd.run(cpu, input, &[], output)
         });

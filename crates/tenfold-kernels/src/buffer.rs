@@ -1,7 +1,6 @@
 //! Aligned memory for arenas, packed weights and scratch space.
 
 use std::alloc::{self, Layout};
-use std::cell::RefCell;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -105,18 +104,4 @@ fn map_huge_pages(len: usize) -> Option<Arc<MmapRaw>> {
     #[cfg(target_os = "linux")]
     let _ = mapping.advise(memmap2::Advice::HugePage);
     Some(Arc::new(mapping.into()))
-}
-
-/// Lends `work` this thread's scratch space: `len` floats, aligned, with whatever was left in them. Calls may nest.
-#[inline]
-pub(crate) fn with_scratch<T>(len: usize, work: impl FnOnce(&mut [f32]) -> T) -> T {
-    thread_local!(static SPARE: RefCell<Vec<Buffer>> = const { RefCell::new(Vec::new()) });
-    let mut scratch = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-    if scratch.floats().len() < len {
-        let layout = Layout::array::<f32>(len).expect("scratch space is smaller than the operands");
-        scratch = Buffer::zeroed(layout.size()).unwrap_or_else(|| alloc::handle_alloc_error(layout));
-    }
-    let result = work(&mut scratch.floats_mut()[..len]);
-    SPARE.with_borrow_mut(|spare| spare.push(scratch));
-    result
 }

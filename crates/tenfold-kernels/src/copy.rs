@@ -25,7 +25,7 @@ impl StridedCopy {
         let [shape, source, target] = [shape, source_strides, target_strides]
             .map(|list| order.iter().map(|&axis| list[axis]).collect::<Vec<_>>());
         let inner_reach =
-            |axis: usize| crate::walk::reach((axis + 1..shape.len()).map(|axis| (shape[axis], target[axis])));
+            |axis: usize| crate::sizes::reach((axis + 1..shape.len()).map(|axis| (shape[axis], target[axis])));
         assert!(
             shape.contains(&0) || (0..shape.len()).all(|axis| target[axis] >= inner_reach(axis)),
             "targets overlap"

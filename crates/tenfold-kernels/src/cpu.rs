@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use crate::buffer::with_scratch;
+use crate::scratch::{Limit, with_scratch};
 use crate::simd::{Vector, dispatch};
 use crate::threads::Pool;
 
@@ -178,7 +178,10 @@ impl Cpu {
     /// Runs each task once. Neighbouring tasks tend to run on one thread.
     pub(crate) fn tasks(&self, threads: usize, count: usize, task: &(dyn Fn(usize) + Sync)) {
         let run = |task: &(dyn Fn(usize) + Sync)| {
-            if threads > 1 && count > 1 { self.pool.run(count, task) } else { (0..count).for_each(task) }
+            if threads <= 1 || count <= 1 {
+                return (0..count).for_each(task);
+            }
+            Limit::with_current(|limit| self.pool.run(count, &|index| limit.apply(|| task(index))));
         };
         match &self.should_stop {
             Some(should_stop) => run(&|index| {

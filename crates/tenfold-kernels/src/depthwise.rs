@@ -6,13 +6,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::buffer::with_scratch;
 use crate::chain::Fused;
 use crate::cpu::{Shared, share};
 use crate::encoding::Quantizer;
+use crate::scratch::with_scratch;
 use crate::simd::{Vector, dispatch, inlined};
+use crate::sizes::{product, reach};
 use crate::subnormals::flushed;
-use crate::walk::reach;
 use crate::window::part_of;
 use crate::{Affine, Axis, Buffer, Cpu, Encoding, Epilogue, Isa};
 
@@ -31,7 +31,7 @@ impl DepthwiseWeights {
     /// Packs `factor` times the floats of `source`, which need not be aligned. Gives `None` if the system has no room.
     pub fn new(cpu: &Cpu, source: &[u8], [channels, taps]: [usize; 2], factor: f32) -> Option<Self> {
         let lanes = cpu.lanes();
-        let mut buffer = Buffer::for_weights(channels.next_multiple_of(lanes) * taps * 4)?;
+        let mut buffer = Buffer::for_weights(product([channels.div_ceil(lanes), lanes, taps, 4]))?;
         let packed = buffer.floats_mut();
         for (channel, filter) in source.as_chunks().0[..channels * taps].chunks_exact(taps).enumerate() {
             let targets = packed[channel / lanes * lanes * taps + channel % lanes..].iter_mut().step_by(lanes);
@@ -87,7 +87,7 @@ impl Depthwise {
     pub fn new(cpu: &Cpu, axes: [Axis; 3], weights: Arc<DepthwiseWeights>, epilogue: Epilogue) -> Self {
         axes.iter().for_each(Axis::check);
         let [batch, down, across] = axes;
-        assert!(batch == Axis::plain(batch.input, batch.step) && down.kernel * across.kernel == weights.taps);
+        assert!(batch == Axis::plain(batch.input, batch.step) && product([down.kernel, across.kernel]) == weights.taps);
         let (vectors, width) = (TILE_FLOATS / cpu.lanes(), across.output.div_ceil(across.dilation).max(1));
         let span = if across.stride > 4 {
             1
@@ -118,7 +118,7 @@ impl Depthwise {
     pub fn run(&self, cpu: &Cpu, input: &[u8], extras: &[&[u8]], output: &mut [u8]) {
         let ([batch, down, across], channels) = (self.axes, self.weights.channels);
         let (pixels, encoding) = (
-            (batch.output * down.output).saturating_mul(across.output),
+            product([batch.output, down.output, across.output]),
             self.input.map_or(Encoding::Float, Encoding::Quantized),
         );
         assert!(cpu.isa() == self.weights.isa && pixels.saturating_mul(channels) <= self.output.count(output));
@@ -154,6 +154,10 @@ impl Depthwise {
     }
 
     /// Computes some rows and columns of one image. `first` counts the pixels of the whole output before them.
+    ///
+    /// # Safety
+    /// `image` must hold all that the axes describe, and `extras` must be checked. `target` must be writable for these
+    /// outputs, which are whole rows or a part of one.
     unsafe fn task<V: Vector>(
         &self,
         image: *const u8,
@@ -170,7 +174,7 @@ impl Depthwise {
             _ => None,
         };
         let is_direct = quantizer.is_some() || self.output == Encoding::Float;
-        let tile_len = extent(&down, self.block[0]) * extent(&across, self.block[1]) * V::LANES;
+        let tile_len = product([extent(&down, self.block[0]), extent(&across, self.block[1]), V::LANES]);
         let (kernel, size) = (kernel::<V>(&across, self.span), if quantizer.is_some() { 1 } else { size_of::<f32>() });
         // SAFETY: the caller vouches for the image and the outputs, and the scratch holds the tile of any block.
         with_scratch(tile_len + if is_direct { 0 } else { shape[0] * channels }, |scratch| unsafe {
@@ -205,6 +209,10 @@ impl Depthwise {
     }
 
     /// Fills a tile.
+    ///
+    /// # Safety
+    /// `image` must hold all that the axes describe, and `tile` must be writable for a vector of each input of the
+    /// runs.
     #[inline(always)]
     unsafe fn stage<V: Vector>(&self, image: *const u8, [y, x]: [&Run; 2], channels: Range<usize>, tile: *mut f32) {
         let (&[_, down, across], input, lanes) = (&self.axes, self.input, channels.len());
@@ -282,6 +290,10 @@ fn kernel<V: Vector>(across: &Axis, span: usize) -> unsafe fn(&Depthwise, &Block
 }
 
 /// A `WIDTH` of 0 stands for any window.
+///
+/// # Safety
+/// The block's tile must be staged for whole spans, its weights must have every tap, and its target and its fused
+/// operands must be valid for its outputs.
 #[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
 unsafe fn multiply<V: Vector, const SPAN: usize, const WIDTH: usize>(depthwise: &Depthwise, block: &Block) {
     let (&[_, down, across], channels) = (&depthwise.axes, depthwise.weights.channels);
@@ -340,6 +352,9 @@ unsafe fn multiply<V: Vector, const SPAN: usize, const WIDTH: usize>(depthwise: 
 }
 
 /// Adds one row of taps to the sums.
+///
+/// # Safety
+/// `taps` must be readable for `WIDTH` vectors, and `line` for `SPAN - 1 + WIDTH`.
 #[inline(always)]
 unsafe fn slide<V: Vector, const SPAN: usize, const WIDTH: usize>(
     sums: &mut [V; SPAN],

@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
-use crate::buffer::with_scratch;
 use crate::chain::{Plane, Program};
 use crate::cpu::Shared;
+use crate::scratch::with_scratch;
 use crate::simd::{Vector, dispatch, for_each_vector, inlined};
-use crate::walk::{Tile, Walk, dense_strides};
+use crate::sizes::dense_strides;
+use crate::walk::{Tile, Walk};
 use crate::{Affine, Chain, Cpu, Encoding, Operand};
 
 /// Computes a row-major array from strided inputs, in one pass over memory.
@@ -37,6 +38,8 @@ impl QuantizedSum {
         Some(QuantizedSum { terms: [a, b], clamp, output })
     }
 
+    /// # Safety
+    /// `len` bytes must be readable at both terms, and writable at `target`.
     unsafe fn row<V: Vector>(self, [a, b]: [*const u8; 2], target: *mut u8, len: usize) {
         V::enable(inlined!(move || {
             let quantizer = self.output.quantizer(self.clamp);
@@ -98,6 +101,8 @@ impl Elementwise {
         });
     }
 
+    /// # Safety
+    /// The inputs and the output must be checked against the walk, and no other task may have this tile.
     unsafe fn tile<V: Vector>(&self, tile: &Tile<'_>, inputs: &[&[u8]], output: &Shared<u8>) {
         let input =
             |index: usize| Plane::new(inputs[index], self.inputs[index], tile.offset(index), self.walk.strides(index));

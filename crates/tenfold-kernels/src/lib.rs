@@ -2,6 +2,7 @@
 //!
 //! A kernel is set up once for its sizes and strides, then run any number of times on a [`Cpu`]. Its results do not
 //! depend on the number of threads. A slice that is too short for the stated sizes is a bug in the caller, and panics.
+//! So do sizes that no slice could have. No arguments make a safe function leave its slices.
 //!
 //! ```
 //! use tenfold_kernels::{Chain, Cpu, Elementwise, Encoding, Function, Isa, Operand};
@@ -37,7 +38,9 @@ mod ranking;
 mod reduce;
 mod rows;
 mod sampling;
+mod scratch;
 mod simd;
+mod sizes;
 mod subnormals;
 mod take;
 mod threads;
@@ -68,7 +71,8 @@ pub use self::{
     reduce::{Reduction, ReductionKind},
     rows::{Normalization, Softmax},
     sampling::{BoxSampling, GridSampling, Outside},
+    scratch::{NoScratch, limit_scratch},
     take::{AxisSplit, Blend, take},
     typed::TypedMap,
-    winograd::{Winograd, WinogradTile, WinogradWeights},
+    winograd::{FilterSource, Winograd, WinogradTile, WinogradWeights},
 };

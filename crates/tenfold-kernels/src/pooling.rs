@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::cpu::Shared;
 use crate::simd::{Vector, dispatch, for_each_vector, inlined};
-use crate::walk::reach;
+use crate::sizes::{product, reach};
 use crate::window::part_of;
 use crate::{Affine, Axis, Cpu, Encoding};
 
@@ -45,14 +45,14 @@ impl Pooling {
         let [batch, down, across] = self.axes;
         let encoding = self.input.map_or(Encoding::Float, Encoding::Quantized);
         self.axes.iter().for_each(Axis::check);
-        let (lines, line_len) = (batch.output * down.output, across.output * self.channels);
+        let (lines, line_len) = (product([batch.output, down.output]), product([across.output, self.channels]));
         assert!(batch == Axis::plain(batch.input, batch.step) && lines.saturating_mul(line_len) <= output.len());
         assert!(
             reach(self.axes.iter().map(|axis| (axis.input, axis.step)).chain([(self.channels, 1)]))
                 <= encoding.count(input)
         );
         let output = Shared::new(output);
-        cpu.ranges(lines, (lines * line_len / 8).saturating_mul(down.kernel * across.kernel), &|range| {
+        cpu.ranges(lines, (lines * line_len / 8).saturating_mul(down.kernel.saturating_mul(across.kernel)), &|range| {
             for line in range {
                 let (image, y) = (input.as_ptr().wrapping_add(line / down.output * batch.step * encoding.size()), line % down.output);
                 let target = output.at(line * line_len);
@@ -80,6 +80,8 @@ impl Pooling {
         Some(down.taps_inside(y).len() * across.taps_inside(x).len())
     }
 
+    /// # Safety
+    /// `image` must hold all that the axes describe, and `target` must be writable for a line of outputs.
     unsafe fn line<V: Vector>(
         &self,
         image: *const u8,

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::buffer::with_scratch;
+use crate::scratch::with_scratch;
 use crate::simd::{Vector, dispatch, inlined};
 use crate::{AxisSplit, Cpu};
 

@@ -4,7 +4,8 @@ use bytemuck::Pod;
 
 use crate::Cpu;
 use crate::cpu::Shared;
-use crate::walk::{Walk, dense_strides};
+use crate::sizes::dense_strides;
+use crate::walk::Walk;
 
 const RUN: usize = 256;
 const OUTPUT: usize = 3;

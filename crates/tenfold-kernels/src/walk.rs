@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::Cpu;
+use crate::sizes::{product, reach};
 
 #[derive(Clone, Debug)]
 struct Loop {
@@ -27,28 +28,17 @@ pub struct Tile<'a> {
     pub columns: usize,
 }
 
-/// The strides of a row-major array.
-pub fn dense_strides(shape: &[usize]) -> SmallVec<[usize; 6]> {
-    (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
-}
-
-/// How many elements a slice needs to hold an array with these sizes and strides.
-pub fn reach(axes: impl IntoIterator<Item = (usize, usize)>) -> usize {
-    let last = axes.into_iter().try_fold(0usize, |last, (size, stride)| {
-        Some(last.saturating_add(size.checked_sub(1)?.saturating_mul(stride)))
-    });
-    last.map_or(0, |last| last.saturating_add(1))
-}
-
 impl Walk {
     /// Drops axes of size 1, and merges neighbours that every operand steps through evenly.
     pub fn new(shape: &[usize], strides: &[&[usize]]) -> Walk {
         let mut loops: Vec<Loop> = Vec::new();
         for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
             let mut inner = Loop { size, strides: strides.iter().map(|strides| strides[axis]).collect() };
-            let continues = |outer: &mut Loop| outer.strides.iter().zip(&inner.strides).all(|(&a, &b)| a == b * size);
+            let continues = |outer: &mut Loop| {
+                outer.strides.iter().zip(&inner.strides).all(|(&a, &b)| b.checked_mul(size) == Some(a))
+            };
             if let Some(outer) = loops.pop_if(continues) {
-                inner.size *= outer.size;
+                inner.size = product([inner.size, outer.size]);
             }
             loops.push(inner);
         }
@@ -62,7 +52,7 @@ impl Walk {
     pub fn part(&self, kept: usize, all: usize) -> Walk {
         let mut loops = self.loops.clone();
         let outermost = loops.iter_mut().find(|each| each.size > 1).expect("only a kernel with lines has parts");
-        assert!(outermost.size.is_multiple_of(all));
+        assert!(kept <= all && outermost.size.is_multiple_of(all));
         outermost.size = outermost.size / all * kept;
         Walk { loops }
     }

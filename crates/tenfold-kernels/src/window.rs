@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+/// The largest stride or dilation.
+const MAX_DISTANCE: usize = 1 << 20;
+
 /// Tap `k` of output `o` reads input `o * stride + k * dilation - before`, or padding if there is no such input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
@@ -13,9 +16,9 @@ pub struct Axis {
     pub output: usize,
     /// The number of taps.
     pub kernel: usize,
-    /// The inputs between neighbouring windows. At least 1.
+    /// The inputs between neighbouring windows. From 1 to 2²⁰.
     pub stride: usize,
-    /// The inputs between neighbouring taps. At least 1.
+    /// The inputs between neighbouring taps. From 1 to 2²⁰.
     pub dilation: usize,
     /// The padding before the input.
     pub before: usize,
@@ -70,18 +73,22 @@ impl Axis {
 
     /// The axis from the [`inputs`](Self::inputs) of some outputs to those outputs.
     pub(crate) fn part(&self, outputs: Range<usize>) -> Axis {
+        self.check_part(&outputs);
         let before = self.before.saturating_sub(outputs.start * self.stride);
         Axis { input: self.inputs(outputs.clone()).len(), output: outputs.len(), before, ..*self }
     }
 
+    /// Panics unless these are some of its outputs.
+    pub(crate) fn check_part(&self, outputs: &Range<usize>) {
+        self.check();
+        assert!(outputs.start < outputs.end && outputs.end <= self.output, "{outputs:?} is no part of the lines");
+    }
+
     /// Panics if positions could overflow, which the kernels' bounds checks rule out by this.
     pub(crate) fn check(&self) {
+        assert!([self.stride, self.dilation].iter().all(|distance| (1..=MAX_DISTANCE).contains(distance)));
         let far = self.output as u128 * self.stride as u128 + self.kernel as u128 * self.dilation as u128;
-        assert!(
-            self.stride > 0
-                && self.dilation > 0
-                && far + self.before as u128 + (self.input as u128) < isize::MAX as u128
-        );
+        assert!(far + self.before as u128 + (self.input as u128) < isize::MAX as u128, "the sizes are too large");
     }
 }
 

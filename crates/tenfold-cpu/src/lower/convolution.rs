@@ -1,5 +1,7 @@
 //! Convolution and pooling. Both work with channels last in memory, whatever the graph's layout is.
 
+use std::sync::Arc;
+
 use tenfold_ir::geometry::{self, WindowAxis, channels_last};
 use tenfold_ir::{Op, PoolOp, Window};
 use tenfold_kernels::{
@@ -185,8 +187,10 @@ fn on_floats(
         && let Some(tile) = WinogradTile::best_for(builder.cpu, &axes, channels, filters)
     {
         let pack = || WinogradWeights::new(builder.cpu, &float_bytes(weights), [filters, channels], tile);
+        let stored = weights.clone();
+        let source = Arc::new(move || float_bytes(&stored).into_owned());
         let weights = builder.weights.get_or_pack(weights, Packing::Winograd(tile), pack)?;
-        let kernel = |epilogue| Kernel::Winograd(Winograd::new(axes, weights, epilogue));
+        let kernel = |epilogue| Kernel::Winograd(Winograd::new(axes, weights, source, epilogue));
         return Ok(epilogue.emit_after(builder, ("winograd", image, &axes), (order, filters), depth, kernel));
     }
     let layout = MatrixLayout { depth, columns: filters / groups, strides: [1, depth], taps: depth / channels, groups };

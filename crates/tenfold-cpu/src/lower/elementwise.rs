@@ -140,7 +140,7 @@ fn append_node(
     let x = operands[0];
     Ok(match (&node.op, operands) {
         (Op::Binary { kind: BinaryOp::Pow }, [_, Constant(2.0)]) => chain.push(Function::Mul, &[x, x]),
-        (Op::Binary { kind: BinaryOp::Pow }, [_, Constant(0.5)]) => chain.push(Function::Sqrt, &[x]),
+        (Op::Binary { kind: BinaryOp::Pow }, [_, Constant(0.5)]) => chain.push(Function::PowHalf, &[x]),
         (Op::Binary { kind: BinaryOp::Pow }, [_, Constant(3.0)]) => {
             let square = chain.push(Function::Mul, &[x, x]);
             chain.push(Function::Mul, &[square, x])

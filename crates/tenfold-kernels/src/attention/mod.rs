@@ -5,13 +5,13 @@ mod one_query;
 use std::ops::Range;
 
 use crate::Cpu;
-use crate::buffer::with_scratch;
 use crate::cpu::{LONG_TASK_CYCLES, Shared, share};
 use crate::math::exp_without_overflow;
 use crate::product::{Block, Left, Panels, depth_part, pack_panel};
 use crate::rows::{largest, update};
+use crate::scratch::with_scratch;
 use crate::simd::{MAX_LANES, Vector, dispatch, inlined};
-use crate::walk::reach;
+use crate::sizes::{product, reach};
 
 /// The queries whose scores exist at once.
 const BAND: usize = 24;
@@ -74,14 +74,14 @@ impl Attention {
 
         let (key_panels, value_panels) = (Panels::new(cpu, keys), Panels::new(cpu, value_depth));
         let operands = Operands { query, key, value, mask, output: Shared::new(output), key_panels, value_panels };
-        let work = (batch * heads * (queries + 2)).saturating_mul(keys * (depth + value_depth + 20));
+        let work = (batch * heads * (queries + 2)).saturating_mul(keys).saturating_mul(depth + value_depth + 20);
         let threads = cpu.threads_for(work / cpu.lanes());
         if self.reads_in_place() {
             let len = heads / groups * value_depth;
             return cpu.tasks(threads, batch * groups, &|task| {
                 // SAFETY: the output's length was checked, and no other task has this group's heads.
                 let output = unsafe { std::slice::from_raw_parts_mut(operands.output.at(task * len), len) };
-                with_scratch(heads / groups * self.score_stride(), |scores| {
+                with_scratch(product([heads / groups, self.score_stride()]), |scores| {
                     dispatch!(cpu, V => self.one_query::<V>(&operands, [task / groups, task % groups], scores, output))
                 });
             });
@@ -90,8 +90,8 @@ impl Attention {
         let parts = if (batch * groups).is_multiple_of(threads) || batch * groups > 8 * threads { 1 } else { threads };
         let parts =
             parts.max(work / cpu.lanes() / (batch * groups).max(1) / LONG_TASK_CYCLES).min(queries.div_ceil(BAND));
-        let scratch =
-            depth * key_panels.padded_columns() + keys * value_panels.padded_columns() + BAND * self.score_stride();
+        let packed = product([depth, key_panels.padded_columns()]) + product([keys, value_panels.padded_columns()]);
+        let scratch = packed.saturating_add(product([BAND, self.score_stride()]));
         cpu.tasks(threads, batch * groups * parts, &|task| {
             let (head, rows) = ([task / parts / groups, task / parts % groups], share(queries, parts, task % parts));
             // SAFETY: the slices were checked, the scratch has the size that `group` needs, and no other task has
@@ -107,6 +107,9 @@ impl Attention {
         (self.keys.div_ceil(MAX_LANES) | 1) * MAX_LANES
     }
 
+    /// # Safety
+    /// The operands must be checked, the image, the group and the rows must be among theirs, and no other task may have
+    /// those outputs. `scratch` has the length that [`Attention::run`] gives it.
     unsafe fn group<V: Vector>(
         &self,
         operands: &Operands<'_>,

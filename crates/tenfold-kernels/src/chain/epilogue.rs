@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Chain, Function, Operand, Plane, Program};
 use crate::Encoding;
 use crate::simd::Vector;
-use crate::walk::reach;
+use crate::sizes::reach;
 
 /// A chain that is applied to another kernel's result, seen as a matrix. A bias, a residual and a clamp at the start
 /// of the chain are applied in registers.

@@ -17,6 +17,8 @@ pub enum Function {
     Copy,
     Abs,
     Sqrt,
+    /// `pow(a, 0.5)`, which unlike the root is positive for -0 and for -∞.
+    PowHalf,
     Exp,
     Erf,
     Tanh,
@@ -57,7 +59,7 @@ impl Function {
         use Function::*;
         match self {
             Scalar(_) | Scalar2(_) => 400,
-            Sqrt | Div | Exp | Erf | Tanh | Sigmoid | Gelu | GeluTanh | Silu | Elu => 12,
+            Sqrt | PowHalf | Div | Exp | Erf | Tanh | Sigmoid | Gelu | GeluTanh | Silu | Elu => 12,
             _ => 2,
         }
     }

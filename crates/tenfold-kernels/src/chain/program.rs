@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Chain, Function, Operand};
-use crate::buffer::with_scratch;
+use crate::scratch::with_scratch;
 use crate::simd::{MAX_LANES, Vector, inlined};
 use crate::{Encoding, math};
 
@@ -116,6 +116,8 @@ impl Program {
         });
     }
 
+    /// # Safety
+    /// As for [`Program::run`]. `registers` is aligned scratch space for [`REGISTERS`] tiles.
     unsafe fn run_in<V: Vector>(
         &self,
         registers: *mut f32,
@@ -163,6 +165,9 @@ impl Program {
 }
 
 /// Makes an input readable by vectors, through `spare` unless it is floats whose columns are next to each other.
+///
+/// # Safety
+/// The plane must be readable for `[rows, columns]`, and `spare` must be a register that holds that shape.
 #[inline(always)]
 unsafe fn stage<V: Vector>(
     Plane { start, encoding, strides }: Plane,
@@ -205,6 +210,8 @@ unsafe fn stage<V: Vector>(
     }
 }
 
+/// # Safety
+/// The operands must be readable for the tile, and the target writable.
 #[inline(always)]
 unsafe fn apply<V: Vector>(function: Function, operands: [Cursor; 3], target: Cursor, tile: [usize; 2]) {
     macro_rules! each {
@@ -217,6 +224,7 @@ unsafe fn apply<V: Vector>(function: Function, operands: [Cursor; 3], target: Cu
         Function::Copy => each!(|a, _, _| a),
         Function::Abs => each!(|a, _, _| a.abs()),
         Function::Sqrt => each!(|a, _, _| a.sqrt()),
+        Function::PowHalf => each!(|a, _, _| V::select(a.equal(V::splat(f32::NEG_INFINITY)), a, a.sqrt()).abs()),
         Function::Exp => each!(|a, _, _| math::exp(a)),
         Function::Erf => each!(|a, _, _| math::erf(a)),
         Function::Tanh => each!(|a, _, _| math::tanh(a)),
@@ -252,6 +260,8 @@ fn by_lane<V: Vector>(a: V, b: V, function: impl Fn(f32, f32) -> f32) -> V {
     V::read(&a)
 }
 
+/// # Safety
+/// As for [`apply`].
 #[inline(always)]
 unsafe fn map<V: Vector>(
     operands: &[Cursor; 3],

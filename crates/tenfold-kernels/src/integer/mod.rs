@@ -12,10 +12,11 @@ use dot::{Dot, dispatch_dot};
 use tile::{Block, HEIGHT, WIDTH};
 pub use weights::{IntegerWeights, QuantizedMatrix};
 
-use crate::buffer::with_scratch;
 use crate::cpu::Shared;
 use crate::product::{Rows, Split};
+use crate::scratch::with_scratch;
 use crate::simd::{Vector, for_each_vector, inlined};
+use crate::sizes::product;
 use crate::{Affine, Axis, Cpu, Encoding, Epilogue};
 
 /// The rows of the widest panel whose sums are finished together. It is a whole number of tiles of any height.
@@ -72,7 +73,7 @@ impl IntegerProduct {
     ) -> Self {
         let layout = weights.layout;
         let rows = Rows::new(axes, layout.groups, layout.depth / layout.taps, input.zero_point);
-        assert!(rows.depth == weights.run_len && rows.taps * rows.depth == layout.depth);
+        assert!(rows.depth == weights.run_len && product([rows.taps, rows.depth]) == layout.depth);
         IntegerProduct { rows, input, weights, scaled }
     }
 
@@ -114,6 +115,10 @@ impl IntegerProduct {
     }
 
     /// With `x` and `w` less their zero points `a` and `b`: sum (x - a)(w - b) = sum xw - b sum x - a sum (w - b).
+    ///
+    /// # Safety
+    /// The operands must be checked, the weights packed for `D`, and no other task may have these panels of these rows.
+    /// `table` is their whole table with [`HEIGHT`] spare entries, and `sums` holds a band.
     #[inline(always)]
     unsafe fn task<D: Dot>(
         &self,
@@ -182,6 +187,10 @@ impl IntegerProduct {
     }
 
     /// Stores a tile of sums, given with the stride of its rows.
+    ///
+    /// # Safety
+    /// The operands must be checked, no other task may have these outputs, and the tile must hold their sums in whole
+    /// vectors.
     #[inline(always)]
     unsafe fn finish<V: Vector>(
         &self,

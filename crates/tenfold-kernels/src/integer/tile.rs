@@ -47,6 +47,8 @@ impl Block<'_> {
         }
     }
 
+    /// # Safety
+    /// As for [`Block::multiply`].
     #[inline(always)]
     unsafe fn multiply_by<D: Dot>(&self, rows: Range<usize>, sums: *mut i32, next: &mut (*const u8, usize)) {
         macro_rules! by_width {
@@ -73,6 +75,8 @@ impl Block<'_> {
     }
 }
 
+/// # Safety
+/// As for [`Block::multiply`]. The block is `VECTORS` wide.
 #[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
 unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
     block: &Block<'_>,

@@ -5,6 +5,7 @@ use super::spills::{self, Spills};
 use crate::cpu::Shared;
 use crate::product::Panels;
 use crate::simd::Vector;
+use crate::sizes::product;
 use crate::{Buffer, Cpu, Isa, MatrixLayout};
 
 /// A matrix of bytes whose columns each have their own scale and zero point.
@@ -50,7 +51,7 @@ impl IntegerWeights {
     /// Packs for the [`run_len`](super::IntegerProduct::run_len) of a product. Gives `None` if the system has no room.
     pub fn new(cpu: &Cpu, matrix: QuantizedMatrix<'_>, run_len: usize) -> Option<Self> {
         let QuantizedMatrix { bytes, layout, scales, zero_points, .. } = matrix;
-        let all_columns = layout.groups * layout.columns;
+        let all_columns = product([layout.groups, layout.columns]);
         assert!(
             run_len >= 4
                 && layout.depth.is_multiple_of(run_len)
@@ -120,11 +121,11 @@ impl IntegerWeights {
 
     /// The bytes of one packed column.
     pub(super) fn column_len(&self) -> usize {
-        self.layout.depth / self.run_len * self.run_len.next_multiple_of(4)
+        product([self.layout.depth / self.run_len, self.run_len.div_ceil(4), 4])
     }
 
     fn offset(&self, group: usize, panel: usize) -> usize {
-        (group * self.panels.padded_columns() + panel * self.panels.width) * self.column_len()
+        product([group * self.panels.padded_columns() + panel * self.panels.width, self.column_len()])
     }
 
     pub(super) fn panel(&self, group: usize, panel: usize) -> *const u8 {

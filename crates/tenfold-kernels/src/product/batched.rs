@@ -4,10 +4,10 @@ use smallvec::SmallVec;
 
 use super::{Block, Left, Panels, depth_part, pack_panel};
 use crate::Cpu;
-use crate::buffer::with_scratch;
 use crate::cpu::{Shared, share};
+use crate::scratch::with_scratch;
 use crate::simd::dispatch;
-use crate::walk::reach;
+use crate::sizes::reach;
 
 /// A product of matrices for each index of some batch axes. The output is row-major.
 #[derive(Clone, Debug)]

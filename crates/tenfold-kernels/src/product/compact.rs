@@ -42,6 +42,10 @@ impl Format {
 
     /// Calls `visit` with each even row's index, a vector's index, and that vector of the row and of the next. 4-bit
     /// rows are not scaled yet: `scale` gets their scales before each block.
+    ///
+    /// # Safety
+    /// The panel must be in this format, which is not `Floats`, and have `depth` rows of `VECTORS` vectors. `depth` is
+    /// a multiple of the unit.
     #[inline(always)]
     unsafe fn decode<V: Vector, const VECTORS: usize, S>(
         self,
@@ -130,6 +134,8 @@ impl Format {
         }
     }
 
+    /// # Safety
+    /// The block's panel must suit [`Format::decode`], and `floats` must be writable for all its rows.
     unsafe fn widen<V: Vector, const VECTORS: usize>(self, block: &Block, floats: *mut f32) {
         // SAFETY: the caller vouches for the panel, and for room for its rows.
         V::enable(inlined!(move || unsafe {
@@ -145,6 +151,9 @@ impl Format {
         }));
     }
 
+    /// # Safety
+    /// As for [`Block::multiply`], with a panel that suits [`Format::decode`]. `left` is where this row of the block
+    /// starts.
     unsafe fn multiply_row<V: Vector, const VECTORS: usize>(self, block: &Block, row: usize, left: *const f32) {
         // SAFETY: the caller vouches for the block and for this row of it.
         V::enable(inlined!(move || unsafe {

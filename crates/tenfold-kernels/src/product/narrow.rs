@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Rows;
 use crate::cpu::Shared;
 use crate::simd::{MAX_LANES, Vector, dispatch, for_each_vector, inlined};
+use crate::sizes::product;
 use crate::subnormals::flushed;
 use crate::{Axis, Buffer, Cpu, Epilogue};
 
@@ -24,8 +25,8 @@ impl NarrowWeights {
     /// Packs `[filters, channels, taps]` floats, which need not be aligned. Gives `None` if the system has no room.
     pub fn new(source: &[u8], [filters, channels, taps]: [usize; 3]) -> Option<Self> {
         assert!((1..=MAX_FILTERS).contains(&filters));
-        let depth = channels * taps;
-        let mut buffer = Buffer::for_weights(filters.next_power_of_two() * depth * size_of::<f32>())?;
+        let depth = product([channels, taps]);
+        let mut buffer = Buffer::for_weights(product([filters.next_power_of_two(), depth, size_of::<f32>()]))?;
         let packed = buffer.floats_mut();
         for (index, &bytes) in source.as_chunks().0[..filters * depth].iter().enumerate() {
             packed[index / depth * depth + index % taps * channels + index % depth / taps] =
@@ -56,8 +57,8 @@ impl NarrowProduct {
 
     /// The axes and the output's layout are those of a [`Product`](super::Product).
     pub fn new(axes: &[Axis], weights: Arc<NarrowWeights>, epilogue: Epilogue) -> Self {
-        let rows = Rows::new(axes, 1, weights.depth / axes.iter().map(|axis| axis.kernel).product::<usize>(), 0.0);
-        assert!(rows.taps * rows.depth == weights.depth);
+        let rows = Rows::new(axes, 1, weights.depth / product(axes.iter().map(|axis| axis.kernel)), 0.0);
+        assert!(product([rows.taps, rows.depth]) == weights.depth);
         NarrowProduct { rows, weights, epilogue }
     }
 
@@ -94,6 +95,9 @@ impl NarrowProduct {
         });
     }
 
+    /// # Safety
+    /// `table` must be the whole table of these rows with [`MAX_LANES`] spare entries, `extras` must be checked, and
+    /// `output` must be writable for these rows. `FILTERS` is the padded number of filters.
     #[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
     unsafe fn multiply<V: Vector, const FILTERS: usize>(
         &self,

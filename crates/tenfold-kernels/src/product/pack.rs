@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::compact::Format;
-use crate::buffer::with_scratch;
 use crate::copy::{copy_plane, transpose};
 use crate::cpu::Shared;
+use crate::scratch::{limit_scratch, with_scratch};
 use crate::simd::{Vector, dispatch};
+use crate::sizes::{product, reach};
 use crate::subnormals::flush;
-use crate::walk::reach;
 use crate::{Buffer, Cpu, Isa};
 
 /// How the columns of a matrix are divided into panels.
@@ -28,6 +28,7 @@ impl Panels {
 
     /// The same for vectors of `lanes`, at most `widest` to a panel.
     pub fn with(lanes: usize, widest: usize, columns: usize) -> Panels {
+        assert!(columns <= isize::MAX as usize, "the sizes are too large");
         let vectors = columns.div_ceil(lanes).max(1);
         Panels { columns, lanes, width: vectors.div_ceil(vectors.div_ceil(widest)) * lanes }
     }
@@ -102,12 +103,12 @@ impl PackedMatrix {
         let MatrixLayout { depth, columns, strides, taps, groups } = layout;
         assert!(taps > 0 && depth.is_multiple_of(taps));
         let source =
-            &source.as_chunks::<4>().0[..reach([(depth, strides[0]), (groups.checked_mul(columns)?, strides[1])])];
+            &source.as_chunks::<4>().0[..reach([(depth, strides[0]), (product([groups, columns]), strides[1])])];
         let has_no_lower_halves =
             |floats: &[[u8; 4]]| floats.iter().fold(0, |bits, &float| bits | u32::from_ne_bytes(float)) & 0xffff == 0;
         let is_halved = taps == 1
             && depth.is_multiple_of(2)
-            && depth * columns >= MIN_HALVED
+            && product([depth, columns]) >= MIN_HALVED
             && source.chunks(1024).all(has_no_lower_halves);
 
         PackedMatrix::by_panel(
@@ -172,11 +173,11 @@ impl PackedMatrix {
         fill: impl Fn(Range<usize>, &mut [f32]) + Sync,
     ) -> Option<PackedMatrix> {
         let (panels, words) = (Panels::new(cpu, layout.columns), format.words(layout.depth));
-        let len = (layout.groups * words).checked_mul(panels.padded_columns())?;
+        let len = product([layout.groups, words, panels.padded_columns()]);
         let mut packed =
             PackedMatrix { buffer: Buffer::for_weights(len.checked_mul(4)?)?, isa: cpu.isa(), layout, panels, format };
         let target = Shared::new(packed.buffer.floats_mut());
-        cpu.ranges(layout.groups * panels.count(), len, &|range| {
+        let fill_panels = |range: Range<usize>| {
             for (group, panel) in range.map(|index| (index / panels.count(), index % panels.count())) {
                 let (own, first) = (panels.columns(panel), group * layout.columns);
                 // SAFETY: each panel has its own part of the buffer.
@@ -188,7 +189,8 @@ impl PackedMatrix {
                 };
                 fill(first + own.start..first + own.end, floats);
             }
-        });
+        };
+        limit_scratch(&|_| true, || cpu.ranges(product([layout.groups, panels.count()]), len, &fill_panels)).ok()?;
         Some(packed)
     }
 
@@ -198,7 +200,7 @@ impl PackedMatrix {
 
     /// One row of a panel. Past the last panel, the address serves only for prefetching.
     #[inline]
-    pub(super) fn row(&self, group: usize, panel: usize, row: usize) -> *const f32 {
+    pub(crate) fn row(&self, group: usize, panel: usize, row: usize) -> *const f32 {
         let offset = self.offset(group, panel) + self.format.words(row) * self.panels.row_len(panel);
         self.buffer.bytes().as_ptr().cast::<f32>().wrapping_add(offset)
     }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::compact::{FEW_ROWS, Format};
 use super::{Block, Left, MAX_DEPTH, PackedMatrix, Rows, Split, depth_part, with_table};
-use crate::buffer::with_scratch;
 use crate::chain::Fused;
 use crate::cpu::Shared;
+use crate::scratch::with_scratch;
 use crate::simd::{Vector, dispatch};
+use crate::sizes::product;
 use crate::{Axis, Cpu, Epilogue};
 
 /// The floats of the left operand that a task keeps in the second-level cache.
@@ -38,7 +39,7 @@ impl Product {
     /// The output is a row-major matrix, with a row for each position along `axes` and the columns of all groups.
     /// Each input position holds the channels of all groups, next to each other.
     pub fn new(axes: &[Axis], weights: Arc<PackedMatrix>, epilogue: Epilogue) -> Product {
-        let taps: usize = axes.iter().map(|axis| axis.kernel).product();
+        let taps = product(axes.iter().map(|axis| axis.kernel));
         let layout = weights.layout;
         assert!(layout.depth > 0 && taps > 0 && layout.depth.is_multiple_of(taps));
         let rows = Rows::new(axes, layout.groups, layout.depth / taps, 0.0);
@@ -94,6 +95,8 @@ impl Product {
         });
     }
 
+    /// # Safety
+    /// The operands must be checked, the weights packed for `V`, and no other task may have these panels of these rows.
     unsafe fn task<V: Vector>(
         &self,
         operands: &Operands<'_>,

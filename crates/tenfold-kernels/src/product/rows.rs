@@ -5,8 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::Axis;
-use crate::buffer::with_scratch;
-use crate::walk::reach;
+use crate::scratch::with_scratch;
+use crate::sizes::{product, reach};
 
 /// One row for each output position. A row has a run of `depth` elements for each tap.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub struct Rows<T> {
 
 /// Lends `work` a table of `len` pointers.
 pub fn with_table<T>(len: usize, work: impl FnOnce(&mut [*const T])) {
-    with_scratch(len * size_of::<usize>() / size_of::<f32>(), |scratch| {
+    with_scratch(product([len, size_of::<usize>() / size_of::<f32>()]), |scratch| {
         // SAFETY: the scratch is aligned and long enough, and any bits are a valid raw pointer.
         work(unsafe { std::slice::from_raw_parts_mut(scratch.as_mut_ptr().cast(), len) });
     });
@@ -36,24 +36,30 @@ impl<T: Copy> Rows<T> {
     /// Each input position holds `groups` runs of `depth` channels.
     pub fn new(all_axes: &[Axis], groups: usize, mut depth: usize, zero: T) -> Self {
         all_axes.iter().for_each(Axis::check);
-        let reach = reach(all_axes.iter().map(|axis| (axis.input, axis.step)).chain([(groups * depth, 1)]));
+        let reach = reach(all_axes.iter().map(|axis| (axis.input, axis.step)).chain([(product([groups, depth]), 1)]));
+        let all_taps = product(all_axes.iter().map(|axis| axis.kernel));
+        let count = product(all_axes.iter().map(|axis| axis.output));
+        assert!(all_taps > 0 && reach <= isize::MAX as usize);
         let is_plain = |axis: &Axis| axis.kernel == 1 && !axis.is_padded();
         let mut axes: SmallVec<[Axis; 4]> = all_axes.into();
         // Where a window's pixels touch, its taps along that axis are one run. This matters for few channels.
         if let Some(axis) = axes.iter_mut().rfind(|axis| axis.kernel > 1)
             && groups == 1
-            && axis.step * axis.dilation == depth
+            && axis.step.checked_mul(axis.dilation) == Some(depth)
             && !axis.is_padded()
         {
-            depth *= std::mem::replace(&mut axis.kernel, 1);
+            depth = product([depth, std::mem::replace(&mut axis.kernel, 1)]);
         }
         let mut merged: SmallVec<[Axis; 4]> = SmallVec::new();
         for axis in axes {
-            let axis = if is_plain(&axis) { Axis::plain(axis.output, axis.step * axis.stride) } else { axis };
+            let axis =
+                if is_plain(&axis) { Axis::plain(axis.output, axis.step.saturating_mul(axis.stride)) } else { axis };
             match merged.last_mut() {
                 _ if is_plain(&axis) && axis.output == 1 => {}
-                Some(outer) if is_plain(outer) && is_plain(&axis) && outer.step == axis.step * axis.output => {
-                    *outer = Axis::plain(outer.output * axis.output, axis.step);
+                Some(outer)
+                    if is_plain(outer) && is_plain(&axis) && Some(outer.step) == axis.step.checked_mul(axis.output) =>
+                {
+                    *outer = Axis::plain(product([outer.output, axis.output]), axis.step);
                 }
                 _ => merged.push(axis),
             }
@@ -62,8 +68,7 @@ impl<T: Copy> Rows<T> {
             merged.push(Axis::plain(1, 0));
         }
         let zeros = vec![zero; if merged.iter().any(Axis::is_padded) { groups * depth } else { 0 }];
-        let (count, taps) =
-            (merged.iter().map(|axis| axis.output).product(), merged.iter().map(|axis| axis.kernel).product());
+        let taps = product(merged.iter().map(|axis| axis.kernel));
         Rows {
             axes: merged,
             count,
@@ -78,9 +83,10 @@ impl<T: Copy> Rows<T> {
     /// The rows of some [lines](Axis::lines), in the same runs as before.
     pub fn part(&self, lines: Range<usize>) -> Self {
         let (whole, mut axes) = (self.lines.expect("only a kernel with lines has parts"), self.axes.clone());
+        whole.check_part(&lines);
         let each = axes[0].output / whole.output;
         axes[0] = axes[0].part(lines.start * each..lines.end * each);
-        let reach = self.reach - (whole.input - whole.inputs(lines.clone()).len()) * whole.step;
+        let reach = self.reach.saturating_sub(product([whole.input - whole.inputs(lines.clone()).len(), whole.step]));
         Rows {
             axes,
             count: self.count / whole.output * lines.len(),
@@ -93,7 +99,7 @@ impl<T: Copy> Rows<T> {
 
     /// Lends `work` the [table](Self::fill_table) of all taps. It goes on with `spare` entries that point at some run.
     pub fn with_whole_table(&self, input: &[T], rows: Range<usize>, spare: usize, work: impl FnOnce(&[*const T])) {
-        let len = rows.len() * self.taps;
+        let len = product([rows.len(), self.taps]);
         with_table(len + spare, |table| {
             self.fill_table(input.as_ptr(), rows, 0..self.taps, table);
             let first = table[0];

@@ -95,6 +95,8 @@ fn kernel<V: Vector>(rows: usize, vectors: usize) -> Kernel {
     }
 }
 
+/// # Safety
+/// As for [`Block::multiply`]. The block is `VECTORS` wide, and `rows` are whole tiles of its rows.
 unsafe fn tiles<V: Vector, const ROWS: usize, const VECTORS: usize>(
     block: &Block,
     rows: Range<usize>,
@@ -109,6 +111,9 @@ unsafe fn tiles<V: Vector, const ROWS: usize, const VECTORS: usize>(
 }
 
 /// Gives the address up to which it has fetched.
+///
+/// # Safety
+/// As for [`Block::multiply`]. The block is `VECTORS` wide, and has `ROWS` rows from `first` on.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
 unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(

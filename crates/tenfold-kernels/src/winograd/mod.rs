@@ -1,21 +1,27 @@
 //! 3x3 convolution by Winograd's method, which needs up to four times fewer products.
 //!
 //! A task transforms a batch of tiles, multiplies them and transforms them back while they stay in the second-level
-//! cache. An infinity or a NaN in the input spoils its whole tile, not only the outputs whose windows hold it.
+//! cache. The transforms mix all of a tile's inputs, so a tile with [an outlier](outliers) is summed directly.
 
+mod direct;
+mod outliers;
 mod transform;
 mod weights;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+pub use direct::FilterSource;
+use outliers::TileInputs;
 pub use weights::WinogradWeights;
 
-use crate::buffer::with_scratch;
 use crate::cpu::{Shared, share};
 use crate::product::{Block, Left};
+use crate::scratch::with_scratch;
 use crate::simd::{MAX_LANES, Vector, dispatch, inlined};
-use crate::walk::reach;
+use crate::sizes::reach;
 use crate::{Axis, Cpu, Epilogue};
 
 /// The floats of transformed tiles that a task aims at.
@@ -64,8 +70,10 @@ impl WinogradTile {
 }
 
 fn suits([batch, windows @ ..]: &[Axis; 3]) -> bool {
+    let is_dense = |axis: &Axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1);
+    let always_sees_input = |axis: &Axis| axis.input > 0 && axis.before < 3 && axis.output <= axis.input + axis.before;
     *batch == Axis::plain(batch.input, batch.step)
-        && windows.iter().all(|axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1))
+        && windows.iter().all(|axis| is_dense(axis) && always_sees_input(axis))
 }
 
 /// Convolves an image with channels last. The output is a row-major matrix of pixels by filters.
@@ -73,6 +81,7 @@ fn suits([batch, windows @ ..]: &[Axis; 3]) -> bool {
 pub struct Winograd {
     axes: [Axis; 3],
     weights: Arc<WinogradWeights>,
+    source: FilterSource,
     epilogue: Epilogue,
 }
 
@@ -104,11 +113,12 @@ struct Operands<'a> {
 }
 
 impl Winograd {
-    /// The axes are the batch, then a height and a width with three taps, no stride and no dilation.
-    pub fn new(axes: [Axis; 3], weights: Arc<WinogradWeights>, epilogue: Epilogue) -> Self {
+    /// The axes are the batch, then a height and a width with three taps, no stride and no dilation. No window lies
+    /// wholly in the padding.
+    pub fn new(axes: [Axis; 3], weights: Arc<WinogradWeights>, source: FilterSource, epilogue: Epilogue) -> Self {
         axes.iter().for_each(Axis::check);
-        assert!(suits(&axes));
-        Winograd { axes, weights, epilogue }
+        assert!(suits(&axes) && weights.channels > 0);
+        Winograd { axes, weights, source, epilogue }
     }
 
     fn grid(&self) -> [usize; 2] {
@@ -121,6 +131,12 @@ impl Winograd {
         [tile / (down * across), tile / across % down * side, tile % across * side]
     }
 
+    fn inputs_of<'a>(&self, input: &'a [f32], tile: usize) -> TileInputs<'a> {
+        let ([batch, down, across], [image, y, x]) = (self.axes, self.corner(tile));
+        let channels = self.weights.channels;
+        TileInputs { image: &input[image * batch.step..], axes: [down, across], corner: [y, x], channels }
+    }
+
     /// Fills `output`. `extras` are the epilogue's inputs.
     pub fn run(&self, cpu: &Cpu, input: &[f32], extras: &[&[u8]], output: &mut [f32]) {
         let WinogradWeights { isa, tile, channels, filters, panels, .. } = *self.weights;
@@ -128,6 +144,9 @@ impl Winograd {
         assert!(cpu.isa() == isa && pixels.saturating_mul(filters) <= output.len());
         assert!(reach(self.axes.iter().map(|axis| (axis.input, axis.step)).chain([(channels, 1)])) <= input.len());
         self.epilogue.check(extras, [pixels, filters]);
+        if pixels == 0 || filters == 0 {
+            return;
+        }
 
         let (tiles, points) = (self.axes[0].output * self.grid().iter().product::<usize>(), tile.points().pow(2));
         let threads = cpu.threads_for((tiles * points * channels).saturating_mul(filters) / cpu.lanes());
@@ -160,6 +179,9 @@ impl Winograd {
         });
     }
 
+    /// # Safety
+    /// The operands must be checked, the points must have room for these tiles, and no other task may have these panels
+    /// of them.
     unsafe fn task<V: Vector, const POINTS: usize>(
         &self,
         operands: &Operands<'_>,
@@ -168,10 +190,13 @@ impl Winograd {
         [inputs, products]: [Points; 2],
     ) {
         let weights = &*self.weights;
+        let mut with_outliers = SmallVec::<[usize; 64]>::new();
         // SAFETY: the caller vouches for the tiles, the panels and the points.
         unsafe {
             for (index, tile) in tiles.clone().enumerate() {
-                self.transform_input::<V, POINTS>(operands.input, self.corner(tile), inputs, index);
+                if self.transform_input::<V, POINTS>(&self.inputs_of(operands.input, tile), inputs, index) {
+                    with_outliers.push(index);
+                }
             }
             for panel in panels {
                 let (filters, len) = (weights.panels.columns(panel), weights.channels * weights.panels.row_len(panel));
@@ -189,22 +214,31 @@ impl Winograd {
                     Block { next: (matrix.add(len).cast(), len * 4), ..block }.multiply::<V>(|_| {});
                 }
                 for (index, tile) in tiles.clone().enumerate() {
-                    self.transform_output::<V, POINTS>(operands, self.corner(tile), filters.clone(), products, index);
+                    let (corner, own) = (self.corner(tile), filters.clone());
+                    if !with_outliers.contains(&index) {
+                        self.store::<V, POINTS, true>(operands, corner, own, products, index);
+                    } else if let Some(plain) = weights.plain(&self.source) {
+                        let tile = self.inputs_of(operands.input, tile);
+                        plain.multiply::<V>(&tile, POINTS - 2, [panel, own.len()], (products, index));
+                        self.store::<V, POINTS, false>(operands, corner, own, products, index);
+                    }
                 }
             }
         }
     }
 
+    /// Says whether the tile has an outlier.
+    ///
+    /// # Safety
+    /// The image must hold all that its axes describe, and `points` must have room for its channels at tile `index`.
     unsafe fn transform_input<V: Vector, const POINTS: usize>(
         &self,
-        input: &[f32],
-        [image, y, x]: [usize; 3],
+        tile: &TileInputs<'_>,
         points: Points,
         index: usize,
-    ) {
-        let (&[batch, down, across], channels) = (&self.axes, self.weights.channels);
-        let (start, top, left) =
-            (input.as_ptr().wrapping_add(image * batch.step), down.position(y, 0), across.position(x, 0));
+    ) -> bool {
+        let TileInputs { image, axes: [down, across], corner: [y, x], channels } = *tile;
+        let (start, top, left) = (image.as_ptr(), down.position(y, 0), across.position(x, 0));
         let holds =
             |row: usize, column: usize| top.wrapping_add(row) < down.input && left.wrapping_add(column) < across.input;
         // SAFETY: only pixels inside the image are read, and a row of points has room for whole vectors.
@@ -218,17 +252,23 @@ impl Winograd {
                     if is_inside || holds(row, column) { V::load_first(start.add(at()), lanes) } else { V::zero() }
                 }),
                 inlined!(|row, column, value: V| value.store(points.at(row * POINTS + column, index, channel))),
-            );
+            )
         });
         let is_inside = holds(0, 0) && holds(POINTS - 1, POINTS - 1);
         V::enable(inlined!(|| {
+            let mut energy = V::zero();
             for channel in (0..channels).step_by(V::LANES) {
-                if is_inside { vector(channel, true) } else { vector(channel, false) }
+                energy = energy + if is_inside { vector(channel, true) } else { vector(channel, false) };
             }
-        }));
+            tile.has_outlier::<V, POINTS>(energy.across(inlined!(|a: V, b: V| a + b)).lanes()[0])
+        }))
     }
 
-    unsafe fn transform_output<V: Vector, const POINTS: usize>(
+    /// Finishes a tile's outputs, from its products if they `ARE_POINTS`, and otherwise from its direct sums.
+    ///
+    /// # Safety
+    /// The operands must be checked, `points` must hold these filters at tile `index`, and no other task may have them.
+    unsafe fn store<V: Vector, const POINTS: usize, const ARE_POINTS: bool>(
         &self,
         operands: &Operands<'_>,
         [image, y, x]: [usize; 3],
@@ -247,19 +287,23 @@ impl Winograd {
                 for filter in (0..own.end - own.start).step_by(V::LANES) {
                     let lanes = V::LANES.min(own.end - own.start - filter);
                     let bias = fused.bias::<V>(filter, lanes);
-                    transform::square::<V, POINTS>(
-                        POINTS - 2,
-                        inlined!(|line| transform::output::<V, POINTS>(line)),
-                        inlined!(|row, column| V::load_first(points.at(row * POINTS + column, index, filter), lanes)),
-                        inlined!(|row, column, value: V| {
-                            if row < rows && column < columns {
-                                let pixel = row * across.output + column;
-                                fused
-                                    .finish(value + bias, [pixel, filter], lanes)
-                                    .store_first(output.add(pixel * filters + filter), lanes);
-                            }
-                        }),
-                    );
+                    let load = inlined!(|point: usize| V::load_first(points.at(point, index, filter), lanes));
+                    let store = inlined!(|row: usize, column: usize, value: V| {
+                        if row < rows && column < columns {
+                            let pixel = row * across.output + column;
+                            let finished = fused.finish(value + bias, [pixel, filter], lanes);
+                            finished.store_first(output.add(pixel * filters + filter), lanes);
+                        }
+                    });
+                    if ARE_POINTS {
+                        let transform = inlined!(|line| transform::output::<V, POINTS>(line));
+                        let point = inlined!(|row: usize, column: usize| load(row * POINTS + column));
+                        transform::square::<V, POINTS>(POINTS - 2, transform, point, store);
+                    } else {
+                        for at in 0..(POINTS - 2).pow(2) {
+                            store(at / (POINTS - 2), at % (POINTS - 2), load(at));
+                        }
+                    }
                 }
             }));
             for line in (0..rows).map(|row| row * across.output) {

@@ -54,7 +54,7 @@ pub fn output<V: Vector, const POINTS: usize>(m: Line<V>) -> Line<V> {
     [m[0] + sum_a + sum_b, first_order, plus(sum_a * V::splat(0.5), 2.0, sum_b), third_order, m[4], m[5]]
 }
 
-/// Transforms a square of side `FROM` along both axes, to one of side `to`.
+/// Transforms a square of side `FROM` along both axes, to one of side `to`. Gives the sum of the squares that it loaded.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
 pub fn square<V: Vector, const FROM: usize>(
@@ -62,13 +62,19 @@ pub fn square<V: Vector, const FROM: usize>(
     transform: impl Fn(Line<V>) -> Line<V>,
     load: impl Fn(usize, usize) -> V,
     store: impl Fn(usize, usize, V),
-) {
+) -> V {
+    let mut energy = V::zero();
     let mut columns = [[V::zero(); MAX_POINTS]; MAX_POINTS];
     for column in 0..FROM {
         let mut line = [V::zero(); MAX_POINTS];
         for row in 0..FROM {
             line[row] = load(row, column);
         }
+        let mut squares = line[0] * line[0];
+        for row in 1..FROM {
+            squares = line[row].mul_add(line[row], squares);
+        }
+        energy = energy + squares;
         columns[column] = transform(line);
     }
     for row in 0..to {
@@ -81,4 +87,5 @@ pub fn square<V: Vector, const FROM: usize>(
             store(row, column, line[column]);
         }
     }
+    energy
 }

@@ -1,10 +1,15 @@
 //! Filters, transformed and packed once.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::direct::{FilterSource, PlainFilters};
 use super::{WinogradTile, transform};
-use crate::buffer::with_scratch;
 use crate::cpu::Shared;
 use crate::product::{Panels, pack_panel};
+use crate::scratch::{limit_scratch, refuse, with_scratch};
 use crate::simd::{Vector, dispatch, inlined};
+use crate::sizes::product;
 use crate::subnormals::flushed_vector;
 use crate::{Buffer, Cpu, Isa};
 
@@ -16,6 +21,7 @@ pub struct WinogradWeights {
     pub(super) channels: usize,
     pub(super) filters: usize,
     pub(super) panels: Panels,
+    plain: OnceLock<PlainFilters>,
 }
 
 /// The channels that are transformed at once.
@@ -24,13 +30,13 @@ const CHANNELS: usize = 64;
 impl WinogradWeights {
     /// Packs `[filters, channels, 3, 3]` floats, which need not be aligned. Gives `None` if the system has no room.
     pub fn new(cpu: &Cpu, source: &[u8], [filters, channels]: [usize; 2], tile: WinogradTile) -> Option<Self> {
-        assert!(filters.checked_mul(channels)?.checked_mul(9 * 4)? <= source.len());
+        assert!(product([filters, channels, 9 * 4]) <= source.len());
         let panels = Panels::new(cpu, filters);
-        let len = tile.points().pow(2) * channels * panels.padded_columns();
-        let mut weights =
-            WinogradWeights { buffer: Buffer::for_weights(len * 4)?, isa: cpu.isa(), tile, channels, filters, panels };
+        let len = product([tile.points().pow(2), channels, panels.padded_columns()]);
+        let (buffer, plain) = (Buffer::for_weights(len.checked_mul(4)?)?, OnceLock::new());
+        let mut weights = WinogradWeights { buffer, isa: cpu.isa(), tile, channels, filters, panels, plain };
         let target = Shared::new(weights.buffer.floats_mut());
-        cpu.ranges(panels.count(), len, &|range| {
+        let pack_panels = |range: Range<usize>| {
             with_scratch(9 * CHANNELS * panels.width, |scratch| {
                 for panel in range {
                     // SAFETY: the source's length was checked, and each panel has its own part of the buffer.
@@ -42,8 +48,21 @@ impl WinogradWeights {
                     }
                 }
             });
-        });
+        };
+        limit_scratch(&|_| true, || cpu.ranges(panels.count(), len, &pack_panels)).ok()?;
         Some(weights)
+    }
+
+    /// `None` if the system has no room, which is then [noted](refuse).
+    pub(super) fn plain(&self, source: &FilterSource) -> Option<&PlainFilters> {
+        self.plain.get().or_else(|| {
+            // Not the run's own processor, which may stop halfway.
+            let packed = PlainFilters::new(&Cpu::new(self.isa, 1)?, &source(), [self.filters, self.channels]);
+            if packed.is_none() {
+                refuse(self.filters * self.channels * 9 * 4);
+            }
+            packed.map(|packed| self.plain.get_or_init(|| packed))
+        })
     }
 
     fn offset(&self, panel: usize, point: usize) -> usize {
@@ -55,6 +74,9 @@ impl WinogradWeights {
         self.buffer.floats()[self.offset(panel, point)..].as_ptr()
     }
 
+    /// # Safety
+    /// `source` must hold all filters, `scratch` the nine taps of [`CHANNELS`] channels of a panel, and `target` must
+    /// be the buffer, of which no other task has this panel.
     unsafe fn pack<V: Vector, const POINTS: usize>(
         &self,
         source: &[u8],
