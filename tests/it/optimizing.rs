@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use tenfold::ir::{BinaryOp, Module, Op, Pass, PassContext, PassError};
+use tenfold::runtime::{EvalError, Partition, Plan, StaticNode, Trace};
+use tenfold::{Delegate, RunContext};
 use tenfold::{Model, Optimizer, Options, Tensor, Verdict, Verification};
 
 use crate::waves;
@@ -79,4 +81,43 @@ fn inputs_that_do_not_fit_leave_the_old_file_alone() {
     let outcome = Optimizer::new().verification(verification).write(module("x: f32[n]; y = neg x; return y"), &path);
     assert!(outcome.unwrap_err().to_string().contains("expected f32[n], got f32[2, 2]"));
     assert_eq!(std::fs::read(path).unwrap(), b"old");
+}
+
+/// Takes nothing, and notes the rows of each product that it is offered.
+#[derive(Default)]
+struct RowCounter(std::sync::Mutex<Vec<usize>>);
+
+impl Delegate for RowCounter {
+    fn name(&self) -> &str {
+        "counter"
+    }
+
+    fn takes(&self, node: &StaticNode, trace: &Trace) -> bool {
+        if node.op == tenfold::ir::Op::MatMul {
+            self.0.lock().unwrap().push(trace[node.outputs[0]].shape[0]);
+        }
+        false
+    }
+
+    fn compile(&self, _: &Partition<'_>, _: &RunContext) -> Result<Box<dyn Plan>, EvalError> {
+        unreachable!("it takes nothing")
+    }
+}
+
+#[test]
+fn the_runtime_rewrites_neither_a_source_nor_a_model_at_level_0() {
+    let text = "x: f32[8, 4]; w: f32[4, 4]; p = matmul x, w; y = gather p, 7; return y";
+    let module = || text.parse::<tenfold::ir::Module>().unwrap();
+    let rows = |work: &dyn Fn(Options)| {
+        let counter = std::sync::Arc::new(RowCounter::default());
+        work(Options::new().delegate(counter.clone()));
+        let mut rows = counter.0.lock().unwrap().clone();
+        rows.dedup();
+        rows
+    };
+    let inputs = [crate::waves(&[8, 4], 0), crate::waves(&[4, 4], 1)];
+    let run = |options: Options| drop(options.load(module()).unwrap().run(&inputs).unwrap());
+    assert_eq!(rows(&run), [1]);
+    assert_eq!(rows(&|options| tenfold::ir::PassContext::new().with_opt_level(0).scope(|| run(options)).unwrap()), [8]);
+    assert_eq!(rows(&|options| drop(Verification::new(options).compare(module(), module()).unwrap())), [8, 1]);
 }

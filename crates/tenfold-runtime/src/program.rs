@@ -21,6 +21,7 @@ pub(crate) struct Shared {
     pub facts: Vec<FunctionFacts>,
     pub plans: PlanCache,
     pub may_fall_back: bool,
+    pub may_rewrite: bool,
     /// For each delegate, why it was given up.
     failures: Vec<OnceLock<EvalError>>,
 }
@@ -60,12 +61,19 @@ pub struct ProgramBuilder {
     delegates: Vec<Arc<dyn Delegate>>,
     custom_kernels: CustomKernels,
     may_fall_back: bool,
+    may_rewrite: bool,
 }
 
 impl Program {
     /// Starts a program for a module that the validator accepts.
     pub fn builder(module: Module) -> ProgramBuilder {
-        ProgramBuilder { module, delegates: Vec::new(), custom_kernels: CustomKernels::default(), may_fall_back: false }
+        ProgramBuilder {
+            module,
+            delegates: Vec::new(),
+            custom_kernels: CustomKernels::default(),
+            may_fall_back: false,
+            may_rewrite: true,
+        }
     }
 
     /// What it runs.
@@ -102,23 +110,41 @@ impl ProgramBuilder {
         ProgramBuilder { may_fall_back, ..self }
     }
 
+    /// Whether plans may leave out the rows that nothing reads, and append to a cache later than the graph does. By
+    /// default they may.
+    pub fn rewrite(self, may_rewrite: bool) -> Self {
+        ProgramBuilder { may_rewrite, ..self }
+    }
+
     /// Fails if a delegate cannot be attached, or if the module has no entry point or has opaque operators without a
     /// kernel. The error names all of those.
     pub fn build(self) -> Result<Program, RunError> {
-        let ProgramBuilder { mut module, delegates, custom_kernels, may_fall_back } = self;
+        let ProgramBuilder { mut module, delegates, custom_kernels, may_fall_back, may_rewrite } = self;
         let main = module.functions.iter().position(|function| function.is_entry).ok_or(RunError::NoEntry)?;
         let unsupported = unsupported_operators(&module, &custom_kernels);
         if !unsupported.is_empty() {
             return Err(RunError::UnsupportedOperators(unsupported.into_iter().collect()));
         }
-        module.functions.iter_mut().for_each(|function| put_off_appending(&mut function.graph));
+        if may_rewrite {
+            module.functions.iter_mut().for_each(|function| put_off_appending(&mut function.graph));
+        }
         let facts = module.functions.iter().map(|function| FunctionFacts::new(&function.graph)).collect();
         let attach = |delegate: &Arc<dyn Delegate>| match delegate.attach() {
             Err(failure) if may_fall_back => Ok(OnceLock::from(failure)),
             outcome => outcome.map(|()| OnceLock::new()),
         };
         let (failures, plans) = (delegates.iter().map(attach).collect::<Result<_, _>>()?, PlanCache::default());
-        Ok(Program(Arc::new(Shared { module, delegates, custom_kernels, main, facts, plans, may_fall_back, failures })))
+        Ok(Program(Arc::new(Shared {
+            module,
+            delegates,
+            custom_kernels,
+            main,
+            facts,
+            plans,
+            may_fall_back,
+            may_rewrite,
+            failures,
+        })))
     }
 }
 

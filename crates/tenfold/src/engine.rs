@@ -11,7 +11,8 @@ use crate::{Error, Model};
 pub(crate) type Limits<'a> = &'a dyn Fn() -> RunContext;
 
 pub(crate) struct RuntimeEngine<'a> {
-    pub program: &'a dyn Fn(&Module) -> Result<Program, Error>,
+    /// Is told whether the runtime may rewrite the module.
+    pub program: &'a dyn Fn(&Module, bool) -> Result<Program, Error>,
     pub limits: Limits<'a>,
 }
 
@@ -20,10 +21,20 @@ struct RuntimeSession<'a> {
     limits: Limits<'a>,
 }
 
+impl RuntimeEngine<'_> {
+    fn session(&self, module: &Module, may_rewrite: bool) -> Result<Box<dyn Session + '_>, EvalError> {
+        let interpreter = runtime::Interpreter::new(&(self.program)(module, may_rewrite).map_err(evaluation_error)?);
+        Ok(Box::new(RuntimeSession { interpreter, limits: self.limits }))
+    }
+}
+
 impl Engine for RuntimeEngine<'_> {
     fn load<'a>(&'a self, module: &'a Module) -> Result<Box<dyn Session + 'a>, EvalError> {
-        let interpreter = runtime::Interpreter::new(&(self.program)(module).map_err(evaluation_error)?);
-        Ok(Box::new(RuntimeSession { interpreter, limits: self.limits }))
+        self.session(module, true)
+    }
+
+    fn load_source<'a>(&'a self, module: &'a Module) -> Result<Box<dyn Session + 'a>, EvalError> {
+        self.session(module, false)
     }
 }
 
@@ -56,7 +67,7 @@ impl Model {
     /// have sizes that the graph accepts. Finding them takes at least one run, and all runs share the model's limits.
     pub fn generate_inputs(&self) -> Result<Vec<(String, Datum)>, Error> {
         let cx = self.limits();
-        let engine = RuntimeEngine { program: &|_| Ok(self.0.program.clone()), limits: &|| cx.clone() };
+        let engine = RuntimeEngine { program: &|_, _| Ok(self.0.program.clone()), limits: &|| cx.clone() };
         Ok(verify::generate_inputs(&engine, self.module())?)
     }
 }

@@ -168,7 +168,7 @@ impl Options {
         let signatures = Signature::all(&module);
         self.limit(context.clone()).with_config(Purpose::Run).run(&tenfold_opt::pipeline(), &mut module)?;
         let origin = Origin { options: self.clone(), context: context.clone(), signatures, resizable };
-        Ok(Model::new(self.program(module)?, origin))
+        Ok(Model::new(self.program(module, context.opt_level() > 0)?, origin))
     }
 
     /// The context with these options' limits, unless it has its own.
@@ -203,14 +203,16 @@ impl Options {
         Ok(module)
     }
 
-    /// A program for a well-formed module, as it is.
-    pub(crate) fn program(&self, module: Module) -> Result<Program, Error> {
+    /// A program for a well-formed module, which no pass touches. The runtime has rewrites of its own.
+    pub(crate) fn program(&self, module: Module, may_rewrite: bool) -> Result<Program, Error> {
         if self.is_reference_only && self.cpu.isa.is_some() {
             return Err(Error::InvalidOption("the reference kernels have no instruction set to choose".into()));
         }
         let cpu = if self.is_reference_only { None } else { Some(self.cpu.delegate()?) };
-        let builder =
-            Program::builder(module).custom_kernels(self.custom_kernels.clone()).fall_back(self.may_fall_back);
+        let builder = Program::builder(module)
+            .custom_kernels(self.custom_kernels.clone())
+            .fall_back(self.may_fall_back)
+            .rewrite(may_rewrite);
         Ok(self.delegates.iter().cloned().chain(cpu).fold(builder, |builder, next| builder.delegate(next)).build()?)
     }
 }

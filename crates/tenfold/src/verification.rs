@@ -43,7 +43,7 @@ pub enum Verdict {
         /// The first value that both have a name for, and that differs.
         parting: Option<Parting>,
     },
-    /// No comparison was made, for this reason.
+    /// No comparison was made, or the source is too unsteady to judge by. This is the reason.
     Unknown(String),
 }
 
@@ -90,7 +90,8 @@ impl Verification {
     ) -> Result<T, Error> {
         let given = &self.options.limits;
         let limits = || given.renewed().with_timeout(given.timeout().unwrap_or(DEFAULT_TIMEOUT));
-        let engine = RuntimeEngine { program: &|module| self.options.program(module.clone()), limits: &limits };
+        let program = |module: &Module, may_rewrite| self.options.program(module.clone(), may_rewrite);
+        let engine = RuntimeEngine { program: &program, limits: &limits };
         match Verifier::new(&engine, source, self.inputs.clone()) {
             Ok(verifier) => work(Ok(&verifier)),
             Err(VerifyError::GivenInputs(error)) => Err(error.into()),

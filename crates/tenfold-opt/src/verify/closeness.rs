@@ -54,8 +54,7 @@ fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
     let (Ok(a), Ok(b)) = (expected.to_f64s(), found.to_f64s()) else { return Err("the elements differ".into()) };
     let describe =
         |index: usize| format!("element {index} is {}, not {}", shown(b[index], found), shown(a[index], found));
-    let ordinary = || a.iter().filter(|x| x.abs() < SENTINEL);
-    let scale = (ordinary().map(|x| x * x).sum::<f64>() / ordinary().count().max(1) as f64).sqrt();
+    let scale = scale(&a);
     let (mut gap, mut worst) = (Gap::default(), None::<(usize, f64)>);
     for (index, (&a, &b)) in a.iter().zip(&b).enumerate() {
         if a == b || (a.is_nan() && b.is_nan()) {
@@ -75,6 +74,27 @@ fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
         return Err("integers differ in digits that an f64 does not hold".into());
     }
     Ok(Gap { excess: worst.map(|worst| describe(worst.0)), ..gap })
+}
+
+pub(super) fn is_ordinary(element: f64) -> bool {
+    element.abs() < SENTINEL
+}
+
+/// The root mean square.
+pub(super) fn scale(elements: &[f64]) -> f64 {
+    let ordinary = || elements.iter().filter(|x| is_ordinary(**x));
+    (ordinary().map(|x| x * x).sum::<f64>() / ordinary().count().max(1) as f64).sqrt()
+}
+
+/// The numbers that [`gap`] compares.
+pub(super) fn elements(datum: &Datum) -> Vec<f64> {
+    match datum {
+        Datum::Tensor(tensor) => tensor.to_f64s().unwrap_or_default(),
+        Datum::Map(map) => map[1].to_f64s().unwrap_or_default(),
+        Datum::Sequence(items) => items.iter().flat_map(elements).collect(),
+        Datum::Optional(Some(inner)) => elements(inner),
+        _ => Vec::new(),
+    }
 }
 
 fn shown(element: f64, tensor: &Tensor) -> String {

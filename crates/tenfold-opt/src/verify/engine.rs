@@ -10,6 +10,11 @@ pub type Inputs = Vec<(String, Datum)>;
 pub trait Engine {
     /// Makes a module ready to run, or says why it cannot be.
     fn load<'a>(&'a self, module: &'a Module) -> Result<Box<dyn Session + 'a>, EvalError>;
+
+    /// The same for a module whose answers count as right. An engine that rewrites what it runs leaves this one alone.
+    fn load_source<'a>(&'a self, module: &'a Module) -> Result<Box<dyn Session + 'a>, EvalError> {
+        self.load(module)
+    }
 }
 
 /// A module that an [`Engine`] has loaded.

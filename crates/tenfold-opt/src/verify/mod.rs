@@ -15,6 +15,7 @@ mod bisect;
 mod closeness;
 mod engine;
 mod jitter;
+mod noise;
 mod parting;
 mod roles;
 mod samples;

@@ -1,9 +1,13 @@
 //! Finds the first value at which two modules part.
 
-use tenfold_ir::{Datum, Function, Module};
+use std::slice;
+
+use tenfold_ir::{Datum, Module};
 
 use super::Verifier;
 use super::closeness::gap;
+use super::jitter::DRAWS;
+use super::noise::{Judgement, judge};
 use super::samples::{Sample, answers};
 use crate::interface::{cut, named_values};
 
@@ -26,7 +30,23 @@ impl Verifier<'_> {
     /// Looks inside both modules on the sample that a [`Disagreement`](super::VerifyError::Disagreement) names, in the
     /// order in which the source computes. It finds nothing if they share no name that differs, or if one fails first.
     pub fn first_parting(&self, module: &Module, sample: usize) -> Option<Parting> {
+        Some(self.find_parting(module, self.samples.get(sample)?)?.0)
+    }
+
+    /// The first parting, if rounding does not explain it.
+    pub(super) fn steady_parting(&self, module: &Module, sample: usize) -> Option<Parting> {
         let sample = self.samples.get(sample)?;
+        let (parting, [expected, found]) = self.find_parting(module, sample)?;
+        // In another format, a value may keep its name and change its layout.
+        gap(&expected, &found).ok()?;
+        let start = ending_at(self.source, &sample.entry, slice::from_ref(&parting.value))?;
+        let run = |draw| self.run_jittered(&start, slice::from_ref(sample), draw).concat().into_iter().next();
+        let moved = Vec::from_iter((0..DRAWS).filter_map(run));
+        (judge(&expected, &found, moved.iter()) == Judgement::Different).then_some(parting)
+    }
+
+    /// It comes with its value in the source and in `module`.
+    fn find_parting(&self, module: &Module, sample: &Sample) -> Option<(Parting, [Datum; 2])> {
         let (source, other) = self.counterparts(sample, module).ok()?;
         let (graph, others) = (&source.graph, named_values(other));
         let shared = named_values(source).into_iter().filter(|(name, _)| others.contains_key(name));
@@ -37,18 +57,22 @@ impl Verifier<'_> {
         // A run stops at its window's last value, so early windows are cheap.
         shared.chunks(shared.len().div_ceil(16).clamp(1, MAX_WINDOW)).find_map(|window| {
             let names: Vec<String> = window.iter().map(|&(_, name)| name.into()).collect();
-            let expected = self.inner_values(self.source, source, &names, sample)?;
-            let found = self.inner_values(module, other, &names, sample)?;
-            window.iter().zip(expected.iter().zip(&found)).find_map(|(&(node, name), (expected, found))| {
-                let cause = gap(expected, found).map_or_else(Some, |gap| gap.excess)?;
-                Some(Parting { value: name.into(), node: graph.describe(node), cause })
+            let start = ending_at(self.source, &source.name, &names)?;
+            let expected =
+                answers(&mut *self.engine.load_source(&start).ok()?, 1, &source.name, &sample.inputs).ok()?;
+            let start = ending_at(module, &other.name, &names)?;
+            let found = answers(&mut *self.engine.load(&start).ok()?, 1, &other.name, &sample.inputs).ok()?;
+            window.iter().zip(expected.into_iter().zip(found)).find_map(|(&(node, name), (expected, found))| {
+                let cause = gap(&expected, &found).map_or_else(Some, |gap| gap.excess)?;
+                Some((Parting { value: name.into(), node: graph.describe(node), cause }, [expected, found]))
             })
         })
     }
+}
 
-    fn inner_values(&self, module: &Module, entry: &Function, names: &[String], sample: &Sample) -> Option<Vec<Datum>> {
-        let mut module = module.clone();
-        cut(module.functions.iter_mut().find(|function| function.name == entry.name)?, names).ok()?;
-        answers(&mut *self.engine.load(&module).ok()?, 1, &entry.name, &sample.inputs).ok()
-    }
+/// A copy of a module in which an entry point gives the values with these names.
+fn ending_at(module: &Module, entry: &str, names: &[String]) -> Option<Module> {
+    let mut module = module.clone();
+    cut(module.functions.iter_mut().find(|function| function.name == entry)?, names).ok()?;
+    Some(module)
 }

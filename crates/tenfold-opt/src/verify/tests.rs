@@ -31,6 +31,7 @@ fn generated(text: &str) -> Vec<Tensor> {
 fn rounding_passes_and_an_approximation_does_not() {
     let agreement = compare("x: f32[n, 64]", "y = div x, 3.0", "y = mul x, 0.33333334").unwrap();
     assert!(agreement.largest_difference > 0.0 && agreement.largest_difference < 1e-7);
+    assert!(agreement.within_noise.is_empty());
     assert_differ("x: f32[n, 64]", "y = gelu x", "y = gelu_tanh x", "in output \"y\", element");
     assert_differ("x: f32[n]", "y = mul x, 1e-20", "y = mul x, 1.01e-20", "element");
 }
@@ -56,8 +57,42 @@ fn tolerances_follow_the_element_type() {
 #[test]
 fn a_model_that_amplifies_rounding_is_held_to_its_own_precision() {
     let wave = |angle: &str| format!("{angle}; y = sin a");
-    assert!(compare("x: f32[256]", &wave("a = div x, 0.0003"), &wave("a = mul x, 3333.3333")).is_ok());
+    let agreement = compare("x: f32[256]", &wave("a = div x, 0.0003"), &wave("a = mul x, 3333.3333")).unwrap();
+    assert!((1e-5..1e-3).contains(&agreement.within_noise["y"]), "{agreement:?}");
     assert_differ("x: f32[256]", &wave("a = div x, 0.0003"), &wave("a = mul x, 3333.34"), "element");
+}
+
+#[track_caller]
+fn assert_unsteady(inputs: &str, source: &str, other: &str) {
+    let outcome = compare(inputs, source, other);
+    assert!(matches!(&outcome, Err(VerifyError::Inconclusive(why)) if why.contains("too unsteady")), "{outcome:?}");
+}
+
+#[test]
+fn an_answer_that_is_all_noise_shows_no_other_to_be_right() {
+    let source = "a = mul x, 1e9; y = sin a";
+    assert!(compare("x: f32[1024]", source, source).is_ok());
+    assert_unsteady("x: f32[1024]", source, "a = mul x, 1e9; y = cos a");
+    assert_unsteady("x: f32[1024]", source, "a = mul x, 1.000001e9; y = sin a");
+    assert_unsteady("x: f32[64]", source, "a = mul x, 1e9; s = sin a; y = mul s, 0.0");
+}
+
+#[test]
+fn what_is_steady_before_or_about_an_unsteady_answer_is_still_compared() {
+    let source = "e = exp x; a = mul e, 1e7; y = sin a";
+    assert_differ("x: f32[1024]", source, "e = exp x; a = mul e, 1e7; s = sin a; y = mul s, 0.0", "element");
+    assert_differ(
+        "x: f32[1024]",
+        source,
+        "e = abs x; a = mul e, 1e7; y = sin a",
+        "on the way to output \"y\", in \"e\"",
+    );
+}
+
+#[test]
+fn noisy_elements_do_not_hide_a_fault_in_a_steady_one() {
+    let joined = |last: &str| format!("a = mul x, 2e4; s = sin a; y = concat s, f32[1] [{last}] {{axis: 0}}");
+    assert_unsteady("x: f32[4096]", &joined("1"), &joined("1.3"));
 }
 
 #[test]

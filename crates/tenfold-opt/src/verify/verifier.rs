@@ -1,17 +1,16 @@
 //! A source's answers on a few samples, and the comparison of other modules with them.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 
-use tenfold_ir::{Function, Module, Symbol};
+use tenfold_ir::{Datum, Function, Module, Symbol};
 use tenfold_ops::EvalError;
 
 use super::closeness::gap;
 use super::jitter::{DRAWS, jittered_inputs, jittered_module};
+use super::noise::{Judgement, judge};
 use super::samples::{Sample, Sampler, answers, runs_for};
 use super::{Engine, Inputs};
-
-/// How many times as far as rounding moves the source's own answer another answer may lie.
-const NOISE_MARGIN: f64 = 4.0;
 
 /// Why a module was not shown to agree with its source.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,6 +39,9 @@ pub enum VerifyError {
 pub struct Agreement {
     /// The largest absolute difference between two elements.
     pub largest_difference: f64,
+    /// The outputs that were out of tolerance, and passed because rounding moves the source's own about as far. Each has
+    /// its largest difference, as a share of its Euclidean length.
+    pub within_noise: BTreeMap<String, f64>,
     /// For each sample, the size of each dynamic dimension.
     pub samples: Vec<Vec<(String, usize)>>,
     /// The dynamic dimensions for which no second size was found that the source accepts.
@@ -52,8 +54,8 @@ pub struct Verifier<'a> {
     pub(super) source: &'a Module,
     pub(super) samples: Vec<Sample>,
     unvaried: Vec<String>,
-    /// For each draw, sample and output, the squared distance by which rounding moves it.
-    noise: [OnceCell<Vec<Vec<f64>>>; DRAWS as usize],
+    /// For each draw and sample, the source's outputs once its numbers are jittered. They are found only when needed.
+    jittered: [OnceCell<Vec<Vec<Datum>>>; DRAWS as usize],
 }
 
 impl<'a> Verifier<'a> {
@@ -61,7 +63,7 @@ impl<'a> Verifier<'a> {
     /// point is `inputs`, if there are any, and the others are generated.
     pub fn new(engine: &'a dyn Engine, source: &'a Module, mut inputs: Option<Inputs>) -> Result<Self, VerifyError> {
         let inconclusive = |what: &str, error: EvalError| VerifyError::Inconclusive(format!("{what}{error}"));
-        let mut session = engine.load(source).map_err(|error| inconclusive("", error))?;
+        let mut session = engine.load_source(source).map_err(|error| inconclusive("", error))?;
         let (mut samples, mut unvaried) = (Vec::new(), Vec::new());
         for function in entries(source) {
             let sampler = Sampler::new(source, function);
@@ -87,7 +89,7 @@ impl<'a> Verifier<'a> {
             (nans, all) if nans == all && all > 0 => {
                 Err(VerifyError::Inconclusive("the model gives nothing but NaN on these inputs".into()))
             }
-            _ => Ok(Verifier { engine, source, samples, unvaried, noise: Default::default() }),
+            _ => Ok(Verifier { engine, source, samples, unvaried, jittered: Default::default() }),
         }
     }
 
@@ -99,6 +101,8 @@ impl<'a> Verifier<'a> {
         };
         let mut session = self.engine.load(module).map_err(|error| failure(0, error))?;
         let mut largest_difference = 0.0f64;
+        let mut within_noise = BTreeMap::new();
+        let mut unsteady = None;
         for (index, sample) in self.samples.iter().enumerate() {
             let disagreement = |cause| VerifyError::Disagreement { sample: index, cause };
             let (source, function) = self.counterparts(sample, module).map_err(disagreement)?;
@@ -115,16 +119,26 @@ impl<'a> Verifier<'a> {
                 let found = &outputs[position - output + order.as_ref().map_or(output, |order| order[output])];
                 let differs = |how| disagreement(format!("in output {:?}, {how}", names[output]));
                 let gap = gap(expected, found).map_err(differs)?;
-                let exceeds = |draw| gap.energy > NOISE_MARGIN.powi(2) * self.noise(draw, index, position);
-                if let Some(excess) = gap.excess.filter(|_| (0..DRAWS).all(exceeds)) {
-                    return Err(differs(excess));
-                }
                 largest_difference = largest_difference.max(gap.largest);
+                let Some(excess) = gap.excess else { continue };
+                let moved = (0..DRAWS).filter_map(|draw| self.jittered_outputs(draw).get(index)?.get(position));
+                match judge(expected, found, moved) {
+                    Judgement::Different => return Err(differs(excess)),
+                    Judgement::Unsteady(share) => _ = unsteady.get_or_insert((index, &names[output], share)),
+                    Judgement::Noise(share) => {
+                        let largest = within_noise.entry(names[output].clone()).or_insert(share);
+                        *largest = share.max(*largest);
+                    }
+                }
             }
+        }
+        if let Some((sample, output, share)) = unsteady {
+            return Err(self.compare_where_steady(module, sample, output, share));
         }
         let sizes = |sample: &Sample| sample.sizes.iter().map(|(symbol, &size)| (symbol.to_string(), size)).collect();
         Ok(Agreement {
             largest_difference,
+            within_noise,
             samples: self.samples.iter().map(sizes).collect(),
             unvaried: self.unvaried.clone(),
         })
@@ -140,26 +154,33 @@ impl<'a> Verifier<'a> {
         pair.ok_or_else(|| format!("entry point {:?} is gone", sample.entry))
     }
 
-    /// A model that rounds to few bits, or that amplifies small errors, has answers that are no more exact than this.
-    /// It is measured only when an answer is out of tolerance.
-    fn noise(&self, draw: u8, sample: usize, output: usize) -> f64 {
-        let measure = || {
-            let module = jittered_module(self.source, draw);
-            let Ok(mut session) = self.engine.load(&module) else { return Vec::new() };
-            let of_sample = |sample: &Sample| {
-                let moved =
-                    answers(&mut *session, runs_for(&module), &sample.entry, &jittered_inputs(&sample.inputs, draw));
-                let pairs = sample.outputs.iter().zip(moved.unwrap_or_default());
-                pairs.map(|(expected, moved)| gap(expected, &moved).map_or(0.0, |gap| gap.energy)).collect()
-            };
-            self.samples.iter().map(of_sample).collect()
+    /// An output that is too unsteady to judge by cannot show that a module is right. A value before it may show a fault.
+    fn compare_where_steady(&self, module: &Module, sample: usize, output: &str, share: f64) -> VerifyError {
+        match self.steady_parting(module, sample) {
+            Some(parting) => {
+                let cause = format!("on the way to output {output:?}, in {:?}, {}", parting.value, parting.cause);
+                VerifyError::Disagreement { sample, cause }
+            }
+            None => VerifyError::Inconclusive(format!(
+                "output {output:?} differs, but is too unsteady to judge by: \
+                 rounding alone moves the source's own by {share:.1e} of its size"
+            )),
+        }
+    }
+
+    fn jittered_outputs(&self, draw: u8) -> &[Vec<Datum>] {
+        self.jittered[usize::from(draw)].get_or_init(|| self.run_jittered(self.source, &self.samples, draw))
+    }
+
+    /// For each sample, the outputs of the source or of a part of it. A run that fails has none.
+    pub(super) fn run_jittered(&self, source: &Module, samples: &[Sample], draw: u8) -> Vec<Vec<Datum>> {
+        let module = jittered_module(source, draw);
+        let Ok(mut session) = self.engine.load_source(&module) else { return Vec::new() };
+        let run = |sample: &Sample| {
+            let inputs = jittered_inputs(&sample.inputs, draw);
+            answers(&mut *session, runs_for(&module), &sample.entry, &inputs).unwrap_or_default()
         };
-        self.noise[usize::from(draw)]
-            .get_or_init(measure)
-            .get(sample)
-            .and_then(|outputs| outputs.get(output))
-            .copied()
-            .unwrap_or(0.0)
+        samples.iter().map(run).collect()
     }
 }
 

@@ -70,6 +70,9 @@ pub fn write_agreement(out: &mut dyn Write, verdict: &str, agreement: &Agreement
         let sizes: Vec<_> = sample.iter().map(|(name, size)| format!("{name}={size}")).collect();
         writeln!(out, "  at {}", sizes.join(", "))?;
     }
+    for (output, share) in &agreement.within_noise {
+        writeln!(out, "  output {output:?} is off by {share:.1e} of its size, which the source's own noise allows")?;
+    }
     if !agreement.unvaried.is_empty() {
         writeln!(out, "  no second size was found for {}", agreement.unvaried.join(", "))?;
     }

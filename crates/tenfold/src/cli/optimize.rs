@@ -168,6 +168,7 @@ fn to_json(report: &Report, file_bytes: [u64; 2]) -> Value {
         "verified": report.is_verified(),
         "reason": reason(&report.verdict),
         "largest_difference": agreement.map(|agreement| agreement.largest_difference),
+        "within_noise": agreement.iter().flat_map(|agreement| agreement.within_noise.clone()).collect::<Value>(),
         "samples": agreement.iter().flat_map(|agreement| &agreement.samples).map(sizes).collect::<Value>(),
         "unvaried": agreement.iter().flat_map(|agreement| agreement.unvaried.clone()).collect::<Value>(),
         "unused_files": report.unused_files.iter().map(|file| file.to_string_lossy()).collect::<Value>(),

@@ -312,7 +312,7 @@ impl<'a> Specializer<'a> {
             }
         }
 
-        let nodes = narrow(&mut self.trace, self.nodes, &wanted);
+        let nodes = if self.program.may_rewrite { narrow(&mut self.trace, self.nodes, &wanted) } else { self.nodes };
         let mut scheduler = Scheduler::new(&self.trace, self.sources, self.nested, first_slot);
         let (nodes, delegates) = (nodes.iter().collect(), self.program.working_delegates().collect());
         let mut grouping = Grouping { trace: &self.trace, nodes, wanted: &wanted, delegates, left: Vec::new() };
