@@ -1,26 +1,32 @@
 //! An open device, its pipelines and its faults.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tenfold_runtime::EvalError;
 use wgpu::{BufferBindingType, BufferUsages, ErrorFilter, Features};
 
-use crate::shader::Source;
-use crate::{Adapter, GpuOptions, Result, adapters};
+use crate::shader::{Source, THREADS};
+use crate::{Adapter, AdapterKind, GpuOptions, Result, adapters};
 
 /// Past this many, the pipelines that no plan holds are dropped.
 const MAX_PIPELINES: usize = 2048;
+
+/// What Vulkan, Metal and DirectX all promise.
+pub const MIN_WORKGROUP_BYTES: usize = 16 << 10;
 
 pub struct Device {
     pub raw: wgpu::Device,
     pub queue: wgpu::Queue,
     pub adapter: Adapter,
-    /// Whether products multiply in `f16`.
+    /// Whether products hold their weights in `f16`.
     pub uses_halves: bool,
     /// How many tensors one shader may read and write.
     pub max_bindings: usize,
+    /// The memory that a workgroup's threads share, in bytes.
+    pub workgroup_bytes: usize,
     pub counts: Counts,
     pipelines: Mutex<HashMap<String, Arc<Pipeline>>>,
     lost: Arc<OnceLock<String>>,
@@ -46,13 +52,28 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn check_workgroups(name: &str, limits: &wgpu::Limits) -> Result<()> {
+    let threads = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize;
+    let bytes = limits.max_compute_workgroup_storage_size as usize;
+    if threads >= THREADS && bytes >= MIN_WORKGROUP_BYTES {
+        return Ok(());
+    }
+    Err(EvalError::new(format!(
+        "the GPU {name:?} is too small: its workgroups have {threads} threads and {bytes} bytes, \
+         and the kernels need {THREADS} and {MIN_WORKGROUP_BYTES}"
+    )))
+}
+
 impl Device {
     pub fn open(options: &GpuOptions) -> Result<Device> {
         let found = adapters::find(options.device())?;
         let (adapter, limits) = (adapters::describe(&found), found.limits());
         let uses_halves = adapter.has_f16 && options.is_precision_loss_allowed();
         let max_bindings = limits.max_storage_buffers_per_shader_stage.min(16) as usize;
-        let required_features = if uses_halves { Features::SHADER_F16 } else { Features::empty() };
+        let workgroup_bytes = limits.max_compute_workgroup_storage_size as usize;
+        check_workgroups(&adapter.name, &limits)?;
+        let mut required_features = found.features() & Features::TIMESTAMP_QUERY;
+        required_features.set(Features::SHADER_F16, uses_halves);
         let descriptor = wgpu::DeviceDescriptor { required_features, required_limits: limits, ..Default::default() };
         let (raw, queue) = pollster::block_on(found.request_device(&descriptor))
             .map_err(|error| EvalError::new(format!("the GPU {:?} cannot be opened: {error}", adapter.name)))?;
@@ -63,12 +84,32 @@ impl Device {
         // By default, an error outside `guard` would panic.
         raw.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
         let (counts, pipelines, last_fault) = Default::default();
-        Ok(Device { raw, queue, adapter, uses_halves, max_bindings, counts, pipelines, lost, last_fault })
+        Ok(Device {
+            raw,
+            queue,
+            adapter,
+            uses_halves,
+            max_bindings,
+            workgroup_bytes,
+            counts,
+            pipelines,
+            lost,
+            last_fault,
+        })
     }
 
     /// The elements of the largest tensor that it can take.
     pub fn max_len(&self) -> usize {
         (self.adapter.max_tensor_bytes / 4) as usize
+    }
+
+    /// The operations of one submission, which nothing can stop. They take such a device some hundredths of a second.
+    pub fn max_flops_at_once(&self) -> u64 {
+        match self.adapter.kind {
+            AdapterKind::Discrete => 1 << 37,
+            AdapterKind::Integrated | AdapterKind::Other => 1 << 34,
+            AdapterKind::Software => 1 << 28,
+        }
     }
 
     pub fn last_fault(&self) -> Option<EvalError> {
@@ -99,6 +140,15 @@ impl Device {
         }
     }
 
+    /// Makes a call in which wgpu panics on a driver's error, as it does in `poll`. The device then counts as lost.
+    pub fn survive<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(call)).map_err(|panic| {
+            let cause = panic.downcast_ref::<String>().map_or("its driver failed", String::as_str);
+            _ = self.lost.set(cause.into());
+            self.fault(cause)
+        })
+    }
+
     pub fn buffer(&self, bytes: usize, usage: BufferUsages, is_mapped: bool) -> wgpu::Buffer {
         self.counts.buffers.fetch_add(1, Relaxed);
         let size = (bytes as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
@@ -114,6 +164,13 @@ impl Device {
         Ok(())
     }
 
+    /// Reads a mapped buffer, and hands it back to the device.
+    pub fn read<T>(&self, buffer: &wgpu::Buffer, decode: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+        let decoded = decode(&buffer.get_mapped_range(..).map_err(|error| self.fault(error))?)?;
+        buffer.unmap();
+        Ok(decoded)
+    }
+
     pub fn buffer_of(&self, bytes: &[u8], usage: BufferUsages) -> Result<wgpu::Buffer> {
         self.guard(|| {
             let buffer = self.buffer(bytes.len(), usage, true);
@@ -126,9 +183,9 @@ impl Device {
         })
     }
 
-    pub fn submit(&self, encoder: wgpu::CommandEncoder) -> Result<wgpu::SubmissionIndex> {
+    pub fn submit(&self, work: wgpu::CommandBuffer) -> Result<wgpu::SubmissionIndex> {
         self.counts.submissions.fetch_add(1, Relaxed);
-        self.queue.submit([encoder.finish()]).ok_or_else(|| self.fault("it refused the work"))
+        self.queue.submit([work]).ok_or_else(|| self.fault("it refused the work"))
     }
 
     /// Sizes are not part of a shader's text, so one pipeline serves all shapes.

@@ -23,6 +23,7 @@ mod lower;
 mod options;
 mod plan;
 mod shader;
+mod stopwatch;
 #[cfg(test)]
 mod tests;
 mod transfer;

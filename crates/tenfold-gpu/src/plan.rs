@@ -1,19 +1,19 @@
-//! A compiled partition: copies in, a list of dispatches, and copies out, all in one submission.
+//! A compiled partition: copies in, a list of dispatches, and copies out. Long work is submitted in parts.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use tenfold_ir::{NodeId, RunContext};
+use tenfold_ir::RunContext;
 use tenfold_runtime::{Call, EvalError, Plan, Work};
 use tenfold_tensor::Tensor;
 use wgpu::{BufferUsages, MapMode};
 
 use crate::device::{Device, Pipeline, lock};
-use crate::lower::{Lowered, Place};
-use crate::shader::GRID_WIDTH;
+use crate::lower::{Dispatch, Lowered, Place};
+use crate::stopwatch::Stopwatch;
 use crate::view::BufferId;
-use crate::waiting::submit_and_wait;
+use crate::waiting::Submission;
 use crate::{Result, WaitType};
 
 /// No device needs the offset of a uniform to be aligned to more.
@@ -27,6 +27,8 @@ pub struct GpuPlan {
     /// For each dispatch: its pipeline, and its bytes of `uniforms`.
     pipelines: Vec<(Arc<Pipeline>, Range<usize>)>,
     uniforms: wgpu::Buffer,
+    /// The dispatches of each submission. A run that passes its limits submits no more.
+    parts: Vec<Range<usize>>,
     wait_type: WaitType,
     /// One for each caller that has run the plan at the same time as the others.
     spare_arenas: Mutex<Vec<Arena>>,
@@ -40,6 +42,21 @@ struct Arena {
     uploads: Vec<wgpu::Buffer>,
     downloads: Vec<wgpu::Buffer>,
     idle: Option<wgpu::Buffer>,
+    /// The first part of the next run, which was recorded while the device was busy with the last one.
+    first_part: Option<wgpu::CommandBuffer>,
+}
+
+fn parts(dispatches: &[Dispatch], max_flops: u64) -> Vec<Range<usize>> {
+    let (mut parts, mut start, mut flops) = (Vec::new(), 0, 0);
+    for (index, dispatch) in dispatches.iter().enumerate() {
+        if index > start && flops + dispatch.work.flops > max_flops {
+            parts.push(start..index);
+            (start, flops) = (index, 0);
+        }
+        flops += dispatch.work.flops;
+    }
+    parts.push(start..dispatches.len());
+    parts
 }
 
 impl GpuPlan {
@@ -54,7 +71,16 @@ impl GpuPlan {
         }
         uniforms.resize(uniforms.len().max(UNIFORM_ALIGNMENT), 0);
         let uniforms = device.buffer_of(&uniforms, BufferUsages::UNIFORM)?;
-        Ok(GpuPlan { device: device.clone(), lowered, pipelines, uniforms, wait_type, spare_arenas: Mutex::default() })
+        let parts = parts(&lowered.dispatches, device.max_flops_at_once());
+        Ok(GpuPlan {
+            device: device.clone(),
+            lowered,
+            pipelines,
+            uniforms,
+            parts,
+            wait_type,
+            spare_arenas: Mutex::default(),
+        })
     }
 
     fn buffer<'a>(&'a self, slots: &'a [wgpu::Buffer], buffer: BufferId) -> &'a wgpu::Buffer {
@@ -90,92 +116,136 @@ impl GpuPlan {
             uploads: uploads.collect(),
             downloads: downloads.collect(),
             idle: (self.wait_type == WaitType::Aggressive).then(|| device.buffer(IDLE_BYTES, written, false)),
+            first_part: None,
             slots,
         }
     }
 
-    fn encoder(&self) -> wgpu::CommandEncoder {
-        self.device.raw.create_command_encoder(&Default::default())
+    fn record(&self, commands: impl FnOnce(&mut wgpu::CommandEncoder)) -> wgpu::CommandBuffer {
+        let mut encoder = self.device.raw.create_command_encoder(&Default::default());
+        commands(&mut encoder);
+        encoder.finish()
     }
 
-    fn upload(&self, call: &Call<'_>, arena: &Arena, encoder: &mut wgpu::CommandEncoder) -> Result<()> {
+    fn copy_in(&self, arena: &Arena, encoder: &mut wgpu::CommandEncoder) {
+        for (upload, staging) in self.lowered.uploads.iter().zip(&arena.uploads) {
+            encoder.copy_buffer_to_buffer(staging, 0, self.buffer(&arena.slots, upload.buffer), 0, staging.size());
+        }
+    }
+
+    fn copy_out(&self, arena: &Arena, encoder: &mut wgpu::CommandEncoder) {
+        for (download, staging) in self.lowered.downloads.iter().zip(&arena.downloads) {
+            let source = self.buffer(&arena.slots, download.buffer);
+            encoder.copy_buffer_to_buffer(source, 4 * download.offset as u64, staging, 0, staging.size());
+        }
+    }
+
+    fn dispatch(&self, dispatches: Range<usize>, arena: &Arena, mut pass: wgpu::ComputePass<'_>) {
+        for index in dispatches {
+            pass.set_pipeline(&self.pipelines[index].0.raw);
+            pass.set_bind_group(0, &arena.bindings[index], &[]);
+            pass.dispatch_workgroups(self.lowered.dispatches[index].workgroups as u32, 1, 1);
+        }
+    }
+
+    fn record_part(&self, index: usize, arena: &Arena) -> wgpu::CommandBuffer {
+        self.record(|encoder| {
+            if index == 0 {
+                self.copy_in(arena, encoder);
+            }
+            self.dispatch(self.parts[index].clone(), arena, encoder.begin_compute_pass(&Default::default()));
+            if index + 1 == self.parts.len() {
+                self.copy_out(arena, encoder);
+            }
+        })
+    }
+
+    fn write_inputs(&self, call: &Call<'_>, arena: &Arena) -> Result<()> {
         for (upload, staging) in self.lowered.uploads.iter().zip(&arena.uploads) {
             let bytes = upload.encode(call.input(upload.input), call.context());
             let locate = |error| {
                 upload.indexed.into_iter().fold(error, |error: EvalError, (_, node)| error.at(call.describe(node)))
             };
             self.device.fill(staging, &bytes.map_err(locate)?)?;
-            encoder.copy_buffer_to_buffer(staging, 0, self.buffer(&arena.slots, upload.buffer), 0, staging.size());
         }
         Ok(())
     }
 
-    fn dispatch(&self, dispatches: Range<usize>, arena: &Arena, encoder: &mut wgpu::CommandEncoder) {
-        let mut pass = encoder.begin_compute_pass(&Default::default());
-        for index in dispatches {
-            let workgroups = self.lowered.dispatches[index].workgroups;
-            pass.set_pipeline(&self.pipelines[index].0.raw);
-            pass.set_bind_group(0, &arena.bindings[index], &[]);
-            pass.dispatch_workgroups(workgroups.min(GRID_WIDTH) as u32, workgroups.div_ceil(GRID_WIDTH) as u32, 1);
-        }
-    }
-
-    fn download(
-        &self,
-        arena: &Arena,
-        mut encoder: wgpu::CommandEncoder,
-        cx: &RunContext,
-        outputs: &mut Vec<Tensor>,
-    ) -> Result<()> {
-        let downloads = self.lowered.downloads.iter().zip(&arena.downloads);
-        for (download, staging) in downloads.clone() {
-            let source = self.buffer(&arena.slots, download.buffer);
-            encoder.copy_buffer_to_buffer(source, 4 * download.offset as u64, staging, 0, staging.size());
-        }
+    /// Submits a run's last work, after which the host gets the arena's staging buffers back.
+    fn submit_last(&self, work: wgpu::CommandBuffer, arena: &Arena) -> Result<Submission<'_>> {
         let uploads = arena.uploads.iter().map(|buffer| (buffer, MapMode::Write));
-        let buffers = uploads.chain(arena.downloads.iter().map(|buffer| (buffer, MapMode::Read)));
-        submit_and_wait(&self.device, encoder, buffers, self.wait_type, cx)?;
+        let downloads = arena.downloads.iter().map(|buffer| (buffer, MapMode::Read));
+        Submission::new(&self.device, work, &Vec::from_iter(uploads.chain(downloads)))
+    }
+
+    fn read_outputs(&self, arena: &Arena, cx: &RunContext, outputs: &mut Vec<Tensor>) -> Result<()> {
         if let Some(idle) = &arena.idle {
-            let mut encoder = self.encoder();
-            encoder.clear_buffer(idle, 0, None);
-            self.device.submit(encoder)?;
+            self.device.submit(self.record(|encoder| encoder.clear_buffer(idle, 0, None)))?;
         }
-        for (download, staging) in downloads {
-            outputs
-                .push(download.decode(&staging.get_mapped_range(..).map_err(|error| self.device.fault(error))?, cx)?);
-            staging.unmap();
+        for (download, staging) in self.lowered.downloads.iter().zip(&arena.downloads) {
+            outputs.push(self.device.read(staging, |bytes| download.decode(bytes, cx))?);
         }
         Ok(())
     }
 
-    fn run_at_once(&self, call: &Call<'_>, arena: &Arena, outputs: &mut Vec<Tensor>) -> Result<()> {
-        let mut encoder = self.encoder();
-        self.upload(call, arena, &mut encoder)?;
-        self.dispatch(0..self.pipelines.len(), arena, &mut encoder);
-        self.download(arena, encoder, call.context(), outputs)
+    fn run_in_parts(&self, call: &Call<'_>, arena: &mut Arena, outputs: &mut Vec<Tensor>) -> Result<()> {
+        let cx = call.context();
+        self.write_inputs(call, arena)?;
+        let mut work = arena.first_part.take().unwrap_or_else(|| self.record_part(0, arena));
+        for next in 1..self.parts.len() {
+            let submission = Submission::new(&self.device, work, &[])?;
+            work = self.record_part(next, arena);
+            submission.wait(self.wait_type, cx)?;
+            cx.check()?;
+        }
+        let submission = self.submit_last(work, arena)?;
+        arena.first_part = Some(self.record_part(0, arena));
+        submission.wait(self.wait_type, cx)?;
+        self.read_outputs(arena, cx, outputs)
+    }
+
+    fn time_dispatch(
+        &self,
+        index: usize,
+        arena: &Arena,
+        clock: Option<&Stopwatch>,
+        cx: &RunContext,
+    ) -> Result<Duration> {
+        let work = self.record(|encoder| {
+            let descriptor =
+                wgpu::ComputePassDescriptor { label: None, timestamp_writes: clock.map(Stopwatch::around_pass) };
+            self.dispatch(index..index + 1, arena, encoder.begin_compute_pass(&descriptor));
+            clock.inspect(|clock| clock.after_pass(encoder));
+        });
+        let started = Instant::now();
+        let reading = clock.map(|clock| (&clock.reading, MapMode::Read));
+        Submission::new(&self.device, work, reading.as_slice())?.wait(self.wait_type, cx)?;
+        clock.map_or(Ok(started.elapsed()), |clock| clock.elapsed(&self.device))
     }
 
     /// Submits each dispatch by itself, so that it can be timed.
     fn run_in_steps(&self, call: &mut Call<'_>, arena: &Arena, outputs: &mut Vec<Tensor>) -> Result<()> {
-        let (lowered, cx, mut started) = (&self.lowered, call.context(), Instant::now());
-        let finish = |encoder| submit_and_wait(&self.device, encoder, [].into_iter(), self.wait_type, cx);
-        let mut record = |call: &mut Call<'_>, node: NodeId, kernel: &str, work: Work| {
-            call.record(node, kernel, std::mem::replace(&mut started, Instant::now()).elapsed(), work);
-        };
+        let (lowered, cx) = (&self.lowered, call.context());
         let copied = |bytes: usize| Work { flops: 0, bytes: bytes as u64 };
 
-        let mut encoder = self.encoder();
-        self.upload(call, arena, &mut encoder)?;
-        finish(encoder)?;
-        record(call, lowered.ends[0], "upload", copied(lowered.uploads.iter().map(|upload| 4 * upload.len).sum()));
+        let started = Instant::now();
+        self.write_inputs(call, arena)?;
+        let work = self.record(|encoder| self.copy_in(arena, encoder));
+        Submission::new(&self.device, work, &[])?.wait(self.wait_type, cx)?;
+        let uploaded = lowered.uploads.iter().map(|upload| 4 * upload.len).sum();
+        call.record(lowered.ends[0], "upload", started.elapsed(), copied(uploaded));
+
+        let clock = Stopwatch::new(&self.device);
         for (index, dispatch) in lowered.dispatches.iter().enumerate() {
-            let mut encoder = self.encoder();
-            self.dispatch(index..index + 1, arena, &mut encoder);
-            finish(encoder)?;
-            record(call, dispatch.node, &dispatch.label, dispatch.work);
+            let time = self.time_dispatch(index, arena, clock.as_ref(), cx)?;
+            call.record(dispatch.node, &dispatch.label, time, dispatch.work);
         }
-        self.download(arena, self.encoder(), cx, outputs)?;
-        record(call, lowered.ends[1], "download", copied(lowered.downloads.iter().map(|own| own.bytes()).sum()));
+
+        let started = Instant::now();
+        self.submit_last(self.record(|encoder| self.copy_out(arena, encoder)), arena)?.wait(self.wait_type, cx)?;
+        self.read_outputs(arena, cx, outputs)?;
+        let downloaded = lowered.downloads.iter().map(|download| download.bytes()).sum();
+        call.record(lowered.ends[1], "download", started.elapsed(), copied(downloaded));
         Ok(())
     }
 }
@@ -184,11 +254,11 @@ impl Plan for GpuPlan {
     fn run(&self, call: &mut Call<'_>, outputs: &mut Vec<Tensor>) -> Result<()> {
         let _reservation = call.context().reserve(self.bytes())?;
         let spare = lock(&self.spare_arenas).pop();
-        let arena = spare.map_or_else(|| self.device.guard(|| Ok(self.new_arena())), Ok)?;
+        let mut arena = spare.map_or_else(|| self.device.guard(|| Ok(self.new_arena())), Ok)?;
         // After an error, nothing is known of which buffers are mapped, so the arena is dropped.
         self.device.guard(|| match call.is_profiling() {
             true => self.run_in_steps(call, &arena, outputs),
-            false => self.run_at_once(call, &arena, outputs),
+            false => self.run_in_parts(call, &mut arena, outputs),
         })?;
         lock(&self.spare_arenas).push(arena);
         Ok(())

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tenfold_ir::{Datum, RunContext, Tensor};
 use tenfold_runtime::{Interpreter, Profile, Program, RunError};
 
+use crate::device::check_workgroups;
 use crate::{GpuDelegate, GpuOptions, WaitType, adapters};
 
 const LAYER: &str = "x: f32[n, 2]; p = matmul x, f32[2, 2] [1, 2, 3, 4]; y = relu p; return y";
@@ -131,15 +132,16 @@ fn threads_that_share_a_program_get_their_own_answers() {
 }
 
 #[test]
-fn precision_loss_multiplies_in_halves_and_sums_in_floats() {
+fn precision_loss_holds_weights_in_halves_and_computes_in_floats() {
     for (rows, is_allowed) in [(1, false), (1, true), (8, false), (8, true)] {
         let Some(gpu) = gpu(GpuOptions::default().with_precision_loss(is_allowed)) else { return };
-        let text = format!("x: f32[{rows}, 3001]; w = expand 1.0, [3001, 8]; y = matmul x, w; return y");
-        // No half holds this factor, or the sum.
-        let x = Tensor::new(&[rows, 3001], vec![1.0 + 2f32.powi(-12); rows * 3001]).unwrap();
+        // No half holds this weight, the inputs or the sum.
+        let weight = 1.0 + 2f64.powi(-12);
+        let text = format!("x: f32[{rows}, 3001]; w = expand {weight}, [3001, 8]; y = matmul x, w; return y");
+        let x = Tensor::new(&[rows, 3001], vec![131_072f32; rows * 3001]).unwrap();
         let sum = run(&mut load(&gpu, &text, false), &[x]).unwrap()[0].as_tensor().unwrap().to_f64s().unwrap()[0];
-        assert_eq!(sum == 3001.0, is_allowed && gpu.adapter().unwrap().has_f16, "{sum}");
-        assert!((sum - 3001.4).abs() < 0.41, "{sum}");
+        let held = if is_allowed && gpu.adapter().unwrap().has_f16 { 1.0 } else { weight };
+        assert_eq!(sum, 131_072.0 * 3001.0 * held);
     }
 }
 
@@ -167,12 +169,12 @@ fn an_island_that_would_not_pay_for_its_copies_stays_on_the_cpu() {
 }
 
 #[test]
-fn a_tensor_may_need_more_workgroups_than_one_row_holds() {
+fn a_tensor_may_need_more_workgroups_than_one_dispatch_takes() {
     let Some(gpu) = gpu(GpuOptions::default()) else { return };
-    let repeated = |pattern: [f32; 5]| Tensor::vector(pattern.repeat(3_400_000));
+    let repeated = |pattern: [f32; 5]| Tensor::vector(pattern.repeat(3_400_001));
     let mut interpreter = load(&gpu, "x: f32[n]; y = relu x; return y", false);
     let (outputs, profile) = profiled(&mut interpreter, &[repeated([1.0, -2.0, 3.0, -4.0, 5.0])]);
-    assert_eq!(kernels(&profile), ["upload", "elementwise", "download"]);
+    assert_eq!(kernels(&profile), ["upload", "elementwise", "elementwise", "download"]);
     assert!(outputs[0].as_tensor().unwrap().bytes() == repeated([1.0, 0.0, 3.0, 0.0, 5.0]).bytes());
 }
 
@@ -223,6 +225,45 @@ fn a_lost_device_is_an_error_or_a_fallback() {
         assert_layer(&mut lenient, batch);
     }
     assert_eq!(lenient.program().failures().count(), 1);
+}
+
+#[test]
+fn a_driver_error_while_waiting_is_an_error_or_a_fallback() {
+    let Some(gpu) = gpu(GpuOptions::default()) else { return };
+    let mut lenient = load(&gpu, LAYER, true);
+    assert_layer(&mut lenient, 2);
+    // No driver fails on demand, so this panics as wgpu's `poll` then does.
+    let outcome = gpu.device().unwrap().survive(|| std::panic::panic_any(String::from("Parent device is lost")));
+    assert!(outcome.is_err_and(|error| error.to_string().contains("was lost: Parent device is lost")));
+    assert_layer(&mut lenient, 2);
+    assert_eq!(lenient.program().failures().count(), 1);
+}
+
+#[test]
+fn an_adapter_whose_workgroups_are_too_small_is_refused() {
+    let usual = wgpu::Limits::default();
+    assert!(check_workgroups("usual", &usual).is_ok());
+    let few_threads = wgpu::Limits { max_compute_invocations_per_workgroup: 128, ..usual.clone() };
+    assert!(check_workgroups("phone", &few_threads).unwrap_err().to_string().contains("have 128 threads"));
+    assert!(check_workgroups("phone", &wgpu::Limits { max_compute_workgroup_storage_size: 8192, ..usual }).is_err());
+}
+
+#[test]
+fn long_work_is_submitted_in_parts_and_a_limit_stops_it_between_them() {
+    let Some(gpu) = gpu(GpuOptions::default()) else { return };
+    let side = (2.0 * gpu.device().unwrap().max_flops_at_once() as f64).cbrt() as usize;
+    let mut interpreter = load(&gpu, "x: f32[n, n]; y = matmul x, x; return y", false);
+    let filled = |value: f32| Tensor::new(&[side, side], vec![value; side * side]).unwrap();
+    let submissions = || counts(&gpu)[2];
+    assert!(run(&mut interpreter, &[filled(1.0)]).unwrap() == [filled(side as f32).into()]);
+    let first = submissions();
+    assert!(first >= 4, "{first}");
+
+    let watched = gpu.clone();
+    let cx = RunContext::default().with_cancellation_check(move || counts(&watched)[2] > first);
+    assert!(interpreter.run(&[(&filled(1.0)).into()], &cx).is_err());
+    assert_eq!(submissions(), first + 1);
+    assert!(run(&mut interpreter, &[filled(2.0)]).unwrap() == [filled(4.0 * side as f32).into()]);
 }
 
 #[test]

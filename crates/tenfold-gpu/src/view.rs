@@ -83,6 +83,12 @@ impl View {
         geometry::memory_order(&self.strides)
     }
 
+    /// Whether each run of four along an axis is an aligned quad in memory.
+    pub fn has_quads_along(&self, axis: usize) -> bool {
+        let others = self.strides.iter().enumerate().filter(|(own, _)| *own != axis).map(|(_, &stride)| stride);
+        self.strides[axis] == 1 && others.chain([self.shape[axis], self.offset]).all(|count| count % 4 == 0)
+    }
+
     pub fn permuted(&self, perm: &[usize]) -> View {
         self.with_axes(self.axes(perm.iter().copied()))
     }

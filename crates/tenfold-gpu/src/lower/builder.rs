@@ -6,8 +6,9 @@ use tenfold_ir::{NodeId, Op, RunContext};
 use tenfold_runtime::{Constant, Partition, StaticId, StaticNode, StaticValue, Trace};
 use tenfold_tensor::{Shape, Tensor};
 
+use super::kernel::Kernel;
 use super::placement::{self, Buffer, Lowered};
-use super::step::{Kernel, Step};
+use super::step::Step;
 use crate::Result;
 use crate::device::Device;
 use crate::shader::Shader;
@@ -129,15 +130,14 @@ impl<'a> Builder<'a> {
     }
 
     fn start(&mut self, kernel: Kernel, shape: &[usize], order: &[usize]) -> usize {
-        let (shape, order, values, chain) = (shape.into(), order.into(), Vec::new(), String::new());
-        self.steps.push(Step { kernel, node: self.node, shape, order, values, target: None, chain });
+        self.steps.push(Step::new(kernel, self.node, shape, order));
         self.steps.len() - 1
     }
 
-    fn start_chain(&mut self, name: &'static str, shape: &[usize], order: &[usize]) -> usize {
+    fn start_chain(&mut self, name: &'static str, shape: &[usize], order: &[usize], in_quads: bool) -> usize {
         let mut shader = Shader::default();
         shader.add("fn compute(item: i32) -> f32 { return 0.0; }");
-        self.start(Kernel::for_each(name, shader, shape.iter().product()), shape, order)
+        self.start(Kernel::for_each_of(name, shader, shape.iter().product(), in_quads), shape, order)
     }
 
     /// Makes `code` the next variable of a step's chain, with `view` as its place in memory.
@@ -146,7 +146,7 @@ impl<'a> Builder<'a> {
             unreachable!("a step writes to a buffer")
         };
         step.push((buffer, element), code);
-        step.kernel.shader.reads.iter().for_each(|(read, _)| self.buffers[read.0].is_read = true);
+        step.kernel.shader.reads.iter().for_each(|read| self.buffers[read.buffer.0].is_read = true);
         self.buffers[buffer.0].writer = Some(index);
         view
     }
@@ -165,26 +165,17 @@ impl<'a> Builder<'a> {
     }
 
     /// Computes each element of `shape` from those of the operands, which broadcast to it.
-    pub fn map<const N: usize>(
-        &mut self,
-        shape: &[usize],
-        operands: [&View; N],
-        code: impl FnOnce([String; N]) -> String,
-    ) -> View {
-        let operands = operands.map(|operand| operand.broadcast(shape));
+    pub fn map(&mut self, shape: &[usize], operands: &[&View], code: impl FnOnce(&[String]) -> String) -> View {
+        let operands = Vec::from_iter(operands.iter().map(|operand| operand.broadcast(shape)));
         let index = self.host(&operands).unwrap_or_else(|| {
             let is_whole =
                 |view: &&View| view.shape.iter().zip(&view.strides).all(|(&size, &stride)| size == 1 || stride > 0);
             let order = operands.iter().find(is_whole).map_or_else(|| row_major(shape.len()), View::order);
-            self.start_chain("elementwise", shape, &order)
+            self.start_chain("elementwise", shape, &order, shape.iter().product::<usize>() % 4 == 0)
         });
         let step = &mut self.steps[index];
         step.kernel.flops = step.kernel.flops.saturating_add(shape.iter().product());
-        let code =
-            code(operands.map(|operand| match step.values.iter().position(|own| Some(own.0) == operand.buffer()) {
-                Some(variable) => format!("v{variable}"),
-                None => step.kernel.shader.load(&operand, &step.order, "i"),
-            }));
+        let code = code(&Vec::from_iter(operands.iter().map(|operand| step.operand(operand))));
         self.push(index, Element::Float, &code)
     }
 
@@ -209,7 +200,7 @@ impl<'a> Builder<'a> {
     /// Fills a part of a buffer.
     pub fn copy(&mut self, source: &View, target: &View) {
         let order = target.order();
-        let index = self.start_chain("copy", &target.shape, &order);
+        let index = self.start_chain("copy", &target.shape, &order, false);
         self.steps[index].target = Some(target.clone());
         let code = self.steps[index].kernel.shader.load(source, &order, "i");
         self.assign(index, target.clone(), &code);
@@ -248,6 +239,6 @@ impl<'a> Builder<'a> {
     pub fn finish(mut self) -> Lowered {
         let downloads = self.partition.outputs.iter().map(|&id| self.download(id)).collect();
         let ends = [self.partition.nodes[0].source, self.node];
-        placement::place(self.buffers, self.steps, self.uploads, downloads, ends)
+        placement::place(self.buffers, self.steps, self.uploads, downloads, ends, self.device.max_flops_at_once())
     }
 }

@@ -93,7 +93,7 @@ fn code(op: &Op) -> Option<&'static str> {
 
 /// Computes an expression, in which `$0`, `$1` and so on stand for the operands.
 pub fn compute<const N: usize>(builder: &mut Builder<'_>, shape: &[usize], code: &str, operands: [&View; N]) -> View {
-    builder.map(shape, operands, |names| substitute(code, &names))
+    builder.map(shape, &operands, |names| substitute(code, names))
 }
 
 pub fn substitute(code: &str, names: &[String]) -> String {
@@ -112,7 +112,7 @@ fn formula(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
 
 fn power(node: &StaticNode, trace: &Trace) -> Option<&'static str> {
     match trace[node.input(1)?].tensor().filter(|exponent| exponent.len() == 1)?.to_f64s().ok()?[0] {
-        0.5 => Some("sqrt($0)"),
+        0.5 => Some("pow_half($0)"),
         2.0 => Some("$0 * $0"),
         3.0 => Some("$0 * $0 * $0"),
         _ => None,

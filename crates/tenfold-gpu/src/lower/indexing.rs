@@ -6,7 +6,7 @@ use tenfold_ir::{Interpolation, Op, PadMode, geometry};
 use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::{DType, Tensor};
 
-use super::step::Kernel;
+use super::kernel::Kernel;
 use super::{
     Builder, Lower, MAX_POSITION, Rule, TOO_LARGE, WRONG_TYPE, axis_of, is_held, is_real, require, with_operands,
 };

@@ -3,12 +3,15 @@
 mod builder;
 mod elementwise;
 mod indexing;
+mod kernel;
 mod movement;
+mod multiplication;
 mod normalization;
 mod placement;
 mod products;
 mod reductions;
 mod step;
+mod tiling;
 mod windows;
 
 use tenfold_ir::{Op, RunContext};
@@ -16,7 +19,7 @@ use tenfold_runtime::{Partition, StaticId, StaticNode, Trace};
 use tenfold_tensor::DType;
 
 use builder::Builder;
-pub use placement::{Lowered, Place};
+pub use placement::{Dispatch, Lowered, Place};
 
 use crate::Result;
 use crate::device::Device;

@@ -1,14 +1,19 @@
-//! Softmax and the normalizations: reductions, and then a chain that the next operators may join.
+//! Softmax and the normalizations: one kernel where a workgroup holds a row, and otherwise reductions and a chain.
 
 use tenfold_ir::geometry::channel_axis;
 use tenfold_ir::{Op, ReduceOp};
 use tenfold_runtime::{StaticNode, Trace};
 
 use super::elementwise::compute;
-use super::reductions::{Combine, LARGEST, MAX_TERMS, reduce, reduce_by};
+use super::kernel::Kernel;
+use super::reductions::{Combine, LARGEST, MAX_TERMS, are_innermost, reduce, reduce_by};
 use super::{Builder, Lower, Rule, TOO_LONG, axis_of, is_real, require, with_operands};
 use crate::Result;
+use crate::shader::{Shader, THREADS};
 use crate::view::View;
+
+/// How many elements of a row a thread may hold. It takes the fewest with which a workgroup holds the row.
+const HELD: [usize; 2] = [8, 32];
 
 pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
     let shape = &trace[node.input(0)?].shape;
@@ -31,10 +36,63 @@ pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
     )
 }
 
+/// A normalization that reads each row once. Its parts are the expressions that `rows.wgsl` describes.
+struct RowWise {
+    name: &'static str,
+    combine: Combine,
+    /// Of `combined`.
+    centre: &'static str,
+    /// Of `x` and `centre`.
+    spread: &'static str,
+    /// Of `x`, `centre`, the `total` spread and `epsilon`.
+    result: &'static str,
+    epsilon: f32,
+}
+
+impl RowWise {
+    /// `None` if a row does not lie together in memory, or is more than a workgroup holds.
+    fn emit(&self, builder: &mut Builder<'_>, x: &View, is_reduced: impl Fn(usize) -> bool) -> Option<View> {
+        let (reduced, kept): (Vec<usize>, Vec<usize>) = x.order().iter().partition(|&&axis| is_reduced(axis));
+        let depth: usize = reduced.iter().map(|&axis| x.shape[axis]).product();
+        let held = HELD.into_iter().find(|held| held * THREADS >= depth).filter(|_| are_innermost(x, &is_reduced))?;
+        let lanes = depth.div_ceil(held).next_power_of_two();
+        let items = x.len() / depth;
+
+        let mut shader = Shader::default();
+        let row = shader.offset(&x.axes(kept.iter().copied()), "item");
+        let place = shader.offset(&x.axes(reduced.iter().copied()), "k");
+        let element = shader.load_at(x, &format!("{row} + {place}"));
+        let epsilon = shader.real(self.epsilon);
+        let RowWise { name, centre, spread, result, .. } = *self;
+        shader.add(&format!(
+            "fn element(item: i32, k: i32) -> f32 {{ return {element}; }}
+            fn centre(combined: f32) -> f32 {{ return {centre}; }}
+            fn spread(x: f32, centre: f32) -> f32 {{ return {spread}; }}
+            fn result(x: f32, centre: f32, total: f32) -> f32 {{ let epsilon = {epsilon}; return {result}; }}"
+        ));
+        self.combine.add_to(&mut shader);
+        shader.set([("items", items), ("depth", depth)]);
+        shader.define("LANES", lanes);
+        shader.add_unrolled(include_str!("../wgsl/rows.wgsl"), &[("$held", held), ("$level", lanes.ilog2() as usize)]);
+        let kernel = Kernel { flops: 4 * x.len(), ..Kernel::new(name, shader, items.div_ceil(THREADS / lanes)) };
+        Some(builder.emit(kernel, &x.shape, &[kept, reduced].concat()))
+    }
+}
+
 pub fn softmax_along(builder: &mut Builder<'_>, x: &View, axis: usize) -> View {
-    let largest = reduce(builder, LARGEST, "$0", &[x], |own| own == axis);
-    let total = reduce(builder, Combine::Sum, "exponential($0 - $1)", &[x, &largest], |own| own == axis);
-    compute(builder, &x.shape, "exponential($0 - $1) / $2", [x, &largest, &total])
+    let at_once = RowWise {
+        name: "softmax",
+        combine: LARGEST,
+        centre: "combined",
+        spread: "exponential(x - centre)",
+        result: "exponential(x - centre) / total",
+        epsilon: 0.0,
+    };
+    at_once.emit(builder, x, |own| own == axis).unwrap_or_else(|| {
+        let largest = reduce(builder, LARGEST, "$0", &[x], |own| own == axis);
+        let total = reduce(builder, Combine::Sum, "exponential($0 - $1)", &[x, &largest], |own| own == axis);
+        compute(builder, &x.shape, "exponential($0 - $1) / $2", [x, &largest, &total])
+    })
 }
 
 fn softmax(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
@@ -53,17 +111,29 @@ fn softmax(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
     Ok(vec![compute(builder, &x.shape, "$0 - $1 - $2", [&x, &largest, &logarithm])])
 }
 
-/// `(x - mean) / deviation * scale + bias`.
-fn normalize(
+/// `(x - mean) / deviation`, where the mean counts as 0 unless the result `is_centred`.
+fn standardize(
     builder: &mut Builder<'_>,
-    [x, mean, scale, bias]: [&View; 4],
+    x: &View,
+    is_centred: bool,
     epsilon: f32,
     is_reduced: impl Fn(usize) -> bool,
 ) -> View {
-    let squares = reduce(builder, Combine::Sum, "($0 - $1) * ($0 - $1)", &[x, mean], is_reduced);
-    let [count, epsilon] = [(x.len() / squares.len()) as f32, epsilon].map(View::number);
-    let factor = compute(builder, &squares.shape, "1.0 / sqrt($0 / $1 + $2)", [&squares, &count, &epsilon]);
-    compute(builder, &x.shape, "($0 - $1) * $2 * $3 + $4", [x, mean, &factor, scale, bias])
+    let at_once = RowWise {
+        name: "normalize",
+        combine: Combine::Sum,
+        centre: if is_centred { "divide(combined, f32(p.depth))" } else { "0.0" },
+        spread: "(x - centre) * (x - centre)",
+        result: "(x - centre) * (1.0 / sqrt(total / f32(p.depth) + epsilon))",
+        epsilon,
+    };
+    at_once.emit(builder, x, &is_reduced).unwrap_or_else(|| {
+        let mean = if is_centred { reduce_by(builder, ReduceOp::Mean, x, &is_reduced) } else { View::number(0.0) };
+        let squares = reduce(builder, Combine::Sum, "($0 - $1) * ($0 - $1)", &[x, &mean], is_reduced);
+        let [count, epsilon] = [(x.len() / squares.len()) as f32, epsilon].map(View::number);
+        let factor = compute(builder, &squares.shape, "1.0 / sqrt($0 / $1 + $2)", [&squares, &count, &epsilon]);
+        compute(builder, &x.shape, "($0 - $1) * $2", [x, &mean, &factor])
+    })
 }
 
 fn layer_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
@@ -75,8 +145,8 @@ fn layer_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>>
     let bias = builder.optional_input(node, 2)?.unwrap_or(View::number(0.0));
     let is_reduced = |own| own >= axis_of(axis, x.rank());
     let is_centred = matches!(node.op, Op::LayerNorm { .. });
-    let mean = if is_centred { reduce_by(builder, ReduceOp::Mean, &x, is_reduced) } else { View::number(0.0) };
-    Ok(vec![normalize(builder, [&x, &mean, &scale, &bias], epsilon, is_reduced)])
+    let standard = standardize(builder, &x, is_centred, epsilon, is_reduced);
+    Ok(vec![compute(builder, &x.shape, "$0 * $1 + $2", [&standard, &scale, &bias])])
 }
 
 fn group_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
@@ -91,7 +161,7 @@ fn group_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>>
     };
     let [scale, bias] = [scale, bias].map(|view| by_group(view.along(channel, x.rank())));
     let (grouped, is_reduced) = (by_group(x.clone()), |axis| axis != 0 && axis != channel);
-    let mean = reduce_by(builder, ReduceOp::Mean, &grouped, is_reduced);
-    let result = normalize(builder, [&grouped, &mean, &scale, &bias], epsilon, is_reduced);
+    let standard = standardize(builder, &grouped, true, epsilon, is_reduced);
+    let result = compute(builder, &grouped.shape, "$0 * $1 + $2", [&standard, &scale, &bias]);
     Ok(vec![builder.reshape(&result, &x.shape)])
 }

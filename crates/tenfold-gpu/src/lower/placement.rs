@@ -10,6 +10,9 @@ use crate::shader::Source;
 use crate::transfer::{Download, Upload};
 use crate::view::BufferId;
 
+/// What every device takes in one dispatch.
+const MAX_WORKGROUPS: usize = 65_535;
+
 #[derive(Default)]
 pub struct Buffer {
     pub len: usize,
@@ -27,6 +30,7 @@ pub enum Place {
     Constant(wgpu::Buffer),
 }
 
+#[derive(Clone)]
 pub struct Dispatch {
     pub source: Source,
     /// The contents of its uniform.
@@ -36,6 +40,22 @@ pub struct Dispatch {
     pub node: NodeId,
     pub label: String,
     pub work: Work,
+}
+
+impl Dispatch {
+    /// Cuts it into pieces that a device takes, each with at most `max_flops` unless it is one workgroup.
+    fn pieces(self, max_flops: u64) -> impl Iterator<Item = Dispatch> {
+        let count = self.work.flops.div_ceil(max_flops).max(1) as usize;
+        let size = self.workgroups.div_ceil(count).min(MAX_WORKGROUPS);
+        (0..self.workgroups).step_by(size).map(move |first| {
+            let workgroups = size.min(self.workgroups - first);
+            let share = |whole: u64| (whole as f64 * workgroups as f64 / self.workgroups as f64) as u64;
+            let work = Work { flops: share(self.work.flops), bytes: share(self.work.bytes) };
+            let mut piece = Dispatch { workgroups, work, ..self.clone() };
+            piece.words[0] = first as u32;
+            piece
+        })
+    }
 }
 
 pub struct Lowered {
@@ -55,8 +75,10 @@ pub fn place(
     uploads: Vec<Upload>,
     downloads: Vec<Download>,
     ends: [NodeId; 2],
+    max_flops: u64,
 ) -> Lowered {
-    let dispatches: Vec<Dispatch> = steps.into_iter().filter_map(|step| dispatch(step, &buffers)).collect();
+    let whole = steps.into_iter().filter_map(|step| dispatch(step, &buffers));
+    let dispatches: Vec<Dispatch> = whole.flat_map(|dispatch| dispatch.pieces(max_flops)).collect();
     let (uploaded, downloaded): (Vec<_>, Vec<_>) =
         (uploads.iter().map(|own| own.buffer).collect(), downloads.iter().map(|own| own.buffer).collect());
     let uses: Vec<&Vec<BufferId>> =
@@ -104,10 +126,10 @@ fn take_slot(len: usize, free: &mut BTreeSet<(usize, usize)>, slot_lens: &mut Ve
 fn dispatch(mut step: Step, buffers: &[Buffer]) -> Option<Dispatch> {
     let written = Some(step.close(|buffer| buffers[buffer.0].is_read)).filter(|written| !written.is_empty())?;
     let Step { kernel, node, shape, .. } = step;
-    let source = kernel.shader.source(&Vec::from_iter(written.iter().map(|own| own.1)));
-    let bound: Vec<BufferId> = kernel.shader.reads.iter().chain(&written).map(|own| own.0).collect();
+    let source = kernel.shader.source(&written);
+    let bound: Vec<BufferId> = kernel.shader.reads.iter().chain(&written).map(|own| own.buffer).collect();
     let work =
         Work { flops: kernel.flops as u64, bytes: bound.iter().map(|buffer| 4 * buffers[buffer.0].len as u64).sum() };
-    let (words, label) = (kernel.shader.words, format!("{} {shape:?}", kernel.name));
+    let (words, label) = (kernel.shader.words, format!("{} {shape:?}{}", kernel.name, kernel.detail));
     Some(Dispatch { source, words, buffers: bound, workgroups: kernel.workgroups, node, label, work })
 }

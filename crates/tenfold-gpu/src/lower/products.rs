@@ -5,8 +5,8 @@ use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::{DType, Shape};
 
 use super::elementwise::compute;
+use super::multiplication::{Operand, Output, Product};
 use super::normalization::softmax_along;
-use super::step::Kernel;
 use super::{Builder, Lower, Rule, TOO_LONG, is_held, is_real, require, with_operands};
 use crate::Result;
 use crate::shader::Shader;
@@ -14,9 +14,6 @@ use crate::view::{Element, View, row_major};
 
 /// Some drivers end a thread's loops in silence after 65,535 turns. A thread takes at most every 16th of these terms.
 pub const MAX_DEPTH: usize = 1 << 19;
-
-/// With fewer rows or columns, most of a tile would be empty.
-const MIN_TILED: usize = 8;
 
 pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
     let (suits, lower): (fn(DType) -> bool, Lower) = match node.op {
@@ -52,50 +49,6 @@ pub fn operations(node: &StaticNode, trace: &Trace) -> Option<f64> {
     Some(2.0 * sums as f64 * depth(node, trace)? as f64)
 }
 
-/// The sizes of a product.
-pub struct Product {
-    pub name: &'static str,
-    pub batches: usize,
-    pub rows: usize,
-    pub columns: usize,
-    pub depth: usize,
-    /// Whether the batches of one row lie next to each other in the output, as a convolution's groups do.
-    pub has_batches_inside: bool,
-    pub sums: Element,
-}
-
-impl Product {
-    /// Completes a shader that has the functions of `matrices.wgsl` or `windows.wgsl`.
-    pub fn kernel(&self, builder: &Builder<'_>, mut shader: Shader) -> Kernel {
-        let Product { name, batches, rows, columns, depth, sums, .. } = *self;
-        let factor = factors(builder, sums);
-        shader.uses_halves = factor == Element::Half;
-        shader.add(&format!("alias Factor = {};\nalias Sum = {};", factor.dtype(), sums.dtype()));
-        shader.set([("batches", batches), ("rows", rows), ("columns", columns)]);
-        let kernel = if rows.min(columns) >= MIN_TILED {
-            shader.add(include_str!("../wgsl/tiled.wgsl"));
-            Kernel {
-                name,
-                shader,
-                workgroups: batches * rows.div_ceil(64) * columns.div_ceil(64),
-                element: sums,
-                flops: 0,
-            }
-        } else {
-            let [batch_period, row_period] = if self.has_batches_inside { [1, batches] } else { [rows, 1] };
-            shader.set([("batch_period", batch_period), ("row_period", row_period)]);
-            shader.add(include_str!("../wgsl/thin.wgsl"));
-            Kernel::shared(name, shader, [batches * rows * columns, depth])
-        };
-        Kernel { element: sums, flops: (batches * rows * columns).saturating_mul(2 * depth), ..kernel }
-    }
-}
-
-/// The type in which the terms of such sums are multiplied. Products of bytes are exact only in `f32`.
-fn factors(builder: &Builder<'_>, sums: Element) -> Element {
-    if builder.device.uses_halves && sums == Element::Float { Element::Half } else { Element::Float }
-}
-
 /// One of the two operands of a product. Weights are uploaded in `order`, and integers lose their zero points, of which a
 /// vector lies along the axis that has `axes_after` after it.
 pub fn operand(
@@ -106,8 +59,10 @@ pub fn operand(
     axes_after: usize,
 ) -> Result<View> {
     let sums = Element::of(builder.trace[node.outputs[0]].dtype);
+    // Products of bytes are exact only in `f32`.
+    let stored = if builder.device.uses_halves && sums == Element::Float { Element::Half } else { Element::Float };
     let view = match &builder.value(node, index).constant {
-        Some(constant) => builder.constant(constant, order, factors(builder, sums))?,
+        Some(constant) => builder.constant(constant, order, stored)?,
         None => builder.input(node, index)?,
     };
     if sums != Element::Integer {
@@ -122,14 +77,8 @@ pub fn operand(
     Ok(compute(builder, &view.shape, "$0 - $1", [&view, &zero]))
 }
 
-/// Multiplies stacks of matrices that broadcast against each other, into a row-major result of `shape`.
-fn multiply(
-    builder: &mut Builder<'_>,
-    name: &'static str,
-    [left, right]: [&View; 2],
-    sums: Element,
-    shape: &[usize],
-) -> View {
+/// Multiplies stacks of matrices that broadcast against each other.
+pub fn multiply(builder: &mut Builder<'_>, name: &'static str, [left, right]: [&View; 2], output: Output<'_>) -> View {
     let rank = left.rank().max(right.rank());
     let size = |view: &View, axis: usize| (axis + view.rank()).checked_sub(rank).map_or(1, |axis| view.shape[axis]);
     let stack: Shape = (0..rank - 2).map(|axis| size(left, axis).max(size(right, axis))).collect();
@@ -148,27 +97,29 @@ fn multiply(
         let offset = shader.offset(&view.axes(axes), "index");
         shader.add(&format!("fn {function}(index: i32) -> i32 {{ return {offset}; }}"));
     }
-    shader.add_reader("left_at", &left);
-    shader.add_reader("right_at", &right);
     let (depth, columns) = (left.shape[rank - 1], right.shape[rank - 1]);
     shader.set([("depth", depth), ("left_step", left.strides[rank - 1])]);
     shader.set([("right_step", right.strides[rank - 2]), ("column_step", right.strides[rank - 1])]);
     shader.add(include_str!("../wgsl/matrices.wgsl"));
     let (batches, rows) = (count(0..batch_axes), count(batch_axes..rank - 1));
-    let kernel =
-        Product { name, batches, rows, columns, depth, has_batches_inside: false, sums }.kernel(builder, shader);
-    builder.emit(kernel, shape, &row_major(shape.len()))
+    let left = Operand { view: &left, terms: rank - 1, outputs: rank - 2 };
+    let right = Operand { view: &right, terms: rank - 2, outputs: rank - 1 };
+    Product { name, left, right, batches, rows, columns, depth, groups: None }.emit(builder, shader, output)
 }
 
 fn matmul(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let (left, right) = (operand(builder, node, 0, None, 1)?, operand(builder, node, 1, None, 0)?);
+    // The kernels read neighbouring columns together.
+    let is_transposed = matches!(node.op, Op::Gemm { transpose_b: true, .. });
+    let order = if is_transposed { Shape::from_slice(&[1, 0]) } else { row_major(builder.value(node, 1).shape.len()) };
+    let (left, right) = (operand(builder, node, 0, None, 1)?, operand(builder, node, 1, Some(&order), 0)?);
     let matrix = |view: View, index: usize| match node.op {
         Op::Gemm { transpose_a, transpose_b, .. } if [transpose_a, transpose_b][index] => view.permuted(&[1, 0]),
         _ if view.rank() == 1 => view.along(1 - index, 2),
         _ => view,
     };
     let (shape, sums) = (builder.output_shape(node), Element::of(builder.trace[node.outputs[0]].dtype));
-    let product = multiply(builder, "matmul", [&matrix(left, 0), &matrix(right, 1)], sums, shape);
+    let output = Output { sums, shape, order: &row_major(shape.len()) };
+    let product = multiply(builder, "matmul", [&matrix(left, 0), &matrix(right, 1)], output);
     let Op::Gemm { alpha, beta, .. } = node.op else { return Ok(vec![product]) };
     let addend = builder.optional_input(node, 2)?.filter(|_| beta != 0.0).unwrap_or(View::number(0.0));
     Ok(vec![compute(
@@ -190,12 +141,13 @@ fn attention(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> 
     };
     let shape = [query.shape[0], query.shape[1], query.shape[2], key.shape[2]];
     let keys = by_group(&key.permuted(&[0, 1, 3, 2]));
-    let products = multiply(builder, "attention_scores", [&by_group(&query), &keys], Element::Float, &shape);
+    let output = Output { sums: Element::Float, shape: &shape, order: &[0, 1, 2, 3] };
+    let products = multiply(builder, "attention_scores", [&by_group(&query), &keys], output);
     let scores = compute(builder, &shape, "$0 * $1 + $2", [&products, &View::number(scale), &mask]);
     let mut weights = softmax_along(builder, &scores, 3);
     if zero_nans {
         weights = compute(builder, &shape, "select($0, 0.0, is_nan($0))", [&weights]);
     }
     let operands = [&by_group(&weights), &by_group(&value)];
-    Ok(vec![multiply(builder, "attention_values", operands, Element::Float, builder.output_shape(node))])
+    Ok(vec![multiply(builder, "attention_values", operands, Output { shape: builder.output_shape(node), ..output })])
 }

@@ -6,7 +6,7 @@ use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::{DType, Shape};
 
 use super::elementwise::{compute, substitute};
-use super::step::Kernel;
+use super::kernel::{Kernel, Sums};
 use super::{Builder, Lower, NO_KERNEL, Rule, TOO_LONG, axis_of, is_real, require, with_operands};
 use crate::Result;
 use crate::shader::Shader;
@@ -79,10 +79,16 @@ pub fn reduce(
     let [items, depth] = [&kept, &reduced].map(|axes| axes.iter().map(|&axis| whole[axis]).product());
     shader.set([("depth", depth)]);
     combine.add_to(&mut shader);
-    shader.add(&format!("alias Sum = f32;\nfn term(item: i32, k: i32) -> f32 {{ return {term}; }}"));
-    shader.add(include_str!("../wgsl/reduce.wgsl"));
+    shader.add(&format!("fn term(item: i32, k: i32) -> f32 {{ return {term}; }}"));
+    shader.add_unrolled(include_str!("../wgsl/reduce.wgsl"), &[("$turn", 4)]);
+    let sums = Sums { items, depth, are_terms_neighbours: are_innermost(operands[0], &is_reduced) };
     let shape: Shape = (0..whole.len()).map(|axis| if is_reduced(axis) { 1 } else { whole[axis] }).collect();
-    builder.emit(Kernel { flops: items * depth, ..Kernel::shared("reduce", shader, [items, depth]) }, &shape, &order)
+    builder.emit(Kernel { flops: items * depth, ..Kernel::shared("reduce", shader, sums) }, &shape, &order)
+}
+
+/// Whether the reduced axes come after all others in memory.
+pub fn are_innermost(view: &View, is_reduced: impl Fn(usize) -> bool) -> bool {
+    view.order().into_iter().filter(|&axis| view.shape[axis] > 1).map(is_reduced).is_sorted()
 }
 
 /// The term, how terms are combined, and what is done to the result `$0` of `$1` terms.

@@ -6,9 +6,10 @@ use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::{DType, Shape, Tensor};
 
 use super::elementwise::{compute, limits};
-use super::products::{MAX_DEPTH, Product, operand};
+use super::kernel::Kernel;
+use super::multiplication::{Operand, Output, Product};
+use super::products::{MAX_DEPTH, multiply, operand};
 use super::reductions::Combine;
-use super::step::Kernel;
 use super::{Builder, Lower, MAX_POSITION, NO_KERNEL, Rule, TOO_LONG, is_held, is_real, require, with_operands};
 use crate::Result;
 use crate::shader::Shader;
@@ -117,13 +118,20 @@ impl Windows {
         ([phases, taps].concat(), most)
     }
 
+    /// If each window is one pixel of the image, a view of those pixels.
+    fn single_pixels(&self, image: &View) -> Option<View> {
+        let is_single =
+            |axis: &WindowAxis| axis.kernel == 1 && axis.before == 0 && (axis.output - 1) * axis.stride < axis.input;
+        let own_axes = (1..).zip(&self.axes[5 - image.rank()..]);
+        let pick = |view: View, (index, axis): (usize, &WindowAxis)| view.sliced(index, 0, axis.output, axis.stride);
+        (!self.is_transposed && self.axes.iter().all(is_single)).then(|| own_axes.fold(image.clone(), pick))
+    }
+
     /// A shader over an image `[batch, spatial…, channels]` and filters `[groups, columns, channels, taps]`, and the
     /// most taps of one phase.
     fn shader(&self, builder: &mut Builder<'_>, image: &View, filters: &View) -> Result<(Shader, usize)> {
         let ((table, taps), mut shader, last) = (self.table(), Shader::default(), image.rank() - 1);
         shader.add_reader("table", &builder.table(Tensor::vector(table))?);
-        shader.add_reader("left_at", image);
-        shader.add_reader("right_at", filters);
         let mut steps = [0; 3];
         steps[4 - last..].copy_from_slice(&image.strides[1..last]);
         shader.set_vector("steps", steps);
@@ -137,11 +145,9 @@ impl Windows {
         shader.set(std::array::from_fn::<_, 4, _>(|axis| {
             (["group_step", "column_step", "right_step", "tap_step"][axis], filters.strides[axis])
         }));
-        shader.add(&format!(
-            "const HAS_ONE_CHANNEL = {};\n{}",
-            filters.shape[2] == 1,
-            include_str!("../wgsl/windows.wgsl")
-        ));
+        shader.define("HAS_ONE_CHANNEL", filters.shape[2] == 1);
+        shader.define("IS_TRANSPOSED", self.is_transposed);
+        shader.add(include_str!("../wgsl/windows.wgsl"));
         Ok((shader, taps))
     }
 }
@@ -158,37 +164,37 @@ fn convolution(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>
         (Windows::of(node, builder.trace), builder.output_shape(node), &builder.value(node, 1).shape);
     let (rank, order) = (shape.len(), channels_last(window_of(node).layout, shape.len()));
     let is_depthwise = groups > 1 && groups == stored[0] && stored[1] == 1;
-    // Neighbouring threads read neighbouring channels, or in a depthwise convolution neighbouring groups.
-    let [outer, inner] = if windows.is_transposed || is_depthwise { [1, 0] } else { [0, 1] };
-    let filters = operand(
-        builder,
-        node,
-        1,
-        Some(&Shape::from_iter([outer].into_iter().chain(2..rank).chain([inner]))),
-        rank - 1,
-    )?;
+    // The kernels read neighbouring output channels together.
+    let channel_axes = if windows.is_transposed { [0, 1] } else { [1, 0] };
+    let filters = operand(builder, node, 1, Some(&Shape::from_iter((2..rank).chain(channel_axes))), rank - 1)?;
     let filters = builder.reshape(&filters, &[groups, stored[0] / groups, stored[1], stored[2..].iter().product()]);
     let filters = if windows.is_transposed { filters.permuted(&[0, 2, 1, 3]) } else { filters };
     let image = operand(builder, node, 0, None, rank - 1)?.permuted(&order);
 
-    let (shader, taps) = windows.shader(builder, &image, &filters)?;
-    let product = Product {
-        name: if windows.is_transposed {
-            "conv_transpose"
-        } else if is_depthwise {
-            "depthwise"
-        } else {
-            "conv"
-        },
-        batches: groups * windows.phases().iter().product::<usize>(),
-        rows: shape[0] * windows.counts().iter().product::<usize>(),
-        columns: filters.shape[1],
-        depth: taps * filters.shape[2],
-        has_batches_inside: true,
-        sums: Element::of(builder.trace[node.outputs[0]].dtype),
+    let output = Output { sums: Element::of(builder.trace[node.outputs[0]].dtype), shape, order: &order };
+    let sums = if let Some(pixels) = windows.single_pixels(&image).filter(|_| groups == 1) {
+        multiply(builder, "conv", [&pixels, &filters.with_axes(filters.axes([2, 1]))], output)
+    } else {
+        let (shader, taps) = windows.shader(builder, &image, &filters)?;
+        let product = Product {
+            name: if windows.is_transposed {
+                "conv_transpose"
+            } else if is_depthwise {
+                "depthwise"
+            } else {
+                "conv"
+            },
+            left: Operand { view: &image, terms: rank - 1, outputs: rank - 2 },
+            right: Operand { view: &filters, terms: 2, outputs: 1 },
+            batches: groups * windows.phases().iter().product::<usize>(),
+            rows: shape[0] * windows.counts().iter().product::<usize>(),
+            columns: filters.shape[1],
+            depth: taps * filters.shape[2],
+            groups: Some(groups),
+        };
+        product.emit(builder, shader, output)
     };
-    let sums = builder.emit(product.kernel(builder, shader), shape, &order);
-    let bias = if product.sums == Element::Float { builder.optional_input(node, 2)? } else { None };
+    let bias = if output.sums == Element::Float { builder.optional_input(node, 2)? } else { None };
     Ok(vec![
         bias.into_iter()
             .fold(sums, |sums, bias| compute(builder, shape, "$0 + $1", [&sums, &bias.along(order[rank - 1], rank)])),
@@ -202,6 +208,8 @@ fn pool(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
     let image = builder.input(node, 0)?.permuted(&order);
     let no_filters = View::number(0.0).broadcast(&[image.shape[shape.len() - 1], 1, 1, 1]);
     let (mut shader, _) = windows.shader(builder, &image, &no_filters)?;
+    shader.add_quad_reader("left_at", &image, false);
+    shader.add_quad_reader("right_at", &no_filters, false);
 
     let counts_padding = kind == PoolOp::AverageWithPadding;
     let before = |axis: WindowAxis| axis.before.unsigned_abs();

@@ -1,11 +1,13 @@
 // What every shader may use. A driver may assume that there is no NaN, so the tests for one look at the bits.
 
 const THREADS = 256;
-const GRID_WIDTH = 32768u;
 
-fn workgroup_number(id: vec3<u32>) -> i32 {
-    return i32(id.y * GRID_WIDTH + id.x);
-}
+// A kernel may take several dispatches.
+fn workgroup_number(id: vec3<u32>) -> i32 { return p.first_workgroup + i32(id.x); }
+
+// For numbers that are not negative. Division without signs takes a third of the instructions.
+fn over(a: i32, b: i32) -> i32 { return i32(u32(a) / u32(b)); }
+fn rest(a: i32, b: i32) -> i32 { return a - over(a, b) * b; }
 
 fn magnitude_bits(x: f32) -> u32 { return bitcast<u32>(x) & 0x7fffffffu; }
 fn is_nan(x: f32) -> bool { return magnitude_bits(x) > 0x7f800000u; }
@@ -38,6 +40,9 @@ fn quantize(x: f32, scale: f32, zero: f32, low: f32, high: f32) -> f32 {
     let steps = divide(x, scale);
     return select(clamp(round(steps) + zero, low, high), low, is_nan(steps));
 }
+
+// Unlike the root, it is positive for -0 and for minus infinity.
+fn pow_half(x: f32) -> f32 { return with_sign_of(select(sqrt(x), x, !is_finite(x)), 1.0); }
 
 fn exponential(x: f32) -> f32 { return select(exp(x), x, is_nan(x)); }
 

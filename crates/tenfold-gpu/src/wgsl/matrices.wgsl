@@ -1,6 +1,7 @@
 // The operands of a product of stacks of matrices.
 
 struct Batch { number: i32, depth: i32, left: i32, right: i32 }
+alias Row = i32;
 struct Term { left: i32, right: i32 }
 
 fn batch_of(number: i32) -> Batch {
@@ -15,11 +16,15 @@ fn term_of(batch: Batch, k: i32) -> Term {
     return Term(k * p.left_step, batch.right + k * p.right_step);
 }
 
-fn left(row: i32, term: Term) -> f32 {
-    return left_at(row + term.left);
+fn left_if(is_wanted: bool, row: Row, term: Term) -> vec4<f32> {
+    var quad = vec4<f32>();
+    if is_wanted {
+        quad = left_at(row + term.left);
+    }
+    return quad;
 }
 
-fn right(term: Term, column: i32) -> f32 {
+fn right(term: Term, column: i32) -> vec4<f32> {
     return right_at(term.right + column * p.column_step);
 }
 

@@ -13,15 +13,15 @@ fn table_vector(at: i32) -> vec3<i32> {
 }
 
 fn batch_of(number: i32) -> Batch {
-    let at = 5 * (number / p.groups);
-    return Batch(table_vector(at), number % p.groups, i32(table(at + 3)), i32(table(at + 4)) * p.channels);
+    let at = 5 * over(number, p.groups);
+    return Batch(table_vector(at), rest(number, p.groups), i32(table(at + 3)), i32(table(at + 4)) * p.channels);
 }
 
 // The position of a window, and its image.
 fn window_of(row: i32) -> vec4<i32> {
-    let line = row / p.windows.z;
-    let plane = line / p.windows.y;
-    let image = plane / p.windows.x;
+    let line = over(row, p.windows.z);
+    let plane = over(line, p.windows.y);
+    let image = over(plane, p.windows.x);
     return vec4(plane - image * p.windows.x, line - plane * p.windows.y, row - line * p.windows.z, image);
 }
 
@@ -33,11 +33,14 @@ fn row_of(batch: Batch, row: i32) -> Row {
 fn term_of(batch: Batch, k: i32) -> Term {
     var tap = k;
     if !HAS_ONE_CHANNEL {
-        tap /= p.channels;
+        tap = over(k, p.channels);
     }
     let channel = k - tap * p.channels;
     let at = batch.first_tap + 4 * tap;
-    let right = batch.group * p.group_step + i32(table(at + 3)) * p.tap_step + channel * p.right_step;
+    if IS_TRANSPOSED {
+        tap = i32(table(at + 3));
+    }
+    let right = batch.group * p.group_step + tap * p.tap_step + channel * p.right_step;
     return Term(table_vector(at), channel * p.channel_step, right);
 }
 
@@ -45,15 +48,16 @@ fn is_inside(position: vec3<i32>) -> bool {
     return all(vec3<u32>(position) < vec3<u32>(p.inputs));
 }
 
-fn left(row: Row, term: Term) -> f32 {
+fn left_if(is_wanted: bool, row: Row, term: Term) -> vec4<f32> {
     let position = row.start + term.shift;
-    if !is_inside(position) {
-        return 0.0;
+    var quad = vec4<f32>();
+    if is_wanted && is_inside(position) {
+        quad = left_at(row.offset + term.left + dot(position, p.steps));
     }
-    return left_at(row.offset + term.left + dot(position, p.steps));
+    return quad;
 }
 
-fn right(term: Term, column: i32) -> f32 {
+fn right(term: Term, column: i32) -> vec4<f32> {
     return right_at(term.right + column * p.column_step);
 }
 
