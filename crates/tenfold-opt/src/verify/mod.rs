@@ -17,6 +17,7 @@ mod engine;
 mod jitter;
 mod noise;
 mod parting;
+mod pieces;
 mod roles;
 mod samples;
 mod sizes;

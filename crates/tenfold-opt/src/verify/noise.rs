@@ -9,8 +9,12 @@ use super::closeness::{Gap, elements, gap, is_ordinary, scale};
 /// How many times as far as rounding moves the source's answer another answer may lie.
 const MARGIN: f64 = 4.0;
 
-/// No noise excuses a difference of more than this share of an answer's size.
+/// Noise alone excuses no difference of more than this share of an answer's size.
 const CEILING: f64 = 0.05;
+
+/// The same, where each piece of the way to the answer is within tolerance. A transformer that quantizes its activations
+/// needs this much.
+pub(super) const CEILING_WITH_PIECES: f64 = 0.25;
 
 /// The size of fewer elements than this is as unsteady as they are.
 const MIN_ELEMENTS_FOR_SIZE: usize = 256;
@@ -22,8 +26,11 @@ const SIZE_TOLERANCE: f64 = 0.5;
 pub(super) enum Judgement {
     /// Rounding explains it. This is the difference, as a share of the answer's size.
     Noise(f64),
-    /// The source moves so far that it cannot show another answer to be right or wrong. This is how far, as such a share.
-    Unsteady(f64),
+    /// The source moves so far that it cannot show another answer to be right or wrong. Both are such shares.
+    Unsteady {
+        noise: f64,
+        difference: f64,
+    },
     Different,
 }
 
@@ -44,7 +51,7 @@ pub(super) fn judge<'a>(expected: &Datum, found: &Datum, moved: impl Iterator<It
     if difference > MARGIN * noise.distance || !noise.covers_size(&given) {
         return Judgement::Different;
     }
-    Judgement::Unsteady(noise.distance / noise.size)
+    Judgement::Unsteady { noise: noise.distance / noise.size, difference: difference / noise.size }
 }
 
 /// The most that rounding has done to an answer.

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use tenfold_ir::{Datum, Module};
+use tenfold_ir::{Datum, Function, Module};
 
 use super::Verifier;
 use super::closeness::gap;
@@ -34,8 +34,7 @@ impl Verifier<'_> {
     }
 
     /// The first parting, if rounding does not explain it.
-    pub(super) fn steady_parting(&self, module: &Module, sample: usize) -> Option<Parting> {
-        let sample = self.samples.get(sample)?;
+    pub(super) fn steady_parting(&self, module: &Module, sample: &Sample) -> Option<Parting> {
         let (parting, [expected, found]) = self.find_parting(module, sample)?;
         // In another format, a value may keep its name and change its layout.
         gap(&expected, &found).ok()?;
@@ -48,30 +47,40 @@ impl Verifier<'_> {
     /// It comes with its value in the source and in `module`.
     fn find_parting(&self, module: &Module, sample: &Sample) -> Option<(Parting, [Datum; 2])> {
         let (source, other) = self.counterparts(sample, module).ok()?;
-        let (graph, others) = (&source.graph, named_values(other));
-        let shared = named_values(source).into_iter().filter(|(name, _)| others.contains_key(name));
-        let mut position = vec![0; graph.node_bound()];
-        graph.nodes(graph.root()).enumerate().for_each(|(index, node)| position[node.index()] = index);
-        let mut shared: Vec<_> = shared.filter_map(|(name, value)| Some((graph.producer(value)?, name))).collect();
-        shared.sort_by_key(|&(node, name)| (position[node.index()], name));
         // A run stops at its window's last value, so early windows are cheap.
-        shared.chunks(shared.len().div_ceil(16).clamp(1, MAX_WINDOW)).find_map(|window| {
-            let names: Vec<String> = window.iter().map(|&(_, name)| name.into()).collect();
-            let start = ending_at(self.source, &source.name, &names)?;
+        windows(&shared_names(source, other)).find_map(|names| {
+            let start = ending_at(self.source, &source.name, names)?;
             let expected =
                 answers(&mut *self.engine.load_source(&start).ok()?, 1, &source.name, &sample.inputs).ok()?;
-            let start = ending_at(module, &other.name, &names)?;
+            let start = ending_at(module, &other.name, names)?;
             let found = answers(&mut *self.engine.load(&start).ok()?, 1, &other.name, &sample.inputs).ok()?;
-            window.iter().zip(expected.into_iter().zip(found)).find_map(|(&(node, name), (expected, found))| {
+            names.iter().zip(expected.into_iter().zip(found)).find_map(|(name, (expected, found))| {
                 let cause = gap(&expected, &found).map_or_else(Some, |gap| gap.excess)?;
-                Some((Parting { value: name.into(), node: graph.describe(node), cause }, [expected, found]))
+                let node = source.graph.describe(source.graph.producer(named_values(source)[name.as_str()])?);
+                Some((Parting { value: name.clone(), node, cause }, [expected, found]))
             })
         })
     }
 }
 
+/// The names of the values that the source computes and that the other has too, in the source's order.
+pub(super) fn shared_names(source: &Function, other: &Function) -> Vec<String> {
+    let (graph, others) = (&source.graph, named_values(other));
+    let shared = named_values(source).into_iter().filter(|(name, _)| others.contains_key(name));
+    let mut position = vec![0; graph.node_bound()];
+    graph.nodes(graph.root()).enumerate().for_each(|(index, node)| position[node.index()] = index);
+    let mut shared: Vec<_> = shared.filter_map(|(name, value)| Some((graph.producer(value)?, name))).collect();
+    shared.sort_by_key(|&(node, name)| (position[node.index()], name));
+    shared.into_iter().map(|(_, name)| name.into()).collect()
+}
+
+/// The values that are looked at together.
+pub(super) fn windows(names: &[String]) -> slice::Chunks<'_, String> {
+    names.chunks(names.len().div_ceil(16).clamp(1, MAX_WINDOW))
+}
+
 /// A copy of a module in which an entry point gives the values with these names.
-fn ending_at(module: &Module, entry: &str, names: &[String]) -> Option<Module> {
+pub(super) fn ending_at(module: &Module, entry: &str, names: &[String]) -> Option<Module> {
     let mut module = module.clone();
     cut(module.functions.iter_mut().find(|function| function.name == entry)?, names).ok()?;
     Some(module)

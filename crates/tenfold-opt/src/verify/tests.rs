@@ -90,6 +90,15 @@ fn what_is_steady_before_or_about_an_unsteady_answer_is_still_compared() {
 }
 
 #[test]
+fn a_noisy_model_is_compared_piece_by_piece() {
+    let source = "a = div x, 3e-7; s = sin a; y = neg s";
+    let agreement = compare("x: f32[1024]", source, "a = mul x, 3333333.3; s = sin a; y = mul s, -1.0").unwrap();
+    assert!((0.05..0.25).contains(&agreement.within_noise["y"]), "{agreement:?}");
+    assert_unsteady("x: f32[1024]", source, "a = mul x, 3333333.3; s = sin a; y = mul s, -0.99");
+    assert_unsteady("x: f32[1024]", source, "b = mul x, 3333333.3; s = sin b; y = neg s");
+}
+
+#[test]
 fn noisy_elements_do_not_hide_a_fault_in_a_steady_one() {
     let joined = |last: &str| format!("a = mul x, 2e4; s = sin a; y = concat s, f32[1] [{last}] {{axis: 0}}");
     assert_unsteady("x: f32[4096]", &joined("1"), &joined("1.3"));

@@ -8,7 +8,7 @@ use tenfold_ops::EvalError;
 
 use super::closeness::gap;
 use super::jitter::{DRAWS, jittered_inputs, jittered_module};
-use super::noise::{Judgement, judge};
+use super::noise::{CEILING_WITH_PIECES, Judgement, judge};
 use super::samples::{Sample, Sampler, answers, runs_for};
 use super::{Engine, Inputs};
 
@@ -114,6 +114,7 @@ impl<'a> Verifier<'a> {
             }
             let order: Option<Vec<_>> =
                 names.iter().map(|name| found_names.iter().position(|found| found == name)).collect();
+            let by_pieces = OnceCell::new();
             for (position, expected) in sample.outputs.iter().enumerate() {
                 let output = position % names.len();
                 let found = &outputs[position - output + order.as_ref().map_or(output, |order| order[output])];
@@ -122,14 +123,19 @@ impl<'a> Verifier<'a> {
                 largest_difference = largest_difference.max(gap.largest);
                 let Some(excess) = gap.excess else { continue };
                 let moved = (0..DRAWS).filter_map(|draw| self.jittered_outputs(draw).get(index)?.get(position));
-                match judge(expected, found, moved) {
+                let share = match judge(expected, found, moved) {
                     Judgement::Different => return Err(differs(excess)),
-                    Judgement::Unsteady(share) => _ = unsteady.get_or_insert((index, &names[output], share)),
-                    Judgement::Noise(share) => {
-                        let largest = within_noise.entry(names[output].clone()).or_insert(share);
-                        *largest = share.max(*largest);
+                    Judgement::Noise(share) => share,
+                    Judgement::Unsteady { noise, difference } => {
+                        let pieces_agree = || self.agrees_piece_by_piece(module, sample);
+                        if !(difference <= CEILING_WITH_PIECES && *by_pieces.get_or_init(pieces_agree)) {
+                            unsteady.get_or_insert((index, &names[output], noise));
+                        }
+                        difference
                     }
-                }
+                };
+                let largest = within_noise.entry(names[output].clone()).or_insert(share);
+                *largest = share.max(*largest);
             }
         }
         if let Some((sample, output, share)) = unsteady {
@@ -156,7 +162,7 @@ impl<'a> Verifier<'a> {
 
     /// An output that is too unsteady to judge by cannot show that a module is right. A value before it may show a fault.
     fn compare_where_steady(&self, module: &Module, sample: usize, output: &str, share: f64) -> VerifyError {
-        match self.steady_parting(module, sample) {
+        match self.steady_parting(module, &self.samples[sample]) {
             Some(parting) => {
                 let cause = format!("on the way to output {output:?}, in {:?}, {}", parting.value, parting.cause);
                 VerifyError::Disagreement { sample, cause }
