@@ -28,7 +28,8 @@ const KERNELS: &[(&str, i64, &str)] = &[
     ("LayerNormalization", 7, "bf16 f32 f64"),
     ("Neg", 7, "f32 f64 i8 i16 i32 i64"),
     ("NonZero", 7, "bool f32 i32 i64 u8"),
-    ("OneHot", 7, "string f32 i32 i64"),
+    ("OneHot", 7, "string f32 i64"),
+    (COMBINING_SCATTER, 7, NUMBERS),
     ("QuantizeLinear", 7, "f32"),
     ("Range", 7, "f32 f64 i16 i32 i64"),
     ("Resize Upsample", 7, "f32 i8 i32 u8"),
@@ -57,6 +58,9 @@ const KERNELS: &[(&str, i64, &str)] = &[
     ("BitShift", 28, "i8 i16 i32 i64 u8 u16 u32 u64"),
 ];
 
+/// Stands for `ScatterElements` and `ScatterND` with a `reduction`.
+pub const COMBINING_SCATTER: &str = "CombiningScatter";
+
 const NUMBERS: &str = "f32 f64 i8 i16 i32 i64 u8 u16 u32 u64";
 
 /// The operators that only pick, move or compare elements, so that floats which hold some integers can stand for them.
@@ -78,8 +82,8 @@ pub fn runs(operator: &str, opset: i64, dtype: DType) -> bool {
     types.split(' ').any(|name| name == computed_as.name())
 }
 
-/// Their definitions do not allow `f16`, at least in the older operator sets.
-const LACK_F16: [&str; 3] = ["CumSum", "QuantizeLinear", "Range"];
+/// The engine adds no casts for these, at least in the older operator sets.
+const LACK_F16: [&str; 4] = ["CumSum", "QuantizeLinear", "Range", COMBINING_SCATTER];
 
 /// The first type on which an operator runs, and in which it gives the same result once that is cast back.
 pub fn stand_in(operator: &str, opset: i64, dtype: DType) -> Option<DType> {
@@ -100,11 +104,22 @@ pub fn is_typed_operand(operator: &str, index: usize) -> bool {
     match operator {
         "Where" => index > 0,
         "OneHot" => index == 2,
-        "Pad" => index == 0 || index == 2,
+        "Pad" | "ScatterElements" | "ScatterND" => index == 0 || index == 2,
         "GRU" | "LSTM" | "RNN" => index != 4,
         "QuantizeLinear" => index < 2,
-        "CumSum" | "DequantizeLinear" | "Expand" | "Resize" | "Tile" | "TopK" | "Upsample" => index == 0,
+        "CumSum" | "DequantizeLinear" | "Expand" | "Resize" | "Tile" | "TopK" | "Trilu" | "Upsample" => index == 0,
         _ => index == 0 || (ROWS.contains_key(operator) && !operator.starts_with("Reduce")),
+    }
+}
+
+/// Whether an operand lists sizes or indices, and may not be of `i32` as it may in the graph.
+pub fn is_wide_list(operator: &str, index: usize) -> bool {
+    match operator {
+        "ConstantOfShape" => true,
+        "Expand" | "GatherND" | "Pad" | "Reshape" | "ReverseSequence" | "ScatterND" | "Split" | "Squeeze" | "Tile"
+        | "TopK" | "Trilu" | "Unsqueeze" => index == 1,
+        "Resize" => index == 3,
+        _ => operator.starts_with("Reduce") && index == 1,
     }
 }
 

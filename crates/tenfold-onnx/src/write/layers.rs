@@ -70,12 +70,36 @@ pub fn write(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             let stated = if site.has(2) { DType::U8 } else { to };
             site.same("QuantizeLinear", blocks(site, axis, block_size).since(21, "output_dtype", stated, DType::U8))
         }
+        Op::Dequantize { to, axis, block_size: 0 }
+            if site.ty(0).dtype() == Some(DType::I64) && scales_last_axis(site, axis) =>
+        {
+            spelled_out_dequantize(site, to)
+        }
         Op::Dequantize { to, axis, block_size } => {
             let implied = site.ty(1).dtype().unwrap_or(to);
             site.same("DequantizeLinear", blocks(site, axis, block_size).since(23, "output_dtype", to, implied))
         }
         _ => inexpressible!("ONNX has no such operator"),
     }
+}
+
+/// Whether broadcasting brings each scale to its elements.
+fn scales_last_axis(site: &Site<'_, '_>, axis: i64) -> bool {
+    let is_last = |rank| axis_index(axis, rank).is_some_and(|axis| axis + 1 == rank);
+    site.ty(1).rank() == Some(0) || site.ty(0).rank().is_some_and(is_last)
+}
+
+/// For the 64-bit bias of a layer with 16-bit activations.
+fn spelled_out_dequantize(site: &mut Site<'_, '_>, to: DType) -> Result<String> {
+    let [mut x, mut scale, zero_point] = [0, 1, 2].map(|index| site.input(index));
+    if site.has(2) {
+        x = site.plain("Sub", &[&x, &zero_point])?;
+    }
+    if site.ty(1).dtype() != Some(to) {
+        scale = site.emit("Cast", &[&scale], with("to", to))?;
+    }
+    let real = site.emit("Cast", &[&x], with("to", to))?;
+    site.plain("Mul", &[&real, &scale])
 }
 
 fn blocks(site: &Site<'_, '_>, axis: i64, block_size: usize) -> Attributes {

@@ -98,6 +98,9 @@ fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         Op::HardSigmoid { alpha, beta } => ("HardSigmoid", with("alpha", alpha).with("beta", beta)),
         Op::Cast { to } => ("Cast", with("to", to)),
         Op::Einsum { ref equation } => ("Einsum", with("equation", equation.as_str())),
+        Op::Lrn { size, .. } if size % 2 == 0 && !site.writer.source.has_operator("LRN") => {
+            inexpressible!("ONNX Runtime has no LRN of an even size")
+        }
         Op::Lrn { size, alpha, beta, bias } => {
             ("LRN", with("size", size).with("alpha", alpha).with("beta", beta).with("bias", bias))
         }
@@ -120,21 +123,14 @@ fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         }
         Op::Gather { axis } => ("Gather", none().unless("axis", axis, 0)),
         Op::GatherElements { axis } => ("GatherElements", with("axis", axis)),
-        Op::GatherNd { batch_dims } => {
-            return with_wide_operands(site, &[1], "GatherND", none().since(12, "batch_dims", batch_dims, 0));
-        }
+        Op::GatherNd { batch_dims } => ("GatherND", none().since(12, "batch_dims", batch_dims, 0)),
         Op::ScatterElements { axis, combine } => {
             let operator = if (9..11).contains(&site.opset) { "Scatter" } else { "ScatterElements" };
             (operator, reduction(combine)?.with("axis", axis))
         }
-        Op::ScatterNd { combine } => return with_wide_operands(site, &[1], "ScatterND", reduction(combine)?),
+        Op::ScatterNd { combine } => ("ScatterND", reduction(combine)?),
         Op::Compress { axis } => ("Compress", none().maybe("axis", axis.map(|axis| site.axis(axis, 0)))),
-        // ONNX Runtime takes `i32` indices only beside a float depth.
-        Op::OneHot { axis }
-            if [0, 1].map(|index| site.ty(index).dtype().is_some_and(DType::is_integer)) == [true; 2] =>
-        {
-            return with_wide_operands(site, &[0, 1], "OneHot", with("axis", axis));
-        }
+        Op::OneHot { axis } if !site.writer.source.has_operator("OneHot") => return one_hot(site, axis),
         Op::OneHot { axis } => ("OneHot", with("axis", axis)),
         Op::Random { distribution, dtype, a, b, seed, .. } => {
             let (operator, attributes) = match distribution {
@@ -166,18 +162,20 @@ fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
     site.same(operator, attributes)
 }
 
-/// Writes it as one node, for which some operands must be `i64`.
-fn with_wide_operands(
-    site: &mut Site<'_, '_>,
-    wide: &[usize],
-    operator: &str,
-    attributes: Attributes,
-) -> Result<String> {
-    let mut inputs = site.inputs();
-    for &index in wide.iter().filter(|&&index| site.ty(index).dtype() == Some(DType::I32)).collect::<Vec<_>>() {
-        inputs[index] = site.emit("Cast", &[&inputs[index]], with("to", DType::I64))?;
+/// ONNX Runtime has kernels for few mixtures of types, and takes no single index.
+fn one_hot(site: &mut Site<'_, '_>, axis: i64) -> Result<String> {
+    let mut wide = |index: usize| match site.input(index) {
+        name if site.ty(index).dtype() == Some(DType::I64) => Ok(name),
+        name => site.emit("Cast", &[&name], with("to", DType::I64)),
+    };
+    let (indices, depth, values) = (wide(0)?, wide(1)?, site.input(2));
+    if site.ty(0).rank() != Some(0) {
+        return site.emit("OneHot", &[&indices, &depth, &values], with("axis", axis));
     }
-    site.emit(operator, &inputs.iter().map(String::as_str).collect::<Vec<_>>(), attributes)
+    let flat = site.writer.integers(&[-1]);
+    let list = site.plain("Reshape", &[&indices, &flat])?;
+    let row = site.plain("OneHot", &[&list, &depth, &values])?;
+    site.plain("Reshape", &[&row, &flat])
 }
 
 fn binary(kind: BinaryOp) -> Result<(&'static str, Attributes)> {
