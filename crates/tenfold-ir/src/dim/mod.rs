@@ -100,6 +100,7 @@ impl Dim {
     pub fn is_at_least(&self, other: &Dim) -> bool {
         match (self.as_i64(), other.as_i64()) {
             (Some(a), Some(b)) => a >= b,
+            (None, Some(b)) if self.is_unbounded() => self.lower_bound() >= Some(b),
             _ => (self - other).lower_bound().is_some_and(|bound| bound >= 0),
         }
     }
@@ -108,6 +109,7 @@ impl Dim {
     pub fn provably_differs(&self, other: &Dim) -> bool {
         match (self.as_i64(), other.as_i64()) {
             (Some(a), Some(b)) => a != b,
+            (None, Some(b)) if self.is_unbounded() => self.lower_bound() > Some(b),
             _ => {
                 let difference = self - other;
                 [difference.lower_bound(), (-&difference).lower_bound()].iter().flatten().any(|&bound| bound > 0)
@@ -153,6 +155,12 @@ impl Dim {
             None if self.symbols().iter().all(|symbol| matches!(symbol, Symbol::Named(_))) => 2,
             None => 1,
         }
+    }
+
+    /// Whether it is one of the usual sizes with no known upper bound, for which a comparison needs no arithmetic.
+    fn is_unbounded(&self) -> bool {
+        let Repr::Expression(polynomial) = &self.0 else { return false };
+        matches!(polynomial.as_atom(), Some(Atom::Symbol(_) | Atom::Broadcast(_) | Atom::Or(..)))
     }
 
     fn polynomial(&self) -> Option<Arc<Polynomial>> {

@@ -137,7 +137,9 @@ pub fn put_off_appending(graph: &mut Graph) {
 
 fn is_steady(graph: &Graph, id: NodeId, growing: &HashSet<Symbol>) -> bool {
     let node = graph.node(id);
-    let mentions_only_steady = |dim: &Dim| !likely_symbols(dim).iter().any(|symbol| growing.contains(symbol));
+    let grows = |symbols: Vec<Symbol>| symbols.iter().any(|symbol| growing.contains(&symbol.declared()));
+    // The first test spares most dimensions the cost of the second.
+    let mentions_only_steady = |dim: &Dim| !(grows(dim.symbols()) && grows(likely_symbols(dim)));
     let is_steady = |ty: &Type| {
         ty.shape().is_some_and(|shape| shape.iter().all(|dim| !dim.is_unknown() && mentions_only_steady(dim)))
             && ty.elements().into_iter().flatten().all(mentions_only_steady)
