@@ -38,6 +38,9 @@ pub(super) fn observed(graph: &Graph, inputs: &Inputs) -> Sizes {
             );
         }
     }
+    // A namesake is listed only where it differs.
+    let all = sizes.clone();
+    sizes.retain(|symbol, size| !is_namesake(symbol) || all.get(&symbol.declared()) != Some(size));
     sizes
 }
 
