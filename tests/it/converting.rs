@@ -47,3 +47,13 @@ fn an_unknown_extension_is_refused_with_the_known_ones() {
     let error = Optimizer::new().write("x: f32[1]; return x".parse().unwrap(), "model.pb").unwrap_err();
     assert!(error.to_string().ends_with("writes only .onnx, .tflite, .circle"), "{error}");
 }
+
+#[test]
+fn a_computed_zero_still_copies_a_size_in_tflite() {
+    let text = "x: f32[a, b]; g: f32[n, m]; t = shape g; y = reshape x, t; return y";
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.tflite");
+    convert(text.parse().unwrap(), &path);
+    let outputs = tenfold::Model::open(&path).unwrap().run([&waves(&[3, 4], 0), &waves(&[0, 4], 0)]).unwrap();
+    assert_eq!(outputs.array::<f32>(0).unwrap().shape(), [3, 4]);
+}

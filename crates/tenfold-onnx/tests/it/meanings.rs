@@ -267,6 +267,13 @@ fn an_empty_list_squeezes_every_axis() {
 }
 
 #[test]
+fn parts_of_size_one_lose_their_axis() {
+    let node = r#"opaque [1.0, 2.0], 1 {name: "SplitToSequence", attributes: {keepdims: 0}}"#;
+    let parts = [1f32, 2.0].map(|part| Tensor::scalar(part).into());
+    assert_eq!(outputs(17, &format!("y = {node}; return y")), [Datum::Sequence(parts.into())]);
+}
+
+#[test]
 fn a_loop_without_a_turn_has_the_declared_shape() {
     let text = "x: f32[n, m]; count: i64[]
         y = loop count, true body { i: i64[]; c: bool[]; row: f32[4] = gather x, i; return c, row }; return y";

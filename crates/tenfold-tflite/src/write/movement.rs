@@ -93,14 +93,36 @@ fn reshape(site: &mut Site<'_>, op: &Op) -> Result<Id> {
         (&Op::Reshape { allow_zero }, Some(shape)) if allow_zero || !shape.contains(&0) => {
             site.draft.integers(&shape)?
         }
-        (&Op::Reshape { allow_zero }, None) if allow_zero || copies_no_size(site.ty(1)) => site.narrow(1)?,
+        (&Op::Reshape { allow_zero }, None) if allow_zero || copies_no_size(site) => site.narrow(1)?,
+        (Op::Reshape { .. }, None) if has_several_open_sizes(site.result()) => with_copied_sizes(site)?,
         _ => result_shape(site)?,
     };
     site.emit("RESHAPE", &[x, shape], Options::new())
 }
 
-fn copies_no_size(target: &Type) -> bool {
-    target.elements().is_some_and(|sizes| sizes.iter().all(|size| size.provably_differs(&0.into())))
+/// Whether each element of a `reshape`'s target is the size that it gives, or else no 0.
+fn copies_no_size(site: &Site<'_>) -> bool {
+    let is_plain = |(stated, size): (&Dim, &Dim)| stated == size || stated.provably_differs(&0.into());
+    site.ty(1)
+        .elements()
+        .zip(site.result().shape())
+        .is_some_and(|(target, result)| target.iter().zip(result).all(is_plain))
+}
+
+fn has_several_open_sizes(ty: &Type) -> bool {
+    ty.shape().is_some_and(|shape| shape.iter().filter(|size| size.as_i64().is_none()).count() > 1)
+}
+
+/// A `reshape`'s target, with the operand's size in place of each 0.
+fn with_copied_sizes(site: &mut Site<'_>) -> Result<Id> {
+    let (target, last) = (site.narrow(1)?, site.shape(0)?.len().saturating_sub(1));
+    let rank = site.result().rank().unwrap_or(0);
+    let list = |dtype| Type::tensor(dtype, [rank]);
+    let axes = site.draft.integers(&(0..rank).map(|axis| axis.min(last) as i64).collect::<Vec<_>>())?;
+    let (shape, zero) = (site.draft.shape_of(site.input(0)?), site.draft.integers(&[0])?);
+    let copied = site.draft.emit("GATHER", &[shape, axes], Options::new(), list(DType::I32));
+    let is_zero = site.draft.emit("EQUAL", &[target, zero], Options::new(), list(DType::Bool));
+    Ok(site.draft.emit("SELECT", &[is_zero, copied, target], Options::new(), list(DType::I32)))
 }
 
 /// The shape of a view's result, of constants, sizes of its operand, and at most one -1.

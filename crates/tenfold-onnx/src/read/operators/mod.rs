@@ -12,7 +12,7 @@ use tenfold_ir::geometry::axis_index;
 use tenfold_ir::{ArgOp, BinaryOp, Op, ReduceOp, Tensor};
 pub use windows::{conv_window, pool_window};
 
-use super::call::{Call, Outcome, Stop};
+use super::call::{Call, Outcome, Stop, only_if};
 use crate::error::refuse;
 use crate::names::{self, find};
 
@@ -97,7 +97,17 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
         "Compress" => Op::Compress { axis: given.optional("axis")? },
         "OneHot" => Op::OneHot { axis: given.or("axis", -1)? },
         "SequenceEmpty" => Op::MakeSequence { dtype: given.dtype("dtype")?.or(Some(tenfold_ir::DType::F32)) },
-        "SplitToSequence" => Op::SplitToSequence { axis: given.or("axis", 0)?, keep_dims: given.or("keepdims", true)? },
+        "SplitToSequence" => {
+            let (axis, keep_dims) = (given.or("axis", 0)?, given.or("keepdims", true)?);
+            // Beside a single size, ONNX Runtime still minds `keepdims`, and fails unless that size is 1.
+            if !keep_dims && call.ty(1).rank() == Some(0) {
+                only_if(call.ty(1).integers().is_some())?;
+                if call.ty(1).integers() == Some(vec![1]) {
+                    call.inputs.truncate(1);
+                }
+            }
+            Op::SplitToSequence { axis, keep_dims }
+        }
         "ConcatFromSequence" => {
             Op::ConcatFromSequence { axis: given.required("axis")?, new_axis: given.or("new_axis", false)? }
         }
