@@ -210,12 +210,12 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     let may_be_outvoted = !is_shared && base.is_empty() && has_negative_weights;
     call.composite(0, |[x], _| {
         let unvoted = may_be_outvoted.then(|| forest.unvoted(x, labels.len())).flatten();
-        let mut scores =
-            with_base(forest.apply(x, if is_shared { 1 } else { labels.len() }, (ScatterOp::Add, false)), base);
-        if is_shared {
-            scores = (scores.number(u8::from(is_probability).into()) - scores).concat(1, &[scores]);
-        }
-        let candidates = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, f64::NEG_INFINITY));
+        let sums = with_base(forest.apply(x, if is_shared { 1 } else { labels.len() }, (ScatterOp::Add, false)), base);
+        let paired = |adds_to_one: bool| (sums.number(u8::from(adds_to_one).into()) - sums).concat(1, &[sums]);
+        let scores = if is_shared { paired(is_probability) } else { sums };
+        // The label takes a shared score for a probability whatever the transform is.
+        let candidates = if is_shared { paired(!has_negative_weights) } else { sums };
+        let candidates = unvoted.map_or(candidates, |unvoted| candidates.unless(unvoted, f64::NEG_INFINITY));
         vec![best_label(candidates, labels), transform.apply(scores).cast(DType::F32)]
     })
 }
