@@ -7,12 +7,19 @@ use crate::file::proto;
 use crate::program::Dialect;
 use crate::{ReadError, operators, read_bytes};
 
+const BOOL: i64 = 0;
+const FLOAT: i64 = 5;
+
 fn int(name: &str, int: i32) -> proto::Attribute {
     proto::Attribute { name: name.into(), kind: 0, int, ..Default::default() }
 }
 
 fn ints(name: &str, ints: &[i32]) -> proto::Attribute {
     proto::Attribute { name: name.into(), kind: 3, ints: ints.into(), ..Default::default() }
+}
+
+fn sub_block(block: i32) -> proto::Attribute {
+    proto::Attribute { kind: 8, block, ..int("sub_block", 0) }
 }
 
 /// Slots are written as `X=a Y=b`.
@@ -23,23 +30,25 @@ fn operation(operator: &str, inputs: &str, outputs: &str, attributes: &[proto::A
     proto::Operation { operator: operator.into(), inputs, outputs, attributes: attributes.into() }
 }
 
+/// A tensor, whose element type is given by Paddle's code.
+fn variable(name: &str, dtype: i64, sizes: &[i64]) -> proto::Variable {
+    let dense = Some(proto::Dense { tensor: Some(proto::Tensor { dtype, sizes: sizes.into() }) });
+    proto::Variable {
+        name: name.into(),
+        ty: Some(proto::VariableType { kind: 7, dense, array: None }),
+        is_persistable: false,
+    }
+}
+
 /// Reads a program from `a: f32[2, 2]` and `b: f32[2]` to `y`, which is said to have these sizes.
 fn read(middle: proto::Operation, sizes: &[i64]) -> Result<Module, ReadError> {
-    let variable = |(name, sizes): (&str, &[i64])| {
-        let dense = Some(proto::Dense { tensor: Some(proto::Tensor { dtype: 5, sizes: sizes.into() }) });
-        proto::Variable {
-            name: name.into(),
-            ty: Some(proto::VariableType { kind: 7, dense, array: None }),
-            is_persistable: false,
-        }
-    };
     let operations = vec![
         operation("feed", "", "Out=b", &[int("col", 1)]),
         operation("feed", "", "Out=a", &[int("col", 0)]),
         middle,
         operation("fetch", "X=y", "", &[int("col", 0)]),
     ];
-    let variables = [("a", &[2, 2][..]), ("b", &[2]), ("y", sizes)].map(variable).into();
+    let variables = vec![variable("a", FLOAT, &[2, 2]), variable("b", FLOAT, &[2]), variable("y", FLOAT, sizes)];
     let blocks = vec![proto::Block { index: 0, parent: -1, variables, operations }];
     read_bytes(&proto::Program { blocks, version: None }.encode_to_vec(), None)
 }
@@ -102,9 +111,73 @@ fn an_unknown_operator_stays_opaque() {
 
 #[test]
 fn a_block_cannot_run_itself() {
-    let block = proto::Attribute { kind: 8, block: 0, ..int("sub_block", 0) };
-    let refusal = read(operation("while", "Condition=b", "", &[block]), &[]).unwrap_err().to_string();
+    let refusal = read(operation("while", "Condition=b", "", &[sub_block(0)]), &[]).unwrap_err().to_string();
     assert_eq!(refusal, "block 0 does not exist, or is run from two places");
+}
+
+/// Reads blocks that go from `x`, of these sizes, and the flags `p` and `q` to `y`. They may use `t` and `u`.
+fn read_blocks(sizes: &[i64], mut blocks: Vec<Vec<proto::Operation>>) -> Module {
+    let feeds = (0..).zip(["Out=x", "Out=p", "Out=q"]).map(|(col, out)| operation("feed", "", out, &[int("col", col)]));
+    blocks[0].splice(..0, feeds);
+    blocks[0].push(operation("fetch", "X=y", "", &[int("col", 0)]));
+    let block = |(index, operations)| proto::Block { index, parent: index - 1, variables: Vec::new(), operations };
+    let mut blocks: Vec<_> = (0..).zip(blocks).map(block).collect();
+    blocks[0].variables.extend(["x", "y", "t", "u"].map(|name| variable(name, FLOAT, sizes)));
+    blocks[0].variables.extend(["p", "q"].map(|name| variable(name, BOOL, &[1])));
+    let module = read_bytes(&proto::Program { blocks, version: None }.encode_to_vec(), None).unwrap();
+    assert_eq!(tenfold_ir::validate(&module).first().map(ToString::to_string), None);
+    module
+}
+
+fn run(module: &Module, x: Tensor, flags: [bool; 2]) -> Result<Datum, String> {
+    let inputs = [x].into_iter().chain(flags.map(|flag| Tensor::vector(vec![flag]))).map(Datum::from).collect();
+    let outputs = tenfold_ops::Evaluator::new(module).run(inputs, &RunContext::default());
+    outputs.map(|mut outputs| outputs.remove(0)).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_variable_that_no_branch_has_set_cannot_be_read() {
+    let branch = |condition, block| {
+        operation("conditional_block", condition, "", &[sub_block(block), int("is_scalar_condition", 1)])
+    };
+    let set = || operation("abs", "X=x", "Out=t", &[]);
+    let get = || operation("relu", "X=t", "Out=y", &[]);
+    let check = |blocks, is_set: fn(bool, bool) -> bool| {
+        let module = read_blocks(&[1], blocks);
+        for [p, q] in [[false, false], [false, true], [true, false], [true, true]] {
+            let outcome = run(&module, Tensor::vector(vec![-3f32]), [p, q]);
+            match is_set(p, q) {
+                true => assert_eq!(outcome, Ok(Tensor::vector(vec![3f32]).into())),
+                false => assert!(outcome.unwrap_err().contains("only the other side of a branch sets")),
+            }
+        }
+    };
+    check(vec![vec![branch("Cond=p", 1), get()], vec![set()]], |p, _| p);
+    check(vec![vec![branch("Cond=p", 1), get()], vec![branch("Cond=q", 2)], vec![set()]], |p, q| p && q);
+    check(vec![vec![branch("Cond=p", 1), branch("Cond=q", 2), get()], vec![set()], vec![set()]], |p, q| p || q);
+
+    let one_turn = vec![set(), operation("logical_not", "X=q", "Out=q", &[])];
+    let repeat = operation("while", "Condition=q", "", &[sub_block(2)]);
+    check(vec![vec![branch("Cond=p", 1), repeat, get()], vec![set()], one_turn], |p, q| p || q);
+
+    let copies = vec![operation("assign", "X=u", "Out=t", &[])];
+    let root = vec![branch("Cond=p", 1), branch("Cond=q", 2), get()];
+    check(vec![root, vec![operation("abs", "X=x", "Out=u", &[])], copies], |p, q| p && q);
+}
+
+#[test]
+fn a_window_of_unfold_that_is_too_long_is_named() {
+    let window = [
+        ints("kernel_sizes", &[1, 4]),
+        ints("strides", &[1, 2]),
+        ints("paddings", &[0; 4]),
+        ints("dilations", &[1, 1]),
+    ];
+    for (stated, width) in [(-1, 3), (-1, 1), (3, 3)] {
+        let module = read_blocks(&[1, 1, 1, stated], vec![vec![operation("unfold", "X=x", "Y=y", &window)]]);
+        let image = Tensor::new(&[1, 1, 1, width], vec![0f32; width]).unwrap();
+        assert!(run(&module, image, [false; 2]).unwrap_err().contains("the window of unfold is longer"));
+    }
 }
 
 /// With no operands, with ones of the wrong ranks, and with no attributes.

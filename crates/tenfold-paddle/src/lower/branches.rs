@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenfold_ir::{DType, Op, Tensor, Type, UnaryOp};
+use tenfold_ir::DType;
 
 use super::{Scope, Term};
 use crate::Result;
@@ -111,35 +111,18 @@ impl<'c> Scope<'c> {
         if first.len() != second.len() {
             refuse!("its two sides yield different numbers of values");
         }
-        // Paddle leaves a variable unset on the side that does not write it. Here it is empty.
-        let unset = |other: Term<'c>| match other.ty() {
-            Type::Sequence(item) => canvas.op(Op::MakeSequence { dtype: item.dtype() }, &[]),
-            ty => {
-                let shape = vec![0; ty.rank().unwrap_or(1)];
-                let zeros = Tensor::new(&shape, vec![0i64; usize::from(shape.is_empty())]);
-                canvas.constant(zeros.unwrap_or(Tensor::scalar(0i64))).cast(other.dtype())
-            }
-        };
         let pairs = first.iter().zip(second).map(|pair| match pair {
-            (&Some(a), &Some(b)) if is_undefined(a) => Some((a.standing_in_for(&b.ty()), b)),
-            (&Some(a), &Some(b)) if is_undefined(b) => Some((a, b.standing_in_for(&a.ty()))),
-            (&Some(a), &Some(b)) => Some((a, b)),
-            (&Some(a), None) => Some((a, unset(a))),
-            (None, &Some(b)) => Some((unset(b), b)),
+            (&Some(a), &Some(b)) if is_undefined(a) => Some([a.standing_in_for(&b.ty()), b]),
+            (&Some(a), &Some(b)) if is_undefined(b) => Some([a, b.standing_in_for(&a.ty())]),
+            (&Some(a), &Some(b)) => Some([a, b]),
+            (&Some(a), None) => Some([a, self.stand_in(a)]),
+            (None, &Some(b)) => Some([self.stand_in(b), b]),
             (None, None) => None,
         });
         let pairs: Vec<_> = pairs.collect();
-        let (if_true, if_false): (Vec<_>, Vec<_>) = pairs.iter().flatten().copied().unzip();
-        let mut results = canvas.choose(condition, [(*then, &if_true), (*otherwise, &if_false)]).into_iter();
+        let given: Vec<_> = pairs.iter().flatten().copied().collect();
+        let mut results = self.choose(condition, [*then, *otherwise], &given).into_iter();
         let mut results: Vec<_> = pairs.iter().map(|pair| pair.and_then(|_| results.next())).collect();
-        for ((result, first), second) in results.iter().zip(first).zip(second) {
-            if let Some(result) = result.filter(|result| result.ty().as_tensor().is_some())
-                && first.is_some() != second.is_some()
-            {
-                let is_unset = if first.is_some() { condition.map(UnaryOp::Not) } else { condition };
-                self.unset_if.insert(result.id, is_unset);
-            }
-        }
         for (merge, result) in merges.iter().zip(results.split_off(pairs.len() - merges.len())) {
             result.into_iter().for_each(|result| self.bind(merge.target, vec![result]));
         }
@@ -149,7 +132,9 @@ impl<'c> Scope<'c> {
     pub(super) fn select_input(&mut self, operation: &'c Operation) -> Result<()> {
         let [if_false, if_true] = operation.input("X") else { refuse!("only a choice of two values is supported") };
         let condition = self.operand(operation, "Mask")?.cast(DType::Bool);
-        let chosen = self.canvas.either(condition, || self.single(if_true), || self.single(if_false))?;
-        self.assign(operation.output("Out"), vec![chosen])
+        let pair = [self.single(if_true)?, self.single(if_false)?];
+        let blocks = [(); 2].map(|()| self.canvas.graph().add_block());
+        let chosen = self.choose(condition, blocks, &[pair]);
+        self.assign(operation.output("Out"), chosen)
     }
 }

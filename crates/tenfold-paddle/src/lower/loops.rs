@@ -34,8 +34,15 @@ impl<'c> Scope<'c> {
             *term = self.declared(name).first().map_or(*term, |ty| term.standing_in_for(ty));
         }
 
-        let (canvas, starts) = (self.canvas, self.single(condition)?);
+        // What may be unset at the start takes its flag along, after the values.
+        let count = given.len();
+        let flagged: Vec<_> = (0..count).filter(|&index| self.may_be_unset(given[index])).collect();
+        initial.extend(flagged.iter().map(|&index| self.is_unset(given[index])));
+
+        let canvas = self.canvas;
+        let starts = self.checked(self.single(condition)?);
         let turn = |scope: &mut Self, carried: &[Term<'c>]| {
+            scope.flag(flagged.iter().map(|&index| carried[index]), &carried[count..]);
             let names = body.arguments.iter().map(String::as_str).chain(updated.iter().copied());
             names.zip(carried).for_each(|(name, &term)| scope.bind(name, vec![term]));
             let mut next = scope.run(body)?;
@@ -46,16 +53,23 @@ impl<'c> Scope<'c> {
                 refuse!("its block yields {} values, expected a condition and {}", next.len(), passed.len());
             }
             next.extend(updated.iter().map(|name| scope.single(name)).collect::<Result<Vec<_>>>()?);
-            Ok((Some(next.remove(0)), next))
+            let goes_on = scope.checked(next.remove(0));
+            let flags: Vec<_> = flagged.iter().map(|&index| scope.is_unset(next[index])).collect();
+            for index in (0..count).filter(|index| !flagged.contains(index)) {
+                next[index] = scope.checked(next[index]);
+            }
+            Ok((Some(goes_on), [next, flags].concat()))
         };
         let mut results = canvas
             .repeat(None, Some(starts), &initial, |_, carried| self.nested(body, |scope| turn(scope, carried)))?;
+        let flags = results.split_off(count);
         for ((result, given), initial) in results.iter_mut().zip(given).zip(initial) {
             if given.ty().rank() != initial.ty().rank() && !is_undefined(given) {
                 let cause = "a loop makes no turn, and so leaves a value of another rank than the file states";
                 *result = result.unless(starts.map(UnaryOp::Not), || given.cast(initial.dtype()), cause)?;
             }
         }
+        self.flag(flagged.iter().map(|&index| results[index]), &flags);
         updated.iter().zip(results.split_off(passed.len())).for_each(|(name, term)| self.bind(name, vec![term]));
         self.assign(operation.output("Outputs"), results)
     }

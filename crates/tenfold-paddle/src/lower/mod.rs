@@ -6,6 +6,7 @@ mod canvas;
 mod loops;
 mod ranks;
 mod term;
+mod unset;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -115,7 +116,7 @@ impl<'c> Scope<'c> {
     /// The value of a slot that names one variable.
     fn operand(&self, operation: &Operation, slot: &str) -> Result<Term<'c>> {
         let [name] = operation.input(slot) else { refuse!("its input {slot} must be one variable") };
-        self.single(name)
+        Ok(self.checked(self.single(name)?))
     }
 
     /// Gives one variable all the values, or several variables one each.
@@ -150,7 +151,12 @@ impl<'c> Scope<'c> {
     fn fetch(&mut self, operation: &Operation) -> Result<()> {
         let names: Vec<_> = operation.inputs.values().flatten().collect();
         let ([name], Some(column)) = (&names[..], column(operation)) else { refuse!("it needs one input and a `col`") };
-        if self.fetched.insert(column, (port_name(operation, name).into(), self.single(name)?)).is_some() {
+        let mut output = self.single(name)?;
+        // An output that is not set is empty, which a scalar cannot be.
+        if output.ty().rank() == Some(0) {
+            output = self.checked(output);
+        }
+        if self.fetched.insert(column, (port_name(operation, name).into(), output)).is_some() {
             refuse!("output {column} is fetched twice");
         }
         Ok(())
@@ -196,12 +202,8 @@ impl<'c> Scope<'c> {
         for (slot, names) in &operation.inputs {
             let terms = names.iter().map(|name| self.lookup(name)).collect::<Result<Vec<_>>>()?;
             // Paddle copies a variable that is not set, and fails on any other use of it.
-            let checked = |term: Term<'c>| match self.unset_if.get(&term.id) {
-                Some(&is_unset) if operation.operator != "assign" => {
-                    term.refused_if(is_unset, "a variable is read that only the other side of a branch sets")
-                }
-                _ => term,
-            };
+            let is_copy = matches!(&*operation.operator, "assign" | "assign_out");
+            let checked = |term| if is_copy { term } else { self.checked(term) };
             inputs.insert(slot.as_str(), Vec::from_iter(terms.concat().into_iter().map(checked)));
         }
         let Some(operator) = operators::find(self.program.dialect, &operation.operator) else {

@@ -1,7 +1,5 @@
 //! Values whose rank only a run tells, although the file states one.
 
-use tenfold_ir::{DType, Op};
-
 use super::Term;
 use crate::Result;
 
@@ -21,7 +19,7 @@ impl<'c> Term<'c> {
     /// This value, unless `differs` holds in a run. Then it is `other`, which has another rank.
     pub fn unless(self, differs: Term<'c>, other: impl FnOnce() -> Term<'c>, cause: &str) -> Result<Term<'c>> {
         let canvas = self.canvas;
-        if differs.tensor().is_some_and(|flag| flag.bytes() == [0]) {
+        if differs.is_false() {
             return Ok(self);
         }
         if canvas.ranks.get() == Ranks::Stated {
@@ -29,14 +27,5 @@ impl<'c> Term<'c> {
         }
         canvas.ranks.set(Ranks::Open);
         canvas.either(differs, || Ok(other()), || Ok(self))
-    }
-
-    /// This value, but a run fails if the condition holds. The graph has no assertion, so this takes an index that is
-    /// out of range, at a node that is named after the cause.
-    pub fn refused_if(self, condition: Term<'c>, cause: &str) -> Term<'c> {
-        let guarded = self.unsqueeze([0]).then(Op::Gather { axis: 0 }, &[condition.scalar().cast(DType::I64)]);
-        let mut graph = self.canvas.graph();
-        graph.producer(guarded.id).into_iter().for_each(|node| graph.set_node_name(node, cause));
-        guarded
     }
 }

@@ -117,6 +117,24 @@ impl<'c> Term<'c> {
         }
     }
 
+    /// Whether a condition is known not to hold.
+    pub fn is_false(self) -> bool {
+        self.tensor().is_some_and(|flag| flag.bytes() == [0])
+    }
+
+    /// This value, but a run fails if the condition holds. The graph has no assertion, so this takes an index that is
+    /// out of range, at a node that is named after the cause.
+    pub fn refused_if(self, condition: Term<'c>, cause: &str) -> Term<'c> {
+        if condition.is_false() {
+            return self;
+        }
+        // The index is not into the value itself, since nothing checks one into an empty tensor.
+        let zero = self.canvas.integers(&[0]).take(0, condition.scalar().long());
+        let check = self.canvas.graph().producer(zero.id);
+        check.into_iter().for_each(|node| self.canvas.graph().set_node_name(node, cause));
+        self.unsqueeze([0]).take(0, zero)
+    }
+
     /// Takes the file's word for a rank that the type rules cannot tell. Its sizes are often only those of a first turn.
     pub fn assume_rank(self, declared: &Type) {
         if let (Some(dtype), None, Some(rank)) = (self.ty().dtype(), self.ty().rank(), declared.rank())

@@ -156,7 +156,9 @@ fn unfold<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let mut x = canvas.node(Op::Pad { mode: PadMode::Constant }, &operands, 1)[0];
     for side in [1, 0] {
         let [taps, stride, dilation] = [&kernel, &strides, &dilations].map(|list| list[side] as i64);
-        let windows = (x.size(first + side as i64) - ((taps - 1) * dilation + 1)) / stride + 1;
+        let room = x.size(first + side as i64) - ((taps - 1) * dilation + 1);
+        let cause = "the window of unfold is longer than its input with the padding";
+        let windows = room.refused_if(room.below(0), cause) / stride + 1;
         x = x.take(
             first + side as i64,
             (canvas.integer(taps).iota() * dilation).unsqueeze([1]) + windows.iota() * stride,
