@@ -75,7 +75,6 @@ pub struct Machine {
     codes: HashMap<Span, Rc<Code>>,
     modules: BTreeMap<String, ScopeId>,
     module_infos: BTreeMap<ScopeId, ModuleInfo>,
-    /// Where the program's sibling modules are.
     /// The file whose neighbours may be imported.
     program: Option<PathBuf>,
     /// The files that were read.
