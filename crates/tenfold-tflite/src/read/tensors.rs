@@ -86,7 +86,7 @@ pub fn scalar(value: f64, dtype: DType) -> Option<Tensor> {
     }
 }
 
-fn integer_range(dtype: DType) -> (i64, i64) {
+pub fn integer_range(dtype: DType) -> (i64, i64) {
     let high = (u64::MAX >> (64 - dtype.bits() + usize::from(dtype.is_signed_integer()))).min(i64::MAX as u64) as i64;
     (if dtype.is_signed_integer() { -high - 1 } else { 0 }, high)
 }

@@ -41,10 +41,19 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Option<Result<Id>> {
             clip(site, bound(1, f64::NEG_INFINITY), bound(2, f64::INFINITY))
         }
         Op::Where => site.same("SELECT_V2", Options::new()),
-        Op::Cast { to } => site.input(0).and_then(|x| site.draft.cast(x, to)),
+        Op::Cast { to } => cast(site, to),
         Op::Bitcast { .. } => site.same("BITCAST", Options::new()),
         _ => return None,
     })
+}
+
+/// LiteRT stops a float at the bounds of an integer type. The graph does so for `i32` and `i64`, and wraps in the rest.
+fn cast(site: &mut Site<'_>, to: DType) -> Result<Id> {
+    let mut x = site.input(0)?;
+    if site.ty(0).dtype().is_some_and(DType::is_float) && to.is_integer() && to != DType::I32 {
+        x = site.draft.cast(x, DType::I64)?;
+    }
+    site.draft.cast(x, to)
 }
 
 /// The step that gives an operand, if nothing else reads its result and it has no activation yet.

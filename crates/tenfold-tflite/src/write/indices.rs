@@ -3,15 +3,13 @@
 use tenfold_ir::geometry::axis_index;
 use tenfold_ir::{BinaryOp, CompareOp, DType, Graph, NodeId, Op, Tensor, TypeError, ValueId};
 
-use super::{Result, at, written_nodes};
-use crate::WriteError;
+use super::{Result, mistyped, written_nodes};
 
 /// Adds the size of its axis to each index that may be negative.
 pub fn count_from_the_start(graph: &mut Graph) -> Result<()> {
     for id in written_nodes(graph) {
         if let Some(axes) = indexed_axes(graph, id) {
-            let failure = |error: TypeError| WriteError::Inexpressible(error.to_string());
-            let indices = wrapped(graph, id, axes).map_err(failure).map_err(|error| at(graph.describe(id))(error))?;
+            let indices = wrapped(graph, id, axes).map_err(|error| mistyped(graph, id, error))?;
             graph.set_inputs(id, &[graph.node(id).input(0), Some(indices)]);
         }
     }

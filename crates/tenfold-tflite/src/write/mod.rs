@@ -8,6 +8,7 @@ mod expansions;
 mod indices;
 mod kernels;
 mod layers;
+mod masks;
 mod movement;
 mod resizing;
 mod scope;
@@ -23,7 +24,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use tenfold_ir::{Graph, Module, NodeId, Op};
+use tenfold_ir::{Graph, Module, NodeId, Op, TypeError};
 use tenfold_tensor::files::{StagedFile, StagedModel};
 
 use crate::error::inexpressible;
@@ -75,6 +76,10 @@ fn at(node: String) -> impl FnOnce(WriteError) -> WriteError {
         WriteError::Inexpressible(cause) => WriteError::Inexpressible(format!("{node}: {cause}")),
         other => other,
     }
+}
+
+fn mistyped(graph: &Graph, node: NodeId, error: TypeError) -> WriteError {
+    at(graph.describe(node))(WriteError::Inexpressible(error.to_string()))
 }
 
 /// The nodes that are written: all but those in the bodies of composites.

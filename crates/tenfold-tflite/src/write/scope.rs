@@ -7,7 +7,8 @@ use tenfold_ir::{Dim, Function, Graph, Module, NodeId, Op, ValueId};
 use super::draft::{Draft, Id, Options};
 use super::site::Site;
 use super::{
-    Result, at, control, elementwise, indices, inexpressible, kernels, layers, legalized, movement, state, verbatim,
+    Result, at, control, elementwise, indices, inexpressible, kernels, layers, legalized, masks, movement, state,
+    verbatim,
 };
 use crate::Dialect;
 use crate::kept::Kept;
@@ -30,6 +31,7 @@ pub fn drafts(module: &Module, dialect: Dialect) -> Result<Vec<Draft>> {
         let mut graph = legalized(&function.graph, dialect)?;
         if source.is_none() {
             indices::count_from_the_start(&mut graph)?;
+            masks::keep_infinite(&mut graph)?;
         }
         let first_body = drafts.len();
         let mut scope = Scope::new(&graph, dialect, &mut drafts, &function.name);

@@ -75,6 +75,19 @@ fn activations_and_biases_join_the_operator_before_them() {
 }
 
 #[test]
+fn a_sum_with_a_mask_stays_infinite_where_that_can_be_seen() {
+    let masked = "x: f32[4]; m = const f32[4] [0.0, -inf, 0.0, -inf]; s = add x, m";
+    check(&format!("{masked}; y = softmax s {{axis: -1}}; return y"), "ADD SOFTMAX");
+    check(&format!("{masked}; y = exp s; return y"), "ADD EQUAL MINIMUM SELECT_V2 EXP");
+}
+
+#[test]
+fn a_float_still_wraps_around_in_a_narrow_integer() {
+    check("x: f32[8]; y = cast x {to: u8}; return y", "CAST CAST");
+    check("x: f32[8]; y = cast x {to: i32}; return y", "CAST");
+}
+
+#[test]
 fn windows_take_same_padding_where_that_is_theirs() {
     let conv = |size: usize, window: &str, weights: &str, groups: usize| {
         let op = format!("conv x, w {{window: {{layout: channels_last, {window}}}, groups: {groups}}}");
@@ -155,8 +168,8 @@ fn a_type_that_litert_lacks_is_widened() {
     let through = |dtype: &str, statements: &str| {
         format!("f: f32[2, 2]; big = mul f, 40.0; x = cast big {{to: {dtype}}}; {statements}; return y")
     };
-    check(&through("i8", "y = mul x, x"), "MUL CAST CAST CAST MUL CAST");
-    check(&through("i8", "y = less x, i8[] 3"), "MUL CAST CAST CAST LESS");
+    check(&through("i8", "y = mul x, x"), "MUL CAST CAST CAST CAST MUL CAST");
+    check(&through("i8", "y = less x, i8[] 3"), "MUL CAST CAST CAST CAST LESS");
     check(&through("f16", "y = abs x"), "MUL CAST CAST ABS CAST");
     check(&through("i64", "y = abs x"), "MUL CAST NEG MAXIMUM");
     check("x: f32[n, 3]; s = shape x; y = div s, 2; return y", "SHAPE DIV CAST");

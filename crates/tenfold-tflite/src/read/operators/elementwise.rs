@@ -4,6 +4,7 @@ use tenfold_ir::{Attribute, BinaryOp, CompareOp, DType, Op, Quantization, Reduce
 
 use super::{Call, Definition, Expr, Result, composite, plain};
 use crate::error::refuse;
+use crate::read::tensors::integer_range;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -14,9 +15,6 @@ pub fn definition(name: &str) -> Option<Definition> {
         "FLOOR" => plain(|call| unary(call, UnaryOp::Floor)),
         "ROUND" => plain(|call| unary(call, UnaryOp::Round)),
         "SQRT" => plain(|call| unary(call, UnaryOp::Sqrt)),
-        "RSQRT" => plain(|call| unary(call, UnaryOp::Rsqrt)),
-        "EXP" => plain(|call| unary(call, UnaryOp::Exp)),
-        "LOG" => plain(|call| unary(call, UnaryOp::Log)),
         "SIN" => plain(|call| unary(call, UnaryOp::Sin)),
         "COS" => plain(|call| unary(call, UnaryOp::Cos)),
         "TANH" => plain(|call| unary(call, UnaryOp::Tanh)),
@@ -24,7 +22,6 @@ pub fn definition(name: &str) -> Option<Definition> {
         "LOGISTIC" => plain(|call| unary(call, UnaryOp::Sigmoid)),
         "HARD_SWISH" => plain(|call| unary(call, UnaryOp::HardSwish)),
         "LOGICAL_NOT" => plain(|call| unary(call, UnaryOp::Not)),
-        "GELU" => plain(|call| unary(call, if call.flag("approximate") { UnaryOp::GeluTanh } else { UnaryOp::Gelu })),
         "RELU6" => plain(|call| Ok(call.input(0)?.clip(0.0, 6.0))),
         "RELU_0_TO_1" => plain(|call| Ok(call.input(0)?.clip(0.0, 1.0))),
         "RELU_N1_TO_1" => plain(|call| Ok(call.input(0)?.clip(-1.0, 1.0))),
@@ -59,7 +56,7 @@ pub fn definition(name: &str) -> Option<Definition> {
         "SELECT_V2" => plain(|call| Ok(call.stored(2)?.unless(call.stored(0)?, call.stored(1)?))),
         "SELECT" => composite(select),
 
-        "CAST" => plain(cast).plain_if(|call| !is_complex(call)),
+        "CAST" => plain(cast).plain_if(|call| !is_complex(call) && !truncates(call)),
         "BITCAST" => composite(|call| Ok(call.stored(0)?.apply(Op::Bitcast { to: call.output_dtype(0)? }, &[]))),
         "DEQUANTIZE" => plain(dequantize).plain_if(|call| call.takes_floats()),
         "QUANTIZE" => composite(|call| call.input(0)),
@@ -162,10 +159,29 @@ fn parts(x: Expr<'_>) -> Result<Expr<'_>> {
     }
 }
 
+fn truncates(call: &Call<'_>) -> bool {
+    call.takes_floats() && call.output_dtype(0).is_ok_and(DType::is_integer)
+}
+
+/// LiteRT gives the nearest integer that the type holds, and for NaN the greatest. The graph's `cast` stops at the
+/// bounds of `i32` and `i64` only, and wraps around in other types.
+fn truncated(x: Expr<'_>, to: DType) -> Expr<'_> {
+    let x = x.unless(x.unary(UnaryOp::IsNan), f64::INFINITY);
+    let (lowest, highest) = integer_range(to);
+    match to {
+        DType::I32 | DType::I64 => x,
+        DType::U64 => x.max(0),
+        DType::U32 => x.cast(DType::I64).clip(0.0, highest as f64),
+        _ => x.cast(DType::I32).clip(lowest as f64, highest as f64),
+    }
+    .cast(to)
+}
+
 fn cast<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, to) = (call.stored(0)?, call.output_dtype(0)?);
     Ok(match (x.dtype(), to) {
         (from, _) if from == to => x,
+        _ if truncates(call) => truncated(x, to),
         (DType::C64, _) => parts(x)?.at(-1, 0).cast(to),
         (_, DType::C64) => {
             let real = x.cast(DType::F32).unsqueeze(&[-1]);

@@ -1,5 +1,6 @@
 //! What each known operator computes, as a formula over the graph's operators.
 
+mod curves;
 mod detection;
 mod elementwise;
 mod indexing;
@@ -68,6 +69,7 @@ fn plain_with_constants(formula: One) -> Definition {
 pub fn definition(code: &Code) -> Option<Definition> {
     let families = [
         elementwise::definition,
+        curves::definition,
         windows::definition,
         resizing::definition,
         layers::definition,

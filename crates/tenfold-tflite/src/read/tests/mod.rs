@@ -119,6 +119,20 @@ fn a_quantized_operator_is_one_composite_that_keeps_its_scales() {
 }
 
 #[test]
+fn a_float_is_cast_to_the_nearest_integer_that_the_type_holds() {
+    let cast = |to| {
+        let mut file = Sketch::new();
+        let x = file.input(DType::F32, &[4]);
+        file.apply("CAST", &[x], &[], to);
+        file.run(floats(&[4], &[-1.5, -200.0, 300.0, f32::NAN])).to_i64s().unwrap()
+    };
+    assert_eq!(cast(DType::U8), [0, 0, 255, 255]);
+    assert_eq!(cast(DType::I8), [-1, -128, 127, 127]);
+    assert_eq!(cast(DType::U32), [0, 0, 300, u32::MAX.into()]);
+    assert_eq!(cast(DType::I32), [-1, -200, 300, i32::MAX.into()]);
+}
+
+#[test]
 fn a_strided_slice_clamps_its_bounds_as_numpy_does() {
     let slice = |bounds: [i32; 3], options: &[(&str, i64)]| {
         let mut file = Sketch::new();

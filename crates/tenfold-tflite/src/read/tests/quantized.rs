@@ -55,6 +55,22 @@ fn numbers_are_compared_as_256ths() {
     assert_eq!(file.run(bytes(&[3], &[8, 10, 16])), Tensor::vector(vec![true, true, false]));
 }
 
+/// The functions themselves give 5793 and -3549 for the first number.
+#[test]
+fn curves_of_16_bits_are_interpolated_in_a_table() {
+    let check = |name, litert: [i64; 3]| {
+        let mut file = Sketch::new();
+        let x = file.input(DType::I16, &[3]);
+        let y = file.apply(name, &[x], &[], DType::I16);
+        file.scale(x, 1.0 / 1024.0, 0);
+        file.scale(y, 1.0 / 1024.0, 0);
+        let found = file.run(Tensor::vector(vec![32i16, 200, 32767])).to_i64s().unwrap();
+        assert!(found.iter().zip(litert).all(|(found, expected)| (found - expected).abs() <= 1), "{name}: {found:?}");
+    };
+    check("RSQRT", [20142, 2391, 181]);
+    check("LOG", [-19626, -1714, 3549]);
+}
+
 #[test]
 fn hybrid_weights_are_signed_whatever_their_type() {
     let mut file = Sketch::new();
