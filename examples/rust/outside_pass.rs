@@ -17,7 +17,11 @@ impl Pass for EvenCosine {
 
     fn run(&self, module: &mut Module, _: &PassContext) -> Result<bool, PassError> {
         let mut changed = false;
-        for graph in module.functions.iter_mut().map(|function| &mut function.graph) {
+        for graph in module
+            .functions
+            .iter_mut()
+            .map(|function| &mut function.graph)
+        {
             for node in graph.nodes_within(graph.root()).collect::<Vec<_>>() {
                 if let Some(x) = negated_angle(graph, node) {
                     // The pipeline's next round removes the negation, if nothing else reads it.
@@ -31,15 +35,28 @@ impl Pass for EvenCosine {
 }
 
 fn negated_angle(graph: &Graph, node: NodeId) -> Option<ValueId> {
-    let operand_of = |node, kind| graph.node(node).input(0).filter(|_| *graph.node(node).op() == Op::unary(kind));
-    operand_of(graph.producer(operand_of(node, UnaryOp::Cos)?)?, UnaryOp::Neg)
+    let operand_of = |node, kind| {
+        graph
+            .node(node)
+            .input(0)
+            .filter(|_| *graph.node(node).op() == Op::unary(kind))
+    };
+    operand_of(
+        graph.producer(operand_of(node, UnaryOp::Cos)?)?,
+        UnaryOp::Neg,
+    )
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let source: Module = "x: f32[n]; a = neg x; y = cos a; return y".parse()?;
     let folder = tempfile::tempdir()?;
-    let report = Optimizer::new().pass(Arc::new(EvenCosine)).write(source, folder.path().join("model.onnx"))?;
-    println!("{:?} became {:?}", report.before.operators, report.after.operators);
+    let report = Optimizer::new()
+        .pass(Arc::new(EvenCosine))
+        .write(source, folder.path().join("model.onnx"))?;
+    println!(
+        "{:?} became {:?}",
+        report.before.operators, report.after.operators
+    );
     println!("verified: {}", report.is_verified());
     Ok(())
 }

@@ -21,7 +21,9 @@ macro_rules! target {
 
         #[cfg(not(fuzzing))]
         fn main() -> std::io::Result<()> {
-            std::env::args_os().skip(1).try_for_each(|path| std::fs::read(path).map(|bytes| _ = $function(&bytes)))
+            std::env::args_os()
+                .skip(1)
+                .try_for_each(|path| std::fs::read(path).map(|bytes| _ = $function(&bytes)))
         }
     };
 }
@@ -33,15 +35,25 @@ pub fn exercise(module: Module) -> Option<()> {
         drop(violation.to_string());
         return None;
     }
-    module.functions.iter().for_each(|function| drop(NodeGraph::of(function)));
-    let options = Options::new().threads(1).timeout(Duration::from_millis(100)).max_memory(16 << 20);
-    let plain =
-        PassContext::new().with_opt_level(0).scope(|| options.clone().reference_only(true).load(module.clone()));
+    module
+        .functions
+        .iter()
+        .for_each(|function| drop(NodeGraph::of(function)));
+    let options = Options::new()
+        .threads(1)
+        .timeout(Duration::from_millis(100))
+        .max_memory(16 << 20);
+    let plain = PassContext::new()
+        .with_opt_level(0)
+        .scope(|| options.clone().reference_only(true).load(module.clone()));
     let has_run = matches!(plain, Ok(Ok(model)) if run(&model));
     let model = options.load(module).ok()?;
     // The passes may bring to light a fault that would have failed every run.
     let violations = validate(model.module());
-    assert!(!has_run || violations.is_empty(), "the passes broke the module: {violations:?}");
+    assert!(
+        !has_run || violations.is_empty(),
+        "the passes broke the module: {violations:?}"
+    );
     run(&model);
     drop(tenfold::onnx::to_bytes(model.module()));
     drop(tenfold_tflite::to_bytes(model.module(), Dialect::Circle));
@@ -49,12 +61,21 @@ pub fn exercise(module: Module) -> Option<()> {
 }
 
 fn run(model: &Model) -> bool {
-    model.inputs().iter().all(|port| elements(&port.ty) <= MAX_INPUT_ELEMENTS) && model.generate_inputs().is_ok()
+    model
+        .inputs()
+        .iter()
+        .all(|port| elements(&port.ty) <= MAX_INPUT_ELEMENTS)
+        && model.generate_inputs().is_ok()
 }
 
 fn elements(ty: &Type) -> usize {
     match ty {
         Type::Sequence(item) | Type::Optional(item) => elements(item),
-        _ => ty.shape().into_iter().flatten().map(|size| size.as_usize().unwrap_or(4)).fold(1, usize::saturating_mul),
+        _ => ty
+            .shape()
+            .into_iter()
+            .flatten()
+            .map(|size| size.as_usize().unwrap_or(4))
+            .fold(1, usize::saturating_mul),
     }
 }

@@ -11,7 +11,8 @@ use tenfold::ir::Type;
 use tenfold::onnx::read_datum;
 use tenfold::tensor::files;
 
-static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().expect("there is a temporary folder"));
+static FOLDER: LazyLock<TempDir> =
+    LazyLock::new(|| tempfile::tempdir().expect("there is a temporary folder"));
 
 fn check(bytes: &[u8]) {
     let path = FOLDER.path().join("input");
@@ -20,7 +21,11 @@ fn check(bytes: &[u8]) {
     drop(files::read_npz(&path));
     drop(files::read_safetensors(&path));
     drop(Weights::read(&path));
-    for ty in [Type::Unknown, Type::Sequence(Type::Unknown.into()), Type::Optional(Type::Unknown.into())] {
+    for ty in [
+        Type::Unknown,
+        Type::Sequence(Type::Unknown.into()),
+        Type::Optional(Type::Unknown.into()),
+    ] {
         drop(read_datum(&path, &ty));
     }
 }

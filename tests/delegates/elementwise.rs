@@ -11,9 +11,14 @@ const ULP: f64 = f32::EPSILON as f64;
 
 /// A fine grid, every magnitude, and the values that are not numbers.
 fn sweep() -> Vec<f32> {
-    let grid = (-6000..6000).map(|step| step as f32 * 0.001_71).chain((-1100..1100).map(|step| step as f32 * 0.1));
-    let magnitudes = (-120..127).flat_map(|power| [1.37, -1.37].map(|factor| factor * 2f32.powi(power)));
-    grid.chain(magnitudes).chain([-0.0, 0.5, 1.5, -2.5, f32::INFINITY, f32::NAN]).collect()
+    let grid = (-6000..6000)
+        .map(|step| step as f32 * 0.001_71)
+        .chain((-1100..1100).map(|step| step as f32 * 0.1));
+    let magnitudes =
+        (-120..127).flat_map(|power| [1.37, -1.37].map(|factor| factor * 2f32.powi(power)));
+    grid.chain(magnitudes)
+        .chain([-0.0, 0.5, 1.5, -2.5, f32::INFINITY, f32::NAN])
+        .collect()
 }
 
 #[test]
@@ -57,7 +62,10 @@ fn functions_stay_within_their_stated_errors() {
         let mut case = Case::new(&format!("x: f32[{}]; y = {node}; return y", x.len()));
         case.inputs[0] = x.clone().into();
         let on_cpu = |expected: f64, _| ulps * ULP * expected.abs() + absolute;
-        assert_eq!(case.compare_apart(&on_cpu, &|expected, _| 2e-5 * expected.abs() + 3e-7), ["elementwise"]);
+        assert_eq!(
+            case.compare_apart(&on_cpu, &|expected, _| 2e-5 * expected.abs() + 3e-7),
+            ["elementwise"]
+        );
     }
 }
 
@@ -71,7 +79,9 @@ fn a_power_of_a_half_is_not_a_root_at_the_ends() {
 #[test]
 fn a_nan_on_either_side_survives_min_and_max() {
     let mut case = Case::new("a: f32[2]; b: f32[2]; y = min a, b; z = max a, b; return y, z");
-    case.inputs = [[f32::NAN, 1.0], [1.0, f32::NAN]].map(|pair| Tensor::vector(pair.to_vec()).into()).into();
+    case.inputs = [[f32::NAN, 1.0], [1.0, f32::NAN]]
+        .map(|pair| Tensor::vector(pair.to_vec()).into())
+        .into();
     case.check();
 }
 
@@ -81,7 +91,11 @@ fn chains_broadcast_in_any_layout() {
     let links = vec((functions, any::<[proptest::sample::Index; 2]>()), 1..24);
     for_all(
         120,
-        (layouts(3, 21), vec((any::<[bool; 3]>(), orders(3)), 1..11), links),
+        (
+            layouts(3, 21),
+            vec((any::<[bool; 3]>(), orders(3)), 1..11),
+            links,
+        ),
         |((shape, order), others, links)| {
             let mut lines = vec![laid_out("v0", "f32", &shape, &order)];
             for (kept, order) in &others {
@@ -89,10 +103,22 @@ fn chains_broadcast_in_any_layout() {
                 lines.push(laid_out(&format!("v{}", lines.len()), "f32", &own, order));
             }
             for (function, [a, b]) in &links {
-                let (next, first) = (lines.len(), if a.index(4) > 0 { lines.len() - 1 } else { a.index(lines.len()) });
+                let (next, first) = (
+                    lines.len(),
+                    if a.index(4) > 0 {
+                        lines.len() - 1
+                    } else {
+                        a.index(lines.len())
+                    },
+                );
                 lines.push(format!("v{next} = {function} v{first}, v{}", b.index(next)));
             }
-            check(&format!("{}; return v{}, v{}", lines.join("; "), lines.len() - 1, lines.len() / 2));
+            check(&format!(
+                "{}; return v{}, v{}",
+                lines.join("; "),
+                lines.len() - 1,
+                lines.len() / 2
+            ));
         },
     );
 }
@@ -109,7 +135,10 @@ fn a_chain_is_one_pass_over_any_length() {
 
 #[test]
 fn batch_norm_matches() {
-    for (shape, layout) in [([2, 5, 3, 4], "channels_first"), ([2, 3, 4, 5], "channels_last")] {
+    for (shape, layout) in [
+        ([2, 5, 3, 4], "channels_first"),
+        ([2, 3, 4, 5], "channels_last"),
+    ] {
         check(&format!(
             "x: f32{shape:?}; ws: f32[5]; wb: f32[5]; wm: f32[5]; wv: f32[5]
             y = batch_norm x, ws, wb, wm, wv {{epsilon: 1.5, layout: {layout}}}; return y"
@@ -119,10 +148,20 @@ fn batch_norm_matches() {
 
 #[test]
 fn comparisons_selections_and_casts_match() {
-    let comparisons = select(vec!["equal", "less", "less_equal", "greater", "greater_equal"]);
+    let comparisons = select(vec![
+        "equal",
+        "less",
+        "less_equal",
+        "greater",
+        "greater_equal",
+    ]);
     for_all(
         60,
-        (layouts(2, 300), select(vec!["f32", "i32", "i64"]), comparisons),
+        (
+            layouts(2, 300),
+            select(vec!["f32", "i32", "i64"]),
+            comparisons,
+        ),
         |((shape, order), dtype, comparison)| {
             let a = laid_out("a", dtype, &[shape[0] % 20 + 1, shape[1]], &order);
             check_exact(&format!("{a}; b: {dtype}[{}]; p: bool[{}, 1]; c = {comparison} a, b; n = not c; o = or n, p; d = and c, p

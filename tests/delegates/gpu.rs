@@ -14,10 +14,14 @@ use crate::harness::Case;
 /// `TENFOLD_REQUIRE_GPU` is set.
 static GPU: LazyLock<Option<Arc<dyn Delegate>>> = LazyLock::new(|| {
     let gpu = Arc::new(GpuDelegate::default());
-    let Err(error) = gpu.adapter() else { return Some(gpu) };
+    let Err(error) = gpu.adapter() else {
+        return Some(gpu);
+    };
     assert!(std::env::var_os("TENFOLD_REQUIRE_GPU").is_none(), "{error}");
     // The test harness would hide `eprintln!`.
-    std::io::stderr().write_all(format!("skipped on the GPU: {error}\n").as_bytes()).unwrap();
+    std::io::stderr()
+        .write_all(format!("skipped on the GPU: {error}\n").as_bytes())
+        .unwrap();
     None
 });
 
@@ -27,17 +31,34 @@ const ALWAYS_TAKEN: &str = "conv conv_transpose conv_integer matmul matmul_integ
 
 pub fn run(case: &Case) -> Option<Vec<Datum>> {
     let cpu = Arc::new(CpuDelegate::new(CpuOptions::default().with_threads(1)).unwrap());
-    let program = Program::builder(case.module.clone()).delegate(GPU.clone()?).delegate(cpu).build().unwrap();
+    let program = Program::builder(case.module.clone())
+        .delegate(GPU.clone()?)
+        .delegate(cpu)
+        .build()
+        .unwrap();
     let mut interpreter = tenfold_runtime::Interpreter::new(&program);
     let inputs = Vec::from_iter(case.inputs.iter().map(Into::into));
     let run = |interpreter: &mut tenfold_runtime::Interpreter| {
-        interpreter.run(&inputs, &RunContext::default()).unwrap_or_else(|error| panic!("{error}, in {}", case.text))
+        interpreter
+            .run(&inputs, &RunContext::default())
+            .unwrap_or_else(|error| panic!("{error}, in {}", case.text))
     };
     let outputs = run(&mut interpreter);
     interpreter.start_profile();
-    assert!(run(&mut interpreter) == outputs, "a second run gives other bits in {}", case.text);
-    for refusal in interpreter.take_profile().refusals.iter().filter(|refusal| refusal.delegate == "gpu") {
-        let is_expected = !ALWAYS_TAKEN.split(' ').any(|operator| refusal.node.split(' ').next() == Some(operator));
+    assert!(
+        run(&mut interpreter) == outputs,
+        "a second run gives other bits in {}",
+        case.text
+    );
+    for refusal in interpreter
+        .take_profile()
+        .refusals
+        .iter()
+        .filter(|refusal| refusal.delegate == "gpu")
+    {
+        let is_expected = !ALWAYS_TAKEN
+            .split(' ')
+            .any(|operator| refusal.node.split(' ').next() == Some(operator));
         assert!(is_expected, "{refusal:?} in {}", case.text);
     }
     Some(outputs)
@@ -48,20 +69,43 @@ fn an_interpreter_runs_multi_add_on_the_device() {
     let Some(gpu) = GPU.clone() else { return };
     let model = "a: f32[1, 8, 8, 3]; b: f32[1, 8, 8, 3]; c: f32[1, 8, 8, 3]; d: f32[1, 8, 8, 3]
         i = add b, c; x = add a, i; y = add d, i; return x, y";
-    let ramp = |factor: f32| Tensor::new(&[1, 8, 8, 3], (0..192).map(|at| factor * at as f32).collect()).unwrap();
-    for (options, threads) in [(None, None), (Some(Options::new().threads(1)), Some(Some(1)))] {
+    let ramp = |factor: f32| {
+        Tensor::new(
+            &[1, 8, 8, 3],
+            (0..192).map(|at| factor * at as f32).collect(),
+        )
+        .unwrap()
+    };
+    for (options, threads) in [
+        (None, None),
+        (Some(Options::new().threads(1)), Some(Some(1))),
+    ] {
         let mut interpreter =
-            Interpreter::from_bytes(model.as_bytes().to_vec(), options, Some(vec![gpu.clone()])).unwrap();
+            Interpreter::from_bytes(model.as_bytes().to_vec(), options, Some(vec![gpu.clone()]))
+                .unwrap();
         assert_eq!(
-            (interpreter.delegates().unwrap().len(), interpreter.options().map(Options::thread_count)),
+            (
+                interpreter.delegates().unwrap().len(),
+                interpreter.options().map(Options::thread_count)
+            ),
             (1, threads)
         );
         interpreter.allocate_tensors().unwrap();
-        (0..4).for_each(|index| interpreter.set_input(index, ramp((1 << index) as f32)).unwrap());
+        (0..4).for_each(|index| {
+            interpreter
+                .set_input(index, ramp((1 << index) as f32))
+                .unwrap()
+        });
         interpreter.start_profile();
         interpreter.invoke().unwrap();
-        assert_eq!([0, 1].map(|index| interpreter.output(index).unwrap().tensor), [ramp(7.0), ramp(14.0)]);
+        assert_eq!(
+            [0, 1].map(|index| interpreter.output(index).unwrap().tensor),
+            [ramp(7.0), ramp(14.0)]
+        );
         let Profile { steps, .. } = interpreter.take_profile();
-        assert!(steps.len() == 3 && steps.iter().all(|step| step.delegate == "gpu"), "{steps:?}");
+        assert!(
+            steps.len() == 3 && steps.iter().all(|step| step.delegate == "gpu"),
+            "{steps:?}"
+        );
     }
 }

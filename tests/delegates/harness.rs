@@ -29,7 +29,9 @@ pub fn for_all<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
 fn noise(seed: usize, len: usize) -> impl Iterator<Item = f32> {
     (0..len as u64).map(move |index| {
         let mixed = (index + ((seed as u64 + 1) << 40)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        ((mixed ^ (mixed >> 29)).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 40) as f32 / (1 << 23) as f32 - 1.0
+        ((mixed ^ (mixed >> 29)).wrapping_mul(0xBF58_476D_1CE4_E5B9) >> 40) as f32
+            / (1 << 23) as f32
+            - 1.0
     })
 }
 
@@ -40,9 +42,14 @@ fn filled(seed: usize, dtype: DType, shape: &[usize]) -> Tensor {
         DType::Bool => Tensor::new(shape, noise.map(|x| x > 0.0).collect()),
         DType::U8 => Tensor::new(shape, noise.map(|x| (x.abs() * 255.0) as u8).collect()),
         DType::I8 => Tensor::new(shape, noise.map(|x| (x * 129.0) as i8).collect()),
-        DType::U4 => {
-            Tensor::from_bytes(dtype, shape, noise.step_by(2).map(|x| (x.abs() * 256.0) as u8).collect::<Vec<_>>())
-        }
+        DType::U4 => Tensor::from_bytes(
+            dtype,
+            shape,
+            noise
+                .step_by(2)
+                .map(|x| (x.abs() * 256.0) as u8)
+                .collect::<Vec<_>>(),
+        ),
         DType::F16 => Tensor::new(shape, noise.map(tenfold_tensor::f16::from_f32).collect()),
         DType::I16 => Tensor::new(shape, noise.map(|x| (x * 30000.0) as i16).collect()),
         DType::I32 => Tensor::new(shape, noise.map(|x| (x * 3.0) as i32).collect()),
@@ -66,11 +73,16 @@ pub struct Case {
 
 impl Case {
     pub fn new(text: &str) -> Case {
-        Case::parse(text).unwrap_or_else(|| panic!("{text}: {}", text.parse::<Module>().unwrap_err()))
+        Case::parse(text)
+            .unwrap_or_else(|| panic!("{text}: {}", text.parse::<Module>().unwrap_err()))
     }
 
     pub fn without_inputs(text: &str) -> Case {
-        Case { text: text.into(), module: text.parse().unwrap(), inputs: Vec::new() }
+        Case {
+            text: text.into(),
+            module: text.parse().unwrap(),
+            inputs: Vec::new(),
+        }
     }
 
     /// `None` if the type rules refuse the graph.
@@ -86,24 +98,45 @@ impl Case {
             }
             inputs.push(tensor.into());
         }
-        Some(Case { text: text.into(), module, inputs })
+        Some(Case {
+            text: text.into(),
+            module,
+            inputs,
+        })
     }
 
     pub fn interpreter(&self, isa: Isa, threads: usize) -> Interpreter {
-        let cpu = CpuDelegate::new(CpuOptions::default().with_isa(isa).with_threads(threads)).unwrap();
-        Interpreter::new(&Program::builder(self.module.clone()).delegate(Arc::new(cpu)).build().unwrap())
+        let cpu =
+            CpuDelegate::new(CpuOptions::default().with_isa(isa).with_threads(threads)).unwrap();
+        Interpreter::new(
+            &Program::builder(self.module.clone())
+                .delegate(Arc::new(cpu))
+                .build()
+                .unwrap(),
+        )
     }
 
     /// The outputs, and the names of the kernels that ran.
     pub fn run(&self, isa: Isa, threads: usize) -> (Vec<Datum>, Vec<String>) {
         let mut interpreter = self.interpreter(isa, threads);
         interpreter.start_profile();
-        let outputs = interpreter.run(&self.inputs.iter().map(Into::into).collect::<Vec<_>>(), &RunContext::default());
+        let outputs = interpreter.run(
+            &self.inputs.iter().map(Into::into).collect::<Vec<_>>(),
+            &RunContext::default(),
+        );
         let name = |step: tenfold_runtime::StepProfile| match step.delegate.as_str() {
             "cpu" => step.kernel.split(' ').next().unwrap().to_string(),
             other => other.to_string(),
         };
-        (outputs.unwrap(), interpreter.take_profile().steps.into_iter().map(name).collect())
+        (
+            outputs.unwrap(),
+            interpreter
+                .take_profile()
+                .steps
+                .into_iter()
+                .map(name)
+                .collect(),
+        )
     }
 
     /// Every element must be within `allowed(expected, largest expected)`. Gives the CPU's kernels that ran.
@@ -112,13 +145,23 @@ impl Case {
     }
 
     /// The same, where the two delegates state different errors.
-    pub fn compare_apart(&self, on_cpu: &dyn Fn(f64, f64) -> f64, on_gpu: &dyn Fn(f64, f64) -> f64) -> Vec<String> {
-        let expected = Evaluator::new(&self.module).run(self.inputs.clone(), &RunContext::default()).unwrap();
+    pub fn compare_apart(
+        &self,
+        on_cpu: &dyn Fn(f64, f64) -> f64,
+        on_gpu: &dyn Fn(f64, f64) -> f64,
+    ) -> Vec<String> {
+        let expected = Evaluator::new(&self.module)
+            .run(self.inputs.clone(), &RunContext::default())
+            .unwrap();
         let mut kernels = Vec::new();
         for isa in Isa::available() {
             let outputs;
             (outputs, kernels) = self.run(isa, 1);
-            assert!(self.run(isa, 3).0 == outputs, "{isa}: three threads give other bits than one in {}", self.text);
+            assert!(
+                self.run(isa, 3).0 == outputs,
+                "{isa}: three threads give other bits than one in {}",
+                self.text
+            );
             self.assert_close(isa.name(), &outputs, &expected, on_cpu);
         }
         if let Some(outputs) = crate::gpu::run(self) {
@@ -127,17 +170,37 @@ impl Case {
         kernels
     }
 
-    fn assert_close(&self, engine: &str, outputs: &[Datum], expected: &[Datum], allowed: &dyn Fn(f64, f64) -> f64) {
+    fn assert_close(
+        &self,
+        engine: &str,
+        outputs: &[Datum],
+        expected: &[Datum],
+        allowed: &dyn Fn(f64, f64) -> f64,
+    ) {
         let text = &self.text;
-        for (got, want) in outputs.iter().zip(expected).map(|(a, b)| (a.as_tensor().unwrap(), b.as_tensor().unwrap())) {
-            assert_eq!((got.dtype(), got.shape()), (want.dtype(), want.shape()), "{engine}: {text}");
+        for (got, want) in outputs
+            .iter()
+            .zip(expected)
+            .map(|(a, b)| (a.as_tensor().unwrap(), b.as_tensor().unwrap()))
+        {
+            assert_eq!(
+                (got.dtype(), got.shape()),
+                (want.dtype(), want.shape()),
+                "{engine}: {text}"
+            );
             let (got, want) = (got.to_f64s().unwrap(), want.to_f64s().unwrap());
-            let largest = want.iter().filter(|x| x.is_finite()).fold(0.0f64, |largest, x| largest.max(x.abs()));
+            let largest = want
+                .iter()
+                .filter(|x| x.is_finite())
+                .fold(0.0f64, |largest, x| largest.max(x.abs()));
             for (index, (&got, &want)) in got.iter().zip(&want).enumerate() {
                 let is_close = got == want
                     || (got.is_nan() && want.is_nan())
                     || (want.is_finite() && (got - want).abs() <= allowed(want, largest));
-                assert!(is_close, "{engine}: element {index} is {got:e}, not {want:e}, in {text}");
+                assert!(
+                    is_close,
+                    "{engine}: element {index} is {got:e}, not {want:e}, in {text}"
+                );
             }
         }
     }
@@ -145,7 +208,11 @@ impl Case {
     /// Allows the rounding of `f32` sums, and requires that the delegate ran every node.
     pub fn check(&self) -> Vec<String> {
         let kernels = self.compare(|_, largest| 5e-6 * largest.max(1.0));
-        assert!(!kernels.iter().any(|kernel| kernel == "reference"), "the delegate left a node of {}", self.text);
+        assert!(
+            !kernels.iter().any(|kernel| kernel == "reference"),
+            "the delegate left a node of {}",
+            self.text
+        );
         kernels
     }
 }
@@ -156,14 +223,19 @@ pub fn check(text: &str) -> Vec<String> {
 
 pub fn check_exact(text: &str) -> Vec<String> {
     let kernels = Case::new(text).compare(|_, _| 0.0);
-    assert!(!kernels.iter().any(|kernel| kernel == "reference"), "the delegate left a node of {text}");
+    assert!(
+        !kernels.iter().any(|kernel| kernel == "reference"),
+        "the delegate left a node of {text}"
+    );
     kernels
 }
 
 /// Declares `name` with this shape, as a transpose of an input, so that its axes lie in `order` in memory.
 pub fn laid_out(name: &str, dtype: &str, shape: &[usize], order: &[usize]) -> String {
     let stored: Vec<_> = order.iter().map(|&axis| shape[axis]).collect();
-    let perm: Vec<_> = (0..order.len()).map(|axis| order.iter().position(|&own| own == axis).unwrap()).collect();
+    let perm: Vec<_> = (0..order.len())
+        .map(|axis| order.iter().position(|&own| own == axis).unwrap())
+        .collect();
     format!("{name}_: {dtype}{stored:?}; {name} = transpose {name}_ {{perm: {perm:?}}}")
 }
 

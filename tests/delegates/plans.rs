@@ -13,9 +13,14 @@ fn has_bands(kernels: &[String]) -> bool {
 }
 
 /// Expands, filters each channel, and projects. `between` may quantize what a layer hands to the next.
-fn bottleneck([height, width, kernel, stride, dilation]: [usize; 5], between: impl Fn(&str) -> String) -> String {
+fn bottleneck(
+    [height, width, kernel, stride, dilation]: [usize; 5],
+    between: impl Fn(&str) -> String,
+) -> String {
     let (last, pad) = ("layout: channels_last", kernel / 2 * dilation);
-    let window = format!("{last}, strides: [{stride}, 1], dilations: [{dilation}, 1], pads: [{pad}, 1, {pad}, 1]");
+    let window = format!(
+        "{last}, strides: [{stride}, 1], dilations: [{dilation}, 1], pads: [{pad}, 1, {pad}, 1]"
+    );
     let residual = if stride == 1 { "x_" } else { "0.5" };
     format!(
         "x: f32[1, {height}, {width}, 8]; w1: i8[48, 8, 1, 1]; w2: i8[48, 1, {kernel}, 3]; w3: i8[8, 48, 1, 1]
@@ -32,26 +37,45 @@ fn bottleneck([height, width, kernel, stride, dilation]: [usize; 5], between: im
 #[test]
 fn bands_give_the_bits_of_whole_layers() {
     let banded = std::cell::Cell::new(0);
-    let sizes = (12..=29usize, 9..=14usize, select(vec![3, 5]), 1..=2usize, 1..=2usize);
+    let sizes = (
+        12..=29usize,
+        9..=14usize,
+        select(vec![3, 5]),
+        1..=2usize,
+        1..=2usize,
+    );
     for_all(12, (sizes, any::<bool>()), |(sizes, is_quantized)| {
         // The scales are powers of two, so that all sums are exact and nothing is rounded the other way.
         let case = Case::new(&bottleneck(sizes.into(), |name| match is_quantized {
-            true => format!("{name}q = quantize {name}, 0.03125 {{to: i8}}; {name}_ = dequantize {name}q, 0.03125"),
+            true => format!(
+                "{name}q = quantize {name}, 0.03125 {{to: i8}}; {name}_ = dequantize {name}q, 0.03125"
+            ),
             false => format!("{name}_ = identity {name}"),
         }));
         case.check();
-        banded.set(banded.get() + usize::from(Isa::available().any(|isa| has_bands(&case.run(isa, 3).1))));
+        banded.set(
+            banded.get() + usize::from(Isa::available().any(|isa| has_bands(&case.run(isa, 3).1))),
+        );
     });
-    assert!(banded.get() >= 6, "only {} cases ran in bands", banded.get());
+    assert!(
+        banded.get() >= 6,
+        "only {} cases ran in bands",
+        banded.get()
+    );
 }
 
 #[test]
 fn one_thread_runs_in_bands_what_would_leave_its_cache() {
-    let text = bottleneck([260, 200, 3, 1, 1], |name| format!("{name}_ = identity {name}"));
+    let text = bottleneck([260, 200, 3, 1, 1], |name| {
+        format!("{name}_ = identity {name}")
+    });
     let (outputs, kernels) = Case::new(&text).run(Isa::best(), 1);
     // Layers that are outputs too cannot be cut into bands.
     let (whole, apart) = Case::new(&text.replace("return y", "return y, b, d")).run(Isa::best(), 1);
-    assert!(has_bands(&kernels) && !has_bands(&apart), "{kernels:?} {apart:?}");
+    assert!(
+        has_bands(&kernels) && !has_bands(&apart),
+        "{kernels:?} {apart:?}"
+    );
     assert!(outputs[0] == whole[0]);
 }
 
@@ -74,24 +98,47 @@ fn rows_that_nothing_reads_are_not_computed() {
     let layer = "x: f32[2, 9, 8]; mask: f32[9, 9]; w: f32[8, 8]; ws: f32[8]
         r = reshape x, [2, 9, 2, 4]; k = transpose r {perm: [0, 2, 1, 3]}; a = attention k, k, k, mask {scale: 0.5}
         t = transpose a {perm: [0, 2, 1, 3]}; m = reshape t, [2, 9, 8]; p = matmul m, w; s = add p, x; n = layer_norm s, ws {epsilon: 0.1}";
-    for (pick, rows) in
-        [("gather n, -1 {axis: 1}", 1), ("slice n, [2], [5], [1]", 3), ("slice n, [0], [9], [1], [8]", 9)]
-    {
+    for (pick, rows) in [
+        ("gather n, -1 {axis: 1}", 1),
+        ("slice n, [2], [5], [1]", 3),
+        ("slice n, [0], [9], [1], [8]", 9),
+    ] {
         let case = Case::new(&format!("{layer}; y = {pick}; return y"));
         case.check();
         let mut interpreter = case.interpreter(Isa::best(), 1);
         interpreter.start_profile();
-        interpreter.run(&Vec::from_iter(case.inputs.iter().map(Into::into)), &RunContext::default()).unwrap();
-        let kernels = Vec::from_iter(interpreter.take_profile().steps.into_iter().map(|step| step.kernel));
-        assert!(kernels.contains(&format!("matmul [2, {rows}, 8] depth 8")), "{kernels:?}");
+        interpreter
+            .run(
+                &Vec::from_iter(case.inputs.iter().map(Into::into)),
+                &RunContext::default(),
+            )
+            .unwrap();
+        let kernels = Vec::from_iter(
+            interpreter
+                .take_profile()
+                .steps
+                .into_iter()
+                .map(|step| step.kernel),
+        );
+        assert!(
+            kernels.contains(&format!("matmul [2, {rows}, 8] depth 8")),
+            "{kernels:?}"
+        );
     }
-    check(&format!("{layer}; y = gather n, 0 {{axis: 1}}; z = gather n, 1 {{axis: 1}}; return y, z"));
-    check(&format!("{layer}; y = gather n, 0 {{axis: 1}}; return y, p"));
+    check(&format!(
+        "{layer}; y = gather n, 0 {{axis: 1}}; z = gather n, 1 {{axis: 1}}; return y, z"
+    ));
+    check(&format!(
+        "{layer}; y = gather n, 0 {{axis: 1}}; return y, p"
+    ));
 }
 
 #[test]
 fn a_decoder_matches_at_each_length_of_its_cache() {
-    let weights = format!("f32[4, 4] {:?}", Vec::from_iter((0..16).map(|index| (index * 7 % 16) as f32 / 16.0 - 0.5)));
+    let weights = format!(
+        "f32[4, 4] {:?}",
+        Vec::from_iter((0..16).map(|index| (index * 7 % 16) as f32 / 16.0 - 0.5))
+    );
     let case = Case::without_inputs(&format!(
         "x: f32[1, n, 4]; past: f32[1, 2, p, 2]; w = const {weights}; wt = transpose w
         size = shape x; n = slice size, [1], [2]; heads = concat [1], n, [2, 2] {{axis: 0}}
@@ -104,11 +151,20 @@ fn a_decoder_matches_at_each_length_of_its_cache() {
     let (mut interpreter, cx) = (case.interpreter(Isa::best(), 2), RunContext::default());
     let mut past = Datum::from(Tensor::new(&[1, 2, 0, 2], Vec::<f32>::new()).unwrap());
     for (step, tokens) in [3, 1, 1, 1, 2, 1].into_iter().enumerate() {
-        let x = Tensor::new(&[1, tokens, 4], Vec::from_iter((0..4 * tokens).map(|at| ((at + step) as f32).cos())));
+        let x = Tensor::new(
+            &[1, tokens, 4],
+            Vec::from_iter((0..4 * tokens).map(|at| ((at + step) as f32).cos())),
+        );
         let inputs = vec![x.unwrap().into(), past];
-        let mut outputs = interpreter.run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx).unwrap();
-        for (got, want) in outputs.iter().zip(Evaluator::new(&case.module).run(inputs, &cx).unwrap()) {
-            let [got, want] = [got, &want].map(|datum| datum.as_tensor().unwrap().to_f64s().unwrap());
+        let mut outputs = interpreter
+            .run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx)
+            .unwrap();
+        for (got, want) in outputs
+            .iter()
+            .zip(Evaluator::new(&case.module).run(inputs, &cx).unwrap())
+        {
+            let [got, want] =
+                [got, &want].map(|datum| datum.as_tensor().unwrap().to_f64s().unwrap());
             assert!(
                 got.len() == want.len() && got.iter().zip(&want).all(|(a, b)| (a - b).abs() < 1e-5),
                 "{got:?} {want:?}"
@@ -121,10 +177,21 @@ fn a_decoder_matches_at_each_length_of_its_cache() {
 /// The second layer is the first one's twin. The others differ from it in a constant, a weight and an operand's place.
 #[test]
 fn layers_share_a_plan_only_where_they_compute_the_same() {
-    let layers = [("0.5", 0, "s, e"), ("0.5", 0, "s, e"), ("0.25", 0, "s, e"), ("0.5", 1, "s, e"), ("0.5", 0, "e, s")];
+    let layers = [
+        ("0.5", 0, "s, e"),
+        ("0.5", 0, "s, e"),
+        ("0.25", 0, "s, e"),
+        ("0.5", 1, "s, e"),
+        ("0.5", 0, "e, s"),
+    ];
     let mut text = String::from("h0: f32[n, 2]; w0 = neg [1.0, 2.0]; w1 = neg [3.0, 4.0]\n");
     for (at, (factor, weight, operands)) in layers.into_iter().enumerate() {
-        let (operands, next) = (operands.replace('s', &format!("s{at}")).replace('e', &format!("e{at}")), at + 1);
+        let (operands, next) = (
+            operands
+                .replace('s', &format!("s{at}"))
+                .replace('e', &format!("e{at}")),
+            at + 1,
+        );
         text += &format!(
             "past{at}: f32[p, 2]; a{at} = sin h{at}; b{at} = cos a{at}; k{at} = add a{at}, b{at}
             c{at} = concat past{at}, k{at} {{axis: 0}}; v{at} = abs w{weight}; s{at} = mul c{at}, v{at}
@@ -136,13 +203,27 @@ fn layers_share_a_plan_only_where_they_compute_the_same() {
     let mut inputs = vec![Datum::from(Tensor::new(&[1, 2], vec![0.5f32, 1.0]).unwrap()); 6];
     for _ in 0..3 {
         interpreter.start_profile();
-        let outputs = interpreter.run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx).unwrap();
-        for (got, want) in outputs.iter().zip(Evaluator::new(&case.module).run(inputs, &cx).unwrap()) {
-            let [got, want] = [got, &want].map(|datum| datum.as_tensor().unwrap().to_f64s().unwrap());
-            assert!(got.iter().zip(&want).all(|(a, b)| (a - b).abs() < 1e-3), "{got:?} {want:?}");
+        let outputs = interpreter
+            .run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx)
+            .unwrap();
+        for (got, want) in outputs
+            .iter()
+            .zip(Evaluator::new(&case.module).run(inputs, &cx).unwrap())
+        {
+            let [got, want] =
+                [got, &want].map(|datum| datum.as_tensor().unwrap().to_f64s().unwrap());
+            assert!(
+                got.iter().zip(&want).all(|(a, b)| (a - b).abs() < 1e-3),
+                "{got:?} {want:?}"
+            );
         }
         let steps = interpreter.take_profile().steps;
-        assert!((0..5).all(|at| steps.iter().any(|step| step.node.contains(&format!("sum{at}")))), "{steps:?}");
+        assert!(
+            (0..5).all(|at| steps
+                .iter()
+                .any(|step| step.node.contains(&format!("sum{at}")))),
+            "{steps:?}"
+        );
         inputs = outputs;
     }
 }

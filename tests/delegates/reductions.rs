@@ -11,7 +11,12 @@ fn reductions_match_over_any_axes() {
     let kinds = select(vec!["sum", "mean", "min", "max", "l1", "l2", "sum_square"]);
     for_all(
         120,
-        (layouts(4, 9), kinds, subsequence(vec![0, -3, 2, -1], 1..=4), any::<bool>()),
+        (
+            layouts(4, 9),
+            kinds,
+            subsequence(vec![0, -3, 2, -1], 1..=4),
+            any::<bool>(),
+        ),
         |((shape, order), kind, axes, keep)| {
             check(&format!(
                 "{}; y = reduce_{kind} x, {axes:?} {{keep_dims: {keep}}}; return y",
@@ -24,7 +29,9 @@ fn reductions_match_over_any_axes() {
 #[test]
 fn long_reductions_stay_accurate() {
     for shape in [[1, 300_000, 1], [1, 100_000, 3], [3, 200, 150]] {
-        check(&format!("x: f32{shape:?}; a = add x, 3.0; y = reduce_mean a, [1]; z = reduce_max a, [1]; return y, z"));
+        check(&format!(
+            "x: f32{shape:?}; a = add x, 3.0; y = reduce_mean a, [1]; z = reduce_max a, [1]; return y, z"
+        ));
     }
 }
 
@@ -34,41 +41,61 @@ fn a_nan_survives_reductions_and_pools() {
         "x: f32[1, 2, 2]; a = reduce_max x, [1]; b = reduce_min x, [2]; c = global_pool x {kind: max}
         d = pool x {kind: max, kernel: [2]}; e = softmax x; return a, b, c, d, e",
     );
-    case.inputs[0] = Tensor::new(&[1, 2, 2], vec![f32::NAN, 1.0, 2.0, f32::NAN]).unwrap().into();
+    case.inputs[0] = Tensor::new(&[1, 2, 2], vec![f32::NAN, 1.0, 2.0, f32::NAN])
+        .unwrap()
+        .into();
     case.check();
 }
 
 #[test]
 fn softmax_matches_along_any_axis() {
-    for_all(60, (layouts(3, 40), 0..3, any::<bool>()), |((shape, order), axis, log)| {
-        check(&format!(
-            "{}; s = mul x, 60.0; y = softmax s {{axis: {axis}, log: {log}}}; return y",
-            laid_out("x", "f32", &shape, &order)
-        ));
-    });
+    for_all(
+        60,
+        (layouts(3, 40), 0..3, any::<bool>()),
+        |((shape, order), axis, log)| {
+            check(&format!(
+                "{}; s = mul x, 60.0; y = softmax s {{axis: {axis}, log: {log}}}; return y",
+                laid_out("x", "f32", &shape, &order)
+            ));
+        },
+    );
 }
 
 #[test]
 fn normalizations_match() {
-    for_all(80, (layouts(3, 30), 0..3usize, any::<[bool; 3]>()), |((shape, order), axis, kept)| {
-        let (x, bias) =
-            (laid_out("x", "f32", &shape, &order), [0, 1, 2].map(|axis| if kept[axis] { shape[axis] } else { 1 }));
-        let attributes = format!("{{axis: {axis}, epsilon: 0.01}}");
-        check(&format!(
+    for_all(
+        80,
+        (layouts(3, 30), 0..3usize, any::<[bool; 3]>()),
+        |((shape, order), axis, kept)| {
+            let (x, bias) = (
+                laid_out("x", "f32", &shape, &order),
+                [0, 1, 2].map(|axis| if kept[axis] { shape[axis] } else { 1 }),
+            );
+            let attributes = format!("{{axis: {axis}, epsilon: 0.01}}");
+            check(&format!(
             "{x}; w: f32{:?}; b: f32{bias:?}; l = layer_norm x, w, b {attributes}; p = layer_norm x {attributes}
             r = rms_norm x, w {attributes}; return l, p, r",
             &shape[axis..]
         ));
-    });
+        },
+    );
 }
 
 #[test]
 fn group_norms_and_global_pools_match() {
     for_all(
         40,
-        (layouts(4, 7), select(vec!["", "groups: 1,", "groups: 3,"]), any::<bool>()),
+        (
+            layouts(4, 7),
+            select(vec!["", "groups: 1,", "groups: 3,"]),
+            any::<bool>(),
+        ),
         |((mut shape, order), groups, is_last)| {
-            let (channel, layout) = if is_last { (3, "channels_last") } else { (1, "channels_first") };
+            let (channel, layout) = if is_last {
+                (3, "channels_last")
+            } else {
+                (1, "channels_first")
+            };
             shape[channel] *= 3;
             let (x, channels) = (laid_out("x", "f32", &shape, &order), shape[channel]);
             check(&format!("{x}; w: f32[{channels}]; b: f32[{channels}]; y = group_norm x, w, b {{{groups} epsilon: 0.01, layout: {layout}}}
@@ -80,7 +107,14 @@ fn group_norms_and_global_pools_match() {
 #[test]
 fn a_log_softmax_near_zero_keeps_its_digits() {
     let mut case = Case::new("x: f32[3, 3]; y = softmax x {log: true}; return y");
-    case.inputs[0] =
-        Tensor::new(&[3, 3], vec![0.0, -18.0, -20.0, 5.0, 5.0, 1.0, f32::INFINITY, 0.0, 0.0]).unwrap().into();
-    assert_eq!(case.compare(|expected, _| 1e-6 * expected.abs()), ["softmax"]);
+    case.inputs[0] = Tensor::new(
+        &[3, 3],
+        vec![0.0, -18.0, -20.0, 5.0, 5.0, 1.0, f32::INFINITY, 0.0, 0.0],
+    )
+    .unwrap()
+    .into();
+    assert_eq!(
+        case.compare(|expected, _| 1e-6 * expected.abs()),
+        ["softmax"]
+    );
 }

@@ -10,8 +10,13 @@ use crate::harness::{Case, check, for_all, laid_out, layouts};
 
 #[test]
 fn resizing_matches() {
-    let coordinates =
-        select(vec!["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "half_pixel_symmetric"]);
+    let coordinates = select(vec![
+        "half_pixel",
+        "pytorch_half_pixel",
+        "align_corners",
+        "asymmetric",
+        "half_pixel_symmetric",
+    ]);
     let (modes, scales) = (
         select(vec![
             "nearest",
@@ -22,21 +27,39 @@ fn resizing_matches() {
         ]),
         vec(select(vec![0.6f32, 1.0, 1.3, 2.0, 4.0]), 2),
     );
-    for_all(120, (layouts(3, 9), coordinates, modes, scales), |((shape, order), coordinates, mode, scales)| {
-        let x = laid_out("x", "f32", &shape.iter().map(|size| size + 1).collect::<Vec<_>>(), &order);
-        let attributes = format!("interpolation: {mode}, coordinates: {coordinates}");
-        check(&format!(
-            "{x}; y = resize x, _, {scales:?} {{{attributes}, axes: [2, 0]}}; z = resize x, _, _, [3, 1, 7] {{{attributes}}}; return y, z"
-        ));
-    });
+    for_all(
+        120,
+        (layouts(3, 9), coordinates, modes, scales),
+        |((shape, order), coordinates, mode, scales)| {
+            let x = laid_out(
+                "x",
+                "f32",
+                &shape.iter().map(|size| size + 1).collect::<Vec<_>>(),
+                &order,
+            );
+            let attributes = format!("interpolation: {mode}, coordinates: {coordinates}");
+            check(&format!(
+                "{x}; y = resize x, _, {scales:?} {{{attributes}, axes: [2, 0]}}; z = resize x, _, _, [3, 1, 7] {{{attributes}}}; return y, z"
+            ));
+        },
+    );
 }
 
 #[test]
 fn every_arithmetic_picks_the_same_pixels_on_every_delegate() {
-    for coordinates in ["half_pixel", "stepped", "stepped_centers", "stepped_corners", "stepped_fixed_point"] {
+    for coordinates in [
+        "half_pixel",
+        "stepped",
+        "stepped_centers",
+        "stepped_corners",
+        "stepped_fixed_point",
+    ] {
         for rounding in ["floor", "round_prefer_ceil"] {
-            let attributes = format!("interpolation: nearest, coordinates: {coordinates}, rounding: {rounding}");
-            check(&format!("x: f32[14, 20, 3]; y = resize x, _, _, [16, 6, 83] {{{attributes}}}; return y"));
+            let attributes =
+                format!("interpolation: nearest, coordinates: {coordinates}, rounding: {rounding}");
+            check(&format!(
+                "x: f32[14, 20, 3]; y = resize x, _, _, [16, 6, 83] {{{attributes}}}; return y"
+            ));
         }
     }
 }
@@ -56,7 +79,11 @@ fn an_infinity_at_the_edge_of_a_resized_image_stays_one() {
 
 #[test]
 fn grids_sample_inside_and_outside() {
-    let ways = (select(vec!["nearest", "linear"]), select(vec!["constant", "edge", "reflect"]), ANY);
+    let ways = (
+        select(vec!["nearest", "linear"]),
+        select(vec!["constant", "edge", "reflect"]),
+        ANY,
+    );
     for_all(
         60,
         (layouts(4, 5), select(vec![1, 3, 19]), ways),
@@ -82,10 +109,20 @@ fn boxes(shape: [usize; 4], attributes: &str, scale: f32, images: Vec<i64>) -> C
 
 #[test]
 fn boxes_are_averaged_wherever_they_lie() {
-    for_all(40, (1..20usize, 1..12usize, 0..4, ANY, 0.5..20.0f32), |(channels, side, samples, half_pixel, scale)| {
-        let attributes = format!("samples: {samples}, half_pixel: {half_pixel}");
-        boxes([2, channels, side, 9], &attributes, scale, vec![0, 1, 1, 0, 1, 0]).check();
-    });
+    for_all(
+        40,
+        (1..20usize, 1..12usize, 0..4, ANY, 0.5..20.0f32),
+        |(channels, side, samples, half_pixel, scale)| {
+            let attributes = format!("samples: {samples}, half_pixel: {half_pixel}");
+            boxes(
+                [2, channels, side, 9],
+                &attributes,
+                scale,
+                vec![0, 1, 1, 0, 1, 0],
+            )
+            .check();
+        },
+    );
 }
 
 #[test]
@@ -93,7 +130,10 @@ fn a_box_in_no_image_or_of_no_sensible_size_is_an_error() {
     for (scale, image, cause) in [(1.0, 2, "lies in image 2"), (1e9, 0, "points along a side")] {
         let case = boxes([2, 1, 4, 4], "samples: 0", scale, vec![image; 6]);
         let inputs = Vec::from_iter(case.inputs.iter().map(Into::into));
-        let error = case.interpreter(Isa::best(), 1).run(&inputs, &RunContext::default()).unwrap_err();
+        let error = case
+            .interpreter(Isa::best(), 1)
+            .run(&inputs, &RunContext::default())
+            .unwrap_err();
         assert!(error.to_string().contains(cause), "{error}");
     }
 }

@@ -11,7 +11,8 @@ fn padding_may_be_wider_than_the_output() {
     let mut checked = 0;
     for (width, stride) in (1..=9).flat_map(|width| (1..=3).map(move |stride| (width, stride))) {
         for (left, right) in (0..=4).flat_map(|left| (0..=4).map(move |right| (left, right))) {
-            let window = format!("window: {{strides: [{stride}, {stride}], pads: [2, {left}, 1, {right}]}}");
+            let window =
+                format!("window: {{strides: [{stride}, {stride}], pads: [2, {left}, 1, {right}]}}");
             let text = format!(
                 "x: f32[1, 17, 2, {width}]; few: f32[1, 3, 2, {width}]; w: f32[2, 17, 5, 5]; wd: f32[17, 1, 5, 5]; wf: f32[2, 3, 5, 5]
                 dense = conv x, w {{{window}}}; depthwise = conv x, wd {{{window}, groups: 17}}; stem = conv few, wf {{{window}}}
@@ -27,7 +28,10 @@ fn padding_may_be_wider_than_the_output() {
 }
 
 /// Per spatial axis: the size, the kernel, the stride, the dilation and both pads.
-fn axes(ranks: std::ops::RangeInclusive<usize>, most: usize) -> impl Strategy<Value = Vec<[usize; 6]>> {
+fn axes(
+    ranks: std::ops::RangeInclusive<usize>,
+    most: usize,
+) -> impl Strategy<Value = Vec<[usize; 6]>> {
     vec([1..=most, 1..=5, 1..=3, 1..=2, 0..=2, 0..=2], ranks)
 }
 
@@ -36,8 +40,14 @@ fn column(axes: &[[usize; 6]], index: usize) -> Vec<usize> {
 }
 
 fn window(axes: &[[usize; 6]], is_last: bool) -> String {
-    let (pads, layout) =
-        ([column(axes, 4), column(axes, 5)].concat(), if is_last { "channels_last" } else { "channels_first" });
+    let (pads, layout) = (
+        [column(axes, 4), column(axes, 5)].concat(),
+        if is_last {
+            "channels_last"
+        } else {
+            "channels_first"
+        },
+    );
     format!(
         "window: {{layout: {layout}, strides: {:?}, dilations: {:?}, pads: {pads:?}}}",
         column(axes, 2),
@@ -52,15 +62,27 @@ fn image(axes: &[[usize; 6]], batch: usize, channels: usize, is_last: bool) -> V
 }
 
 fn fits(axes: &[[usize; 6]]) -> bool {
-    axes.iter().all(|&[size, kernel, _, dilation, before, after]| size + before + after > (kernel - 1) * dilation)
+    axes.iter()
+        .all(|&[size, kernel, _, dilation, before, after]| {
+            size + before + after > (kernel - 1) * dilation
+        })
 }
 
 #[test]
 fn convolutions_match() {
-    let sizes = (1..=2usize, select(vec![1, 1, 1, 2, 3]), select(vec![1, 3, 8, 17]), select(vec![1, 5, 16, 33, 70]));
+    let sizes = (
+        1..=2usize,
+        select(vec![1, 1, 1, 2, 3]),
+        select(vec![1, 3, 8, 17]),
+        select(vec![1, 5, 16, 33, 70]),
+    );
     for_all(
         80,
-        (axes(1..=3, 6).prop_filter("fits", |axes| fits(axes)), sizes, any::<bool>()),
+        (
+            axes(1..=3, 6).prop_filter("fits", |axes| fits(axes)),
+            sizes,
+            any::<bool>(),
+        ),
         |(axes, (batch, groups, inputs, outputs), is_last)| {
             let (x, w) = (
                 image(&axes, batch, groups * inputs, is_last),
@@ -77,13 +99,24 @@ fn convolutions_match() {
 
 #[test]
 fn depthwise_convolutions_match() {
-    let common = (select(vec![(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)]), 7..=45usize, 0..=3usize).prop_map(
-        |((kernel, stride), size, pad)| vec![[7, kernel, stride, 1, pad, pad], [size, kernel, stride, 1, pad, pad]],
-    );
+    let common = (
+        select(vec![(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)]),
+        7..=45usize,
+        0..=3usize,
+    )
+        .prop_map(|((kernel, stride), size, pad)| {
+            vec![
+                [7, kernel, stride, 1, pad, pad],
+                [size, kernel, stride, 1, pad, pad],
+            ]
+        });
     for_all(
         80,
         (
-            prop_oneof![common, axes(1..=2, 30).prop_filter("fits", |axes| fits(axes))],
+            prop_oneof![
+                common,
+                axes(1..=2, 30).prop_filter("fits", |axes| fits(axes))
+            ],
             1..=2usize,
             2..=40usize,
             any::<bool>(),
@@ -105,21 +138,35 @@ fn depthwise_convolutions_match() {
 #[test]
 fn transposed_convolutions_match() {
     let has_output = |axes: &Vec<[usize; 6]>| {
-        axes.iter().all(|&[size, kernel, stride, dilation, before, after]| {
-            (size - 1) * stride + (kernel - 1) * dilation >= before + after
-        })
+        axes.iter()
+            .all(|&[size, kernel, stride, dilation, before, after]| {
+                (size - 1) * stride + (kernel - 1) * dilation >= before + after
+            })
     };
-    let sizes = (1..=2usize, 1..=2usize, select(vec![1, 3, 17]), select(vec![1, 5, 18]));
+    let sizes = (
+        1..=2usize,
+        1..=2usize,
+        select(vec![1, 3, 17]),
+        select(vec![1, 5, 18]),
+    );
     for_all(
         80,
-        (axes(1..=2, 6).prop_filter("has an output", has_output), sizes, any::<[bool; 2]>()),
+        (
+            axes(1..=2, 6).prop_filter("has an output", has_output),
+            sizes,
+            any::<[bool; 2]>(),
+        ),
         |(axes, (batch, groups, inputs, outputs), [is_last, is_longer])| {
             let (x, w) = (
                 image(&axes, batch, groups * inputs, is_last),
                 [vec![groups * inputs, outputs], column(&axes, 1)].concat(),
             );
-            let (window, extra): (_, Vec<_>) =
-                (window(&axes, is_last), axes.iter().map(|axis| if is_longer { axis[2] - 1 } else { 0 }).collect());
+            let (window, extra): (_, Vec<_>) = (
+                window(&axes, is_last),
+                axes.iter()
+                    .map(|axis| if is_longer { axis[2] - 1 } else { 0 })
+                    .collect(),
+            );
             let attributes = format!("{window}, groups: {groups}, output_padding: {extra:?}");
             check(&format!(
                 "x: f32{x:?}; w: f32{w:?}; wb: f32[{}]; y = conv_transpose x, w, wb {{{attributes}}}; return y",
@@ -133,13 +180,25 @@ fn transposed_convolutions_match() {
 fn pools_match() {
     let kinds = select(vec!["max", "average", "average_with_padding"]);
     let has_small_pads = |axes: &Vec<[usize; 6]>| {
-        fits(axes) && axes.iter().all(|axis| axis[4].max(axis[5]) < axis[1] && axis[3] <= axis[0])
+        fits(axes)
+            && axes
+                .iter()
+                .all(|axis| axis[4].max(axis[5]) < axis[1] && axis[3] <= axis[0])
     };
     for_all(
         120,
-        (axes(1..=2, 12).prop_filter("fits", has_small_pads), kinds, 1..=20usize, any::<[bool; 2]>()),
+        (
+            axes(1..=2, 12).prop_filter("fits", has_small_pads),
+            kinds,
+            1..=20usize,
+            any::<[bool; 2]>(),
+        ),
         |(axes, kind, channels, [is_last, ceil])| {
-            let (x, kernel, window) = (image(&axes, 2, channels, is_last), column(&axes, 1), window(&axes, is_last));
+            let (x, kernel, window) = (
+                image(&axes, 2, channels, is_last),
+                column(&axes, 1),
+                window(&axes, is_last),
+            );
             check(&format!(
                 "x: f32{x:?}; y = pool x {{kind: {kind}, kernel: {kernel:?}, {window}, ceil_mode: {ceil}}}; return y"
             ));
@@ -181,15 +240,28 @@ fn winograd_matches() {
         proptest::array::uniform4(0..=2usize),
     );
     let used = std::cell::Cell::new(0);
-    for_all(14, sizes, |([batch, height, width], channels, filters, pads)| {
-        let shape = [batch, filters, height + pads[0] + pads[2] - 2, width + pads[1] + pads[3] - 2];
-        let kernels = check(&format!(
+    for_all(
+        14,
+        sizes,
+        |([batch, height, width], channels, filters, pads)| {
+            let shape = [
+                batch,
+                filters,
+                height + pads[0] + pads[2] - 2,
+                width + pads[1] + pads[3] - 2,
+            ];
+            let kernels = check(&format!(
             "x: f32[{batch}, {channels}, {height}, {width}]; w: f32[{filters}, {channels}, 3, 3]; wb: f32[{filters}]; r: f32{shape:?}
             c = conv x, w, wb {{window: {{pads: {pads:?}}}}}; s = add c, r; a = relu s; y = silu a; return y"
         ));
-        used.set(used.get() + usize::from(kernels.contains(&"winograd".into())));
-    });
-    assert!(used.get() >= 12, "only {} cases ran by Winograd's method", used.get());
+            used.set(used.get() + usize::from(kernels.contains(&"winograd".into())));
+        },
+    );
+    assert!(
+        used.get() >= 12,
+        "only {} cases ran by Winograd's method",
+        used.get()
+    );
 }
 
 #[test]
@@ -204,11 +276,20 @@ fn an_outlier_reaches_only_the_outputs_that_read_it() {
         for marker in [f32::NAN, f32::INFINITY, f32::MAX, 1e9, -9999.0] {
             let mut x = Vec::from_iter(plain.to_f64s().unwrap().into_iter().map(|x| x as f32));
             // Corners, an edge and the middle, in both images.
-            for pixel in [0, side + 3, side * side - 1, side * side * 3 / 2, 2 * side * side - side] {
+            for pixel in [
+                0,
+                side + 3,
+                side * side - 1,
+                side * side * 3 / 2,
+                2 * side * side - side,
+            ] {
                 x[pixel * channels + pixel % channels] = marker;
             }
             case.inputs[0] = tenfold_ir::Tensor::new(plain.shape(), x).unwrap().into();
-            assert!(case.compare(|expected, _| 1e-4 + 2e-5 * expected.abs()).contains(&"winograd".into()));
+            assert!(
+                case.compare(|expected, _| 1e-4 + 2e-5 * expected.abs())
+                    .contains(&"winograd".into())
+            );
         }
     }
 }
@@ -216,16 +297,27 @@ fn an_outlier_reaches_only_the_outputs_that_read_it() {
 #[test]
 fn convolutions_with_few_filters_match() {
     let used = std::cell::Cell::new(0);
-    let sizes = (axes(1..=2, 9).prop_filter("fits", |axes| fits(axes)), select(vec![32, 47, 100]), 1..=4usize);
+    let sizes = (
+        axes(1..=2, 9).prop_filter("fits", |axes| fits(axes)),
+        select(vec![32, 47, 100]),
+        1..=4usize,
+    );
     for_all(30, sizes, |(axes, channels, filters)| {
-        let (x, w) = (image(&axes, 2, channels, true), [vec![filters, channels], column(&axes, 1)].concat());
+        let (x, w) = (
+            image(&axes, 2, channels, true),
+            [vec![filters, channels], column(&axes, 1)].concat(),
+        );
         let kernels = check(&format!(
             "x: f32{x:?}; w: f32{w:?}; wb: f32[{filters}]; c = conv x, w, wb {{{}}}; y = leaky_relu c {{alpha: 0.1}}; return y",
             window(&axes, true)
         ));
         used.set(used.get() + usize::from(kernels.contains(&"narrow_conv".into())));
     });
-    assert!(used.get() >= 5, "only {} cases ran on the kernel for few filters", used.get());
+    assert!(
+        used.get() >= 5,
+        "only {} cases ran on the kernel for few filters",
+        used.get()
+    );
 }
 
 #[test]
@@ -244,7 +336,16 @@ fn subnormal_weights_count_as_zero() {
         for isa in tenfold_cpu::Isa::available() {
             let (outputs, kernels) = case.run(isa, 1);
             assert!(kernels.contains(&kernel.into()), "{isa}: {kernels:?}");
-            assert!(outputs[0].as_tensor().unwrap().to_f64s().unwrap().iter().all(|&y| y == 0.0), "{isa}: {kernel}");
+            assert!(
+                outputs[0]
+                    .as_tensor()
+                    .unwrap()
+                    .to_f64s()
+                    .unwrap()
+                    .iter()
+                    .all(|&y| y == 0.0),
+                "{isa}: {kernel}"
+            );
         }
     }
 }

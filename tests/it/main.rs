@@ -16,7 +16,9 @@ use tenfold::{Model, Options, Tensor};
 const DIGITS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/digits");
 
 fn load_with(options: &Options, text: &str) -> Model {
-    options.open_bytes(text.as_bytes().to_vec()).unwrap_or_else(|error| panic!("{error}"))
+    options
+        .open_bytes(text.as_bytes().to_vec())
+        .unwrap_or_else(|error| panic!("{error}"))
 }
 
 fn load(text: &str) -> Model {
@@ -26,5 +28,11 @@ fn load(text: &str) -> Model {
 /// Floats that look random, and use all of their bits.
 fn waves(shape: &[usize], phase: usize) -> Tensor {
     let len = shape.iter().product();
-    Tensor::new(shape, (0..len).map(|index| ((index * 7 + phase) as f32 * 0.61).sin()).collect()).unwrap()
+    Tensor::new(
+        shape,
+        (0..len)
+            .map(|index| ((index * 7 + phase) as f32 * 0.61).sin())
+            .collect(),
+    )
+    .unwrap()
 }

@@ -23,11 +23,19 @@ fn section(format: &str, operators: impl Iterator<Item = (&'static str, &'static
     }
     let mut text = format!("\n## {format}\n");
     for (group, names) in groups {
-        text += &format!("\n### {} ({})\n", if group.is_empty() { "standard" } else { group }, names.len());
+        text += &format!(
+            "\n### {} ({})\n",
+            if group.is_empty() { "standard" } else { group },
+            names.len()
+        );
         let mut column = WIDTH;
         for word in names.iter().map(|name| format!("`{name}`")) {
             let fits = column + 1 + word.len() <= WIDTH;
-            column = if fits { column + 1 + word.len() } else { word.len() };
+            column = if fits {
+                column + 1 + word.len()
+            } else {
+                word.len()
+            };
             text.extend([if fits { " " } else { "\n" }, &word]);
         }
         text.push('\n');

@@ -5,12 +5,20 @@ use tenfold::{Datum, Model, Options, Tensor};
 use crate::{load, load_with, waves};
 
 fn constant(name: &str, shape: &[usize]) -> String {
-    format!("{name} = const f32{shape:?} {:?}\n", waves(shape, 1).as_slice::<f32>().unwrap())
+    format!(
+        "{name} = const f32{shape:?} {:?}\n",
+        waves(shape, 1).as_slice::<f32>().unwrap()
+    )
 }
 
 /// Convolutions, then attention over the pixels, with shapes that are computed in the graph.
 fn network() -> String {
-    let weights = [constant("w1", &[32, 8, 3, 3]), constant("w2", &[32, 1, 3, 3]), constant("w3", &[32, 32])].concat();
+    let weights = [
+        constant("w1", &[32, 8, 3, 3]),
+        constant("w2", &[32, 1, 3, 3]),
+        constant("w3", &[32, 32]),
+    ]
+    .concat();
     format!(
         "x: f32[1, 8, height, width]
         {weights}
@@ -71,18 +79,31 @@ fn one_thread_and_many_give_the_same_bits() {
 
 #[test]
 fn padding_wider_than_the_output_gives_the_reference_answer() {
-    for (groups, pad, stride) in
-        [1, 4].into_iter().flat_map(|g| (0..=4).flat_map(move |p| (1..=3).map(move |s| (g, p, s))))
+    for (groups, pad, stride) in [1, 4]
+        .into_iter()
+        .flat_map(|g| (0..=4).flat_map(move |p| (1..=3).map(move |s| (g, p, s))))
     {
-        let window = format!("{{strides: [{stride}, {stride}], pads: [{pad}, {pad}, {pad}, {pad}]}}");
+        let window =
+            format!("{{strides: [{stride}, {stride}], pads: [{pad}, {pad}, {pad}, {pad}]}}");
         let weights = constant("w", &[4, 4 / groups, 5, 5]);
-        let text =
-            format!("x: f32[1, 4, 5, width]; {weights} y = conv x, w {{groups: {groups}, window: {window}}}; return y");
-        let models = [load(&text), load_with(&Options::new().reference_only(true), &text)];
+        let text = format!(
+            "x: f32[1, 4, 5, width]; {weights} y = conv x, w {{groups: {groups}, window: {window}}}; return y"
+        );
+        let models = [
+            load(&text),
+            load_with(&Options::new().reference_only(true), &text),
+        ];
         for width in (1..=9).filter(|width| width + 2 * pad >= 5) {
             let x = waves(&[1, 4, 5, width], 0);
-            let [found, expected] =
-                models.each_ref().map(|model| model.run([&x]).unwrap().tensor(0).unwrap().to_array::<f32>().unwrap());
+            let [found, expected] = models.each_ref().map(|model| {
+                model
+                    .run([&x])
+                    .unwrap()
+                    .tensor(0)
+                    .unwrap()
+                    .to_array::<f32>()
+                    .unwrap()
+            });
             assert_eq!(found.shape(), expected.shape());
             assert!(
                 (found - expected).iter().all(|error| error.abs() < 1e-4),

@@ -15,13 +15,20 @@ fn memory_levels_off_over_two_thousand_shapes() {
         c = reshape b, [2, -1]; d = softmax c; y = matmul f32[1, 2] [1, -1], d; return y";
     let model = Model::from_bytes(text.as_bytes().to_vec()).unwrap();
     // The largest shape comes first, so that the arena has its final size at once.
-    let shapes = (1..=50).rev().flat_map(|height| (1..=40).rev().map(move |width| (height, width)));
+    let shapes = (1..=50)
+        .rev()
+        .flat_map(|height| (1..=40).rev().map(move |width| (height, width)));
     let mut held = Vec::with_capacity(2000);
     for (height, width) in shapes {
-        model.run([Tensor::new(&[1, 1, height, width], vec![1.0f32; height * width]).unwrap()]).unwrap();
+        model
+            .run([Tensor::new(&[1, 1, height, width], vec![1.0f32; height * width]).unwrap()])
+            .unwrap();
         held.push(ALLOCATOR.allocated());
     }
-    let (early, late) = (held[..1000].iter().max().unwrap(), held[1000..].iter().max().unwrap());
+    let (early, late) = (
+        held[..1000].iter().max().unwrap(),
+        held[1000..].iter().max().unwrap(),
+    );
     // A leak of eight bytes for each shape would fail this.
     assert!(*late < early + 8 * 1000, "{early} bytes became {late}");
 }

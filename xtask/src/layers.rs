@@ -7,7 +7,14 @@ const LAYERS: &[&[&str]] = &[
     &["tenfold-tensor", "tenfold-kernels"],
     &["tenfold-ir"],
     &["tenfold-ops", "tenfold-node"],
-    &["tenfold-opt", "tenfold-onnx", "tenfold-tflite", "tenfold-paddle", "tenfold-graphmode", "tenfold-runtime"],
+    &[
+        "tenfold-opt",
+        "tenfold-onnx",
+        "tenfold-tflite",
+        "tenfold-paddle",
+        "tenfold-graphmode",
+        "tenfold-runtime",
+    ],
     &["tenfold-cpu", "tenfold-gpu"],
     &["tenfold"],
     &["tenfold-cli", "tenfold-py"],
@@ -15,25 +22,35 @@ const LAYERS: &[&[&str]] = &[
 ];
 
 fn layer_of(name: &str) -> Option<usize> {
-    LAYERS.iter().position(|layer| layer.contains(&name)).map(|index| index + 1)
+    LAYERS
+        .iter()
+        .position(|layer| layer.contains(&name))
+        .map(|index| index + 1)
 }
 
 pub fn faults(packages: &[Package]) -> Vec<String> {
     let mut faults = Vec::new();
-    for Package { name, dependencies, .. } in packages {
+    for Package {
+        name, dependencies, ..
+    } in packages
+    {
         let Some(layer) = layer_of(name) else {
             faults.push(format!("{name} has no layer in xtask/src/layers.rs"));
             continue;
         };
-        faults.extend(dependencies.iter().filter_map(|dependency| match layer_of(dependency) {
-            Some(other) if other >= layer => {
-                Some(format!("{name} (layer {layer}) must not depend on {dependency} (layer {other})"))
-            }
-            None if dependency.starts_with("tenfold-") => {
-                Some(format!("{name} depends on {dependency}, which has no layer"))
-            }
-            _ => None,
-        }));
+        faults.extend(
+            dependencies
+                .iter()
+                .filter_map(|dependency| match layer_of(dependency) {
+                    Some(other) if other >= layer => Some(format!(
+                        "{name} (layer {layer}) must not depend on {dependency} (layer {other})"
+                    )),
+                    None if dependency.starts_with("tenfold-") => Some(format!(
+                        "{name} depends on {dependency}, which has no layer"
+                    )),
+                    _ => None,
+                }),
+        );
     }
     faults
 }
@@ -44,12 +61,22 @@ mod tests {
 
     fn check(name: &str, dependencies: &[&str]) -> Vec<String> {
         let dependencies = dependencies.iter().map(ToString::to_string).collect();
-        faults(&[Package { name: name.into(), manifest: "Cargo.toml".into(), dependencies }])
+        faults(&[Package {
+            name: name.into(),
+            manifest: "Cargo.toml".into(),
+            dependencies,
+        }])
     }
 
     #[test]
     fn lower_layers_and_outside_crates_are_allowed() {
-        assert!(check("tenfold-cpu", &["tenfold-kernels", "tenfold-runtime", "rayon"]).is_empty());
+        assert!(
+            check(
+                "tenfold-cpu",
+                &["tenfold-kernels", "tenfold-runtime", "rayon"]
+            )
+            .is_empty()
+        );
         assert!(check("tenfold-tests", &["tenfold-cli", "tenfold"]).is_empty());
     }
 
@@ -66,7 +93,13 @@ mod tests {
 
     #[test]
     fn unknown_crates_are_refused() {
-        assert_eq!(check("tenfold-misc", &[]), ["tenfold-misc has no layer in xtask/src/layers.rs"]);
-        assert_eq!(check("tenfold", &["tenfold-misc"]), ["tenfold depends on tenfold-misc, which has no layer"]);
+        assert_eq!(
+            check("tenfold-misc", &[]),
+            ["tenfold-misc has no layer in xtask/src/layers.rs"]
+        );
+        assert_eq!(
+            check("tenfold", &["tenfold-misc"]),
+            ["tenfold depends on tenfold-misc, which has no layer"]
+        );
     }
 }

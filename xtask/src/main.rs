@@ -39,14 +39,15 @@ fn main() -> ExitCode {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let outcome = match arguments[..] {
         ["ci"] => Workspace::load().and_then(|workspace| ci(&workspace)),
-        ["compare", ref arguments @ ..] => Workspace::load().and_then(|workspace| compare(&workspace, arguments)),
+        ["compare", ref arguments @ ..] => {
+            Workspace::load().and_then(|workspace| compare(&workspace, arguments))
+        }
         ["python"] => Workspace::load().and_then(|workspace| python::check(&workspace)),
         ["neon"] => neon(),
         ["cross"] => cross(),
         ["features"] => features::check(),
-        ["operators"] => {
-            run(cargo("test --locked --workspace --test it operators_page").env("TENFOLD_WRITE_OPERATORS", "1"))
-        }
+        ["operators"] => run(cargo("test --locked --workspace --test it operators_page")
+            .env("TENFOLD_WRITE_OPERATORS", "1")),
         ["layers"] => Workspace::load().and_then(|workspace| check_structure(&workspace)),
         ["snapshots", ref selection @ ..] => {
             Workspace::load().and_then(|workspace| snapshots::accept(&workspace, selection))
@@ -68,21 +69,37 @@ fn main() -> ExitCode {
 fn ci(workspace: &Workspace) -> Result {
     run(&mut cargo("fmt --all --check"))?;
     check_structure(workspace)?;
-    run(&mut cargo("clippy --locked --workspace --all-targets --all-features -- -D warnings"))?;
+    run(&mut cargo(
+        "clippy --locked --workspace --all-targets --all-features -- -D warnings",
+    ))?;
     features::check()?;
-    snapshots::test_strictly(workspace, &mut cargo("test --locked --workspace --no-fail-fast"))?;
+    snapshots::test_strictly(
+        workspace,
+        &mut cargo("test --locked --workspace --no-fail-fast"),
+    )?;
     run(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     python::check(workspace)
 }
 
 fn compare(workspace: &Workspace, arguments: &[&str]) -> Result {
-    let (scripts, environment) = (workspace.root.join("xtask/compare"), Environment::create(workspace, "peers")?);
+    let (scripts, environment) = (
+        workspace.root.join("xtask/compare"),
+        Environment::create(workspace, "peers")?,
+    );
     let python = || environment.program("python");
     run(&mut cargo("build --locked --release --package tenfold-cli"))?;
     // The list is complete, and leaves out OpenVINO's telemetry.
-    run(python().args(INSTALL).args(["--no-deps", "--requirement"]).arg(scripts.join("requirements.txt")))?;
+    run(python()
+        .args(INSTALL)
+        .args(["--no-deps", "--requirement"])
+        .arg(scripts.join("requirements.txt")))?;
     let binary = workspace.target.join("release/tenfold");
-    run(python().arg("-B").arg(scripts.join("compare.py")).arg("--tenfold").arg(binary).args(arguments))
+    run(python()
+        .arg("-B")
+        .arg(scripts.join("compare.py"))
+        .arg("--tenfold")
+        .arg(binary)
+        .args(arguments))
 }
 
 fn neon() -> Result {
@@ -95,14 +112,29 @@ fn neon() -> Result {
 
 fn cross() -> Result {
     let check = |target: &&str| run(&mut cargo(&format!("check --locked --target {target}")));
-    ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"].iter().try_for_each(check)?;
-    run(&mut cargo(&format!("check {} onnx --target wasm32-unknown-unknown", features::ONLY)))
+    ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"]
+        .iter()
+        .try_for_each(check)?;
+    run(&mut cargo(&format!(
+        "check {} onnx --target wasm32-unknown-unknown",
+        features::ONLY
+    )))
 }
 
 fn check_structure(workspace: &Workspace) -> Result {
-    refuse([layers::faults(&workspace.packages), unsafe_lint::faults(workspace)?].concat())
+    refuse(
+        [
+            layers::faults(&workspace.packages),
+            unsafe_lint::faults(workspace)?,
+        ]
+        .concat(),
+    )
 }
 
 fn refuse(faults: Vec<String>) -> Result {
-    if faults.is_empty() { Ok(()) } else { Err(faults.join("\nerror: ").into()) }
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(faults.join("\nerror: ").into())
+    }
 }

@@ -8,7 +8,14 @@ use crate::Result;
 use crate::workspace::{Workspace, run};
 
 const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
-pub const INSTALL: [&str; 6] = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"];
+pub const INSTALL: [&str; 6] = [
+    "-m",
+    "pip",
+    "install",
+    "--quiet",
+    "--disable-pip-version-check",
+    "--no-compile",
+];
 
 /// A virtual environment under `target`.
 pub struct Environment(PathBuf);
@@ -17,7 +24,11 @@ impl Environment {
     pub fn create(workspace: &Workspace, name: &str) -> Result<Environment> {
         let folder = workspace.target.join(name);
         run(Command::new(PYTHON).args(["-m", "venv"]).arg(&folder))?;
-        Ok(Environment(folder.join(if cfg!(windows) { "Scripts" } else { "bin" })))
+        Ok(Environment(folder.join(if cfg!(windows) {
+            "Scripts"
+        } else {
+            "bin"
+        })))
     }
 
     pub fn program(&self, name: &str) -> Command {
@@ -33,18 +44,28 @@ pub fn check(workspace: &Workspace) -> Result {
         command.args(words).current_dir(&workspace.root);
         command
     };
-    run(tool("python").args(INSTALL).args(["--requirement", ".ci/requirements.txt"]))?;
+    run(tool("python")
+        .args(INSTALL)
+        .args(["--requirement", ".ci/requirements.txt"]))?;
     run(&mut tool("ruff check --no-cache --config .ci/ruff.toml ."))?;
-    run(&mut tool("ruff format --no-cache --config .ci/ruff.toml --check ."))?;
+    run(&mut tool(
+        "ruff format --no-cache --config .ci/ruff.toml --check .",
+    ))?;
     run(&mut tool("mypy --strict --config-file .ci/mypy.ini ."))?;
 
     let wheels = workspace.target.join("test-wheel");
     if wheels.exists() {
         fs::remove_dir_all(&wheels)?;
     }
-    run(tool("maturin build --profile dev --compatibility off --compression-method stored --out").arg(&wheels))?;
+    run(
+        tool("maturin build --profile dev --compatibility off --compression-method stored --out")
+            .arg(&wheels),
+    )?;
     for wheel in fs::read_dir(&wheels)? {
-        run(tool("python").args(INSTALL).args(["--force-reinstall", "--no-deps"]).arg(wheel?.path()))?;
+        run(tool("python")
+            .args(INSTALL)
+            .args(["--force-reinstall", "--no-deps"])
+            .arg(wheel?.path()))?;
     }
     run(&mut tool("pytest --quiet"))
 }

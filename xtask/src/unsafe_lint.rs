@@ -6,8 +6,11 @@ use std::path::Path;
 use crate::Result;
 use crate::workspace::Workspace;
 
-const MAY_BE_UNSAFE: &[&str] =
-    &["crates/tenfold-kernels", "crates/tenfold-tensor/src/mapping.rs", "crates/tenfold-py/src/arrays.rs"];
+const MAY_BE_UNSAFE: &[&str] = &[
+    "crates/tenfold-kernels",
+    "crates/tenfold-tensor/src/mapping.rs",
+    "crates/tenfold-py/src/arrays.rs",
+];
 
 /// In two parts, so that this file passes its own check.
 const LINT: &str = concat!("unsafe", "_code");
@@ -17,12 +20,19 @@ pub fn faults(workspace: &Workspace) -> Result<Vec<String>> {
     for package in &workspace.packages {
         let manifest = package.manifest.strip_prefix(&workspace.root)?;
         if !may_be_unsafe(manifest) && !inherits_lints(&fs::read_to_string(&package.manifest)?) {
-            faults.push(format!("{} lacks `[lints] workspace = true`", manifest.display()));
+            faults.push(format!(
+                "{} lacks `[lints] workspace = true`",
+                manifest.display()
+            ));
         }
     }
     for path in workspace.files_ending_in(".rs")? {
         if !may_be_unsafe(&path) && lifts_ban(&fs::read_to_string(workspace.root.join(&path))?) {
-            faults.push(format!("{} allows {LINT}, which only {} may", path.display(), MAY_BE_UNSAFE.join(" and ")));
+            faults.push(format!(
+                "{} allows {LINT}, which only {} may",
+                path.display(),
+                MAY_BE_UNSAFE.join(" and ")
+            ));
         }
     }
     Ok(faults)
@@ -33,14 +43,24 @@ fn may_be_unsafe(path: &Path) -> bool {
 }
 
 fn inherits_lints(manifest: &str) -> bool {
-    manifest.split_whitespace().collect::<String>().contains("[lints]workspace=true")
+    manifest
+        .split_whitespace()
+        .collect::<String>()
+        .contains("[lints]workspace=true")
 }
 
 fn lifts_ban(source: &str) -> bool {
-    let code: String = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let code: String = source
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .collect();
     code.match_indices(LINT).any(|(offset, _)| {
-        let level = code[..offset].rsplit_once('(').map_or("", |(before, _)| before.trim_end());
-        ["allow", "expect", "warn"].iter().any(|lenient| level.ends_with(lenient))
+        let level = code[..offset]
+            .rsplit_once('(')
+            .map_or("", |(before, _)| before.trim_end());
+        ["allow", "expect", "warn"]
+            .iter()
+            .any(|lenient| level.ends_with(lenient))
     })
 }
 
@@ -50,19 +70,33 @@ mod tests {
 
     #[test]
     fn every_way_to_lift_the_ban_is_seen() {
-        for source in ["#![allow(@)]", "#[expect(\n dead_code,\n @\n)]", "#[cfg_attr(unix, warn(@))]"] {
+        for source in [
+            "#![allow(@)]",
+            "#[expect(\n dead_code,\n @\n)]",
+            "#[cfg_attr(unix, warn(@))]",
+        ] {
             assert!(lifts_ban(&source.replace('@', LINT)), "{source}");
         }
-        for source in ["#![forbid(@)]", "// no allow(@) here", "#[allow(dead_code)] #[deny(@)]"] {
+        for source in [
+            "#![forbid(@)]",
+            "// no allow(@) here",
+            "#[allow(dead_code)] #[deny(@)]",
+        ] {
             assert!(!lifts_ban(&source.replace('@', LINT)), "{source}");
         }
     }
 
     #[test]
     fn only_the_listed_places_are_exempt() {
-        assert!(may_be_unsafe(Path::new("crates/tenfold-kernels/src/lib.rs")));
-        assert!(may_be_unsafe(Path::new("crates/tenfold-tensor/src/mapping.rs")));
-        assert!(!may_be_unsafe(Path::new("crates/tenfold-tensor/src/lib.rs")));
+        assert!(may_be_unsafe(Path::new(
+            "crates/tenfold-kernels/src/lib.rs"
+        )));
+        assert!(may_be_unsafe(Path::new(
+            "crates/tenfold-tensor/src/mapping.rs"
+        )));
+        assert!(!may_be_unsafe(Path::new(
+            "crates/tenfold-tensor/src/lib.rs"
+        )));
     }
 
     #[test]

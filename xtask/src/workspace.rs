@@ -23,11 +23,16 @@ pub struct Package {
 
 impl Workspace {
     pub fn load() -> Result<Self> {
-        let output = cargo("metadata --locked --no-deps --format-version 1").stderr(Stdio::inherit()).output()?;
+        let output = cargo("metadata --locked --no-deps --format-version 1")
+            .stderr(Stdio::inherit())
+            .output()?;
         if !output.status.success() {
             return Err("`cargo metadata` failed".into());
         }
-        Ok(Workspace::from_metadata(&serde_json::from_slice(&output.stdout)?).ok_or("unexpected cargo metadata")?)
+        Ok(
+            Workspace::from_metadata(&serde_json::from_slice(&output.stdout)?)
+                .ok_or("unexpected cargo metadata")?,
+        )
     }
 
     fn from_metadata(metadata: &Value) -> Option<Self> {
@@ -36,20 +41,32 @@ impl Workspace {
             Some(Package {
                 name: name(package)?,
                 manifest: package["manifest_path"].as_str()?.into(),
-                dependencies: package["dependencies"].as_array()?.iter().map(name).collect::<Option<_>>()?,
+                dependencies: package["dependencies"]
+                    .as_array()?
+                    .iter()
+                    .map(name)
+                    .collect::<Option<_>>()?,
             })
         };
         Some(Workspace {
             root: metadata["workspace_root"].as_str()?.into(),
             target: metadata["target_directory"].as_str()?.into(),
-            packages: metadata["packages"].as_array()?.iter().map(package).collect::<Option<_>>()?,
+            packages: metadata["packages"]
+                .as_array()?
+                .iter()
+                .map(package)
+                .collect::<Option<_>>()?,
         })
     }
 
     /// The packages' files whose names end in `suffix`, relative to the root.
     pub fn files_ending_in(&self, suffix: &str) -> Result<Vec<PathBuf>> {
-        let mut folders: Vec<PathBuf> =
-            self.packages.iter().filter_map(|package| package.manifest.parent()).map(Path::to_owned).collect();
+        let mut folders: Vec<PathBuf> = self
+            .packages
+            .iter()
+            .filter_map(|package| package.manifest.parent())
+            .map(Path::to_owned)
+            .collect();
         let mut files = Vec::new();
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder)? {
@@ -73,8 +90,14 @@ pub fn cargo(arguments: &str) -> Command {
 }
 
 pub fn run(command: &mut Command) -> Result {
-    let program = Path::new(command.get_program()).file_stem().unwrap_or_default();
-    let words: Vec<_> = [program].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()).collect();
+    let program = Path::new(command.get_program())
+        .file_stem()
+        .unwrap_or_default();
+    let words: Vec<_> = [program]
+        .into_iter()
+        .chain(command.get_args())
+        .map(|word| word.to_string_lossy())
+        .collect();
     let line = words.join(" ");
     eprintln!("$ {line}");
     match command.status() {

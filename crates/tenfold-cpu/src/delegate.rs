@@ -25,7 +25,10 @@ impl CpuOptions {
 
     /// Uses this instruction set rather than the best that the processor has.
     pub fn with_isa(self, isa: Isa) -> Self {
-        CpuOptions { isa: Some(isa), ..self }
+        CpuOptions {
+            isa: Some(isa),
+            ..self
+        }
     }
 }
 
@@ -44,9 +47,13 @@ impl CpuDelegate {
     /// Starts the threads, unless another delegate with as many has.
     pub fn new(options: CpuOptions) -> Result<Self, UnavailableIsa> {
         let isa = options.isa.unwrap_or_else(Isa::best);
-        let threads = NonZero::new(options.threads).or_else(|| std::thread::available_parallelism().ok());
+        let threads =
+            NonZero::new(options.threads).or_else(|| std::thread::available_parallelism().ok());
         let cpu = Cpu::new(isa, threads.map_or(1, NonZero::get)).ok_or(UnavailableIsa(isa))?;
-        Ok(CpuDelegate { cpu, weights: WeightCache::default() })
+        Ok(CpuDelegate {
+            cpu,
+            weights: WeightCache::default(),
+        })
     }
 
     /// The instruction set in use.
@@ -69,8 +76,17 @@ impl Delegate for CpuDelegate {
         lower::role(node, trace).is_some()
     }
 
-    fn compile(&self, partition: &Partition<'_>, cx: &RunContext) -> Result<Box<dyn Plan>, EvalError> {
+    fn compile(
+        &self,
+        partition: &Partition<'_>,
+        cx: &RunContext,
+    ) -> Result<Box<dyn Plan>, EvalError> {
         self.weights.forget_unused();
-        Ok(Box::new(lower::lower(partition, &self.cpu, &self.weights, cx)?))
+        Ok(Box::new(lower::lower(
+            partition,
+            &self.cpu,
+            &self.weights,
+            cx,
+        )?))
     }
 }

@@ -28,12 +28,16 @@ pub enum Indexed {
 fn position(index: i64, size: usize) -> Result<usize, EvalError> {
     match index + if index < 0 { size as i64 } else { 0 } {
         position @ 0.. if position < size as i64 => Ok(position as usize),
-        _ => Err(EvalError::new(format!("index {index} is out of range for an axis of size {size}"))),
+        _ => Err(EvalError::new(format!(
+            "index {index} is out of range for an axis of size {size}"
+        ))),
     }
 }
 
 fn check(indices: &[i64], size: usize) -> Result<(), EvalError> {
-    indices.iter().try_for_each(|&index| position(index, size).map(drop))
+    indices
+        .iter()
+        .try_for_each(|&index| position(index, size).map(drop))
 }
 
 impl Indexed {
@@ -43,7 +47,8 @@ impl Indexed {
             Indexed::Gather(shape, count) => {
                 let (indices, size) = (&integers(1)[..count], shape.size as i64);
                 check(indices, shape.size)?;
-                let index = |at: usize| (indices[at] + if indices[at] < 0 { size } else { 0 }) as usize;
+                let index =
+                    |at: usize| (indices[at] + if indices[at] < 0 { size } else { 0 }) as usize;
                 take(cpu, shape, count, index, inputs[0], output);
             }
             Indexed::GatherElements(elements) => {
@@ -52,9 +57,14 @@ impl Indexed {
                 }
             }
             Indexed::ScatterElements(elements, combine) => {
-                let (floats, output) = ([inputs[0], inputs[2]].map(cast_slice), cast_slice_mut(output));
+                let (floats, output) = (
+                    [inputs[0], inputs[2]].map(cast_slice),
+                    cast_slice_mut(output),
+                );
                 let are_in_range = match combine {
-                    ScatterOp::Add => elements.scatter(cpu, floats, integers(1), |old, new| old + new, output),
+                    ScatterOp::Add => {
+                        elements.scatter(cpu, floats, integers(1), |old, new| old + new, output)
+                    }
                     _ => elements.scatter(cpu, floats, integers(1), |_, new| new, output),
                 };
                 if !are_in_range {
@@ -64,33 +74,68 @@ impl Indexed {
             Indexed::Flatten(count, ref sizes) => {
                 let tuples = integers(0).chunks_exact(sizes.len()).take(count);
                 for (flat, tuple) in cast_slice_mut::<u8, i64>(output).iter_mut().zip(tuples) {
-                    let step = |flat, (&index, &size)| position(index, size).map(|position| flat * size + position);
+                    let step = |flat, (&index, &size)| {
+                        position(index, size).map(|position| flat * size + position)
+                    };
                     *flat = tuple.iter().zip(sizes).try_fold(0, step)? as i64;
                 }
             }
             Indexed::Overwrite(count, bytes) => {
-                for (&index, slice) in integers(0)[..count].iter().zip(inputs[1].chunks_exact(bytes)) {
+                for (&index, slice) in integers(0)[..count]
+                    .iter()
+                    .zip(inputs[1].chunks_exact(bytes))
+                {
                     output[index as usize * bytes..][..bytes].copy_from_slice(slice);
                 }
             }
-            Indexed::Boxes(sampling @ BoxSampling { shape: [batch, ..], .. }, count) => {
-                let (boxes, owners) = (&cast_slice::<u8, f32>(inputs[1]).as_chunks().0[..count], &integers(2)[..count]);
-                if let Some(image) = owners.iter().find(|image| !(0..batch as i64).contains(image)) {
-                    return Err(EvalError::new(format!("a box lies in image {image}, but there are {batch}")));
+            Indexed::Boxes(
+                sampling @ BoxSampling {
+                    shape: [batch, ..], ..
+                },
+                count,
+            ) => {
+                let (boxes, owners) = (
+                    &cast_slice::<u8, f32>(inputs[1]).as_chunks().0[..count],
+                    &integers(2)[..count],
+                );
+                if let Some(image) = owners
+                    .iter()
+                    .find(|image| !(0..batch as i64).contains(image))
+                {
+                    return Err(EvalError::new(format!(
+                        "a box lies in image {image}, but there are {batch}"
+                    )));
                 }
-                if boxes.iter().any(|&corners| sampling.points_of_a_side(corners) > MAX_POINTS_OF_A_SIDE) {
-                    let cause = format!("a box needs more than {MAX_POINTS_OF_A_SIDE} points along a side");
+                if boxes
+                    .iter()
+                    .any(|&corners| sampling.points_of_a_side(corners) > MAX_POINTS_OF_A_SIDE)
+                {
+                    let cause =
+                        format!("a box needs more than {MAX_POINTS_OF_A_SIDE} points along a side");
                     return Err(EvalError::new(cause));
                 }
-                sampling.run(cpu, cast_slice(inputs[0]), (boxes, owners), cast_slice_mut(output));
+                sampling.run(
+                    cpu,
+                    cast_slice(inputs[0]),
+                    (boxes, owners),
+                    cast_slice_mut(output),
+                );
             }
             Indexed::WithinLengths([steps, sequences]) => {
                 let lengths = &integers(0)[..sequences];
-                if let Some(length) = lengths.iter().find(|length| !(0..=steps as i64).contains(length)) {
-                    return Err(EvalError::new(format!("a sequence has length {length}, but there are {steps} steps")));
+                if let Some(length) = lengths
+                    .iter()
+                    .find(|length| !(0..=steps as i64).contains(length))
+                {
+                    return Err(EvalError::new(format!(
+                        "a sequence has length {length}, but there are {steps} steps"
+                    )));
                 }
                 for (step, flags) in (0..).zip(output.chunks_exact_mut(sequences)) {
-                    flags.iter_mut().zip(lengths).for_each(|(flag, &length)| *flag = u8::from(step < length));
+                    flags
+                        .iter_mut()
+                        .zip(lengths)
+                        .for_each(|(flag, &length)| *flag = u8::from(step < length));
                 }
             }
         }

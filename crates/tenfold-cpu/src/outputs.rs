@@ -49,7 +49,11 @@ impl OutputPool {
 
     /// The first `len` bytes of a buffer, which comes back when they are dropped.
     pub fn lend(&self, buffer: Buffer, len: usize) -> Bytes {
-        let home = if len < MIN_KEPT_BYTES { Weak::new() } else { Arc::downgrade(&self.0) };
+        let home = if len < MIN_KEPT_BYTES {
+            Weak::new()
+        } else {
+            Arc::downgrade(&self.0)
+        };
         Bytes::from_owner(Loan { buffer, len, home })
     }
 }
@@ -68,7 +72,9 @@ impl AsRef<[u8]> for Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let Some(home) = self.home.upgrade() else { return };
+        let Some(home) = self.home.upgrade() else {
+            return;
+        };
         let mut spares = lock(&home);
         if spares.bytes + self.buffer.bytes().len() <= MAX_KEPT_BYTES {
             spares.bytes += self.buffer.bytes().len();

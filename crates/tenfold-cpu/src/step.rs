@@ -51,14 +51,21 @@ impl Step {
                 (before, target, after)
             }
         };
-        let inputs = self.inputs.iter().enumerate().map(|(index, Region { place, bytes })| match place {
-            Place::Arena if bytes.start < before.len() => &before[bytes.clone()],
-            Place::Arena => &after[bytes.start - own.end..bytes.end - own.end],
-            Place::Constant(tensor) if index == 0 && self.kernel.reads_bytes() => &tensor.bytes()[bytes.clone()],
-            Place::Constant(tensor) => &tensor.view().bytes()[bytes.clone()],
-            place => &outside(place)[bytes.clone()],
-        });
-        self.kernel.run(cpu, &inputs.collect::<SmallVec<[_; 9]>>(), target, cx)
+        let inputs = self
+            .inputs
+            .iter()
+            .enumerate()
+            .map(|(index, Region { place, bytes })| match place {
+                Place::Arena if bytes.start < before.len() => &before[bytes.clone()],
+                Place::Arena => &after[bytes.start - own.end..bytes.end - own.end],
+                Place::Constant(tensor) if index == 0 && self.kernel.reads_bytes() => {
+                    &tensor.bytes()[bytes.clone()]
+                }
+                Place::Constant(tensor) => &tensor.view().bytes()[bytes.clone()],
+                place => &outside(place)[bytes.clone()],
+            });
+        self.kernel
+            .run(cpu, &inputs.collect::<SmallVec<[_; 9]>>(), target, cx)
     }
 
     /// Roughly the memory that it holds.
@@ -79,13 +86,24 @@ pub struct Bands {
 
 impl Bands {
     pub fn run(&self, cpu: &Cpu, inputs: &[&[u8]], output: &mut [u8], cx: &RunContext) {
-        let outside = |place: &Place| if let Place::Input(index) = place { inputs[*index] } else { &[] };
-        cpu.for_each_part((output, &self.bounds), self.arena_bytes, &|band, part, arena| {
-            for step in &self.bands[band] {
-                let target = matches!(step.output.place, Place::Output(_)).then_some(&mut *part);
-                step.run(&self.alone, arena, |place| outside(place), target, cx)
-                    .expect("a kernel with lines cannot fail");
+        let outside = |place: &Place| {
+            if let Place::Input(index) = place {
+                inputs[*index]
+            } else {
+                &[]
             }
-        });
+        };
+        cpu.for_each_part(
+            (output, &self.bounds),
+            self.arena_bytes,
+            &|band, part, arena| {
+                for step in &self.bands[band] {
+                    let target =
+                        matches!(step.output.place, Place::Output(_)).then_some(&mut *part);
+                    step.run(&self.alone, arena, |place| outside(place), target, cx)
+                        .expect("a kernel with lines cannot fail");
+                }
+            },
+        );
     }
 }

@@ -28,7 +28,14 @@ impl View {
     /// A whole buffer, with no gaps, in this order.
     pub fn dense(buffer: BufferId, element_size: usize, shape: &[usize], order: &[usize]) -> View {
         let strides = geometry::dense_strides(shape, order);
-        View { buffer, element_size, encoding: None, offset: 0, shape: shape.into(), strides }
+        View {
+            buffer,
+            element_size,
+            encoding: None,
+            offset: 0,
+            shape: shape.into(),
+            strides,
+        }
     }
 
     pub fn rank(&self) -> usize {
@@ -50,7 +57,9 @@ impl View {
 
     /// The elements from its first to its last. It is not empty.
     pub fn reach(&self) -> usize {
-        self.axes().map(|(size, stride)| (size - 1).saturating_mul(stride)).fold(1, usize::saturating_add)
+        self.axes()
+            .map(|(size, stride)| (size - 1).saturating_mul(stride))
+            .fold(1, usize::saturating_add)
     }
 
     pub fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + '_ {
@@ -58,8 +67,14 @@ impl View {
     }
 
     fn with_axes(&self, axes: impl Iterator<Item = (usize, usize)>) -> View {
-        let (shape, strides) = axes.map(|(size, stride)| (size, if size == 1 { 0 } else { stride })).unzip();
-        View { shape, strides, ..*self }
+        let (shape, strides) = axes
+            .map(|(size, stride)| (size, if size == 1 { 0 } else { stride }))
+            .unzip();
+        View {
+            shape,
+            strides,
+            ..*self
+        }
     }
 
     pub fn is_dense_in(&self, order: &[usize]) -> bool {
@@ -82,26 +97,42 @@ impl View {
 
     /// Axis `i` of the result is axis `perm[i]`.
     pub fn permuted(&self, perm: &[usize]) -> View {
-        self.with_axes(perm.iter().map(|&axis| (self.shape[axis], self.strides[axis])))
+        self.with_axes(
+            perm.iter()
+                .map(|&axis| (self.shape[axis], self.strides[axis])),
+        )
     }
 
     pub fn sliced(&self, axis: usize, first: usize, len: usize, step: usize) -> View {
         let mut view = self.clone();
         view.offset += first * self.strides[axis];
         view.shape[axis] = len;
-        view.strides[axis] = if len == 1 { 0 } else { self.strides[axis] * step };
+        view.strides[axis] = if len == 1 {
+            0
+        } else {
+            self.strides[axis] * step
+        };
         view
     }
 
     /// The same elements, repeated to a shape that they broadcast to.
     pub fn broadcast(&self, shape: &[usize]) -> View {
         let added = std::iter::repeat_n(0, shape.len() - self.rank());
-        self.with_axes(shape.iter().copied().zip(added.chain(self.strides.iter().copied())))
+        self.with_axes(
+            shape
+                .iter()
+                .copied()
+                .zip(added.chain(self.strides.iter().copied())),
+        )
     }
 
     /// The same elements in another shape, if strides can say that. The lengths are equal and not 0.
     pub fn reshaped(&self, shape: &[usize]) -> Option<View> {
         let strides = geometry::reshaped_strides(&self.shape, &self.strides, shape)?;
-        Some(View { shape: shape.into(), strides, ..*self })
+        Some(View {
+            shape: shape.into(),
+            strides,
+            ..*self
+        })
     }
 }

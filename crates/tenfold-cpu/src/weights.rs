@@ -37,10 +37,15 @@ impl WeightCache {
         pack: impl FnOnce() -> Option<T>,
     ) -> Result<Arc<T>, Interruption> {
         let (mut entries, key) = (self.lock(), (tensor.downgrade(), packing));
-        if let Some(packed) = entries.get(&key).and_then(|packed| packed.clone().downcast().ok()) {
+        if let Some(packed) = entries
+            .get(&key)
+            .and_then(|packed| packed.clone().downcast().ok())
+        {
             return Ok(packed);
         }
-        let packed = Arc::new(pack().ok_or(Interruption::OutOfMemory { requested: tensor.bytes().len() })?);
+        let packed = Arc::new(pack().ok_or(Interruption::OutOfMemory {
+            requested: tensor.bytes().len(),
+        })?);
         tensor.release_pages();
         entries.insert(key, packed.clone());
         Ok(packed)

@@ -67,17 +67,28 @@ pub fn describe(adapter: &wgpu::Adapter) -> Adapter {
         backend: info.backend.to_string(),
         has_f16: adapter.features().contains(Features::SHADER_F16),
         // Shaders count elements in 32 bits, with room for a sign.
-        max_tensor_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(1 << 32),
+        max_tensor_bytes: limits
+            .max_storage_buffer_binding_size
+            .min(limits.max_buffer_size)
+            .min(1 << 32),
     }
 }
 
 fn all() -> Vec<wgpu::Adapter> {
-    let backends = if cfg!(target_vendor = "apple") { Backends::METAL } else { Backends::VULKAN | Backends::DX12 };
+    let backends = if cfg!(target_vendor = "apple") {
+        Backends::METAL
+    } else {
+        Backends::VULKAN | Backends::DX12
+    };
     if !wgpu::Instance::enabled_backend_features().intersects(backends) {
         return Vec::new();
     }
     let descriptor = InstanceDescriptor::new_without_display_handle();
-    let instance = wgpu::Instance::new(InstanceDescriptor { backends, flags: InstanceFlags::empty(), ..descriptor });
+    let instance = wgpu::Instance::new(InstanceDescriptor {
+        backends,
+        flags: InstanceFlags::empty(),
+        ..descriptor
+    });
     let mut adapters = pollster::block_on(instance.enumerate_adapters(backends));
     adapters.sort_by_cached_key(|adapter| describe(adapter).kind);
     adapters
@@ -85,7 +96,10 @@ fn all() -> Vec<wgpu::Adapter> {
 
 pub fn find(wanted: Option<&str>) -> Result<wgpu::Adapter> {
     let mut adapters = all();
-    let names: Vec<String> = adapters.iter().map(|adapter| adapter.get_info().name).collect();
+    let names: Vec<String> = adapters
+        .iter()
+        .map(|adapter| adapter.get_info().name)
+        .collect();
     Ok(adapters.swap_remove(position(&names, wanted)?))
 }
 
@@ -97,7 +111,19 @@ pub fn position(names: &[String], wanted: Option<&str>) -> Result<usize> {
         ));
     }
     let Some(wanted) = wanted else { return Ok(0) };
-    let by_name = || names.iter().position(|name| name.to_lowercase().contains(&wanted.to_lowercase()));
-    let index = wanted.parse().ok().filter(|&index| index < names.len()).or_else(by_name);
-    index.ok_or_else(|| EvalError::new(format!("there is no GPU {wanted:?}; this machine has {names:?}")))
+    let by_name = || {
+        names
+            .iter()
+            .position(|name| name.to_lowercase().contains(&wanted.to_lowercase()))
+    };
+    let index = wanted
+        .parse()
+        .ok()
+        .filter(|&index| index < names.len())
+        .or_else(by_name);
+    index.ok_or_else(|| {
+        EvalError::new(format!(
+            "there is no GPU {wanted:?}; this machine has {names:?}"
+        ))
+    })
 }

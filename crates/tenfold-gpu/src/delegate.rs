@@ -29,7 +29,10 @@ pub type MetalDelegate = GpuDelegate;
 impl GpuDelegate {
     /// A delegate with these options.
     pub fn new(options: GpuOptions) -> Self {
-        GpuDelegate { options, ..GpuDelegate::default() }
+        GpuDelegate {
+            options,
+            ..GpuDelegate::default()
+        }
     }
 
     /// The options, as they were given.
@@ -43,7 +46,10 @@ impl GpuDelegate {
     }
 
     pub(crate) fn device(&self) -> Result<&Arc<Device>> {
-        self.device.get_or_init(|| Device::open(&self.options).map(Arc::new)).as_ref().map_err(Clone::clone)
+        self.device
+            .get_or_init(|| Device::open(&self.options).map(Arc::new))
+            .as_ref()
+            .map_err(Clone::clone)
     }
 }
 
@@ -76,8 +82,17 @@ impl Delegate for GpuDelegate {
 
     fn gain(&self, partition: &Partition<'_>) -> f64 {
         let len = |id: &StaticId| partition.trace[*id].shape.iter().product::<usize>() as f64;
-        let copied: f64 = partition.inputs.iter().chain(&partition.outputs).map(len).sum();
-        let operations: f64 = partition.nodes.iter().map(|node| lower::operations(node, partition.trace)).sum();
+        let copied: f64 = partition
+            .inputs
+            .iter()
+            .chain(&partition.outputs)
+            .map(len)
+            .sum();
+        let operations: f64 = partition
+            .nodes
+            .iter()
+            .map(|node| lower::operations(node, partition.trace))
+            .sum();
         operations - COPY_COST * copied - TRIP_COST
     }
 
@@ -85,16 +100,26 @@ impl Delegate for GpuDelegate {
         let device = self.device()?;
         self.weights.forget_unused();
         let lowered = lower::lower(partition, device, &self.weights, cx)?;
-        Ok(Box::new(GpuPlan::new(device, lowered, self.options.wait_type(), cx)?))
+        Ok(Box::new(GpuPlan::new(
+            device,
+            lowered,
+            self.options.wait_type(),
+            cx,
+        )?))
     }
 
     fn failure(&self) -> Option<EvalError> {
-        self.device.get()?.as_ref().map_or_else(|error| Some(error.clone()), |device| device.last_fault())
+        self.device
+            .get()?
+            .as_ref()
+            .map_or_else(|error| Some(error.clone()), |device| device.last_fault())
     }
 }
 
 impl fmt::Debug for GpuDelegate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GpuDelegate").field("options", &self.options).finish_non_exhaustive()
+        f.debug_struct("GpuDelegate")
+            .field("options", &self.options)
+            .finish_non_exhaustive()
     }
 }

@@ -53,7 +53,9 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub fn check_workgroups(name: &str, limits: &wgpu::Limits) -> Result<()> {
-    let threads = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize;
+    let threads = limits
+        .max_compute_invocations_per_workgroup
+        .min(limits.max_compute_workgroup_size_x) as usize;
     let bytes = limits.max_compute_workgroup_storage_size as usize;
     if threads >= THREADS && bytes >= MIN_WORKGROUP_BYTES {
         return Ok(());
@@ -74,15 +76,28 @@ impl Device {
         check_workgroups(&adapter.name, &limits)?;
         let mut required_features = found.features() & Features::TIMESTAMP_QUERY;
         required_features.set(Features::SHADER_F16, uses_halves);
-        let descriptor = wgpu::DeviceDescriptor { required_features, required_limits: limits, ..Default::default() };
-        let (raw, queue) = pollster::block_on(found.request_device(&descriptor))
-            .map_err(|error| EvalError::new(format!("the GPU {:?} cannot be opened: {error}", adapter.name)))?;
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features,
+            required_limits: limits,
+            ..Default::default()
+        };
+        let (raw, queue) =
+            pollster::block_on(found.request_device(&descriptor)).map_err(|error| {
+                EvalError::new(format!(
+                    "the GPU {:?} cannot be opened: {error}",
+                    adapter.name
+                ))
+            })?;
 
         let lost = Arc::new(OnceLock::new());
         let (on_loss, on_error) = (lost.clone(), lost.clone());
-        raw.set_device_lost_callback(move |reason, message| _ = on_loss.set(format!("{reason:?} {message}")));
+        raw.set_device_lost_callback(move |reason, message| {
+            _ = on_loss.set(format!("{reason:?} {message}"))
+        });
         // By default, an error outside `guard` would panic.
-        raw.on_uncaptured_error(Arc::new(move |error: wgpu::Error| _ = on_error.set(error.to_string())));
+        raw.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            _ = on_error.set(error.to_string())
+        }));
         let (counts, pipelines, last_fault) = Default::default();
         Ok(Device {
             raw,
@@ -127,11 +142,19 @@ impl Device {
 
     /// Turns what the device reports during `work` into an error.
     pub fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+        let filters = [
+            ErrorFilter::Validation,
+            ErrorFilter::Internal,
+            ErrorFilter::OutOfMemory,
+        ];
         let scopes = filters.map(|filter| self.raw.push_error_scope(filter));
         let result = work();
         // Running out of memory comes first, since what uses the missing buffer is then invalid too.
-        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        let errors: Vec<_> = scopes
+            .into_iter()
+            .rev()
+            .filter_map(|scope| pollster::block_on(scope.pop()))
+            .collect();
         match errors.first() {
             Some(wgpu::Error::OutOfMemory { .. }) => Err(self.fault("it is out of memory")),
             Some(error) => Err(self.fault(error)),
@@ -143,7 +166,9 @@ impl Device {
     /// Makes a call in which wgpu panics on a driver's error, as it does in `poll`. The device then counts as lost.
     pub fn survive<T>(&self, call: impl FnOnce() -> T) -> Result<T> {
         catch_unwind(AssertUnwindSafe(call)).map_err(|panic| {
-            let cause = panic.downcast_ref::<String>().map_or("its driver failed", String::as_str);
+            let cause = panic
+                .downcast_ref::<String>()
+                .map_or("its driver failed", String::as_str);
             _ = self.lost.set(cause.into());
             self.fault(cause)
         })
@@ -152,12 +177,19 @@ impl Device {
     pub fn buffer(&self, bytes: usize, usage: BufferUsages, is_mapped: bool) -> wgpu::Buffer {
         self.counts.buffers.fetch_add(1, Relaxed);
         let size = (bytes as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT);
-        self.raw.create_buffer(&wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: is_mapped })
+        self.raw.create_buffer(&wgpu::BufferDescriptor {
+            label: None,
+            size,
+            usage,
+            mapped_at_creation: is_mapped,
+        })
     }
 
     /// Writes to the start of a mapped buffer, and hands that to the device.
     pub fn fill(&self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<()> {
-        let mut mapped = buffer.get_mapped_range_mut(..).map_err(|error| self.fault(error))?;
+        let mut mapped = buffer
+            .get_mapped_range_mut(..)
+            .map_err(|error| self.fault(error))?;
         mapped.slice(..bytes.len()).copy_from_slice(bytes);
         drop(mapped);
         buffer.unmap();
@@ -165,8 +197,16 @@ impl Device {
     }
 
     /// Reads a mapped buffer, and hands it back to the device.
-    pub fn read<T>(&self, buffer: &wgpu::Buffer, decode: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        let decoded = decode(&buffer.get_mapped_range(..).map_err(|error| self.fault(error))?)?;
+    pub fn read<T>(
+        &self,
+        buffer: &wgpu::Buffer,
+        decode: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let decoded = decode(
+            &buffer
+                .get_mapped_range(..)
+                .map_err(|error| self.fault(error))?,
+        )?;
         buffer.unmap();
         Ok(decoded)
     }
@@ -185,7 +225,9 @@ impl Device {
 
     pub fn submit(&self, work: wgpu::CommandBuffer) -> Result<wgpu::SubmissionIndex> {
         self.counts.submissions.fetch_add(1, Relaxed);
-        self.queue.submit([work]).ok_or_else(|| self.fault("it refused the work"))
+        self.queue
+            .submit([work])
+            .ok_or_else(|| self.fault("it refused the work"))
     }
 
     /// Sizes are not part of a shader's text, so one pipeline serves all shapes.
@@ -204,31 +246,52 @@ impl Device {
 
     fn compile(&self, source: &Source) -> Pipeline {
         self.counts.pipelines.fetch_add(1, Relaxed);
-        let storage = |read_only, count| std::iter::repeat_n(BufferBindingType::Storage { read_only }, count);
-        let types = [BufferBindingType::Uniform].into_iter().chain(storage(true, source.reads));
+        let storage =
+            |read_only, count| std::iter::repeat_n(BufferBindingType::Storage { read_only }, count);
+        let types = [BufferBindingType::Uniform]
+            .into_iter()
+            .chain(storage(true, source.reads));
         let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
             binding,
             visibility: wgpu::ShaderStages::COMPUTE,
-            ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
+            ty: wgpu::BindingType::Buffer {
+                ty,
+                has_dynamic_offset: false,
+                min_binding_size: None,
+            },
             count: None,
         };
-        let entries: Vec<_> = (0..).zip(types.chain(storage(false, source.writes))).map(entry).collect();
-        let layout =
-            self.raw.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
-        let whole = wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&layout)], ..Default::default() };
-        let module =
-            wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(source.text.as_str().into()) };
-        let raw = self.raw.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        let entries: Vec<_> = (0..)
+            .zip(types.chain(storage(false, source.writes)))
+            .map(entry)
+            .collect();
+        let layout = self
+            .raw
+            .create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label: None,
+                entries: &entries,
+            });
+        let whole = wgpu::PipelineLayoutDescriptor {
+            bind_group_layouts: &[Some(&layout)],
+            ..Default::default()
+        };
+        let module = wgpu::ShaderModuleDescriptor {
             label: None,
-            layout: Some(&self.raw.create_pipeline_layout(&whole)),
-            module: &self.raw.create_shader_module(module),
-            entry_point: None,
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &[],
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        });
+            source: wgpu::ShaderSource::Wgsl(source.text.as_str().into()),
+        };
+        let raw = self
+            .raw
+            .create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: None,
+                layout: Some(&self.raw.create_pipeline_layout(&whole)),
+                module: &self.raw.create_shader_module(module),
+                entry_point: None,
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &[],
+                    zero_initialize_workgroup_memory: false,
+                },
+                cache: None,
+            });
         Pipeline { raw, layout }
     }
 }

@@ -39,7 +39,10 @@ impl Default for GpuOptions {
 impl GpuOptions {
     /// Whether products and convolutions multiply in `f16`, where the device has it. Sums stay in `f32`.
     pub fn with_precision_loss(self, is_precision_loss_allowed: bool) -> Self {
-        GpuOptions { is_precision_loss_allowed, ..self }
+        GpuOptions {
+            is_precision_loss_allowed,
+            ..self
+        }
     }
 
     /// False by default.
@@ -59,7 +62,10 @@ impl GpuOptions {
 
     /// Whether quantized models run on the device. If not, they are left to the next delegate.
     pub fn with_quantization(self, is_quantization_enabled: bool) -> Self {
-        GpuOptions { is_quantization_enabled, ..self }
+        GpuOptions {
+            is_quantization_enabled,
+            ..self
+        }
     }
 
     /// True by default.
@@ -69,7 +75,10 @@ impl GpuOptions {
 
     /// Picks one of the [`adapters`](crate::adapters), by its position among them or by a part of its name.
     pub fn with_device(self, device: &str) -> Self {
-        GpuOptions { device: Some(device.into()), ..self }
+        GpuOptions {
+            device: Some(device.into()),
+            ..self
+        }
     }
 
     /// None by default, which stands for the first adapter.

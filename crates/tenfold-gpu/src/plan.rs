@@ -60,7 +60,12 @@ fn parts(dispatches: &[Dispatch], max_flops: u64) -> Vec<Range<usize>> {
 }
 
 impl GpuPlan {
-    pub fn new(device: &Arc<Device>, lowered: Lowered, wait_type: WaitType, cx: &RunContext) -> Result<GpuPlan> {
+    pub fn new(
+        device: &Arc<Device>,
+        lowered: Lowered,
+        wait_type: WaitType,
+        cx: &RunContext,
+    ) -> Result<GpuPlan> {
         let (mut pipelines, mut uniforms) = (Vec::new(), Vec::new());
         for dispatch in &lowered.dispatches {
             cx.check()?;
@@ -93,29 +98,53 @@ impl GpuPlan {
     fn new_arena(&self) -> Arena {
         let (device, lowered) = (&self.device, &self.lowered);
         let (read, written) = (BufferUsages::COPY_SRC, BufferUsages::COPY_DST);
-        let slot = |len: &usize| device.buffer(4 * len, BufferUsages::STORAGE | read | written, false);
+        let slot =
+            |len: &usize| device.buffer(4 * len, BufferUsages::STORAGE | read | written, false);
         let slots: Vec<_> = lowered.slot_lens.iter().map(slot).collect();
-        let bindings = lowered.dispatches.iter().zip(&self.pipelines).map(|(dispatch, (pipeline, bytes))| {
-            let (offset, size) = (bytes.start as u64, wgpu::BufferSize::new(bytes.len() as u64));
-            let sizes = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &self.uniforms, offset, size });
-            let tensors = dispatch.buffers.iter().map(|&buffer| self.buffer(&slots, buffer).as_entire_binding());
-            let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
-            let entries: Vec<_> = (0..).zip([sizes].into_iter().chain(tensors)).map(entry).collect();
-            device.raw.create_bind_group(&wgpu::BindGroupDescriptor {
-                label: None,
-                layout: &pipeline.layout,
-                entries: &entries,
-            })
-        });
-        let uploads =
-            lowered.uploads.iter().map(|own| device.buffer(4 * own.len, BufferUsages::MAP_WRITE | read, true));
-        let downloads =
-            lowered.downloads.iter().map(|own| device.buffer(own.bytes(), BufferUsages::MAP_READ | written, false));
+        let bindings =
+            lowered
+                .dispatches
+                .iter()
+                .zip(&self.pipelines)
+                .map(|(dispatch, (pipeline, bytes))| {
+                    let (offset, size) = (
+                        bytes.start as u64,
+                        wgpu::BufferSize::new(bytes.len() as u64),
+                    );
+                    let sizes = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                        buffer: &self.uniforms,
+                        offset,
+                        size,
+                    });
+                    let tensors = dispatch
+                        .buffers
+                        .iter()
+                        .map(|&buffer| self.buffer(&slots, buffer).as_entire_binding());
+                    let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
+                    let entries: Vec<_> = (0..)
+                        .zip([sizes].into_iter().chain(tensors))
+                        .map(entry)
+                        .collect();
+                    device.raw.create_bind_group(&wgpu::BindGroupDescriptor {
+                        label: None,
+                        layout: &pipeline.layout,
+                        entries: &entries,
+                    })
+                });
+        let uploads = lowered
+            .uploads
+            .iter()
+            .map(|own| device.buffer(4 * own.len, BufferUsages::MAP_WRITE | read, true));
+        let downloads = lowered
+            .downloads
+            .iter()
+            .map(|own| device.buffer(own.bytes(), BufferUsages::MAP_READ | written, false));
         Arena {
             bindings: bindings.collect(),
             uploads: uploads.collect(),
             downloads: downloads.collect(),
-            idle: (self.wait_type == WaitType::Aggressive).then(|| device.buffer(IDLE_BYTES, written, false)),
+            idle: (self.wait_type == WaitType::Aggressive)
+                .then(|| device.buffer(IDLE_BYTES, written, false)),
             first_part: None,
             slots,
         }
@@ -129,14 +158,26 @@ impl GpuPlan {
 
     fn copy_in(&self, arena: &Arena, encoder: &mut wgpu::CommandEncoder) {
         for (upload, staging) in self.lowered.uploads.iter().zip(&arena.uploads) {
-            encoder.copy_buffer_to_buffer(staging, 0, self.buffer(&arena.slots, upload.buffer), 0, staging.size());
+            encoder.copy_buffer_to_buffer(
+                staging,
+                0,
+                self.buffer(&arena.slots, upload.buffer),
+                0,
+                staging.size(),
+            );
         }
     }
 
     fn copy_out(&self, arena: &Arena, encoder: &mut wgpu::CommandEncoder) {
         for (download, staging) in self.lowered.downloads.iter().zip(&arena.downloads) {
             let source = self.buffer(&arena.slots, download.buffer);
-            encoder.copy_buffer_to_buffer(source, 4 * download.offset as u64, staging, 0, staging.size());
+            encoder.copy_buffer_to_buffer(
+                source,
+                4 * download.offset as u64,
+                staging,
+                0,
+                staging.size(),
+            );
         }
     }
 
@@ -153,7 +194,11 @@ impl GpuPlan {
             if index == 0 {
                 self.copy_in(arena, encoder);
             }
-            self.dispatch(self.parts[index].clone(), arena, encoder.begin_compute_pass(&Default::default()));
+            self.dispatch(
+                self.parts[index].clone(),
+                arena,
+                encoder.begin_compute_pass(&Default::default()),
+            );
             if index + 1 == self.parts.len() {
                 self.copy_out(arena, encoder);
             }
@@ -164,7 +209,12 @@ impl GpuPlan {
         for (upload, staging) in self.lowered.uploads.iter().zip(&arena.uploads) {
             let bytes = upload.encode(call.input(upload.input), call.context());
             let locate = |error| {
-                upload.indexed.into_iter().fold(error, |error: EvalError, (_, node)| error.at(call.describe(node)))
+                upload
+                    .indexed
+                    .into_iter()
+                    .fold(error, |error: EvalError, (_, node)| {
+                        error.at(call.describe(node))
+                    })
             };
             self.device.fill(staging, &bytes.map_err(locate)?)?;
         }
@@ -175,23 +225,44 @@ impl GpuPlan {
     fn submit_last(&self, work: wgpu::CommandBuffer, arena: &Arena) -> Result<Submission<'_>> {
         let uploads = arena.uploads.iter().map(|buffer| (buffer, MapMode::Write));
         let downloads = arena.downloads.iter().map(|buffer| (buffer, MapMode::Read));
-        Submission::new(&self.device, work, &Vec::from_iter(uploads.chain(downloads)))
+        Submission::new(
+            &self.device,
+            work,
+            &Vec::from_iter(uploads.chain(downloads)),
+        )
     }
 
-    fn read_outputs(&self, arena: &Arena, cx: &RunContext, outputs: &mut Vec<Tensor>) -> Result<()> {
+    fn read_outputs(
+        &self,
+        arena: &Arena,
+        cx: &RunContext,
+        outputs: &mut Vec<Tensor>,
+    ) -> Result<()> {
         if let Some(idle) = &arena.idle {
-            self.device.submit(self.record(|encoder| encoder.clear_buffer(idle, 0, None)))?;
+            self.device
+                .submit(self.record(|encoder| encoder.clear_buffer(idle, 0, None)))?;
         }
         for (download, staging) in self.lowered.downloads.iter().zip(&arena.downloads) {
-            outputs.push(self.device.read(staging, |bytes| download.decode(bytes, cx))?);
+            outputs.push(
+                self.device
+                    .read(staging, |bytes| download.decode(bytes, cx))?,
+            );
         }
         Ok(())
     }
 
-    fn run_in_parts(&self, call: &Call<'_>, arena: &mut Arena, outputs: &mut Vec<Tensor>) -> Result<()> {
+    fn run_in_parts(
+        &self,
+        call: &Call<'_>,
+        arena: &mut Arena,
+        outputs: &mut Vec<Tensor>,
+    ) -> Result<()> {
         let cx = call.context();
         self.write_inputs(call, arena)?;
-        let mut work = arena.first_part.take().unwrap_or_else(|| self.record_part(0, arena));
+        let mut work = arena
+            .first_part
+            .take()
+            .unwrap_or_else(|| self.record_part(0, arena));
         for next in 1..self.parts.len() {
             let submission = Submission::new(&self.device, work, &[])?;
             work = self.record_part(next, arena);
@@ -212,9 +283,15 @@ impl GpuPlan {
         cx: &RunContext,
     ) -> Result<Duration> {
         let work = self.record(|encoder| {
-            let descriptor =
-                wgpu::ComputePassDescriptor { label: None, timestamp_writes: clock.map(Stopwatch::around_pass) };
-            self.dispatch(index..index + 1, arena, encoder.begin_compute_pass(&descriptor));
+            let descriptor = wgpu::ComputePassDescriptor {
+                label: None,
+                timestamp_writes: clock.map(Stopwatch::around_pass),
+            };
+            self.dispatch(
+                index..index + 1,
+                arena,
+                encoder.begin_compute_pass(&descriptor),
+            );
             clock.inspect(|clock| clock.after_pass(encoder));
         });
         let started = Instant::now();
@@ -224,16 +301,29 @@ impl GpuPlan {
     }
 
     /// Submits each dispatch by itself, so that it can be timed.
-    fn run_in_steps(&self, call: &mut Call<'_>, arena: &Arena, outputs: &mut Vec<Tensor>) -> Result<()> {
+    fn run_in_steps(
+        &self,
+        call: &mut Call<'_>,
+        arena: &Arena,
+        outputs: &mut Vec<Tensor>,
+    ) -> Result<()> {
         let (lowered, cx) = (&self.lowered, call.context());
-        let copied = |bytes: usize| Work { flops: 0, bytes: bytes as u64 };
+        let copied = |bytes: usize| Work {
+            flops: 0,
+            bytes: bytes as u64,
+        };
 
         let started = Instant::now();
         self.write_inputs(call, arena)?;
         let work = self.record(|encoder| self.copy_in(arena, encoder));
         Submission::new(&self.device, work, &[])?.wait(self.wait_type, cx)?;
         let uploaded = lowered.uploads.iter().map(|upload| 4 * upload.len).sum();
-        call.record(lowered.ends[0], "upload", started.elapsed(), copied(uploaded));
+        call.record(
+            lowered.ends[0],
+            "upload",
+            started.elapsed(),
+            copied(uploaded),
+        );
 
         let clock = Stopwatch::new(&self.device);
         for (index, dispatch) in lowered.dispatches.iter().enumerate() {
@@ -242,10 +332,20 @@ impl GpuPlan {
         }
 
         let started = Instant::now();
-        self.submit_last(self.record(|encoder| self.copy_out(arena, encoder)), arena)?.wait(self.wait_type, cx)?;
+        self.submit_last(self.record(|encoder| self.copy_out(arena, encoder)), arena)?
+            .wait(self.wait_type, cx)?;
         self.read_outputs(arena, cx, outputs)?;
-        let downloaded = lowered.downloads.iter().map(|download| download.bytes()).sum();
-        call.record(lowered.ends[1], "download", started.elapsed(), copied(downloaded));
+        let downloaded = lowered
+            .downloads
+            .iter()
+            .map(|download| download.bytes())
+            .sum();
+        call.record(
+            lowered.ends[1],
+            "download",
+            started.elapsed(),
+            copied(downloaded),
+        );
         Ok(())
     }
 }
@@ -265,8 +365,19 @@ impl Plan for GpuPlan {
     }
 
     fn bytes(&self) -> usize {
-        let Lowered { slot_lens, uploads, downloads, .. } = &self.lowered;
-        let lens = slot_lens.iter().chain(uploads.iter().map(|upload| &upload.len));
-        4 * lens.sum::<usize>() + downloads.iter().map(|download| download.bytes()).sum::<usize>()
+        let Lowered {
+            slot_lens,
+            uploads,
+            downloads,
+            ..
+        } = &self.lowered;
+        let lens = slot_lens
+            .iter()
+            .chain(uploads.iter().map(|upload| &upload.len));
+        4 * lens.sum::<usize>()
+            + downloads
+                .iter()
+                .map(|download| download.bytes())
+                .sum::<usize>()
     }
 }

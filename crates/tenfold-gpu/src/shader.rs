@@ -27,7 +27,11 @@ pub struct Binding {
 impl Binding {
     fn entry_type(&self) -> String {
         let element = self.element.dtype();
-        if self.is_in_quads { format!("vec4<{element}>") } else { element.to_string() }
+        if self.is_in_quads {
+            format!("vec4<{element}>")
+        } else {
+            element.to_string()
+        }
     }
 }
 
@@ -42,7 +46,12 @@ pub struct Shader {
 impl Default for Shader {
     /// The uniform's first word is the number of a dispatch's first workgroup.
     fn default() -> Shader {
-        Shader { reads: Vec::new(), words: vec![0], fields: "first_workgroup: i32, ".into(), code: String::new() }
+        Shader {
+            reads: Vec::new(),
+            words: vec![0],
+            fields: "first_workgroup: i32, ".into(),
+            code: String::new(),
+        }
     }
 }
 
@@ -57,7 +66,9 @@ impl Shader {
         let mut lines: Vec<String> = code.lines().map(Into::into).collect();
         for &(marker, count) in counts {
             let repeat = |line: String| match line.contains(marker) {
-                true => (0..count).map(|number| line.replace(marker, &number.to_string())).collect(),
+                true => (0..count)
+                    .map(|number| line.replace(marker, &number.to_string()))
+                    .collect(),
                 false => vec![line],
             };
             lines = lines.into_iter().flat_map(repeat).collect();
@@ -71,7 +82,11 @@ impl Shader {
     }
 
     fn field(&mut self, name: &str, ty: &str, words: &[u32]) -> String {
-        let name = if name.is_empty() { format!("n{}", self.words.len()) } else { name.into() };
+        let name = if name.is_empty() {
+            format!("n{}", self.words.len())
+        } else {
+            name.into()
+        };
         _ = write!(self.fields, "{name}: {ty}, ");
         self.words.extend(words);
         format!("p.{name}")
@@ -79,7 +94,9 @@ impl Shader {
 
     /// Sets `i32` fields by name.
     pub fn set<const N: usize>(&mut self, fields: [(&str, usize); N]) {
-        fields.iter().for_each(|&(name, value)| drop(self.field(name, "i32", &[value as u32])));
+        fields
+            .iter()
+            .for_each(|&(name, value)| drop(self.field(name, "i32", &[value as u32])));
     }
 
     pub fn set_vector(&mut self, name: &str, values: [usize; 3]) {
@@ -126,7 +143,11 @@ impl Shader {
         match view.storage {
             Storage::Number(number) => self.real(number),
             Storage::Buffer(buffer, element) => {
-                let array = self.bind(Binding { buffer, element, is_in_quads: false });
+                let array = self.bind(Binding {
+                    buffer,
+                    element,
+                    is_in_quads: false,
+                });
                 format!("{array}[{} + {offset}]", self.integer(view.offset))
             }
         }
@@ -136,18 +157,29 @@ impl Shader {
     pub fn quad_at(&mut self, view: &View, offset: &str, is_in_quads: bool) -> String {
         match view.storage {
             Storage::Buffer(buffer, element) if is_in_quads => {
-                let array = self.bind(Binding { buffer, element, is_in_quads });
-                format!("vec4<f32>({array}[u32({} + {offset}) >> 2u])", self.integer(view.offset))
+                let array = self.bind(Binding {
+                    buffer,
+                    element,
+                    is_in_quads,
+                });
+                format!(
+                    "vec4<f32>({array}[u32({} + {offset}) >> 2u])",
+                    self.integer(view.offset)
+                )
             }
             _ => format!("vec4({})", self.load_at(view, offset)),
         }
     }
 
     fn bind(&mut self, binding: Binding) -> String {
-        let position = self.reads.iter().position(|read| *read == binding).unwrap_or_else(|| {
-            self.reads.push(binding);
-            self.reads.len() - 1
-        });
+        let position = self
+            .reads
+            .iter()
+            .position(|read| *read == binding)
+            .unwrap_or_else(|| {
+                self.reads.push(binding);
+                self.reads.len() - 1
+            });
         format!("in{position}")
     }
 
@@ -160,26 +192,49 @@ impl Shader {
     /// Adds the function `name(offset)`, which reads a view.
     pub fn add_reader(&mut self, name: &str, view: &View) {
         let load = self.load_at(view, "offset");
-        self.add(&format!("fn {name}(offset: i32) -> f32 {{ return {load}; }}"));
+        self.add(&format!(
+            "fn {name}(offset: i32) -> f32 {{ return {load}; }}"
+        ));
     }
 
     /// Adds the function `name(offset)`, which gives what [`Shader::quad_at`] does.
     pub fn add_quad_reader(&mut self, name: &str, view: &View, is_in_quads: bool) {
         let load = self.quad_at(view, "offset", is_in_quads);
-        self.add(&format!("fn {name}(offset: i32) -> vec4<f32> {{ return {load}; }}"));
+        self.add(&format!(
+            "fn {name}(offset: i32) -> vec4<f32> {{ return {load}; }}"
+        ));
     }
 
     pub fn source(&self, writes: &[Binding]) -> Source {
         let uses_halves = self.reads.iter().any(|read| read.element == Element::Half);
         let mut text = String::from(if uses_halves { "enable f16;\n" } else { "" });
-        _ = writeln!(text, "struct Sizes {{ {} }}\n@group(0) @binding(0) var<uniform> p: Sizes;", self.fields);
-        let reads = self.reads.iter().enumerate().map(|(index, read)| (format!("read> in{index}"), read));
-        let written = writes.iter().enumerate().map(|(index, write)| (format!("read_write> out{index}"), write));
+        _ = writeln!(
+            text,
+            "struct Sizes {{ {} }}\n@group(0) @binding(0) var<uniform> p: Sizes;",
+            self.fields
+        );
+        let reads = self
+            .reads
+            .iter()
+            .enumerate()
+            .map(|(index, read)| (format!("read> in{index}"), read));
+        let written = writes
+            .iter()
+            .enumerate()
+            .map(|(index, write)| (format!("read_write> out{index}"), write));
         for (number, (name, binding)) in (1..).zip(reads.chain(written)) {
-            _ = writeln!(text, "@group(0) @binding({number}) var<storage, {name}: array<{}>;", binding.entry_type());
+            _ = writeln!(
+                text,
+                "@group(0) @binding({number}) var<storage, {name}: array<{}>;",
+                binding.entry_type()
+            );
         }
         text.extend([include_str!("wgsl/common.wgsl"), &self.code]);
-        Source { text, reads: self.reads.len(), writes: writes.len() }
+        Source {
+            text,
+            reads: self.reads.len(),
+            writes: writes.len(),
+        }
     }
 }
 

@@ -20,12 +20,28 @@ pub struct Stopwatch {
 impl Stopwatch {
     /// `None` if the device has no clock.
     pub fn new(device: &Device) -> Option<Stopwatch> {
-        let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
-        device.raw.features().contains(Features::TIMESTAMP_QUERY).then(|| Stopwatch {
-            stamps: device.raw.create_query_set(&descriptor),
-            resolved: device.buffer(BYTES, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC, false),
-            reading: device.buffer(BYTES, BufferUsages::MAP_READ | BufferUsages::COPY_DST, false),
-        })
+        let descriptor = wgpu::QuerySetDescriptor {
+            label: None,
+            ty: wgpu::QueryType::Timestamp,
+            count: 2,
+        };
+        device
+            .raw
+            .features()
+            .contains(Features::TIMESTAMP_QUERY)
+            .then(|| Stopwatch {
+                stamps: device.raw.create_query_set(&descriptor),
+                resolved: device.buffer(
+                    BYTES,
+                    BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC,
+                    false,
+                ),
+                reading: device.buffer(
+                    BYTES,
+                    BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+                    false,
+                ),
+            })
     }
 
     pub fn around_pass(&self) -> wgpu::ComputePassTimestampWrites<'_> {
@@ -46,6 +62,8 @@ impl Stopwatch {
             let (stamps, _) = bytes.as_chunks();
             Ok(u64::from_le_bytes(stamps[1]).saturating_sub(u64::from_le_bytes(stamps[0])))
         })?;
-        Ok(Duration::from_nanos((ticks as f64 * f64::from(device.queue.get_timestamp_period())) as u64))
+        Ok(Duration::from_nanos(
+            (ticks as f64 * f64::from(device.queue.get_timestamp_period())) as u64,
+        ))
     }
 }

@@ -30,20 +30,39 @@ pub struct Download {
 
 pub fn apply(op: Op, tensor: Tensor, cx: &RunContext) -> Result<Tensor> {
     let results = tenfold_ops::evaluate(&op, &[Some(tensor.into())], 1, cx)?;
-    results.first().and_then(|result| result.as_tensor()).cloned().ok_or_else(|| EvalError::new("expected a tensor"))
+    results
+        .first()
+        .and_then(|result| result.as_tensor())
+        .cloned()
+        .ok_or_else(|| EvalError::new("expected a tensor"))
 }
 
 pub fn cast(tensor: Tensor, to: DType, cx: &RunContext) -> Result<Tensor> {
-    if tensor.dtype() == to { Ok(tensor) } else { apply(Op::Cast { to }, tensor, cx) }
+    if tensor.dtype() == to {
+        Ok(tensor)
+    } else {
+        apply(Op::Cast { to }, tensor, cx)
+    }
 }
 
 /// Indices into an axis of this size, none of them negative, as floats. A shader could not report a wrong one.
 pub fn checked_indices(indices: &Tensor, size: usize) -> Result<Tensor> {
     let checked = |index: i64| {
         let position = axis_index(index, size).map(|position| position as f32);
-        position.ok_or_else(|| EvalError::new(format!("index {index} is out of range for an axis of size {size}")))
+        position.ok_or_else(|| {
+            EvalError::new(format!(
+                "index {index} is out of range for an axis of size {size}"
+            ))
+        })
     };
-    Ok(Tensor::new(indices.shape(), indices.to_i64s()?.into_iter().map(checked).collect::<Result<_>>()?)?)
+    Ok(Tensor::new(
+        indices.shape(),
+        indices
+            .to_i64s()?
+            .into_iter()
+            .map(checked)
+            .collect::<Result<_>>()?,
+    )?)
 }
 
 impl Upload {
@@ -64,6 +83,10 @@ impl Download {
     }
 
     pub fn decode(&self, bytes: &[u8], cx: &RunContext) -> Result<Tensor> {
-        cast(Tensor::from_bytes(Element::of(self.dtype).dtype(), &self.shape, bytes.to_vec())?, self.dtype, cx)
+        cast(
+            Tensor::from_bytes(Element::of(self.dtype).dtype(), &self.shape, bytes.to_vec())?,
+            self.dtype,
+            cx,
+        )
     }
 }

@@ -18,7 +18,11 @@ pub enum Element {
 
 impl Element {
     pub fn of(dtype: DType) -> Element {
-        if dtype == DType::I32 { Element::Integer } else { Element::Float }
+        if dtype == DType::I32 {
+            Element::Integer
+        } else {
+            Element::Float
+        }
     }
 
     pub fn dtype(self) -> DType {
@@ -49,7 +53,12 @@ pub struct View {
 impl View {
     /// A whole buffer whose axes lie in `order`, the slowest first.
     pub fn dense(storage: Storage, shape: &[usize], order: &[usize]) -> View {
-        View { storage, offset: 0, shape: shape.into(), strides: geometry::dense_strides(shape, order) }
+        View {
+            storage,
+            offset: 0,
+            shape: shape.into(),
+            strides: geometry::dense_strides(shape, order),
+        }
     }
 
     pub fn number(number: f32) -> View {
@@ -57,7 +66,11 @@ impl View {
     }
 
     pub fn buffer(&self) -> Option<BufferId> {
-        if let Storage::Buffer(buffer, _) = self.storage { Some(buffer) } else { None }
+        if let Storage::Buffer(buffer, _) = self.storage {
+            Some(buffer)
+        } else {
+            None
+        }
     }
 
     pub fn rank(&self) -> usize {
@@ -70,13 +83,22 @@ impl View {
 
     /// The size and the stride of each of `axes`.
     pub fn axes(&self, axes: impl IntoIterator<Item = usize>) -> Vec<[usize; 2]> {
-        axes.into_iter().map(|axis| [self.shape[axis], self.strides[axis]]).collect()
+        axes.into_iter()
+            .map(|axis| [self.shape[axis], self.strides[axis]])
+            .collect()
     }
 
     /// A view of the same storage with other axes.
     pub fn with_axes(&self, axes: impl IntoIterator<Item = [usize; 2]>) -> View {
-        let (shape, strides) = axes.into_iter().map(|[size, stride]| (size, stride * usize::from(size > 1))).unzip();
-        View { shape, strides, ..*self }
+        let (shape, strides) = axes
+            .into_iter()
+            .map(|[size, stride]| (size, stride * usize::from(size > 1)))
+            .unzip();
+        View {
+            shape,
+            strides,
+            ..*self
+        }
     }
 
     pub fn order(&self) -> Shape {
@@ -85,8 +107,16 @@ impl View {
 
     /// Whether each run of four along an axis is an aligned quad in memory.
     pub fn has_quads_along(&self, axis: usize) -> bool {
-        let others = self.strides.iter().enumerate().filter(|(own, _)| *own != axis).map(|(_, &stride)| stride);
-        self.strides[axis] == 1 && others.chain([self.shape[axis], self.offset]).all(|count| count % 4 == 0)
+        let others = self
+            .strides
+            .iter()
+            .enumerate()
+            .filter(|(own, _)| *own != axis)
+            .map(|(_, &stride)| stride);
+        self.strides[axis] == 1
+            && others
+                .chain([self.shape[axis], self.offset])
+                .all(|count| count % 4 == 0)
     }
 
     pub fn permuted(&self, perm: &[usize]) -> View {
@@ -96,12 +126,20 @@ impl View {
     pub fn sliced(&self, axis: usize, first: usize, len: usize, step: usize) -> View {
         let mut axes = self.axes(0..self.rank());
         axes[axis] = [len, self.strides[axis] * step.min(self.shape[axis])];
-        View { offset: self.offset + first * self.strides[axis], ..self.with_axes(axes) }
+        View {
+            offset: self.offset + first * self.strides[axis],
+            ..self.with_axes(axes)
+        }
     }
 
     pub fn broadcast(&self, shape: &[usize]) -> View {
         let strides = std::iter::repeat_n(&0, shape.len() - self.rank()).chain(&self.strides);
-        self.with_axes(shape.iter().zip(strides).map(|(&size, &stride)| [size, stride]))
+        self.with_axes(
+            shape
+                .iter()
+                .zip(strides)
+                .map(|(&size, &stride)| [size, stride]),
+        )
     }
 
     /// A vector, laid along one axis of a tensor of this rank.
@@ -112,6 +150,10 @@ impl View {
 
     pub fn reshaped(&self, shape: &[usize]) -> Option<View> {
         let strides = geometry::reshaped_strides(&self.shape, &self.strides, shape)?;
-        Some(View { shape: shape.into(), strides, ..*self })
+        Some(View {
+            shape: shape.into(),
+            strides,
+            ..*self
+        })
     }
 }

@@ -24,15 +24,26 @@ pub struct Submission<'a> {
 
 impl<'a> Submission<'a> {
     /// Submits work, after which each of `buffers` is to be mapped.
-    pub fn new(device: &'a Device, work: wgpu::CommandBuffer, buffers: &[(&wgpu::Buffer, MapMode)]) -> Result<Self> {
+    pub fn new(
+        device: &'a Device,
+        work: wgpu::CommandBuffer,
+        buffers: &[(&wgpu::Buffer, MapMode)],
+    ) -> Result<Self> {
         let index = device.submit(work)?;
         let (sender, outcomes) = mpsc::channel();
         for (buffer, mode) in buffers {
             let sender = sender.clone();
             buffer.map_async(*mode, .., move |outcome| _ = sender.send(outcome));
         }
-        device.queue.on_submitted_work_done(move || _ = sender.send(Ok(())));
-        Ok(Submission { device, index, outcomes, awaited: 1 + buffers.len() })
+        device
+            .queue
+            .on_submitted_work_done(move || _ = sender.send(Ok(())));
+        Ok(Submission {
+            device,
+            index,
+            outcomes,
+            awaited: 1 + buffers.len(),
+        })
     }
 
     pub fn wait(mut self, wait_type: WaitType, cx: &RunContext) -> Result<()> {
@@ -46,7 +57,9 @@ impl<'a> Submission<'a> {
                     cx.check()?;
                     self.pause(wait_type)?;
                 }
-                Err(TryRecvError::Disconnected) => return Err(self.device.fault("it dropped the work")),
+                Err(TryRecvError::Disconnected) => {
+                    return Err(self.device.fault("it dropped the work"));
+                }
             }
         }
         Ok(())
@@ -57,7 +70,10 @@ impl<'a> Submission<'a> {
         let poll = match wait_type {
             WaitType::Passive => {
                 device.counts.sleeps.fetch_add(1, Relaxed);
-                PollType::Wait { submission_index: Some(self.index.clone()), timeout: Some(LONGEST_SLEEP) }
+                PollType::Wait {
+                    submission_index: Some(self.index.clone()),
+                    timeout: Some(LONGEST_SLEEP),
+                }
             }
             WaitType::None => {
                 std::thread::sleep(Duration::from_millis(1));

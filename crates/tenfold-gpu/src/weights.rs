@@ -26,8 +26,18 @@ impl WeightCache {
             return Ok(buffer.clone());
         }
         let mut stored = transfer::cast(tensor.clone(), element.dtype(), cx)?;
-        if !order.iter().filter(|&&axis| tensor.shape()[axis] > 1).is_sorted() {
-            stored = transfer::apply(Op::Transpose { perm: Some(order.into()) }, stored, cx)?;
+        if !order
+            .iter()
+            .filter(|&&axis| tensor.shape()[axis] > 1)
+            .is_sorted()
+        {
+            stored = transfer::apply(
+                Op::Transpose {
+                    perm: Some(order.into()),
+                },
+                stored,
+                cx,
+            )?;
         }
         let buffer = device.buffer_of(stored.bytes(), wgpu::BufferUsages::STORAGE)?;
         tensor.release_pages();

@@ -29,7 +29,12 @@ pub struct Location {
 
 impl Error {
     pub(crate) fn new(class: &str, message: impl Into<String>) -> Error {
-        Error { class: class.into(), message: message.into(), notes: Vec::new(), trace: Vec::new() }
+        Error {
+            class: class.into(),
+            message: message.into(),
+            notes: Vec::new(),
+            trace: Vec::new(),
+        }
     }
 
     /// Python's exception class, such as `TypeError`. It is `NotImplementedError` for what tenfold does not support,
@@ -55,8 +60,17 @@ impl fmt::Display for Error {
         let lines: Vec<_> = self.message.split('\n').map(printable).collect();
         write!(f, "{}: {}", printable(&self.class), lines.join("\n  "))?;
         let (place, calls) = self.trace.split_at(self.trace.len().min(1));
-        for location in place.iter().chain(&self.notes).chain(calls.iter().take(SHOWN_CALLS)) {
-            write!(f, "\n{location}: {}\n{}", printable(&location.label), location.excerpt)?;
+        for location in place
+            .iter()
+            .chain(&self.notes)
+            .chain(calls.iter().take(SHOWN_CALLS))
+        {
+            write!(
+                f,
+                "\n{location}: {}\n{}",
+                printable(&location.label),
+                location.excerpt
+            )?;
         }
         match calls.len().saturating_sub(SHOWN_CALLS) {
             0 => Ok(()),

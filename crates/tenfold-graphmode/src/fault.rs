@@ -65,8 +65,19 @@ impl Fault {
             (0, None) => (span, format!("in {function}")),
             _ => (span, format!("called from {function}")),
         };
-        let trace = self.trace.into_iter().enumerate().map(label).map(locate).collect();
-        Error { class: self.class, message: self.message, notes: self.notes.into_iter().map(locate).collect(), trace }
+        let trace = self
+            .trace
+            .into_iter()
+            .enumerate()
+            .map(label)
+            .map(locate)
+            .collect();
+        Error {
+            class: self.class,
+            message: self.message,
+            notes: self.notes.into_iter().map(locate).collect(),
+            trace,
+        }
     }
 }
 

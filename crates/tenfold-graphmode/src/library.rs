@@ -59,10 +59,15 @@ pub fn canonical_name(module: &str) -> &str {
     match module.split('.').collect::<Vec<_>>()[..] {
         ["mindspore", "common", "dtype"] => "mindspore.dtype",
         ["mindspore", "common", "initializer"] => "mindspore.initializer",
-        ["mindspore", "common"] | ["mindspore", "common", "tensor" | "parameter" | "api"] => "mindspore",
-        ["mindspore", "ops", "functional" | "function" | "operations" | "composite" | "primitive", ..] => {
-            "mindspore.ops"
+        ["mindspore", "common"] | ["mindspore", "common", "tensor" | "parameter" | "api"] => {
+            "mindspore"
         }
+        [
+            "mindspore",
+            "ops",
+            "functional" | "function" | "operations" | "composite" | "primitive",
+            ..,
+        ] => "mindspore.ops",
         ["mindspore", "nn", "cell" | "layer" | "loss", ..] => "mindspore.nn",
         ["abc" | "numbers" | "__future__" | "warnings"] | ["collections", "abc"] => "typing",
         _ => module,
@@ -79,15 +84,28 @@ pub fn known_operators() -> impl Iterator<Item = (&'static str, &'static str)> {
         "mindspore.mint.nn.functional",
         "mindspore.numpy",
     ];
-    let is_name =
-        |word: &&str| word.starts_with(char::is_alphabetic) && word.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let defined = |line: &'static str| match line.strip_prefix("def ").or(line.strip_prefix("class ")) {
-        Some(rest) => rest.split(['(', ':']).take(1).collect(),
-        None if line.starts_with(' ') => Vec::new(),
-        None => line.rsplit(" = ").skip(1).flat_map(|targets| targets.split(", ")).collect(),
+    let is_name = |word: &&str| {
+        word.starts_with(char::is_alphabetic)
+            && word.chars().all(|c| c.is_alphanumeric() || c == '_')
     };
+    let defined =
+        |line: &'static str| match line.strip_prefix("def ").or(line.strip_prefix("class ")) {
+            Some(rest) => rest.split(['(', ':']).take(1).collect(),
+            None if line.starts_with(' ') => Vec::new(),
+            None => line
+                .rsplit(" = ")
+                .skip(1)
+                .flat_map(|targets| targets.split(", "))
+                .collect(),
+        };
     MODULES.into_iter().flat_map(move |module| {
-        let lines = sources(module).into_iter().flatten().flat_map(|source| source.lines());
-        lines.flat_map(defined).filter(is_name).map(move |name| (module, name))
+        let lines = sources(module)
+            .into_iter()
+            .flatten()
+            .flat_map(|source| source.lines());
+        lines
+            .flat_map(defined)
+            .filter(is_name)
+            .map(move |name| (module, name))
     })
 }

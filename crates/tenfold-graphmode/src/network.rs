@@ -22,14 +22,31 @@ impl Machine {
         // The file is imported, not run, and must not hide a module of the library.
         let is_taken = module == "__main__" || crate::library::sources(module).is_some();
         let module = self.load_module(if is_taken { "model" } else { module }, "", Some(file))?;
-        let (name, nn) = (&program.class, self.import("mindspore.nn")?.map_or(Val::None, Val::Module));
+        let (name, nn) = (
+            &program.class,
+            self.import("mindspore.nn")?.map_or(Val::None, Val::Module),
+        );
         if self.own(module, name).is_none() {
-            fail!(NameError, "the program defines no '{name}'; name the network's class with --class");
+            fail!(
+                NameError,
+                "the program defines no '{name}'; name the network's class with --class"
+            );
         }
-        let (maker, cell) = (self.attribute(&Val::Module(module), name)?, self.attribute(&nn, "Cell")?);
-        let network = if self.is_instance(&maker, &cell, false)? { maker } else { self.call_with(&maker, Vec::new())? };
+        let (maker, cell) = (
+            self.attribute(&Val::Module(module), name)?,
+            self.attribute(&nn, "Cell")?,
+        );
+        let network = if self.is_instance(&maker, &cell, false)? {
+            maker
+        } else {
+            self.call_with(&maker, Vec::new())?
+        };
         if !self.is_instance(&network, &cell, false)? {
-            fail!(TypeError, "'{name}' gives a {}, not an nn.Cell", self.type_name(&network));
+            fail!(
+                TypeError,
+                "'{name}' gives a {}, not an nn.Cell",
+                self.type_name(&network)
+            );
         }
         let named = self.named_parameters(&network)?;
         let (mut random, mut surplus_weights) = (Vec::new(), Vec::new());
@@ -46,7 +63,12 @@ impl Machine {
             }
         }
         let construct = self.attribute(&network, "construct")?;
-        Ok(Network { parameters: self.positional_parameters(&construct), construct, random, surplus_weights })
+        Ok(Network {
+            parameters: self.positional_parameters(&construct),
+            construct,
+            random,
+            surplus_weights,
+        })
     }
 
     fn named_parameters(&mut self, network: &Val) -> Result<Vec<(String, TensorId)>> {
@@ -71,9 +93,13 @@ impl Machine {
         for (keyword, value) in given {
             let position = arguments.positional.len();
             match (keyword, network.parameters.get(position)) {
-                (Some(name), _) => arguments.keywords.push((name.as_str().into(), self.admit(value, name)?)),
+                (Some(name), _) => arguments
+                    .keywords
+                    .push((name.as_str().into(), self.admit(value, name)?)),
                 (None, Some((name, _))) => arguments.positional.push(self.admit(value, name)?),
-                (None, None) => arguments.positional.push(self.admit(value, &format!("input_{position}"))?),
+                (None, None) => arguments
+                    .positional
+                    .push(self.admit(value, &format!("input_{position}"))?),
             }
         }
         let (result, mut outputs) = (self.call(&network.construct, arguments)?, Vec::new());
@@ -88,36 +114,64 @@ impl Machine {
 
     /// Makes a run that reaches a `raise` fail.
     fn guard_raises(&mut self, outputs: &mut [ValueId]) -> Result<()> {
-        let Some(Val::Tensor(raised)) = self.own(HIDDEN, RAISED) else { return Ok(()) };
+        let Some(Val::Tensor(raised)) = self.own(HIDDEN, RAISED) else {
+            return Ok(());
+        };
         let Some(output) = outputs.first_mut() else {
-            return Err(Fault::unsupported("a 'raise' under a condition on a tensor, in a network without outputs,"));
+            return Err(Fault::unsupported(
+                "a 'raise' under a condition on a tensor, in a network without outputs,",
+            ));
         };
         for (number, fault) in (1..).zip(std::mem::take(&mut self.raises)) {
-            let place = fault.trace.first().map(|(span, _)| self.short_place(*span)).transpose()?.unwrap_or_default();
+            let place = fault
+                .trace
+                .first()
+                .map(|(span, _)| self.short_place(*span))
+                .transpose()?
+                .unwrap_or_default();
             let message = format!("{}: {}, raised at {place}", fault.class, fault.message);
-            *output = self.emitter.guard(*output, self.tensors[raised.0].value, number, &message)?;
+            *output =
+                self.emitter
+                    .guard(*output, self.tensors[raised.0].value, number, &message)?;
         }
         Ok(())
     }
 
     fn refuse_random(&self, network: &Network) -> Result<()> {
         const SHOWN: usize = 8;
-        let is_needed = |value| !matches!(self.emitter.graph.value(value).definition(), Definition::Missing);
-        let names: Vec<&str> =
-            network.random.iter().filter(|(_, value)| is_needed(*value)).map(|(name, _)| &**name).collect();
+        let is_needed = |value| {
+            !matches!(
+                self.emitter.graph.value(value).definition(),
+                Definition::Missing
+            )
+        };
+        let names: Vec<&str> = network
+            .random
+            .iter()
+            .filter(|(_, value)| is_needed(*value))
+            .map(|(name, _)| &**name)
+            .collect();
         if !names.is_empty() {
-            let more = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
+            let more = if names.len() > SHOWN {
+                format!(" and {} more", names.len() - SHOWN)
+            } else {
+                String::new()
+            };
             let shown = names[..names.len().min(SHOWN)].join(", ");
             fail!(
                 WeightsError,
                 "without weights, these parameters would be random: {shown}{more}; give them with --weights"
             );
         }
-        let Some((_, span)) = self.early_draws.iter().find(|(value, _)| is_needed(*value)) else { return Ok(()) };
+        let Some((_, span)) = self.early_draws.iter().find(|(value, _)| is_needed(*value)) else {
+            return Ok(());
+        };
         let cause = "the result depends on random numbers that no weights replace. A layer in a plain list, or one made \
                      in construct, is not loaded; keep it in an attribute or an nn.CellList";
         let mut fault = Fault::new("WeightsError", cause);
-        fault.notes.extend(span.map(|span| (span, "they are drawn here".into())));
+        fault
+            .notes
+            .extend(span.map(|span| (span, "they are drawn here".into())));
         Err(fault)
     }
 }

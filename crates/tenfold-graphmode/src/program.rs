@@ -37,29 +37,48 @@ impl Program {
     /// The program in a file. It may import the Python files in that file's folder.
     pub fn from_file(path: impl AsRef<Path>) -> Program {
         let (path, class) = (path.as_ref().into(), "Net".into());
-        Program { path, text: None, class, weights: None, allows_random_parameters: false, max_steps: limits::STEPS }
+        Program {
+            path,
+            text: None,
+            class,
+            weights: None,
+            allows_random_parameters: false,
+            max_steps: limits::STEPS,
+        }
     }
 
     /// A program in memory, which messages call `model.py`. It can import no file.
     pub fn from_source(text: impl Into<String>) -> Program {
-        Program { text: Some(text.into()), ..Program::from_file("model.py") }
+        Program {
+            text: Some(text.into()),
+            ..Program::from_file("model.py")
+        }
     }
 
     /// Names the network's class, or a function that makes the network. It is called without arguments, and is `Net`
     /// by default.
     pub fn class(self, name: &str) -> Program {
-        Program { class: name.into(), ..self }
+        Program {
+            class: name.into(),
+            ..self
+        }
     }
 
     /// Sets the parameters' values. Every parameter must then have one.
     pub fn weights(self, weights: Weights) -> Program {
-        Program { weights: Some(weights), ..self }
+        Program {
+            weights: Some(weights),
+            ..self
+        }
     }
 
     /// Lets a network compile although it needs parameters that would be random. Its graph has the right types and
     /// shapes, but its results mean nothing.
     pub fn allow_random_parameters(self, allows_random_parameters: bool) -> Program {
-        Program { allows_random_parameters, ..self }
+        Program {
+            allows_random_parameters,
+            ..self
+        }
     }
 
     /// Sets the number of evaluation steps after which compiling is given up. It is 10 million by default.
@@ -69,7 +88,15 @@ impl Program {
 
     /// Makes the network, and compiles its `construct` for these arguments.
     pub fn compile(&self, arguments: &[Value]) -> Result<Compiled, Error> {
-        self.compile_with(|_| Ok::<_, Error>(arguments.iter().cloned().map(|argument| (None, argument)).collect()))
+        self.compile_with(|_| {
+            Ok::<_, Error>(
+                arguments
+                    .iter()
+                    .cloned()
+                    .map(|argument| (None, argument))
+                    .collect(),
+            )
+        })
     }
 
     /// The same for arguments that depend on `construct`'s parameters. `choose` is given their names, each with
@@ -81,7 +108,10 @@ impl Program {
         let path = self.text.is_none().then(|| self.path.clone());
         session::run(path, self.max_steps, |machine| {
             let file = match &self.text {
-                Some(text) => File { name: self.path.display().to_string(), text: text.clone() },
+                Some(text) => File {
+                    name: self.path.display().to_string(),
+                    text: text.clone(),
+                },
                 None => machine.read_source(&self.path)?,
             };
             let module = self.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -92,12 +122,21 @@ impl Program {
             };
             let result = machine.compile_network(&network, &arguments, self)?;
             let mut main = Function::entry("main", std::mem::take(&mut machine.emitter.graph));
-            main.output_names = (0..main.output_names.len()).map(|index| format!("output_{index}")).collect();
+            main.output_names = (0..main.output_names.len())
+                .map(|index| format!("output_{index}"))
+                .collect();
             let mut module = Module::default();
             module.functions.push(main);
             module.metadata.sources = machine.sources.clone();
-            self.weights.iter().flat_map(|weights| &weights.path).for_each(|path| module.metadata.sources.add(path));
-            Ok(Ok(Compiled { module, result, surplus_weights: network.surplus_weights }))
+            self.weights
+                .iter()
+                .flat_map(|weights| &weights.path)
+                .for_each(|path| module.metadata.sources.add(path));
+            Ok(Ok(Compiled {
+                module,
+                result,
+                surplus_weights: network.surplus_weights,
+            }))
         })?
     }
 }

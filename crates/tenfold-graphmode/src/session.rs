@@ -15,12 +15,23 @@ pub fn run<T: Send>(
 ) -> std::result::Result<T, Error> {
     let evaluate = || {
         let mut machine = Machine::new(program, max_steps);
-        machine.start().and_then(|()| work(&mut machine)).map_err(|fault| fault.into_error(&machine.files))
+        machine
+            .start()
+            .and_then(|()| work(&mut machine))
+            .map_err(|fault| fault.into_error(&machine.files))
     };
     thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(limits::STACK_BYTES).spawn_scoped(scope, evaluate);
-        let thread =
-            thread.map_err(|cause| Error::new("OSError", format!("cannot start the compiler's thread: {cause}")))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let thread = thread::Builder::new()
+            .stack_size(limits::STACK_BYTES)
+            .spawn_scoped(scope, evaluate);
+        let thread = thread.map_err(|cause| {
+            Error::new(
+                "OSError",
+                format!("cannot start the compiler's thread: {cause}"),
+            )
+        })?;
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

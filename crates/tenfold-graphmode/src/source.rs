@@ -25,17 +25,27 @@ pub struct File {
 impl File {
     /// Python reads every kind of line break as `\n`, also inside a string.
     pub fn with_plain_breaks(self) -> File {
-        File { text: self.text.replace("\r\n", "\n").replace('\r', "\n"), ..self }
+        File {
+            text: self.text.replace("\r\n", "\n").replace('\r', "\n"),
+            ..self
+        }
     }
 
     /// Refuses what the parser cannot take safely.
     pub fn check_size(&self) -> Result<()> {
         if self.text.len() > limits::SOURCE_BYTES {
-            return Err(Fault::limit(format!("{} is larger than {} bytes", self.name, limits::SOURCE_BYTES)));
+            return Err(Fault::limit(format!(
+                "{} is larger than {} bytes",
+                self.name,
+                limits::SOURCE_BYTES
+            )));
         }
         if longest_chain(&self.text) > limits::EXPRESSION_TOKENS {
             let limit = limits::EXPRESSION_TOKENS;
-            return Err(Fault::limit(format!("an expression of {} is over {limit} tokens deep", self.name)));
+            return Err(Fault::limit(format!(
+                "an expression of {} is over {limit} tokens deep",
+                self.name
+            )));
         }
         Ok(())
     }
@@ -49,7 +59,13 @@ impl File {
             }
             Err(error) => {
                 let mut fault = Fault::new("SyntaxError", error.error.to_string());
-                fault.trace.push((Span { file: index, range: error.location }, "<module>".into()));
+                fault.trace.push((
+                    Span {
+                        file: index,
+                        range: error.location,
+                    },
+                    "<module>".into(),
+                ));
                 Err(fault)
             }
         }
@@ -57,17 +73,41 @@ impl File {
 
     pub fn locate(&self, range: TextRange, label: String) -> Location {
         const SHOWN: usize = 100;
-        let (before, after) = self.text.split_at(self.text.floor_char_boundary(range.start().into()));
+        let (before, after) = self
+            .text
+            .split_at(self.text.floor_char_boundary(range.start().into()));
         let line = before.matches('\n').count() + 1;
-        let head: Vec<char> = before.rsplit('\n').next().unwrap_or_default().chars().collect();
-        let tail: String = after.chars().take_while(|&c| c != '\n').take(SHOWN).collect();
+        let head: Vec<char> = before
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .collect();
+        let tail: String = after
+            .chars()
+            .take_while(|&c| c != '\n')
+            .take(SHOWN)
+            .collect();
         let show = |text: &str| printable(&text.replace('\t', "    ")).into_owned();
-        let shown_head = show(&head[head.len().saturating_sub(SHOWN)..].iter().collect::<String>());
+        let shown_head = show(
+            &head[head.len().saturating_sub(SHOWN)..]
+                .iter()
+                .collect::<String>(),
+        );
         let shown_head = shown_head.trim_start();
-        let width = show(&tail[..tail.floor_char_boundary(range.len().into())]).chars().count().max(1);
+        let width = show(&tail[..tail.floor_char_boundary(range.len().into())])
+            .chars()
+            .count()
+            .max(1);
         let mark = " ".repeat(shown_head.chars().count()) + &"^".repeat(width);
         let excerpt = format!("    {shown_head}{}\n    {mark}", show(&tail));
-        Location { file: self.name.clone(), line, column: head.len() + 1, label, excerpt }
+        Location {
+            file: self.name.clone(),
+            line,
+            column: head.len() + 1,
+            label,
+            excerpt,
+        }
     }
 }
 
@@ -80,7 +120,9 @@ fn longest_chain(text: &str) -> usize {
     loop {
         match lexer.next_token() {
             TokenKind::EndOfFile => return longest,
-            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => open.push((std::mem::take(&mut chain), 0)),
+            TokenKind::Lpar | TokenKind::Lsqb | TokenKind::Lbrace => {
+                open.push((std::mem::take(&mut chain), 0))
+            }
             TokenKind::Rpar | TokenKind::Rsqb | TokenKind::Rbrace => {
                 let (outer, items) = open.pop().unwrap_or_default();
                 chain = outer + chain.max(items) + 1;

@@ -54,7 +54,10 @@ impl Value {
     /// nested to any depth. Anything else is a `TypeError`.
     pub fn is_instance(&self, classes: &Value) -> std::result::Result<bool, Error> {
         session::run(None, limits::STEPS, |machine| {
-            let (value, classes) = (machine.admit(self, "value")?, machine.admit(classes, "classes")?);
+            let (value, classes) = (
+                machine.admit(self, "value")?,
+                machine.admit(classes, "classes")?,
+            );
             machine.is_instance(&value, &classes, true)
         })
     }
@@ -70,13 +73,21 @@ impl Machine {
     /// The evaluator's form of a value. Each tensor in it becomes an input of the graph.
     pub(crate) fn admit(&mut self, value: &Value, name: &str) -> Result {
         let mut input = |ty: Type, kind| {
-            if ty.rank().is_none() || ty.dtype().and_then(|dtype| crate::promote(dtype, dtype)).is_none() {
+            if ty.rank().is_none()
+                || ty
+                    .dtype()
+                    .and_then(|dtype| crate::promote(dtype, dtype))
+                    .is_none()
+            {
                 fail!(
                     TypeError,
                     "the input {name} is {ty}, but must be a tensor of real numbers or bools of a known rank"
                 );
             }
-            let value = self.emitter.graph.add_input(self.emitter.graph.root(), name, ty);
+            let value = self
+                .emitter
+                .graph
+                .add_input(self.emitter.graph.root(), name, ty);
             Ok(self.new_tensor(value, kind))
         };
         Ok(match value {
@@ -89,22 +100,32 @@ impl Machine {
             Value::Parameter(ty) => input(ty.clone(), Kind::Parameter)?,
             Value::Number(dtype) => input(Type::tensor(*dtype, [0; 0]), Kind::Number)?,
             Value::Tuple(items) | Value::List(items) => {
-                let admit = |(index, item)| self.nested(|machine| machine.admit(item, &format!("{name}.{index}")));
+                let admit = |(index, item)| {
+                    self.nested(|machine| machine.admit(item, &format!("{name}.{index}")))
+                };
                 let items = items.iter().enumerate().map(admit).collect::<Result<_>>()?;
-                if matches!(value, Value::Tuple(_)) { Val::tuple(items) } else { Val::list(items) }
+                if matches!(value, Value::Tuple(_)) {
+                    Val::tuple(items)
+                } else {
+                    Val::list(items)
+                }
             }
             Value::Dict(entries) => {
                 let mut parts = Vec::new();
                 for (key, item) in entries {
-                    parts
-                        .extend([Val::str(key), self.nested(|machine| machine.admit(item, &format!("{name}.{key}")))?]);
+                    parts.extend([
+                        Val::str(key),
+                        self.nested(|machine| machine.admit(item, &format!("{name}.{key}")))?,
+                    ]);
                 }
                 self.new_dict(parts)?
             }
             Value::Class(class @ (Class::Tensor | Class::Parameter)) => {
                 Val::Class(self.builtin_class(&format!("{class:?}"))?)
             }
-            Value::Class(class) => Val::Class(self.builtin_class(&format!("{class:?}").to_lowercase())?),
+            Value::Class(class) => {
+                Val::Class(self.builtin_class(&format!("{class:?}").to_lowercase())?)
+            }
         })
     }
 
@@ -117,20 +138,44 @@ impl Machine {
     ) -> Result<Value> {
         if depth > limits::RESULT_DEPTH || outputs.len() > limits::OUTPUTS {
             let (depth, count) = (limits::RESULT_DEPTH, limits::OUTPUTS);
-            return Err(Fault::limit(format!("the result nests over {depth} deep, or has over {count} values")));
+            return Err(Fault::limit(format!(
+                "the result nests over {depth} deep, or has over {count} values"
+            )));
         }
         self.spend(4)?;
         let (published, dtype) = match value {
             Val::None => return Ok(Value::None),
-            Val::Str(text) => return self.spend(text.len()).map(|()| Value::Str(text.to_string())),
+            Val::Str(text) => {
+                return self
+                    .spend(text.len())
+                    .map(|()| Value::Str(text.to_string()));
+            }
             Val::Tuple(items) | Val::List(items) => {
-                let items =
-                    items.to_vec().iter().map(|item| self.publish(item, depth + 1, outputs)).collect::<Result<_>>()?;
-                return Ok(if matches!(value, Val::Tuple(_)) { Value::Tuple(items) } else { Value::List(items) });
+                let items = items
+                    .to_vec()
+                    .iter()
+                    .map(|item| self.publish(item, depth + 1, outputs))
+                    .collect::<Result<_>>()?;
+                return Ok(if matches!(value, Val::Tuple(_)) {
+                    Value::Tuple(items)
+                } else {
+                    Value::List(items)
+                });
             }
             Val::Dict(entries) => {
-                let entry = |entry: &[Val]| Ok((self.text(&entry[0])?, self.publish(&entry[1], depth + 1, outputs)?));
-                return Ok(Value::Dict(entries.to_vec().chunks_exact(2).map(entry).collect::<Result<_>>()?));
+                let entry = |entry: &[Val]| {
+                    Ok((
+                        self.text(&entry[0])?,
+                        self.publish(&entry[1], depth + 1, outputs)?,
+                    ))
+                };
+                return Ok(Value::Dict(
+                    entries
+                        .to_vec()
+                        .chunks_exact(2)
+                        .map(entry)
+                        .collect::<Result<_>>()?,
+                ));
             }
             Val::Bool(flag) => (Value::Bool(*flag), DType::Bool),
             Val::Int(number) => (Value::Int(*number), DType::I64),
@@ -138,14 +183,20 @@ impl Machine {
             &Val::Tensor(id) => {
                 let (slot, dtype) = (&self.tensors[id.0], self.dtype(id));
                 let shape = self.emitter.graph.ty(slot.value).shape();
-                let ty = shape.map_or(Type::unranked(dtype), |shape| Type::tensor(dtype, shape.iter().cloned()));
+                let ty = shape.map_or(Type::unranked(dtype), |shape| {
+                    Type::tensor(dtype, shape.iter().cloned())
+                });
                 match slot.kind {
                     Kind::Number => (Value::Number(dtype), dtype),
                     Kind::Parameter => (Value::Parameter(ty), dtype),
                     Kind::Tensor | Kind::Array => (Value::Tensor(ty), dtype),
                 }
             }
-            _ => fail!(TypeError, "construct returns a {}, which a graph cannot give", self.type_name(value)),
+            _ => fail!(
+                TypeError,
+                "construct returns a {}, which a graph cannot give",
+                self.type_name(value)
+            ),
         };
         outputs.push(self.scalar(value, dtype)?);
         Ok(published)

@@ -5,7 +5,11 @@ use tenfold_ir::{DType, Dim, Graph, Module, Op, Tensor, Type, UnaryOp, validate}
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut graph = Graph::new();
     let root = graph.root();
-    let x = graph.add_input(root, "x", Type::tensor(DType::F32, [Dim::named("batch"), 2.into()]));
+    let x = graph.add_input(
+        root,
+        "x",
+        Type::tensor(DType::F32, [Dim::named("batch"), 2.into()]),
+    );
     let mut builder = graph.at_end(root);
     let weights = builder.constant(Tensor::new(&[2, 3], vec![1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?);
     let product = builder.op(Op::MatMul, &[x, weights])?;

@@ -79,28 +79,52 @@ impl Drop for Reservation {
 impl RunContext {
     /// Stops the run once this much time has passed, counted from now.
     pub fn with_timeout(self, timeout: Duration) -> Self {
-        RunContext { timeout: Some(timeout), deadline: Instant::now().checked_add(timeout), ..self }
+        RunContext {
+            timeout: Some(timeout),
+            deadline: Instant::now().checked_add(timeout),
+            ..self
+        }
     }
 
     /// Stops the run when `cancellation` is switched.
     pub fn with_cancellation(self, cancellation: &Cancellation) -> Self {
-        RunContext { cancellation: Some(cancellation.clone()), ..self }
+        RunContext {
+            cancellation: Some(cancellation.clone()),
+            ..self
+        }
     }
 
     /// Stops the run once `is_cancelled` says so. It is asked often, on any of the run's threads, so it should be quick.
-    pub fn with_cancellation_check(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        RunContext { cancellation_check: Some(CancellationCheck(Arc::new(is_cancelled))), ..self }
+    pub fn with_cancellation_check(
+        self,
+        is_cancelled: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        RunContext {
+            cancellation_check: Some(CancellationCheck(Arc::new(is_cancelled))),
+            ..self
+        }
     }
 
     /// Stops the run rather than hold more than this many bytes of intermediate values and outputs at once.
     pub fn with_memory_limit(self, limit: usize) -> Self {
-        RunContext { budget: Some(Arc::new(Budget { limit, used: AtomicUsize::new(0) })), ..self }
+        RunContext {
+            budget: Some(Arc::new(Budget {
+                limit,
+                used: AtomicUsize::new(0),
+            })),
+            ..self
+        }
     }
 
     /// The same limits for a run that starts now, with a memory budget of its own.
     pub fn renewed(&self) -> Self {
-        let renewed = self.timeout.into_iter().fold(self.clone(), RunContext::with_timeout);
-        self.memory_limit().into_iter().fold(renewed, RunContext::with_memory_limit)
+        let renewed = self
+            .timeout
+            .into_iter()
+            .fold(self.clone(), RunContext::with_timeout);
+        self.memory_limit()
+            .into_iter()
+            .fold(renewed, RunContext::with_memory_limit)
     }
 
     /// The time that a run may take.
@@ -121,8 +145,14 @@ impl RunContext {
     /// Fails if the run should stop. Call it between steps, and now and then within a long one.
     #[inline]
     pub fn check(&self) -> Result<(), Interruption> {
-        if self.cancellation.as_ref().is_some_and(|switch| switch.0.load(Relaxed))
-            || self.cancellation_check.as_ref().is_some_and(|check| check.0())
+        if self
+            .cancellation
+            .as_ref()
+            .is_some_and(|switch| switch.0.load(Relaxed))
+            || self
+                .cancellation_check
+                .as_ref()
+                .is_some_and(|check| check.0())
         {
             return Err(Interruption::Cancelled);
         }
@@ -134,11 +164,19 @@ impl RunContext {
 
     /// Counts `bytes` against the budget. Whoever keeps a value alive holds its reservation.
     pub fn reserve(&self, bytes: usize) -> Result<Reservation, Interruption> {
-        let Some(budget) = &self.budget else { return Ok(Reservation(None)) };
-        let add = |used: usize| used.checked_add(bytes).filter(|&total| total <= budget.limit);
+        let Some(budget) = &self.budget else {
+            return Ok(Reservation(None));
+        };
+        let add = |used: usize| {
+            used.checked_add(bytes)
+                .filter(|&total| total <= budget.limit)
+        };
         match budget.used.fetch_update(Relaxed, Relaxed, add) {
             Ok(_) => Ok(Reservation(Some((budget.clone(), bytes)))),
-            Err(_) => Err(Interruption::MemoryLimit { requested: bytes, limit: budget.limit }),
+            Err(_) => Err(Interruption::MemoryLimit {
+                requested: bytes,
+                limit: budget.limit,
+            }),
         }
     }
 
@@ -147,7 +185,9 @@ impl RunContext {
         let requested = capacity.saturating_mul(size_of::<T>());
         drop(self.reserve(requested)?);
         let mut elements = Vec::new();
-        elements.try_reserve_exact(capacity).map_err(|_| Interruption::OutOfMemory { requested })?;
+        elements
+            .try_reserve_exact(capacity)
+            .map_err(|_| Interruption::OutOfMemory { requested })?;
         Ok(elements)
     }
 

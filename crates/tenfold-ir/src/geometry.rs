@@ -28,19 +28,30 @@ pub struct WindowAxis {
 
 /// The index of an axis that may count from the end.
 pub fn axis_index(axis: i64, rank: usize) -> Option<usize> {
-    let index = if axis < 0 { axis.checked_add(rank as i64)? } else { axis };
+    let index = if axis < 0 {
+        axis.checked_add(rank as i64)?
+    } else {
+        axis
+    };
     usize::try_from(index).ok().filter(|&index| index < rank)
 }
 
 /// The axis of an image's channels.
 pub fn channel_axis(layout: Layout, rank: usize) -> usize {
-    if layout == Layout::ChannelsFirst { 1 } else { rank.saturating_sub(1) }
+    if layout == Layout::ChannelsFirst {
+        1
+    } else {
+        rank.saturating_sub(1)
+    }
 }
 
 /// An image's axes, with that of its channels moved to the end.
 pub fn channels_last(layout: Layout, rank: usize) -> Shape {
     let channels = channel_axis(layout, rank);
-    (0..rank).filter(|&axis| axis != channels).chain([channels]).collect()
+    (0..rank)
+        .filter(|&axis| axis != channels)
+        .chain([channels])
+        .collect()
 }
 
 /// The order of a row-major array's axes.
@@ -50,13 +61,24 @@ pub fn row_major(rank: usize) -> Shape {
 
 /// The spatial dimensions of an image's shape.
 pub fn spatial<T>(layout: Layout, shape: &[T]) -> &[T] {
-    let start = if layout == Layout::ChannelsFirst { 2 } else { 1 };
-    shape.get(start..start + shape.len().saturating_sub(2)).unwrap_or(&[])
+    let start = if layout == Layout::ChannelsFirst {
+        2
+    } else {
+        1
+    };
+    shape
+        .get(start..start + shape.len().saturating_sub(2))
+        .unwrap_or(&[])
 }
 
 /// The axes of a convolution or pool between these whole shapes. Tap `k` of output `o` reads input
 /// `o * stride + k * dilation - before`.
-pub fn window_axes(window: &Window, input: &[usize], output: &[usize], kernel: &[usize]) -> Vec<WindowAxis> {
+pub fn window_axes(
+    window: &Window,
+    input: &[usize],
+    output: &[usize],
+    kernel: &[usize],
+) -> Vec<WindowAxis> {
     axes(window, input, output, kernel, |_, axis| {
         let covered = (axis.output as isize - 1) * axis.stride as isize + extent(axis);
         (window.padding != Padding::Explicit).then_some((covered - axis.input as isize).max(0))
@@ -75,7 +97,8 @@ pub fn transposed_window_axes(
     axes(window, input, output, kernel, |index, axis| {
         let extra = output_padding.get(index).copied().unwrap_or(0) as isize;
         let covered = (axis.input as isize - 1) * axis.stride as isize + extent(axis) + extra;
-        (has_output_shape || window.padding != Padding::Explicit).then_some((covered - axis.output as isize).max(0))
+        (has_output_shape || window.padding != Padding::Explicit)
+            .then_some((covered - axis.output as isize).max(0))
     })
 }
 
@@ -90,7 +113,10 @@ fn axes(
     kernel: &[usize],
     derived_padding: impl Fn(usize, &WindowAxis) -> Option<isize>,
 ) -> Vec<WindowAxis> {
-    let (input, output) = (spatial(window.layout, input), spatial(window.layout, output));
+    let (input, output) = (
+        spatial(window.layout, input),
+        spatial(window.layout, output),
+    );
     let pad = |index| window.pads.get(index).map_or(0, |&pad| pad as isize);
     let axis = |index: usize| {
         let axis = WindowAxis {
@@ -103,8 +129,16 @@ fn axes(
             after: pad(index + kernel.len()),
         };
         derived_padding(index, &axis).map_or(axis, |total| {
-            let before = if window.padding == Padding::SameUpper { total / 2 } else { total - total / 2 };
-            WindowAxis { before, after: total - before, ..axis }
+            let before = if window.padding == Padding::SameUpper {
+                total / 2
+            } else {
+                total - total / 2
+            };
+            WindowAxis {
+                before,
+                after: total - before,
+                ..axis
+            }
         })
     };
     (0..kernel.len()).map(axis).collect()
@@ -124,7 +158,10 @@ pub fn slice_range(size: usize, start: i64, end: i64, step: i64) -> (usize, usiz
         let first = from_end(start).clamp(0, size - 1);
         (first, first - from_end(end).clamp(-1, size - 1))
     };
-    (first as usize, (span.max(0) as u64).div_ceil(step.unsigned_abs().max(1)) as usize)
+    (
+        first as usize,
+        (span.max(0) as u64).div_ceil(step.unsigned_abs().max(1)) as usize,
+    )
 }
 
 /// The index that `pad` reads for `position`, which may lie outside `0..size`. `None` stands for the constant.
@@ -161,16 +198,34 @@ pub fn memory_order(strides: &[usize]) -> Shape {
     let mut sorted: Shape = (0..strides.len()).filter(has_stride).collect();
     sorted.sort_by_key(|&axis| Reverse(strides[axis]));
     let mut sorted = sorted.into_iter();
-    (0..strides.len()).map(|axis| if has_stride(&axis) { sorted.next().unwrap_or(axis) } else { axis }).collect()
+    (0..strides.len())
+        .map(|axis| {
+            if has_stride(&axis) {
+                sorted.next().unwrap_or(axis)
+            } else {
+                axis
+            }
+        })
+        .collect()
 }
 
 /// The strides of the same elements in another shape, if strides can say that. The lengths are equal and not 0.
 pub fn reshaped_strides(shape: &[usize], strides: &[usize], new_shape: &[usize]) -> Option<Shape> {
-    let mut own = shape.iter().copied().zip(strides.iter().copied()).filter(|&(size, _)| size > 1).rev();
+    let mut own = shape
+        .iter()
+        .copied()
+        .zip(strides.iter().copied())
+        .filter(|&(size, _)| size > 1)
+        .rev();
     let mut new_strides = Shape::from_elem(0, new_shape.len());
     // The elements left in the current even run of axes, and the stride of the next one.
     let (mut left, mut stride) = (1usize, 0);
-    for (axis, &size) in new_shape.iter().enumerate().filter(|&(_, &size)| size > 1).rev() {
+    for (axis, &size) in new_shape
+        .iter()
+        .enumerate()
+        .filter(|&(_, &size)| size > 1)
+        .rev()
+    {
         if left == 1 {
             (left, stride) = own.next()?;
         }
@@ -184,15 +239,31 @@ pub fn reshaped_strides(shape: &[usize], strides: &[usize], new_shape: &[usize])
 }
 
 /// The shapes to which an `attention` stretches its query, key and value, where its type rule accepts them.
-pub fn attention_shapes([query, key, value]: [&[usize]; 3], mask: &[usize]) -> Option<[[usize; 4]; 3]> {
-    let [query, key, value]: [[usize; 4]; 3] = [query.try_into().ok()?, key.try_into().ok()?, value.try_into().ok()?];
+pub fn attention_shapes(
+    [query, key, value]: [&[usize]; 3],
+    mask: &[usize],
+) -> Option<[[usize; 4]; 3]> {
+    let [query, key, value]: [[usize; 4]; 3] = [
+        query.try_into().ok()?,
+        key.try_into().ok()?,
+        value.try_into().ok()?,
+    ];
     let common = |axis: usize, sizes: &[usize]| {
         let masked = mask.iter().rev().nth(3 - axis);
-        sizes.iter().chain(masked).copied().find(|&size| size != 1).unwrap_or(1)
+        sizes
+            .iter()
+            .chain(masked)
+            .copied()
+            .find(|&size| size != 1)
+            .unwrap_or(1)
     };
     let batch = common(0, &[query[0], key[0], value[0]]);
     let heads = common(1, &[query[1]]);
     let queries = common(2, &[query[2]]);
     let keys = common(3, &[key[2], value[2]]);
-    Some([[batch, heads, queries, query[3]], [batch, key[1], keys, key[3]], [batch, value[1], keys, value[3]]])
+    Some([
+        [batch, heads, queries, query[3]],
+        [batch, key[1], keys, key[3]],
+        [batch, value[1], keys, value[3]],
+    ])
 }

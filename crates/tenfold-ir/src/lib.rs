@@ -37,8 +37,8 @@ pub use infer::TypeError;
 pub use module::{Function, Metadata, Module, Variable};
 pub use op::*;
 pub use pass::{
-    Instrument, Pass, PassConfig, PassContext, PassError, PassTime, PrintAfterInstrument, Sequential, Stage,
-    TimingInstrument, WellFormedInstrument,
+    Instrument, Pass, PassConfig, PassContext, PassError, PassTime, PrintAfterInstrument,
+    Sequential, Stage, TimingInstrument, WellFormedInstrument,
 };
 pub use tenfold_tensor::{DType, Datum, Tensor};
 pub use text::ParseError;

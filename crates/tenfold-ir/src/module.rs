@@ -65,7 +65,10 @@ pub struct Metadata {
 impl Module {
     /// A module whose only function is the entry point `main`.
     pub fn from_graph(graph: Graph) -> Module {
-        Module { functions: vec![Function::entry("main", graph)], ..Module::default() }
+        Module {
+            functions: vec![Function::entry("main", graph)],
+            ..Module::default()
+        }
     }
 
     /// The default entry point.
@@ -82,24 +85,43 @@ impl Module {
 impl Function {
     /// A function for others to call. It promises nothing about effects.
     pub fn new(name: impl Into<String>, graph: Graph) -> Function {
-        Function { name: name.into(), graph, is_entry: false, is_pure: false, output_names: Vec::new() }
+        Function {
+            name: name.into(),
+            graph,
+            is_entry: false,
+            is_pure: false,
+            output_names: Vec::new(),
+        }
     }
 
     /// An entry point whose outputs are named after their values, or else `output_0`, `output_1` and so on.
     pub fn entry(name: impl Into<String>, graph: Graph) -> Function {
         let output_names = default_output_names(&graph);
-        Function { is_entry: true, output_names, ..Function::new(name, graph) }
+        Function {
+            is_entry: true,
+            output_names,
+            ..Function::new(name, graph)
+        }
     }
 }
 
 pub(crate) fn default_output_names(graph: &Graph) -> Vec<String> {
-    let name_of = |(index, &value)| graph.value(value).name().map_or_else(|| format!("output_{index}"), String::from);
+    let name_of = |(index, &value)| {
+        graph
+            .value(value)
+            .name()
+            .map_or_else(|| format!("output_{index}"), String::from)
+    };
     graph.outputs().iter().enumerate().map(name_of).collect()
 }
 
 impl Variable {
     /// A variable of this type.
     pub fn new(name: impl Into<String>, ty: Type, initial: Option<Tensor>) -> Variable {
-        Variable { name: name.into(), ty, initial }
+        Variable {
+            name: name.into(),
+            ty,
+            initial,
+        }
     }
 }

@@ -29,8 +29,17 @@ pub struct ResizeAxis {
 impl ResizeAxis {
     /// A whole axis that is resized to a given size.
     pub fn between(input: usize, output: usize) -> ResizeAxis {
-        let scale = if input == output { 1.0 } else { output as f32 / input as f32 };
-        ResizeAxis { input, output, scale, region: (0.0, 1.0) }
+        let scale = if input == output {
+            1.0
+        } else {
+            output as f32 / input as f32
+        };
+        ResizeAxis {
+            input,
+            output,
+            scale,
+            region: (0.0, 1.0),
+        }
     }
 
     /// Whether each output is the input of the same index. ONNX Runtime ignores the region of such an axis.
@@ -80,13 +89,22 @@ impl ResizeAxis {
     }
 
     /// The input that an output copies, unless it is to be extrapolated.
-    pub fn nearest(&self, coordinates: Coordinates, rounding: Rounding, index: usize) -> Option<usize> {
+    pub fn nearest(
+        &self,
+        coordinates: Coordinates,
+        rounding: Rounding,
+        index: usize,
+    ) -> Option<usize> {
         let position = match coordinates {
             _ if self.is_unchanged() => return Some(index),
             Coordinates::SteppedFixedPoint => self.fixed_point_source(index),
             _ => self.source(coordinates, index)?.into(),
         };
-        let tolerance = if coordinates.is_stepped() { 0.0 } else { TIE_TOLERANCE };
+        let tolerance = if coordinates.is_stepped() {
+            0.0
+        } else {
+            TIE_TOLERANCE
+        };
         let is_tie = ((position - position.floor()) as f32 - 0.5).abs() <= tolerance;
         let rounded = match rounding {
             Rounding::Floor => position.floor(),
@@ -99,7 +117,9 @@ impl ResizeAxis {
     }
 
     fn pixels(&self, coordinates: Coordinates, rounding: Rounding) -> Option<Vec<i64>> {
-        (0..self.output).map(|index| Some(self.nearest(coordinates, rounding, index)? as i64)).collect()
+        (0..self.output)
+            .map(|index| Some(self.nearest(coordinates, rounding, index)? as i64))
+            .collect()
     }
 }
 
@@ -140,17 +160,27 @@ impl Picks {
             None => Vec::new(),
         };
         let mut all = Vec::new();
-        for (place, listed) in axes.clone().unwrap_or_else(|| (0..input.len() as i64).collect()).into_iter().enumerate()
+        for (place, listed) in axes
+            .clone()
+            .unwrap_or_else(|| (0..input.len() as i64).collect())
+            .into_iter()
+            .enumerate()
         {
             let axis = axis_index(listed, input.len())?;
             let scale = scales.get(place).map(|&scale| scale as f32);
             if scale.map_or(input[axis] == *output.get(axis)?, |scale| scale == 1.0) {
                 continue;
             }
-            let count = output[axis].as_usize().filter(|&count| count <= MAX_IMPLIED_ELEMENTS)?;
+            let count = output[axis]
+                .as_usize()
+                .filter(|&count| count <= MAX_IMPLIED_ELEMENTS)?;
             let mut sizes = ResizeAxis::between(input[axis].as_usize()?, count);
             sizes.scale = scale.unwrap_or(sizes.scale);
-            all.push(Picks { axis, pixels: sizes.pixels(coordinates, rounding)?, sizes });
+            all.push(Picks {
+                axis,
+                pixels: sizes.pixels(coordinates, rounding)?,
+                sizes,
+            });
         }
         Some(all)
     }

@@ -39,6 +39,8 @@ impl Checked {
 
     /// Runs `test` with the extended context as the current one.
     pub fn run<T>(self, test: impl FnOnce() -> Result<T, PassError>) -> Result<T, PassError> {
-        PassContext::current().with_instrument(Arc::new(self.0)).scope(test)?
+        PassContext::current()
+            .with_instrument(Arc::new(self.0))
+            .scope(test)?
     }
 }

@@ -57,7 +57,12 @@ impl TensorType {
 
     /// A tensor of which only the element type and perhaps the shape are known.
     pub fn new(dtype: DType, shape: Option<Vec<Dim>>) -> Self {
-        TensorType { dtype, shape, elements: None, quantization: None }
+        TensorType {
+            dtype,
+            shape,
+            elements: None,
+            quantization: None,
+        }
     }
 
     /// The shape, if every dimension is a constant.
@@ -79,11 +84,15 @@ impl Type {
 
     /// The type of a constant, with its elements if they are few and integers.
     pub fn of_tensor(tensor: &Tensor) -> Type {
-        let is_tracked = tensor.len() <= TensorType::MAX_TRACKED_ELEMENTS && tensor.dtype() != DType::U64;
+        let is_tracked =
+            tensor.len() <= TensorType::MAX_TRACKED_ELEMENTS && tensor.dtype() != DType::U64;
         let elements = is_tracked.then(|| tensor.to_i64s().ok()).flatten();
         Type::Tensor(TensorType {
             elements: elements.map(|elements| elements.into_iter().map(Dim::from).collect()),
-            ..TensorType::new(tensor.dtype(), Some(tensor.shape().iter().map(|&dim| dim.into()).collect()))
+            ..TensorType::new(
+                tensor.dtype(),
+                Some(tensor.shape().iter().map(|&dim| dim.into()).collect()),
+            )
         })
     }
 
@@ -109,7 +118,9 @@ impl Type {
     /// The type inside all sequences, optionals and maps.
     pub(crate) fn innermost(&self) -> &Type {
         match self {
-            Type::Sequence(inner) | Type::Optional(inner) | Type::Map(_, inner) => inner.innermost(),
+            Type::Sequence(inner) | Type::Optional(inner) | Type::Map(_, inner) => {
+                inner.innermost()
+            }
             _ => self,
         }
     }
@@ -147,7 +158,10 @@ impl From<TensorType> for Type {
 }
 
 fn joined(dims: &[Dim]) -> String {
-    dims.iter().map(Dim::to_string).collect::<Vec<_>>().join(", ")
+    dims.iter()
+        .map(Dim::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// The kind, element type and shape, such as `f32[batch, 3]`. An unknown rank is `f32[*]`.
@@ -155,8 +169,14 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Type::Unknown => f.write_str("unknown"),
-            Type::Tensor(TensorType { dtype, shape: None, .. }) => write!(f, "{dtype}[*]"),
-            Type::Tensor(TensorType { dtype, shape: Some(shape), .. }) => write!(f, "{dtype}[{}]", joined(shape)),
+            Type::Tensor(TensorType {
+                dtype, shape: None, ..
+            }) => write!(f, "{dtype}[*]"),
+            Type::Tensor(TensorType {
+                dtype,
+                shape: Some(shape),
+                ..
+            }) => write!(f, "{dtype}[{}]", joined(shape)),
             Type::Sequence(element) => write!(f, "sequence<{element}>"),
             Type::Optional(element) => write!(f, "optional<{element}>"),
             Type::Map(key, value) => write!(f, "map<{key}, {value}>"),

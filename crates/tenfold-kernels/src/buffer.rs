@@ -28,7 +28,11 @@ unsafe impl Sync for Buffer {}
 
 impl Default for Buffer {
     fn default() -> Self {
-        Buffer { start: NonNull::without_provenance(CACHE_LINE.try_into().expect("not 0")), len: 0, mapping: None }
+        Buffer {
+            start: NonNull::without_provenance(CACHE_LINE.try_into().expect("not 0")),
+            len: 0,
+            mapping: None,
+        }
     }
 }
 
@@ -43,7 +47,11 @@ impl Buffer {
         }
         // SAFETY: the size is not 0.
         let start = unsafe { alloc::alloc_zeroed(Layout::from_size_align(len, CACHE_LINE).ok()?) };
-        Some(Buffer { start: NonNull::new(start)?, len, mapping: None })
+        Some(Buffer {
+            start: NonNull::new(start)?,
+            len,
+            mapping: None,
+        })
     }
 
     /// Like [`zeroed`](Self::zeroed), for memory that lives as long as a model: its slab is freed with its last part.
@@ -57,14 +65,24 @@ impl Buffer {
             Some(slab) if open.1 + len <= SLAB_BYTES => (slab, open.1),
             _ => (map_huge_pages(SLAB_BYTES)?, 0),
         };
-        *open = (Arc::downgrade(&slab), (offset + len).next_multiple_of(CACHE_LINE));
+        *open = (
+            Arc::downgrade(&slab),
+            (offset + len).next_multiple_of(CACHE_LINE),
+        );
         Some(Buffer::within(slab, offset, len))
     }
 
     fn within(mapping: Arc<MmapRaw>, offset: usize, len: usize) -> Buffer {
-        let first_page = mapping.as_mut_ptr().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-        let start = NonNull::new(first_page.wrapping_add(offset)).expect("a mapping is not at address 0");
-        Buffer { start, len, mapping: Some(mapping) }
+        let first_page = mapping
+            .as_mut_ptr()
+            .map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        let start =
+            NonNull::new(first_page.wrapping_add(offset)).expect("a mapping is not at address 0");
+        Buffer {
+            start,
+            len,
+            mapping: Some(mapping),
+        }
     }
 
     /// The bytes.
@@ -92,14 +110,23 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         if self.mapping.is_none() && self.len > 0 {
             // SAFETY: `zeroed` allocated it with this layout.
-            unsafe { alloc::dealloc(self.start.as_ptr(), Layout::from_size_align_unchecked(self.len, CACHE_LINE)) };
+            unsafe {
+                alloc::dealloc(
+                    self.start.as_ptr(),
+                    Layout::from_size_align_unchecked(self.len, CACHE_LINE),
+                )
+            };
         }
     }
 }
 
 /// A mapping that has `len` bytes after its first huge-page boundary.
 fn map_huge_pages(len: usize) -> Option<Arc<MmapRaw>> {
-    let mapping = MmapMut::map_anon(len.checked_next_multiple_of(HUGE_PAGE)?.checked_add(HUGE_PAGE)?).ok()?;
+    let mapping = MmapMut::map_anon(
+        len.checked_next_multiple_of(HUGE_PAGE)?
+            .checked_add(HUGE_PAGE)?,
+    )
+    .ok()?;
     // Only advice: without huge pages, all is merely slower.
     #[cfg(target_os = "linux")]
     let _ = mapping.advise(memmap2::Advice::HugePage);

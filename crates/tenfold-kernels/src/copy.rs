@@ -18,14 +18,20 @@ pub struct StridedCopy {
 
 impl StridedCopy {
     /// Strides count elements, which are 1, 2, 4 or 8 bytes long. No two elements may have the same target.
-    pub fn new(element_size: usize, shape: &[usize], source_strides: &[usize], target_strides: &[usize]) -> Self {
+    pub fn new(
+        element_size: usize,
+        shape: &[usize],
+        source_strides: &[usize],
+        target_strides: &[usize],
+    ) -> Self {
         assert!(matches!(element_size, 1 | 2 | 4 | 8));
         let mut order: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] != 1).collect();
         order.sort_by_key(|&axis| std::cmp::Reverse(target_strides[axis]));
         let [shape, source, target] = [shape, source_strides, target_strides]
             .map(|list| order.iter().map(|&axis| list[axis]).collect::<Vec<_>>());
-        let inner_reach =
-            |axis: usize| crate::sizes::reach((axis + 1..shape.len()).map(|axis| (shape[axis], target[axis])));
+        let inner_reach = |axis: usize| {
+            crate::sizes::reach((axis + 1..shape.len()).map(|axis| (shape[axis], target[axis])))
+        };
         assert!(
             shape.contains(&0) || (0..shape.len()).all(|axis| target[axis] >= inner_reach(axis)),
             "targets overlap"
@@ -36,19 +42,36 @@ impl StridedCopy {
             walk.take_rows_from(SOURCE);
         }
         let is_transpose = element_size == 4
-            && matches!((walk.strides(SOURCE), walk.strides(TARGET)), ([1, (2..)], [_, 1]))
+            && matches!(
+                (walk.strides(SOURCE), walk.strides(TARGET)),
+                ([1, (2..)], [_, 1])
+            )
             && walk.plane().iter().all(|&size| size >= 4);
-        StridedCopy { walk, element_size, is_transpose }
+        StridedCopy {
+            walk,
+            element_size,
+            is_transpose,
+        }
     }
 
     /// Neither slice needs to be aligned.
     pub fn run(&self, cpu: &Cpu, source: &[u8], target: &mut [u8]) {
         let (walk, size) = (&self.walk, self.element_size);
-        assert!(walk.reach(SOURCE) <= source.len() / size && walk.reach(TARGET) <= target.len() / size);
+        assert!(
+            walk.reach(SOURCE) <= source.len() / size && walk.reach(TARGET) <= target.len() / size
+        );
         let target = Shared::new(target);
         let is_contiguous = walk.strides(SOURCE)[1] <= 1 && walk.strides(TARGET)[1] == 1;
-        let shape = if self.is_transpose { [64, 128] } else { walk.tile_of(if is_contiguous { 16384 } else { 4096 }) };
-        let cycles = if is_contiguous { walk.len() * size / 16 } else { walk.len() };
+        let shape = if self.is_transpose {
+            [64, 128]
+        } else {
+            walk.tile_of(if is_contiguous { 16384 } else { 4096 })
+        };
+        let cycles = if is_contiguous {
+            walk.len() * size / 16
+        } else {
+            walk.len()
+        };
         walk.for_each_tile(cpu, shape, cycles, |tile| {
             let from = source.as_ptr().wrapping_add(tile.offset(SOURCE) * size);
             let to = target.at(tile.offset(TARGET) * size);
@@ -93,9 +116,9 @@ pub(crate) unsafe fn copy_plane<const SIZE: usize>(
             match (source_column, target_column) {
                 (1, 1) => to.copy_from_nonoverlapping(from, columns),
                 (0, 1) => std::slice::from_raw_parts_mut(to, columns).fill(*from),
-                _ => {
-                    (0..columns).for_each(|column| *to.add(column * target_column) = *from.add(column * source_column))
-                }
+                _ => (0..columns).for_each(|column| {
+                    *to.add(column * target_column) = *from.add(column * source_column)
+                }),
             }
         }
     }
@@ -116,14 +139,16 @@ pub(crate) unsafe fn transpose<V: Vector>(
         for (index, line) in lines.iter_mut().enumerate().take(V::LANES) {
             if index < height {
                 // SAFETY: the row and its `width` columns are within the source.
-                *line = unsafe { V::load_first(source.add((row + index) * stride + column), width) };
+                *line =
+                    unsafe { V::load_first(source.add((row + index) * stride + column), width) };
             }
         }
         // A perfect shuffle, done once for each bit of the index, swaps row and column.
         for _ in 0..V::LANES.ilog2() {
             let before = lines;
             for pair in 0..V::LANES / 2 {
-                [lines[2 * pair], lines[2 * pair + 1]] = before[pair].interleave(before[pair + V::LANES / 2]);
+                [lines[2 * pair], lines[2 * pair + 1]] =
+                    before[pair].interleave(before[pair + V::LANES / 2]);
             }
         }
         for (index, line) in lines.iter().enumerate().take(V::LANES) {
@@ -139,7 +164,12 @@ pub(crate) unsafe fn transpose<V: Vector>(
                 if row + V::LANES <= rows && column + V::LANES <= columns {
                     block(row, column, V::LANES, V::LANES);
                 } else {
-                    block(row, column, V::LANES.min(rows - row), V::LANES.min(columns - column));
+                    block(
+                        row,
+                        column,
+                        V::LANES.min(rows - row),
+                        V::LANES.min(columns - column),
+                    );
                 }
             }
         }

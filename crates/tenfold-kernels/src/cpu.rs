@@ -92,21 +92,32 @@ impl Cpu {
     /// `threads` counts the caller's own. Gives `None` if the processor lacks `isa`.
     pub fn new(isa: Isa, threads: usize) -> Option<Cpu> {
         let pool = isa.is_available().then(|| Pool::shared(threads))?;
-        Some(Cpu { isa, threads: pool.threads(), pool, should_stop: None })
+        Some(Cpu {
+            isa,
+            threads: pool.threads(),
+            pool,
+            should_stop: None,
+        })
     }
 
     /// The same instruction set, on the caller's thread only.
     #[must_use]
     #[doc(hidden)]
     pub fn alone(&self) -> Cpu {
-        Cpu { threads: 1, ..self.clone() }
+        Cpu {
+            threads: 1,
+            ..self.clone()
+        }
     }
 
     /// The same, but kernels skip each task before which `should_stop` says so. Their output then holds anything.
     #[must_use]
     #[doc(hidden)]
     pub fn stopping(&self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Cpu {
-        Cpu { should_stop: Some(Arc::new(should_stop)), ..self.clone() }
+        Cpu {
+            should_stop: Some(Arc::new(should_stop)),
+            ..self.clone()
+        }
     }
 
     /// The bytes of a core's second-level cache, or a common size if the processor does not say.
@@ -162,13 +173,22 @@ impl Cpu {
     /// Cuts `output` at `bounds`, which ascend from the first part's start to the last one's end. Calls `work` on any
     /// thread with each part's index, the part, and `scratch` aligned bytes that hold anything.
     #[doc(hidden)]
-    pub fn for_each_part(&self, (output, bounds): (&mut [u8], &[usize]), scratch: usize, work: &PartWork<'_>) {
+    pub fn for_each_part(
+        &self,
+        (output, bounds): (&mut [u8], &[usize]),
+        scratch: usize,
+        work: &PartWork<'_>,
+    ) {
         assert!(bounds.is_sorted() && bounds.last().is_some_and(|&end| end <= output.len()));
         let output = Shared::new(output);
         self.tasks(self.threads, bounds.len() - 1, &|part| {
             // SAFETY: the bounds were checked, so each part lies within the output and apart from the others.
-            let own =
-                unsafe { std::slice::from_raw_parts_mut(output.at(bounds[part]), bounds[part + 1] - bounds[part]) };
+            let own = unsafe {
+                std::slice::from_raw_parts_mut(
+                    output.at(bounds[part]),
+                    bounds[part + 1] - bounds[part],
+                )
+            };
             with_scratch(scratch.div_ceil(size_of::<f32>()), |floats| {
                 work(part, own, bytemuck::cast_slice_mut(floats))
             });
@@ -196,7 +216,11 @@ impl Cpu {
     /// Covers `0..count` with ranges, for items that take about `cycles` in all.
     pub(crate) fn ranges(&self, count: usize, cycles: usize, work: &(dyn Fn(Range<usize>) + Sync)) {
         let threads = self.threads_for(cycles);
-        let parts = if threads > 1 { threads * (cycles / MIN_PARALLEL_CYCLES / 4).clamp(1, 8) } else { 1 };
+        let parts = if threads > 1 {
+            threads * (cycles / MIN_PARALLEL_CYCLES / 4).clamp(1, 8)
+        } else {
+            1
+        };
         let parts = parts.max(cycles / LONG_TASK_CYCLES).min(count);
         self.tasks(threads, parts, &|part| work(share(count, parts, part)));
     }
@@ -206,10 +230,20 @@ impl Cpu {
 fn second_level_bytes() -> Option<usize> {
     use std::arch::x86_64::{__cpuid, __cpuid_count};
     // Intel's processors list their caches in leaf 4, and some understate this one in the leaf that AMD's use.
-    let listed = (0..4).map(|index| __cpuid_count(4, index)).find(|cache| cache.eax >> 5 & 7 == 2).map(|cache| {
-        let factors = [cache.ebx >> 22, cache.ebx >> 12 & 0x3ff, cache.ebx & 0xfff, cache.ecx];
-        factors.iter().fold(1usize, |bytes, &factor| bytes.saturating_mul(factor as usize + 1))
-    });
+    let listed = (0..4)
+        .map(|index| __cpuid_count(4, index))
+        .find(|cache| cache.eax >> 5 & 7 == 2)
+        .map(|cache| {
+            let factors = [
+                cache.ebx >> 22,
+                cache.ebx >> 12 & 0x3ff,
+                cache.ebx & 0xfff,
+                cache.ecx,
+            ];
+            factors.iter().fold(1usize, |bytes, &factor| {
+                bytes.saturating_mul(factor as usize + 1)
+            })
+        });
     Some(listed.unwrap_or((__cpuid(0x8000_0006).ecx as usize >> 16) << 10))
         .filter(|bytes| (128 << 10..=16 << 20).contains(bytes))
 }

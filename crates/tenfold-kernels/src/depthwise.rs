@@ -29,15 +29,32 @@ pub struct DepthwiseWeights {
 
 impl DepthwiseWeights {
     /// Packs `factor` times the floats of `source`, which need not be aligned. Gives `None` if the system has no room.
-    pub fn new(cpu: &Cpu, source: &[u8], [channels, taps]: [usize; 2], factor: f32) -> Option<Self> {
+    pub fn new(
+        cpu: &Cpu,
+        source: &[u8],
+        [channels, taps]: [usize; 2],
+        factor: f32,
+    ) -> Option<Self> {
         let lanes = cpu.lanes();
         let mut buffer = Buffer::for_weights(product([channels.div_ceil(lanes), lanes, taps, 4]))?;
         let packed = buffer.floats_mut();
-        for (channel, filter) in source.as_chunks().0[..channels * taps].chunks_exact(taps).enumerate() {
-            let targets = packed[channel / lanes * lanes * taps + channel % lanes..].iter_mut().step_by(lanes);
-            targets.zip(filter).for_each(|(target, &bytes)| *target = flushed(f32::from_ne_bytes(bytes) * factor));
+        for (channel, filter) in source.as_chunks().0[..channels * taps]
+            .chunks_exact(taps)
+            .enumerate()
+        {
+            let targets = packed[channel / lanes * lanes * taps + channel % lanes..]
+                .iter_mut()
+                .step_by(lanes);
+            targets
+                .zip(filter)
+                .for_each(|(target, &bytes)| *target = flushed(f32::from_ne_bytes(bytes) * factor));
         }
-        Some(DepthwiseWeights { buffer, isa: cpu.isa(), channels, taps })
+        Some(DepthwiseWeights {
+            buffer,
+            isa: cpu.isa(),
+            channels,
+            taps,
+        })
     }
 }
 
@@ -84,34 +101,64 @@ struct Block {
 
 impl Depthwise {
     /// The axes are the batch, which has no window, then the height and the width.
-    pub fn new(cpu: &Cpu, axes: [Axis; 3], weights: Arc<DepthwiseWeights>, epilogue: Epilogue) -> Self {
+    pub fn new(
+        cpu: &Cpu,
+        axes: [Axis; 3],
+        weights: Arc<DepthwiseWeights>,
+        epilogue: Epilogue,
+    ) -> Self {
         axes.iter().for_each(Axis::check);
         let [batch, down, across] = axes;
-        assert!(batch == Axis::plain(batch.input, batch.step) && product([down.kernel, across.kernel]) == weights.taps);
-        let (vectors, width) = (TILE_FLOATS / cpu.lanes(), across.output.div_ceil(across.dilation).max(1));
+        assert!(
+            batch == Axis::plain(batch.input, batch.step)
+                && product([down.kernel, across.kernel]) == weights.taps
+        );
+        let (vectors, width) = (
+            TILE_FLOATS / cpu.lanes(),
+            across.output.div_ceil(across.dilation).max(1),
+        );
         let span = if across.stride > 4 {
             1
         } else {
-            [8, 7, 6].into_iter().min_by_key(|&span| width.next_multiple_of(span)).unwrap_or(8)
+            [8, 7, 6]
+                .into_iter()
+                .min_by_key(|&span| width.next_multiple_of(span))
+                .unwrap_or(8)
         };
-        let fitting = |axis: Axis, inputs: usize| inputs.saturating_sub(axis.kernel) / axis.stride + 1;
+        let fitting =
+            |axis: Axis, inputs: usize| inputs.saturating_sub(axis.kernel) / axis.stride + 1;
         let most_spans = (fitting(across, vectors / (down.kernel + 5 * down.stride)) / span).max(1);
         let spans = width.div_ceil(span);
         let columns = spans.div_ceil(spans.div_ceil(most_spans)) * span;
         let block = [fitting(down, vectors / extent(&across, columns)), columns];
-        Depthwise { axes, weights, epilogue, input: None, output: Encoding::Float, span, block }
+        Depthwise {
+            axes,
+            weights,
+            epilogue,
+            input: None,
+            output: Encoding::Float,
+            span,
+            block,
+        }
     }
 
     /// Reads quantized bytes if `input` is given, and stores in `output`. The input's scale must be in the weights.
     #[must_use]
     pub fn with_encodings(self, input: Option<Affine>, output: Encoding) -> Self {
-        Depthwise { input, output, ..self }
+        Depthwise {
+            input,
+            output,
+            ..self
+        }
     }
 
     /// The same for some of the output's [lines](Axis::lines), to the bit.
     #[must_use]
     pub fn part(&self, lines: Range<usize>) -> Self {
-        Depthwise { axes: part_of(self.axes, lines), ..self.clone() }
+        Depthwise {
+            axes: part_of(self.axes, lines),
+            ..self.clone()
+        }
     }
 
     /// Fills `output`. `extras` are the epilogue's inputs. Each slice is aligned for its encoding.
@@ -121,23 +168,45 @@ impl Depthwise {
             product([batch.output, down.output, across.output]),
             self.input.map_or(Encoding::Float, Encoding::Quantized),
         );
-        assert!(cpu.isa() == self.weights.isa && pixels.saturating_mul(channels) <= self.output.count(output));
         assert!(
-            reach(self.axes.iter().map(|axis| (axis.input, axis.step)).chain([(channels, 1)])) <= encoding.count(input)
+            cpu.isa() == self.weights.isa
+                && pixels.saturating_mul(channels) <= self.output.count(output)
+        );
+        assert!(
+            reach(
+                self.axes
+                    .iter()
+                    .map(|axis| (axis.input, axis.step))
+                    .chain([(channels, 1)])
+            ) <= encoding.count(input)
         );
         self.epilogue.check(extras, [pixels, channels]);
         if pixels == 0 {
             return;
         }
 
-        let cycles =
-            pixels * channels.div_ceil(cpu.lanes()) * (self.weights.taps / 2 + 4 + self.epilogue.cycles_per_vector());
+        let cycles = pixels
+            * channels.div_ceil(cpu.lanes())
+            * (self.weights.taps / 2 + 4 + self.epilogue.cycles_per_vector());
         let threads = cpu.threads_for(cycles);
         // A task has whole rows, or a part of the only one, so that its outputs follow each other.
-        let (axis, unit) = if down.output > 1 { (down, 1) } else { (across, self.span) };
-        let (units, most) =
-            (axis.output.div_ceil(unit), if down.output > 1 { self.block[0] } else { self.block[1] / unit });
-        let parts = units.div_ceil(most * axis.dilation).next_multiple_of(threads.div_ceil(batch.output)).min(units);
+        let (axis, unit) = if down.output > 1 {
+            (down, 1)
+        } else {
+            (across, self.span)
+        };
+        let (units, most) = (
+            axis.output.div_ceil(unit),
+            if down.output > 1 {
+                self.block[0]
+            } else {
+                self.block[1] / unit
+            },
+        );
+        let parts = units
+            .div_ceil(most * axis.dilation)
+            .next_multiple_of(threads.div_ceil(batch.output))
+            .min(units);
         let output = Shared::new(output);
         cpu.tasks(threads, batch.output * parts, &|task| {
             let (image, own) = (task / parts, share(units, parts, task % parts));
@@ -165,7 +234,8 @@ impl Depthwise {
         (extras, first): (&[&[u8]], usize),
         target: *mut u8,
     ) {
-        let (&[_, down, across], DepthwiseWeights { channels, taps, .. }) = (&self.axes, &*self.weights);
+        let (&[_, down, across], DepthwiseWeights { channels, taps, .. }) =
+            (&self.axes, &*self.weights);
         let (channels, shape) = (*channels, [rows.len() * columns.len(), *channels]);
         let quantizer = match self.output {
             Encoding::Quantized(affine) if self.epilogue.is_all_fused() => {
@@ -174,38 +244,63 @@ impl Depthwise {
             _ => None,
         };
         let is_direct = quantizer.is_some() || self.output == Encoding::Float;
-        let tile_len = product([extent(&down, self.block[0]), extent(&across, self.block[1]), V::LANES]);
-        let (kernel, size) = (kernel::<V>(&across, self.span), if quantizer.is_some() { 1 } else { size_of::<f32>() });
+        let tile_len = product([
+            extent(&down, self.block[0]),
+            extent(&across, self.block[1]),
+            V::LANES,
+        ]);
+        let (kernel, size) = (
+            kernel::<V>(&across, self.span),
+            if quantizer.is_some() {
+                1
+            } else {
+                size_of::<f32>()
+            },
+        );
         // SAFETY: the caller vouches for the image and the outputs, and the scratch holds the tile of any block.
-        with_scratch(tile_len + if is_direct { 0 } else { shape[0] * channels }, |scratch| unsafe {
-            let tile = scratch.as_mut_ptr();
-            let sums = if is_direct { target } else { tile.add(tile_len).cast() };
-            for y in runs(&down, rows.clone(), [self.block[0], 1]) {
-                for x in runs(&across, columns.clone(), [self.block[1], self.span]) {
-                    let pixel = (y.first - rows.start) * across.output + x.first - columns.start;
-                    for channel in (0..channels).step_by(V::LANES) {
-                        let lanes = V::LANES.min(channels - channel);
-                        self.stage::<V>(image, [&y, &x], channel..channel + lanes, tile);
-                        let block = Block {
-                            tile,
-                            pitch: x.inputs,
-                            weights: self.weights.buffer.floats().as_ptr().add(channel * taps),
-                            outputs: [y.outputs, x.outputs],
-                            lanes,
-                            target: sums.add((pixel * channels + channel) * size),
-                            steps: [down.dilation * across.output, across.dilation],
-                            fused: self.epilogue.fused(extras, [first + pixel, channel]),
-                            quantizer,
-                        };
-                        kernel(self, &block);
+        with_scratch(
+            tile_len + if is_direct { 0 } else { shape[0] * channels },
+            |scratch| unsafe {
+                let tile = scratch.as_mut_ptr();
+                let sums = if is_direct {
+                    target
+                } else {
+                    tile.add(tile_len).cast()
+                };
+                for y in runs(&down, rows.clone(), [self.block[0], 1]) {
+                    for x in runs(&across, columns.clone(), [self.block[1], self.span]) {
+                        let pixel =
+                            (y.first - rows.start) * across.output + x.first - columns.start;
+                        for channel in (0..channels).step_by(V::LANES) {
+                            let lanes = V::LANES.min(channels - channel);
+                            self.stage::<V>(image, [&y, &x], channel..channel + lanes, tile);
+                            let block = Block {
+                                tile,
+                                pitch: x.inputs,
+                                weights: self.weights.buffer.floats().as_ptr().add(channel * taps),
+                                outputs: [y.outputs, x.outputs],
+                                lanes,
+                                target: sums.add((pixel * channels + channel) * size),
+                                steps: [down.dilation * across.output, across.dilation],
+                                fused: self.epilogue.fused(extras, [first + pixel, channel]),
+                                quantizer,
+                            };
+                            kernel(self, &block);
+                        }
                     }
                 }
-            }
-            self.epilogue.finish::<V>(extras, [first, 0], (sums.cast(), channels), shape);
-            if !is_direct {
-                self.output.encode::<V>((sums.cast(), 0), (target, 0), [1, shape[0] * channels], false);
-            }
-        });
+                self.epilogue
+                    .finish::<V>(extras, [first, 0], (sums.cast(), channels), shape);
+                if !is_direct {
+                    self.output.encode::<V>(
+                        (sums.cast(), 0),
+                        (target, 0),
+                        [1, shape[0] * channels],
+                        false,
+                    );
+                }
+            },
+        );
     }
 
     /// Fills a tile.
@@ -214,14 +309,24 @@ impl Depthwise {
     /// `image` must hold all that the axes describe, and `tile` must be writable for a vector of each input of the
     /// runs.
     #[inline(always)]
-    unsafe fn stage<V: Vector>(&self, image: *const u8, [y, x]: [&Run; 2], channels: Range<usize>, tile: *mut f32) {
+    unsafe fn stage<V: Vector>(
+        &self,
+        image: *const u8,
+        [y, x]: [&Run; 2],
+        channels: Range<usize>,
+        tile: *mut f32,
+    ) {
         let (&[_, down, across], input, lanes) = (&self.axes, self.input, channels.len());
         let (pitch, inside, step) = (x.inputs, x.inside.clone(), across.dilation * across.step);
         // SAFETY: only positions inside the image are read, and the caller vouches for the tile.
         V::enable(inlined!(move || unsafe {
             for row in 0..y.inputs {
                 let line = tile.add(row * pitch * V::LANES);
-                let inside = if y.inside.contains(&row) { inside.clone() } else { 0..0 };
+                let inside = if y.inside.contains(&row) {
+                    inside.clone()
+                } else {
+                    0..0
+                };
                 if !inside.is_empty() {
                     let start = down.position(y.first, row) * down.step
                         + across.position(x.first, inside.start) * across.step
@@ -230,8 +335,11 @@ impl Depthwise {
                     match input {
                         None => {
                             for column in 0..inside.len() {
-                                V::load_first(image.cast::<f32>().add(start + column * step), lanes)
-                                    .store(line.add(column * V::LANES));
+                                V::load_first(
+                                    image.cast::<f32>().add(start + column * step),
+                                    lanes,
+                                )
+                                .store(line.add(column * V::LANES));
                             }
                         }
                         Some(affine) => {
@@ -262,11 +370,22 @@ fn extent(axis: &Axis, outputs: usize) -> usize {
 /// Covers `outputs` with runs of at most `most`. Each has inputs for a whole number of spans.
 fn runs(axis: &Axis, outputs: Range<usize>, [most, span]: [usize; 2]) -> impl Iterator<Item = Run> {
     let phases = outputs.start..outputs.end.min(outputs.start + axis.dilation);
-    phases.flat_map(move |phase| (phase..outputs.end).step_by(most * axis.dilation)).map(move |first| {
-        let outputs = (outputs.end - first).div_ceil(axis.dilation).min(most);
-        let inside = Axis { kernel: extent(axis, outputs), ..*axis }.taps_inside(first);
-        Run { first, outputs, inputs: extent(axis, outputs.next_multiple_of(span)), inside }
-    })
+    phases
+        .flat_map(move |phase| (phase..outputs.end).step_by(most * axis.dilation))
+        .map(move |first| {
+            let outputs = (outputs.end - first).div_ceil(axis.dilation).min(most);
+            let inside = Axis {
+                kernel: extent(axis, outputs),
+                ..*axis
+            }
+            .taps_inside(first);
+            Run {
+                first,
+                outputs,
+                inputs: extent(axis, outputs.next_multiple_of(span)),
+                inside,
+            }
+        })
 }
 
 /// Without a stride, common widths get a kernel that keeps a row of taps in registers and loads each input once.
@@ -294,31 +413,53 @@ fn kernel<V: Vector>(across: &Axis, span: usize) -> unsafe fn(&Depthwise, &Block
 /// # Safety
 /// The block's tile must be staged for whole spans, its weights must have every tap, and its target and its fused
 /// operands must be valid for its outputs.
-#[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
-unsafe fn multiply<V: Vector, const SPAN: usize, const WIDTH: usize>(depthwise: &Depthwise, block: &Block) {
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the indices are constants once the loops are unrolled"
+)]
+unsafe fn multiply<V: Vector, const SPAN: usize, const WIDTH: usize>(
+    depthwise: &Depthwise,
+    block: &Block,
+) {
     let (&[_, down, across], channels) = (&depthwise.axes, depthwise.weights.channels);
-    let Block { tile, pitch, weights, outputs: [rows, columns], lanes, target, steps, fused, quantizer } = *block;
+    let Block {
+        tile,
+        pitch,
+        weights,
+        outputs: [rows, columns],
+        lanes,
+        target,
+        steps,
+        fused,
+        quantizer,
+    } = *block;
     // SAFETY: the tile has the inputs of whole spans, and only the block's outputs are written.
     V::enable(inlined!(move || unsafe {
         let bias = fused.bias::<V>(0, lanes);
         for y in 0..rows {
             for x in (0..columns).step_by(SPAN) {
                 let mut sums = [bias; SPAN];
-                let (mut line, mut taps) =
-                    (tile.add((y * down.stride * pitch + x * across.stride) * V::LANES), weights);
+                let (mut line, mut taps) = (
+                    tile.add((y * down.stride * pitch + x * across.stride) * V::LANES),
+                    weights,
+                );
                 for _ in 0..down.kernel {
                     if WIDTH == 0 {
                         for tap in 0..across.kernel {
                             let weight = V::load(taps.add(tap * V::LANES));
                             for pixel in 0..SPAN {
-                                sums[pixel] = V::load(line.add((pixel * across.stride + tap) * V::LANES))
-                                    .mul_add(weight, sums[pixel]);
+                                sums[pixel] =
+                                    V::load(line.add((pixel * across.stride + tap) * V::LANES))
+                                        .mul_add(weight, sums[pixel]);
                             }
                         }
                     } else {
                         slide::<V, SPAN, WIDTH>(&mut sums, taps, line);
                     }
-                    (line, taps) = (line.wrapping_add(pitch * V::LANES), taps.add(across.kernel * V::LANES));
+                    (line, taps) = (
+                        line.wrapping_add(pitch * V::LANES),
+                        taps.add(across.kernel * V::LANES),
+                    );
                 }
 
                 let (first, count) = (y * steps[0] + x * steps[1], columns - x);
@@ -333,11 +474,16 @@ unsafe fn multiply<V: Vector, const SPAN: usize, const WIDTH: usize>(depthwise: 
                     };
                 }
                 if let Some((residual, stride)) = fused.residual {
-                    for_each_output!(|sum, pixel| *sum = *sum + V::load_first(residual.add(pixel * stride), lanes));
+                    for_each_output!(|sum, pixel| *sum =
+                        *sum + V::load_first(residual.add(pixel * stride), lanes));
                 }
                 if let Some(quantizer) = quantizer {
                     let inverse = V::splat(quantizer.inverse);
-                    for_each_output!(|sum, pixel| quantizer.store(*sum * inverse, target.add(pixel * channels), lanes));
+                    for_each_output!(|sum, pixel| quantizer.store(
+                        *sum * inverse,
+                        target.add(pixel * channels),
+                        lanes
+                    ));
                     continue;
                 }
                 if let Some([low, high]) = fused.clamp {
@@ -345,7 +491,9 @@ unsafe fn multiply<V: Vector, const SPAN: usize, const WIDTH: usize>(depthwise: 
                         *sum = sum.at_least(V::splat(low)).at_most(V::splat(high));
                     }
                 }
-                for_each_output!(|sum, pixel| sum.store_first(target.cast::<f32>().add(pixel * channels), lanes));
+                for_each_output!(
+                    |sum, pixel| sum.store_first(target.cast::<f32>().add(pixel * channels), lanes)
+                );
             }
         }
     }));

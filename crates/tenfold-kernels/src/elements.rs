@@ -16,12 +16,21 @@ pub struct Elements {
 impl Elements {
     /// Calls `visit` with each item and the place in a matrix that its index names. Says whether all lie within it.
     #[inline(always)]
-    fn visit<T>(&self, indices: &[i64], items: impl Iterator<Item = T>, mut visit: impl FnMut(T, usize)) -> bool {
+    fn visit<T>(
+        &self,
+        indices: &[i64],
+        items: impl Iterator<Item = T>,
+        mut visit: impl FnMut(T, usize),
+    ) -> bool {
         let (AxisSplit { size, inner, .. }, mut column) = (self.shape, 0);
         let position_of = |index: i64| (index + (index >> 63 & size as i64)) as usize;
         if inner == 1 {
-            let mut positions = items.zip(indices).map(|(item, &index)| (item, position_of(index)));
-            return positions.all(|(item, position)| (position < size).then(|| visit(item, position)).is_some());
+            let mut positions = items
+                .zip(indices)
+                .map(|(item, &index)| (item, position_of(index)));
+            return positions.all(|(item, position)| {
+                (position < size).then(|| visit(item, position)).is_some()
+            });
         }
         for (item, &index) in items.zip(indices) {
             let position = position_of(index);
@@ -36,12 +45,31 @@ impl Elements {
 
     /// Fills `output` with the elements of `N` bytes that the indices name. Says whether all were in range.
     #[must_use]
-    pub fn gather<const N: usize>(&self, cpu: &Cpu, input: &[u8], indices: &[i64], output: &mut [u8]) -> bool {
+    pub fn gather<const N: usize>(
+        &self,
+        cpu: &Cpu,
+        input: &[u8],
+        indices: &[i64],
+        output: &mut [u8],
+    ) -> bool {
         let (input, output) = (input.as_chunks::<N>().0, output.as_chunks_mut::<N>().0);
-        let (picked, has_failed) = (AxisSplit { size: self.count, ..self.shape }, AtomicBool::new(false));
+        let (picked, has_failed) = (
+            AxisSplit {
+                size: self.count,
+                ..self.shape
+            },
+            AtomicBool::new(false),
+        );
         picked.fill(cpu, 4 * picked.inner, output, &|matrix, slices, targets| {
-            let (source, indices) = (self.shape.matrix(input, matrix), picked.matrix(indices, matrix));
-            if !self.visit(&indices[slices.start * picked.inner..], targets.iter_mut(), |to, at| *to = source[at]) {
+            let (source, indices) = (
+                self.shape.matrix(input, matrix),
+                picked.matrix(indices, matrix),
+            );
+            if !self.visit(
+                &indices[slices.start * picked.inner..],
+                targets.iter_mut(),
+                |to, at| *to = source[at],
+            ) {
                 has_failed.store(true, Relaxed);
             }
         });
@@ -59,16 +87,34 @@ impl Elements {
         combine: impl Fn(f32, f32) -> f32 + Sync,
         output: &mut [f32],
     ) -> bool {
-        let (given, has_failed) = (AxisSplit { size: self.count, ..self.shape }, AtomicBool::new(false));
+        let (given, has_failed) = (
+            AxisSplit {
+                size: self.count,
+                ..self.shape
+            },
+            AtomicBool::new(false),
+        );
         // Any update may reach any slice, so a task takes whole matrices.
-        let matrices = AxisSplit { size: 1, inner: self.shape.size * given.inner, ..given };
-        matrices.fill(cpu, matrices.inner / 4 + 4 * given.size * given.inner, output, &|matrix, _, target| {
-            target.copy_from_slice(self.shape.matrix(input, matrix));
-            let (indices, updates) = (given.matrix(indices, matrix), given.matrix(updates, matrix));
-            if !self.visit(indices, updates.iter(), |&update, at| target[at] = combine(target[at], update)) {
-                has_failed.store(true, Relaxed);
-            }
-        });
+        let matrices = AxisSplit {
+            size: 1,
+            inner: self.shape.size * given.inner,
+            ..given
+        };
+        matrices.fill(
+            cpu,
+            matrices.inner / 4 + 4 * given.size * given.inner,
+            output,
+            &|matrix, _, target| {
+                target.copy_from_slice(self.shape.matrix(input, matrix));
+                let (indices, updates) =
+                    (given.matrix(indices, matrix), given.matrix(updates, matrix));
+                if !self.visit(indices, updates.iter(), |&update, at| {
+                    target[at] = combine(target[at], update)
+                }) {
+                    has_failed.store(true, Relaxed);
+                }
+            },
+        );
         !has_failed.into_inner()
     }
 }

@@ -31,11 +31,19 @@ struct QuantizedSum {
 
 impl QuantizedSum {
     fn of(chain: &Chain, walk: &Walk, inputs: &[Encoding], output: Encoding) -> Option<Self> {
-        let (&[Encoding::Quantized(a), Encoding::Quantized(b)], Encoding::Quantized(output)) = (inputs, output) else {
+        let (&[Encoding::Quantized(a), Encoding::Quantized(b)], Encoding::Quantized(output)) =
+            (inputs, output)
+        else {
             return None;
         };
-        let clamp = chain.as_clamped_sum().filter(|_| walk.strides(0)[1] == 1 && walk.strides(1)[1] == 1)?;
-        Some(QuantizedSum { terms: [a, b], clamp, output })
+        let clamp = chain
+            .as_clamped_sum()
+            .filter(|_| walk.strides(0)[1] == 1 && walk.strides(1)[1] == 1)?;
+        Some(QuantizedSum {
+            terms: [a, b],
+            clamp,
+            output,
+        })
     }
 
     /// # Safety
@@ -49,7 +57,9 @@ impl QuantizedSum {
                 len,
                 inlined!(|at, lanes| unsafe {
                     let steps = self.terms[0].load_steps::<V>(a.add(at), lanes) * V::splat(first);
-                    let steps = self.terms[1].load_steps::<V>(b.add(at), lanes).mul_add(V::splat(second), steps);
+                    let steps = self.terms[1]
+                        .load_steps::<V>(b.add(at), lanes)
+                        .mul_add(V::splat(second), steps);
                     quantizer.store(steps, target.add(at), lanes);
                 }),
             );
@@ -59,14 +69,33 @@ impl QuantizedSum {
 
 impl Elementwise {
     /// Each input has its encoding and its strides, which are 0 along the axes where it is broadcast.
-    pub fn new(chain: &Chain, shape: &[usize], inputs: &[(Encoding, &[usize])], output: Encoding) -> Self {
-        assert!(!chain.is_empty() && chain.reads_only(inputs.len()) && chain.reads(Operand::Source) == 0);
+    pub fn new(
+        chain: &Chain,
+        shape: &[usize],
+        inputs: &[(Encoding, &[usize])],
+        output: Encoding,
+    ) -> Self {
+        assert!(
+            !chain.is_empty()
+                && chain.reads_only(inputs.len())
+                && chain.reads(Operand::Source) == 0
+        );
         let dense = dense_strides(shape);
-        let strides: Vec<&[usize]> = inputs.iter().map(|&(_, strides)| strides).chain([dense.as_slice()]).collect();
+        let strides: Vec<&[usize]> = inputs
+            .iter()
+            .map(|&(_, strides)| strides)
+            .chain([dense.as_slice()])
+            .collect();
         let inputs: SmallVec<[_; 4]> = inputs.iter().map(|&(encoding, _)| encoding).collect();
         let walk = Walk::new(shape, &strides);
         let sum = QuantizedSum::of(chain, &walk, &inputs, output);
-        Elementwise { program: Program::new(chain), walk, inputs, output, sum }
+        Elementwise {
+            program: Program::new(chain),
+            walk,
+            inputs,
+            output,
+            sum,
+        }
     }
 
     /// The same for `kept` of the `all` slices along the first axis that has several.
@@ -83,18 +112,30 @@ impl Elementwise {
     /// About how long it takes on one thread.
     pub fn cycles(&self) -> usize {
         self.walk.len() / 16
-            * if self.sum.is_some() { 4 } else { self.program.cycles_per_vector + 3 * self.inputs.len() }
+            * if self.sum.is_some() {
+                4
+            } else {
+                self.program.cycles_per_vector + 3 * self.inputs.len()
+            }
     }
 
     /// Fills `output`. Each slice is aligned for its encoding.
     pub fn run(&self, cpu: &Cpu, inputs: &[&[u8]], output: &mut [u8]) {
         let walk = &self.walk;
         assert!(inputs.len() == self.inputs.len() && walk.len() <= self.output.count(output));
-        assert!((0..inputs.len()).all(|index| walk.reach(index) <= self.inputs[index].count(inputs[index])));
+        assert!(
+            (0..inputs.len())
+                .all(|index| walk.reach(index) <= self.inputs[index].count(inputs[index]))
+        );
         let output = Shared::new(output);
         // An input that lies across the output's order is read in blocks, which can be transposed.
-        let has_transposed_input = (0..inputs.len()).any(|index| matches!(walk.strides(index), [1, (2..)]));
-        let shape = if has_transposed_input { [64, 64] } else { walk.tile_of(3072) };
+        let has_transposed_input =
+            (0..inputs.len()).any(|index| matches!(walk.strides(index), [1, (2..)]));
+        let shape = if has_transposed_input {
+            [64, 64]
+        } else {
+            walk.tile_of(3072)
+        };
         // SAFETY: the tile lies within the reaches that were checked, and no other tile has its outputs.
         walk.for_each_tile(cpu, shape, self.cycles(), |tile| unsafe {
             dispatch!(cpu, V => self.tile::<V>(&tile, inputs, &output))
@@ -104,25 +145,45 @@ impl Elementwise {
     /// # Safety
     /// The inputs and the output must be checked against the walk, and no other task may have this tile.
     unsafe fn tile<V: Vector>(&self, tile: &Tile<'_>, inputs: &[&[u8]], output: &Shared<u8>) {
-        let input =
-            |index: usize| Plane::new(inputs[index], self.inputs[index], tile.offset(index), self.walk.strides(index));
-        let (target, stride) =
-            (output.at(tile.offset(inputs.len()) * self.output.size()), self.walk.strides(inputs.len())[0]);
+        let input = |index: usize| {
+            Plane::new(
+                inputs[index],
+                self.inputs[index],
+                tile.offset(index),
+                self.walk.strides(index),
+            )
+        };
+        let (target, stride) = (
+            output.at(tile.offset(inputs.len()) * self.output.size()),
+            self.walk.strides(inputs.len())[0],
+        );
         let shape = [tile.rows, tile.columns];
         // SAFETY: the caller vouches for the tile, and the scratch holds it.
         unsafe {
             if let Some(sum) = self.sum {
                 let start = |index, row| input(index).start.add(row * self.walk.strides(index)[0]);
                 return (0..tile.rows).for_each(|row| {
-                    sum.row::<V>([start(0, row), start(1, row)], target.add(row * stride), tile.columns)
+                    sum.row::<V>(
+                        [start(0, row), start(1, row)],
+                        target.add(row * stride),
+                        tile.columns,
+                    )
                 });
             }
             if self.output == Encoding::Float {
-                return self.program.run::<V>(&input, (target.cast(), stride), shape);
+                return self
+                    .program
+                    .run::<V>(&input, (target.cast(), stride), shape);
             }
             with_scratch(tile.rows * tile.columns, |floats| {
-                self.program.run::<V>(&input, (floats.as_mut_ptr(), tile.columns), shape);
-                self.output.encode::<V>((floats.as_ptr(), tile.columns), (target, stride), shape, true);
+                self.program
+                    .run::<V>(&input, (floats.as_mut_ptr(), tile.columns), shape);
+                self.output.encode::<V>(
+                    (floats.as_ptr(), tile.columns),
+                    (target, stride),
+                    shape,
+                    true,
+                );
             });
         }
     }

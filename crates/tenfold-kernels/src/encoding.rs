@@ -28,7 +28,11 @@ impl Affine {
     /// The same numbers, stored as bytes of this sign.
     #[must_use]
     pub fn with_sign(self, is_signed: bool) -> Affine {
-        Affine { zero_point: self.zero_point ^ u8::from(is_signed != self.is_signed) << 7, is_signed, ..self }
+        Affine {
+            zero_point: self.zero_point ^ u8::from(is_signed != self.is_signed) << 7,
+            is_signed,
+            ..self
+        }
     }
 
     /// The zero point among the unsigned bytes.
@@ -53,7 +57,11 @@ impl Affine {
         let (inverse, zero) = (1.0 / self.scale, self.unsigned_zero());
         let [low, high] = clamp.unwrap_or([f32::NEG_INFINITY, f32::INFINITY]);
         let bounds = [low, high].map(|bound| (bound / self.scale).max(-zero).min(255.0 - zero));
-        Quantizer { inverse, bounds, zero_point: self.zero_point }
+        Quantizer {
+            inverse,
+            bounds,
+            zero_point: self.zero_point,
+        }
     }
 
     fn identity(&self) -> (u32, u8, bool) {
@@ -77,7 +85,9 @@ impl Quantizer {
     /// `lanes` bytes must be writable at `target`.
     #[inline(always)]
     pub unsafe fn store<V: Vector>(&self, steps: V, target: *mut u8, lanes: usize) {
-        let bounded = V::splat(self.bounds[0]).at_least(steps).at_most(V::splat(self.bounds[1]));
+        let bounded = V::splat(self.bounds[0])
+            .at_least(steps)
+            .at_most(V::splat(self.bounds[1]));
         // SAFETY: the caller vouches for the target.
         unsafe { bounded.store_bytes(target, lanes, self.zero_point) }
     }
@@ -144,8 +154,10 @@ impl Encoding {
                     source.add(row * strides[0] * self.size()),
                     std::slice::from_raw_parts_mut(target.add(row * stride), columns),
                 );
-                let each =
-                    to.iter_mut().enumerate().map(|(column, to)| (from.add(column * strides[1] * self.size()), to));
+                let each = to
+                    .iter_mut()
+                    .enumerate()
+                    .map(|(column, to)| (from.add(column * strides[1] * self.size()), to));
                 match (*self, strides[1]) {
                     (Encoding::Quantized(affine), 1) => for_each_vector::<V>(
                         columns,
@@ -160,10 +172,11 @@ impl Encoding {
                             *to = (unsigned(*from) - unsigned(affine.zero_point)) * affine.scale
                         });
                     }
-                    (Encoding::Half, 1) => {
-                        std::slice::from_raw_parts(from.cast::<f16>(), columns).convert_to_f32_slice(to)
+                    (Encoding::Half, 1) => std::slice::from_raw_parts(from.cast::<f16>(), columns)
+                        .convert_to_f32_slice(to),
+                    (Encoding::Half, _) => {
+                        each.for_each(|(from, to)| *to = (*from.cast::<f16>()).to_f32())
                     }
-                    (Encoding::Half, _) => each.for_each(|(from, to)| *to = (*from.cast::<f16>()).to_f32()),
                     (Encoding::Float, _) => each.for_each(|(from, to)| *to = *from.cast::<f32>()),
                 }
             }
@@ -209,11 +222,13 @@ impl Encoding {
                     }
                 }
                 Encoding::Half => (0..rows).map(line).for_each(|(from, to)| {
-                    std::slice::from_raw_parts_mut(to.cast::<f16>(), columns).convert_from_f32_slice(from)
+                    std::slice::from_raw_parts_mut(to.cast::<f16>(), columns)
+                        .convert_from_f32_slice(from)
                 }),
-                Encoding::Float => (0..rows)
-                    .map(line)
-                    .for_each(|(from, to)| to.cast::<f32>().copy_from_nonoverlapping(from.as_ptr(), columns)),
+                Encoding::Float => (0..rows).map(line).for_each(|(from, to)| {
+                    to.cast::<f32>()
+                        .copy_from_nonoverlapping(from.as_ptr(), columns)
+                }),
             }
         }));
     }

@@ -21,8 +21,20 @@ fn polynomial<V: Vector, const N: usize>(x: V, highest_first: [f32; N]) -> V {
 fn split_exp<V: Vector>(x: V) -> (V, V) {
     let n = (x * V::splat(LOG2_E)).round();
     // ln 2 in two parts, of which the first has so few bits that its product is exact.
-    let r = n.mul_add(V::splat(2.121_944_4e-4), n.mul_add(V::splat(-355.0 / 512.0), x));
-    let tail = polynomial(r, [0.001_388_252_8, 0.008_366_543, 0.041_667_2, 0.166_665_43, 0.499_999_97]);
+    let r = n.mul_add(
+        V::splat(2.121_944_4e-4),
+        n.mul_add(V::splat(-355.0 / 512.0), x),
+    );
+    let tail = polynomial(
+        r,
+        [
+            0.001_388_252_8,
+            0.008_366_543,
+            0.041_667_2,
+            0.166_665_43,
+            0.499_999_97,
+        ],
+    );
     (n, tail.mul_add(r * r, r))
 }
 
@@ -30,7 +42,11 @@ fn split_exp<V: Vector>(x: V) -> (V, V) {
 #[inline(always)]
 pub fn exp_without_overflow<V: Vector>(x: V) -> V {
     let (n, m) = split_exp(x.at_least(V::splat(EXP_MIN)));
-    V::select(x.less(V::splat(EXP_MIN)), V::zero(), (m + V::splat(1.0)).times_power_of_two(n))
+    V::select(
+        x.less(V::splat(EXP_MIN)),
+        V::zero(),
+        (m + V::splat(1.0)).times_power_of_two(n),
+    )
 }
 
 #[inline(always)]
@@ -38,7 +54,9 @@ pub fn exp<V: Vector>(x: V) -> V {
     let (n, m) = split_exp(x.at_least(V::splat(-104.0)).at_most(V::splat(89.0)));
     // Two steps, because the power of two may itself be out of range where the result is not.
     let half = (n * V::splat(0.5)).floor();
-    (m + V::splat(1.0)).times_power_of_two(half).times_power_of_two(n - half)
+    (m + V::splat(1.0))
+        .times_power_of_two(half)
+        .times_power_of_two(n - half)
 }
 
 /// `exp(x) - 1` for `x <= 0`, accurate near 0.
@@ -90,22 +108,50 @@ pub fn gelu<V: Vector>(x: V) -> V {
     // A fit of log2(2 * P(normal > a)) / a.
     let slope = polynomial(
         a,
-        [6.460_111e-6, -3.612_079_3e-5, -4.796_736e-4, 7.477_869_7e-3, -0.052_753_177, -0.459_136_2, -1.151_111_7],
+        [
+            6.460_111e-6,
+            -3.612_079_3e-5,
+            -4.796_736e-4,
+            7.477_869_7e-3,
+            -0.052_753_177,
+            -0.459_136_2,
+            -1.151_111_7,
+        ],
     );
     let exponent = slope.mul_add(a, V::splat(-1.0));
     let n = exponent.round();
-    let minus_power =
-        polynomial(exponent - n, [-0.001_326_474_6, -0.009_671_52, -0.055_507_34, -0.240_222_42, -0.693_146_97, -1.0]);
-    minus_power.times_power_of_two(n).mul_add(a, x.at_least(V::zero()))
+    let minus_power = polynomial(
+        exponent - n,
+        [
+            -0.001_326_474_6,
+            -0.009_671_52,
+            -0.055_507_34,
+            -0.240_222_42,
+            -0.693_146_97,
+            -1.0,
+        ],
+    );
+    minus_power
+        .times_power_of_two(n)
+        .mul_add(a, x.at_least(V::zero()))
 }
 
 #[inline(always)]
 pub fn gelu_tanh<V: Vector>(x: V) -> V {
     const TWICE_SQRT_2_OVER_PI: f32 = 1.595_769_2;
-    times_sigmoid(x, x * polynomial(x * x, [0.044_715 * TWICE_SQRT_2_OVER_PI, TWICE_SQRT_2_OVER_PI]))
+    times_sigmoid(
+        x,
+        x * polynomial(
+            x * x,
+            [0.044_715 * TWICE_SQRT_2_OVER_PI, TWICE_SQRT_2_OVER_PI],
+        ),
+    )
 }
 
 #[inline(always)]
 pub fn hard_swish<V: Vector>(x: V) -> V {
-    x * x.mul_add(V::splat(1.0 / 6.0), V::splat(0.5)).at_least(V::zero()).at_most(V::splat(1.0))
+    x * x
+        .mul_add(V::splat(1.0 / 6.0), V::splat(0.5))
+        .at_least(V::zero())
+        .at_most(V::splat(1.0))
 }

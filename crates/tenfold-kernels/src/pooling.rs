@@ -37,7 +37,10 @@ impl Pooling {
     /// The same for some of the output's [lines](Axis::lines).
     #[must_use]
     pub fn part(&self, lines: Range<usize>) -> Self {
-        Pooling { axes: part_of(self.axes, lines), ..*self }
+        Pooling {
+            axes: part_of(self.axes, lines),
+            ..*self
+        }
     }
 
     /// Fills `output`.
@@ -45,11 +48,21 @@ impl Pooling {
         let [batch, down, across] = self.axes;
         let encoding = self.input.map_or(Encoding::Float, Encoding::Quantized);
         self.axes.iter().for_each(Axis::check);
-        let (lines, line_len) = (product([batch.output, down.output]), product([across.output, self.channels]));
-        assert!(batch == Axis::plain(batch.input, batch.step) && lines.saturating_mul(line_len) <= output.len());
+        let (lines, line_len) = (
+            product([batch.output, down.output]),
+            product([across.output, self.channels]),
+        );
         assert!(
-            reach(self.axes.iter().map(|axis| (axis.input, axis.step)).chain([(self.channels, 1)]))
-                <= encoding.count(input)
+            batch == Axis::plain(batch.input, batch.step)
+                && lines.saturating_mul(line_len) <= output.len()
+        );
+        assert!(
+            reach(
+                self.axes
+                    .iter()
+                    .map(|axis| (axis.input, axis.step))
+                    .chain([(self.channels, 1)])
+            ) <= encoding.count(input)
         );
         let output = Shared::new(output);
         cpu.ranges(lines, (lines * line_len / 8).saturating_mul(down.kernel.saturating_mul(across.kernel)), &|range| {
@@ -71,11 +84,17 @@ impl Pooling {
     #[inline(always)]
     fn divisor(&self, [y, x]: [usize; 2]) -> Option<usize> {
         let [_, down, across] = self.axes;
-        let padded = |axis: Axis, after: usize| Axis { input: axis.before + axis.input + after, before: 0, ..axis };
+        let padded = |axis: Axis, after: usize| Axis {
+            input: axis.before + axis.input + after,
+            before: 0,
+            ..axis
+        };
         let [down, across] = match self.kind {
             PoolingKind::Max => return None,
             PoolingKind::Average => [down, across],
-            PoolingKind::AverageWithPadding([below, right]) => [padded(down, below), padded(across, right)],
+            PoolingKind::AverageWithPadding([below, right]) => {
+                [padded(down, below), padded(across, right)]
+            }
         };
         Some(down.taps_inside(y).len() * across.taps_inside(x).len())
     }
@@ -91,7 +110,10 @@ impl Pooling {
         combine: impl Fn(V, V) -> V,
     ) {
         let (&[_, down, across], channels, input) = (&self.axes, self.channels, self.input);
-        let (rows, steps) = (down.taps_inside(y), [down.dilation * down.step, across.dilation * across.step]);
+        let (rows, steps) = (
+            down.taps_inside(y),
+            [down.dilation * down.step, across.dilation * across.step],
+        );
         V::enable(inlined!(move || {
             for x in 0..across.output {
                 let (columns, divisor) = (across.taps_inside(x), self.divisor([y, x]));
@@ -109,19 +131,27 @@ impl Pooling {
                                     window,
                                     identity,
                                     &combine,
-                                    inlined!(|at| V::load_first(image.cast::<f32>().add(start + at), lanes)),
+                                    inlined!(|at| V::load_first(
+                                        image.cast::<f32>().add(start + at),
+                                        lanes
+                                    )),
                                 ),
                                 Some(affine) => {
                                     fold(
                                         window,
                                         identity,
                                         &combine,
-                                        inlined!(|at| affine.load_steps(image.add(start + at), lanes)),
+                                        inlined!(
+                                            |at| affine.load_steps(image.add(start + at), lanes)
+                                        ),
                                     ) * V::splat(affine.scale)
                                 }
                             };
-                            let result =
-                                if let Some(divisor) = divisor { total / V::splat(divisor as f32) } else { total };
+                            let result = if let Some(divisor) = divisor {
+                                total / V::splat(divisor as f32)
+                            } else {
+                                total
+                            };
                             result.store_first(target.add(x * channels + channel), lanes);
                         }
                     }),

@@ -24,14 +24,24 @@ impl Ranking {
     /// Fills `indices`.
     pub fn run(&self, cpu: &Cpu, input: &[f32], indices: &mut [i64]) {
         let [rows, len] = self.shape;
-        let result = AxisSplit { outer: rows, size: 1, inner: self.count };
+        let result = AxisSplit {
+            outer: rows,
+            size: 1,
+            inner: self.count,
+        };
         result.fill(cpu, len + 200 * self.count, indices, &|row, _, indices| {
             with_scratch(2 * len.min(2 * self.count + 2 * BLOCK), |scratch| {
-                let (row, kept) = (&input[row * len..][..len], bytemuck::cast_slice_mut(scratch));
+                let (row, kept) = (
+                    &input[row * len..][..len],
+                    bytemuck::cast_slice_mut(scratch),
+                );
                 let found = dispatch!(cpu, V => V::enable(inlined!(|| self.sift(row, kept))));
                 self.keep_best(&mut kept[..found]);
                 kept[..self.count].sort_unstable_by_key(|&entry| Reverse(entry));
-                indices.iter_mut().zip(kept).for_each(|(index, entry)| *index = i64::from(!(*entry as u32)));
+                indices
+                    .iter_mut()
+                    .zip(kept)
+                    .for_each(|(index, entry)| *index = i64::from(!(*entry as u32)));
             });
         });
     }
@@ -40,7 +50,11 @@ impl Ranking {
     #[inline(always)]
     fn merit(&self, x: f32) -> u32 {
         // Adding 0 makes both zeros one.
-        let bits = if x.is_nan() { f32::INFINITY.to_bits() + 1 } else { (x + 0.0).to_bits() };
+        let bits = if x.is_nan() {
+            f32::INFINITY.to_bits() + 1
+        } else {
+            (x + 0.0).to_bits()
+        };
         let ascending = bits ^ ((bits.cast_signed() >> 31).cast_unsigned() | 1 << 31);
         if self.largest { ascending } else { !ascending }
     }
@@ -68,6 +82,9 @@ impl Ranking {
     /// Moves the best to the front, and gives the merit of the worst of them.
     #[inline(never)]
     fn keep_best(&self, kept: &mut [u64]) -> u32 {
-        (*kept.select_nth_unstable_by_key(self.count - 1, |&entry| Reverse(entry)).1 >> 32) as u32
+        (*kept
+            .select_nth_unstable_by_key(self.count - 1, |&entry| Reverse(entry))
+            .1
+            >> 32) as u32
     }
 }

@@ -65,7 +65,10 @@ impl Reduction {
             #[inline(always)]
             move || {
                 if inner == 1 {
-                    for (target, row) in targets.iter_mut().zip(input[range.start * size..].chunks_exact(size)) {
+                    for (target, row) in targets
+                        .iter_mut()
+                        .zip(input[range.start * size..].chunks_exact(size))
+                    {
                         *target = fold(row, identity, inlined!(|x: V| x), combine).lanes()[0];
                     }
                     return;
@@ -73,19 +76,28 @@ impl Reduction {
                 let mut targets = &mut *targets;
                 targets.fill(identity);
                 while !targets.is_empty() {
-                    let (matrix, column) = ((range.end - targets.len()) / inner, (range.end - targets.len()) % inner);
+                    let (matrix, column) = (
+                        (range.end - targets.len()) / inner,
+                        (range.end - targets.len()) % inner,
+                    );
                     let (line, rest) = targets.split_at_mut(targets.len().min(inner - column));
                     // A band of rows at a time: memory is read once, and a long sum is made of short ones.
                     let band = (size.isqrt() / 2).clamp(16, 256);
-                    for band in input[matrix * size * inner..][..size * inner].chunks(band * inner) {
+                    for band in input[matrix * size * inner..][..size * inner].chunks(band * inner)
+                    {
                         let width = line.len();
                         update(
                             line,
                             inlined!(|total: V, at: usize| {
                                 let mut partial = [V::splat(identity); 2];
                                 for row in band.chunks_exact(inner) {
-                                    partial =
-                                        [partial[1], combine(partial[0], V::read(&row[column + at..column + width]))];
+                                    partial = [
+                                        partial[1],
+                                        combine(
+                                            partial[0],
+                                            V::read(&row[column + at..column + width]),
+                                        ),
+                                    ];
                                 }
                                 combine(total, combine(partial[0], partial[1]))
                             }),

@@ -8,7 +8,12 @@ use crate::simd::{Vector, dispatch, inlined};
 /// Folds a row into one vector. Four partial results hide the latency of `combine`. Lanes past the end count as
 /// `identity`.
 #[inline(always)]
-pub(crate) fn fold<V: Vector>(row: &[f32], identity: f32, map: impl Fn(V) -> V, combine: impl Fn(V, V) -> V) -> V {
+pub(crate) fn fold<V: Vector>(
+    row: &[f32],
+    identity: f32,
+    map: impl Fn(V) -> V,
+    combine: impl Fn(V, V) -> V,
+) -> V {
     let identity = V::splat(identity);
     let mut total = identity;
     // Summing block by block keeps the rounding error of a long row small.
@@ -23,7 +28,13 @@ pub(crate) fn fold<V: Vector>(row: &[f32], identity: f32, map: impl Fn(V) -> V, 
         for rest in groups.remainder().chunks(V::LANES) {
             total = combine(total, map(V::read(rest)).first_or(rest.len(), identity));
         }
-        total = combine(total, combine(combine(partial[0], partial[1]), combine(partial[2], partial[3])));
+        total = combine(
+            total,
+            combine(
+                combine(partial[0], partial[1]),
+                combine(partial[2], partial[3]),
+            ),
+        );
     }
     total.across(combine)
 }
@@ -49,7 +60,12 @@ pub(crate) fn update<V: Vector>(row: &mut [f32], mut map: impl FnMut(V, usize) -
 /// The largest of a row. A NaN may be missed, which softmax can afford: the NaN reaches its sum anyway.
 #[inline(always)]
 pub(crate) fn largest<V: Vector>(row: &[f32]) -> V {
-    fold(row, f32::NEG_INFINITY, inlined!(|x: V| x), inlined!(|a: V, b: V| a.at_least(b)))
+    fold(
+        row,
+        f32::NEG_INFINITY,
+        inlined!(|x: V| x),
+        inlined!(|a: V, b: V| a.at_least(b)),
+    )
 }
 
 /// Runs `work` on each row of a row-major input and of the output.
@@ -62,12 +78,20 @@ fn for_each_row(
 ) {
     assert!(columns > 0 && rows.saturating_mul(columns) <= input.len().min(output.len()));
     let output = Shared::new(output);
-    cpu.ranges(rows, rows * (columns / 16 * cycles_per_vector + 60), &|range| {
-        // SAFETY: the length was checked, and no other range has these rows.
-        let targets =
-            unsafe { std::slice::from_raw_parts_mut(output.at(range.start * columns), range.len() * columns) };
-        work(&input[range.start * columns..range.end * columns], targets);
-    });
+    cpu.ranges(
+        rows,
+        rows * (columns / 16 * cycles_per_vector + 60),
+        &|range| {
+            // SAFETY: the length was checked, and no other range has these rows.
+            let targets = unsafe {
+                std::slice::from_raw_parts_mut(
+                    output.at(range.start * columns),
+                    range.len() * columns,
+                )
+            };
+            work(&input[range.start * columns..range.end * columns], targets);
+        },
+    );
 }
 
 /// The softmax of each row of a row-major matrix.
@@ -93,18 +117,33 @@ impl Softmax {
 
     fn rows<V: Vector>(&self, rows: &[f32], targets: &mut [f32]) {
         V::enable(inlined!(|| {
-            for (row, target) in rows.chunks_exact(self.shape[1]).zip(targets.chunks_exact_mut(self.shape[1])) {
+            for (row, target) in rows
+                .chunks_exact(self.shape[1])
+                .zip(targets.chunks_exact_mut(self.shape[1]))
+            {
                 let largest = largest::<V>(row);
                 let weight = inlined!(|x: V| exp_without_overflow(x - largest));
                 if self.log {
                     // The largest weight, 1, is left out of the sum, so that a logarithm near 0 keeps its digits.
                     let is_largest = inlined!(|x: V| (x - largest).equal(V::zero()));
-                    let others = sum(row, inlined!(|x: V| V::select(is_largest(x), V::zero(), weight(x))));
-                    let ties = sum(row, inlined!(|x: V| V::select(is_largest(x), V::splat(1.0), V::zero())));
+                    let others = sum(
+                        row,
+                        inlined!(|x: V| V::select(is_largest(x), V::zero(), weight(x))),
+                    );
+                    let ties = sum(
+                        row,
+                        inlined!(|x: V| V::select(is_largest(x), V::splat(1.0), V::zero())),
+                    );
                     let log = V::splat((others.lanes()[0] + (ties.lanes()[0] - 1.0)).ln_1p());
-                    update(target, inlined!(|_: V, at: usize| V::read(&row[at..]) - largest - log));
+                    update(
+                        target,
+                        inlined!(|_: V, at: usize| V::read(&row[at..]) - largest - log),
+                    );
                 } else {
-                    update(target, inlined!(|_: V, at: usize| weight(V::read(&row[at..]))));
+                    update(
+                        target,
+                        inlined!(|_: V, at: usize| weight(V::read(&row[at..]))),
+                    );
                     let inverse = V::splat(1.0) / sum(target, inlined!(|x: V| x));
                     update(target, inlined!(|x: V, _: usize| x * inverse));
                 }
@@ -126,7 +165,13 @@ pub struct Normalization {
 
 impl Normalization {
     /// Fills `output`. A scale or bias has an element for each column.
-    pub fn run(&self, cpu: &Cpu, input: &[f32], [scale, bias]: [Option<&[f32]>; 2], output: &mut [f32]) {
+    pub fn run(
+        &self,
+        cpu: &Cpu,
+        input: &[f32],
+        [scale, bias]: [Option<&[f32]>; 2],
+        output: &mut [f32],
+    ) {
         let affine = [scale, bias].map(|vector| vector.map(|vector| &vector[..self.shape[1]]));
         for_each_row(
             cpu,
@@ -137,31 +182,51 @@ impl Normalization {
         );
     }
 
-    fn rows<V: Vector>(&self, rows: &[f32], [scale, bias]: [Option<&[f32]>; 2], targets: &mut [f32]) {
+    fn rows<V: Vector>(
+        &self,
+        rows: &[f32],
+        [scale, bias]: [Option<&[f32]>; 2],
+        targets: &mut [f32],
+    ) {
         let columns = self.shape[1];
         V::enable(inlined!(|| {
             let count = V::splat(columns as f32);
             // A few rows at a time, pass by pass, so that one row's sums need not wait for another's.
-            for (rows, targets) in rows.chunks(4 * columns).zip(targets.chunks_mut(4 * columns)) {
+            for (rows, targets) in rows
+                .chunks(4 * columns)
+                .zip(targets.chunks_mut(4 * columns))
+            {
                 let (mut means, mut factors) = ([V::zero(); 4], [V::zero(); 4]);
                 if self.centre {
                     for (row, mean) in rows.chunks_exact(columns).zip(&mut means) {
                         *mean = sum(row, inlined!(|x: V| x)) / count;
                     }
                 }
-                for ((row, &mean), factor) in rows.chunks_exact(columns).zip(&means).zip(&mut factors) {
+                for ((row, &mean), factor) in
+                    rows.chunks_exact(columns).zip(&means).zip(&mut factors)
+                {
                     let variance = sum(row, inlined!(|x: V| (x - mean) * (x - mean))) / count;
                     *factor = V::splat(1.0 / (variance.lanes()[0] + self.epsilon).sqrt());
                 }
-                for (index, (row, target)) in
-                    rows.chunks_exact(columns).zip(targets.chunks_exact_mut(columns)).enumerate()
+                for (index, (row, target)) in rows
+                    .chunks_exact(columns)
+                    .zip(targets.chunks_exact_mut(columns))
+                    .enumerate()
                 {
                     update(
                         target,
                         inlined!(|_: V, at: usize| {
                             let normal = (V::read(&row[at..]) - means[index]) * factors[index];
-                            let scaled = if let Some(scale) = scale { normal * V::read(&scale[at..]) } else { normal };
-                            if let Some(bias) = bias { scaled + V::read(&bias[at..]) } else { scaled }
+                            let scaled = if let Some(scale) = scale {
+                                normal * V::read(&scale[at..])
+                            } else {
+                                normal
+                            };
+                            if let Some(bias) = bias {
+                                scaled + V::read(&bias[at..])
+                            } else {
+                                scaled
+                            }
                         }),
                     );
                 }

@@ -16,7 +16,8 @@ fn sum_pixels<V: Vector>(image: &[f32], taps: &[(usize, f32)], sums: &mut [f32])
         inlined!(|start: usize, lanes: usize| {
             let mut sum = V::zero();
             for &(pixel, weight) in taps {
-                sum = V::read(&image[pixel * channels + start..][..lanes]).mul_add(V::splat(weight), sum);
+                sum = V::read(&image[pixel * channels + start..][..lanes])
+                    .mul_add(V::splat(weight), sum);
             }
             sum.write(&mut sums[start..][..lanes]);
         }),
@@ -53,10 +54,18 @@ impl GridSampling {
     /// Fills `output`, which has the channels of each point.
     pub fn run(&self, cpu: &Cpu, images: &[f32], grid: &[f32], output: &mut [f32]) {
         let [batch, height, width, channels] = self.shape;
-        let result = AxisSplit { outer: batch, size: self.points, inner: channels };
+        let result = AxisSplit {
+            outer: batch,
+            size: self.points,
+            inner: channels,
+        };
         result.fill(cpu, 60 + channels, output, &|image, points, output| {
             let points = &grid.as_chunks().0[image * self.points..][points];
-            let image = AxisSplit { size: height * width, ..result }.matrix(images, image);
+            let image = AxisSplit {
+                size: height * width,
+                ..result
+            }
+            .matrix(images, image);
             dispatch!(cpu, V => V::enable(inlined!(|| self.sample::<V>(image, points, output))));
         });
     }
@@ -84,26 +93,42 @@ impl GridSampling {
     #[inline(always)]
     fn neighbours(&self, coordinate: f32, size: usize) -> [(usize, f32); 2] {
         let (count, last) = (size as f32, (size - 1) as f32);
-        let position =
-            if self.align_corners { (coordinate + 1.0) * 0.5 * last } else { ((coordinate + 1.0) * count - 1.0) * 0.5 };
+        let position = if self.align_corners {
+            (coordinate + 1.0) * 0.5 * last
+        } else {
+            ((coordinate + 1.0) * count - 1.0) * 0.5
+        };
         // A tie is settled before it is mirrored.
-        let position = if self.is_nearest { position.round_ties_even() } else { position };
+        let position = if self.is_nearest {
+            position.round_ties_even()
+        } else {
+            position
+        };
         let position = match self.outside {
             Outside::Zeros => position.clamp(-2.0, count),
             Outside::Mirror if size > 1 && !(0.0..=last).contains(&position) => {
                 let margin = if self.align_corners { 0.0 } else { 0.5 };
                 let span = f64::from(last) + 2.0 * margin;
-                let mirrored = span - ((f64::from(position) + margin).rem_euclid(2.0 * span) - span).abs() - margin;
+                let mirrored = span
+                    - ((f64::from(position) + margin).rem_euclid(2.0 * span) - span).abs()
+                    - margin;
                 (mirrored as f32).clamp(0.0, last)
             }
             _ => position.clamp(0.0, last),
         };
         if self.is_nearest {
-            let pixel = if position.is_nan() { usize::MAX } else { position.round_ties_even() as i32 as usize };
+            let pixel = if position.is_nan() {
+                usize::MAX
+            } else {
+                position.round_ties_even() as i32 as usize
+            };
             return [(pixel, 1.0), (usize::MAX, 0.0)];
         }
         let below = position.floor();
-        [(below as i32 as usize, 1.0 - (position - below)), ((below as i32 + 1) as usize, position - below)]
+        [
+            (below as i32 as usize, 1.0 - (position - below)),
+            ((below as i32 + 1) as usize, position - below),
+        ]
     }
 }
 
@@ -156,19 +181,36 @@ impl BoxSampling {
     /// The most points along a side of this box, which is its left, top, right and bottom. Time grows with them.
     pub fn points_of_a_side(&self, corners: [f32; 4]) -> usize {
         let [down, across] = self.sides(corners);
-        down.points.saturating_mul(self.bins[0]).max(across.points.saturating_mul(self.bins[1]))
+        down.points
+            .saturating_mul(self.bins[0])
+            .max(across.points.saturating_mul(self.bins[1]))
     }
 
     /// Fills `output`, which has the channels of each bin. `owners` has the image of each box.
-    pub fn run(&self, cpu: &Cpu, images: &[f32], (boxes, owners): (&[[f32; 4]], &[i64]), output: &mut [f32]) {
+    pub fn run(
+        &self,
+        cpu: &Cpu,
+        images: &[f32],
+        (boxes, owners): (&[[f32; 4]], &[i64]),
+        output: &mut [f32],
+    ) {
         let ([batch, height, width, channels], [down, across]) = (self.shape, self.bins);
-        let result = AxisSplit { outer: boxes.len(), size: down, inner: across * channels };
+        let result = AxisSplit {
+            outer: boxes.len(),
+            size: down,
+            inner: across * channels,
+        };
         let cycles_of_a_bin = |&corners: &[f32; 4]| {
             let [rows, columns] = self.sides(corners).map(|side| side.points);
             let pixels = rows.min(height).saturating_mul(columns.min(width));
-            pixels.saturating_mul(channels / 4 + 4).saturating_add(rows.saturating_add(columns).saturating_mul(20))
+            pixels
+                .saturating_mul(channels / 4 + 4)
+                .saturating_add(rows.saturating_add(columns).saturating_mul(20))
         };
-        let cycles = boxes.iter().map(cycles_of_a_bin).fold(200 + 2 * channels, usize::max);
+        let cycles = boxes
+            .iter()
+            .map(cycles_of_a_bin)
+            .fold(200 + 2 * channels, usize::max);
         result.fill(cpu, across.saturating_mul(cycles), output, &|index, bins, output| {
             let all = AxisSplit { outer: batch, size: height * width, inner: channels };
             let (image, [vertical, horizontal]) =
@@ -189,11 +231,24 @@ impl BoxSampling {
     }
 
     fn sides(&self, corners: [f32; 4]) -> [Side; 2] {
-        let [left, top, right, bottom] = corners.map(|x| x * self.scale - if self.half_pixel { 0.5 } else { 0.0 });
+        let [left, top, right, bottom] =
+            corners.map(|x| x * self.scale - if self.half_pixel { 0.5 } else { 0.0 });
         [(top, bottom, self.bins[0]), (left, right, self.bins[1])].map(|(start, end, bins)| {
-            let length = if !self.half_pixel && end - start < 1.0 { 1.0 } else { end - start };
+            let length = if !self.half_pixel && end - start < 1.0 {
+                1.0
+            } else {
+                end - start
+            };
             let bin = f64::from(length / bins as f32);
-            Side { start: start.into(), bin, points: if self.samples > 0 { self.samples } else { bin.ceil() as usize } }
+            Side {
+                start: start.into(),
+                bin,
+                points: if self.samples > 0 {
+                    self.samples
+                } else {
+                    bin.ceil() as usize
+                },
+            }
         })
     }
 }

@@ -32,8 +32,15 @@ thread_local! {
 /// Runs kernels whose large scratch spaces, in bytes and all threads together, must be what `allows` accepts.
 ///
 /// A task that gets no space is left out, so after an error the outputs hold anything. Outside this function, it panics.
-pub fn limit_scratch<T>(allows: &(dyn Fn(usize) -> bool + Sync), work: impl FnOnce() -> T) -> Result<T, NoScratch> {
-    let allowance = Allowance { allows, held: AtomicUsize::new(0), refused: AtomicUsize::new(0) };
+pub fn limit_scratch<T>(
+    allows: &(dyn Fn(usize) -> bool + Sync),
+    work: impl FnOnce() -> T,
+) -> Result<T, NoScratch> {
+    let allowance = Allowance {
+        allows,
+        held: AtomicUsize::new(0),
+        refused: AtomicUsize::new(0),
+    };
     let result = Limit(Some(&allowance)).apply(work);
     match allowance.refused.into_inner() {
         0 => Ok(result),
@@ -75,8 +82,13 @@ pub(crate) fn refuse(bytes: usize) {
 /// Counts more bytes as held, if the limit allows that.
 fn hold(bytes: usize) -> bool {
     Limit::with_current(|limit| {
-        let Some(allowance) = limit.0 else { return true };
-        let total = allowance.held.fetch_add(bytes, Relaxed).saturating_add(bytes);
+        let Some(allowance) = limit.0 else {
+            return true;
+        };
+        let total = allowance
+            .held
+            .fetch_add(bytes, Relaxed)
+            .saturating_add(bytes);
         let is_allowed = (allowance.allows)(total);
         if !is_allowed {
             release(bytes);
@@ -87,7 +99,11 @@ fn hold(bytes: usize) -> bool {
 }
 
 fn release(bytes: usize) {
-    Limit::with_current(|limit| _ = limit.0.map(|allowance| allowance.held.fetch_sub(bytes, Relaxed)));
+    Limit::with_current(|limit| {
+        _ = limit
+            .0
+            .map(|allowance| allowance.held.fetch_sub(bytes, Relaxed))
+    });
 }
 
 /// Lends `work` this thread's scratch space: `len` floats, aligned, with whatever was left in them. Calls may nest.
@@ -98,7 +114,9 @@ pub(crate) fn with_scratch(len: usize, work: impl FnOnce(&mut [f32])) {
     if is_counted && !hold(bytes) {
         return;
     }
-    let spare = SPARE.with_borrow_mut(Vec::pop).filter(|spare| spare.bytes().len() >= bytes);
+    let spare = SPARE
+        .with_borrow_mut(Vec::pop)
+        .filter(|spare| spare.bytes().len() >= bytes);
     match spare.or_else(|| Buffer::zeroed(bytes)) {
         Some(mut scratch) => {
             work(&mut scratch.floats_mut()[..len]);

@@ -10,7 +10,9 @@ pub fn product(sizes: impl IntoIterator<Item = usize>) -> usize {
 
 /// The strides of a row-major array.
 pub fn dense_strides(shape: &[usize]) -> smallvec::SmallVec<[usize; 6]> {
-    (0..shape.len()).map(|axis| product(shape[axis + 1..].iter().copied())).collect()
+    (0..shape.len())
+        .map(|axis| product(shape[axis + 1..].iter().copied()))
+        .collect()
 }
 
 /// How many elements a slice needs to hold an array with these sizes and strides.

@@ -21,7 +21,9 @@ type Fill<'a, T> = dyn Fn(usize, Range<usize>, &mut [T]) + Sync + 'a;
 
 impl AxisSplit {
     pub(crate) fn len(&self) -> usize {
-        self.outer.saturating_mul(self.size).saturating_mul(self.inner)
+        self.outer
+            .saturating_mul(self.size)
+            .saturating_mul(self.inner)
     }
 
     pub(crate) fn matrix<'a, T>(&self, elements: &'a [T], matrix: usize) -> &'a [T] {
@@ -29,22 +31,37 @@ impl AxisSplit {
     }
 
     /// Covers an output of this shape with runs of slices, each of which takes about `cycles`.
-    pub(crate) fn fill<T: Send>(&self, cpu: &Cpu, cycles: usize, output: &mut [T], fill: &Fill<'_, T>) {
+    pub(crate) fn fill<T: Send>(
+        &self,
+        cpu: &Cpu,
+        cycles: usize,
+        output: &mut [T],
+        fill: &Fill<'_, T>,
+    ) {
         let AxisSplit { outer, size, inner } = *self;
         assert!(inner > 0 && self.len() <= output.len());
         let output = Shared::new(output);
-        cpu.ranges(outer * size, (outer * size).saturating_mul(cycles), &|slices| {
-            // SAFETY: the length was checked, and no other range has these slices.
-            let mut rest =
-                unsafe { std::slice::from_raw_parts_mut(output.at(slices.start * inner), slices.len() * inner) };
-            let (mut matrix, mut first, mut left) = (slices.start / size, slices.start % size, slices.len());
-            while left > 0 {
-                let count = left.min(size - first);
-                let (run, after) = rest.split_at_mut(count * inner);
-                fill(matrix, first..first + count, run);
-                (matrix, first, left, rest) = (matrix + 1, 0, left - count, after);
-            }
-        });
+        cpu.ranges(
+            outer * size,
+            (outer * size).saturating_mul(cycles),
+            &|slices| {
+                // SAFETY: the length was checked, and no other range has these slices.
+                let mut rest = unsafe {
+                    std::slice::from_raw_parts_mut(
+                        output.at(slices.start * inner),
+                        slices.len() * inner,
+                    )
+                };
+                let (mut matrix, mut first, mut left) =
+                    (slices.start / size, slices.start % size, slices.len());
+                while left > 0 {
+                    let count = left.min(size - first);
+                    let (run, after) = rest.split_at_mut(count * inner);
+                    fill(matrix, first..first + count, run);
+                    (matrix, first, left, rest) = (matrix + 1, 0, left - count, after);
+                }
+            },
+        );
     }
 }
 
@@ -58,18 +75,30 @@ pub fn take(
     output: &mut [u8],
 ) {
     /// A constant length makes the copy of a single element one move.
-    fn pick<const N: usize>(matrix: &[u8], indices: impl Iterator<Item = usize>, targets: &mut [u8]) {
+    fn pick<const N: usize>(
+        matrix: &[u8],
+        indices: impl Iterator<Item = usize>,
+        targets: &mut [u8],
+    ) {
         let (matrix, targets) = (matrix.as_chunks::<N>().0, targets.as_chunks_mut::<N>().0);
-        targets.iter_mut().zip(indices).for_each(|(target, index)| *target = matrix[index]);
+        targets
+            .iter_mut()
+            .zip(indices)
+            .for_each(|(target, index)| *target = matrix[index]);
     }
     let inner = shape.inner;
-    AxisSplit { size: count, ..shape }.fill(cpu, 3 + inner / 16, output, &|matrix, slices, targets| {
+    AxisSplit {
+        size: count,
+        ..shape
+    }
+    .fill(cpu, 3 + inner / 16, output, &|matrix, slices, targets| {
         let (matrix, indices) = (shape.matrix(input, matrix), slices.map(&index));
         match inner {
             1 => pick::<1>(matrix, indices, targets),
             4 => pick::<4>(matrix, indices, targets),
-            _ => (targets.chunks_exact_mut(inner).zip(indices))
-                .for_each(|(target, index)| target.copy_from_slice(&matrix[index * inner..][..inner])),
+            _ => (targets.chunks_exact_mut(inner).zip(indices)).for_each(|(target, index)| {
+                target.copy_from_slice(&matrix[index * inner..][..inner])
+            }),
         }
     });
 }
@@ -86,13 +115,23 @@ pub struct Blend {
 impl Blend {
     /// `slices` has, for each slice of the output, the index and the weight of at least one slice of the input.
     pub fn new(shape: AxisSplit, slices: &[Vec<(usize, f32)>]) -> Blend {
-        let width = slices.iter().map(Vec::len).max().unwrap_or(1).next_multiple_of(2);
+        let width = slices
+            .iter()
+            .map(Vec::len)
+            .max()
+            .unwrap_or(1)
+            .next_multiple_of(2);
         let mut taps = Vec::with_capacity(slices.len() * width);
         for own in slices {
             // The last tap is spread over the spare places. A weight of 0 there would turn an infinity into NaN.
             let (&(index, weight), others) = own.split_last().expect("each slice has a tap");
             let places = width - others.len();
-            taps.extend(others.iter().copied().chain(std::iter::repeat_n((index, weight / places as f32), places)));
+            taps.extend(
+                others
+                    .iter()
+                    .copied()
+                    .chain(std::iter::repeat_n((index, weight / places as f32), places)),
+            );
         }
         Blend { shape, taps, width }
     }
@@ -104,35 +143,61 @@ impl Blend {
 
     /// Fills `output`.
     pub fn run(&self, cpu: &Cpu, input: &[f32], output: &mut [f32]) {
-        let Blend { shape, ref taps, width } = *self;
-        let blended = AxisSplit { size: taps.len() / width, ..shape };
-        blended.fill(cpu, width * (2 + shape.inner / 4), output, &|matrix, slices, targets| {
-            let (matrix, taps) = (shape.matrix(input, matrix), &taps[slices.start * width..]);
-            match (width, shape.inner) {
-                (2, 1) => blend_few::<2>(matrix, taps, targets),
-                (4, 1) => blend_few::<4>(matrix, taps, targets),
-                _ => blend_many(matrix, taps.chunks_exact(width), shape.inner, targets),
-            }
-        });
+        let Blend {
+            shape,
+            ref taps,
+            width,
+        } = *self;
+        let blended = AxisSplit {
+            size: taps.len() / width,
+            ..shape
+        };
+        blended.fill(
+            cpu,
+            width * (2 + shape.inner / 4),
+            output,
+            &|matrix, slices, targets| {
+                let (matrix, taps) = (shape.matrix(input, matrix), &taps[slices.start * width..]);
+                match (width, shape.inner) {
+                    (2, 1) => blend_few::<2>(matrix, taps, targets),
+                    (4, 1) => blend_few::<4>(matrix, taps, targets),
+                    _ => blend_many(matrix, taps.chunks_exact(width), shape.inner, targets),
+                }
+            },
+        );
     }
 }
 
 /// Slices of one element, with a constant number of taps.
 fn blend_few<const N: usize>(matrix: &[f32], taps: &[(usize, f32)], targets: &mut [f32]) {
     for (target, taps) in targets.iter_mut().zip(taps.as_chunks::<N>().0) {
-        *target =
-            taps[1..].iter().fold(matrix[taps[0].0] * taps[0].1, |sum, &(index, weight)| sum + matrix[index] * weight);
+        *target = taps[1..]
+            .iter()
+            .fold(matrix[taps[0].0] * taps[0].1, |sum, &(index, weight)| {
+                sum + matrix[index] * weight
+            });
     }
 }
 
-fn blend_many<'a>(matrix: &[f32], taps: impl Iterator<Item = &'a [(usize, f32)]>, inner: usize, targets: &mut [f32]) {
+fn blend_many<'a>(
+    matrix: &[f32],
+    taps: impl Iterator<Item = &'a [(usize, f32)]>,
+    inner: usize,
+    targets: &mut [f32],
+) {
     for (target, taps) in targets.chunks_exact_mut(inner).zip(taps) {
         if let [only] = target {
-            *only = taps.iter().map(|&(index, weight)| matrix[index] * weight).sum();
+            *only = taps
+                .iter()
+                .map(|&(index, weight)| matrix[index] * weight)
+                .sum();
             continue;
         }
         for (pair, &[(a, a_weight), (b, b_weight)]) in taps.as_chunks().0.iter().enumerate() {
-            let terms = target.iter_mut().zip(&matrix[a * inner..]).zip(&matrix[b * inner..]);
+            let terms = target
+                .iter_mut()
+                .zip(&matrix[a * inner..])
+                .zip(&matrix[b * inner..]);
             match pair {
                 0 => terms.for_each(|((sum, a), b)| *sum = a * a_weight + b * b_weight),
                 _ => terms.for_each(|((sum, a), b)| *sum += a * a_weight + b * b_weight),

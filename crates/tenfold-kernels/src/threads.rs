@@ -76,17 +76,25 @@ impl Pool {
         let threads = threads.clamp(1, MAX_THREADS);
         let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
         pools.retain(|(_, pool)| pool.strong_count() > 0);
-        pools.iter().filter(|(size, _)| *size == threads).find_map(|(_, pool)| pool.upgrade()).unwrap_or_else(|| {
-            let pool = Arc::new(Pool::new(threads));
-            pools.push((threads, Arc::downgrade(&pool)));
-            pool
-        })
+        pools
+            .iter()
+            .filter(|(size, _)| *size == threads)
+            .find_map(|(_, pool)| pool.upgrade())
+            .unwrap_or_else(|| {
+                let pool = Arc::new(Pool::new(threads));
+                pools.push((threads, Arc::downgrade(&pool)));
+                pool
+            })
     }
 
     fn new(threads: usize) -> Pool {
         count_forks();
         let state = Arc::new(State {
-            job: OwnLine(Job { epoch: AtomicUsize::new(0), inside: AtomicUsize::new(0), work: UnsafeCell::new(None) }),
+            job: OwnLine(Job {
+                epoch: AtomicUsize::new(0),
+                inside: AtomicUsize::new(0),
+                work: UnsafeCell::new(None),
+            }),
             taken: (0..threads).map(|_| OwnLine::default()).collect(),
             parked: OwnLine::default(),
             holder: OwnLine(AtomicUsize::new(2 * generation())),
@@ -113,23 +121,38 @@ impl Pool {
             // SAFETY: this caller holds the pool, and its workers stayed behind in the parent process.
             _ => unsafe { self.state.start_workers() },
         }
-        state.taken.iter().for_each(|taken| taken.0.store(0, Relaxed));
+        state
+            .taken
+            .iter()
+            .for_each(|taken| taken.0.store(0, Relaxed));
         // SAFETY: no job is open, so no worker reads `work`. The task's lifetime is erased, but this function does not
         // end, even by a panic, before every worker has left the job.
-        unsafe { *job.work.get() = Some((std::mem::transmute::<&(dyn Fn(usize) + Sync), &Task>(task), count)) };
+        unsafe {
+            *job.work.get() = Some((
+                std::mem::transmute::<&(dyn Fn(usize) + Sync), &Task>(task),
+                count,
+            ))
+        };
         job.epoch.fetch_add(1, SeqCst);
         if state.parked.0.load(SeqCst) > 0 {
             // SAFETY: this caller holds the pool.
-            unsafe { &*state.workers.get() }.iter().for_each(Thread::unpark);
+            unsafe { &*state.workers.get() }
+                .iter()
+                .for_each(Thread::unpark);
         }
         state.work(0, count, task);
         job.epoch.fetch_add(1, SeqCst);
         let mut spins = 0u32;
         while job.inside.load(SeqCst) > 0 {
             spins = spins.saturating_add(1);
-            if spins < 4096 { std::hint::spin_loop() } else { thread::yield_now() }
+            if spins < 4096 {
+                std::hint::spin_loop()
+            } else {
+                thread::yield_now()
+            }
         }
-        let has_panicked = state.has_panicked.load(Relaxed) && state.has_panicked.swap(false, Relaxed);
+        let has_panicked =
+            state.has_panicked.load(Relaxed) && state.has_panicked.swap(false, Relaxed);
         state.holder.0.store(free, Release);
         assert!(!has_panicked, "a kernel's task panicked");
     }
@@ -139,7 +162,9 @@ impl Drop for Pool {
     fn drop(&mut self) {
         self.state.is_closing.store(true, SeqCst);
         // SAFETY: this is the pool's last owner.
-        unsafe { &*self.state.workers.get() }.iter().for_each(Thread::unpark);
+        unsafe { &*self.state.workers.get() }
+            .iter()
+            .for_each(Thread::unpark);
     }
 }
 
@@ -154,7 +179,9 @@ impl State {
         // The share of a thread that the system refuses is taken by the others.
         let spawn = |index| {
             let state = self.clone();
-            let worker = thread::Builder::new().name(format!("tenfold-{index}")).spawn(move || state.serve(index));
+            let worker = thread::Builder::new()
+                .name(format!("tenfold-{index}"))
+                .spawn(move || state.serve(index));
             worker.ok().map(|worker| worker.thread().clone())
         };
         // SAFETY: the caller holds the pool.
@@ -185,7 +212,9 @@ impl State {
             if job.epoch.load(SeqCst) == epoch {
                 // SAFETY: the job was still open after this worker was counted, so its caller waits for the count to
                 // fall, and until then neither `work` nor the task changes.
-                if let Some((task, count)) = unsafe { (*job.work.get()).map(|(task, count)| (&*task, count)) } {
+                if let Some((task, count)) =
+                    unsafe { (*job.work.get()).map(|(task, count)| (&*task, count)) }
+                {
                     self.work(thread, count, task);
                 }
             }
@@ -195,7 +224,8 @@ impl State {
     }
 
     fn next_job(&self, done: usize) -> Option<usize> {
-        let open = || Some(self.job.0.epoch.load(SeqCst)).filter(|&epoch| epoch % 2 == 1 && epoch != done);
+        let open =
+            || Some(self.job.0.epoch.load(SeqCst)).filter(|&epoch| epoch % 2 == 1 && epoch != done);
         let mut idle_since = None;
         while !self.is_closing.load(Relaxed) {
             for _ in 0..1024 {
@@ -242,7 +272,9 @@ mod tests {
     #[test]
     fn a_panic_reaches_the_caller_and_leaves_the_pool_usable() {
         let pool = Pool::new(2);
-        assert!(catch_unwind(AssertUnwindSafe(|| pool.run(8, &|task| assert_ne!(task, 6)))).is_err());
+        assert!(
+            catch_unwind(AssertUnwindSafe(|| pool.run(8, &|task| assert_ne!(task, 6)))).is_err()
+        );
         let sum = AtomicUsize::new(0);
         pool.run(8, &|task| _ = sum.fetch_add(task, Relaxed));
         assert_eq!(sum.into_inner(), 28);

@@ -21,7 +21,9 @@ impl TypedMap {
     pub fn new(shape: &[usize], strides: &[&[usize]]) -> Self {
         let (unused, output) = (vec![0; shape.len()], dense_strides(shape));
         let input = |index: usize| strides.get(index).copied().unwrap_or(&unused);
-        TypedMap { walk: Walk::new(shape, &[input(0), input(1), input(2), &output]) }
+        TypedMap {
+            walk: Walk::new(shape, &[input(0), input(1), input(2), &output]),
+        }
     }
 
     /// Fills `output` with `function` of the inputs.
@@ -48,8 +50,15 @@ impl TypedMap {
                     let first = output.at(start + row * walk.strides(OUTPUT)[0] + column);
                     // SAFETY: the run lies within the output, whose length was checked, and no other tile has it.
                     let targets = unsafe { std::slice::from_raw_parts_mut(first, len) };
-                    let operands = a.run(at, len).iter().zip(b.run(at, len)).zip(c.run(at, len));
-                    targets.iter_mut().zip(operands).for_each(|(target, ((&a, &b), &c))| *target = function(a, b, c));
+                    let operands = a
+                        .run(at, len)
+                        .iter()
+                        .zip(b.run(at, len))
+                        .zip(c.run(at, len));
+                    targets
+                        .iter_mut()
+                        .zip(operands)
+                        .for_each(|(target, ((&a, &b), &c))| *target = function(a, b, c));
                 }
             }
         });
@@ -65,17 +74,26 @@ struct Reader<'a, T> {
 
 impl<'a, T: Pod> Reader<'a, T> {
     fn new(elements: &'a [T], strides: [usize; 2]) -> Self {
-        Reader { elements, strides, staged: [T::zeroed(); RUN] }
+        Reader {
+            elements,
+            strides,
+            staged: [T::zeroed(); RUN],
+        }
     }
 
     #[inline]
     fn run(&mut self, [row, column]: [usize; 2], len: usize) -> &[T] {
-        let (elements, staged) =
-            (&self.elements[row * self.strides[0] + column * self.strides[1]..], &mut self.staged[..len]);
+        let (elements, staged) = (
+            &self.elements[row * self.strides[0] + column * self.strides[1]..],
+            &mut self.staged[..len],
+        );
         match self.strides[1] {
             1 => return &elements[..len],
             0 => staged.fill(elements[0]),
-            stride => staged.iter_mut().enumerate().for_each(|(index, slot)| *slot = elements[index * stride]),
+            stride => staged
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, slot)| *slot = elements[index * stride]),
         }
         staged
     }

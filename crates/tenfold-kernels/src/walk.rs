@@ -33,9 +33,16 @@ impl Walk {
     pub fn new(shape: &[usize], strides: &[&[usize]]) -> Walk {
         let mut loops: Vec<Loop> = Vec::new();
         for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
-            let mut inner = Loop { size, strides: strides.iter().map(|strides| strides[axis]).collect() };
+            let mut inner = Loop {
+                size,
+                strides: strides.iter().map(|strides| strides[axis]).collect(),
+            };
             let continues = |outer: &mut Loop| {
-                outer.strides.iter().zip(&inner.strides).all(|(&a, &b)| b.checked_mul(size) == Some(a))
+                outer
+                    .strides
+                    .iter()
+                    .zip(&inner.strides)
+                    .all(|(&a, &b)| b.checked_mul(size) == Some(a))
             };
             if let Some(outer) = loops.pop_if(continues) {
                 inner.size = product([inner.size, outer.size]);
@@ -43,7 +50,13 @@ impl Walk {
             loops.push(inner);
         }
         while loops.len() < 2 {
-            loops.insert(0, Loop { size: 1, strides: SmallVec::from_elem(0, strides.len()) });
+            loops.insert(
+                0,
+                Loop {
+                    size: 1,
+                    strides: SmallVec::from_elem(0, strides.len()),
+                },
+            );
         }
         Walk { loops }
     }
@@ -51,7 +64,10 @@ impl Walk {
     /// Keeps `kept` of the `all` equal parts of the outermost loop.
     pub fn part(&self, kept: usize, all: usize) -> Walk {
         let mut loops = self.loops.clone();
-        let outermost = loops.iter_mut().find(|each| each.size > 1).expect("only a kernel with lines has parts");
+        let outermost = loops
+            .iter_mut()
+            .find(|each| each.size > 1)
+            .expect("only a kernel with lines has parts");
         assert!(kept <= all && outermost.size.is_multiple_of(all));
         outermost.size = outermost.size / all * kept;
         Walk { loops }
@@ -60,7 +76,10 @@ impl Walk {
     /// Makes the loop in which `operand` is contiguous that of the rows, if it is not that of the columns.
     pub fn take_rows_from(&mut self, operand: usize) {
         let rows = self.loops.len() - 2;
-        if let Some(index) = self.loops[..=rows].iter().rposition(|each| each.strides[operand] == 1) {
+        if let Some(index) = self.loops[..=rows]
+            .iter()
+            .rposition(|each| each.strides[operand] == 1)
+        {
             self.loops[index..=rows].rotate_left(1);
         }
     }
@@ -77,11 +96,17 @@ impl Walk {
     }
 
     pub fn len(&self) -> usize {
-        self.loops.iter().fold(1, |len, each| len.saturating_mul(each.size))
+        self.loops
+            .iter()
+            .fold(1, |len, each| len.saturating_mul(each.size))
     }
 
     pub fn reach(&self, operand: usize) -> usize {
-        reach(self.loops.iter().map(|each| (each.size, each.strides[operand])))
+        reach(
+            self.loops
+                .iter()
+                .map(|each| (each.size, each.strides[operand])),
+        )
     }
 
     /// Where an operand's plane starts at one step of the outer loops.
@@ -110,13 +135,26 @@ impl Walk {
     ) {
         let [all_rows, all_columns] = self.plane();
         let (down, across) = (all_rows.div_ceil(rows), all_columns.div_ceil(columns));
-        let planes: usize = self.loops[..self.loops.len() - 2].iter().map(|each| each.size).product();
+        let planes: usize = self.loops[..self.loops.len() - 2]
+            .iter()
+            .map(|each| each.size)
+            .product();
         cpu.ranges(planes * down * across, cycles, &|tiles| {
             for index in tiles {
-                let (outer, row, column) =
-                    (index / (down * across), index / across % down * rows, index % across * columns);
+                let (outer, row, column) = (
+                    index / (down * across),
+                    index / across % down * rows,
+                    index % across * columns,
+                );
                 let (rows, columns) = (rows.min(all_rows - row), columns.min(all_columns - column));
-                visit(Tile { walk: self, outer, row, column, rows, columns });
+                visit(Tile {
+                    walk: self,
+                    outer,
+                    row,
+                    column,
+                    rows,
+                    columns,
+                });
             }
         });
     }
@@ -127,6 +165,8 @@ impl Tile<'_> {
     #[inline]
     pub fn offset(&self, operand: usize) -> usize {
         let [row_stride, column_stride] = self.walk.strides(operand);
-        self.walk.outer_offset(operand, self.outer) + self.row * row_stride + self.column * column_stride
+        self.walk.outer_offset(operand, self.outer)
+            + self.row * row_stride
+            + self.column * column_stride
     }
 }

@@ -27,7 +27,15 @@ pub struct Axis {
 impl Axis {
     /// An axis along which each output reads its own input: a batch, or the rows of a matrix.
     pub fn plain(size: usize, step: usize) -> Axis {
-        Axis { input: size, step, output: size, kernel: 1, stride: 1, dilation: 1, before: 0 }
+        Axis {
+            input: size,
+            step,
+            output: size,
+            kernel: 1,
+            stride: 1,
+            dilation: 1,
+            before: 0,
+        }
     }
 
     /// The input that a tap of an output reads. It wraps around where that is padding.
@@ -39,13 +47,23 @@ impl Axis {
     /// The taps of an output that do not read padding.
     #[inline(always)]
     pub(crate) fn taps_inside(&self, output: usize) -> Range<usize> {
-        inside(output * self.stride, self.dilation, self.before..self.before + self.input, self.kernel)
+        inside(
+            output * self.stride,
+            self.dilation,
+            self.before..self.before + self.input,
+            self.kernel,
+        )
     }
 
     /// The outputs for which a tap does not read padding.
     #[inline(always)]
     pub(crate) fn outputs_inside(&self, tap: usize) -> Range<usize> {
-        inside(tap * self.dilation, self.stride, self.before..self.before + self.input, self.output)
+        inside(
+            tap * self.dilation,
+            self.stride,
+            self.before..self.before + self.input,
+            self.output,
+        )
     }
 
     /// Whether any tap reads padding.
@@ -58,7 +76,9 @@ impl Axis {
     /// Which of a kernel's axes can be cut into parts that are computed one by one: the first with several outputs.
     /// Those outputs are the kernel's *lines*.
     pub fn lines(axes: &[Axis]) -> Option<usize> {
-        let index = axes.iter().position(|axis| axis.output > 1 || axis.kernel > 1 || axis.is_padded())?;
+        let index = axes
+            .iter()
+            .position(|axis| axis.output > 1 || axis.kernel > 1 || axis.is_padded())?;
         let axis = &axes[index];
         let sees_input = |output: usize| !axis.inputs(output..output + 1).is_empty();
         (axis.output > 1 && sees_input(0) && sees_input(axis.output - 1)).then_some(index)
@@ -75,20 +95,36 @@ impl Axis {
     pub(crate) fn part(&self, outputs: Range<usize>) -> Axis {
         self.check_part(&outputs);
         let before = self.before.saturating_sub(outputs.start * self.stride);
-        Axis { input: self.inputs(outputs.clone()).len(), output: outputs.len(), before, ..*self }
+        Axis {
+            input: self.inputs(outputs.clone()).len(),
+            output: outputs.len(),
+            before,
+            ..*self
+        }
     }
 
     /// Panics unless these are some of its outputs.
     pub(crate) fn check_part(&self, outputs: &Range<usize>) {
         self.check();
-        assert!(outputs.start < outputs.end && outputs.end <= self.output, "{outputs:?} is no part of the lines");
+        assert!(
+            outputs.start < outputs.end && outputs.end <= self.output,
+            "{outputs:?} is no part of the lines"
+        );
     }
 
     /// Panics if positions could overflow, which the kernels' bounds checks rule out by this.
     pub(crate) fn check(&self) {
-        assert!([self.stride, self.dilation].iter().all(|distance| (1..=MAX_DISTANCE).contains(distance)));
-        let far = self.output as u128 * self.stride as u128 + self.kernel as u128 * self.dilation as u128;
-        assert!(far + self.before as u128 + (self.input as u128) < isize::MAX as u128, "the sizes are too large");
+        assert!(
+            [self.stride, self.dilation]
+                .iter()
+                .all(|distance| (1..=MAX_DISTANCE).contains(distance))
+        );
+        let far =
+            self.output as u128 * self.stride as u128 + self.kernel as u128 * self.dilation as u128;
+        assert!(
+            far + self.before as u128 + (self.input as u128) < isize::MAX as u128,
+            "the sizes are too large"
+        );
     }
 }
 

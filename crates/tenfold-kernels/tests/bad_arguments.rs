@@ -16,13 +16,24 @@ fn cpu() -> Cpu {
 /// A debug build's own check for overflow does not count, since a release build lacks it.
 #[track_caller]
 fn assert_refused<T>(call: impl FnOnce() -> T) {
-    let Err(panic) = catch_unwind(AssertUnwindSafe(call)) else { panic!("the call was accepted") };
-    let message = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+    let Err(panic) = catch_unwind(AssertUnwindSafe(call)) else {
+        panic!("the call was accepted")
+    };
+    let message = panic
+        .downcast_ref::<&str>()
+        .copied()
+        .or(panic.downcast_ref::<String>().map(String::as_str));
     assert!(!message.unwrap().contains("overflow"), "{message:?}");
 }
 
 fn layout(depth: usize, columns: usize) -> MatrixLayout {
-    MatrixLayout { depth, columns, strides: [columns, 1], taps: 1, groups: 1 }
+    MatrixLayout {
+        depth,
+        columns,
+        strides: [columns, 1],
+        taps: 1,
+        groups: 1,
+    }
 }
 
 fn packed(layout: MatrixLayout) -> Arc<PackedMatrix> {
@@ -30,12 +41,19 @@ fn packed(layout: MatrixLayout) -> Arc<PackedMatrix> {
 }
 
 fn window(input: usize, step: usize, kernel: usize) -> Axis {
-    Axis { output: input + 1 - kernel, kernel, ..Axis::plain(input, step) }
+    Axis {
+        output: input + 1 - kernel,
+        kernel,
+        ..Axis::plain(input, step)
+    }
 }
 
 /// Outputs that read nothing but one input and padding.
 fn padded(output: usize) -> Axis {
-    Axis { output, ..Axis::plain(1, 0) }
+    Axis {
+        output,
+        ..Axis::plain(1, 0)
+    }
 }
 
 fn copying() -> Chain {
@@ -53,14 +71,24 @@ fn a_part_must_lie_within_the_lines() {
     let narrow = NarrowProduct::new(&rows, Arc::new(weights), Epilogue::default());
     let weights = DepthwiseWeights::new(&cpu, &[0; 288], [8, 9], 1.0).unwrap();
     let depthwise = Depthwise::new(&cpu, image, Arc::new(weights), Epilogue::default());
-    let pooling = Pooling { kind: PoolingKind::Max, axes: image, channels: 8, input: None };
+    let pooling = Pooling {
+        kind: PoolingKind::Max,
+        axes: image,
+        channels: 8,
+        input: None,
+    };
     for [start, end] in [[0, 5], [3, 4000], [2, 2], [3, 1], [0, usize::MAX]] {
         assert_refused(|| product.part(start..end));
         assert_refused(|| narrow.part(start..end));
         assert_refused(|| depthwise.part(start..end));
         assert_refused(|| pooling.part(start..end));
     }
-    let elementwise = Elementwise::new(&copying(), &[4, 8], &[(Encoding::Float, &[0, 1])], Encoding::Float);
+    let elementwise = Elementwise::new(
+        &copying(),
+        &[4, 8],
+        &[(Encoding::Float, &[0, 1])],
+        Encoding::Float,
+    );
     assert_refused(|| elementwise.part(usize::MAX / 2, 4));
 
     let mut output = [0.0; 16];
@@ -71,8 +99,18 @@ fn a_part_must_lie_within_the_lines() {
 #[test]
 fn weights_whose_size_wraps_around_are_refused() {
     let (cpu, source) = (cpu(), [0u8; 64]);
-    let repeated = |depth, columns, groups| MatrixLayout { depth, columns, strides: [0, 0], taps: 1, groups };
-    for layout in [repeated(ROOT, 1, ROOT), repeated(ROOT, ROOT, 1), repeated(1, usize::MAX, 1)] {
+    let repeated = |depth, columns, groups| MatrixLayout {
+        depth,
+        columns,
+        strides: [0, 0],
+        taps: 1,
+        groups,
+    };
+    for layout in [
+        repeated(ROOT, 1, ROOT),
+        repeated(ROOT, ROOT, 1),
+        repeated(1, usize::MAX, 1),
+    ] {
         assert_refused(|| PackedMatrix::new(&cpu, &source, layout));
     }
     assert_refused(|| NarrowWeights::new(&source, [1, ROOT, ROOT]));
@@ -87,27 +125,56 @@ fn weights_whose_size_wraps_around_are_refused() {
         zero_points,
     };
     assert_refused(|| IntegerWeights::new(&cpu, matrix(repeated(4, ROOT, ROOT), &[], &[]), 4));
-    assert_refused(|| IntegerWeights::new(&cpu, matrix(repeated(usize::MAX / 4 + 1, 1, 1), &[1.0], &[0]), 4));
+    assert_refused(|| {
+        IntegerWeights::new(
+            &cpu,
+            matrix(repeated(usize::MAX / 4 + 1, 1, 1), &[1.0], &[0]),
+            4,
+        )
+    });
 }
 
 #[test]
 fn shapes_whose_size_wraps_around_are_refused() {
     let (cpu, input) = (cpu(), [0.0f32; 64]);
     let mut output = [0.0f32; 64];
-    let pooling = |axes, channels| Pooling { kind: PoolingKind::Max, axes, channels, input: None };
+    let pooling = |axes, channels| Pooling {
+        kind: PoolingKind::Max,
+        axes,
+        channels,
+        input: None,
+    };
     let (many, one) = (Axis::plain(ROOT, 0), Axis::plain(1, 0));
-    assert_refused(|| pooling([many, padded(ROOT), one], 1).run(&cpu, cast_slice(&input), &mut output));
-    assert_refused(|| pooling([one, one, padded(usize::MAX / 16 + 1)], 16).run(&cpu, cast_slice(&input), &mut output));
+    assert_refused(|| {
+        pooling([many, padded(ROOT), one], 1).run(&cpu, cast_slice(&input), &mut output)
+    });
+    assert_refused(|| {
+        pooling([one, one, padded(usize::MAX / 16 + 1)], 16).run(
+            &cpu,
+            cast_slice(&input),
+            &mut output,
+        )
+    });
 
     assert_refused(|| Product::new(&[many, many], packed(layout(8, 8)), Epilogue::default()));
-    let long = Axis { kernel: ROOT, ..one };
+    let long = Axis {
+        kernel: ROOT,
+        ..one
+    };
     assert_refused(|| Product::new(&[long, long], packed(layout(8, 8)), Epilogue::default()));
 
     let weights = Arc::new(DepthwiseWeights::new(&cpu, &[0; 32], [8, 1], 1.0).unwrap());
     let depthwise = Depthwise::new(&cpu, [many, many, one], weights, Epilogue::default());
     assert_refused(|| depthwise.run(&cpu, cast_slice(&input), &[], cast_slice_mut(&mut output)));
 
-    assert_refused(|| Elementwise::new(&copying(), &[ROOT; 2], &[(Encoding::Float, &[0, 0])], Encoding::Float));
+    assert_refused(|| {
+        Elementwise::new(
+            &copying(),
+            &[ROOT; 2],
+            &[(Encoding::Float, &[0, 0])],
+            Encoding::Float,
+        )
+    });
     assert_refused(|| TypedMap::new(&[2, ROOT, ROOT], &[&[0, 0, 0]]));
 }
 
@@ -115,9 +182,21 @@ fn shapes_whose_size_wraps_around_are_refused() {
 fn slices_that_are_one_too_short_are_refused() {
     let (cpu, input) = (cpu(), [0.0f32; 32]);
     let mut output = [0.0f32; 32];
-    let product = Product::new(&[Axis::plain(4, 8)], packed(layout(8, 8)), Epilogue::default());
-    let softmax = Softmax { shape: [4, 8], log: false };
-    let elementwise = Elementwise::new(&copying(), &[4, 8], &[(Encoding::Float, &[8, 1])], Encoding::Float);
+    let product = Product::new(
+        &[Axis::plain(4, 8)],
+        packed(layout(8, 8)),
+        Epilogue::default(),
+    );
+    let softmax = Softmax {
+        shape: [4, 8],
+        log: false,
+    };
+    let elementwise = Elementwise::new(
+        &copying(),
+        &[4, 8],
+        &[(Encoding::Float, &[8, 1])],
+        Encoding::Float,
+    );
     let copy = StridedCopy::new(4, &[4, 8], &[1, 4], &[8, 1]);
     for [read, written] in [[31, 32], [32, 31]] {
         let (input, output) = (&input[..read], &mut output[..written]);

@@ -7,7 +7,8 @@ use tenfold_ir::{Dim, Graph, NodeId, Op};
 use crate::Category;
 
 fn product<'a>(dims: impl IntoIterator<Item = &'a Dim>) -> Dim {
-    dims.into_iter().fold(1.into(), |product, dim| &product * dim)
+    dims.into_iter()
+        .fold(1.into(), |product, dim| &product * dim)
 }
 
 /// A multiply-add counts as two, and any other function as one for each element. The graph may be ill formed.
@@ -21,30 +22,62 @@ fn counted(graph: &Graph, id: NodeId) -> Option<Dim> {
     let results = || Some(product(graph.ty(*node.outputs().first()?).shape()?));
     let multiply_adds = |count: Dim, each: &Dim| &(&count * each) * &2.into();
     Some(match node.op() {
-        Op::Conv { .. } | Op::ConvInteger { .. } => multiply_adds(results()?, &product(shape(1)?.get(1..)?)),
-        Op::ConvTranspose { .. } => multiply_adds(product(shape(0)?), &product(shape(1)?.get(1..)?)),
+        Op::Conv { .. } | Op::ConvInteger { .. } => {
+            multiply_adds(results()?, &product(shape(1)?.get(1..)?))
+        }
+        Op::ConvTranspose { .. } => {
+            multiply_adds(product(shape(0)?), &product(shape(1)?.get(1..)?))
+        }
         Op::MatMul | Op::MatMulInteger => multiply_adds(results()?, shape(0)?.last()?),
-        Op::Gemm { transpose_b, .. } => multiply_adds(results()?, shape(1)?.get(usize::from(*transpose_b))?),
+        Op::Gemm { transpose_b, .. } => {
+            multiply_adds(results()?, shape(1)?.get(usize::from(*transpose_b))?)
+        }
         Op::Attention { .. } => {
             let (query, value) = (shape(0)?, shape(2)?);
-            multiply_adds(&product(query.get(..3)?) * value.get(2)?, &(query.get(3)? + value.get(3)?))
+            multiply_adds(
+                &product(query.get(..3)?) * value.get(2)?,
+                &(query.get(3)? + value.get(3)?),
+            )
         }
-        Op::Recurrent { .. } => {
-            multiply_adds(product(shape(0)?.get(..2)?), &(&product(shape(1)?) + &product(shape(2)?)))
-        }
+        Op::Recurrent { .. } => multiply_adds(
+            product(shape(0)?.get(..2)?),
+            &(&product(shape(1)?) + &product(shape(2)?)),
+        ),
         Op::Einsum { equation } => {
             let (mut sizes, mut batch) = (BTreeMap::new(), &[][..]);
-            for (index, term) in equation.replace(' ', "").split("->").next()?.split(',').enumerate() {
-                let (shape, (before, after)) = (shape(index)?, term.split_once("...").unwrap_or((term, "")));
-                sizes.extend(before.chars().zip(shape).chain(after.chars().rev().zip(shape.iter().rev())));
+            for (index, term) in equation
+                .replace(' ', "")
+                .split("->")
+                .next()?
+                .split(',')
+                .enumerate()
+            {
+                let (shape, (before, after)) =
+                    (shape(index)?, term.split_once("...").unwrap_or((term, "")));
+                sizes.extend(
+                    before
+                        .chars()
+                        .zip(shape)
+                        .chain(after.chars().rev().zip(shape.iter().rev())),
+                );
                 let elided = shape.get(before.len()..shape.len().checked_sub(after.len())?)?;
-                batch = if elided.len() > batch.len() { elided } else { batch };
+                batch = if elided.len() > batch.len() {
+                    elided
+                } else {
+                    batch
+                };
             }
             multiply_adds(product(batch), &product(sizes.into_values()))
         }
-        Op::Pool { kernel, .. } => kernel.iter().fold(results()?, |count, &taps| &count * &taps.into()),
-        Op::GlobalPool { .. } | Op::Reduce { .. } | Op::ArgReduce { .. } | Op::TopK { .. } => product(shape(0)?),
-        Op::Composite { .. } => graph.nodes(*node.bodies().first()?).fold(0.into(), |sum, id| &sum + &flops(graph, id)),
+        Op::Pool { kernel, .. } => kernel
+            .iter()
+            .fold(results()?, |count, &taps| &count * &taps.into()),
+        Op::GlobalPool { .. } | Op::Reduce { .. } | Op::ArgReduce { .. } | Op::TopK { .. } => {
+            product(shape(0)?)
+        }
+        Op::Composite { .. } => graph
+            .nodes(*node.bodies().first()?)
+            .fold(0.into(), |sum, id| &sum + &flops(graph, id)),
         op => match Category::of(op) {
             Category::Shape | Category::Control | Category::Unsupported => 0.into(),
             _ => results()?,

@@ -24,20 +24,37 @@ pub struct OpDesc {
 impl OpDesc {
     /// An operation with no slots.
     pub fn new(operator: impl Into<String>) -> Self {
-        OpDesc { operator: operator.into(), ..OpDesc::default() }
+        OpDesc {
+            operator: operator.into(),
+            ..OpDesc::default()
+        }
     }
 
     /// Adds variables to an input slot.
     #[must_use]
-    pub fn with_input(mut self, slot: &str, variables: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.inputs.entry(slot.into()).or_default().extend(variables.into_iter().map(Into::into));
+    pub fn with_input(
+        mut self,
+        slot: &str,
+        variables: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.inputs
+            .entry(slot.into())
+            .or_default()
+            .extend(variables.into_iter().map(Into::into));
         self
     }
 
     /// Adds variables to an output slot.
     #[must_use]
-    pub fn with_output(mut self, slot: &str, variables: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.outputs.entry(slot.into()).or_default().extend(variables.into_iter().map(Into::into));
+    pub fn with_output(
+        mut self,
+        slot: &str,
+        variables: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.outputs
+            .entry(slot.into())
+            .or_default()
+            .extend(variables.into_iter().map(Into::into));
         self
     }
 }
@@ -46,10 +63,19 @@ impl OpDesc {
 impl fmt::Display for OpDesc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slots = |slots: &BTreeMap<String, Vec<String>>| -> Vec<String> {
-            slots.iter().map(|(slot, variables)| format!("{slot}=[{}]", variables.join(" ,"))).collect()
+            slots
+                .iter()
+                .map(|(slot, variables)| format!("{slot}=[{}]", variables.join(" ,")))
+                .collect()
         };
-        let (outputs, inputs) = (slots(&self.outputs).join(", "), slots(&self.inputs).join(" ,"));
-        f.write_str(&printable(&format!("{{{outputs}}} = {}({inputs})", self.operator)))
+        let (outputs, inputs) = (
+            slots(&self.outputs).join(", "),
+            slots(&self.inputs).join(" ,"),
+        );
+        f.write_str(&printable(&format!(
+            "{{{outputs}}} = {}({inputs})",
+            self.operator
+        )))
     }
 }
 
@@ -68,7 +94,11 @@ pub struct VarDesc {
 impl VarDesc {
     /// A variable with no stored value.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        VarDesc { name: name.into(), ty, value: None }
+        VarDesc {
+            name: name.into(),
+            ty,
+            value: None,
+        }
     }
 
     /// The stored value as text, if it is a scalar or a short vector.

@@ -68,12 +68,16 @@ impl NodeGraph {
 
     /// Every node, in the order in which they were added.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Node)> {
-        self.nodes.iter().enumerate().map(|(index, node)| (NodeId(index), node))
+        self.nodes
+            .iter()
+            .enumerate()
+            .map(|(index, node)| (NodeId(index), node))
     }
 
     /// The operations among them. Each comes before those of its bodies.
     pub fn operations(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.nodes().filter(|(_, node)| node.kind() == NodeKind::Operation)
+        self.nodes()
+            .filter(|(_, node)| node.kind() == NodeKind::Operation)
     }
 
     /// The variables that the graph takes.

@@ -27,7 +27,11 @@ pub enum NodeError {
     #[error("node {node:?} is not wrapped, so it has no {wanted}")]
     NotWrapped { node: String, wanted: &'static str },
     #[error("node {node:?} is wrapped by {actual}, not by {wanted}")]
-    WrongWrapper { node: String, wanted: &'static str, actual: &'static str },
+    WrongWrapper {
+        node: String,
+        wanted: &'static str,
+        actual: &'static str,
+    },
 }
 
 #[derive(Debug)]
@@ -65,7 +69,13 @@ pub struct Node {
 
 impl Node {
     fn new(name: Arc<str>, descriptor: Descriptor) -> Node {
-        Node { name, descriptor, inputs: Vec::new(), outputs: Vec::new(), wrapper: None }
+        Node {
+            name,
+            descriptor,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            wrapper: None,
+        }
     }
 
     /// A variable without a descriptor.
@@ -110,7 +120,9 @@ impl Node {
     pub fn op(&self) -> Result<Option<&OpDesc>, NodeError> {
         match &self.descriptor {
             Descriptor::Operation(descriptor) => Ok(descriptor.as_ref()),
-            Descriptor::Variable(_) => Err(NodeError::NotAnOperation { node: self.name().into() }),
+            Descriptor::Variable(_) => Err(NodeError::NotAnOperation {
+                node: self.name().into(),
+            }),
         }
     }
 
@@ -118,30 +130,48 @@ impl Node {
     pub fn var(&self) -> Result<Option<&VarDesc>, NodeError> {
         match &self.descriptor {
             Descriptor::Variable(descriptor) => Ok(descriptor.as_ref()),
-            Descriptor::Operation(_) => Err(NodeError::NotAVariable { node: self.name().into() }),
+            Descriptor::Operation(_) => Err(NodeError::NotAVariable {
+                node: self.name().into(),
+            }),
         }
     }
 
     /// Makes the node own `wrapper`, and drops the one that it had.
     pub fn wrap<T: Any>(&mut self, wrapper: T) {
-        self.wrapper = Some(Wrapper { type_name: type_name::<T>(), value: Box::new(wrapper) });
+        self.wrapper = Some(Wrapper {
+            type_name: type_name::<T>(),
+            value: Box::new(wrapper),
+        });
     }
 
     /// Whether it has a wrapper of exactly this type.
     pub fn is_wrapped_by<T: Any>(&self) -> bool {
-        self.wrapper.as_ref().is_some_and(|wrapper| wrapper.value.is::<T>())
+        self.wrapper
+            .as_ref()
+            .is_some_and(|wrapper| wrapper.value.is::<T>())
     }
 
     /// Its wrapper, which must have exactly this type.
     pub fn wrapper<T: Any>(&self) -> Result<&T, NodeError> {
-        let found = self.wrapper.as_ref().and_then(|wrapper| wrapper.value.downcast_ref());
-        found.ok_or_else(|| no_wrapper::<T>(&self.name, self.wrapper.as_ref().map(|wrapper| wrapper.type_name)))
+        let found = self
+            .wrapper
+            .as_ref()
+            .and_then(|wrapper| wrapper.value.downcast_ref());
+        found.ok_or_else(|| {
+            no_wrapper::<T>(
+                &self.name,
+                self.wrapper.as_ref().map(|wrapper| wrapper.type_name),
+            )
+        })
     }
 
     /// The same, to change it.
     pub fn wrapper_mut<T: Any>(&mut self) -> Result<&mut T, NodeError> {
         let actual = self.wrapper.as_ref().map(|wrapper| wrapper.type_name);
-        let found = self.wrapper.as_mut().and_then(|wrapper| wrapper.value.downcast_mut());
+        let found = self
+            .wrapper
+            .as_mut()
+            .and_then(|wrapper| wrapper.value.downcast_mut());
         found.ok_or_else(|| no_wrapper::<T>(&self.name, actual))
     }
 }
@@ -149,7 +179,11 @@ impl Node {
 fn no_wrapper<T>(node: &str, actual: Option<&'static str>) -> NodeError {
     let (node, wanted) = (node.into(), type_name::<T>());
     match actual {
-        Some(actual) => NodeError::WrongWrapper { node, wanted, actual },
+        Some(actual) => NodeError::WrongWrapper {
+            node,
+            wanted,
+            actual,
+        },
         None => NodeError::NotWrapped { node, wanted },
     }
 }
@@ -157,13 +191,19 @@ fn no_wrapper<T>(node: &str, actual: Option<&'static str>) -> NodeError {
 /// An operation that is named after its operator.
 impl From<OpDesc> for Node {
     fn from(descriptor: OpDesc) -> Node {
-        Node::new(descriptor.operator.as_str().into(), Descriptor::Operation(Some(descriptor)))
+        Node::new(
+            descriptor.operator.as_str().into(),
+            Descriptor::Operation(Some(descriptor)),
+        )
     }
 }
 
 impl From<VarDesc> for Node {
     fn from(descriptor: VarDesc) -> Node {
-        Node::new(descriptor.name.as_str().into(), Descriptor::Variable(Some(descriptor)))
+        Node::new(
+            descriptor.name.as_str().into(),
+            Descriptor::Variable(Some(descriptor)),
+        )
     }
 }
 

@@ -14,8 +14,17 @@ pub fn with_prefix(mut quantity: f64, unit: &str) -> String {
             (quantity, prefix) = (quantity / 1000.0, larger);
         }
     }
-    let decimals = if prefix.is_empty() { 0 } else { [9.995, 99.95].iter().filter(|&&limit| quantity < limit).count() };
-    format!("{quantity:.decimals$} {prefix}{unit}").trim_end().into()
+    let decimals = if prefix.is_empty() {
+        0
+    } else {
+        [9.995, 99.95]
+            .iter()
+            .filter(|&&limit| quantity < limit)
+            .count()
+    };
+    format!("{quantity:.decimals$} {prefix}{unit}")
+        .trim_end()
+        .into()
 }
 
 /// Printable text of at most `limit` characters. A name differs from its neighbours at either end, so the middle goes.
@@ -24,7 +33,11 @@ pub(crate) fn shortened(text: &str, limit: usize) -> String {
     if chars.len() <= limit {
         return chars.into_iter().collect();
     }
-    chars[..limit / 2].iter().chain(&['…']).chain(&chars[chars.len() - (limit - 1) / 2..]).collect()
+    chars[..limit / 2]
+        .iter()
+        .chain(&['…'])
+        .chain(&chars[chars.len() - (limit - 1) / 2..])
+        .collect()
 }
 
 /// The elements of a scalar or a short vector.
@@ -33,13 +46,37 @@ pub(crate) fn elements(tensor: &Tensor) -> Option<String> {
         return None;
     }
     let texts: Vec<String> = match tensor.dtype() {
-        DType::Bool => tensor.to_i64s().ok()?.iter().map(|&x| (x != 0).to_string()).collect(),
-        DType::U64 => tensor.as_slice::<u64>().ok()?.iter().map(u64::to_string).collect(),
-        DType::F64 => tensor.to_f64s().ok()?.iter().map(|x| format!("{x:?}")).collect(),
-        dtype if dtype.is_float() => tensor.to_f64s().ok()?.iter().map(|&x| format!("{:?}", x as f32)).collect(),
+        DType::Bool => tensor
+            .to_i64s()
+            .ok()?
+            .iter()
+            .map(|&x| (x != 0).to_string())
+            .collect(),
+        DType::U64 => tensor
+            .as_slice::<u64>()
+            .ok()?
+            .iter()
+            .map(u64::to_string)
+            .collect(),
+        DType::F64 => tensor
+            .to_f64s()
+            .ok()?
+            .iter()
+            .map(|x| format!("{x:?}"))
+            .collect(),
+        dtype if dtype.is_float() => tensor
+            .to_f64s()
+            .ok()?
+            .iter()
+            .map(|&x| format!("{:?}", x as f32))
+            .collect(),
         _ => tensor.to_i64s().ok()?.iter().map(i64::to_string).collect(),
     };
-    Some(if tensor.rank() == 0 { texts.concat() } else { format!("[{}]", texts.join(", ")) })
+    Some(if tensor.rank() == 0 {
+        texts.concat()
+    } else {
+        format!("[{}]", texts.join(", "))
+    })
 }
 
 pub(crate) fn attribute(value: &Attribute) -> String {
@@ -55,10 +92,22 @@ pub(crate) fn attribute(value: &Attribute) -> String {
         }
         Attribute::List(items) => {
             let rest = (items.len() > 4 * MAX_LISTED).then(|| "…".into());
-            format!("[{}]", items.iter().take(4 * MAX_LISTED).map(attribute).chain(rest).collect::<Vec<_>>().join(", "))
+            format!(
+                "[{}]",
+                items
+                    .iter()
+                    .take(4 * MAX_LISTED)
+                    .map(attribute)
+                    .chain(rest)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
         }
         Attribute::Record(fields) => {
-            let fields: Vec<_> = fields.iter().map(|(key, value)| format!("{key}: {}", attribute(value))).collect();
+            let fields: Vec<_> = fields
+                .iter()
+                .map(|(key, value)| format!("{key}: {}", attribute(value)))
+                .collect();
             format!("{{{}}}", fields.join(", "))
         }
         _ => "none".into(),

@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use tenfold_ir::{self as ir, Attribute, BlockId, Function, Graph, Op, ValueId};
 
-use crate::{Annotation, Body, Category, Node, NodeGraph, NodeId, OpDesc, VarDesc, arithmetic, text};
+use crate::{
+    Annotation, Body, Category, Node, NodeGraph, NodeId, OpDesc, VarDesc, arithmetic, text,
+};
 
 impl NodeGraph {
     /// Shows a function, which need not be well formed. Each node has a descriptor, and each operation is wrapped by
@@ -21,10 +23,19 @@ impl NodeGraph {
             operation_names: HashSet::new(),
         };
         let (inputs, outputs) = viewer.block(graph.root(), None);
-        let name =
-            |index: usize| function.output_names.get(index).cloned().unwrap_or_else(|| format!("output_{index}"));
+        let name = |index: usize| {
+            function
+                .output_names
+                .get(index)
+                .cloned()
+                .unwrap_or_else(|| format!("output_{index}"))
+        };
         viewer.view.inputs = inputs;
-        viewer.view.outputs = outputs.into_iter().enumerate().map(|(index, id)| (name(index), id)).collect();
+        viewer.view.outputs = outputs
+            .into_iter()
+            .enumerate()
+            .map(|(index, id)| (name(index), id))
+            .collect();
         viewer.view
     }
 }
@@ -46,7 +57,10 @@ fn unique(taken: &mut HashSet<String>, mut name: String, number: usize) -> Strin
 
 /// The name of an operand, result or body. The last slot takes all that are left.
 fn slot(slots: &[&'static str], index: usize) -> &'static str {
-    slots.get(index).or(slots.last()).map_or("extra", |slot| slot.trim_end_matches(['?', '*']))
+    slots
+        .get(index)
+        .or(slots.last())
+        .map_or("extra", |slot| slot.trim_end_matches(['?', '*']))
 }
 
 /// A window's fields, and a foreign operator's attributes, stand beside the others.
@@ -55,9 +69,14 @@ fn attributes(op: &Op) -> Vec<(String, String)> {
     for (name, value) in op.attributes() {
         match (name, &value) {
             (_, Attribute::Record(fields)) => {
-                shown.extend(fields.iter().map(|(name, value)| (name.clone(), text::attribute(value))));
+                shown.extend(
+                    fields
+                        .iter()
+                        .map(|(name, value)| (name.clone(), text::attribute(value))),
+                );
             }
-            ("kind" | "name", Attribute::Word(word) | Attribute::Text(word)) if word == op.name() => {}
+            ("kind" | "name", Attribute::Word(word) | Attribute::Text(word))
+                if word == op.name() => {}
             _ => shown.push((name.into(), text::attribute(&value))),
         }
     }
@@ -67,9 +86,22 @@ fn attributes(op: &Op) -> Vec<(String, String)> {
 impl Viewer<'_> {
     fn block(&mut self, id: BlockId, scope: Option<usize>) -> (Vec<NodeId>, Vec<NodeId>) {
         let graph = self.graph;
-        let inputs = graph.block(id).inputs().iter().map(|&value| self.variable(value, scope)).collect();
+        let inputs = graph
+            .block(id)
+            .inputs()
+            .iter()
+            .map(|&value| self.variable(value, scope))
+            .collect();
         graph.nodes(id).for_each(|node| self.operation(node, scope));
-        (inputs, graph.block(id).outputs().iter().map(|&value| self.variable(value, scope)).collect())
+        (
+            inputs,
+            graph
+                .block(id)
+                .outputs()
+                .iter()
+                .map(|&value| self.variable(value, scope))
+                .collect(),
+        )
     }
 
     fn add(&mut self, node: Node, scope: Option<usize>) -> NodeId {
@@ -83,9 +115,14 @@ impl Viewer<'_> {
             return id;
         }
         let (graph, constant) = (self.graph, self.graph.constant(value));
-        let name = graph.value(value).name().map_or_else(|| format!("v{}", value.index()), String::from);
-        let mut descriptor =
-            VarDesc::new(unique(&mut self.variable_names, name, value.index()), graph.ty(value).declared());
+        let name = graph
+            .value(value)
+            .name()
+            .map_or_else(|| format!("v{}", value.index()), String::from);
+        let mut descriptor = VarDesc::new(
+            unique(&mut self.variable_names, name, value.index()),
+            graph.ty(value).declared(),
+        );
         descriptor.value = constant.or(graph.default_of(value)).cloned();
         let id = self.add(descriptor.into(), scope.filter(|_| constant.is_none()));
         self.variables.insert(value, id);
@@ -95,23 +132,39 @@ impl Viewer<'_> {
     fn operation(&mut self, source: ir::NodeId, scope: Option<usize>) {
         let graph = self.graph;
         let (node, op) = (graph.node(source), graph.node(source).op());
-        let mut descriptor = OpDesc { attributes: attributes(op), ..OpDesc::new(op.name()) };
+        let mut descriptor = OpDesc {
+            attributes: attributes(op),
+            ..OpDesc::new(op.name())
+        };
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
-        for (index, value) in node.inputs().iter().enumerate().filter_map(|(index, value)| Some((index, (*value)?))) {
+        for (index, value) in node
+            .inputs()
+            .iter()
+            .enumerate()
+            .filter_map(|(index, value)| Some((index, (*value)?)))
+        {
             let id = self.variable(value, scope);
-            descriptor = descriptor.with_input(slot(op.def().inputs, index), [self.view[id].name()]);
+            descriptor =
+                descriptor.with_input(slot(op.def().inputs, index), [self.view[id].name()]);
             inputs.push(id);
         }
         for (index, &value) in node.outputs().iter().enumerate() {
             let id = self.variable(value, scope);
-            descriptor = descriptor.with_output(slot(op.def().outputs, index), [self.view[id].name()]);
+            descriptor =
+                descriptor.with_output(slot(op.def().outputs, index), [self.view[id].name()]);
             outputs.push(id);
         }
-        let name = node.name().map_or_else(|| format!("{}_{}", op.name(), source.index()), String::from);
+        let name = node
+            .name()
+            .map_or_else(|| format!("{}_{}", op.name(), source.index()), String::from);
         let name = unique(&mut self.operation_names, name, source.index());
         let id = self.add(Node::named_operation(&name, descriptor), scope);
-        inputs.into_iter().for_each(|input| self.view.connect(input, id));
-        outputs.into_iter().for_each(|output| self.view.connect(id, output));
+        inputs
+            .into_iter()
+            .for_each(|input| self.view.connect(input, id));
+        outputs
+            .into_iter()
+            .for_each(|output| self.view.connect(id, output));
         self.view.sources.insert(source, id);
 
         let mut category = Category::of(op);
@@ -127,10 +180,21 @@ impl Viewer<'_> {
                 continue;
             }
             let (name, place) = (slot(op.def().bodies, index).into(), self.view.bodies.len());
-            self.view.bodies.push(Body { owner: id, name, inputs: Vec::new(), outputs: Vec::new() });
+            self.view.bodies.push(Body {
+                owner: id,
+                name,
+                inputs: Vec::new(),
+                outputs: Vec::new(),
+            });
             let (inputs, outputs) = self.block(block, Some(place));
-            (self.view.bodies[place].inputs, self.view.bodies[place].outputs) = (inputs, outputs);
+            (
+                self.view.bodies[place].inputs,
+                self.view.bodies[place].outputs,
+            ) = (inputs, outputs);
         }
-        self.view[id].wrap(Annotation::new(category, arithmetic::flops(graph, source).likely()));
+        self.view[id].wrap(Annotation::new(
+            category,
+            arithmetic::flops(graph, source).likely(),
+        ));
     }
 }

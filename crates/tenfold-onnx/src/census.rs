@@ -50,7 +50,12 @@ impl Kind {
             (TensorType, 2) => Shape,
             (Container, 5 | 7) | (Map, 5) => Container,
             (Container, 6) => Map,
-            (Model, 8 | 14) | (Function | Node, 9) | (Graph, 16) | (Tensor, 13) | (Value, 4) | (Shape, 1) => Plain,
+            (Model, 8 | 14)
+            | (Function | Node, 9)
+            | (Graph, 16)
+            | (Tensor, 13)
+            | (Value, 4)
+            | (Shape, 1) => Plain,
             _ => return None,
         })
     }
@@ -72,7 +77,9 @@ pub fn check(kind: Kind, bytes: &[u8]) -> Result<(), ReadError> {
         refuse!("the model has more than {MAX_NODES} nodes, which is the limit");
     }
     if census.messages > MAX_MESSAGES {
-        refuse!("the file has more than {MAX_MESSAGES} attributes, tensors and declarations, which is the limit");
+        refuse!(
+            "the file has more than {MAX_MESSAGES} attributes, tensors and declarations, which is the limit"
+        );
     }
     Ok(())
 }
@@ -82,7 +89,8 @@ impl Census {
     fn count(&mut self, kind: Kind, mut bytes: &[u8], depth: usize) -> Option<()> {
         self.messages += 1;
         self.nodes += usize::from(kind == Kind::Node);
-        (self.nodes <= MAX_NODES && self.messages <= MAX_MESSAGES && depth <= MAX_DEPTH).then_some(())?;
+        (self.nodes <= MAX_NODES && self.messages <= MAX_MESSAGES && depth <= MAX_DEPTH)
+            .then_some(())?;
         while !bytes.is_empty() {
             let (tag, wire_type) = decode_key(&mut bytes).ok()?;
             match kind.of_field(tag) {
@@ -112,9 +120,21 @@ mod tests {
     #[test]
     fn nodes_are_counted_in_bodies_too() {
         let nodes = |count| field(1, Vec::new()).repeat(count);
-        let model = |inner| field(7, [nodes(MAX_NODES / 2), field(1, field(5, field(6, nodes(inner))))].concat());
+        let model = |inner| {
+            field(
+                7,
+                [
+                    nodes(MAX_NODES / 2),
+                    field(1, field(5, field(6, nodes(inner)))),
+                ]
+                .concat(),
+            )
+        };
         assert!(check(Kind::Model, &model(MAX_NODES / 2 - 1)).is_ok());
         let error = crate::read_bytes(model(MAX_NODES / 2)).unwrap_err();
-        assert_eq!(error.to_string(), "the model has more than 2000000 nodes, which is the limit");
+        assert_eq!(
+            error.to_string(),
+            "the model has more than 2000000 nodes, which is the limit"
+        );
     }
 }

@@ -17,12 +17,21 @@ pub fn read_datum(path: impl AsRef<Path>, ty: &Type) -> Result<Datum, ReadError>
     let path = path.as_ref();
     let files = ModelFiles::open(path).map_err(ReadError::io(path))?;
     let is_container = matches!(ty, Type::Sequence(_) | Type::Optional(_));
-    census::check(if is_container { Kind::Container } else { Kind::Tensor }, files.model())?;
+    census::check(
+        if is_container {
+            Kind::Container
+        } else {
+            Kind::Tensor
+        },
+        files.model(),
+    )?;
     let bytes = files.model().to_bytes();
     let mut source = TensorSource::new(files);
     let container = || proto::Container::decode(bytes.clone()).map_err(ReadError::caused_by);
     let datum = match ty {
-        Type::Sequence(_) => container().and_then(|sequence| items(&sequence, &mut source)).map(Datum::Sequence),
+        Type::Sequence(_) => container()
+            .and_then(|sequence| items(&sequence, &mut source))
+            .map(Datum::Sequence),
         Type::Optional(_) => container().and_then(|container| optional(&container, &mut source)),
         _ => proto::Tensor::decode(bytes)
             .map_err(ReadError::caused_by)
@@ -49,7 +58,9 @@ fn items(container: &proto::Container, source: &mut TensorSource) -> Result<Vec<
 }
 
 fn optional(container: &proto::Container, source: &mut TensorSource) -> Result<Datum, ReadError> {
-    Ok(Datum::Optional(items(container, source)?.pop().map(Box::new)))
+    Ok(Datum::Optional(
+        items(container, source)?.pop().map(Box::new),
+    ))
 }
 
 /// Writes a tensor, a sequence or an optional as a `.pb` file, which appears whole or not at all.
@@ -74,10 +85,21 @@ fn container(datum: &Datum) -> io::Result<proto::Container> {
     const OPTIONALS: i32 = 5;
     let (items, kind) = match datum {
         Datum::Sequence(items) => (items.as_slice(), TENSORS),
-        Datum::Optional(item) => (item.as_deref().map_or(&[][..], std::slice::from_ref), NOTHING),
-        _ => return Err(io::Error::new(io::ErrorKind::InvalidInput, "ONNX has no file for this kind of value")),
+        Datum::Optional(item) => (
+            item.as_deref().map_or(&[][..], std::slice::from_ref),
+            NOTHING,
+        ),
+        _ => {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidInput,
+                "ONNX has no file for this kind of value",
+            ));
+        }
     };
-    let mut all = proto::Container { kind, ..Default::default() };
+    let mut all = proto::Container {
+        kind,
+        ..Default::default()
+    };
     for item in items {
         match item {
             Datum::Tensor(tensor) => all.tensors.push(tensors::encode("", tensor)),
@@ -96,12 +118,19 @@ fn container(datum: &Datum) -> io::Result<proto::Container> {
 }
 
 fn map(keys: &Tensor, values: &Tensor) -> io::Result<proto::Map> {
-    let scalar = |bytes: &[u8]| Tensor::from_bytes(values.dtype(), &[], bytes.to_vec()).map(Datum::from);
-    let values = values.bytes().chunks(values.dtype().size().unwrap_or(1)).map(scalar).collect::<Result<_, _>>();
+    let scalar =
+        |bytes: &[u8]| Tensor::from_bytes(values.dtype(), &[], bytes.to_vec()).map(Datum::from);
+    let values = values
+        .bytes()
+        .chunks(values.dtype().size().unwrap_or(1))
+        .map(scalar)
+        .collect::<Result<_, _>>();
     Ok(proto::Map {
         key_type: types::code(keys.dtype()),
         keys: keys.to_i64s().unwrap_or_default(),
         string_keys: keys.as_slice().unwrap_or_default().to_vec(),
-        values: Some(container(&Datum::Sequence(values.map_err(io::Error::other)?))?),
+        values: Some(container(&Datum::Sequence(
+            values.map_err(io::Error::other)?,
+        ))?),
     })
 }

@@ -64,21 +64,32 @@ pub const COMBINING_SCATTER: &str = "CombiningScatter";
 const NUMBERS: &str = "f32 f64 i8 i16 i32 i64 u8 u16 u32 u64";
 
 /// The operators that only pick, move or compare elements, so that floats which hold some integers can stand for them.
-const SELECTING: &str = "ArgMax ArgMin Clip DepthToSpace Greater Less Max MaxPool Min NonZero Pad Relu SpaceToDepth";
+const SELECTING: &str =
+    "ArgMax ArgMin Clip DepthToSpace Greater Less Max MaxPool Min NonZero Pad Relu SpaceToDepth";
 
 /// Each operator's rows of [`KERNELS`], the oldest first.
 static ROWS: LazyLock<HashMap<&str, Vec<(i64, &str)>>> = LazyLock::new(|| {
     let mut rows: HashMap<_, Vec<_>> = HashMap::new();
     for &(operators, since, types) in KERNELS {
-        operators.split(' ').for_each(|operator| rows.entry(operator).or_default().push((since, types)));
+        operators
+            .split(' ')
+            .for_each(|operator| rows.entry(operator).or_default().push((since, types)));
     }
     rows
 });
 
 pub fn runs(operator: &str, opset: i64, dtype: DType) -> bool {
-    let row = ROWS.get(operator).and_then(|rows| rows.iter().rfind(|(since, _)| *since <= opset));
-    let Some((_, types)) = row else { return !matches!(dtype, DType::C64 | DType::C128) };
-    let computed_as = if dtype == DType::F16 && !LACK_F16.contains(&operator) { DType::F32 } else { dtype };
+    let row = ROWS
+        .get(operator)
+        .and_then(|rows| rows.iter().rfind(|(since, _)| *since <= opset));
+    let Some((_, types)) = row else {
+        return !matches!(dtype, DType::C64 | DType::C128);
+    };
+    let computed_as = if dtype == DType::F16 && !LACK_F16.contains(&operator) {
+        DType::F32
+    } else {
+        dtype
+    };
     types.split(' ').any(|name| name == computed_as.name())
 }
 
@@ -96,7 +107,9 @@ pub fn stand_in(operator: &str, opset: i64, dtype: DType) -> Option<DType> {
         _ => matches!(dtype, DType::F16 | DType::BF16),
     };
     let wider = [DType::I32, DType::I64, DType::F32, DType::F64];
-    wider.into_iter().find(|&wide| holds(wide) && runs(operator, opset, wide))
+    wider
+        .into_iter()
+        .find(|&wide| holds(wide) && runs(operator, opset, wide))
 }
 
 /// Whether an operand has the element type by which the operator's kernel is chosen.
@@ -107,7 +120,8 @@ pub fn is_typed_operand(operator: &str, index: usize) -> bool {
         "Pad" | "ScatterElements" | "ScatterND" => index == 0 || index == 2,
         "GRU" | "LSTM" | "RNN" => index != 4,
         "QuantizeLinear" => index < 2,
-        "CumSum" | "DequantizeLinear" | "Expand" | "Resize" | "Tile" | "TopK" | "Trilu" | "Upsample" => index == 0,
+        "CumSum" | "DequantizeLinear" | "Expand" | "Resize" | "Tile" | "TopK" | "Trilu"
+        | "Upsample" => index == 0,
         _ => index == 0 || (ROWS.contains_key(operator) && !operator.starts_with("Reduce")),
     }
 }
@@ -116,8 +130,8 @@ pub fn is_typed_operand(operator: &str, index: usize) -> bool {
 pub fn is_wide_list(operator: &str, index: usize) -> bool {
     match operator {
         "ConstantOfShape" => true,
-        "Expand" | "GatherND" | "Pad" | "Reshape" | "ReverseSequence" | "ScatterND" | "Split" | "Squeeze" | "Tile"
-        | "TopK" | "Trilu" | "Unsqueeze" => index == 1,
+        "Expand" | "GatherND" | "Pad" | "Reshape" | "ReverseSequence" | "ScatterND" | "Split"
+        | "Squeeze" | "Tile" | "TopK" | "Trilu" | "Unsqueeze" => index == 1,
         "Resize" => index == 3,
         _ => operator.starts_with("Reduce") && index == 1,
     }
@@ -126,8 +140,12 @@ pub fn is_wide_list(operator: &str, index: usize) -> bool {
 /// The element type of an operator's first result, where that is the same for all operands.
 pub fn fixed_result(operator: &str) -> Option<DType> {
     match operator {
-        "Equal" | "Greater" | "GreaterOrEqual" | "IsNaN" | "Less" | "LessOrEqual" => Some(DType::Bool),
-        "ArgMax" | "ArgMin" | "NonMaxSuppression" | "NonZero" | "Shape" | "Size" => Some(DType::I64),
+        "Equal" | "Greater" | "GreaterOrEqual" | "IsNaN" | "Less" | "LessOrEqual" => {
+            Some(DType::Bool)
+        }
+        "ArgMax" | "ArgMin" | "NonMaxSuppression" | "NonZero" | "Shape" | "Size" => {
+            Some(DType::I64)
+        }
         _ => None,
     }
 }
@@ -141,13 +159,30 @@ impl<'a> SourceKernels<'a> {
     const KEY: &'static str = "onnx.kernels";
 
     pub fn of(module: &'a Module) -> Self {
-        let stored = module.metadata.format_data.get(Self::KEY).and_then(|bytes| str::from_utf8(bytes).ok());
-        SourceKernels(stored.unwrap_or_default().lines().filter_map(|line| line.split_once(' ')).collect())
+        let stored = module
+            .metadata
+            .format_data
+            .get(Self::KEY)
+            .and_then(|bytes| str::from_utf8(bytes).ok());
+        SourceKernels(
+            stored
+                .unwrap_or_default()
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+                .collect(),
+        )
     }
 
     pub fn store(&self, module: &mut Module) {
-        let lines: String = self.0.iter().flat_map(|&(operator, dtype)| [operator, " ", dtype, "\n"]).collect();
-        module.metadata.format_data.insert(Self::KEY.into(), lines.into());
+        let lines: String = self
+            .0
+            .iter()
+            .flat_map(|&(operator, dtype)| [operator, " ", dtype, "\n"])
+            .collect();
+        module
+            .metadata
+            .format_data
+            .insert(Self::KEY.into(), lines.into());
     }
 
     pub fn add(&mut self, operator: &'a str, dtype: DType) {

@@ -23,7 +23,10 @@ pub enum ReadError {
 
 impl ReadError {
     pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> ReadError {
-        move |cause| ReadError::Io { path: path.into(), cause }
+        move |cause| ReadError::Io {
+            path: path.into(),
+            cause,
+        }
     }
 
     /// Says where in the model the fault lies.

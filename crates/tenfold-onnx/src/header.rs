@@ -32,15 +32,30 @@ impl Header {
     /// It is empty for a module from any other format.
     pub fn of(module: &Module) -> Header {
         let stored = module.metadata.format_data.get(proto::HEADER_KEY);
-        let model = stored.and_then(|bytes| proto::Model::decode(bytes.as_slice()).ok()).unwrap_or_default();
-        let text = |field: Option<Bytes>| String::from_utf8_lossy(&field.unwrap_or_default()).into_owned();
+        let model = stored
+            .and_then(|bytes| proto::Model::decode(bytes.as_slice()).ok())
+            .unwrap_or_default();
+        let text =
+            |field: Option<Bytes>| String::from_utf8_lossy(&field.unwrap_or_default()).into_owned();
         let graph = model.graph.unwrap_or_default();
         let names_of = |value: &proto::Value| {
-            let names = types::dimensions(value.ty.as_deref()).iter().map(|dim| dim.name.clone());
-            (value.name.clone(), names.map(|name| name.filter(|name| !name.is_empty())).collect())
+            let names = types::dimensions(value.ty.as_deref())
+                .iter()
+                .map(|dim| dim.name.clone());
+            (
+                value.name.clone(),
+                names
+                    .map(|name| name.filter(|name| !name.is_empty()))
+                    .collect(),
+            )
         };
         Header {
-            dimension_names: graph.outputs.iter().chain(&graph.inputs).map(names_of).collect(),
+            dimension_names: graph
+                .outputs
+                .iter()
+                .chain(&graph.inputs)
+                .map(names_of)
+                .collect(),
             producer: text(model.producer_name),
             domain: text(model.domain),
             version: model.version.unwrap_or(0),

@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use tenfold_ir::{BinaryOp, BlockOrder, CompareOp, Direction, PadMode, ReduceOp, ScatterOp, UnaryOp};
+use tenfold_ir::{
+    BinaryOp, BlockOrder, CompareOp, Direction, PadMode, ReduceOp, ScatterOp, UnaryOp,
+};
 
 /// The versions of the standard operator set whose meanings are known.
 pub const OPSETS: RangeInclusive<i64> = 7..=29;
@@ -14,20 +16,27 @@ pub const OWN_DOMAIN: &str = "tenfold";
 pub type Table<T> = &'static [(&'static str, T)];
 
 pub fn find<T: Copy>(table: Table<T>, name: &str) -> Option<T> {
-    table.iter().find(|(own, _)| *own == name).map(|&(_, value)| value)
+    table
+        .iter()
+        .find(|(own, _)| *own == name)
+        .map(|&(_, value)| value)
 }
 
 pub fn name_of<T: PartialEq>(table: Table<T>, value: T) -> Option<&'static str> {
-    table.iter().find(|(_, own)| *own == value).map(|&(name, _)| name)
+    table
+        .iter()
+        .find(|(_, own)| *own == value)
+        .map(|&(name, _)| name)
 }
 
 /// The operator set that brought an operator, where that is not the oldest that tenfold reads.
 pub fn since(operator: &str) -> i64 {
     match operator {
         "Expand" => 8,
-        "Acosh" | "Asinh" | "Atanh" | "Cosh" | "Sinh" | "Sign" | "Erf" | "IsNaN" | "Where" | "NonZero" | "OneHot"
-        | "Compress" | "ConstantOfShape" | "Scan" => 9,
-        "Mod" | "ReverseSequence" | "QuantizeLinear" | "DequantizeLinear" | "MatMulInteger" | "ConvInteger" => 10,
+        "Acosh" | "Asinh" | "Atanh" | "Cosh" | "Sinh" | "Sign" | "Erf" | "IsNaN" | "Where"
+        | "NonZero" | "OneHot" | "Compress" | "ConstantOfShape" | "Scan" => 9,
+        "Mod" | "ReverseSequence" | "QuantizeLinear" | "DequantizeLinear" | "MatMulInteger"
+        | "ConvInteger" => 10,
         "Round"
         | "BitShift"
         | "CumSum"
@@ -96,19 +105,38 @@ pub fn axes_input_since(kind: ReduceOp) -> i64 {
     if kind == ReduceOp::Sum { 13 } else { 18 }
 }
 
-pub const SHIFTS: Table<BinaryOp> = &[("LEFT", BinaryOp::ShiftLeft), ("RIGHT", BinaryOp::ShiftRight)];
+pub const SHIFTS: Table<BinaryOp> = &[
+    ("LEFT", BinaryOp::ShiftLeft),
+    ("RIGHT", BinaryOp::ShiftRight),
+];
 
 pub const GELUS: Table<UnaryOp> = &[("none", UnaryOp::Gelu), ("tanh", UnaryOp::GeluTanh)];
 
-pub const BLOCK_ORDERS: Table<BlockOrder> = &[("DCR", BlockOrder::DepthColumnRow), ("CRD", BlockOrder::ColumnRowDepth)];
+pub const BLOCK_ORDERS: Table<BlockOrder> = &[
+    ("DCR", BlockOrder::DepthColumnRow),
+    ("CRD", BlockOrder::ColumnRowDepth),
+];
 
-pub const DIRECTIONS: Table<Direction> =
-    &[("forward", Direction::Forward), ("reverse", Direction::Reverse), ("bidirectional", Direction::Both)];
+pub const DIRECTIONS: Table<Direction> = &[
+    ("forward", Direction::Forward),
+    ("reverse", Direction::Reverse),
+    ("bidirectional", Direction::Both),
+];
 
-pub const PAD_MODES: Table<PadMode> =
-    &[("constant", PadMode::Constant), ("reflect", PadMode::Reflect), ("edge", PadMode::Edge), ("wrap", PadMode::Wrap)];
+pub const PAD_MODES: Table<PadMode> = &[
+    ("constant", PadMode::Constant),
+    ("reflect", PadMode::Reflect),
+    ("edge", PadMode::Edge),
+    ("wrap", PadMode::Wrap),
+];
 
 pub const SCATTERS: Table<ScatterOp> = {
     use ScatterOp::*;
-    &[("none", Replace), ("add", Add), ("mul", Mul), ("min", Min), ("max", Max)]
+    &[
+        ("none", Replace),
+        ("add", Add),
+        ("mul", Mul),
+        ("min", Min),
+        ("max", Max),
+    ]
 };

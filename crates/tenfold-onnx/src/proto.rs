@@ -313,7 +313,13 @@ pub struct Map {
 impl Node {
     /// The graphs in its attributes.
     pub fn bodies(&self) -> impl Iterator<Item = &Graph> {
-        self.attributes.iter().flat_map(|attribute| attribute.graph.as_deref().into_iter().chain(&attribute.graphs))
+        self.attributes.iter().flat_map(|attribute| {
+            attribute
+                .graph
+                .as_deref()
+                .into_iter()
+                .chain(&attribute.graphs)
+        })
     }
 
     /// Names it in a message.

@@ -22,16 +22,28 @@ pub struct TensorSource {
 }
 
 fn shape(dims: &[i64]) -> Result<Vec<usize>, ReadError> {
-    let shape = dims.iter().map(|&dim| usize::try_from(dim).ok()).collect::<Option<Vec<_>>>();
-    let Some(shape) = shape else { refuse!("the shape {dims:?} has a negative size") };
+    let shape = dims
+        .iter()
+        .map(|&dim| usize::try_from(dim).ok())
+        .collect::<Option<Vec<_>>>();
+    let Some(shape) = shape else {
+        refuse!("the shape {dims:?} has a negative size")
+    };
     if shape.len() > MAX_RANK {
-        refuse!("a rank of {} is over the limit of {}", shape.len(), MAX_RANK);
+        refuse!(
+            "a rank of {} is over the limit of {}",
+            shape.len(),
+            MAX_RANK
+        );
     }
     Ok(shape)
 }
 
 /// The first `width` bytes of each number.
-fn packed<const N: usize>(numbers: impl ExactSizeIterator<Item = [u8; N]>, width: usize) -> FileBytes {
+fn packed<const N: usize>(
+    numbers: impl ExactSizeIterator<Item = [u8; N]>,
+    width: usize,
+) -> FileBytes {
     let mut bytes = Vec::with_capacity(numbers.len() * width);
     numbers.for_each(|number| bytes.extend_from_slice(&number[..width]));
     bytes.into()
@@ -39,12 +51,20 @@ fn packed<const N: usize>(numbers: impl ExactSizeIterator<Item = [u8; N]>, width
 
 pub fn strings(texts: &[Bytes]) -> Result<Vec<String>, ReadError> {
     let string = |text: &Bytes| str::from_utf8(text).map(String::from);
-    texts.iter().map(string).collect::<Result<_, _>>().map_err(|_| ReadError::caused_by("a string is not UTF-8"))
+    texts
+        .iter()
+        .map(string)
+        .collect::<Result<_, _>>()
+        .map_err(|_| ReadError::caused_by("a string is not UTF-8"))
 }
 
 impl TensorSource {
     pub fn new(files: ModelFiles) -> Self {
-        TensorSource { files, has_read_side_files: false, dense_bytes: 0 }
+        TensorSource {
+            files,
+            has_read_side_files: false,
+            dense_bytes: 0,
+        }
     }
 
     pub fn has_read_side_files(&self) -> bool {
@@ -52,7 +72,8 @@ impl TensorSource {
     }
 
     pub fn dense(&mut self, tensor: &proto::Tensor) -> Result<Tensor, ReadError> {
-        self.decode(tensor).map_err(|error| error.within(format_args!("tensor {:?}", tensor.name)))
+        self.decode(tensor)
+            .map_err(|error| error.within(format_args!("tensor {:?}", tensor.name)))
     }
 
     fn decode(&mut self, tensor: &proto::Tensor) -> Result<Tensor, ReadError> {
@@ -60,29 +81,46 @@ impl TensorSource {
         let width = dtype.size().unwrap_or(1);
         let bytes = match (&tensor.raw, dtype) {
             _ if tensor.segment.is_some() => refuse!("tensors in segments are not supported"),
-            (_, DType::String) => return Tensor::new(&shape, strings(&tensor.strings)?).map_err(ReadError::caused_by),
+            (_, DType::String) => {
+                return Tensor::new(&shape, strings(&tensor.strings)?).map_err(ReadError::caused_by);
+            }
             _ if tensor.location == proto::EXTERNAL => {
                 let count = element_count(&shape).map_err(ReadError::caused_by)?;
-                self.external(&tensor.external, dtype.bytes_for(count).unwrap_or(usize::MAX))?
+                self.external(
+                    &tensor.external,
+                    dtype.bytes_for(count).unwrap_or(usize::MAX),
+                )?
             }
             (Some(raw), _) if !raw.is_empty() => self.files.model().adopt(raw.clone()),
-            (_, DType::F32 | DType::C64) => packed(tensor.floats.iter().map(|x| x.to_le_bytes()), 4),
-            (_, DType::F64 | DType::C128) => packed(tensor.doubles.iter().map(|x| x.to_le_bytes()), 8),
+            (_, DType::F32 | DType::C64) => {
+                packed(tensor.floats.iter().map(|x| x.to_le_bytes()), 4)
+            }
+            (_, DType::F64 | DType::C128) => {
+                packed(tensor.doubles.iter().map(|x| x.to_le_bytes()), 8)
+            }
             (_, DType::F6E2M3 | DType::F6E3M2) => {
                 let codes: Vec<u8> = tensor.int32s.iter().map(|&code| code as u8).collect();
                 return Tensor::from_codes(dtype, &shape, &codes).map_err(ReadError::caused_by);
             }
             (_, DType::I64) => packed(tensor.int64s.iter().map(|x| x.to_le_bytes()), width),
-            (_, DType::U32 | DType::U64) => packed(tensor.uint64s.iter().map(|x| x.to_le_bytes()), width),
+            (_, DType::U32 | DType::U64) => {
+                packed(tensor.uint64s.iter().map(|x| x.to_le_bytes()), width)
+            }
             _ => packed(tensor.int32s.iter().map(|x| x.to_le_bytes()), width),
         };
         Tensor::from_bytes(dtype, &shape, bytes).map_err(ReadError::caused_by)
     }
 
-    fn external(&mut self, entries: &[proto::Property], size: usize) -> Result<FileBytes, ReadError> {
+    fn external(
+        &mut self,
+        entries: &[proto::Property],
+        size: usize,
+    ) -> Result<FileBytes, ReadError> {
         let (mut location, mut offset, mut length) = ("", 0, size);
         for proto::Property { key, value } in entries {
-            let Ok(text) = str::from_utf8(value) else { refuse!("the external data's {key:?} is not UTF-8") };
+            let Ok(text) = str::from_utf8(value) else {
+                refuse!("the external data's {key:?} is not UTF-8")
+            };
             match (key.as_str(), text.parse::<usize>()) {
                 ("location", _) => location = text,
                 ("offset", Ok(number)) => offset = number,
@@ -92,9 +130,15 @@ impl TensorSource {
             }
         }
         let file = self.side_file(location)?;
-        match offset.checked_add(length).and_then(|end| file.slice(offset..end)) {
+        match offset
+            .checked_add(length)
+            .and_then(|end| file.slice(offset..end))
+        {
             Some(bytes) => Ok(bytes),
-            None => refuse!("{length} bytes at offset {offset} lie outside {location:?}, which has {}", file.len()),
+            None => refuse!(
+                "{length} bytes at offset {offset} lie outside {location:?}, which has {}",
+                file.len()
+            ),
         }
     }
 
@@ -105,36 +149,70 @@ impl TensorSource {
             Err(cause) => cause,
         };
         let advice = match cause.kind() {
-            io::ErrorKind::InvalidInput => refuse!("cannot read the external data at {location:?}: {cause}"),
+            io::ErrorKind::InvalidInput => {
+                refuse!("cannot read the external data at {location:?}: {cause}")
+            }
             io::ErrorKind::NotFound => "; it holds the model's weights, so put it beside the model",
             _ => "",
         };
         let cause = io::Error::new(cause.kind(), format!("{cause}{advice}"));
-        Err(ReadError::Io { path: self.files.path_beside(Path::new(location)), cause })
+        Err(ReadError::Io {
+            path: self.files.path_beside(Path::new(location)),
+            cause,
+        })
     }
 
     pub fn sparse(&mut self, sparse: &proto::SparseTensor) -> Result<Tensor, ReadError> {
-        let Some(values) = &sparse.values else { refuse!("a sparse tensor has no values") };
+        let Some(values) = &sparse.values else {
+            refuse!("a sparse tensor has no values")
+        };
         let (values, shape) = (self.dense(values)?, shape(&sparse.dims)?);
-        let indices = sparse.indices.as_ref().map(|indices| self.dense(indices)).transpose()?;
-        let indices = indices.map_or(Ok(Vec::new()), |indices| indices.to_i64s()).map_err(ReadError::caused_by)?;
-        let Some(width) = values.dtype().size() else { refuse!("a sparse tensor cannot be {}", values.dtype()) };
+        let indices = sparse
+            .indices
+            .as_ref()
+            .map(|indices| self.dense(indices))
+            .transpose()?;
+        let indices = indices
+            .map_or(Ok(Vec::new()), |indices| indices.to_i64s())
+            .map_err(ReadError::caused_by)?;
+        let Some(width) = values.dtype().size() else {
+            refuse!("a sparse tensor cannot be {}", values.dtype())
+        };
         let count = element_count(&shape).map_err(ReadError::caused_by)?;
         self.dense_bytes = self.dense_bytes.saturating_add(count.saturating_mul(width));
         if self.dense_bytes > MAX_DENSE_BYTES {
             refuse!("the sparse tensors take more than {MAX_DENSE_BYTES} bytes when dense");
         }
         // Each value has one flat index, or one index for each axis.
-        let axes = if indices.len() == values.len() { &[count][..] } else { &shape };
+        let axes = if indices.len() == values.len() {
+            &[count][..]
+        } else {
+            &shape
+        };
         if indices.len() != values.len() * axes.len() {
-            refuse!("a sparse tensor has {} indices for {} values", indices.len(), values.len());
+            refuse!(
+                "a sparse tensor has {} indices for {} values",
+                indices.len(),
+                values.len()
+            );
         }
         let mut bytes = vec![0; count * width];
-        for (index, value) in indices.chunks(axes.len().max(1)).zip(values.bytes().chunks(width)) {
-            let position = index.iter().zip(axes).try_fold(0, |position, (&index, &size)| {
-                usize::try_from(index).ok().filter(|&index| index < size).map(|index| position * size + index)
-            });
-            let Some(position) = position else { refuse!("the sparse index {index:?} lies outside {shape:?}") };
+        for (index, value) in indices
+            .chunks(axes.len().max(1))
+            .zip(values.bytes().chunks(width))
+        {
+            let position = index
+                .iter()
+                .zip(axes)
+                .try_fold(0, |position, (&index, &size)| {
+                    usize::try_from(index)
+                        .ok()
+                        .filter(|&index| index < size)
+                        .map(|index| position * size + index)
+                });
+            let Some(position) = position else {
+                refuse!("the sparse index {index:?} lies outside {shape:?}")
+            };
             bytes[position * width..][..width].copy_from_slice(value);
         }
         Tensor::from_bytes(values.dtype(), &shape, bytes).map_err(ReadError::caused_by)
@@ -156,8 +234,14 @@ pub fn encode(name: &str, tensor: &Tensor) -> proto::Tensor {
         name: name.into(),
         dims: tensor.shape().iter().map(|&dim| dim as i64).collect(),
         dtype: types::code(tensor.dtype()),
-        raw: strings.is_none().then(|| Bytes::from_owner(SharedElements(tensor.clone()))),
-        strings: strings.into_iter().flatten().map(|string| string.clone().into()).collect(),
+        raw: strings
+            .is_none()
+            .then(|| Bytes::from_owner(SharedElements(tensor.clone()))),
+        strings: strings
+            .into_iter()
+            .flatten()
+            .map(|string| string.clone().into())
+            .collect(),
         ..Default::default()
     }
 }
@@ -170,9 +254,12 @@ pub fn scalar(value: f64, dtype: DType) -> Option<Tensor> {
         DType::BF16 => Some(Tensor::scalar(bf16::from_f64(value))),
         DType::F32 => Some(Tensor::scalar(value as f32)),
         DType::F64 => Some(Tensor::scalar(value)),
-        _ if dtype.is_integer() || dtype == DType::Bool => {
-            Tensor::from_bytes(dtype, &[], (value as i64).to_le_bytes()[..dtype.size()?].to_vec()).ok()
-        }
+        _ if dtype.is_integer() || dtype == DType::Bool => Tensor::from_bytes(
+            dtype,
+            &[],
+            (value as i64).to_le_bytes()[..dtype.size()?].to_vec(),
+        )
+        .ok(),
         _ => None,
     }
 }

@@ -26,11 +26,18 @@ pub fn dtype(code: impl Into<i64>) -> Result<DType, ReadError> {
 
 /// An element type that the format lacks gets 0, which stands for undefined.
 pub fn code(dtype: DType) -> i32 {
-    CODES.iter().find(|&&(_, own)| own == dtype).map_or(0, |&(code, _)| code)
+    CODES
+        .iter()
+        .find(|&&(_, own)| own == dtype)
+        .map_or(0, |&(code, _)| code)
 }
 
 /// A declared type, in which each dimension of a tensor that has no size gets a symbol of its own.
-pub fn with_symbols(ty: Option<&proto::Type>, graph: &mut Graph, names: &mut Namesakes) -> Result<Type, ReadError> {
+pub fn with_symbols(
+    ty: Option<&proto::Type>,
+    graph: &mut Graph,
+    names: &mut Namesakes,
+) -> Result<Type, ReadError> {
     let mut declared = plain(ty)?;
     // The items of a sequence may differ in size, so only a tensor gets symbols.
     if let Type::Tensor(tensor) = &mut declared {
@@ -47,20 +54,37 @@ pub fn with_symbols(ty: Option<&proto::Type>, graph: &mut Graph, names: &mut Nam
 
 /// The dimensions of a tensor's declaration.
 pub fn dimensions(ty: Option<&proto::Type>) -> &[proto::Dimension] {
-    ty.and_then(|ty| ty.tensor.as_ref()?.shape.as_ref()).map_or(&[], |shape| &shape.dims)
+    ty.and_then(|ty| ty.tensor.as_ref()?.shape.as_ref())
+        .map_or(&[], |shape| &shape.dims)
 }
 
 /// A declared type, in which each dimension that has no size is unknown.
 pub fn plain(ty: Option<&proto::Type>) -> Result<Type, ReadError> {
     let inner = |ty: &Option<Box<proto::Type>>| plain(ty.as_deref()).map(Box::new);
-    let dim = |dim: &proto::Dimension| dim.size.filter(|&size| size >= 0).map_or(Dim::UNKNOWN, Dim::from);
+    let dim = |dim: &proto::Dimension| {
+        dim.size
+            .filter(|&size| size >= 0)
+            .map_or(Dim::UNKNOWN, Dim::from)
+    };
     Ok(match ty {
-        Some(proto::Type { tensor: Some(tensor), .. }) if tensor.dtype != 0 => {
-            let shape = tensor.shape.as_ref().map(|shape| shape.dims.iter().map(dim).collect());
+        Some(proto::Type {
+            tensor: Some(tensor),
+            ..
+        }) if tensor.dtype != 0 => {
+            let shape = tensor
+                .shape
+                .as_ref()
+                .map(|shape| shape.dims.iter().map(dim).collect());
             TensorType::new(dtype(tensor.dtype)?, shape).into()
         }
-        Some(proto::Type { sequence: Some(sequence), .. }) => Type::Sequence(inner(&sequence.item)?),
-        Some(proto::Type { optional: Some(optional), .. }) => Type::Optional(inner(&optional.item)?),
+        Some(proto::Type {
+            sequence: Some(sequence),
+            ..
+        }) => Type::Sequence(inner(&sequence.item)?),
+        Some(proto::Type {
+            optional: Some(optional),
+            ..
+        }) => Type::Optional(inner(&optional.item)?),
         Some(proto::Type { map: Some(map), .. }) => Type::Map(dtype(map.key)?, inner(&map.value)?),
         _ => Type::Unknown,
     })

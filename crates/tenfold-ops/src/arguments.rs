@@ -19,12 +19,29 @@ pub(crate) struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     /// Applies the operator's type rule to the operands.
-    pub fn check(op: &Op, inputs: &'a [Option<Datum>], outputs: usize, cx: &'a RunContext) -> Result<Self> {
-        let types: Vec<_> = inputs.iter().map(|input| input.as_ref().map(type_of)).collect();
-        let operands: Vec<_> = std::iter::zip(&types, inputs)
-            .map(|(ty, input)| Some(Operand { ty: ty.as_ref()?, constant: input.as_ref()?.as_tensor() }))
+    pub fn check(
+        op: &Op,
+        inputs: &'a [Option<Datum>],
+        outputs: usize,
+        cx: &'a RunContext,
+    ) -> Result<Self> {
+        let types: Vec<_> = inputs
+            .iter()
+            .map(|input| input.as_ref().map(type_of))
             .collect();
-        Ok(Arguments { inputs, outputs: infer::output_types(op, &operands, outputs)?, cx })
+        let operands: Vec<_> = std::iter::zip(&types, inputs)
+            .map(|(ty, input)| {
+                Some(Operand {
+                    ty: ty.as_ref()?,
+                    constant: input.as_ref()?.as_tensor(),
+                })
+            })
+            .collect();
+        Ok(Arguments {
+            inputs,
+            outputs: infer::output_types(op, &operands, outputs)?,
+            cx,
+        })
     }
 
     pub fn optional_datum(&self, index: usize) -> Option<&'a Datum> {
@@ -32,7 +49,8 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn datum(&self, index: usize) -> Result<&'a Datum> {
-        self.optional_datum(index).ok_or_else(|| EvalError::new(format!("operand {index} is missing")))
+        self.optional_datum(index)
+            .ok_or_else(|| EvalError::new(format!("operand {index} is missing")))
     }
 
     pub fn tensor(&self, index: usize) -> Result<&'a Tensor> {
@@ -44,7 +62,9 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn tensors(&self) -> Result<Vec<&'a Tensor>> {
-        (0..self.inputs.len()).map(|index| self.tensor(index)).collect()
+        (0..self.inputs.len())
+            .map(|index| self.tensor(index))
+            .collect()
     }
 
     pub fn read<T: Number>(&self, index: usize) -> Result<Cow<'a, [T]>> {
@@ -52,16 +72,24 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn read_optional<T: Number>(&self, index: usize) -> Result<Option<Cow<'a, [T]>>> {
-        self.optional(index).map(|tensor| number::read(tensor, self.cx)).transpose()
+        self.optional(index)
+            .map(|tensor| number::read(tensor, self.cx))
+            .transpose()
     }
 
     /// The only element of an operand, if the operand is present.
     pub fn scalar<T: Number>(&self, index: usize) -> Result<Option<T>> {
-        self.optional(index).map(|tensor| only_element(tensor, self.cx)).transpose()
+        self.optional(index)
+            .map(|tensor| only_element(tensor, self.cx))
+            .transpose()
     }
 
     pub fn shape_of(&self, output: usize) -> Result<Shape> {
-        let Some(shape) = self.outputs.get(output).and_then(|ty| ty.as_tensor()?.static_shape()) else {
+        let Some(shape) = self
+            .outputs
+            .get(output)
+            .and_then(|ty| ty.as_tensor()?.static_shape())
+        else {
             fail!("the operands do not determine the shape of output {output}");
         };
         element_count(&shape)?;
@@ -74,7 +102,11 @@ impl<'a> Arguments<'a> {
 
     pub fn dtype_of(&self, output: usize) -> Result<DType> {
         let dtype = self.outputs.get(output).and_then(Type::dtype);
-        dtype.ok_or_else(|| EvalError::new(format!("the operands do not determine the type of output {output}")))
+        dtype.ok_or_else(|| {
+            EvalError::new(format!(
+                "the operands do not determine the type of output {output}"
+            ))
+        })
     }
 
     /// Room for the elements of the first output.
@@ -88,7 +120,12 @@ impl<'a> Arguments<'a> {
 
     /// Rounds or wraps `elements` to an output's type.
     pub fn finish_output<T: Number>(&self, output: usize, elements: Vec<T>) -> Result<Tensor> {
-        number::write(self.dtype_of(output)?, &self.shape_of(output)?, elements, self.cx)
+        number::write(
+            self.dtype_of(output)?,
+            &self.shape_of(output)?,
+            elements,
+            self.cx,
+        )
     }
 
     pub fn finish<T: Number>(&self, elements: Vec<T>) -> Result<Tensor> {
@@ -97,7 +134,10 @@ impl<'a> Arguments<'a> {
 
     /// Finishes as many outputs as are wanted.
     pub fn finish_each<T: Number>(&self, outputs: [Vec<T>; 3]) -> Result<Vec<Tensor>> {
-        (0..self.outputs.len()).zip(outputs).map(|(output, elements)| self.finish_output(output, elements)).collect()
+        (0..self.outputs.len())
+            .zip(outputs)
+            .map(|(output, elements)| self.finish_output(output, elements))
+            .collect()
     }
 }
 
@@ -113,7 +153,12 @@ fn type_of(datum: &Datum) -> Type {
 }
 
 pub(crate) fn as_tensor(datum: &Datum) -> Result<&Tensor> {
-    datum.as_tensor().ok_or_else(|| EvalError::new(format!("expected a tensor, found {}", Type::of_datum(datum))))
+    datum.as_tensor().ok_or_else(|| {
+        EvalError::new(format!(
+            "expected a tensor, found {}",
+            Type::of_datum(datum)
+        ))
+    })
 }
 
 pub(crate) fn only_element<T: Number>(tensor: &Tensor, cx: &RunContext) -> Result<T> {
@@ -131,7 +176,11 @@ pub(crate) fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
 /// The position that an index names, which may count from the end.
 #[inline]
 pub(crate) fn resolve_index(index: i64, size: usize) -> Result<usize> {
-    let position = if index < 0 { index + size as i64 } else { index };
+    let position = if index < 0 {
+        index + size as i64
+    } else {
+        index
+    };
     if position < 0 || position >= size as i64 {
         fail!("index {index} is out of range for size {size}");
     }
@@ -141,11 +190,17 @@ pub(crate) fn resolve_index(index: i64, size: usize) -> Result<usize> {
 /// The memory that a value holds.
 pub(crate) fn bytes_held(datum: &Datum) -> usize {
     match datum {
-        Datum::Tensor(tensor) if tensor.dtype() == DType::String => {
-            tensor.as_slice::<String>().into_iter().flatten().map(|text| size_of::<String>() + text.len()).sum()
-        }
+        Datum::Tensor(tensor) if tensor.dtype() == DType::String => tensor
+            .as_slice::<String>()
+            .into_iter()
+            .flatten()
+            .map(|text| size_of::<String>() + text.len())
+            .sum(),
         Datum::Tensor(tensor) => tensor.bytes().len(),
-        Datum::Sequence(items) => items.iter().map(|item| size_of::<Datum>() + bytes_held(item)).sum(),
+        Datum::Sequence(items) => items
+            .iter()
+            .map(|item| size_of::<Datum>() + bytes_held(item))
+            .sum(),
         Datum::Optional(Some(inner)) => bytes_held(inner),
         Datum::Map(map) => size_of_val(&**map) + map[1].bytes().len(),
         _ => 0,

@@ -29,15 +29,28 @@ impl Assembly {
             None if dtype == DType::String => Elements::Strings(cx.vec_with_capacity(len)?),
             None => Elements::Codes(cx.vec_with_capacity(len)?),
         };
-        Ok(Assembly { dtype, shape: Shape::from_slice(shape), elements })
+        Ok(Assembly {
+            dtype,
+            shape: Shape::from_slice(shape),
+            elements,
+        })
     }
 
     /// Appends the elements at `positions`.
-    pub fn pick(&mut self, source: &Tensor, positions: impl ExactSizeIterator<Item = usize>) -> Result<()> {
-        fn pick<const N: usize>(to: &mut Vec<u8>, from: &[u8], positions: impl ExactSizeIterator<Item = usize>) {
+    pub fn pick(
+        &mut self,
+        source: &Tensor,
+        positions: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<()> {
+        fn pick<const N: usize>(
+            to: &mut Vec<u8>,
+            from: &[u8],
+            positions: impl ExactSizeIterator<Item = usize>,
+        ) {
             let (from, start) = (from.as_chunks::<N>().0, to.len());
             to.resize(start + N * positions.len(), 0);
-            for (element, position) in to[start..].as_chunks_mut::<N>().0.iter_mut().zip(positions) {
+            for (element, position) in to[start..].as_chunks_mut::<N>().0.iter_mut().zip(positions)
+            {
                 *element = from[position];
             }
         }
@@ -48,7 +61,9 @@ impl Assembly {
             Elements::Bytes(to, 2) => pick::<2>(to, from, positions),
             Elements::Bytes(to, 4) => pick::<4>(to, from, positions),
             Elements::Bytes(to, 8) => pick::<8>(to, from, positions),
-            Elements::Bytes(to, size) => positions.for_each(|at| to.extend_from_slice(&from[at * *size..][..*size])),
+            Elements::Bytes(to, size) => {
+                positions.for_each(|at| to.extend_from_slice(&from[at * *size..][..*size]))
+            }
             Elements::Codes(to) => to.extend(positions.map(|position| source.code(position))),
             Elements::Strings(to) => {
                 let from = source.as_slice::<String>()?;
@@ -66,7 +81,10 @@ impl Assembly {
                 to.extend_from_slice(&source.bytes()[start * *size..][..len * *size]);
                 Ok(())
             }
-            _ => self.pick(source, (0..len).map(|index| start.wrapping_add_signed(index as isize * step))),
+            _ => self.pick(
+                source,
+                (0..len).map(|index| start.wrapping_add_signed(index as isize * step)),
+            ),
         }
     }
 
@@ -85,15 +103,26 @@ impl Assembly {
     }
 
     /// Replaces `len` elements that were appended, from `at` on.
-    pub fn overwrite(&mut self, at: usize, source: &Tensor, start: usize, len: usize) -> Result<()> {
+    pub fn overwrite(
+        &mut self,
+        at: usize,
+        source: &Tensor,
+        start: usize,
+        len: usize,
+    ) -> Result<()> {
         self.check_source(source)?;
         let from = source.bytes();
         match &mut self.elements {
             Elements::Bytes(to, size) => {
-                to[at * *size..][..len * *size].copy_from_slice(&from[start * *size..][..len * *size]);
+                to[at * *size..][..len * *size]
+                    .copy_from_slice(&from[start * *size..][..len * *size]);
             }
-            Elements::Codes(to) => (0..len).for_each(|index| to[at + index] = source.code(start + index)),
-            Elements::Strings(to) => to[at..][..len].clone_from_slice(&source.as_slice()?[start..][..len]),
+            Elements::Codes(to) => {
+                (0..len).for_each(|index| to[at + index] = source.code(start + index))
+            }
+            Elements::Strings(to) => {
+                to[at..][..len].clone_from_slice(&source.as_slice()?[start..][..len])
+            }
         }
         Ok(())
     }
@@ -108,7 +137,11 @@ impl Assembly {
 
     fn check_source(&self, source: &Tensor) -> Result<()> {
         if source.dtype() != self.dtype {
-            fail!("expected elements of type {}, found {}", self.dtype, source.dtype());
+            fail!(
+                "expected elements of type {}, found {}",
+                self.dtype,
+                source.dtype()
+            );
         }
         Ok(())
     }
@@ -124,10 +157,16 @@ pub(crate) fn strided(
 ) -> Result<Tensor> {
     element_count(shape)?;
     let rows = Rows::new(shape, [strides]);
-    if start == 0 && rows.len == source.len() && rows.count() == 1 && (rows.steps == [1] || rows.len == 1) {
+    if start == 0
+        && rows.len == source.len()
+        && rows.count() == 1
+        && (rows.steps == [1] || rows.len == 1)
+    {
         return Ok(source.reshape(shape)?);
     }
     let mut y = Assembly::new(source.dtype(), shape, cx)?;
-    rows.for_each([start], cx, |[start]| y.stride(source, start, rows.steps[0], rows.len))?;
+    rows.for_each([start], cx, |[start]| {
+        y.stride(source, start, rows.steps[0], rows.len)
+    })?;
     y.finish()
 }

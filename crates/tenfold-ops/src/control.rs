@@ -21,10 +21,18 @@ pub trait Host {
     fn custom_kernels(&self) -> &CustomKernels;
 
     /// Runs a body of the node, which sees the values around it.
-    fn run_body(&mut self, body: BlockId, arguments: Vec<Datum>) -> std::result::Result<Vec<Datum>, EvalError>;
+    fn run_body(
+        &mut self,
+        body: BlockId,
+        arguments: Vec<Datum>,
+    ) -> std::result::Result<Vec<Datum>, EvalError>;
 
     /// Runs a function of the module.
-    fn call(&mut self, function: &str, arguments: Vec<Datum>) -> std::result::Result<Vec<Datum>, EvalError>;
+    fn call(
+        &mut self,
+        function: &str,
+        arguments: Vec<Datum>,
+    ) -> std::result::Result<Vec<Datum>, EvalError>;
 }
 
 /// Runs any node of a well-formed graph, and gives one value for each of its outputs. An error names the node.
@@ -39,33 +47,83 @@ pub fn run_node(
         found if found == expected => Ok(outputs),
         found => fail!("expected {expected} outputs, but {found} were computed"),
     };
-    dispatch(graph, graph.node(node), inputs, host).and_then(counted).map_err(|error| error.at(graph.describe(node)))
+    dispatch(graph, graph.node(node), inputs, host)
+        .and_then(counted)
+        .map_err(|error| error.at(graph.describe(node)))
 }
 
-fn dispatch(graph: &Graph, node: &Node, inputs: &[Option<Datum>], host: &mut dyn Host) -> Result<Vec<Datum>> {
+fn dispatch(
+    graph: &Graph,
+    node: &Node,
+    inputs: &[Option<Datum>],
+    host: &mut dyn Host,
+) -> Result<Vec<Datum>> {
     match (node.op(), node.bodies(), inputs) {
         (Op::ReadVariable { variable }, ..) => Ok(vec![host.state().read(variable)?]),
-        (Op::AssignVariable { variable }, _, [Some(value)]) => {
-            host.state().assign(variable, value.clone()).map(|()| Vec::new())
-        }
-        (op @ &Op::Random { distribution, a, b, stream, seed, .. }, ..) => {
+        (Op::AssignVariable { variable }, _, [Some(value)]) => host
+            .state()
+            .assign(variable, value.clone())
+            .map(|()| Vec::new()),
+        (
+            op @ &Op::Random {
+                distribution,
+                a,
+                b,
+                stream,
+                seed,
+                ..
+            },
+            ..,
+        ) => {
             let generator = host.state().next_draw(stream, seed);
             let arguments = Arguments::check(op, inputs, 1, host.context())?;
-            Ok(vec![random::draw(&arguments, generator, distribution, a.into(), b.into())?.into()])
+            Ok(vec![
+                random::draw(&arguments, generator, distribution, a.into(), b.into())?.into(),
+            ])
         }
         (Op::If, &[then, otherwise], [Some(condition)]) => {
-            let body = if integer(condition, host)? != 0 { then } else { otherwise };
+            let body = if integer(condition, host)? != 0 {
+                then
+            } else {
+                otherwise
+            };
             host.run_body(body, Vec::new())
         }
         (Op::Loop, &[body], _) => run_loop(graph, body, inputs, host),
-        (Op::Scan { scanned, input_axes, reverse_inputs, output_axes, reverse_outputs }, &[body], _) => {
-            let (along_inputs, along_outputs) =
-                (Along(input_axes, reverse_inputs), Along(output_axes, reverse_outputs));
-            run_scan(graph, body, present(inputs), *scanned, (along_inputs, along_outputs), host)
+        (
+            Op::Scan {
+                scanned,
+                input_axes,
+                reverse_inputs,
+                output_axes,
+                reverse_outputs,
+            },
+            &[body],
+            _,
+        ) => {
+            let (along_inputs, along_outputs) = (
+                Along(input_axes, reverse_inputs),
+                Along(output_axes, reverse_outputs),
+            );
+            run_scan(
+                graph,
+                body,
+                present(inputs),
+                *scanned,
+                (along_inputs, along_outputs),
+                host,
+            )
         }
         (Op::Call { function }, ..) => host.call(function, present(inputs)),
         (Op::Composite { .. }, &[body], _) => host.run_body(body, present(inputs)),
-        (Op::Opaque { domain, name, attributes }, ..) => match host.custom_kernels().get(domain, name) {
+        (
+            Op::Opaque {
+                domain,
+                name,
+                attributes,
+            },
+            ..,
+        ) => match host.custom_kernels().get(domain, name) {
             Some(kernel) => kernel(attributes, inputs, host.context()),
             None => fail!("operator {name:?} of domain {domain:?} has no kernel"),
         },
@@ -81,17 +139,27 @@ fn integer(datum: &Datum, host: &dyn Host) -> Result<i64> {
     only_element(as_tensor(datum)?, host.context())
 }
 
-fn run_loop(graph: &Graph, body: BlockId, inputs: &[Option<Datum>], host: &mut dyn Host) -> Result<Vec<Datum>> {
+fn run_loop(
+    graph: &Graph,
+    body: BlockId,
+    inputs: &[Option<Datum>],
+    host: &mut dyn Host,
+) -> Result<Vec<Datum>> {
     let operand = |index: usize| inputs.get(index).and_then(Option::as_ref);
     let count = operand(0).map_or(Ok(i64::MAX), |count| integer(count, host))?;
-    let mut condition = operand(1).cloned().unwrap_or_else(|| Tensor::scalar(true).into());
+    let mut condition = operand(1)
+        .cloned()
+        .unwrap_or_else(|| Tensor::scalar(true).into());
     let mut carried = present(inputs.get(2..).unwrap_or_default());
     let mut steps = Steps::new(graph, body, 1 + carried.len())?;
     for iteration in 0..count {
         if integer(&condition, host)? == 0 {
             break;
         }
-        let arguments = [Tensor::scalar(iteration).into(), condition].into_iter().chain(carried).collect();
+        let arguments = [Tensor::scalar(iteration).into(), condition]
+            .into_iter()
+            .chain(carried)
+            .collect();
         carried = steps.run(arguments, host)?;
         condition = carried.remove(0);
     }
@@ -125,9 +193,16 @@ fn run_scan(
     let mut sequences = Vec::new();
     for (index, datum) in scanned.iter().enumerate() {
         let tensor = as_tensor(datum)?;
-        sequences.push((tensor, along_inputs.axis(index, tensor.rank())?, along_inputs.is_reversed(index)));
+        sequences.push((
+            tensor,
+            along_inputs.axis(index, tensor.rank())?,
+            along_inputs.is_reversed(index),
+        ));
     }
-    let lengths: Vec<usize> = sequences.iter().map(|&(tensor, axis, _)| tensor.shape()[axis]).collect();
+    let lengths: Vec<usize> = sequences
+        .iter()
+        .map(|&(tensor, axis, _)| tensor.shape()[axis])
+        .collect();
     let length = lengths.first().copied().unwrap_or(0);
     if lengths.iter().any(|&other| other != length) {
         fail!("the scanned inputs differ in length: {lengths:?}");
@@ -157,18 +232,33 @@ impl<'a> Steps<'a> {
         let Some(outputs) = graph.block(body).outputs().get(carried..) else {
             fail!("the body gives fewer than the {carried} values that it carries");
         };
-        let outputs = outputs.iter().map(|&value| (graph.ty(value), Vec::new())).collect();
-        Ok(Steps { body, carried, outputs, held: Vec::new() })
+        let outputs = outputs
+            .iter()
+            .map(|&value| (graph.ty(value), Vec::new()))
+            .collect();
+        Ok(Steps {
+            body,
+            carried,
+            outputs,
+            held: Vec::new(),
+        })
     }
 
     fn run(&mut self, arguments: Vec<Datum>, host: &mut dyn Host) -> Result<Vec<Datum>> {
         host.context().check()?;
         let mut results = host.run_body(self.body, arguments)?;
         if results.len() != self.carried + self.outputs.len() {
-            fail!("expected {} values of the body, found {}", self.carried + self.outputs.len(), results.len());
+            fail!(
+                "expected {} values of the body, found {}",
+                self.carried + self.outputs.len(),
+                results.len()
+            );
         }
         for ((_, kept), result) in self.outputs.iter_mut().zip(results.drain(self.carried..)) {
-            self.held.push(host.context().reserve(size_of::<Tensor>() + bytes_held(&result))?);
+            self.held.push(
+                host.context()
+                    .reserve(size_of::<Tensor>() + bytes_held(&result))?,
+            );
             kept.push(as_tensor(&result)?.clone());
         }
         Ok(results)
@@ -184,9 +274,15 @@ impl<'a> Steps<'a> {
                 movement::stack(&parts, along.axis(index, first.rank() + 1)?, cx)?
             } else {
                 // Only the type tells what no step has given.
-                let dtype = ty.dtype().ok_or_else(|| EvalError::new("no step ran, and a step's type is unknown"))?;
-                let mut shape: Shape =
-                    ty.shape().into_iter().flatten().map(|dim| dim.as_usize().unwrap_or(0)).collect();
+                let dtype = ty
+                    .dtype()
+                    .ok_or_else(|| EvalError::new("no step ran, and a step's type is unknown"))?;
+                let mut shape: Shape = ty
+                    .shape()
+                    .into_iter()
+                    .flatten()
+                    .map(|dim| dim.as_usize().unwrap_or(0))
+                    .collect();
                 shape.insert(along.axis(index, shape.len() + 1)?, 0);
                 Assembly::new(dtype, &shape, cx)?.finish()?
             };

@@ -21,7 +21,11 @@ struct Details {
 impl EvalError {
     /// An error with this cause.
     pub fn new(cause: impl Into<String>) -> Self {
-        EvalError(Box::new(Details { cause: cause.into(), node: None, interruption: None }))
+        EvalError(Box::new(Details {
+            cause: cause.into(),
+            node: None,
+            interruption: None,
+        }))
     }
 
     /// Names the node at fault, unless one inside it is named already.
@@ -49,7 +53,11 @@ impl std::error::Error for EvalError {}
 
 impl From<Interruption> for EvalError {
     fn from(interruption: Interruption) -> Self {
-        EvalError(Box::new(Details { cause: interruption.to_string(), node: None, interruption: Some(interruption) }))
+        EvalError(Box::new(Details {
+            cause: interruption.to_string(),
+            node: None,
+            interruption: Some(interruption),
+        }))
     }
 }
 

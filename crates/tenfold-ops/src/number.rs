@@ -37,15 +37,27 @@ pub(crate) trait Number: Element + Pod + PartialOrd {
 
     fn abs(self) -> Self {
         // Subtracting from zero also clears the sign of a negative zero.
-        if self <= Self::ZERO { Self::ZERO.sub(self) } else { self }
+        if self <= Self::ZERO {
+            Self::ZERO.sub(self)
+        } else {
+            self
+        }
     }
 
     fn minimum(self, other: Self) -> Self {
-        if other < self || other.is_nan() { other } else { self }
+        if other < self || other.is_nan() {
+            other
+        } else {
+            self
+        }
     }
 
     fn maximum(self, other: Self) -> Self {
-        if other > self || other.is_nan() { other } else { self }
+        if other > self || other.is_nan() {
+            other
+        } else {
+            self
+        }
     }
 }
 
@@ -115,7 +127,10 @@ macro_rules! with_number {
 /// The same for kernels that compute in floating point, whatever the element type.
 macro_rules! with_float {
     ($dtype:expr, $T:ident => $body:expr) => {
-        if matches!($dtype, tenfold_ir::DType::F16 | tenfold_ir::DType::BF16 | tenfold_ir::DType::F32) {
+        if matches!(
+            $dtype,
+            tenfold_ir::DType::F16 | tenfold_ir::DType::BF16 | tenfold_ir::DType::F32
+        ) {
             type $T = f32;
             $body
         } else {
@@ -128,14 +143,22 @@ macro_rules! with_float {
 pub(crate) use {with_float, with_number};
 
 /// Collects into memory that the run may have.
-pub(crate) fn collect<T>(elements: impl ExactSizeIterator<Item = T>, cx: &RunContext) -> Result<Vec<T>> {
+pub(crate) fn collect<T>(
+    elements: impl ExactSizeIterator<Item = T>,
+    cx: &RunContext,
+) -> Result<Vec<T>> {
     let mut collected = cx.vec_with_capacity(elements.len())?;
     collected.extend(elements);
     Ok(collected)
 }
 
 fn decode<S: Pod, T>(bytes: &[u8], convert: impl Fn(S) -> T, cx: &RunContext) -> Result<Vec<T>> {
-    collect(bytes.chunks_exact(size_of::<S>()).map(|bytes| convert(bytemuck::pod_read_unaligned(bytes))), cx)
+    collect(
+        bytes
+            .chunks_exact(size_of::<S>())
+            .map(|bytes| convert(bytemuck::pod_read_unaligned(bytes))),
+        cx,
+    )
 }
 
 /// A tensor's elements as `T`. They are borrowed if they already are that, and aligned.
@@ -152,8 +175,16 @@ pub(crate) fn read<'a, T: Number>(tensor: &'a Tensor, cx: &RunContext) -> Result
             collect(tensor.to_f64s()?.into_iter().map(T::from_f64), cx)
         }
         DType::U2 | DType::I2 | DType::U4 | DType::I4 => {
-            let unused = if tensor.dtype().is_signed_integer() { 64 - tensor.dtype().bits() } else { 0 };
-            collect((0..tensor.len()).map(|index| T::from_i64(i64::from(tensor.code(index)) << unused >> unused)), cx)
+            let unused = if tensor.dtype().is_signed_integer() {
+                64 - tensor.dtype().bits()
+            } else {
+                0
+            };
+            collect(
+                (0..tensor.len())
+                    .map(|index| T::from_i64(i64::from(tensor.code(index)) << unused >> unused)),
+                cx,
+            )
         }
         DType::Bool | DType::U8 => decode(bytes, |x: u8| T::from_i64(x.into()), cx),
         DType::I8 => decode(bytes, |x: i8| T::from_i64(x.into()), cx),
@@ -181,7 +212,12 @@ pub(crate) fn read_owned<T: Number>(tensor: &Tensor, cx: &RunContext) -> Result<
 
 /// A tensor of `dtype`. Floats round to the nearest, or toward zero when they become integers. Integers wrap.
 /// A float that an integer of less than a byte cannot hold becomes 0, as in NumPy.
-pub(crate) fn write<T: Number>(dtype: DType, shape: &[usize], elements: Vec<T>, cx: &RunContext) -> Result<Tensor> {
+pub(crate) fn write<T: Number>(
+    dtype: DType,
+    shape: &[usize],
+    elements: Vec<T>,
+    cx: &RunContext,
+) -> Result<Tensor> {
     macro_rules! encode {
         ($convert:expr) => {
             Tensor::new(shape, collect(elements.iter().copied().map($convert), cx)?)?
@@ -189,11 +225,19 @@ pub(crate) fn write<T: Number>(dtype: DType, shape: &[usize], elements: Vec<T>, 
     }
     Ok(match dtype {
         _ if dtype == T::DTYPE => Tensor::new(shape, elements)?,
-        _ if dtype.is_minifloat() => Tensor::minifloats(dtype, shape, elements.iter().map(|x| x.to()))?,
+        _ if dtype.is_minifloat() => {
+            Tensor::minifloats(dtype, shape, elements.iter().map(|x| x.to()))?
+        }
         DType::U2 | DType::I2 | DType::U4 | DType::I4 => {
             let (least, greatest) = limits::<f64>(dtype);
-            let is_lost = |x: T| T::DTYPE.is_float() && !(least..=greatest).contains(&x.to::<f64>().trunc());
-            let codes = collect(elements.iter().map(|&x| if is_lost(x) { 0 } else { x.to_i32() as u8 }), cx)?;
+            let is_lost =
+                |x: T| T::DTYPE.is_float() && !(least..=greatest).contains(&x.to::<f64>().trunc());
+            let codes = collect(
+                elements
+                    .iter()
+                    .map(|&x| if is_lost(x) { 0 } else { x.to_i32() as u8 }),
+                cx,
+            )?;
             Tensor::from_codes(dtype, shape, &codes)?
         }
         DType::Bool => encode!(|x| x != T::ZERO),
@@ -226,11 +270,18 @@ fn round_to_odd(x: f64) -> f32 {
 
 /// The least and the greatest value of a type. Those of floats are infinite.
 pub(crate) fn limits<T: Number>(dtype: DType) -> (T, T) {
-    let bits = if dtype == DType::Bool { 1 } else { dtype.bits().clamp(1, 64) };
+    let bits = if dtype == DType::Bool {
+        1
+    } else {
+        dtype.bits().clamp(1, 64)
+    };
     if dtype.is_float() {
         (T::from_f64(f64::NEG_INFINITY), T::from_f64(f64::INFINITY))
     } else if dtype.is_signed_integer() {
-        (T::from_i64(i64::MIN >> (64 - bits)), T::from_i64(i64::MAX >> (64 - bits)))
+        (
+            T::from_i64(i64::MIN >> (64 - bits)),
+            T::from_i64(i64::MAX >> (64 - bits)),
+        )
     } else {
         (T::ZERO, T::from_u64(u64::MAX >> (64 - bits)))
     }

@@ -20,13 +20,23 @@ pub struct State {
 impl State {
     /// The state before the first run. `seed` serves the random operators that have none of their own.
     pub fn new(module: &Module, seed: u64) -> State {
-        State { seed: Some(seed), ..State::unseeded(module) }
+        State {
+            seed: Some(seed),
+            ..State::unseeded(module)
+        }
     }
 
     /// The same, where those operators draw other numbers each time, also in a clone or in the child of a `fork`.
     pub fn unseeded(module: &Module) -> State {
-        let variables = module.variables.iter().map(|v| (v.name.clone(), v.initial.clone().map(Datum::from)));
-        State { variables: variables.collect(), seed: None, draws: BTreeMap::new() }
+        let variables = module
+            .variables
+            .iter()
+            .map(|v| (v.name.clone(), v.initial.clone().map(Datum::from)));
+        State {
+            variables: variables.collect(),
+            seed: None,
+            draws: BTreeMap::new(),
+        }
     }
 
     /// Gives the variables their initial values. The random streams go on.
@@ -37,8 +47,15 @@ impl State {
     /// The same for those whose names pass a test.
     #[doc(hidden)]
     pub fn reset_variables_where(&mut self, module: &Module, is_due: &dyn Fn(&str) -> bool) {
-        for variable in module.variables.iter().filter(|variable| is_due(&variable.name)) {
-            self.variables.insert(variable.name.clone(), variable.initial.clone().map(Datum::from));
+        for variable in module
+            .variables
+            .iter()
+            .filter(|variable| is_due(&variable.name))
+        {
+            self.variables.insert(
+                variable.name.clone(),
+                variable.initial.clone().map(Datum::from),
+            );
         }
     }
 
@@ -51,7 +68,9 @@ impl State {
     }
 
     pub(crate) fn assign(&mut self, variable: &str, value: Datum) -> Result<()> {
-        let Some(slot) = self.variables.get_mut(variable) else { fail!("there is no variable {variable:?}") };
+        let Some(slot) = self.variables.get_mut(variable) else {
+            fail!("there is no variable {variable:?}")
+        };
         *slot = Some(value);
         Ok(())
     }

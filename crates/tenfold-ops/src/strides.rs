@@ -18,17 +18,30 @@ pub(crate) fn contiguous(shape: &[usize]) -> Strides {
 
 /// The strides that read a tensor of `shape` as one of shape `to`.
 pub(crate) fn broadcast(shape: &[usize], to: &[usize]) -> Result<Strides> {
-    let fits = shape.iter().rev().zip(to.iter().rev()).all(|(&from, &to)| from == to || from == 1);
+    let fits = shape
+        .iter()
+        .rev()
+        .zip(to.iter().rev())
+        .all(|(&from, &to)| from == to || from == 1);
     if !fits || shape.len() > to.len() {
         fail!("shape {shape:?} does not broadcast to {to:?}");
     }
-    let own = contiguous(shape).into_iter().zip(shape).map(|(stride, &size)| if size == 1 { 0 } else { stride });
-    Ok(std::iter::repeat_n(0, to.len() - shape.len()).chain(own).collect())
+    let own = contiguous(shape)
+        .into_iter()
+        .zip(shape)
+        .map(|(stride, &size)| if size == 1 { 0 } else { stride });
+    Ok(std::iter::repeat_n(0, to.len() - shape.len())
+        .chain(own)
+        .collect())
 }
 
 /// The number of elements before, along and after an axis.
 pub(crate) fn around(shape: &[usize], axis: usize) -> (usize, usize, usize) {
-    (shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product())
+    (
+        shape[..axis].iter().product(),
+        shape[axis],
+        shape[axis + 1..].iter().product(),
+    )
 }
 
 /// Steps to the next index in row-major order, and from the last to the first.
@@ -86,11 +99,19 @@ impl<const N: usize> Rows<N> {
             }
         }
         let (len, steps) = axes.pop().unwrap_or((1, [0; N]));
-        Rows { outer: axes, len, steps }
+        Rows {
+            outer: axes,
+            len,
+            steps,
+        }
     }
 
     pub fn count(&self) -> usize {
-        if self.len == 0 { 0 } else { self.outer.iter().map(|axis| axis.0).product() }
+        if self.len == 0 {
+            0
+        } else {
+            self.outer.iter().map(|axis| axis.0).product()
+        }
     }
 
     /// Calls `visit` with where each view's row starts.
@@ -115,9 +136,15 @@ impl<const N: usize> Rows<N> {
             visit(starts)?;
             pace.tick(self.len)?;
             for (position, &(size, steps)) in index.iter_mut().zip(&self.outer).rev() {
-                let moved = if *position + 1 < size { 1 } else { 1 - size as isize };
+                let moved = if *position + 1 < size {
+                    1
+                } else {
+                    1 - size as isize
+                };
                 *position = position.wrapping_add_signed(moved);
-                starts = std::array::from_fn(|view| starts[view].wrapping_add_signed(moved * steps[view]));
+                starts = std::array::from_fn(|view| {
+                    starts[view].wrapping_add_signed(moved * steps[view])
+                });
                 if moved == 1 {
                     break;
                 }
@@ -135,11 +162,19 @@ pub(crate) fn zip_broadcast<A, B, Y>(
     cx: &RunContext,
     f: impl Fn(&A, &B) -> Y,
 ) -> Result<Vec<Y>> {
-    let rows = Rows::new(shape, [&broadcast(a_shape, shape)?, &broadcast(b_shape, shape)?]);
+    let rows = Rows::new(
+        shape,
+        [&broadcast(a_shape, shape)?, &broadcast(b_shape, shape)?],
+    );
     let (mut y, len) = (cx.vec_with_capacity(shape.iter().product())?, rows.len);
     rows.for_each([0, 0], cx, |[i, j]| {
         match rows.steps {
-            [1, 1] => y.extend(a[i..][..len].iter().zip(&b[j..][..len]).map(|(a, b)| f(a, b))),
+            [1, 1] => y.extend(
+                a[i..][..len]
+                    .iter()
+                    .zip(&b[j..][..len])
+                    .map(|(a, b)| f(a, b)),
+            ),
             [1, _] => y.extend(a[i..][..len].iter().map(|a| f(a, &b[j]))),
             [_, step] => y.extend((0..len).map(|index| f(&a[i], &b[j + index * step as usize]))),
         }

@@ -2,7 +2,9 @@
 
 #![allow(missing_docs, reason = "criterion's macros make public functions")]
 
-use criterion::{BatchSize, BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use criterion::{
+    BatchSize, BenchmarkId, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
+};
 use tenfold_ir::Module;
 
 /// A transformer layer as an exporter spells it out, from `X` to `Y`, with `#` in each of its own names.
@@ -26,7 +28,9 @@ fn model(nodes: usize) -> Module {
             .replace('Y', &format!("x{}", index + 1))
     };
     let (weights, body) = (vec![0.25; 16], (0..layers).map(layer).collect::<String>());
-    let text = format!("x0: f32[batch, length, 4]; weights = const f32[4, 4] {weights:?} {body}; return x{layers}");
+    let text = format!(
+        "x0: f32[batch, length, 4]; weights = const f32[4, 4] {weights:?} {body}; return x{layers}"
+    );
     text.parse().expect("the layers are well typed")
 }
 
@@ -37,7 +41,11 @@ fn scaling(criterion: &mut Criterion) {
         let module = model(nodes);
         group.throughput(Throughput::Elements(nodes as u64));
         group.bench_function(BenchmarkId::from_parameter(nodes), |bencher| {
-            bencher.iter_batched_ref(|| module.clone(), tenfold_opt::optimize, BatchSize::PerIteration);
+            bencher.iter_batched_ref(
+                || module.clone(),
+                tenfold_opt::optimize,
+                BatchSize::PerIteration,
+            );
         });
     }
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tenfold_ir::{Graph, Module, NodeId, Op, Pass, PassContext, PassError, UnaryOp, ValueId, WellFormedInstrument};
+use tenfold_ir::{
+    Graph, Module, NodeId, Op, Pass, PassContext, PassError, UnaryOp, ValueId, WellFormedInstrument,
+};
 
 /// Turns `log(exp(x))` into `x`. That hides an overflow, so it runs only at level 3.
 struct CancelLogOfExp;
@@ -18,7 +20,11 @@ impl Pass for CancelLogOfExp {
 
     fn run(&self, module: &mut Module, _: &PassContext) -> Result<bool, PassError> {
         let mut changed = false;
-        for graph in module.functions.iter_mut().map(|function| &mut function.graph) {
+        for graph in module
+            .functions
+            .iter_mut()
+            .map(|function| &mut function.graph)
+        {
             for node in graph.nodes_within(graph.root()).collect::<Vec<_>>() {
                 if let Some(x) = cancelled(graph, node) {
                     graph.replace_uses(graph.node(node).outputs()[0], x);
@@ -32,14 +38,25 @@ impl Pass for CancelLogOfExp {
 }
 
 fn cancelled(graph: &Graph, node: NodeId) -> Option<ValueId> {
-    let operand = |node, kind| graph.node(node).input(0).filter(|_| *graph.node(node).op() == Op::unary(kind));
+    let operand = |node, kind| {
+        graph
+            .node(node)
+            .input(0)
+            .filter(|_| *graph.node(node).op() == Op::unary(kind))
+    };
     operand(graph.producer(operand(node, UnaryOp::Log)?)?, UnaryOp::Exp)
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut module: Module = "x: f32[n]; a = exp x; b = log a; s = sigmoid b; y = mul x, s; return y".parse()?;
-    let context = PassContext::new().with_opt_level(3).with_instrument(Arc::new(WellFormedInstrument::new()));
-    context.run(&tenfold_opt::pipeline().then(Arc::new(CancelLogOfExp)), &mut module)?;
+    let mut module: Module =
+        "x: f32[n]; a = exp x; b = log a; s = sigmoid b; y = mul x, s; return y".parse()?;
+    let context = PassContext::new()
+        .with_opt_level(3)
+        .with_instrument(Arc::new(WellFormedInstrument::new()));
+    context.run(
+        &tenfold_opt::pipeline().then(Arc::new(CancelLogOfExp)),
+        &mut module,
+    )?;
     print!("{module}");
     Ok(())
 }

@@ -14,7 +14,12 @@ pub struct Copier<'a> {
 
 impl<'a> Copier<'a> {
     pub fn new(source: &'a Graph, target: &'a mut Graph) -> Self {
-        Copier { source, target, copies: HashMap::new(), added: Vec::new() }
+        Copier {
+            source,
+            target,
+            copies: HashMap::new(),
+            added: Vec::new(),
+        }
     }
 
     /// Copies a block's nodes into `into`, before a node or else at the end, and gives the copies of its outputs.
@@ -26,17 +31,39 @@ impl<'a> Copier<'a> {
         before: Option<NodeId>,
     ) -> Vec<ValueId> {
         let source = self.source;
-        self.copies.extend(source.block(block).inputs().iter().copied().zip(arguments.iter().copied()));
-        source.nodes(block).for_each(|node| self.node(node, into, before));
-        source.block(block).outputs().iter().filter_map(|&output| self.value(output)).collect()
+        self.copies.extend(
+            source
+                .block(block)
+                .inputs()
+                .iter()
+                .copied()
+                .zip(arguments.iter().copied()),
+        );
+        source
+            .nodes(block)
+            .for_each(|node| self.node(node, into, before));
+        source
+            .block(block)
+            .outputs()
+            .iter()
+            .filter_map(|&output| self.value(output))
+            .collect()
     }
 
     fn node(&mut self, id: NodeId, into: BlockId, before: Option<NodeId>) {
         let source = self.source;
         let node = source.node(id);
-        let inputs: Vec<_> = node.inputs().iter().map(|&input| self.value(input?)).collect();
+        let inputs: Vec<_> = node
+            .inputs()
+            .iter()
+            .map(|&input| self.value(input?))
+            .collect();
         let bodies: Vec<_> = node.bodies().iter().map(|&body| self.body(body)).collect();
-        let types = node.outputs().iter().map(|&output| source.ty(output).without_symbols()).collect();
+        let types = node
+            .outputs()
+            .iter()
+            .map(|&output| source.ty(output).without_symbols())
+            .collect();
         let mut builder = match before {
             Some(next) => self.target.before(next),
             None => self.target.at_end(into),
@@ -45,12 +72,20 @@ impl<'a> Copier<'a> {
         self.added.push(copy);
         // A node that is ill typed for these arguments keeps the types that it had.
         self.target.refresh_types(copy).ok();
-        self.copies.extend(node.outputs().iter().copied().zip(self.target.node(copy).outputs().iter().copied()));
+        self.copies.extend(
+            node.outputs()
+                .iter()
+                .copied()
+                .zip(self.target.node(copy).outputs().iter().copied()),
+        );
     }
 
     fn body(&mut self, block: BlockId) -> BlockId {
         let (source, copy) = (self.source, self.target.add_block());
-        let input = |&input: &ValueId| self.target.add_input(copy, "", source.ty(input).without_symbols());
+        let input = |&input: &ValueId| {
+            self.target
+                .add_input(copy, "", source.ty(input).without_symbols())
+        };
         let inputs: Vec<_> = source.block(block).inputs().iter().map(input).collect();
         let outputs = self.inline(block, &inputs, copy, None);
         self.target.set_outputs(copy, &outputs);
@@ -58,7 +93,11 @@ impl<'a> Copier<'a> {
     }
 
     fn value(&mut self, value: ValueId) -> Option<ValueId> {
-        if let Some(tensor) = self.source.constant(value).filter(|_| !self.copies.contains_key(&value)) {
+        if let Some(tensor) = self
+            .source
+            .constant(value)
+            .filter(|_| !self.copies.contains_key(&value))
+        {
             let copy = self.target.add_constant(tensor.clone());
             self.target.set_type(copy, self.source.ty(value).clone());
             self.copies.insert(value, copy);

@@ -5,7 +5,9 @@ use std::mem;
 use std::ops::Deref;
 
 use smallvec::SmallVec;
-use tenfold_ir::{BlockId, Graph, Module, NodeId, Op, PassContext, RunContext, Tensor, Type, Use, ValueId};
+use tenfold_ir::{
+    BlockId, Graph, Module, NodeId, Op, PassContext, RunContext, Tensor, Type, Use, ValueId,
+};
 
 use crate::settings::{Growth, Purpose};
 
@@ -42,17 +44,32 @@ impl Deref for Rewriter<'_> {
 }
 
 /// Lets `work` rewrite each function, and says whether one changed.
-pub fn for_each_graph(module: &mut Module, context: &PassContext, work: &mut dyn FnMut(&mut Rewriter<'_>)) -> bool {
+pub fn for_each_graph(
+    module: &mut Module,
+    context: &PassContext,
+    work: &mut dyn FnMut(&mut Rewriter<'_>),
+) -> bool {
     let own_growth = Growth::new(context);
     let growth = context.config().unwrap_or(&own_growth);
     let purpose = context.config().copied().unwrap_or_default();
     let limits = &context.config::<RunContext>().cloned().unwrap_or_default();
-    module.functions.iter_mut().fold(false, |changed, function| {
-        let (graph, queue, marks) = (&mut function.graph, VecDeque::new(), Vec::new());
-        let mut rewriter = Rewriter { graph, purpose, growth, limits, queue, marks, changed: false };
-        work(&mut rewriter);
-        changed | rewriter.changed
-    })
+    module
+        .functions
+        .iter_mut()
+        .fold(false, |changed, function| {
+            let (graph, queue, marks) = (&mut function.graph, VecDeque::new(), Vec::new());
+            let mut rewriter = Rewriter {
+                graph,
+                purpose,
+                growth,
+                limits,
+                queue,
+                marks,
+                changed: false,
+            };
+            work(&mut rewriter);
+            changed | rewriter.changed
+        })
 }
 
 /// Tries a rule on one node. `None` means that it did not match.
@@ -70,7 +87,9 @@ impl Rewriter<'_> {
         self.marks.resize(self.graph.node_bound(), Marks::default());
         self.queue_block(self.root());
         for _ in 0..VISITS_PER_NODE * (self.queue.len() + 8) {
-            let Some(node) = self.queue.pop_front() else { break };
+            let Some(node) = self.queue.pop_front() else {
+                break;
+            };
             let marks = mem::take(self.marks(node));
             if !marks.is_removed {
                 if marks.has_stale_types {
@@ -87,7 +106,9 @@ impl Rewriter<'_> {
     /// then remember earlier nodes.
     pub fn sweep(&mut self, rule: Rule<'_>) {
         let mut is_due = vec![true; self.node_bound()];
-        self.run(&mut |rewriter, node| mem::take(is_due.get_mut(node.index())?).then(|| rule(rewriter, node))?);
+        self.run(&mut |rewriter, node| {
+            mem::take(is_due.get_mut(node.index())?).then(|| rule(rewriter, node))?
+        });
     }
 
     fn queue_block(&mut self, block: BlockId) {
@@ -95,7 +116,11 @@ impl Rewriter<'_> {
         let has_bodies = self.block_bound() > 1;
         for node in self.nodes(block).collect::<Vec<_>>() {
             if has_bodies {
-                self.node(node).bodies().to_vec().into_iter().for_each(|body| self.queue_block(body));
+                self.node(node)
+                    .bodies()
+                    .to_vec()
+                    .into_iter()
+                    .for_each(|body| self.queue_block(body));
             }
             self.queue(node);
         }
@@ -115,7 +140,11 @@ impl Rewriter<'_> {
     }
 
     fn queue_readers(&mut self, value: ValueId, is_retyped: bool) {
-        let readers: SmallVec<[_; 4]> = self.value(value).uses().filter_map(|place| self.reader(place)).collect();
+        let readers: SmallVec<[_; 4]> = self
+            .value(value)
+            .uses()
+            .filter_map(|place| self.reader(place))
+            .collect();
         for reader in readers {
             self.marks(reader).has_stale_types |= is_retyped;
             self.queue(reader);
@@ -133,7 +162,9 @@ impl Rewriter<'_> {
     fn refresh(&mut self, node: NodeId) {
         if self.graph.refresh_types(node) == Ok(true) {
             self.changed = true;
-            self.outputs_of(node).into_iter().for_each(|output| self.queue_readers(output, true));
+            self.outputs_of(node)
+                .into_iter()
+                .for_each(|output| self.queue_readers(output, true));
         }
     }
 
@@ -157,12 +188,32 @@ impl Rewriter<'_> {
 
     /// Adds a node with one output before another.
     pub fn insert(&mut self, before: NodeId, op: Op, inputs: &[ValueId]) -> ValueId {
-        let node = self.insert_node(before, op, &inputs.iter().copied().map(Some).collect::<SmallVec<[_; 4]>>(), 1);
+        let node = self.insert_node(
+            before,
+            op,
+            &inputs
+                .iter()
+                .copied()
+                .map(Some)
+                .collect::<SmallVec<[_; 4]>>(),
+            1,
+        );
         self.node(node).outputs()[0]
     }
 
-    pub fn insert_node(&mut self, before: NodeId, op: Op, inputs: &[Option<ValueId>], outputs: usize) -> NodeId {
-        let node = self.edit().before(before).node_with_types(op, inputs, &[], vec![Type::Unknown; outputs]);
+    pub fn insert_node(
+        &mut self,
+        before: NodeId,
+        op: Op,
+        inputs: &[Option<ValueId>],
+        outputs: usize,
+    ) -> NodeId {
+        let node = self.edit().before(before).node_with_types(
+            op,
+            inputs,
+            &[],
+            vec![Type::Unknown; outputs],
+        );
         self.refresh(node);
         self.queue(node);
         node
@@ -170,10 +221,23 @@ impl Rewriter<'_> {
 
     /// Makes a node compute its outputs in another way. They keep their names and types.
     pub fn rewrite(&mut self, node: NodeId, op: Op, inputs: &[ValueId]) -> Option<()> {
-        self.rewrite_with_gaps(node, op, &inputs.iter().copied().map(Some).collect::<SmallVec<[_; 4]>>())
+        self.rewrite_with_gaps(
+            node,
+            op,
+            &inputs
+                .iter()
+                .copied()
+                .map(Some)
+                .collect::<SmallVec<[_; 4]>>(),
+        )
     }
 
-    pub fn rewrite_with_gaps(&mut self, node: NodeId, op: Op, inputs: &[Option<ValueId>]) -> Option<()> {
+    pub fn rewrite_with_gaps(
+        &mut self,
+        node: NodeId,
+        op: Op,
+        inputs: &[Option<ValueId>],
+    ) -> Option<()> {
         let old = self.node(node).inputs().iter().flatten().copied().collect();
         self.edit().set_op(node, op);
         self.graph.set_inputs(node, inputs);
@@ -182,7 +246,9 @@ impl Rewriter<'_> {
         if !mem::replace(&mut self.marks(node).is_queued, true) {
             self.queue.push_front(node);
         }
-        self.outputs_of(node).into_iter().for_each(|output| self.queue_readers(output, false));
+        self.outputs_of(node)
+            .into_iter()
+            .for_each(|output| self.queue_readers(output, false));
         Some(())
     }
 
@@ -199,7 +265,11 @@ impl Rewriter<'_> {
         Some(())
     }
 
-    pub fn replace_by_constants(&mut self, node: NodeId, tensors: impl IntoIterator<Item = Tensor>) -> Option<()> {
+    pub fn replace_by_constants(
+        &mut self,
+        node: NodeId,
+        tensors: impl IntoIterator<Item = Tensor>,
+    ) -> Option<()> {
         let mut constants = SmallVec::<[_; 2]>::new();
         for (old, tensor) in self.outputs_of(node).into_iter().zip(tensors) {
             let new = self.add_constant(tensor);
@@ -222,14 +292,17 @@ impl Rewriter<'_> {
 
     /// Makes the readers of `old` read `new`, which is equal to it.
     pub fn substitute(&mut self, old: ValueId, new: ValueId) {
-        let is_beside = |node| self.producer(old).is_some_and(|own| self.node(own).block() == self.node(node).block());
+        let is_beside = |node| {
+            self.producer(old)
+                .is_some_and(|own| self.node(own).block() == self.node(node).block())
+        };
         // The type that a file declares for an opaque operator's result must not vanish with the node that carried it.
         if *self.ty(new) == Type::Unknown && self.producer(new).is_some_and(is_beside) {
             let ty = self.ty(old).clone();
             self.graph.set_type(new, ty);
         }
-        let tells_more =
-            self.ty(old) != self.ty(new) || (self.constant(new).is_some() && self.ty(new).elements().is_none());
+        let tells_more = self.ty(old) != self.ty(new)
+            || (self.constant(new).is_some() && self.ty(new).elements().is_none());
         self.queue_readers(old, tells_more);
         self.edit().replace_uses(old, new);
     }
@@ -259,12 +332,20 @@ impl Rewriter<'_> {
     }
 
     fn unlink(&mut self, id: NodeId, operands: &mut Vec<ValueId>) {
-        let inner = self.node(id).bodies().iter().flat_map(|&body| self.nodes_within(body));
+        let inner = self
+            .node(id)
+            .bodies()
+            .iter()
+            .flat_map(|&body| self.nodes_within(body));
         for id in inner.chain([id]).collect::<SmallVec<[_; 1]>>() {
             self.marks(id).is_removed = true;
             let node = self.node(id);
             operands.extend(node.inputs().iter().flatten());
-            operands.extend(node.bodies().iter().flat_map(|&body| self.block(body).outputs()));
+            operands.extend(
+                node.bodies()
+                    .iter()
+                    .flat_map(|&body| self.block(body).outputs()),
+            );
         }
         self.edit().remove_node(id);
     }

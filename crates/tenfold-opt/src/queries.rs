@@ -17,9 +17,9 @@ pub fn is_one(dim: &Dim) -> bool {
 /// The bytes that a tensor takes in a file.
 pub fn stored_bytes(tensor: &Tensor) -> usize {
     match tensor.dtype() {
-        DType::String => {
-            tensor.as_slice::<String>().map_or(0, |strings| strings.iter().map(|text| text.len() + 2).sum())
-        }
+        DType::String => tensor
+            .as_slice::<String>()
+            .map_or(0, |strings| strings.iter().map(|text| text.len() + 2).sum()),
         _ => tensor.bytes().len(),
     }
 }
@@ -35,7 +35,9 @@ impl Rewriter<'_> {
 
     /// A node's output, if it has just one.
     pub fn output(&self, node: NodeId) -> Option<ValueId> {
-        <[_; 1]>::try_from(self.node(node).outputs()).ok().map(|[output]| output)
+        <[_; 1]>::try_from(self.node(node).outputs())
+            .ok()
+            .map(|[output]| output)
     }
 
     pub fn shape(&self, value: ValueId) -> Option<&[Dim]> {
@@ -57,11 +59,18 @@ impl Rewriter<'_> {
 
     /// The axes that an operand lists, counted from the start of `rank` axes.
     pub fn axes(&self, node: NodeId, index: usize, rank: usize) -> Option<Vec<usize>> {
-        self.integers(node, index)?.into_iter().map(|axis| axis_index(axis, rank)).collect()
+        self.integers(node, index)?
+            .into_iter()
+            .map(|axis| axis_index(axis, rank))
+            .collect()
     }
 
     pub fn is_dead(&self, node: NodeId) -> bool {
-        self.node(node).outputs().iter().all(|&output| self.value(output).uses().len() == 0) && !self.has_effect(node)
+        self.node(node)
+            .outputs()
+            .iter()
+            .all(|&output| self.value(output).uses().len() == 0)
+            && !self.has_effect(node)
     }
 
     pub fn is_quantized(&self, node: NodeId) -> bool {
@@ -69,7 +78,12 @@ impl Rewriter<'_> {
             return false;
         }
         let node = self.node(node);
-        let mut types = node.inputs().iter().flatten().chain(node.outputs()).map(|&value| self.ty(value));
+        let mut types = node
+            .inputs()
+            .iter()
+            .flatten()
+            .chain(node.outputs())
+            .map(|&value| self.ty(value));
         types.any(|ty| matches!(ty, Type::Tensor(tensor) if tensor.quantization.is_some()))
     }
 
@@ -85,7 +99,8 @@ impl Rewriter<'_> {
     /// The node that computes a value for just one reader in its own block, so that the two can merge.
     pub fn private_producer(&self, value: ValueId) -> Option<NodeId> {
         let (producer, reader) = (self.producer(value)?, self.sole_reader(value)?);
-        let is_private = self.node(producer).block() == self.node(reader).block() && self.output(producer).is_some();
+        let is_private = self.node(producer).block() == self.node(reader).block()
+            && self.output(producer).is_some();
         (is_private && !self.is_quantized(producer)).then_some(producer)
     }
 
@@ -105,13 +120,23 @@ impl Rewriter<'_> {
     }
 
     /// The operands of a commutative operator, in both orders.
-    pub fn either_way(&self, node: NodeId, kind: BinaryOp) -> impl Iterator<Item = (ValueId, ValueId)> + use<> {
-        self.binary(node, kind).into_iter().flat_map(|[a, b]| [(a, b), (b, a)])
+    pub fn either_way(
+        &self,
+        node: NodeId,
+        kind: BinaryOp,
+    ) -> impl Iterator<Item = (ValueId, ValueId)> + use<> {
+        self.binary(node, kind)
+            .into_iter()
+            .flat_map(|[a, b]| [(a, b), (b, a)])
     }
 
     /// A constant of one element.
     pub fn scalar(&self, value: ValueId) -> Option<f64> {
-        self.constant(value).filter(|tensor| tensor.len() == 1)?.to_f64s().ok()?.pop()
+        self.constant(value)
+            .filter(|tensor| tensor.len() == 1)?
+            .to_f64s()
+            .ok()?
+            .pop()
     }
 
     /// A constant of one element that adds no axes to `other` when the two are broadcast.
@@ -130,7 +155,11 @@ impl Rewriter<'_> {
         let (bytes, size) = (tensor.bytes(), tensor.dtype().size()?);
         let first = bytes.get(..size)?;
         require(bytes[size..] == bytes[..bytes.len() - size])?;
-        Tensor::from_bytes(tensor.dtype(), &[], first.to_vec()).ok()?.to_f64s().ok()?.pop()
+        Tensor::from_bytes(tensor.dtype(), &[], first.to_vec())
+            .ok()?
+            .to_f64s()
+            .ok()?
+            .pop()
     }
 
     /// Whether broadcasting `value` against `target` is sure to give the shape of `target`.
@@ -138,7 +167,12 @@ impl Rewriter<'_> {
         match (self.shape(value), self.shape(target)) {
             (Some([]), _) => true,
             (Some(own), Some(target)) => {
-                own.len() <= target.len() && own.iter().rev().zip(target.iter().rev()).all(|(a, b)| is_one(a) || a == b)
+                own.len() <= target.len()
+                    && own
+                        .iter()
+                        .rev()
+                        .zip(target.iter().rev())
+                        .all(|(a, b)| is_one(a) || a == b)
             }
             _ => false,
         }
@@ -146,10 +180,14 @@ impl Rewriter<'_> {
 
     /// A `transpose`'s operand and permutation.
     pub fn transposition(&self, node: NodeId) -> Option<(ValueId, Vec<usize>)> {
-        let (Op::Transpose { perm }, x) = (self.op(node), self.input(node, 0)?) else { return None };
-        let perm = perm.clone().or_else(|| Some((0..self.rank(x)?).rev().collect()))?;
-        let is_valid =
-            self.rank(x).is_none_or(|rank| rank == perm.len()) && (0..perm.len()).all(|axis| perm.contains(&axis));
+        let (Op::Transpose { perm }, x) = (self.op(node), self.input(node, 0)?) else {
+            return None;
+        };
+        let perm = perm
+            .clone()
+            .or_else(|| Some((0..self.rank(x)?).rev().collect()))?;
+        let is_valid = self.rank(x).is_none_or(|rank| rank == perm.len())
+            && (0..perm.len()).all(|axis| perm.contains(&axis));
         is_valid.then_some((x, perm))
     }
 }

@@ -21,9 +21,20 @@ impl<K: Eq + Hash, V: Copy> Scoped<K, V> {
     }
 
     /// The innermost entry for `key` that `is_usable`.
-    pub fn get(&self, graph: &Graph, block: BlockId, key: &K, is_usable: impl Fn(V) -> bool) -> Option<V> {
-        visible_blocks(graph, block)
-            .find_map(|block| self.0.get(&block)?.get(key).copied().filter(|&entry| is_usable(entry)))
+    pub fn get(
+        &self,
+        graph: &Graph,
+        block: BlockId,
+        key: &K,
+        is_usable: impl Fn(V) -> bool,
+    ) -> Option<V> {
+        visible_blocks(graph, block).find_map(|block| {
+            self.0
+                .get(&block)?
+                .get(key)
+                .copied()
+                .filter(|&entry| is_usable(entry))
+        })
     }
 }
 

@@ -41,7 +41,10 @@ impl PassConfig for Growth {}
 impl Growth {
     pub fn new(context: &PassContext) -> Growth {
         let FoldBudget(limit) = context.config().copied().unwrap_or_default();
-        Growth { limit, left: limit.into() }
+        Growth {
+            limit,
+            left: limit.into(),
+        }
     }
 
     pub fn left(&self) -> usize {
@@ -50,7 +53,16 @@ impl Growth {
 
     /// Books a change if it fits. What a change frees pays back earlier growth, but is never saved up.
     pub fn book(&self, added: usize, freed: usize) -> Option<()> {
-        let after = |left: usize| Some(left.saturating_add(freed).checked_sub(added)?.min(self.limit));
-        self.left.fetch_update(Relaxed, Relaxed, after).ok().map(drop)
+        let after = |left: usize| {
+            Some(
+                left.saturating_add(freed)
+                    .checked_sub(added)?
+                    .min(self.limit),
+            )
+        };
+        self.left
+            .fetch_update(Relaxed, Relaxed, after)
+            .ok()
+            .map(drop)
     }
 }

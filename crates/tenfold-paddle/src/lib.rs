@@ -37,13 +37,22 @@ use tenfold_tensor::files::ModelFiles;
 
 type Result<T, E = ReadError> = std::result::Result<T, E>;
 
-const NEEDS_PATH: &str = "this Paddle program needs the weights of its .pdiparams file, so open it by its path";
+const NEEDS_PATH: &str =
+    "this Paddle program needs the weights of its .pdiparams file, so open it by its path";
 
 /// Each operator that is read, with the format that has it under this name.
 #[doc(hidden)]
 pub fn known_operators() -> impl Iterator<Item = (&'static str, &'static str)> {
-    operators::all()
-        .map(|((dialect, name), _)| (if dialect == program::Dialect::Pir { ".json" } else { ".pdmodel" }, name))
+    operators::all().map(|((dialect, name), _)| {
+        (
+            if dialect == program::Dialect::Pir {
+                ".json"
+            } else {
+                ".pdmodel"
+            },
+            name,
+        )
+    })
 }
 
 /// Reads a program's file, or [the one in a folder](find_program), with [the weights beside it](weights_path).
@@ -56,7 +65,11 @@ pub fn read(path: impl AsRef<Path>) -> Result<Module> {
 #[doc(hidden)]
 pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
     let program = file::parse(files.model())?;
-    let weights = if program.weights.is_empty() { FileBytes::default() } else { weights_beside(files)? };
+    let weights = if program.weights.is_empty() {
+        FileBytes::default()
+    } else {
+        weights_beside(files)?
+    };
     let mut module = lower::module(&program, file::weights(&program, &weights)?)?;
     module.metadata.sources = files.sources().clone();
     Ok(module)
@@ -70,7 +83,9 @@ fn weights_beside(files: &mut ModelFiles) -> Result<FileBytes> {
     let path = files.path_beside(&location);
     match files.beside(&location) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => {
-            error::refuse!("{path:?} is missing; it holds the model's weights, so put it beside the model")
+            error::refuse!(
+                "{path:?} is missing; it holds the model's weights, so put it beside the model"
+            )
         }
         outcome => outcome.map_err(|cause| ReadError::Io { path, cause }),
     }
@@ -82,5 +97,8 @@ pub fn read_bytes(program: &[u8], weights: Option<FileBytes>) -> Result<Module> 
     if weights.is_none() && !program.weights.is_empty() {
         error::refuse!("{NEEDS_PATH}");
     }
-    lower::module(&program, file::weights(&program, &weights.unwrap_or_default())?)
+    lower::module(
+        &program,
+        file::weights(&program, &weights.unwrap_or_default())?,
+    )
 }

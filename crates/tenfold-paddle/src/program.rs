@@ -63,14 +63,25 @@ pub enum Attribute {
 impl Block {
     /// The variables that it writes, its own included.
     pub fn writes(&self) -> BTreeSet<&str> {
-        let own = self.operations.iter().flat_map(|operation| operation.outputs.values().flatten()).map(String::as_str);
-        let nested = self.operations.iter().flat_map(|operation| &operation.bodies).flat_map(Block::outer_writes);
+        let own = self
+            .operations
+            .iter()
+            .flat_map(|operation| operation.outputs.values().flatten())
+            .map(String::as_str);
+        let nested = self
+            .operations
+            .iter()
+            .flat_map(|operation| &operation.bodies)
+            .flat_map(Block::outer_writes);
         own.chain(nested).collect()
     }
 
     /// The variables of the blocks around it that it writes.
     pub fn outer_writes(&self) -> BTreeSet<&str> {
-        self.writes().into_iter().filter(|name| !self.locals.contains(*name)).collect()
+        self.writes()
+            .into_iter()
+            .filter(|name| !self.locals.contains(*name))
+            .collect()
     }
 }
 
@@ -85,9 +96,14 @@ impl Operation {
 
     /// Says that a fault lies here, unless it already names an operation of a nested block.
     pub fn blame(&self, error: ReadError) -> ReadError {
-        let ReadError::Refused(cause) = error else { return error };
+        let ReadError::Refused(cause) = error else {
+            return error;
+        };
         let mut line = OpDesc::new(&self.operator);
         (line.inputs, line.outputs) = (self.inputs.clone(), self.outputs.clone());
-        ReadError::Operation { operation: line.to_string(), cause }
+        ReadError::Operation {
+            operation: line.to_string(),
+            cause,
+        }
     }
 }

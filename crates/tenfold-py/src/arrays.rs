@@ -38,18 +38,24 @@ const TYPES: [(DType, &str, u8); 20] = [
 
 /// NumPy's type for the elements. Strings are objects.
 pub fn descriptor(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyArrayDescr>> {
-    static KNOWN: [PyOnceLock<Py<PyArrayDescr>>; TYPES.len()] = [const { PyOnceLock::new() }; TYPES.len()];
+    static KNOWN: [PyOnceLock<Py<PyArrayDescr>>; TYPES.len()] =
+        [const { PyOnceLock::new() }; TYPES.len()];
     let Some(index) = TYPES.iter().position(|&(own, ..)| own == dtype) else {
         return match dtype {
             DType::String => Ok(PyArrayDescr::object(py)),
-            _ => Err(PyTypeError::new_err(format!("NumPy has no type for elements of {dtype}"))),
+            _ => Err(PyTypeError::new_err(format!(
+                "NumPy has no type for elements of {dtype}"
+            ))),
         };
     };
     let find = || match TYPES[index] {
         (_, name, 0) => PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?),
         (_, name, _) => PyArrayDescr::new(py, name),
     };
-    Ok(KNOWN[index].get_or_try_init(py, || find().map(Bound::unbind))?.bind(py).clone())
+    Ok(KNOWN[index]
+        .get_or_try_init(py, || find().map(Bound::unbind))?
+        .bind(py)
+        .clone())
 }
 
 /// An array whose memory a run can read as it is.
@@ -61,14 +67,22 @@ pub struct PlainArray<'py> {
 impl<'py> PlainArray<'py> {
     /// `None` for anything but an aligned, row-major array of numbers in this machine's byte order.
     pub fn of(value: &Bound<'py, PyAny>) -> Option<Self> {
-        let array =
-            value.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous() && array.is_aligned())?;
+        let array = value
+            .cast::<PyUntypedArray>()
+            .ok()
+            .filter(|array| array.is_c_contiguous() && array.is_aligned())?;
         let own = Some(array.dtype()).filter(|own| own.is_native_byteorder() != Some(false))?;
         let is_meant = |&&(dtype, name, kind): &&(DType, &str, u8)| match kind {
-            0 => own.getattr("name").and_then(|own| own.eq(name)).unwrap_or(false),
+            0 => own
+                .getattr("name")
+                .and_then(|own| own.eq(name))
+                .unwrap_or(false),
             _ => own.kind() == kind && dtype.size() == Some(own.itemsize()),
         };
-        Some(PlainArray { array: array.clone(), dtype: TYPES.iter().find(is_meant)?.0 })
+        Some(PlainArray {
+            array: array.clone(),
+            dtype: TYPES.iter().find(is_meant)?.0,
+        })
     }
 
     pub fn view(&self) -> Result<TensorView<'_>, TensorError> {
@@ -76,8 +90,14 @@ impl<'py> PlainArray<'py> {
         // SAFETY: a contiguous array has these bytes, and `self` keeps it alive. As with any extension that releases the
         // GIL, it is up to the caller not to change the array from another thread meanwhile.
         let bytes = unsafe {
-            let start = (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).data.cast::<u8>();
-            if len == 0 { &[] } else { std::slice::from_raw_parts(start, len) }
+            let start = (*npyffi::_PyArray_GET_ITEM_DATA(self.array.as_array_ptr()))
+                .data
+                .cast::<u8>();
+            if len == 0 {
+                &[]
+            } else {
+                std::slice::from_raw_parts(start, len)
+            }
         };
         TensorView::from_bytes(self.dtype, self.array.shape(), bytes)
     }
@@ -89,7 +109,11 @@ struct Elements(Tensor);
 
 /// A writable array. The elements are copied only if something else sees them, such as the model.
 pub fn to_array(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
-    let tensor = if tensor.is_shared() { tensor.view().to_tensor() } else { tensor };
+    let tensor = if tensor.is_shared() {
+        tensor.view().to_tensor()
+    } else {
+        tensor
+    };
     let descriptor = descriptor(py, tensor.dtype())?;
     let owner = Bound::new(py, Elements(tensor))?;
     let (shape, elements) = (owner.get().0.shape(), owner.get().0.bytes().as_ptr());

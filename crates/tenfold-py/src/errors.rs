@@ -17,7 +17,9 @@ pub fn of(error: tenfold::Error) -> PyErr {
 }
 
 pub fn of_command(error: &(dyn std::error::Error + 'static)) -> PyErr {
-    error.downcast_ref().map_or_else(|| Error::new_err(error.to_string()), exception)
+    error
+        .downcast_ref()
+        .map_or_else(|| Error::new_err(error.to_string()), exception)
 }
 
 pub fn of_signature(error: SignatureRunnerError) -> PyErr {
@@ -34,13 +36,17 @@ fn exception(error: &tenfold::Error) -> PyErr {
     let message = error.to_string();
     match error {
         _ if error.interruption().is_some() => LimitError::new_err(message),
-        tenfold::Error::Open { cause, .. } | tenfold::Error::Write { cause, .. } => match cause.kind() {
-            ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
-            ErrorKind::PermissionDenied => PyPermissionError::new_err(message),
-            _ => PyOSError::new_err(message),
-        },
+        tenfold::Error::Open { cause, .. } | tenfold::Error::Write { cause, .. } => {
+            match cause.kind() {
+                ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
+                ErrorKind::PermissionDenied => PyPermissionError::new_err(message),
+                _ => PyOSError::new_err(message),
+            }
+        }
         tenfold::Error::Run(RunError::Evaluation(_)) => Error::new_err(message),
-        tenfold::Error::Run(RunError::UnsupportedOperators(_) | RunError::NoEntry) => ModelError::new_err(message),
+        tenfold::Error::Run(RunError::UnsupportedOperators(_) | RunError::NoEntry) => {
+            ModelError::new_err(message)
+        }
         tenfold::Error::Run(_) | tenfold::Error::Tensor(_) => InputError::new_err(message),
         _ => ModelError::new_err(message),
     }

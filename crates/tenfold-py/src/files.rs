@@ -18,7 +18,11 @@ use crate::tensors::Subgraph;
 #[pyclass(frozen, module = "tenfold._native")]
 pub struct Files(Mutex<ModelFiles>);
 
-type Parts<'py> = (Bound<'py, PyBytes>, PathBuf, Vec<(PathBuf, Bound<'py, PyBytes>)>);
+type Parts<'py> = (
+    Bound<'py, PyBytes>,
+    PathBuf,
+    Vec<(PathBuf, Bound<'py, PyBytes>)>,
+);
 
 fn shared(content: PyBackedBytes) -> FileBytes {
     Bytes::from_owner(content).into()
@@ -46,13 +50,19 @@ impl Files {
     #[new]
     #[pyo3(signature = (content, name = PathBuf::new(), beside = Vec::new()))]
     fn new(content: PyBackedBytes, name: PathBuf, beside: Vec<(PathBuf, PyBackedBytes)>) -> Self {
-        let beside = beside.into_iter().map(|(location, content)| (location, shared(content)));
+        let beside = beside
+            .into_iter()
+            .map(|(location, content)| (location, shared(content)));
         Files(ModelFiles::in_memory(name, shared(content), beside).into())
     }
 
     #[staticmethod]
     fn open(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        Ok(Files(py.detach(|| tenfold::model_files(&path)).map_err(errors::of)?.into()))
+        Ok(Files(
+            py.detach(|| tenfold::model_files(&path))
+                .map_err(errors::of)?
+                .into(),
+        ))
     }
 
     /// The content of the model's own file.
@@ -67,12 +77,15 @@ impl Files {
 
     /// The name of the model's format.
     fn format(&self) -> PyResult<&'static str> {
-        Ok(FileInfo::of_bytes(self.held().model()).map_err(errors::of)?.format)
+        Ok(FileInfo::of_bytes(self.held().model())
+            .map_err(errors::of)?
+            .format)
     }
 
     /// The tensors of a TFLite or Circle model.
     fn subgraphs(&self) -> PyResult<Vec<Subgraph>> {
-        let listed = tenfold::tflite::list_tensors(self.held().model()).map_err(|error| errors::of(error.into()))?;
+        let listed = tenfold::tflite::list_tensors(self.held().model())
+            .map_err(|error| errors::of(error.into()))?;
         Ok(listed.into_iter().map(Subgraph).collect())
     }
 
@@ -88,7 +101,17 @@ impl Files {
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, Parts<'py>) {
         let files = self.held();
-        let beside = files.others().iter().map(|(location, bytes)| (location.clone(), PyBytes::new(py, bytes)));
-        (py.get_type::<Files>(), (PyBytes::new(py, files.model()), files.name().into(), beside.collect()))
+        let beside = files
+            .others()
+            .iter()
+            .map(|(location, bytes)| (location.clone(), PyBytes::new(py, bytes)));
+        (
+            py.get_type::<Files>(),
+            (
+                PyBytes::new(py, files.model()),
+                files.name().into(),
+                beside.collect(),
+            ),
+        )
     }
 }

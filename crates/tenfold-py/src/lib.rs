@@ -49,7 +49,10 @@ mod _native {
     /// The names of the optimizer's passes.
     #[pyfunction]
     fn pass_names() -> Vec<String> {
-        tenfold::opt::passes().iter().map(|pass| pass.name().into()).collect()
+        tenfold::opt::passes()
+            .iter()
+            .map(|pass| pass.name().into())
+            .collect()
     }
 
     /// What the command would print, and with `takes_result` the model that it would write. What it would complain of is
@@ -62,11 +65,22 @@ mod _native {
         inputs: Vec<(String, Bound<'py, PyAny>)>,
         takes_result: bool,
     ) -> PyResult<(String, Bound<'py, PyBytes>)> {
-        let inputs = inputs.iter().map(|(name, value)| Ok((name.clone(), owned_tensor(name, value)?)));
-        let held = cli::Held { model: model.map(Files::held), inputs: inputs.collect::<PyResult<_>>()?, takes_result };
+        let inputs = inputs
+            .iter()
+            .map(|(name, value)| Ok((name.clone(), owned_tensor(name, value)?)));
+        let held = cli::Held {
+            model: model.map(Files::held),
+            inputs: inputs.collect::<PyResult<_>>()?,
+            takes_result,
+        };
         let mut printed = Vec::new();
-        let run = |cx| cli::run(arguments, held, &mut printed, cx).map_err(|error| errors::of_command(&*error));
+        let run = |cx| {
+            cli::run(arguments, held, &mut printed, cx).map_err(|error| errors::of_command(&*error))
+        };
         let result = limits::detach_within(py, RunContext::default(), run)??;
-        Ok((String::from_utf8_lossy(&printed).into_owned(), PyBytes::new(py, &result.unwrap_or_default())))
+        Ok((
+            String::from_utf8_lossy(&printed).into_owned(),
+            PyBytes::new(py, &result.unwrap_or_default()),
+        ))
     }
 }

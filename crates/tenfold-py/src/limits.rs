@@ -56,8 +56,12 @@ impl Signals {
 /// `cx` with the limits that are given in place of its own.
 pub fn limited(cx: RunContext, seconds: Option<f64>, bytes: Option<usize>) -> PyResult<RunContext> {
     let timeout = seconds.map(Duration::try_from_secs_f64).transpose();
-    let timeout = timeout.map_err(|cause| PyValueError::new_err(format!("the timeout is no time: {cause}")))?;
-    Ok(bytes.into_iter().fold(timeout.into_iter().fold(cx, RunContext::with_timeout), RunContext::with_memory_limit))
+    let timeout = timeout
+        .map_err(|cause| PyValueError::new_err(format!("the timeout is no time: {cause}")))?;
+    Ok(bytes.into_iter().fold(
+        timeout.into_iter().fold(cx, RunContext::with_timeout),
+        RunContext::with_memory_limit,
+    ))
 }
 
 /// Fails with what a signal's handler raised meanwhile, such as `KeyboardInterrupt`.
@@ -67,8 +71,16 @@ pub fn detach_within<T: Send>(
     work: impl FnOnce(RunContext) -> T + Send,
 ) -> PyResult<T> {
     let (caller, start) = (thread::current().id(), Instant::now());
-    let signals = Arc::new(Signals { caller, start, looks: AtomicU32::new(0), raised: OnceLock::new() });
+    let signals = Arc::new(Signals {
+        caller,
+        start,
+        looks: AtomicU32::new(0),
+        raised: OnceLock::new(),
+    });
     let watched = signals.clone();
     let result = py.detach(|| work(cx.with_cancellation_check(move || watched.has_one_raised())));
-    signals.raised.get().map_or(Ok(result), |error| Err(error.clone_ref(py)))
+    signals
+        .raised
+        .get()
+        .map_or(Ok(result), |error| Err(error.clone_ref(py)))
 }

@@ -51,7 +51,8 @@ impl Gpu {
             "active" => WaitType::Active,
             "aggressive" => WaitType::Aggressive,
             other => {
-                let cause = format!("the wait type is {other:?}, not none, passive, active or aggressive");
+                let cause =
+                    format!("the wait type is {other:?}, not none, passive, active or aggressive");
                 return Err(PyValueError::new_err(cause));
             }
         };
@@ -59,15 +60,26 @@ impl Gpu {
             .with_precision_loss(self.precision_loss_allowed)
             .with_wait_type(wait_type)
             .with_quantization(self.quantization_enabled);
-        Ok(GpuDelegate::new(self.device.as_deref().into_iter().fold(options, GpuOptions::with_device)))
+        Ok(GpuDelegate::new(
+            self.device
+                .as_deref()
+                .into_iter()
+                .fold(options, GpuOptions::with_device),
+        ))
     }
 }
 
 impl Settings {
     fn options(&self) -> PyResult<Options> {
         let limits = limited(RunContext::default(), self.timeout, self.max_memory)?;
-        let mut options = Options::new().threads(self.threads).fall_back(self.fall_back).limits(limits);
-        options = self.dims.iter().fold(options, |options, (name, size)| options.dim(name, *size));
+        let mut options = Options::new()
+            .threads(self.threads)
+            .fall_back(self.fall_back)
+            .limits(limits);
+        options = self
+            .dims
+            .iter()
+            .fold(options, |options, (name, size)| options.dim(name, *size));
         if !self.outputs.is_empty() {
             options = options.outputs(&self.outputs);
         }
@@ -91,7 +103,9 @@ impl Model {
 
     /// As in ONNX Runtime, its random numbers go on from an earlier run's.
     fn take_interpreter(&self) -> tenfold::Interpreter {
-        self.idle().pop().unwrap_or_else(|| self.inner.interpreter())
+        self.idle()
+            .pop()
+            .unwrap_or_else(|| self.inner.interpreter())
     }
 
     fn keep(&self, mut interpreter: tenfold::Interpreter) {
@@ -109,8 +123,16 @@ impl Model {
     fn new(py: Python<'_>, files: &Files, settings: Settings) -> PyResult<Self> {
         let options = settings.options()?;
         let open = || files.load(&options);
-        let inner = py.detach(|| PassContext::new().with_opt_level(settings.level).scope(open).map_err(Into::into));
-        Ok(Model { inner: inner.flatten().map_err(errors::of)?, idle: Mutex::default() })
+        let inner = py.detach(|| {
+            PassContext::new()
+                .with_opt_level(settings.level)
+                .scope(open)
+                .map_err(Into::into)
+        });
+        Ok(Model {
+            inner: inner.flatten().map_err(errors::of)?,
+            idle: Mutex::default(),
+        })
     }
 
     fn inputs(&self) -> Vec<Port> {
@@ -123,13 +145,23 @@ impl Model {
 
     /// Why delegates were given up.
     fn failures(&self) -> Vec<String> {
-        self.inner.delegate_failures().map(ToString::to_string).collect()
+        self.inner
+            .delegate_failures()
+            .map(ToString::to_string)
+            .collect()
     }
 
     /// The fields of the package's `ModelMetadata`.
     fn metadata<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (header, fields) = (Header::of(self.inner.module()), PyDict::new(py));
-        let properties: HashMap<_, _> = self.inner.module().metadata.properties.iter().cloned().collect();
+        let properties: HashMap<_, _> = self
+            .inner
+            .module()
+            .metadata
+            .properties
+            .iter()
+            .cloned()
+            .collect();
         fields.set_item("producer_name", header.producer)?;
         fields.set_item("graph_name", header.graph_name)?;
         fields.set_item("domain", header.domain)?;
@@ -155,8 +187,14 @@ impl Model {
             Ok((name, input))
         };
         // A conversion runs Python code, during which another thread could change the caller's dictionary.
-        let given = Vec::from_iter(feed).into_iter().map(input).collect::<PyResult<Vec<_>>>()?;
-        let lent = given.iter().map(|(name, input)| Ok((&**name, input.lend(name)?))).collect::<PyResult<Vec<_>>>()?;
+        let given = Vec::from_iter(feed)
+            .into_iter()
+            .map(input)
+            .collect::<PyResult<Vec<_>>>()?;
+        let lent = given
+            .iter()
+            .map(|(name, input)| Ok((&**name, input.lend(name)?)))
+            .collect::<PyResult<Vec<_>>>()?;
         let mut cx = self.inner.limits();
         if let Some((switch, seconds, bytes)) = limits {
             cx = limited(cx.with_cancellation(&switch.get().0), seconds, bytes)?;

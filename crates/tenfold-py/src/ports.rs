@@ -20,14 +20,24 @@ enum Size {
 /// The sizes that these shapes give to the symbols of the inputs.
 fn bindings<'a>(inputs: impl Iterator<Item = (&'a Type, &'a Vec<usize>)>) -> Vec<(Symbol, usize)> {
     let dims = inputs.flat_map(|(ty, shape)| ty.shape().into_iter().flatten().zip(shape));
-    dims.filter_map(|(dim, &size)| Some((dim.as_symbol()?.clone(), size))).collect()
+    dims.filter_map(|(dim, &size)| Some((dim.as_symbol()?.clone(), size)))
+        .collect()
 }
 
 /// `None` for a size that only a run tells.
 fn shape_at(ty: &Type, bindings: &[(Symbol, usize)]) -> Option<Vec<Option<usize>>> {
-    let size_of =
-        |symbol: &Symbol| bindings.iter().find(|(own, _)| own == symbol).map_or(Dim::UNKNOWN, |own| own.1.into());
-    Some(ty.shape()?.iter().map(|dim| dim.substitute(&size_of).as_usize()).collect())
+    let size_of = |symbol: &Symbol| {
+        bindings
+            .iter()
+            .find(|(own, _)| own == symbol)
+            .map_or(Dim::UNKNOWN, |own| own.1.into())
+    };
+    Some(
+        ty.shape()?
+            .iter()
+            .map(|dim| dim.substitute(&size_of).as_usize())
+            .collect(),
+    )
 }
 
 /// As ONNX spells it.
@@ -56,7 +66,11 @@ fn type_name(ty: &Type) -> String {
 }
 
 pub fn quantization_parts(quantization: &Quantization) -> (Vec<f32>, Vec<i64>, usize) {
-    (quantization.scales.clone(), quantization.zero_points.clone(), quantization.axis)
+    (
+        quantization.scales.clone(),
+        quantization.zero_points.clone(),
+        quantization.axis,
+    )
 }
 
 #[pymethods]
@@ -78,33 +92,51 @@ impl Port {
 
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArrayDescr>>> {
-        self.0.ty.dtype().map(|dtype| descriptor(py, dtype)).transpose()
+        self.0
+            .ty
+            .dtype()
+            .map(|dtype| descriptor(py, dtype))
+            .transpose()
     }
 
     #[getter]
     fn shape(&self) -> Option<Vec<Option<Size>>> {
         let declared = |axis: usize| self.0.dimension_names.get(axis).cloned().flatten();
-        let size = |(axis, dim): (usize, &Dim)| match (dim.as_usize(), declared(axis), dim.as_symbol()) {
-            (Some(size), ..) => Some(Size::Fixed(size)),
-            (_, Some(name), _) => Some(Size::Named(name)),
-            (.., Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
-            _ => None,
-        };
+        let size =
+            |(axis, dim): (usize, &Dim)| match (dim.as_usize(), declared(axis), dim.as_symbol()) {
+                (Some(size), ..) => Some(Size::Fixed(size)),
+                (_, Some(name), _) => Some(Size::Named(name)),
+                (.., Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
+                _ => None,
+            };
         // Where the graph leaves the rank open, the file may still declare one.
         let stated = vec![Dim::UNKNOWN; self.0.dimension_names.len()];
-        let dims = self.0.ty.shape().or((!stated.is_empty()).then_some(&stated))?;
+        let dims = self
+            .0
+            .ty
+            .shape()
+            .or((!stated.is_empty()).then_some(&stated))?;
         Some(dims.iter().enumerate().map(size).collect())
     }
 
     /// The scales, the zero points and their axis.
     #[getter]
     fn quantization(&self) -> Option<(Vec<f32>, Vec<i64>, usize)> {
-        self.0.ty.as_tensor()?.quantization.as_deref().map(quantization_parts)
+        self.0
+            .ty
+            .as_tensor()?
+            .quantization
+            .as_deref()
+            .map(quantization_parts)
     }
 
     /// The shape of an output where the inputs have these shapes.
     fn shape_for(&self, inputs: Vec<(Bound<'_, Port>, Vec<usize>)>) -> Option<Vec<Option<usize>>> {
-        let sizes = bindings(inputs.iter().map(|(port, shape)| (&port.get().0.exact_type, shape)));
+        let sizes = bindings(
+            inputs
+                .iter()
+                .map(|(port, shape)| (&port.get().0.exact_type, shape)),
+        );
         shape_at(&self.0.exact_type, &sizes)
     }
 }

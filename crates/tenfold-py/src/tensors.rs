@@ -52,17 +52,28 @@ impl StatedTensor {
 
     #[getter]
     fn shape_signature(&self) -> Vec<i32> {
-        if self.0.shape_signature.is_empty() { self.shape() } else { self.0.shape_signature.clone() }
+        if self.0.shape_signature.is_empty() {
+            self.shape()
+        } else {
+            self.0.shape_signature.clone()
+        }
     }
 
     /// The scales, the zero points and their axis.
     #[getter]
     fn quantization(&self) -> Option<(Vec<f32>, Vec<i64>, usize)> {
-        self.0.quantization.as_ref().map(crate::ports::quantization_parts)
+        self.0
+            .quantization
+            .as_ref()
+            .map(crate::ports::quantization_parts)
     }
 
     /// A copy of a constant's elements.
     fn constant<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        self.0.constant.clone().map(|tensor| to_array(py, tensor)).transpose()
+        self.0
+            .constant
+            .clone()
+            .map(|tensor| to_array(py, tensor))
+            .transpose()
     }
 }

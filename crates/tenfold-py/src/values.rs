@@ -17,12 +17,18 @@ pub enum Input<'py> {
 impl<'py> Input<'py> {
     /// `ty` is what the model declares. It gives the numbers of a list their type, and tells a list from a sequence.
     pub fn new(name: &str, value: &Bound<'py, PyAny>, ty: &Type) -> PyResult<Self> {
-        let owned = |value: &Bound<'py, PyAny>, ty| Ok::<_, PyErr>(Input::new(name, value, ty)?.lend(name)?.to_datum());
+        let owned = |value: &Bound<'py, PyAny>, ty| {
+            Ok::<_, PyErr>(Input::new(name, value, ty)?.lend(name)?.to_datum())
+        };
         Ok(match (ty, PlainArray::of(value)) {
             (Type::Optional(_), _) if value.is_none() => Input::Owned(Datum::Optional(None)),
-            (Type::Optional(inner), _) => Input::Owned(Datum::Optional(Some(Box::new(owned(value, inner)?)))),
+            (Type::Optional(inner), _) => {
+                Input::Owned(Datum::Optional(Some(Box::new(owned(value, inner)?))))
+            }
             (_, Some(array)) => Input::Borrowed(array),
-            (Type::Sequence(inner), _) if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() => {
+            (Type::Sequence(inner), _)
+                if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() =>
+            {
                 let items = value.try_iter()?.map(|item| owned(&item?, inner));
                 Input::Owned(Datum::Sequence(items.collect::<PyResult<_>>()?))
             }
@@ -33,16 +39,29 @@ impl<'py> Input<'py> {
     fn converted(name: &str, value: &Bound<'py, PyAny>, ty: &Type) -> PyResult<Self> {
         let py = value.py();
         let wanted = ty.dtype().and_then(|dtype| descriptor(py, dtype).ok());
-        let array = py.import("tenfold._arrays")?.call_method1("as_plain_array", (name, value, wanted))?;
+        let array = py
+            .import("tenfold._arrays")?
+            .call_method1("as_plain_array", (name, value, wanted))?;
         if let Some(plain) = PlainArray::of(&array) {
             return Ok(Input::Borrowed(plain));
         }
         let array = array.cast::<PyUntypedArray>()?;
-        let Ok(strings) = array.call_method0("ravel")?.call_method0("tolist")?.extract::<Vec<String>>() else {
-            let cause = format!("input {name:?}: expected {ty}, got an array of {}", array.dtype());
+        let Ok(strings) = array
+            .call_method0("ravel")?
+            .call_method0("tolist")?
+            .extract::<Vec<String>>()
+        else {
+            let cause = format!(
+                "input {name:?}: expected {ty}, got an array of {}",
+                array.dtype()
+            );
             return Err(InputError::new_err(cause));
         };
-        Ok(Input::Owned(Tensor::new(array.shape(), strings).map_err(|error| errors::of(error.into()))?.into()))
+        Ok(Input::Owned(
+            Tensor::new(array.shape(), strings)
+                .map_err(|error| errors::of(error.into()))?
+                .into(),
+        ))
     }
 
     pub fn lend(&self, name: &str) -> PyResult<DatumRef<'_>> {
@@ -58,8 +77,13 @@ impl<'py> Input<'py> {
 
 /// A copy of an array.
 pub fn owned_tensor(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Tensor> {
-    let datum = Input::new(name, value, &Type::Unknown)?.lend(name)?.to_datum();
-    datum.as_tensor().cloned().ok_or_else(|| InputError::new_err(format!("input {name:?} is not an array")))
+    let datum = Input::new(name, value, &Type::Unknown)?
+        .lend(name)?
+        .to_datum();
+    datum
+        .as_tensor()
+        .cloned()
+        .ok_or_else(|| InputError::new_err(format!("input {name:?} is not an array")))
 }
 
 pub fn outputs(py: Python<'_>, values: Vec<Datum>) -> PyResult<Vec<Bound<'_, PyAny>>> {
@@ -69,17 +93,26 @@ pub fn outputs(py: Python<'_>, values: Vec<Datum>) -> PyResult<Vec<Bound<'_, PyA
 fn output(py: Python<'_>, datum: Datum) -> PyResult<Bound<'_, PyAny>> {
     match datum {
         Datum::Tensor(tensor) if tensor.dtype() == DType::String => {
-            let strings = tensor.as_slice::<String>().map_err(|error| errors::of(error.into()))?;
-            let objects = strings.iter().map(|text| pyo3::types::PyString::new(py, text).into_any().unbind());
+            let strings = tensor
+                .as_slice::<String>()
+                .map_err(|error| errors::of(error.into()))?;
+            let objects = strings
+                .iter()
+                .map(|text| pyo3::types::PyString::new(py, text).into_any().unbind());
             PyArray1::from_iter(py, objects).call_method1("reshape", (tensor.shape(),))
         }
         Datum::Tensor(tensor) => to_array(py, tensor),
         Datum::Sequence(items) => Ok(PyList::new(py, outputs(py, items)?)?.into_any()),
         Datum::Optional(Some(inner)) => output(py, *inner),
         Datum::Map(map) => {
-            let ([keys, values], entries) =
-                (map.map(|side| output(py, side.into())?.call_method0("tolist")), PyDict::new(py));
-            keys?.try_iter()?.zip(values?.try_iter()?).try_for_each(|(key, value)| entries.set_item(key?, value?))?;
+            let ([keys, values], entries) = (
+                map.map(|side| output(py, side.into())?.call_method0("tolist")),
+                PyDict::new(py),
+            );
+            keys?
+                .try_iter()?
+                .zip(values?.try_iter()?)
+                .try_for_each(|(key, value)| entries.set_item(key?, value?))?;
             Ok(entries.into_any())
         }
         _ => Ok(py.None().into_bound(py)),

@@ -17,8 +17,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let program = Program::builder(MODULE.parse()?).build()?;
     let mut interpreters = [Interpreter::new(&program), Interpreter::new(&program)];
     for (which, x) in [(0, 1.0f32), (1, 10.0), (0, 2.0)] {
-        let outputs = interpreters[which].run(&[Tensor::scalar(x).into()], &RunContext::default())?;
-        let total = outputs[0].as_tensor().ok_or("the total is no tensor")?.as_slice::<f32>()?[0];
+        let outputs =
+            interpreters[which].run(&[Tensor::scalar(x).into()], &RunContext::default())?;
+        let total = outputs[0]
+            .as_tensor()
+            .ok_or("the total is no tensor")?
+            .as_slice::<f32>()?[0];
         println!("interpreter {which} adds {x}, and has {total}");
     }
     Ok(())

@@ -36,15 +36,31 @@ impl Constant {
     /// The result of an operator, not yet computed. `None` unless it is one that delegates look through.
     pub(crate) fn derive(op: &Op, operands: Vec<Option<Constant>>) -> Option<Constant> {
         const MAX_DEPTH: usize = 3;
-        let is_wanted = matches!(op, Op::Transpose { .. } | Op::Cast { .. } | Op::Dequantize { .. })
-            && operands.iter().flatten().all(|operand| operand.depth() < MAX_DEPTH);
-        is_wanted
-            .then(|| Constant(Repr::Derived(Arc::new(Derived { op: op.clone(), operands, result: OnceLock::new() }))))
+        let is_wanted = matches!(
+            op,
+            Op::Transpose { .. } | Op::Cast { .. } | Op::Dequantize { .. }
+        ) && operands
+            .iter()
+            .flatten()
+            .all(|operand| operand.depth() < MAX_DEPTH);
+        is_wanted.then(|| {
+            Constant(Repr::Derived(Arc::new(Derived {
+                op: op.clone(),
+                operands,
+                result: OnceLock::new(),
+            })))
+        })
     }
 
     fn depth(&self) -> usize {
-        self.derivation()
-            .map_or(0, |(_, operands)| 1 + operands.iter().flatten().map(Constant::depth).max().unwrap_or(0))
+        self.derivation().map_or(0, |(_, operands)| {
+            1 + operands
+                .iter()
+                .flatten()
+                .map(Constant::depth)
+                .max()
+                .unwrap_or(0)
+        })
     }
 
     /// The operator and the operands that give it, if it is derived from weights.
@@ -74,7 +90,10 @@ impl Constant {
             return Ok(tensor);
         }
         let results = evaluate(&derived.op, &derived.operands, 1, cx)?;
-        let tensor = results.into_iter().next().ok_or_else(|| EvalError::new("the operator gave no tensor"))?;
+        let tensor = results
+            .into_iter()
+            .next()
+            .ok_or_else(|| EvalError::new("the operator gave no tensor"))?;
         Ok(derived.result.get_or_init(|| tensor))
     }
 }
@@ -87,7 +106,13 @@ pub(crate) fn evaluate(
     cx: &RunContext,
 ) -> Result<Vec<Tensor>, EvalError> {
     let datum = |operand: &Constant| operand.tensor(cx).map(|tensor| Datum::from(tensor.clone()));
-    let inputs =
-        operands.iter().map(|operand| operand.as_ref().map(datum).transpose()).collect::<Result<Vec<_>, _>>()?;
-    Ok(tenfold_ops::evaluate(op, &inputs, outputs, cx)?.iter().filter_map(Datum::as_tensor).cloned().collect())
+    let inputs = operands
+        .iter()
+        .map(|operand| operand.as_ref().map(datum).transpose())
+        .collect::<Result<Vec<_>, _>>()?;
+    Ok(tenfold_ops::evaluate(op, &inputs, outputs, cx)?
+        .iter()
+        .filter_map(Datum::as_tensor)
+        .cloned()
+        .collect())
 }

@@ -20,7 +20,11 @@ pub trait Delegate: Send + Sync {
     fn takes(&self, node: &StaticNode, trace: &Trace) -> bool;
 
     /// Prepares to run nodes that it took.
-    fn compile(&self, partition: &Partition<'_>, cx: &RunContext) -> Result<Box<dyn Plan>, EvalError>;
+    fn compile(
+        &self,
+        partition: &Partition<'_>,
+        cx: &RunContext,
+    ) -> Result<Box<dyn Plan>, EvalError>;
 
     /// Is called when a program is built with it, and may open a device.
     fn attach(&self) -> Result<(), EvalError> {
@@ -100,8 +104,15 @@ impl<'a> Call<'a> {
     }
 
     /// Lends `work` the memory that this caller keeps for this delegate from run to run, such as an arena.
-    pub fn with_workspace<W: Any + Send + Default, T>(&mut self, work: impl FnOnce(&mut Self, &mut W) -> T) -> T {
-        let mut workspace: Box<W> = self.workspace.take().and_then(|kept| kept.downcast().ok()).unwrap_or_default();
+    pub fn with_workspace<W: Any + Send + Default, T>(
+        &mut self,
+        work: impl FnOnce(&mut Self, &mut W) -> T,
+    ) -> T {
+        let mut workspace: Box<W> = self
+            .workspace
+            .take()
+            .and_then(|kept| kept.downcast().ok())
+            .unwrap_or_default();
         let result = work(self, &mut workspace);
         *self.workspace = Some(workspace);
         result
@@ -109,7 +120,11 @@ impl<'a> Call<'a> {
 
     /// Names a node, for [`EvalError::at`].
     pub fn describe(&self, node: NodeId) -> String {
-        self.graph.describe(self.aliases.iter().fold(node, |node, aliases| alias(aliases, node)))
+        self.graph.describe(
+            self.aliases
+                .iter()
+                .fold(node, |node, aliases| alias(aliases, node)),
+        )
     }
 
     /// Whether the caller wants each step to be timed and recorded.
@@ -121,7 +136,9 @@ impl<'a> Call<'a> {
     pub fn record(&mut self, node: NodeId, kernel: &str, time: Duration, work: Work) {
         let node = self.is_profiling().then(|| self.describe(node));
         if let (Some((profile, delegate)), Some(node)) = (&mut self.profile, node) {
-            profile.steps.push(StepProfile::new(node, delegate, kernel, time, work));
+            profile
+                .steps
+                .push(StepProfile::new(node, delegate, kernel, time, work));
         }
     }
 }

@@ -29,7 +29,12 @@ pub enum RunError {
     MissingInput { name: String, expected: String },
     #[error("input {name:?}: expected {expected}, got {found}: {cause}")]
     #[non_exhaustive]
-    WrongInput { name: String, expected: String, found: String, cause: String },
+    WrongInput {
+        name: String,
+        expected: String,
+        found: String,
+        cause: String,
+    },
     #[error(transparent)]
     Evaluation(#[from] EvalError),
 }

@@ -23,7 +23,13 @@ impl Interpreter {
     pub fn new(program: &Program) -> Interpreter {
         let state = State::unseeded(program.module());
         let memory = Memory::new(program.delegates().len());
-        Interpreter { program: program.clone(), entry: program.0.main, state, memory, profile: None }
+        Interpreter {
+            program: program.clone(),
+            entry: program.0.main,
+            state,
+            memory,
+            profile: None,
+        }
     }
 
     /// What it runs.
@@ -34,10 +40,18 @@ impl Interpreter {
     /// Makes later runs start at another entry point. All entry points share the variables.
     pub fn select_entry(&mut self, name: &str) -> Result<(), RunError> {
         let functions = &self.program.module().functions;
-        self.entry =
-            functions.iter().position(|function| function.is_entry && function.name == name).ok_or_else(|| {
-                let known = functions.iter().filter(|function| function.is_entry).map(|function| function.name.clone());
-                RunError::UnknownEntry { name: name.into(), known: known.collect() }
+        self.entry = functions
+            .iter()
+            .position(|function| function.is_entry && function.name == name)
+            .ok_or_else(|| {
+                let known = functions
+                    .iter()
+                    .filter(|function| function.is_entry)
+                    .map(|function| function.name.clone());
+                RunError::UnknownEntry {
+                    name: name.into(),
+                    known: known.collect(),
+                }
             })?;
         Ok(())
     }
@@ -55,7 +69,8 @@ impl Interpreter {
     /// The same for those whose names pass a test.
     #[doc(hidden)]
     pub fn reset_variables_where(&mut self, is_due: &dyn Fn(&str) -> bool) {
-        self.state.reset_variables_where(self.program.module(), is_due);
+        self.state
+            .reset_variables_where(self.program.module(), is_due);
     }
 
     /// Makes it as [`new`](Self::new) made it, but keeps its arenas.
@@ -68,7 +83,12 @@ impl Interpreter {
     #[doc(hidden)]
     pub fn continue_from(&mut self, other: &Interpreter) {
         let variables = |program: &Program| {
-            program.module().variables.iter().map(|v| (v.name.clone(), v.ty.clone())).collect::<Vec<_>>()
+            program
+                .module()
+                .variables
+                .iter()
+                .map(|v| (v.name.clone(), v.ty.clone()))
+                .collect::<Vec<_>>()
         };
         if variables(&self.program) == variables(&other.program) {
             self.state = other.state.clone();
@@ -76,14 +96,24 @@ impl Interpreter {
     }
 
     /// Runs with a value for each input that has no default, in order, or with one for every input.
-    pub fn run(&mut self, inputs: &[DatumRef<'_>], cx: &RunContext) -> Result<Vec<Datum>, RunError> {
-        let arguments = inputs::by_position(&self.program.module().functions[self.entry].graph, inputs)?;
+    pub fn run(
+        &mut self,
+        inputs: &[DatumRef<'_>],
+        cx: &RunContext,
+    ) -> Result<Vec<Datum>, RunError> {
+        let arguments =
+            inputs::by_position(&self.program.module().functions[self.entry].graph, inputs)?;
         self.run_arguments(&arguments, cx)
     }
 
     /// Runs with inputs given by name, in any order.
-    pub fn run_named(&mut self, inputs: &[(&str, DatumRef<'_>)], cx: &RunContext) -> Result<Vec<Datum>, RunError> {
-        let arguments = inputs::by_name(&self.program.module().functions[self.entry].graph, inputs)?;
+    pub fn run_named(
+        &mut self,
+        inputs: &[(&str, DatumRef<'_>)],
+        cx: &RunContext,
+    ) -> Result<Vec<Datum>, RunError> {
+        let arguments =
+            inputs::by_name(&self.program.module().functions[self.entry].graph, inputs)?;
         self.run_arguments(&arguments, cx)
     }
 
@@ -97,13 +127,35 @@ impl Interpreter {
         self.profile.take().unwrap_or_default()
     }
 
-    fn run_arguments(&mut self, arguments: &Arguments<'_>, cx: &RunContext) -> Result<Vec<Datum>, RunError> {
-        let Interpreter { program: Program(program), entry, state, memory, profile } = self;
+    fn run_arguments(
+        &mut self,
+        arguments: &Arguments<'_>,
+        cx: &RunContext,
+    ) -> Result<Vec<Datum>, RunError> {
+        let Interpreter {
+            program: Program(program),
+            entry,
+            state,
+            memory,
+            profile,
+        } = self;
         let graph = &program.module.functions[*entry].graph;
         inputs::check(graph, arguments)?;
-        let before = program.may_fall_back.then(|| (state.clone(), program.failure_count()));
-        let mut run = Run { program, cx, state, memory, profile: profile.as_mut(), depth: 0 };
-        match (run.block(*entry, graph.root(), graph.inputs(), arguments), before) {
+        let before = program
+            .may_fall_back
+            .then(|| (state.clone(), program.failure_count()));
+        let mut run = Run {
+            program,
+            cx,
+            state,
+            memory,
+            profile: profile.as_mut(),
+            depth: 0,
+        };
+        match (
+            run.block(*entry, graph.root(), graph.inputs(), arguments),
+            before,
+        ) {
             (Err(error), Some((before, failures)))
                 if error.interruption().is_none() && program.give_up_failed(failures) =>
             {

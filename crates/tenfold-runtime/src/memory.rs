@@ -77,13 +77,21 @@ impl ArenaPlan {
     /// Walks the steps in order, and gives each buffer the smallest gap that holds it. Memory that was just freed is
     /// thus used again while it is still in cache.
     pub fn new(buffers: &[Lifetime]) -> ArenaPlan {
-        let size = |index: usize| buffers[index].bytes.checked_next_multiple_of(Self::ALIGNMENT).unwrap_or(usize::MAX);
+        let size = |index: usize| {
+            buffers[index]
+                .bytes
+                .checked_next_multiple_of(Self::ALIGNMENT)
+                .unwrap_or(usize::MAX)
+        };
         let mut events: Vec<(usize, bool, usize)> = (buffers.iter().enumerate())
             .flat_map(|(index, buffer)| [(buffer.first, false, index), (buffer.last, true, index)])
             .collect();
         events.sort_unstable();
 
-        let mut plan = ArenaPlan { offsets: vec![0; buffers.len()], bytes: 0 };
+        let mut plan = ArenaPlan {
+            offsets: vec![0; buffers.len()],
+            bytes: 0,
+        };
         let mut gaps = Gaps::default();
         for (_, is_end, index) in events {
             if is_end {
@@ -103,7 +111,13 @@ mod tests {
 
     #[test]
     fn a_chain_alternates_between_two_places() {
-        let chain: Vec<_> = (0..10).map(|step| Lifetime { bytes: 100, first: step, last: step + 1 }).collect();
+        let chain: Vec<_> = (0..10)
+            .map(|step| Lifetime {
+                bytes: 100,
+                first: step,
+                last: step + 1,
+            })
+            .collect();
         assert_eq!(ArenaPlan::new(&chain).bytes, 256);
     }
 
@@ -111,14 +125,24 @@ mod tests {
     fn buffers_that_live_together_never_overlap() {
         let scatter = |index: usize, modulus: usize| (index * 2_654_435_761 / 128) % modulus;
         let buffers: Vec<_> = (0..300)
-            .map(|i| Lifetime { bytes: scatter(i, 1009), first: scatter(i, 97), last: scatter(i, 97) + scatter(i, 13) })
+            .map(|i| Lifetime {
+                bytes: scatter(i, 1009),
+                first: scatter(i, 97),
+                last: scatter(i, 97) + scatter(i, 13),
+            })
             .collect();
         let plan = ArenaPlan::new(&buffers);
         for (i, (a, &start_a)) in buffers.iter().zip(&plan.offsets).enumerate() {
-            assert!(start_a.is_multiple_of(ArenaPlan::ALIGNMENT) && start_a + a.bytes <= plan.bytes);
+            assert!(
+                start_a.is_multiple_of(ArenaPlan::ALIGNMENT) && start_a + a.bytes <= plan.bytes
+            );
             for (b, &start_b) in buffers.iter().zip(&plan.offsets).take(i) {
-                let live_together = a.first <= b.last && b.first <= a.last && a.bytes.min(b.bytes) > 0;
-                assert!(!live_together || start_a + a.bytes <= start_b || start_b + b.bytes <= start_a, "{a:?} {b:?}");
+                let live_together =
+                    a.first <= b.last && b.first <= a.last && a.bytes.min(b.bytes) > 0;
+                assert!(
+                    !live_together || start_a + a.bytes <= start_b || start_b + b.bytes <= start_a,
+                    "{a:?} {b:?}"
+                );
             }
         }
     }

@@ -50,7 +50,19 @@ pub struct StepProfile {
 }
 
 impl StepProfile {
-    pub(crate) fn new(node: String, delegate: &str, kernel: &str, time: Duration, work: Work) -> Self {
-        StepProfile { node, delegate: delegate.into(), kernel: kernel.into(), time, work }
+    pub(crate) fn new(
+        node: String,
+        delegate: &str,
+        kernel: &str,
+        time: Duration,
+        work: Work,
+    ) -> Self {
+        StepProfile {
+            node,
+            delegate: delegate.into(),
+            kernel: kernel.into(),
+            time,
+            work,
+        }
     }
 }

@@ -37,14 +37,20 @@ impl Shared {
 
     /// How many delegates were given up.
     pub fn failure_count(&self) -> usize {
-        self.failures.iter().filter(|failure| failure.get().is_some()).count()
+        self.failures
+            .iter()
+            .filter(|failure| failure.get().is_some())
+            .count()
     }
 
     /// Gives up the delegates whose devices have failed, with the plans that use them. Says whether there are more of
     /// them now than `before`.
     pub fn give_up_failed(&self, before: usize) -> bool {
         for (delegate, known) in self.delegates.iter().zip(&self.failures) {
-            delegate.failure().into_iter().for_each(|failure| _ = known.set(failure));
+            delegate
+                .failure()
+                .into_iter()
+                .for_each(|failure| _ = known.set(failure));
         }
         let has_failed = self.failure_count() > before;
         if has_failed {
@@ -101,39 +107,70 @@ impl ProgramBuilder {
 
     /// Sets the kernels for opaque operators.
     pub fn custom_kernels(self, custom_kernels: CustomKernels) -> Self {
-        ProgramBuilder { custom_kernels, ..self }
+        ProgramBuilder {
+            custom_kernels,
+            ..self
+        }
     }
 
     /// Whether a delegate whose device is missing, lost or out of memory is given up, and the run made again without it.
     /// By default that is an error.
     pub fn fall_back(self, may_fall_back: bool) -> Self {
-        ProgramBuilder { may_fall_back, ..self }
+        ProgramBuilder {
+            may_fall_back,
+            ..self
+        }
     }
 
     /// Whether plans may leave out the rows that nothing reads, and append to a cache later than the graph does. By
     /// default they may.
     pub fn rewrite(self, may_rewrite: bool) -> Self {
-        ProgramBuilder { may_rewrite, ..self }
+        ProgramBuilder {
+            may_rewrite,
+            ..self
+        }
     }
 
     /// Fails if a delegate cannot be attached, or if the module has no entry point or has opaque operators without a
     /// kernel. The error names all of those.
     pub fn build(self) -> Result<Program, RunError> {
-        let ProgramBuilder { mut module, delegates, custom_kernels, may_fall_back, may_rewrite } = self;
-        let main = module.functions.iter().position(|function| function.is_entry).ok_or(RunError::NoEntry)?;
+        let ProgramBuilder {
+            mut module,
+            delegates,
+            custom_kernels,
+            may_fall_back,
+            may_rewrite,
+        } = self;
+        let main = module
+            .functions
+            .iter()
+            .position(|function| function.is_entry)
+            .ok_or(RunError::NoEntry)?;
         let unsupported = unsupported_operators(&module, &custom_kernels);
         if !unsupported.is_empty() {
-            return Err(RunError::UnsupportedOperators(unsupported.into_iter().collect()));
+            return Err(RunError::UnsupportedOperators(
+                unsupported.into_iter().collect(),
+            ));
         }
         if may_rewrite {
-            module.functions.iter_mut().for_each(|function| put_off_appending(&mut function.graph));
+            module
+                .functions
+                .iter_mut()
+                .for_each(|function| put_off_appending(&mut function.graph));
         }
-        let facts = module.functions.iter().map(|function| FunctionFacts::new(&function.graph)).collect();
+        let facts = module
+            .functions
+            .iter()
+            .map(|function| FunctionFacts::new(&function.graph))
+            .collect();
         let attach = |delegate: &Arc<dyn Delegate>| match delegate.attach() {
             Err(failure) if may_fall_back => Ok(OnceLock::from(failure)),
             outcome => outcome.map(|()| OnceLock::new()),
         };
-        let (failures, plans) = (delegates.iter().map(attach).collect::<Result<_, _>>()?, PlanCache::default());
+        let (failures, plans) = (
+            delegates.iter().map(attach).collect::<Result<_, _>>()?,
+            PlanCache::default(),
+        );
         Ok(Program(Arc::new(Shared {
             module,
             delegates,
@@ -150,11 +187,19 @@ impl ProgramBuilder {
 
 fn unsupported_operators(module: &Module, kernels: &CustomKernels) -> BTreeSet<String> {
     let graphs = module.functions.iter().map(|function| &function.graph);
-    let ops = graphs.flat_map(|graph| graph.nodes_within(graph.root()).map(|node| graph.node(node).op()));
+    let ops = graphs.flat_map(|graph| {
+        graph
+            .nodes_within(graph.root())
+            .map(|node| graph.node(node).op())
+    });
     ops.filter_map(|op| match op {
         Op::Opaque { domain, name, .. } if !kernels.contains(domain, name) => {
             let separator = if domain.is_empty() { "" } else { "." };
-            Some(format!("{domain}{separator}{name}").escape_debug().to_string())
+            Some(
+                format!("{domain}{separator}{name}")
+                    .escape_debug()
+                    .to_string(),
+            )
         }
         _ => None,
     })

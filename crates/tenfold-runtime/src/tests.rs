@@ -26,7 +26,11 @@ impl Delegate for Negator {
         node.op == Op::unary(UnaryOp::Neg)
     }
 
-    fn compile(&self, partition: &Partition<'_>, _: &RunContext) -> Result<Box<dyn Plan>, EvalError> {
+    fn compile(
+        &self,
+        partition: &Partition<'_>,
+        _: &RunContext,
+    ) -> Result<Box<dyn Plan>, EvalError> {
         assert_eq!((partition.inputs.len(), partition.outputs.len()), (1, 1));
         self.0.lock().unwrap().push(partition.nodes.len());
         Ok(Box::new(Negations {
@@ -39,7 +43,12 @@ impl Delegate for Negator {
 impl Plan for Negations {
     fn run(&self, call: &mut Call<'_>, outputs: &mut Vec<Tensor>) -> Result<(), EvalError> {
         let sign = (-1.0f32).powi(self.count as i32);
-        let elements = call.input(0).as_chunks().0.iter().map(|&bytes| sign * f32::from_le_bytes(bytes));
+        let elements = call
+            .input(0)
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| sign * f32::from_le_bytes(bytes));
         outputs.push(Tensor::new(&self.shape, elements.collect())?);
         Ok(())
     }
@@ -51,7 +60,10 @@ impl Plan for Negations {
 
 fn load(text: &str) -> (Interpreter, Arc<Negator>) {
     let negator = Arc::new(Negator::default());
-    let program = Program::builder(text.parse().unwrap()).delegate(negator.clone()).build().unwrap();
+    let program = Program::builder(text.parse().unwrap())
+        .delegate(negator.clone())
+        .build()
+        .unwrap();
     (Interpreter::new(&program), negator)
 }
 
@@ -60,14 +72,20 @@ fn floats(elements: &[f32]) -> Datum {
 }
 
 fn run(interpreter: &mut Interpreter, inputs: &[Datum]) -> Result<Vec<Datum>, RunError> {
-    interpreter.run(&inputs.iter().map(DatumRef::from).collect::<Vec<_>>(), &RunContext::default())
+    interpreter.run(
+        &inputs.iter().map(DatumRef::from).collect::<Vec<_>>(),
+        &RunContext::default(),
+    )
 }
 
 #[test]
 fn a_delegate_gets_the_largest_partitions() {
     let (mut interpreter, negator) =
         load("x: f32[n]; a = neg x; e = abs x; b = neg a; c = add b, e; y = neg c; return y");
-    assert_eq!(run(&mut interpreter, &[floats(&[1.0, -2.0])]).unwrap(), [floats(&[-2.0, -0.0])]);
+    assert_eq!(
+        run(&mut interpreter, &[floats(&[1.0, -2.0])]).unwrap(),
+        [floats(&[-2.0, -0.0])]
+    );
     assert_eq!(*negator.0.lock().unwrap(), [2, 1]);
 }
 
@@ -76,7 +94,10 @@ fn partitions_that_compute_the_same_share_a_plan() {
     let (mut interpreter, negator) = load(
         "x: f32[2]; a = neg x; b = add a, 1.0; c = neg b; d = concat c, c {axis: 0}; e = neg d; f = add e, 1.0; y = neg f; return y",
     );
-    assert_eq!(run(&mut interpreter, &[floats(&[1.0, 5.0])]).unwrap(), [floats(&[-1.0, 3.0, -1.0, 3.0])]);
+    assert_eq!(
+        run(&mut interpreter, &[floats(&[1.0, 5.0])]).unwrap(),
+        [floats(&[-1.0, 3.0, -1.0, 3.0])]
+    );
     assert_eq!(*negator.0.lock().unwrap(), [1, 1]);
 }
 
@@ -85,7 +106,10 @@ fn plans_are_kept_for_recent_shapes_only() {
     let (mut interpreter, negator) = load("x: f32[n]; y = neg x; return y");
     let mut plans_after = |sizes: &[usize]| {
         for &size in sizes {
-            assert_eq!(run(&mut interpreter, &[floats(&vec![1.0; size])]).unwrap(), [floats(&vec![-1.0; size])]);
+            assert_eq!(
+                run(&mut interpreter, &[floats(&vec![1.0; size])]).unwrap(),
+                [floats(&vec![-1.0; size])]
+            );
         }
         negator.0.lock().unwrap().len()
     };
@@ -96,11 +120,17 @@ fn plans_are_kept_for_recent_shapes_only() {
 
 #[test]
 fn shape_arithmetic_leaves_no_step() {
-    let (mut interpreter, _) = load("x: f32[n]; s = shape x; t = concat [1], s {axis: 0}; y = reshape x, t; return y");
+    let (mut interpreter, _) =
+        load("x: f32[n]; s = shape x; t = concat [1], s {axis: 0}; y = reshape x, t; return y");
     interpreter.start_profile();
     let outputs = run(&mut interpreter, &[floats(&[1.0, 2.0])]).unwrap();
     assert_eq!(outputs[0].as_tensor().unwrap().shape(), [1, 2]);
-    let kernels: Vec<_> = interpreter.take_profile().steps.into_iter().map(|step| step.kernel).collect();
+    let kernels: Vec<_> = interpreter
+        .take_profile()
+        .steps
+        .into_iter()
+        .map(|step| step.kernel)
+        .collect();
     assert_eq!(kernels, ["reshape"]);
 }
 
@@ -108,10 +138,15 @@ fn shape_arithmetic_leaves_no_step() {
 fn planning_resumes_after_a_size_that_depends_on_the_data() {
     let text = "x: f32[4]; a = abs x; b = identity a; c = greater x, 0.0; k = compress a, c; m = neg k; s = add a, b; t = add s, b; return m, t";
     let (mut interpreter, negator) = load(text);
-    for (x, kept) in
-        [([1., -2., 3., -4.], &[-1., -3.][..]), ([1., -2., -3., -4.], &[-1.]), ([-1., 2., -3., 4.], &[-2., -4.])]
-    {
-        assert_eq!(run(&mut interpreter, &[floats(&x)]).unwrap(), [floats(kept), floats(&[3., 6., 9., 12.])]);
+    for (x, kept) in [
+        ([1., -2., 3., -4.], &[-1., -3.][..]),
+        ([1., -2., -3., -4.], &[-1.]),
+        ([-1., 2., -3., 4.], &[-2., -4.]),
+    ] {
+        assert_eq!(
+            run(&mut interpreter, &[floats(&x)]).unwrap(),
+            [floats(kept), floats(&[3., 6., 9., 12.])]
+        );
     }
     assert_eq!(negator.0.lock().unwrap().len(), 2);
 }
@@ -123,7 +158,11 @@ fn each_branch_has_its_own_plan_and_its_own_constants() {
         s = mul w, w; y = add v, s; return y";
     let (mut interpreter, _) = load(text);
     for (condition, expected) in [(true, 3.0), (false, 10.0), (true, 3.0)] {
-        let outputs = run(&mut interpreter, &[floats(&[1.0]), Tensor::scalar(condition).into()]).unwrap();
+        let outputs = run(
+            &mut interpreter,
+            &[floats(&[1.0]), Tensor::scalar(condition).into()],
+        )
+        .unwrap();
         assert_eq!(outputs, [floats(&[expected])]);
     }
 }
@@ -135,7 +174,11 @@ const DOUBLING_LOOP: &str = "x: f32[2]; n: i64[]; step = abs x
 #[test]
 fn a_loop_body_is_planned_once_and_sees_outer_values() {
     let (mut interpreter, negator) = load(DOUBLING_LOOP);
-    let outputs = run(&mut interpreter, &[floats(&[1.0, -2.0]), Tensor::scalar(3i64).into()]).unwrap();
+    let outputs = run(
+        &mut interpreter,
+        &[floats(&[1.0, -2.0]), Tensor::scalar(3i64).into()],
+    )
+    .unwrap();
     assert_eq!(outputs, [floats(&[4.0, 4.0])]);
     assert_eq!(negator.0.lock().unwrap().len(), 1);
 }
@@ -147,18 +190,33 @@ fn limits_stop_a_run() {
     cancellation.cancel();
     let mut stopped_by = |cx: RunContext| {
         let inputs = [floats(&[1.0, 2.0]).into(), Tensor::scalar(i64::MAX).into()];
-        interpreter.run(&inputs, &cx).unwrap_err().interruption().cloned()
+        interpreter
+            .run(&inputs, &cx)
+            .unwrap_err()
+            .interruption()
+            .cloned()
     };
-    assert_eq!(stopped_by(RunContext::default().with_timeout(Duration::from_millis(5))), Some(Interruption::Timeout));
-    assert_eq!(stopped_by(RunContext::default().with_cancellation(&cancellation)), Some(Interruption::Cancelled));
-    assert!(matches!(stopped_by(RunContext::default().with_memory_limit(12)), Some(Interruption::MemoryLimit { .. })));
+    assert_eq!(
+        stopped_by(RunContext::default().with_timeout(Duration::from_millis(5))),
+        Some(Interruption::Timeout)
+    );
+    assert_eq!(
+        stopped_by(RunContext::default().with_cancellation(&cancellation)),
+        Some(Interruption::Cancelled)
+    );
+    assert!(matches!(
+        stopped_by(RunContext::default().with_memory_limit(12)),
+        Some(Interruption::MemoryLimit { .. })
+    ));
 }
 
 #[test]
 fn one_symbol_is_one_size() {
     let (mut interpreter, _) = load("a: f32[n]; b: f32[n]; y = add a, b; return y");
     assert_eq!(
-        run(&mut interpreter, &[floats(&[1.0, 2.0]), floats(&[1.0])]).unwrap_err().to_string(),
+        run(&mut interpreter, &[floats(&[1.0, 2.0]), floats(&[1.0])])
+            .unwrap_err()
+            .to_string(),
         r#"input "b": expected f32[n], got f32[1]: axis 0 has size 1, but input "a" makes n 2"#
     );
 }
@@ -175,7 +233,9 @@ fn what_ignores_a_growing_cache_is_planned_once() {
     let (mut interpreter, negator) = load(DECODER);
     let mut cache = floats(&[]);
     for tokens in [&[10.0, 20.0][..], &[30.0], &[40.0], &[50.0], &[60.0, 70.0]] {
-        cache = run(&mut interpreter, &[floats(tokens), cache]).unwrap().remove(0);
+        cache = run(&mut interpreter, &[floats(tokens), cache])
+            .unwrap()
+            .remove(0);
     }
     assert_eq!(cache, floats(&[10.0, 20.0, 32.0, 43.0, 54.0, 65.0, 75.0]));
     assert_eq!(*negator.0.lock().unwrap(), [2, 2]);

@@ -38,13 +38,19 @@ impl StaticValue {
 
     /// Computes it, if it is a constant.
     pub fn compute(&self, cx: &RunContext) -> Result<(), EvalError> {
-        self.constant.iter().try_for_each(|constant| constant.tensor(cx).map(drop))
+        self.constant
+            .iter()
+            .try_for_each(|constant| constant.tensor(cx).map(drop))
     }
 }
 
 impl From<Tensor> for StaticValue {
     fn from(tensor: Tensor) -> Self {
-        StaticValue { dtype: tensor.dtype(), shape: tensor.shape().into(), constant: Some(tensor.into()) }
+        StaticValue {
+            dtype: tensor.dtype(),
+            shape: tensor.shape().into(),
+            constant: Some(tensor.into()),
+        }
     }
 }
 

@@ -17,7 +17,8 @@ impl Tensor {
     /// # Ok::<(), tenfold_tensor::TensorError>(())
     /// ```
     pub fn array_view<T: Element>(&self) -> Result<ArrayViewD<'_, T>, TensorError> {
-        ArrayView::from_shape(self.shape(), self.as_slice()?).map_err(|_| TensorError::TooLarge(self.shape().to_vec()))
+        ArrayView::from_shape(self.shape(), self.as_slice()?)
+            .map_err(|_| TensorError::TooLarge(self.shape().to_vec()))
     }
 
     /// Copies the elements into an array.
@@ -27,7 +28,11 @@ impl Tensor {
 }
 
 fn copy_in_logical_order<T: Element, D: Dimension>(array: &ArrayView<'_, T, D>) -> Tensor {
-    Tensor::from_storage(T::DTYPE, array.shape(), T::store(array.iter().cloned().collect()))
+    Tensor::from_storage(
+        T::DTYPE,
+        array.shape(),
+        T::store(array.iter().cloned().collect()),
+    )
 }
 
 /// Takes over the elements of an array in standard layout, and copies those of any other.
@@ -55,7 +60,9 @@ impl<T: Element, D: Dimension> From<Array<T, D>> for DatumRef<'_> {
 impl<'a, T: Element, D: Dimension> From<ArrayView<'a, T, D>> for DatumRef<'a> {
     fn from(array: ArrayView<'a, T, D>) -> Self {
         match array.to_slice() {
-            Some(elements) => TensorView::from_parts(T::DTYPE, array.shape(), T::lend(elements)).into(),
+            Some(elements) => {
+                TensorView::from_parts(T::DTYPE, array.shape(), T::lend(elements)).into()
+            }
             None => copy_in_logical_order(&array).into(),
         }
     }

@@ -62,7 +62,10 @@ dtypes! {
 impl DType {
     /// The type that [`name`](Self::name) gives this name.
     pub fn from_name(name: &str) -> Option<DType> {
-        DType::ALL.iter().copied().find(|dtype| dtype.name() == name)
+        DType::ALL
+            .iter()
+            .copied()
+            .find(|dtype| dtype.name() == name)
     }
 
     /// The bytes of one element, or `None` for strings and for elements smaller than a byte.
@@ -88,13 +91,19 @@ impl DType {
 
     /// Whether this is a signed integer type.
     pub fn is_signed_integer(self) -> bool {
-        matches!(self, DType::I2 | DType::I4 | DType::I8 | DType::I16 | DType::I32 | DType::I64)
+        matches!(
+            self,
+            DType::I2 | DType::I4 | DType::I8 | DType::I16 | DType::I32 | DType::I64
+        )
     }
 
     /// Whether this is an integer type, signed or not. `Bool` is not one.
     pub fn is_integer(self) -> bool {
         self.is_signed_integer()
-            || matches!(self, DType::U2 | DType::U4 | DType::U8 | DType::U16 | DType::U32 | DType::U64)
+            || matches!(
+                self,
+                DType::U2 | DType::U4 | DType::U8 | DType::U16 | DType::U32 | DType::U64
+            )
     }
 }
 

@@ -4,7 +4,9 @@ use crate::storage::{Elements, Storage};
 use crate::{Complex32, Complex64, DType, bf16, f16};
 
 /// A Rust type that a tensor can hold. It cannot be implemented outside this crate.
-pub trait Element: Stored + Clone + Default + PartialEq + std::fmt::Debug + Send + Sync + 'static {
+pub trait Element:
+    Stored + Clone + Default + PartialEq + std::fmt::Debug + Send + Sync + 'static
+{
     /// The element type that this Rust type stands for.
     const DTYPE: DType;
 }

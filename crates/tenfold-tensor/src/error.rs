@@ -9,10 +9,19 @@ use crate::DType;
 pub enum TensorError {
     #[error("shape {shape:?} holds {expected} elements, but {found} were given")]
     #[non_exhaustive]
-    ElementCount { shape: Vec<usize>, expected: usize, found: usize },
+    ElementCount {
+        shape: Vec<usize>,
+        expected: usize,
+        found: usize,
+    },
     #[error("{dtype}{shape:?} takes {expected} bytes, but {found} were given")]
     #[non_exhaustive]
-    ByteCount { dtype: DType, shape: Vec<usize>, expected: usize, found: usize },
+    ByteCount {
+        dtype: DType,
+        shape: Vec<usize>,
+        expected: usize,
+        found: usize,
+    },
     #[error("shape {0:?} is too large to address")]
     TooLarge(Vec<usize>),
     #[error("expected elements of type {expected}, found {found}")]

@@ -48,9 +48,15 @@ impl FileBytes {
     pub(crate) fn map_private_pieces(pieces: &[File]) -> io::Result<Self> {
         use rustix::mm::{MapFlags, ProtFlags, mmap};
 
-        let length_of = |piece: &File| usize::try_from(piece.metadata()?.len()).map_err(io::Error::other);
-        let lengths = pieces.iter().map(length_of).collect::<io::Result<Vec<_>>>()?;
-        let total = lengths.iter().try_fold(0usize, |total, &length| total.checked_add(length));
+        let length_of =
+            |piece: &File| usize::try_from(piece.metadata()?.len()).map_err(io::Error::other);
+        let lengths = pieces
+            .iter()
+            .map(length_of)
+            .collect::<io::Result<Vec<_>>>()?;
+        let total = lengths
+            .iter()
+            .try_fold(0usize, |total, &length| total.checked_add(length));
         let total = total.ok_or(io::ErrorKind::FileTooLarge)?;
         let first = pieces.first().ok_or(io::ErrorKind::InvalidInput)?;
         // SAFETY: as in `map_private`. What lies past the first file's end is replaced below, before anything reads it.
@@ -59,7 +65,16 @@ impl FileBytes {
         for (piece, &length) in pieces.iter().zip(&lengths) {
             // SAFETY: the range lies within `mapping`, which is not shared yet and unmaps all of it when it is dropped.
             // The system refuses a start that is not that of a page.
-            unsafe { mmap(start.cast(), length, ProtFlags::READ, MapFlags::SHARED | MapFlags::FIXED, piece, 0)? };
+            unsafe {
+                mmap(
+                    start.cast(),
+                    length,
+                    ProtFlags::READ,
+                    MapFlags::SHARED | MapFlags::FIXED,
+                    piece,
+                    0,
+                )?
+            };
             start = start.wrapping_add(length);
         }
         Ok(FileBytes::from_mapping(mapping))
@@ -67,7 +82,10 @@ impl FileBytes {
 
     fn from_mapping(mapping: Mmap) -> Self {
         let mapping = Arc::new(mapping);
-        FileBytes { bytes: Bytes::from_owner(SharedMapping(mapping.clone())), mapping: Some(mapping) }
+        FileBytes {
+            bytes: Bytes::from_owner(SharedMapping(mapping.clone())),
+            mapping: Some(mapping),
+        }
     }
 
     /// The same bytes, for a parser that hands out parts of them.
@@ -79,7 +97,10 @@ impl FileBytes {
     #[doc(hidden)]
     pub fn adopt(&self, part: Bytes) -> Self {
         let is_inside = self.bytes.as_ptr_range().contains(&part.as_ptr());
-        FileBytes { bytes: part, mapping: self.mapping.clone().filter(|_| is_inside) }
+        FileBytes {
+            bytes: part,
+            mapping: self.mapping.clone().filter(|_| is_inside),
+        }
     }
 
     /// A part of these bytes, or `None` if the range is out of bounds.
@@ -99,7 +120,13 @@ impl FileBytes {
             let offset = self.bytes.as_ptr().addr() - mapping.as_ptr().addr();
             // SAFETY: `adopt` keeps the range inside the mapping, which is read-only and backed by the file, so
             // dropped pages come back with the same contents. The call is only advice: a failure changes nothing.
-            let _ = unsafe { mapping.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, self.len()) };
+            let _ = unsafe {
+                mapping.unchecked_advise_range(
+                    memmap2::UncheckedAdvice::DontNeed,
+                    offset,
+                    self.len(),
+                )
+            };
         }
     }
 }
@@ -114,7 +141,10 @@ impl Deref for FileBytes {
 
 impl From<Bytes> for FileBytes {
     fn from(bytes: Bytes) -> Self {
-        FileBytes { bytes, mapping: None }
+        FileBytes {
+            bytes,
+            mapping: None,
+        }
     }
 }
 

@@ -26,12 +26,22 @@ impl Format {
             DType::F8E8M0 => (0, 0, 127, 0xfe, Some(0xff)),
             _ => return None,
         };
-        Some(Format { sign, mantissa_bits, bias, greatest, nan, infinity: (dtype == DType::F8E5M2).then_some(0x7c) })
+        Some(Format {
+            sign,
+            mantissa_bits,
+            bias,
+            greatest,
+            nan,
+            infinity: (dtype == DType::F8E5M2).then_some(0x7c),
+        })
     }
 
     fn decode(&self, code: u8) -> f64 {
         let rest = code & !self.sign;
-        let (exponent, steps) = (i32::from(rest >> self.mantissa_bits), 1 << self.mantissa_bits);
+        let (exponent, steps) = (
+            i32::from(rest >> self.mantissa_bits),
+            1 << self.mantissa_bits,
+        );
         let fraction = f64::from(rest % steps) / f64::from(steps);
         let magnitude = match exponent {
             _ if Some(rest) == self.infinity => f64::INFINITY,
@@ -58,6 +68,10 @@ impl Format {
             x.abs() < middle || (x.abs() == middle && above % 2 == 1)
         };
         let code = (above - usize::from(rounds_down)) as u8;
-        if x.is_sign_negative() && Some(code | self.sign) != self.nan { code | self.sign } else { code }
+        if x.is_sign_negative() && Some(code | self.sign) != self.nan {
+            code | self.sign
+        } else {
+            code
+        }
     }
 }

@@ -33,7 +33,10 @@ impl<T: NoUninit> AsRef<[u8]> for VecBytes<T> {
 
 impl Storage {
     pub fn from_bytes(bytes: FileBytes) -> Self {
-        Storage::Bytes { bytes, aligned: OnceLock::new() }
+        Storage::Bytes {
+            bytes,
+            aligned: OnceLock::new(),
+        }
     }
 
     pub fn from_vec<T: NoUninit + Send>(elements: Vec<T>) -> Self {
@@ -49,7 +52,9 @@ impl Storage {
 
     pub fn aligned_elements(&self, alignment: usize) -> Elements<'_> {
         match self {
-            Storage::Bytes { bytes, aligned } if !bytes.as_ptr().addr().is_multiple_of(alignment) => {
+            Storage::Bytes { bytes, aligned }
+                if !bytes.as_ptr().addr().is_multiple_of(alignment) =>
+            {
                 let words = aligned.get_or_init(|| {
                     let mut words = vec![0u64; bytes.len().div_ceil(8)];
                     bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);

@@ -13,7 +13,9 @@ pub type Shape = smallvec::SmallVec<[usize; 6]>;
 /// The number of elements in a shape. The dimensions that are not 0 must have a product that fits an `isize`, so
 /// that strides and partial products of an accepted shape cannot overflow.
 pub fn element_count(shape: &[usize]) -> Result<usize, TensorError> {
-    let product = shape.iter().try_fold(1isize, |product, &dim| product.checked_mul(dim.max(1).try_into().ok()?));
+    let product = shape.iter().try_fold(1isize, |product, &dim| {
+        product.checked_mul(dim.max(1).try_into().ok()?)
+    });
     match product {
         Some(_) => Ok(shape.iter().product()),
         None => Err(TensorError::TooLarge(shape.to_vec())),
@@ -23,14 +25,30 @@ pub fn element_count(shape: &[usize]) -> Result<usize, TensorError> {
 pub(crate) fn check_element_count(shape: &[usize], found: usize) -> Result<(), TensorError> {
     match element_count(shape)? {
         expected if expected == found => Ok(()),
-        expected => Err(TensorError::ElementCount { shape: shape.to_vec(), expected, found }),
+        expected => Err(TensorError::ElementCount {
+            shape: shape.to_vec(),
+            expected,
+            found,
+        }),
     }
 }
 
-pub(crate) fn check_byte_count(dtype: DType, shape: &[usize], found: usize) -> Result<(), TensorError> {
-    match dtype.bytes_for(element_count(shape)?).ok_or_else(|| TensorError::TooLarge(shape.to_vec()))? {
+pub(crate) fn check_byte_count(
+    dtype: DType,
+    shape: &[usize],
+    found: usize,
+) -> Result<(), TensorError> {
+    match dtype
+        .bytes_for(element_count(shape)?)
+        .ok_or_else(|| TensorError::TooLarge(shape.to_vec()))?
+    {
         expected if expected == found => Ok(()),
-        expected => Err(TensorError::ByteCount { dtype, shape: shape.to_vec(), expected, found }),
+        expected => Err(TensorError::ByteCount {
+            dtype,
+            shape: shape.to_vec(),
+            expected,
+            found,
+        }),
     }
 }
 
@@ -62,7 +80,11 @@ impl Tensor {
     }
 
     /// Points at little-endian bytes, which need not be aligned. Any byte but 0 is a true `bool`.
-    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: impl Into<FileBytes>) -> Result<Self, TensorError> {
+    pub fn from_bytes(
+        dtype: DType,
+        shape: &[usize],
+        bytes: impl Into<FileBytes>,
+    ) -> Result<Self, TensorError> {
         if dtype == DType::String {
             return Err(TensorError::InvalidBytes(dtype));
         }
@@ -71,11 +93,19 @@ impl Tensor {
         if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             return Tensor::new(shape, bytes.iter().map(|&byte| byte != 0).collect());
         }
-        Ok(Tensor::from_storage(dtype, shape, Storage::from_bytes(bytes)))
+        Ok(Tensor::from_storage(
+            dtype,
+            shape,
+            Storage::from_bytes(bytes),
+        ))
     }
 
     pub(crate) fn from_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
-        Tensor { dtype, shape: Shape::from_slice(shape), storage: Arc::new(storage) }
+        Tensor {
+            dtype,
+            shape: Shape::from_slice(shape),
+            storage: Arc::new(storage),
+        }
     }
 
     /// The type of the elements.
@@ -106,7 +136,11 @@ impl Tensor {
     /// The same elements in another shape.
     pub fn reshape(&self, shape: &[usize]) -> Result<Self, TensorError> {
         check_element_count(shape, self.len())?;
-        Ok(Tensor { dtype: self.dtype, shape: Shape::from_slice(shape), storage: self.storage.clone() })
+        Ok(Tensor {
+            dtype: self.dtype,
+            shape: Shape::from_slice(shape),
+            storage: self.storage.clone(),
+        })
     }
 
     /// The same bytes, shared, as elements of another type in another shape. `bool` and strings cannot be made so.
@@ -115,7 +149,11 @@ impl Tensor {
             return Err(TensorError::InvalidBytes(dtype));
         }
         check_byte_count(dtype, shape, self.bytes().len())?;
-        Ok(Tensor { dtype, shape: shape.into(), storage: self.storage.clone() })
+        Ok(Tensor {
+            dtype,
+            shape: shape.into(),
+            storage: self.storage.clone(),
+        })
     }
 
     /// The elements' little-endian bytes, which may be unaligned. This never copies. Strings have none.
@@ -138,15 +176,23 @@ impl Tensor {
     /// The elements. Unaligned bytes are copied once, and the copy is kept with the tensor.
     pub fn as_slice<T: Element>(&self) -> Result<&[T], TensorError> {
         if self.dtype != T::DTYPE {
-            return Err(TensorError::WrongType { expected: T::DTYPE, found: self.dtype });
+            return Err(TensorError::WrongType {
+                expected: T::DTYPE,
+                found: self.dtype,
+            });
         }
-        T::read(self.storage.aligned_elements(align_of::<T>())).ok_or(TensorError::InvalidBytes(self.dtype))
+        T::read(self.storage.aligned_elements(align_of::<T>()))
+            .ok_or(TensorError::InvalidBytes(self.dtype))
     }
 
     /// Borrows the tensor, aligned as [`as_slice`](Self::as_slice) aligns it.
     pub fn view(&self) -> TensorView<'_> {
         let alignment = self.dtype.size().unwrap_or(1).min(align_of::<u64>());
-        TensorView::from_parts(self.dtype, &self.shape, self.storage.aligned_elements(alignment))
+        TensorView::from_parts(
+            self.dtype,
+            &self.shape,
+            self.storage.aligned_elements(alignment),
+        )
     }
 
     /// The elements of an integer or `bool` tensor. A `u64` past `i64::MAX` saturates.
@@ -161,7 +207,12 @@ impl Tensor {
             DType::I32 => self.convert::<i32, _>(i64::from),
             DType::U64 => self.convert::<u64, _>(|x| x.try_into().unwrap_or(i64::MAX)),
             DType::I64 => self.convert::<i64, _>(|x| x),
-            found => return Err(TensorError::NotConvertible { wanted: "integers", found }),
+            found => {
+                return Err(TensorError::NotConvertible {
+                    wanted: "integers",
+                    found,
+                });
+            }
         })
     }
 
@@ -177,14 +228,20 @@ impl Tensor {
             DType::F64 => self.convert::<f64, _>(|x| x),
             DType::U64 => self.convert::<u64, _>(|x| x as f64),
             found => {
-                let integers = self.to_i64s().map_err(|_| TensorError::NotConvertible { wanted: "numbers", found })?;
+                let integers = self.to_i64s().map_err(|_| TensorError::NotConvertible {
+                    wanted: "numbers",
+                    found,
+                })?;
                 integers.into_iter().map(|x| x as f64).collect()
             }
         })
     }
 
     fn convert<T: bytemuck::Pod, U>(&self, convert: impl Fn(T) -> U) -> Vec<U> {
-        self.bytes().chunks_exact(size_of::<T>()).map(|bytes| convert(bytemuck::pod_read_unaligned(bytes))).collect()
+        self.bytes()
+            .chunks_exact(size_of::<T>())
+            .map(|bytes| convert(bytemuck::pod_read_unaligned(bytes)))
+            .collect()
     }
 
     /// Whether another tensor has the same elements, or they lie in a mapped file. Whoever gave them as
@@ -205,14 +262,19 @@ impl Tensor {
     /// This tensor's identity, which does not keep its elements alive.
     #[doc(hidden)]
     pub fn downgrade(&self) -> WeakTensor {
-        WeakTensor { dtype: self.dtype, shape: self.shape.clone(), storage: Arc::downgrade(&self.storage) }
+        WeakTensor {
+            dtype: self.dtype,
+            shape: self.shape.clone(),
+            storage: Arc::downgrade(&self.storage),
+        }
     }
 }
 
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
         (self.dtype, &self.shape) == (other.dtype, &other.shape)
-            && (Arc::ptr_eq(&self.storage, &other.storage) || self.storage.elements() == other.storage.elements())
+            && (Arc::ptr_eq(&self.storage, &other.storage)
+                || self.storage.elements() == other.storage.elements())
     }
 }
 
@@ -258,7 +320,9 @@ impl WeakTensor {
 
 impl PartialEq for WeakTensor {
     fn eq(&self, other: &Self) -> bool {
-        self.dtype == other.dtype && self.shape == other.shape && self.storage.ptr_eq(&other.storage)
+        self.dtype == other.dtype
+            && self.shape == other.shape
+            && self.storage.ptr_eq(&other.storage)
     }
 }
 

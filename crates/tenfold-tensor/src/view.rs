@@ -28,14 +28,21 @@ impl<'a> TensorView<'a> {
             _ => dtype.size().unwrap_or(1),
         };
         let is_aligned = bytes.is_empty() || bytes.as_ptr().addr().is_multiple_of(alignment);
-        if dtype == DType::String || !is_aligned || (dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1)) {
+        if dtype == DType::String
+            || !is_aligned
+            || (dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1))
+        {
             return Err(TensorError::InvalidBytes(dtype));
         }
         Ok(TensorView::from_parts(dtype, shape, Elements::Bytes(bytes)))
     }
 
     pub(crate) fn from_parts(dtype: DType, shape: &[usize], elements: Elements<'a>) -> Self {
-        TensorView { dtype, shape: Shape::from_slice(shape), elements }
+        TensorView {
+            dtype,
+            shape: Shape::from_slice(shape),
+            elements,
+        }
     }
 
     /// The type of the elements.
@@ -59,7 +66,10 @@ impl<'a> TensorView<'a> {
     /// The elements.
     pub fn as_slice<T: Element>(&self) -> Result<&'a [T], TensorError> {
         if self.dtype != T::DTYPE {
-            return Err(TensorError::WrongType { expected: T::DTYPE, found: self.dtype });
+            return Err(TensorError::WrongType {
+                expected: T::DTYPE,
+                found: self.dtype,
+            });
         }
         T::read(self.elements).ok_or(TensorError::InvalidBytes(self.dtype))
     }

@@ -32,7 +32,12 @@ fn fingerprint(tensor: &Tensor, model: &Model) -> u32 {
 /// Gathers a file's ranges. A file need not name its tensors, nor name them apart, so some get new names.
 pub fn collect(model: &mut Model, entries: &[(String, usize)]) -> Calibration {
     let mut calibration = Calibration::new();
-    if model.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors).all(|tensor| tensor.ranges.is_none()) {
+    if model
+        .subgraphs
+        .iter()
+        .flat_map(|subgraph| &subgraph.tensors)
+        .all(|tensor| tensor.ranges.is_none())
+    {
         return calibration;
     }
     // A body may be written into its caller, and may read the caller's values, so its names avoid those of all entries.
@@ -41,15 +46,34 @@ pub fn collect(model: &mut Model, entries: &[(String, usize)]) -> Calibration {
     let (mut order, bodies): (Vec<_>, Vec<_>) = (0..model.subgraphs.len()).partition(is_entry);
     order.extend(bodies);
     for index in order {
-        let mut keys: Vec<_> = entries.iter().filter(|entry| entry.1 == index).map(|entry| entry.0.clone()).collect();
+        let mut keys: Vec<_> = entries
+            .iter()
+            .filter(|entry| entry.1 == index)
+            .map(|entry| entry.0.clone())
+            .collect();
         let mut own_names = HashSet::new();
-        name_apart(&mut model.subgraphs[index], if keys.is_empty() { &mut all_names } else { &mut own_names });
+        name_apart(
+            &mut model.subgraphs[index],
+            if keys.is_empty() {
+                &mut all_names
+            } else {
+                &mut own_names
+            },
+        );
         all_names.extend(own_names);
         keys.resize(keys.len().max(1), String::new());
         for tensor in &model.subgraphs[index].tensors {
-            let Some(ranges) = tensor.ranges.clone() else { continue };
-            let calibrated = Calibrated { ranges, fingerprint: fingerprint(tensor, model) };
-            calibration.extend(keys.iter().map(|key| ((key.clone(), tensor.name.clone()), calibrated.clone())));
+            let Some(ranges) = tensor.ranges.clone() else {
+                continue;
+            };
+            let calibrated = Calibrated {
+                ranges,
+                fingerprint: fingerprint(tensor, model),
+            };
+            calibration.extend(
+                keys.iter()
+                    .map(|key| ((key.clone(), tensor.name.clone()), calibrated.clone())),
+            );
         }
     }
     calibration
@@ -64,20 +88,43 @@ pub struct Finder<'c> {
 
 impl<'c> Finder<'c> {
     pub fn new(calibration: &'c Calibration) -> Self {
-        Finder { calibration, covers_weights: calibration.values().any(|own| own.fingerprint != 0) }
+        Finder {
+            calibration,
+            covers_weights: calibration.values().any(|own| own.fingerprint != 0),
+        }
     }
 
     /// Those of a tensor that stands for the value of this name, under this entry point.
-    pub fn ranges(&self, entry: &str, name: &str, tensor: &Tensor, model: &Model) -> Option<Ranges> {
-        let found = [entry, ""].into_iter().find_map(|entry| self.calibration.get(&(entry.into(), name.into())));
+    pub fn ranges(
+        &self,
+        entry: &str,
+        name: &str,
+        tensor: &Tensor,
+        model: &Model,
+    ) -> Option<Ranges> {
+        let found = [entry, ""]
+            .into_iter()
+            .find_map(|entry| self.calibration.get(&(entry.into(), name.into())));
         if let Some(found) = found.filter(|found| found.fingerprint == fingerprint(tensor, model)) {
             return Some(found.ranges.clone());
         }
         // The range of weights that a pass made is plain to see.
-        if !(self.covers_weights || found.is_some()) || tensor.element != Element::Data(DType::F32) {
+        if !(self.covers_weights || found.is_some()) || tensor.element != Element::Data(DType::F32)
+        {
             return None;
         }
-        let weights = || model.buffers[tensor.buffer].as_chunks().0.iter().copied().map(f32::from_le_bytes);
-        Some(Ranges { min: vec![weights().reduce(f32::min)?], max: vec![weights().reduce(f32::max)?], axis: 0 })
+        let weights = || {
+            model.buffers[tensor.buffer]
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(f32::from_le_bytes)
+        };
+        Some(Ranges {
+            min: vec![weights().reduce(f32::min)?],
+            max: vec![weights().reduce(f32::max)?],
+            axis: 0,
+        })
     }
 }

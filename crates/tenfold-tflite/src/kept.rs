@@ -31,12 +31,16 @@ pub struct DefaultShape {
 
 /// The shape that an input with dynamic sizes has until it is resized, if the module's file gave one.
 pub fn default_shape(module: &Module, entry: &str, input: &str) -> Option<Vec<usize>> {
-    Kept::load(&module.metadata)?.default_shape(entry, input).map(Vec::from)
+    Kept::load(&module.metadata)?
+        .default_shape(entry, input)
+        .map(Vec::from)
 }
 
 /// The signatures of a module that was read from a TFLite or Circle file. Each is the entry point of that name.
 pub fn signatures(module: &Module) -> Vec<Signature> {
-    Kept::load(&module.metadata).map(|kept| kept.signatures).unwrap_or_default()
+    Kept::load(&module.metadata)
+        .map(|kept| kept.signatures)
+        .unwrap_or_default()
 }
 
 fn put_number(stream: &mut Vec<u8>, number: usize) {
@@ -49,15 +53,28 @@ fn put(stream: &mut Vec<u8>, bytes: impl AsRef<[u8]>) {
 }
 
 fn put_floats(stream: &mut Vec<u8>, floats: &[f32]) {
-    put(stream, Vec::from_iter(floats.iter().flat_map(|float| float.to_le_bytes())));
+    put(
+        stream,
+        Vec::from_iter(floats.iter().flat_map(|float| float.to_le_bytes())),
+    );
 }
 
 fn take_floats(stream: &mut &[u8]) -> Option<Vec<f32>> {
-    Some(take(stream)?.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
+    Some(
+        take(stream)?
+            .as_chunks()
+            .0
+            .iter()
+            .copied()
+            .map(f32::from_le_bytes)
+            .collect(),
+    )
 }
 
 fn take_number(stream: &mut &[u8]) -> Option<usize> {
-    u64::from_le_bytes(stream.split_off(..8)?.try_into().ok()?).try_into().ok()
+    u64::from_le_bytes(stream.split_off(..8)?.try_into().ok()?)
+        .try_into()
+        .ok()
 }
 
 fn take(stream: &mut &[u8]) -> Option<Vec<u8>> {
@@ -75,7 +92,10 @@ fn take_list<T>(stream: &mut &[u8], item: impl Fn(&mut &[u8]) -> Option<T>) -> O
 
 impl Kept {
     pub fn default_shape(&self, entry: &str, input: &str) -> Option<&[usize]> {
-        let found = self.default_shapes.iter().find(|own| own.entry == entry && own.input == input)?;
+        let found = self
+            .default_shapes
+            .iter()
+            .find(|own| own.entry == entry && own.input == input)?;
         Some(&found.shape)
     }
 
@@ -101,14 +121,26 @@ impl Kept {
         }
         put(stream, &self.archive);
         put_number(stream, self.default_shapes.len());
-        for DefaultShape { entry, input, shape } in &self.default_shapes {
+        for DefaultShape {
+            entry,
+            input,
+            shape,
+        } in &self.default_shapes
+        {
             put(stream, entry);
             put(stream, input);
             put_number(stream, shape.len());
             shape.iter().for_each(|&size| put_number(stream, size));
         }
         put_number(stream, self.calibration.len());
-        for ((entry, name), Calibrated { ranges, fingerprint }) in &self.calibration {
+        for (
+            (entry, name),
+            Calibrated {
+                ranges,
+                fingerprint,
+            },
+        ) in &self.calibration
+        {
             put(stream, entry);
             put(stream, name);
             put_floats(stream, &ranges.min);
@@ -121,34 +153,65 @@ impl Kept {
             put(stream, entry);
             put(stream, name);
         }
-        metadata.format_data.insert(KEY.into(), std::mem::take(stream));
+        metadata
+            .format_data
+            .insert(KEY.into(), std::mem::take(stream));
     }
 
     /// Nothing if the module came from another format.
     pub fn load(metadata: &Metadata) -> Option<Kept> {
         let stream = &mut metadata.format_data.get(KEY)?.as_slice();
-        let names = |stream: &mut &[u8]| take_list(stream, |stream| Some((take_text(stream)?, take_number(stream)?)));
+        let names = |stream: &mut &[u8]| {
+            take_list(stream, |stream| {
+                Some((take_text(stream)?, take_number(stream)?))
+            })
+        };
         let default_shape = |stream: &mut &[u8]| {
             let entry = take_text(stream)?;
             let input = take_text(stream)?;
-            Some(DefaultShape { entry, input, shape: take_list(stream, take_number)? })
+            Some(DefaultShape {
+                entry,
+                input,
+                shape: take_list(stream, take_number)?,
+            })
         };
         let two_texts = |stream: &mut &[u8]| Some((take_text(stream)?, take_text(stream)?));
         let calibrated = |stream: &mut &[u8]| {
             let key = two_texts(stream)?;
-            let ranges = Ranges { min: take_floats(stream)?, max: take_floats(stream)?, axis: take_number(stream)? };
-            Some((key, Calibrated { ranges, fingerprint: take_number(stream)? as u32 }))
+            let ranges = Ranges {
+                min: take_floats(stream)?,
+                max: take_floats(stream)?,
+                axis: take_number(stream)?,
+            };
+            Some((
+                key,
+                Calibrated {
+                    ranges,
+                    fingerprint: take_number(stream)? as u32,
+                },
+            ))
         };
         Some(Kept {
-            dialect: if take_number(stream)? == 0 { Dialect::Tflite } else { Dialect::Circle },
+            dialect: if take_number(stream)? == 0 {
+                Dialect::Tflite
+            } else {
+                Dialect::Circle
+            },
             description: take_text(stream)?,
             metadata: take_list(stream, |stream| Some((take_text(stream)?, take(stream)?)))?,
             signatures: take_list(stream, |stream| {
-                Some(Signature { key: take_text(stream)?, inputs: names(stream)?, outputs: names(stream)? })
+                Some(Signature {
+                    key: take_text(stream)?,
+                    inputs: names(stream)?,
+                    outputs: names(stream)?,
+                })
             })?,
             archive: take(stream)?,
             default_shapes: take_list(stream, default_shape).unwrap_or_default(),
-            calibration: take_list(stream, calibrated).into_iter().flatten().collect(),
+            calibration: take_list(stream, calibrated)
+                .into_iter()
+                .flatten()
+                .collect(),
             subgraph_names: take_list(stream, two_texts).unwrap_or_default(),
         })
     }

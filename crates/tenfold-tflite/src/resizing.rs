@@ -27,8 +27,14 @@ impl Flags {
     }
 
     pub fn options(self) -> Options {
-        let flags = [("align_corners", Flags::AlignCorners), ("half_pixel_centers", Flags::HalfPixelCenters)];
-        flags.into_iter().map(|(name, flag)| (name.into(), Attribute::Bool(self == flag))).collect()
+        let flags = [
+            ("align_corners", Flags::AlignCorners),
+            ("half_pixel_centers", Flags::HalfPixelCenters),
+        ];
+        flags
+            .into_iter()
+            .map(|(name, flag)| (name.into(), Attribute::Bool(self == flag)))
+            .collect()
     }
 
     /// A blend hardly depends on a position's last bit, so ONNX's coordinates serve.
@@ -43,7 +49,9 @@ impl Flags {
     /// How LiteRT's default kernel picks pixels of this type.
     pub fn nearest(self, dtype: DType) -> (Coordinates, Rounding) {
         match self {
-            Flags::Neither if dtype.size() == Some(1) => (Coordinates::SteppedFixedPoint, Rounding::Floor),
+            Flags::Neither if dtype.size() == Some(1) => {
+                (Coordinates::SteppedFixedPoint, Rounding::Floor)
+            }
             Flags::Neither => (Coordinates::Stepped, Rounding::Floor),
             Flags::AlignCorners => (Coordinates::SteppedCorners, Rounding::HalfUp),
             Flags::HalfPixelCenters => (Coordinates::SteppedCenters, Rounding::Floor),

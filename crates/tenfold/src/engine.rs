@@ -22,9 +22,18 @@ struct RuntimeSession<'a> {
 }
 
 impl RuntimeEngine<'_> {
-    fn session(&self, module: &Module, may_rewrite: bool) -> Result<Box<dyn Session + '_>, EvalError> {
-        let interpreter = runtime::Interpreter::new(&(self.program)(module, may_rewrite).map_err(evaluation_error)?);
-        Ok(Box::new(RuntimeSession { interpreter, limits: self.limits }))
+    fn session(
+        &self,
+        module: &Module,
+        may_rewrite: bool,
+    ) -> Result<Box<dyn Session + '_>, EvalError> {
+        let interpreter = runtime::Interpreter::new(
+            &(self.program)(module, may_rewrite).map_err(evaluation_error)?,
+        );
+        Ok(Box::new(RuntimeSession {
+            interpreter,
+            limits: self.limits,
+        }))
     }
 }
 
@@ -49,8 +58,10 @@ impl Session for RuntimeSession<'_> {
 
     fn run(&mut self, entry: &str, inputs: &Inputs) -> Result<Vec<Datum>, EvalError> {
         let inputs = named(inputs.iter().map(|(name, datum)| (name.as_str(), datum)));
-        let outputs =
-            self.interpreter.select_entry(entry).and_then(|()| self.interpreter.run_named(&inputs, &(self.limits)()));
+        let outputs = self
+            .interpreter
+            .select_entry(entry)
+            .and_then(|()| self.interpreter.run_named(&inputs, &(self.limits)()));
         outputs.map_err(|error| evaluation_error(error.into()))
     }
 }
@@ -67,7 +78,10 @@ impl Model {
     /// have sizes that the graph accepts. Finding them takes at least one run, and all runs share the model's limits.
     pub fn generate_inputs(&self) -> Result<Vec<(String, Datum)>, Error> {
         let cx = self.limits();
-        let engine = RuntimeEngine { program: &|_, _| Ok(self.0.program.clone()), limits: &|| cx.clone() };
+        let engine = RuntimeEngine {
+            program: &|_, _| Ok(self.0.program.clone()),
+            limits: &|| cx.clone(),
+        };
         Ok(verify::generate_inputs(&engine, self.module())?)
     }
 }

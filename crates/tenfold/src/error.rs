@@ -18,7 +18,9 @@ pub enum Error {
     #[error("cannot write {path:?}: {cause}")]
     #[non_exhaustive]
     Write { path: PathBuf, cause: io::Error },
-    #[error("nothing was written, since {0:?} is one of the files that were read: give another path")]
+    #[error(
+        "nothing was written, since {0:?} is one of the files that were read: give another path"
+    )]
     WouldDestroyInput(PathBuf),
     #[error(
         "nothing was written, since the result would replace its source but is not verified: {0}. Give another path, \
@@ -49,7 +51,9 @@ pub enum Error {
     #[cfg(feature = "graphmode")]
     #[error(transparent)]
     GraphMode(#[from] tenfold_graphmode::Error),
-    #[error("nothing was written, since the file would not match the source although no pass is at fault: {0}")]
+    #[error(
+        "nothing was written, since the file would not match the source although no pass is at fault: {0}"
+    )]
     WrongFile(String),
     #[error("the model is ill formed:{}", .0.iter().map(|violation| format!("\n  {violation}")).collect::<String>())]
     IllFormed(Vec<Violation>),

@@ -31,24 +31,38 @@ impl FileInfo {
     /// Looks at the file that [`read`] would read.
     pub fn of(path: impl AsRef<Path>) -> Result<FileInfo, Error> {
         let path = find(path.as_ref())?;
-        let (start, bytes) = start_and_size(&path).map_err(|cause| Error::Open { path: path.clone(), cause })?;
+        let (start, bytes) = start_and_size(&path).map_err(|cause| Error::Open {
+            path: path.clone(),
+            cause,
+        })?;
         #[cfg(feature = "graphmode")]
         if crate::is_program(&path) {
-            return Ok(FileInfo { format: "graph-mode Python", bytes });
+            return Ok(FileInfo {
+                format: "graph-mode Python",
+                bytes,
+            });
         }
         let format = Format::of(&start)?;
         let beside = match format {
             #[cfg(feature = "paddle")]
-            Format::Paddle => tenfold_paddle::weights_path(&path).metadata().map_or(0, |file| file.len()),
+            Format::Paddle => tenfold_paddle::weights_path(&path)
+                .metadata()
+                .map_or(0, |file| file.len()),
             _ => 0,
         };
-        Ok(FileInfo { format: format.name(&start), bytes: bytes + beside })
+        Ok(FileInfo {
+            format: format.name(&start),
+            bytes: bytes + beside,
+        })
     }
 
     /// The same for a model in memory.
     #[doc(hidden)]
     pub fn of_bytes(bytes: &[u8]) -> Result<FileInfo, Error> {
-        Ok(FileInfo { format: Format::of(bytes)?.name(bytes), bytes: bytes.len() as u64 })
+        Ok(FileInfo {
+            format: Format::of(bytes)?.name(bytes),
+            bytes: bytes.len() as u64,
+        })
     }
 }
 
@@ -90,7 +104,13 @@ pub(crate) fn open(path: &Path) -> Result<(Module, Option<FileBytes>), Error> {
 pub(crate) fn read_files(files: &mut ModelFiles) -> Result<(Module, Option<FileBytes>), Error> {
     let bytes = files.model().clone();
     let (mut module, resizable): (Module, _) = match Format::of(&bytes)? {
-        Format::Text => (str::from_utf8(&bytes).map_err(|_| Error::UnknownFormat)?.parse().map_err(Error::Text)?, None),
+        Format::Text => (
+            str::from_utf8(&bytes)
+                .map_err(|_| Error::UnknownFormat)?
+                .parse()
+                .map_err(Error::Text)?,
+            None,
+        ),
         #[cfg(feature = "onnx")]
         Format::Onnx => (tenfold_onnx::read_files(files)?, None),
         #[cfg(feature = "paddle")]
@@ -119,7 +139,9 @@ pub(crate) fn read_resized(_: FileBytes, _: &[InputShape<'_>]) -> Result<Module,
 #[cfg(feature = "tflite")]
 pub(crate) fn aliases(module: &Module) -> BTreeMap<String, [Aliases; 2]> {
     let signatures = tenfold_tflite::signatures(module).into_iter();
-    signatures.map(|signature| (signature.key, [signature.inputs, signature.outputs])).collect()
+    signatures
+        .map(|signature| (signature.key, [signature.inputs, signature.outputs]))
+        .collect()
 }
 
 #[cfg(not(feature = "tflite"))]

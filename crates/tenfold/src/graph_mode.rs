@@ -33,7 +33,8 @@ impl Options {
 
 /// Whether a file is taken for a graph-mode program. Python has no mark of its own, so here the name decides.
 pub fn is_program(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py"))
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("py"))
 }
 
 /// A path alone is enough for a network that needs neither inputs nor weights.

@@ -48,7 +48,9 @@ pub use formats::model_files;
 pub use formats::{FileInfo, read, read_bytes};
 #[cfg(feature = "graphmode")]
 use graph_mode::is_program;
-pub use interpreter::{Interpreter, InterpreterError, NamedTensor, SignatureRunner, SignatureRunnerError};
+pub use interpreter::{
+    Interpreter, InterpreterError, NamedTensor, SignatureRunner, SignatureRunnerError,
+};
 pub use model::{Model, Port};
 #[cfg(any(feature = "onnx", feature = "tflite"))]
 pub use optimizer::{Census, Optimizer, Phase, Report};

@@ -50,12 +50,21 @@ pub struct Port {
 impl Port {
     /// The inputs of a module's default entry point.
     pub fn inputs_of(module: &Module) -> Vec<Port> {
-        named_dimensions(module, module.main().map(Port::function_inputs).unwrap_or_default())
+        named_dimensions(
+            module,
+            module.main().map(Port::function_inputs).unwrap_or_default(),
+        )
     }
 
     /// The outputs of a module's default entry point.
     pub fn outputs_of(module: &Module) -> Vec<Port> {
-        named_dimensions(module, module.main().map(Port::function_outputs).unwrap_or_default())
+        named_dimensions(
+            module,
+            module
+                .main()
+                .map(Port::function_outputs)
+                .unwrap_or_default(),
+        )
     }
 
     /// The inputs of any function.
@@ -73,7 +82,13 @@ impl Port {
 
     /// The outputs of any function.
     #[doc(hidden)]
-    pub fn function_outputs(Function { graph, output_names, .. }: &Function) -> Vec<Port> {
+    pub fn function_outputs(
+        Function {
+            graph,
+            output_names,
+            ..
+        }: &Function,
+    ) -> Vec<Port> {
         let port = |(name, &output): (&String, _)| Port {
             name: name.clone(),
             ty: graph.ty(output).declared(),
@@ -90,7 +105,11 @@ fn named_dimensions(module: &Module, mut ports: Vec<Port>) -> Vec<Port> {
     let declared = tenfold_onnx::Header::of(module).dimension_names;
     for port in &mut ports {
         let fits = |names: &&Vec<_>| port.ty.rank().is_none_or(|rank| rank == names.len());
-        port.dimension_names = declared.get(&port.name).filter(fits).cloned().unwrap_or_default();
+        port.dimension_names = declared
+            .get(&port.name)
+            .filter(fits)
+            .cloned()
+            .unwrap_or_default();
     }
     ports
 }
@@ -112,8 +131,17 @@ impl Model {
     }
 
     pub(crate) fn new(program: Program, origin: Origin) -> Model {
-        let (inputs, outputs) = (Port::inputs_of(program.module()), Port::outputs_of(program.module()).into());
-        Model(Arc::new(Shared { program, origin, inputs, outputs, idle: Mutex::default() }))
+        let (inputs, outputs) = (
+            Port::inputs_of(program.module()),
+            Port::outputs_of(program.module()).into(),
+        );
+        Model(Arc::new(Shared {
+            program,
+            origin,
+            inputs,
+            outputs,
+            idle: Mutex::default(),
+        }))
     }
 
     /// What it takes.
@@ -143,7 +171,10 @@ impl Model {
 
     /// Runs with a value for each input that has no default, in order. Arrays and tensors are borrowed, not copied. To
     /// mix element types, convert each to a [`DatumRef`] first.
-    pub fn run<'a>(&self, inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>) -> Result<Outputs, Error> {
+    pub fn run<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>,
+    ) -> Result<Outputs, Error> {
         let inputs = positional(inputs);
         self.with_interpreter(&|interpreter| interpreter.run(&inputs, &self.limits()))
     }
@@ -163,7 +194,10 @@ impl Model {
     }
 
     pub(crate) fn outputs_from(&self, values: Vec<Datum>) -> Outputs {
-        Outputs { ports: self.0.outputs.clone(), values }
+        Outputs {
+            ports: self.0.outputs.clone(),
+            values,
+        }
     }
 
     fn with_interpreter(
@@ -195,12 +229,17 @@ impl fmt::Debug for Model {
     }
 }
 
-pub(crate) fn positional<'a>(inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>) -> SmallVec<[DatumRef<'a>; 8]> {
+pub(crate) fn positional<'a>(
+    inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>,
+) -> SmallVec<[DatumRef<'a>; 8]> {
     inputs.into_iter().map(Into::into).collect()
 }
 
 pub(crate) fn named<'a, 'n>(
     inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
 ) -> SmallVec<[(&'n str, DatumRef<'a>); 8]> {
-    inputs.into_iter().map(|(name, input)| (name, input.into())).collect()
+    inputs
+        .into_iter()
+        .map(|(name, input)| (name, input.into()))
+        .collect()
 }

@@ -86,19 +86,32 @@ impl Report {
 impl Census {
     fn of(module: &Module, target: Target) -> Census {
         let weights = |graph: &Graph| {
-            let tensors = graph.values().filter_map(|value| graph.constant(value).or_else(|| graph.default_of(value)));
-            tensors.map(|tensor| tensor.bytes().len() as u64).sum::<u64>()
+            let tensors = graph
+                .values()
+                .filter_map(|value| graph.constant(value).or_else(|| graph.default_of(value)));
+            tensors
+                .map(|tensor| tensor.bytes().len() as u64)
+                .sum::<u64>()
         };
-        let weight_bytes = module.functions.iter().map(|function| weights(&function.graph)).sum();
+        let weight_bytes = module
+            .functions
+            .iter()
+            .map(|function| weights(&function.graph))
+            .sum();
         let operators = target.operator_counts(module).unwrap_or_else(|_| {
             let mut counts = BTreeMap::new();
             for graph in module.functions.iter().map(|function| &function.graph) {
-                let names = graph.nodes(graph.root()).map(|node| graph.node(node).op().name());
+                let names = graph
+                    .nodes(graph.root())
+                    .map(|node| graph.node(node).op().name());
                 names.for_each(|name| *counts.entry(name.into()).or_default() += 1);
             }
             counts
         });
-        Census { operators, weight_bytes }
+        Census {
+            operators,
+            weight_bytes,
+        }
     }
 }
 
@@ -112,18 +125,29 @@ impl Optimizer {
     /// The default pipeline, verified on generated inputs with the default [`Options`].
     pub fn new() -> Self {
         let verification = Verification::new(Options::new());
-        Optimizer { pipeline: tenfold_opt::pipeline(), verification, verifies: true, progress: Box::new(drop) }
+        Optimizer {
+            pipeline: tenfold_opt::pipeline(),
+            verification,
+            verifies: true,
+            progress: Box::new(drop),
+        }
     }
 
     /// Adds a pass to the end of each round of the pipeline.
     pub fn pass(self, pass: Arc<dyn Pass>) -> Self {
-        Optimizer { pipeline: self.pipeline.then(pass), ..self }
+        Optimizer {
+            pipeline: self.pipeline.then(pass),
+            ..self
+        }
     }
 
     /// Sets on what and where the models are run. The dimensions and outputs that its options fix apply to the file, and
     /// their limits to the passes.
     pub fn verification(self, verification: Verification) -> Self {
-        Optimizer { verification, ..self }
+        Optimizer {
+            verification,
+            ..self
+        }
     }
 
     /// Whether to run the models at all. The validator runs either way.
@@ -133,7 +157,10 @@ impl Optimizer {
 
     /// Calls `progress` as each phase starts.
     pub fn on_progress(self, progress: impl Fn(Phase) + Send + Sync + 'static) -> Self {
-        Optimizer { progress: Box::new(progress), ..self }
+        Optimizer {
+            progress: Box::new(progress),
+            ..self
+        }
     }
 
     /// Writes the optimized module in the format that the path's extension names. The file appears whole or not at all.
@@ -155,10 +182,17 @@ impl Optimizer {
         (self.progress)(Phase::Validating);
         let source = self.verification.options.prepare(source)?;
         if !self.verifies {
-            return self.write_checked(&source, target, path, Err("verification was switched off".into()));
+            return self.write_checked(
+                &source,
+                target,
+                path,
+                Err("verification was switched off".into()),
+            );
         }
         (self.progress)(Phase::RunningSource);
-        self.verification.with_verifier(&source, |verifier| self.write_checked(&source, target, path, verifier))
+        self.verification.with_verifier(&source, |verifier| {
+            self.write_checked(&source, target, path, verifier)
+        })
     }
 
     fn write_checked(
@@ -168,7 +202,10 @@ impl Optimizer {
         path: Option<&Path>,
         verifier: Result<&Verifier<'_>, String>,
     ) -> Result<(Report, FileBytes), Error> {
-        let context = self.verification.options.limit(target.restrict(PassContext::current()));
+        let context = self
+            .verification
+            .options
+            .limit(target.restrict(PassContext::current()));
         let mut pipeline = GuardedPipeline::new(&self.pipeline, context);
         loop {
             (self.progress)(Phase::Optimizing);
@@ -204,7 +241,12 @@ impl Optimizer {
             let report = Report {
                 before: Census::of(source, target),
                 after: Census::of(&optimized, target),
-                file_bytes: files.others().values().chain([files.model()]).map(|file| file.len() as u64).sum(),
+                file_bytes: files
+                    .others()
+                    .values()
+                    .chain([files.model()])
+                    .map(|file| file.len() as u64)
+                    .sum(),
                 verdict,
                 dropped_passes: pipeline.dropped().to_vec(),
                 unused_files: staged.commit()?,
@@ -215,14 +257,16 @@ impl Optimizer {
 }
 
 fn read_back(mut files: ModelFiles, written: &Module) -> Result<Module, Error> {
-    let (mut module, _) = formats::read_files(&mut files).map_err(|error| Error::WrongFile(error.to_string()))?;
+    let (mut module, _) =
+        formats::read_files(&mut files).map_err(|error| Error::WrongFile(error.to_string()))?;
     if let Some(violation) = validate(&module).first() {
         return Err(Error::WrongFile(violation.to_string()));
     }
     // A file does not keep the identities of random operators, but it keeps their order.
     for (function, written) in module.functions.iter_mut().zip(&written.functions) {
-        for ((node, _), (_, written_stream)) in
-            random_nodes(&function.graph).into_iter().zip(random_nodes(&written.graph))
+        for ((node, _), (_, written_stream)) in random_nodes(&function.graph)
+            .into_iter()
+            .zip(random_nodes(&written.graph))
         {
             let mut op = function.graph.node(node).op().clone();
             if let Op::Random { stream, .. } = &mut op {
@@ -239,5 +283,8 @@ fn random_nodes(graph: &Graph) -> Vec<(NodeId, usize)> {
         Op::Random { stream, .. } => Some((node, stream)),
         _ => None,
     };
-    graph.nodes_within(graph.root()).filter_map(with_stream).collect()
+    graph
+        .nodes_within(graph.root())
+        .filter_map(with_stream)
+        .collect()
 }

@@ -50,10 +50,13 @@ impl CpuSettings {
         let mut options = CpuOptions::default().with_threads(self.threads);
         if let Some(name) = &self.isa {
             let isa = Isa::ALL.iter().find(|isa| isa.name() == name);
-            options = options
-                .with_isa(*isa.ok_or_else(|| Error::InvalidOption(format!("there is no instruction set {name:?}")))?);
+            options = options.with_isa(*isa.ok_or_else(|| {
+                Error::InvalidOption(format!("there is no instruction set {name:?}"))
+            })?);
         }
-        Ok(Arc::new(CpuDelegate::new(options).map_err(|error| Error::InvalidOption(error.to_string()))?))
+        Ok(Arc::new(CpuDelegate::new(options).map_err(|error| {
+            Error::InvalidOption(error.to_string())
+        })?))
     }
 }
 
@@ -84,12 +87,18 @@ impl Options {
     /// Whether a delegate whose device is missing, lost or out of memory is given up, so that the CPU runs in its place.
     /// By default that is an error. [`Model::delegate_failures`] says whether it happened.
     pub fn fall_back(self, may_fall_back: bool) -> Self {
-        Options { may_fall_back, ..self }
+        Options {
+            may_fall_back,
+            ..self
+        }
     }
 
     /// Whether to leave out the CPU delegate, so that the slow reference kernels run in its place.
     pub fn reference_only(self, is_reference_only: bool) -> Self {
-        Options { is_reference_only, ..self }
+        Options {
+            is_reference_only,
+            ..self
+        }
     }
 
     /// Adds a delegate. Delegates are offered each node in the order in which they were added, and the CPU's is last.
@@ -100,17 +109,26 @@ impl Options {
 
     /// Sets the kernels for operators that tenfold does not know.
     pub fn custom_kernels(self, custom_kernels: CustomKernels) -> Self {
-        Options { custom_kernels, ..self }
+        Options {
+            custom_kernels,
+            ..self
+        }
     }
 
     /// Stops the passes, and each run, after this much time. A run that is given a [`RunContext`] has only its limits.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Options { limits: self.limits.with_timeout(timeout), ..self }
+        Options {
+            limits: self.limits.with_timeout(timeout),
+            ..self
+        }
     }
 
     /// Stops each such run rather than hold more than this many bytes of values, and leaves out a fold that needs more.
     pub fn max_memory(self, bytes: usize) -> Self {
-        Options { limits: self.limits.with_memory_limit(bytes), ..self }
+        Options {
+            limits: self.limits.with_memory_limit(bytes),
+            ..self
+        }
     }
 
     /// Replaces both of those limits by these, which may also have a way to cancel. They count anew for each run.
@@ -132,7 +150,10 @@ impl Options {
 
     /// Makes the values with these names the outputs. They may lie anywhere in the graph's top level.
     pub fn outputs(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Options { outputs: Some(names.into_iter().map(Into::into).collect()), ..self }
+        Options {
+            outputs: Some(names.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// Opens a model file of any format. Once it is open, the model no longer depends on its files.
@@ -166,18 +187,36 @@ impl Options {
     ) -> Result<Model, Error> {
         let mut module = self.prepare_within(context.clone(), module)?;
         let signatures = Signature::all(&module);
-        self.limit(context.clone()).with_config(Purpose::Run).run(&tenfold_opt::pipeline(), &mut module)?;
-        let origin = Origin { options: self.clone(), context: context.clone(), signatures, resizable };
-        Ok(Model::new(self.program(module, context.opt_level() > 0)?, origin))
+        self.limit(context.clone())
+            .with_config(Purpose::Run)
+            .run(&tenfold_opt::pipeline(), &mut module)?;
+        let origin = Origin {
+            options: self.clone(),
+            context: context.clone(),
+            signatures,
+            resizable,
+        };
+        Ok(Model::new(
+            self.program(module, context.opt_level() > 0)?,
+            origin,
+        ))
     }
 
     /// The context with these options' limits, unless it has its own.
     pub(crate) fn limit(&self, context: PassContext) -> PassContext {
-        if context.config::<RunContext>().is_some() { context } else { context.with_config(self.limits.clone()) }
+        if context.config::<RunContext>().is_some() {
+            context
+        } else {
+            context.with_config(self.limits.clone())
+        }
     }
 
     pub(crate) fn without_fixed_sizes(self) -> Self {
-        Options { dims: Vec::new(), shapes: Vec::new(), ..self }
+        Options {
+            dims: Vec::new(),
+            shapes: Vec::new(),
+            ..self
+        }
     }
 
     /// Validates a module, fixes its dimensions and chooses its outputs.
@@ -194,11 +233,20 @@ impl Options {
             return Err(Error::InvalidOption("the list of outputs is empty".into()));
         }
         let mut interface = context.config::<Interface>().cloned().unwrap_or_default();
-        interface = self.dims.iter().fold(interface, |interface, (name, size)| interface.with_dim(name, *size));
-        interface = self.shapes.iter().fold(interface, |interface, (name, shape)| interface.with_shape(name, shape));
+        interface = self.dims.iter().fold(interface, |interface, (name, size)| {
+            interface.with_dim(name, *size)
+        });
+        interface = self
+            .shapes
+            .iter()
+            .fold(interface, |interface, (name, shape)| {
+                interface.with_shape(name, shape)
+            });
         interface = self.outputs.iter().fold(interface, Interface::with_outputs);
         if interface != Interface::default() {
-            context.with_config(interface).run(&ApplyInterface, &mut module)?;
+            context
+                .with_config(interface)
+                .run(&ApplyInterface, &mut module)?;
         }
         Ok(module)
     }
@@ -206,14 +254,26 @@ impl Options {
     /// A program for a well-formed module, which no pass touches. The runtime has rewrites of its own.
     pub(crate) fn program(&self, module: Module, may_rewrite: bool) -> Result<Program, Error> {
         if self.is_reference_only && self.cpu.isa.is_some() {
-            return Err(Error::InvalidOption("the reference kernels have no instruction set to choose".into()));
+            return Err(Error::InvalidOption(
+                "the reference kernels have no instruction set to choose".into(),
+            ));
         }
-        let cpu = if self.is_reference_only { None } else { Some(self.cpu.delegate()?) };
+        let cpu = if self.is_reference_only {
+            None
+        } else {
+            Some(self.cpu.delegate()?)
+        };
         let builder = Program::builder(module)
             .custom_kernels(self.custom_kernels.clone())
             .fall_back(self.may_fall_back)
             .rewrite(may_rewrite);
-        Ok(self.delegates.iter().cloned().chain(cpu).fold(builder, |builder, next| builder.delegate(next)).build()?)
+        Ok(self
+            .delegates
+            .iter()
+            .cloned()
+            .chain(cpu)
+            .fold(builder, |builder, next| builder.delegate(next))
+            .build()?)
     }
 }
 
@@ -223,7 +283,14 @@ impl fmt::Debug for Options {
             .field("cpu", &self.cpu)
             .field("is_reference_only", &self.is_reference_only)
             .field("may_fall_back", &self.may_fall_back)
-            .field("delegates", &self.delegates.iter().map(|delegate| delegate.name()).collect::<Vec<_>>())
+            .field(
+                "delegates",
+                &self
+                    .delegates
+                    .iter()
+                    .map(|delegate| delegate.name())
+                    .collect::<Vec<_>>(),
+            )
             .field("custom_kernels", &self.custom_kernels)
             .field("limits", &self.limits)
             .field("dims", &self.dims)

@@ -22,6 +22,9 @@ impl Origin {
     pub fn load_resized(&self, shapes: &[InputShape<'_>]) -> Result<Model, Error> {
         let bytes = self.resizable.clone().ok_or(Error::UnknownFormat)?;
         let module = read_resized(bytes.clone(), shapes)?;
-        self.options.clone().without_fixed_sizes().load_within(&self.context, module, Some(bytes))
+        self.options
+            .clone()
+            .without_fixed_sizes()
+            .load_within(&self.context, module, Some(bytes))
     }
 }

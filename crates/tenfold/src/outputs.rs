@@ -41,7 +41,9 @@ impl Outputs {
     /// An output that is a tensor.
     pub fn tensor(&self, key: impl OutputKey) -> Result<&Tensor, Error> {
         let position = self.position(&key)?;
-        self.values[position].as_tensor().ok_or_else(|| Error::NotATensor(self.ports[position].name.clone()))
+        self.values[position]
+            .as_tensor()
+            .ok_or_else(|| Error::NotATensor(self.ports[position].name.clone()))
     }
 
     /// An output that is a tensor of `T`, as an array. Nothing is copied.
@@ -55,7 +57,10 @@ impl Outputs {
 
     /// Each output's name and value.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Datum)> {
-        self.ports.iter().map(|port| port.name.as_str()).zip(&self.values)
+        self.ports
+            .iter()
+            .map(|port| port.name.as_str())
+            .zip(&self.values)
     }
 
     /// The values alone.
@@ -64,9 +69,11 @@ impl Outputs {
     }
 
     fn position(&self, key: &dyn OutputKey) -> Result<usize, Error> {
-        key.position(&self.ports).filter(|&position| position < self.values.len()).ok_or_else(|| Error::UnknownOutput {
-            key: format!("{key:?}"),
-            known: self.ports.iter().map(|port| port.name.clone()).collect(),
-        })
+        key.position(&self.ports)
+            .filter(|&position| position < self.values.len())
+            .ok_or_else(|| Error::UnknownOutput {
+                key: format!("{key:?}"),
+                known: self.ports.iter().map(|port| port.name.clone()).collect(),
+            })
     }
 }

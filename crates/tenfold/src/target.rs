@@ -38,10 +38,18 @@ pub enum Staged<'a> {
 impl Target {
     pub fn of(path: &Path) -> Result<Target, Error> {
         let extension = path.extension().unwrap_or_default();
-        let found = TARGETS.iter().find(|(name, _)| extension.eq_ignore_ascii_case(name));
+        let found = TARGETS
+            .iter()
+            .find(|(name, _)| extension.eq_ignore_ascii_case(name));
         found.map(|&(_, target)| target).ok_or_else(|| {
-            let known = TARGETS.iter().map(|(name, _)| format!(".{name}")).collect::<Vec<_>>().join(", ");
-            Error::InvalidOption(format!("cannot write {path:?}: this build of tenfold writes only {known}"))
+            let known = TARGETS
+                .iter()
+                .map(|(name, _)| format!(".{name}"))
+                .collect::<Vec<_>>()
+                .join(", ");
+            Error::InvalidOption(format!(
+                "cannot write {path:?}: this build of tenfold writes only {known}"
+            ))
         })
     }
 
@@ -55,7 +63,9 @@ impl Target {
             #[cfg(feature = "tflite")]
             Target::Tflite(_) => &["fuse_attention", "fuse_layer_norm", "fuse_rms_norm"],
         };
-        passes.iter().fold(context, |context, &pass| context.with_disabled(pass))
+        passes
+            .iter()
+            .fold(context, |context, &pass| context.with_disabled(pass))
     }
 
     /// Without a path it is written to memory.
@@ -70,7 +80,9 @@ impl Target {
                 Staged::OnDisk(tenfold_tflite::stage(module, path, dialect)?, path)
             }
             #[cfg(feature = "tflite")]
-            (Target::Tflite(dialect), None) => Staged::InMemory(tenfold_tflite::to_bytes(module, dialect)?.into()),
+            (Target::Tflite(dialect), None) => {
+                Staged::InMemory(tenfold_tflite::to_bytes(module, dialect)?.into())
+            }
         })
     }
 
@@ -85,7 +97,10 @@ impl Target {
 }
 
 fn failure(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::Write { path: path.into(), cause }
+    move |cause| Error::Write {
+        path: path.into(),
+        cause,
+    }
 }
 
 impl Staged<'_> {
@@ -99,7 +114,9 @@ impl Staged<'_> {
 
     /// Puts the model in its place, and gives the side files of the one that it replaces.
     pub fn commit(self) -> Result<Vec<PathBuf>, Error> {
-        let Staged::OnDisk(staged, path) = self else { return Ok(Vec::new()) };
+        let Staged::OnDisk(staged, path) = self else {
+            return Ok(Vec::new());
+        };
         #[cfg(feature = "onnx")]
         let unused = tenfold_onnx::side_files(path).into_iter().collect();
         #[cfg(not(feature = "onnx"))]

@@ -51,24 +51,33 @@ impl Verification {
     /// Runs as `options` say, on generated inputs. A run that passes their limits, or five minutes if they have no
     /// timeout, leaves the verdict unknown.
     pub fn new(options: Options) -> Self {
-        Verification { options, inputs: None }
+        Verification {
+            options,
+            inputs: None,
+        }
     }
 
     /// Takes these inputs as the first sample. They pin no dimension: a second sample has other sizes.
     pub fn inputs(self, inputs: Inputs) -> Self {
-        Verification { inputs: Some(inputs), ..self }
+        Verification {
+            inputs: Some(inputs),
+            ..self
+        }
     }
 
     /// Validates both modules, and compares their answers. It fails if the given inputs do not suit `source`.
     pub fn compare(&self, source: Module, other: Module) -> Result<Verdict, Error> {
         let (source, other) = (self.options.prepare(source)?, self.options.prepare(other)?);
         self.with_verifier(&source, |verifier| {
-            Ok(verifier.map_or_else(Verdict::Unknown, |verifier| match verifier.compare(&other) {
-                Ok(agreement) => Verdict::Same(agreement),
-                Err(VerifyError::Disagreement { sample, cause, .. }) => {
-                    Verdict::Different { cause, parting: verifier.first_parting(&other, sample) }
+            Ok(verifier.map_or_else(Verdict::Unknown, |verifier| {
+                match verifier.compare(&other) {
+                    Ok(agreement) => Verdict::Same(agreement),
+                    Err(VerifyError::Disagreement { sample, cause, .. }) => Verdict::Different {
+                        cause,
+                        parting: verifier.first_parting(&other, sample),
+                    },
+                    Err(reason) => Verdict::Unknown(reason.to_string()),
                 }
-                Err(reason) => Verdict::Unknown(reason.to_string()),
             }))
         })
     }
@@ -77,7 +86,9 @@ impl Verification {
     #[cfg(any(feature = "onnx", feature = "tflite"))]
     pub(crate) fn check_cancellation(&self) -> Result<(), Error> {
         match self.options.limits.renewed().check() {
-            Err(cause @ tenfold_ir::Interruption::Cancelled) => Err(tenfold_runtime::EvalError::from(cause).into()),
+            Err(cause @ tenfold_ir::Interruption::Cancelled) => {
+                Err(tenfold_runtime::EvalError::from(cause).into())
+            }
             _ => Ok(()),
         }
     }
@@ -89,9 +100,17 @@ impl Verification {
         work: impl FnOnce(Result<&Verifier<'_>, String>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let given = &self.options.limits;
-        let limits = || given.renewed().with_timeout(given.timeout().unwrap_or(DEFAULT_TIMEOUT));
-        let program = |module: &Module, may_rewrite| self.options.program(module.clone(), may_rewrite);
-        let engine = RuntimeEngine { program: &program, limits: &limits };
+        let limits = || {
+            given
+                .renewed()
+                .with_timeout(given.timeout().unwrap_or(DEFAULT_TIMEOUT))
+        };
+        let program =
+            |module: &Module, may_rewrite| self.options.program(module.clone(), may_rewrite);
+        let engine = RuntimeEngine {
+            program: &program,
+            limits: &limits,
+        };
         match Verifier::new(&engine, source, self.inputs.clone()) {
             Ok(verifier) => work(Ok(&verifier)),
             Err(VerifyError::GivenInputs(error)) => Err(error.into()),

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use tenfold_ir::{NodeId, RunContext, geometry};
 use tenfold_kernels::{Cpu, Encoding, Function, StridedCopy};
-use tenfold_runtime::{ArenaPlan, Constant, Lifetime, Partition, StaticId, StaticNode, StaticValue, Trace, Work};
+use tenfold_runtime::{
+    ArenaPlan, Constant, Lifetime, Partition, StaticId, StaticNode, StaticValue, Trace, Work,
+};
 use tenfold_tensor::{DType, Shape, Tensor, f16};
 
 use super::expression::Expression;
@@ -33,7 +35,12 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(partition: &'a Partition<'a>, cpu: &'a Cpu, weights: &'a WeightCache, cx: &'a RunContext) -> Self {
+    pub fn new(
+        partition: &'a Partition<'a>,
+        cpu: &'a Cpu,
+        weights: &'a WeightCache,
+        cx: &'a RunContext,
+    ) -> Self {
         let (node, views, copies) = (partition.nodes[0].source, HashMap::new(), HashMap::new());
         let mut builder = Builder {
             cpu,
@@ -82,14 +89,22 @@ impl<'a> Builder<'a> {
         if let Some(view) = self.views.get(&id) {
             return view.clone();
         }
-        let view = self.constant(self.value(id).tensor().cloned().expect("a value is computed before it is read"));
+        let view = self.constant(
+            self.value(id)
+                .tensor()
+                .cloned()
+                .expect("a value is computed before it is read"),
+        );
         self.bind(id, view.clone());
         view
     }
 
     /// An operand as it is stored, for a kernel that only moves it or that decodes it by itself.
     pub fn stored_input(&mut self, node: &StaticNode, index: usize) -> View {
-        self.view(node.input(index).expect("the type rule checked the operands"))
+        self.view(
+            node.input(index)
+                .expect("the type rule checked the operands"),
+        )
     }
 
     /// An operand, with real numbers as `f32`.
@@ -116,7 +131,8 @@ impl<'a> Builder<'a> {
 
     /// An operand that the operator requires, with real numbers as `f32`.
     pub fn input(&mut self, node: &StaticNode, index: usize) -> View {
-        self.optional_input(node, index).expect("the type rule checked the operands")
+        self.optional_input(node, index)
+            .expect("the type rule checked the operands")
     }
 
     /// An operand that is present and constant.
@@ -126,32 +142,48 @@ impl<'a> Builder<'a> {
 
     /// An operand that the node's role requires to be constant.
     pub fn weight(&self, node: &StaticNode, index: usize) -> &'a Tensor {
-        self.known(node, index).expect("the node was taken because this operand is constant")
+        self.known(node, index)
+            .expect("the node was taken because this operand is constant")
     }
 
     /// An anchor's weights, which may not be computed.
     pub fn own_weights(&self, node: &StaticNode) -> &'a Constant {
-        node.input(1).and_then(|id| self.value(id).constant.as_ref()).expect("an anchor has constant weights")
+        node.input(1)
+            .and_then(|id| self.value(id).constant.as_ref())
+            .expect("an anchor has constant weights")
     }
 
     pub fn constant(&mut self, tensor: Tensor) -> View {
-        self.existing(Place::Constant(tensor.clone()), tensor.dtype(), tensor.shape())
+        self.existing(
+            Place::Constant(tensor.clone()),
+            tensor.dtype(),
+            tensor.shape(),
+        )
     }
 
     fn existing(&mut self, place: Place, dtype: DType, shape: &[usize]) -> View {
         let encoding = (dtype == DType::F16).then_some(Encoding::Half);
-        View { encoding, ..self.add_buffer(place, dtype.bits() / 8, shape, &row_major(shape.len())) }
+        View {
+            encoding,
+            ..self.add_buffer(place, dtype.bits() / 8, shape, &row_major(shape.len()))
+        }
     }
 
     /// The one real number of a constant view that has just one.
     pub fn scalar(&self, view: &View) -> Option<f32> {
-        let (Place::Constant(tensor), true) = (&self.buffers[view.buffer.0].0, view.bytes() == view.element_size)
-        else {
+        let (Place::Constant(tensor), true) = (
+            &self.buffers[view.buffer.0].0,
+            view.bytes() == view.element_size,
+        ) else {
             return None;
         };
         match tensor.dtype() {
-            DType::F32 => Some(f32::from_ne_bytes(tensor.bytes().as_chunks().0[view.offset])),
-            DType::F16 => Some(f16::from_ne_bytes(tensor.bytes().as_chunks().0[view.offset]).into()),
+            DType::F32 => Some(f32::from_ne_bytes(
+                tensor.bytes().as_chunks().0[view.offset],
+            )),
+            DType::F16 => {
+                Some(f16::from_ne_bytes(tensor.bytes().as_chunks().0[view.offset]).into())
+            }
             _ => None,
         }
     }
@@ -162,25 +194,52 @@ impl<'a> Builder<'a> {
 
     /// A buffer for elements that are stored as those of `view` are.
     pub fn allocate_like(&mut self, view: &View, shape: &[usize], order: &[usize]) -> View {
-        View { encoding: view.encoding, ..self.allocate(view.element_size, shape, order) }
+        View {
+            encoding: view.encoding,
+            ..self.allocate(view.element_size, shape, order)
+        }
     }
 
     pub fn reals(&mut self, encoding: Option<Encoding>, shape: &[usize], order: &[usize]) -> View {
-        View { encoding, ..self.allocate(encoding.unwrap_or_default().size(), shape, order) }
+        View {
+            encoding,
+            ..self.allocate(encoding.unwrap_or_default().size(), shape, order)
+        }
     }
 
     pub fn floats(&mut self, shape: &[usize], order: &[usize]) -> View {
         self.allocate(size_of::<f32>(), shape, order)
     }
 
-    fn add_buffer(&mut self, place: Place, element_size: usize, shape: &[usize], order: &[usize]) -> View {
-        let bytes = shape.iter().fold(element_size, |bytes, &size| bytes.saturating_mul(size));
-        self.buffers.push((place, Lifetime { bytes, first: usize::MAX, last: 0 }));
+    fn add_buffer(
+        &mut self,
+        place: Place,
+        element_size: usize,
+        shape: &[usize],
+        order: &[usize],
+    ) -> View {
+        let bytes = shape
+            .iter()
+            .fold(element_size, |bytes, &size| bytes.saturating_mul(size));
+        self.buffers.push((
+            place,
+            Lifetime {
+                bytes,
+                first: usize::MAX,
+                last: 0,
+            },
+        ));
         View::dense(BufferId(self.buffers.len() - 1), element_size, shape, order)
     }
 
     /// Adds a step, and gives its label to add to.
-    pub fn emit(&mut self, name: &'static str, kernel: Kernel, inputs: &[&View], output: &View) -> &mut Label {
+    pub fn emit(
+        &mut self,
+        name: &'static str,
+        kernel: Kernel,
+        inputs: &[&View],
+        output: &View,
+    ) -> &mut Label {
         let (index, mut bytes) = (self.steps.len(), 0u64);
         for view in inputs.iter().chain([&output]) {
             let lifetime = &mut self.buffers[view.buffer.0].1;
@@ -213,13 +272,19 @@ impl<'a> Builder<'a> {
     /// Lets the last step be cut into bands.
     pub fn set_lines(&mut self, lines: Lines) {
         // The arithmetic of bands has room for any output that memory could hold.
-        let is_modest = (lines.output_step as u64).saturating_mul(lines.window.output as u64) < 1 << 40;
+        let is_modest =
+            (lines.output_step as u64).saturating_mul(lines.window.output as u64) < 1 << 40;
         self.steps.last_mut().expect("a step was emitted").lines = is_modest.then_some(lines);
     }
 
     pub fn copy(&mut self, source: &View, target: &View) {
         if target.len() > 0 {
-            let copy = StridedCopy::new(source.element_size, &target.shape, &source.strides, &target.strides);
+            let copy = StridedCopy::new(
+                source.element_size,
+                &target.shape,
+                &source.strides,
+                &target.strides,
+            );
             self.emit("copy", Kernel::Copy(copy), &[source], target);
         }
     }
@@ -248,7 +313,12 @@ impl<'a> Builder<'a> {
         if view.is_contiguous_along(axis) {
             return view.clone();
         }
-        let order: Order = view.order().into_iter().filter(|&other| other != axis).chain([axis]).collect();
+        let order: Order = view
+            .order()
+            .into_iter()
+            .filter(|&other| other != axis)
+            .chain([axis])
+            .collect();
         self.dense(view, &order)
     }
 
@@ -259,36 +329,78 @@ impl<'a> Builder<'a> {
     }
 
     pub fn finish(mut self) -> CpuPlan {
-        let outputs =
-            self.partition.outputs.iter().enumerate().map(|(index, &id)| self.place_output(index, id)).collect();
+        let outputs = self
+            .partition
+            .outputs
+            .iter()
+            .enumerate()
+            .map(|(index, &id)| self.place_output(index, id))
+            .collect();
         let steps = bands::join(self.cpu, &mut self.buffers, self.steps);
         let in_arena = |(place, lifetime): &(Place, Lifetime)| match place {
             Place::Arena if lifetime.first <= lifetime.last => *lifetime,
-            _ => Lifetime { bytes: 0, first: 0, last: 0 },
+            _ => Lifetime {
+                bytes: 0,
+                first: 0,
+                last: 0,
+            },
         };
         let arena = ArenaPlan::new(&self.buffers.iter().map(in_arena).collect::<Vec<_>>());
         let region = |(BufferId(buffer), offset): (BufferId, usize)| {
             let ((place, lifetime), start) = (&self.buffers[buffer], arena.offsets[buffer]);
-            Region { place: place.clone(), bytes: start.saturating_add(offset)..start.saturating_add(lifetime.bytes) }
+            Region {
+                place: place.clone(),
+                bytes: start.saturating_add(offset)..start.saturating_add(lifetime.bytes),
+            }
         };
-        let steps = steps.into_iter().map(|Pending { kernel, inputs, output, label, .. }| {
-            (Step { kernel, inputs: inputs.into_iter().map(region).collect(), output: region(output) }, label)
-        });
-        CpuPlan { cpu: self.cpu.clone(), steps: steps.collect(), arena_bytes: arena.bytes, outputs }
+        let steps = steps.into_iter().map(
+            |Pending {
+                 kernel,
+                 inputs,
+                 output,
+                 label,
+                 ..
+             }| {
+                (
+                    Step {
+                        kernel,
+                        inputs: inputs.into_iter().map(region).collect(),
+                        output: region(output),
+                    },
+                    label,
+                )
+            },
+        );
+        CpuPlan {
+            cpu: self.cpu.clone(),
+            steps: steps.collect(),
+            arena_bytes: arena.bytes,
+            outputs,
+        }
     }
 
     /// Lets the steps that compute an output write straight to it, if it is a whole row-major buffer.
     fn place_output(&mut self, index: usize, id: StaticId) -> Output {
         let stored = self.view(id);
-        let mut view = self.encoded(&stored, (self.value(id).dtype == DType::F16).then_some(Encoding::Half));
+        let mut view = self.encoded(
+            &stored,
+            (self.value(id).dtype == DType::F16).then_some(Encoding::Half),
+        );
         let ((place, lifetime), order) = (&self.buffers[view.buffer.0], row_major(view.rank()));
-        if !(matches!(place, Place::Arena) && view.is_dense_in(&order) && view.bytes() == lifetime.bytes) {
+        if !(matches!(place, Place::Arena)
+            && view.is_dense_in(&order)
+            && view.bytes() == lifetime.bytes)
+        {
             let copy = self.allocate(view.element_size, &view.shape, &order);
             self.copy(&view, &copy);
             view = copy;
         }
         self.buffers[view.buffer.0].0 = Place::Output(index);
-        Output { dtype: self.value(id).dtype, bytes: view.bytes(), shape: view.shape }
+        Output {
+            dtype: self.value(id).dtype,
+            bytes: view.bytes(),
+            shape: view.shape,
+        }
     }
 }
 

@@ -18,11 +18,15 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
         Op::LeakyRelu { .. } | Op::Elu { .. } | Op::HardSigmoid { .. } => true,
         Op::Clip => {
             let is_number = |id: &StaticId| {
-                trace[*id].tensor().is_some_and(|bound| bound.to_f64s().is_ok_and(|bound| !bound[0].is_nan()))
+                trace[*id]
+                    .tensor()
+                    .is_some_and(|bound| bound.to_f64s().is_ok_and(|bound| !bound[0].is_nan()))
             };
             node.inputs.iter().skip(1).flatten().all(is_number)
         }
-        Op::BatchNorm { .. } => constant_from(1, node, trace) && trace[node.outputs[0]].shape.len() >= 2,
+        Op::BatchNorm { .. } => {
+            constant_from(1, node, trace) && trace[node.outputs[0]].shape.len() >= 2
+        }
         Op::Quantize { to, .. } => quantized::affine(node, trace, to).is_some(),
         Op::Cast { to: DType::F16 } => trace[node.input(0)?].dtype == DType::F32,
         _ => false,
@@ -38,7 +42,13 @@ pub fn ends_chain(op: &Op) -> bool {
 /// The most functions that an operator adds to a chain.
 pub fn function_count(op: &Op) -> usize {
     match op {
-        Op::HardSigmoid { .. } | Op::Unary { kind: UnaryOp::Rsqrt } | Op::Binary { kind: BinaryOp::Pow } => 2,
+        Op::HardSigmoid { .. }
+        | Op::Unary {
+            kind: UnaryOp::Rsqrt,
+        }
+        | Op::Binary {
+            kind: BinaryOp::Pow,
+        } => 2,
         _ => 1,
     }
 }
@@ -71,7 +81,12 @@ fn unary(kind: UnaryOp) -> Option<Append> {
         UnaryOp::Softplus => just!(Function::Scalar(|x| x.max(0.0) + (-x.abs()).exp().ln_1p())),
         UnaryOp::Neg => |chain, x| chain.push(Function::Mul, &[x, Constant(-1.0)]),
         UnaryOp::Reciprocal => |chain, x| chain.push(Function::Div, &[Constant(1.0), x]),
-        UnaryOp::Relu => |chain, x| chain.push(Function::Clamp, &[x, Constant(0.0), Constant(f32::INFINITY)]),
+        UnaryOp::Relu => |chain, x| {
+            chain.push(
+                Function::Clamp,
+                &[x, Constant(0.0), Constant(f32::INFINITY)],
+            )
+        },
         UnaryOp::Rsqrt => |chain, x| {
             let root = chain.push(Function::Sqrt, &[x]);
             chain.push(Function::Div, &[Constant(1.0), root])
@@ -102,8 +117,11 @@ pub fn lower(builder: &mut Builder<'_>, chain: &[&StaticNode]) -> Result<View> {
         let input = builder.stored_input(chain[0], 0);
         return Ok(builder.encoded(&input, expression.output));
     }
-    let order =
-        if builder.is_output(result) { row_major(expression.shape().len()) } else { expression.natural_order() };
+    let order = if builder.is_output(result) {
+        row_major(expression.shape().len())
+    } else {
+        expression.natural_order()
+    };
     Ok(expression.emit_in(builder, &order))
 }
 
@@ -116,7 +134,11 @@ pub fn append(
 ) -> Result<()> {
     let mut results: Vec<_> = anchor.into_iter().collect();
     for node in chain {
-        let arrays = if matches!(node.op, Op::Binary { .. }) { 2 } else { 1 };
+        let arrays = if matches!(node.op, Op::Binary { .. }) {
+            2
+        } else {
+            1
+        };
         let operand = |&id: &StaticId| match results.iter().find(|(known, _)| *known == id) {
             Some(&(_, operand)) => operand,
             None => {
@@ -124,8 +146,17 @@ pub fn append(
                 expression.read(builder, &view)
             }
         };
-        let operands: SmallVec<[Operand; 2]> = node.inputs.iter().flatten().take(arrays).map(operand).collect();
-        results.push((node.outputs[0], append_node(builder, expression, node, &operands)?));
+        let operands: SmallVec<[Operand; 2]> = node
+            .inputs
+            .iter()
+            .flatten()
+            .take(arrays)
+            .map(operand)
+            .collect();
+        results.push((
+            node.outputs[0],
+            append_node(builder, expression, node, &operands)?,
+        ));
     }
     Ok(())
 }
@@ -139,9 +170,24 @@ fn append_node(
     const TAKEN: &str = "the node's role is elementwise";
     let x = operands[0];
     Ok(match (&node.op, operands) {
-        (Op::Binary { kind: BinaryOp::Pow }, [_, Constant(2.0)]) => chain.push(Function::Mul, &[x, x]),
-        (Op::Binary { kind: BinaryOp::Pow }, [_, Constant(0.5)]) => chain.push(Function::PowHalf, &[x]),
-        (Op::Binary { kind: BinaryOp::Pow }, [_, Constant(3.0)]) => {
+        (
+            Op::Binary {
+                kind: BinaryOp::Pow,
+            },
+            [_, Constant(2.0)],
+        ) => chain.push(Function::Mul, &[x, x]),
+        (
+            Op::Binary {
+                kind: BinaryOp::Pow,
+            },
+            [_, Constant(0.5)],
+        ) => chain.push(Function::PowHalf, &[x]),
+        (
+            Op::Binary {
+                kind: BinaryOp::Pow,
+            },
+            [_, Constant(3.0)],
+        ) => {
             let square = chain.push(Function::Mul, &[x, x]);
             chain.push(Function::Mul, &[square, x])
         }
@@ -163,9 +209,19 @@ fn append_node(
         }
         (Op::Clip, _) => {
             let mut bound = |index, default| {
-                node.input(index).map(|id| builder.view(id)).and_then(|bound| builder.scalar(&bound)).unwrap_or(default)
+                node.input(index)
+                    .map(|id| builder.view(id))
+                    .and_then(|bound| builder.scalar(&bound))
+                    .unwrap_or(default)
             };
-            chain.push(Function::Clamp, &[x, Constant(bound(1, f32::NEG_INFINITY)), Constant(bound(2, f32::INFINITY))])
+            chain.push(
+                Function::Clamp,
+                &[
+                    x,
+                    Constant(bound(1, f32::NEG_INFINITY)),
+                    Constant(bound(2, f32::INFINITY)),
+                ],
+            )
         }
         (&Op::BatchNorm { epsilon, layout }, _) => {
             let [scale, shift] = batch_norm_line(builder, node, epsilon, layout)?.map(|tensor| {
@@ -179,15 +235,28 @@ fn append_node(
 }
 
 /// A batch norm as a scale and a shift, shaped to broadcast along the channels.
-fn batch_norm_line(builder: &Builder<'_>, node: &StaticNode, epsilon: f32, layout: Layout) -> Result<[Tensor; 2]> {
+fn batch_norm_line(
+    builder: &Builder<'_>,
+    node: &StaticNode,
+    epsilon: f32,
+    layout: Layout,
+) -> Result<[Tensor; 2]> {
     let parameter = |index| builder.weight(node, index).to_f64s();
-    let (scale, bias, mean, variance) = (parameter(1)?, parameter(2)?, parameter(3)?, parameter(4)?);
+    let (scale, bias, mean, variance) =
+        (parameter(1)?, parameter(2)?, parameter(3)?, parameter(4)?);
     let line = |channel: usize| {
         let slope = scale[channel] / (variance[channel] + f64::from(epsilon)).sqrt();
         (slope as f32, (bias[channel] - mean[channel] * slope) as f32)
     };
     let (slopes, shifts): (Vec<f32>, Vec<f32>) = (0..scale.len()).map(line).unzip();
-    let mut shape = vec![1; if layout == Layout::ChannelsFirst { builder.output_shape(node).len() - 1 } else { 1 }];
+    let mut shape = vec![
+        1;
+        if layout == Layout::ChannelsFirst {
+            builder.output_shape(node).len() - 1
+        } else {
+            1
+        }
+    ];
     shape[0] = scale.len();
     Ok([Tensor::new(&shape, slopes)?, Tensor::new(&shape, shifts)?])
 }

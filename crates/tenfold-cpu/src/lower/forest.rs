@@ -20,10 +20,20 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
 
 fn lower(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
     let input = builder.input(node, 0);
-    let (input, output) = (builder.row_major(&input), builder.floats(builder.output_shape(node), &row_major(2)));
-    let constants = (1..node.inputs.len()).map(|index| Some(builder.weight(node, index).clone().into())).collect();
+    let (input, output) = (
+        builder.row_major(&input),
+        builder.floats(builder.output_shape(node), &row_major(2)),
+    );
+    let constants = (1..node.inputs.len())
+        .map(|index| Some(builder.weight(node, index).clone().into()))
+        .collect();
     let columns = [input.shape[1], output.shape[1]];
-    let kernel = SharedRows { op: node.op.clone(), constants, rows: input.shape[0], columns };
+    let kernel = SharedRows {
+        op: node.op.clone(),
+        constants,
+        rows: input.shape[0],
+        columns,
+    };
     builder.emit("forest", Kernel::SharedRows(kernel), &[&input], &output);
     Ok(output)
 }

@@ -16,19 +16,23 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
     let dtype = computed_as(input.dtype);
     let differ_only_along = |axis: i64| {
         let axis = geometry::axis_index(axis, input.shape.len());
-        (0..input.shape.len()).all(|other| Some(other) == axis || input.shape[other] == indices.shape[other])
+        (0..input.shape.len())
+            .all(|other| Some(other) == axis || input.shape[other] == indices.shape[other])
     };
     Some(Role::Single(match node.op {
         _ if !matches!(indices.dtype, DType::I32 | DType::I64) => return None,
         Op::Gather { .. } => gather,
         Op::GatherNd { batch_dims: 0 } => gather_slices,
-        Op::ScatterNd { combine: ScatterOp::Replace } => scatter_slices,
-        Op::GatherElements { axis } if dtype.size() == Some(4) && differ_only_along(axis) => gather_elements,
-        Op::ScatterElements { axis, combine: ScatterOp::Replace | ScatterOp::Add }
-            if dtype == DType::F32 && differ_only_along(axis) =>
-        {
-            scatter_elements
+        Op::ScatterNd {
+            combine: ScatterOp::Replace,
+        } => scatter_slices,
+        Op::GatherElements { axis } if dtype.size() == Some(4) && differ_only_along(axis) => {
+            gather_elements
         }
+        Op::ScatterElements {
+            axis,
+            combine: ScatterOp::Replace | ScatterOp::Add,
+        } if dtype == DType::F32 && differ_only_along(axis) => scatter_elements,
         Op::TopK { .. }
             if dtype == DType::F32
                 && constant_from(1, node, trace)
@@ -43,7 +47,11 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
 /// An operand of indices, as row-major `i64`.
 pub fn indices(builder: &mut Builder<'_>, node: &StaticNode, operand: usize) -> View {
     let indices = builder.input(node, operand);
-    if indices.element_size == 4 { typed::widen_indices(builder, &indices) } else { builder.row_major(&indices) }
+    if indices.element_size == 4 {
+        typed::widen_indices(builder, &indices)
+    } else {
+        builder.row_major(&indices)
+    }
 }
 
 /// A dense input in `order`, its split around `axis` in elements, and an output with `len` slices along it.
@@ -55,7 +63,9 @@ pub fn along(
     len: usize,
 ) -> (View, AxisSplit, View) {
     let size_of = |axes: &mut dyn Iterator<Item = &usize>| {
-        axes.take_while(|&&other| other != axis).map(|&other| view.shape[other]).product()
+        axes.take_while(|&&other| other != axis)
+            .map(|&other| view.shape[other])
+            .product()
     };
     let split = AxisSplit {
         outer: size_of(&mut order.iter()),
@@ -64,11 +74,18 @@ pub fn along(
     };
     let mut shape = view.shape.clone();
     shape[axis] = len;
-    (builder.dense(view, order), split, builder.allocate_like(view, &shape, order))
+    (
+        builder.dense(view, order),
+        split,
+        builder.allocate_like(view, &shape, order),
+    )
 }
 
 fn in_bytes(split: AxisSplit, view: &View) -> AxisSplit {
-    AxisSplit { inner: split.inner * view.element_size, ..split }
+    AxisSplit {
+        inner: split.inner * view.element_size,
+        ..split
+    }
 }
 
 /// Makes slice `i` along an axis, for `i` below `len`, a copy of slice `source(i)`.
@@ -82,16 +99,28 @@ pub fn take_along(
     let mut indices = builder.cx.vec_with_capacity(len)?;
     indices.extend((0..len).map(source));
     let (input, split, output) = along(builder, view, &view.order(), axis, len);
-    builder.emit("take", Kernel::Take(in_bytes(split, view), indices), &[&input], &output);
+    builder.emit(
+        "take",
+        Kernel::Take(in_bytes(split, view), indices),
+        &[&input],
+        &output,
+    );
     Ok(output)
 }
 
 fn gather(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let Op::Gather { axis } = node.op else { unreachable!("the role is for gathers") };
+    let Op::Gather { axis } = node.op else {
+        unreachable!("the role is for gathers")
+    };
     let table = builder.stored_input(node, 0);
     let axis = axis_of(axis, &table);
-    let only_index = builder.known(node, 1).filter(|indices| indices.len() == 1).map(Tensor::to_i64s).transpose()?;
-    let taken = match only_index.and_then(|index| geometry::axis_index(index[0], table.shape[axis])) {
+    let only_index = builder
+        .known(node, 1)
+        .filter(|indices| indices.len() == 1)
+        .map(Tensor::to_i64s)
+        .transpose()?;
+    let taken = match only_index.and_then(|index| geometry::axis_index(index[0], table.shape[axis]))
+    {
         Some(index) => table.sliced(axis, index, 1, 1),
         None => {
             let indices = indices(builder, node, 1);
@@ -102,20 +131,36 @@ fn gather(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
 }
 
 fn gather_along(builder: &mut Builder<'_>, table: &View, axis: usize, indices: &View) -> View {
-    let order = if table.is_broadcast() { row_major(table.rank()) } else { table.order() };
+    let order = if table.is_broadcast() {
+        row_major(table.rank())
+    } else {
+        table.order()
+    };
     let (table, split, output) = along(builder, table, &order, axis, indices.len());
     let kernel = Kernel::Indexed(Indexed::Gather(in_bytes(split, &table), indices.len()));
-    builder.emit("gather", kernel, &[&table, indices], &output).work.bytes = (output.bytes() as u64).saturating_mul(2);
+    builder
+        .emit("gather", kernel, &[&table, indices], &output)
+        .work
+        .bytes = (output.bytes() as u64).saturating_mul(2);
     output
 }
 
 /// The row that each of a node's tuples of indices names, with `table` seen as a matrix of the shape that it gives.
-fn rows_of_tuples(builder: &mut Builder<'_>, node: &StaticNode, table: &View) -> (View, [usize; 2]) {
+fn rows_of_tuples(
+    builder: &mut Builder<'_>,
+    node: &StaticNode,
+    table: &View,
+) -> (View, [usize; 2]) {
     let tuples = indices(builder, node, 1);
     let (indexed, rest) = table.shape.split_at(tuples.shape[tuples.rank() - 1]);
     let count = tuples.len() / indexed.len();
     let rows = builder.allocate(size_of::<i64>(), &[count], &[0]);
-    builder.emit("flatten_indices", Kernel::Indexed(Indexed::Flatten(count, indexed.into())), &[&tuples], &rows);
+    builder.emit(
+        "flatten_indices",
+        Kernel::Indexed(Indexed::Flatten(count, indexed.into())),
+        &[&tuples],
+        &rows,
+    );
     (rows, [indexed, rest].map(|sizes| sizes.iter().product()))
 }
 
@@ -129,7 +174,10 @@ fn gather_slices(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
 
 fn scatter_slices(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
     let [input, updates] = [0, 2].map(|operand| builder.input(node, operand));
-    let ((rows, [_, len]), updates) = (rows_of_tuples(builder, node, &input), builder.row_major(&updates));
+    let ((rows, [_, len]), updates) = (
+        rows_of_tuples(builder, node, &input),
+        builder.row_major(&updates),
+    );
     let output = builder.allocate_like(&input, &input.shape, &row_major(input.rank()));
     builder.copy(&input, &output);
     let kernel = Kernel::Indexed(Indexed::Overwrite(rows.len(), len * input.element_size));
@@ -138,13 +186,27 @@ fn scatter_slices(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> 
 }
 
 fn gather_elements(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let Op::GatherElements { axis } = node.op else { unreachable!("the role is for it") };
+    let Op::GatherElements { axis } = node.op else {
+        unreachable!("the role is for it")
+    };
     let (input, indices) = (builder.input(node, 0), indices(builder, node, 1));
-    Ok(elements_at(builder, &input, axis_of(axis, &input), &indices, &row_major(input.rank())))
+    Ok(elements_at(
+        builder,
+        &input,
+        axis_of(axis, &input),
+        &indices,
+        &row_major(input.rank()),
+    ))
 }
 
 /// `indices` are dense in `order`, and so is the result.
-fn elements_at(builder: &mut Builder<'_>, input: &View, axis: usize, indices: &View, order: &[usize]) -> View {
+fn elements_at(
+    builder: &mut Builder<'_>,
+    input: &View,
+    axis: usize,
+    indices: &View,
+    order: &[usize],
+) -> View {
     let count = indices.shape[axis];
     let (input, shape, output) = along(builder, input, order, axis, count);
     let kernel = Kernel::Indexed(Indexed::GatherElements(Elements { shape, count }));
@@ -153,22 +215,60 @@ fn elements_at(builder: &mut Builder<'_>, input: &View, axis: usize, indices: &V
 }
 
 fn scatter_elements(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let Op::ScatterElements { axis, combine } = node.op else { unreachable!("the role is for it") };
+    let Op::ScatterElements { axis, combine } = node.op else {
+        unreachable!("the role is for it")
+    };
     let [input, updates] = [0, 2].map(|operand| builder.input(node, operand));
-    let (axis, indices, updates) = (axis_of(axis, &input), indices(builder, node, 1), builder.row_major(&updates));
-    let (input, shape, output) = along(builder, &input, &row_major(input.rank()), axis, input.shape[axis]);
-    let kernel = Kernel::Indexed(Indexed::ScatterElements(Elements { shape, count: indices.shape[axis] }, combine));
-    builder.emit("scatter_elements", kernel, &[&input, &indices, &updates], &output);
+    let (axis, indices, updates) = (
+        axis_of(axis, &input),
+        indices(builder, node, 1),
+        builder.row_major(&updates),
+    );
+    let (input, shape, output) = along(
+        builder,
+        &input,
+        &row_major(input.rank()),
+        axis,
+        input.shape[axis],
+    );
+    let kernel = Kernel::Indexed(Indexed::ScatterElements(
+        Elements {
+            shape,
+            count: indices.shape[axis],
+        },
+        combine,
+    ));
+    builder.emit(
+        "scatter_elements",
+        kernel,
+        &[&input, &indices, &updates],
+        &output,
+    );
     Ok(output)
 }
 
 fn top_k(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::TopK { axis, largest } = node.op else { unreachable!("the role is for it") };
+    let Op::TopK { axis, largest } = node.op else {
+        unreachable!("the role is for it")
+    };
     let (input, shape) = (builder.input(node, 0), builder.output_shape(node));
     let axis = axis_of(axis, &input);
-    let order: Order = (0..input.rank()).filter(|&other| other != axis).chain([axis]).collect();
-    let (input, indices) = (builder.dense(&input, &order), builder.allocate(size_of::<i64>(), shape, &order));
-    let ranking = Ranking { shape: [input.len() / input.shape[axis], input.shape[axis]], count: shape[axis], largest };
+    let order: Order = (0..input.rank())
+        .filter(|&other| other != axis)
+        .chain([axis])
+        .collect();
+    let (input, indices) = (
+        builder.dense(&input, &order),
+        builder.allocate(size_of::<i64>(), shape, &order),
+    );
+    let ranking = Ranking {
+        shape: [input.len() / input.shape[axis], input.shape[axis]],
+        count: shape[axis],
+        largest,
+    };
     builder.emit("top_k", Kernel::Ranking(ranking), &[&input], &indices);
-    Ok(vec![elements_at(builder, &input, axis, &indices, &order), indices])
+    Ok(vec![
+        elements_at(builder, &input, axis, &indices, &order),
+        indices,
+    ])
 }

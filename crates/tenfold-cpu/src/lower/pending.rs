@@ -49,11 +49,27 @@ impl Lines {
         cycles: usize,
     ) -> Lines {
         let layout = |(index, (view, step)): (usize, (&View, usize))| {
-            let others = if index == 0 { window.input } else { window.output } - 1;
-            LineLayout { step: step * view.element_size, reach: (view.reach() - others * step) * view.element_size }
+            let others = if index == 0 {
+                window.input
+            } else {
+                window.output
+            } - 1;
+            LineLayout {
+                step: step * view.element_size,
+                reach: (view.reach() - others * step) * view.element_size,
+            }
         };
-        let (inputs, output_step) = (inputs.enumerate().map(layout).collect(), output.bytes() / window.output);
-        Lines { window, inputs, output_step, cycles, weights: 0 }
+        let (inputs, output_step) = (
+            inputs.enumerate().map(layout).collect(),
+            output.bytes() / window.output,
+        );
+        Lines {
+            window,
+            inputs,
+            output_step,
+            cycles,
+            weights: 0,
+        }
     }
 
     /// For a step that works on each slice along an axis by itself.

@@ -21,13 +21,20 @@ pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
     Some(Role::Single(match node.op {
         Op::Resize { interpolation, .. } if constant_from(1, node, trace) => match interpolation {
             Interpolation::Nearest if trace.resizes_axis_by_axis(node) => pick,
-            Interpolation::Linear | Interpolation::Cubic if is_float && trace.stretches_whole_axes(node) => blend,
+            Interpolation::Linear | Interpolation::Cubic
+                if is_float && trace.stretches_whole_axes(node) =>
+            {
+                blend
+            }
             _ => return None,
         },
-        Op::GridSample { interpolation: Interpolation::Nearest | Interpolation::Linear, padding, .. }
-            if all_floats(node, trace)
-                && outside(padding).is_some()
-                && matches!(input.shape[..], [_, _, ..MAX_SIDE, ..MAX_SIDE]) =>
+        Op::GridSample {
+            interpolation: Interpolation::Nearest | Interpolation::Linear,
+            padding,
+            ..
+        } if all_floats(node, trace)
+            && outside(padding).is_some()
+            && matches!(input.shape[..], [_, _, ..MAX_SIDE, ..MAX_SIDE]) =>
         {
             grid_sample
         }
@@ -41,7 +48,9 @@ fn pick(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
     let mut view = builder.input(node, 0);
     for axis in view.order().into_iter().rev() {
         if let Some(positions) = builder.trace().resize_positions(node, axis, builder.cx)? {
-            view = take_along(builder, &view, axis, positions.len(), |index| positions[index].0)?;
+            view = take_along(builder, &view, axis, positions.len(), |index| {
+                positions[index].0
+            })?;
         }
     }
     Ok(view)
@@ -50,12 +59,19 @@ fn pick(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
 fn blend(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
     let mut view = builder.input(node, 0);
     for axis in view.order().into_iter().rev() {
-        let Some(taps) = builder.trace().resize_taps(node, axis, builder.cx)? else { continue };
+        let Some(taps) = builder.trace().resize_taps(node, axis, builder.cx)? else {
+            continue;
+        };
         view = if taps.iter().all(|taps| taps.len() == 1) {
             take_along(builder, &view, axis, taps.len(), |index| taps[index][0].0)?
         } else {
             let (input, split, output) = along(builder, &view, &view.order(), axis, taps.len());
-            builder.emit("blend", Kernel::Blend(Blend::new(split, &taps)), &[&input], &output);
+            builder.emit(
+                "blend",
+                Kernel::Blend(Blend::new(split, &taps)),
+                &[&input],
+                &output,
+            );
             output
         };
     }
@@ -76,11 +92,23 @@ fn operands(builder: &mut Builder<'_>, node: &StaticNode) -> (View, [usize; 4], 
     let [images, places] = [0, 1].map(|index| builder.input(node, index));
     let output = builder.floats(builder.output_shape(node), &CHANNELS_LAST);
     let shape = CHANNELS_LAST.map(|axis| images.shape[axis]);
-    (builder.dense(&images, &CHANNELS_LAST), shape, builder.row_major(&places), output)
+    (
+        builder.dense(&images, &CHANNELS_LAST),
+        shape,
+        builder.row_major(&places),
+        output,
+    )
 }
 
 fn grid_sample(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let Op::GridSample { interpolation, padding, align_corners } = node.op else { unreachable!("the role is for it") };
+    let Op::GridSample {
+        interpolation,
+        padding,
+        align_corners,
+    } = node.op
+    else {
+        unreachable!("the role is for it")
+    };
     let (images, shape, grid, output) = operands(builder, node);
     let sampling = GridSampling {
         shape,
@@ -89,16 +117,36 @@ fn grid_sample(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
         align_corners,
         outside: outside(padding).expect("the role checked the padding"),
     };
-    builder.emit("grid_sample", Kernel::GridSampling(sampling), &[&images, &grid], &output);
+    builder.emit(
+        "grid_sample",
+        Kernel::GridSampling(sampling),
+        &[&images, &grid],
+        &output,
+    );
     Ok(output)
 }
 
 fn roi_align(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let Op::RoiAlign { height, width, samples, scale, half_pixel, .. } = node.op else {
+    let Op::RoiAlign {
+        height,
+        width,
+        samples,
+        scale,
+        half_pixel,
+        ..
+    } = node.op
+    else {
         unreachable!("the role is for it")
     };
-    let ((images, shape, boxes, output), owners) = (operands(builder, node), indices(builder, node, 2));
-    let sampling = BoxSampling { shape, bins: [height, width], samples, scale, half_pixel };
+    let ((images, shape, boxes, output), owners) =
+        (operands(builder, node), indices(builder, node, 2));
+    let sampling = BoxSampling {
+        shape,
+        bins: [height, width],
+        samples,
+        scale,
+        half_pixel,
+    };
     let kernel = Kernel::Indexed(Indexed::Boxes(sampling, owners.len()));
     builder.emit("roi_align", kernel, &[&images, &boxes, &owners], &output);
     Ok(output)

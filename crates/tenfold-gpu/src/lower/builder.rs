@@ -35,14 +35,39 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(partition: &'a Partition<'a>, device: &'a Device, weights: &'a WeightCache, cx: &'a RunContext) -> Self {
+    pub fn new(
+        partition: &'a Partition<'a>,
+        device: &'a Device,
+        weights: &'a WeightCache,
+        cx: &'a RunContext,
+    ) -> Self {
         let mut reads = HashMap::new();
-        for &id in partition.nodes.iter().flat_map(|node| node.inputs.iter().flatten()).chain(&partition.outputs) {
+        for &id in partition
+            .nodes
+            .iter()
+            .flat_map(|node| node.inputs.iter().flatten())
+            .chain(&partition.outputs)
+        {
             *reads.entry(id).or_default() += 1;
         }
-        let (trace, node, (views, buffers, steps, uploads)) =
-            (partition.trace, partition.nodes[0].source, Default::default());
-        Builder { device, cx, trace, node, partition, weights, reads, views, buffers, steps, uploads }
+        let (trace, node, (views, buffers, steps, uploads)) = (
+            partition.trace,
+            partition.nodes[0].source,
+            Default::default(),
+        );
+        Builder {
+            device,
+            cx,
+            trace,
+            node,
+            partition,
+            weights,
+            reads,
+            views,
+            buffers,
+            steps,
+            uploads,
+        }
     }
 
     pub fn output_shape(&self, node: &StaticNode) -> &'a Shape {
@@ -51,16 +76,27 @@ impl<'a> Builder<'a> {
 
     /// An operand that the operator requires.
     pub fn value(&self, node: &StaticNode, index: usize) -> &'a StaticValue {
-        &self.trace[node.input(index).expect("the type rule checked the operands")]
+        &self.trace[node
+            .input(index)
+            .expect("the type rule checked the operands")]
     }
 
     pub fn input(&mut self, node: &StaticNode, index: usize) -> Result<View> {
-        Ok(self.optional_input(node, index)?.expect("the type rule checked the operands"))
+        Ok(self
+            .optional_input(node, index)?
+            .expect("the type rule checked the operands"))
     }
 
     pub fn optional_input(&mut self, node: &StaticNode, index: usize) -> Result<Option<View>> {
-        let Some(id) = node.input(index) else { return Ok(None) };
-        let StaticValue { constant, dtype, shape, .. } = &self.trace[id];
+        let Some(id) = node.input(index) else {
+            return Ok(None);
+        };
+        let StaticValue {
+            constant,
+            dtype,
+            shape,
+            ..
+        } = &self.trace[id];
         Ok(Some(match (self.views.get(&id), constant) {
             (Some(view), _) => view.clone(),
             (None, Some(constant)) => self.constant(constant, None, Element::of(*dtype))?,
@@ -73,19 +109,39 @@ impl<'a> Builder<'a> {
 
     /// An operand that picks from an axis of this size. The device computes no integers, so they come from outside.
     pub fn indices(&mut self, node: &StaticNode, index: usize, size: usize) -> Result<View> {
-        let (value, id) = (self.value(node, index), node.input(index).expect("the type rule checked the operands"));
+        let (value, id) = (
+            self.value(node, index),
+            node.input(index)
+                .expect("the type rule checked the operands"),
+        );
         match &value.constant {
-            Some(constant) => self.table(transfer::checked_indices(constant.tensor(self.cx)?, size)?),
+            Some(constant) => {
+                self.table(transfer::checked_indices(constant.tensor(self.cx)?, size)?)
+            }
             None => Ok(self.upload(id, &value.shape, Some((size, self.node)))),
         }
     }
 
     fn upload(&mut self, id: StaticId, shape: &[usize], indexed: Option<(usize, NodeId)>) -> View {
-        let input = self.partition.inputs.binary_search(&id).expect("what no node computes is an input");
+        let input = self
+            .partition
+            .inputs
+            .binary_search(&id)
+            .expect("what no node computes is an input");
         let (dtype, buffer) = (self.trace[id].dtype, BufferId(self.buffers.len()));
-        self.uploads.push(Upload { input, dtype, len: shape.iter().product(), buffer, indexed });
+        self.uploads.push(Upload {
+            input,
+            dtype,
+            len: shape.iter().product(),
+            buffer,
+            indexed,
+        });
         self.allocate(
-            if indexed.is_some() { Element::Float } else { Element::of(dtype) },
+            if indexed.is_some() {
+                Element::Float
+            } else {
+                Element::of(dtype)
+            },
             shape,
             &row_major(shape.len()),
         )
@@ -96,35 +152,60 @@ impl<'a> Builder<'a> {
     }
 
     /// A constant with its axes in `order` in memory, or else as the file stores it.
-    pub fn constant(&mut self, constant: &Constant, order: Option<&[usize]>, element: Element) -> Result<View> {
+    pub fn constant(
+        &mut self,
+        constant: &Constant,
+        order: Option<&[usize]>,
+        element: Element,
+    ) -> Result<View> {
         if let Some((Op::Transpose { perm: Some(perm) }, [Some(stored)])) = constant.derivation() {
             let order = order.map(|order| Shape::from_iter(order.iter().map(|&axis| perm[axis])));
-            return Ok(self.constant(stored, order.as_deref(), element)?.permuted(perm));
+            return Ok(self
+                .constant(stored, order.as_deref(), element)?
+                .permuted(perm));
         }
         let tensor = constant.tensor(self.cx)?;
         if tensor.len() == 1 {
             return Ok(View::number(tensor.to_f64s()?[0] as f32).broadcast(tensor.shape()));
         }
         let order = order.map_or_else(|| row_major(tensor.rank()), Shape::from_slice);
-        let constant = Some(self.weights.get_or_upload(self.device, (tensor, &order, element), self.cx)?);
+        let constant = Some(self.weights.get_or_upload(
+            self.device,
+            (tensor, &order, element),
+            self.cx,
+        )?);
         let view = self.allocate(element, tensor.shape(), &order);
         self.buffers.last_mut().expect("it was just added").constant = constant;
         Ok(view)
     }
 
     pub fn allocate(&mut self, element: Element, shape: &[usize], order: &[usize]) -> View {
-        self.buffers.push(Buffer { len: shape.iter().product(), ..Buffer::default() });
-        View::dense(Storage::Buffer(BufferId(self.buffers.len() - 1), element), shape, order)
+        self.buffers.push(Buffer {
+            len: shape.iter().product(),
+            ..Buffer::default()
+        });
+        View::dense(
+            Storage::Buffer(BufferId(self.buffers.len() - 1), element),
+            shape,
+            order,
+        )
     }
 
     /// Records a node's results, and that it has read its operands.
     pub fn bind(&mut self, node: &StaticNode, results: Vec<View>) {
         for (&id, view) in node.outputs.iter().zip(results) {
             debug_assert_eq!(view.shape, self.trace[id].shape);
-            view.buffer().into_iter().for_each(|own| self.buffers[own.0].awaited += self.reads.get(&id).unwrap_or(&0));
+            view.buffer()
+                .into_iter()
+                .for_each(|own| self.buffers[own.0].awaited += self.reads.get(&id).unwrap_or(&0));
             self.views.insert(id, view);
         }
-        for buffer in node.inputs.iter().flatten().filter_map(|id| self.views.get(id)?.buffer()) {
+        for buffer in node
+            .inputs
+            .iter()
+            .flatten()
+            .filter_map(|id| self.views.get(id)?.buffer())
+        {
             self.buffers[buffer.0].awaited = self.buffers[buffer.0].awaited.saturating_sub(1);
         }
     }
@@ -134,25 +215,43 @@ impl<'a> Builder<'a> {
         self.steps.len() - 1
     }
 
-    fn start_chain(&mut self, name: &'static str, shape: &[usize], order: &[usize], in_quads: bool) -> usize {
+    fn start_chain(
+        &mut self,
+        name: &'static str,
+        shape: &[usize],
+        order: &[usize],
+        in_quads: bool,
+    ) -> usize {
         let mut shader = Shader::default();
         shader.add("fn compute(item: i32) -> f32 { return 0.0; }");
-        self.start(Kernel::for_each_of(name, shader, shape.iter().product(), in_quads), shape, order)
+        self.start(
+            Kernel::for_each_of(name, shader, shape.iter().product(), in_quads),
+            shape,
+            order,
+        )
     }
 
     /// Makes `code` the next variable of a step's chain, with `view` as its place in memory.
     fn assign(&mut self, index: usize, view: View, code: &str) -> View {
-        let (step, Storage::Buffer(buffer, element)) = (&mut self.steps[index], view.storage) else {
+        let (step, Storage::Buffer(buffer, element)) = (&mut self.steps[index], view.storage)
+        else {
             unreachable!("a step writes to a buffer")
         };
         step.push((buffer, element), code);
-        step.kernel.shader.reads.iter().for_each(|read| self.buffers[read.buffer.0].is_read = true);
+        step.kernel
+            .shader
+            .reads
+            .iter()
+            .for_each(|read| self.buffers[read.buffer.0].is_read = true);
         self.buffers[buffer.0].writer = Some(index);
         view
     }
 
     fn push(&mut self, step: usize, element: Element, code: &str) -> View {
-        let (shape, order) = (self.steps[step].shape.clone(), self.steps[step].order.clone());
+        let (shape, order) = (
+            self.steps[step].shape.clone(),
+            self.steps[step].order.clone(),
+        );
         let view = self.allocate(element, &shape, &order);
         self.assign(step, view, code)
     }
@@ -165,17 +264,36 @@ impl<'a> Builder<'a> {
     }
 
     /// Computes each element of `shape` from those of the operands, which broadcast to it.
-    pub fn map(&mut self, shape: &[usize], operands: &[&View], code: impl FnOnce(&[String]) -> String) -> View {
+    pub fn map(
+        &mut self,
+        shape: &[usize],
+        operands: &[&View],
+        code: impl FnOnce(&[String]) -> String,
+    ) -> View {
         let operands = Vec::from_iter(operands.iter().map(|operand| operand.broadcast(shape)));
         let index = self.host(&operands).unwrap_or_else(|| {
-            let is_whole =
-                |view: &&View| view.shape.iter().zip(&view.strides).all(|(&size, &stride)| size == 1 || stride > 0);
-            let order = operands.iter().find(is_whole).map_or_else(|| row_major(shape.len()), View::order);
-            self.start_chain("elementwise", shape, &order, shape.iter().product::<usize>() % 4 == 0)
+            let is_whole = |view: &&View| {
+                view.shape
+                    .iter()
+                    .zip(&view.strides)
+                    .all(|(&size, &stride)| size == 1 || stride > 0)
+            };
+            let order = operands
+                .iter()
+                .find(is_whole)
+                .map_or_else(|| row_major(shape.len()), View::order);
+            self.start_chain(
+                "elementwise",
+                shape,
+                &order,
+                shape.iter().product::<usize>() % 4 == 0,
+            )
         });
         let step = &mut self.steps[index];
         step.kernel.flops = step.kernel.flops.saturating_add(shape.iter().product());
-        let code = code(&Vec::from_iter(operands.iter().map(|operand| step.operand(operand))));
+        let code = code(&Vec::from_iter(
+            operands.iter().map(|operand| step.operand(operand)),
+        ));
         self.push(index, Element::Float, &code)
     }
 
@@ -184,16 +302,25 @@ impl<'a> Builder<'a> {
         let writer = |view: &View| self.buffers[view.buffer()?.0].writer;
         let index = operands.iter().filter_map(writer).max()?;
         let step = &self.steps[index];
-        let (own, others): (Vec<_>, Vec<_>) = operands.iter().partition(|view| writer(view) == Some(index));
-        let is_in_place = own.iter().all(|view| **view == View::dense(view.storage, &step.shape, &step.order));
-        let may_be_stored =
-            step.values.iter().filter(|(own, _)| self.buffers[own.0].is_read || self.buffers[own.0].awaited > 0);
+        let (own, others): (Vec<_>, Vec<_>) = operands
+            .iter()
+            .partition(|view| writer(view) == Some(index));
+        let is_in_place = own
+            .iter()
+            .all(|view| **view == View::dense(view.storage, &step.shape, &step.order));
+        let may_be_stored = step
+            .values
+            .iter()
+            .filter(|(own, _)| self.buffers[own.0].is_read || self.buffers[own.0].awaited > 0);
         // One more for the result, and one for an operand that its own operator reads again.
         let bindings = step.kernel.shader.reads.len()
             + others.iter().filter_map(|view| view.buffer()).count()
             + may_be_stored.count()
             + 2;
-        (is_in_place && step.target.is_none() && step.values.len() < MAX_CHAIN && bindings <= self.device.max_bindings)
+        (is_in_place
+            && step.target.is_none()
+            && step.values.len() < MAX_CHAIN
+            && bindings <= self.device.max_bindings)
             .then_some(index)
     }
 
@@ -207,13 +334,23 @@ impl<'a> Builder<'a> {
     }
 
     fn row_major_copy(&mut self, view: &View) -> View {
-        let element = if let Storage::Buffer(_, element) = view.storage { element } else { Element::Float };
+        let element = if let Storage::Buffer(_, element) = view.storage {
+            element
+        } else {
+            Element::Float
+        };
         let mut shader = Shader::default();
         let offset = shader.offset(&view.axes(0..view.rank()), "item");
         let value = shader.stored_at(view, &offset);
-        shader.add(&format!("fn compute(item: i32) -> {} {{ return {value}; }}", element.dtype()));
+        shader.add(&format!(
+            "fn compute(item: i32) -> {} {{ return {value}; }}",
+            element.dtype()
+        ));
         self.emit(
-            Kernel { element, ..Kernel::for_each("copy", shader, view.len()) },
+            Kernel {
+                element,
+                ..Kernel::for_each("copy", shader, view.len())
+            },
             &view.shape,
             &row_major(view.rank()),
         )
@@ -227,18 +364,40 @@ impl<'a> Builder<'a> {
 
     fn download(&mut self, id: StaticId) -> Download {
         let mut view = self.views[&id].clone();
-        let is_row_major = view.strides == View::dense(view.storage, &view.shape, &row_major(view.rank())).strides;
-        if !is_row_major || view.buffer().is_none_or(|buffer| self.buffers[buffer.0].constant.is_some()) {
+        let is_row_major =
+            view.strides == View::dense(view.storage, &view.shape, &row_major(view.rank())).strides;
+        if !is_row_major
+            || view
+                .buffer()
+                .is_none_or(|buffer| self.buffers[buffer.0].constant.is_some())
+        {
             view = self.row_major_copy(&view);
         }
         let buffer = view.buffer().expect("a number was copied to a buffer");
         self.buffers[buffer.0].is_read = true;
-        Download { dtype: self.trace[id].dtype, shape: view.shape, buffer, offset: view.offset }
+        Download {
+            dtype: self.trace[id].dtype,
+            shape: view.shape,
+            buffer,
+            offset: view.offset,
+        }
     }
 
     pub fn finish(mut self) -> Lowered {
-        let downloads = self.partition.outputs.iter().map(|&id| self.download(id)).collect();
+        let downloads = self
+            .partition
+            .outputs
+            .iter()
+            .map(|&id| self.download(id))
+            .collect();
         let ends = [self.partition.nodes[0].source, self.node];
-        placement::place(self.buffers, self.steps, self.uploads, downloads, ends, self.device.max_flops_at_once())
+        placement::place(
+            self.buffers,
+            self.steps,
+            self.uploads,
+            downloads,
+            ends,
+            self.device.max_flops_at_once(),
+        )
     }
 }

@@ -5,7 +5,9 @@ use tenfold_ir::{BinaryOp, CompareOp, Op, UnaryOp};
 use tenfold_runtime::{StaticNode, Trace};
 use tenfold_tensor::DType;
 
-use super::{Builder, Lower, NO_KERNEL, Rule, WRONG_TYPE, axis_of, is_held, is_real, require, with_operands};
+use super::{
+    Builder, Lower, NO_KERNEL, Rule, WRONG_TYPE, axis_of, is_held, is_real, require, with_operands,
+};
 use crate::Result;
 use crate::view::View;
 
@@ -13,12 +15,22 @@ pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
     let all = |suits, lower: Lower| with_operands(node, trace, usize::MAX, suits, lower);
     let is_bool = |dtype| dtype == DType::Bool;
     Some(match node.op {
-        Op::Unary { kind: UnaryOp::Not } | Op::Binary { kind: BinaryOp::And | BinaryOp::Or | BinaryOp::Xor } => {
-            all(is_bool, formula)
+        Op::Unary { kind: UnaryOp::Not }
+        | Op::Binary {
+            kind: BinaryOp::And | BinaryOp::Or | BinaryOp::Xor,
+        } => all(is_bool, formula),
+        Op::Binary {
+            kind: BinaryOp::Pow,
+        } => require(
+            power(node, trace).is_some(),
+            "its exponent is not 0.5, 2 or 3",
+        )
+        .and_then(|()| with_operands(node, trace, 1, is_real, raise)),
+        Op::Binary {
+            kind: BinaryOp::Min | BinaryOp::Max,
         }
-        Op::Binary { kind: BinaryOp::Pow } => require(power(node, trace).is_some(), "its exponent is not 0.5, 2 or 3")
-            .and_then(|()| with_operands(node, trace, 1, is_real, raise)),
-        Op::Binary { kind: BinaryOp::Min | BinaryOp::Max } | Op::Compare { .. } | Op::Where => all(is_held, formula),
+        | Op::Compare { .. }
+        | Op::Where => all(is_held, formula),
         Op::Unary { .. } | Op::Binary { .. } => {
             require(code(&node.op).is_some(), NO_KERNEL).and_then(|()| all(is_real, formula))
         }
@@ -26,11 +38,13 @@ pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
         Op::Clip => all(is_held, clip),
         Op::Cast { to } => require(is_real(to) || to == DType::Bool, WRONG_TYPE)
             .and_then(|()| all(|dtype| is_held(dtype) || dtype == DType::I32, cast)),
-        Op::BatchNorm { .. } => {
-            require(trace[node.outputs[0]].shape.len() >= 2, NO_KERNEL).and_then(|()| all(is_real, batch_norm))
-        }
+        Op::BatchNorm { .. } => require(trace[node.outputs[0]].shape.len() >= 2, NO_KERNEL)
+            .and_then(|()| all(is_real, batch_norm)),
         Op::Quantize { to, block_size, .. } | Op::Dequantize { to, block_size, .. } => {
-            let is_single = node.input(1).is_some_and(|scale| trace[scale].dtype == DType::F32) && to != DType::F16;
+            let is_single = node
+                .input(1)
+                .is_some_and(|scale| trace[scale].dtype == DType::F32)
+                && to != DType::F16;
             require(is_held(to) && is_single, WRONG_TYPE)
                 .and(require(block_size == 0, "it has a scale for each block"))
                 .and_then(|()| all(is_held, quantization))
@@ -92,17 +106,32 @@ fn code(op: &Op) -> Option<&'static str> {
 }
 
 /// Computes an expression, in which `$0`, `$1` and so on stand for the operands.
-pub fn compute<const N: usize>(builder: &mut Builder<'_>, shape: &[usize], code: &str, operands: [&View; N]) -> View {
+pub fn compute<const N: usize>(
+    builder: &mut Builder<'_>,
+    shape: &[usize],
+    code: &str,
+    operands: [&View; N],
+) -> View {
     builder.map(shape, &operands, |names| substitute(code, names))
 }
 
 pub fn substitute(code: &str, names: &[String]) -> String {
-    names.iter().enumerate().fold(code.into(), |code, (index, name)| code.replace(&format!("${index}"), name))
+    names
+        .iter()
+        .enumerate()
+        .fold(code.into(), |code, (index, name)| {
+            code.replace(&format!("${index}"), name)
+        })
 }
 
 fn formula(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let (code, shape) = (code(&node.op).expect("the rule checked the operator"), builder.output_shape(node));
-    let operands = (0..node.inputs.len()).map(|index| builder.input(node, index)).collect::<Result<Vec<_>>>()?;
+    let (code, shape) = (
+        code(&node.op).expect("the rule checked the operator"),
+        builder.output_shape(node),
+    );
+    let operands = (0..node.inputs.len())
+        .map(|index| builder.input(node, index))
+        .collect::<Result<Vec<_>>>()?;
     Ok(vec![match &operands[..] {
         [x] => compute(builder, shape, code, [x]),
         [a, b] => compute(builder, shape, code, [a, b]),
@@ -111,7 +140,12 @@ fn formula(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
 }
 
 fn power(node: &StaticNode, trace: &Trace) -> Option<&'static str> {
-    match trace[node.input(1)?].tensor().filter(|exponent| exponent.len() == 1)?.to_f64s().ok()?[0] {
+    match trace[node.input(1)?]
+        .tensor()
+        .filter(|exponent| exponent.len() == 1)?
+        .to_f64s()
+        .ok()?[0]
+    {
         0.5 => Some("pow_half($0)"),
         2.0 => Some("$0 * $0"),
         3.0 => Some("$0 * $0 * $0"),
@@ -120,8 +154,16 @@ fn power(node: &StaticNode, trace: &Trace) -> Option<&'static str> {
 }
 
 fn raise(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let (code, x) = (power(node, builder.trace).expect("the rule checked the exponent"), builder.input(node, 0)?);
-    Ok(vec![compute(builder, builder.output_shape(node), code, [&x])])
+    let (code, x) = (
+        power(node, builder.trace).expect("the rule checked the exponent"),
+        builder.input(node, 0)?,
+    );
+    Ok(vec![compute(
+        builder,
+        builder.output_shape(node),
+        code,
+        [&x],
+    )])
 }
 
 fn activation(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
@@ -132,14 +174,25 @@ fn activation(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>>
         _ => unreachable!("the rule is for activations"),
     };
     let x = builder.input(node, 0)?;
-    Ok(vec![compute(builder, &x.shape, code, [&x, &View::number(alpha), &View::number(beta)])])
+    Ok(vec![compute(
+        builder,
+        &x.shape,
+        code,
+        [&x, &View::number(alpha), &View::number(beta)],
+    )])
 }
 
 fn clip(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
     let mut bound = |index, default| -> Result<View> {
-        Ok(builder.optional_input(node, index)?.map_or(View::number(default), |bound| bound.with_axes([])))
+        Ok(builder
+            .optional_input(node, index)?
+            .map_or(View::number(default), |bound| bound.with_axes([])))
     };
-    let (low, high, x) = (bound(1, f32::NEG_INFINITY)?, bound(2, f32::INFINITY)?, builder.input(node, 0)?);
+    let (low, high, x) = (
+        bound(1, f32::NEG_INFINITY)?,
+        bound(2, f32::INFINITY)?,
+        builder.input(node, 0)?,
+    );
     // A bound that is NaN holds nothing back.
     Ok(vec![compute(
         builder,
@@ -161,13 +214,24 @@ fn cast(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
 }
 
 fn batch_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::BatchNorm { epsilon, layout } = node.op else { unreachable!("the rule is for batch norms") };
+    let Op::BatchNorm { epsilon, layout } = node.op else {
+        unreachable!("the rule is for batch norms")
+    };
     let x = builder.input(node, 0)?;
-    let mut parameter =
-        |index| builder.input(node, index).map(|view| view.along(channel_axis(layout, x.rank()), x.rank()));
-    let (scale, bias, mean, variance) = (parameter(1)?, parameter(2)?, parameter(3)?, parameter(4)?);
+    let mut parameter = |index| {
+        builder
+            .input(node, index)
+            .map(|view| view.along(channel_axis(layout, x.rank()), x.rank()))
+    };
+    let (scale, bias, mean, variance) =
+        (parameter(1)?, parameter(2)?, parameter(3)?, parameter(4)?);
     let operands = [&x, &scale, &bias, &mean, &variance, &View::number(epsilon)];
-    Ok(vec![compute(builder, &x.shape, "($0 - $3) * ($1 / sqrt($4 + $5)) + $2", operands)])
+    Ok(vec![compute(
+        builder,
+        &x.shape,
+        "($0 - $3) * ($1 / sqrt($4 + $5)) + $2",
+        operands,
+    )])
 }
 
 /// The least and the greatest value of a type that the device holds.
@@ -185,15 +249,27 @@ fn quantization(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View
         unreachable!("the rule is for quantization")
     };
     let x = builder.input(node, 0)?;
-    let spread =
-        |view: View| if view.len() == 1 { view.with_axes([]) } else { view.along(axis_of(axis, x.rank()), x.rank()) };
-    let (scale, zero) =
-        (spread(builder.input(node, 1)?), builder.optional_input(node, 2)?.map_or(View::number(0.0), spread));
+    let spread = |view: View| {
+        if view.len() == 1 {
+            view.with_axes([])
+        } else {
+            view.along(axis_of(axis, x.rank()), x.rank())
+        }
+    };
+    let (scale, zero) = (
+        spread(builder.input(node, 1)?),
+        builder
+            .optional_input(node, 2)?
+            .map_or(View::number(0.0), spread),
+    );
     let [low, high] = limits(to).map(View::number);
     Ok(vec![match node.op {
-        Op::Quantize { .. } => {
-            compute(builder, &x.shape, "quantize($0, $1, $2, $3, $4)", [&x, &scale, &zero, &low, &high])
-        }
+        Op::Quantize { .. } => compute(
+            builder,
+            &x.shape,
+            "quantize($0, $1, $2, $3, $4)",
+            [&x, &scale, &zero, &low, &high],
+        ),
         _ => compute(builder, &x.shape, "($0 - $2) * $1", [&x, &scale, &zero]),
     }])
 }

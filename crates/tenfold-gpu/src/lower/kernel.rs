@@ -37,9 +37,17 @@ impl Sums {
     /// The threads that share one sum.
     fn lanes(self) -> usize {
         // Threads that read side by side should fill a line of the cache, or at least a sector.
-        let (least, most) = if self.are_terms_neighbours { (32, THREADS) } else { (1, THREADS / 4) };
-        let wanted = (BUSY_THREADS / self.items).clamp(least, most).min(self.depth / 8);
-        wanted.max(self.depth.div_ceil(MAX_TERMS_OF_A_LANE)).next_power_of_two()
+        let (least, most) = if self.are_terms_neighbours {
+            (32, THREADS)
+        } else {
+            (1, THREADS / 4)
+        };
+        let wanted = (BUSY_THREADS / self.items)
+            .clamp(least, most)
+            .min(self.depth / 8);
+        wanted
+            .max(self.depth.div_ceil(MAX_TERMS_OF_A_LANE))
+            .next_power_of_two()
     }
 }
 
@@ -62,12 +70,20 @@ impl Kernel {
     }
 
     /// The same, or a thread for each quad, whose four values are `compute` of its first.
-    pub fn for_each_of(name: &'static str, mut shader: Shader, items: usize, is_in_quads: bool) -> Kernel {
+    pub fn for_each_of(
+        name: &'static str,
+        mut shader: Shader,
+        items: usize,
+        is_in_quads: bool,
+    ) -> Kernel {
         let width = if is_in_quads { 4 } else { 1 };
         shader.set([("items", items)]);
         shader.define("WIDTH", width);
         shader.add(include_str!("../wgsl/each.wgsl"));
-        Kernel { is_in_quads, ..Kernel::new(name, shader, items.div_ceil(width * THREADS)) }
+        Kernel {
+            is_in_quads,
+            ..Kernel::new(name, shader, items.div_ceil(width * THREADS))
+        }
     }
 
     /// Threads that share the terms of each sum, as `shared.wgsl` describes.

@@ -52,20 +52,48 @@ pub fn rule(node: &StaticNode, trace: &Trace, max_len: usize) -> Rule {
         reductions::rule,
         normalization::rule,
     ];
-    let lower = family.iter().find_map(|rule| rule(node, trace)).unwrap_or(Err(NO_KERNEL))?;
+    let lower = family
+        .iter()
+        .find_map(|rule| rule(node, trace))
+        .unwrap_or(Err(NO_KERNEL))?;
     let len = |id: &StaticId| trace[*id].shape.iter().product::<usize>();
     // A cache starts as an empty part of a concatenation, and resize has empty operands for those that it does not use.
-    let unread = if matches!(node.op, Op::Concat { .. } | Op::Resize { .. }) { usize::MAX } else { 0 };
-    require(node.inputs.iter().flatten().skip(unread).chain(&node.outputs).all(|id| len(id) > 0), "a tensor is empty")?;
-    let largest = node.inputs.iter().flatten().chain(&node.outputs).map(len).max().unwrap_or(0);
-    require(largest.max(products::scores(node, trace)) <= max_len, TOO_LARGE)?;
+    let unread = if matches!(node.op, Op::Concat { .. } | Op::Resize { .. }) {
+        usize::MAX
+    } else {
+        0
+    };
+    require(
+        node.inputs
+            .iter()
+            .flatten()
+            .skip(unread)
+            .chain(&node.outputs)
+            .all(|id| len(id) > 0),
+        "a tensor is empty",
+    )?;
+    let largest = node
+        .inputs
+        .iter()
+        .flatten()
+        .chain(&node.outputs)
+        .map(len)
+        .max()
+        .unwrap_or(0);
+    require(
+        largest.max(products::scores(node, trace)) <= max_len,
+        TOO_LARGE,
+    )?;
     Ok(lower)
 }
 
 /// About how many operations a node takes.
 pub fn operations(node: &StaticNode, trace: &Trace) -> f64 {
     let len = |id: StaticId| trace[id].shape.iter().product::<usize>() as f64;
-    let weights_for_each = |axis: usize| node.input(1).map_or(0.0, |id| len(id) / trace[id].shape[axis] as f64);
+    let weights_for_each = |axis: usize| {
+        node.input(1)
+            .map_or(0.0, |id| len(id) / trace[id].shape[axis] as f64)
+    };
     let (input, output) = (node.input(0).map_or(0.0, len), len(node.outputs[0]));
     match node.op {
         Op::Conv { .. } | Op::ConvInteger { .. } => 2.0 * output * weights_for_each(0),
@@ -74,12 +102,18 @@ pub fn operations(node: &StaticNode, trace: &Trace) -> f64 {
     }
 }
 
-pub fn lower(partition: &Partition<'_>, device: &Device, weights: &WeightCache, cx: &RunContext) -> Result<Lowered> {
+pub fn lower(
+    partition: &Partition<'_>,
+    device: &Device,
+    weights: &WeightCache,
+    cx: &RunContext,
+) -> Result<Lowered> {
     let mut builder = Builder::new(partition, device, weights, cx);
     for node in &partition.nodes {
         cx.check()?;
         builder.node = node.source;
-        let lower = rule(node, partition.trace, device.max_len()).expect("the delegate took this node");
+        let lower =
+            rule(node, partition.trace, device.max_len()).expect("the delegate took this node");
         let results = lower(&mut builder, node)?;
         builder.bind(node, results);
     }
@@ -97,13 +131,37 @@ fn is_real(dtype: DType) -> bool {
 
 /// Whether an `f32` holds each value of this type, so that the device can move and compare them.
 fn is_held(dtype: DType) -> bool {
-    is_real(dtype) || matches!(dtype, DType::Bool | DType::U8 | DType::I8 | DType::U16 | DType::I16)
+    is_real(dtype)
+        || matches!(
+            dtype,
+            DType::Bool | DType::U8 | DType::I8 | DType::U16 | DType::I16
+        )
 }
 
 /// `lower`, if the first `count` operands are of a type that `suits`, and the others are small constants.
-fn with_operands(node: &StaticNode, trace: &Trace, count: usize, suits: fn(DType) -> bool, lower: Lower) -> Rule {
-    require(node.inputs.iter().take(count).flatten().all(|&id| suits(trace[id].dtype)), WRONG_TYPE)?;
-    require(node.inputs.iter().skip(count).flatten().all(|&id| trace[id].tensor().is_some()), NOT_CONSTANT)?;
+fn with_operands(
+    node: &StaticNode,
+    trace: &Trace,
+    count: usize,
+    suits: fn(DType) -> bool,
+    lower: Lower,
+) -> Rule {
+    require(
+        node.inputs
+            .iter()
+            .take(count)
+            .flatten()
+            .all(|&id| suits(trace[id].dtype)),
+        WRONG_TYPE,
+    )?;
+    require(
+        node.inputs
+            .iter()
+            .skip(count)
+            .flatten()
+            .all(|&id| trace[id].tensor().is_some()),
+        NOT_CONSTANT,
+    )?;
     Ok(lower)
 }
 

@@ -19,12 +19,16 @@ pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
     let shape = &trace[node.input(0)?].shape;
     let (terms, lower): (usize, Lower) = match node.op {
         Op::Softmax { axis, .. } => (shape[axis_of(axis, shape.len())], softmax),
-        Op::LayerNorm { axis, .. } | Op::RmsNorm { axis, .. } => {
-            (shape[axis_of(axis, shape.len())..].iter().product(), layer_norm)
-        }
+        Op::LayerNorm { axis, .. } | Op::RmsNorm { axis, .. } => (
+            shape[axis_of(axis, shape.len())..].iter().product(),
+            layer_norm,
+        ),
         Op::GroupNorm { groups, layout, .. } => {
             let groups = groups.unwrap_or(shape[channel_axis(layout, shape.len())]);
-            (shape[1..].iter().product::<usize>() / groups.max(1), group_norm)
+            (
+                shape[1..].iter().product::<usize>() / groups.max(1),
+                group_norm,
+            )
         }
         _ => return None,
     };
@@ -51,10 +55,19 @@ struct RowWise {
 
 impl RowWise {
     /// `None` if a row does not lie together in memory, or is more than a workgroup holds.
-    fn emit(&self, builder: &mut Builder<'_>, x: &View, is_reduced: impl Fn(usize) -> bool) -> Option<View> {
-        let (reduced, kept): (Vec<usize>, Vec<usize>) = x.order().iter().partition(|&&axis| is_reduced(axis));
+    fn emit(
+        &self,
+        builder: &mut Builder<'_>,
+        x: &View,
+        is_reduced: impl Fn(usize) -> bool,
+    ) -> Option<View> {
+        let (reduced, kept): (Vec<usize>, Vec<usize>) =
+            x.order().iter().partition(|&&axis| is_reduced(axis));
         let depth: usize = reduced.iter().map(|&axis| x.shape[axis]).product();
-        let held = HELD.into_iter().find(|held| held * THREADS >= depth).filter(|_| are_innermost(x, &is_reduced))?;
+        let held = HELD
+            .into_iter()
+            .find(|held| held * THREADS >= depth)
+            .filter(|_| are_innermost(x, &is_reduced))?;
         let lanes = depth.div_ceil(held).next_power_of_two();
         let items = x.len() / depth;
 
@@ -63,7 +76,13 @@ impl RowWise {
         let place = shader.offset(&x.axes(reduced.iter().copied()), "k");
         let element = shader.load_at(x, &format!("{row} + {place}"));
         let epsilon = shader.real(self.epsilon);
-        let RowWise { name, centre, spread, result, .. } = *self;
+        let RowWise {
+            name,
+            centre,
+            spread,
+            result,
+            ..
+        } = *self;
         shader.add(&format!(
             "fn element(item: i32, k: i32) -> f32 {{ return {element}; }}
             fn centre(combined: f32) -> f32 {{ return {centre}; }}
@@ -73,8 +92,14 @@ impl RowWise {
         self.combine.add_to(&mut shader);
         shader.set([("items", items), ("depth", depth)]);
         shader.define("LANES", lanes);
-        shader.add_unrolled(include_str!("../wgsl/rows.wgsl"), &[("$held", held), ("$level", lanes.ilog2() as usize)]);
-        let kernel = Kernel { flops: 4 * x.len(), ..Kernel::new(name, shader, items.div_ceil(THREADS / lanes)) };
+        shader.add_unrolled(
+            include_str!("../wgsl/rows.wgsl"),
+            &[("$held", held), ("$level", lanes.ilog2() as usize)],
+        );
+        let kernel = Kernel {
+            flops: 4 * x.len(),
+            ..Kernel::new(name, shader, items.div_ceil(THREADS / lanes))
+        };
         Some(builder.emit(kernel, &x.shape, &[kept, reduced].concat()))
     }
 }
@@ -88,15 +113,30 @@ pub fn softmax_along(builder: &mut Builder<'_>, x: &View, axis: usize) -> View {
         result: "exponential(x - centre) / total",
         epsilon: 0.0,
     };
-    at_once.emit(builder, x, |own| own == axis).unwrap_or_else(|| {
-        let largest = reduce(builder, LARGEST, "$0", &[x], |own| own == axis);
-        let total = reduce(builder, Combine::Sum, "exponential($0 - $1)", &[x, &largest], |own| own == axis);
-        compute(builder, &x.shape, "exponential($0 - $1) / $2", [x, &largest, &total])
-    })
+    at_once
+        .emit(builder, x, |own| own == axis)
+        .unwrap_or_else(|| {
+            let largest = reduce(builder, LARGEST, "$0", &[x], |own| own == axis);
+            let total = reduce(
+                builder,
+                Combine::Sum,
+                "exponential($0 - $1)",
+                &[x, &largest],
+                |own| own == axis,
+            );
+            compute(
+                builder,
+                &x.shape,
+                "exponential($0 - $1) / $2",
+                [x, &largest, &total],
+            )
+        })
 }
 
 fn softmax(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::Softmax { axis, log } = node.op else { unreachable!("the rule is for softmax") };
+    let Op::Softmax { axis, log } = node.op else {
+        unreachable!("the rule is for softmax")
+    };
     let x = builder.input(node, 0)?;
     let axis = axis_of(axis, x.rank());
     if !log {
@@ -104,11 +144,27 @@ fn softmax(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
     }
     // The largest terms, which are 1, are counted apart, so that a small rest keeps its digits.
     let largest = reduce(builder, LARGEST, "$0", &[&x], |own| own == axis);
-    let [ones, rest] =
-        ["holds($0 - $1, 0.0, $0 == $1)", "select(exponential($0 - $1), 0.0, magnitude_bits($0 - $1) == 0u)"]
-            .map(|term| reduce(builder, Combine::Sum, term, &[&x, &largest], |own| own == axis));
-    let logarithm = compute(builder, &rest.shape, "log_one_plus($0 - 1.0 + $1)", [&ones, &rest]);
-    Ok(vec![compute(builder, &x.shape, "$0 - $1 - $2", [&x, &largest, &logarithm])])
+    let [ones, rest] = [
+        "holds($0 - $1, 0.0, $0 == $1)",
+        "select(exponential($0 - $1), 0.0, magnitude_bits($0 - $1) == 0u)",
+    ]
+    .map(|term| {
+        reduce(builder, Combine::Sum, term, &[&x, &largest], |own| {
+            own == axis
+        })
+    });
+    let logarithm = compute(
+        builder,
+        &rest.shape,
+        "log_one_plus($0 - 1.0 + $1)",
+        [&ones, &rest],
+    );
+    Ok(vec![compute(
+        builder,
+        &x.shape,
+        "$0 - $1 - $2",
+        [&x, &largest, &logarithm],
+    )])
 }
 
 /// `(x - mean) / deviation`, where the mean counts as 0 unless the result `is_centred`.
@@ -122,16 +178,35 @@ fn standardize(
     let at_once = RowWise {
         name: "normalize",
         combine: Combine::Sum,
-        centre: if is_centred { "divide(combined, f32(p.depth))" } else { "0.0" },
+        centre: if is_centred {
+            "divide(combined, f32(p.depth))"
+        } else {
+            "0.0"
+        },
         spread: "(x - centre) * (x - centre)",
         result: "(x - centre) * (1.0 / sqrt(total / f32(p.depth) + epsilon))",
         epsilon,
     };
     at_once.emit(builder, x, &is_reduced).unwrap_or_else(|| {
-        let mean = if is_centred { reduce_by(builder, ReduceOp::Mean, x, &is_reduced) } else { View::number(0.0) };
-        let squares = reduce(builder, Combine::Sum, "($0 - $1) * ($0 - $1)", &[x, &mean], is_reduced);
+        let mean = if is_centred {
+            reduce_by(builder, ReduceOp::Mean, x, &is_reduced)
+        } else {
+            View::number(0.0)
+        };
+        let squares = reduce(
+            builder,
+            Combine::Sum,
+            "($0 - $1) * ($0 - $1)",
+            &[x, &mean],
+            is_reduced,
+        );
         let [count, epsilon] = [(x.len() / squares.len()) as f32, epsilon].map(View::number);
-        let factor = compute(builder, &squares.shape, "1.0 / sqrt($0 / $1 + $2)", [&squares, &count, &epsilon]);
+        let factor = compute(
+            builder,
+            &squares.shape,
+            "1.0 / sqrt($0 / $1 + $2)",
+            [&squares, &count, &epsilon],
+        );
         compute(builder, &x.shape, "($0 - $1) * $2", [x, &mean, &factor])
     })
 }
@@ -141,27 +216,58 @@ fn layer_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>>
         unreachable!("the rule is for layer norms")
     };
     let x = builder.input(node, 0)?;
-    let scale = builder.optional_input(node, 1)?.unwrap_or(View::number(1.0));
-    let bias = builder.optional_input(node, 2)?.unwrap_or(View::number(0.0));
+    let scale = builder
+        .optional_input(node, 1)?
+        .unwrap_or(View::number(1.0));
+    let bias = builder
+        .optional_input(node, 2)?
+        .unwrap_or(View::number(0.0));
     let is_reduced = |own| own >= axis_of(axis, x.rank());
     let is_centred = matches!(node.op, Op::LayerNorm { .. });
     let standard = standardize(builder, &x, is_centred, epsilon, is_reduced);
-    Ok(vec![compute(builder, &x.shape, "$0 * $1 + $2", [&standard, &scale, &bias])])
+    Ok(vec![compute(
+        builder,
+        &x.shape,
+        "$0 * $1 + $2",
+        [&standard, &scale, &bias],
+    )])
 }
 
 fn group_norm(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::GroupNorm { groups, epsilon, layout } = node.op else { unreachable!("the rule is for group norms") };
-    let (x, scale, bias) = (builder.input(node, 0)?, builder.input(node, 1)?, builder.input(node, 2)?);
+    let Op::GroupNorm {
+        groups,
+        epsilon,
+        layout,
+    } = node.op
+    else {
+        unreachable!("the rule is for group norms")
+    };
+    let (x, scale, bias) = (
+        builder.input(node, 0)?,
+        builder.input(node, 1)?,
+        builder.input(node, 2)?,
+    );
     let channel = channel_axis(layout, x.rank());
     let groups = groups.unwrap_or(x.shape[channel]);
     let by_group = |view: View| {
         let (mut axes, size) = (view.axes(0..view.rank()), view.shape[channel] / groups);
-        axes.splice(channel..=channel, [[groups, size * view.strides[channel]], [size, view.strides[channel]]]);
+        axes.splice(
+            channel..=channel,
+            [
+                [groups, size * view.strides[channel]],
+                [size, view.strides[channel]],
+            ],
+        );
         view.with_axes(axes)
     };
     let [scale, bias] = [scale, bias].map(|view| by_group(view.along(channel, x.rank())));
     let (grouped, is_reduced) = (by_group(x.clone()), |axis| axis != 0 && axis != channel);
     let standard = standardize(builder, &grouped, true, epsilon, is_reduced);
-    let result = compute(builder, &grouped.shape, "$0 * $1 + $2", [&standard, &scale, &bias]);
+    let result = compute(
+        builder,
+        &grouped.shape,
+        "$0 * $1 + $2",
+        [&standard, &scale, &bias],
+    );
     Ok(vec![builder.reshape(&result, &x.shape)])
 }

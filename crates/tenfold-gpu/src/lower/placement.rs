@@ -49,9 +49,17 @@ impl Dispatch {
         let size = self.workgroups.div_ceil(count).min(MAX_WORKGROUPS);
         (0..self.workgroups).step_by(size).map(move |first| {
             let workgroups = size.min(self.workgroups - first);
-            let share = |whole: u64| (whole as f64 * workgroups as f64 / self.workgroups as f64) as u64;
-            let work = Work { flops: share(self.work.flops), bytes: share(self.work.bytes) };
-            let mut piece = Dispatch { workgroups, work, ..self.clone() };
+            let share =
+                |whole: u64| (whole as f64 * workgroups as f64 / self.workgroups as f64) as u64;
+            let work = Work {
+                flops: share(self.work.flops),
+                bytes: share(self.work.bytes),
+            };
+            let mut piece = Dispatch {
+                workgroups,
+                work,
+                ..self.clone()
+            };
             piece.words[0] = first as u32;
             piece
         })
@@ -77,29 +85,48 @@ pub fn place(
     ends: [NodeId; 2],
     max_flops: u64,
 ) -> Lowered {
-    let whole = steps.into_iter().filter_map(|step| dispatch(step, &buffers));
-    let dispatches: Vec<Dispatch> = whole.flat_map(|dispatch| dispatch.pieces(max_flops)).collect();
-    let (uploaded, downloaded): (Vec<_>, Vec<_>) =
-        (uploads.iter().map(|own| own.buffer).collect(), downloads.iter().map(|own| own.buffer).collect());
-    let uses: Vec<&Vec<BufferId>> =
-        [&uploaded].into_iter().chain(dispatches.iter().map(|own| &own.buffers)).chain([&downloaded]).collect();
+    let whole = steps
+        .into_iter()
+        .filter_map(|step| dispatch(step, &buffers));
+    let dispatches: Vec<Dispatch> = whole
+        .flat_map(|dispatch| dispatch.pieces(max_flops))
+        .collect();
+    let (uploaded, downloaded): (Vec<_>, Vec<_>) = (
+        uploads.iter().map(|own| own.buffer).collect(),
+        downloads.iter().map(|own| own.buffer).collect(),
+    );
+    let uses: Vec<&Vec<BufferId>> = [&uploaded]
+        .into_iter()
+        .chain(dispatches.iter().map(|own| &own.buffers))
+        .chain([&downloaded])
+        .collect();
     let mut last_uses = vec![0; buffers.len()];
     for (time, used) in uses.iter().enumerate() {
         used.iter().for_each(|buffer| last_uses[buffer.0] = time);
     }
 
-    let (mut slots, mut slot_lens, mut free) = (vec![None; buffers.len()], Vec::new(), BTreeSet::new());
+    let (mut slots, mut slot_lens, mut free) =
+        (vec![None; buffers.len()], Vec::new(), BTreeSet::new());
     for (time, used) in uses.iter().enumerate() {
-        let used = || used.iter().map(|buffer| buffer.0).filter(|&buffer| buffers[buffer].constant.is_none());
+        let used = || {
+            used.iter()
+                .map(|buffer| buffer.0)
+                .filter(|&buffer| buffers[buffer].constant.is_none())
+        };
         for buffer in used() {
-            slots[buffer].get_or_insert_with(|| take_slot(buffers[buffer].len, &mut free, &mut slot_lens));
+            slots[buffer]
+                .get_or_insert_with(|| take_slot(buffers[buffer].len, &mut free, &mut slot_lens));
         }
-        let finished = used().filter(|&buffer| last_uses[buffer] == time).filter_map(|buffer| slots[buffer]);
+        let finished = used()
+            .filter(|&buffer| last_uses[buffer] == time)
+            .filter_map(|buffer| slots[buffer]);
         free.extend(finished.map(|slot| (slot_lens[slot], slot)));
     }
     // A buffer without a slot lives only in a chain's variable.
     let place = |(buffer, slot): (Buffer, Option<usize>)| {
-        buffer.constant.map_or(Place::Slot(slot.unwrap_or(0)), Place::Constant)
+        buffer
+            .constant
+            .map_or(Place::Slot(slot.unwrap_or(0)), Place::Constant)
     };
     Lowered {
         uploads,
@@ -124,12 +151,40 @@ fn take_slot(len: usize, free: &mut BTreeSet<(usize, usize)>, slot_lens: &mut Ve
 
 /// `None` if nothing reads the step's results.
 fn dispatch(mut step: Step, buffers: &[Buffer]) -> Option<Dispatch> {
-    let written = Some(step.close(|buffer| buffers[buffer.0].is_read)).filter(|written| !written.is_empty())?;
-    let Step { kernel, node, shape, .. } = step;
+    let written = Some(step.close(|buffer| buffers[buffer.0].is_read))
+        .filter(|written| !written.is_empty())?;
+    let Step {
+        kernel,
+        node,
+        shape,
+        ..
+    } = step;
     let source = kernel.shader.source(&written);
-    let bound: Vec<BufferId> = kernel.shader.reads.iter().chain(&written).map(|own| own.buffer).collect();
-    let work =
-        Work { flops: kernel.flops as u64, bytes: bound.iter().map(|buffer| 4 * buffers[buffer.0].len as u64).sum() };
-    let (words, label) = (kernel.shader.words, format!("{} {shape:?}{}", kernel.name, kernel.detail));
-    Some(Dispatch { source, words, buffers: bound, workgroups: kernel.workgroups, node, label, work })
+    let bound: Vec<BufferId> = kernel
+        .shader
+        .reads
+        .iter()
+        .chain(&written)
+        .map(|own| own.buffer)
+        .collect();
+    let work = Work {
+        flops: kernel.flops as u64,
+        bytes: bound
+            .iter()
+            .map(|buffer| 4 * buffers[buffer.0].len as u64)
+            .sum(),
+    };
+    let (words, label) = (
+        kernel.shader.words,
+        format!("{} {shape:?}{}", kernel.name, kernel.detail),
+    );
+    Some(Dispatch {
+        source,
+        words,
+        buffers: bound,
+        workgroups: kernel.workgroups,
+        node,
+        label,
+        work,
+    })
 }

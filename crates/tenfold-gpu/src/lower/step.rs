@@ -27,7 +27,16 @@ pub struct Step {
 impl Step {
     pub fn new(kernel: Kernel, node: NodeId, shape: &[usize], order: &[usize]) -> Step {
         let (values, quad_loads, chain) = Default::default();
-        Step { kernel, node, shape: shape.into(), order: order.into(), values, target: None, quad_loads, chain }
+        Step {
+            kernel,
+            node,
+            shape: shape.into(),
+            order: order.into(),
+            values,
+            target: None,
+            quad_loads,
+            chain,
+        }
     }
 
     /// Adds a variable to the chain.
@@ -38,7 +47,11 @@ impl Step {
 
     /// How the chain names its element of a view that has the step's shape.
     pub fn operand(&mut self, view: &View) -> String {
-        if let Some(variable) = self.values.iter().position(|own| Some(own.0) == view.buffer()) {
+        if let Some(variable) = self
+            .values
+            .iter()
+            .position(|own| Some(own.0) == view.buffer())
+        {
             return format!("v{variable}");
         }
         let shader = &mut self.kernel.shader;
@@ -46,10 +59,12 @@ impl Step {
         let innermost_first = view.with_axes(merged(&axes));
         if self.kernel.is_in_quads && view.buffer().is_some() {
             let is_in_quads = innermost_first.has_quads_along(0);
-            let is_repeated = innermost_first.strides[0] == 0 && innermost_first.shape[0].is_multiple_of(4);
+            let is_repeated =
+                innermost_first.strides[0] == 0 && innermost_first.shape[0].is_multiple_of(4);
             if is_in_quads || is_repeated {
                 let offset = shader.offset(&axes, "first");
-                self.quad_loads.push(shader.quad_at(view, &offset, is_in_quads));
+                self.quad_loads
+                    .push(shader.quad_at(view, &offset, is_in_quads));
                 return format!("q{}[$lane]", self.quad_loads.len() - 1);
             }
         }
@@ -58,15 +73,35 @@ impl Step {
 
     /// Completes the shader, and gives the buffers that it writes.
     pub fn close(&mut self, is_read: impl Fn(BufferId) -> bool) -> Vec<Binding> {
-        let stored = self.values.iter().enumerate().filter(|(_, value)| is_read(value.0));
+        let stored = self
+            .values
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| is_read(value.0));
         let result = |(variable, &(buffer, element)): (usize, &(BufferId, Element))| {
-            let value = if element == Element::Integer { "value".into() } else { format!("v{variable}") };
-            (value, Binding { buffer, element, is_in_quads: self.kernel.is_in_quads })
+            let value = if element == Element::Integer {
+                "value".into()
+            } else {
+                format!("v{variable}")
+            };
+            (
+                value,
+                Binding {
+                    buffer,
+                    element,
+                    is_in_quads: self.kernel.is_in_quads,
+                },
+            )
         };
         let (results, bindings): (Vec<_>, Vec<_>) = stored.map(result).unzip();
-        let body = if self.kernel.is_in_quads { self.whole_quad(&results, &bindings) } else { self.singly(&results) };
+        let body = if self.kernel.is_in_quads {
+            self.whole_quad(&results, &bindings)
+        } else {
+            self.singly(&results)
+        };
         let ty = self.kernel.element.dtype();
-        let code = format!("fn finish_quad(first: i32, values: vec4<{ty}>, count: i32) {{\n{body}}}");
+        let code =
+            format!("fn finish_quad(first: i32, values: vec4<{ty}>, count: i32) {{\n{body}}}");
         self.kernel.shader.add_unrolled(&code, &[("$lane", 4)]);
         bindings
     }
@@ -81,7 +116,11 @@ impl Step {
         for (binding, result) in results.iter().enumerate() {
             _ = write!(self.chain, "out{binding}[{place}] = {result}; ");
         }
-        shader.add(&format!("fn finish(i: i32, value: {}) {{ {} }}", self.kernel.element.dtype(), self.chain));
+        shader.add(&format!(
+            "fn finish(i: i32, value: {}) {{ {} }}",
+            self.kernel.element.dtype(),
+            self.chain
+        ));
         "if $lane < count { finish(first + $lane, values[$lane]); }\n".into()
     }
 
@@ -93,7 +132,11 @@ impl Step {
         }
         let (mut chain, mut stores) = (self.chain.clone(), String::new());
         for (number, (result, binding)) in results.iter().zip(bindings).enumerate() {
-            _ = writeln!(loads, "var r{number} = vec4<{}>();", binding.element.dtype());
+            _ = writeln!(
+                loads,
+                "var r{number} = vec4<{}>();",
+                binding.element.dtype()
+            );
             _ = write!(chain, "r{number}[$lane] = {result}; ");
             _ = writeln!(stores, "out{number}[u32(first) >> 2u] = r{number};");
         }

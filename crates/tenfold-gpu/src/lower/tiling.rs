@@ -15,13 +15,43 @@ pub struct Tile {
 
 /// 128 by 128, 128 by 64, and 64 by 64.
 const LARGER: [Tile; 3] = [
-    Tile { across: 16, down: 16, own_rows: 8, own_quads: 2, terms: 16 },
-    Tile { across: 16, down: 16, own_rows: 8, own_quads: 1, terms: 16 },
-    Tile { across: 16, down: 16, own_rows: 4, own_quads: 1, terms: 16 },
+    Tile {
+        across: 16,
+        down: 16,
+        own_rows: 8,
+        own_quads: 2,
+        terms: 16,
+    },
+    Tile {
+        across: 16,
+        down: 16,
+        own_rows: 8,
+        own_quads: 1,
+        terms: 16,
+    },
+    Tile {
+        across: 16,
+        down: 16,
+        own_rows: 4,
+        own_quads: 1,
+        terms: 16,
+    },
 ];
 /// 32 by 64, and 64 by 32. Every device has the memory for these.
-const SMALL: Tile = Tile { across: 16, down: 8, own_rows: 4, own_quads: 1, terms: 16 };
-const NARROW: Tile = Tile { across: 8, down: 16, own_rows: 4, own_quads: 1, terms: 16 };
+const SMALL: Tile = Tile {
+    across: 16,
+    down: 8,
+    own_rows: 4,
+    own_quads: 1,
+    terms: 16,
+};
+const NARROW: Tile = Tile {
+    across: 8,
+    down: 16,
+    own_rows: 4,
+    own_quads: 1,
+    terms: 16,
+};
 
 /// Two for each core of a large device.
 const BUSY_WORKGROUPS: usize = 256;
@@ -78,16 +108,27 @@ impl Tiling {
     /// The largest tile that is mostly filled and gives a large device enough to do. Failing that, sums are cut.
     pub fn of(product: &Product<'_>, workgroup_bytes: usize, most_parts: usize) -> Tiling {
         let count = |tile: Tile| {
-            product.batches * product.rows.div_ceil(tile.rows()) * product.columns.div_ceil(tile.columns())
+            product.batches
+                * product.rows.div_ceil(tile.rows())
+                * product.columns.div_ceil(tile.columns())
         };
         let outputs = product.batches * product.rows * product.columns;
         let suits = |&tile: &Tile| {
             let is_mostly_filled = 4 * outputs >= 3 * count(tile) * tile.rows() * tile.columns();
             tile.bytes() <= workgroup_bytes && is_mostly_filled && count(tile) >= BUSY_WORKGROUPS
         };
-        let smallest = if product.columns <= NARROW.columns() { NARROW } else { SMALL };
+        let smallest = if product.columns <= NARROW.columns() {
+            NARROW
+        } else {
+            SMALL
+        };
         let tile = LARGER.into_iter().find(suits).unwrap_or(smallest);
-        let parts = (2 * BUSY_WORKGROUPS / count(tile)).min(product.depth / MIN_PART_DEPTH).min(MAX_PARTS);
-        Tiling { tile, parts: 1 << parts.min(most_parts).max(1).ilog2() }
+        let parts = (2 * BUSY_WORKGROUPS / count(tile))
+            .min(product.depth / MIN_PART_DEPTH)
+            .min(MAX_PARTS);
+        Tiling {
+            tile,
+            parts: 1 << parts.min(most_parts).max(1).ilog2(),
+        }
     }
 }

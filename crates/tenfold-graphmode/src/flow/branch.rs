@@ -32,14 +32,26 @@ impl Machine {
     /// Evaluates `work` into a new block.
     pub(super) fn arm(&mut self, work: impl FnOnce(&mut Machine) -> Result<Flow>) -> Result<Arm> {
         if self.journals.len() + 2 >= MAX_NESTING {
-            return Err(Fault::limit(format!("conditions on tensors nest over {} deep", MAX_NESTING - 2)));
+            return Err(Fault::limit(format!(
+                "conditions on tensors nest over {} deep",
+                MAX_NESTING - 2
+            )));
         }
         let block = self.emitter.graph.add_block();
         let outer = self.emitter.block.replace(block);
         self.open_journal();
         let outcome = match work(self) {
             Err(fault) if fault.severity == Severity::Raised => {
-                self.defer_raise(&fault).map(|()| (Flow { exits: 0, code: None, value: None }, Some(fault)))
+                self.defer_raise(&fault).map(|()| {
+                    (
+                        Flow {
+                            exits: 0,
+                            code: None,
+                            value: None,
+                        },
+                        Some(fault),
+                    )
+                })
             }
             flow => flow.map(|flow| (flow, None)),
         };
@@ -57,13 +69,23 @@ impl Machine {
         }
         let (flow, raise) = outcome?;
         self.spend(20 + changes.len())?;
-        Ok(Arm { block, flow, changes, elements, first_inner, raise })
+        Ok(Arm {
+            block,
+            flow,
+            changes,
+            elements,
+            first_inner,
+            raise,
+        })
     }
 
     /// Notes that a run has reached this `raise`, unless it has reached another before.
     fn defer_raise(&mut self, fault: &Fault) -> Result<()> {
         self.raises.push(fault.clone());
-        let (number, earlier) = (Val::Int(self.raises.len() as i64), self.own(HIDDEN, RAISED).unwrap_or(Val::Int(0)));
+        let (number, earlier) = (
+            Val::Int(self.raises.len() as i64),
+            self.own(HIDDEN, RAISED).unwrap_or(Val::Int(0)),
+        );
         let has_raised = self.truth(&earlier)?;
         let first = self.choose(has_raised, |_| Ok(earlier), |_| Ok(number))?;
         self.set_name(HIDDEN, RAISED, first);
@@ -74,7 +96,9 @@ impl Machine {
     pub(super) fn is_live(&self, arm: &Arm, place: &Place) -> bool {
         match place {
             Place::Name(HIDDEN, _) => true,
-            Place::Name(scope, _) if *scope == self.frame.scope => arm.flow.exits & !Exit::Return.bit() != 0,
+            Place::Name(scope, _) if *scope == self.frame.scope => {
+                arm.flow.exits & !Exit::Return.bit() != 0
+            }
             _ => arm.flow.exits != 0,
         }
     }
@@ -87,7 +111,12 @@ impl Machine {
         otherwise: impl FnOnce(&mut Machine) -> Result,
     ) -> Result {
         let giving = |value| Flow::giving(Exit::Next, value, None);
-        self.branch(condition, |m| then(m).map(giving), |m| otherwise(m).map(giving)).map(Flow::into_value)
+        self.branch(
+            condition,
+            |m| then(m).map(giving),
+            |m| otherwise(m).map(giving),
+        )
+        .map(Flow::into_value)
     }
 
     pub fn branch(
@@ -112,28 +141,54 @@ impl Machine {
         }
         let exits = arms[0].flow.exits | arms[1].flow.exits;
         // A condition that is both arms' first output keeps them from having none.
-        let mut outputs =
-            arms.each_ref().map(|arm| vec![if exits.count_ones() > 1 { self.exit_code(&arm.flow) } else { flag }]);
-        let values = arms.each_ref().map(|arm| arm.flow.value.clone().map(|(value, span)| (Some(value), span)));
+        let mut outputs = arms.each_ref().map(|arm| {
+            vec![if exits.count_ones() > 1 {
+                self.exit_code(&arm.flow)
+            } else {
+                flag
+            }]
+        });
+        let values = arms.each_ref().map(|arm| {
+            arm.flow
+                .value
+                .clone()
+                .map(|(value, span)| (Some(value), span))
+        });
         let span = values.iter().flatten().find_map(|(_, span)| *span);
         let value = self.joined(None, &arms, values, &mut outputs)?;
         if let Some(Pattern::Conflict(fault)) = value {
             return Err(Box::new(Rc::unwrap_or_clone(fault)));
         }
         let mut patterns = Vec::new();
-        for place in arms.iter().flat_map(|arm| arm.changes.keys()).collect::<BTreeSet<_>>() {
+        for place in arms
+            .iter()
+            .flat_map(|arm| arm.changes.keys())
+            .collect::<BTreeSet<_>>()
+        {
             let values = arms.each_ref().map(|arm| {
-                let value = arm.changes.get(place).cloned().unwrap_or_else(|| (self.read(place), None));
+                let value = arm
+                    .changes
+                    .get(place)
+                    .cloned()
+                    .unwrap_or_else(|| (self.read(place), None));
                 self.is_live(arm, place).then_some(value)
             });
-            patterns.extend(self.joined(Some(place), &arms, values, &mut outputs)?.map(|pattern| (place, pattern)));
+            patterns.extend(
+                self.joined(Some(place), &arms, values, &mut outputs)?
+                    .map(|pattern| (place, pattern)),
+            );
         }
         let skipped = usize::from(exits.count_ones() == 1 && outputs[0].len() > 1);
         for (arm, outputs) in arms.iter().zip(&outputs) {
-            self.emitter.graph.set_outputs(arm.block, &outputs[skipped..]);
+            self.emitter
+                .graph
+                .set_outputs(arm.block, &outputs[skipped..]);
         }
         let bodies = [arms[0].block, arms[1].block];
-        let mut results = self.emitter.node(Op::If, &[Some(flag)], &bodies, outputs[0].len() - skipped)?.into_iter();
+        let mut results = self
+            .emitter
+            .node(Op::If, &[Some(flag)], &bodies, outputs[0].len() - skipped)?
+            .into_iter();
         let code = if skipped == 0 { results.next() } else { None };
         let value = value.map(|pattern| (self.rebuild(&pattern, &mut results), span));
         for (place, pattern) in patterns {
@@ -164,7 +219,12 @@ impl Machine {
             _ => return Ok(None),
         };
         for ((arm, value), outputs) in arms.iter().zip(&values).zip(outputs) {
-            self.flatten(&pattern, value.as_ref().and_then(|(value, _)| value.as_ref()), &arm.elements, outputs)?;
+            self.flatten(
+                &pattern,
+                value.as_ref().and_then(|(value, _)| value.as_ref()),
+                &arm.elements,
+                outputs,
+            )?;
         }
         Ok(Some(pattern))
     }
@@ -183,9 +243,14 @@ impl Machine {
             _ => "the result".into(),
         };
         let (Some(first), Some(second)) = (&old.0, &new.0) else {
-            let cause = format!("{name} is set on only some of the paths of a condition on a tensor");
+            let cause =
+                format!("{name} is set on only some of the paths of a condition on a tensor");
             let mut fault = Fault::new("UnboundLocalError", cause);
-            fault.notes.extend(old.1.or(new.1).map(|span| (span, format!("{name} is set here"))));
+            fault.notes.extend(
+                old.1
+                    .or(new.1)
+                    .map(|span| (span, format!("{name} is set here"))),
+            );
             *pattern = Pattern::Conflict(fault.into());
             return Ok(true);
         };
@@ -193,10 +258,16 @@ impl Machine {
         if let Pattern::Conflict(fault) = pattern
             && !matches!((first, second), (Val::Poison(_), _) | (_, Val::Poison(_)))
         {
-            let (first, second, fault) = (self.describe(first), self.describe(second), Rc::make_mut(fault));
+            let (first, second, fault) = (
+                self.describe(first),
+                self.describe(second),
+                Rc::make_mut(fault),
+            );
             fault.message += &format!("; {name} is {first} on one path, and {second} on another");
             let notes = [(old.1, first), (new.1, second)].into_iter();
-            fault.notes.extend(notes.filter_map(|(span, kind)| Some((span?, format!("here {name} is {kind}")))));
+            fault.notes.extend(
+                notes.filter_map(|(span, kind)| Some((span?, format!("here {name} is {kind}")))),
+            );
         }
         Ok(is_changed)
     }

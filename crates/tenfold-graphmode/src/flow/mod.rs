@@ -54,11 +54,18 @@ impl Exit {
 
 impl Flow {
     pub fn of(exit: Exit) -> Flow {
-        Flow { exits: exit.bit(), code: None, value: None }
+        Flow {
+            exits: exit.bit(),
+            code: None,
+            value: None,
+        }
     }
 
     pub fn giving(exit: Exit, value: Val, span: Option<Span>) -> Flow {
-        Flow { value: Some((value, span)), ..Flow::of(exit) }
+        Flow {
+            value: Some((value, span)),
+            ..Flow::of(exit)
+        }
     }
 
     pub fn always(&self, exit: Exit) -> bool {
@@ -76,10 +83,19 @@ impl Flow {
 
 impl Machine {
     /// Runs `rest` if the flow goes on to the next statement.
-    pub fn then(&mut self, flow: Flow, rest: impl FnOnce(&mut Machine) -> Result<Flow>) -> Result<Flow> {
+    pub fn then(
+        &mut self,
+        flow: Flow,
+        rest: impl FnOnce(&mut Machine) -> Result<Flow>,
+    ) -> Result<Flow> {
         match self.has_exit(&flow, Exit::Next)? {
             Condition::Known(false) => Ok(flow),
-            goes_on => self.branch(goes_on, rest, |_| Ok(Flow { exits: flow.exits & !Exit::Next.bit(), ..flow })),
+            goes_on => self.branch(goes_on, rest, |_| {
+                Ok(Flow {
+                    exits: flow.exits & !Exit::Next.bit(),
+                    ..flow
+                })
+            }),
         }
     }
 
@@ -93,7 +109,9 @@ impl Machine {
             return Ok(flow);
         }
         let exits = flow.exits & !old.bit() | new.bit();
-        if let (true, Condition::Computed(is_old)) = (exits.count_ones() > 1, self.has_exit(&flow, old)?) {
+        if let (true, Condition::Computed(is_old)) =
+            (exits.count_ones() > 1, self.has_exit(&flow, old)?)
+        {
             let (renamed, kept) = (self.exit_code(&Flow::of(new)), self.exit_code(&flow));
             flow.code = Some(self.emitter.op(Op::Where, &[is_old, renamed, kept])?);
         }
@@ -105,12 +123,20 @@ impl Machine {
             return Ok(Condition::Known(flow.may(exit)));
         }
         let operands = [self.exit_code(flow), self.exit_code(&Flow::of(exit))];
-        Ok(Condition::Computed(self.emitter.op(Op::Compare { kind: CompareOp::Equal }, &operands)?))
+        Ok(Condition::Computed(self.emitter.op(
+            Op::Compare {
+                kind: CompareOp::Equal,
+            },
+            &operands,
+        )?))
     }
 
     fn exit_code(&mut self, flow: &Flow) -> ValueId {
         let computed = flow.code.filter(|_| flow.exits.count_ones() > 1);
-        computed.unwrap_or_else(|| self.emitter.constant(Tensor::scalar(i64::from(flow.exits.trailing_zeros()))))
+        computed.unwrap_or_else(|| {
+            self.emitter
+                .constant(Tensor::scalar(i64::from(flow.exits.trailing_zeros())))
+        })
     }
 
     /// A condition as a Python `bool`.

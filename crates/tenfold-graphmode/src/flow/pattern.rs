@@ -27,13 +27,18 @@ impl Pattern {
     pub fn with_constant_sizes(self) -> Pattern {
         match self {
             Pattern::Computed(kind, mut ty) => {
-                let symbolic = ty.shape.iter_mut().flatten().filter(|size| size.as_i64().is_none());
+                let symbolic = ty
+                    .shape
+                    .iter_mut()
+                    .flatten()
+                    .filter(|size| size.as_i64().is_none());
                 symbolic.for_each(|size| *size = Dim::UNKNOWN);
                 Pattern::Computed(kind, ty)
             }
-            Pattern::Parts(like, parts) => {
-                Pattern::Parts(like, parts.into_iter().map(Self::with_constant_sizes).collect())
-            }
+            Pattern::Parts(like, parts) => Pattern::Parts(
+                like,
+                parts.into_iter().map(Self::with_constant_sizes).collect(),
+            ),
             other => other,
         }
     }
@@ -49,13 +54,19 @@ impl Pattern {
 }
 
 fn container_items(value: &Val) -> Option<Vec<Val>> {
-    value.parts().filter(|_| matches!(value, Val::Tuple(_) | Val::List(_) | Val::Dict(_))).map(|items| items.to_vec())
+    value
+        .parts()
+        .filter(|_| matches!(value, Val::Tuple(_) | Val::List(_) | Val::Dict(_)))
+        .map(|items| items.to_vec())
 }
 
 /// Dicts must also have the same keys in the same order.
 fn are_alike(a: &Val, b: &Val) -> bool {
-    let Some((left, right)) = container_items(a).zip(container_items(b)) else { return false };
-    let has_same_keys = !matches!(a, Val::Dict(_)) || left.iter().zip(&right).step_by(2).all(|(a, b)| a.is(b));
+    let Some((left, right)) = container_items(a).zip(container_items(b)) else {
+        return false;
+    };
+    let has_same_keys =
+        !matches!(a, Val::Dict(_)) || left.iter().zip(&right).step_by(2).all(|(a, b)| a.is(b));
     discriminant(a) == discriminant(b) && left.len() == right.len() && has_same_keys
 }
 
@@ -67,8 +78,15 @@ impl Machine {
             Val::Int(_) => number(DType::I64),
             Val::Float(_) => number(DType::F32),
             Val::Tensor(id) => {
-                let kind = if self.tensors[id.0].kind == Kind::Number { Kind::Number } else { Kind::Tensor };
-                Some((kind, TensorType::new(self.dtype(id), self.dims(id).ok().map(<[Dim]>::to_vec))))
+                let kind = if self.tensors[id.0].kind == Kind::Number {
+                    Kind::Number
+                } else {
+                    Kind::Tensor
+                };
+                Some((
+                    kind,
+                    TensorType::new(self.dtype(id), self.dims(id).ok().map(<[Dim]>::to_vec)),
+                ))
             }
             _ => None,
         }
@@ -77,7 +95,10 @@ impl Machine {
     pub(super) fn describe(&self, value: &Val) -> String {
         match (value, container_items(value)) {
             (&Val::Tensor(id), _) if self.tensors[id.0].kind != Kind::Number => {
-                format!("a tensor of {}", self.emitter.graph.ty(self.tensors[id.0].value))
+                format!(
+                    "a tensor of {}",
+                    self.emitter.graph.ty(self.tensors[id.0].value)
+                )
             }
             (Val::Tuple(_) | Val::List(_), Some(items)) => {
                 format!("a {} of length {}", self.type_name(value), items.len())
@@ -130,14 +151,18 @@ impl Machine {
     /// The pattern of a value that only one path gives. Tensors from `first_inner` on were made in that path's body.
     pub(super) fn escaping(&mut self, value: &Val, first_inner: usize) -> Result<Pattern> {
         self.nested(|machine| {
-            Ok(match (value, machine.computed_type(value), container_items(value)) {
-                (Val::Tensor(id), Some((kind, ty)), _) if id.0 >= first_inner => Pattern::Computed(kind, ty),
-                (_, _, Some(items)) => {
-                    let parts = items.iter().map(|item| machine.escaping(item, first_inner));
-                    Pattern::Parts(value.clone(), parts.collect::<Result<_>>()?)
-                }
-                _ => Pattern::Same(value.clone()),
-            })
+            Ok(
+                match (value, machine.computed_type(value), container_items(value)) {
+                    (Val::Tensor(id), Some((kind, ty)), _) if id.0 >= first_inner => {
+                        Pattern::Computed(kind, ty)
+                    }
+                    (_, _, Some(items)) => {
+                        let parts = items.iter().map(|item| machine.escaping(item, first_inner));
+                        Pattern::Parts(value.clone(), parts.collect::<Result<_>>()?)
+                    }
+                    _ => Pattern::Same(value.clone()),
+                },
+            )
         })
     }
 
@@ -156,7 +181,12 @@ impl Machine {
             }
             (Pattern::Computed(_, ty), Some(number)) => values.push(self.scalar(number, ty.dtype)?),
             (Pattern::Computed(_, ty), None) => {
-                let sizes = ty.shape.iter().flatten().map(|size| size.as_i64().unwrap_or(0)).collect();
+                let sizes = ty
+                    .shape
+                    .iter()
+                    .flatten()
+                    .map(|size| size.as_i64().unwrap_or(0))
+                    .collect();
                 values.push(self.emitter.zeros(ty.dtype, sizes)?);
             }
             (Pattern::Parts(_, parts), _) => {
@@ -171,13 +201,22 @@ impl Machine {
     }
 
     /// The inverse of [`flatten`](Self::flatten).
-    pub(super) fn rebuild(&mut self, pattern: &Pattern, values: &mut dyn Iterator<Item = ValueId>) -> Val {
+    pub(super) fn rebuild(
+        &mut self,
+        pattern: &Pattern,
+        values: &mut dyn Iterator<Item = ValueId>,
+    ) -> Val {
         match pattern {
             Pattern::Same(value) => value.clone(),
-            Pattern::Computed(kind, _) => values.next().map_or(Val::None, |value| self.new_tensor(value, *kind)),
-            Pattern::Parts(like, parts) => {
-                like.with_parts(parts.iter().map(|part| self.rebuild(part, values)).collect())
-            }
+            Pattern::Computed(kind, _) => values
+                .next()
+                .map_or(Val::None, |value| self.new_tensor(value, *kind)),
+            Pattern::Parts(like, parts) => like.with_parts(
+                parts
+                    .iter()
+                    .map(|part| self.rebuild(part, values))
+                    .collect(),
+            ),
             Pattern::Conflict(fault) => Val::Poison(fault.clone()),
         }
     }
@@ -186,7 +225,10 @@ impl Machine {
 fn widen_shape(shape: &mut Option<Vec<Dim>>, new: Option<Vec<Dim>>) -> bool {
     match (shape.as_mut(), new) {
         (Some(old), Some(new)) if old.len() == new.len() => {
-            let differing = old.iter_mut().zip(new).filter(|(old, new)| !old.is_unknown() && **old != *new);
+            let differing = old
+                .iter_mut()
+                .zip(new)
+                .filter(|(old, new)| !old.is_unknown() && **old != *new);
             differing.map(|(old, _)| *old = Dim::UNKNOWN).count() > 0
         }
         _ => shape.take().is_some(),

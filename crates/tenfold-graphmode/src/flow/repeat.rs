@@ -23,8 +23,9 @@ impl Machine {
                 condition => return self.graph_loop(condition, test, body),
             };
             if !flow.always(Exit::Next) {
-                return self
-                    .then(flow, |machine| test(machine).and_then(|first| machine.graph_loop(first, test, body)));
+                return self.then(flow, |machine| {
+                    test(machine).and_then(|first| machine.graph_loop(first, test, body))
+                });
             }
         }
     }
@@ -39,7 +40,9 @@ impl Machine {
             let mut goes_on = Condition::Known(false);
             let can_fail = Cell::new(!matches!(first, Condition::Known(true)));
             let test = |machine: &mut Machine| {
-                test(machine).inspect(|holds| can_fail.set(can_fail.get() || !matches!(holds, Condition::Known(true))))
+                test(machine).inspect(|holds| {
+                    can_fail.set(can_fail.get() || !matches!(holds, Condition::Known(true)))
+                })
             };
             let arm = self.arm(|machine| {
                 machine.enter_turn(&carried);
@@ -72,7 +75,9 @@ impl Machine {
     fn enter_turn(&mut self, carried: &BTreeMap<Place, Pattern>) {
         let block = self.emitter.current_block();
         for dtype in [DType::I64, DType::Bool] {
-            self.emitter.graph.add_input(block, "", Type::tensor(dtype, [0; 0]));
+            self.emitter
+                .graph
+                .add_input(block, "", Type::tensor(dtype, [0; 0]));
         }
         for (place, pattern) in carried {
             let inputs = self.add_inputs(block, pattern);
@@ -101,7 +106,9 @@ impl Machine {
         let is_next = self.has_exit(flow, Exit::Next)?;
         let unless_raised = |machine: &mut Machine| {
             let has_raised = machine.truth(&machine.own(HIDDEN, RAISED).unwrap_or(Val::None))?;
-            machine.choose(has_raised, no, |machine| test(machine).map(|holds| machine.flag(holds)))
+            machine.choose(has_raised, no, |machine| {
+                test(machine).map(|holds| machine.flag(holds))
+            })
         };
         let goes_on = self.choose(is_next, unless_raised, no)?;
         self.truth(&goes_on)
@@ -121,12 +128,18 @@ impl Machine {
         for (place, pattern) in carried {
             let old = self.read(place);
             self.flatten(pattern, old.as_ref(), &BTreeMap::new(), &mut operands)?;
-            let new = arm.changes.get(place).filter(|_| self.is_live(arm, place)).and_then(|(new, _)| new.as_ref());
+            let new = arm
+                .changes
+                .get(place)
+                .filter(|_| self.is_live(arm, place))
+                .and_then(|(new, _)| new.as_ref());
             self.flatten(pattern, new, &arm.elements, &mut outputs)?;
         }
         let mut value = None;
         if let Some((returned, span)) = &arm.flow.value {
-            let pattern = self.escaping(returned, arm.first_inner)?.with_constant_sizes();
+            let pattern = self
+                .escaping(returned, arm.first_inner)?
+                .with_constant_sizes();
             self.add_inputs(arm.block, &pattern);
             self.flatten(&pattern, None, &BTreeMap::new(), &mut operands)?;
             self.flatten(&pattern, Some(returned), &arm.elements, &mut outputs)?;
@@ -135,18 +148,29 @@ impl Machine {
         // A loop that carries nothing would have no output.
         let exits = arm.flow.exits | Exit::Next.bit();
         if exits.count_ones() > 1 || outputs.len() == 1 {
-            self.emitter.graph.add_input(arm.block, "", Type::tensor(DType::I64, [0; 0]));
+            self.emitter
+                .graph
+                .add_input(arm.block, "", Type::tensor(DType::I64, [0; 0]));
             operands.push(self.exit_code(&Flow::of(Exit::Next)));
             outputs.push(self.exit_code(&arm.flow));
         }
         self.emitter.graph.set_outputs(arm.block, &outputs);
-        let operands: Vec<_> = std::iter::once(None).chain(operands.into_iter().map(Some)).collect();
-        let mut results = self.emitter.node(Op::Loop, &operands, &[arm.block], outputs.len() - 1)?.into_iter();
+        let operands: Vec<_> = std::iter::once(None)
+            .chain(operands.into_iter().map(Some))
+            .collect();
+        let mut results = self
+            .emitter
+            .node(Op::Loop, &operands, &[arm.block], outputs.len() - 1)?
+            .into_iter();
         for (place, pattern) in carried {
             let value = self.rebuild(pattern, &mut results);
             self.write(place.clone(), Some(value));
         }
         let value = value.map(|(pattern, span)| (self.rebuild(&pattern, &mut results), span));
-        Ok(Flow { exits, code: results.next(), value })
+        Ok(Flow {
+            exits,
+            code: results.next(),
+            value,
+        })
     }
 }

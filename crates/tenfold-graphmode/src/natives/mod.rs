@@ -11,20 +11,32 @@ use crate::python::{HIDDEN, Items, Machine, Place, Val};
 impl Machine {
     pub fn native(&mut self, name: &str, arguments: &[Val]) -> Result {
         Ok(match (name, arguments) {
-            ("op", [Val::Str(op), Val::Tuple(operands) | Val::List(operands), attributes @ ..]) => {
+            (
+                "op",
+                [
+                    Val::Str(op),
+                    Val::Tuple(operands) | Val::List(operands),
+                    attributes @ ..,
+                ],
+            ) => {
                 return self.apply(op, &operands.to_vec(), attributes);
             }
             ("isinstance", [value, classes]) => {
                 Val::Bool(self.is_instance(value, classes, self.is_called_by_graph_code())?)
             }
-            ("issubclass", [Val::Class(class), Val::Class(base)]) => Val::Bool(self.is_subclass(*class, *base)),
+            ("issubclass", [Val::Class(class), Val::Class(base)]) => {
+                Val::Bool(self.is_subclass(*class, *base))
+            }
             ("type", [value]) => Val::Class(self.visible_class(value)?),
             ("is_compiling", []) => Val::Bool(self.is_compiling),
             ("as_python", [function]) => {
-                let (was_compiling, first_new) = (std::mem::take(&mut self.is_compiling), self.tensors.len());
+                let (was_compiling, first_new) =
+                    (std::mem::take(&mut self.is_compiling), self.tensors.len());
                 let result = self.call_with(function, Vec::new());
                 self.is_compiling = was_compiling;
-                self.tensors[first_new..].iter_mut().for_each(|slot| slot.outlives_run = !was_compiling);
+                self.tensors[first_new..]
+                    .iter_mut()
+                    .for_each(|slot| slot.outlives_run = !was_compiling);
                 result?
             }
             ("register", [Val::Str(name), class]) => {
@@ -38,11 +50,20 @@ impl Machine {
             }
             ("is_object", [value]) => Val::Bool(matches!(value, Val::Object(..))),
             ("attributes", [owner]) => {
-                let names = self.attribute_scope(owner).map(|scope| self.own_names(scope))?;
+                let names = self
+                    .attribute_scope(owner)
+                    .map(|scope| self.own_names(scope))?;
                 self.allocate(names.len() * 4)?;
-                Val::list(names.into_iter().map(|(name, value)| Val::tuple(vec![Val::str(&name), value])).collect())
+                Val::list(
+                    names
+                        .into_iter()
+                        .map(|(name, value)| Val::tuple(vec![Val::str(&name), value]))
+                        .collect(),
+                )
             }
-            ("super", [Val::Class(class), receiver]) => Val::Super(*class, Items::new(vec![receiver.clone()])),
+            ("super", [Val::Class(class), receiver]) => {
+                Val::Super(*class, Items::new(vec![receiver.clone()]))
+            }
             ("bind", [_, _]) => Val::Method(Items::new(arguments.to_vec())),
             ("find_attribute", [owner, Val::Str(name)]) => {
                 self.spend(name.len() / 16)?;
@@ -51,7 +72,8 @@ impl Machine {
             ("getattr", [owner, Val::Str(name)]) => self.attribute(owner, name)?,
             ("setattr", [owner, Val::Str(name), value]) => {
                 self.spend(name.len() / 16)?;
-                self.set_attribute(owner, name, value.clone()).map(|()| Val::None)?
+                self.set_attribute(owner, name, value.clone())
+                    .map(|()| Val::None)?
             }
             ("store", [owner, Val::Str(name), value @ ..]) => {
                 let scope = self.attribute_scope(owner)?;
@@ -63,8 +85,15 @@ impl Machine {
             ("truth", [value]) => self.truth(value).map(|condition| self.flag(condition))?,
             ("list", [iterable]) => Val::list(self.iterate(iterable)?),
             ("tuple", [iterable]) => Val::tuple(self.iterate(iterable)?),
-            ("set", [iterable]) => self.iterate(iterable).and_then(|members| self.new_set(members))?,
-            ("parts", [container]) => Val::list(self.copy(container)?.parts().map(Items::to_vec).unwrap_or_default()),
+            ("set", [iterable]) => self
+                .iterate(iterable)
+                .and_then(|members| self.new_set(members))?,
+            ("parts", [container]) => Val::list(
+                self.copy(container)?
+                    .parts()
+                    .map(Items::to_vec)
+                    .unwrap_or_default(),
+            ),
             ("slice", [_, _, _]) => Val::Slice(Items::new(arguments.to_vec())),
             ("push", [Val::List(items) | Val::Set(items), item]) => {
                 if items.len() >= crate::limits::ITEMS {
@@ -74,12 +103,27 @@ impl Machine {
                 Val::None
             }
             ("remove_key", [Val::Dict(entries), key]) => {
-                let position = self.search(entries, 2, key)?.filter(|position| position + 2 <= entries.len());
-                Val::Bool(position.map(|position| drop(entries.edit().drain(position..position + 2))).is_some())
+                let position = self
+                    .search(entries, 2, key)?
+                    .filter(|position| position + 2 <= entries.len());
+                Val::Bool(
+                    position
+                        .map(|position| drop(entries.edit().drain(position..position + 2)))
+                        .is_some(),
+                )
             }
             ("range", [start, stop, step]) => {
-                let (start, stop, step) = (self.integer(start)?, self.integer(stop)?, self.integer(step)?);
-                Val::tuple(self.range(start, stop, step)?.into_iter().map(Val::Int).collect())
+                let (start, stop, step) = (
+                    self.integer(start)?,
+                    self.integer(stop)?,
+                    self.integer(step)?,
+                );
+                Val::tuple(
+                    self.range(start, stop, step)?
+                        .into_iter()
+                        .map(Val::Int)
+                        .collect(),
+                )
             }
 
             ("str", [value]) => Val::str(&self.text(value)?),
@@ -90,16 +134,20 @@ impl Machine {
                 self.allocate(text.len())?;
                 Val::list(text.split(&**separator).map(Val::str).collect())
             }
-            ("decimal", [number, Val::Int(decimals), Val::Bool(has_exponent)]) => {
-                self.real(number).and_then(|number| self.decimal_text(number, *decimals, *has_exponent))?
-            }
+            ("decimal", [number, Val::Int(decimals), Val::Bool(has_exponent)]) => self
+                .real(number)
+                .and_then(|number| self.decimal_text(number, *decimals, *has_exponent))?,
             ("int", [value]) => Val::Int(self.truncated(value)?),
-            ("float", [Val::Str(text)]) => match self.spend(text.len() / 16).map(|()| text.trim().parse())? {
-                Ok(number) => Val::Float(number),
-                Err(_) => fail!(ValueError, "could not convert string to float: '{text}'"),
-            },
+            ("float", [Val::Str(text)]) => {
+                match self.spend(text.len() / 16).map(|()| text.trim().parse())? {
+                    Ok(number) => Val::Float(number),
+                    Err(_) => fail!(ValueError, "could not convert string to float: '{text}'"),
+                }
+            }
             ("float", [value]) => Val::Float(self.real(value)?),
-            ("math", [Val::Str(function), number]) => Val::Float(math(function, self.real(number)?)?),
+            ("math", [Val::Str(function), number]) => {
+                Val::Float(math(function, self.real(number)?)?)
+            }
             ("dtype", [Val::Str(name)]) => DType::from_name(name).map_or(Val::None, Val::DType),
             _ => return self.tensor_native(name, arguments),
         })
@@ -108,7 +156,10 @@ impl Machine {
     fn truncated(&mut self, value: &Val) -> Result<i64> {
         match self.number(value)? {
             Val::Float(number) if number.abs() < i64::MAX as f64 => Ok(number as i64),
-            Val::Float(number) => fail!(OverflowError, "cannot convert {number} to an integer of 64 bits"),
+            Val::Float(number) => fail!(
+                OverflowError,
+                "cannot convert {number} to an integer of 64 bits"
+            ),
             Val::Str(text) => match self.spend(text.len() / 16).map(|()| text.trim().parse())? {
                 Ok(number) => Ok(number),
                 Err(_) => fail!(ValueError, "invalid literal for int(): '{text}'"),
@@ -136,7 +187,10 @@ fn math(function: &str, x: f64) -> Result<f64> {
         _ => f64::NAN,
     };
     if x.is_finite() && !y.is_finite() {
-        fail!(ValueError, "{function}({x}) is outside the function's domain or range");
+        fail!(
+            ValueError,
+            "{function}({x}) is outside the function's domain or range"
+        );
     }
     Ok(y)
 }

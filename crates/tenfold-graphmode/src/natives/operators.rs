@@ -1,9 +1,9 @@
 //! The graph's operators, by the names of its text form: `native.op(name, operands, attributes…)`.
 
 use tenfold_ir::{
-    ArgOp, AspectRatio, BinaryOp, BlockOrder, Cell, CompareOp, Coordinates, DType, Direction, Distribution,
-    Interpolation, Layout, Op, PadMode, Padding, PoolOp, ReduceOp, Rounding, ScatterOp, Tensor, UnaryOp, ValueId,
-    Window,
+    ArgOp, AspectRatio, BinaryOp, BlockOrder, Cell, CompareOp, Coordinates, DType, Direction,
+    Distribution, Interpolation, Layout, Op, PadMode, Padding, PoolOp, ReduceOp, Rounding,
+    ScatterOp, Tensor, UnaryOp, ValueId, Window,
 };
 
 use crate::fault::{Fault, Result, fail};
@@ -44,7 +44,11 @@ impl Attributes<'_> {
 
     fn sizes(&mut self) -> Result<Vec<usize>> {
         let list = self.next();
-        self.machine.iterate(&list)?.iter().map(|item| size(self.machine.integer(item)?)).collect()
+        self.machine
+            .iterate(&list)?
+            .iter()
+            .map(|item| size(self.machine.integer(item)?))
+            .collect()
     }
 
     fn word<T>(&mut self, from_name: fn(&str) -> Option<T>) -> Result<T> {
@@ -56,42 +60,95 @@ impl Attributes<'_> {
     fn dtype(&mut self) -> Result<DType> {
         match self.next() {
             Val::DType(dtype) => Ok(dtype),
-            other => fail!(TypeError, "expected a dtype, but got a {}", self.machine.type_name(&other)),
+            other => fail!(
+                TypeError,
+                "expected a dtype, but got a {}",
+                self.machine.type_name(&other)
+            ),
         }
     }
 
     fn window(&mut self) -> Result<Window> {
         let (strides, dilations, pads) = (self.sizes()?, self.sizes()?, self.sizes()?);
-        Ok(Window { layout: Layout::ChannelsFirst, strides, dilations, padding: Padding::Explicit, pads })
+        Ok(Window {
+            layout: Layout::ChannelsFirst,
+            strides,
+            dilations,
+            padding: Padding::Explicit,
+            pads,
+        })
     }
 
     /// The operator, and the number of its outputs.
     fn operator(&mut self, name: &str) -> Result<(Op, usize)> {
         let layout = Layout::ChannelsFirst;
         let op = match name {
-            "leaky_relu" => Op::LeakyRelu { alpha: self.float()? },
-            "elu" => Op::Elu { alpha: self.float()? },
-            "hard_sigmoid" => Op::HardSigmoid { alpha: self.float()?, beta: self.float()? },
+            "leaky_relu" => Op::LeakyRelu {
+                alpha: self.float()?,
+            },
+            "elu" => Op::Elu {
+                alpha: self.float()?,
+            },
+            "hard_sigmoid" => Op::HardSigmoid {
+                alpha: self.float()?,
+                beta: self.float()?,
+            },
             "clip" => Op::Clip,
             "where" => Op::Where,
             "cast" => Op::Cast { to: self.dtype()? },
             "matmul" => Op::MatMul,
-            "gemm" => Op::Gemm { alpha: 1.0, beta: 1.0, transpose_a: self.flag()?, transpose_b: self.flag()? },
-            "einsum" => Op::Einsum { equation: self.word(|equation| Some(equation.replace(' ', "")))? },
+            "gemm" => Op::Gemm {
+                alpha: 1.0,
+                beta: 1.0,
+                transpose_a: self.flag()?,
+                transpose_b: self.flag()?,
+            },
+            "einsum" => Op::Einsum {
+                equation: self.word(|equation| Some(equation.replace(' ', "")))?,
+            },
             "recurrent" => {
-                let (cell, direction) = (self.word(Cell::from_name)?, self.word(Direction::from_name)?);
-                return Ok((Op::Recurrent { cell, direction, clip: None }, 2 + usize::from(cell == Cell::Lstm)));
+                let (cell, direction) = (
+                    self.word(Cell::from_name)?,
+                    self.word(Direction::from_name)?,
+                );
+                return Ok((
+                    Op::Recurrent {
+                        cell,
+                        direction,
+                        clip: None,
+                    },
+                    2 + usize::from(cell == Cell::Lstm),
+                ));
             }
-            "conv" => Op::Conv { window: self.window()?, groups: self.size()? },
+            "conv" => Op::Conv {
+                window: self.window()?,
+                groups: self.size()?,
+            },
             "conv_transpose" => {
-                let (window, groups, output_padding) = (self.window()?, self.size()?, self.sizes()?);
-                Op::ConvTranspose { window, groups, output_padding, output_shape: Vec::new() }
+                let (window, groups, output_padding) =
+                    (self.window()?, self.size()?, self.sizes()?);
+                Op::ConvTranspose {
+                    window,
+                    groups,
+                    output_padding,
+                    output_shape: Vec::new(),
+                }
             }
             "pool" => {
-                let (kind, kernel, window) = (self.word(PoolOp::from_name)?, self.sizes()?, self.window()?);
-                Op::Pool { kind, kernel, window, ceil_mode: self.flag()?, column_major_indices: false }
+                let (kind, kernel, window) =
+                    (self.word(PoolOp::from_name)?, self.sizes()?, self.window()?);
+                Op::Pool {
+                    kind,
+                    kernel,
+                    window,
+                    ceil_mode: self.flag()?,
+                    column_major_indices: false,
+                }
             }
-            "global_pool" => Op::GlobalPool { kind: self.word(PoolOp::from_name)?, layout },
+            "global_pool" => Op::GlobalPool {
+                kind: self.word(PoolOp::from_name)?,
+                layout,
+            },
             "resize" => Op::Resize {
                 interpolation: self.word(Interpolation::from_name)?,
                 coordinates: self.word(Coordinates::from_name)?,
@@ -103,44 +160,102 @@ impl Attributes<'_> {
                 exclude_outside: false,
                 extrapolation: 0.0,
             },
-            "batch_norm" => Op::BatchNorm { epsilon: self.float()?, layout },
-            "layer_norm" => Op::LayerNorm { axis: self.int()?, epsilon: self.float()? },
-            "group_norm" => Op::GroupNorm { groups: Some(self.size()?), epsilon: self.float()?, layout },
-            "lrn" => Op::Lrn { size: self.size()?, alpha: self.float()?, beta: self.float()?, bias: self.float()? },
-            "softmax" => Op::Softmax { axis: self.int()?, log: self.flag()? },
-            "cumsum" => Op::CumSum { exclusive: self.flag()?, reverse: self.flag()? },
-            "top_k" => return Ok((Op::TopK { axis: self.int()?, largest: self.flag()? }, 2)),
-            "reshape" => Op::Reshape { allow_zero: self.flag()? },
+            "batch_norm" => Op::BatchNorm {
+                epsilon: self.float()?,
+                layout,
+            },
+            "layer_norm" => Op::LayerNorm {
+                axis: self.int()?,
+                epsilon: self.float()?,
+            },
+            "group_norm" => Op::GroupNorm {
+                groups: Some(self.size()?),
+                epsilon: self.float()?,
+                layout,
+            },
+            "lrn" => Op::Lrn {
+                size: self.size()?,
+                alpha: self.float()?,
+                beta: self.float()?,
+                bias: self.float()?,
+            },
+            "softmax" => Op::Softmax {
+                axis: self.int()?,
+                log: self.flag()?,
+            },
+            "cumsum" => Op::CumSum {
+                exclusive: self.flag()?,
+                reverse: self.flag()?,
+            },
+            "top_k" => {
+                return Ok((
+                    Op::TopK {
+                        axis: self.int()?,
+                        largest: self.flag()?,
+                    },
+                    2,
+                ));
+            }
+            "reshape" => Op::Reshape {
+                allow_zero: self.flag()?,
+            },
             "squeeze" => Op::Squeeze,
             "unsqueeze" => Op::Unsqueeze,
-            "transpose" => Op::Transpose { perm: Some(self.sizes()?) },
+            "transpose" => Op::Transpose {
+                perm: Some(self.sizes()?),
+            },
             "expand" => Op::Expand,
             "tile" => Op::Tile,
             "concat" => Op::Concat { axis: self.int()? },
             "split" => return Ok((Op::Split { axis: self.int()? }, self.size()?)),
             "slice" => Op::Slice,
-            "pad" => Op::Pad { mode: self.word(PadMode::from_name)? },
-            "depth_to_space" => {
-                Op::DepthToSpace { block: self.size()?, order: self.word(BlockOrder::from_name)?, layout }
-            }
-            "trilu" => Op::Trilu { upper: self.flag()? },
-            "reverse_sequence" => Op::ReverseSequence { batch_axis: self.size()?, time_axis: self.size()? },
+            "pad" => Op::Pad {
+                mode: self.word(PadMode::from_name)?,
+            },
+            "depth_to_space" => Op::DepthToSpace {
+                block: self.size()?,
+                order: self.word(BlockOrder::from_name)?,
+                layout,
+            },
+            "trilu" => Op::Trilu {
+                upper: self.flag()?,
+            },
+            "reverse_sequence" => Op::ReverseSequence {
+                batch_axis: self.size()?,
+                time_axis: self.size()?,
+            },
             "gather" => Op::Gather { axis: self.int()? },
             "gather_elements" => Op::GatherElements { axis: self.int()? },
-            "gather_nd" => Op::GatherNd { batch_dims: self.size()? },
-            "scatter_elements" => Op::ScatterElements { axis: self.int()?, combine: self.word(ScatterOp::from_name)? },
-            "scatter_nd" => Op::ScatterNd { combine: self.word(ScatterOp::from_name)? },
+            "gather_nd" => Op::GatherNd {
+                batch_dims: self.size()?,
+            },
+            "scatter_elements" => Op::ScatterElements {
+                axis: self.int()?,
+                combine: self.word(ScatterOp::from_name)?,
+            },
+            "scatter_nd" => Op::ScatterNd {
+                combine: self.word(ScatterOp::from_name)?,
+            },
             "non_zero" => Op::NonZero,
             "fill" => {
                 let (value, dtype) = (self.next(), self.dtype()?);
                 let value = self.machine.scalar(&value, dtype)?;
-                Op::Fill { value: self.machine.emitter.known(value)? }
+                Op::Fill {
+                    value: self.machine.emitter.known(value)?,
+                }
             }
             "range" => Op::Range,
             "random" => {
                 let (distribution, dtype) = (self.word(Distribution::from_name)?, self.dtype()?);
                 let stream = self.machine.emitter.graph.node_bound();
-                Op::Random { distribution, dtype, a: self.float()?, b: self.float()?, stream, seed: None }
+                Op::Random {
+                    distribution,
+                    dtype,
+                    a: self.float()?,
+                    b: self.float()?,
+                    stream,
+                    seed: None,
+                }
             }
             _ => return Ok((self.member_of_family(name)?, 1)),
         };
@@ -149,29 +264,57 @@ impl Attributes<'_> {
 
     fn member_of_family(&mut self, name: &str) -> Result<Op> {
         if let Some(kind) = ReduceOp::from_name(name) {
-            return Ok(Op::Reduce { kind, keep_dims: self.flag()?, empty_is_none: false });
+            return Ok(Op::Reduce {
+                kind,
+                keep_dims: self.flag()?,
+                empty_is_none: false,
+            });
         }
         if let Some(kind) = ArgOp::from_name(name) {
-            return Ok(Op::ArgReduce { kind, axis: self.int()?, keep_dims: self.flag()?, last: false });
+            return Ok(Op::ArgReduce {
+                kind,
+                axis: self.int()?,
+                keep_dims: self.flag()?,
+                last: false,
+            });
         }
         let compare = || CompareOp::from_name(name).map(|kind| Op::Compare { kind });
-        let op = BinaryOp::from_name(name).map(Op::binary).or_else(|| UnaryOp::from_name(name).map(Op::unary));
-        op.or_else(compare).ok_or_else(|| Fault::unsupported(format!("the operator {name}")))
+        let op = BinaryOp::from_name(name)
+            .map(Op::binary)
+            .or_else(|| UnaryOp::from_name(name).map(Op::unary));
+        op.or_else(compare)
+            .ok_or_else(|| Fault::unsupported(format!("the operator {name}")))
     }
 }
 
 fn size(number: i64) -> Result<usize> {
-    usize::try_from(number)
-        .map_err(|_| Fault::new("ValueError", format!("a size must not be negative, but is {number}")))
+    usize::try_from(number).map_err(|_| {
+        Fault::new(
+            "ValueError",
+            format!("a size must not be negative, but is {number}"),
+        )
+    })
 }
 
 impl Machine {
     /// The result is a NumPy array if all of the operands that are tensors are.
     pub(super) fn apply(&mut self, name: &str, operands: &[Val], attributes: &[Val]) -> Result {
-        let (op, count) = Attributes { machine: self, rest: attributes.iter() }.operator(name)?;
-        self.allocate(count.saturating_add(operands.len()).saturating_mul(4).saturating_add(NODE_STEPS))?;
+        let (op, count) = Attributes {
+            machine: self,
+            rest: attributes.iter(),
+        }
+        .operator(name)?;
+        self.allocate(
+            count
+                .saturating_add(operands.len())
+                .saturating_mul(4)
+                .saturating_add(NODE_STEPS),
+        )?;
         let is_random = matches!(op, Op::Random { .. });
-        let inputs: Vec<_> = operands.iter().map(|operand| self.operand(operand)).collect::<Result<_>>()?;
+        let inputs: Vec<_> = operands
+            .iter()
+            .map(|operand| self.operand(operand))
+            .collect::<Result<_>>()?;
         let indexes = name.starts_with("gather") || name.starts_with("scatter");
         let outputs = self.emitter.node(op, &inputs, &[], count)?;
         if let (true, Some(&Some(indices))) = (indexes, inputs.get(1))
@@ -180,17 +323,32 @@ impl Machine {
             self.name_after_statement(outputs[0])?;
         }
         if is_random && !self.is_compiling {
-            self.early_draws.extend(outputs.iter().map(|&drawn| (drawn, self.program_span())).collect::<Vec<_>>());
+            self.early_draws.extend(
+                outputs
+                    .iter()
+                    .map(|&drawn| (drawn, self.program_span()))
+                    .collect::<Vec<_>>(),
+            );
         }
         let has = |wanted: &[Kind]| {
             operands
                 .iter()
                 .any(|operand| matches!(operand, Val::Tensor(id) if wanted.contains(&self.tensors[id.0].kind)))
         };
-        let kind =
-            if has(&[Kind::Array]) && !has(&[Kind::Tensor, Kind::Parameter]) { Kind::Array } else { Kind::Tensor };
-        let mut results: Vec<Val> = outputs.into_iter().map(|output| self.new_tensor(output, kind)).collect();
-        Ok(if count == 1 && name != "split" { results.swap_remove(0) } else { Val::tuple(results) })
+        let kind = if has(&[Kind::Array]) && !has(&[Kind::Tensor, Kind::Parameter]) {
+            Kind::Array
+        } else {
+            Kind::Tensor
+        };
+        let mut results: Vec<Val> = outputs
+            .into_iter()
+            .map(|output| self.new_tensor(output, kind))
+            .collect();
+        Ok(if count == 1 && name != "split" {
+            results.swap_remove(0)
+        } else {
+            Val::tuple(results)
+        })
     }
 
     /// A run that fails at a node gives its name, which then says where to look.
@@ -208,24 +366,42 @@ impl Machine {
             Val::None => return Ok(None),
             Val::Tensor(id) => self.tensors[id.0].value,
             Val::Int(_) => self.scalar(operand, DType::I64)?,
-            Val::Tuple(_) | Val::List(_) => self.iterate(operand).and_then(|items| self.integer_list(&items))?,
-            _ => fail!(TypeError, "expected a tensor, but got a {}", self.type_name(operand)),
+            Val::Tuple(_) | Val::List(_) => self
+                .iterate(operand)
+                .and_then(|items| self.integer_list(&items))?,
+            _ => fail!(
+                TypeError,
+                "expected a tensor, but got a {}",
+                self.type_name(operand)
+            ),
         }))
     }
 
     fn integer_list(&mut self, items: &[Val]) -> Result<ValueId> {
-        if !items.iter().any(|item| matches!(item, Val::Tensor(id) if !self.is_static(*id))) {
-            let integers: Vec<i64> = items.iter().map(|item| self.integer(item)).collect::<Result<_>>()?;
+        if !items
+            .iter()
+            .any(|item| matches!(item, Val::Tensor(id) if !self.is_static(*id)))
+        {
+            let integers: Vec<i64> = items
+                .iter()
+                .map(|item| self.integer(item))
+                .collect::<Result<_>>()?;
             return Ok(self.emitter.constant(Tensor::vector(integers)));
         }
-        let (one, mut parts) = (self.emitter.constant(Tensor::vector(vec![1i64])), Vec::new());
+        let (one, mut parts) = (
+            self.emitter.constant(Tensor::vector(vec![1i64])),
+            Vec::new(),
+        );
         for item in items {
             match *item {
                 Val::Tensor(id) if self.dtype(id).is_integer() => {}
                 _ => drop(self.integer(item)?),
             }
             let part = self.scalar(item, DType::I64)?;
-            parts.push(self.emitter.op(Op::Reshape { allow_zero: false }, &[part, one])?);
+            parts.push(
+                self.emitter
+                    .op(Op::Reshape { allow_zero: false }, &[part, one])?,
+            );
         }
         self.emitter.op(Op::Concat { axis: 0 }, &parts)
     }

@@ -21,7 +21,9 @@ impl Machine {
                 };
                 self.new_tensor(value, kind)
             }
-            ("literal", [nested, Val::DType(default_float)]) => self.literal(nested, *default_float)?,
+            ("literal", [nested, Val::DType(default_float)]) => {
+                self.literal(nested, *default_float)?
+            }
             ("is_tensor", [value]) => Val::Bool(matches!(value, Val::Tensor(_))),
             ("bits", [Val::DType(dtype)]) => Val::Int(dtype.bits() as i64),
             ("is_float", [Val::DType(dtype)]) => Val::Bool(dtype.is_float()),
@@ -29,12 +31,19 @@ impl Machine {
             ("is_static", [Val::Tensor(id)]) => Val::Bool(self.is_static(*id)),
             ("is_static", [_]) => Val::Bool(true),
             ("elements", [Val::Tensor(id)]) => Val::list(self.elements(*id)?),
-            ("replace", [Val::Tensor(id), new @ Val::Tensor(_)]) => {
-                self.replace_elements(*id, new.clone()).map(|()| Val::None)?
-            }
+            ("replace", [Val::Tensor(id), new @ Val::Tensor(_)]) => self
+                .replace_elements(*id, new.clone())
+                .map(|()| Val::None)?,
             _ => {
-                let kinds: Vec<_> = arguments.iter().map(|argument| self.type_name(argument)).collect();
-                fail!(TypeError, "an argument has the wrong type: {name} cannot take ({})", kinds.join(", "))
+                let kinds: Vec<_> = arguments
+                    .iter()
+                    .map(|argument| self.type_name(argument))
+                    .collect();
+                fail!(
+                    TypeError,
+                    "an argument has the wrong type: {name} cannot take ({})",
+                    kinds.join(", ")
+                )
             }
         })
     }
@@ -47,7 +56,9 @@ impl Machine {
             self.allocate(length.saturating_mul(level.len()))?;
             for row in &level {
                 match row {
-                    Val::Tuple(items) | Val::List(items) if items.len() == length => next.extend(items.to_vec()),
+                    Val::Tuple(items) | Val::List(items) if items.len() == length => {
+                        next.extend(items.to_vec())
+                    }
                     Val::Tensor(_) => return Ok(Val::None),
                     _ => fail!(ValueError, "the rows of a tensor must have the same length"),
                 }
@@ -59,10 +70,19 @@ impl Machine {
             }
         }
         let integers: Option<Vec<i64>> = level.iter().map(Val::as_int).collect();
-        let (tensor, dtype) = match (integers, level.iter().map(Val::as_float).collect::<Option<Vec<f64>>>()) {
+        let (tensor, dtype) = match (
+            integers,
+            level
+                .iter()
+                .map(Val::as_float)
+                .collect::<Option<Vec<f64>>>(),
+        ) {
             (Some(integers), _) if !level.is_empty() => {
                 let are_flags = level.iter().all(|item| matches!(item, Val::Bool(_)));
-                (Tensor::new(&shape, integers), if are_flags { DType::Bool } else { DType::I64 })
+                (
+                    Tensor::new(&shape, integers),
+                    if are_flags { DType::Bool } else { DType::I64 },
+                )
             }
             (_, Some(reals)) => (Tensor::new(&shape, reals), default_float),
             _ => return Ok(Val::None),

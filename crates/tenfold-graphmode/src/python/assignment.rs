@@ -15,7 +15,10 @@ impl Machine {
                 self.set_attribute(&owner, &attribute.attr.id, value)?;
             }
             Expr::Subscript(subscript) => {
-                let (owner, index) = (self.evaluate(&subscript.value)?, self.evaluate(&subscript.slice)?);
+                let (owner, index) = (
+                    self.evaluate(&subscript.value)?,
+                    self.evaluate(&subscript.slice)?,
+                );
                 self.store_item(&subscript.value, owner, index, value)?;
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
@@ -32,11 +35,20 @@ impl Machine {
         let (needed, found) = (targets.len() - usize::from(star.is_some()), values.len());
         match star {
             _ if found < needed && self.is_graph_code() => {
-                fail!(IndexError, "not enough values to unpack (expected {needed}, got {found})")
+                fail!(
+                    IndexError,
+                    "not enough values to unpack (expected {needed}, got {found})"
+                )
             }
-            _ if found < needed => fail!(ValueError, "not enough values to unpack (expected {needed}, got {found})"),
+            _ if found < needed => fail!(
+                ValueError,
+                "not enough values to unpack (expected {needed}, got {found})"
+            ),
             None if found > needed && !self.is_graph_code() => {
-                fail!(ValueError, "too many values to unpack (expected {needed}, got {found})")
+                fail!(
+                    ValueError,
+                    "too many values to unpack (expected {needed}, got {found})"
+                )
             }
             None => {}
             Some(star) => {
@@ -44,14 +56,23 @@ impl Machine {
                 values.insert(star, Val::list(rest));
             }
         }
-        targets.iter().zip(values).try_for_each(|(target, value)| match target {
-            Expr::Starred(starred) => self.assign(&starred.value, value),
-            _ => self.assign(target, value),
-        })
+        targets
+            .iter()
+            .zip(values)
+            .try_for_each(|(target, value)| match target {
+                Expr::Starred(starred) => self.assign(&starred.value, value),
+                _ => self.assign(target, value),
+            })
     }
 
     /// `owner` is the value of `owner_target`.
-    fn store_item(&mut self, owner_target: &Expr, owner: Val, index: Val, value: Val) -> Result<()> {
+    fn store_item(
+        &mut self,
+        owner_target: &Expr,
+        owner: Val,
+        index: Val,
+        value: Val,
+    ) -> Result<()> {
         match owner {
             Val::Tensor(id) => {
                 let changed = self.call_method(&owner, "_with_item", vec![index, value])?;
@@ -74,7 +95,10 @@ impl Machine {
     pub(super) fn rebind(&mut self, target: &Expr, changed: Val) -> Result<()> {
         match target {
             Expr::Subscript(subscript) => {
-                let (owner, index) = (self.evaluate(&subscript.value)?, self.evaluate(&subscript.slice)?);
+                let (owner, index) = (
+                    self.evaluate(&subscript.value)?,
+                    self.evaluate(&subscript.slice)?,
+                );
                 self.nested(|machine| match &owner {
                     Val::Tuple(items) => {
                         let copy = Val::list(items.to_vec());
@@ -93,10 +117,14 @@ impl Machine {
     /// Changes a tensor for all of its aliases.
     pub fn replace_elements(&mut self, id: TensorId, changed: Val) -> Result<()> {
         if self.is_compiling && self.tensors[id.0].outlives_run {
-            return Err(Fault::unsupported("changing a parameter, or a tensor made before construct, in place"));
+            return Err(Fault::unsupported(
+                "changing a parameter, or a tensor made before construct, in place",
+            ));
         }
         if self.tensors[id.0].is_view {
-            return Err(Fault::unsupported("changing an array through a named view of it"));
+            return Err(Fault::unsupported(
+                "changing an array through a named view of it",
+            ));
         }
         self.write(Place::Elements(id), Some(changed));
         Ok(())
@@ -106,18 +134,25 @@ impl Machine {
         let scope = self.frame.scope;
         if let (Expr::Name(name), true) = (&*assign.target, self.scopes[scope.0].is_class_body) {
             // A dataclass needs the names. The annotations themselves are never evaluated.
-            let names = self.own(scope, "__annotations__").unwrap_or(Val::Dict(Items::new(Vec::new())));
+            let names = self
+                .own(scope, "__annotations__")
+                .unwrap_or(Val::Dict(Items::new(Vec::new())));
             self.set_item(&names, Val::str(&name.id), Val::None)?;
             self.set_name(scope, "__annotations__", names);
         }
-        let Some(value) = &assign.value else { return Ok(()) };
+        let Some(value) = &assign.value else {
+            return Ok(());
+        };
         let value = self.evaluate(value)?;
         self.assign(&assign.target, value)
     }
 
     pub(super) fn augmented_assignment(&mut self, assign: &ast::StmtAugAssign) -> Result<()> {
         if let Expr::Subscript(subscript) = &*assign.target {
-            let (owner, index) = (self.evaluate(&subscript.value)?, self.evaluate(&subscript.slice)?);
+            let (owner, index) = (
+                self.evaluate(&subscript.value)?,
+                self.evaluate(&subscript.slice)?,
+            );
             let (old, operand) = (self.item(&owner, &index)?, self.evaluate(&assign.value)?);
             let new = match owner {
                 Val::Tensor(_) => self.binary(assign.op, &old, &operand)?,
@@ -125,7 +160,10 @@ impl Machine {
             };
             return self.store_item(&subscript.value, owner, index, new);
         }
-        let (old, operand) = (self.evaluate(&assign.target)?, self.evaluate(&assign.value)?);
+        let (old, operand) = (
+            self.evaluate(&assign.target)?,
+            self.evaluate(&assign.value)?,
+        );
         let new = self.in_place(assign.op, old, operand)?;
         self.assign(&assign.target, new)
     }
@@ -134,11 +172,17 @@ impl Machine {
         use Operator::{Add, Div, FloorDiv, Mod, Mult, Sub};
         match &old {
             Val::List(_) if op == Add => {
-                let list = if self.is_graph_code() { self.copy(&old)? } else { old };
+                let list = if self.is_graph_code() {
+                    self.copy(&old)?
+                } else {
+                    old
+                };
                 self.call_method(&list, "extend", vec![operand])?;
                 Ok(list)
             }
-            &Val::Tensor(id) if !self.is_number(id) && matches!(op, Add | Sub | Mult | Div | FloorDiv | Mod) => {
+            &Val::Tensor(id)
+                if !self.is_number(id) && matches!(op, Add | Sub | Mult | Div | FloorDiv | Mod) =>
+            {
                 let result = self.binary(op, &old, &operand)?;
                 let result = self.call_method(&old, "_in_place", vec![result])?;
                 self.replace_elements(id, result)?;
@@ -154,10 +198,19 @@ impl Machine {
 
     pub(super) fn delete(&mut self, target: &Expr) -> Result<()> {
         match target {
-            Expr::Name(name) => self.write(Place::Name(self.scope_of(&name.id), name.id.clone()), None),
+            Expr::Name(name) => {
+                self.write(Place::Name(self.scope_of(&name.id), name.id.clone()), None)
+            }
             Expr::Subscript(subscript) => {
-                let (owner, index) = (self.evaluate(&subscript.value)?, self.evaluate(&subscript.slice)?);
-                let changed = if self.is_graph_code() { self.copy(&owner)? } else { owner };
+                let (owner, index) = (
+                    self.evaluate(&subscript.value)?,
+                    self.evaluate(&subscript.slice)?,
+                );
+                let changed = if self.is_graph_code() {
+                    self.copy(&owner)?
+                } else {
+                    owner
+                };
                 self.call_method(&changed, "__delitem__", vec![index])?;
                 if self.is_graph_code() {
                     self.rebind(&subscript.value, changed)?;

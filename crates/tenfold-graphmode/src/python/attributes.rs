@@ -12,38 +12,64 @@ impl Machine {
         match owner {
             Val::Module(scope) => Err(self.missing_from_module(*scope, name)),
             Val::Class(class) => {
-                fail!(AttributeError, "class '{}' has no attribute '{name}'", self.classes[class.0].name)
+                fail!(
+                    AttributeError,
+                    "class '{}' has no attribute '{name}'",
+                    self.classes[class.0].name
+                )
             }
             Val::Object(..) | Val::Super(..) | Val::None => {
-                fail!(AttributeError, "'{}' object has no attribute '{name}'", self.type_name(owner))
+                fail!(
+                    AttributeError,
+                    "'{}' object has no attribute '{name}'",
+                    self.type_name(owner)
+                )
             }
             _ => {
-                fail!(AttributeError, "'{}' object has no attribute '{name}' that is supported", self.type_name(owner))
+                fail!(
+                    AttributeError,
+                    "'{}' object has no attribute '{name}' that is supported",
+                    self.type_name(owner)
+                )
             }
         }
     }
 
     pub fn find_attribute(&mut self, owner: &Val, name: &str) -> Result<Option<Val>> {
         let own = match (owner, name) {
-            (Val::Module(scope), _) => return self.module_attribute(*scope, name)?.map(usable).transpose(),
+            (Val::Module(scope), _) => {
+                return self.module_attribute(*scope, name)?.map(usable).transpose();
+            }
             (Val::Super(after, receiver), _) => {
                 let receiver = receiver.get(0);
                 return match receiver {
                     Val::Class(class) => self.class_attribute(class, Some(*after), None, name),
-                    _ => self.class_attribute(self.class_of(&receiver)?, Some(*after), Some(&receiver), name),
+                    _ => self.class_attribute(
+                        self.class_of(&receiver)?,
+                        Some(*after),
+                        Some(&receiver),
+                        name,
+                    ),
                 };
             }
             (_, "__class__") => Some(Val::Class(self.visible_class(owner)?)),
             (Val::Class(class), "__name__") => Some(Val::Str(self.classes[class.0].name.clone())),
             (Val::Class(class), _) => return self.class_attribute(*class, None, None, name),
-            (Val::Function(id), "__name__") => self.functions[id.0].code.name.rsplit('.').next().map(Val::str),
+            (Val::Function(id), "__name__") => self.functions[id.0]
+                .code
+                .name
+                .rsplit('.')
+                .next()
+                .map(Val::str),
             (Val::Slice(bounds), "start") => Some(bounds.get(0)),
             (Val::Slice(bounds), "stop") => Some(bounds.get(1)),
             (Val::Slice(bounds), "step") => Some(bounds.get(2)),
             (Val::Tensor(id), "shape") => Some(self.shape(*id)?),
             (Val::Tensor(id), "ndim") => Some(Val::Int(self.dims(*id)?.len() as i64)),
             (Val::Tensor(id), "dtype") => Some(Val::DType(self.dtype(*id))),
-            (Val::Tensor(id), _) => self.tensors[id.0].attributes.and_then(|scope| self.own(scope, name)),
+            (Val::Tensor(id), _) => self.tensors[id.0]
+                .attributes
+                .and_then(|scope| self.own(scope, name)),
             (Val::Object(scope, _), _) => self.own(*scope, name),
             _ => None,
         };
@@ -53,7 +79,9 @@ impl Machine {
         if let Some(value) = self.class_attribute(self.class_of(owner)?, None, Some(owner), name)? {
             return Ok(Some(value));
         }
-        let Some(fallback) = self.special(owner, "__getattr__")? else { return Ok(None) };
+        let Some(fallback) = self.special(owner, "__getattr__")? else {
+            return Ok(None);
+        };
         match self.call_with(&fallback, vec![Val::str(name)]) {
             Err(fault) if fault.class == "AttributeError" => Ok(None),
             value => value.map(Some),
@@ -73,13 +101,22 @@ impl Machine {
         name: &str,
     ) -> Result<Option<Val>> {
         self.spend(self.classes[class.0].order.len() / 4)?;
-        let Some(value) = self.inherited(class, after, name) else { return Ok(None) };
+        let Some(value) = self.inherited(class, after, name) else {
+            return Ok(None);
+        };
         Ok(Some(match (&value, instance) {
-            (Val::Function(_), Some(instance)) => Val::Method(Items::new(vec![value, instance.clone()])),
+            (Val::Function(_), Some(instance)) => {
+                Val::Method(Items::new(vec![value, instance.clone()]))
+            }
             (Val::Object(_, kind), _) => match self.inherited(*kind, None, "__get__") {
-                Some(get) => {
-                    self.call_with(&get, vec![value, instance.cloned().unwrap_or(Val::None), Val::Class(class)])?
-                }
+                Some(get) => self.call_with(
+                    &get,
+                    vec![
+                        value,
+                        instance.cloned().unwrap_or(Val::None),
+                        Val::Class(class),
+                    ],
+                )?,
                 None => value,
             },
             _ => usable(value)?,
@@ -98,7 +135,9 @@ impl Machine {
             }
         }
         if matches!(owner, Val::Tensor(_)) && matches!(name, "shape" | "dtype" | "data") {
-            return Err(Fault::unsupported(format!("setting the {name} of a tensor")));
+            return Err(Fault::unsupported(format!(
+                "setting the {name} of a tensor"
+            )));
         }
         let scope = self.attribute_scope(owner)?;
         self.set_name(scope, name, value);
@@ -110,10 +149,17 @@ impl Machine {
             Val::Object(scope, _) | Val::Module(scope) => scope,
             Val::Class(class) => self.classes[class.0].scope,
             Val::Tensor(id) => {
-                let scope = self.tensors[id.0].attributes.unwrap_or_else(|| self.new_scope(None));
+                let scope = self.tensors[id.0]
+                    .attributes
+                    .unwrap_or_else(|| self.new_scope(None));
                 *self.tensors[id.0].attributes.insert(scope)
             }
-            _ => return Err(Fault::unsupported(format!("an attribute of a {}", self.type_name(owner)))),
+            _ => {
+                return Err(Fault::unsupported(format!(
+                    "an attribute of a {}",
+                    self.type_name(owner)
+                )));
+            }
         })
     }
 }

@@ -13,8 +13,19 @@ use crate::flow::{Exit, Flow};
 use crate::source::Span;
 
 /// The methods that change a list, dict or set.
-const MUTATORS: &[&str] =
-    &["append", "extend", "insert", "pop", "remove", "reverse", "sort", "clear", "update", "setdefault", "add"];
+const MUTATORS: &[&str] = &[
+    "append",
+    "extend",
+    "insert",
+    "pop",
+    "remove",
+    "reverse",
+    "sort",
+    "clear",
+    "update",
+    "setdefault",
+    "add",
+];
 
 /// What all functions made by one `def` or `lambda` share.
 pub struct Code {
@@ -48,18 +59,35 @@ pub struct Arguments {
 
 impl Machine {
     pub(super) fn define_function(&mut self, def: &ast::StmtFunctionDef) -> Result {
-        self.define(&def.name.id, def.range, &def.parameters, || Body::Block(def.body.to_vec()))
+        self.define(&def.name.id, def.range, &def.parameters, || {
+            Body::Block(def.body.to_vec())
+        })
     }
 
     pub(super) fn define_lambda(&mut self, lambda: &ast::ExprLambda) -> Result {
         let none = Parameters::default();
         let parameters = lambda.parameters.as_deref().unwrap_or(&none);
-        self.define("<lambda>", lambda.range, parameters, || Body::Expression((*lambda.body).clone()))
+        self.define("<lambda>", lambda.range, parameters, || {
+            Body::Expression((*lambda.body).clone())
+        })
     }
 
-    fn define(&mut self, name: &str, range: TextRange, parameters: &Parameters, body: impl Fn() -> Body) -> Result {
+    fn define(
+        &mut self,
+        name: &str,
+        range: TextRange,
+        parameters: &Parameters,
+        body: impl Fn() -> Body,
+    ) -> Result {
         self.spend(8 + parameters.len())?;
-        let Frame { span: Span { file, .. }, is_library, class, module, mut scope, .. } = self.frame;
+        let Frame {
+            span: Span { file, .. },
+            is_library,
+            class,
+            module,
+            mut scope,
+            ..
+        } = self.frame;
         let code = match self.codes.get(&Span { file, range }) {
             Some(code) => code.clone(),
             None => {
@@ -68,18 +96,38 @@ impl Machine {
                     Some(class) => format!("{}.{name}", self.classes[class.0].name).into(),
                     None => name.into(),
                 };
-                Rc::new(Code { name, parameters: parameters.clone(), body: body(), file, is_library })
+                Rc::new(Code {
+                    name,
+                    parameters: parameters.clone(),
+                    body: body(),
+                    file,
+                    is_library,
+                })
             }
         };
         self.codes.insert(Span { file, range }, code.clone());
         let defaults = parameters.iter_non_variadic_params();
-        let defaults = defaults.map(|parameter| parameter.default().map(|value| self.evaluate(value)).transpose());
+        let defaults = defaults.map(|parameter| {
+            parameter
+                .default()
+                .map(|value| self.evaluate(value))
+                .transpose()
+        });
         let defaults = defaults.collect::<Result<_>>()?;
-        scope = self.scopes_from(scope).find(|scope| !self.scopes[scope.0].is_class_body).unwrap_or(module);
+        scope = self
+            .scopes_from(scope)
+            .find(|scope| !self.scopes[scope.0].is_class_body)
+            .unwrap_or(module);
         for captured in self.scopes_from(scope).collect::<Vec<_>>() {
             self.scopes[captured.0].is_captured = true;
         }
-        self.functions.push(Function { code, defaults, scope, module, class });
+        self.functions.push(Function {
+            code,
+            defaults,
+            scope,
+            module,
+            class,
+        });
         Ok(Val::Function(FunctionId(self.functions.len() - 1)))
     }
 
@@ -88,7 +136,9 @@ impl Machine {
         let callee = match &*call.func {
             Expr::Attribute(ast::ExprAttribute { value, attr, .. }) => {
                 // Only the library can reach the functions that are written in Rust.
-                if self.frame.is_library && value.as_name_expr().is_some_and(|name| name.id == "native") {
+                if self.frame.is_library
+                    && value.as_name_expr().is_some_and(|name| name.id == "native")
+                {
                     let arguments = self.spread(&call.arguments.args)?;
                     return self.native(&attr.id, &arguments);
                 }
@@ -102,7 +152,9 @@ impl Machine {
             }
             Expr::Name(name) if name.id == "super" && call.arguments.is_empty() => {
                 return match (self.frame.class, self.frame.receiver.clone()) {
-                    (Some(class), Some(receiver)) => Ok(Val::Super(class, Items::new(vec![receiver]))),
+                    (Some(class), Some(receiver)) => {
+                        Ok(Val::Super(class, Items::new(vec![receiver])))
+                    }
                     _ => fail!(RuntimeError, "super() needs arguments outside a method"),
                 };
             }
@@ -125,16 +177,27 @@ impl Machine {
                 continue;
             }
             for entry in self.entries(&value)?.chunks_exact(2) {
-                let Val::Str(name) = &entry[0] else { fail!(TypeError, "keywords must be strings") };
+                let Val::Str(name) = &entry[0] else {
+                    fail!(TypeError, "keywords must be strings")
+                };
                 self.spend(name.len())?;
                 keywords.push((Name::new(name), entry[1].clone()));
             }
         }
-        Ok(Arguments { positional, keywords })
+        Ok(Arguments {
+            positional,
+            keywords,
+        })
     }
 
     pub fn call_with(&mut self, callee: &Val, positional: Vec<Val>) -> Result {
-        self.call(callee, Arguments { positional, keywords: Vec::new() })
+        self.call(
+            callee,
+            Arguments {
+                positional,
+                keywords: Vec::new(),
+            },
+        )
     }
 
     pub fn call_method(&mut self, owner: &Val, name: &str, positional: Vec<Val>) -> Result {
@@ -153,9 +216,17 @@ impl Machine {
             _ => match machine.special(callee, "__call__")? {
                 Some(method) => machine.call(&method, arguments),
                 None if machine.is_graph_code() => {
-                    fail!(ValueError, "'{}' object is not callable", machine.type_name(callee))
+                    fail!(
+                        ValueError,
+                        "'{}' object is not callable",
+                        machine.type_name(callee)
+                    )
                 }
-                None => fail!(TypeError, "'{}' object is not callable", machine.type_name(callee)),
+                None => fail!(
+                    TypeError,
+                    "'{}' object is not callable",
+                    machine.type_name(callee)
+                ),
             },
         })
     }
@@ -167,64 +238,119 @@ impl Machine {
         let names = self.bind(&function, arguments)?;
         let scope = self.new_scope(Some(function.scope));
         self.scopes[scope.0].names = names;
-        let frame = Frame::new(code.name.clone(), code.file, scope, function.module, code.is_library);
-        let result = self.within(Frame { class: function.class, receiver, ..frame }, |machine| match &code.body {
-            Body::Expression(expression) => machine.evaluate(expression),
-            Body::Block(statements) => {
-                let flow = machine.block(statements)?;
-                let flow = machine.then(flow, |_| Ok(Flow::giving(Exit::Return, Val::None, None)));
-                match flow.map_err(|fault| machine.traced(fault, machine.frame.span.range))? {
-                    flow if flow.always(Exit::Return) => Ok(flow.into_value()),
-                    _ => fail!(SyntaxError, "'break' or 'continue' outside a loop"),
+        let frame = Frame::new(
+            code.name.clone(),
+            code.file,
+            scope,
+            function.module,
+            code.is_library,
+        );
+        let result = self.within(
+            Frame {
+                class: function.class,
+                receiver,
+                ..frame
+            },
+            |machine| match &code.body {
+                Body::Expression(expression) => machine.evaluate(expression),
+                Body::Block(statements) => {
+                    let flow = machine.block(statements)?;
+                    let flow =
+                        machine.then(flow, |_| Ok(Flow::giving(Exit::Return, Val::None, None)));
+                    match flow.map_err(|fault| machine.traced(fault, machine.frame.span.range))? {
+                        flow if flow.always(Exit::Return) => Ok(flow.into_value()),
+                        _ => fail!(SyntaxError, "'break' or 'continue' outside a loop"),
+                    }
                 }
-            }
-        });
+            },
+        );
         self.release_scope(scope);
         result
     }
 
     fn bind(&mut self, function: &Function, arguments: Arguments) -> Result<BTreeMap<Name, Val>> {
-        let Code { name, parameters, is_library, .. } = &*function.code;
+        let Code {
+            name,
+            parameters,
+            is_library,
+            ..
+        } = &*function.code;
         let is_compiled = self.is_compiling && !is_library;
         let has_defaults = function.defaults.iter().any(Option::is_some);
-        let miscount =
-            |cause| Fault::new(if is_compiled && has_defaults { "RuntimeError" } else { "TypeError" }, cause);
+        let miscount = |cause| {
+            Fault::new(
+                if is_compiled && has_defaults {
+                    "RuntimeError"
+                } else {
+                    "TypeError"
+                },
+                cause,
+            )
+        };
 
-        let (given, mut positional) = (arguments.positional.len(), arguments.positional.into_iter());
+        let (given, mut positional) =
+            (arguments.positional.len(), arguments.positional.into_iter());
         let mut names = BTreeMap::new();
-        for (parameter, value) in parameters.posonlyargs.iter().chain(&parameters.args).zip(positional.by_ref()) {
+        for (parameter, value) in parameters
+            .posonlyargs
+            .iter()
+            .chain(&parameters.args)
+            .zip(positional.by_ref())
+        {
             names.insert(parameter.name().id.clone(), value);
         }
         match &parameters.vararg {
-            Some(rest) => drop(names.insert(rest.name.id.clone(), Val::tuple(positional.collect()))),
+            Some(rest) => {
+                drop(names.insert(rest.name.id.clone(), Val::tuple(positional.collect())))
+            }
             None if positional.len() == 0 => {}
             None => {
                 let most = given - positional.len();
-                return Err(miscount(format!("{name}() takes {most} positional arguments, but {given} were given")));
+                return Err(miscount(format!(
+                    "{name}() takes {most} positional arguments, but {given} were given"
+                )));
             }
         }
         let mut others = Vec::new();
         for (key, value) in arguments.keywords {
-            if parameters.args.iter().chain(&parameters.kwonlyargs).any(|parameter| parameter.name().id == key) {
+            if parameters
+                .args
+                .iter()
+                .chain(&parameters.kwonlyargs)
+                .any(|parameter| parameter.name().id == key)
+            {
                 if names.insert(key.clone(), value).is_some() {
-                    fail!(TypeError, "{name}() got multiple values for argument '{key}'");
+                    fail!(
+                        TypeError,
+                        "{name}() got multiple values for argument '{key}'"
+                    );
                 }
             } else if parameters.kwarg.is_some() {
                 others.extend([Val::str(&key), value]);
             } else if is_compiled {
-                fail!(RuntimeError, "{name}() got an unexpected keyword argument '{key}'");
+                fail!(
+                    RuntimeError,
+                    "{name}() got an unexpected keyword argument '{key}'"
+                );
             } else {
-                fail!(TypeError, "{name}() got an unexpected or unsupported keyword argument '{key}'");
+                fail!(
+                    TypeError,
+                    "{name}() got an unexpected or unsupported keyword argument '{key}'"
+                );
             }
         }
         if let Some(rest) = &parameters.kwarg {
             names.insert(rest.name.id.clone(), self.new_dict(others)?);
         }
-        for (parameter, default) in parameters.iter_non_variadic_params().zip(function.defaults.iter()) {
+        for (parameter, default) in parameters
+            .iter_non_variadic_params()
+            .zip(function.defaults.iter())
+        {
             let key = &parameter.name().id;
             if !names.contains_key(key) {
-                let default =
-                    default.clone().ok_or_else(|| miscount(format!("{name}() lacks the argument '{key}'")))?;
+                let default = default
+                    .clone()
+                    .ok_or_else(|| miscount(format!("{name}() lacks the argument '{key}'")))?;
                 names.insert(key.clone(), default);
             }
         }
@@ -237,9 +363,17 @@ impl Machine {
             Val::Method(parts) => (parts.get(0), 1),
             _ => (callee.clone(), 0),
         };
-        let Val::Function(id) = function else { return Vec::new() };
+        let Val::Function(id) = function else {
+            return Vec::new();
+        };
         let parameters = &self.functions[id.0].code.parameters;
-        let parameters = parameters.posonlyargs.iter().chain(&parameters.args).skip(bound);
-        parameters.map(|parameter| (parameter.name().to_string(), parameter.default.is_some())).collect()
+        let parameters = parameters
+            .posonlyargs
+            .iter()
+            .chain(&parameters.args)
+            .skip(bound);
+        parameters
+            .map(|parameter| (parameter.name().to_string(), parameter.default.is_some()))
+            .collect()
     }
 }

@@ -20,15 +20,27 @@ impl Machine {
     pub(super) fn define_class(&mut self, def: &ast::StmtClassDef) -> Result {
         let mut bases = Vec::new();
         for base in self.spread(def.bases())? {
-            let Val::Class(base) = base else { fail!(TypeError, "a base of {} is not a class", def.name) };
-            let Class { name, scope, is_library, .. } = &self.classes[base.0];
-            if *is_library && !self.frame.is_library && &**name != "object" && self.own(*scope, "__new__").is_some() {
+            let Val::Class(base) = base else {
+                fail!(TypeError, "a base of {} is not a class", def.name)
+            };
+            let Class {
+                name,
+                scope,
+                is_library,
+                ..
+            } = &self.classes[base.0];
+            if *is_library
+                && !self.frame.is_library
+                && &**name != "object"
+                && self.own(*scope, "__new__").is_some()
+            {
                 return Err(Fault::unsupported(format!("a subclass of {name}")));
             }
             bases.push(base);
         }
         for keyword in def.keywords() {
-            if !matches!(self.evaluate(&keyword.value)?, Val::Class(meta) if &*self.classes[meta.0].name == "ABCMeta") {
+            if !matches!(self.evaluate(&keyword.value)?, Val::Class(meta) if &*self.classes[meta.0].name == "ABCMeta")
+            {
                 return Err(Fault::unsupported("a metaclass"));
             }
         }
@@ -36,31 +48,71 @@ impl Machine {
         if bases.is_empty() && !self.classes.is_empty() {
             bases.push(ClassId(0));
         }
-        let (id, scope) = (ClassId(self.classes.len()), self.new_scope(Some(self.frame.scope)));
+        let (id, scope) = (
+            ClassId(self.classes.len()),
+            self.new_scope(Some(self.frame.scope)),
+        );
         self.scopes[scope.0].is_class_body = true;
         let order = self.linearize(id, bases)?;
         let (name, is_library): (Rc<str>, _) = (def.name.as_str().into(), self.frame.is_library);
-        self.classes.push(Class { name: name.clone(), order, scope, is_library });
-        let frame = Frame::new(name, self.frame.span.file, scope, self.frame.module, is_library);
-        self.within(Frame { class: Some(id), ..frame }, |machine| machine.block(&def.body))?;
+        self.classes.push(Class {
+            name: name.clone(),
+            order,
+            scope,
+            is_library,
+        });
+        let frame = Frame::new(
+            name,
+            self.frame.span.file,
+            scope,
+            self.frame.module,
+            is_library,
+        );
+        self.within(
+            Frame {
+                class: Some(id),
+                ..frame
+            },
+            |machine| machine.block(&def.body),
+        )?;
         Ok(Val::Class(id))
     }
 
     /// Python's C3 order.
     fn linearize(&mut self, class: ClassId, bases: Vec<ClassId>) -> Result<Vec<ClassId>> {
-        self.spend(bases.iter().map(|base| self.classes[base.0].order.len()).sum::<usize>().saturating_pow(2) / 8 + 8)?;
-        let mut lists: Vec<&[ClassId]> = bases.iter().map(|base| &self.classes[base.0].order[..]).collect();
+        self.spend(
+            bases
+                .iter()
+                .map(|base| self.classes[base.0].order.len())
+                .sum::<usize>()
+                .saturating_pow(2)
+                / 8
+                + 8,
+        )?;
+        let mut lists: Vec<&[ClassId]> = bases
+            .iter()
+            .map(|base| &self.classes[base.0].order[..])
+            .collect();
         lists.push(&bases);
         let mut order = vec![class];
         loop {
             lists.retain(|list| !list.is_empty());
             let mut heads = lists.iter().map(|list| list[0]);
-            let Some(next) = heads.find(|head| lists.iter().all(|list| !list[1..].contains(head))) else { break };
+            let Some(next) = heads.find(|head| lists.iter().all(|list| !list[1..].contains(head)))
+            else {
+                break;
+            };
             order.push(next);
-            lists.iter_mut().filter(|list| list[0] == next).for_each(|list| *list = &list[1..]);
+            lists
+                .iter_mut()
+                .filter(|list| list[0] == next)
+                .for_each(|list| *list = &list[1..]);
         }
         if !lists.is_empty() {
-            fail!(TypeError, "cannot create a consistent method resolution order");
+            fail!(
+                TypeError,
+                "cannot create a consistent method resolution order"
+            );
         }
         Ok(order)
     }
@@ -81,14 +133,27 @@ impl Machine {
     }
 
     /// An attribute of a class or of its bases, from after the class `after` on.
-    pub(super) fn inherited(&self, class: ClassId, after: Option<ClassId>, name: &str) -> Option<Val> {
+    pub(super) fn inherited(
+        &self,
+        class: ClassId,
+        after: Option<ClassId>,
+        name: &str,
+    ) -> Option<Val> {
         let order = &self.classes[class.0].order;
-        let skipped = order.iter().position(|&class| Some(class) == after).map_or(0, |position| position + 1);
-        order[skipped..].iter().find_map(|class| self.own(self.classes[class.0].scope, name))
+        let skipped = order
+            .iter()
+            .position(|&class| Some(class) == after)
+            .map_or(0, |position| position + 1);
+        order[skipped..]
+            .iter()
+            .find_map(|class| self.own(self.classes[class.0].scope, name))
     }
 
     pub fn builtin_class(&self, name: &str) -> Result<ClassId> {
-        match self.own(BUILTINS, name).or_else(|| self.own(super::HIDDEN, name)) {
+        match self
+            .own(BUILTINS, name)
+            .or_else(|| self.own(super::HIDDEN, name))
+        {
             Some(Val::Class(class)) => Ok(class),
             _ => Err(Fault::unsupported(format!("the type {name}"))),
         }
@@ -123,17 +188,20 @@ impl Machine {
     /// What `type` gives: a number that is computed at run time is still a `bool`, `int` or `float`.
     pub fn visible_class(&self, value: &Val) -> Result<ClassId> {
         match *value {
-            Val::Tensor(id) if self.tensors[id.0].kind == Kind::Number => self.builtin_class(match self.dtype(id) {
-                tenfold_ir::DType::Bool => "bool",
-                dtype if dtype.is_float() => "float",
-                _ => "int",
-            }),
+            Val::Tensor(id) if self.tensors[id.0].kind == Kind::Number => {
+                self.builtin_class(match self.dtype(id) {
+                    tenfold_ir::DType::Bool => "bool",
+                    dtype if dtype.is_float() => "float",
+                    _ => "int",
+                })
+            }
             _ => self.class_of(value),
         }
     }
 
     pub fn type_name(&self, value: &Val) -> Rc<str> {
-        self.visible_class(value).map_or("object".into(), |class| self.classes[class.0].name.clone())
+        self.visible_class(value)
+            .map_or("object".into(), |class| self.classes[class.0].name.clone())
     }
 
     pub fn is_subclass(&self, class: ClassId, base: ClassId) -> bool {
@@ -144,18 +212,24 @@ impl Machine {
         match classes {
             Val::Class(wanted) => {
                 let class = match *value {
-                    Val::Object(_, class) if is_compiled => match self.inherited(class, None, "_compiles_as") {
-                        Some(Val::Class(container)) => container,
-                        _ => class,
-                    },
+                    Val::Object(_, class) if is_compiled => {
+                        match self.inherited(class, None, "_compiles_as") {
+                            Some(Val::Class(container)) => container,
+                            _ => class,
+                        }
+                    }
                     // NumPy's `float64` is a Python float.
-                    Val::Tensor(id) if self.is_number(id) && self.dtype(id) == tenfold_ir::DType::F64 => {
+                    Val::Tensor(id)
+                        if self.is_number(id) && self.dtype(id) == tenfold_ir::DType::F64 =>
+                    {
                         self.builtin_class("float")?
                     }
                     _ => self.visible_class(value)?,
                 };
                 match self.own(self.classes[wanted.0].scope, "_stands_for") {
-                    Some(members) => self.nested(|machine| machine.is_instance(value, &members, is_compiled)),
+                    Some(members) => {
+                        self.nested(|machine| machine.is_instance(value, &members, is_compiled))
+                    }
                     None => Ok(self.is_subclass(class, *wanted)),
                 }
             }
@@ -164,14 +238,18 @@ impl Machine {
                 // Compiled code checks every member, even after a match.
                 for member in members.to_vec() {
                     if is_compiled || !found {
-                        found |= self.nested(|machine| machine.is_instance(value, &member, is_compiled))?;
+                        found |= self
+                            .nested(|machine| machine.is_instance(value, &member, is_compiled))?;
                     }
                 }
                 Ok(found)
             }
             other => {
                 let kind = self.type_name(other);
-                fail!(TypeError, "The second arg of 'isinstance' must be a type or a tuple of types, but got a {kind}")
+                fail!(
+                    TypeError,
+                    "The second arg of 'isinstance' must be a type or a tuple of types, but got a {kind}"
+                )
             }
         }
     }

@@ -8,14 +8,25 @@ impl Machine {
         let values: Vec<Val> = match iterable {
             Val::Tuple(items) | Val::List(items) => items.to_vec(),
             Val::Dict(entries) => entries.read().iter().step_by(2).cloned().collect(),
-            Val::Str(text) => text.chars().map(|c| Val::str(c.encode_utf8(&mut [0; 4]))).collect(),
-            Val::Set(_) => return Err(Fault::unsupported("iterating over a set, whose order is arbitrary,")),
+            Val::Str(text) => text
+                .chars()
+                .map(|c| Val::str(c.encode_utf8(&mut [0; 4])))
+                .collect(),
+            Val::Set(_) => {
+                return Err(Fault::unsupported(
+                    "iterating over a set, whose order is arbitrary,",
+                ));
+            }
             _ => match self.special(iterable, "__iter__")? {
                 Some(method) => {
                     let items = self.call_with(&method, Vec::new())?;
                     self.nested(|machine| machine.iterate(&items))?
                 }
-                None => fail!(TypeError, "'{}' object is not iterable", self.type_name(iterable)),
+                None => fail!(
+                    TypeError,
+                    "'{}' object is not iterable",
+                    self.type_name(iterable)
+                ),
             },
         };
         self.allocate(values.len())?;
@@ -25,21 +36,29 @@ impl Machine {
     /// The keys and values of a dict, in turn.
     pub fn entries(&mut self, mapping: &Val) -> Result<Vec<Val>> {
         let Val::Dict(entries) = mapping else {
-            fail!(TypeError, "'{}' object is not a dict", self.type_name(mapping))
+            fail!(
+                TypeError,
+                "'{}' object is not a dict",
+                self.type_name(mapping)
+            )
         };
         self.allocate(entries.len())?;
         Ok(entries.to_vec())
     }
 
     pub fn copy(&mut self, container: &Val) -> Result {
-        let Some(items) = container.parts() else { return Ok(container.clone()) };
+        let Some(items) = container.parts() else {
+            return Ok(container.clone());
+        };
         self.spend(items.len())?;
         Ok(container.with_parts(items.to_vec()))
     }
 
     pub fn new_dict(&mut self, entries: Vec<Val>) -> Result {
         let dict = Val::Dict(Items::new(Vec::new()));
-        entries.chunks_exact(2).try_for_each(|entry| self.set_item(&dict, entry[0].clone(), entry[1].clone()))?;
+        entries
+            .chunks_exact(2)
+            .try_for_each(|entry| self.set_item(&dict, entry[0].clone(), entry[1].clone()))?;
         Ok(dict)
     }
 
@@ -60,7 +79,11 @@ impl Machine {
             Val::Str(text) => self.spend(text.len() / 64).map(|()| text.chars().count())?,
             _ => match self.special(value, "__len__")? {
                 Some(method) => return self.call_with(&method, Vec::new()),
-                None => fail!(TypeError, "object of type '{}' has no len()", self.type_name(value)),
+                None => fail!(
+                    TypeError,
+                    "object of type '{}' has no len()",
+                    self.type_name(value)
+                ),
             },
         } as i64))
     }
@@ -72,7 +95,12 @@ impl Machine {
             self.spend(items.len() * (text.len() / 256))?;
         }
         if matches!(key, Val::Str(_) | Val::Tensor(_) | Val::Object(..)) {
-            return Ok(items.read().iter().step_by(stride).position(|item| item.is(key)).map(|at| at * stride));
+            return Ok(items
+                .read()
+                .iter()
+                .step_by(stride)
+                .position(|item| item.is(key))
+                .map(|at| at * stride));
         }
         for position in (0..items.len()).step_by(stride) {
             if self.equal(&items.get(position), key)? {
@@ -86,17 +114,28 @@ impl Machine {
         match (owner, index) {
             (Val::Dict(entries), _) => match self.search(entries, 2, index)? {
                 Some(position) => Ok(entries.get(position + 1)),
-                None if self.is_graph_code() => fail!(ValueError, "the key {} is not in the dict", self.repr(index)?),
+                None if self.is_graph_code() => fail!(
+                    ValueError,
+                    "the key {} is not in the dict",
+                    self.repr(index)?
+                ),
                 None => fail!(KeyError, "{}", self.repr(index)?),
             },
             (Val::Tuple(items) | Val::List(items), Val::Slice(bounds)) => {
                 let positions = self.slice_positions(bounds, items.len())?;
-                Ok(owner.with_parts(positions.into_iter().map(|position| items.get(position)).collect()))
+                Ok(owner.with_parts(
+                    positions
+                        .into_iter()
+                        .map(|position| items.get(position))
+                        .collect(),
+                ))
             }
             (Val::Tuple(_) | Val::List(_), &Val::Tensor(id)) if !self.is_static(id) => {
                 self.call_method(index, "_pick", vec![owner.clone()])
             }
-            (Val::Tuple(items) | Val::List(items), _) => Ok(items.get(self.position(owner, index, items.len())?)),
+            (Val::Tuple(items) | Val::List(items), _) => {
+                Ok(items.get(self.position(owner, index, items.len())?))
+            }
             (Val::Str(text), _) => {
                 self.spend(text.len() / 16)?;
                 let chars: Vec<char> = text.chars().collect();
@@ -104,17 +143,28 @@ impl Machine {
                     Val::Slice(bounds) => self.slice_positions(bounds, chars.len())?,
                     _ => vec![self.position(owner, index, chars.len())?],
                 };
-                Ok(Val::str(&positions.into_iter().map(|position| chars[position]).collect::<String>()))
+                Ok(Val::str(
+                    &positions
+                        .into_iter()
+                        .map(|position| chars[position])
+                        .collect::<String>(),
+                ))
             }
             // Such as `list[int]` in an alias of a type.
             (Val::Class(_), _) => Ok(owner.clone()),
             _ => {
                 let Some(method) = self.special(owner, "__getitem__")? else {
-                    fail!(TypeError, "'{}' object is not subscriptable", self.type_name(owner))
+                    fail!(
+                        TypeError,
+                        "'{}' object is not subscriptable",
+                        self.type_name(owner)
+                    )
                 };
                 let item = self.call_with(&method, vec![index.clone()])?;
                 match (owner, &item) {
-                    (Val::Tensor(_), &Val::Tensor(id)) if !self.is_compiling => Ok(self.view_of(id)),
+                    (Val::Tensor(_), &Val::Tensor(id)) if !self.is_compiling => {
+                        Ok(self.view_of(id))
+                    }
                     _ => Ok(item),
                 }
             }
@@ -127,21 +177,29 @@ impl Machine {
                 fail!(TypeError, "unhashable type: '{}'", self.type_name(&index))
             }
             (Val::Dict(entries), _) => match self.search(entries, 2, &index)? {
-                Some(position) => entries.edit().get_mut(position + 1).into_iter().for_each(|old| *old = value.clone()),
+                Some(position) => entries
+                    .edit()
+                    .get_mut(position + 1)
+                    .into_iter()
+                    .for_each(|old| *old = value.clone()),
                 None => entries.edit().extend([index, value]),
             },
             (Val::List(items), Val::Slice(bounds)) => {
                 let values = self.iterate(&value)?;
                 let (start, stop, step) = self.slice_bounds(bounds, items.len())?;
                 if step != 1 {
-                    return Err(Fault::unsupported("assigning to a list's slice that has a step"));
+                    return Err(Fault::unsupported(
+                        "assigning to a list's slice that has a step",
+                    ));
                 }
                 let moved = items.len() - start as usize;
                 self.spend(moved / 16)?;
                 if items.len() + values.len() > crate::limits::ITEMS {
                     self.allocate(items.len() + values.len())?;
                 }
-                items.edit().splice(start as usize..stop.max(start) as usize, values);
+                items
+                    .edit()
+                    .splice(start as usize..stop.max(start) as usize, values);
             }
             (Val::List(items), _) => {
                 let position = self.position(owner, &index, items.len())?;
@@ -149,7 +207,11 @@ impl Machine {
             }
             _ => match self.special(owner, "__setitem__")? {
                 Some(method) => drop(self.call_with(&method, vec![index, value])?),
-                None => fail!(TypeError, "'{}' object does not support item assignment", self.type_name(owner)),
+                None => fail!(
+                    TypeError,
+                    "'{}' object does not support item assignment",
+                    self.type_name(owner)
+                ),
             },
         }
         Ok(())
@@ -159,7 +221,11 @@ impl Machine {
         let (index, length) = (self.integer(index)?, length as i64);
         if !(-length..length).contains(&index) {
             let kind = self.type_name(owner);
-            fail!(IndexError, "the {kind} index should be in range [{}, {length}), but got {index}", -length);
+            fail!(
+                IndexError,
+                "the {kind} index should be in range [{}, {length}), but got {index}",
+                -length
+            );
         }
         Ok(index.rem_euclid(length) as usize)
     }
@@ -169,11 +235,16 @@ impl Machine {
             Val::None => Ok(None),
             given => self.integer(&given).map(Some),
         };
-        let (start, stop, step, length) = (bound(0)?, bound(1)?, bound(2)?.unwrap_or(1), length as i64);
+        let (start, stop, step, length) =
+            (bound(0)?, bound(1)?, bound(2)?.unwrap_or(1), length as i64);
         if step == 0 {
             fail!(ValueError, "slice step cannot be zero");
         }
-        let (low, high) = if step > 0 { (0, length) } else { (-1, length - 1) };
+        let (low, high) = if step > 0 {
+            (0, length)
+        } else {
+            (-1, length - 1)
+        };
         let clamp = |bound: i64| if bound < 0 { bound + length } else { bound }.clamp(low, high);
         let (first, last) = if step > 0 { (low, high) } else { (high, low) };
         Ok((start.map_or(first, clamp), stop.map_or(last, clamp), step))
@@ -181,7 +252,11 @@ impl Machine {
 
     fn slice_positions(&mut self, bounds: &Items, length: usize) -> Result<Vec<usize>> {
         let (start, stop, step) = self.slice_bounds(bounds, length)?;
-        Ok(self.range(start, stop, step)?.into_iter().map(|position| position as usize).collect())
+        Ok(self
+            .range(start, stop, step)?
+            .into_iter()
+            .map(|position| position as usize)
+            .collect())
     }
 
     pub fn range(&mut self, start: i64, stop: i64, step: i64) -> Result<Vec<i64>> {
@@ -191,6 +266,8 @@ impl Machine {
         }
         let count = ((stop - start + step - step.signum()) / step).max(0);
         self.allocate(count.try_into().unwrap_or(usize::MAX))?;
-        Ok((0..count).map(|index| (start + index * step) as i64).collect())
+        Ok((0..count)
+            .map(|index| (start + index * step) as i64)
+            .collect())
     }
 }

@@ -16,10 +16,14 @@ impl Machine {
     pub(super) fn condition(&mut self, test: &Expr) -> Result<Condition> {
         // Only the truth of `a and b` is wanted here, so its operands need not have one type.
         let value = match test {
-            Expr::BoolOp(chain) => self.nested(|machine| machine.logical(chain.op, &chain.values, true)),
+            Expr::BoolOp(chain) => {
+                self.nested(|machine| machine.logical(chain.op, &chain.values, true))
+            }
             _ => self.evaluate(test),
         };
-        value.and_then(|value| self.truth(&value)).map_err(|fault| self.traced(fault, test.range()))
+        value
+            .and_then(|value| self.truth(&value))
+            .map_err(|fault| self.traced(fault, test.range()))
     }
 
     fn expression(&mut self, expression: &Expr) -> Result {
@@ -29,7 +33,10 @@ impl Machine {
             Expr::EllipsisLiteral(_) => Ok(Val::Ellipsis),
             Expr::BooleanLiteral(literal) => Ok(Val::Bool(literal.value)),
             Expr::NumberLiteral(literal) => match &literal.value {
-                Number::Int(int) => int.as_i64().map(Val::Int).ok_or_else(super::numbers::overflow),
+                Number::Int(int) => int
+                    .as_i64()
+                    .map(Val::Int)
+                    .ok_or_else(super::numbers::overflow),
                 Number::Float(float) => Ok(Val::Float(*float)),
                 Number::Complex { .. } => Err(Fault::unsupported("a complex number")),
             },
@@ -41,7 +48,11 @@ impl Machine {
             Expr::Dict(dict) => self.dictionary(dict),
             Expr::Slice(slice) => {
                 let bounds = [&slice.lower, &slice.upper, &slice.step].into_iter();
-                let bounds = bounds.map(|bound| bound.as_ref().map_or(Ok(Val::None), |bound| self.evaluate(bound)));
+                let bounds = bounds.map(|bound| {
+                    bound
+                        .as_ref()
+                        .map_or(Ok(Val::None), |bound| self.evaluate(bound))
+                });
                 Ok(Val::Slice(Items::new(bounds.collect::<Result<_>>()?)))
             }
             Expr::Attribute(attribute) => {
@@ -49,7 +60,10 @@ impl Machine {
                 self.attribute(&owner, &attribute.attr.id)
             }
             Expr::Subscript(subscript) => {
-                let (owner, index) = (self.evaluate(&subscript.value)?, self.evaluate(&subscript.slice)?);
+                let (owner, index) = (
+                    self.evaluate(&subscript.value)?,
+                    self.evaluate(&subscript.slice)?,
+                );
                 self.item(&owner, &index)
             }
             Expr::Call(call) => self.call_expression(call),
@@ -68,7 +82,11 @@ impl Machine {
             }
             Expr::If(choice) => {
                 let condition = self.condition(&choice.test)?;
-                self.choose(condition, |m| m.evaluate(&choice.body), |m| m.evaluate(&choice.orelse))
+                self.choose(
+                    condition,
+                    |m| m.evaluate(&choice.body),
+                    |m| m.evaluate(&choice.orelse),
+                )
             }
             Expr::Named(named) => {
                 let value = self.evaluate(&named.value)?;
@@ -76,12 +94,21 @@ impl Machine {
                 Ok(value)
             }
             Expr::Lambda(lambda) => self.define_lambda(lambda),
-            Expr::ListComp(ast::ExprListComp { elt, generators, .. })
-            | Expr::Generator(ast::ExprGenerator { elt, generators, .. }) => {
-                Ok(Val::list(self.comprehension(&[elt], generators)?))
-            }
-            Expr::SetComp(set) => self.comprehension(&[&set.elt], &set.generators).and_then(|all| self.new_set(all)),
-            Expr::DictComp(ast::ExprDictComp { key: Some(key), value, generators, .. }) => {
+            Expr::ListComp(ast::ExprListComp {
+                elt, generators, ..
+            })
+            | Expr::Generator(ast::ExprGenerator {
+                elt, generators, ..
+            }) => Ok(Val::list(self.comprehension(&[elt], generators)?)),
+            Expr::SetComp(set) => self
+                .comprehension(&[&set.elt], &set.generators)
+                .and_then(|all| self.new_set(all)),
+            Expr::DictComp(ast::ExprDictComp {
+                key: Some(key),
+                value,
+                generators,
+                ..
+            }) => {
                 let entries = self.comprehension(&[key, value], generators)?;
                 self.new_dict(entries)
             }
@@ -124,7 +151,9 @@ impl Machine {
     }
 
     fn logical(&mut self, op: BoolOp, operands: &[Expr], is_test: bool) -> Result {
-        let [first, rest @ ..] = operands else { return Ok(Val::None) };
+        let [first, rest @ ..] = operands else {
+            return Ok(Val::None);
+        };
         let (value, condition) = match (is_test, rest) {
             (false, []) => return self.evaluate(first),
             (false, _) => {
@@ -134,7 +163,8 @@ impl Machine {
             (true, []) => return self.condition(first).map(|condition| self.flag(condition)),
             (true, _) => (Val::Bool(op == BoolOp::Or), self.condition(first)?),
         };
-        let go_on = |machine: &mut Machine| machine.nested(|machine| machine.logical(op, rest, is_test));
+        let go_on =
+            |machine: &mut Machine| machine.nested(|machine| machine.logical(op, rest, is_test));
         match op {
             BoolOp::And => self.choose(condition, go_on, |_| Ok(value)),
             BoolOp::Or => self.choose(condition, |_| Ok(value), go_on),
@@ -142,14 +172,20 @@ impl Machine {
     }
 
     fn comparisons(&mut self, left: Val, ops: &[CmpOp], operands: &[Expr]) -> Result {
-        let ([op, ops @ ..], [right, operands @ ..]) = (ops, operands) else { return Ok(left) };
+        let ([op, ops @ ..], [right, operands @ ..]) = (ops, operands) else {
+            return Ok(left);
+        };
         let right = self.evaluate(right)?;
         let outcome = self.compare(*op, &left, &right)?;
         if ops.is_empty() {
             return Ok(outcome);
         }
         let condition = self.truth(&outcome)?;
-        self.choose(condition, |m| m.nested(|m| m.comparisons(right, ops, operands)), |_| Ok(outcome))
+        self.choose(
+            condition,
+            |m| m.nested(|m| m.comparisons(right, ops, operands)),
+            |_| Ok(outcome),
+        )
     }
 
     /// The values of `parts` at each turn, one after another.
@@ -163,12 +199,21 @@ impl Machine {
         outcome.map(|()| values)
     }
 
-    fn generate(&mut self, parts: &[&Expr], generators: &[Comprehension], values: &mut Vec<Val>) -> Result<()> {
+    fn generate(
+        &mut self,
+        parts: &[&Expr],
+        generators: &[Comprehension],
+        values: &mut Vec<Val>,
+    ) -> Result<()> {
         let [generator, inner @ ..] = generators else {
             for part in parts {
                 values.push(self.evaluate(part)?);
             }
-            return if values.len() > crate::limits::ITEMS { self.allocate(values.len()) } else { Ok(()) };
+            return if values.len() > crate::limits::ITEMS {
+                self.allocate(values.len())
+            } else {
+                Ok(())
+            };
         };
         let iterable = self.evaluate(&generator.iter)?;
         'items: for item in self.iterate(&iterable)? {
@@ -177,7 +222,9 @@ impl Machine {
                 match self.condition(test)? {
                     Condition::Known(true) => {}
                     Condition::Known(false) => continue 'items,
-                    Condition::Computed(_) => return Err(Fault::unsupported("a comprehension's test on a tensor")),
+                    Condition::Computed(_) => {
+                        return Err(Fault::unsupported("a comprehension's test on a tensor"));
+                    }
                 }
             }
             self.nested(|machine| machine.generate(parts, inner, values))?;

@@ -29,22 +29,42 @@ impl Machine {
 
     pub fn read_source(&self, path: &Path) -> Result<File> {
         let mut text = String::new();
-        let read =
-            fs::File::open(path).and_then(|file| file.take(limits::SOURCE_BYTES as u64 + 1).read_to_string(&mut text));
+        let read = fs::File::open(path).and_then(|file| {
+            file.take(limits::SOURCE_BYTES as u64 + 1)
+                .read_to_string(&mut text)
+        });
         match read {
-            Ok(_) => Ok(File { name: path.display().to_string(), text }),
+            Ok(_) => Ok(File {
+                name: path.display().to_string(),
+                text,
+            }),
             Err(cause) => fail!(OSError, "cannot read {}: {cause}", path.display()),
         }
     }
 
     /// Evaluates a module of the program.
-    pub fn load_module(&mut self, name: &str, package: &str, file: Option<File>) -> Result<ScopeId> {
+    pub fn load_module(
+        &mut self,
+        name: &str,
+        package: &str,
+        file: Option<File>,
+    ) -> Result<ScopeId> {
         let scope = self.new_scope(Some(BUILTINS));
-        self.register(scope, ModuleInfo { name: name.into(), package: package.into(), is_library: false });
+        self.register(
+            scope,
+            ModuleInfo {
+                name: name.into(),
+                package: package.into(),
+                is_library: false,
+            },
+        );
         let Some(file) = file else { return Ok(scope) };
         file.check_size()?;
         if self.files.len() >= limits::FILES {
-            return Err(Fault::limit(format!("the program has over {} files", limits::FILES)));
+            return Err(Fault::limit(format!(
+                "the program has over {} files",
+                limits::FILES
+            )));
         }
         self.spend(file.text.len() / 2)?;
         self.run_file(file.with_plain_breaks(), scope, false)?;
@@ -59,10 +79,25 @@ impl Machine {
     }
 
     fn load_library(&mut self, name: &str, scope: ScopeId) -> Result<()> {
-        self.register(scope, ModuleInfo { name: name.into(), package: name.into(), is_library: true });
+        self.register(
+            scope,
+            ModuleInfo {
+                name: name.into(),
+                package: name.into(),
+                is_library: true,
+            },
+        );
         let mut files = library::sources(name).into_iter().flatten();
-        files
-            .try_for_each(|text| self.run_file(File { name: format!("<{name}>"), text: text.to_string() }, scope, true))
+        files.try_for_each(|text| {
+            self.run_file(
+                File {
+                    name: format!("<{name}>"),
+                    text: text.to_string(),
+                },
+                scope,
+                true,
+            )
+        })
     }
 
     fn run_file(&mut self, file: File, scope: ScopeId, is_library: bool) -> Result<()> {
@@ -96,10 +131,15 @@ impl Machine {
         }
         self.spend(200)?;
         let stem: PathBuf = name.split('.').collect();
-        let (path, package) = match (self.sibling(&stem.join("__init__.py")), self.sibling(&stem.with_extension("py")))
-        {
+        let (path, package) = match (
+            self.sibling(&stem.join("__init__.py")),
+            self.sibling(&stem.with_extension("py")),
+        ) {
             (Some(path), _) => (Some(path), name),
-            (None, Some(path)) => (Some(path), name.rsplit_once('.').map_or("", |(package, _)| package)),
+            (None, Some(path)) => (
+                Some(path),
+                name.rsplit_once('.').map_or("", |(package, _)| package),
+            ),
             (None, None) if self.sibling(&stem).is_some_and(|path| path.is_dir()) => (None, name),
             (None, None) => return Ok(None),
         };
@@ -112,7 +152,9 @@ impl Machine {
     /// followed.
     fn sibling(&self, relative: &Path) -> Option<PathBuf> {
         let program = self.program.as_ref()?;
-        let real = find_beside(program, relative).ok().filter(|real| real.is_dir() || real.is_file())?;
+        let real = find_beside(program, relative)
+            .ok()
+            .filter(|real| real.is_dir() || real.is_file())?;
         // Messages name the file as the user knows it.
         let given = program.with_file_name(relative);
         Some(if given.exists() { given } else { real })
@@ -131,7 +173,10 @@ impl Machine {
 
     pub(super) fn import_statement(&mut self, import: &ast::StmtImport) -> Result<()> {
         for alias in &import.names {
-            let (module, top) = (self.imported(&alias.name)?, alias.name.split('.').next().unwrap_or_default());
+            let (module, top) = (
+                self.imported(&alias.name)?,
+                alias.name.split('.').next().unwrap_or_default(),
+            );
             let (name, module) = match &alias.asname {
                 Some(name) => (name.as_str(), module),
                 None => (top, self.imported(top)?),
@@ -142,15 +187,31 @@ impl Machine {
     }
 
     pub(super) fn import_from(&mut self, import: &ast::StmtImportFrom) -> Result<()> {
-        let package = self.module_infos.get(&self.frame.module).map_or("", |info| &info.package);
-        let mut path: Vec<&str> = package.split_terminator('.').filter(|_| import.level > 0).collect();
-        let Some(kept) = path.len().checked_sub(import.level.saturating_sub(1) as usize) else {
-            fail!(ImportError, "this relative import leads out of the program's folder")
+        let package = self
+            .module_infos
+            .get(&self.frame.module)
+            .map_or("", |info| &info.package);
+        let mut path: Vec<&str> = package
+            .split_terminator('.')
+            .filter(|_| import.level > 0)
+            .collect();
+        let Some(kept) = path
+            .len()
+            .checked_sub(import.level.saturating_sub(1) as usize)
+        else {
+            fail!(
+                ImportError,
+                "this relative import leads out of the program's folder"
+            )
         };
         path.truncate(kept);
         path.extend(import.module.as_deref());
         let path = path.join(".");
-        let module = if path.is_empty() { Val::None } else { self.imported(&path)? };
+        let module = if path.is_empty() {
+            Val::None
+        } else {
+            self.imported(&path)?
+        };
         for alias in &import.names {
             let value = match (&module, alias.name.as_str()) {
                 (&Val::Module(scope), "*") => {
@@ -168,17 +229,27 @@ impl Machine {
                 (Val::None, name) => self.imported(name)?,
                 _ => module.clone(),
             };
-            self.set_name(self.frame.scope, alias.asname.as_ref().unwrap_or(&alias.name).id.clone(), value);
+            self.set_name(
+                self.frame.scope,
+                alias.asname.as_ref().unwrap_or(&alias.name).id.clone(),
+                value,
+            );
         }
         Ok(())
     }
 
     fn import_all(&mut self, module: ScopeId) -> Result<()> {
-        let listed = self.own(module, "__all__").map(|names| self.iterate(&names)).transpose()?;
+        let listed = self
+            .own(module, "__all__")
+            .map(|names| self.iterate(&names))
+            .transpose()?;
         for (name, value) in self.own_names(module) {
             self.spend(1 + listed.as_ref().map_or(0, Vec::len) / 16)?;
-            let is_listed =
-                |names: &Vec<Val>| names.iter().any(|listed| matches!(listed, Val::Str(text) if **text == *name));
+            let is_listed = |names: &Vec<Val>| {
+                names
+                    .iter()
+                    .any(|listed| matches!(listed, Val::Str(text) if **text == *name))
+            };
             if listed.as_ref().map_or(!name.starts_with('_'), is_listed) {
                 self.set_name(self.frame.scope, name, value);
             }
@@ -199,8 +270,15 @@ impl Machine {
     }
 
     pub(super) fn missing_from_module(&self, module: ScopeId, name: &str) -> Box<Fault> {
-        let ModuleInfo { name: module, is_library, .. } = &self.module_infos[&module];
-        let mut fault = Fault::new("AttributeError", format!("module '{module}' has no attribute '{name}'"));
+        let ModuleInfo {
+            name: module,
+            is_library,
+            ..
+        } = &self.module_infos[&module];
+        let mut fault = Fault::new(
+            "AttributeError",
+            format!("module '{module}' has no attribute '{name}'"),
+        );
         if *is_library {
             fault.message += " that is supported";
             fault.severity = crate::fault::Severity::Fatal;

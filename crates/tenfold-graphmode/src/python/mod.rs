@@ -92,9 +92,22 @@ pub const HIDDEN: ScopeId = ScopeId(1);
 
 impl Frame {
     fn new(name: Rc<str>, file: usize, scope: ScopeId, module: ScopeId, is_library: bool) -> Frame {
-        let span = Span { file, range: TextRange::default() };
+        let span = Span {
+            file,
+            range: TextRange::default(),
+        };
         let outer_names = BTreeMap::new();
-        Frame { name, span, scope, module, is_library, class: None, receiver: None, outer_names, handling: None }
+        Frame {
+            name,
+            span,
+            scope,
+            module,
+            is_library,
+            class: None,
+            receiver: None,
+            outer_names,
+            handling: None,
+        }
     }
 }
 
@@ -139,14 +152,20 @@ impl Machine {
         let earlier = self.steps;
         self.steps += steps as u64;
         if earlier >> 12 != self.steps >> 12 {
-            let allowed = limits::TIME.mul_f64((self.max_steps as f64 / limits::STEPS as f64).max(1.0));
+            let allowed =
+                limits::TIME.mul_f64((self.max_steps as f64 / limits::STEPS as f64).max(1.0));
             if self.started.elapsed() > allowed {
-                return Err(Fault::limit(format!("the program takes over {} s to compile", allowed.as_secs())));
+                return Err(Fault::limit(format!(
+                    "the program takes over {} s to compile",
+                    allowed.as_secs()
+                )));
             }
         }
         if self.steps > self.max_steps {
             let limit = self.max_steps;
-            return Err(Fault::limit(format!("the program takes over {limit} steps to compile; does a loop not end?")));
+            return Err(Fault::limit(format!(
+                "the program takes over {limit} steps to compile; does a loop not end?"
+            )));
         }
         Ok(())
     }
@@ -154,7 +173,10 @@ impl Machine {
     /// Pays for a container or string before it is made, so that the steps also bound the memory.
     pub fn allocate(&mut self, items: usize) -> Result<()> {
         if items > limits::ITEMS {
-            return Err(Fault::limit(format!("a container or string would have over {} items", limits::ITEMS)));
+            return Err(Fault::limit(format!(
+                "a container or string would have over {} items",
+                limits::ITEMS
+            )));
         }
         self.spend(items)
     }
@@ -163,7 +185,10 @@ impl Machine {
     pub fn nested<T>(&mut self, work: impl FnOnce(&mut Machine) -> Result<T>) -> Result<T> {
         self.spend(1)?;
         if self.nesting >= limits::NESTING {
-            return Err(Fault::limit(format!("the program or a value nests over {} deep", limits::NESTING)));
+            return Err(Fault::limit(format!(
+                "the program or a value nests over {} deep",
+                limits::NESTING
+            )));
         }
         self.nesting += 1;
         let outcome = work(self);
@@ -171,7 +196,11 @@ impl Machine {
         outcome
     }
 
-    fn within<T>(&mut self, frame: Frame, work: impl FnOnce(&mut Machine) -> Result<T>) -> Result<T> {
+    fn within<T>(
+        &mut self,
+        frame: Frame,
+        work: impl FnOnce(&mut Machine) -> Result<T>,
+    ) -> Result<T> {
         if self.callers.len() >= limits::CALL_DEPTH {
             let mut fault = Fault::limit(format!("calls nest over {} deep", limits::CALL_DEPTH));
             fault.class = "RecursionError".into();
@@ -188,12 +217,24 @@ impl Machine {
     /// Adds this place to a fault's trace, unless a narrower one of the same call is there.
     fn traced(&self, mut fault: Box<Fault>, range: TextRange) -> Box<Fault> {
         if self.frame.is_library {
-            if fault.trace.is_empty() && !self.frame.name.split('.').any(|part| part.starts_with(['_', '<'])) {
+            if fault.trace.is_empty()
+                && !self
+                    .frame
+                    .name
+                    .split('.')
+                    .any(|part| part.starts_with(['_', '<']))
+            {
                 fault.callee = Some(self.frame.name.to_string());
             }
         } else if self.callers.len() < fault.traced_depth {
             fault.traced_depth = self.callers.len();
-            fault.trace.push((Span { file: self.frame.span.file, range }, self.frame.name.to_string()));
+            fault.trace.push((
+                Span {
+                    file: self.frame.span.file,
+                    range,
+                },
+                self.frame.name.to_string(),
+            ));
         }
         fault
     }
@@ -202,13 +243,22 @@ impl Machine {
     pub fn short_place(&mut self, span: Span) -> Result<String> {
         self.spend(usize::from(span.range.start()) / 64)?;
         let place = self.files[span.file].locate(span.range, String::new());
-        let name = std::path::Path::new(&place.file).file_name().unwrap_or_default();
-        Ok(format!("{}:{}:{}", name.display(), place.line, place.column))
+        let name = std::path::Path::new(&place.file)
+            .file_name()
+            .unwrap_or_default();
+        Ok(format!(
+            "{}:{}:{}",
+            name.display(),
+            place.line,
+            place.column
+        ))
     }
 
     /// The statement of the program itself that is being evaluated.
     pub fn program_span(&self) -> Option<Span> {
         let mut frames = std::iter::once(&self.frame).chain(self.callers.iter().rev());
-        frames.find(|frame| !frame.is_library).map(|frame| frame.span)
+        frames
+            .find(|frame| !frame.is_library)
+            .map(|frame| frame.span)
     }
 }

@@ -11,14 +11,27 @@ pub fn overflow() -> Box<Fault> {
 
 /// Compiled code has `float32` numbers.
 pub fn rounded(number: f64, is_compiled: bool) -> f64 {
-    if is_compiled { (number as f32).into() } else { number }
+    if is_compiled {
+        (number as f32).into()
+    } else {
+        number
+    }
 }
 
 /// `None` if the operator is not defined for these operands.
 pub fn arithmetic(op: Operator, left: &Val, right: &Val, is_compiled: bool) -> Result<Option<Val>> {
-    let (Some(x), Some(y)) = (left.as_float(), right.as_float()) else { return Ok(None) };
+    let (Some(x), Some(y)) = (left.as_float(), right.as_float()) else {
+        return Ok(None);
+    };
     if y == 0.0 && matches!(op, Operator::Div | Operator::FloorDiv | Operator::Mod) {
-        return Err(Fault::new(if is_compiled { "ValueError" } else { "ZeroDivisionError" }, "division by zero"));
+        return Err(Fault::new(
+            if is_compiled {
+                "ValueError"
+            } else {
+                "ZeroDivisionError"
+            },
+            "division by zero",
+        ));
     }
     match (left, right, op) {
         (Val::Bool(a), Val::Bool(b), Operator::BitAnd) => return Ok(Some(Val::Bool(a & b))),
@@ -31,7 +44,13 @@ pub fn arithmetic(op: Operator, left: &Val, right: &Val, is_compiled: bool) -> R
         return integers(op, a, b);
     }
     let (x, y) = (rounded(x, is_compiled), rounded(y, is_compiled));
-    let remainder = || if x % y != 0.0 && (x % y < 0.0) != (y < 0.0) { x % y + y } else { x % y };
+    let remainder = || {
+        if x % y != 0.0 && (x % y < 0.0) != (y < 0.0) {
+            x % y + y
+        } else {
+            x % y
+        }
+    };
     let result = match op {
         Operator::Add => x + y,
         Operator::Sub => x - y,
@@ -39,8 +58,12 @@ pub fn arithmetic(op: Operator, left: &Val, right: &Val, is_compiled: bool) -> R
         Operator::Div => x / y,
         Operator::FloorDiv => ((x - remainder()) / y).round(),
         Operator::Mod => remainder(),
-        Operator::Pow if x == 0.0 && y < 0.0 => fail!(ZeroDivisionError, "0 cannot be raised to a negative power"),
-        Operator::Pow if x < 0.0 && y.fract() != 0.0 => return Err(Fault::unsupported("a complex number")),
+        Operator::Pow if x == 0.0 && y < 0.0 => {
+            fail!(ZeroDivisionError, "0 cannot be raised to a negative power")
+        }
+        Operator::Pow if x < 0.0 && y.fract() != 0.0 => {
+            return Err(Fault::unsupported("a complex number"));
+        }
         Operator::Pow => x.powf(y),
         _ => return Ok(None),
     };
@@ -48,7 +71,10 @@ pub fn arithmetic(op: Operator, left: &Val, right: &Val, is_compiled: bool) -> R
 }
 
 fn integers(op: Operator, a: i64, b: i64) -> Result<Option<Val>> {
-    let floor = || a.checked_div(b).map(|quotient| quotient - i64::from(a % b != 0 && (a < 0) != (b < 0)));
+    let floor = || {
+        a.checked_div(b)
+            .map(|quotient| quotient - i64::from(a % b != 0 && (a < 0) != (b < 0)))
+    };
     let result = match op {
         Operator::Add => a.checked_add(b),
         Operator::Sub => a.checked_sub(b),
@@ -56,7 +82,9 @@ fn integers(op: Operator, a: i64, b: i64) -> Result<Option<Val>> {
         Operator::FloorDiv => floor(),
         Operator::Mod => floor().map(|quotient| a.wrapping_sub(quotient.wrapping_mul(b))),
         Operator::Pow if b < 0 => Some((a as f64).powf(b as f64) as i64),
-        Operator::Pow => u32::try_from(b).ok().and_then(|exponent| a.checked_pow(exponent)),
+        Operator::Pow => u32::try_from(b)
+            .ok()
+            .and_then(|exponent| a.checked_pow(exponent)),
         Operator::LShift | Operator::RShift if b < 0 => fail!(ValueError, "negative shift count"),
         Operator::LShift => i64::try_from(i128::from(a) << b.min(64)).ok(),
         Operator::RShift => Some(a >> b.min(63)),
@@ -65,5 +93,7 @@ fn integers(op: Operator, a: i64, b: i64) -> Result<Option<Val>> {
         Operator::BitXor => Some(a ^ b),
         Operator::Div | Operator::MatMult => return Ok(None),
     };
-    result.map(|number| Some(Val::Int(number))).ok_or_else(overflow)
+    result
+        .map(|number| Some(Val::Int(number)))
+        .ok_or_else(overflow)
 }

@@ -18,9 +18,14 @@ impl Machine {
             Val::Int(number) => *number != 0,
             Val::Float(number) => *number != 0.0,
             Val::Str(text) => !text.is_empty(),
-            Val::Tuple(items) | Val::List(items) | Val::Dict(items) | Val::Set(items) => items.len() > 0,
+            Val::Tuple(items) | Val::List(items) | Val::Dict(items) | Val::Set(items) => {
+                items.len() > 0
+            }
             Val::Tensor(id) => return self.tensor_truth(*id),
-            Val::Object(..) => match self.special(value, "__bool__")?.or(self.special(value, "__len__")?) {
+            Val::Object(..) => match self
+                .special(value, "__bool__")?
+                .or(self.special(value, "__len__")?)
+            {
                 Some(method) => {
                     let answer = self.call_with(&method, Vec::new())?;
                     return self.nested(|machine| machine.truth(&answer));
@@ -34,7 +39,9 @@ impl Machine {
     pub fn known_truth(&mut self, value: &Val) -> Result<bool> {
         match self.truth(value)? {
             Condition::Known(flag) => Ok(flag),
-            Condition::Computed(_) => Err(Fault::unsupported("a value that only a run gives, in this place,")),
+            Condition::Computed(_) => Err(Fault::unsupported(
+                "a value that only a run gives, in this place,",
+            )),
         }
     }
 
@@ -43,15 +50,18 @@ impl Machine {
             (UnaryOp::Not, ..) => {
                 let negated = match self.truth(operand)? {
                     Condition::Known(flag) => Condition::Known(!flag),
-                    Condition::Computed(flag) => {
-                        Condition::Computed(self.emitter.op(Op::unary(tenfold_ir::UnaryOp::Not), &[flag])?)
-                    }
+                    Condition::Computed(flag) => Condition::Computed(
+                        self.emitter
+                            .op(Op::unary(tenfold_ir::UnaryOp::Not), &[flag])?,
+                    ),
                 };
                 return Ok(self.flag(negated));
             }
             (UnaryOp::USub, Val::Float(number), _) => return Ok(Val::Float(-number)),
             (UnaryOp::UAdd, Val::Float(_), _) => return Ok(operand.clone()),
-            (UnaryOp::USub, _, Some(number)) => return number.checked_neg().map(Val::Int).ok_or_else(overflow),
+            (UnaryOp::USub, _, Some(number)) => {
+                return number.checked_neg().map(Val::Int).ok_or_else(overflow);
+            }
             (UnaryOp::UAdd, _, Some(number)) => return Ok(Val::Int(number)),
             (UnaryOp::Invert, _, Some(number)) => return Ok(Val::Int(!number)),
             (UnaryOp::USub, ..) => "__neg__",
@@ -60,7 +70,12 @@ impl Machine {
         };
         match self.special(operand, name)? {
             Some(method) => self.call_with(&method, Vec::new()),
-            None => fail!(TypeError, "bad operand type for unary {}: '{}'", op.as_str(), self.type_name(operand)),
+            None => fail!(
+                TypeError,
+                "bad operand type for unary {}: '{}'",
+                op.as_str(),
+                self.type_name(operand)
+            ),
         }
     }
 
@@ -69,8 +84,11 @@ impl Machine {
             return Ok(number);
         }
         match (op, left, right) {
-            (Operator::Add, Val::Str(a), Val::Str(b)) => return self.new_string(&format!("{a}{b}")),
-            (Operator::Add, Val::Tuple(a), Val::Tuple(b)) | (Operator::Add, Val::List(a), Val::List(b)) => {
+            (Operator::Add, Val::Str(a), Val::Str(b)) => {
+                return self.new_string(&format!("{a}{b}"));
+            }
+            (Operator::Add, Val::Tuple(a), Val::Tuple(b))
+            | (Operator::Add, Val::List(a), Val::List(b)) => {
                 self.allocate(a.len() + b.len())?;
                 return Ok(left.with_parts([a.to_vec(), b.to_vec()].concat()));
             }
@@ -101,10 +119,19 @@ impl Machine {
 
     fn wrong_operands(&self, symbol: &str, left: &Val, right: &Val) -> Box<Fault> {
         let (left, right) = (self.type_name(left), self.type_name(right));
-        Fault::new("TypeError", format!("unsupported operand types for {symbol}: '{left}' and '{right}'"))
+        Fault::new(
+            "TypeError",
+            format!("unsupported operand types for {symbol}: '{left}' and '{right}'"),
+        )
     }
 
-    fn by_method(&mut self, left: &Val, name: &str, right: &Val, reflected: &str) -> Result<Option<Val>> {
+    fn by_method(
+        &mut self,
+        left: &Val,
+        name: &str,
+        right: &Val,
+        reflected: &str,
+    ) -> Result<Option<Val>> {
         let declined = Val::Class(self.builtin_class("NotImplemented")?);
         for (owner, name, operand) in [(left, name, right), (right, reflected, left)] {
             if let Some(method) = self.special(owner, name)? {
@@ -122,7 +149,11 @@ impl Machine {
             CmpOp::Is => return Ok(Val::Bool(left.is(right))),
             CmpOp::IsNot => return Ok(Val::Bool(!left.is(right))),
             CmpOp::In => return self.contains(right, left),
-            CmpOp::NotIn => return self.contains(right, left).and_then(|found| self.unary(UnaryOp::Not, &found)),
+            CmpOp::NotIn => {
+                return self
+                    .contains(right, left)
+                    .and_then(|found| self.unary(UnaryOp::Not, &found));
+            }
             CmpOp::Eq => ("__eq__", "__eq__", Ordering::is_eq),
             CmpOp::NotEq => ("__ne__", "__ne__", Ordering::is_ne),
             CmpOp::Lt => ("__lt__", "__gt__", Ordering::is_lt),
@@ -135,11 +166,16 @@ impl Machine {
             return Ok(Val::Bool(holds(a.cmp(&b))));
         }
         if let (Some(a), Some(b)) = (left.as_float(), right.as_float()) {
-            let order = rounded(a, self.is_graph_code()).partial_cmp(&rounded(b, self.is_graph_code()));
+            let order =
+                rounded(a, self.is_graph_code()).partial_cmp(&rounded(b, self.is_graph_code()));
             return Ok(Val::Bool(order.map_or(op == CmpOp::NotEq, holds)));
         }
         match (left, right) {
-            (Val::Str(a), Val::Str(b)) => return self.spend(a.len() / 256).map(|()| Val::Bool(holds(a.cmp(b)))),
+            (Val::Str(a), Val::Str(b)) => {
+                return self
+                    .spend(a.len() / 256)
+                    .map(|()| Val::Bool(holds(a.cmp(b))));
+            }
             (Val::Tuple(a), Val::Tuple(b)) | (Val::List(a), Val::List(b)) => {
                 if is_equality && a.len() != b.len() {
                     return Ok(Val::Bool(op == CmpOp::NotEq));
@@ -148,7 +184,11 @@ impl Machine {
                     let (a, b) = (a.get(index), b.get(index));
                     if !self.equal(&a, &b)? {
                         let differ = Ok(Val::Bool(op == CmpOp::NotEq));
-                        return if is_equality { differ } else { self.nested(|machine| machine.compare(op, &a, &b)) };
+                        return if is_equality {
+                            differ
+                        } else {
+                            self.nested(|machine| machine.compare(op, &a, &b))
+                        };
                     }
                 }
                 return Ok(Val::Bool(holds(a.len().cmp(&b.len()))));
@@ -175,12 +215,16 @@ impl Machine {
 
     fn contains(&mut self, container: &Val, item: &Val) -> Result {
         Ok(Val::Bool(match (container, item) {
-            (Val::Str(text), Val::Str(part)) => self.spend(text.len() / 64).map(|()| text.contains(&**part))?,
+            (Val::Str(text), Val::Str(part)) => self
+                .spend(text.len() / 64)
+                .map(|()| text.contains(&**part))?,
             (Val::Dict(entries), _) => self.search(entries, 2, item)?.is_some(),
             (Val::Tuple(_) | Val::List(_), Val::Tensor(_) | Val::Object(..)) => {
                 return self.call_method(container, "__contains__", vec![item.clone()]);
             }
-            (Val::Tuple(items) | Val::List(items) | Val::Set(items), _) => self.search(items, 1, item)?.is_some(),
+            (Val::Tuple(items) | Val::List(items) | Val::Set(items), _) => {
+                self.search(items, 1, item)?.is_some()
+            }
             _ => return self.call_method(container, "__contains__", vec![item.clone()]),
         }))
     }

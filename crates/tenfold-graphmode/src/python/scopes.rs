@@ -36,7 +36,10 @@ pub struct Journal {
 
 impl Machine {
     pub fn new_scope(&mut self, parent: Option<ScopeId>) -> ScopeId {
-        self.scopes.push(Scope { parent, ..Scope::default() });
+        self.scopes.push(Scope {
+            parent,
+            ..Scope::default()
+        });
         ScopeId(self.scopes.len() - 1)
     }
 
@@ -54,7 +57,11 @@ impl Machine {
     }
 
     pub fn own_names(&self, scope: ScopeId) -> Vec<(Name, Val)> {
-        self.scopes[scope.0].names.iter().map(|(name, value)| (name.clone(), value.clone())).collect()
+        self.scopes[scope.0]
+            .names
+            .iter()
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
     }
 
     pub(super) fn scopes_from(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> + '_ {
@@ -69,12 +76,19 @@ impl Machine {
             }
             scope = self.scopes[index].parent;
         }
-        fail!(NameError, "The name '{name}' is not defined, or is not supported in graph mode")
+        fail!(
+            NameError,
+            "The name '{name}' is not defined, or is not supported in graph mode"
+        )
     }
 
     /// The scope that an assignment to this name writes to.
     pub(super) fn scope_of(&self, name: &Name) -> ScopeId {
-        self.frame.outer_names.get(name).copied().unwrap_or(self.frame.scope)
+        self.frame
+            .outer_names
+            .get(name)
+            .copied()
+            .unwrap_or(self.frame.scope)
     }
 
     pub fn set_name(&mut self, scope: ScopeId, name: impl Into<Name>, value: Val) {
@@ -84,7 +98,9 @@ impl Machine {
     pub fn read(&mut self, place: &Place) -> Option<Val> {
         match place {
             Place::Name(scope, name) => self.own(*scope, name),
-            Place::Elements(id) => Some(self.new_tensor(self.tensors[id.0].value, self.tensors[id.0].kind)),
+            Place::Elements(id) => {
+                Some(self.new_tensor(self.tensors[id.0].value, self.tensors[id.0].kind))
+            }
         }
     }
 
@@ -97,7 +113,11 @@ impl Machine {
         if is_older {
             let (old, span) = (self.read(&place), self.program_span());
             if let Some(journal) = self.journals.last_mut() {
-                journal.changes.entry(place.clone()).or_insert((old, None)).1 = span;
+                journal
+                    .changes
+                    .entry(place.clone())
+                    .or_insert((old, None))
+                    .1 = span;
             }
         }
         self.overwrite(place, value);
@@ -106,16 +126,24 @@ impl Machine {
     /// Writes without the journal.
     pub fn overwrite(&mut self, place: Place, value: Option<Val>) {
         match (place, value) {
-            (Place::Name(scope, name), Some(value)) => drop(self.scopes[scope.0].names.insert(name, value)),
+            (Place::Name(scope, name), Some(value)) => {
+                drop(self.scopes[scope.0].names.insert(name, value))
+            }
             (Place::Name(scope, name), None) => drop(self.scopes[scope.0].names.remove(&name)),
-            (Place::Elements(id), Some(Val::Tensor(new))) => self.tensors[id.0].value = self.tensors[new.0].value,
+            (Place::Elements(id), Some(Val::Tensor(new))) => {
+                self.tensors[id.0].value = self.tensors[new.0].value
+            }
             (Place::Elements(_), _) => {}
         }
     }
 
     pub fn open_journal(&mut self) {
         let (scopes, tensors) = (self.scopes.len(), self.tensors.len());
-        self.journals.push(Journal { scopes, tensors, changes: BTreeMap::new() });
+        self.journals.push(Journal {
+            scopes,
+            tensors,
+            changes: BTreeMap::new(),
+        });
     }
 }
 

@@ -18,7 +18,11 @@ impl Machine {
             let flow = self.nested(|machine| machine.statement(statement));
             let flow = flow.map_err(|fault| self.traced(fault, statement.range()))?;
             if !flow.always(Exit::Next) {
-                let flow = if rest.is_empty() { Ok(flow) } else { self.then(flow, |machine| machine.block(rest)) };
+                let flow = if rest.is_empty() {
+                    Ok(flow)
+                } else {
+                    self.then(flow, |machine| machine.block(rest))
+                };
                 return flow.map_err(|fault| self.traced(fault, statement.range()));
             }
         }
@@ -31,48 +35,75 @@ impl Machine {
             Stmt::Pass(_) => {}
             Stmt::Assign(assign) => {
                 let value = self.evaluate(&assign.value)?;
-                assign.targets.iter().try_for_each(|target| self.assign(target, value.clone()))?;
+                assign
+                    .targets
+                    .iter()
+                    .try_for_each(|target| self.assign(target, value.clone()))?;
             }
             Stmt::AnnAssign(assign) => self.annotated_assignment(assign)?,
             Stmt::AugAssign(assign) => self.augmented_assignment(assign)?,
-            Stmt::Delete(delete) => delete.targets.iter().try_for_each(|target| self.delete(target))?,
+            Stmt::Delete(delete) => delete
+                .targets
+                .iter()
+                .try_for_each(|target| self.delete(target))?,
             Stmt::Return(statement) => {
-                let value = statement.value.as_ref().map_or(Ok(Val::None), |value| self.evaluate(value))?;
+                let value = statement
+                    .value
+                    .as_ref()
+                    .map_or(Ok(Val::None), |value| self.evaluate(value))?;
                 return Ok(Flow::giving(Exit::Return, value, self.program_span()));
             }
             Stmt::Break(_) => return Ok(Flow::of(Exit::Break)),
             Stmt::Continue(_) => return Ok(Flow::of(Exit::Continue)),
-            Stmt::If(chain) => return self.conditional(&chain.test, &chain.body, &chain.elif_else_clauses),
+            Stmt::If(chain) => {
+                return self.conditional(&chain.test, &chain.body, &chain.elif_else_clauses);
+            }
             Stmt::For(repeat) if !repeat.is_async => return self.for_loop(repeat),
             Stmt::While(repeat) => return self.while_loop(repeat),
             Stmt::Try(attempt) => return self.attempt(attempt),
             Stmt::Raise(raise) => return Err(self.raise(raise.exc.as_deref())?),
             Stmt::Assert(assert) => return self.assertion(assert),
             Stmt::FunctionDef(def) if !def.is_async => {
-                self.definition(&def.name.id, &def.decorator_list, |machine| machine.define_function(def))?;
+                self.definition(&def.name.id, &def.decorator_list, |machine| {
+                    machine.define_function(def)
+                })?;
             }
             Stmt::ClassDef(def) => {
-                self.definition(&def.name.id, &def.decorator_list, |machine| machine.define_class(def))?;
+                self.definition(&def.name.id, &def.decorator_list, |machine| {
+                    machine.define_class(def)
+                })?;
             }
             Stmt::Import(import) => self.import_statement(import)?,
             Stmt::ImportFrom(import) => self.import_from(import)?,
             Stmt::Global(global) => {
                 let module = self.frame.module;
                 self.spend(global.names.len())?;
-                self.frame.outer_names.extend(global.names.iter().map(|name| (name.id.clone(), module)));
+                self.frame
+                    .outer_names
+                    .extend(global.names.iter().map(|name| (name.id.clone(), module)));
             }
-            Stmt::Nonlocal(nonlocal) => nonlocal.names.iter().try_for_each(|name| self.declare_nonlocal(&name.id))?,
+            Stmt::Nonlocal(nonlocal) => nonlocal
+                .names
+                .iter()
+                .try_for_each(|name| self.declare_nonlocal(&name.id))?,
             Stmt::With(_) => return Err(Fault::unsupported("the 'with' statement")),
             Stmt::Match(_) => return Err(Fault::unsupported("the 'match' statement")),
             Stmt::For(_) | Stmt::FunctionDef(_) => return Err(Fault::unsupported("'async'")),
-            Stmt::TypeAlias(_) | Stmt::IpyEscapeCommand(_) => return Err(Fault::unsupported("this statement")),
+            Stmt::TypeAlias(_) | Stmt::IpyEscapeCommand(_) => {
+                return Err(Fault::unsupported("this statement"));
+            }
         }
         Ok(Flow::of(Exit::Next))
     }
 
     fn declare_nonlocal(&mut self, name: &Name) -> Result<()> {
-        let holder = self.scopes_from(self.frame.scope).skip(1).find(|&scope| self.own(scope, name).is_some());
-        let Some(holder) = holder else { fail!(SyntaxError, "no binding for nonlocal '{name}' found") };
+        let holder = self
+            .scopes_from(self.frame.scope)
+            .skip(1)
+            .find(|&scope| self.own(scope, name).is_some());
+        let Some(holder) = holder else {
+            fail!(SyntaxError, "no binding for nonlocal '{name}' found")
+        };
         self.frame.outer_names.insert(name.clone(), holder);
         Ok(())
     }
@@ -86,10 +117,13 @@ impl Machine {
         define: impl Fn(&mut Self) -> Result,
     ) -> Result<()> {
         let defined = define(self).and_then(|defined| {
-            decorators.iter().rev().try_fold(defined, |defined, decorator| {
-                let decorator = self.evaluate(&decorator.expression)?;
-                self.call_with(&decorator, vec![defined])
-            })
+            decorators
+                .iter()
+                .rev()
+                .try_fold(defined, |defined, decorator| {
+                    let decorator = self.evaluate(&decorator.expression)?;
+                    self.call_with(&decorator, vec![defined])
+                })
         });
         let value = match defined {
             Err(mut fault)
@@ -105,14 +139,29 @@ impl Machine {
         Ok(())
     }
 
-    fn conditional(&mut self, test: &Expr, body: &[Stmt], others: &[ElifElseClause]) -> Result<Flow> {
+    fn conditional(
+        &mut self,
+        test: &Expr,
+        body: &[Stmt],
+        others: &[ElifElseClause],
+    ) -> Result<Flow> {
         let condition = self.condition(test)?;
         let otherwise = |machine: &mut Machine| match others {
             [] => Ok(Flow::of(Exit::Next)),
-            [ElifElseClause { test: None, body, .. }, ..] => machine.block(body),
-            [ElifElseClause { test: Some(test), body, .. }, others @ ..] => {
-                machine.nested(|machine| machine.conditional(test, body, others))
-            }
+            [
+                ElifElseClause {
+                    test: None, body, ..
+                },
+                ..,
+            ] => machine.block(body),
+            [
+                ElifElseClause {
+                    test: Some(test),
+                    body,
+                    ..
+                },
+                others @ ..,
+            ] => machine.nested(|machine| machine.conditional(test, body, others)),
         };
         self.branch(condition, |machine| machine.block(body), otherwise)
     }
@@ -174,7 +223,10 @@ impl Machine {
     fn assertion(&mut self, assert: &ast::StmtAssert) -> Result<Flow> {
         let condition = self.condition(&assert.test)?;
         let failure = |machine: &mut Machine| {
-            let message = assert.msg.as_ref().map_or(Ok(Val::str("")), |message| machine.evaluate(message))?;
+            let message = assert
+                .msg
+                .as_ref()
+                .map_or(Ok(Val::str("")), |message| machine.evaluate(message))?;
             let mut fault = Fault::new("AssertionError", machine.text(&message)?);
             fault.severity = Severity::Raised;
             Err(machine.traced(fault, assert.range))
@@ -184,14 +236,21 @@ impl Machine {
 
     fn raise(&mut self, exception: Option<&Expr>) -> Result<Box<Fault>> {
         let Some(exception) = exception else {
-            return self.frame.handling.clone().ok_or_else(|| Fault::new("RuntimeError", "no exception to reraise"));
+            return self
+                .frame
+                .handling
+                .clone()
+                .ok_or_else(|| Fault::new("RuntimeError", "no exception to reraise"));
         };
         let exception = match self.evaluate(exception)? {
             class @ Val::Class(_) => self.call_with(&class, Vec::new())?,
             other => other,
         };
         let base = self.builtin_class("BaseException")?;
-        if !self.class_of(&exception).is_ok_and(|class| self.is_subclass(class, base)) {
+        if !self
+            .class_of(&exception)
+            .is_ok_and(|class| self.is_subclass(class, base))
+        {
             fail!(TypeError, "exceptions must derive from BaseException");
         }
         let mut fault = Fault::new(&self.type_name(&exception), self.text(&exception)?);
@@ -204,18 +263,28 @@ impl Machine {
 
     fn attempt(&mut self, attempt: &ast::StmtTry) -> Result<Flow> {
         if self.is_graph_code() {
-            fail!(RuntimeError, "the 'try' statement is not supported in compiled code");
+            fail!(
+                RuntimeError,
+                "the 'try' statement is not supported in compiled code"
+            );
         }
         let outcome = match self.block(&attempt.body) {
             Err(fault) if fault.severity == Severity::Fatal => return Err(fault),
             Err(fault) => self.handle(fault, &attempt.handlers),
             Ok(flow) => self.then(flow, |machine| machine.block(&attempt.orelse)),
         };
-        if outcome.as_ref().is_err_and(|fault| fault.severity == Severity::Fatal) {
+        if outcome
+            .as_ref()
+            .is_err_and(|fault| fault.severity == Severity::Fatal)
+        {
             return outcome;
         }
         let last = self.block(&attempt.finalbody)?;
-        if last.always(Exit::Next) { outcome } else { Ok(last) }
+        if last.always(Exit::Next) {
+            outcome
+        } else {
+            Ok(last)
+        }
     }
 
     fn handle(&mut self, fault: Box<Fault>, handlers: &[ast::ExceptHandler]) -> Result<Flow> {

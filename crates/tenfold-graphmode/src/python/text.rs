@@ -12,18 +12,26 @@ impl Machine {
     }
 
     fn afford_text(&mut self, text: &str) -> Result<()> {
-        if text.len() > crate::limits::ITEMS { self.allocate(text.len()) } else { self.spend(text.len() / 16) }
+        if text.len() > crate::limits::ITEMS {
+            self.allocate(text.len())
+        } else {
+            self.spend(text.len() / 16)
+        }
     }
 
     pub fn text(&mut self, value: &Val) -> Result<String> {
         match value {
             Val::Str(text) => self.afford_text(text).map(|()| text.to_string()),
-            _ => self.text_by_method(value, "__str__")?.map_or_else(|| self.repr(value), Ok),
+            _ => self
+                .text_by_method(value, "__str__")?
+                .map_or_else(|| self.repr(value), Ok),
         }
     }
 
     fn text_by_method(&mut self, value: &Val, name: &str) -> Result<Option<String>> {
-        let Some(method) = self.special(value, name)? else { return Ok(None) };
+        let Some(method) = self.special(value, name)? else {
+            return Ok(None);
+        };
         let text = self.call_with(&method, Vec::new())?;
         self.nested(|machine| machine.text(&text)).map(Some)
     }
@@ -54,7 +62,9 @@ impl Machine {
                     _ => format!("{{{text}}}"),
                 }
             }
-            _ => self.text_by_method(value, "__repr__")?.unwrap_or_else(|| format!("<{}>", self.type_name(value))),
+            _ => self
+                .text_by_method(value, "__repr__")?
+                .unwrap_or_else(|| format!("<{}>", self.type_name(value))),
         };
         self.afford_text(&text)?;
         Ok(text)
@@ -71,7 +81,11 @@ impl Machine {
         self.new_string(&text)
     }
 
-    fn interpolate(&mut self, elements: &[InterpolatedStringElement], text: &mut String) -> Result<()> {
+    fn interpolate(
+        &mut self,
+        elements: &[InterpolatedStringElement],
+        text: &mut String,
+    ) -> Result<()> {
         for element in elements {
             let field = match element {
                 InterpolatedStringElement::Literal(literal) => {
@@ -84,7 +98,10 @@ impl Machine {
                 return Err(Fault::unsupported("'=' in a format string"));
             }
             let mut value = self.evaluate(&field.expression)?;
-            if matches!(field.conversion, ConversionFlag::Repr | ConversionFlag::Ascii) {
+            if matches!(
+                field.conversion,
+                ConversionFlag::Repr | ConversionFlag::Ascii
+            ) {
                 value = Val::str(&self.repr(&value)?);
             }
             if let Some(written) = &field.format_spec {
@@ -101,14 +118,21 @@ impl Machine {
     /// A number with this many decimals, with or without an exponent.
     pub fn decimal_text(&mut self, number: f64, decimals: i64, has_exponent: bool) -> Result {
         let decimals = decimals.clamp(0, 400) as usize;
-        let text = if has_exponent { format!("{number:.decimals$e}") } else { format!("{number:.decimals$}") };
+        let text = if has_exponent {
+            format!("{number:.decimals$e}")
+        } else {
+            format!("{number:.decimals$}")
+        };
         self.new_string(&with_python_exponent(&text))
     }
 }
 
 /// Python gives an exponent a sign and two digits.
 fn with_python_exponent(text: &str) -> String {
-    match text.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
+    match text
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
         Some((digits, exponent)) => format!("{digits}e{exponent:+03}"),
         None => text.into(),
     }

@@ -112,7 +112,9 @@ impl Val {
 
     pub fn parts(&self) -> Option<&Items> {
         match self {
-            Val::Tuple(items) | Val::List(items) | Val::Dict(items) | Val::Set(items) => Some(items),
+            Val::Tuple(items) | Val::List(items) | Val::Dict(items) | Val::Set(items) => {
+                Some(items)
+            }
             Val::Slice(items) | Val::Method(items) | Val::Super(_, items) => Some(items),
             _ => None,
         }
@@ -157,7 +159,10 @@ impl Val {
             (Val::Function(a), Val::Function(b)) => a == b,
             (Val::Class(a), Val::Class(b)) => a == b,
             (Val::Object(a, _), Val::Object(b, _)) | (Val::Module(a), Val::Module(b)) => a == b,
-            _ => self.parts().zip(other.parts()).is_some_and(|(a, b)| a.address() == b.address()),
+            _ => self
+                .parts()
+                .zip(other.parts())
+                .is_some_and(|(a, b)| a.address() == b.address()),
         }
     }
 }

@@ -40,7 +40,10 @@ impl Emitter {
     }
 
     pub fn zeros(&mut self, dtype: DType, sizes: Vec<i64>) -> Result<ValueId> {
-        let (value, shape) = (self.converted(Tensor::scalar(0i64), dtype)?, self.constant(Tensor::vector(sizes)));
+        let (value, shape) = (
+            self.converted(Tensor::scalar(0i64), dtype)?,
+            self.constant(Tensor::vector(sizes)),
+        );
         self.op(Op::Fill { value }, &[shape])
     }
 
@@ -48,11 +51,18 @@ impl Emitter {
         if tensor.dtype() == to {
             return Ok(tensor);
         }
-        Ok(self.evaluate(&Op::Cast { to }, &[Some(tensor.into())], 1)?.swap_remove(0))
+        Ok(self
+            .evaluate(&Op::Cast { to }, &[Some(tensor.into())], 1)?
+            .swap_remove(0))
     }
 
     pub fn op(&mut self, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
-        Ok(self.node(op, &inputs.iter().copied().map(Some).collect::<Vec<_>>(), &[], 1)?[0])
+        Ok(self.node(
+            op,
+            &inputs.iter().copied().map(Some).collect::<Vec<_>>(),
+            &[],
+            1,
+        )?[0])
     }
 
     pub fn node(
@@ -63,12 +73,22 @@ impl Emitter {
         count: usize,
     ) -> Result<Vec<ValueId>> {
         if self.graph.node_bound() >= limits::NODES {
-            return Err(Fault::limit(format!("the graph would have over {} nodes", limits::NODES)));
+            return Err(Fault::limit(format!(
+                "the graph would have over {} nodes",
+                limits::NODES
+            )));
         }
         let is_static = bodies.is_empty()
             && !matches!(op, Op::Random { .. })
-            && inputs.iter().flatten().all(|input| self.statics.contains(input));
-        let block = if is_static { self.graph.root() } else { self.current_block() };
+            && inputs
+                .iter()
+                .flatten()
+                .all(|input| self.statics.contains(input));
+        let block = if is_static {
+            self.graph.root()
+        } else {
+            self.current_block()
+        };
         let node = self.graph.at_end(block).node(op, inputs, bodies, count);
         let node = node.map_err(|error| Fault::new("ValueError", error.to_string()))?;
         let outputs = self.graph.node(node).outputs().to_vec();
@@ -76,13 +96,27 @@ impl Emitter {
             return Ok(outputs);
         }
         self.statics.extend(&outputs);
-        let sizes: Option<Vec<usize>> = outputs.iter().map(|&output| self.element_count(output)).collect();
-        let has_constant_inputs = inputs.iter().flatten().all(|&input| self.graph.constant(input).is_some());
+        let sizes: Option<Vec<usize>> = outputs
+            .iter()
+            .map(|&output| self.element_count(output))
+            .collect();
+        let has_constant_inputs = inputs
+            .iter()
+            .flatten()
+            .all(|&input| self.graph.constant(input).is_some());
         // A size that depends on the elements is found by computing them.
-        if sizes.is_none_or(|sizes| has_constant_inputs && sizes.iter().all(|&size| size <= EAGER_ELEMENTS)) {
-            let tensors: Vec<Tensor> = outputs.iter().map(|&output| self.known(output)).collect::<Result<_>>()?;
+        if sizes.is_none_or(|sizes| {
+            has_constant_inputs && sizes.iter().all(|&size| size <= EAGER_ELEMENTS)
+        }) {
+            let tensors: Vec<Tensor> = outputs
+                .iter()
+                .map(|&output| self.known(output))
+                .collect::<Result<_>>()?;
             self.graph.remove_node(node);
-            return Ok(tensors.into_iter().map(|tensor| self.constant(tensor)).collect());
+            return Ok(tensors
+                .into_iter()
+                .map(|tensor| self.constant(tensor))
+                .collect());
         }
         Ok(outputs)
     }
@@ -92,54 +126,92 @@ impl Emitter {
             .ty(value)
             .shape()?
             .iter()
-            .try_fold(1usize, |count, size| Some(count.saturating_mul(size.as_usize()?)))
+            .try_fold(1usize, |count, size| {
+                Some(count.saturating_mul(size.as_usize()?))
+            })
     }
 
     /// The elements of a static value.
     pub fn known(&mut self, wanted: ValueId) -> Result<Tensor> {
         let mut pending = vec![wanted];
         while let Some(&value) = pending.last() {
-            let node = self.graph.producer(value).filter(|_| self.at_hand(value).is_none());
-            let inputs = node.iter().flat_map(|&node| self.graph.node(node).inputs()).flatten();
-            let missing: Vec<ValueId> = inputs.copied().filter(|&input| self.at_hand(input).is_none()).collect();
+            let node = self
+                .graph
+                .producer(value)
+                .filter(|_| self.at_hand(value).is_none());
+            let inputs = node
+                .iter()
+                .flat_map(|&node| self.graph.node(node).inputs())
+                .flatten();
+            let missing: Vec<ValueId> = inputs
+                .copied()
+                .filter(|&input| self.at_hand(input).is_none())
+                .collect();
             if missing.is_empty() {
                 node.map_or(Ok(()), |node| self.compute(node))?;
                 pending.pop();
             }
             pending.extend(missing);
         }
-        self.at_hand(wanted).cloned().ok_or_else(|| Fault::unsupported("a value that only a run gives, in this place,"))
+        self.at_hand(wanted)
+            .cloned()
+            .ok_or_else(|| Fault::unsupported("a value that only a run gives, in this place,"))
     }
 
     fn at_hand(&self, value: ValueId) -> Option<&Tensor> {
-        self.graph.constant(value).or_else(|| self.computed.get(&value))
+        self.graph
+            .constant(value)
+            .or_else(|| self.computed.get(&value))
     }
 
     fn compute(&mut self, id: NodeId) -> Result<()> {
         let node = self.graph.node(id).clone();
         let operand = |input: &Option<ValueId>| Some(Datum::from(self.at_hand((*input)?)?.clone()));
         let operands: Vec<_> = node.inputs().iter().map(operand).collect();
-        for (&output, tensor) in node.outputs().iter().zip(self.evaluate(node.op(), &operands, node.outputs().len())?) {
+        for (&output, tensor) in
+            node.outputs()
+                .iter()
+                .zip(self.evaluate(node.op(), &operands, node.outputs().len())?)
+        {
             self.held_bytes += tensor.bytes().len();
             self.computed.insert(output, tensor);
         }
         // An array that is filled row by row would otherwise be held once for each row.
-        for &input in node.inputs().iter().flatten().filter(|&&input| self.graph.value(input).uses().len() == 1) {
-            self.held_bytes -= self.computed.remove(&input).map_or(0, |tensor| tensor.bytes().len());
+        for &input in node
+            .inputs()
+            .iter()
+            .flatten()
+            .filter(|&&input| self.graph.value(input).uses().len() == 1)
+        {
+            self.held_bytes -= self
+                .computed
+                .remove(&input)
+                .map_or(0, |tensor| tensor.bytes().len());
         }
         Ok(())
     }
 
-    fn evaluate(&mut self, op: &Op, operands: &[Option<Datum>], count: usize) -> Result<Vec<Tensor>> {
+    fn evaluate(
+        &mut self,
+        op: &Op,
+        operands: &[Option<Datum>],
+        count: usize,
+    ) -> Result<Vec<Tensor>> {
         let context = RunContext::default()
             .with_timeout(limits::CONSTANT_TIME.saturating_sub(self.computing_time))
             .with_memory_limit(limits::CONSTANT_BYTES.saturating_sub(self.held_bytes));
         let start = Instant::now();
-        let results =
-            context.check().map_err(Into::into).and_then(|()| tenfold_ops::evaluate(op, operands, count, &context));
+        let results = context
+            .check()
+            .map_err(Into::into)
+            .and_then(|()| tenfold_ops::evaluate(op, operands, count, &context));
         self.computing_time += start.elapsed();
         match results {
-            Ok(results) => Ok(results.iter().filter_map(Datum::as_tensor).cloned().collect()),
+            Ok(results) => Ok(results
+                .iter()
+                .filter_map(Datum::as_tensor)
+                .cloned()
+                .collect()),
             Err(error) if error.interruption().is_some() => Err(Fault::limit(format!(
                 "the constant tensors take over {} s or {} MiB to compute",
                 limits::CONSTANT_TIME.as_secs(),

@@ -11,12 +11,32 @@ const FOLDED_ELEMENTS: usize = 1 << 23;
 impl Emitter {
     /// Passes `value` on, but fails the run with `message` if `raised` is `number`. The graph has no assertion, so
     /// this takes an index that is out of range, at a node that is named after the message.
-    pub fn guard(&mut self, value: ValueId, raised: ValueId, number: i64, message: &str) -> Result<ValueId> {
-        let (number, axes) = (self.constant(Tensor::scalar(number)), self.constant(Tensor::vector(vec![0i64])));
-        let is_raised = self.op(Op::Compare { kind: CompareOp::Equal }, &[raised, number])?;
-        let operands = [self.op(Op::Unsqueeze, &[value, axes])?, self.op(Op::Cast { to: DType::I64 }, &[is_raised])?];
+    pub fn guard(
+        &mut self,
+        value: ValueId,
+        raised: ValueId,
+        number: i64,
+        message: &str,
+    ) -> Result<ValueId> {
+        let (number, axes) = (
+            self.constant(Tensor::scalar(number)),
+            self.constant(Tensor::vector(vec![0i64])),
+        );
+        let is_raised = self.op(
+            Op::Compare {
+                kind: CompareOp::Equal,
+            },
+            &[raised, number],
+        )?;
+        let operands = [
+            self.op(Op::Unsqueeze, &[value, axes])?,
+            self.op(Op::Cast { to: DType::I64 }, &[is_raised])?,
+        ];
         let guarded = self.op(Op::Gather { axis: 0 }, &operands)?;
-        self.graph.producer(guarded).into_iter().for_each(|node| self.graph.set_node_name(node, message));
+        self.graph
+            .producer(guarded)
+            .into_iter()
+            .for_each(|node| self.graph.set_node_name(node, message));
         Ok(guarded)
     }
 
@@ -26,14 +46,22 @@ impl Emitter {
             let tensor = self.known(value)?;
             return Ok(self.graph.add_constant(tensor));
         }
-        let copy = self.graph.at_end(self.graph.root()).op(Op::Identity, &[value]);
+        let copy = self
+            .graph
+            .at_end(self.graph.root())
+            .op(Op::Identity, &[value]);
         Ok(copy.unwrap_or(value))
     }
 
     fn is_foldable(&self, value: ValueId) -> bool {
         let count = self.element_count(value).unwrap_or(usize::MAX);
-        let is_repetition = |node| matches!(self.graph.node(node).op(), Op::Fill { .. } | Op::Expand);
-        let limit = if self.graph.producer(value).is_some_and(is_repetition) { 1 << 12 } else { FOLDED_ELEMENTS };
+        let is_repetition =
+            |node| matches!(self.graph.node(node).op(), Op::Fill { .. } | Op::Expand);
+        let limit = if self.graph.producer(value).is_some_and(is_repetition) {
+            1 << 12
+        } else {
+            FOLDED_ELEMENTS
+        };
         self.is_static(value) && count <= limit
     }
 
@@ -43,11 +71,23 @@ impl Emitter {
         self.graph.set_outputs(root, outputs);
         self.sweep(root);
         let mut read = outputs.to_vec();
-        for node in self.graph.nodes_within(root).map(|node| self.graph.node(node)) {
-            if !node.outputs().iter().all(|&output| self.is_foldable(output)) {
+        for node in self
+            .graph
+            .nodes_within(root)
+            .map(|node| self.graph.node(node))
+        {
+            if !node
+                .outputs()
+                .iter()
+                .all(|&output| self.is_foldable(output))
+            {
                 let is_static = node.outputs().iter().all(|&output| self.is_static(output));
                 read.extend(node.inputs().iter().flatten().filter(|_| !is_static));
-                read.extend(node.bodies().iter().flat_map(|&body| self.graph.block(body).outputs()));
+                read.extend(
+                    node.bodies()
+                        .iter()
+                        .flat_map(|&body| self.graph.block(body).outputs()),
+                );
             }
         }
         read.sort_unstable();
@@ -59,17 +99,32 @@ impl Emitter {
             self.graph.replace_uses(value, constant);
         }
         self.sweep(root);
-        self.graph.values().for_each(|value| _ = self.graph.remove_if_unused_constant(value));
+        self.graph
+            .values()
+            .for_each(|value| _ = self.graph.remove_if_unused_constant(value));
         Ok(())
     }
 
     fn sweep(&mut self, block: BlockId) {
-        for id in self.graph.nodes(block).collect::<Vec<_>>().into_iter().rev() {
+        for id in self
+            .graph
+            .nodes(block)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+        {
             let node = self.graph.node(id);
-            if node.outputs().iter().all(|&output| self.graph.value(output).uses().len() == 0) {
+            if node
+                .outputs()
+                .iter()
+                .all(|&output| self.graph.value(output).uses().len() == 0)
+            {
                 self.graph.remove_node(id);
             } else {
-                node.bodies().to_vec().into_iter().for_each(|body| self.sweep(body));
+                node.bodies()
+                    .to_vec()
+                    .into_iter()
+                    .for_each(|body| self.sweep(body));
             }
         }
     }

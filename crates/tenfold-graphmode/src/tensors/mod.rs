@@ -36,23 +36,38 @@ pub struct TensorSlot {
 impl Machine {
     pub fn new_tensor(&mut self, value: ValueId, kind: Kind) -> Val {
         let outlives_run = !self.is_compiling;
-        self.tensors.push(TensorSlot { value, kind, attributes: None, outlives_run, is_view: false });
+        self.tensors.push(TensorSlot {
+            value,
+            kind,
+            attributes: None,
+            outlives_run,
+            is_view: false,
+        });
         Val::Tensor(TensorId(self.tensors.len() - 1))
     }
 
     pub fn view_of(&mut self, id: TensorId) -> Val {
         let view = self.new_tensor(self.tensors[id.0].value, self.tensors[id.0].kind);
-        self.tensors.last_mut().into_iter().for_each(|slot| slot.is_view = true);
+        self.tensors
+            .last_mut()
+            .into_iter()
+            .for_each(|slot| slot.is_view = true);
         view
     }
 
     pub fn dtype(&self, id: TensorId) -> DType {
-        self.emitter.graph.ty(self.tensors[id.0].value).dtype().unwrap_or(DType::F32)
+        self.emitter
+            .graph
+            .ty(self.tensors[id.0].value)
+            .dtype()
+            .unwrap_or(DType::F32)
     }
 
     pub fn dims(&self, id: TensorId) -> Result<&[Dim]> {
         let dims = self.emitter.graph.ty(self.tensors[id.0].value).shape();
-        dims.ok_or_else(|| Fault::unsupported("using a tensor whose rank depends on the path taken"))
+        dims.ok_or_else(|| {
+            Fault::unsupported("using a tensor whose rank depends on the path taken")
+        })
     }
 
     pub fn is_static(&self, id: TensorId) -> bool {
@@ -73,7 +88,13 @@ impl Machine {
             sizes.push(match size {
                 Some(size) => Val::Int(size),
                 None => {
-                    let listed = self.emitter.op(Op::Shape { start: axis, end: Some(axis + 1) }, &[value])?;
+                    let listed = self.emitter.op(
+                        Op::Shape {
+                            start: axis,
+                            end: Some(axis + 1),
+                        },
+                        &[value],
+                    )?;
                     let size = self.emitter.op(Op::Squeeze, &[listed])?;
                     self.new_tensor(size, Kind::Number)
                 }
@@ -86,11 +107,19 @@ impl Machine {
     pub fn scalar(&mut self, operand: &Val, to: DType) -> Result<ValueId> {
         let tensor = match *operand {
             Val::Tensor(id) if self.dtype(id) == to => return Ok(self.tensors[id.0].value),
-            Val::Tensor(id) => return self.emitter.op(Op::Cast { to }, &[self.tensors[id.0].value]),
+            Val::Tensor(id) => {
+                return self
+                    .emitter
+                    .op(Op::Cast { to }, &[self.tensors[id.0].value]);
+            }
             Val::Bool(flag) => Tensor::scalar(flag),
             Val::Int(number) => Tensor::scalar(number),
             Val::Float(number) => Tensor::scalar(number),
-            _ => fail!(TypeError, "expected a number or a tensor, but got a {}", self.type_name(operand)),
+            _ => fail!(
+                TypeError,
+                "expected a number or a tensor, but got a {}",
+                self.type_name(operand)
+            ),
         };
         let tensor = self.emitter.converted(tensor, to)?;
         Ok(self.emitter.constant(tensor))
@@ -100,14 +129,23 @@ impl Machine {
     pub fn elements(&mut self, id: TensorId) -> Result<Vec<Val>> {
         let value = self.tensors[id.0].value;
         if !self.is_static(id) {
-            return Err(Fault::unsupported("a value that is random or that only a run gives, in this place,"));
+            return Err(Fault::unsupported(
+                "a value that is random or that only a run gives, in this place,",
+            ));
         }
         self.allocate(self.emitter.element_count(value).unwrap_or(0))?;
         let tensor = self.emitter.known(value)?;
         Ok(match (tensor.dtype(), tensor.to_i64s()) {
-            (DType::Bool, Ok(flags)) => flags.into_iter().map(|flag| Val::Bool(flag != 0)).collect(),
+            (DType::Bool, Ok(flags)) => {
+                flags.into_iter().map(|flag| Val::Bool(flag != 0)).collect()
+            }
             (_, Ok(integers)) => integers.into_iter().map(Val::Int).collect(),
-            _ => tensor.to_f64s().unwrap_or_default().into_iter().map(Val::Float).collect(),
+            _ => tensor
+                .to_f64s()
+                .unwrap_or_default()
+                .into_iter()
+                .map(Val::Float)
+                .collect(),
         })
     }
 
@@ -124,31 +162,50 @@ impl Machine {
     pub fn integer(&mut self, value: &Val) -> Result<i64> {
         match self.number(value)?.as_int() {
             Some(integer) => Ok(integer),
-            None => fail!(TypeError, "expected an integer, but got a {}", self.type_name(value)),
+            None => fail!(
+                TypeError,
+                "expected an integer, but got a {}",
+                self.type_name(value)
+            ),
         }
     }
 
     pub fn real(&mut self, value: &Val) -> Result<f64> {
         match self.number(value)?.as_float() {
             Some(real) => Ok(real),
-            None => fail!(TypeError, "expected a number, but got a {}", self.type_name(value)),
+            None => fail!(
+                TypeError,
+                "expected a number, but got a {}",
+                self.type_name(value)
+            ),
         }
     }
 
     pub fn tensor_truth(&mut self, id: TensorId) -> Result<Condition> {
         let dims = self.dims(id)?;
-        if dims.iter().any(|size| size.provably_differs(&1.into())) || (dims.len() > 1 && self.is_compiling) {
-            fail!(ValueError, "a condition must have the shape () or (1,), but this one has {dims:?}");
+        if dims.iter().any(|size| size.provably_differs(&1.into()))
+            || (dims.len() > 1 && self.is_compiling)
+        {
+            fail!(
+                ValueError,
+                "a condition must have the shape () or (1,), but this one has {dims:?}"
+            );
         }
         let is_scalar = dims.is_empty();
         if self.is_static(id) {
             return Ok(Condition::Known(self.real(&Val::Tensor(id))? != 0.0));
         }
-        let (flag, no_axes) = (self.scalar(&Val::Tensor(id), DType::Bool)?, Tensor::vector(Vec::<i64>::new()));
+        let (flag, no_axes) = (
+            self.scalar(&Val::Tensor(id), DType::Bool)?,
+            Tensor::vector(Vec::<i64>::new()),
+        );
         if is_scalar {
             return Ok(Condition::Computed(flag));
         }
         let shape = self.emitter.constant(no_axes);
-        Ok(Condition::Computed(self.emitter.op(Op::Reshape { allow_zero: false }, &[flag, shape])?))
+        Ok(Condition::Computed(
+            self.emitter
+                .op(Op::Reshape { allow_zero: false }, &[flag, shape])?,
+        ))
     }
 }

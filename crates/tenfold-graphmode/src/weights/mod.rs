@@ -25,26 +25,52 @@ impl Weights {
     /// Reads a `.safetensors` file, or a `.ckpt` under any other name.
     pub fn read(path: impl AsRef<Path>) -> std::result::Result<Weights, Error> {
         let path = path.as_ref();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors")) {
-            let tensors = files::read_safetensors(path).map_err(|cause| Error::new("OSError", cause.to_string()))?;
-            return Ok(Weights { path: path.canonicalize().ok(), ..tensors.into_iter().collect() });
+        if path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors"))
+        {
+            let tensors = files::read_safetensors(path)
+                .map_err(|cause| Error::new("OSError", cause.to_string()))?;
+            return Ok(Weights {
+                path: path.canonicalize().ok(),
+                ..tensors.into_iter().collect()
+            });
         }
-        let entries = FileBytes::map(path).map_err(|cause| cause.to_string()).and_then(|file| checkpoint::read(&file));
-        let entries =
-            entries.map_err(|cause| Error::new("OSError", format!("cannot read {}: {cause}", path.display())))?;
-        Ok(Weights { entries: entries.into_iter().collect(), path: path.canonicalize().ok() })
+        let entries = FileBytes::map(path)
+            .map_err(|cause| cause.to_string())
+            .and_then(|file| checkpoint::read(&file));
+        let entries = entries.map_err(|cause| {
+            Error::new(
+                "OSError",
+                format!("cannot read {}: {cause}", path.display()),
+            )
+        })?;
+        Ok(Weights {
+            entries: entries.into_iter().collect(),
+            path: path.canonicalize().ok(),
+        })
     }
 }
 
 impl<S: Into<String>> FromIterator<(S, Tensor)> for Weights {
     fn from_iter<I: IntoIterator<Item = (S, Tensor)>>(tensors: I) -> Self {
-        Weights { entries: tensors.into_iter().map(|(name, tensor)| (name.into(), Some(tensor))).collect(), path: None }
+        Weights {
+            entries: tensors
+                .into_iter()
+                .map(|(name, tensor)| (name.into(), Some(tensor)))
+                .collect(),
+            path: None,
+        }
     }
 }
 
 impl Machine {
     /// Gives each parameter its trained value, and returns the names of the surplus ones.
-    pub(crate) fn load_weights(&mut self, parameters: &[(String, TensorId)], weights: &Weights) -> Result<Vec<String>> {
+    pub(crate) fn load_weights(
+        &mut self,
+        parameters: &[(String, TensorId)],
+        weights: &Weights,
+    ) -> Result<Vec<String>> {
         let (mut missing, mut misshapen) = (Vec::new(), Vec::new());
         for (name, id) in parameters {
             let wanted = self.emitter.graph.ty(self.tensors[id.0].value).clone();
@@ -52,8 +78,12 @@ impl Machine {
                 missing.push(format!("{name} {wanted}"));
                 continue;
             };
-            let (dtype, found) = (self.dtype(*id), Type::tensor(tensor.dtype(), tensor.shape().iter().copied()));
-            let is_convertible = dtype == tensor.dtype() || (dtype.is_float() && tensor.dtype().is_float());
+            let (dtype, found) = (
+                self.dtype(*id),
+                Type::tensor(tensor.dtype(), tensor.shape().iter().copied()),
+            );
+            let is_convertible =
+                dtype == tensor.dtype() || (dtype.is_float() && tensor.dtype().is_float());
             if found.shape() != wanted.shape() || !is_convertible {
                 misshapen.push(format!("{name} is {found}, not {wanted}"));
                 continue;
@@ -66,12 +96,29 @@ impl Machine {
             self.tensors[id.0].value = value;
         }
         let names: BTreeSet<&String> = parameters.iter().map(|(name, _)| name).collect();
-        let surplus: Vec<String> = weights.entries.keys().filter(|name| !names.contains(name)).cloned().collect();
+        let surplus: Vec<String> = weights
+            .entries
+            .keys()
+            .filter(|name| !names.contains(name))
+            .cloned()
+            .collect();
         if missing.is_empty() && misshapen.is_empty() {
             return Ok(surplus);
         }
-        let groups = [("missing", missing), ("misshapen", misshapen), ("surplus", surplus)];
-        let lines = groups.iter().flat_map(|(fault, names)| names.iter().map(move |name| format!("\n{fault}: {name}")));
-        Err(Fault::new("WeightsError", format!("the weights do not fit the network{}", lines.collect::<String>())))
+        let groups = [
+            ("missing", missing),
+            ("misshapen", misshapen),
+            ("surplus", surplus),
+        ];
+        let lines = groups
+            .iter()
+            .flat_map(|(fault, names)| names.iter().map(move |name| format!("\n{fault}: {name}")));
+        Err(Fault::new(
+            "WeightsError",
+            format!(
+                "the weights do not fit the network{}",
+                lines.collect::<String>()
+            ),
+        ))
     }
 }

@@ -2,7 +2,14 @@ use crate::{result, run};
 
 #[test]
 fn a_branch_that_is_not_taken_is_not_compiled() {
-    assert_eq!(run("", "if x.ndim == 2:\n    return missing\nreturn x + 1", &[1.0]), "f32[1] [2.0]");
+    assert_eq!(
+        run(
+            "",
+            "if x.ndim == 2:\n    return missing\nreturn x + 1",
+            &[1.0]
+        ),
+        "f32[1] [2.0]"
+    );
 }
 
 #[test]
@@ -14,9 +21,16 @@ fn an_early_return_leaves_the_other_path_static() {
 
 #[test]
 fn an_int_that_differs_by_path_is_computed() {
-    let body = "k = 2 if x[0] > 0 else 1\nreturn k + 1, isinstance(k, int), x[:k], (x, x * 2, x * 3)[k]";
-    assert_eq!(run("", body, &[1.0, 2.0]), "i64[] [3]; bool[] [1]; f32[2] [1.0, 2.0]; f32[2] [3.0, 6.0]");
-    assert_eq!(run("", body, &[-1.0, 2.0]), "i64[] [2]; bool[] [1]; f32[1] [-1.0]; f32[2] [-2.0, 4.0]");
+    let body =
+        "k = 2 if x[0] > 0 else 1\nreturn k + 1, isinstance(k, int), x[:k], (x, x * 2, x * 3)[k]";
+    assert_eq!(
+        run("", body, &[1.0, 2.0]),
+        "i64[] [3]; bool[] [1]; f32[2] [1.0, 2.0]; f32[2] [3.0, 6.0]"
+    );
+    assert_eq!(
+        run("", body, &[-1.0, 2.0]),
+        "i64[] [2]; bool[] [1]; f32[1] [-1.0]; f32[2] [-2.0, 4.0]"
+    );
 }
 
 #[test]
@@ -63,15 +77,24 @@ fn a_raise_fires_only_if_it_is_reached() {
     let body = "while x < 100:\n    if x < 0:\n        raise ValueError('negative')\n    x = x * 10\nreturn x";
     assert_eq!(run("", body, &[2.0]), "f32[1] [200.0]");
     let message = run("", body, &[-2.0]);
-    assert!(message.contains("ValueError: negative, raised at model.py:11:17"), "{message}");
+    assert!(
+        message.contains("ValueError: negative, raised at model.py:11:17"),
+        "{message}"
+    );
 }
 
 #[test]
 fn paths_that_disagree_are_an_error_only_if_the_name_is_read() {
     let branches = "if x[0] > 0:\n    y, z = x, x\nelse:\n    y = x.astype(ms.int32)\nreturn ";
     assert!(result("", &format!("{branches}x")).is_ok());
-    assert_eq!(result("", &format!("{branches}y")).unwrap_err().class(), "TypeError");
-    assert_eq!(result("", &format!("{branches}z")).unwrap_err().class(), "UnboundLocalError");
+    assert_eq!(
+        result("", &format!("{branches}y")).unwrap_err().class(),
+        "TypeError"
+    );
+    assert_eq!(
+        result("", &format!("{branches}z")).unwrap_err().class(),
+        "UnboundLocalError"
+    );
     let changing = "while x.sum() > 0:\n    x = x.astype(ms.int32) - 1\nreturn x";
     assert_eq!(result("", changing).unwrap_err().class(), "TypeError");
 }

@@ -2,7 +2,11 @@ use crate::result;
 
 #[test]
 fn a_message_marks_the_place_and_the_calls() {
-    let error = result("self.f = lambda v: v.reshape(2, -1)", "return 1 + self.f(x)").unwrap_err();
+    let error = result(
+        "self.f = lambda v: v.reshape(2, -1)",
+        "return 1 + self.f(x)",
+    )
+    .unwrap_err();
     let expected = "\
 ValueError: [3] cannot be reshaped to [2, -1]
 model.py:7:28: in <lambda>, calling reshape
@@ -42,7 +46,11 @@ fn a_mistake_has_mindspores_class() {
     ];
     for (expression, class) in cases {
         let error = result("", &format!("return {expression}")).unwrap_err();
-        assert_eq!((error.class(), error.trace().is_empty()), (class, false), "{error}");
+        assert_eq!(
+            (error.class(), error.trace().is_empty()),
+            (class, false),
+            "{error}"
+        );
     }
 }
 
@@ -62,13 +70,25 @@ fn what_is_not_supported_is_named() {
         ("2 ** 64", "64 bits"),
     ];
     for (statement, cause) in cases {
-        let error = result("self.p, self.count, self.log = Parameter(1.0), 0, []", statement).unwrap_err();
-        assert!(error.message().contains(cause) && error.message().contains("supported"), "{error}");
+        let error = result(
+            "self.p, self.count, self.log = Parameter(1.0), 0, []",
+            statement,
+        )
+        .unwrap_err();
+        assert!(
+            error.message().contains(cause) && error.message().contains("supported"),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_files_text_cannot_steer_a_terminal() {
-    let message = result("", "raise ValueError('\u{1b}[2J\\x07')").unwrap_err().to_string();
-    assert!(message.starts_with(r"ValueError: \u{1b}[2J\u{7}") && !message.contains('\u{1b}'), "{message}");
+    let message = result("", "raise ValueError('\u{1b}[2J\\x07')")
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.starts_with(r"ValueError: \u{1b}[2J\u{7}") && !message.contains('\u{1b}'),
+        "{message}"
+    );
 }

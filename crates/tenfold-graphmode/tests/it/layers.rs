@@ -5,8 +5,14 @@ const X: [f32; 4] = [1.0, 2.0, 3.0, 4.0];
 #[test]
 fn same_padding_puts_the_odd_one_at_the_end() {
     let init = "self.conv = nn.Conv1d(1, 1, 2, weight_init='ones')\nself.up = nn.Conv1dTranspose(1, 1, 3, 2, weight_init='ones')";
-    assert_eq!(run(init, "return self.conv(x[None, None])", &X), "f32[1, 1, 4] [3.0, 5.0, 7.0, 4.0]");
-    assert_eq!(run(init, "return self.up(x[None, None, :2])", &X), "f32[1, 1, 4] [1.0, 1.0, 3.0, 2.0]");
+    assert_eq!(
+        run(init, "return self.conv(x[None, None])", &X),
+        "f32[1, 1, 4] [3.0, 5.0, 7.0, 4.0]"
+    );
+    assert_eq!(
+        run(init, "return self.up(x[None, None, :2])", &X),
+        "f32[1, 1, 4] [1.0, 1.0, 3.0, 2.0]"
+    );
 }
 
 #[test]
@@ -14,37 +20,72 @@ fn a_changed_setting_counts_only_where_mindspore_reads_it_in_each_call() {
     let conv = "nn.Conv1d(1, 1, 1, has_bias=True, weight_init='ones', bias_init='ones')";
     for (layer, change, expected) in [
         ("nn.BatchNorm1d(1, eps=3.0)", "eps = 0.0", "[-2.0, 2.0]"),
-        ("nn.LayerNorm((2,), epsilon=48.0)", "epsilon = 0.0", "[-0.5, 0.5]"),
+        (
+            "nn.LayerNorm((2,), epsilon=48.0)",
+            "epsilon = 0.0",
+            "[-0.5, 0.5]",
+        ),
         ("nn.GroupNorm(1, 1, eps=48.0)", "eps = 0.0", "[-1.0, 1.0]"),
         (conv, "stride = (2, 2)", "[-3.0, 5.0]"),
         (conv, "has_bias = False", "[-4.0, 4.0]"),
         ("nn.LeakyReLU()", "alpha = 0.5", "[-2.0, 4.0]"),
-        ("nn.Dense(2, 2, 'ones', 'ones')", "activation = ops.neg", "[1.0, 1.0]"),
-        ("nn.SequentialCell(nn.ReLU())", "last = nn.Tanh()", "[0.0, 4.0]"),
+        (
+            "nn.Dense(2, 2, 'ones', 'ones')",
+            "activation = ops.neg",
+            "[1.0, 1.0]",
+        ),
+        (
+            "nn.SequentialCell(nn.ReLU())",
+            "last = nn.Tanh()",
+            "[0.0, 4.0]",
+        ),
     ] {
         let init = format!("self.layer = {layer}\nself.layer.{change}");
-        assert_eq!(run(&init, "return self.layer(x[None, None])", &[-4.0, 4.0]), format!("f32[1, 1, 2] {expected}"));
+        assert_eq!(
+            run(&init, "return self.layer(x[None, None])", &[-4.0, 4.0]),
+            format!("f32[1, 1, 2] {expected}")
+        );
     }
 }
 
 #[test]
 fn changing_what_a_layer_is_built_from_is_refused() {
-    for (layer, change) in [("nn.Softmax()", "softmax = ops.Softmax(0)"), ("ops.Softmax()", "axis = (0,)")] {
-        let error = result(&format!("self.layer = {layer}\nself.layer.{change}"), "return self.layer(x)").unwrap_err();
-        assert!(error.message().contains("changing the attribute"), "{error}");
+    for (layer, change) in [
+        ("nn.Softmax()", "softmax = ops.Softmax(0)"),
+        ("ops.Softmax()", "axis = (0,)"),
+    ] {
+        let error = result(
+            &format!("self.layer = {layer}\nself.layer.{change}"),
+            "return self.layer(x)",
+        )
+        .unwrap_err();
+        assert!(
+            error.message().contains("changing the attribute"),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn nearest_resizing_multiplies_by_a_step() {
     let ramp: Vec<_> = (0..14).map(|index| index as f32).collect();
-    assert_eq!(run("", "return ops.interpolate(x[None, None], 16)[0, 0, 8]", &ramp), "f32[] [7.0]");
+    assert_eq!(
+        run(
+            "",
+            "return ops.interpolate(x[None, None], 16)[0, 0, 8]",
+            &ramp
+        ),
+        "f32[] [7.0]"
+    );
 }
 
 #[test]
 fn output_padding_is_zeros() {
     let init = "self.up = nn.Conv2dTranspose(1, 1, 3, 2, 'pad', 1, 1, weight_init='ones')";
-    assert_eq!(run(init, "return self.up(x[0].reshape(1, 1, 1, 1))", &X), "f32[1, 1, 2, 2] [1.0, 0.0, 0.0, 0.0]");
+    assert_eq!(
+        run(init, "return self.up(x[0].reshape(1, 1, 1, 1))", &X),
+        "f32[1, 1, 2, 2] [1.0, 0.0, 0.0, 0.0]"
+    );
 }
 
 #[test]
@@ -53,9 +94,18 @@ fn mindspore_parts_from_numpy_in_small_things() {
         ("ops.full((1,), 1.5)", "i64[1] [1]"),
         ("~x[:1].astype(ms.int32)", "bool[1] [0]"),
         ("x.astype(ms.int32).prod()", "i64[] [24]"),
-        ("x[:2].squeeze(0), ops.flatten(x[:1])", "f32[2] [1.0, 2.0]; f32[1] [1.0]"),
-        ("nn.AvgPool1d(3, 2, 'same')(x[None, None])", "f32[1, 1, 1] [2.0]"),
-        ("x.reshape(2, 2).argmax(), x.reshape(2, 2).argmin()", "i64[2] [1, 1]; i32[] [0]"),
+        (
+            "x[:2].squeeze(0), ops.flatten(x[:1])",
+            "f32[2] [1.0, 2.0]; f32[1] [1.0]",
+        ),
+        (
+            "nn.AvgPool1d(3, 2, 'same')(x[None, None])",
+            "f32[1, 1, 1] [2.0]",
+        ),
+        (
+            "x.reshape(2, 2).argmax(), x.reshape(2, 2).argmin()",
+            "i64[2] [1, 1]; i32[] [0]",
+        ),
         ("isinstance(nn.CellDict(), dict)", "bool[] [1]"),
         (
             "ops.NMSWithMask(0.5)(Tensor([[0, 0, 2, 2, 0.5], [0, 0, 2, 2, 0.9]]) * x[0])[1:]",
@@ -63,15 +113,21 @@ fn mindspore_parts_from_numpy_in_small_things() {
         ),
     ];
     for (expression, expected) in cases {
-        assert_eq!(run("", &format!("return {expression}"), &X), expected, "{expression}");
+        assert_eq!(
+            run("", &format!("return {expression}"), &X),
+            expected,
+            "{expression}"
+        );
     }
 }
 
 #[test]
 fn an_average_counts_only_explicit_padding() {
-    let body =
-        "x = x[None, None] * 3\nreturn nn.AvgPool2d((1, 3), 2, 'same')(x[None])[0], nn.AvgPool1d(3, 2, 'pad', 1)(x)";
-    assert_eq!(run("", body, &X), "f32[1, 1, 2] [6.0, 10.5]; f32[1, 1, 2] [3.0, 9.0]");
+    let body = "x = x[None, None] * 3\nreturn nn.AvgPool2d((1, 3), 2, 'same')(x[None])[0], nn.AvgPool1d(3, 2, 'pad', 1)(x)";
+    assert_eq!(
+        run("", body, &X),
+        "f32[1, 1, 2] [6.0, 10.5]; f32[1, 1, 2] [3.0, 9.0]"
+    );
 }
 
 #[test]
@@ -97,5 +153,8 @@ fn indexing_follows_numpy() {
         run("", body, &X),
         "f32[2] [3.0, 1.0]; f32[2] [3.0, 1.0]; f32[2] [3.0, 4.0]; f32[1, 2] [2.0, 4.0]; f32[0] []"
     );
-    assert_eq!(run("", "x[x > 3] = 0\nx[:2] += x[1:3]\nreturn x", &X), "f32[4] [3.0, 5.0, 3.0, 0.0]");
+    assert_eq!(
+        run("", "x[x > 3] = 0\nx[:2] += x[1:3]\nreturn x", &X),
+        "f32[4] [3.0, 5.0, 3.0, 0.0]"
+    );
 }

@@ -3,29 +3,57 @@ use crate::{run, text};
 #[test]
 fn numbers_are_pythons_before_construct_and_32_bits_in_it() {
     assert_eq!(
-        text("", "0.1 + 0.2 == 0.3, 2 ** -1, -7 // 2, -7 % 2, 7.5 % -2, round(2.5), 1e-7"),
+        text(
+            "",
+            "0.1 + 0.2 == 0.3, 2 ** -1, -7 // 2, -7 % 2, 7.5 % -2, round(2.5), 1e-7"
+        ),
         "(False, 0.5, -4, 1, -0.5, 2, 1e-07)"
     );
-    assert_eq!(run("", "return 0.1 + 0.2 == 0.3, 2 ** -1", &[0.0]), "bool[] [1]; i64[] [0]");
+    assert_eq!(
+        run("", "return 0.1 + 0.2 == 0.3, 2 ** -1", &[0.0]),
+        "bool[] [1]; i64[] [0]"
+    );
 }
 
 #[test]
 fn a_constexpr_function_has_pythons_rules() {
-    assert_eq!(run("self.half = ops.constexpr(lambda n: n * 2 ** -1)", "return self.half(3)", &[0.0]), "f32[] [1.5]");
+    assert_eq!(
+        run(
+            "self.half = ops.constexpr(lambda n: n * 2 ** -1)",
+            "return self.half(3)",
+            &[0.0]
+        ),
+        "f32[] [1.5]"
+    );
 }
 
 #[test]
 fn containers_are_shared_before_construct_and_rebound_in_it() {
-    assert_eq!(text("a = [1]\nb = a\na += [2]\na.insert(0, 0)\ndel a[-1]", "b"), "[0, 1]");
+    assert_eq!(
+        text("a = [1]\nb = a\na += [2]\na.insert(0, 0)\ndel a[-1]", "b"),
+        "[0, 1]"
+    );
     let body = "a = [1]\nb = a\na.append(2)\ny = x\nx[0] = 5\nreturn len(a), len(b), x, y";
-    assert_eq!(run("", body, &[1.0]), "i64[] [2]; i64[] [1]; f32[1] [5.0]; f32[1] [1.0]");
+    assert_eq!(
+        run("", body, &[1.0]),
+        "i64[] [2]; i64[] [1]; f32[1] [5.0]; f32[1] [1.0]"
+    );
 }
 
 #[test]
 fn functions_take_every_kind_of_argument() {
     let define = "def f(a, /, b=2, *rest, c, d=4, **more): return a, b, rest, c, d, more";
-    assert_eq!(text(define, "f(1, *[5, 6], **{'c': 3, 'a': 0})"), "(1, 5, (6,), 3, 4, {'a': 0})");
-    assert_eq!(text("n = 0\ndef bump():\n    nonlocal n\n    n += 1\nbump()\nbump()", "n"), "2");
+    assert_eq!(
+        text(define, "f(1, *[5, 6], **{'c': 3, 'a': 0})"),
+        "(1, 5, (6,), 3, 4, {'a': 0})"
+    );
+    assert_eq!(
+        text(
+            "n = 0\ndef bump():\n    nonlocal n\n    n += 1\nbump()\nbump()",
+            "n"
+        ),
+        "2"
+    );
 }
 
 #[test]
@@ -42,7 +70,13 @@ class D(B, C):
     def full(self): return self.name()
     @classmethod
     def make(cls): return cls()";
-    assert_eq!(text(classes, "D.make().full, issubclass(D, A), type(D()).__name__"), "('BCA', True, 'D')");
+    assert_eq!(
+        text(
+            classes,
+            "D.make().full, issubclass(D, A), type(D()).__name__"
+        ),
+        "('BCA', True, 'D')"
+    );
 }
 
 #[test]
@@ -53,8 +87,17 @@ fn strings_are_formatted() {
 
 #[test]
 fn sorting_is_stable_and_exceptions_are_caught() {
-    assert_eq!(text("", "sorted(['bb', 'a', 'cc'], key=len, reverse=True)"), "['bb', 'cc', 'a']");
-    assert_eq!(text("try:\n    {}['k']\nexcept LookupError as e:\n    r = type(e).__name__", "r"), "'KeyError'");
+    assert_eq!(
+        text("", "sorted(['bb', 'a', 'cc'], key=len, reverse=True)"),
+        "['bb', 'cc', 'a']"
+    );
+    assert_eq!(
+        text(
+            "try:\n    {}['k']\nexcept LookupError as e:\n    r = type(e).__name__",
+            "r"
+        ),
+        "'KeyError'"
+    );
 }
 
 #[test]
@@ -69,8 +112,7 @@ a = Config(4)
 b = copy.deepcopy(a)
 b.depths.append(1)
 p = collections.namedtuple('P', 'u v')(1, v=2)";
-    let all =
-        "a.depths, b.depths, tuple(p), functools.partial(max, 3)(p.v), list(itertools.product((0, 1), repeat=2))[1]";
+    let all = "a.depths, b.depths, tuple(p), functools.partial(max, 3)(p.v), list(itertools.product((0, 1), repeat=2))[1]";
     assert_eq!(text(define, all), "([], [1], (1, 2), 3, (0, 1))");
 }
 
@@ -78,18 +120,28 @@ p = collections.namedtuple('P', 'u v')(1, v=2)";
 fn numpy_arrays_are_changed_in_place_and_keep_their_types() {
     let fill = "a = np.zeros((2, 3), np.int32)\nb = a\na[:, ::2] = [1, 2]\na[1][1] += 7";
     assert_eq!(
-        text(fill, "b, (b * 0.5).dtype, (b * np.ones(3, 'float32')).dtype"),
+        text(
+            fill,
+            "b, (b * 0.5).dtype, (b * np.ones(3, 'float32')).dtype"
+        ),
         "([[1, 0, 2], [1, 7, 2]], Float64, Float64)"
     );
 }
 
 #[test]
 fn numpy_scalars_keep_their_width_among_themselves() {
-    assert_eq!(text("a = np.ones(2, np.float32)", "(a[0] * a[1]).dtype, np.cumprod(a).dtype"), "(Float32, Float32)");
+    assert_eq!(
+        text(
+            "a = np.ones(2, np.float32)",
+            "(a[0] * a[1]).dtype, np.cumprod(a).dtype"
+        ),
+        "(Float32, Float32)"
+    );
 }
 
 #[test]
 fn what_a_script_imports_for_training_does_no_harm() {
-    let script = "import os, argparse\nfrom mindspore.train import Callback\nclass Log(Callback): pass";
+    let script =
+        "import os, argparse\nfrom mindspore.train import Callback\nclass Log(Callback): pass";
     assert_eq!(text(script, "__name__ == '__main__'"), "False");
 }

@@ -33,12 +33,18 @@ impl Dim {
 
     /// Unknown if the sizes cannot be broadcast.
     pub(crate) fn broadcast_all(sizes: impl IntoIterator<Item = Dim>) -> Dim {
-        sizes.into_iter().try_fold(Dim::from(1), |all, size| all.broadcast(&size)).unwrap_or(Dim::UNKNOWN)
+        sizes
+            .into_iter()
+            .try_fold(Dim::from(1), |all, size| all.broadcast(&size))
+            .unwrap_or(Dim::UNKNOWN)
     }
 
     /// The shortest expression among some sizes.
     pub(super) fn simplest(sizes: impl Iterator<Item = Dim>) -> Dim {
-        let length = |size: &Dim| size.polynomial().map_or(usize::MAX, |polynomial| polynomial.size());
+        let length = |size: &Dim| {
+            size.polynomial()
+                .map_or(usize::MAX, |polynomial| polynomial.size())
+        };
         sizes.min_by_key(length).unwrap_or(Dim::UNKNOWN)
     }
 
@@ -50,7 +56,9 @@ impl Dim {
         if self.provably_differs(&0.into()) || fallback.vanishes_with(self) {
             return self.clone();
         }
-        self.combine(fallback, |size, fallback| Some(Atom::Or(size.clone(), fallback.clone()).into()))
+        self.combine(fallback, |size, fallback| {
+            Some(Atom::Or(size.clone(), fallback.clone()).into())
+        })
     }
 
     /// The size and the fallback, if it is the result of [`or`](Self::or).
@@ -63,7 +71,9 @@ impl Dim {
 
     /// Whether this size is sure to be 0 whenever `other` is.
     pub fn vanishes_with(&self, other: &Dim) -> bool {
-        self.polynomial().zip(other.polynomial()).is_some_and(|(own, other)| vanishes(&own, &other))
+        self.polynomial()
+            .zip(other.polynomial())
+            .is_some_and(|(own, other)| vanishes(&own, &other))
     }
 }
 
@@ -79,7 +89,11 @@ fn broadcast(a: &Polynomial, b: &Polynomial) -> Option<Polynomial> {
     let mut all = [members(a), members(b)].concat();
     all.sort();
     all.dedup();
-    let mut kept: Vec<_> = all.iter().filter(|size| !adds_nothing(size, &all)).cloned().collect();
+    let mut kept: Vec<_> = all
+        .iter()
+        .filter(|size| !adds_nothing(size, &all))
+        .cloned()
+        .collect();
     if kept.len() == 1 {
         return kept.pop();
     }
@@ -96,7 +110,13 @@ fn adds_nothing(size: &Polynomial, all: &[Polynomial]) -> bool {
         // Only a 1 is stretched, and then each symbol among them is 1.
         _ => {
             let is_listed = |symbol: &_| all.iter().any(|size| size.as_symbol() == Some(symbol));
-            let at_one = dim(size).substitute(&|symbol| if is_listed(symbol) { 1.into() } else { Dim::UNKNOWN });
+            let at_one = dim(size).substitute(&|symbol| {
+                if is_listed(symbol) {
+                    1.into()
+                } else {
+                    Dim::UNKNOWN
+                }
+            });
             at_one.as_i64() == Some(1)
         }
     }
@@ -115,9 +135,9 @@ fn vanishes(size: &Polynomial, cause: &Polynomial) -> bool {
         (Some(Atom::Broadcast(sizes)), _) => sizes.iter().all(|cause| vanishes(size, cause)),
         (Some(Atom::Min(a, b)), _) => vanishes(size, a) && vanishes(size, b),
         (Some(Atom::Or(a, b)), _) => vanishes(size, a) || vanishes(size, b),
-        (None, Some(factors)) if cause.terms().len() == 1 => {
-            factors.iter().all(|factor| vanishes(size, &factor.clone().into()))
-        }
+        (None, Some(factors)) if cause.terms().len() == 1 => factors
+            .iter()
+            .all(|factor| vanishes(size, &factor.clone().into())),
         _ => follows(size, cause),
     }
 }
@@ -129,7 +149,9 @@ fn follows(size: &Polynomial, cause: &Polynomial) -> bool {
         Atom::Symbol(_) => dim(cause).is_at_least(&dim(&factor.clone().into())),
         Atom::FloorDiv(dividend, _) => follows(dividend, cause),
         Atom::Broadcast(sizes) => sizes.iter().any(|size| follows(size, cause)),
-        Atom::Min(a, b) => [(a, b), (b, a)].iter().any(|(a, b)| is_never_negative(b) && follows(a, cause)),
+        Atom::Min(a, b) => [(a, b), (b, a)]
+            .iter()
+            .any(|(a, b)| is_never_negative(b) && follows(a, cause)),
         Atom::Max(a, b) | Atom::Or(a, b) => follows(a, cause) && follows(b, cause),
     };
     size.exact_div(cause).is_some() || size.terms().all(|factors| factors.iter().any(is_zero))

@@ -112,7 +112,10 @@ impl Dim {
             (None, Some(b)) if self.is_unbounded() => self.lower_bound() > Some(b),
             _ => {
                 let difference = self - other;
-                [difference.lower_bound(), (-&difference).lower_bound()].iter().flatten().any(|&bound| bound > 0)
+                [difference.lower_bound(), (-&difference).lower_bound()]
+                    .iter()
+                    .flatten()
+                    .any(|&bound| bound > 0)
             }
         }
     }
@@ -122,7 +125,9 @@ impl Dim {
         match (self.as_i64(), divisor.as_i64()) {
             (_, Some(0)) => Dim::UNKNOWN,
             (Some(a), Some(b)) => {
-                let quotient = a.checked_div(b).map(|q| q - i64::from(a % b != 0 && (a < 0) != (b < 0)));
+                let quotient = a
+                    .checked_div(b)
+                    .map(|q| q - i64::from(a % b != 0 && (a < 0) != (b < 0)));
                 quotient.map_or(Dim::UNKNOWN, Dim::from)
             }
             _ => self.combine(divisor, Polynomial::floor_div),
@@ -134,7 +139,9 @@ impl Dim {
         match (self.is_at_least(other), other.is_at_least(self)) {
             (true, _) => other.clone(),
             (_, true) => self.clone(),
-            _ => self.combine(other, |a, b| Some(Atom::Min(a.min(b).clone(), a.max(b).clone()).into())),
+            _ => self.combine(other, |a, b| {
+                Some(Atom::Min(a.min(b).clone(), a.max(b).clone()).into())
+            }),
         }
     }
 
@@ -143,7 +150,9 @@ impl Dim {
         match (self.is_at_least(other), other.is_at_least(self)) {
             (true, _) => self.clone(),
             (_, true) => other.clone(),
-            _ => self.combine(other, |a, b| Some(Atom::Max(a.min(b).clone(), a.max(b).clone()).into())),
+            _ => self.combine(other, |a, b| {
+                Some(Atom::Max(a.min(b).clone(), a.max(b).clone()).into())
+            }),
         }
     }
 
@@ -152,15 +161,26 @@ impl Dim {
         match self.as_i64() {
             Some(_) => 3,
             None if self.is_unknown() => 0,
-            None if self.symbols().iter().all(|symbol| matches!(symbol, Symbol::Named(_))) => 2,
+            None if self
+                .symbols()
+                .iter()
+                .all(|symbol| matches!(symbol, Symbol::Named(_))) =>
+            {
+                2
+            }
             None => 1,
         }
     }
 
     /// Whether it is one of the usual sizes with no known upper bound, for which a comparison needs no arithmetic.
     fn is_unbounded(&self) -> bool {
-        let Repr::Expression(polynomial) = &self.0 else { return false };
-        matches!(polynomial.as_atom(), Some(Atom::Symbol(_) | Atom::Broadcast(_) | Atom::Or(..)))
+        let Repr::Expression(polynomial) = &self.0 else {
+            return false;
+        };
+        matches!(
+            polynomial.as_atom(),
+            Some(Atom::Symbol(_) | Atom::Broadcast(_) | Atom::Or(..))
+        )
     }
 
     fn polynomial(&self) -> Option<Arc<Polynomial>> {
@@ -171,9 +191,15 @@ impl Dim {
         }
     }
 
-    fn combine(&self, other: &Dim, combine: impl Fn(&Polynomial, &Polynomial) -> Option<Polynomial>) -> Dim {
+    fn combine(
+        &self,
+        other: &Dim,
+        combine: impl Fn(&Polynomial, &Polynomial) -> Option<Polynomial>,
+    ) -> Dim {
         let operands = self.polynomial().zip(other.polynomial());
-        operands.and_then(|(a, b)| combine(&a, &b)).map_or(Dim::UNKNOWN, Dim::from_polynomial)
+        operands
+            .and_then(|(a, b)| combine(&a, &b))
+            .map_or(Dim::UNKNOWN, Dim::from_polynomial)
     }
 
     fn from_polynomial(polynomial: Polynomial) -> Dim {
@@ -276,7 +302,11 @@ impl fmt::Display for Symbol {
             Symbol::Named(name) => {
                 let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
                     && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-                if is_word { f.write_str(name) } else { write!(f, "{name:?}") }
+                if is_word {
+                    f.write_str(name)
+                } else {
+                    write!(f, "{name:?}")
+                }
             }
         }
     }

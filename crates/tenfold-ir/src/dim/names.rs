@@ -29,14 +29,18 @@ impl Namesakes {
 
 fn without_number(name: &str) -> &str {
     let is_numbered = |(_, number): &(&str, &str)| number.parse::<usize>().is_ok();
-    name.rsplit_once(MARK).filter(is_numbered).map_or(name, |(declared, _)| declared)
+    name.rsplit_once(MARK)
+        .filter(is_numbered)
+        .map_or(name, |(declared, _)| declared)
 }
 
 impl Symbol {
     /// The symbol as its file calls it, without the number that [`Namesakes`] adds.
     pub fn declared(&self) -> Symbol {
         match self {
-            Symbol::Named(name) if name.contains(MARK) => Symbol::Named(without_number(name).into()),
+            Symbol::Named(name) if name.contains(MARK) => {
+                Symbol::Named(without_number(name).into())
+            }
             _ => self.clone(),
         }
     }
@@ -47,14 +51,20 @@ impl Dim {
     pub fn declared(&self) -> Dim {
         let declared = self.substitute(&|symbol| symbol.declared().into());
         // The difference of two namesakes must not pass for a constant.
-        if declared.as_i64() == self.as_i64() { declared } else { Dim::UNKNOWN }
+        if declared.as_i64() == self.as_i64() {
+            declared
+        } else {
+            Dim::UNKNOWN
+        }
     }
 
     /// What it is in most runs: sizes that share a name or are broadcast together are equal, and none is 0. That may
     /// guide a choice which affects only speed.
     pub fn likely(&self) -> Dim {
         match &self.0 {
-            Repr::Expression(polynomial) => polynomial.substitute(&|symbol| symbol.declared().into(), Reading::Likely),
+            Repr::Expression(polynomial) => {
+                polynomial.substitute(&|symbol| symbol.declared().into(), Reading::Likely)
+            }
             _ => self.clone(),
         }
     }

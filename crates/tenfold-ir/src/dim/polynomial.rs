@@ -33,7 +33,9 @@ impl Atom {
     fn operands(&self) -> impl Iterator<Item = &Polynomial> {
         let (pair, list) = match self {
             Atom::Symbol(_) => (None, &[][..]),
-            Atom::FloorDiv(a, b) | Atom::Min(a, b) | Atom::Max(a, b) | Atom::Or(a, b) => (Some([a, b]), &[][..]),
+            Atom::FloorDiv(a, b) | Atom::Min(a, b) | Atom::Max(a, b) | Atom::Or(a, b) => {
+                (Some([a, b]), &[][..])
+            }
             Atom::Broadcast(sizes) => (None, &sizes[..]),
         };
         pair.into_iter().flatten().chain(list)
@@ -48,7 +50,11 @@ impl Atom {
             },
             Atom::Min(a, b) => Some(a.lower_bound()?.min(b.lower_bound()?)),
             Atom::Max(a, b) => a.lower_bound().max(b.lower_bound()),
-            Atom::Broadcast(sizes) => sizes.iter().map(Polynomial::lower_bound).min()?.max(Some(0)),
+            Atom::Broadcast(sizes) => sizes
+                .iter()
+                .map(Polynomial::lower_bound)
+                .min()?
+                .max(Some(0)),
             Atom::Or(_, fallback) => Some(fallback.lower_bound().unwrap_or(0).clamp(0, 1)),
         }
     }
@@ -62,11 +68,20 @@ impl From<Atom> for Polynomial {
 
 impl Polynomial {
     pub fn constant(value: i64) -> Self {
-        Polynomial((value != 0).then(|| (Vec::new(), value)).into_iter().collect())
+        Polynomial(
+            (value != 0)
+                .then(|| (Vec::new(), value))
+                .into_iter()
+                .collect(),
+        )
     }
 
     fn only_term(&self) -> Option<(&[Atom], i64)> {
-        self.0.iter().next().filter(|_| self.0.len() == 1).map(|(atoms, &factor)| (atoms.as_slice(), factor))
+        self.0
+            .iter()
+            .next()
+            .filter(|_| self.0.len() == 1)
+            .map(|(atoms, &factor)| (atoms.as_slice(), factor))
     }
 
     pub fn as_constant(&self) -> Option<i64> {
@@ -96,7 +111,11 @@ impl Polynomial {
     }
 
     pub fn size(&self) -> usize {
-        self.0.keys().flatten().map(|atom| 1 + atom.operands().map(Polynomial::size).sum::<usize>()).sum()
+        self.0
+            .keys()
+            .flatten()
+            .map(|atom| 1 + atom.operands().map(Polynomial::size).sum::<usize>())
+            .sum()
     }
 
     pub fn collect_symbols(&self, symbols: &mut Vec<Symbol>) {
@@ -104,7 +123,8 @@ impl Polynomial {
             if let Atom::Symbol(symbol) = atom {
                 symbols.push(symbol.clone());
             }
-            atom.operands().for_each(|operand| operand.collect_symbols(symbols));
+            atom.operands()
+                .for_each(|operand| operand.collect_symbols(symbols));
         }
     }
 
@@ -121,14 +141,18 @@ impl Polynomial {
             (Atom::Or(size, _), Reading::Likely) => value(size),
         };
         self.0.iter().fold(Dim::from(0), |sum, (atoms, &factor)| {
-            &sum + &atoms.iter().fold(Dim::from(factor), |product, atom| &product * &atom_value(atom))
+            &sum + &atoms.iter().fold(Dim::from(factor), |product, atom| {
+                &product * &atom_value(atom)
+            })
         })
     }
 
     pub fn lower_bound(&self) -> Option<i64> {
         self.0.iter().try_fold(0i64, |sum, (atoms, &factor)| {
             let term = atoms.iter().try_fold(factor, |product, atom| {
-                let bound = atom.lower_bound().filter(|&bound| factor > 0 && (bound >= 0 || atoms.len() == 1))?;
+                let bound = atom
+                    .lower_bound()
+                    .filter(|&bound| factor > 0 && (bound >= 0 || atoms.len() == 1))?;
                 product.checked_mul(bound)
             })?;
             sum.checked_add(term)
@@ -137,17 +161,26 @@ impl Polynomial {
 
     /// A tighter bound, from looking at both sides of up to `depth` minima and maxima. It shows `a - min(a, b) >= 0`.
     pub fn lower_bound_by_cases(&self, depth: usize) -> Option<i64> {
-        let choice = self.0.iter().filter(|_| depth > 0).find_map(|(atoms, &factor)| match &atoms[..] {
-            [Atom::Min(a, b)] => Some((atoms, factor, [a, b], factor < 0)),
-            [Atom::Max(a, b)] => Some((atoms, factor, [a, b], factor > 0)),
-            _ => None,
-        });
-        let Some((atoms, factor, sides, takes_larger)) = choice else { return self.lower_bound() };
+        let choice =
+            self.0
+                .iter()
+                .filter(|_| depth > 0)
+                .find_map(|(atoms, &factor)| match &atoms[..] {
+                    [Atom::Min(a, b)] => Some((atoms, factor, [a, b], factor < 0)),
+                    [Atom::Max(a, b)] => Some((atoms, factor, [a, b], factor > 0)),
+                    _ => None,
+                });
+        let Some((atoms, factor, sides, takes_larger)) = choice else {
+            return self.lower_bound();
+        };
         let mut rest = self.clone();
         rest.0.remove(atoms);
-        let [a, b] =
-            sides.map(|side| rest.add(&side.mul(&Polynomial::constant(factor))?)?.lower_bound_by_cases(depth - 1));
-        self.lower_bound().max(if takes_larger { a.max(b) } else { a.min(b) })
+        let [a, b] = sides.map(|side| {
+            rest.add(&side.mul(&Polynomial::constant(factor))?)?
+                .lower_bound_by_cases(depth - 1)
+        });
+        self.lower_bound()
+            .max(if takes_larger { a.max(b) } else { a.min(b) })
     }
 
     fn add_term(&mut self, atoms: Vec<Atom>, factor: i64) -> Option<()> {
@@ -160,7 +193,10 @@ impl Polynomial {
 
     pub fn add(&self, other: &Self) -> Option<Self> {
         let mut sum = self.clone();
-        other.0.iter().try_for_each(|(atoms, &factor)| sum.add_term(atoms.clone(), factor))?;
+        other
+            .0
+            .iter()
+            .try_for_each(|(atoms, &factor)| sum.add_term(atoms.clone(), factor))?;
         Some(sum)
     }
 
@@ -180,7 +216,8 @@ impl Polynomial {
         if let Some(constant @ 1..) = divisor.as_constant() {
             return self.floor_div_by(constant);
         }
-        self.exact_div(divisor).or_else(|| Some(Atom::FloorDiv(self.clone(), divisor.clone()).into()))
+        self.exact_div(divisor)
+            .or_else(|| Some(Atom::FloorDiv(self.clone(), divisor.clone()).into()))
     }
 
     /// Takes the multiples of the divisor out, since floor((d*q + r) / d) = q + floor(r / d).
@@ -203,17 +240,24 @@ impl Polynomial {
     /// Long division by the highest term, which succeeds only when nothing is left over.
     pub fn exact_div(&self, divisor: &Self) -> Option<Self> {
         let highest = |polynomial: &Polynomial| {
-            let term = polynomial.0.iter().max_by_key(|(atoms, _)| (atoms.len(), *atoms));
+            let term = polynomial
+                .0
+                .iter()
+                .max_by_key(|(atoms, _)| (atoms.len(), *atoms));
             term.map(|(atoms, &factor)| (atoms.clone(), factor))
         };
         let (lead_atoms, lead_factor) = highest(divisor)?;
         let (mut quotient, mut rest) = (Polynomial::default(), self.clone());
         for _ in 0..self.0.len() {
-            let Some((mut atoms, factor)) = highest(&rest) else { break };
+            let Some((mut atoms, factor)) = highest(&rest) else {
+                break;
+            };
             for atom in &lead_atoms {
                 atoms.remove(atoms.iter().position(|other| other == atom)?);
             }
-            let factor = factor.checked_div(lead_factor).filter(|_| factor % lead_factor == 0)?;
+            let factor = factor
+                .checked_div(lead_factor)
+                .filter(|_| factor % lead_factor == 0)?;
             let step = Polynomial(BTreeMap::from([(atoms.clone(), factor.checked_neg()?)]));
             rest = rest.add(&step.mul(divisor)?)?;
             quotient.add_term(atoms, factor)?;
@@ -227,7 +271,8 @@ impl fmt::Display for Polynomial {
         if self.0.is_empty() {
             return f.write_str("0");
         }
-        let (constant, symbolic): (Vec<_>, Vec<_>) = self.0.iter().partition(|(atoms, _)| atoms.is_empty());
+        let (constant, symbolic): (Vec<_>, Vec<_>) =
+            self.0.iter().partition(|(atoms, _)| atoms.is_empty());
         for (index, (atoms, &factor)) in symbolic.into_iter().chain(constant).enumerate() {
             f.write_str(match (index, factor < 0) {
                 (0, false) => "",
@@ -235,7 +280,8 @@ impl fmt::Display for Polynomial {
                 (_, false) => " + ",
                 (_, true) => " - ",
             })?;
-            let magnitude = (factor.unsigned_abs() != 1 || atoms.is_empty()).then(|| factor.unsigned_abs().to_string());
+            let magnitude = (factor.unsigned_abs() != 1 || atoms.is_empty())
+                .then(|| factor.unsigned_abs().to_string());
             let atoms = atoms.iter().map(|atom| match atom {
                 Atom::Symbol(symbol) => symbol.to_string(),
                 Atom::FloorDiv(a, b) => format!("div({a}, {b})"),
@@ -243,10 +289,23 @@ impl fmt::Display for Polynomial {
                 Atom::Max(a, b) => format!("max({a}, {b})"),
                 Atom::Or(a, b) => format!("or({a}, {b})"),
                 Atom::Broadcast(sizes) => {
-                    format!("broadcast({})", sizes.iter().map(Polynomial::to_string).collect::<Vec<_>>().join(", "))
+                    format!(
+                        "broadcast({})",
+                        sizes
+                            .iter()
+                            .map(Polynomial::to_string)
+                            .collect::<Vec<_>>()
+                            .join(", ")
+                    )
                 }
             });
-            f.write_str(&magnitude.into_iter().chain(atoms).collect::<Vec<_>>().join("*"))?;
+            f.write_str(
+                &magnitude
+                    .into_iter()
+                    .chain(atoms)
+                    .collect::<Vec<_>>()
+                    .join("*"),
+            )?;
         }
         Ok(())
     }

@@ -15,13 +15,21 @@ pub struct Builder<'a> {
 impl Graph {
     /// Adds nodes at the end of a block.
     pub fn at_end(&mut self, block: BlockId) -> Builder<'_> {
-        Builder { graph: self, block, before: None }
+        Builder {
+            graph: self,
+            block,
+            before: None,
+        }
     }
 
     /// Adds nodes just before a node.
     pub fn before(&mut self, node: NodeId) -> Builder<'_> {
         let block = self.node(node).block;
-        Builder { graph: self, block, before: Some(node) }
+        Builder {
+            graph: self,
+            block,
+            before: Some(node),
+        }
     }
 
     /// An empty block, to fill and then give to a node as its body.
@@ -46,7 +54,9 @@ impl Graph {
 
     /// A symbol that nothing in the graph mentions yet, or an unknown dimension if their numbers have run out.
     pub fn fresh_symbol(&mut self) -> Dim {
-        let Some(next) = self.anonymous_symbols.checked_add(1) else { return Dim::UNKNOWN };
+        let Some(next) = self.anonymous_symbols.checked_add(1) else {
+            return Dim::UNKNOWN;
+        };
         Symbol::Anonymous(std::mem::replace(&mut self.anonymous_symbols, next)).into()
     }
 
@@ -58,7 +68,12 @@ impl Graph {
     pub(crate) fn add_value(&mut self, ty: Type, definition: Definition) -> ValueId {
         self.note_type(&ty);
         let id = ValueId::after(&self.values);
-        self.values.push(Value { name: None, ty, definition, uses: Uses::default() });
+        self.values.push(Value {
+            name: None,
+            ty,
+            definition,
+            uses: Uses::default(),
+        });
         id
     }
 
@@ -127,8 +142,10 @@ impl Builder<'_> {
     ) -> NodeId {
         let graph = &mut *self.graph;
         let id = NodeId::after(&graph.nodes);
-        let outputs =
-            types.into_iter().enumerate().map(|(index, ty)| graph.add_value(ty, Definition::Output(id, index)));
+        let outputs = types
+            .into_iter()
+            .enumerate()
+            .map(|(index, ty)| graph.add_value(ty, Definition::Output(id, index)));
         let outputs = outputs.collect();
         graph.nodes.push(Node {
             op,

@@ -40,7 +40,11 @@ impl Graph {
     /// Sets all of a block's outputs.
     pub fn set_outputs(&mut self, block: BlockId, outputs: &[ValueId]) {
         let old = mem::replace(&mut self.blocks[block.index()].outputs, outputs.into());
-        self.move_uses(old.into_iter().map(Some), outputs.iter().copied().map(Some), |index| Use::Output(block, index));
+        self.move_uses(
+            old.into_iter().map(Some),
+            outputs.iter().copied().map(Some),
+            |index| Use::Output(block, index),
+        );
     }
 
     fn move_uses(
@@ -49,10 +53,16 @@ impl Graph {
         new: impl Iterator<Item = Option<ValueId>>,
         place: impl Fn(u32) -> Use,
     ) {
-        for (index, value) in (0..).zip(old).filter_map(|(index, value)| Some((index, value?))) {
+        for (index, value) in (0..)
+            .zip(old)
+            .filter_map(|(index, value)| Some((index, value?)))
+        {
             self.values[value.index()].uses.remove(&place(index));
         }
-        for (index, value) in (0..).zip(new).filter_map(|(index, value)| Some((index, value?))) {
+        for (index, value) in (0..)
+            .zip(new)
+            .filter_map(|(index, value)| Some((index, value?)))
+        {
             self.values[value.index()].uses.insert(place(index));
         }
     }
@@ -61,8 +71,12 @@ impl Graph {
     pub fn replace_uses(&mut self, old: ValueId, new: ValueId) {
         for place in mem::take(&mut self.values[old.index()].uses).iter() {
             match place {
-                Use::Input(node, index) => self.nodes[node.index()].inputs[index as usize] = Some(new),
-                Use::Output(block, index) => self.blocks[block.index()].outputs[index as usize] = new,
+                Use::Input(node, index) => {
+                    self.nodes[node.index()].inputs[index as usize] = Some(new)
+                }
+                Use::Output(block, index) => {
+                    self.blocks[block.index()].outputs[index as usize] = new
+                }
             }
             self.values[new.index()].uses.insert(place);
         }
@@ -104,12 +118,23 @@ impl Graph {
     /// Puts a well-formed composite's body in its place. The results keep their names.
     pub fn inline_composite(&mut self, id: NodeId) {
         let node = self.node(id).clone();
-        let (Op::Composite { .. }, &[body]) = (node.op(), node.bodies()) else { return };
-        for (input, &operand) in self.block(body).inputs.clone().into_iter().zip(node.inputs.iter().flatten()) {
+        let (Op::Composite { .. }, &[body]) = (node.op(), node.bodies()) else {
+            return;
+        };
+        for (input, &operand) in self
+            .block(body)
+            .inputs
+            .clone()
+            .into_iter()
+            .zip(node.inputs.iter().flatten())
+        {
             self.replace_uses(input, operand);
         }
         for (&old, new) in node.outputs.iter().zip(self.block(body).outputs.clone()) {
-            if self.producer(new).is_some_and(|inner| self.node(inner).block == body) {
+            if self
+                .producer(new)
+                .is_some_and(|inner| self.node(inner).block == body)
+            {
                 self.values[new.index()].name = self.value(old).name.clone();
             }
             self.replace_uses(old, new);
@@ -130,7 +155,12 @@ impl Graph {
     }
 
     fn unlink(&mut self, id: NodeId) {
-        let Node { block, previous, next, .. } = *self.node(id);
+        let Node {
+            block,
+            previous,
+            next,
+            ..
+        } = *self.node(id);
         match previous {
             Some(previous) => self.set_next(previous, next),
             None => self.blocks[block.index()].first = next,

@@ -256,7 +256,9 @@ impl Graph {
     }
 
     fn note_type(&mut self, ty: &Type) {
-        self.has_had_quantization |= ty.as_tensor().is_some_and(|tensor| tensor.quantization.is_some());
+        self.has_had_quantization |= ty
+            .as_tensor()
+            .is_some_and(|tensor| tensor.quantization.is_some());
     }
 
     /// A value's tensor, if it is a constant.
@@ -296,7 +298,9 @@ impl Graph {
 
     /// The nodes of one block, in order.
     pub fn nodes(&self, block: BlockId) -> impl Iterator<Item = NodeId> + '_ {
-        std::iter::successors(self.block(block).first, |&node| self.successors[node.index()])
+        std::iter::successors(self.block(block).first, |&node| {
+            self.successors[node.index()]
+        })
     }
 
     /// The nodes of a block and of those nested in it. Each comes before those of its bodies.
@@ -306,7 +310,12 @@ impl Graph {
             let id = pending.pop()?;
             let node = self.node(id);
             pending.extend(self.successors[id.index()]);
-            pending.extend(node.bodies.iter().rev().filter_map(|&body| self.block(body).first));
+            pending.extend(
+                node.bodies
+                    .iter()
+                    .rev()
+                    .filter_map(|&body| self.block(body).first),
+            );
             Some(id)
         })
     }
@@ -328,7 +337,10 @@ impl Graph {
                 blocks.extend(inner.bodies());
             }
         }
-        read.difference(&defined).copied().filter(|&value| self.constant(value).is_none()).collect()
+        read.difference(&defined)
+            .copied()
+            .filter(|&value| self.constant(value).is_none())
+            .collect()
     }
 
     /// Whether a node, or one in its bodies, may read or change anything but its operands and results. Such nodes keep
@@ -343,15 +355,26 @@ impl Graph {
     }
 
     fn contains(&self, node: NodeId, is_wanted: impl Fn(&Op) -> bool) -> bool {
-        let inner = self.node(node).bodies.iter().flat_map(|&body| self.nodes_within(body));
-        std::iter::once(node).chain(inner).any(|node| is_wanted(self.node(node).op()))
+        let inner = self
+            .node(node)
+            .bodies
+            .iter()
+            .flat_map(|&body| self.nodes_within(body));
+        std::iter::once(node)
+            .chain(inner)
+            .any(|node| is_wanted(self.node(node).op()))
     }
 
     /// Names a node in a message, by its own name or else by its first output's.
     pub fn describe(&self, id: NodeId) -> String {
         let node = self.node(id);
         let op = node.op.name().escape_debug();
-        match (node.name(), node.outputs.first().and_then(|&output| self.value(output).name())) {
+        match (
+            node.name(),
+            node.outputs
+                .first()
+                .and_then(|&output| self.value(output).name()),
+        ) {
             (Some(name), _) => format!("{op} node {name:?}"),
             (None, Some(output)) => format!("{op} node that gives {output:?}"),
             (None, None) => format!("{op} node #{}", id.0),

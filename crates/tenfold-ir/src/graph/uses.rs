@@ -24,8 +24,14 @@ impl Uses {
 
     pub fn insert(&mut self, place: Use) {
         match self {
-            Uses::Few(few) if few.len() == Uses::MAX_FEW => *self = Uses::Many(few.drain(..).chain([place]).collect()),
-            Uses::Few(few) => few.binary_search(&place).err().into_iter().for_each(|index| few.insert(index, place)),
+            Uses::Few(few) if few.len() == Uses::MAX_FEW => {
+                *self = Uses::Many(few.drain(..).chain([place]).collect())
+            }
+            Uses::Few(few) => few
+                .binary_search(&place)
+                .err()
+                .into_iter()
+                .for_each(|index| few.insert(index, place)),
             Uses::Many(many) => _ = many.insert(place),
         }
     }
@@ -42,6 +48,10 @@ impl Uses {
             Uses::Few(few) => (few.iter(), Default::default()),
             Uses::Many(many) => (Default::default(), many.iter()),
         };
-        (0..few.len() + many.len()).map(move |_| *few.next().or_else(|| many.next()).expect("as many as were counted"))
+        (0..few.len() + many.len()).map(move |_| {
+            *few.next()
+                .or_else(|| many.next())
+                .expect("as many as were counted")
+        })
     }
 }

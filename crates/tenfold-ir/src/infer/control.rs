@@ -28,9 +28,18 @@ pub fn rule(graph: &Graph, site: &Site<'_>, bodies: &[BlockId]) -> Result<Vec<Ty
 }
 
 fn check_signature(graph: &Graph, body: BlockId, inputs: usize, outputs: usize) -> Result<()> {
-    let (taken, given) = (graph.block(body).inputs().len(), graph.block(body).outputs().len());
-    ensure!(taken == inputs, "a body takes {taken} inputs, expected {inputs}");
-    ensure!(given == outputs, "a body gives {given} outputs, expected {outputs}");
+    let (taken, given) = (
+        graph.block(body).inputs().len(),
+        graph.block(body).outputs().len(),
+    );
+    ensure!(
+        taken == inputs,
+        "a body takes {taken} inputs, expected {inputs}"
+    );
+    ensure!(
+        given == outputs,
+        "a body gives {given} outputs, expected {outputs}"
+    );
     Ok(())
 }
 
@@ -52,9 +61,17 @@ fn collect_symbols(ty: &Type, symbols: &mut BTreeSet<Symbol>) {
 fn results(graph: &Graph, site: &Site<'_>, body: BlockId) -> Vec<Type> {
     let mut outer = BTreeSet::new();
     (0..site.len()).for_each(|index| collect_symbols(site.ty(index), &mut outer));
-    graph.body_captures(&[body]).into_iter().for_each(|value| collect_symbols(graph.ty(value), &mut outer));
+    graph
+        .body_captures(&[body])
+        .into_iter()
+        .for_each(|value| collect_symbols(graph.ty(value), &mut outer));
     let mut is_outer = |dim: &Dim| dim.symbols().iter().all(|symbol| outer.contains(symbol));
-    graph.block(body).outputs().iter().map(|&output| forget(graph.ty(output), &mut is_outer)).collect()
+    graph
+        .block(body)
+        .outputs()
+        .iter()
+        .map(|&output| forget(graph.ty(output), &mut is_outer))
+        .collect()
 }
 
 fn expect_flag(site: &Site<'_>, index: usize) -> Result<()> {
@@ -65,21 +82,40 @@ fn expect_flag(site: &Site<'_>, index: usize) -> Result<()> {
 
 fn branch(graph: &Graph, site: &Site<'_>, bodies: &[BlockId]) -> Result<Vec<Type>> {
     expect_flag(site, 0)?;
-    bodies.iter().try_for_each(|&body| check_signature(graph, body, 0, site.outputs))?;
-    let (then, otherwise) = (results(graph, site, bodies[0]), results(graph, site, bodies[1]));
-    let either = then.iter().zip(&otherwise).map(|(a, b)| join(a, b)).collect::<Result<_>>()?;
-    Ok(match site.tracked(0).and_then(|condition| condition.first()?.as_i64()) {
-        Some(0) => otherwise,
-        Some(_) => then,
-        None => either,
-    })
+    bodies
+        .iter()
+        .try_for_each(|&body| check_signature(graph, body, 0, site.outputs))?;
+    let (then, otherwise) = (
+        results(graph, site, bodies[0]),
+        results(graph, site, bodies[1]),
+    );
+    let either = then
+        .iter()
+        .zip(&otherwise)
+        .map(|(a, b)| join(a, b))
+        .collect::<Result<_>>()?;
+    Ok(
+        match site
+            .tracked(0)
+            .and_then(|condition| condition.first()?.as_i64())
+        {
+            Some(0) => otherwise,
+            Some(_) => then,
+            None => either,
+        },
+    )
 }
 
 /// Steps stacked along an axis. With no steps at all, only a step's constant sizes can be had.
 fn stacked(step: &Type, axis: i64, count: Dim) -> Result {
-    ensure!(matches!(step, Type::Tensor(_) | Type::Unknown), "a step output is {step}, expected a tensor");
+    ensure!(
+        matches!(step, Type::Tensor(_) | Type::Unknown),
+        "a step output is {step}, expected a tensor"
+    );
     let always_runs = count.is_at_least(&1.into());
-    let mut shape = forget(step, &mut |dim| always_runs || dim.as_i64().is_some()).shape().map(<[Dim]>::to_vec);
+    let mut shape = forget(step, &mut |dim| always_runs || dim.as_i64().is_some())
+        .shape()
+        .map(<[Dim]>::to_vec);
     if let Some(shape) = &mut shape {
         shape.insert(sizes::axis(axis, shape.len() + 1)?, count);
     }
@@ -91,16 +127,26 @@ fn repeat(graph: &Graph, site: &Site<'_>, body: BlockId) -> Result<Vec<Type>> {
     site.scalar(0)?;
     expect_flag(site, 1)?;
     let carried = site.len().saturating_sub(2);
-    ensure!(site.outputs >= carried, "{carried} values are carried, but there are {} outputs", site.outputs);
+    ensure!(
+        site.outputs >= carried,
+        "{carried} values are carried, but there are {} outputs",
+        site.outputs
+    );
     check_signature(graph, body, carried + 2, site.outputs + 1)?;
     let results = results(graph, site, body);
     let goes_on = &results[0];
-    ensure!(!goes_on.conflicts_with(&Type::unranked(DType::Bool)), "the body's condition is {goes_on}, expected bool");
+    ensure!(
+        !goes_on.conflicts_with(&Type::unranked(DType::Bool)),
+        "the body's condition is {goes_on}, expected bool"
+    );
     let output = |(index, result): (usize, &Type)| {
         if index >= carried {
             return stacked(result, 0, Dim::UNKNOWN);
         }
-        check_argument(site.ty(index + 2), graph.ty(graph.block(body).inputs()[index + 2]))?;
+        check_argument(
+            site.ty(index + 2),
+            graph.ty(graph.block(body).inputs()[index + 2]),
+        )?;
         join(site.ty(index + 2), result)
     };
     results[1..].iter().enumerate().map(output).collect()
@@ -108,21 +154,43 @@ fn repeat(graph: &Graph, site: &Site<'_>, body: BlockId) -> Result<Vec<Type>> {
 
 /// The length of a scanned input, and the type of its slices.
 fn sliced(input: &Type, axis: Option<&i64>) -> Result<(Dim, Type)> {
-    let Some(mut shape) = input.shape().map(<[Dim]>::to_vec) else { return Ok((Dim::UNKNOWN, input.without_shape())) };
+    let Some(mut shape) = input.shape().map(<[Dim]>::to_vec) else {
+        return Ok((Dim::UNKNOWN, input.without_shape()));
+    };
     let length = shape.remove(sizes::axis(axis.copied().unwrap_or(0), shape.len())?);
     Ok((length, tensor(input.dtype(), Some(shape))))
 }
 
 fn scan(graph: &Graph, site: &Site<'_>, body: BlockId) -> Result<Vec<Type>> {
-    let Op::Scan { scanned, input_axes, reverse_inputs, output_axes, reverse_outputs } = site.op else {
+    let Op::Scan {
+        scanned,
+        input_axes,
+        reverse_inputs,
+        output_axes,
+        reverse_outputs,
+    } = site.op
+    else {
         return Ok(Vec::new());
     };
     site.expect_tensors()?;
-    ensure!((1..=site.len()).contains(scanned), "cannot scan {scanned} of {} inputs", site.len());
+    ensure!(
+        (1..=site.len()).contains(scanned),
+        "cannot scan {scanned} of {} inputs",
+        site.len()
+    );
     let states = site.len() - scanned;
-    ensure!(site.outputs >= states, "there are {states} states, but {} outputs", site.outputs);
+    ensure!(
+        site.outputs >= states,
+        "there are {states} states, but {} outputs",
+        site.outputs
+    );
     let steps = site.outputs - states;
-    let lengths = [input_axes.len(), reverse_inputs.len(), output_axes.len(), reverse_outputs.len()];
+    let lengths = [
+        input_axes.len(),
+        reverse_inputs.len(),
+        output_axes.len(),
+        reverse_outputs.len(),
+    ];
     for (length, wanted) in lengths.into_iter().zip([*scanned, *scanned, steps, steps]) {
         ensure!(
             length == 0 || length == wanted,
@@ -140,10 +208,18 @@ fn scan(graph: &Graph, site: &Site<'_>, body: BlockId) -> Result<Vec<Type>> {
         check_argument(&argument, graph.ty(input))?;
     }
     let output = |(index, result): (usize, &Type)| match index.checked_sub(states) {
-        Some(position) => stacked(result, output_axes.get(position).copied().unwrap_or(0), count.clone()),
+        Some(position) => stacked(
+            result,
+            output_axes.get(position).copied().unwrap_or(0),
+            count.clone(),
+        ),
         None => join(site.ty(index), result),
     };
-    results(graph, site, body).iter().enumerate().map(output).collect()
+    results(graph, site, body)
+        .iter()
+        .enumerate()
+        .map(output)
+        .collect()
 }
 
 /// For a `loop` or a `scan`: how many values it carries, and where they start among its body's inputs and outputs.
@@ -160,8 +236,13 @@ impl Graph {
     #[doc(hidden)]
     pub fn body_input_types(&self, op: &Op, inputs: &[Option<ValueId>]) -> Result<Vec<Type>> {
         let (carried, first, _) = carried_places(op, inputs.len());
-        let operand =
-            |index: usize| inputs.get(index).copied().flatten().map_or(&Type::Unknown, |value| self.ty(value));
+        let operand = |index: usize| {
+            inputs
+                .get(index)
+                .copied()
+                .flatten()
+                .map_or(&Type::Unknown, |value| self.ty(value))
+        };
         let input = |index: usize| match op {
             Op::Loop if index == 0 => Ok(Type::tensor(DType::I64, [0; 0])),
             Op::Loop if index == 1 => Ok(Type::unranked(DType::Bool)),
@@ -180,7 +261,10 @@ impl Graph {
         const ROUNDS: usize = 3;
         let is_loop = |node| matches!(self.node(node).op(), Op::Loop | Op::Scan { .. });
         let node = self.node(id).clone();
-        if !is_loop(id) || infer_node(self, id).is_err() || self.nodes_within(node.bodies()[0]).any(is_loop) {
+        if !is_loop(id)
+            || infer_node(self, id).is_err()
+            || self.nodes_within(node.bodies()[0]).any(is_loop)
+        {
             return;
         }
         let body = node.bodies()[0];
@@ -188,8 +272,19 @@ impl Graph {
         let inputs = self.block(body).inputs()[first_input..][..carried].to_vec();
         let outputs = self.block(body).outputs()[first_output..][..carried].to_vec();
         let open: Vec<Type> = inputs.iter().map(|&input| self.ty(input).clone()).collect();
-        let first_type = |&operand| map_tensors(self.ty(operand), &mut |t| TensorType { elements: None, ..t.clone() });
-        let mut assumed: Vec<Type> = node.inputs().iter().skip(first_input).flatten().map(first_type).collect();
+        let first_type = |&operand| {
+            map_tensors(self.ty(operand), &mut |t| TensorType {
+                elements: None,
+                ..t.clone()
+            })
+        };
+        let mut assumed: Vec<Type> = node
+            .inputs()
+            .iter()
+            .skip(first_input)
+            .flatten()
+            .map(first_type)
+            .collect();
         assumed.truncate(carried);
 
         // What holds on the first turn, and then holds again after a turn, holds on all of them.
@@ -198,8 +293,12 @@ impl Graph {
             let mut holds = is_typed;
             for (ty, &output) in assumed.iter_mut().zip(&outputs) {
                 // A value that changes its kind, from an optional to what that held, has no type to assume.
-                let widened = join(ty, self.ty(output)).ok().filter(|widened| *widened != Type::Unknown);
-                holds &= widened.as_ref().is_some_and(|widened| widened.to_string() == ty.to_string());
+                let widened = join(ty, self.ty(output))
+                    .ok()
+                    .filter(|widened| *widened != Type::Unknown);
+                holds &= widened
+                    .as_ref()
+                    .is_some_and(|widened| widened.to_string() == ty.to_string());
                 *ty = widened.unwrap_or_else(|| ty.clone());
             }
             holds
@@ -232,12 +331,17 @@ impl Graph {
     }
 
     fn retype_node(&mut self, id: NodeId) -> bool {
-        if matches!(self.node(id).op(), Op::Call { .. } | Op::Opaque { .. } | Op::ReadVariable { .. }) {
+        if matches!(
+            self.node(id).op(),
+            Op::Call { .. } | Op::Opaque { .. } | Op::ReadVariable { .. }
+        ) {
             return true;
         }
         let inferred = infer_node(self, id);
         for (index, output) in self.node(id).outputs().to_vec().into_iter().enumerate() {
-            let mut ty = inferred.as_ref().map_or(Type::Unknown, |types| types[index].clone());
+            let mut ty = inferred
+                .as_ref()
+                .map_or(Type::Unknown, |types| types[index].clone());
             name_unknowns(self, &mut ty);
             self.set_type(output, ty);
         }

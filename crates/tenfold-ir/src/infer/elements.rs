@@ -7,22 +7,37 @@ use crate::{BinaryOp, CompareOp, Dim, TensorType, Type, UnaryOp};
 
 /// The shape of a type whose elements can be tracked.
 pub fn trackable(ty: &Type) -> Option<Shape> {
-    let is_tracked = |dtype: DType| dtype == DType::Bool || (dtype.is_integer() && dtype != DType::U64);
-    let shape = ty.as_tensor().filter(|tensor| is_tracked(tensor.dtype))?.static_shape()?;
-    let count = shape.iter().try_fold(1usize, |count, &dim| count.checked_mul(dim.max(1)))?;
+    let is_tracked =
+        |dtype: DType| dtype == DType::Bool || (dtype.is_integer() && dtype != DType::U64);
+    let shape = ty
+        .as_tensor()
+        .filter(|tensor| is_tracked(tensor.dtype))?
+        .static_shape()?;
+    let count = shape
+        .iter()
+        .try_fold(1usize, |count, &dim| count.checked_mul(dim.max(1)))?;
     (count <= TensorType::MAX_TRACKED_ELEMENTS).then_some(shape)
 }
 
 /// Whether the element type holds this value without wrapping.
 fn fits(element: &Dim, dtype: DType) -> bool {
-    let bits = if dtype == DType::Bool { 1 } else { dtype.bits() };
+    let bits = if dtype == DType::Bool {
+        1
+    } else {
+        dtype.bits()
+    };
     match element.as_i64().map(i128::from) {
-        Some(value) if dtype.is_signed_integer() => (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value),
+        Some(value) if dtype.is_signed_integer() => {
+            (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value)
+        }
         Some(value) => (0..1 << bits).contains(&value),
         // An expression with a huge term is no size, and may wrap for modest values of its symbols.
         None => {
             matches!(dtype, DType::I32 | DType::I64)
-                && element.substitute(&|_| 2.into()).as_i64().is_none_or(|value| value.unsigned_abs() < 1 << (bits - 8))
+                && element
+                    .substitute(&|_| 2.into())
+                    .as_i64()
+                    .is_none_or(|value| value.unsigned_abs() < 1 << (bits - 8))
         }
     }
 }
@@ -34,7 +49,10 @@ pub fn attach(mut ty: Type, elements_of: impl FnOnce(&[usize]) -> Option<Vec<Dim
         && let Some(mut elements) = elements_of(&shape)
         && elements.len() == shape.iter().product::<usize>()
     {
-        elements.iter_mut().filter(|element| !fits(element, tensor.dtype)).for_each(|element| *element = Dim::UNKNOWN);
+        elements
+            .iter_mut()
+            .filter(|element| !fits(element, tensor.dtype))
+            .for_each(|element| *element = Dim::UNKNOWN);
         let says_nothing = !elements.is_empty() && elements.iter().all(Dim::is_unknown);
         tensor.elements = (!says_nothing).then_some(elements);
     }
@@ -52,7 +70,11 @@ pub fn stretched(site: &Site<'_>, index: usize, target: &[usize]) -> Option<Vec<
     let element = |mut position: usize| {
         let (mut source, mut stride) = (0, 1);
         for (&size, &target_size) in shape.iter().rev().zip(target.iter().rev()) {
-            source += if size == 1 { 0 } else { position % target_size * stride };
+            source += if size == 1 {
+                0
+            } else {
+                position % target_size * stride
+            };
             (position, stride) = (position / target_size, stride * size);
         }
         elements.get(source).cloned()
@@ -84,11 +106,18 @@ pub fn take(elements: &[Dim], shape: &[usize], axis: usize, indices: &[Option<us
 }
 
 fn truth(is_true: bool, is_false: bool) -> Dim {
-    if is_true || is_false { i64::from(is_true).into() } else { Dim::UNKNOWN }
+    if is_true || is_false {
+        i64::from(is_true).into()
+    } else {
+        Dim::UNKNOWN
+    }
 }
 
 pub fn is_true(element: &Dim) -> Dim {
-    truth(element.provably_differs(&0.into()), element.as_i64() == Some(0))
+    truth(
+        element.provably_differs(&0.into()),
+        element.as_i64() == Some(0),
+    )
 }
 
 pub fn unary(kind: UnaryOp, x: &Dim) -> Dim {
@@ -104,7 +133,13 @@ pub fn unary(kind: UnaryOp, x: &Dim) -> Dim {
 pub fn binary(kind: BinaryOp, a: &Dim, b: &Dim) -> Dim {
     let constants = a.as_i64().zip(b.as_i64());
     let rounds_down = || a.is_at_least(&0.into()) && b.is_at_least(&0.into());
-    let modulo = || if b.is_at_least(&1.into()) { a - &(&a.floor_div(b) * b) } else { Dim::UNKNOWN };
+    let modulo = || {
+        if b.is_at_least(&1.into()) {
+            a - &(&a.floor_div(b) * b)
+        } else {
+            Dim::UNKNOWN
+        }
+    };
     let is = |element: &Dim, value| element.as_i64() == Some(value);
     match (kind, constants) {
         (BinaryOp::Add, _) => a + b,

@@ -11,22 +11,36 @@ use crate::{Dim, Type};
 
 pub fn gather(site: &Site<'_>, axis: i64) -> Result {
     site.expect(1, Class::Index)?;
-    let Some(x) = site.shape(0) else { return Ok(site.like(0, None)) };
+    let Some(x) = site.shape(0) else {
+        return Ok(site.like(0, None));
+    };
     let axis = sizes::axis(axis, x.len())?;
-    let shape = site.shape(1).map(|indices| [&x[..axis], indices, &x[axis + 1..]].concat());
+    let shape = site
+        .shape(1)
+        .map(|indices| [&x[..axis], indices, &x[axis + 1..]].concat());
     Ok(attach(site.like(0, shape), |_| {
         let (shape, elements) = (trackable(site.ty(0))?, site.tracked(0)?);
-        let indices: Vec<_> = site.tracked(1)?.iter().map(|index| axis_index(index.as_i64()?, shape[axis])).collect();
+        let indices: Vec<_> = site
+            .tracked(1)?
+            .iter()
+            .map(|index| axis_index(index.as_i64()?, shape[axis]))
+            .collect();
         Some(take(&elements, &shape, axis, &indices))
     }))
 }
 
 fn check_element_indices(site: &Site<'_>, axis: i64) -> Result<()> {
     site.expect(1, Class::Index)?;
-    let Some((x, indices)) = site.shape(0).zip(site.shape(1)) else { return Ok(()) };
+    let Some((x, indices)) = site.shape(0).zip(site.shape(1)) else {
+        return Ok(());
+    };
     let axis = sizes::axis(axis, x.len())?;
-    let exceeds = |index: usize| index != axis && indices[index].is_at_least(&(&x[index] + &1.into()));
-    ensure!(x.len() == indices.len() && !(0..x.len()).any(exceeds), "indices {indices:?} do not fit inside {x:?}");
+    let exceeds =
+        |index: usize| index != axis && indices[index].is_at_least(&(&x[index] + &1.into()));
+    ensure!(
+        x.len() == indices.len() && !(0..x.len()).any(exceeds),
+        "indices {indices:?} do not fit inside {x:?}"
+    );
     Ok(())
 }
 
@@ -37,7 +51,9 @@ pub fn gather_elements(site: &Site<'_>, axis: i64) -> Result {
 
 pub fn scatter_elements(site: &Site<'_>, axis: i64) -> Result {
     check_element_indices(site, axis)?;
-    site.shape(1).map(|indices| site.expect_shape(2, indices)).transpose()?;
+    site.shape(1)
+        .map(|indices| site.expect_shape(2, indices))
+        .transpose()?;
     Ok(site.shaped(0, site.common([0, 2], Class::Any)?))
 }
 
@@ -45,10 +61,17 @@ pub fn scatter_elements(site: &Site<'_>, axis: i64) -> Result {
 fn named_slices(site: &Site<'_>, batch_dims: usize) -> Result<Option<Vec<Dim>>> {
     site.expect(1, Class::Index)?;
     let least = batch_dims.saturating_add(1);
-    let Some((x, indices)) = site.at_least(0, least)?.zip(site.at_least(1, least)?) else { return Ok(None) };
+    let Some((x, indices)) = site.at_least(0, least)?.zip(site.at_least(1, least)?) else {
+        return Ok(None);
+    };
     let mut shape = indices.to_vec();
-    let Some(depth) = shape.pop().and_then(|depth| depth.as_usize()) else { return Ok(None) };
-    ensure!(depth <= x.len() - batch_dims, "tuples of {depth} indices are too long for {x:?}");
+    let Some(depth) = shape.pop().and_then(|depth| depth.as_usize()) else {
+        return Ok(None);
+    };
+    ensure!(
+        depth <= x.len() - batch_dims,
+        "tuples of {depth} indices are too long for {x:?}"
+    );
     for (size, other) in shape.iter_mut().zip(&x[..batch_dims]) {
         *size = unify(size, other, "the batch sizes of the input and the indices")?;
     }
@@ -61,20 +84,32 @@ pub fn gather_nd(site: &Site<'_>, batch_dims: usize) -> Result {
 }
 
 pub fn scatter_nd(site: &Site<'_>) -> Result {
-    named_slices(site, 0)?.map(|updates| site.expect_shape(2, &updates)).transpose()?;
+    named_slices(site, 0)?
+        .map(|updates| site.expect_shape(2, &updates))
+        .transpose()?;
     Ok(site.shaped(0, site.common([0, 2], Class::Any)?))
 }
 
 pub fn non_zero(site: &Site<'_>) -> Type {
-    Type::tensor(DType::I64, [site.ty(0).rank().map_or(Dim::UNKNOWN, Dim::from), Dim::UNKNOWN])
+    Type::tensor(
+        DType::I64,
+        [
+            site.ty(0).rank().map_or(Dim::UNKNOWN, Dim::from),
+            Dim::UNKNOWN,
+        ],
+    )
 }
 
 pub fn compress(site: &Site<'_>, axis: Option<i64>) -> Result {
     site.expect(1, Class::Bool)?;
     site.ranked::<1>(1)?;
-    let chosen = site.constant(1).map(|condition| condition.bytes().iter().filter(|&&flag| flag != 0).count());
+    let chosen = site
+        .constant(1)
+        .map(|condition| condition.bytes().iter().filter(|&&flag| flag != 0).count());
     let chosen = chosen.map_or(Dim::UNKNOWN, Dim::from);
-    let Some(axis) = axis else { return Ok(site.like(0, Some(vec![chosen]))) };
+    let Some(axis) = axis else {
+        return Ok(site.like(0, Some(vec![chosen])));
+    };
     let mut shape = site.shape(0).map(<[Dim]>::to_vec);
     if let Some(shape) = &mut shape {
         let axis = sizes::axis(axis, shape.len())?;

@@ -4,7 +4,10 @@ use super::{Result, fail};
 use crate::{Dim, TensorType, Type};
 
 pub fn shapes_conflict(a: &[Dim], b: &[Dim]) -> bool {
-    a.len() != b.len() || a.iter().zip(b).any(|(a, b)| a != b && a.provably_differs(b))
+    a.len() != b.len()
+        || a.iter()
+            .zip(b)
+            .any(|(a, b)| a != b && a.provably_differs(b))
 }
 
 impl Type {
@@ -18,7 +21,9 @@ impl Type {
                     || conflict(self.shape(), other.shape())
                     || conflict(self.elements(), other.elements())
             }
-            (Type::Sequence(a), Type::Sequence(b)) | (Type::Optional(a), Type::Optional(b)) => a.conflicts_with(b),
+            (Type::Sequence(a), Type::Sequence(b)) | (Type::Optional(a), Type::Optional(b)) => {
+                a.conflicts_with(b)
+            }
             (Type::Map(a_key, a), Type::Map(b_key, b)) => a_key != b_key || a.conflicts_with(b),
             _ => true,
         }
@@ -40,7 +45,12 @@ impl Type {
     pub fn map_dims(&self, change: &mut dyn FnMut(&Dim) -> Dim) -> Type {
         map_tensors(self, &mut |tensor| {
             let mut tensor = tensor.clone();
-            tensor.shape.iter_mut().chain(&mut tensor.elements).flatten().for_each(|dim| *dim = change(dim));
+            tensor
+                .shape
+                .iter_mut()
+                .chain(&mut tensor.elements)
+                .flatten()
+                .for_each(|dim| *dim = change(dim));
             tensor
         })
     }
@@ -49,7 +59,11 @@ impl Type {
     /// carried by a loop is sure to keep.
     #[doc(hidden)]
     pub fn without_shape(&self) -> Type {
-        map_tensors(self, &mut |tensor| TensorType { shape: None, elements: None, ..tensor.clone() })
+        map_tensors(self, &mut |tensor| TensorType {
+            shape: None,
+            elements: None,
+            ..tensor.clone()
+        })
     }
 }
 
@@ -65,27 +79,47 @@ pub fn map_tensors(ty: &Type, change: &mut dyn FnMut(&TensorType) -> TensorType)
 
 /// Makes every dimension and element that is not `kept` unknown.
 pub fn forget(ty: &Type, is_kept: &mut dyn FnMut(&Dim) -> bool) -> Type {
-    ty.map_dims(&mut |dim| if is_kept(dim) { dim.clone() } else { Dim::UNKNOWN })
+    ty.map_dims(&mut |dim| {
+        if is_kept(dim) {
+            dim.clone()
+        } else {
+            Dim::UNKNOWN
+        }
+    })
 }
 
 /// What holds for a value of either type. The two must agree in kind and element type.
 pub fn join(a: &Type, b: &Type) -> Result {
     let shared = |a: Option<&[Dim]>, b: Option<&[Dim]>| {
         let (a, b) = a.zip(b).filter(|(a, b)| a.len() == b.len())?;
-        Some(a.iter().zip(b).map(|(a, b)| if a == b { a.clone() } else { Dim::UNKNOWN }).collect::<Vec<_>>())
+        Some(
+            a.iter()
+                .zip(b)
+                .map(|(a, b)| if a == b { a.clone() } else { Dim::UNKNOWN })
+                .collect::<Vec<_>>(),
+        )
     };
     Ok(match (a, b) {
         (Type::Unknown, known) | (known, Type::Unknown) => known.without_shape(),
         (Type::Tensor(left), Type::Tensor(right)) if left.dtype == right.dtype => {
             let elements = shared(a.elements(), b.elements()).filter(|_| left.shape == right.shape);
             let elements = elements.filter(|elements| !elements.iter().all(Dim::is_unknown));
-            TensorType { shape: shared(a.shape(), b.shape()), elements, ..left.clone() }.into()
+            TensorType {
+                shape: shared(a.shape(), b.shape()),
+                elements,
+                ..left.clone()
+            }
+            .into()
         }
         (Type::Sequence(a), Type::Sequence(b)) => Type::Sequence(Box::new(join(a, b)?)),
         (Type::Optional(a), Type::Optional(b)) => Type::Optional(Box::new(join(a, b)?)),
         // ONNX lets a loop start with an optional and go on with what it held.
-        (Type::Optional(inner), plain) | (plain, Type::Optional(inner)) => join(inner, plain).map(|_| Type::Unknown)?,
-        (Type::Map(key, a), Type::Map(other, b)) if key == other => Type::Map(*key, Box::new(join(a, b)?)),
+        (Type::Optional(inner), plain) | (plain, Type::Optional(inner)) => {
+            join(inner, plain).map(|_| Type::Unknown)?
+        }
+        (Type::Map(key, a), Type::Map(other, b)) if key == other => {
+            Type::Map(*key, Box::new(join(a, b)?))
+        }
         (Type::Resource, Type::Resource) => Type::Resource,
         _ => fail!("one value cannot be both {a} and {b}"),
     })
@@ -96,7 +130,8 @@ pub fn narrow(old: &mut Type, new: &Type) -> bool {
     match (old, new) {
         (_, Type::Unknown) => false,
         (Type::Tensor(old), Type::Tensor(new)) => {
-            narrow_dims(&mut old.shape, new.shape.as_deref()) | narrow_dims(&mut old.elements, new.elements.as_deref())
+            narrow_dims(&mut old.shape, new.shape.as_deref())
+                | narrow_dims(&mut old.elements, new.elements.as_deref())
         }
         (Type::Sequence(old), Type::Sequence(new))
         | (Type::Optional(old), Type::Optional(new))
@@ -111,7 +146,9 @@ pub fn narrow(old: &mut Type, new: &Type) -> bool {
 
 fn narrow_dims(old: &mut Option<Vec<Dim>>, new: Option<&[Dim]>) -> bool {
     let Some(new) = new else { return false };
-    let Some(old) = old else { return old.replace(new.to_vec()).is_none() };
+    let Some(old) = old else {
+        return old.replace(new.to_vec()).is_none();
+    };
     let mut is_changed = false;
     for (old, new) in old.iter_mut().zip(new) {
         if old != new && !new.is_unknown() && new.precision() >= old.precision() {

@@ -71,7 +71,11 @@ pub struct Operand<'a> {
 }
 
 /// The types of the `outputs` outputs of an operator that has no bodies. It fails only on what is provably wrong.
-pub fn output_types(op: &Op, operands: &[Option<Operand<'_>>], outputs: usize) -> Result<Vec<Type>> {
+pub fn output_types(
+    op: &Op,
+    operands: &[Option<Operand<'_>>],
+    outputs: usize,
+) -> Result<Vec<Type>> {
     let site = Site::new(op, operands, outputs)?;
     let mut types = match sequences::rule(&site)? {
         Some(types) => types,
@@ -90,38 +94,66 @@ fn tensor_rule(site: &Site<'_>) -> Result<Vec<Type>> {
         Op::Unary { kind } => elementwise::unary(site, *kind),
         Op::Binary { kind } => elementwise::binary(site, *kind),
         Op::Compare { kind } => elementwise::compare(site, *kind),
-        Op::LeakyRelu { .. } | Op::Elu { .. } | Op::HardSigmoid { .. } => elementwise::activation(site),
+        Op::LeakyRelu { .. } | Op::Elu { .. } | Op::HardSigmoid { .. } => {
+            elementwise::activation(site)
+        }
         Op::Clip => elementwise::clip(site),
         Op::Where => elementwise::select(site),
         Op::Cast { to } => Ok(elementwise::cast(site, *to)),
         Op::Bitcast { to } => elementwise::bitcast(site, *to),
 
         Op::MatMul => products::matmul(site),
-        Op::Gemm { transpose_a, transpose_b, .. } => products::gemm(site, *transpose_a, *transpose_b),
+        Op::Gemm {
+            transpose_a,
+            transpose_b,
+            ..
+        } => products::gemm(site, *transpose_a, *transpose_b),
         Op::Einsum { equation } => products::einsum(site, equation),
         Op::Attention { .. } => products::attention(site),
-        Op::Recurrent { cell, direction, .. } => return products::recurrent(site, *cell, *direction),
+        Op::Recurrent {
+            cell, direction, ..
+        } => return products::recurrent(site, *cell, *direction),
         Op::Dft { axis, onesided, .. } => products::dft(site, *axis, *onesided),
 
         Op::Conv { window, groups } => windows::conv(site, window, *groups),
-        Op::ConvTranspose { window, groups, output_padding, output_shape } => {
-            windows::conv_transpose(site, window, *groups, output_padding, output_shape)
-        }
-        Op::Pool { kind, kernel, window, ceil_mode, .. } => {
+        Op::ConvTranspose {
+            window,
+            groups,
+            output_padding,
+            output_shape,
+        } => windows::conv_transpose(site, window, *groups, output_padding, output_shape),
+        Op::Pool {
+            kind,
+            kernel,
+            window,
+            ceil_mode,
+            ..
+        } => {
             return windows::pool(site, *kind, kernel, window, *ceil_mode);
         }
         Op::GlobalPool { layout, .. } => windows::global_pool(site, *layout),
-        Op::Resize { axes, aspect_ratio, coordinates, .. } => {
-            windows::resize(site, axes.as_deref(), *aspect_ratio, *coordinates)
-        }
+        Op::Resize {
+            axes,
+            aspect_ratio,
+            coordinates,
+            ..
+        } => windows::resize(site, axes.as_deref(), *aspect_ratio, *coordinates),
 
         Op::BatchNorm { layout, .. } => normalization::per_channel(site, *layout, None),
         Op::GroupNorm { groups, layout, .. } => normalization::per_channel(site, *layout, *groups),
-        Op::LayerNorm { axis, .. } | Op::RmsNorm { axis, .. } => return normalization::trailing(site, *axis),
+        Op::LayerNorm { axis, .. } | Op::RmsNorm { axis, .. } => {
+            return normalization::trailing(site, *axis);
+        }
         Op::Lrn { size, .. } => normalization::lrn(site, *size),
         Op::Softmax { axis, .. } => normalization::softmax(site, *axis),
-        Op::Reduce { kind, keep_dims, empty_is_none } => normalization::reduce(site, *kind, *keep_dims, *empty_is_none),
-        Op::ArgReduce { axis, keep_dims, .. } => normalization::arg_reduce(site, *axis, *keep_dims),
+        Op::Reduce {
+            kind,
+            keep_dims,
+            empty_is_none,
+        } => normalization::reduce(site, *kind, *keep_dims, *empty_is_none),
+        Op::ArgReduce {
+            axis, keep_dims, ..
+        } => normalization::arg_reduce(site, *axis, *keep_dims),
         Op::CumSum { .. } | Op::Cumulate { .. } => normalization::cumsum(site),
         Op::TopK { axis, .. } => return normalization::top_k(site, *axis),
 
@@ -141,7 +173,10 @@ fn tensor_rule(site: &Site<'_>) -> Result<Vec<Type>> {
         Op::DepthToSpace { block, layout, .. } => movement::blocks(site, *block, *layout, true),
         Op::SpaceToDepth { block, layout, .. } => movement::blocks(site, *block, *layout, false),
         Op::Trilu { .. } => movement::trilu(site),
-        Op::ReverseSequence { batch_axis, time_axis } => movement::reverse_sequence(site, *batch_axis, *time_axis),
+        Op::ReverseSequence {
+            batch_axis,
+            time_axis,
+        } => movement::reverse_sequence(site, *batch_axis, *time_axis),
 
         Op::Gather { axis } => indexing::gather(site, *axis),
         Op::GatherElements { axis } => indexing::gather_elements(site, *axis),
@@ -171,8 +206,16 @@ fn tensor_rule(site: &Site<'_>) -> Result<Vec<Type>> {
         Op::SparseToDense => sources::sparse_to_dense(site),
         Op::Random { dtype, .. } => sources::random(site, *dtype),
 
-        Op::Quantize { to, axis, block_size } => quantization::quantize(site, *to, *axis, *block_size),
-        Op::Dequantize { to, axis, block_size } => quantization::dequantize(site, *to, *axis, *block_size),
+        Op::Quantize {
+            to,
+            axis,
+            block_size,
+        } => quantization::quantize(site, *to, *axis, *block_size),
+        Op::Dequantize {
+            to,
+            axis,
+            block_size,
+        } => quantization::dequantize(site, *to, *axis, *block_size),
         Op::DynamicQuantize => return quantization::dynamic_quantize(site),
         Op::MatMulInteger => quantization::matmul_integer(site),
         Op::ConvInteger { window, groups } => quantization::conv_integer(site, window, *groups),

@@ -8,9 +8,18 @@ use super::{Operand, Result, Site, control, ensure, output_types};
 use crate::{BlockId, Graph, NodeId, Op, Type, ValueId};
 
 /// What the rules say of a node's outputs. Sizes that they do not know stay unknown.
-fn infer(graph: &Graph, op: &Op, inputs: &[Option<ValueId>], bodies: &[BlockId], outputs: usize) -> Result<Vec<Type>> {
+fn infer(
+    graph: &Graph,
+    op: &Op,
+    inputs: &[Option<ValueId>],
+    bodies: &[BlockId],
+    outputs: usize,
+) -> Result<Vec<Type>> {
     check_count("bodies", op.def().bodies, bodies.len())?;
-    let operand = |value| Operand { ty: graph.ty(value), constant: graph.constant(value) };
+    let operand = |value| Operand {
+        ty: graph.ty(value),
+        constant: graph.constant(value),
+    };
     let operands: SmallVec<[_; 8]> = inputs.iter().map(|input| input.map(operand)).collect();
     match op {
         Op::If | Op::Loop | Op::Scan { .. } | Op::Composite { .. } => {
@@ -22,14 +31,23 @@ fn infer(graph: &Graph, op: &Op, inputs: &[Option<ValueId>], bodies: &[BlockId],
 
 pub(super) fn infer_node(graph: &Graph, node: NodeId) -> Result<Vec<Type>> {
     let node = graph.node(node);
-    infer(graph, node.op(), node.inputs(), node.bodies(), node.outputs().len())
+    infer(
+        graph,
+        node.op(),
+        node.inputs(),
+        node.bodies(),
+        node.outputs().len(),
+    )
 }
 
 fn checked_types(graph: &Graph, node: NodeId) -> Result<Vec<Type>> {
     let types = infer_node(graph, node)?;
     for (index, (&output, inferred)) in graph.node(node).outputs().iter().zip(&types).enumerate() {
         let stored = graph.ty(output);
-        ensure!(!stored.conflicts_with(inferred), "output {index} is said to be {stored}, but is {inferred}");
+        ensure!(
+            !stored.conflicts_with(inferred),
+            "output {index} is said to be {stored}, but is {inferred}"
+        );
     }
     Ok(types)
 }
@@ -41,8 +59,17 @@ pub fn check_node(graph: &Graph, node: NodeId) -> Result<()> {
 
 /// Gives each unknown dimension of a tensor a symbol of its own. The items of a sequence share no size, so get none.
 pub(super) fn name_unknowns(graph: &mut Graph, ty: &mut Type) -> bool {
-    let Type::Tensor(tensor) = ty else { return false };
-    tensor.shape.iter_mut().flatten().filter(|dim| dim.is_unknown()).map(|dim| *dim = graph.fresh_symbol()).count() > 0
+    let Type::Tensor(tensor) = ty else {
+        return false;
+    };
+    tensor
+        .shape
+        .iter_mut()
+        .flatten()
+        .filter(|dim| dim.is_unknown())
+        .map(|dim| *dim = graph.fresh_symbol())
+        .count()
+        > 0
 }
 
 /// The types of the outputs of a node that is about to be added.

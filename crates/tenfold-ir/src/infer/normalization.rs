@@ -10,8 +10,14 @@ use crate::{Dim, Layout, ReduceOp, Type};
 
 /// Batch and group normalization. The operands after the first may be floats of another width.
 pub fn per_channel(site: &Site<'_>, layout: Layout, groups: Option<usize>) -> Result {
-    let channels = site.at_least(0, 2)?.map_or(Dim::UNKNOWN, |x| channels(layout, x).clone());
-    exact_div(&channels, &attribute("`groups`", groups.unwrap_or(1), 1)?, "the channels and the groups")?;
+    let channels = site
+        .at_least(0, 2)?
+        .map_or(Dim::UNKNOWN, |x| channels(layout, x).clone());
+    exact_div(
+        &channels,
+        &attribute("`groups`", groups.unwrap_or(1), 1)?,
+        "the channels and the groups",
+    )?;
     for index in 1..site.len() {
         site.expect(index, Class::Float)?;
         site.expect_shape(index, std::slice::from_ref(&channels))?;
@@ -29,7 +35,16 @@ pub fn trailing(site: &Site<'_>, axis: i64) -> Result<Vec<Type>> {
         let first = sizes::axis(axis, shape.len())?;
         shape[first..].fill(1.into());
     }
-    let statistic = tensor(dtype.map(|dtype| if dtype == DType::F64 { dtype } else { DType::F32 }), shape);
+    let statistic = tensor(
+        dtype.map(|dtype| {
+            if dtype == DType::F64 {
+                dtype
+            } else {
+                DType::F32
+            }
+        }),
+        shape,
+    );
     Ok(vec![site.shaped(0, dtype), statistic.clone(), statistic])
 }
 
@@ -40,7 +55,9 @@ pub fn lrn(site: &Site<'_>, size: usize) -> Result {
 }
 
 pub fn softmax(site: &Site<'_>, axis: i64) -> Result {
-    site.shape(0).map(|x| sizes::axis(axis, x.len())).transpose()?;
+    site.shape(0)
+        .map(|x| sizes::axis(axis, x.len()))
+        .transpose()?;
     Ok(site.shaped(0, site.expect(0, Class::Float)?))
 }
 
@@ -54,8 +71,19 @@ fn reduced(shape: &[Dim], is_reduced: impl Fn(usize) -> bool, keep_dims: bool) -
 
 pub fn reduce(site: &Site<'_>, kind: ReduceOp, keep_dims: bool, empty_is_none: bool) -> Result {
     let is_extreme = matches!(kind, ReduceOp::Min | ReduceOp::Max);
-    let dtype = site.expect(0, if is_extreme { Class::Ordered } else { Class::Number })?;
-    let axes = if site.has(1) { site.integers(1)? } else { Some(Vec::new()) };
+    let dtype = site.expect(
+        0,
+        if is_extreme {
+            Class::Ordered
+        } else {
+            Class::Number
+        },
+    )?;
+    let axes = if site.has(1) {
+        site.integers(1)?
+    } else {
+        Some(Vec::new())
+    };
     let shape = match (site.shape(0), axes) {
         (x, Some(axes)) if axes.is_empty() && empty_is_none => x.map(<[Dim]>::to_vec),
         (_, Some(axes)) if axes.is_empty() && !keep_dims => Some(Vec::new()),
@@ -67,10 +95,22 @@ pub fn reduce(site: &Site<'_>, kind: ReduceOp, keep_dims: bool, empty_is_none: b
             }
             Some(reduced(x, |axis| is_reduced[axis], keep_dims))
         }
-        (Some(x), None) if keep_dims => {
-            Some(x.iter().map(|dim| if is_one(dim) { dim.clone() } else { Dim::UNKNOWN }).collect())
-        }
-        (Some(x), None) => x.len().checked_sub(1).filter(|_| site.count(1) == Some(1)).map(unknown_dims),
+        (Some(x), None) if keep_dims => Some(
+            x.iter()
+                .map(|dim| {
+                    if is_one(dim) {
+                        dim.clone()
+                    } else {
+                        Dim::UNKNOWN
+                    }
+                })
+                .collect(),
+        ),
+        (Some(x), None) => x
+            .len()
+            .checked_sub(1)
+            .filter(|_| site.count(1) == Some(1))
+            .map(unknown_dims),
     };
     // Only a result of one element is tracked, since `attach` drops a list of another length.
     Ok(elements::attach(tensor(dtype, shape), |_| {
@@ -81,16 +121,26 @@ pub fn reduce(site: &Site<'_>, kind: ReduceOp, keep_dims: bool, empty_is_none: b
             ReduceOp::Max => Dim::max,
             _ => return None,
         };
-        Some(vec![site.tracked(0)?.iter().cloned().reduce(|a, b| combine(&a, &b))?])
+        Some(vec![
+            site.tracked(0)?
+                .iter()
+                .cloned()
+                .reduce(|a, b| combine(&a, &b))?,
+        ])
     }))
 }
 
 pub fn arg_reduce(site: &Site<'_>, axis: i64, keep_dims: bool) -> Result {
     site.expect(0, Class::Ordered)?;
-    let Some(x) = site.shape(0) else { return Ok(Type::unranked(DType::I64)) };
+    let Some(x) = site.shape(0) else {
+        return Ok(Type::unranked(DType::I64));
+    };
     let axis = sizes::axis(axis, x.len())?;
     ensure!(x[axis].as_i64() != Some(0), "an empty axis has no extreme");
-    Ok(Type::tensor(DType::I64, reduced(x, |index| index == axis, keep_dims)))
+    Ok(Type::tensor(
+        DType::I64,
+        reduced(x, |index| index == axis, keep_dims),
+    ))
 }
 
 pub fn cumsum(site: &Site<'_>) -> Result {
@@ -106,8 +156,15 @@ pub fn top_k(site: &Site<'_>, axis: i64) -> Result<Vec<Type>> {
     if let Some(shape) = &mut shape {
         let axis = sizes::axis(axis, shape.len())?;
         let is_too_many = k.is_at_least(&shape[axis]) && k.provably_differs(&shape[axis]);
-        ensure!(!is_too_many, "k is {k}, but the axis has {} elements", shape[axis]);
+        ensure!(
+            !is_too_many,
+            "k is {k}, but the axis has {} elements",
+            shape[axis]
+        );
         shape[axis] = k;
     }
-    Ok(vec![tensor(dtype, shape.clone()), tensor(Some(DType::I64), shape)])
+    Ok(vec![
+        tensor(dtype, shape.clone()),
+        tensor(Some(DType::I64), shape),
+    ])
 }

@@ -8,20 +8,32 @@ use super::{Result, Site, ensure, fail};
 use crate::{Cell, Dim, Direction, Type};
 
 pub fn matmul(site: &Site<'_>) -> Result {
-    Ok(tensor(site.common([0, 1], Class::Number)?, matmul_shape(site)?))
+    Ok(tensor(
+        site.common([0, 1], Class::Number)?,
+        matmul_shape(site)?,
+    ))
 }
 
 pub fn matmul_shape(site: &Site<'_>) -> Result<Option<Vec<Dim>>> {
-    let Some((a, b)) = site.at_least(0, 1)?.zip(site.at_least(1, 1)?) else { return Ok(None) };
+    let Some((a, b)) = site.at_least(0, 1)?.zip(site.at_least(1, 1)?) else {
+        return Ok(None);
+    };
     let (a_batch, a_matrix) = a.split_at(a.len().saturating_sub(2));
     let (b_batch, b_matrix) = b.split_at(b.len().saturating_sub(2));
     let (rows, depth) = a_matrix.split_at(a_matrix.len() - 1);
-    ensure!(!depth[0].provably_differs(&b_matrix[0]), "the inner sizes of {a:?} and {b:?} differ");
-    Ok(broadcast(Some(a_batch), Some(b_batch))?.map(|batch| [&batch, rows, &b_matrix[1..]].concat()))
+    ensure!(
+        !depth[0].provably_differs(&b_matrix[0]),
+        "the inner sizes of {a:?} and {b:?} differ"
+    );
+    Ok(broadcast(Some(a_batch), Some(b_batch))?
+        .map(|batch| [&batch, rows, &b_matrix[1..]].concat()))
 }
 
 pub fn gemm(site: &Site<'_>, transpose_a: bool, transpose_b: bool) -> Result {
-    let matrix = |index, is_transposed| site.ranked(index).map(|[a, b]| if is_transposed { [b, a] } else { [a, b] });
+    let matrix = |index, is_transposed| {
+        site.ranked(index)
+            .map(|[a, b]| if is_transposed { [b, a] } else { [a, b] })
+    };
     let ([rows, a_depth], [b_depth, columns]) = (matrix(0, transpose_a)?, matrix(1, transpose_b)?);
     unify(&a_depth, &b_depth, "the inner sizes")?;
     let shape = vec![rows, columns];
@@ -38,17 +50,33 @@ struct Term {
 impl Term {
     fn parse(text: &str) -> Result<Term> {
         let letters: Vec<char> = text.replacen("...", "", 1).chars().collect();
-        ensure!(letters.iter().all(char::is_ascii_alphabetic), "{text:?} is not a term of an equation");
-        Ok(Term { letters, ellipsis: text.find("...") })
+        ensure!(
+            letters.iter().all(char::is_ascii_alphabetic),
+            "{text:?} is not a term of an equation"
+        );
+        Ok(Term {
+            letters,
+            ellipsis: text.find("..."),
+        })
     }
 }
 
 pub fn einsum(site: &Site<'_>, equation: &str) -> Result {
     let dtype = site.common(0..site.len(), Class::Number)?;
     let equation = equation.replace(' ', "");
-    let (left, right) = equation.split_once("->").map_or((&*equation, None), |(left, right)| (left, Some(right)));
-    let terms = left.split(',').map(Term::parse).collect::<Result<Vec<_>>>()?;
-    ensure!(terms.len() == site.len(), "the equation has {} terms for {} operands", terms.len(), site.len());
+    let (left, right) = equation
+        .split_once("->")
+        .map_or((&*equation, None), |(left, right)| (left, Some(right)));
+    let terms = left
+        .split(',')
+        .map(Term::parse)
+        .collect::<Result<Vec<_>>>()?;
+    ensure!(
+        terms.len() == site.len(),
+        "the equation has {} terms for {} operands",
+        terms.len(),
+        site.len()
+    );
 
     let mut sizes: BTreeMap<char, Dim> = BTreeMap::new();
     let mut batch = Some(Vec::new());
@@ -56,7 +84,10 @@ pub fn einsum(site: &Site<'_>, equation: &str) -> Result {
         let mut dims = vec![Dim::UNKNOWN; term.letters.len()];
         if let Some(shape) = site.at_least(index, dims.len())? {
             let (start, extra) = (term.ellipsis.unwrap_or(0), shape.len() - dims.len());
-            ensure!(extra == 0 || term.ellipsis.is_some(), "term {index} has too few letters for {shape:?}");
+            ensure!(
+                extra == 0 || term.ellipsis.is_some(),
+                "term {index} has too few letters for {shape:?}"
+            );
             dims = [&shape[..start], &shape[start + extra..]].concat();
             batch = broadcast(batch.as_deref(), Some(&shape[start..start + extra]))?;
         } else if term.ellipsis.is_some() {
@@ -64,21 +95,37 @@ pub fn einsum(site: &Site<'_>, equation: &str) -> Result {
         }
         let mut own: BTreeMap<char, Dim> = BTreeMap::new();
         for (&letter, dim) in term.letters.iter().zip(&dims) {
-            own.insert(letter, unify(dim, own.get(&letter).unwrap_or(dim), "the sizes of a diagonal")?);
+            own.insert(
+                letter,
+                unify(
+                    dim,
+                    own.get(&letter).unwrap_or(dim),
+                    "the sizes of a diagonal",
+                )?,
+            );
         }
         for (letter, dim) in own {
             let earlier = sizes.get(&letter).unwrap_or(&dim);
-            let Some(size) = earlier.broadcast(&dim) else { fail!("`{letter}` is both {earlier} and {dim}") };
+            let Some(size) = earlier.broadcast(&dim) else {
+                fail!("`{letter}` is both {earlier} and {dim}")
+            };
             sizes.insert(letter, size);
         }
     }
 
     let is_single = |letter: &char| left.matches(*letter).count() == 1;
-    let implicit = || Ok(Term { letters: sizes.keys().copied().filter(is_single).collect(), ellipsis: Some(0) });
+    let implicit = || {
+        Ok(Term {
+            letters: sizes.keys().copied().filter(is_single).collect(),
+            ellipsis: Some(0),
+        })
+    };
     let result = right.map_or_else(implicit, Term::parse)?;
     let mut shape = Vec::new();
     for letter in &result.letters {
-        let Some(size) = sizes.remove(letter) else { fail!("`{letter}` is in no operand, or twice in the result") };
+        let Some(size) = sizes.remove(letter) else {
+            fail!("`{letter}` is in no operand, or twice in the result")
+        };
         shape.push(size);
     }
     let shape = match result.ellipsis {
@@ -98,12 +145,24 @@ pub fn attention(site: &Site<'_>) -> Result {
     if heads != groups {
         exact_div(&heads, &groups, "the head counts of query and key")?;
     }
-    let mask = if site.has(3) { site.shape(3).map_or(unknown_dims(4), <[Dim]>::to_vec) } else { Vec::new() };
-    ensure!(mask.len() <= 4, "input `mask` is {}, expected rank 4 or less", site.ty(3));
+    let mask = if site.has(3) {
+        site.shape(3).map_or(unknown_dims(4), <[Dim]>::to_vec)
+    } else {
+        Vec::new()
+    };
+    ensure!(
+        mask.len() <= 4,
+        "input `mask` is {}, expected rank 4 or less",
+        site.ty(3)
+    );
     // Each operand says something of the scores, and they are broadcast together.
     let along_keys = |batch, length| vec![batch, 1.into(), 1.into(), length];
     let mut scores = vec![batch, heads, queries, 1.into()];
-    for part in [along_keys(key_batch, keys), along_keys(value_batch, values), mask] {
+    for part in [
+        along_keys(key_batch, keys),
+        along_keys(value_batch, values),
+        mask,
+    ] {
         scores = broadcast(Some(&scores), Some(&part))?.unwrap_or_default();
     }
     scores[3] = value_depth;
@@ -113,7 +172,10 @@ pub fn attention(site: &Site<'_>) -> Result {
 pub fn recurrent(site: &Site<'_>, cell: Cell, direction: Direction) -> Result<Vec<Type>> {
     let dtype = site.common([0, 1, 2, 3, 5, 6, 7], Class::Float)?;
     let uses_cell_state = site.has(6) || site.has(7) || site.outputs > 2;
-    ensure!(cell == Cell::Lstm || !uses_cell_state, "only an LSTM has a cell state and peepholes");
+    ensure!(
+        cell == Cell::Lstm || !uses_cell_state,
+        "only an LSTM has a cell state and peepholes"
+    );
     let gates = match cell {
         Cell::Simple => 1,
         Cell::Gru | Cell::GruLinearBeforeReset => 3,
@@ -132,27 +194,57 @@ pub fn recurrent(site: &Site<'_>, cell: Cell, direction: Direction) -> Result<Ve
     site.expect_shape(5, &state)?;
     site.expect_shape(6, &state)?;
     let steps = tensor(dtype, Some([&[time], &state[..]].concat()));
-    Ok(vec![steps, tensor(dtype, Some(state.clone())), tensor(dtype, Some(state))])
+    Ok(vec![
+        steps,
+        tensor(dtype, Some(state.clone())),
+        tensor(dtype, Some(state)),
+    ])
 }
 
 pub fn dft(site: &Site<'_>, axis: i64, onesided: bool) -> Result {
     site.expect(0, Class::Float)?;
     let length = site.has(1).then(|| site.scalar(1)).transpose()?;
-    ensure!(length.as_ref().and_then(Dim::as_i64).is_none_or(|length| length > 0), "the length is not positive");
-    let Some(x) = site.at_least(0, 2)? else { return Ok(site.like(0, None)) };
+    ensure!(
+        length
+            .as_ref()
+            .and_then(Dim::as_i64)
+            .is_none_or(|length| length > 0),
+        "the length is not positive"
+    );
+    let Some(x) = site.at_least(0, 2)? else {
+        return Ok(site.like(0, None));
+    };
     let (axis, last) = (super::sizes::axis(axis, x.len())?, x.len() - 1);
-    let has_parts = x[last].as_usize().is_none_or(|parts| parts == 1 || parts == 2);
-    ensure!(axis != last && has_parts, "input `x` is {}, expected a last axis of 1 or 2 after the signal", site.ty(0));
+    let has_parts = x[last]
+        .as_usize()
+        .is_none_or(|parts| parts == 1 || parts == 2);
+    ensure!(
+        axis != last && has_parts,
+        "input `x` is {}, expected a last axis of 1 or 2 after the signal",
+        site.ty(0)
+    );
     let mut shape = x.to_vec();
     let length = length.unwrap_or_else(|| x[axis].clone());
-    shape[axis] = if onesided { length.as_usize().map_or(Dim::UNKNOWN, |n| (n / 2 + 1).into()) } else { length };
+    shape[axis] = if onesided {
+        length
+            .as_usize()
+            .map_or(Dim::UNKNOWN, |n| (n / 2 + 1).into())
+    } else {
+        length
+    };
     shape[last] = 2.into();
     Ok(site.like(0, Some(shape)))
 }
 
 pub fn determinant(site: &Site<'_>) -> Result {
     site.expect(0, Class::Float)?;
-    let Some([batch @ .., rows, columns]) = site.at_least(0, 2)? else { return Ok(site.like(0, None)) };
-    ensure!(!rows.provably_differs(columns), "input `x` is {}, expected square matrices", site.ty(0));
+    let Some([batch @ .., rows, columns]) = site.at_least(0, 2)? else {
+        return Ok(site.like(0, None));
+    };
+    ensure!(
+        !rows.provably_differs(columns),
+        "input `x` is {}, expected square matrices",
+        site.ty(0)
+    );
     Ok(site.like(0, Some(batch.to_vec())))
 }

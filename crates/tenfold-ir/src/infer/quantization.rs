@@ -14,7 +14,9 @@ fn check_parameters(site: &Site<'_>, axis: i64, block_size: usize) -> Result<()>
     if site.expect_single(1).is_ok() && site.expect_single(2).is_ok() && block_size == 0 {
         return Ok(());
     }
-    let Some(x) = site.shape(0) else { return Ok(()) };
+    let Some(x) = site.shape(0) else {
+        return Ok(());
+    };
     let axis = sizes::axis(axis, x.len())?;
     let mut wanted = vec![x[axis].clone()];
     if block_size > 0 {
@@ -28,7 +30,11 @@ fn check_parameters(site: &Site<'_>, axis: i64, block_size: usize) -> Result<()>
 pub fn quantize(site: &Site<'_>, to: DType, axis: i64, block_size: usize) -> Result {
     site.expect(0, Class::Number)?;
     ensure!(to.is_integer(), "cannot quantize to {to}");
-    ensure!(site.dtype(2).is_none_or(|dtype| dtype == to), "the zero point is {}, expected {to}", site.ty(2));
+    ensure!(
+        site.dtype(2).is_none_or(|dtype| dtype == to),
+        "the zero point is {}, expected {to}",
+        site.ty(2)
+    );
     check_parameters(site, axis, block_size)?;
     Ok(site.shaped(0, Some(to)))
 }
@@ -41,20 +47,35 @@ pub fn dequantize(site: &Site<'_>, to: DType, axis: i64, block_size: usize) -> R
 }
 
 pub fn dynamic_quantize(site: &Site<'_>) -> Result<Vec<Type>> {
-    ensure!(site.dtype(0).is_none_or(|dtype| dtype == DType::F32), "the input is {}, expected f32", site.ty(0));
-    Ok(vec![site.shaped(0, Some(DType::U8)), Type::tensor(DType::F32, [0; 0]), Type::tensor(DType::U8, [0; 0])])
+    ensure!(
+        site.dtype(0).is_none_or(|dtype| dtype == DType::F32),
+        "the input is {}, expected f32",
+        site.ty(0)
+    );
+    Ok(vec![
+        site.shaped(0, Some(DType::U8)),
+        Type::tensor(DType::F32, [0; 0]),
+        Type::tensor(DType::U8, [0; 0]),
+    ])
 }
 
 pub fn matmul_integer(site: &Site<'_>) -> Result {
     // A zero point is one number, or one for each row of `a` or column of `b`.
     for (operand, kept_from_end) in [(0, 2), (1, 1)] {
         site.common([operand, operand + 2], Class::Byte)?;
-        let Some(shape) = site.shape(operand).filter(|_| site.expect_single(operand + 2).is_err()) else { continue };
+        let Some(shape) = site
+            .shape(operand)
+            .filter(|_| site.expect_single(operand + 2).is_err())
+        else {
+            continue;
+        };
         ensure!(shape.len() >= 2, "a vector has a single zero point");
         let mut wanted = shape.to_vec();
         wanted[shape.len() + kept_from_end - 3] = 1.into();
         match site.ty(operand + 2).rank() {
-            Some(1) => site.expect_shape(operand + 2, &[shape[shape.len() - kept_from_end].clone()])?,
+            Some(1) => {
+                site.expect_shape(operand + 2, &[shape[shape.len() - kept_from_end].clone()])?
+            }
             _ => site.expect_broadcast(operand + 2, Some(&wanted))?,
         }
     }
@@ -65,7 +86,15 @@ pub fn conv_integer(site: &Site<'_>, window: &Window, groups: usize) -> Result {
     site.common([0, 2], Class::Byte)?;
     site.common([1, 3], Class::Byte)?;
     site.expect_single(2)?;
-    let outputs = site.shape(1).and_then(<[Dim]>::first).cloned().unwrap_or(Dim::UNKNOWN);
-    site.expect_single(3).or_else(|_| site.expect_shape(3, &[outputs]))?;
-    Ok(tensor(Some(DType::I32), windows::conv_shape(site, window, groups)?))
+    let outputs = site
+        .shape(1)
+        .and_then(<[Dim]>::first)
+        .cloned()
+        .unwrap_or(Dim::UNKNOWN);
+    site.expect_single(3)
+        .or_else(|_| site.expect_shape(3, &[outputs]))?;
+    Ok(tensor(
+        Some(DType::I32),
+        windows::conv_shape(site, window, groups)?,
+    ))
 }

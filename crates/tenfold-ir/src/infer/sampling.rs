@@ -8,12 +8,27 @@ use crate::Dim;
 pub fn grid_sample(site: &Site<'_>) -> Result {
     site.expect(0, Class::Float)?;
     site.expect(1, Class::Float)?;
-    let (Some(x), Some([batch, points @ .., axes])) = (site.at_least(0, 3)?, site.at_least(1, 3)?) else {
+    let (Some(x), Some([batch, points @ .., axes])) = (site.at_least(0, 3)?, site.at_least(1, 3)?)
+    else {
         return Ok(site.like(0, None));
     };
     let fits = points.len() == x.len() - 2 && !axes.provably_differs(&points.len().into());
-    ensure!(fits, "input `grid` is {}, which holds no points of {}", site.ty(1), site.ty(0));
-    Ok(site.like(0, Some([&[unify(&x[0], batch, "the batch sizes")?, x[1].clone()], points].concat())))
+    ensure!(
+        fits,
+        "input `grid` is {}, which holds no points of {}",
+        site.ty(1),
+        site.ty(0)
+    );
+    Ok(site.like(
+        0,
+        Some(
+            [
+                &[unify(&x[0], batch, "the batch sizes")?, x[1].clone()],
+                points,
+            ]
+            .concat(),
+        ),
+    ))
 }
 
 pub fn roi_align(site: &Site<'_>, height: usize, width: usize) -> Result {

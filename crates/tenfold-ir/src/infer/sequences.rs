@@ -26,7 +26,9 @@ pub fn rule(site: &Site<'_>) -> Result<Option<Vec<Type>>> {
             site.expect_tensors()?;
             let ([keys], [_, values]) = (site.ranked(0)?, site.ranked(1)?);
             sizes::unify(&keys, &values, "the numbers of keys and values")?;
-            sequence(site.dtype(0).map_or(Type::Unknown, |key| Type::Map(key, Box::new(site.like(1, None)))))
+            sequence(site.dtype(0).map_or(Type::Unknown, |key| {
+                Type::Map(key, Box::new(site.like(1, None)))
+            }))
         }
         Op::MakeOptional => Type::Optional(Box::new(site.ty(0).clone())),
         Op::HasValue => elements::attach(Type::tensor(DType::Bool, [0; 0]), |_| match site.ty(0) {
@@ -37,7 +39,10 @@ pub fn rule(site: &Site<'_>) -> Result<Option<Vec<Type>>> {
             Type::Optional(inner) => (**inner).clone(),
             other => other.clone(),
         },
-        Op::ReadVariable { .. } | Op::AssignVariable { .. } | Op::Call { .. } | Op::Opaque { .. } => {
+        Op::ReadVariable { .. }
+        | Op::AssignVariable { .. }
+        | Op::Call { .. }
+        | Op::Opaque { .. } => {
             return Ok(Some(vec![Type::Unknown; site.outputs]));
         }
         Op::If | Op::Loop | Op::Scan { .. } | Op::Composite { .. } => {
@@ -67,19 +72,25 @@ fn make(site: &Site<'_>, dtype: Option<DType>) -> Result {
     if site.len() == 0 {
         return Ok(dtype.map_or(Type::Unknown, Type::unranked));
     }
-    (1..site.len()).try_fold(site.ty(0).clone(), |item, index| join(&item, site.ty(index)))
+    (1..site.len()).try_fold(site.ty(0).clone(), |item, index| {
+        join(&item, site.ty(index))
+    })
 }
 
 fn split(site: &Site<'_>, axis: i64, keep_dims: bool) -> Result {
     site.expect_tensors()?;
     site.expect(1, Class::Index)?;
     let given = site.integers(1)?;
-    let Some(x) = site.shape(0) else { return Ok(site.like(0, None)) };
+    let Some(x) = site.shape(0) else {
+        return Ok(site.like(0, None));
+    };
     let (axis, mut shape) = (sizes::axis(axis, x.len())?, x.to_vec());
     match (given.as_deref(), site.ty(1).rank()) {
         (Some(&[size]), Some(0)) => ensure!(size > 0, "cannot split into parts of size {size}"),
         (Some(parts), _) => {
-            let total = parts.iter().try_fold(Dim::from(0), |total, &part| sizes::add(&total, &part.into()))?;
+            let total = parts.iter().try_fold(Dim::from(0), |total, &part| {
+                sizes::add(&total, &part.into())
+            })?;
             let fits = parts.iter().all(|&part| part >= 0) && !total.provably_differs(&x[axis]);
             ensure!(fits, "the sizes {parts:?} do not add up to {}", x[axis]);
         }

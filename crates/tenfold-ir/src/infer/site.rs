@@ -47,10 +47,20 @@ pub fn tensor(dtype: Option<DType>, shape: Option<Vec<Dim>>) -> Type {
 
 /// Checks a number of inputs, outputs or bodies against their names in the table.
 pub fn check_count(what: &str, names: &[&str], count: usize) -> Result<()> {
-    let least = names.iter().filter(|name| !name.ends_with(['?', '*'])).count();
+    let least = names
+        .iter()
+        .filter(|name| !name.ends_with(['?', '*']))
+        .count();
     let is_variadic = names.last().is_some_and(|name| name.ends_with('*'));
-    ensure!(count >= least, "expected at least {least} {what}, found {count}");
-    ensure!(is_variadic || count <= names.len(), "expected at most {} {what}, found {count}", names.len());
+    ensure!(
+        count >= least,
+        "expected at least {least} {what}, found {count}"
+    );
+    ensure!(
+        is_variadic || count <= names.len(),
+        "expected at most {} {what}, found {count}",
+        names.len()
+    );
     Ok(())
 }
 
@@ -63,13 +73,20 @@ pub struct Site<'a> {
 impl<'a> Site<'a> {
     /// Checks the numbers of inputs and outputs.
     pub fn new(op: &'a Op, operands: &'a [Option<Operand<'a>>], outputs: usize) -> Result<Self> {
-        let site = Site { op, operands, outputs };
+        let site = Site {
+            op,
+            operands,
+            outputs,
+        };
         let def = op.def();
         check_count("inputs", def.inputs, operands.len())?;
         check_count("outputs", def.outputs, outputs)?;
         if !matches!(op, Op::Composite { .. } | Op::Opaque { .. }) {
             for index in (0..operands.len()).filter(|&index| !site.has(index)) {
-                let is_optional = def.inputs.get(index).is_some_and(|name| name.ends_with('?'));
+                let is_optional = def
+                    .inputs
+                    .get(index)
+                    .is_some_and(|name| name.ends_with('?'));
                 ensure!(is_optional, "input {} is missing", site.name(index));
             }
         }
@@ -97,7 +114,8 @@ impl<'a> Site<'a> {
 
     /// An absent operand's type is unknown, so it passes every check.
     pub fn ty(&self, index: usize) -> &'a Type {
-        self.operand(index).map_or(&Type::Unknown, |operand| operand.ty)
+        self.operand(index)
+            .map_or(&Type::Unknown, |operand| operand.ty)
     }
 
     pub fn constant(&self, index: usize) -> Option<&'a Tensor> {
@@ -114,7 +132,9 @@ impl<'a> Site<'a> {
 
     /// The number of elements, if it is a constant.
     pub fn count(&self, index: usize) -> Option<usize> {
-        self.shape(index)?.iter().try_fold(1usize, |count, dim| count.checked_mul(dim.as_usize()?))
+        self.shape(index)?
+            .iter()
+            .try_fold(1usize, |count, dim| count.checked_mul(dim.as_usize()?))
     }
 
     /// A tensor with an operand's element type.
@@ -129,7 +149,11 @@ impl<'a> Site<'a> {
 
     pub fn expect_tensor(&self, index: usize) -> Result<()> {
         let ty = self.ty(index);
-        ensure!(matches!(ty, Type::Tensor(_) | Type::Unknown), "input {} is {ty}, expected a tensor", self.name(index));
+        ensure!(
+            matches!(ty, Type::Tensor(_) | Type::Unknown),
+            "input {} is {ty}, expected a tensor",
+            self.name(index)
+        );
         Ok(())
     }
 
@@ -138,14 +162,26 @@ impl<'a> Site<'a> {
     }
 
     /// The element type that these operands share.
-    pub fn common(&self, indices: impl IntoIterator<Item = usize>, class: Class) -> Result<Option<DType>> {
-        let mut known = indices.into_iter().filter_map(|index| Some((index, self.dtype(index)?)));
-        let Some((first, dtype)) = known.next() else { return Ok(None) };
+    pub fn common(
+        &self,
+        indices: impl IntoIterator<Item = usize>,
+        class: Class,
+    ) -> Result<Option<DType>> {
+        let mut known = indices
+            .into_iter()
+            .filter_map(|index| Some((index, self.dtype(index)?)));
+        let Some((first, dtype)) = known.next() else {
+            return Ok(None);
+        };
         if let Err(wanted) = class.check(dtype) {
             fail!("input {} is {dtype}, expected {wanted}", self.name(first));
         }
         if let Some((index, other)) = known.find(|&(_, other)| other != dtype) {
-            fail!("input {} is {other}, but input {} is {dtype}", self.name(index), self.name(first));
+            fail!(
+                "input {} is {other}, but input {} is {dtype}",
+                self.name(index),
+                self.name(first)
+            );
         }
         Ok(Some(dtype))
     }
@@ -157,71 +193,128 @@ impl<'a> Site<'a> {
     /// The shape of an operand that must have at least this rank.
     pub fn at_least(&self, index: usize, rank: usize) -> Result<Option<&'a [Dim]>> {
         let fits = self.shape(index).is_none_or(|shape| shape.len() >= rank);
-        ensure!(fits, "input {} is {}, expected rank {rank} or more", self.name(index), self.ty(index));
+        ensure!(
+            fits,
+            "input {} is {}, expected rank {rank} or more",
+            self.name(index),
+            self.ty(index)
+        );
         Ok(self.shape(index))
     }
 
     /// The dimensions of an operand that must have rank `N`.
     pub fn ranked<const N: usize>(&self, index: usize) -> Result<[Dim; N]> {
-        let Some(shape) = self.shape(index) else { return Ok([Dim::UNKNOWN; N]) };
-        ensure!(shape.len() == N, "input {} is {}, expected rank {N}", self.name(index), self.ty(index));
+        let Some(shape) = self.shape(index) else {
+            return Ok([Dim::UNKNOWN; N]);
+        };
+        ensure!(
+            shape.len() == N,
+            "input {} is {}, expected rank {N}",
+            self.name(index),
+            self.ty(index)
+        );
         Ok(std::array::from_fn(|axis| shape[axis].clone()))
     }
 
     pub fn expect_shape(&self, index: usize, wanted: &[Dim]) -> Result<()> {
-        let fits = self.shape(index).is_none_or(|shape| !super::lattice::shapes_conflict(shape, wanted));
-        ensure!(fits, "input {} is {}, expected shape {wanted:?}", self.name(index), self.ty(index));
+        let fits = self
+            .shape(index)
+            .is_none_or(|shape| !super::lattice::shapes_conflict(shape, wanted));
+        ensure!(
+            fits,
+            "input {} is {}, expected shape {wanted:?}",
+            self.name(index),
+            self.ty(index)
+        );
         Ok(())
     }
 
     /// Checks that an operand can be stretched to a shape.
     pub fn expect_broadcast(&self, index: usize, target: Option<&[Dim]>) -> Result<()> {
-        let Some((shape, target)) = self.shape(index).zip(target) else { return Ok(()) };
-        let clashes = |(dim, wanted): (&Dim, &Dim)| dim.provably_differs(&1.into()) && dim.provably_differs(wanted);
-        let fits = shape.len() <= target.len() && !shape.iter().rev().zip(target.iter().rev()).any(clashes);
-        ensure!(fits, "input {} is {}, which does not broadcast to {target:?}", self.name(index), self.ty(index));
+        let Some((shape, target)) = self.shape(index).zip(target) else {
+            return Ok(());
+        };
+        let clashes = |(dim, wanted): (&Dim, &Dim)| {
+            dim.provably_differs(&1.into()) && dim.provably_differs(wanted)
+        };
+        let fits = shape.len() <= target.len()
+            && !shape.iter().rev().zip(target.iter().rev()).any(clashes);
+        ensure!(
+            fits,
+            "input {} is {}, which does not broadcast to {target:?}",
+            self.name(index),
+            self.ty(index)
+        );
         Ok(())
     }
 
     pub fn expect_single(&self, index: usize) -> Result<()> {
-        let fits = self.shape(index).is_none_or(|shape| !shape.iter().any(|dim| dim.provably_differs(&1.into())));
-        ensure!(fits, "input {} is {}, expected one element", self.name(index), self.ty(index));
+        let fits = self
+            .shape(index)
+            .is_none_or(|shape| !shape.iter().any(|dim| dim.provably_differs(&1.into())));
+        ensure!(
+            fits,
+            "input {} is {}, expected one element",
+            self.name(index),
+            self.ty(index)
+        );
         Ok(())
     }
 
     /// The elements of a small integer operand, when something is known of them.
     pub fn tracked(&self, index: usize) -> Option<Cow<'a, [Dim]>> {
-        let count = self.count(index).filter(|&count| count <= TensorType::MAX_TRACKED_ELEMENTS)?;
+        let count = self
+            .count(index)
+            .filter(|&count| count <= TensorType::MAX_TRACKED_ELEMENTS)?;
         match self.ty(index).elements() {
             Some(elements) if elements.len() == count => Some(elements.into()),
-            _ => constant_elements(self.constant(index).filter(|tensor| tensor.dtype() != DType::U64)?),
+            _ => constant_elements(
+                self.constant(index)
+                    .filter(|tensor| tensor.dtype() != DType::U64)?,
+            ),
         }
     }
 
     /// The elements of a small operand, known or not.
     pub fn elements(&self, index: usize) -> Option<Cow<'a, [Dim]>> {
-        let count = self.count(index).filter(|&count| count <= TensorType::MAX_TRACKED_ELEMENTS)?;
-        self.tracked(index).or_else(|| Some(vec![Dim::UNKNOWN; count].into()))
+        let count = self
+            .count(index)
+            .filter(|&count| count <= TensorType::MAX_TRACKED_ELEMENTS)?;
+        self.tracked(index)
+            .or_else(|| Some(vec![Dim::UNKNOWN; count].into()))
     }
 
     /// An operand that lists integers, if its length is known.
     pub fn list(&self, index: usize) -> Result<Option<Cow<'a, [Dim]>>> {
         self.expect(index, Class::Index)?;
         let fits = self.shape(index).is_none_or(|shape| shape.len() <= 1);
-        ensure!(fits, "input {} is {}, expected a list", self.name(index), self.ty(index));
-        Ok(self.constant(index).and_then(constant_elements).or_else(|| self.elements(index)))
+        ensure!(
+            fits,
+            "input {} is {}, expected a list",
+            self.name(index),
+            self.ty(index)
+        );
+        Ok(self
+            .constant(index)
+            .and_then(constant_elements)
+            .or_else(|| self.elements(index)))
     }
 
     /// An operand that lists integers, if all of them are constants.
     pub fn integers(&self, index: usize) -> Result<Option<Vec<i64>>> {
-        Ok(self.list(index)?.and_then(|list| list.iter().map(Dim::as_i64).collect()))
+        Ok(self
+            .list(index)?
+            .and_then(|list| list.iter().map(Dim::as_i64).collect()))
     }
 
     /// An operand that is one integer.
     pub fn scalar(&self, index: usize) -> Result<Dim> {
         self.expect(index, Class::Integer)?;
         self.expect_single(index)?;
-        Ok(self.tracked(index).and_then(|elements| elements.first().cloned()).unwrap_or(Dim::UNKNOWN))
+        Ok(self
+            .tracked(index)
+            .and_then(|elements| elements.first().cloned())
+            .unwrap_or(Dim::UNKNOWN))
     }
 }
 

@@ -11,9 +11,18 @@ use super::{Result, Site, ensure, fail};
 use crate::Dim;
 
 pub fn fill(site: &Site<'_>, value: &Tensor) -> Result {
-    ensure!(value.len() == 1, "the value has {} elements, expected one", value.len());
+    ensure!(
+        value.len() == 1,
+        "the value has {} elements, expected one",
+        value.len()
+    );
     let ty = tensor(Some(value.dtype()), site.list(0)?.map(Cow::into_owned));
-    Ok(attach(ty, |shape| Some(vec![value.to_i64s().ok()?[0].into(); shape.iter().product()])))
+    Ok(attach(ty, |shape| {
+        Some(vec![
+            value.to_i64s().ok()?[0].into();
+            shape.iter().product()
+        ])
+    }))
 }
 
 pub fn random(site: &Site<'_>, dtype: DType) -> Result {
@@ -33,7 +42,10 @@ pub fn range(site: &Site<'_>) -> Result {
         let mut length = Dim::UNKNOWN;
         if let [Some(start), Some(limit), Some(step)] = [0, 1, 2].map(|index| number(site, index)) {
             let steps = ((limit - start) / step).ceil();
-            ensure!(!steps.is_nan(), "the range from {start} to {limit} by {step} has no length");
+            ensure!(
+                !steps.is_nan(),
+                "the range from {start} to {limit} by {step} has no length"
+            );
             length = (steps.max(0.0) as i64).into();
         }
         return Ok(tensor(dtype, Some(vec![length])));
@@ -42,16 +54,28 @@ pub fn range(site: &Site<'_>) -> Result {
     let length = match [&start, &limit, &step].map(Dim::as_i64) {
         [.., None | Some(0)] => Dim::UNKNOWN,
         [Some(start), Some(limit), Some(step)] => {
-            let span = if (limit > start) == (step > 0) { limit.abs_diff(start) } else { 0 };
-            i64::try_from(span.div_ceil(step.unsigned_abs())).unwrap_or(i64::MAX).into()
+            let span = if (limit > start) == (step > 0) {
+                limit.abs_diff(start)
+            } else {
+                0
+            };
+            i64::try_from(span.div_ceil(step.unsigned_abs()))
+                .unwrap_or(i64::MAX)
+                .into()
         }
         [.., Some(step)] => {
-            let span = if step > 0 { &limit - &start } else { &start - &limit };
+            let span = if step > 0 {
+                &limit - &start
+            } else {
+                &start - &limit
+            };
             ceil_div(&span.max(&0.into()), step.saturating_abs())
         }
     };
     let element = |index: usize| &start + &(&step * &index.into());
-    Ok(attach(tensor(dtype, Some(vec![length])), |shape| Some((0..shape[0]).map(element).collect())))
+    Ok(attach(tensor(dtype, Some(vec![length])), |shape| {
+        Some((0..shape[0]).map(element).collect())
+    }))
 }
 
 pub fn one_hot(site: &Site<'_>, axis: i64) -> Result {
@@ -84,8 +108,13 @@ pub fn sparse_to_dense(site: &Site<'_>) -> Result {
         Some(_) => fail!("input `indices` is {}, expected rank 2 or less", site.ty(0)),
     };
     if let Some(shape) = &shape {
-        let fits = !count.provably_differs(&0.into()) || !rank.provably_differs(&shape.len().into());
-        ensure!(fits, "input `indices` is {}, which does not index shape {shape:?}", site.ty(0));
+        let fits =
+            !count.provably_differs(&0.into()) || !rank.provably_differs(&shape.len().into());
+        ensure!(
+            fits,
+            "input `indices` is {}, which does not index shape {shape:?}",
+            site.ty(0)
+        );
     }
     if site.ty(2).rank() != Some(0) {
         site.expect_shape(2, &[count])?;

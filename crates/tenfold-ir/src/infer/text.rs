@@ -8,12 +8,18 @@ use super::{Result, Site};
 use crate::{Dim, Type};
 
 pub fn join(site: &Site<'_>) -> Result {
-    Ok(tensor(site.common([0, 1], Class::Text)?, broadcast(site.shape(0), site.shape(1))?))
+    Ok(tensor(
+        site.common([0, 1], Class::Text)?,
+        broadcast(site.shape(0), site.shape(1))?,
+    ))
 }
 
 pub fn split(site: &Site<'_>) -> Result<Vec<Type>> {
     let parts = site.shape(0).map(|shape| [shape, &[Dim::UNKNOWN]].concat());
-    Ok(vec![tensor(Some(DType::String), parts), each(site, DType::I64)?])
+    Ok(vec![
+        tensor(Some(DType::String), parts),
+        each(site, DType::I64)?,
+    ])
 }
 
 /// One element of this type for each string.

@@ -172,7 +172,8 @@ pub fn take_field<T: Field>(
     default: Option<T>,
 ) -> Result<T, String> {
     match given.remove(name) {
-        Some(value) => T::from_attribute(&value).ok_or_else(|| format!("attribute `{name}` must be {}", T::EXPECTED)),
+        Some(value) => T::from_attribute(&value)
+            .ok_or_else(|| format!("attribute `{name}` must be {}", T::EXPECTED)),
         None => default.ok_or_else(|| format!("attribute `{name}` is missing")),
     }
 }

@@ -181,6 +181,9 @@ impl Coordinates {
     /// Whether it multiplies an index by a step, which none of ONNX's does.
     pub fn is_stepped(self) -> bool {
         use Coordinates::*;
-        matches!(self, Stepped | SteppedCenters | SteppedCorners | SteppedFixedPoint)
+        matches!(
+            self,
+            Stepped | SteppedCenters | SteppedCorners | SteppedFixedPoint
+        )
     }
 }

@@ -108,7 +108,13 @@ impl Op {
     }
 
     pub(crate) fn has_effect(&self) -> bool {
-        matches!(self, Op::ReadVariable { .. } | Op::AssignVariable { .. } | Op::Call { .. } | Op::Opaque { .. })
+        matches!(
+            self,
+            Op::ReadVariable { .. }
+                | Op::AssignVariable { .. }
+                | Op::Call { .. }
+                | Op::Opaque { .. }
+        )
     }
 
     /// The name to show: `add` rather than `binary`, and the source's own name for a composite or opaque operator.

@@ -23,7 +23,13 @@ pub struct Window {
 impl Default for Window {
     fn default() -> Self {
         let (layout, padding) = (Layout::ChannelsFirst, Padding::Explicit);
-        Window { layout, strides: Vec::new(), dilations: Vec::new(), padding, pads: Vec::new() }
+        Window {
+            layout,
+            strides: Vec::new(),
+            dilations: Vec::new(),
+            padding,
+            pads: Vec::new(),
+        }
     }
 }
 
@@ -43,8 +49,16 @@ impl Field for Window {
     const EXPECTED: &str = "a record of layout, strides, dilations, padding and pads";
 
     fn to_attribute(&self) -> Attribute {
-        let changed = self.fields().into_iter().zip(Window::default().fields()).filter(|(own, default)| own != default);
-        Attribute::Record(changed.map(|((name, value), _)| (name.into(), value)).collect())
+        let changed = self
+            .fields()
+            .into_iter()
+            .zip(Window::default().fields())
+            .filter(|(own, default)| own != default);
+        Attribute::Record(
+            changed
+                .map(|((name, value), _)| (name.into(), value))
+                .collect(),
+        )
     }
 
     fn from_attribute(attribute: &Attribute) -> Option<Self> {

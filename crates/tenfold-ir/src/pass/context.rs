@@ -50,12 +50,20 @@ impl PassContext {
     /// Level 2 and nothing else. It inherits nothing from the current context.
     pub fn new() -> PassContext {
         let (required, disabled, instruments, config) = Default::default();
-        PassContext { opt_level: 2, required, disabled, instruments, config }
+        PassContext {
+            opt_level: 2,
+            required,
+            disabled,
+            instruments,
+            config,
+        }
     }
 
     /// A copy of this thread's innermost context, or a new one outside any [`scope`](Self::scope).
     pub fn current() -> PassContext {
-        STACK.with_borrow(|stack| stack.last().cloned()).unwrap_or_default()
+        STACK
+            .with_borrow(|stack| stack.last().cloned())
+            .unwrap_or_default()
     }
 
     /// Enables the passes up to this level.
@@ -115,7 +123,8 @@ impl PassContext {
 
     /// Whether a [`Sequential`](super::Sequential) runs this pass.
     pub fn is_enabled(&self, pass: &dyn Pass) -> bool {
-        !self.disabled.contains(pass.name()) && (self.required.contains(pass.name()) || self.opt_level >= pass.level())
+        !self.disabled.contains(pass.name())
+            && (self.required.contains(pass.name()) || self.opt_level >= pass.level())
     }
 
     /// Makes this the thread's current context while `work` runs. If an instrument fails to enter or to exit, the
@@ -126,30 +135,49 @@ impl PassContext {
         let pushed = Pushed;
         let result = work();
         drop(pushed);
-        let exited = self.instruments.iter().try_for_each(|instrument| instrument.exit());
-        exited.inspect_err(|_| self.instruments.clear()).map(|()| result)
+        let exited = self
+            .instruments
+            .iter()
+            .try_for_each(|instrument| instrument.exit());
+        exited
+            .inspect_err(|_| self.instruments.clear())
+            .map(|()| result)
     }
 
     fn enter(&self) -> Result<(), PassError> {
-        self.instruments.iter().enumerate().try_for_each(|(index, instrument)| {
-            instrument.enter().inspect_err(|_| {
-                // The failure to enter is the one to report, whatever the exits say.
-                self.instruments[..index].iter().rev().for_each(|entered| drop(entered.exit()));
+        self.instruments
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, instrument)| {
+                instrument.enter().inspect_err(|_| {
+                    // The failure to enter is the one to report, whatever the exits say.
+                    self.instruments[..index]
+                        .iter()
+                        .rev()
+                        .for_each(|entered| drop(entered.exit()));
+                })
             })
-        })
     }
 
     /// Runs a pass between the instruments' hooks, whether or not it is enabled, and says whether the module changed.
     pub fn run(&self, pass: &dyn Pass, module: &mut Module) -> Result<bool, PassError> {
         if !self.required.contains(pass.name()) {
-            let refusals = self.instruments.iter().filter(|instrument| !instrument.should_run(module, pass)).count();
+            let refusals = self
+                .instruments
+                .iter()
+                .filter(|instrument| !instrument.should_run(module, pass))
+                .count();
             if refusals > 0 {
                 return Ok(false);
             }
         }
-        self.instruments.iter().try_for_each(|instrument| instrument.before_pass(module, pass))?;
+        self.instruments
+            .iter()
+            .try_for_each(|instrument| instrument.before_pass(module, pass))?;
         let changed = pass.run(module, self)?;
-        self.instruments.iter().try_for_each(|instrument| instrument.after_pass(module, pass, changed))?;
+        self.instruments
+            .iter()
+            .try_for_each(|instrument| instrument.after_pass(module, pass, changed))?;
         Ok(changed)
     }
 }

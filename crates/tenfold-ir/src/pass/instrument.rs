@@ -4,7 +4,10 @@ use super::{Pass, PassError};
 use crate::Module;
 
 /// Watches or steers passes. A context calls each hook on all of its instruments, in their order.
-#[allow(unused_variables, reason = "the defaults do nothing, and the names document the hooks")]
+#[allow(
+    unused_variables,
+    reason = "the defaults do nothing, and the names document the hooks"
+)]
 pub trait Instrument: Send + Sync {
     /// Called before the context becomes the current one.
     fn enter(&self) -> Result<(), PassError> {

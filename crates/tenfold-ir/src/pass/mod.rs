@@ -57,7 +57,11 @@ pub enum Stage {
 
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Stage::Before { "before" } else { "after" })
+        f.write_str(if *self == Stage::Before {
+            "before"
+        } else {
+            "after"
+        })
     }
 }
 
@@ -95,10 +99,16 @@ pub enum PassError {
 impl PassError {
     /// The failure of the pass or instrument with this name.
     pub fn failed(name: &str, cause: impl fmt::Display) -> PassError {
-        PassError::Failed { name: name.into(), cause: cause.to_string() }
+        PassError::Failed {
+            name: name.into(),
+            cause: cause.to_string(),
+        }
     }
 }
 
 fn lines(violations: &[Violation]) -> String {
-    violations.iter().map(|violation| format!("\n  {violation}")).collect()
+    violations
+        .iter()
+        .map(|violation| format!("\n  {violation}"))
+        .collect()
 }

@@ -45,12 +45,20 @@ impl Instrument for TimingInstrument {
 
     fn after_pass(&self, _: &Module, pass: &dyn Pass, changed: bool) -> Result<(), PassError> {
         let start = lock(&self.starts).remove(&(thread::current().id(), pass.name().into()));
-        let Some(start) = start.filter(|_| !pass.is_group()) else { return Ok(()) };
+        let Some(start) = start.filter(|_| !pass.is_group()) else {
+            return Ok(());
+        };
         let mut totals = lock(&self.totals);
-        let index = totals.iter().position(|total| total.pass == pass.name()).unwrap_or_else(|| {
-            totals.push(PassTime { pass: pass.name().into(), ..PassTime::default() });
-            totals.len() - 1
-        });
+        let index = totals
+            .iter()
+            .position(|total| total.pass == pass.name())
+            .unwrap_or_else(|| {
+                totals.push(PassTime {
+                    pass: pass.name().into(),
+                    ..PassTime::default()
+                });
+                totals.len() - 1
+            });
         let total = &mut totals[index];
         total.runs += 1;
         total.changes += usize::from(changed);
@@ -67,7 +75,10 @@ pub struct PrintAfterInstrument {
 
 impl PrintAfterInstrument {
     /// Prints after the passes with these names, to `writer`.
-    pub fn new(passes: impl IntoIterator<Item = impl Into<String>>, writer: impl Write + Send + 'static) -> Self {
+    pub fn new(
+        passes: impl IntoIterator<Item = impl Into<String>>,
+        writer: impl Write + Send + 'static,
+    ) -> Self {
         PrintAfterInstrument {
             passes: passes.into_iter().map(Into::into).collect(),
             writer: Mutex::new(Box::new(writer)),
@@ -85,7 +96,9 @@ impl Instrument for PrintAfterInstrument {
             true => format!("// after {name}\n{}", module.abridged()),
             false => format!("// after {name}: no change\n"),
         };
-        lock(&self.writer).write_all(text.as_bytes()).map_err(|error| PassError::failed("printing the module", error))
+        lock(&self.writer)
+            .write_all(text.as_bytes())
+            .map_err(|error| PassError::failed("printing the module", error))
     }
 }
 

@@ -27,7 +27,10 @@ impl Sequential {
 
     /// Gives it another name.
     pub fn named(self, name: impl Into<String>) -> Self {
-        Sequential { name: name.into(), ..self }
+        Sequential {
+            name: name.into(),
+            ..self
+        }
     }
 
     /// Goes round until every pass has run since the last change, or for `max_rounds`.
@@ -38,7 +41,10 @@ impl Sequential {
     /// Hands its passes an extended copy of the context, made anew for each run. They can share state through it.
     #[doc(hidden)]
     pub fn extending_context(self, extend: fn(PassContext) -> PassContext) -> Self {
-        Sequential { extend_context: Some(extend), ..self }
+        Sequential {
+            extend_context: Some(extend),
+            ..self
+        }
     }
 
     /// Appends a pass.
@@ -65,9 +71,17 @@ impl Pass for Sequential {
     fn run(&self, module: &mut Module, context: &PassContext) -> Result<bool, PassError> {
         let extended = self.extend_context.map(|extend| extend(context.clone()));
         let context = extended.as_ref().unwrap_or(context);
-        let enabled: Vec<_> = self.passes.iter().filter(|&pass| context.is_enabled(&**pass)).collect();
+        let enabled: Vec<_> = self
+            .passes
+            .iter()
+            .filter(|&pass| context.is_enabled(&**pass))
+            .collect();
         let (mut ever_changed, mut idle_passes) = (false, 0);
-        for pass in enabled.iter().cycle().take(enabled.len().saturating_mul(self.max_rounds)) {
+        for pass in enabled
+            .iter()
+            .cycle()
+            .take(enabled.len().saturating_mul(self.max_rounds))
+        {
             let mut changed = false;
             for step in pass.required().iter().chain([*pass]) {
                 changed |= context.run(&**step, module)?;

@@ -21,41 +21,70 @@ impl WellFormedInstrument {
 
     /// Does not check what a pass is given.
     pub fn skip_before(self) -> Self {
-        WellFormedInstrument { skips_before: true, ..self }
+        WellFormedInstrument {
+            skips_before: true,
+            ..self
+        }
     }
 
     /// Does not check what a pass gives.
     pub fn skip_after(self) -> Self {
-        WellFormedInstrument { skips_after: true, ..self }
+        WellFormedInstrument {
+            skips_after: true,
+            ..self
+        }
     }
 
     /// Checks only the structure.
     pub fn skip_types(self) -> Self {
-        WellFormedInstrument { skips_types: true, ..self }
+        WellFormedInstrument {
+            skips_types: true,
+            ..self
+        }
     }
 
     /// Does not check after a pass that says that it changed nothing. With [`skip_before`](Self::skip_before), on a
     /// module that is known to be well formed, this checks each state of the module once.
     pub fn skip_unchanged(self) -> Self {
-        WellFormedInstrument { skips_unchanged: true, ..self }
+        WellFormedInstrument {
+            skips_unchanged: true,
+            ..self
+        }
     }
 
     fn check(&self, module: &Module, pass: &dyn Pass, stage: Stage) -> Result<(), PassError> {
-        let violations = if self.skips_types { validate_structure(module) } else { validate(module) };
+        let violations = if self.skips_types {
+            validate_structure(module)
+        } else {
+            validate(module)
+        };
         if violations.is_empty() {
             return Ok(());
         }
-        Err(PassError::IllFormed { pass: pass.name().into(), stage, violations, module: module.abridged().to_string() })
+        Err(PassError::IllFormed {
+            pass: pass.name().into(),
+            stage,
+            violations,
+            module: module.abridged().to_string(),
+        })
     }
 }
 
 impl Instrument for WellFormedInstrument {
     fn before_pass(&self, module: &Module, pass: &dyn Pass) -> Result<(), PassError> {
-        if self.skips_before { Ok(()) } else { self.check(module, pass, Stage::Before) }
+        if self.skips_before {
+            Ok(())
+        } else {
+            self.check(module, pass, Stage::Before)
+        }
     }
 
     fn after_pass(&self, module: &Module, pass: &dyn Pass, changed: bool) -> Result<(), PassError> {
         let is_skipped = self.skips_after || (self.skips_unchanged && !changed);
-        if is_skipped { Ok(()) } else { self.check(module, pass, Stage::After) }
+        if is_skipped {
+            Ok(())
+        } else {
+            self.check(module, pass, Stage::After)
+        }
     }
 }

@@ -39,7 +39,12 @@ impl<'a> Parser<'a> {
     const MAX_DEPTH: usize = MAX_NESTING + 64;
 
     pub fn new(source: &'a str) -> Parsed<Self> {
-        let mut parser = Parser { source, tokens: Vec::new(), position: 0, depth: 0 };
+        let mut parser = Parser {
+            source,
+            tokens: Vec::new(),
+            position: 0,
+            depth: 0,
+        };
         let (mut offset, mut starts_line) = (0, true);
         while let Some(first) = source[offset..].chars().next() {
             let rest = &source[offset..];
@@ -49,20 +54,33 @@ impl<'a> Parser<'a> {
             } else if rest.starts_with("//") {
                 offset += rest.find(LINE_ENDS).unwrap_or(rest.len());
             } else {
-                let (kind, length) =
-                    measure_token(rest, first).map_err(|cause| parser.error_at_offset(offset, cause))?;
-                parser.tokens.push(Token { kind, text: &rest[..length], starts_line, offset });
+                let (kind, length) = measure_token(rest, first)
+                    .map_err(|cause| parser.error_at_offset(offset, cause))?;
+                parser.tokens.push(Token {
+                    kind,
+                    text: &rest[..length],
+                    starts_line,
+                    offset,
+                });
                 (offset, starts_line) = (offset + length, false);
             }
         }
-        parser.tokens.push(Token { kind: Kind::End, text: "", starts_line: true, offset });
+        parser.tokens.push(Token {
+            kind: Kind::End,
+            text: "",
+            starts_line: true,
+            offset,
+        });
         Ok(parser)
     }
 
     /// One more than the largest number of an anonymous symbol anywhere in the text.
     pub fn anonymous_symbol_bound(&self) -> u32 {
         let numbers = self.tokens.windows(2).filter(|pair| pair[0].text == "?");
-        numbers.filter_map(|pair| pair[1].text.parse::<u32>().ok()).max().map_or(0, |n| n.saturating_add(1))
+        numbers
+            .filter_map(|pair| pair[1].text.parse::<u32>().ok())
+            .max()
+            .map_or(0, |n| n.saturating_add(1))
     }
 
     pub fn peek(&self) -> Token<'a> {
@@ -90,11 +108,19 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expect(&mut self, text: &str) -> Parsed<()> {
-        if self.eat(text) { Ok(()) } else { Err(self.unexpected(&format!("`{text}`"))) }
+        if self.eat(text) {
+            Ok(())
+        } else {
+            Err(self.unexpected(&format!("`{text}`")))
+        }
     }
 
     pub fn word(&mut self, expected: &str) -> Parsed<&'a str> {
-        if self.peek().kind == Kind::Word { Ok(self.advance().text) } else { Err(self.unexpected(expected)) }
+        if self.peek().kind == Kind::Word {
+            Ok(self.advance().text)
+        } else {
+            Err(self.unexpected(expected))
+        }
     }
 
     pub fn string(&mut self) -> Parsed<String> {
@@ -108,13 +134,19 @@ impl<'a> Parser<'a> {
 
     /// A word or a string.
     pub fn name(&mut self) -> Parsed<String> {
-        if self.peek().kind == Kind::Quoted { self.string() } else { self.word("a name").map(String::from) }
+        if self.peek().kind == Kind::Quoted {
+            self.string()
+        } else {
+            self.word("a name").map(String::from)
+        }
     }
 
     /// A number, `inf` or `nan`, with its sign.
     pub fn number<T: FromStr>(&mut self, expected: &str) -> Parsed<T> {
         let sign = if self.eat("-") { "-" } else { "" };
-        let number = format!("{sign}{}", self.peek().text).parse().map_err(|_| self.unexpected(expected))?;
+        let number = format!("{sign}{}", self.peek().text)
+            .parse()
+            .map_err(|_| self.unexpected(expected))?;
         self.advance();
         Ok(number)
     }
@@ -177,7 +209,11 @@ impl<'a> Parser<'a> {
     fn error_at_offset(&self, offset: usize, cause: String) -> ParseError {
         let before = &self.source[..offset];
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        ParseError { line: before.matches('\n').count() + 1, column, cause }
+        ParseError {
+            line: before.matches('\n').count() + 1,
+            column,
+            cause,
+        }
     }
 }
 
@@ -187,7 +223,10 @@ fn measure_token(rest: &str, first: char) -> Result<(Kind, usize), String> {
         _ if is_word_start(first) => (Kind::Word, rest.find(|c| !is_word_part(c))),
         '0'..='9' => {
             let ends_number = |c| {
-                let is_exponent_sign = matches!((std::mem::replace(&mut previous, c), c), ('e' | 'E', '-' | '+'));
+                let is_exponent_sign = matches!(
+                    (std::mem::replace(&mut previous, c), c),
+                    ('e' | 'E', '-' | '+')
+                );
                 !(is_word_part(c) || c == '.' || is_exponent_sign)
             };
             (Kind::Number, rest.find(ends_number))
@@ -199,9 +238,14 @@ fn measure_token(rest: &str, first: char) -> Result<(Kind, usize), String> {
                 is_escaped = c == '\\' && !was_escaped;
                 c == '"' && !was_escaped
             };
-            (Kind::Quoted, Some(rest[1..].find(closes).ok_or("the string is never closed")? + 2))
+            (
+                Kind::Quoted,
+                Some(rest[1..].find(closes).ok_or("the string is never closed")? + 2),
+            )
         }
-        _ if rest.starts_with("...") => return Err("this text is abridged, so it cannot be read back".into()),
+        _ if rest.starts_with("...") => {
+            return Err("this text is abridged, so it cannot be read back".into());
+        }
         _ if rest.starts_with("->") => (Kind::Mark, Some(2)),
         _ if "()[]{}<>,;:=+-*?%#@".contains(first) => (Kind::Mark, Some(1)),
         _ => return Err(format!("unexpected character {first:?}")),

@@ -13,7 +13,9 @@ mod print_module;
 const VERSION: i64 = 1;
 
 /// Words that would be ambiguous as the name of a value, which is then quoted.
-const RESERVED: &[&str] = &["_", "return", "then", "else", "body", "true", "false", "inf", "nan"];
+const RESERVED: &[&str] = &[
+    "_", "return", "then", "else", "body", "true", "false", "inf", "nan",
+];
 
 /// Where and why a text is not a module.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use super::Parsed;
 use super::lexer::{Kind, Parser, Token};
 use crate::limits::MAX_NESTING;
-use crate::{ArgOp, Attribute, BinaryOp, BlockId, CompareOp, Definition, Graph, Op, ReduceOp, Type, UnaryOp, ValueId};
+use crate::{
+    ArgOp, Attribute, BinaryOp, BlockId, CompareOp, Definition, Graph, Op, ReduceOp, Type, UnaryOp,
+    ValueId,
+};
 
 /// How the text refers to a value: its name, which may be empty, and a number that tells equal names apart.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,10 +35,21 @@ impl Parser<'_> {
         let mut graph = Graph::new();
         graph.reserve_symbols(anonymous_symbols);
         let root = graph.root();
-        let mut reader = GraphParser { parser: self, graph, defined: HashMap::new(), awaited: BTreeMap::new() };
+        let mut reader = GraphParser {
+            parser: self,
+            graph,
+            defined: HashMap::new(),
+            awaited: BTreeMap::new(),
+        };
         reader.statements(root, 0)?;
-        match reader.awaited.into_values().min_by_key(|(stand_in, _)| *stand_in) {
-            Some((_, first_use)) => Err(reader.parser.error_at(first_use, "this value is never defined")),
+        match reader
+            .awaited
+            .into_values()
+            .min_by_key(|(stand_in, _)| *stand_in)
+        {
+            Some((_, first_use)) => Err(reader
+                .parser
+                .error_at(first_use, "this value is never defined")),
             None => Ok(reader.graph),
         }
     }
@@ -53,7 +67,12 @@ impl Parser<'_> {
             return Ok(Label(String::new(), Some(self.number("a value's number")?)));
         }
         let name = self.name()?;
-        Ok(Label(name, self.eat("#").then(|| self.number("a value's number")).transpose()?))
+        Ok(Label(
+            name,
+            self.eat("#")
+                .then(|| self.number("a value's number"))
+                .transpose()?,
+        ))
     }
 
     /// An operator's word, which for a member of a family stands for the family and its `kind`.
@@ -65,11 +84,18 @@ impl Parser<'_> {
             ("reduce", ReduceOp::from_name(word.text).is_some()),
             ("arg_reduce", ArgOp::from_name(word.text).is_some()),
         ];
-        let family = families.into_iter().find_map(|(family, is_member)| is_member.then_some(family));
-        if family.is_some() && attributes.insert("kind".into(), Attribute::Word(word.text.into())).is_some() {
+        let family = families
+            .into_iter()
+            .find_map(|(family, is_member)| is_member.then_some(family));
+        if family.is_some()
+            && attributes
+                .insert("kind".into(), Attribute::Word(word.text.into()))
+                .is_some()
+        {
             return Err(self.error_at(word, format!("{} has no attribute \"kind\"", word.text)));
         }
-        Op::from_attributes(family.unwrap_or(word.text), attributes).map_err(|cause| self.error_at(word, cause))
+        Op::from_attributes(family.unwrap_or(word.text), attributes)
+            .map_err(|cause| self.error_at(word, cause))
     }
 }
 
@@ -79,7 +105,8 @@ impl<'a> GraphParser<'_, 'a> {
             if self.parser.eat("return") {
                 let start = self.parser.peek();
                 let outputs: Option<Vec<_>> = self.operands()?.into_iter().collect();
-                let outputs = outputs.ok_or_else(|| self.parser.error_at(start, "an output cannot be left out"))?;
+                let outputs = outputs
+                    .ok_or_else(|| self.parser.error_at(start, "an output cannot be left out"))?;
                 self.graph.set_outputs(block, &outputs);
                 return self.parser.end_statement();
             }
@@ -134,41 +161,73 @@ impl<'a> GraphParser<'_, 'a> {
         let word = self.parser.peek();
         self.parser.word("an operator")?;
         let inputs = self.operands()?;
-        let attributes = self.parser.is_at("{").then(|| self.parser.record()).transpose()?;
+        let attributes = self
+            .parser
+            .is_at("{")
+            .then(|| self.parser.record())
+            .transpose()?;
         let op = self.parser.operator(word, attributes.unwrap_or_default())?;
-        let name = self.parser.eat("@").then(|| self.parser.name()).transpose()?;
+        let name = self
+            .parser
+            .eat("@")
+            .then(|| self.parser.name())
+            .transpose()?;
         let mut bodies = Vec::new();
         while self.parser.is_at_body() {
             bodies.push(self.body(depth + 1)?);
         }
 
         let node = if let Some(types) = outputs.iter().map(|output| output.ty.clone()).collect() {
-            self.graph.at_end(block).node_with_types(op, &inputs, &bodies, types)
+            self.graph
+                .at_end(block)
+                .node_with_types(op, &inputs, &bodies, types)
         } else if outputs.iter().any(|output| output.ty.is_some()) {
+            return Err(self.parser.error_at(
+                outputs[0].start,
+                "state the types of all of a node's outputs, or of none",
+            ));
+        } else if let Some(first_use) = inputs
+            .iter()
+            .flatten()
+            .find_map(|&input| self.first_use_if_awaited(input))
+        {
             return Err(self
                 .parser
-                .error_at(outputs[0].start, "state the types of all of a node's outputs, or of none"));
-        } else if let Some(first_use) = inputs.iter().flatten().find_map(|&input| self.first_use_if_awaited(input)) {
-            return Err(self.parser.error_at(first_use, "this value is not defined yet"));
+                .error_at(first_use, "this value is not defined yet"));
         } else {
-            let node = self.graph.at_end(block).node(op, &inputs, &bodies, outputs.len());
-            node.map_err(|error| self.parser.error_at(word, format!("{}: {error}", word.text)))?
+            let node = self
+                .graph
+                .at_end(block)
+                .node(op, &inputs, &bodies, outputs.len());
+            node.map_err(|error| {
+                self.parser
+                    .error_at(word, format!("{}: {error}", word.text))
+            })?
         };
         self.graph.set_node_name(node, &name.unwrap_or_default());
         let values = self.graph.node(node).outputs().to_vec();
-        outputs.into_iter().zip(values).try_for_each(|(output, value)| self.define(output, value))
+        outputs
+            .into_iter()
+            .zip(values)
+            .try_for_each(|(output, value)| self.define(output, value))
     }
 
     fn first_use_if_awaited(&self, value: ValueId) -> Option<Token<'a>> {
         let is_missing = matches!(self.graph.value(value).definition(), Definition::Missing);
-        let awaited = is_missing.then(|| self.awaited.values().find(|(stand_in, _)| *stand_in == value));
+        let awaited = is_missing.then(|| {
+            self.awaited
+                .values()
+                .find(|(stand_in, _)| *stand_in == value)
+        });
         awaited.flatten().map(|&(_, first_use)| first_use)
     }
 
     fn body(&mut self, depth: usize) -> Parsed<BlockId> {
         let word = self.parser.advance();
         if depth > MAX_NESTING {
-            return Err(self.parser.error_at(word, format!("bodies nest more than {} deep", MAX_NESTING)));
+            return Err(self
+                .parser
+                .error_at(word, format!("bodies nest more than {} deep", MAX_NESTING)));
         }
         let block = self.graph.add_block();
         self.parser.expect("{")?;
@@ -179,7 +238,11 @@ impl<'a> GraphParser<'_, 'a> {
 
     fn operands(&mut self) -> Parsed<Vec<Option<ValueId>>> {
         let parser = &self.parser;
-        if parser.is_at_end_of_statement() || parser.is_at("{") || parser.is_at("@") || parser.is_at_body() {
+        if parser.is_at_end_of_statement()
+            || parser.is_at("{")
+            || parser.is_at("@")
+            || parser.is_at_body()
+        {
             return Ok(Vec::new());
         }
         let mut operands = vec![self.operand()?];
@@ -197,13 +260,24 @@ impl<'a> GraphParser<'_, 'a> {
             return Ok(Some(self.graph.add_constant(self.parser.tensor()?)));
         }
         let (start, label) = (self.parser.peek(), self.parser.label()?);
-        Ok(Some(self.defined.get(&label).copied().unwrap_or_else(|| {
-            let stand_in = || (self.graph.add_value(Type::Unknown, Definition::Missing), start);
-            self.awaited.entry(label).or_insert_with(stand_in).0
-        })))
+        Ok(Some(self.defined.get(&label).copied().unwrap_or_else(
+            || {
+                let stand_in = || {
+                    (
+                        self.graph.add_value(Type::Unknown, Definition::Missing),
+                        start,
+                    )
+                };
+                self.awaited.entry(label).or_insert_with(stand_in).0
+            },
+        )))
     }
 
-    fn define(&mut self, Declaration { start, label, ty }: Declaration<'_>, value: ValueId) -> Parsed<()> {
+    fn define(
+        &mut self,
+        Declaration { start, label, ty }: Declaration<'_>,
+        value: ValueId,
+    ) -> Parsed<()> {
         self.graph.set_name(value, &label.0);
         if let Some(ty) = ty {
             self.graph.set_type(value, ty);

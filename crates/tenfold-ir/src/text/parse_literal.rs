@@ -22,7 +22,10 @@ impl Parser<'_> {
 
     /// The type of the plain element that is `distance` tokens ahead.
     fn plain_dtype(&self, distance: usize) -> DType {
-        match self.peek_ahead(distance + usize::from(self.peek_ahead(distance).text == "-")).text {
+        match self
+            .peek_ahead(distance + usize::from(self.peek_ahead(distance).text == "-"))
+            .text
+        {
             "true" | "false" => DType::Bool,
             text if text == "]" || text.bytes().all(|byte| byte.is_ascii_digit()) => DType::I64,
             _ => DType::F32,
@@ -33,7 +36,8 @@ impl Parser<'_> {
         let start = self.peek();
         let tensor = if self.is_at_typed_tensor() {
             let dtype = self.dtype()?;
-            let shape: Vec<usize> = self.list(("[", "]"), |parser| parser.number("a constant's dimension"))?;
+            let shape: Vec<usize> =
+                self.list(("[", "]"), |parser| parser.number("a constant's dimension"))?;
             if self.eat("hex") {
                 Tensor::from_bytes(dtype, &shape, self.hex()?)
             } else {
@@ -70,18 +74,28 @@ impl Parser<'_> {
             DType::F32 => vector_of!(f32),
             DType::F64 => vector_of!(f64),
             DType::String => self.vector(Self::string)?,
-            _ => return Err(self.unexpected(&format!("`hex` and the bytes of the {dtype} elements"))),
+            _ => {
+                return Err(self.unexpected(&format!("`hex` and the bytes of the {dtype} elements")));
+            }
         })
     }
 
-    fn vector<T: Element>(&mut self, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Tensor> {
-        Ok(Tensor::vector(if self.is_at("[") { self.list(("[", "]"), element)? } else { vec![element(self)?] }))
+    fn vector<T: Element>(
+        &mut self,
+        mut element: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Tensor> {
+        Ok(Tensor::vector(if self.is_at("[") {
+            self.list(("[", "]"), element)?
+        } else {
+            vec![element(self)?]
+        }))
     }
 
     pub fn hex(&mut self) -> Parsed<Vec<u8>> {
         let start = self.peek();
         let digit = |byte: &u8| char::from(*byte).to_digit(16);
-        let byte = |pair: &[u8]| u8::try_from(digit(pair.first()?)? * 16 + digit(pair.get(1)?)?).ok();
+        let byte =
+            |pair: &[u8]| u8::try_from(digit(pair.first()?)? * 16 + digit(pair.get(1)?)?).ok();
         let bytes: Option<_> = self.string()?.as_bytes().chunks(2).map(byte).collect();
         bytes.ok_or_else(|| self.error_at(start, "expected pairs of hexadecimal digits"))
     }
@@ -116,7 +130,9 @@ impl Parser<'_> {
             "[" => Attribute::List(self.list(("[", "]"), Self::attribute)?),
             "bits" if next.text == "(" => Attribute::Float(self.float()?),
             "hex" if next.kind == Kind::Quoted && self.eat("hex") => Attribute::Bytes(self.hex()?),
-            "word" if next.kind == Kind::Quoted && self.eat("word") => Attribute::Word(self.string()?),
+            "word" if next.kind == Kind::Quoted && self.eat("word") => {
+                Attribute::Word(self.string()?)
+            }
             _ if self.eat("_") => Attribute::Absent,
             _ if token.kind == Kind::Quoted => Attribute::Text(self.string()?),
             _ if self.is_at_typed_tensor() => Attribute::Tensor(self.tensor()?),

@@ -16,7 +16,10 @@ impl FromStr for Module {
         let mut module = Module::default();
         while parser.peek().kind != Kind::End {
             if parser.is_at_declaration() || !parser.item(&mut module, anonymous_symbols)? {
-                module.functions.push(Function::entry("main", parser.last_graph(anonymous_symbols)?));
+                module.functions.push(Function::entry(
+                    "main",
+                    parser.last_graph(anonymous_symbols)?,
+                ));
             }
             parser.end_statement()?;
         }
@@ -37,20 +40,36 @@ impl FromStr for Graph {
 impl Parser<'_> {
     fn last_graph(&mut self, anonymous_symbols: u32) -> Parsed<Graph> {
         let graph = self.graph(anonymous_symbols)?;
-        if self.peek().kind == Kind::End { Ok(graph) } else { Err(self.unexpected("the end of the text")) }
+        if self.peek().kind == Kind::End {
+            Ok(graph)
+        } else {
+            Err(self.unexpected("the end of the text"))
+        }
     }
 
     /// Reads one of the things that a module holds, if the text is at one.
     fn item(&mut self, module: &mut Module, anonymous_symbols: u32) -> Parsed<bool> {
         if self.eat("tenfold") {
-            let (start, version) = (self.peek(), self.number::<i64>("the version of the text form")?);
+            let (start, version) = (
+                self.peek(),
+                self.number::<i64>("the version of the text form")?,
+            );
             if version != VERSION {
-                return Err(self.error_at(start, format!("this is version {version} of the text form, not {VERSION}")));
+                return Err(self.error_at(
+                    start,
+                    format!("this is version {version} of the text form, not {VERSION}"),
+                ));
             }
         } else if self.eat("opset") {
-            module.metadata.opsets.insert(self.string()?, self.number("a version")?);
+            module
+                .metadata
+                .opsets
+                .insert(self.string()?, self.number("a version")?);
         } else if self.eat("property") {
-            module.metadata.properties.push((self.string()?, self.string()?));
+            module
+                .metadata
+                .properties
+                .push((self.string()?, self.string()?));
         } else if self.eat("format_data") {
             let key = self.string()?;
             self.expect("hex")?;
@@ -70,12 +89,23 @@ impl Parser<'_> {
     }
 
     fn function(&mut self, anonymous_symbols: u32) -> Parsed<Function> {
-        let (is_entry, name, is_pure) = (self.advance().text == "entry", self.name()?, self.eat("pure"));
-        let output_names = self.eat("->").then(|| self.list(("(", ")"), Self::name)).transpose()?;
+        let (is_entry, name, is_pure) = (
+            self.advance().text == "entry",
+            self.name()?,
+            self.eat("pure"),
+        );
+        let output_names = self
+            .eat("->")
+            .then(|| self.list(("(", ")"), Self::name))
+            .transpose()?;
         self.expect("{")?;
         let graph = self.graph(anonymous_symbols)?;
         self.expect("}")?;
-        let mut function = if is_entry { Function::entry(name, graph) } else { Function::new(name, graph) };
+        let mut function = if is_entry {
+            Function::entry(name, graph)
+        } else {
+            Function::new(name, graph)
+        };
         function.is_pure = is_pure;
         function.output_names = output_names.unwrap_or(function.output_names);
         Ok(function)

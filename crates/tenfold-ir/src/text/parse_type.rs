@@ -9,7 +9,10 @@ use crate::{DType, Dim, Quantization, Symbol, TensorType, Type};
 impl Parser<'_> {
     pub fn ty(&mut self) -> Parsed<Type> {
         let kind = self.peek().text;
-        if !matches!(kind, "unknown" | "resource" | "sequence" | "optional" | "map") {
+        if !matches!(
+            kind,
+            "unknown" | "resource" | "sequence" | "optional" | "map"
+        ) {
             return self.tensor_type().map(Type::Tensor);
         }
         self.advance();
@@ -40,7 +43,9 @@ impl Parser<'_> {
     fn tensor_type(&mut self) -> Parsed<TensorType> {
         let mut ty = TensorType::new(self.dtype()?, None);
         if self.peek_ahead(1).text == "*" {
-            ["[", "*", "]"].into_iter().try_for_each(|mark| self.expect(mark))?;
+            ["[", "*", "]"]
+                .into_iter()
+                .try_for_each(|mark| self.expect(mark))?;
         } else {
             ty.shape = Some(self.list(("[", "]"), Self::dim)?);
         }
@@ -55,7 +60,11 @@ impl Parser<'_> {
             self.expect(",")?;
             let axis = self.number("an axis")?;
             self.expect(")")?;
-            ty.quantization = Some(Arc::new(Quantization { scales, zero_points, axis }));
+            ty.quantization = Some(Arc::new(Quantization {
+                scales,
+                zero_points,
+                axis,
+            }));
         }
         Ok(ty)
     }
@@ -102,7 +111,10 @@ impl Parser<'_> {
             ("max", [a, b]) => Ok(a.max(b)),
             ("or", [a, b]) => Ok(a.or(b)),
             ("broadcast", sizes @ [_, _, ..]) => Ok(Dim::broadcast_all(sizes.iter().cloned())),
-            _ => Err(self.error_at(function, "expected div, min, max, or, or broadcast of two dimensions")),
+            _ => Err(self.error_at(
+                function,
+                "expected div, min, max, or, or broadcast of two dimensions",
+            )),
         }
     }
 }

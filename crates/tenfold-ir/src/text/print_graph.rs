@@ -14,9 +14,23 @@ impl fmt::Display for Graph {
     }
 }
 
-pub fn write_graph(f: &mut Formatter<'_>, graph: &Graph, detail: Detail, depth: usize) -> fmt::Result {
+pub fn write_graph(
+    f: &mut Formatter<'_>,
+    graph: &Graph,
+    detail: Detail,
+    depth: usize,
+) -> fmt::Result {
     let (labels, name_counts, declared, blocks) = Default::default();
-    GraphPrinter { f, graph, detail, labels, name_counts, declared, blocks }.block(graph.root(), depth)
+    GraphPrinter {
+        f,
+        graph,
+        detail,
+        labels,
+        name_counts,
+        declared,
+        blocks,
+    }
+    .block(graph.root(), depth)
 }
 
 struct GraphPrinter<'a, 'f> {
@@ -33,18 +47,24 @@ impl<'a> GraphPrinter<'a, '_> {
     fn block(&mut self, id: BlockId, depth: usize) -> fmt::Result {
         let graph = self.graph;
         if !self.blocks.insert(id) || depth > 2 * MAX_NESTING {
-            return self.line(depth, format_args!("... // this body is shared, or nested too deeply"));
+            return self.line(
+                depth,
+                format_args!("... // this body is shared, or nested too deeply"),
+            );
         }
         for &input in graph.block(id).inputs() {
             let declaration = self.declaration(input);
             match graph.default_of(input) {
-                Some(tensor) => {
-                    self.line(depth, format_args!("{declaration} = default {}", self.detail.tensor(tensor)))?
-                }
+                Some(tensor) => self.line(
+                    depth,
+                    format_args!("{declaration} = default {}", self.detail.tensor(tensor)),
+                )?,
                 None => self.line(depth, format_args!("{declaration}"))?,
             }
         }
-        graph.nodes(id).try_for_each(|node| self.node(node, depth))?;
+        graph
+            .nodes(id)
+            .try_for_each(|node| self.node(node, depth))?;
         let outputs = self.operands(graph.block(id).outputs().iter().copied().map(Some), depth)?;
         if id == graph.root() {
             self.strays(depth)?;
@@ -73,16 +93,37 @@ impl<'a> GraphPrinter<'a, '_> {
     fn node(&mut self, id: NodeId, depth: usize) -> fmt::Result {
         let node = self.graph.node(id);
         let operands = self.operands(node.inputs().iter().copied(), depth)?;
-        let outputs: Vec<_> = node.outputs().iter().map(|&output| self.declaration(output)).collect();
+        let outputs: Vec<_> = node
+            .outputs()
+            .iter()
+            .map(|&output| self.declaration(output))
+            .collect();
         let (op, mut attributes) = (node.op(), node.op().attributes());
-        let word = if matches!(op, Op::Composite { .. } | Op::Opaque { .. }) { op.def().name } else { op.name() };
+        let word = if matches!(op, Op::Composite { .. } | Op::Opaque { .. }) {
+            op.def().name
+        } else {
+            op.name()
+        };
         attributes.retain(|&(key, _)| key != "kind" || word == op.def().name);
 
         self.indent(depth)?;
-        write!(self.f, "{}{}{word}{operands}", joined(&outputs), if outputs.is_empty() { "" } else { " = " })?;
+        write!(
+            self.f,
+            "{}{}{word}{operands}",
+            joined(&outputs),
+            if outputs.is_empty() { "" } else { " = " }
+        )?;
         if !attributes.is_empty() {
             let detail = self.detail;
-            write!(self.f, " {{{}}}", joined(attributes.iter().map(|(key, value)| detail.field(key, value))))?;
+            write!(
+                self.f,
+                " {{{}}}",
+                joined(
+                    attributes
+                        .iter()
+                        .map(|(key, value)| detail.field(key, value))
+                )
+            )?;
         }
         if let Some(own_name) = node.name() {
             write!(self.f, " @{}", name(own_name))?;
@@ -98,7 +139,11 @@ impl<'a> GraphPrinter<'a, '_> {
     }
 
     /// The operands' text. The constants among them that need a statement get it here, before their first use.
-    fn operands(&mut self, values: impl Iterator<Item = Option<ValueId>>, depth: usize) -> Result<String, fmt::Error> {
+    fn operands(
+        &mut self,
+        values: impl Iterator<Item = Option<ValueId>>,
+        depth: usize,
+    ) -> Result<String, fmt::Error> {
         let mut text = String::new();
         for value in values {
             text += if text.is_empty() { " " } else { ", " };
@@ -112,7 +157,9 @@ impl<'a> GraphPrinter<'a, '_> {
                     text += &self.detail.tensor(tensor).to_string();
                     continue;
                 }
-                Some(tensor) if !self.declared.contains(&value) => self.constant(value, tensor, depth)?,
+                Some(tensor) if !self.declared.contains(&value) => {
+                    self.constant(value, tensor, depth)?
+                }
                 _ => {}
             }
             text += self.label(value);
@@ -122,7 +169,10 @@ impl<'a> GraphPrinter<'a, '_> {
 
     fn is_inline(&self, id: ValueId, tensor: &Tensor) -> bool {
         let value = self.graph.value(id);
-        value.name().is_none() && value.uses().len() == 1 && tensor.len() <= 8 && self.has_plain_type(id, tensor)
+        value.name().is_none()
+            && value.uses().len() == 1
+            && tensor.len() <= 8
+            && self.has_plain_type(id, tensor)
     }
 
     fn has_plain_type(&self, value: ValueId, tensor: &Tensor) -> bool {
@@ -131,8 +181,15 @@ impl<'a> GraphPrinter<'a, '_> {
 
     fn constant(&mut self, value: ValueId, tensor: &Tensor, depth: usize) -> fmt::Result {
         let declaration = self.declaration(value);
-        let left = if self.has_plain_type(value, tensor) { self.label(value).into() } else { declaration };
-        self.line(depth, format_args!("{left} = const {}", self.detail.tensor(tensor)))
+        let left = if self.has_plain_type(value, tensor) {
+            self.label(value).into()
+        } else {
+            declaration
+        };
+        self.line(
+            depth,
+            format_args!("{left} = const {}", self.detail.tensor(tensor)),
+        )
     }
 
     fn declaration(&mut self, value: ValueId) -> String {

@@ -20,12 +20,19 @@ pub enum Detail {
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T> + Clone) -> impl Display {
     fmt::from_fn(move |f| {
         let mut items = items.clone().into_iter().enumerate();
-        items.try_for_each(|(index, item)| write!(f, "{}{item}", if index == 0 { "" } else { ", " }))
+        items
+            .try_for_each(|(index, item)| write!(f, "{}{item}", if index == 0 { "" } else { ", " }))
     })
 }
 
 pub fn name(name: &str) -> impl Display {
-    fmt::from_fn(move |f| if is_plain(name) { f.write_str(name) } else { write!(f, "{name:?}") })
+    fmt::from_fn(move |f| {
+        if is_plain(name) {
+            f.write_str(name)
+        } else {
+            write!(f, "{name:?}")
+        }
+    })
 }
 
 fn is_plain(name: &str) -> bool {
@@ -50,7 +57,12 @@ fn write_type(f: &mut Formatter<'_>, ty: &Type) -> fmt::Result {
             }
             tensor.quantization.iter().try_for_each(|quantization| {
                 let scales = joined(quantization.scales.iter().copied().map(float));
-                write!(f, " quantized([{scales}], [{}], {})", joined(&quantization.zero_points), quantization.axis)
+                write!(
+                    f,
+                    " quantized([{scales}], [{}], {})",
+                    joined(&quantization.zero_points),
+                    quantization.axis
+                )
             })
         }
     }
@@ -66,10 +78,17 @@ fn float(value: f32) -> impl Display {
 
 /// Each element's text, if those texts read back as the same bits.
 fn element_texts(tensor: &Tensor) -> Option<Vec<String>> {
-    let single = |value: f32, is_usual_nan: bool| (is_usual_nan || !value.is_nan()).then(|| float(value).to_string());
+    let single = |value: f32, is_usual_nan: bool| {
+        (is_usual_nan || !value.is_nan()).then(|| float(value).to_string())
+    };
     macro_rules! floats {
         ($rust:ty, $text:expr) => {
-            tensor.as_slice::<$rust>().ok()?.iter().map(|&x| $text(x, x.to_bits() == <$rust>::NAN.to_bits())).collect()
+            tensor
+                .as_slice::<$rust>()
+                .ok()?
+                .iter()
+                .map(|&x| $text(x, x.to_bits() == <$rust>::NAN.to_bits()))
+                .collect()
         };
     }
     let double = |value: f64, is_usual_nan: bool| match is_usual_nan {
@@ -77,14 +96,38 @@ fn element_texts(tensor: &Tensor) -> Option<Vec<String>> {
         false => (!value.is_nan()).then(|| format!("{value:?}")),
     };
     match tensor.dtype() {
-        DType::String => Some(tensor.as_slice::<String>().ok()?.iter().map(|text| format!("{text:?}")).collect()),
+        DType::String => Some(
+            tensor
+                .as_slice::<String>()
+                .ok()?
+                .iter()
+                .map(|text| format!("{text:?}"))
+                .collect(),
+        ),
         _ if tensor.len() > MAX_LISTED_ELEMENTS => None,
         DType::F16 => floats!(f16, |x: f16, is_usual_nan| single(x.to_f32(), is_usual_nan)),
-        DType::BF16 => floats!(bf16, |x: bf16, is_usual_nan| single(x.to_f32(), is_usual_nan)),
+        DType::BF16 => floats!(bf16, |x: bf16, is_usual_nan| single(
+            x.to_f32(),
+            is_usual_nan
+        )),
         DType::F32 => floats!(f32, single),
         DType::F64 => floats!(f64, double),
-        DType::Bool => Some(tensor.as_slice::<bool>().ok()?.iter().map(bool::to_string).collect()),
-        DType::U64 => Some(tensor.as_slice::<u64>().ok()?.iter().map(u64::to_string).collect()),
+        DType::Bool => Some(
+            tensor
+                .as_slice::<bool>()
+                .ok()?
+                .iter()
+                .map(bool::to_string)
+                .collect(),
+        ),
+        DType::U64 => Some(
+            tensor
+                .as_slice::<u64>()
+                .ok()?
+                .iter()
+                .map(u64::to_string)
+                .collect(),
+        ),
         dtype if dtype.bits() < 8 => None,
         _ => Some(tensor.to_i64s().ok()?.iter().map(i64::to_string).collect()),
     }
@@ -98,20 +141,27 @@ impl Detail {
             }
             f.write_str("hex \"")?;
             let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-            digits.filter_map(|digit| char::from_digit(digit.into(), 16)).try_for_each(|digit| f.write_char(digit))?;
+            digits
+                .filter_map(|digit| char::from_digit(digit.into(), 16))
+                .try_for_each(|digit| f.write_char(digit))?;
             f.write_char('"')
         })
     }
 
     /// A tensor, without its type where the elements imply that.
     pub fn tensor(self, tensor: &Tensor) -> impl Display {
-        let is_plain = matches!(tensor.dtype(), DType::F32 | DType::I64 | DType::Bool) && tensor.rank() <= 1;
+        let is_plain =
+            matches!(tensor.dtype(), DType::F32 | DType::I64 | DType::Bool) && tensor.rank() <= 1;
         fmt::from_fn(move |f| self.write_tensor(f, tensor, !is_plain || tensor.is_empty()))
     }
 
     fn write_tensor(self, f: &mut Formatter<'_>, tensor: &Tensor, needs_type: bool) -> fmt::Result {
         let is_left_out = self == Detail::Abridged && tensor.len() > MAX_LISTED_ELEMENTS;
-        let texts = if is_left_out { None } else { element_texts(tensor) };
+        let texts = if is_left_out {
+            None
+        } else {
+            element_texts(tensor)
+        };
         if needs_type || texts.is_none() {
             write!(f, "{}[{}] ", tensor.dtype(), joined(tensor.shape()))?;
         }
@@ -142,9 +192,17 @@ impl Detail {
             Attribute::Text(text) => write!(f, "{text:?}"),
             Attribute::Bytes(bytes) => write!(f, "{}", self.bytes(bytes)),
             Attribute::Tensor(tensor) => self.write_tensor(f, tensor, true),
-            Attribute::List(items) => write!(f, "[{}]", joined(items.iter().map(|item| self.attribute(item)))),
+            Attribute::List(items) => write!(
+                f,
+                "[{}]",
+                joined(items.iter().map(|item| self.attribute(item)))
+            ),
             Attribute::Record(fields) => {
-                write!(f, "{{{}}}", joined(fields.iter().map(|(key, value)| self.field(key, value))))
+                write!(
+                    f,
+                    "{{{}}}",
+                    joined(fields.iter().map(|(key, value)| self.field(key, value)))
+                )
             }
         }
     }

@@ -34,19 +34,42 @@ fn write_module(f: &mut Formatter<'_>, module: &Module, detail: Detail) -> fmt::
         writeln!(f, "format_data {key:?} {}", detail.bytes(bytes))?;
     }
     for variable in &module.variables {
-        write!(f, "variable {}: {}", name(&variable.name), whole_type(&variable.ty))?;
-        variable.initial.iter().try_for_each(|initial| write!(f, " = {}", detail.tensor(initial)))?;
+        write!(
+            f,
+            "variable {}: {}",
+            name(&variable.name),
+            whole_type(&variable.ty)
+        )?;
+        variable
+            .initial
+            .iter()
+            .try_for_each(|initial| write!(f, " = {}", detail.tensor(initial)))?;
         writeln!(f)?;
     }
-    module.functions.iter().try_for_each(|function| write_function(f, function, detail))
+    module
+        .functions
+        .iter()
+        .try_for_each(|function| write_function(f, function, detail))
 }
 
 fn write_function(f: &mut Formatter<'_>, function: &Function, detail: Detail) -> fmt::Result {
-    let (word, usual_names) =
-        if function.is_entry { ("entry", default_output_names(&function.graph)) } else { ("function", Vec::new()) };
-    write!(f, "{word} {}{}", name(&function.name), if function.is_pure { " pure" } else { "" })?;
+    let (word, usual_names) = if function.is_entry {
+        ("entry", default_output_names(&function.graph))
+    } else {
+        ("function", Vec::new())
+    };
+    write!(
+        f,
+        "{word} {}{}",
+        name(&function.name),
+        if function.is_pure { " pure" } else { "" }
+    )?;
     if function.output_names != usual_names {
-        write!(f, " -> ({})", joined(function.output_names.iter().map(|output| name(output))))?;
+        write!(
+            f,
+            " -> ({})",
+            joined(function.output_names.iter().map(|output| name(output)))
+        )?;
     }
     writeln!(f, " {{")?;
     write_graph(f, &function.graph, detail, 1)?;

@@ -104,12 +104,29 @@ impl std::error::Error for Violation {}
 
 impl Violation {
     fn of_module(rule: Rule, cause: String) -> Violation {
-        Violation { function: None, node: None, rule, cause, node_description: None }
+        Violation {
+            function: None,
+            node: None,
+            rule,
+            cause,
+            node_description: None,
+        }
     }
 
-    fn of(function: &Function, node: Option<NodeId>, rule: Rule, cause: impl Into<String>) -> Violation {
+    fn of(
+        function: &Function,
+        node: Option<NodeId>,
+        rule: Rule,
+        cause: impl Into<String>,
+    ) -> Violation {
         let node_description = node.map(|node| function.graph.describe(node));
-        Violation { function: Some(function.name.clone()), node, rule, cause: cause.into(), node_description }
+        Violation {
+            function: Some(function.name.clone()),
+            node,
+            rule,
+            cause: cause.into(),
+            node_description,
+        }
     }
 }
 
@@ -125,16 +142,31 @@ pub(crate) fn validate_structure(module: &Module) -> Vec<Violation> {
 
 fn check(module: &Module, checks_types: bool) -> Vec<Violation> {
     if has_too_many_nodes(module) {
-        return vec![Violation::of_module(Rule::Limits, format!("it has more than {MAX_NODES} nodes"))];
+        return vec![Violation::of_module(
+            Rule::Limits,
+            format!("it has more than {MAX_NODES} nodes"),
+        )];
     }
     let mut faults = Vec::new();
     let names = references::Names::collect(module, &mut faults);
-    let findings: Vec<_> = module.functions.iter().map(|function| structure::check(function, &mut faults)).collect();
-    let is_walkable: Vec<_> = findings.iter().map(|findings| findings.is_walkable).collect();
+    let findings: Vec<_> = module
+        .functions
+        .iter()
+        .map(|function| structure::check(function, &mut faults))
+        .collect();
+    let is_walkable: Vec<_> = findings
+        .iter()
+        .map(|findings| findings.is_walkable)
+        .collect();
     references::check(&names, &is_walkable, &mut faults);
     if checks_types {
         types::check_variables(module, &mut faults);
-        for (function, findings) in module.functions.iter().zip(findings).filter(|(_, findings)| findings.is_walkable) {
+        for (function, findings) in module
+            .functions
+            .iter()
+            .zip(findings)
+            .filter(|(_, findings)| findings.is_walkable)
+        {
             symbols::check(function, &mut faults);
             types::check(function, &names, &findings.broken_nodes, &mut faults);
         }
@@ -149,5 +181,8 @@ fn has_too_many_nodes(module: &Module) -> bool {
 }
 
 fn describe_value(graph: &Graph, value: ValueId) -> String {
-    graph.value(value).name().map_or_else(|| format!("value #{}", value.index()), |name| format!("{name:?}"))
+    graph.value(value).name().map_or_else(
+        || format!("value #{}", value.index()),
+        |name| format!("{name:?}"),
+    )
 }

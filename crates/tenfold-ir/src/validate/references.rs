@@ -14,17 +14,33 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn collect(module: &'a Module, faults: &mut Vec<Violation>) -> Self {
-        let functions = index("functions", module.functions.iter().map(|function| &function.name), faults);
-        let variables = index("variables", module.variables.iter().map(|variable| &variable.name), faults);
-        Names { module, functions, variables }
+        let functions = index(
+            "functions",
+            module.functions.iter().map(|function| &function.name),
+            faults,
+        );
+        let variables = index(
+            "variables",
+            module.variables.iter().map(|variable| &variable.name),
+            faults,
+        );
+        Names {
+            module,
+            functions,
+            variables,
+        }
     }
 
     pub fn function(&self, name: &str) -> Option<&'a Function> {
-        self.functions.get(name).map(|&index| &self.module.functions[index])
+        self.functions
+            .get(name)
+            .map(|&index| &self.module.functions[index])
     }
 
     pub fn variable(&self, name: &str) -> Option<&'a Variable> {
-        self.variables.get(name).map(|&index| &self.module.variables[index])
+        self.variables
+            .get(name)
+            .map(|&index| &self.module.variables[index])
     }
 
     fn missing_reference(&self, op: &Op) -> Option<String> {
@@ -32,7 +48,9 @@ impl<'a> Names<'a> {
             Op::Call { function } if self.function(function).is_none() => {
                 Some(format!("there is no function {function:?}"))
             }
-            Op::ReadVariable { variable } | Op::AssignVariable { variable } if self.variable(variable).is_none() => {
+            Op::ReadVariable { variable } | Op::AssignVariable { variable }
+                if self.variable(variable).is_none() =>
+            {
                 Some(format!("there is no variable {variable:?}"))
             }
             _ => None,
@@ -41,7 +59,9 @@ impl<'a> Names<'a> {
 
     fn is_impure(&self, op: &Op) -> bool {
         match op {
-            Op::Call { function } => self.function(function).is_some_and(|callee| !callee.is_pure),
+            Op::Call { function } => self
+                .function(function)
+                .is_some_and(|callee| !callee.is_pure),
             _ => op.has_effect(),
         }
     }
@@ -55,7 +75,10 @@ fn index<'a>(
     let mut indices = HashMap::new();
     for (index, name) in names.enumerate() {
         if *indices.entry(name.as_str()).or_insert(index) != index {
-            faults.push(Violation::of_module(Rule::UniqueNames, format!("two {what} are named {name:?}")));
+            faults.push(Violation::of_module(
+                Rule::UniqueNames,
+                format!("two {what} are named {name:?}"),
+            ));
         }
     }
     indices
@@ -64,12 +87,21 @@ fn index<'a>(
 pub fn check(names: &Names<'_>, is_walkable: &[bool], faults: &mut Vec<Violation>) {
     let functions = &names.module.functions;
     let mut calls = vec![Vec::new(); functions.len()];
-    for (caller, function) in functions.iter().enumerate().filter(|&(index, _)| is_walkable[index]) {
+    for (caller, function) in functions
+        .iter()
+        .enumerate()
+        .filter(|&(index, _)| is_walkable[index])
+    {
         let graph = &function.graph;
         for node in graph.nodes_within(graph.root()) {
             let op = graph.node(node).op();
             if let Some(cause) = names.missing_reference(op) {
-                faults.push(Violation::of(function, Some(node), Rule::KnownReferences, cause));
+                faults.push(Violation::of(
+                    function,
+                    Some(node),
+                    Rule::KnownReferences,
+                    cause,
+                ));
             }
             if function.is_pure && names.is_impure(op) {
                 faults.push(Violation::of(
@@ -80,7 +112,12 @@ pub fn check(names: &Names<'_>, is_walkable: &[bool], faults: &mut Vec<Violation
                 ));
             }
             if let Op::Call { function: callee } = op {
-                calls[caller].extend(names.functions.get(callee.as_str()).map(|&callee| (node, callee)));
+                calls[caller].extend(
+                    names
+                        .functions
+                        .get(callee.as_str())
+                        .map(|&callee| (node, callee)),
+                );
             }
         }
     }
@@ -88,7 +125,11 @@ pub fn check(names: &Names<'_>, is_walkable: &[bool], faults: &mut Vec<Violation
 }
 
 /// A depth-first search with its own stack, which reports each call that closes a cycle.
-fn check_recursion(functions: &[Function], mut calls: Vec<Vec<(NodeId, usize)>>, faults: &mut Vec<Violation>) {
+fn check_recursion(
+    functions: &[Function],
+    mut calls: Vec<Vec<(NodeId, usize)>>,
+    faults: &mut Vec<Violation>,
+) {
     let mut is_on_stack = vec![false; functions.len()];
     for start in 0..functions.len() {
         let mut stack = vec![start];
@@ -97,7 +138,12 @@ fn check_recursion(functions: &[Function], mut calls: Vec<Vec<(NodeId, usize)>>,
             match calls[caller].pop() {
                 Some((node, callee)) if is_on_stack[callee] => {
                     let cause = format!("{:?} leads back to this call", functions[callee].name);
-                    faults.push(Violation::of(&functions[caller], Some(node), Rule::NoRecursion, cause));
+                    faults.push(Violation::of(
+                        &functions[caller],
+                        Some(node),
+                        Rule::NoRecursion,
+                        cause,
+                    ));
                 }
                 Some((_, callee)) => stack.push(callee),
                 None => {

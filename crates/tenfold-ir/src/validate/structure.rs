@@ -39,9 +39,18 @@ struct Place {
 
 pub fn check(function: &Function, faults: &mut Vec<Violation>) -> Findings {
     let graph = &function.graph;
-    let findings = Findings { is_walkable: true, broken_nodes: HashSet::new() };
+    let findings = Findings {
+        is_walkable: true,
+        broken_nodes: HashSet::new(),
+    };
     let visibility = vec![Visibility::NotYet; graph.values().len()];
-    let mut walk = Walk { function, faults, findings, visibility, seen_blocks: HashSet::from([graph.root()]) };
+    let mut walk = Walk {
+        function,
+        faults,
+        findings,
+        visibility,
+        seen_blocks: HashSet::from([graph.root()]),
+    };
     walk.interface();
     walk.block(graph.root(), None, Place::default());
     walk.findings
@@ -50,20 +59,38 @@ pub fn check(function: &Function, faults: &mut Vec<Violation>) -> Findings {
 impl Walk<'_> {
     fn report(&mut self, node: Option<NodeId>, rule: Rule, cause: String) {
         self.findings.broken_nodes.extend(node);
-        self.faults.push(Violation::of(self.function, node, rule, cause));
+        self.faults
+            .push(Violation::of(self.function, node, rule, cause));
     }
 
     fn interface(&mut self) {
-        let Function { graph, output_names, is_entry, .. } = self.function;
+        let Function {
+            graph,
+            output_names,
+            is_entry,
+            ..
+        } = self.function;
         let mut seen = HashSet::new();
-        for name in graph.inputs().iter().filter_map(|&input| graph.value(input).name()) {
+        for name in graph
+            .inputs()
+            .iter()
+            .filter_map(|&input| graph.value(input).name())
+        {
             if !seen.insert(name) {
-                self.report(None, Rule::UniqueNames, format!("two inputs are named {name:?}"));
+                self.report(
+                    None,
+                    Rule::UniqueNames,
+                    format!("two inputs are named {name:?}"),
+                );
             }
         }
         let (names, outputs) = (output_names.len(), graph.outputs().len());
         if *is_entry && names != outputs {
-            self.report(None, Rule::OutputNames, format!("it has {outputs} outputs and {names} output names"));
+            self.report(
+                None,
+                Rule::OutputNames,
+                format!("it has {outputs} outputs and {names} output names"),
+            );
         }
     }
 
@@ -75,33 +102,66 @@ impl Walk<'_> {
             self.mark(graph.node(node).outputs(), Visibility::Open(place.depth));
         }
         for &output in graph.block(id).outputs() {
-            self.read(output, owner, if owner.is_some() { "its body returns" } else { "it returns" }, place);
+            self.read(
+                output,
+                owner,
+                if owner.is_some() {
+                    "its body returns"
+                } else {
+                    "it returns"
+                },
+                place,
+            );
         }
         if owner.is_some() {
             self.mark(graph.block(id).inputs(), Visibility::Closed);
-            graph.nodes(id).for_each(|node| self.mark(graph.node(node).outputs(), Visibility::Closed));
+            graph
+                .nodes(id)
+                .for_each(|node| self.mark(graph.node(node).outputs(), Visibility::Closed));
         }
     }
 
     fn mark(&mut self, values: &[ValueId], visibility: Visibility) {
-        values.iter().for_each(|value| self.visibility[value.index()] = visibility);
+        values
+            .iter()
+            .for_each(|value| self.visibility[value.index()] = visibility);
     }
 
     fn node(&mut self, id: NodeId, place: Place) {
         let graph = &self.function.graph;
         let node = graph.node(id);
         self.arity(id);
-        node.inputs().iter().flatten().for_each(|&input| self.read(input, Some(id), "it reads", place));
+        node.inputs()
+            .iter()
+            .flatten()
+            .for_each(|&input| self.read(input, Some(id), "it reads", place));
         let depth = place.depth + 1;
         let is_closed = matches!(node.op(), Op::Composite { .. });
         for &body in node.bodies() {
             let fault = if graph.block(body).owner() != Some(id) || !self.seen_blocks.insert(body) {
-                (Rule::SingleOwner, "one of its bodies is also used elsewhere".into())
+                (
+                    Rule::SingleOwner,
+                    "one of its bodies is also used elsewhere".into(),
+                )
             } else if depth > MAX_NESTING {
-                (Rule::Nesting, format!("its body is nested more than {} deep", MAX_NESTING))
+                (
+                    Rule::Nesting,
+                    format!("its body is nested more than {} deep", MAX_NESTING),
+                )
             } else {
-                let outermost_visible = if is_closed { depth } else { place.outermost_visible };
-                self.block(body, Some(id), Place { depth, outermost_visible });
+                let outermost_visible = if is_closed {
+                    depth
+                } else {
+                    place.outermost_visible
+                };
+                self.block(
+                    body,
+                    Some(id),
+                    Place {
+                        depth,
+                        outermost_visible,
+                    },
+                );
                 continue;
             };
             self.findings.is_walkable = false;
@@ -111,17 +171,27 @@ impl Walk<'_> {
 
     fn read(&mut self, value: ValueId, reader: Option<NodeId>, verb: &str, place: Place) {
         let graph = &self.function.graph;
-        let (rule, problem) = match (graph.value(value).definition(), self.visibility[value.index()]) {
+        let (rule, problem) = match (
+            graph.value(value).definition(),
+            self.visibility[value.index()],
+        ) {
             (Definition::Constant(_), _) => return,
             (Definition::Missing, _) => (Rule::DefinedBeforeUse, "which nothing defines"),
-            (_, Visibility::NotYet) => (Rule::DefinedBeforeUse, "which is not defined before that point"),
+            (_, Visibility::NotYet) => (
+                Rule::DefinedBeforeUse,
+                "which is not defined before that point",
+            ),
             (_, Visibility::Closed) => (Rule::NoEscape, "which exists only inside another body"),
             (_, Visibility::Open(depth)) if depth < place.outermost_visible => {
                 (Rule::ClosedComposite, "which lies outside the composite")
             }
             (_, Visibility::Open(_)) => return,
         };
-        self.report(reader, rule, format!("{verb} {}, {problem}", describe_value(graph, value)));
+        self.report(
+            reader,
+            rule,
+            format!("{verb} {}, {problem}", describe_value(graph, value)),
+        );
     }
 
     fn arity(&mut self, id: NodeId) {
@@ -143,10 +213,17 @@ impl Walk<'_> {
                 );
             }
         }
-        for (slot, _) in
-            def.inputs.iter().zip(node.inputs()).filter(|(slot, input)| input.is_none() && is_mandatory(slot))
+        for (slot, _) in def
+            .inputs
+            .iter()
+            .zip(node.inputs())
+            .filter(|(slot, input)| input.is_none() && is_mandatory(slot))
         {
-            self.report(Some(id), Rule::Arity, format!("its input `{slot}` is left out"));
+            self.report(
+                Some(id),
+                Rule::Arity,
+                format!("its input `{slot}` is left out"),
+            );
         }
     }
 }

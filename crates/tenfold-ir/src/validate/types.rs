@@ -10,18 +10,31 @@ use crate::{BlockId, Dim, Function, Module, NodeId, Op, Tensor, TensorType, Type
 pub fn check_variables(module: &Module, faults: &mut Vec<Violation>) {
     for variable in &module.variables {
         let problems = type_problems(&variable.ty, variable.initial.as_ref());
-        faults.extend(
-            problems
-                .map(|(rule, problem)| Violation::of_module(rule, format!("variable {:?} {problem}", variable.name))),
-        );
+        faults.extend(problems.map(|(rule, problem)| {
+            Violation::of_module(rule, format!("variable {:?} {problem}", variable.name))
+        }));
     }
 }
 
-pub fn check(function: &Function, names: &Names<'_>, broken_nodes: &HashSet<NodeId>, faults: &mut Vec<Violation>) {
+pub fn check(
+    function: &Function,
+    names: &Names<'_>,
+    broken_nodes: &HashSet<NodeId>,
+    faults: &mut Vec<Violation>,
+) {
     let graph = &function.graph;
-    let mut walk = Walk { function, names, broken_nodes, faults };
+    let mut walk = Walk {
+        function,
+        names,
+        broken_nodes,
+        faults,
+    };
     let is_source = |&value: &ValueId| graph.constant(value).is_some();
-    let sources = graph.inputs().iter().copied().chain(graph.values().filter(is_source));
+    let sources = graph
+        .inputs()
+        .iter()
+        .copied()
+        .chain(graph.values().filter(is_source));
     let problems: Vec<_> = sources.flat_map(|value| walk.value(value, None)).collect();
     walk.faults.extend(problems);
     let shape_faults = walk.block(graph.root());
@@ -42,17 +55,31 @@ impl Walk<'_> {
         let mut shape_faults = Vec::new();
         for id in graph.nodes(block) {
             let node = graph.node(id);
-            let body_inputs = node.bodies().iter().flat_map(|&body| graph.block(body).inputs());
-            shape_faults.extend(body_inputs.chain(node.outputs()).flat_map(|&value| self.value(value, Some(id))));
+            let body_inputs = node
+                .bodies()
+                .iter()
+                .flat_map(|&body| graph.block(body).inputs());
+            shape_faults.extend(
+                body_inputs
+                    .chain(node.outputs())
+                    .flat_map(|&value| self.value(value, Some(id))),
+            );
             let in_bodies = node.bodies().iter().map(|&body| self.block(body)).collect();
             shape_faults.extend(self.that_are_reached(id, in_bodies));
             if self.broken_nodes.contains(&id) {
                 continue;
             }
             let fault = |rule, cause| Violation::of(self.function, Some(id), rule, cause);
-            shape_faults.extend(self.signature_problem(id).map(|cause| fault(Rule::Signature, cause)));
+            shape_faults.extend(
+                self.signature_problem(id)
+                    .map(|cause| fault(Rule::Signature, cause)),
+            );
             if let Err(error) = infer::check_node(graph, id) {
-                let list = if self.fails_at_any_shapes(id) { &mut *self.faults } else { &mut shape_faults };
+                let list = if self.fails_at_any_shapes(id) {
+                    &mut *self.faults
+                } else {
+                    &mut shape_faults
+                };
                 list.push(fault(Rule::OperatorTypes, error.to_string()));
             }
         }
@@ -63,38 +90,86 @@ impl Walk<'_> {
     fn that_are_reached(&self, node: NodeId, mut in_bodies: Vec<Vec<Violation>>) -> Vec<Violation> {
         let graph = &self.function.graph;
         if *graph.node(node).op() == Op::If && in_bodies.len() == 2 {
-            match graph.node(node).input(0).and_then(|condition| graph.ty(condition).integers()).as_deref() {
+            match graph
+                .node(node)
+                .input(0)
+                .and_then(|condition| graph.ty(condition).integers())
+                .as_deref()
+            {
                 Some(&[condition]) => return in_bodies.swap_remove(usize::from(condition == 0)),
                 _ if in_bodies.iter().any(Vec::is_empty) => return Vec::new(),
                 _ => {}
             }
         }
         let may_not_turn = *graph.node(node).op() == Op::Loop && !self.surely_turns(node);
-        if may_not_turn { Vec::new() } else { in_bodies.concat() }
+        if may_not_turn {
+            Vec::new()
+        } else {
+            in_bodies.concat()
+        }
     }
 
     fn surely_turns(&self, repeat: NodeId) -> bool {
         let graph = &self.function.graph;
-        let is_positive = |value| graph.ty(value).integers().is_some_and(|known| known.iter().all(|&x| x > 0));
-        graph.node(repeat).inputs().iter().take(2).flatten().copied().all(is_positive)
+        let is_positive = |value| {
+            graph
+                .ty(value)
+                .integers()
+                .is_some_and(|known| known.iter().all(|&x| x > 0))
+        };
+        graph
+            .node(repeat)
+            .inputs()
+            .iter()
+            .take(2)
+            .flatten()
+            .copied()
+            .all(is_positive)
     }
 
     fn fails_at_any_shapes(&self, id: NodeId) -> bool {
         let graph = &self.function.graph;
         let node = graph.node(id);
-        let shapeless = |value| graph.ty(value).dtype().map_or(Type::Unknown, Type::unranked);
-        let types: Vec<_> = node.inputs().iter().map(|input| input.map(shapeless)).collect();
-        let operands: Vec<_> = types.iter().map(|ty| ty.as_ref().map(|ty| Operand { ty, constant: None })).collect();
+        let shapeless = |value| {
+            graph
+                .ty(value)
+                .dtype()
+                .map_or(Type::Unknown, Type::unranked)
+        };
+        let types: Vec<_> = node
+            .inputs()
+            .iter()
+            .map(|input| input.map(shapeless))
+            .collect();
+        let operands: Vec<_> = types
+            .iter()
+            .map(|ty| ty.as_ref().map(|ty| Operand { ty, constant: None }))
+            .collect();
         node.bodies().is_empty()
-            && infer::output_types(node.op(), &operands, node.outputs().len()).map_or(true, |inferred| {
-                node.outputs().iter().zip(&inferred).any(|(&output, ty)| shapeless(output).conflicts_with(ty))
-            })
+            && infer::output_types(node.op(), &operands, node.outputs().len()).map_or(
+                true,
+                |inferred| {
+                    node.outputs()
+                        .iter()
+                        .zip(&inferred)
+                        .any(|(&output, ty)| shapeless(output).conflicts_with(ty))
+                },
+            )
     }
 
     fn value(&self, value: ValueId, node: Option<NodeId>) -> impl Iterator<Item = Violation> {
         let graph = &self.function.graph;
-        type_problems(graph.ty(value), graph.constant(value).or(graph.default_of(value))).map(move |(rule, problem)| {
-            Violation::of(self.function, node, rule, format!("{} {problem}", describe_value(graph, value)))
+        type_problems(
+            graph.ty(value),
+            graph.constant(value).or(graph.default_of(value)),
+        )
+        .map(move |(rule, problem)| {
+            Violation::of(
+                self.function,
+                node,
+                rule,
+                format!("{} {problem}", describe_value(graph, value)),
+            )
         })
     }
 
@@ -104,43 +179,72 @@ impl Walk<'_> {
         let (takes, gives): (Vec<&Type>, Vec<&Type>) = match node.op() {
             Op::Call { function } => {
                 let callee = &self.names.function(function)?.graph;
-                let types = |values: &[ValueId]| values.iter().map(|&value| callee.ty(value)).collect();
+                let types =
+                    |values: &[ValueId]| values.iter().map(|&value| callee.ty(value)).collect();
                 (types(callee.inputs()), types(callee.outputs()))
             }
             Op::ReadVariable { variable } => (Vec::new(), vec![&self.names.variable(variable)?.ty]),
-            Op::AssignVariable { variable } => (vec![&self.names.variable(variable)?.ty], Vec::new()),
+            Op::AssignVariable { variable } => {
+                (vec![&self.names.variable(variable)?.ty], Vec::new())
+            }
             _ => return None,
         };
         let outputs: Vec<_> = node.outputs().iter().copied().map(Some).collect();
-        [("input", node.inputs(), takes), ("output", &outputs, gives)].into_iter().find_map(
-            |(what, values, declared)| {
+        [("input", node.inputs(), takes), ("output", &outputs, gives)]
+            .into_iter()
+            .find_map(|(what, values, declared)| {
                 if values.len() != declared.len() {
-                    return Some(format!("it has {} {what}s, where {} are declared", values.len(), declared.len()));
+                    return Some(format!(
+                        "it has {} {what}s, where {} are declared",
+                        values.len(),
+                        declared.len()
+                    ));
                 }
-                values.iter().zip(declared).enumerate().find_map(|(index, (value, declared))| {
-                    let Some(ty) = value.map(|value| graph.ty(value)) else {
-                        return Some(format!("{what} {index} is left out"));
-                    };
-                    let conflicts = declared.without_symbols().conflicts_with(ty);
-                    conflicts.then(|| format!("{what} {index} is {ty}, where {declared} is declared"))
-                })
-            },
-        )
+                values
+                    .iter()
+                    .zip(declared)
+                    .enumerate()
+                    .find_map(|(index, (value, declared))| {
+                        let Some(ty) = value.map(|value| graph.ty(value)) else {
+                            return Some(format!("{what} {index} is left out"));
+                        };
+                        let conflicts = declared.without_symbols().conflicts_with(ty);
+                        conflicts.then(|| {
+                            format!("{what} {index} is {ty}, where {declared} is declared")
+                        })
+                    })
+            })
     }
 }
 
-fn type_problems(ty: &Type, tensor: Option<&Tensor>) -> impl Iterator<Item = (Rule, String)> + use<> {
+fn type_problems(
+    ty: &Type,
+    tensor: Option<&Tensor>,
+) -> impl Iterator<Item = (Rule, String)> + use<> {
     let impossible = ty.innermost().as_tensor().and_then(impossibility);
-    let misfit = tensor.map(Type::of_tensor).filter(|own| own.conflicts_with(ty));
-    let impossible = impossible.map(|problem| (Rule::ValidType, format!("has type {ty} with {problem}")));
+    let misfit = tensor
+        .map(Type::of_tensor)
+        .filter(|own| own.conflicts_with(ty));
+    let impossible =
+        impossible.map(|problem| (Rule::ValidType, format!("has type {ty} with {problem}")));
     impossible
         .into_iter()
         .chain(infer::excess(ty.innermost()).map(|excess| (Rule::Limits, excess)))
-        .chain(misfit.map(|own| (Rule::DeclaredType, format!("has type {ty}, which its {own} value does not fit"))))
+        .chain(misfit.map(|own| {
+            (
+                Rule::DeclaredType,
+                format!("has type {ty}, which its {own} value does not fit"),
+            )
+        }))
 }
 
 fn impossibility(ty: &TensorType) -> Option<&'static str> {
-    if ty.shape.iter().flatten().any(|dim| dim.as_i64().is_some_and(i64::is_negative)) {
+    if ty
+        .shape
+        .iter()
+        .flatten()
+        .any(|dim| dim.as_i64().is_some_and(i64::is_negative))
+    {
         return Some("a negative dimension");
     }
     if let (Some(elements), Some(shape)) = (&ty.elements, ty.static_shape())
@@ -150,13 +254,17 @@ fn impossibility(ty: &TensorType) -> Option<&'static str> {
     }
     let quantization = ty.quantization.as_ref()?;
     let count = quantization.scales.len();
-    let fits_axis =
-        |shape: &Vec<Dim>| shape.get(quantization.axis).is_some_and(|dim| !dim.provably_differs(&count.into()));
+    let fits_axis = |shape: &Vec<Dim>| {
+        shape
+            .get(quantization.axis)
+            .is_some_and(|dim| !dim.provably_differs(&count.into()))
+    };
     if !ty.dtype.is_integer() {
         Some("quantization of elements that are not integers")
     } else if count == 0 || count != quantization.zero_points.len() {
         Some("no scale, or not one zero point for each")
     } else {
-        (count > 1 && !ty.shape.as_ref().is_none_or(fits_axis)).then_some("scales that do not fit their axis")
+        (count > 1 && !ty.shape.as_ref().is_none_or(fits_axis))
+            .then_some("scales that do not fit their axis")
     }
 }

@@ -5,11 +5,25 @@ use proptest::test_runner::{Config, RngSeed};
 use tenfold_ir::{Dim, Graph, Namesakes, Symbol, Type};
 
 fn config(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// The values of `n` and `m` at which expressions are tried.
-const POINTS: [(i64, i64); 8] = [(0, 0), (0, 1), (1, 0), (1, 1), (2, 5), (3, 1), (6, 6), (13, 4)];
+const POINTS: [(i64, i64); 8] = [
+    (0, 0),
+    (0, 1),
+    (1, 0),
+    (1, 1),
+    (2, 5),
+    (3, 1),
+    (6, 6),
+    (13, 4),
+];
 
 fn at(dim: &Dim, (n, m): (i64, i64)) -> Option<i64> {
     dim.substitute(&|symbol| match symbol {
@@ -29,10 +43,29 @@ fn expression() -> impl Strategy<Value = (Dim, [Option<i64>; 8])> {
     leaf.prop_recursive(4, 12, 2, |inner| {
         (0..6usize, inner.clone(), inner).prop_map(|(op, (a, left), (b, right))| {
             let floor_div = |a: i64, b: i64| (b != 0).then(|| (a as f64 / b as f64).floor() as i64);
-            let plain =
-                |a, b| [Some(a + b), Some(a - b), Some(a * b), floor_div(a, b), Some(a.min(b)), Some(a.max(b))][op];
-            let dim = [&a + &b, &a - &b, &a * &b, a.floor_div(&b), a.min(&b), a.max(&b)][op].clone();
-            (dim, std::array::from_fn(|index| plain(left[index]?, right[index]?)))
+            let plain = |a, b| {
+                [
+                    Some(a + b),
+                    Some(a - b),
+                    Some(a * b),
+                    floor_div(a, b),
+                    Some(a.min(b)),
+                    Some(a.max(b)),
+                ][op]
+            };
+            let dim = [
+                &a + &b,
+                &a - &b,
+                &a * &b,
+                a.floor_div(&b),
+                a.min(&b),
+                a.max(&b),
+            ][op]
+                .clone();
+            (
+                dim,
+                std::array::from_fn(|index| plain(left[index]?, right[index]?)),
+            )
         })
     })
 }
@@ -40,35 +73,58 @@ fn expression() -> impl Strategy<Value = (Dim, [Option<i64>; 8])> {
 /// Statements that compute `y` from `x: f32[1, n, m]` and its sizes `n` and `m`.
 fn statements() -> impl Strategy<Value = String> {
     let index = || {
-        let literal = prop_oneof![-5i64..6, Just(i64::MAX), Just(i64::MIN)].prop_map(|index| format!("[{index}]"));
+        let literal = prop_oneof![-5i64..6, Just(i64::MAX), Just(i64::MIN)]
+            .prop_map(|index| format!("[{index}]"));
         prop_oneof![3 => literal, 2 => prop::sample::select(&["n", "m", "gap", "before"][..]).prop_map(String::from)]
     };
     let slice = (index(), index(), prop::sample::select(&[-3, -1, 1, 2][..]))
         .prop_map(|(start, end, step)| format!("y = slice x, {start}, {end}, [1], [{step}]"));
-    let pool = (1..4, 1..4, 0..4, 0..4, any::<bool>()).prop_map(|(kernel, stride, before, after, ceil)| {
-        let window = format!("{{strides: [{stride}], pads: [{before}, {after}]}}");
-        format!("y = pool x {{kind: max, kernel: [{kernel}], window: {window}, ceil_mode: {ceil}}}")
-    });
-    let operators = ["add", "sub", "mul", "div", "mod", "rem", "min", "max", "equal", "less", "greater_equal"];
-    let arithmetic = (prop::sample::select(operators.to_vec()), index(), index())
-        .prop_map(|(operator, a, b)| format!("y = {operator} {a}, {b}"));
-    let range =
-        (index(), index(), -2..3).prop_map(|(start, limit, step)| format!("y = range {start}, {limit}, {step}"));
-    let broadcast =
-        (index(), index()).prop_map(|(start, end)| format!("s = slice x, {start}, {end}, [1]; y = add s, x"));
-    let size = || prop::sample::select(&["n", "m", "gap", "both", "[-1]", "[0]", "[1]"][..]);
-    let reshape = (size(), size(), size(), prop::sample::select(&["identity r", "add r, x", "add r, t"][..])).prop_map(
-        |(a, b, c, last)| {
-            let target = format!("both = mul n, m; to = concat {a}, {b}, {c} {{axis: 0}}");
-            format!("{target}; r = reshape x, to; t = transpose x; y = {last}")
+    let pool = (1..4, 1..4, 0..4, 0..4, any::<bool>()).prop_map(
+        |(kernel, stride, before, after, ceil)| {
+            let window = format!("{{strides: [{stride}], pads: [{before}, {after}]}}");
+            format!(
+                "y = pool x {{kind: max, kernel: [{kernel}], window: {window}, ceil_mode: {ceil}}}"
+            )
         },
     );
+    let operators = [
+        "add",
+        "sub",
+        "mul",
+        "div",
+        "mod",
+        "rem",
+        "min",
+        "max",
+        "equal",
+        "less",
+        "greater_equal",
+    ];
+    let arithmetic = (prop::sample::select(operators.to_vec()), index(), index())
+        .prop_map(|(operator, a, b)| format!("y = {operator} {a}, {b}"));
+    let range = (index(), index(), -2..3)
+        .prop_map(|(start, limit, step)| format!("y = range {start}, {limit}, {step}"));
+    let broadcast = (index(), index())
+        .prop_map(|(start, end)| format!("s = slice x, {start}, {end}, [1]; y = add s, x"));
+    let size = || prop::sample::select(&["n", "m", "gap", "both", "[-1]", "[0]", "[1]"][..]);
+    let reshape = (
+        size(),
+        size(),
+        size(),
+        prop::sample::select(&["identity r", "add r, x", "add r, t"][..]),
+    )
+        .prop_map(|(a, b, c, last)| {
+            let target = format!("both = mul n, m; to = concat {a}, {b}, {c} {{axis: 0}}");
+            format!("{target}; r = reshape x, to; t = transpose x; y = {last}")
+        });
     prop_oneof![4 => reshape, 3 => slice, 1 => pool, 2 => arithmetic, 1 => range, 1 => broadcast]
 }
 
 fn type_of_y(n: &str, m: &str, statements: &str) -> Option<Type> {
     let sizes = "n = shape x {start: 1, end: 2}; m = shape x {start: 2}; gap = sub n, m; before = sub [-1], m";
-    let graph: Graph = format!("x: f32[1, {n}, {m}]; {sizes}; {statements}; return y").parse().ok()?;
+    let graph: Graph = format!("x: f32[1, {n}, {m}]; {sizes}; {statements}; return y")
+        .parse()
+        .ok()?;
     Some(graph.ty(graph.outputs()[0]).clone())
 }
 
@@ -106,7 +162,10 @@ proptest! {
 #[test]
 fn what_is_plain_to_see_is_proved() {
     let (n, m) = (Dim::named("n"), Dim::named("m"));
-    assert_eq!((&(&n * &m) * &12.into()).floor_div(&(&m * &4.into())), &n * &3.into());
+    assert_eq!(
+        (&(&n * &m) * &12.into()).floor_div(&(&m * &4.into())),
+        &n * &3.into()
+    );
     assert_eq!(n.min(&m).min(&n), n.min(&m));
     assert!((&n + &1.into()).provably_differs(&n.min(&m)));
     assert!((&Dim::from(i64::MAX) + &1.into()).is_unknown());

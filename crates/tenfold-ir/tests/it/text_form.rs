@@ -47,7 +47,10 @@ function "f g" pure {
 
 #[test]
 fn every_construct_prints_as_it_was_read() {
-    assert_eq!(EVERYTHING.parse::<Module>().unwrap().to_string(), EVERYTHING);
+    assert_eq!(
+        EVERYTHING.parse::<Module>().unwrap().to_string(),
+        EVERYTHING
+    );
 }
 
 #[test]
@@ -71,11 +74,17 @@ fn constants_of_every_type_keep_their_bits() {
     let mut byte = || {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         // Bytes of all ones make NaNs with payloads.
-        if state >> 30 == 0 { 0xff } else { (state >> 16) as u8 }
+        if state >> 30 == 0 {
+            0xff
+        } else {
+            (state >> 16) as u8
+        }
     };
     for &dtype in DType::ALL.iter().filter(|&&dtype| dtype != DType::String) {
         for shape in [&[][..], &[0], &[1], &[3], &[2, 3], &[64], &[65]].repeat(20) {
-            let bytes: Vec<u8> = (0..dtype.bytes_for(shape.iter().product()).unwrap()).map(|_| byte()).collect();
+            let bytes: Vec<u8> = (0..dtype.bytes_for(shape.iter().product()).unwrap())
+                .map(|_| byte())
+                .collect();
             let tensor = Tensor::from_bytes(dtype, shape, bytes).unwrap();
             let mut graph = Graph::new();
             let constant = graph.add_constant(tensor.clone());
@@ -88,13 +97,19 @@ fn constants_of_every_type_keep_their_bits() {
 
 #[test]
 fn a_value_may_be_named_like_any_word_of_the_grammar() {
-    let words =
-        "_ return then else body true inf nan const missing default entry tenfold f32 hex quantized add %0 a#1 é";
+    let words = "_ return then else body true inf nan const missing default entry tenfold f32 hex quantized add %0 a#1 é";
     for name in words.split(' ') {
         let mut graph = Graph::new();
-        let mut value = graph.add_input(graph.root(), name, Type::tensor(DType::F32, [Dim::named(name)]));
+        let mut value = graph.add_input(
+            graph.root(),
+            name,
+            Type::tensor(DType::F32, [Dim::named(name)]),
+        );
         for _ in 0..2 {
-            value = graph.at_end(graph.root()).op(Op::Identity, &[value]).unwrap();
+            value = graph
+                .at_end(graph.root())
+                .op(Op::Identity, &[value])
+                .unwrap();
             graph.set_name(value, name);
         }
         graph.set_outputs(graph.root(), &[value]);
@@ -106,7 +121,9 @@ fn a_value_may_be_named_like_any_word_of_the_grammar() {
 
 #[test]
 fn fresh_symbols_avoid_those_of_the_text() {
-    let mut graph: Graph = "x: f32[4]; a = non_zero x; y: f32[?0, ?7]; return a".parse().unwrap();
+    let mut graph: Graph = "x: f32[4]; a = non_zero x; y: f32[?0, ?7]; return a"
+        .parse()
+        .unwrap();
     let stated = graph.ty(graph.inputs()[1]).shape().unwrap().to_vec();
     assert!(!stated.contains(&graph.ty(graph.outputs()[0]).shape().unwrap()[1]));
     assert!((0..20).all(|_| !stated.contains(&graph.fresh_symbol())));
@@ -114,10 +131,23 @@ fn fresh_symbols_avoid_those_of_the_text() {
 
 #[test]
 fn an_abridged_text_leaves_out_large_constants_and_is_refused() {
-    let module: Module = format!("w = const u8[100] hex \"{}\"; return w, [1]", "ab".repeat(100)).parse().unwrap();
+    let module: Module = format!(
+        "w = const u8[100] hex \"{}\"; return w, [1]",
+        "ab".repeat(100)
+    )
+    .parse()
+    .unwrap();
     let text = module.abridged().to_string();
-    assert!(text.contains("w = const u8[100] ...\n  return w, [1]"), "{text}");
-    assert!(text.parse::<Module>().unwrap_err().cause.contains("abridged"));
+    assert!(
+        text.contains("w = const u8[100] ...\n  return w, [1]"),
+        "{text}"
+    );
+    assert!(
+        text.parse::<Module>()
+            .unwrap_err()
+            .cause
+            .contains("abridged")
+    );
 }
 
 #[test]
@@ -140,7 +170,10 @@ fn errors_give_line_column_and_cause() {
         "entry main { return",
         "property \"a\\q\" \"b",
     ];
-    let errors: Vec<_> = texts.iter().map(|text| text.parse::<Module>().unwrap_err().to_string()).collect();
+    let errors: Vec<_> = texts
+        .iter()
+        .map(|text| text.parse::<Module>().unwrap_err().to_string())
+        .collect();
     insta::assert_snapshot!(errors.join("\n"), @r#"
     line 1, column 9: this is version 2 of the text form, not 1
     line 2, column 9: this value is not defined yet
@@ -163,19 +196,32 @@ fn errors_give_line_column_and_cause() {
 
 #[test]
 fn deep_nesting_is_an_error() {
-    let starts =
-        [("x: ", "sequence<"), ("x: f32[", "min("), ("x: f32[", "-"), ("y = neg {a: ", "["), ("", "if true then {")];
+    let starts = [
+        ("x: ", "sequence<"),
+        ("x: f32[", "min("),
+        ("x: f32[", "-"),
+        ("y = neg {a: ", "["),
+        ("", "if true then {"),
+    ];
     for (start, repeated) in starts {
-        let error = format!("{start}{}", repeated.repeat(10_000)).parse::<Module>().unwrap_err();
+        let error = format!("{start}{}", repeated.repeat(10_000))
+            .parse::<Module>()
+            .unwrap_err();
         assert!(error.cause.contains("deep"), "{error}");
     }
 }
 
 #[test]
 fn damaged_text_is_refused_or_reads_back_and_validates_without_a_panic() {
-    let boundaries: Vec<_> = EVERYTHING.char_indices().map(|(offset, _)| offset).collect();
+    let boundaries: Vec<_> = EVERYTHING
+        .char_indices()
+        .map(|(offset, _)| offset)
+        .collect();
     let mut accepted = 0;
-    for cut in boundaries.windows(4).flat_map(|window| [window[0]..window[1], window[0]..window[3]]) {
+    for cut in boundaries
+        .windows(4)
+        .flat_map(|window| [window[0]..window[1], window[0]..window[3]])
+    {
         let text = format!("{}{}", &EVERYTHING[..cut.start], &EVERYTHING[cut.end..]);
         if let Ok(module) = text.parse::<Module>() {
             let printed = module.to_string();

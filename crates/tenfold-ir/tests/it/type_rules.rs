@@ -5,15 +5,26 @@ use tenfold_ir::{DType, Dim, Graph, Type, infer};
 /// The type and the tracked elements of `y`, with each anonymous symbol shown as `?`.
 fn type_of_y(graph: &Graph) -> String {
     let ty = graph.ty(graph.outputs()[0]);
-    let text = format!("{ty}{}", ty.elements().map_or(String::new(), |elements| format!(" {elements:?}")));
-    text.split('?').enumerate().fold(String::new(), |all, (index, part)| match index {
-        0 => part.into(),
-        _ => format!("{all}?{}", part.trim_start_matches(|c: char| c.is_ascii_digit())),
-    })
+    let text = format!(
+        "{ty}{}",
+        ty.elements()
+            .map_or(String::new(), |elements| format!(" {elements:?}"))
+    );
+    text.split('?')
+        .enumerate()
+        .fold(String::new(), |all, (index, part)| match index {
+            0 => part.into(),
+            _ => format!(
+                "{all}?{}",
+                part.trim_start_matches(|c: char| c.is_ascii_digit())
+            ),
+        })
 }
 
 fn parse(text: &str) -> Graph {
-    format!("{text}; return y").parse().unwrap_or_else(|error| panic!("{text}: {error}"))
+    format!("{text}; return y")
+        .parse()
+        .unwrap_or_else(|error| panic!("{text}: {error}"))
 }
 
 #[rustfmt::skip]
@@ -112,28 +123,42 @@ fn a_refresh_keeps_a_symbol_until_more_is_known() {
     let mut graph = parse("a: f32[n]; b: f32[m]; y = add a, b");
     let (b, y) = (graph.inputs()[1], graph.outputs()[0]);
     let (node, before) = (graph.producer(y).unwrap(), graph.ty(y).clone());
-    assert_eq!((graph.refresh_types(node), graph.ty(y)), (Ok(false), &before));
+    assert_eq!(
+        (graph.refresh_types(node), graph.ty(y)),
+        (Ok(false), &before)
+    );
     graph.set_type(b, Type::tensor(DType::F32, [Dim::named("n")]));
-    assert_eq!((graph.refresh_types(node), type_of_y(&graph)), (Ok(true), "f32[n]".into()));
+    assert_eq!(
+        (graph.refresh_types(node), type_of_y(&graph)),
+        (Ok(true), "f32[n]".into())
+    );
     graph.set_type(y, Type::tensor(DType::F32, [2, 2]));
     assert!(infer::check_node(&graph, node).is_err());
 }
 
 #[test]
 fn a_symbol_of_a_body_stays_inside() {
-    let graph = parse("x: f32[t, 3]; y = composite x {name: \"C\"} body { v: f32[t, 3]; a = non_zero v; return a }");
+    let graph = parse(
+        "x: f32[t, 3]; y = composite x {name: \"C\"} body { v: f32[t, 3]; a = non_zero v; return a }",
+    );
     let y = graph.outputs()[0];
-    let inner = graph.block(graph.node(graph.producer(y).unwrap()).bodies()[0]).outputs()[0];
+    let inner = graph
+        .block(graph.node(graph.producer(y).unwrap()).bodies()[0])
+        .outputs()[0];
     assert_ne!(graph.ty(y), graph.ty(inner));
 }
 
 #[test]
 fn a_carried_value_keeps_only_the_sizes_that_no_turn_changes() {
-    for (step, expected) in
-        [("neg v", "f32[n, 2]"), ("concat v, v {axis: 0}", "f32[?, 2]"), ("unsqueeze v, [0]", "f32[*]")]
-    {
+    for (step, expected) in [
+        ("neg v", "f32[n, 2]"),
+        ("concat v, v {axis: 0}", "f32[?, 2]"),
+        ("unsqueeze v, [0]", "f32[*]"),
+    ] {
         let body = format!("i: i64[]; c: bool[]; v: f32[*]; w = {step}; return c, w");
-        let mut graph = parse(&format!("k: i64[]; x: f32[n, 2]; y = loop k, _, x body {{ {body} }}"));
+        let mut graph = parse(&format!(
+            "k: i64[]; x: f32[n, 2]; y = loop k, _, x body {{ {body} }}"
+        ));
         graph.narrow_carried_types(graph.producer(graph.outputs()[0]).unwrap());
         assert_eq!(type_of_y(&graph), expected, "{step}");
     }
@@ -142,8 +167,15 @@ fn a_carried_value_keeps_only_the_sizes_that_no_turn_changes() {
 #[test]
 fn a_carried_optional_stays_one_even_if_a_turn_unwraps_it() {
     let body = "i: i64[]; c: bool[]; v: optional<f32[*]>; w = unwrap v; return c, w";
-    let mut graph = parse(&format!("k: i64[]; x: optional<f32[2]>; y = loop k, _, x body {{ {body} }}"));
+    let mut graph = parse(&format!(
+        "k: i64[]; x: optional<f32[2]>; y = loop k, _, x body {{ {body} }}"
+    ));
     let node = graph.producer(graph.outputs()[0]).unwrap();
     graph.narrow_carried_types(node);
-    assert_eq!(graph.ty(graph.block(graph.node(node).bodies()[0]).inputs()[2]).to_string(), "optional<f32[*]>");
+    assert_eq!(
+        graph
+            .ty(graph.block(graph.node(node).bodies()[0]).inputs()[2])
+            .to_string(),
+        "optional<f32[*]>"
+    );
 }

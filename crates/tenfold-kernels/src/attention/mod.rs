@@ -60,7 +60,17 @@ struct Operands<'a> {
 impl Attention {
     /// Fills `output`. Without mask strides, `mask` is not read.
     pub fn run(&self, cpu: &Cpu, [query, key, value, mask]: [&[f32]; 4], output: &mut [f32]) {
-        let Attention { batch, heads, groups, queries, keys, depth, value_depth, strides, .. } = *self;
+        let Attention {
+            batch,
+            heads,
+            groups,
+            queries,
+            keys,
+            depth,
+            value_depth,
+            strides,
+            ..
+        } = *self;
         let holds = |slice: &[f32], shape: [usize; 4], strides: HeadStrides| {
             (1..=slice.len()).contains(&reach(shape.into_iter().zip(strides)))
         };
@@ -70,11 +80,26 @@ impl Attention {
                 && holds(key, [batch, groups, keys, depth], strides[1])
         );
         assert!(holds(value, [batch, groups, keys, value_depth], strides[2]));
-        assert!([batch, heads, queries, value_depth].into_iter().fold(1, usize::saturating_mul) <= output.len());
+        assert!(
+            [batch, heads, queries, value_depth]
+                .into_iter()
+                .fold(1, usize::saturating_mul)
+                <= output.len()
+        );
 
         let (key_panels, value_panels) = (Panels::new(cpu, keys), Panels::new(cpu, value_depth));
-        let operands = Operands { query, key, value, mask, output: Shared::new(output), key_panels, value_panels };
-        let work = (batch * heads * (queries + 2)).saturating_mul(keys).saturating_mul(depth + value_depth + 20);
+        let operands = Operands {
+            query,
+            key,
+            value,
+            mask,
+            output: Shared::new(output),
+            key_panels,
+            value_panels,
+        };
+        let work = (batch * heads * (queries + 2))
+            .saturating_mul(keys)
+            .saturating_mul(depth + value_depth + 20);
         let threads = cpu.threads_for(work / cpu.lanes());
         if self.reads_in_place() {
             let len = heads / groups * value_depth;
@@ -87,13 +112,22 @@ impl Attention {
             });
         }
         // Each part packs the keys again, so queries are only divided when the heads do not go round.
-        let parts = if (batch * groups).is_multiple_of(threads) || batch * groups > 8 * threads { 1 } else { threads };
-        let parts =
-            parts.max(work / cpu.lanes() / (batch * groups).max(1) / LONG_TASK_CYCLES).min(queries.div_ceil(BAND));
-        let packed = product([depth, key_panels.padded_columns()]) + product([keys, value_panels.padded_columns()]);
+        let parts = if (batch * groups).is_multiple_of(threads) || batch * groups > 8 * threads {
+            1
+        } else {
+            threads
+        };
+        let parts = parts
+            .max(work / cpu.lanes() / (batch * groups).max(1) / LONG_TASK_CYCLES)
+            .min(queries.div_ceil(BAND));
+        let packed = product([depth, key_panels.padded_columns()])
+            + product([keys, value_panels.padded_columns()]);
         let scratch = packed.saturating_add(product([BAND, self.score_stride()]));
         cpu.tasks(threads, batch * groups * parts, &|task| {
-            let (head, rows) = ([task / parts / groups, task / parts % groups], share(queries, parts, task % parts));
+            let (head, rows) = (
+                [task / parts / groups, task / parts % groups],
+                share(queries, parts, task % parts),
+            );
             // SAFETY: the slices were checked, the scratch has the size that `group` needs, and no other task has
             // these outputs.
             with_scratch(scratch, |scratch| unsafe {
@@ -117,8 +151,20 @@ impl Attention {
         rows: Range<usize>,
         scratch: &mut [f32],
     ) {
-        let Attention { heads, queries, keys, depth, value_depth, strides: [query, key, value], .. } = *self;
-        let Operands { key_panels, value_panels, .. } = operands;
+        let Attention {
+            heads,
+            queries,
+            keys,
+            depth,
+            value_depth,
+            strides: [query, key, value],
+            ..
+        } = *self;
+        let Operands {
+            key_panels,
+            value_panels,
+            ..
+        } = operands;
         let (scores, packed) = scratch.split_at_mut(BAND * self.score_stride());
         let (packed_keys, packed_values) = packed.split_at_mut(depth * key_panels.padded_columns());
         let (packed_keys, packed_values) = (packed_keys.as_mut_ptr(), packed_values.as_mut_ptr());
@@ -126,23 +172,50 @@ impl Attention {
         // SAFETY: the caller vouches for the operands, and each panel lies within its part of the scratch.
         unsafe {
             for own in (0..key_panels.count()).map(|panel| key_panels.columns(panel)) {
-                let from = operands.key.as_ptr().add(start(key, group) + own.start * key[2]);
-                pack_panel::<V>(from, [key[3], key[2]], [depth, own.len()], 1, packed_keys.add(own.start * depth));
+                let from = operands
+                    .key
+                    .as_ptr()
+                    .add(start(key, group) + own.start * key[2]);
+                pack_panel::<V>(
+                    from,
+                    [key[3], key[2]],
+                    [depth, own.len()],
+                    1,
+                    packed_keys.add(own.start * depth),
+                );
             }
             for own in (0..value_panels.count()).map(|panel| value_panels.columns(panel)) {
-                let from = operands.value.as_ptr().add(start(value, group) + own.start * value[3]);
-                pack_panel::<V>(from, [value[2], value[3]], [keys, own.len()], 1, packed_values.add(own.start * keys));
+                let from = operands
+                    .value
+                    .as_ptr()
+                    .add(start(value, group) + own.start * value[3]);
+                pack_panel::<V>(
+                    from,
+                    [value[2], value[3]],
+                    [keys, own.len()],
+                    1,
+                    packed_values.add(own.start * keys),
+                );
             }
         }
 
         let (stride, group_heads) = (self.score_stride(), heads / self.groups);
         // With one query, the heads of a group are the rows of one product.
-        let (head_step, lines, row_stride) =
-            if queries == 1 { (group_heads, 0..group_heads, query[1]) } else { (1, rows, query[2]) };
+        let (head_step, lines, row_stride) = if queries == 1 {
+            (group_heads, 0..group_heads, query[1])
+        } else {
+            (1, rows, query[2])
+        };
         for head in (group * group_heads..(group + 1) * group_heads).step_by(head_step) {
             for first in lines.clone().step_by(BAND) {
                 let band = BAND.min(lines.end - first);
-                let position = |line: usize| if queries == 1 { (head + first + line, 0) } else { (head, first + line) };
+                let position = |line: usize| {
+                    if queries == 1 {
+                        (head + first + line, 0)
+                    } else {
+                        (head, first + line)
+                    }
+                };
                 let left = Left::Strided {
                     start: operands.query[start(query, head) + first * row_stride..].as_ptr(),
                     stride: row_stride,
@@ -151,37 +224,69 @@ impl Attention {
                     let target = (scores[own.start..].as_mut_ptr(), stride);
                     // SAFETY: the band's queries are within the operand, and its scores within the scratch.
                     unsafe {
-                        Block::new(left, [band, depth, own.len()], packed_keys.add(own.start * depth), target)
-                            .multiply::<V>(|_| {})
+                        Block::new(
+                            left,
+                            [band, depth, own.len()],
+                            packed_keys.add(own.start * depth),
+                            target,
+                        )
+                        .multiply::<V>(|_| {})
                     };
                 }
 
                 let mask = |line: usize| {
                     let (head, query) = position(line);
-                    self.mask_strides.map(|strides| &operands.mask[start(strides, head) + query * strides[2]..][..keys])
+                    self.mask_strides.map(|strides| {
+                        &operands.mask[start(strides, head) + query * strides[2]..][..keys]
+                    })
                 };
                 let totals = self.exponentiate::<V>(&mut scores[..band * stride], mask);
 
                 let (head, query) = position(0);
-                let output = operands.output.at(((image * queries + query) * heads + head) * value_depth);
-                let output_stride = if queries == 1 { value_depth } else { heads * value_depth };
-                for (panel, own) in (0..value_panels.count()).map(|panel| (panel, value_panels.columns(panel))) {
+                let output = operands
+                    .output
+                    .at(((image * queries + query) * heads + head) * value_depth);
+                let output_stride = if queries == 1 {
+                    value_depth
+                } else {
+                    heads * value_depth
+                };
+                for (panel, own) in
+                    (0..value_panels.count()).map(|panel| (panel, value_panels.columns(panel)))
+                {
                     for key in (0..keys).step_by(depth_part(keys)) {
-                        let left = Left::Strided { start: scores[key..].as_ptr(), stride };
+                        let left = Left::Strided {
+                            start: scores[key..].as_ptr(),
+                            stride,
+                        };
                         let sizes = [band, depth_part(keys).min(keys - key), own.len()];
                         // SAFETY: as above, and the band's outputs are this task's.
                         unsafe {
-                            let packed = packed_values.add(own.start * keys + key * value_panels.row_len(panel));
-                            let block = Block::new(left, sizes, packed, (output.add(own.start), output_stride));
-                            Block { accumulate: key > 0, ..block }.multiply::<V>(|_| {});
+                            let packed = packed_values
+                                .add(own.start * keys + key * value_panels.row_len(panel));
+                            let block = Block::new(
+                                left,
+                                sizes,
+                                packed,
+                                (output.add(own.start), output_stride),
+                            );
+                            Block {
+                                accumulate: key > 0,
+                                ..block
+                            }
+                            .multiply::<V>(|_| {});
                         }
                     }
                 }
                 V::enable(inlined!(|| {
                     for (line, total) in totals.iter().enumerate().take(band) {
                         // SAFETY: the band's outputs are this task's.
-                        let row =
-                            unsafe { std::slice::from_raw_parts_mut(output.add(line * output_stride), value_depth) };
+                        let row = unsafe {
+                            std::slice::from_raw_parts_mut(
+                                output.add(line * output_stride),
+                                value_depth,
+                            )
+                        };
                         let inverse = V::splat(1.0 / total);
                         update(row, inlined!(|x: V, _: usize| x * inverse));
                     }
@@ -205,18 +310,27 @@ impl Attention {
             for (line, row) in scores.chunks_exact_mut(stride).enumerate() {
                 let (row, scale) = (&mut row[..keys], V::splat(scale));
                 match mask(line) {
-                    Some(mask) => update(row, inlined!(|x: V, at: usize| x * scale + V::read(&mask[at..]))),
+                    Some(mask) => update(
+                        row,
+                        inlined!(|x: V, at: usize| x * scale + V::read(&mask[at..])),
+                    ),
                     None if is_scaled_first => update(row, inlined!(|x: V, _: usize| x * scale)),
                     None => {}
                 }
                 largests[line] = largest::<V>(row);
             }
             let factor = V::splat(if is_scaled_first { 1.0 } else { scale });
-            for ((row, largest), total) in scores.chunks_exact_mut(stride).zip(largests).zip(&mut totals) {
+            for ((row, largest), total) in scores
+                .chunks_exact_mut(stride)
+                .zip(largests)
+                .zip(&mut totals)
+            {
                 // The lanes past the last key are in the row's padding, and come out as 0.
                 let row = &mut row[..keys.next_multiple_of(V::LANES)];
                 let last = (keys - 1) / V::LANES * V::LANES;
-                V::read(&row[last..]).first_or(keys - last, V::splat(f32::NEG_INFINITY)).write(&mut row[last..]);
+                V::read(&row[last..])
+                    .first_or(keys - last, V::splat(f32::NEG_INFINITY))
+                    .write(&mut row[last..]);
                 let mut sum = V::zero();
                 for lanes in row.chunks_exact_mut(V::LANES) {
                     let weights = exp_without_overflow((V::read(lanes) - largest) * factor);

@@ -23,30 +23,52 @@ impl Attention {
         scores: &mut [f32],
         output: &mut [f32],
     ) {
-        let Attention { keys, depth, value_depth, strides: [query, key, value], .. } = *self;
+        let Attention {
+            keys,
+            depth,
+            value_depth,
+            strides: [query, key, value],
+            ..
+        } = *self;
         let (stride, heads) = (self.score_stride(), self.heads / self.groups);
         let start = |strides: [usize; 4], head: usize| image * strides[0] + head * strides[1];
-        let (all_keys, all_values) = (&operands.key[start(key, group)..], &operands.value[start(value, group)..]);
+        let (all_keys, all_values) = (
+            &operands.key[start(key, group)..],
+            &operands.value[start(value, group)..],
+        );
         V::enable(inlined!(|| {
             for first in (0..keys).step_by(V::LANES) {
-                let rows =
-                    Rows { elements: &all_keys[first * key[2]..], stride: key[2], count: V::LANES.min(keys - first) };
+                let rows = Rows {
+                    elements: &all_keys[first * key[2]..],
+                    stride: key[2],
+                    count: V::LANES.min(keys - first),
+                };
                 rows.fetch_later_ones(depth);
                 for (head, scores) in (group * heads..).zip(scores.chunks_exact_mut(stride)) {
-                    rows.dots::<V>(&operands.query[start(query, head)..][..depth]).write(&mut scores[first..]);
+                    rows.dots::<V>(&operands.query[start(query, head)..][..depth])
+                        .write(&mut scores[first..]);
                 }
             }
         }));
-        let mask =
-            |line| self.mask_strides.map(|strides| &operands.mask[start(strides, group * heads + line)..][..keys]);
+        let mask = |line| {
+            self.mask_strides
+                .map(|strides| &operands.mask[start(strides, group * heads + line)..][..keys])
+        };
         let totals = self.exponentiate::<V>(scores, mask);
         output.fill(0.0);
         V::enable(inlined!(|| {
             for first in (0..keys).step_by(KEYS_AT_ONCE) {
                 let count = KEYS_AT_ONCE.min(keys - first);
-                let rows = Rows { elements: &all_values[first * value[2]..], stride: value[2], count };
+                let rows = Rows {
+                    elements: &all_values[first * value[2]..],
+                    stride: value[2],
+                    count,
+                };
                 rows.fetch_later_ones(value_depth);
-                for (weights, sums) in scores.chunks_exact(stride).zip(output.chunks_exact_mut(value_depth)) {
+                for (weights, sums) in scores
+                    .chunks_exact(stride)
+                    .zip(output.chunks_exact_mut(value_depth))
+                {
                     rows.add_to::<V>(&weights[first..][..count], sums);
                 }
             }
@@ -70,7 +92,12 @@ impl Rows<'_> {
     fn fetch_later_ones(&self, len: usize) {
         for row in self.count..2 * self.count {
             for at in (0..len).step_by(MAX_LANES) {
-                prefetch(self.elements.as_ptr().wrapping_add(row * self.stride + at).cast());
+                prefetch(
+                    self.elements
+                        .as_ptr()
+                        .wrapping_add(row * self.stride + at)
+                        .cast(),
+                );
             }
         }
     }
@@ -87,7 +114,12 @@ impl Rows<'_> {
                 for (row, sum) in sums[..V::LANES].iter_mut().enumerate() {
                     // SAFETY: the reach of the last row was checked, and the lanes beyond it read that row again.
                     let terms = unsafe {
-                        V::load_first(self.elements.as_ptr().add(row.min(self.count - 1) * self.stride + at), lanes)
+                        V::load_first(
+                            self.elements
+                                .as_ptr()
+                                .add(row.min(self.count - 1) * self.stride + at),
+                            lanes,
+                        )
                     };
                     *sum = terms.mul_add(factors, *sum);
                 }
@@ -108,7 +140,10 @@ impl Rows<'_> {
     fn add_to<V: Vector>(&self, weights: &[f32], output: &mut [f32]) {
         let whole = output.len() - output.len() % (SUMS * V::LANES);
         let (wide, rest) = output.split_at_mut(whole);
-        for (at, output) in (0..).step_by(SUMS * V::LANES).zip(wide.chunks_exact_mut(SUMS * V::LANES)) {
+        for (at, output) in (0..)
+            .step_by(SUMS * V::LANES)
+            .zip(wide.chunks_exact_mut(SUMS * V::LANES))
+        {
             let mut sums = [V::zero(); SUMS];
             for (row, &weight) in weights.iter().enumerate() {
                 let terms = &self.elements[row * self.stride + at..][..SUMS * V::LANES];
@@ -123,7 +158,8 @@ impl Rows<'_> {
         for (at, output) in (whole..).step_by(V::LANES).zip(rest.chunks_mut(V::LANES)) {
             let mut sum = V::zero();
             for (row, &weight) in weights.iter().enumerate() {
-                sum = V::read(&self.elements[row * self.stride + at..][..output.len()]).mul_add(V::splat(weight), sum);
+                sum = V::read(&self.elements[row * self.stride + at..][..output.len()])
+                    .mul_add(V::splat(weight), sum);
             }
             (V::read(output) + sum).write(output);
         }

@@ -35,7 +35,11 @@ impl Fused {
     #[inline(always)]
     pub unsafe fn bias<V: Vector>(&self, column: usize, lanes: usize) -> V {
         // SAFETY: the caller vouches for the columns.
-        if let Some(bias) = self.bias { unsafe { V::load_first(bias.add(column), lanes) } } else { V::zero() }
+        if let Some(bias) = self.bias {
+            unsafe { V::load_first(bias.add(column), lanes) }
+        } else {
+            V::zero()
+        }
     }
 
     /// Adds the residual to the sums of `lanes` columns of a row, and clamps them.
@@ -43,12 +47,21 @@ impl Fused {
     /// # Safety
     /// The row and the columns must be within the tile.
     #[inline(always)]
-    pub unsafe fn finish<V: Vector>(&self, mut sum: V, [row, column]: [usize; 2], lanes: usize) -> V {
+    pub unsafe fn finish<V: Vector>(
+        &self,
+        mut sum: V,
+        [row, column]: [usize; 2],
+        lanes: usize,
+    ) -> V {
         if let Some((residual, stride)) = self.residual {
             // SAFETY: the caller vouches for the position.
             sum = sum + unsafe { V::load_first(residual.add(row * stride + column), lanes) };
         }
-        if let Some([low, high]) = self.clamp { sum.at_least(V::splat(low)).at_most(V::splat(high)) } else { sum }
+        if let Some([low, high]) = self.clamp {
+            sum.at_least(V::splat(low)).at_most(V::splat(high))
+        } else {
+            sum
+        }
     }
 }
 
@@ -64,21 +77,40 @@ impl Epilogue {
         assert!(chain.reads_only(inputs.len()));
         let mut chain = chain.clone();
         let mut take_addend = |fits: fn([usize; 2]) -> bool| {
-            take_first(&mut chain, |function, operands| match (function, operands) {
-                (
-                    Function::Add,
-                    &[Operand::Source, Operand::Input(input)] | &[Operand::Input(input), Operand::Source],
-                ) => (inputs[input].0 == Encoding::Float && fits(inputs[input].1)).then_some(input),
-                _ => None,
+            take_first(&mut chain, |function, operands| {
+                match (function, operands) {
+                    (
+                        Function::Add,
+                        &[Operand::Source, Operand::Input(input)]
+                        | &[Operand::Input(input), Operand::Source],
+                    ) => (inputs[input].0 == Encoding::Float && fits(inputs[input].1))
+                        .then_some(input),
+                    _ => None,
+                }
             })
         };
         let bias = take_addend(|strides| strides == [0, 1]);
         let residual = take_addend(|[_, column_stride]| column_stride == 1);
-        let clamp = take_first(&mut chain, |function, operands| match (function, operands) {
-            (Function::Clamp, &[Operand::Source, Operand::Constant(low), Operand::Constant(high)]) => Some([low, high]),
-            _ => None,
+        let clamp = take_first(&mut chain, |function, operands| {
+            match (function, operands) {
+                (
+                    Function::Clamp,
+                    &[
+                        Operand::Source,
+                        Operand::Constant(low),
+                        Operand::Constant(high),
+                    ],
+                ) => Some([low, high]),
+                _ => None,
+            }
         });
-        Epilogue { inputs: inputs.into(), bias, residual, clamp, rest: Program::new(&chain) }
+        Epilogue {
+            inputs: inputs.into(),
+            bias,
+            residual,
+            clamp,
+            rest: Program::new(&chain),
+        }
     }
 
     /// Panics unless the inputs hold a matrix of this shape.
@@ -103,16 +135,26 @@ impl Epilogue {
     #[inline(always)]
     fn plane(&self, inputs: &[&[u8]], input: usize, [row, column]: [usize; 2]) -> Plane {
         let (encoding, strides) = self.inputs[input];
-        Plane::new(inputs[input], encoding, row * strides[0] + column * strides[1], strides)
+        Plane::new(
+            inputs[input],
+            encoding,
+            row * strides[0] + column * strides[1],
+            strides,
+        )
     }
 
     #[inline(always)]
     pub(crate) fn fused(&self, inputs: &[&[u8]], corner: [usize; 2]) -> Fused {
         Fused {
-            bias: self.bias.map(|input| self.plane(inputs, input, corner).start.cast()),
-            residual: self
-                .residual
-                .map(|input| (self.plane(inputs, input, corner).start.cast(), self.inputs[input].1[0])),
+            bias: self
+                .bias
+                .map(|input| self.plane(inputs, input, corner).start.cast()),
+            residual: self.residual.map(|input| {
+                (
+                    self.plane(inputs, input, corner).start.cast(),
+                    self.inputs[input].1[0],
+                )
+            }),
             clamp: self.clamp,
         }
     }
@@ -132,14 +174,23 @@ impl Epilogue {
     ) {
         if !self.rest.is_empty() {
             // SAFETY: the caller vouches for the tile.
-            unsafe { self.rest.run::<V>(&|input| self.plane(inputs, input, corner), tile, shape) };
+            unsafe {
+                self.rest
+                    .run::<V>(&|input| self.plane(inputs, input, corner), tile, shape)
+            };
         }
     }
 }
 
 /// Takes the first function off the chain if it is of a wanted form and nothing else reads the source.
-fn take_first<T>(chain: &mut Chain, wanted: impl Fn(Function, &[Operand]) -> Option<T>) -> Option<T> {
-    let first = chain.links.first().filter(|_| chain.reads(Operand::Source) == 1)?;
+fn take_first<T>(
+    chain: &mut Chain,
+    wanted: impl Fn(Function, &[Operand]) -> Option<T>,
+) -> Option<T> {
+    let first = chain
+        .links
+        .first()
+        .filter(|_| chain.reads(Operand::Source) == 1)?;
     let taken = wanted(first.function, &first.operands)?;
     chain.remove(0, Operand::Source);
     Some(taken)

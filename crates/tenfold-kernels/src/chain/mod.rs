@@ -12,7 +12,10 @@ pub(crate) use program::{Plane, Program};
 /// A function of one element of each operand.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "those without a comment are what their names say")]
+#[allow(
+    missing_docs,
+    reason = "those without a comment are what their names say"
+)]
 pub enum Function {
     Copy,
     Abs,
@@ -104,8 +107,15 @@ impl Chain {
             Operand::Result(link) => link < self.len(),
             _ => true,
         };
-        assert!(self.len() < Chain::MAX_LEN && (1..=3).contains(&operands.len()) && operands.iter().all(is_valid));
-        self.links.push(Link { function, operands: operands.into() });
+        assert!(
+            self.len() < Chain::MAX_LEN
+                && (1..=3).contains(&operands.len())
+                && operands.iter().all(is_valid)
+        );
+        self.links.push(Link {
+            function,
+            operands: operands.into(),
+        });
         Operand::Result(self.len() - 1)
     }
 
@@ -125,18 +135,30 @@ impl Chain {
     }
 
     pub(crate) fn reads(&self, operand: Operand) -> usize {
-        self.links.iter().flat_map(|link| &link.operands).filter(|&&read| read == operand).count()
+        self.links
+            .iter()
+            .flat_map(|link| &link.operands)
+            .filter(|&&read| read == operand)
+            .count()
     }
 
     /// If it only adds the first two inputs and perhaps clamps their sum: the bounds, if there are any.
     pub(crate) fn as_clamped_sum(&self) -> Option<Option<[f32; 2]>> {
         use Operand::{Constant, Input, Result};
         let (sum, rest) = self.links.split_first()?;
-        matches!((sum.function, &*sum.operands), (Function::Add, [Input(0), Input(1)] | [Input(1), Input(0)]))
-            .then_some(())?;
+        matches!(
+            (sum.function, &*sum.operands),
+            (Function::Add, [Input(0), Input(1)] | [Input(1), Input(0)])
+        )
+        .then_some(())?;
         match rest {
             [] => Some(None),
-            [Link { function: Function::Clamp, operands }] => match **operands {
+            [
+                Link {
+                    function: Function::Clamp,
+                    operands,
+                },
+            ] => match **operands {
                 [Result(0), Constant(low), Constant(high)] => Some(Some([low, high])),
                 _ => None,
             },
@@ -160,14 +182,22 @@ impl Chain {
     fn with_mul_adds(mut self) -> Chain {
         for index in (0..self.len()).rev() {
             let product = Operand::Result(index);
-            let (Function::Mul, &[a, b]) = (self.links[index].function, self.links[index].operands.as_slice()) else {
+            let (Function::Mul, &[a, b]) = (
+                self.links[index].function,
+                self.links[index].operands.as_slice(),
+            ) else {
                 continue;
             };
             let is_only_read = self.reads(product) == 1;
-            let is_sum = |link: &&mut Link| matches!(link.function, Function::Add) && link.operands.contains(&product);
+            let is_sum = |link: &&mut Link| {
+                matches!(link.function, Function::Add) && link.operands.contains(&product)
+            };
             if let Some(sum) = self.links.iter_mut().find(is_sum).filter(|_| is_only_read) {
                 let addend = sum.operands[usize::from(sum.operands[0] == product)];
-                *sum = Link { function: Function::MulAdd, operands: [a, b, addend].into() };
+                *sum = Link {
+                    function: Function::MulAdd,
+                    operands: [a, b, addend].into(),
+                };
                 self.remove(index, product);
             }
         }

@@ -52,7 +52,11 @@ impl Plane {
     /// The plane that starts at one of the numbers in `bytes`.
     #[inline(always)]
     pub fn new(bytes: &[u8], encoding: Encoding, offset: usize, strides: [usize; 2]) -> Plane {
-        Plane { start: bytes.as_ptr().wrapping_add(offset * encoding.size()), encoding, strides }
+        Plane {
+            start: bytes.as_ptr().wrapping_add(offset * encoding.size()),
+            encoding,
+            strides,
+        }
     }
 }
 
@@ -86,7 +90,11 @@ impl Program {
             };
             let places: SmallVec<[Place; 3]> = link.operands.iter().map(place).collect();
             let later = &chain.links[index + 1..];
-            let is_done = |&holder: &usize| later.iter().all(|link| !link.operands.contains(&Operand::Result(holder)));
+            let is_done = |&holder: &usize| {
+                later
+                    .iter()
+                    .all(|link| !link.operands.contains(&Operand::Result(holder)))
+            };
             let register = holders.iter().position(is_done).unwrap_or_else(|| {
                 holders.push(index);
                 holders.len() - 1
@@ -96,7 +104,11 @@ impl Program {
             program.instructions.push(Instruction {
                 function: link.function,
                 operands: [0, 1, 2].map(|position| places[position.min(places.len() - 1)]),
-                target: if later.is_empty() { Place::Output } else { Place::Register(register) },
+                target: if later.is_empty() {
+                    Place::Output
+                } else {
+                    Place::Register(register)
+                },
             });
         }
         program
@@ -109,7 +121,12 @@ impl Program {
     /// # Safety
     /// `output`, with rows `row_stride` apart, must be valid for `[rows, columns]`, and so must `input(i)` for every
     /// input that the chain reads. No input may overlap the output.
-    pub unsafe fn run<V: Vector>(&self, input: &dyn Fn(usize) -> Plane, output: (*mut f32, usize), shape: [usize; 2]) {
+    pub unsafe fn run<V: Vector>(
+        &self,
+        input: &dyn Fn(usize) -> Plane,
+        output: (*mut f32, usize),
+        shape: [usize; 2],
+    ) {
         // SAFETY: the caller vouches for the operands, and the scratch holds every register.
         with_scratch(REGISTERS * TILE, |registers| unsafe {
             self.run_in::<V>(registers.as_mut_ptr(), input, output, shape)
@@ -126,36 +143,60 @@ impl Program {
         [mut rows, mut columns]: [usize; 2],
     ) {
         // Rows that follow each other in every operand are one, which fills every vector.
-        if rows > 1 && row_stride == columns && self.inputs.iter().all(|&index| input(index).strides == [columns, 1]) {
+        if rows > 1
+            && row_stride == columns
+            && self
+                .inputs
+                .iter()
+                .all(|&index| input(index).strides == [columns, 1])
+        {
             (rows, columns) = (1, rows * columns);
         }
         let width = columns.min(TILE).next_multiple_of(MAX_LANES).max(MAX_LANES);
-        let register =
-            |index: usize| Cursor { start: registers.wrapping_add(index * TILE), row_stride: width, step: 1 };
+        let register = |index: usize| Cursor {
+            start: registers.wrapping_add(index * TILE),
+            row_stride: width,
+            step: 1,
+        };
         let mut inputs = [register(0); Chain::MAX_INPUTS];
         for row in (0..rows).step_by(TILE / width) {
             for column in (0..columns).step_by(TILE) {
                 let tile = [(TILE / width).min(rows - row), TILE.min(columns - column)];
                 for &index in &self.inputs {
                     let plane = input(index);
-                    let start = plane
-                        .start
-                        .wrapping_add((row * plane.strides[0] + column * plane.strides[1]) * plane.encoding.size());
+                    let start = plane.start.wrapping_add(
+                        (row * plane.strides[0] + column * plane.strides[1])
+                            * plane.encoding.size(),
+                    );
                     // SAFETY: the caller vouches for the input, and a register holds a tile.
-                    inputs[index] =
-                        unsafe { stage::<V>(Plane { start, ..plane }, register(REGISTERS - 1 - index), tile) };
+                    inputs[index] = unsafe {
+                        stage::<V>(
+                            Plane { start, ..plane },
+                            register(REGISTERS - 1 - index),
+                            tile,
+                        )
+                    };
                 }
                 let cursor = |place| match place {
-                    Place::Output => {
-                        Cursor { start: output.wrapping_add(row * row_stride + column), row_stride, step: 1 }
-                    }
+                    Place::Output => Cursor {
+                        start: output.wrapping_add(row * row_stride + column),
+                        row_stride,
+                        step: 1,
+                    },
                     Place::Input(index) => inputs[index],
-                    Place::Constant(index) => {
-                        Cursor { start: self.constants[index].0.as_ptr(), row_stride: 0, step: 0 }
-                    }
+                    Place::Constant(index) => Cursor {
+                        start: self.constants[index].0.as_ptr(),
+                        row_stride: 0,
+                        step: 0,
+                    },
                     Place::Register(index) => register(index),
                 };
-                for Instruction { function, operands, target } in &self.instructions {
+                for Instruction {
+                    function,
+                    operands,
+                    target,
+                } in &self.instructions
+                {
                     // SAFETY: each place holds the tile, and a register is written before it is read.
                     unsafe { apply::<V>(*function, operands.map(cursor), cursor(*target), tile) };
                 }
@@ -170,7 +211,11 @@ impl Program {
 /// The plane must be readable for `[rows, columns]`, and `spare` must be a register that holds that shape.
 #[inline(always)]
 unsafe fn stage<V: Vector>(
-    Plane { start, encoding, strides }: Plane,
+    Plane {
+        start,
+        encoding,
+        strides,
+    }: Plane,
     spare: Cursor,
     [rows, columns]: [usize; 2],
 ) -> Cursor {
@@ -178,12 +223,20 @@ unsafe fn stage<V: Vector>(
     // SAFETY: the caller vouches for the input and for `spare`.
     unsafe {
         if encoding != Encoding::Float {
-            encoding.decode::<V>((start, strides), (staged, spare.row_stride), [rows, columns]);
+            encoding.decode::<V>(
+                (start, strides),
+                (staged, spare.row_stride),
+                [rows, columns],
+            );
             return spare;
         }
         let start = start.cast::<f32>();
         match strides {
-            [row_stride, 1] => Cursor { start, row_stride, step: 1 },
+            [row_stride, 1] => Cursor {
+                start,
+                row_stride,
+                step: 1,
+            },
             [row_stride, 0] => {
                 for row in 0..rows {
                     staged
@@ -194,7 +247,9 @@ unsafe fn stage<V: Vector>(
                 Cursor { step: 0, ..spare }
             }
             [1, stride] if rows >= 4 => {
-                crate::copy::transpose::<V>(start, stride, [columns, rows], |row| staged.add(row * spare.row_stride));
+                crate::copy::transpose::<V>(start, stride, [columns, rows], |row| {
+                    staged.add(row * spare.row_stride)
+                });
                 spare
             }
             _ => {
@@ -213,18 +268,32 @@ unsafe fn stage<V: Vector>(
 /// # Safety
 /// The operands must be readable for the tile, and the target writable.
 #[inline(always)]
-unsafe fn apply<V: Vector>(function: Function, operands: [Cursor; 3], target: Cursor, tile: [usize; 2]) {
+unsafe fn apply<V: Vector>(
+    function: Function,
+    operands: [Cursor; 3],
+    target: Cursor,
+    tile: [usize; 2],
+) {
     macro_rules! each {
         (|$a:ident, $b:pat_param, $c:pat_param| $result:expr) => {
             // SAFETY: the caller vouches for the cursors.
-            unsafe { map::<V>(&operands, target, tile, inlined!(|$a: V, $b: V, $c: V| $result)) }
+            unsafe {
+                map::<V>(
+                    &operands,
+                    target,
+                    tile,
+                    inlined!(|$a: V, $b: V, $c: V| $result),
+                )
+            }
         };
     }
     match function {
         Function::Copy => each!(|a, _, _| a),
         Function::Abs => each!(|a, _, _| a.abs()),
         Function::Sqrt => each!(|a, _, _| a.sqrt()),
-        Function::PowHalf => each!(|a, _, _| V::select(a.equal(V::splat(f32::NEG_INFINITY)), a, a.sqrt()).abs()),
+        Function::PowHalf => {
+            each!(|a, _, _| V::select(a.equal(V::splat(f32::NEG_INFINITY)), a, a.sqrt()).abs())
+        }
         Function::Exp => each!(|a, _, _| math::exp(a)),
         Function::Erf => each!(|a, _, _| math::erf(a)),
         Function::Tanh => each!(|a, _, _| math::tanh(a)),
@@ -244,7 +313,11 @@ unsafe fn apply<V: Vector>(function: Function, operands: [Cursor; 3], target: Cu
         Function::Max => each!(|a, b, _| a.max(b)),
         Function::PRelu => each!(|a, b, _| V::select(a.less(V::zero()), a * b, a)),
         Function::Elu => {
-            each!(|a, b, _| V::select(a.less(V::zero()), b * math::exp_minus_one(a.at_most(V::zero())), a))
+            each!(|a, b, _| V::select(
+                a.less(V::zero()),
+                b * math::exp_minus_one(a.at_most(V::zero())),
+                a
+            ))
         }
         Function::Clamp => each!(|a, b, c| a.at_least(b).at_most(c)),
         Function::MulAdd => each!(|a, b, c| a.mul_add(b, c)),
@@ -272,14 +345,22 @@ unsafe fn map<V: Vector>(
     V::enable(inlined!(move || {
         let [a, b, c] = *operands;
         let (cursors, whole, rest) = ([a, b, c, target], columns / V::LANES, columns % V::LANES);
-        let mut steps = [cursors.map(|cursor| cursor.row_stride), cursors.map(|cursor| cursor.step * V::LANES)];
+        let mut steps = [
+            cursors.map(|cursor| cursor.row_stride),
+            cursors.map(|cursor| cursor.step * V::LANES),
+        ];
         let mut counts = [rows, whole];
         // The inner loop goes down a narrow tile.
         if whole < rows {
             (steps, counts) = ([steps[1], steps[0]], [whole, rows]);
         }
         let advance = inlined!(|[a, b, c, d]: [*const f32; 4], steps: [usize; 4]| {
-            [a.wrapping_add(steps[0]), b.wrapping_add(steps[1]), c.wrapping_add(steps[2]), d.wrapping_add(steps[3])]
+            [
+                a.wrapping_add(steps[0]),
+                b.wrapping_add(steps[1]),
+                c.wrapping_add(steps[2]),
+                d.wrapping_add(steps[3]),
+            ]
         });
         // SAFETY: every row and column is within the tile that the caller vouches for.
         unsafe {
@@ -287,15 +368,21 @@ unsafe fn map<V: Vector>(
             for _ in 0..counts[0] {
                 let mut at = line;
                 for _ in 0..counts[1] {
-                    function(V::load(at[0]), V::load(at[1]), V::load(at[2])).store(at[3].cast_mut());
+                    function(V::load(at[0]), V::load(at[1]), V::load(at[2]))
+                        .store(at[3].cast_mut());
                     at = advance(at, steps[1]);
                 }
                 line = advance(line, steps[0]);
             }
-            let mut at = cursors.map(|cursor| cursor.start.wrapping_add(whole * cursor.step * V::LANES));
+            let mut at =
+                cursors.map(|cursor| cursor.start.wrapping_add(whole * cursor.step * V::LANES));
             for _ in 0..if rest > 0 { rows } else { 0 } {
-                function(V::load_first(at[0], rest), V::load_first(at[1], rest), V::load_first(at[2], rest))
-                    .store_first(at[3].cast_mut(), rest);
+                function(
+                    V::load_first(at[0], rest),
+                    V::load_first(at[1], rest),
+                    V::load_first(at[2], rest),
+                )
+                .store_first(at[3].cast_mut(), rest);
                 at = advance(at, cursors.map(|cursor| cursor.row_stride));
             }
         }

@@ -67,7 +67,11 @@ impl Dot for Plain {
 
     #[inline(always)]
     fn add_products(sums: [i32; 4], inputs: [u8; 4], weights: Self::Weights) -> [i32; 4] {
-        let products = |lane: usize| (0..4).map(|at| i32::from(inputs[at]) * i32::from(weights[lane][at])).sum::<i32>();
+        let products = |lane: usize| {
+            (0..4)
+                .map(|at| i32::from(inputs[at]) * i32::from(weights[lane][at]))
+                .sum::<i32>()
+        };
         std::array::from_fn(|lane| sums[lane].wrapping_add(products(lane)))
     }
 }

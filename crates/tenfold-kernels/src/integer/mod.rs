@@ -72,24 +72,54 @@ impl IntegerProduct {
         scaled: Option<(Epilogue, Encoding)>,
     ) -> Self {
         let layout = weights.layout;
-        let rows = Rows::new(axes, layout.groups, layout.depth / layout.taps, input.zero_point);
+        let rows = Rows::new(
+            axes,
+            layout.groups,
+            layout.depth / layout.taps,
+            input.zero_point,
+        );
         assert!(rows.depth == weights.run_len && product([rows.taps, rows.depth]) == layout.depth);
-        IntegerProduct { rows, input, weights, scaled }
+        IntegerProduct {
+            rows,
+            input,
+            weights,
+            scaled,
+        }
     }
 
     /// Fills `output`. `extras` are the epilogue's inputs. A `zero_point` replaces the input's, but not in padding.
-    pub fn run(&self, cpu: &Cpu, input: &[u8], zero_point: Option<u8>, extras: &[&[u8]], output: &mut [u8]) {
+    pub fn run(
+        &self,
+        cpu: &Cpu,
+        input: &[u8],
+        zero_point: Option<u8>,
+        extras: &[&[u8]],
+        output: &mut [u8],
+    ) {
         let (layout, rows) = (self.weights.layout, self.rows.count);
-        let (columns, panels) = (layout.groups * layout.columns, layout.groups * self.weights.panels.count());
+        let (columns, panels) = (
+            layout.groups * layout.columns,
+            layout.groups * self.weights.panels.count(),
+        );
         assert!(cpu.isa() == self.weights.isa && self.rows.reach <= input.len());
         assert!(self.input.is_signed == IntegerProduct::takes_signed_input(cpu));
         assert!(rows.saturating_mul(columns) <= self.encoding().count(output));
-        self.scaled.iter().for_each(|(epilogue, _)| epilogue.check(extras, [rows, columns]));
+        self.scaled
+            .iter()
+            .for_each(|(epilogue, _)| epilogue.check(extras, [rows, columns]));
 
-        let threads =
-            cpu.threads_for((rows.max(4) * columns.div_ceil(cpu.lanes())).saturating_mul(layout.depth / 8 + 4));
-        let most_rows = ((256 << 10) / layout.depth).min(4096 / self.rows.taps).clamp(BAND, MAX_ROWS);
-        let split = Split::new(threads, [rows, panels], most_rows, layout.depth * columns > self.rows.reach);
+        let threads = cpu.threads_for(
+            (rows.max(4) * columns.div_ceil(cpu.lanes())).saturating_mul(layout.depth / 8 + 4),
+        );
+        let most_rows = ((256 << 10) / layout.depth)
+            .min(4096 / self.rows.taps)
+            .clamp(BAND, MAX_ROWS);
+        let split = Split::new(
+            threads,
+            [rows, panels],
+            most_rows,
+            layout.depth * columns > self.rows.reach,
+        );
         let operands = Operands {
             input,
             zero_point: zero_point.unwrap_or(self.input.zero_point),
@@ -111,7 +141,9 @@ impl IntegerProduct {
     }
 
     fn encoding(&self) -> Encoding {
-        self.scaled.as_ref().map_or(Encoding::Float, |&(_, encoding)| encoding)
+        self.scaled
+            .as_ref()
+            .map_or(Encoding::Float, |&(_, encoding)| encoding)
     }
 
     /// With `x` and `w` less their zero points `a` and `b`: sum (x - a)(w - b) = sum xw - b sum x - a sum (w - b).
@@ -129,14 +161,25 @@ impl IntegerProduct {
         [sums, row_sums]: [&mut [i32]; 2],
     ) {
         let (weights, taps) = (&*self.weights, self.rows.taps);
-        let value = |byte: u8| if D::HAS_SIGNED_INPUTS { i32::from(byte.cast_signed()) } else { i32::from(byte) };
-        let (panels_per_group, run_len, mut summed_group) = (weights.panels.count(), weights.run_len, None);
+        let value = |byte: u8| {
+            if D::HAS_SIGNED_INPUTS {
+                i32::from(byte.cast_signed())
+            } else {
+                i32::from(byte)
+            }
+        };
+        let (panels_per_group, run_len, mut summed_group) =
+            (weights.panels.count(), weights.run_len, None);
         let column_len = weights.column_len();
         for index in panels {
             let (group, panel) = (index / panels_per_group, index % panels_per_group);
             let (own, offset) = (weights.panels.columns(panel), group * run_len);
-            let columns = group * weights.layout.columns + own.start..group * weights.layout.columns + own.end;
-            let (start, vectors) = (weights.panel(group, panel), own.len().div_ceil(D::Floats::LANES));
+            let columns = group * weights.layout.columns + own.start
+                ..group * weights.layout.columns + own.end;
+            let (start, vectors) = (
+                weights.panel(group, panel),
+                own.len().div_ceil(D::Floats::LANES),
+            );
             let spills = weights.spills[index].as_ref();
             let mut block = Block {
                 table,
@@ -157,7 +200,9 @@ impl IntegerProduct {
                 for entries in table.chunks(rows.len()).take(taps) {
                     for (sum, entry) in row_sums.iter_mut().zip(entries) {
                         // SAFETY: the table points at runs within the input's reach, or at padding.
-                        for &byte in unsafe { std::slice::from_raw_parts(entry.add(offset), run_len) } {
+                        for &byte in
+                            unsafe { std::slice::from_raw_parts(entry.add(offset), run_len) }
+                        {
                             *sum = sum.wrapping_add(value(byte));
                         }
                     }
@@ -166,20 +211,27 @@ impl IntegerProduct {
 
             let row_len = vectors * D::Floats::LANES;
             let fetch_step = (4 * row_len).div_ceil(rows.len().div_ceil(D::ROWS)).min(64);
-            let (mut next, height) = ((start.wrapping_add(row_len * column_len), fetch_step), BAND * (4 / vectors));
+            let (mut next, height) = (
+                (start.wrapping_add(row_len * column_len), fetch_step),
+                BAND * (4 / vectors),
+            );
             for first in (0..rows.len()).step_by(height) {
                 let band = first..rows.len().min(first + height);
                 // SAFETY: the caller vouches for the rows and panels, and `sums` holds a band.
                 unsafe { block.multiply::<D>(band.clone(), sums.as_mut_ptr(), &mut next) };
                 if let Some(zero_points) = weights.zero_points.get(columns.clone()) {
-                    for (sums, row_sum) in sums.chunks_exact_mut(row_len).zip(&row_sums[band.clone()]) {
+                    for (sums, row_sum) in
+                        sums.chunks_exact_mut(row_len).zip(&row_sums[band.clone()])
+                    {
                         for (sum, zero) in sums.iter_mut().zip(zero_points) {
                             *sum = sum.wrapping_sub(zero.wrapping_mul(*row_sum));
                         }
                     }
                 }
-                let (tile, band) =
-                    ((sums.as_mut_ptr().cast(), row_len), rows.start + band.start..rows.start + band.end);
+                let (tile, band) = (
+                    (sums.as_mut_ptr().cast(), row_len),
+                    rows.start + band.start..rows.start + band.end,
+                );
                 // SAFETY: as above.
                 unsafe { self.finish::<D::Floats>(operands, tile, band, columns.clone()) };
             }
@@ -199,26 +251,47 @@ impl IntegerProduct {
         rows: Range<usize>,
         columns: Range<usize>,
     ) {
-        let (corner, shape, stride) =
-            ([rows.start, columns.start], [rows.len(), columns.len()], self.weights.scales.len());
-        let target = operands.output.at((rows.start * stride + columns.start) * self.encoding().size());
+        let (corner, shape, stride) = (
+            [rows.start, columns.start],
+            [rows.len(), columns.len()],
+            self.weights.scales.len(),
+        );
+        let target = operands
+            .output
+            .at((rows.start * stride + columns.start) * self.encoding().size());
         // SAFETY: the caller vouches for the rows and columns, and a row of sums holds whole vectors.
         unsafe {
             let Some((epilogue, encoding)) = &self.scaled else {
-                return Encoding::Float.encode::<V>((tile, row_len), (target, stride), shape, false);
+                return Encoding::Float.encode::<V>(
+                    (tile, row_len),
+                    (target, stride),
+                    shape,
+                    false,
+                );
             };
-            let (fused, scales) = (epilogue.fused(operands.extras, corner), self.weights.scales[columns].as_ptr());
+            let (fused, scales) = (
+                epilogue.fused(operands.extras, corner),
+                self.weights.scales[columns].as_ptr(),
+            );
             let line = inlined!(|column: usize, lanes: usize| {
-                (V::load_first(scales.add(column), lanes) * V::splat(self.input.scale), fused.bias::<V>(column, lanes))
+                (
+                    V::load_first(scales.add(column), lanes) * V::splat(self.input.scale),
+                    fused.bias::<V>(column, lanes),
+                )
             });
-            let sum =
-                inlined!(|row: usize, column: usize| V::load(tile.add(row * row_len + column)).integers_to_floats());
-            if let (Encoding::Quantized(affine), true, None) = (encoding, epilogue.is_all_fused(), fused.residual) {
+            let sum = inlined!(|row: usize, column: usize| V::load(
+                tile.add(row * row_len + column)
+            )
+            .integers_to_floats());
+            if let (Encoding::Quantized(affine), true, None) =
+                (encoding, epilogue.is_all_fused(), fused.residual)
+            {
                 let quantizer = affine.quantizer(fused.clamp);
                 return for_each_vector::<V>(
                     shape[1],
                     inlined!(|column, lanes| {
-                        let ((scale, bias), inverse) = (line(column, lanes), V::splat(quantizer.inverse));
+                        let ((scale, bias), inverse) =
+                            (line(column, lanes), V::splat(quantizer.inverse));
                         let (scale, bias) = (scale * inverse, bias * inverse);
                         for row in 0..shape[0] {
                             quantizer.store(
@@ -230,13 +303,21 @@ impl IntegerProduct {
                     }),
                 );
             }
-            let floats = if *encoding == Encoding::Float { (target.cast(), stride) } else { (tile, row_len) };
+            let floats = if *encoding == Encoding::Float {
+                (target.cast(), stride)
+            } else {
+                (tile, row_len)
+            };
             for_each_vector::<V>(
                 shape[1],
                 inlined!(|column, lanes| {
                     let (scale, bias) = line(column, lanes);
                     for row in 0..shape[0] {
-                        let real = fused.finish(sum(row, column).mul_add(scale, bias), [row, column], lanes);
+                        let real = fused.finish(
+                            sum(row, column).mul_add(scale, bias),
+                            [row, column],
+                            lanes,
+                        );
                         real.store_first(floats.0.add(row * floats.1 + column), lanes);
                     }
                 }),

@@ -24,23 +24,37 @@ fn may_saturate(pair: &[i8]) -> bool {
 /// Takes the spills out of a panel with rows of `row_len` columns. Gives `None`, and leaves the panel as it is, if so
 /// many vectors would spill that widening the bytes is faster.
 pub fn take(panel: &mut [[i8; 4]], [row_len, lanes]: [usize; 2], run_len: usize) -> Option<Spills> {
-    let spills =
-        |vector: &[[i8; 4]]| vector.as_flattened().chunks_exact(2).fold(false, |any, pair| any | may_saturate(pair));
+    let spills = |vector: &[[i8; 4]]| {
+        vector
+            .as_flattened()
+            .chunks_exact(2)
+            .fold(false, |any, pair| any | may_saturate(pair))
+    };
     let spilling: Vec<bool> = panel.chunks_exact(lanes).map(spills).collect();
     if 5 * spilling.iter().filter(|&&spills| spills).count() > 2 * spilling.len() {
         return None;
     }
     let (mut all, vectors, quads) = (Spills::default(), row_len / lanes, run_len.div_ceil(4));
-    for (index, vector) in panel.chunks_exact_mut(lanes).enumerate().filter(|&(index, _)| spilling[index]) {
+    for (index, vector) in panel
+        .chunks_exact_mut(lanes)
+        .enumerate()
+        .filter(|&(index, _)| spilling[index])
+    {
         let (row, mut weights) = (index / vectors, [[0; 4]; 16]);
-        for (pair, spilt) in
-            vector.as_flattened_mut().chunks_exact_mut(2).zip(weights.as_flattened_mut().chunks_exact_mut(2))
+        for (pair, spilt) in vector
+            .as_flattened_mut()
+            .chunks_exact_mut(2)
+            .zip(weights.as_flattened_mut().chunks_exact_mut(2))
         {
             if may_saturate(pair) {
                 spilt[1] = std::mem::take(&mut pair[1]);
             }
         }
-        all[index % vectors].push(Spill { tap: row / quads, at: quad_start(row % quads, run_len), weights });
+        all[index % vectors].push(Spill {
+            tap: row / quads,
+            at: quad_start(row % quads, run_len),
+            weights,
+        });
     }
     Some(all)
 }

@@ -37,7 +37,12 @@ impl Block<'_> {
     /// # Safety
     /// The runs and the panel must be readable, and `sums` must have room for the rows rounded up to whole tiles.
     #[inline(always)]
-    pub unsafe fn multiply<D: Dot>(&self, rows: Range<usize>, sums: *mut i32, next: &mut (*const u8, usize)) {
+    pub unsafe fn multiply<D: Dot>(
+        &self,
+        rows: Range<usize>,
+        sums: *mut i32,
+        next: &mut (*const u8, usize),
+    ) {
         // SAFETY: the caller vouches for the block and the sums.
         unsafe {
             match self.spills {
@@ -50,7 +55,12 @@ impl Block<'_> {
     /// # Safety
     /// As for [`Block::multiply`].
     #[inline(always)]
-    unsafe fn multiply_by<D: Dot>(&self, rows: Range<usize>, sums: *mut i32, next: &mut (*const u8, usize)) {
+    unsafe fn multiply_by<D: Dot>(
+        &self,
+        rows: Range<usize>,
+        sums: *mut i32,
+        next: &mut (*const u8, usize),
+    ) {
         macro_rules! by_width {
             ($($rows:literal x $vectors:literal),*) => { [$(tiles::<D, $rows, $vectors> as Kernel),*][self.vectors - 1] };
         }
@@ -58,10 +68,15 @@ impl Block<'_> {
             ((4, by_width!(4 x 1, 4 x 2)), by_width!(1 x 1, 1 x 2))
         } else {
             let height = if self.vectors == 4 { 6 } else { HEIGHT };
-            ((height, by_width!(8 x 1, 8 x 2, 8 x 3, 6 x 4)), by_width!(1 x 1, 1 x 2, 1 x 3, 1 x 4))
+            (
+                (height, by_width!(8 x 1, 8 x 2, 8 x 3, 6 x 4)),
+                by_width!(1 x 1, 1 x 2, 1 x 3, 1 x 4),
+            )
         };
         // A tile costs more than two rows by themselves.
-        let alone = Some(rows.len() % tall.0).filter(|&rest| rest <= 2).unwrap_or(0);
+        let alone = Some(rows.len() % tall.0)
+            .filter(|&rest| rest <= 2)
+            .unwrap_or(0);
         let middle = rows.end - alone;
         // SAFETY: the caller vouches for the block and the sums.
         unsafe {
@@ -69,7 +84,12 @@ impl Block<'_> {
                 tall.1(self, rows.start..middle, sums, next);
             }
             if alone > 0 {
-                short(self, middle..rows.end, sums.add((middle - rows.start) * self.vectors * D::Floats::LANES), next);
+                short(
+                    self,
+                    middle..rows.end,
+                    sums.add((middle - rows.start) * self.vectors * D::Floats::LANES),
+                    next,
+                );
             }
         }
     }
@@ -77,7 +97,10 @@ impl Block<'_> {
 
 /// # Safety
 /// As for [`Block::multiply`]. The block is `VECTORS` wide.
-#[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the indices are constants once the loops are unrolled"
+)]
 unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
     block: &Block<'_>,
     rows: Range<usize>,
@@ -87,17 +110,29 @@ unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
     // SAFETY: the caller vouches for the block. The rows of a tile that lie past the last one read other runs.
     D::enable(inlined!(move || unsafe {
         let (lanes, (mut fetch, fetch_step)) = (D::Floats::LANES, *next);
-        let Block { table, stride, taps, offset, run_len, .. } = *block;
+        let Block {
+            table,
+            stride,
+            taps,
+            offset,
+            run_len,
+            ..
+        } = *block;
         for first in rows.clone().step_by(ROWS) {
             let mut sums: [[D::Sums; VECTORS]; ROWS] = [[bits(D::Floats::zero()); VECTORS]; ROWS];
             for vector in 0..VECTORS {
                 for row in 0..ROWS {
-                    sums[row][vector] = bits(D::Floats::load(block.initial.as_ptr().add(vector * lanes).cast()));
+                    sums[row][vector] = bits(D::Floats::load(
+                        block.initial.as_ptr().add(vector * lanes).cast(),
+                    ));
                 }
             }
             let mut panel = block.panel.cast::<f32>();
             for tap in 0..taps {
-                let runs = *table.as_ptr().add(tap * stride + first).cast::<[*const u8; ROWS]>();
+                let runs = *table
+                    .as_ptr()
+                    .add(tap * stride + first)
+                    .cast::<[*const u8; ROWS]>();
                 for quad in 0..run_len.div_ceil(4) {
                     if VECTORS > 1 {
                         prefetch(fetch);
@@ -107,12 +142,15 @@ unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
                     let mut multiply = inlined!(|step: usize| {
                         let mut weights = [D::weights(D::Floats::zero(), step); VECTORS];
                         for vector in 0..VECTORS {
-                            weights[vector] = D::weights(D::Floats::load(panel.add(vector * lanes)), step);
+                            weights[vector] =
+                                D::weights(D::Floats::load(panel.add(vector * lanes)), step);
                         }
                         for row in 0..ROWS {
-                            let inputs = D::inputs(runs[row].add(at).cast::<u32>().read_unaligned(), step);
+                            let inputs =
+                                D::inputs(runs[row].add(at).cast::<u32>().read_unaligned(), step);
                             for vector in 0..VECTORS {
-                                sums[row][vector] = D::add_products(sums[row][vector], inputs, weights[vector]);
+                                sums[row][vector] =
+                                    D::add_products(sums[row][vector], inputs, weights[vector]);
                             }
                         }
                     });

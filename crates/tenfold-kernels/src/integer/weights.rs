@@ -50,7 +50,13 @@ pub(super) fn quad_start(quad: usize, run_len: usize) -> usize {
 impl IntegerWeights {
     /// Packs for the [`run_len`](super::IntegerProduct::run_len) of a product. Gives `None` if the system has no room.
     pub fn new(cpu: &Cpu, matrix: QuantizedMatrix<'_>, run_len: usize) -> Option<Self> {
-        let QuantizedMatrix { bytes, layout, scales, zero_points, .. } = matrix;
+        let QuantizedMatrix {
+            bytes,
+            layout,
+            scales,
+            zero_points,
+            ..
+        } = matrix;
         let all_columns = product([layout.groups, layout.columns]);
         assert!(
             run_len >= 4
@@ -59,7 +65,10 @@ impl IntegerWeights {
         );
         let signed = |byte: u8| (byte ^ u8::from(!matrix.is_signed) << 7).cast_signed();
         let panels = dispatch_dot!(cpu, D => Panels::with(<D as Dot>::Floats::LANES, <D as Dot>::Floats::TILE_VECTORS, layout.columns));
-        let zero_points: Vec<i32> = zero_points.iter().map(|&zero| signed(zero).into()).collect();
+        let zero_points: Vec<i32> = zero_points
+            .iter()
+            .map(|&zero| signed(zero).into())
+            .collect();
         let mut weights = IntegerWeights {
             buffer: Buffer::default(),
             isa: cpu.isa(),
@@ -67,7 +76,11 @@ impl IntegerWeights {
             panels,
             run_len,
             scales: scales.to_vec(),
-            zero_points: if zero_points.iter().all(|&zero| zero == 0) { Vec::new() } else { zero_points.clone() },
+            zero_points: if zero_points.iter().all(|&zero| zero == 0) {
+                Vec::new()
+            } else {
+                zero_points.clone()
+            },
             sums: vec![0; all_columns],
             spills: (0..layout.groups * panels.count()).map(|_| None).collect(),
         };
@@ -75,57 +88,82 @@ impl IntegerWeights {
 
         // For each byte of a packed column, where its weight lies. Those that the last quad of a run repeats are 0.
         let channels = layout.depth / layout.taps;
-        let source = |row: usize| row % channels * layout.strides[0] + row / channels * matrix.tap_stride;
-        let quads =
-            (0..layout.depth).step_by(run_len).flat_map(|run| (0..run_len.div_ceil(4)).map(move |quad| (run, quad)));
+        let source =
+            |row: usize| row % channels * layout.strides[0] + row / channels * matrix.tap_stride;
+        let quads = (0..layout.depth)
+            .step_by(run_len)
+            .flat_map(|run| (0..run_len.div_ceil(4)).map(move |quad| (run, quad)));
         let quad_sources = |(run, quad): (usize, usize)| {
             [0, 1, 2, 3].map(|byte| {
-                Some(quad_start(quad, run_len) + byte).filter(|&at| at >= 4 * quad).map(|at| source(run + at))
+                Some(quad_start(quad, run_len) + byte)
+                    .filter(|&at| at >= 4 * quad)
+                    .map(|at| source(run + at))
             })
         };
         let sources: Vec<[Option<usize>; 4]> = quads.map(quad_sources).collect();
 
-        let (target, sums) = (Shared::new(weights.buffer.bytes_mut()), Shared::new(&mut weights.sums));
+        let (target, sums) = (
+            Shared::new(weights.buffer.bytes_mut()),
+            Shared::new(&mut weights.sums),
+        );
         let spilt = Shared::new(&mut weights.spills);
-        let (can_spill, lanes) = dispatch_dot!(cpu, D => (<D as Dot>::Paired::SATURATES, <D as Dot>::Floats::LANES));
-        cpu.ranges(layout.groups * panels.count(), 2 * all_columns * layout.depth, &|range| {
-            for (group, panel) in range.map(|index| (index / panels.count(), index % panels.count())) {
-                let (own, row_len) = (panels.columns(panel), panels.row_len(panel));
-                let first = group * layout.columns + own.start;
-                // SAFETY: each panel has its own part of the buffer and of the sums, and its own spills.
-                let (packed, sums, spilt) = unsafe {
-                    let start = target.at(weights.offset(group, panel)).cast::<[i8; 4]>();
-                    (
-                        std::slice::from_raw_parts_mut(start, sources.len() * row_len),
-                        std::slice::from_raw_parts_mut(sums.at(first), own.len()),
-                        &mut *spilt.at(group * panels.count() + panel),
-                    )
-                };
-                for (row, sources) in packed.chunks_exact_mut(row_len).zip(&sources) {
-                    for ((column, quad), sum) in (first..).zip(row).zip(&mut *sums) {
-                        *quad =
-                            sources.map(|source| source.map_or(0, |at| signed(bytes[column * layout.strides[1] + at])));
-                        *sum = quad.iter().fold(*sum, |sum, &weight| sum.wrapping_add(weight.into()));
+        let (can_spill, lanes) =
+            dispatch_dot!(cpu, D => (<D as Dot>::Paired::SATURATES, <D as Dot>::Floats::LANES));
+        cpu.ranges(
+            layout.groups * panels.count(),
+            2 * all_columns * layout.depth,
+            &|range| {
+                for (group, panel) in
+                    range.map(|index| (index / panels.count(), index % panels.count()))
+                {
+                    let (own, row_len) = (panels.columns(panel), panels.row_len(panel));
+                    let first = group * layout.columns + own.start;
+                    // SAFETY: each panel has its own part of the buffer and of the sums, and its own spills.
+                    let (packed, sums, spilt) = unsafe {
+                        let start = target.at(weights.offset(group, panel)).cast::<[i8; 4]>();
+                        (
+                            std::slice::from_raw_parts_mut(start, sources.len() * row_len),
+                            std::slice::from_raw_parts_mut(sums.at(first), own.len()),
+                            &mut *spilt.at(group * panels.count() + panel),
+                        )
+                    };
+                    for (row, sources) in packed.chunks_exact_mut(row_len).zip(&sources) {
+                        for ((column, quad), sum) in (first..).zip(row).zip(&mut *sums) {
+                            *quad = sources.map(|source| {
+                                source
+                                    .map_or(0, |at| signed(bytes[column * layout.strides[1] + at]))
+                            });
+                            *sum = quad
+                                .iter()
+                                .fold(*sum, |sum, &weight| sum.wrapping_add(weight.into()));
+                        }
+                    }
+                    for (sum, zero) in sums.iter_mut().zip(&zero_points[first..]) {
+                        *sum = sum.wrapping_sub(zero.wrapping_mul(layout.depth as i32));
+                    }
+                    if can_spill {
+                        *spilt = spills::take(packed, [row_len, lanes], run_len);
                     }
                 }
-                for (sum, zero) in sums.iter_mut().zip(&zero_points[first..]) {
-                    *sum = sum.wrapping_sub(zero.wrapping_mul(layout.depth as i32));
-                }
-                if can_spill {
-                    *spilt = spills::take(packed, [row_len, lanes], run_len);
-                }
-            }
-        });
+            },
+        );
         Some(weights)
     }
 
     /// The bytes of one packed column.
     pub(super) fn column_len(&self) -> usize {
-        product([self.layout.depth / self.run_len, self.run_len.div_ceil(4), 4])
+        product([
+            self.layout.depth / self.run_len,
+            self.run_len.div_ceil(4),
+            4,
+        ])
     }
 
     fn offset(&self, group: usize, panel: usize) -> usize {
-        product([group * self.panels.padded_columns() + panel * self.panels.width, self.column_len()])
+        product([
+            group * self.panels.padded_columns() + panel * self.panels.width,
+            self.column_len(),
+        ])
     }
 
     pub(super) fn panel(&self, group: usize, panel: usize) -> *const u8 {

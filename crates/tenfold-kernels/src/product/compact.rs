@@ -70,7 +70,10 @@ impl Format {
                         state,
                         row,
                         vector,
-                        [word.map_bits(|bits| bits << 16), word.map_bits(|bits| bits & 0xffff_0000)],
+                        [
+                            word.map_bits(|bits| bits << 16),
+                            word.map_bits(|bits| bits & 0xffff_0000),
+                        ],
                     );
                 }
             }
@@ -122,13 +125,20 @@ impl Format {
             match block.left {
                 _ if self == Format::Floats => block.multiply::<V>(finished),
                 Left::Strided { start, stride } if is_direct => {
-                    (0..block.rows).for_each(|row| by_width!(multiply_row(block, row, start.add(row * stride))));
+                    (0..block.rows).for_each(|row| {
+                        by_width!(multiply_row(block, row, start.add(row * stride)))
+                    });
                     finished(0..block.rows);
                 }
                 _ => {
-                    let floats = spare[..block.depth * block.columns.next_multiple_of(V::LANES)].as_mut_ptr();
+                    let floats = spare[..block.depth * block.columns.next_multiple_of(V::LANES)]
+                        .as_mut_ptr();
                     by_width!(widen(block, floats));
-                    Block { panel: floats, ..*block }.multiply::<V>(finished);
+                    Block {
+                        panel: floats,
+                        ..*block
+                    }
+                    .multiply::<V>(finished);
                 }
             }
         }
@@ -143,9 +153,13 @@ impl Format {
                 (block.panel, block.depth),
                 &mut [V::splat(1.0); VECTORS],
                 inlined!(|scales: &mut [V; VECTORS], next| *scales = next),
-                inlined!(|scales: &mut [V; VECTORS], row: usize, vector: usize, [even, odd]: [V; 2]| {
+                inlined!(|scales: &mut [V; VECTORS],
+                          row: usize,
+                          vector: usize,
+                          [even, odd]: [V; 2]| {
                     (even * scales[vector]).store(floats.add((row * VECTORS + vector) * V::LANES));
-                    (odd * scales[vector]).store(floats.add(((row + 1) * VECTORS + vector) * V::LANES));
+                    (odd * scales[vector])
+                        .store(floats.add(((row + 1) * VECTORS + vector) * V::LANES));
                 }),
             );
         }));
@@ -154,7 +168,12 @@ impl Format {
     /// # Safety
     /// As for [`Block::multiply`], with a panel that suits [`Format::decode`]. `left` is where this row of the block
     /// starts.
-    unsafe fn multiply_row<V: Vector, const VECTORS: usize>(self, block: &Block, row: usize, left: *const f32) {
+    unsafe fn multiply_row<V: Vector, const VECTORS: usize>(
+        self,
+        block: &Block,
+        row: usize,
+        left: *const f32,
+    ) {
         // SAFETY: the caller vouches for the block and for this row of it.
         V::enable(inlined!(move || unsafe {
             let mut sums = RowSums {
@@ -166,7 +185,10 @@ impl Format {
                 (block.panel, block.depth),
                 &mut sums,
                 inlined!(|sums: &mut RowSums<V, VECTORS>, scales| sums.start_block(scales)),
-                inlined!(|sums: &mut RowSums<V, VECTORS>, at: usize, vector: usize, [even, odd]: [V; 2]| {
+                inlined!(|sums: &mut RowSums<V, VECTORS>,
+                          at: usize,
+                          vector: usize,
+                          [even, odd]: [V; 2]| {
                     let open = sums.open[vector];
                     sums.open[vector] = [
                         V::splat(*left.add(at)).mul_add(even, open[0]),
@@ -176,11 +198,20 @@ impl Format {
             );
             sums.start_block(sums.scales);
             for (vector, sum) in sums.closed.into_iter().enumerate() {
-                let (column, lanes) = (vector * V::LANES, V::LANES.min(block.columns - vector * V::LANES));
+                let (column, lanes) = (
+                    vector * V::LANES,
+                    V::LANES.min(block.columns - vector * V::LANES),
+                );
                 let output = block.output.add(row * block.output_stride + column);
-                let before =
-                    if block.accumulate { V::load_first(output, lanes) } else { block.fused.bias(column, lanes) };
-                block.fused.finish(sum + before, [row, column], lanes).store_first(output, lanes);
+                let before = if block.accumulate {
+                    V::load_first(output, lanes)
+                } else {
+                    block.fused.bias(column, lanes)
+                };
+                block
+                    .fused
+                    .finish(sum + before, [row, column], lanes)
+                    .store_first(output, lanes);
             }
         }));
     }

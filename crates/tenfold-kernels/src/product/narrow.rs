@@ -26,13 +26,21 @@ impl NarrowWeights {
     pub fn new(source: &[u8], [filters, channels, taps]: [usize; 3]) -> Option<Self> {
         assert!((1..=MAX_FILTERS).contains(&filters));
         let depth = product([channels, taps]);
-        let mut buffer = Buffer::for_weights(product([filters.next_power_of_two(), depth, size_of::<f32>()]))?;
+        let mut buffer = Buffer::for_weights(product([
+            filters.next_power_of_two(),
+            depth,
+            size_of::<f32>(),
+        ]))?;
         let packed = buffer.floats_mut();
         for (index, &bytes) in source.as_chunks().0[..filters * depth].iter().enumerate() {
             packed[index / depth * depth + index % taps * channels + index % depth / taps] =
                 flushed(f32::from_ne_bytes(bytes));
         }
-        Some(NarrowWeights { buffer, filters, depth })
+        Some(NarrowWeights {
+            buffer,
+            filters,
+            depth,
+        })
     }
 }
 
@@ -57,15 +65,28 @@ impl NarrowProduct {
 
     /// The axes and the output's layout are those of a [`Product`](super::Product).
     pub fn new(axes: &[Axis], weights: Arc<NarrowWeights>, epilogue: Epilogue) -> Self {
-        let rows = Rows::new(axes, 1, weights.depth / product(axes.iter().map(|axis| axis.kernel)), 0.0);
+        let rows = Rows::new(
+            axes,
+            1,
+            weights.depth / product(axes.iter().map(|axis| axis.kernel)),
+            0.0,
+        );
         assert!(product([rows.taps, rows.depth]) == weights.depth);
-        NarrowProduct { rows, weights, epilogue }
+        NarrowProduct {
+            rows,
+            weights,
+            epilogue,
+        }
     }
 
     /// The same for some of the output's [lines](Axis::lines), to the bit.
     #[must_use]
     pub fn part(&self, lines: Range<usize>) -> Self {
-        NarrowProduct { rows: self.rows.part(lines), weights: self.weights.clone(), epilogue: self.epilogue.clone() }
+        NarrowProduct {
+            rows: self.rows.part(lines),
+            weights: self.weights.clone(),
+            epilogue: self.epilogue.clone(),
+        }
     }
 
     /// Fills `output`. `extras` are the epilogue's inputs.
@@ -73,8 +94,12 @@ impl NarrowProduct {
         let (count, filters) = (self.rows.count, self.weights.filters);
         assert!(self.rows.reach <= input.len() && count.saturating_mul(filters) <= output.len());
         self.epilogue.check(extras, [count, filters]);
-        let (output, most_rows) =
-            (Shared::new(output), (TABLE_LEN / self.rows.taps).next_multiple_of(MAX_LANES).clamp(MAX_LANES, 256));
+        let (output, most_rows) = (
+            Shared::new(output),
+            (TABLE_LEN / self.rows.taps)
+                .next_multiple_of(MAX_LANES)
+                .clamp(MAX_LANES, 256),
+        );
         cpu.ranges(count, (count * filters).saturating_mul(self.weights.depth / cpu.lanes() + 4), &|range| {
             for first in range.clone().step_by(most_rows) {
                 let rows = first..range.end.min(first + most_rows);
@@ -98,7 +123,10 @@ impl NarrowProduct {
     /// # Safety
     /// `table` must be the whole table of these rows with [`MAX_LANES`] spare entries, `extras` must be checked, and
     /// `output` must be writable for these rows. `FILTERS` is the padded number of filters.
-    #[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
+    #[allow(
+        clippy::needless_range_loop,
+        reason = "the indices are constants once the loops are unrolled"
+    )]
     unsafe fn multiply<V: Vector, const FILTERS: usize>(
         &self,
         table: &[*const f32],
@@ -106,7 +134,14 @@ impl NarrowProduct {
         extras: &[&[u8]],
         output: *mut f32,
     ) {
-        let (&Rows { taps, depth: run_len, .. }, NarrowWeights { filters, depth, .. }) = (&self.rows, &*self.weights);
+        let (
+            &Rows {
+                taps,
+                depth: run_len,
+                ..
+            },
+            NarrowWeights { filters, depth, .. },
+        ) = (&self.rows, &*self.weights);
         let (weights, filters, depth) = (self.weights.buffer.floats().as_ptr(), *filters, *depth);
         let (fused, count) = (self.epilogue.fused(extras, [rows.start, 0]), rows.len());
         // SAFETY: the table has a run for every row of every tile, and only the rows that were asked for are written.
@@ -115,19 +150,23 @@ impl NarrowProduct {
             for first in (0..count).step_by(height) {
                 let mut sums = [V::zero(); MAX_LANES];
                 for tap in 0..taps {
-                    let (runs, weights) = (table.as_ptr().add(tap * count + first), weights.add(tap * run_len));
+                    let (runs, weights) = (
+                        table.as_ptr().add(tap * count + first),
+                        weights.add(tap * run_len),
+                    );
                     for_each_vector::<V>(
                         run_len,
                         inlined!(|at, lanes| {
                             let mut factors = [V::zero(); FILTERS];
                             for filter in 0..FILTERS {
-                                factors[filter] = V::load_first(weights.add(filter * depth + at), lanes);
+                                factors[filter] =
+                                    V::load_first(weights.add(filter * depth + at), lanes);
                             }
                             for row in 0..height {
                                 let inputs = V::load_first((*runs.add(row)).add(at), lanes);
                                 for filter in 0..FILTERS {
-                                    sums[row * FILTERS + filter] =
-                                        inputs.mul_add(factors[filter], sums[row * FILTERS + filter]);
+                                    sums[row * FILTERS + filter] = inputs
+                                        .mul_add(factors[filter], sums[row * FILTERS + filter]);
                                 }
                             }
                         }),
@@ -141,8 +180,9 @@ impl NarrowProduct {
                     for_each_vector::<V>(
                         filters,
                         inlined!(|filter, lanes| {
-                            let total = V::load(totals.as_ptr().add((row - first) * FILTERS + filter))
-                                + fused.bias(filter, lanes);
+                            let total =
+                                V::load(totals.as_ptr().add((row - first) * FILTERS + filter))
+                                    + fused.bias(filter, lanes);
                             fused
                                 .finish(total, [row, filter], lanes)
                                 .store_first(output.add(row * filters + filter), lanes);

@@ -30,7 +30,11 @@ impl Panels {
     pub fn with(lanes: usize, widest: usize, columns: usize) -> Panels {
         assert!(columns <= isize::MAX as usize, "the sizes are too large");
         let vectors = columns.div_ceil(lanes).max(1);
-        Panels { columns, lanes, width: vectors.div_ceil(vectors.div_ceil(widest)) * lanes }
+        Panels {
+            columns,
+            lanes,
+            width: vectors.div_ceil(vectors.div_ceil(widest)) * lanes,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -100,12 +104,25 @@ const MIN_HALVED: usize = 16 << 10;
 impl PackedMatrix {
     /// Packs floats from `source`, which need not be aligned. Gives `None` if the system has no room.
     pub fn new(cpu: &Cpu, source: &[u8], layout: MatrixLayout) -> Option<PackedMatrix> {
-        let MatrixLayout { depth, columns, strides, taps, groups } = layout;
+        let MatrixLayout {
+            depth,
+            columns,
+            strides,
+            taps,
+            groups,
+        } = layout;
         assert!(taps > 0 && depth.is_multiple_of(taps));
-        let source =
-            &source.as_chunks::<4>().0[..reach([(depth, strides[0]), (product([groups, columns]), strides[1])])];
-        let has_no_lower_halves =
-            |floats: &[[u8; 4]]| floats.iter().fold(0, |bits, &float| bits | u32::from_ne_bytes(float)) & 0xffff == 0;
+        let source = &source.as_chunks::<4>().0[..reach([
+            (depth, strides[0]),
+            (product([groups, columns]), strides[1]),
+        ])];
+        let has_no_lower_halves = |floats: &[[u8; 4]]| {
+            floats
+                .iter()
+                .fold(0, |bits, &float| bits | u32::from_ne_bytes(float))
+                & 0xffff
+                == 0
+        };
         let is_halved = taps == 1
             && depth.is_multiple_of(2)
             && product([depth, columns]) >= MIN_HALVED
@@ -114,10 +131,16 @@ impl PackedMatrix {
         PackedMatrix::by_panel(
             cpu,
             layout,
-            if is_halved { Format::UpperHalves } else { Format::Floats },
+            if is_halved {
+                Format::UpperHalves
+            } else {
+                Format::Floats
+            },
             |own, packed| {
                 let pack = |first: usize, rows: usize, target: &mut [f32]| {
-                    let from = source[own.start * strides[1] + first * strides[0]..].as_ptr().cast();
+                    let from = source[own.start * strides[1] + first * strides[0]..]
+                        .as_ptr()
+                        .cast();
                     // SAFETY: the source's reach was checked, and the target holds these rows.
                     unsafe {
                         dispatch!(cpu, V => pack_panel::<V>(from, strides, [rows, own.len()], taps, target.as_mut_ptr()))
@@ -131,8 +154,13 @@ impl PackedMatrix {
                 with_scratch(128 * row_len, |floats| {
                     for (part, words) in packed.chunks_mut(64 * row_len).enumerate() {
                         pack(128 * part, 2 * words.len() / row_len, floats);
-                        for (words, pair) in words.chunks_exact_mut(row_len).zip(floats.chunks_exact(2 * row_len)) {
-                            for (word, (even, odd)) in words.iter_mut().zip(pair.iter().zip(&pair[row_len..])) {
+                        for (words, pair) in words
+                            .chunks_exact_mut(row_len)
+                            .zip(floats.chunks_exact(2 * row_len))
+                        {
+                            for (word, (even, odd)) in
+                                words.iter_mut().zip(pair.iter().zip(&pair[row_len..]))
+                            {
                                 *word = f32::from_bits(even.to_bits() >> 16 | odd.to_bits());
                             }
                         }
@@ -145,20 +173,51 @@ impl PackedMatrix {
     /// Packs 4-bit weights, which stay that small. Gives `None` if the system has no room.
     #[doc(hidden)]
     pub fn from_nibbles(cpu: &Cpu, matrix: NibbleMatrix<'_>) -> Option<PackedMatrix> {
-        let NibbleMatrix { bytes, shape: [depth, columns], block, scales, zero_points } = matrix;
+        let NibbleMatrix {
+            bytes,
+            shape: [depth, columns],
+            block,
+            scales,
+            zero_points,
+        } = matrix;
         assert!(depth > 0 && block.is_multiple_of(8) && depth.is_multiple_of(block));
-        let (format, blocks, words) = (Format::Nibbles(block), depth / block, bytes.as_chunks::<4>().0);
+        let (format, blocks, words) = (
+            Format::Nibbles(block),
+            depth / block,
+            bytes.as_chunks::<4>().0,
+        );
         PackedMatrix::by_panel(
             cpu,
-            MatrixLayout { depth, columns, strides: [1, depth], taps: 1, groups: 1 },
+            MatrixLayout {
+                depth,
+                columns,
+                strides: [1, depth],
+                taps: 1,
+                groups: 1,
+            },
             format,
             |own, packed| {
                 let row_len = packed.len() / format.words(depth);
-                for (index, rows) in packed.chunks_exact_mut(format.words(block) * row_len).enumerate() {
-                    for (lane, at) in own.clone().map(|column| column * blocks + index).enumerate() {
-                        let nibbles = words[at * block / 8..][..block / 8].iter().map(|&word| f32::from_le_bytes(word));
-                        let values = [scales[at], f32::from(zero_points[at])].into_iter().chain(nibbles);
-                        rows[lane..].iter_mut().step_by(row_len).zip(values).for_each(|(word, value)| *word = value);
+                for (index, rows) in packed
+                    .chunks_exact_mut(format.words(block) * row_len)
+                    .enumerate()
+                {
+                    for (lane, at) in own
+                        .clone()
+                        .map(|column| column * blocks + index)
+                        .enumerate()
+                    {
+                        let nibbles = words[at * block / 8..][..block / 8]
+                            .iter()
+                            .map(|&word| f32::from_le_bytes(word));
+                        let values = [scales[at], f32::from(zero_points[at])]
+                            .into_iter()
+                            .chain(nibbles);
+                        rows[lane..]
+                            .iter_mut()
+                            .step_by(row_len)
+                            .zip(values)
+                            .for_each(|(word, value)| *word = value);
                     }
                 }
             },
@@ -174,11 +233,18 @@ impl PackedMatrix {
     ) -> Option<PackedMatrix> {
         let (panels, words) = (Panels::new(cpu, layout.columns), format.words(layout.depth));
         let len = product([layout.groups, words, panels.padded_columns()]);
-        let mut packed =
-            PackedMatrix { buffer: Buffer::for_weights(len.checked_mul(4)?)?, isa: cpu.isa(), layout, panels, format };
+        let mut packed = PackedMatrix {
+            buffer: Buffer::for_weights(len.checked_mul(4)?)?,
+            isa: cpu.isa(),
+            layout,
+            panels,
+            format,
+        };
         let target = Shared::new(packed.buffer.floats_mut());
         let fill_panels = |range: Range<usize>| {
-            for (group, panel) in range.map(|index| (index / panels.count(), index % panels.count())) {
+            for (group, panel) in
+                range.map(|index| (index / panels.count(), index % panels.count()))
+            {
                 let (own, first) = (panels.columns(panel), group * layout.columns);
                 // SAFETY: each panel has its own part of the buffer.
                 let floats = unsafe {
@@ -190,19 +256,28 @@ impl PackedMatrix {
                 fill(first + own.start..first + own.end, floats);
             }
         };
-        limit_scratch(&|_| true, || cpu.ranges(product([layout.groups, panels.count()]), len, &fill_panels)).ok()?;
+        limit_scratch(&|_| true, || {
+            cpu.ranges(product([layout.groups, panels.count()]), len, &fill_panels)
+        })
+        .ok()?;
         Some(packed)
     }
 
     fn offset(&self, group: usize, panel: usize) -> usize {
-        (group * self.panels.padded_columns() + panel * self.panels.width) * self.format.words(self.layout.depth)
+        (group * self.panels.padded_columns() + panel * self.panels.width)
+            * self.format.words(self.layout.depth)
     }
 
     /// One row of a panel. Past the last panel, the address serves only for prefetching.
     #[inline]
     pub(crate) fn row(&self, group: usize, panel: usize, row: usize) -> *const f32 {
-        let offset = self.offset(group, panel) + self.format.words(row) * self.panels.row_len(panel);
-        self.buffer.bytes().as_ptr().cast::<f32>().wrapping_add(offset)
+        let offset =
+            self.offset(group, panel) + self.format.words(row) * self.panels.row_len(panel);
+        self.buffer
+            .bytes()
+            .as_ptr()
+            .cast::<f32>()
+            .wrapping_add(offset)
     }
 }
 
@@ -218,8 +293,15 @@ pub unsafe fn pack_panel<V: Vector>(
     target: *mut f32,
 ) {
     let (row_len, channels) = (columns.next_multiple_of(V::LANES), depth / taps);
-    let target_row =
-        |row: usize| target.wrapping_add(if taps == 1 { row } else { row % taps * channels + row / taps } * row_len);
+    let target_row = |row: usize| {
+        target.wrapping_add(
+            if taps == 1 {
+                row
+            } else {
+                row % taps * channels + row / taps
+            } * row_len,
+        )
+    };
     // SAFETY: every row and column is below the sizes that the caller vouches for.
     unsafe {
         if strides[1] == 1 {
@@ -227,13 +309,18 @@ pub unsafe fn pack_panel<V: Vector>(
                 for row in 0..depth {
                     let (from, to) = (source.add(row * strides[0]), target_row(row));
                     for column in (0..columns).step_by(V::LANES) {
-                        V::load_first(from.add(column), V::LANES.min(columns - column)).store(to.add(column));
+                        V::load_first(from.add(column), V::LANES.min(columns - column))
+                            .store(to.add(column));
                     }
                 }
             }));
         }
         if row_len > columns {
-            (0..depth).for_each(|row| target_row(row).add(row_len - V::LANES).write_bytes(0, V::LANES));
+            (0..depth).for_each(|row| {
+                target_row(row)
+                    .add(row_len - V::LANES)
+                    .write_bytes(0, V::LANES)
+            });
         }
         if strides[0] == 1 {
             return transpose::<V>(source, strides[1], [columns, depth], target_row);

@@ -47,21 +47,42 @@ impl Product {
         let most_taps = (MAX_DEPTH * 9 / 8 / rows.depth).clamp(1, 64);
         // Few rows use no weight twice, so they read the panels in one straight stream.
         let has_few_rows = rows.count <= FEW_ROWS && rows.stride().is_some();
-        let depth = if has_few_rows { rows.depth } else { depth_part(rows.depth) };
-        let part = [rows.taps.div_ceil(rows.taps.div_ceil(most_taps)), depth.next_multiple_of(weights.format.unit())];
-        Product { has_few_rows, rows, weights, epilogue, part }
+        let depth = if has_few_rows {
+            rows.depth
+        } else {
+            depth_part(rows.depth)
+        };
+        let part = [
+            rows.taps.div_ceil(rows.taps.div_ceil(most_taps)),
+            depth.next_multiple_of(weights.format.unit()),
+        ];
+        Product {
+            has_few_rows,
+            rows,
+            weights,
+            epilogue,
+            part,
+        }
     }
 
     /// The same for some of the output's [lines](Axis::lines), to the bit.
     #[must_use]
     pub fn part(&self, lines: Range<usize>) -> Self {
-        Product { rows: self.rows.part(lines), weights: self.weights.clone(), epilogue: self.epilogue.clone(), ..*self }
+        Product {
+            rows: self.rows.part(lines),
+            weights: self.weights.clone(),
+            epilogue: self.epilogue.clone(),
+            ..*self
+        }
     }
 
     /// Fills `output`. `extras` are the epilogue's inputs.
     pub fn run(&self, cpu: &Cpu, input: &[f32], extras: &[&[u8]], output: &mut [f32]) {
         let (layout, rows) = (self.weights.layout, self.rows.count);
-        let (columns, panels) = (layout.groups * layout.columns, layout.groups * self.weights.panels.count());
+        let (columns, panels) = (
+            layout.groups * layout.columns,
+            layout.groups * self.weights.panels.count(),
+        );
         assert!(
             cpu.isa() == self.weights.isa
                 && self.rows.reach <= input.len()
@@ -74,16 +95,28 @@ impl Product {
 
         // With few rows, the time goes into fetching the weights.
         let vectors = rows.max(4) * columns.div_ceil(cpu.lanes());
-        let threads = cpu.threads_for(vectors.saturating_mul(layout.depth + self.epilogue.cycles_per_vector()));
+        let threads = cpu
+            .threads_for(vectors.saturating_mul(layout.depth + self.epilogue.cycles_per_vector()));
         let [taps, depth] = self.part;
-        let most_rows = (LEFT_FLOATS / (taps * depth)).min(TABLE_LEN / taps).clamp(FEW_ROWS, MAX_ROWS);
-        let split = Split::new(threads, [rows, panels], most_rows, layout.depth * columns > self.rows.reach);
+        let most_rows = (LEFT_FLOATS / (taps * depth))
+            .min(TABLE_LEN / taps)
+            .clamp(FEW_ROWS, MAX_ROWS);
+        let split = Split::new(
+            threads,
+            [rows, panels],
+            most_rows,
+            layout.depth * columns > self.rows.reach,
+        );
         let widened = if self.weights.format == Format::Floats || self.has_few_rows {
             0
         } else {
             depth * self.weights.panels.width
         };
-        let operands = Operands { input, extras, output: Shared::new(output) };
+        let operands = Operands {
+            input,
+            extras,
+            output: Shared::new(output),
+        };
         cpu.tasks(threads, split.tasks(), &|task| {
             let (own_rows, own_panels) = split.task(task);
             with_table(own_rows.len() * taps, |table| {
@@ -113,7 +146,12 @@ impl Product {
         for first_tap in (0..all.taps).step_by(most_taps) {
             let taps = most_taps.min(all.taps - first_tap);
             if let Some(table) = &mut table {
-                all.fill_table(operands.input.as_ptr(), rows.clone(), first_tap..first_tap + taps, table);
+                all.fill_table(
+                    operands.input.as_ptr(),
+                    rows.clone(),
+                    first_tap..first_tap + taps,
+                    table,
+                );
             }
             for first in (0..all.depth).step_by(most_depth) {
                 let depth = most_depth.min(all.depth - first);
@@ -123,29 +161,45 @@ impl Product {
                     let (group, panel) = (index / panels_per_group, index % panels_per_group);
                     let offset = group * all.depth + first;
                     let left = match (&table, all.stride().unwrap_or(0)) {
-                        (Some(table), _) => Left::Gathered { table: table.as_ptr(), stride: rows.len(), taps, offset },
-                        (None, stride) => {
-                            Left::Strided { start: operands.input[rows.start * stride + offset..].as_ptr(), stride }
-                        }
+                        (Some(table), _) => Left::Gathered {
+                            table: table.as_ptr(),
+                            stride: rows.len(),
+                            taps,
+                            offset,
+                        },
+                        (None, stride) => Left::Strided {
+                            start: operands.input[rows.start * stride + offset..].as_ptr(),
+                            stride,
+                        },
                     };
                     let columns = weights.panels.columns(panel);
                     let column = group * weights.layout.columns + columns.start;
-                    let output =
-                        |row: usize| (operands.output.at((rows.start + row) * output_stride + column), output_stride);
+                    let output = |row: usize| {
+                        (
+                            operands
+                                .output
+                                .at((rows.start + row) * output_stride + column),
+                            output_stride,
+                        )
+                    };
                     let fused = self.epilogue.fused(operands.extras, [rows.start, column]);
                     let (next, next_row) = match (index + 1 < panels.end, is_last) {
                         (true, _) => (index + 1, panel_row),
                         (false, false) => (panels.start, panel_row + taps * depth),
                         (false, true) => (panels.end, 0),
                     };
-                    let next = weights.row(next / panels_per_group, next % panels_per_group, next_row);
+                    let next =
+                        weights.row(next / panels_per_group, next % panels_per_group, next_row);
                     let block = Block {
                         accumulate: panel_row > 0,
                         fused: Fused {
                             bias: fused.bias.filter(|_| panel_row == 0),
                             ..if is_last { fused } else { Fused::default() }
                         },
-                        next: (next.cast(), weights.format.words(taps * depth) * weights.panels.width * 4),
+                        next: (
+                            next.cast(),
+                            weights.format.words(taps * depth) * weights.panels.width * 4,
+                        ),
                         ..Block::new(
                             left,
                             [rows.len(), depth, columns.len()],
@@ -156,17 +210,19 @@ impl Product {
                     // SAFETY: the caller vouches for the rows and panels, and the table points at runs within the
                     // input's reach or at zeros.
                     unsafe {
-                        weights.format.multiply::<V>(&block, self.has_few_rows, spare, |done| {
-                            if is_last {
-                                let corner = [rows.start + done.start, column];
-                                self.epilogue.finish::<V>(
-                                    operands.extras,
-                                    corner,
-                                    output(done.start),
-                                    [done.len(), columns.len()],
-                                );
-                            }
-                        });
+                        weights
+                            .format
+                            .multiply::<V>(&block, self.has_few_rows, spare, |done| {
+                                if is_last {
+                                    let corner = [rows.start + done.start, column];
+                                    self.epilogue.finish::<V>(
+                                        operands.extras,
+                                        corner,
+                                        output(done.start),
+                                        [done.len(), columns.len()],
+                                    );
+                                }
+                            });
                     }
                 }
             }

@@ -26,17 +26,25 @@ pub struct Rows<T> {
 
 /// Lends `work` a table of `len` pointers.
 pub fn with_table<T>(len: usize, work: impl FnOnce(&mut [*const T])) {
-    with_scratch(product([len, size_of::<usize>() / size_of::<f32>()]), |scratch| {
-        // SAFETY: the scratch is aligned and long enough, and any bits are a valid raw pointer.
-        work(unsafe { std::slice::from_raw_parts_mut(scratch.as_mut_ptr().cast(), len) });
-    });
+    with_scratch(
+        product([len, size_of::<usize>() / size_of::<f32>()]),
+        |scratch| {
+            // SAFETY: the scratch is aligned and long enough, and any bits are a valid raw pointer.
+            work(unsafe { std::slice::from_raw_parts_mut(scratch.as_mut_ptr().cast(), len) });
+        },
+    );
 }
 
 impl<T: Copy> Rows<T> {
     /// Each input position holds `groups` runs of `depth` channels.
     pub fn new(all_axes: &[Axis], groups: usize, mut depth: usize, zero: T) -> Self {
         all_axes.iter().for_each(Axis::check);
-        let reach = reach(all_axes.iter().map(|axis| (axis.input, axis.step)).chain([(product([groups, depth]), 1)]));
+        let reach = reach(
+            all_axes
+                .iter()
+                .map(|axis| (axis.input, axis.step))
+                .chain([(product([groups, depth]), 1)]),
+        );
         let all_taps = product(all_axes.iter().map(|axis| axis.kernel));
         let count = product(all_axes.iter().map(|axis| axis.output));
         assert!(all_taps > 0 && reach <= isize::MAX as usize);
@@ -52,12 +60,17 @@ impl<T: Copy> Rows<T> {
         }
         let mut merged: SmallVec<[Axis; 4]> = SmallVec::new();
         for axis in axes {
-            let axis =
-                if is_plain(&axis) { Axis::plain(axis.output, axis.step.saturating_mul(axis.stride)) } else { axis };
+            let axis = if is_plain(&axis) {
+                Axis::plain(axis.output, axis.step.saturating_mul(axis.stride))
+            } else {
+                axis
+            };
             match merged.last_mut() {
                 _ if is_plain(&axis) && axis.output == 1 => {}
                 Some(outer)
-                    if is_plain(outer) && is_plain(&axis) && Some(outer.step) == axis.step.checked_mul(axis.output) =>
+                    if is_plain(outer)
+                        && is_plain(&axis)
+                        && Some(outer.step) == axis.step.checked_mul(axis.output) =>
                 {
                     *outer = Axis::plain(product([outer.output, axis.output]), axis.step);
                 }
@@ -67,7 +80,14 @@ impl<T: Copy> Rows<T> {
         if merged.is_empty() {
             merged.push(Axis::plain(1, 0));
         }
-        let zeros = vec![zero; if merged.iter().any(Axis::is_padded) { groups * depth } else { 0 }];
+        let zeros = vec![
+            zero;
+            if merged.iter().any(Axis::is_padded) {
+                groups * depth
+            } else {
+                0
+            }
+        ];
         let taps = product(merged.iter().map(|axis| axis.kernel));
         Rows {
             axes: merged,
@@ -82,11 +102,17 @@ impl<T: Copy> Rows<T> {
 
     /// The rows of some [lines](Axis::lines), in the same runs as before.
     pub fn part(&self, lines: Range<usize>) -> Self {
-        let (whole, mut axes) = (self.lines.expect("only a kernel with lines has parts"), self.axes.clone());
+        let (whole, mut axes) = (
+            self.lines.expect("only a kernel with lines has parts"),
+            self.axes.clone(),
+        );
         whole.check_part(&lines);
         let each = axes[0].output / whole.output;
         axes[0] = axes[0].part(lines.start * each..lines.end * each);
-        let reach = self.reach.saturating_sub(product([whole.input - whole.inputs(lines.clone()).len(), whole.step]));
+        let reach = self.reach.saturating_sub(product([
+            whole.input - whole.inputs(lines.clone()).len(),
+            whole.step,
+        ]));
         Rows {
             axes,
             count: self.count / whole.output * lines.len(),
@@ -98,7 +124,13 @@ impl<T: Copy> Rows<T> {
     }
 
     /// Lends `work` the [table](Self::fill_table) of all taps. It goes on with `spare` entries that point at some run.
-    pub fn with_whole_table(&self, input: &[T], rows: Range<usize>, spare: usize, work: impl FnOnce(&[*const T])) {
+    pub fn with_whole_table(
+        &self,
+        input: &[T],
+        rows: Range<usize>,
+        spare: usize,
+        work: impl FnOnce(&[*const T]),
+    ) {
         let len = product([rows.len(), self.taps]);
         with_table(len + spare, |table| {
             self.fill_table(input.as_ptr(), rows, 0..self.taps, table);
@@ -114,28 +146,47 @@ impl<T: Copy> Rows<T> {
     }
 
     /// Writes, tap by tap, where each of `rows` has its run.
-    pub fn fill_table(&self, input: *const T, rows: Range<usize>, taps: Range<usize>, table: &mut [*const T]) {
+    pub fn fill_table(
+        &self,
+        input: *const T,
+        rows: Range<usize>,
+        taps: Range<usize>,
+        table: &mut [*const T],
+    ) {
         assert!(rows.len() * taps.len() <= table.len());
         if !self.zeros.is_empty() || taps.len() < 2 || rows.is_empty() {
             return self.fill_line_by_line(input, rows, taps, table);
         }
         // Without padding, each tap's runs lie at one distance from the first tap's.
         self.fill_line_by_line(input, rows.clone(), taps.start..taps.start + 1, table);
-        let ((first, others), origin) = (table.split_at_mut(rows.len()), self.tap_offset(taps.start));
+        let ((first, others), origin) =
+            (table.split_at_mut(rows.len()), self.tap_offset(taps.start));
         for (entries, tap) in others.chunks_exact_mut(rows.len()).zip(taps.skip(1)) {
             let distance = self.tap_offset(tap).wrapping_sub(origin);
-            entries.iter_mut().zip(&*first).for_each(|(entry, run)| *entry = run.wrapping_add(distance));
+            entries
+                .iter_mut()
+                .zip(&*first)
+                .for_each(|(entry, run)| *entry = run.wrapping_add(distance));
         }
     }
 
     fn tap_offset(&self, tap: usize) -> usize {
         let step = |(offset, tap): (usize, usize), axis: &Axis| {
-            (offset + tap % axis.kernel * axis.dilation * axis.step, tap / axis.kernel)
+            (
+                offset + tap % axis.kernel * axis.dilation * axis.step,
+                tap / axis.kernel,
+            )
         };
         self.axes.iter().rev().fold((0, tap), step).0
     }
 
-    fn fill_line_by_line(&self, input: *const T, rows: Range<usize>, taps: Range<usize>, table: &mut [*const T]) {
+    fn fill_line_by_line(
+        &self,
+        input: *const T,
+        rows: Range<usize>,
+        taps: Range<usize>,
+        table: &mut [*const T],
+    ) {
         let (inner, outer) = self.axes.split_last().expect("there is an axis");
         let zeros = self.zeros.as_ptr();
         let mut coordinates: SmallVec<[usize; 4]> = SmallVec::from_elem(0, outer.len());
@@ -146,7 +197,8 @@ impl<T: Copy> Rows<T> {
             for (coordinate, axis) in coordinates.iter_mut().zip(outer).rev() {
                 (line, *coordinate) = (line / axis.output, line % axis.output);
             }
-            let (mut outer_tap, mut inner_tap) = (taps.start / inner.kernel, taps.start % inner.kernel);
+            let (mut outer_tap, mut inner_tap) =
+                (taps.start / inner.kernel, taps.start % inner.kernel);
             let mut offset = line_offset(outer, &coordinates, outer_tap);
             for entries in table.chunks_exact_mut(rows.len()).take(taps.len()) {
                 if inner_tap == inner.kernel {
@@ -161,7 +213,8 @@ impl<T: Copy> Rows<T> {
                     .wrapping_add(inner.position(from, inner_tap).wrapping_mul(inner.step));
                 entries[..from - first].fill(zeros);
                 for (index, entry) in entries[from - first..to - first].iter_mut().enumerate() {
-                    *entry = start.wrapping_add(index.wrapping_mul(inner.stride.wrapping_mul(inner.step)));
+                    *entry = start
+                        .wrapping_add(index.wrapping_mul(inner.stride.wrapping_mul(inner.step)));
                 }
                 entries[to - first..].fill(zeros);
                 inner_tap += 1;
@@ -174,9 +227,12 @@ impl<T: Copy> Rows<T> {
 /// Where the line that a tap of the outer axes reads starts, unless it is padding.
 #[inline]
 fn line_offset(axes: &[Axis], outputs: &[usize], mut tap: usize) -> Option<usize> {
-    axes.iter().zip(outputs).rev().try_fold(0, |offset, (axis, &output)| {
-        let position = axis.position(output, tap % axis.kernel);
-        tap /= axis.kernel;
-        (position < axis.input).then(|| offset + position * axis.step)
-    })
+    axes.iter()
+        .zip(outputs)
+        .rev()
+        .try_fold(0, |offset, (axis, &output)| {
+            let position = axis.position(output, tap % axis.kernel);
+            tap /= axis.kernel;
+            (position < axis.input).then(|| offset + position * axis.step)
+        })
 }

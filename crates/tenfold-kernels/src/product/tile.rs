@@ -11,7 +11,12 @@ pub enum Left {
     /// Rows that lie evenly apart.
     Strided { start: *const f32, stride: usize },
     /// Each row is made of `taps` runs. Run `t` of row `r` starts `offset` after `table[t * stride + r]`.
-    Gathered { table: *const *const f32, stride: usize, taps: usize, offset: usize },
+    Gathered {
+        table: *const *const f32,
+        stride: usize,
+        taps: usize,
+        offset: usize,
+    },
 }
 
 /// Rows of the left operand times one panel of the right.
@@ -42,7 +47,18 @@ impl Block {
         (output, output_stride): (*mut f32, usize),
     ) -> Block {
         let (fused, next) = (Fused::default(), (panel.cast(), 0));
-        Block { left, rows, depth, panel, columns, output, output_stride, accumulate: false, fused, next }
+        Block {
+            left,
+            rows,
+            depth,
+            panel,
+            columns,
+            output,
+            output_stride,
+            accumulate: false,
+            fused,
+            next,
+        }
     }
 
     /// Calls `finished` for each few rows once they are stored.
@@ -54,16 +70,30 @@ impl Block {
         const VECTORS_TO_FINISH: usize = 96;
         let vectors = self.columns.div_ceil(V::LANES);
         // Equal tiles, because a last one of a row or two would wait for its own sums.
-        let tiles = self.rows.div_ceil(if vectors == V::TILE_VECTORS { 6 } else { 8 }).max(1);
-        let taps = if let Left::Gathered { taps, .. } = self.left { taps } else { 1 };
+        let tiles = self
+            .rows
+            .div_ceil(if vectors == V::TILE_VECTORS { 6 } else { 8 })
+            .max(1);
+        let taps = if let Left::Gathered { taps, .. } = self.left {
+            taps
+        } else {
+            1
+        };
         let turns = taps * (self.depth / steps_of_a_turn::<V>());
         let fetch_step = self.next.1.div_ceil((tiles * turns).max(1)).min(64);
         let (height, taller) = (self.rows / tiles, self.rows % tiles);
         let (mut tile, mut row) = (0, 0);
         while row < self.rows {
-            let (rows, left) = if tile < taller { (height + 1, taller - tile) } else { (height, tiles - tile) };
+            let (rows, left) = if tile < taller {
+                (height + 1, taller - tile)
+            } else {
+                (height, tiles - tile)
+            };
             let count = left.min(VECTORS_TO_FINISH.div_ceil(rows * vectors));
-            let fetch = (self.next.0.wrapping_add(tile * turns * fetch_step), fetch_step);
+            let fetch = (
+                self.next.0.wrapping_add(tile * turns * fetch_step),
+                fetch_step,
+            );
             // SAFETY: the caller vouches for the block, and these rows are within it.
             unsafe { kernel::<V>(rows, vectors)(self, row..row + count * rows, fetch) };
             finished(row..row + count * rows);
@@ -85,7 +115,11 @@ fn kernel<V: Vector>(rows: usize, vectors: usize) -> Kernel {
         ($vectors:literal: $($rows:literal)*) => { [$(tiles::<V, $rows, $vectors> as Kernel),*][rows - 1] };
     }
     if const { V::TILE_VECTORS == 2 } {
-        return if vectors == 1 { by_rows!(1: 1 2 3 4 5 6 7 8) } else { by_rows!(2: 1 2 3 4 5 6) };
+        return if vectors == 1 {
+            by_rows!(1: 1 2 3 4 5 6 7 8)
+        } else {
+            by_rows!(2: 1 2 3 4 5 6)
+        };
     }
     match vectors {
         1 => by_rows!(1: 1 2 3 4 5 6 7 8),
@@ -115,7 +149,10 @@ unsafe fn tiles<V: Vector, const ROWS: usize, const VECTORS: usize>(
 /// # Safety
 /// As for [`Block::multiply`]. The block is `VECTORS` wide, and has `ROWS` rows from `first` on.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "the indices are constants once the loops are unrolled")]
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the indices are constants once the loops are unrolled"
+)]
 unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
     block: &Block,
     first: usize,
@@ -126,11 +163,20 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
         let last_lanes = block.columns - (VECTORS - 1) * V::LANES;
         let load = inlined!(|row: *const f32, vector: usize| {
             let at = row.add(vector * V::LANES);
-            if vector + 1 < VECTORS { V::load(at) } else { V::load_first(at, last_lanes) }
+            if vector + 1 < VECTORS {
+                V::load(at)
+            } else {
+                V::load_first(at, last_lanes)
+            }
         });
         let output = block.output.add(first * block.output_stride);
-        let partial = block.accumulate.then_some((output.cast_const(), block.output_stride));
-        let residual = block.fused.residual.map(|(start, stride)| (start.add(first * stride), stride));
+        let partial = block
+            .accumulate
+            .then_some((output.cast_const(), block.output_stride));
+        let residual = block
+            .fused
+            .residual
+            .map(|(start, stride)| (start.add(first * stride), stride));
 
         let mut sums = [[V::zero(); VECTORS]; ROWS];
         if let Some(bias) = block.fused.bias {
@@ -141,7 +187,10 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
                 }
             }
         }
-        for (start, stride) in [(output.cast_const(), block.output_stride)].into_iter().chain(residual) {
+        for (start, stride) in [(output.cast_const(), block.output_stride)]
+            .into_iter()
+            .chain(residual)
+        {
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
                     prefetch(start.wrapping_add(row * stride + vector * V::LANES).cast());
@@ -150,15 +199,22 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
         }
 
         let (mut panel, mut fetch) = (block.panel, fetch);
-        let taps = if let Left::Gathered { taps, .. } = block.left { taps } else { 1 };
+        let taps = if let Left::Gathered { taps, .. } = block.left {
+            taps
+        } else {
+            1
+        };
         for tap in 0..taps {
             let mut runs = [panel; ROWS];
             for row in 0..ROWS {
                 runs[row] = match block.left {
                     Left::Strided { start, stride } => start.add((first + row) * stride),
-                    Left::Gathered { table, stride, offset, .. } => {
-                        (*table.add(tap * stride + first + row)).add(offset)
-                    }
+                    Left::Gathered {
+                        table,
+                        stride,
+                        offset,
+                        ..
+                    } => (*table.add(tap * stride + first + row)).add(offset),
                 };
             }
             let mut step = inlined!(|k: usize| {
@@ -194,7 +250,8 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
             if let Some((start, stride)) = addend {
                 for row in 0..ROWS {
                     for vector in 0..VECTORS {
-                        sums[row][vector] = sums[row][vector] + load(start.add(row * stride), vector);
+                        sums[row][vector] =
+                            sums[row][vector] + load(start.add(row * stride), vector);
                     }
                 }
             }
@@ -204,7 +261,9 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
         if let Some([low, high]) = block.fused.clamp {
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
-                    sums[row][vector] = sums[row][vector].at_least(V::splat(low)).at_most(V::splat(high));
+                    sums[row][vector] = sums[row][vector]
+                        .at_least(V::splat(low))
+                        .at_most(V::splat(high));
                 }
             }
         }
@@ -213,7 +272,10 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
             for vector in 0..VECTORS - 1 {
                 sums[row][vector].store(output.add(row * stride + vector * V::LANES));
             }
-            sums[row][VECTORS - 1].store_first(output.add(row * stride + (VECTORS - 1) * V::LANES), last_lanes);
+            sums[row][VECTORS - 1].store_first(
+                output.add(row * stride + (VECTORS - 1) * V::LANES),
+                last_lanes,
+            );
         }
         fetch
     }

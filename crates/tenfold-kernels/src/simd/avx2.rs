@@ -97,9 +97,16 @@ impl Vector for Avx2 {
             let bytes = if count == Self::LANES {
                 _mm_loadl_epi64(source.cast())
             } else {
-                _mm_cvtsi64_si128((0..count).rev().fold(0, |bytes, at| bytes << 8 | i64::from(*source.add(at))))
+                _mm_cvtsi64_si128(
+                    (0..count)
+                        .rev()
+                        .fold(0, |bytes, at| bytes << 8 | i64::from(*source.add(at))),
+                )
             };
-            Self(_mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_xor_si128(bytes, _mm_set1_epi8(flip.cast_signed())))))
+            Self(_mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_xor_si128(
+                bytes,
+                _mm_set1_epi8(flip.cast_signed()),
+            ))))
         }
     }
 
@@ -107,13 +114,18 @@ impl Vector for Avx2 {
     unsafe fn store_bytes(self, target: *mut u8, count: usize, offset: u8) {
         // SAFETY: only `count` bytes are written.
         unsafe {
-            let halves = _mm256_shuffle_epi8(_mm256_cvtps_epi32(self.0), _mm256_set1_epi32(0x0c08_0400));
-            let bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+            let halves =
+                _mm256_shuffle_epi8(_mm256_cvtps_epi32(self.0), _mm256_set1_epi32(0x0c08_0400));
+            let bytes = _mm_unpacklo_epi32(
+                _mm256_castsi256_si128(halves),
+                _mm256_extracti128_si256::<1>(halves),
+            );
             let bytes = _mm_add_epi8(bytes, _mm_set1_epi8(offset.cast_signed()));
             if count == Self::LANES {
                 return _mm_storel_epi64(target.cast(), bytes);
             }
-            (0..count).for_each(|at| *target.add(at) = (_mm_cvtsi128_si64(bytes) >> (8 * at)) as u8);
+            (0..count)
+                .for_each(|at| *target.add(at) = (_mm_cvtsi128_si64(bytes) >> (8 * at)) as u8);
         }
     }
 }

@@ -44,7 +44,9 @@ pub mod portable;
 /// The most lanes of any vector.
 pub const MAX_LANES: usize = 16;
 
-pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+pub trait Vector:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
     const LANES: usize;
     /// How many vectors wide a tile of six rows can be while its sums stay in registers.
     const TILE_VECTORS: usize;
@@ -97,7 +99,10 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
             if count == Self::LANES {
                 return Self::load(source);
             }
-            lanes.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(source.cast(), count * 4);
+            lanes
+                .as_mut_ptr()
+                .cast::<u8>()
+                .copy_from_nonoverlapping(source.cast(), count * 4);
             Self::load(lanes.as_ptr())
         }
     }
@@ -113,7 +118,9 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
             if count == Self::LANES {
                 return self.store(target);
             }
-            target.cast::<u8>().copy_from_nonoverlapping(self.lanes().as_ptr().cast(), count * 4);
+            target
+                .cast::<u8>()
+                .copy_from_nonoverlapping(self.lanes().as_ptr().cast(), count * 4);
         }
     }
 
@@ -163,7 +170,8 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     /// The four bits of each lane from bit `4 * index` on, as a float.
     #[inline(always)]
     fn nibbles(self, index: usize) -> Self {
-        self.map_bits(|bits| bits >> (4 * index) & 15).integers_to_floats()
+        self.map_bits(|bits| bits >> (4 * index) & 15)
+            .integers_to_floats()
     }
 
     /// Applies a function to each lane's bits. The compiler turns a simple one into vector instructions.
@@ -225,8 +233,14 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
     /// The first `count` lanes of `self`, and `filler` in the others.
     #[inline(always)]
     fn first_or(self, count: usize, filler: Self) -> Self {
-        const INDICES: [f32; MAX_LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
-        Self::select(Self::read(&INDICES).less(Self::splat(count as f32)), self, filler)
+        const INDICES: [f32; MAX_LANES] = [
+            0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.,
+        ];
+        Self::select(
+            Self::read(&INDICES).less(Self::splat(count as f32)),
+            self,
+            filler,
+        )
     }
 
     /// A NaN on either side gives NaN.

@@ -24,8 +24,17 @@ pub struct PlainFilters {
 impl PlainFilters {
     pub fn new(cpu: &Cpu, source: &[u8], [filters, channels]: [usize; 2]) -> Option<PlainFilters> {
         let depth = TAPS * channels;
-        let layout = MatrixLayout { depth, columns: filters, strides: [1, depth], taps: TAPS, groups: 1 };
-        Some(PlainFilters { matrix: PackedMatrix::new(cpu, source, layout)?, zeros: vec![0.0; channels] })
+        let layout = MatrixLayout {
+            depth,
+            columns: filters,
+            strides: [1, depth],
+            taps: TAPS,
+            groups: 1,
+        };
+        Some(PlainFilters {
+            matrix: PackedMatrix::new(cpu, source, layout)?,
+            zeros: vec![0.0; channels],
+        })
     }
 
     /// Writes the sums of a tile of `side` outputs a side, row by row, in place of the first of its products.
@@ -51,9 +60,19 @@ impl PlainFilters {
                 }
             }
         }
-        let windows = Left::Gathered { table: table.as_ptr(), stride: outputs, taps: TAPS, offset: 0 };
+        let windows = Left::Gathered {
+            table: table.as_ptr(),
+            stride: outputs,
+            taps: TAPS,
+            offset: 0,
+        };
         let target = (products.at(0, index, 0), products.matrix_len);
-        let block = Block::new(windows, [outputs, tile.channels, columns], self.matrix.row(0, panel, 0), target);
+        let block = Block::new(
+            windows,
+            [outputs, tile.channels, columns],
+            self.matrix.row(0, panel, 0),
+            target,
+        );
         // SAFETY: each run is a pixel of the image or zeros, and the caller vouches for the panel and the products.
         unsafe { block.multiply::<V>(|_| {}) };
     }

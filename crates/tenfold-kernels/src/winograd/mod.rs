@@ -47,19 +47,30 @@ impl WinogradTile {
     }
 
     /// The tile that should be fastest for these axes, or `None` if they do not suit or a direct sum should be.
-    pub fn best_for(cpu: &Cpu, axes: &[Axis; 3], channels: usize, filters: usize) -> Option<WinogradTile> {
+    pub fn best_for(
+        cpu: &Cpu,
+        axes: &[Axis; 3],
+        channels: usize,
+        filters: usize,
+    ) -> Option<WinogradTile> {
         // With fewer tiles than this, a product waits for its weights to come from memory.
         const STREAMING_ROWS: usize = 14;
         const TRANSFORM_CYCLES: usize = 7;
         let [batch, down, across] = axes;
-        let (inputs, outputs) = (channels.div_ceil(cpu.lanes()), filters.div_ceil(cpu.lanes()));
+        let (inputs, outputs) = (
+            channels.div_ceil(cpu.lanes()),
+            filters.div_ceil(cpu.lanes()),
+        );
         let cycles = |tile: WinogradTile| {
-            let tiles = batch.output * down.output.div_ceil(tile.side()) * across.output.div_ceil(tile.side());
+            let tiles = batch.output
+                * down.output.div_ceil(tile.side())
+                * across.output.div_ceil(tile.side());
             let products = tiles.max(STREAMING_ROWS) as f64 * ((channels + 4) * outputs) as f64;
-            tile.points().pow(2) as f64 * (products + tiles as f64 * (TRANSFORM_CYCLES * (inputs + outputs)) as f64)
+            tile.points().pow(2) as f64
+                * (products + tiles as f64 * (TRANSFORM_CYCLES * (inputs + outputs)) as f64)
         };
-        let direct =
-            (batch.output * down.output * across.output).max(STREAMING_ROWS) as f64 * (9 * channels * outputs) as f64;
+        let direct = (batch.output * down.output * across.output).max(STREAMING_ROWS) as f64
+            * (9 * channels * outputs) as f64;
         let best = if cycles(WinogradTile::Four) < 0.9 * cycles(WinogradTile::Two) {
             WinogradTile::Four
         } else {
@@ -71,9 +82,12 @@ impl WinogradTile {
 
 fn suits([batch, windows @ ..]: &[Axis; 3]) -> bool {
     let is_dense = |axis: &Axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1);
-    let always_sees_input = |axis: &Axis| axis.input > 0 && axis.before < 3 && axis.output <= axis.input + axis.before;
+    let always_sees_input =
+        |axis: &Axis| axis.input > 0 && axis.before < 3 && axis.output <= axis.input + axis.before;
     *batch == Axis::plain(batch.input, batch.step)
-        && windows.iter().all(|axis| is_dense(axis) && always_sees_input(axis))
+        && windows
+            .iter()
+            .all(|axis| is_dense(axis) && always_sees_input(axis))
 }
 
 /// Convolves an image with channels last. The output is a row-major matrix of pixels by filters.
@@ -97,12 +111,17 @@ impl Points {
     /// Each matrix is an odd number of cache lines, so that the points of one tile fall in different cache sets.
     fn new(tiles: usize, columns: usize) -> Points {
         let row_len = columns.next_multiple_of(MAX_LANES);
-        Points { start: std::ptr::null_mut(), row_len, matrix_len: (tiles * row_len) | MAX_LANES }
+        Points {
+            start: std::ptr::null_mut(),
+            row_len,
+            matrix_len: (tiles * row_len) | MAX_LANES,
+        }
     }
 
     #[inline(always)]
     fn at(&self, point: usize, tile: usize, column: usize) -> *mut f32 {
-        self.start.wrapping_add(point * self.matrix_len + tile * self.row_len + column)
+        self.start
+            .wrapping_add(point * self.matrix_len + tile * self.row_len + column)
     }
 }
 
@@ -115,10 +134,20 @@ struct Operands<'a> {
 impl Winograd {
     /// The axes are the batch, then a height and a width with three taps, no stride and no dilation. No window lies
     /// wholly in the padding.
-    pub fn new(axes: [Axis; 3], weights: Arc<WinogradWeights>, source: FilterSource, epilogue: Epilogue) -> Self {
+    pub fn new(
+        axes: [Axis; 3],
+        weights: Arc<WinogradWeights>,
+        source: FilterSource,
+        epilogue: Epilogue,
+    ) -> Self {
         axes.iter().for_each(Axis::check);
         assert!(suits(&axes) && weights.channels > 0);
-        Winograd { axes, weights, source, epilogue }
+        Winograd {
+            axes,
+            weights,
+            source,
+            epilogue,
+        }
     }
 
     fn grid(&self) -> [usize; 2] {
@@ -128,37 +157,75 @@ impl Winograd {
     /// A tile's image, and its first output row and column.
     fn corner(&self, tile: usize) -> [usize; 3] {
         let ([down, across], side) = (self.grid(), self.weights.tile.side());
-        [tile / (down * across), tile / across % down * side, tile % across * side]
+        [
+            tile / (down * across),
+            tile / across % down * side,
+            tile % across * side,
+        ]
     }
 
     fn inputs_of<'a>(&self, input: &'a [f32], tile: usize) -> TileInputs<'a> {
         let ([batch, down, across], [image, y, x]) = (self.axes, self.corner(tile));
         let channels = self.weights.channels;
-        TileInputs { image: &input[image * batch.step..], axes: [down, across], corner: [y, x], channels }
+        TileInputs {
+            image: &input[image * batch.step..],
+            axes: [down, across],
+            corner: [y, x],
+            channels,
+        }
     }
 
     /// Fills `output`. `extras` are the epilogue's inputs.
     pub fn run(&self, cpu: &Cpu, input: &[f32], extras: &[&[u8]], output: &mut [f32]) {
-        let WinogradWeights { isa, tile, channels, filters, panels, .. } = *self.weights;
-        let pixels = self.axes.iter().fold(1usize, |pixels, axis| pixels.saturating_mul(axis.output));
+        let WinogradWeights {
+            isa,
+            tile,
+            channels,
+            filters,
+            panels,
+            ..
+        } = *self.weights;
+        let pixels = self
+            .axes
+            .iter()
+            .fold(1usize, |pixels, axis| pixels.saturating_mul(axis.output));
         assert!(cpu.isa() == isa && pixels.saturating_mul(filters) <= output.len());
-        assert!(reach(self.axes.iter().map(|axis| (axis.input, axis.step)).chain([(channels, 1)])) <= input.len());
+        assert!(
+            reach(
+                self.axes
+                    .iter()
+                    .map(|axis| (axis.input, axis.step))
+                    .chain([(channels, 1)])
+            ) <= input.len()
+        );
         self.epilogue.check(extras, [pixels, filters]);
         if pixels == 0 || filters == 0 {
             return;
         }
 
-        let (tiles, points) = (self.axes[0].output * self.grid().iter().product::<usize>(), tile.points().pow(2));
-        let threads = cpu.threads_for((tiles * points * channels).saturating_mul(filters) / cpu.lanes());
+        let (tiles, points) = (
+            self.axes[0].output * self.grid().iter().product::<usize>(),
+            tile.points().pow(2),
+        );
+        let threads =
+            cpu.threads_for((tiles * points * channels).saturating_mul(filters) / cpu.lanes());
         let wanted = (BATCH_FLOATS / (points * (channels + panels.width))).clamp(24, 48);
         let mut batches = ((tiles + wanted / 3) / wanted).max(1);
         // Few batches are shared out by panels. Each thread then transforms the inputs, but reads only its own weights.
-        let across = if batches < threads { panels.count().min(threads.div_ceil(batches)) } else { 1 };
+        let across = if batches < threads {
+            panels.count().min(threads.div_ceil(batches))
+        } else {
+            1
+        };
         if across == 1 {
             batches = batches.next_multiple_of(threads).min(tiles);
         }
 
-        let operands = Operands { input, extras, output: Shared::new(output) };
+        let operands = Operands {
+            input,
+            extras,
+            output: Shared::new(output),
+        };
         cpu.tasks(threads, batches * across, &|task| {
             let (own_tiles, own_panels) =
                 (share(tiles, batches, task % batches), share(panels.count(), across, task / batches));
@@ -194,15 +261,25 @@ impl Winograd {
         // SAFETY: the caller vouches for the tiles, the panels and the points.
         unsafe {
             for (index, tile) in tiles.clone().enumerate() {
-                if self.transform_input::<V, POINTS>(&self.inputs_of(operands.input, tile), inputs, index) {
+                if self.transform_input::<V, POINTS>(
+                    &self.inputs_of(operands.input, tile),
+                    inputs,
+                    index,
+                ) {
                     with_outliers.push(index);
                 }
             }
             for panel in panels {
-                let (filters, len) = (weights.panels.columns(panel), weights.channels * weights.panels.row_len(panel));
+                let (filters, len) = (
+                    weights.panels.columns(panel),
+                    weights.channels * weights.panels.row_len(panel),
+                );
                 for point in 0..POINTS * POINTS {
                     let (left, matrix) = (
-                        Left::Strided { start: inputs.at(point, 0, 0), stride: inputs.row_len },
+                        Left::Strided {
+                            start: inputs.at(point, 0, 0),
+                            stride: inputs.row_len,
+                        },
                         weights.matrix(panel, point),
                     );
                     let block = Block::new(
@@ -211,7 +288,11 @@ impl Winograd {
                         matrix,
                         (products.at(point, 0, 0), products.row_len),
                     );
-                    Block { next: (matrix.add(len).cast(), len * 4), ..block }.multiply::<V>(|_| {});
+                    Block {
+                        next: (matrix.add(len).cast(), len * 4),
+                        ..block
+                    }
+                    .multiply::<V>(|_| {});
                 }
                 for (index, tile) in tiles.clone().enumerate() {
                     let (corner, own) = (self.corner(tile), filters.clone());
@@ -219,7 +300,12 @@ impl Winograd {
                         self.store::<V, POINTS, true>(operands, corner, own, products, index);
                     } else if let Some(plain) = weights.plain(&self.source) {
                         let tile = self.inputs_of(operands.input, tile);
-                        plain.multiply::<V>(&tile, POINTS - 2, [panel, own.len()], (products, index));
+                        plain.multiply::<V>(
+                            &tile,
+                            POINTS - 2,
+                            [panel, own.len()],
+                            (products, index),
+                        );
                         self.store::<V, POINTS, false>(operands, corner, own, products, index);
                     }
                 }
@@ -237,10 +323,16 @@ impl Winograd {
         points: Points,
         index: usize,
     ) -> bool {
-        let TileInputs { image, axes: [down, across], corner: [y, x], channels } = *tile;
+        let TileInputs {
+            image,
+            axes: [down, across],
+            corner: [y, x],
+            channels,
+        } = *tile;
         let (start, top, left) = (image.as_ptr(), down.position(y, 0), across.position(x, 0));
-        let holds =
-            |row: usize, column: usize| top.wrapping_add(row) < down.input && left.wrapping_add(column) < across.input;
+        let holds = |row: usize, column: usize| {
+            top.wrapping_add(row) < down.input && left.wrapping_add(column) < across.input
+        };
         // SAFETY: only pixels inside the image are read, and a row of points has room for whole vectors.
         let vector = inlined!(|channel: usize, is_inside: bool| unsafe {
             let lanes = V::LANES.min(channels - channel);
@@ -248,17 +340,34 @@ impl Winograd {
                 POINTS,
                 inlined!(|line| transform::input::<V, POINTS>(line)),
                 inlined!(|row, column| {
-                    let at = || top.wrapping_add(row) * down.step + left.wrapping_add(column) * across.step + channel;
-                    if is_inside || holds(row, column) { V::load_first(start.add(at()), lanes) } else { V::zero() }
+                    let at = || {
+                        top.wrapping_add(row) * down.step
+                            + left.wrapping_add(column) * across.step
+                            + channel
+                    };
+                    if is_inside || holds(row, column) {
+                        V::load_first(start.add(at()), lanes)
+                    } else {
+                        V::zero()
+                    }
                 }),
-                inlined!(|row, column, value: V| value.store(points.at(row * POINTS + column, index, channel))),
+                inlined!(|row, column, value: V| value.store(points.at(
+                    row * POINTS + column,
+                    index,
+                    channel
+                ))),
             )
         });
         let is_inside = holds(0, 0) && holds(POINTS - 1, POINTS - 1);
         V::enable(inlined!(|| {
             let mut energy = V::zero();
             for channel in (0..channels).step_by(V::LANES) {
-                energy = energy + if is_inside { vector(channel, true) } else { vector(channel, false) };
+                energy = energy
+                    + if is_inside {
+                        vector(channel, true)
+                    } else {
+                        vector(channel, false)
+                    };
             }
             tile.has_outlier::<V, POINTS>(energy.across(inlined!(|a: V, b: V| a + b)).lanes()[0])
         }))
@@ -277,17 +386,25 @@ impl Winograd {
         index: usize,
     ) {
         let (&[_, down, across], filters) = (&self.axes, self.weights.filters);
-        let (rows, columns) = ((POINTS - 2).min(down.output - y), (POINTS - 2).min(across.output - x));
+        let (rows, columns) = (
+            (POINTS - 2).min(down.output - y),
+            (POINTS - 2).min(across.output - x),
+        );
         let pixel = (image * down.output + y) * across.output + x;
-        let (fused, output) =
-            (self.epilogue.fused(operands.extras, [pixel, own.start]), operands.output.at(pixel * filters + own.start));
+        let (fused, output) = (
+            self.epilogue.fused(operands.extras, [pixel, own.start]),
+            operands.output.at(pixel * filters + own.start),
+        );
         // SAFETY: only the tile's outputs that lie inside the image are written.
         unsafe {
             V::enable(inlined!(move || {
                 for filter in (0..own.end - own.start).step_by(V::LANES) {
                     let lanes = V::LANES.min(own.end - own.start - filter);
                     let bias = fused.bias::<V>(filter, lanes);
-                    let load = inlined!(|point: usize| V::load_first(points.at(point, index, filter), lanes));
+                    let load = inlined!(|point: usize| V::load_first(
+                        points.at(point, index, filter),
+                        lanes
+                    ));
                     let store = inlined!(|row: usize, column: usize, value: V| {
                         if row < rows && column < columns {
                             let pixel = row * across.output + column;
@@ -297,7 +414,8 @@ impl Winograd {
                     });
                     if ARE_POINTS {
                         let transform = inlined!(|line| transform::output::<V, POINTS>(line));
-                        let point = inlined!(|row: usize, column: usize| load(row * POINTS + column));
+                        let point =
+                            inlined!(|row: usize, column: usize| load(row * POINTS + column));
                         transform::square::<V, POINTS>(POINTS - 2, transform, point, store);
                     } else {
                         for at in 0..(POINTS - 2).pow(2) {

@@ -29,12 +29,25 @@ const CHANNELS: usize = 64;
 
 impl WinogradWeights {
     /// Packs `[filters, channels, 3, 3]` floats, which need not be aligned. Gives `None` if the system has no room.
-    pub fn new(cpu: &Cpu, source: &[u8], [filters, channels]: [usize; 2], tile: WinogradTile) -> Option<Self> {
+    pub fn new(
+        cpu: &Cpu,
+        source: &[u8],
+        [filters, channels]: [usize; 2],
+        tile: WinogradTile,
+    ) -> Option<Self> {
         assert!(product([filters, channels, 9 * 4]) <= source.len());
         let panels = Panels::new(cpu, filters);
         let len = product([tile.points().pow(2), channels, panels.padded_columns()]);
         let (buffer, plain) = (Buffer::for_weights(len.checked_mul(4)?)?, OnceLock::new());
-        let mut weights = WinogradWeights { buffer, isa: cpu.isa(), tile, channels, filters, panels, plain };
+        let mut weights = WinogradWeights {
+            buffer,
+            isa: cpu.isa(),
+            tile,
+            channels,
+            filters,
+            panels,
+            plain,
+        };
         let target = Shared::new(weights.buffer.floats_mut());
         let pack_panels = |range: Range<usize>| {
             with_scratch(9 * CHANNELS * panels.width, |scratch| {
@@ -57,7 +70,11 @@ impl WinogradWeights {
     pub(super) fn plain(&self, source: &FilterSource) -> Option<&PlainFilters> {
         self.plain.get().or_else(|| {
             // Not the run's own processor, which may stop halfway.
-            let packed = PlainFilters::new(&Cpu::new(self.isa, 1)?, &source(), [self.filters, self.channels]);
+            let packed = PlainFilters::new(
+                &Cpu::new(self.isa, 1)?,
+                &source(),
+                [self.filters, self.channels],
+            );
             if packed.is_none() {
                 refuse(self.filters * self.channels * 9 * 4);
             }
@@ -66,7 +83,8 @@ impl WinogradWeights {
     }
 
     fn offset(&self, panel: usize, point: usize) -> usize {
-        (panel * self.panels.width * self.tile.points().pow(2) + point * self.panels.row_len(panel)) * self.channels
+        (panel * self.panels.width * self.tile.points().pow(2) + point * self.panels.row_len(panel))
+            * self.channels
     }
 
     /// The matrix of one point. That of the next point, or of the next panel's first, follows it.
@@ -84,22 +102,37 @@ impl WinogradWeights {
         scratch: &mut [f32],
         target: &Shared<f32>,
     ) {
-        let (own, row_len, taps) = (self.panels.columns(panel), self.panels.row_len(panel), scratch.as_mut_ptr());
+        let (own, row_len, taps) = (
+            self.panels.columns(panel),
+            self.panels.row_len(panel),
+            scratch.as_mut_ptr(),
+        );
         for first in (0..self.channels).step_by(CHANNELS) {
             let channels = CHANNELS.min(self.channels - first);
-            let from = source[(own.start * self.channels + first) * 9 * 4..].as_ptr().cast();
+            let from = source[(own.start * self.channels + first) * 9 * 4..]
+                .as_ptr()
+                .cast();
             let to = target.at(self.offset(panel, 0) + first * row_len);
             // SAFETY: the scratch holds the nine taps of these channels, and the panel their points.
             unsafe {
-                pack_panel::<V>(from, [1, 9 * self.channels], [9 * channels, own.len()], 9, taps);
+                pack_panel::<V>(
+                    from,
+                    [1, 9 * self.channels],
+                    [9 * channels, own.len()],
+                    9,
+                    taps,
+                );
                 V::enable(inlined!(|| {
                     for at in (0..channels * row_len).step_by(V::LANES) {
                         transform::square::<V, 3>(
                             POINTS,
                             inlined!(|line| transform::filter::<V, POINTS>(line)),
-                            inlined!(|row, column| V::load(taps.add((row * 3 + column) * channels * row_len + at))),
-                            inlined!(|row, column, value: V| flushed_vector(value)
-                                .store(to.add((row * POINTS + column) * self.channels * row_len + at))),
+                            inlined!(|row, column| V::load(
+                                taps.add((row * 3 + column) * channels * row_len + at)
+                            )),
+                            inlined!(|row, column, value: V| flushed_vector(value).store(
+                                to.add((row * POINTS + column) * self.channels * row_len + at)
+                            )),
                         );
                     }
                 }));

@@ -17,7 +17,10 @@ const BAND: usize = 150;
 impl Picture {
     /// The row of each card. What depends on little sits just above its first reader.
     fn rows(&self) -> Vec<usize> {
-        let (mut readers, mut waits) = (vec![Vec::new(); self.cards.len()], vec![0; self.cards.len()]);
+        let (mut readers, mut waits) = (
+            vec![Vec::new(); self.cards.len()],
+            vec![0; self.cards.len()],
+        );
         for link in &self.links {
             readers[link.from].push(link.to);
             waits[link.to] += 1;
@@ -43,8 +46,9 @@ impl Picture {
     pub(super) fn bands(&self) -> Result<Vec<Picture>, PictureError> {
         if self.cards.len() > MAX_CARDS || self.links.len() > MAX_LINKS {
             let (cards, links) = (self.cards.len(), self.links.len());
-            let cause =
-                format!("it has {cards} boxes and {links} edges, and the limits are {MAX_CARDS} and {MAX_LINKS}");
+            let cause = format!(
+                "it has {cards} boxes and {links} edges, and the limits are {MAX_CARDS} and {MAX_LINKS}"
+            );
             return Err(PictureError::TooLarge(cause));
         }
         let (mut rows, mut picture) = (self.rows(), self.clone());
@@ -58,18 +62,32 @@ impl Picture {
             return Ok(vec![picture]);
         }
         // An input or a stand-in goes with its reader.
-        let (mut keys, mut is_fed): (Vec<_>, _) = (rows.iter().copied().zip(0..).collect(), vec![false; rows.len()]);
+        let (mut keys, mut is_fed): (Vec<_>, _) = (
+            rows.iter().copied().zip(0..).collect(),
+            vec![false; rows.len()],
+        );
         picture.links.iter().for_each(|link| is_fed[link.to] = true);
-        for link in picture.links.iter().filter(|link| !is_fed[link.from] && rows[link.to] == rows[link.from] + 1) {
+        for link in picture
+            .links
+            .iter()
+            .filter(|link| !is_fed[link.from] && rows[link.to] == rows[link.from] + 1)
+        {
             keys[link.from] = (rows[link.to], link.to);
         }
         let (mut order, mut places) = (Vec::from_iter(0..rows.len()), vec![0; rows.len()]);
         order.sort_by_key(|&card| keys[card]);
-        order.iter().enumerate().for_each(|(place, &card)| places[card] = place);
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(place, &card)| places[card] = place);
 
         // How many links a cut before each place would sever.
         let mut severed = vec![0i64; places.len() + 1];
-        for (from, to) in picture.links.iter().map(|link| (places[link.from], places[link.to])) {
+        for (from, to) in picture
+            .links
+            .iter()
+            .map(|link| (places[link.from], places[link.to]))
+        {
             severed[from.min(to) + 1] += 1;
             severed[from.max(to) + 1] -= 1;
         }

@@ -27,7 +27,11 @@ fn shape_label(ty: &Type) -> String {
         (Some(dtype), Some([])) => dtype.to_string(),
         (Some(dtype), Some(shape)) => {
             let sizes = shape.iter().map(size).collect::<Vec<_>>().join("×");
-            if dtype == tenfold_ir::DType::F32 { sizes } else { format!("{dtype} {sizes}") }
+            if dtype == tenfold_ir::DType::F32 {
+                sizes
+            } else {
+                format!("{dtype} {sizes}")
+            }
         }
         _ => ty.to_string(),
     }
@@ -38,15 +42,26 @@ fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
     let mut names = vec![node.name().to_owned()];
     names.extend(node.outputs().map(|output| graph[output].name().to_owned()));
     let slots = op.iter().flat_map(|op| &op.inputs);
-    let slots: HashMap<_, _> = slots.flat_map(|(slot, names)| names.iter().map(move |name| (name, slot))).collect();
+    let slots: HashMap<_, _> = slots
+        .flat_map(|(slot, names)| names.iter().map(move |name| (name, slot)))
+        .collect();
     let mut details = Vec::new();
-    for constant in node.inputs().filter_map(|input| descriptor(&graph[input])).filter(|input| input.value.is_some()) {
+    for constant in node
+        .inputs()
+        .filter_map(|input| descriptor(&graph[input]))
+        .filter(|input| input.value.is_some())
+    {
         let slot = slots.get(&constant.name).copied().unwrap_or(&constant.name);
         names.push(constant.name.clone());
-        details.push(match constant.short_value().filter(|value| value.len() < MAX_WIDTH - 12) {
-            Some(value) => format!("{slot} = {value}"),
-            None => format!("{slot} ⟨{}⟩", shape_label(&constant.ty)),
-        });
+        details.push(
+            match constant
+                .short_value()
+                .filter(|value| value.len() < MAX_WIDTH - 12)
+            {
+                Some(value) => format!("{slot} = {value}"),
+                None => format!("{slot} ⟨{}⟩", shape_label(&constant.ty)),
+            },
+        );
     }
     // Exporters spell out the strides, dilations and padding that change nothing.
     let is_usual = |name: &str, value: &str| {
@@ -55,25 +70,52 @@ fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
             "pads" => "0",
             _ => return false,
         };
-        value.trim_matches(['[', ']']).split(", ").all(|entry| entry == usual)
+        value
+            .trim_matches(['[', ']'])
+            .split(", ")
+            .all(|entry| entry == usual)
     };
-    let attributes = op.iter().flat_map(|op| &op.attributes).filter(|(name, value)| !is_usual(name, value));
+    let attributes = op
+        .iter()
+        .flat_map(|op| &op.attributes)
+        .filter(|(name, value)| !is_usual(name, value));
     details.extend(attributes.map(|(name, value)| format!("{name} = {value}")));
 
     let mut notes = Vec::new();
     if let Some(annotation) = annotation {
-        notes.extend(Annotation::describe_flops(&annotation.flops).filter(|_| annotation.category == Category::Layer));
-        notes.extend(annotation.describe_run().into_iter().chain(annotation.remarks.iter().cloned()));
+        notes.extend(
+            Annotation::describe_flops(&annotation.flops)
+                .filter(|_| annotation.category == Category::Layer),
+        );
+        notes.extend(
+            annotation
+                .describe_run()
+                .into_iter()
+                .chain(annotation.remarks.iter().cloned()),
+        );
     }
-    let tooltip = [vec![node.name().into(), node.to_string()], details.clone(), notes.clone()].concat();
+    let tooltip = [
+        vec![node.name().into(), node.to_string()],
+        details.clone(),
+        notes.clone(),
+    ]
+    .concat();
     if details.len() > MAX_LINES {
         let hidden = details.split_off(MAX_LINES - 1).len();
         details.push(format!("and {hidden} more"));
     }
     Card {
         title: shortened(op.map_or(node.name(), |op| &op.operator), MAX_WIDTH),
-        lines: details.iter().chain(&notes).map(|line| shortened(line, MAX_WIDTH)).collect(),
-        tooltip: tooltip.iter().map(|line| shortened(line, 400)).collect::<Vec<_>>().join("\n"),
+        lines: details
+            .iter()
+            .chain(&notes)
+            .map(|line| shortened(line, MAX_WIDTH))
+            .collect(),
+        tooltip: tooltip
+            .iter()
+            .map(|line| shortened(line, 400))
+            .collect::<Vec<_>>()
+            .join("\n"),
         names,
         category: Some(annotation.map_or(Category::Arithmetic, |annotation| annotation.category)),
         time: annotation.and_then(|annotation| annotation.time),
@@ -82,9 +124,18 @@ fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
 }
 
 fn port_card(name: &str, variable: &Node, frame: Option<usize>) -> Card {
-    let tooltip = descriptor(variable).map_or_else(|| name.into(), |variable| format!("{name}: {}", variable.ty));
+    let tooltip = descriptor(variable).map_or_else(
+        || name.into(),
+        |variable| format!("{name}: {}", variable.ty),
+    );
     let (title, tooltip) = (shortened(name, MAX_WIDTH), shortened(&tooltip, 400));
-    Card { title, tooltip, names: vec![name.into()], frame, ..Card::default() }
+    Card {
+        title,
+        tooltip,
+        names: vec![name.into()],
+        frame,
+        ..Card::default()
+    }
 }
 
 pub fn picture(graph: &NodeGraph) -> Picture {
@@ -94,21 +145,38 @@ pub fn picture(graph: &NodeGraph) -> Picture {
     let is_stored = |id| descriptor(&graph[id]).is_some_and(|variable| variable.value.is_some());
     for (id, node) in graph.operations() {
         places.insert(id, cards.len());
-        reads.extend(node.inputs().filter(|&input| !is_stored(input)).map(|input| (input, cards.len())));
-        cards.push(Card { frame: graph.body_of(id), ..operation_card(graph, node) });
+        reads.extend(
+            node.inputs()
+                .filter(|&input| !is_stored(input))
+                .map(|input| (input, cards.len())),
+        );
+        cards.push(Card {
+            frame: graph.body_of(id),
+            ..operation_card(graph, node)
+        });
     }
     for body in graph.bodies() {
-        reads.extend(body.outputs.iter().map(|&output| (output, places[&body.owner])));
+        reads.extend(
+            body.outputs
+                .iter()
+                .map(|&output| (output, places[&body.owner])),
+        );
     }
     for (name, output) in graph.outputs() {
         reads.push((*output, cards.len()));
         cards.push(port_card(name, &graph[*output], None));
     }
     let mut source_of = |variable: NodeId| {
-        *places.entry(graph[variable].inputs().next().unwrap_or(variable)).or_insert_with(|| {
-            cards.push(port_card(graph[variable].name(), &graph[variable], graph.body_of(variable)));
-            cards.len() - 1
-        })
+        *places
+            .entry(graph[variable].inputs().next().unwrap_or(variable))
+            .or_insert_with(|| {
+                cards.push(port_card(
+                    graph[variable].name(),
+                    &graph[variable],
+                    graph.body_of(variable),
+                ));
+                cards.len() - 1
+            })
     };
     for &input in graph.inputs().iter().filter(|&&input| !is_stored(input)) {
         source_of(input);
@@ -124,6 +192,14 @@ pub fn picture(graph: &NodeGraph) -> Picture {
         name: shortened(graph[variable].name(), 400),
     };
     let links = reads.into_iter().map(link).collect();
-    let frame = |body: &crate::Body| Frame { title: body.name.clone(), parent: graph.body_of(body.owner) };
-    Picture { cards, links, frames: graph.bodies().iter().map(frame).collect(), colouring: Colouring::Kind }
+    let frame = |body: &crate::Body| Frame {
+        title: body.name.clone(),
+        parent: graph.body_of(body.owner),
+    };
+    Picture {
+        cards,
+        links,
+        frames: graph.bodies().iter().map(frame).collect(),
+        colouring: Colouring::Kind,
+    }
 }

@@ -1,6 +1,9 @@
 //! Places the boxes of a picture and routes its edges.
 
-use graphlay::{CrossPlacement, Direction, Edge, Effort, GraphBuilder, Layout, LayoutOptions, Node, PortSides, Size};
+use graphlay::{
+    CrossPlacement, Direction, Edge, Effort, GraphBuilder, Layout, LayoutOptions, Node, PortSides,
+    Size,
+};
 
 use super::{Card, Link, Picture, PictureError};
 
@@ -15,7 +18,9 @@ const MAX_WAYPOINTS: usize = 50_000;
 /// No font is at hand, so this errs on the wide side of the usual sans-serif ones.
 pub fn text_width(text: &str, size: f64) -> f64 {
     let width = |c: char| match c {
-        ' ' | 'i' | 'j' | 'l' | 't' | 'f' | 'r' | '.' | ',' | '[' | ']' | '(' | ')' | '/' | ':' => 0.36,
+        ' ' | 'i' | 'j' | 'l' | 't' | 'f' | 'r' | '.' | ',' | '[' | ']' | '(' | ')' | '/' | ':' => {
+            0.36
+        }
         'm' | 'w' | 'M' | 'W' | '@' | '%' => 0.92,
         'A'..='Z' => 0.72,
         '\0'..='\u{ff}' | '⟨' | '⟩' => 0.59,
@@ -26,8 +31,13 @@ pub fn text_width(text: &str, size: f64) -> f64 {
 
 fn card_size(card: &Card) -> Size {
     let widest = card.lines.iter().map(|line| text_width(line, TEXT_SIZE));
-    let width = widest.fold(text_width(&card.title, TITLE_SIZE).max(30.0), f64::max) + 2.0 * PADDING;
-    let body = if card.lines.is_empty() { 0.0 } else { card.lines.len() as f64 * LINE_HEIGHT + PADDING };
+    let width =
+        widest.fold(text_width(&card.title, TITLE_SIZE).max(30.0), f64::max) + 2.0 * PADDING;
+    let body = if card.lines.is_empty() {
+        0.0
+    } else {
+        card.lines.len() as f64 * LINE_HEIGHT + PADDING
+    };
     Size::new(width.ceil(), TITLE_HEIGHT + body)
 }
 
@@ -35,22 +45,38 @@ impl Picture {
     /// The layout's nodes are the cards, and then the frames that are returned beside it.
     pub(super) fn layout(&self, is_hurried: bool) -> Result<(Layout, Vec<usize>), PictureError> {
         let mut builder = GraphBuilder::new();
-        let cards: Vec<_> = self.cards.iter().map(|card| builder.add_box(card_size(card))).collect();
+        let cards: Vec<_> = self
+            .cards
+            .iter()
+            .map(|card| builder.add_box(card_size(card)))
+            .collect();
         let (mut frames, is_used) = (Vec::<Option<graphlay::NodeId>>::new(), self.used_frames());
         for (frame, &is_used) in self.frames.iter().zip(&is_used) {
             let parent = frame.parent.and_then(|parent| frames[parent]);
-            frames.push(
-                is_used.then(|| builder.add_node(Node { size: Size::new(60.0, 20.0), parent, ..Node::default() })),
-            );
+            frames.push(is_used.then(|| {
+                builder.add_node(Node {
+                    size: Size::new(60.0, 20.0),
+                    parent,
+                    ..Node::default()
+                })
+            }));
         }
         for (card, &id) in self.cards.iter().zip(&cards) {
             if let Some(node) = builder.node_mut(id) {
                 node.parent = card.frame.and_then(|frame| frames[frame]);
             }
         }
-        for Link { from, to, label, .. } in &self.links {
-            let label_size = (!label.is_empty()).then(|| Size::new(text_width(label, TEXT_SIZE), LINE_HEIGHT));
-            builder.add_edge(Edge { label_size, thickness: 1.0, ..Edge::new(cards[*from], cards[*to]) });
+        for Link {
+            from, to, label, ..
+        } in &self.links
+        {
+            let label_size =
+                (!label.is_empty()).then(|| Size::new(text_width(label, TEXT_SIZE), LINE_HEIGHT));
+            builder.add_edge(Edge {
+                label_size,
+                thickness: 1.0,
+                ..Edge::new(cards[*from], cards[*to])
+            });
         }
 
         let mut options = LayoutOptions::layered_default();
@@ -60,15 +86,28 @@ impl Picture {
         options.limits.max_edges = None;
         options.limits.max_dummies = Some(MAX_WAYPOINTS);
         let spacing = &mut options.spacing;
-        (spacing.layer_gap, spacing.node_gap, spacing.dummy_gap, spacing.stub) = (36.0, 36.0, 22.0, 8.0);
+        (
+            spacing.layer_gap,
+            spacing.node_gap,
+            spacing.dummy_gap,
+            spacing.stub,
+        ) = (36.0, 36.0, 22.0, 8.0);
         (spacing.compound_padding, spacing.compound_header) = (16.0, 10.0);
         if is_hurried {
             let order = &mut options.tuning.order;
-            (order.kick_rounds, order.balance_rounds, order.chain_lane_rounds) = (0, 0, 0);
-            (options.effort, options.coords.placement) = (Effort::Fast, CrossPlacement::BrandesKoepf);
+            (
+                order.kick_rounds,
+                order.balance_rounds,
+                order.chain_lane_rounds,
+            ) = (0, 0, 0);
+            (options.effort, options.coords.placement) =
+                (Effort::Fast, CrossPlacement::BrandesKoepf);
         }
         let layout = graphlay::layout(&builder.build(), &options);
         let frames = (0..is_used.len()).filter(|&frame| is_used[frame]).collect();
-        Ok((layout.map_err(|error| PictureError::TooLarge(error.to_string()))?, frames))
+        Ok((
+            layout.map_err(|error| PictureError::TooLarge(error.to_string()))?,
+            frames,
+        ))
     }
 }

@@ -93,18 +93,34 @@ impl Picture {
     /// Keeps what lies at most `radius` edges before or after the operation with this name, or the one that gives the
     /// variable with this name. An edge that leaves the picture ends in its variable's name.
     pub fn around(mut self, name: &str, radius: usize) -> Result<Picture, PictureError> {
-        let find =
-            |count: usize| self.cards.iter().position(|card| card.names.iter().take(count).any(|own| own == name));
-        let focus = find(1).or_else(|| find(usize::MAX)).ok_or_else(|| PictureError::UnknownNode(name.into()))?;
+        let find = |count: usize| {
+            self.cards
+                .iter()
+                .position(|card| card.names.iter().take(count).any(|own| own == name))
+        };
+        let focus = find(1)
+            .or_else(|| find(usize::MAX))
+            .ok_or_else(|| PictureError::UnknownNode(name.into()))?;
         self.cards[focus].is_focus = true;
-        let (before, after) = (self.within(focus, radius, true), self.within(focus, radius, false));
+        let (before, after) = (
+            self.within(focus, radius, true),
+            self.within(focus, radius, false),
+        );
         Ok(self.part(|card| before[card] || after[card]))
     }
 
     /// Some of the cards. A link to or from one of the others ends in a stand-in.
     fn part(&self, is_kept: impl Fn(usize) -> bool) -> Picture {
         let (frames, colouring) = (self.frames.clone(), self.colouring);
-        let (mut part, mut places) = (Picture { cards: Vec::new(), links: Vec::new(), frames, colouring }, Vec::new());
+        let (mut part, mut places) = (
+            Picture {
+                cards: Vec::new(),
+                links: Vec::new(),
+                frames,
+                colouring,
+            },
+            Vec::new(),
+        );
         for (index, card) in self.cards.iter().enumerate() {
             places.push(is_kept(index).then_some(part.cards.len()));
             part.cards.extend(is_kept(index).then(|| card.clone()));
@@ -113,11 +129,17 @@ impl Picture {
         for link in &self.links {
             let (from, to) = match (places[link.from], places[link.to]) {
                 (Some(from), Some(to)) => (from, to),
-                (Some(from), None) if left.insert((from, &link.name)) => (from, part.stand_in(link, from)),
+                (Some(from), None) if left.insert((from, &link.name)) => {
+                    (from, part.stand_in(link, from))
+                }
                 (None, Some(to)) => (part.stand_in(link, to), to),
                 _ => continue,
             };
-            part.links.push(Link { from, to, ..link.clone() });
+            part.links.push(Link {
+                from,
+                to,
+                ..link.clone()
+            });
         }
         part
     }
@@ -126,10 +148,15 @@ impl Picture {
     fn within(&self, start: usize, radius: usize, is_upstream: bool) -> Vec<bool> {
         let mut next = vec![Vec::new(); self.cards.len()];
         for link in &self.links {
-            let (near, far) = if is_upstream { (link.to, link.from) } else { (link.from, link.to) };
+            let (near, far) = if is_upstream {
+                (link.to, link.from)
+            } else {
+                (link.from, link.to)
+            };
             next[near].push(far);
         }
-        let (mut is_reached, mut pending) = (vec![false; self.cards.len()], VecDeque::from([(start, 0)]));
+        let (mut is_reached, mut pending) =
+            (vec![false; self.cards.len()], VecDeque::from([(start, 0)]));
         while let Some((card, distance)) = pending.pop_front() {
             if distance <= radius && !std::mem::replace(&mut is_reached[card], true) {
                 pending.extend(next[card].iter().map(|&far| (far, distance + 1)));
@@ -140,8 +167,16 @@ impl Picture {
 
     /// Adds a card that stands, beside another, for the far end of a link.
     fn stand_in(&mut self, link: &Link, beside: usize) -> usize {
-        let (title, frame) = (format!("… {}", crate::text::shortened(&link.name, 28)), self.cards[beside].frame);
-        self.cards.push(Card { title, tooltip: link.name.clone(), frame, ..Card::default() });
+        let (title, frame) = (
+            format!("… {}", crate::text::shortened(&link.name, 28)),
+            self.cards[beside].frame,
+        );
+        self.cards.push(Card {
+            title,
+            tooltip: link.name.clone(),
+            frame,
+            ..Card::default()
+        });
         self.cards.len() - 1
     }
 

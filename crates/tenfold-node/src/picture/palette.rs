@@ -26,16 +26,31 @@ impl Colour {
 
     /// From pale yellow at 0, through orange, to dark red at 1.
     pub fn heat(share: f64) -> Colour {
-        let stops = [[255.0, 240.0, 180.0], [245.0, 140.0, 50.0], [160.0, 10.0, 30.0]];
-        let (from, to, along) =
-            if share < 0.5 { (stops[0], stops[1], 2.0 * share) } else { (stops[1], stops[2], 2.0 * share - 1.0) };
-        Colour(std::array::from_fn(|channel| (from[channel] + (to[channel] - from[channel]) * along) as u8))
+        let stops = [
+            [255.0, 240.0, 180.0],
+            [245.0, 140.0, 50.0],
+            [160.0, 10.0, 30.0],
+        ];
+        let (from, to, along) = if share < 0.5 {
+            (stops[0], stops[1], 2.0 * share)
+        } else {
+            (stops[1], stops[2], 2.0 * share - 1.0)
+        };
+        Colour(std::array::from_fn(|channel| {
+            (from[channel] + (to[channel] - from[channel]) * along) as u8
+        }))
     }
 
     /// The colour of text on it.
     pub fn ink(self) -> Colour {
         let [red, green, blue] = self.0.map(u32::from);
-        Colour([if 3 * red + 6 * green + blue > 1400 { 0x11 } else { 0xff }; 3])
+        Colour(
+            [if 3 * red + 6 * green + blue > 1400 {
+                0x11
+            } else {
+                0xff
+            }; 3],
+        )
     }
 }
 
@@ -48,7 +63,12 @@ impl std::fmt::Display for Colour {
 impl Picture {
     /// The seconds that the slowest operation took.
     pub(super) fn longest_time(&self) -> f64 {
-        self.cards.iter().filter_map(|card| card.time).max().unwrap_or_default().as_secs_f64()
+        self.cards
+            .iter()
+            .filter_map(|card| card.time)
+            .max()
+            .unwrap_or_default()
+            .as_secs_f64()
     }
 
     /// The colour of each card.

@@ -57,19 +57,34 @@ conversions! {
 
 impl<'m> Attributes<'m> {
     /// One that refers to a function's parameter takes the caller's value, or is absent if there is none.
-    pub fn new(given: &'m [proto::Attribute], parameters: &HashMap<&'m str, &'m proto::Attribute>) -> Result<Self> {
-        let mut attributes = Attributes { entries: BTreeMap::new(), referenced_bytes: 0 };
+    pub fn new(
+        given: &'m [proto::Attribute],
+        parameters: &HashMap<&'m str, &'m proto::Attribute>,
+    ) -> Result<Self> {
+        let mut attributes = Attributes {
+            entries: BTreeMap::new(),
+            referenced_bytes: 0,
+        };
         for own in given {
             let mut value = own;
             if !own.reference.is_empty() {
-                let Some(&passed) = parameters.get(own.reference.as_str()) else { continue };
+                let Some(&passed) = parameters.get(own.reference.as_str()) else {
+                    continue;
+                };
                 if passed.graph.is_some() || !passed.graphs.is_empty() {
-                    refuse!("attribute {:?} passes a graph into a function, which is not supported", own.name);
+                    refuse!(
+                        "attribute {:?} passes a graph into a function, which is not supported",
+                        own.name
+                    );
                 }
                 attributes.referenced_bytes += passed.encoded_len();
                 value = passed;
             }
-            if attributes.entries.insert(&own.name, (value, false)).is_some() {
+            if attributes
+                .entries
+                .insert(&own.name, (value, false))
+                .is_some()
+            {
                 refuse!("attribute {:?} is given twice", own.name);
             }
         }
@@ -77,7 +92,10 @@ impl<'m> Attributes<'m> {
     }
 
     pub fn all(&self) -> Vec<(&'m str, &'m proto::Attribute)> {
-        self.entries.iter().map(|(&name, &(attribute, _))| (name, attribute)).collect()
+        self.entries
+            .iter()
+            .map(|(&name, &(attribute, _))| (name, attribute))
+            .collect()
     }
 
     pub fn take(&mut self, name: &str) -> Option<&'m proto::Attribute> {
@@ -87,7 +105,9 @@ impl<'m> Attributes<'m> {
     }
 
     pub fn optional<T: FromAttribute<'m>>(&mut self, name: &str) -> Result<Option<T>> {
-        let Some(attribute) = self.take(name) else { return Ok(None) };
+        let Some(attribute) = self.take(name) else {
+            return Ok(None);
+        };
         match T::convert(attribute).filter(|_| attribute.kind == T::KIND) {
             Some(value) => Ok(Some(value)),
             None => refuse!("attribute {name:?} must be {}", T::EXPECTED),
@@ -103,18 +123,28 @@ impl<'m> Attributes<'m> {
     }
 
     pub fn required<T: FromAttribute<'m>>(&mut self, name: &str) -> Result<T> {
-        self.optional(name)?.ok_or_else(|| ReadError::Refused(format!("attribute {name:?} is missing")))
+        self.optional(name)?
+            .ok_or_else(|| ReadError::Refused(format!("attribute {name:?} is missing")))
     }
 
     /// One of a fixed set of words.
-    pub fn choice<T>(&mut self, name: &str, default: &'m str, find: impl FnOnce(&str) -> Option<T>) -> Result<T> {
+    pub fn choice<T>(
+        &mut self,
+        name: &str,
+        default: &'m str,
+        find: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<T> {
         let word = self.or(name, default)?;
-        find(word).ok_or_else(|| ReadError::Refused(format!("attribute {name:?} cannot be {word:?}")))
+        find(word)
+            .ok_or_else(|| ReadError::Refused(format!("attribute {name:?} cannot be {word:?}")))
     }
 
     /// An element type. The code 0 stands for none.
     pub fn dtype(&mut self, name: &str) -> Result<Option<DType>> {
-        self.optional::<i64>(name)?.filter(|&code| code != 0).map(types::dtype).transpose()
+        self.optional::<i64>(name)?
+            .filter(|&code| code != 0)
+            .map(types::dtype)
+            .transpose()
     }
 
     /// Fails if an attribute was never asked for, since ignoring one could change the answer.

@@ -25,7 +25,11 @@ impl From<ReadError> for Stop {
 
 /// Keeps a variant that has no translation opaque.
 pub fn only_if(is_supported: bool) -> Outcome<()> {
-    if is_supported { Ok(()) } else { Err(Stop::KeepOpaque) }
+    if is_supported {
+        Ok(())
+    } else {
+        Err(Stop::KeepOpaque)
+    }
 }
 
 /// The values of a node's outputs.
@@ -51,10 +55,15 @@ pub fn add_node(
     bodies: &[BlockId],
     outputs: usize,
 ) -> NodeId {
-    let inputs = &inputs[..inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1)];
+    let inputs = &inputs[..inputs
+        .iter()
+        .rposition(Option::is_some)
+        .map_or(0, |last| last + 1)];
     let mut builder = graph.at_end(block);
     let checked = builder.node(op.clone(), inputs, bodies, outputs);
-    checked.unwrap_or_else(|_| builder.node_with_types(op, inputs, bodies, vec![Type::Unknown; outputs]))
+    checked.unwrap_or_else(|_| {
+        builder.node_with_types(op, inputs, bodies, vec![Type::Unknown; outputs])
+    })
 }
 
 impl<'m> Call<'_, 'm> {
@@ -78,7 +87,8 @@ impl<'m> Call<'_, 'm> {
     }
 
     pub fn ty(&self, index: usize) -> &Type {
-        self.input(index).map_or(&Type::Unknown, |value| self.reader.graph.ty(value))
+        self.input(index)
+            .map_or(&Type::Unknown, |value| self.reader.graph.ty(value))
     }
 
     /// An operand's element type, for a node that cannot be translated without it.
@@ -92,13 +102,19 @@ impl<'m> Call<'_, 'm> {
     /// The same for its rank.
     pub fn rank(&self, index: usize) -> Outcome<usize> {
         self.dtype(index)?;
-        self.ty(index).rank().filter(|&rank| rank <= MAX_RANK).ok_or(Stop::KeepOpaque)
+        self.ty(index)
+            .rank()
+            .filter(|&rank| rank <= MAX_RANK)
+            .ok_or(Stop::KeepOpaque)
     }
 
     /// The same for the size of an axis.
     pub fn size(&self, index: usize, axis: usize) -> Outcome<usize> {
         self.dtype(index)?;
-        self.ty(index).shape().and_then(|shape| shape.get(axis)?.as_usize()).ok_or(Stop::KeepOpaque)
+        self.ty(index)
+            .shape()
+            .and_then(|shape| shape.get(axis)?.as_usize())
+            .ok_or(Stop::KeepOpaque)
     }
 
     /// An attribute that names an axis of the first operand, counted from the start.
@@ -113,7 +129,11 @@ impl<'m> Call<'_, 'm> {
     /// A list of `len` sizes, which are all `default` if it is not given.
     pub fn sizes(&mut self, name: &str, len: usize, default: usize) -> Result<Vec<i64>> {
         let sizes = self.attributes.or(name, vec![default; len])?;
-        if sizes.len() != len || sizes.iter().any(|size| !(default..=i32::MAX as usize).contains(size)) {
+        if sizes.len() != len
+            || sizes
+                .iter()
+                .any(|size| !(default..=i32::MAX as usize).contains(size))
+        {
             refuse!("attribute {name:?} must be {len} sizes of at least {default}");
         }
         Ok(sizes.into_iter().map(|size| size as i64).collect())
@@ -133,7 +153,10 @@ impl<'m> Call<'_, 'm> {
     }
 
     pub fn tensor(&mut self, name: &str) -> Result<Option<Tensor>> {
-        self.attributes.optional(name)?.map(|tensor| self.reader.tensors.dense(tensor)).transpose()
+        self.attributes
+            .optional(name)?
+            .map(|tensor| self.reader.tensors.dense(tensor))
+            .transpose()
     }
 
     pub fn constant(&self, index: usize) -> Option<&Tensor> {
@@ -142,7 +165,11 @@ impl<'m> Call<'_, 'm> {
 
     /// The number of outputs, less those left out at the end.
     pub fn output_count(&self) -> usize {
-        self.node.outputs.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)
+        self.node
+            .outputs
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1)
     }
 
     /// Checks that the first `required` inputs are there, and that there are no more than `most`.
@@ -151,7 +178,11 @@ impl<'m> Call<'_, 'm> {
             refuse!("input {index} is missing");
         }
         if self.inputs.iter().skip(most).any(Option::is_some) {
-            refuse!("it has {} inputs, but takes at most {most} in operator set {}", self.inputs.len(), self.opset);
+            refuse!(
+                "it has {} inputs, but takes at most {most} in operator set {}",
+                self.inputs.len(),
+                self.opset
+            );
         }
         Ok(())
     }
@@ -160,7 +191,8 @@ impl<'m> Call<'_, 'm> {
     pub fn set_operand(&mut self, index: usize, tensor: Option<Tensor>) -> Result<()> {
         self.expect_inputs(0, index)?;
         self.inputs.resize(index, None);
-        self.inputs.push(tensor.map(|tensor| self.reader.graph.add_constant(tensor)));
+        self.inputs
+            .push(tensor.map(|tensor| self.reader.graph.add_constant(tensor)));
         Ok(())
     }
 
@@ -179,7 +211,14 @@ impl<'m> Call<'_, 'm> {
     }
 
     pub fn add_with_bodies(&mut self, op: Op, bodies: &[BlockId], outputs: usize) -> NodeId {
-        let node = add_node(&mut self.reader.graph, self.block, op, &self.inputs, bodies, outputs);
+        let node = add_node(
+            &mut self.reader.graph,
+            self.block,
+            op,
+            &self.inputs,
+            bodies,
+            outputs,
+        );
         self.reader.graph.set_node_name(node, &self.node.name);
         node
     }
@@ -191,7 +230,11 @@ impl<'m> Call<'_, 'm> {
     /// Adds the one node that it stands for.
     pub fn add(&mut self, op: Op) -> Outcome {
         let names = op.def().outputs;
-        let outputs = match names.iter().filter(|name| !name.ends_with(['?', '*'])).count() {
+        let outputs = match names
+            .iter()
+            .filter(|name| !name.ends_with(['?', '*']))
+            .count()
+        {
             0 => self.node.outputs.len(),
             required => required.max(self.output_count()),
         };
@@ -206,20 +249,33 @@ impl<'m> Call<'_, 'm> {
         define: impl for<'b> FnOnce([Expr<'b>; N], &[Option<Expr<'b>>]) -> Vec<Expr<'b>>,
     ) -> Outcome {
         // An extension grows without a new version, so what it has beyond the known form is no fault.
-        let is_known_form =
-            self.attributes.finish().is_ok() && self.inputs.iter().skip(N + optional).all(Option::is_none);
+        let is_known_form = self.attributes.finish().is_ok()
+            && self.inputs.iter().skip(N + optional).all(Option::is_none);
         only_if(is_known_form || self.node.domain != "com.microsoft")?;
         self.expect_inputs(N, N + optional)?;
-        only_if(self.inputs.iter().flatten().all(|&input| *self.reader.graph.ty(input) != Type::Unknown))?;
+        only_if(
+            self.inputs
+                .iter()
+                .flatten()
+                .all(|&input| *self.reader.graph.ty(input) != Type::Unknown),
+        )?;
         let (attributes, count) = (opaque::attributes(self, None)?, self.output_count().max(1));
         let graph = &mut self.reader.graph;
         let block = graph.add_block();
-        let mut parameter = |operand: ValueId| graph.add_input(block, "", graph.ty(operand).clone());
-        let mut parameters: Vec<_> = self.inputs.iter().map(|operand| operand.map(&mut parameter)).collect();
+        let mut parameter =
+            |operand: ValueId| graph.add_input(block, "", graph.ty(operand).clone());
+        let mut parameters: Vec<_> = self
+            .inputs
+            .iter()
+            .map(|operand| operand.map(&mut parameter))
+            .collect();
         parameters.resize(N + optional, None);
 
         let body = Body::new(std::mem::take(graph), block);
-        let operands: Vec<_> = parameters.iter().map(|parameter| parameter.map(|value| body.wrap(value))).collect();
+        let operands: Vec<_> = parameters
+            .iter()
+            .map(|parameter| parameter.map(|value| body.wrap(value)))
+            .collect();
         let required: Vec<_> = operands[..N].iter().flatten().copied().collect();
         let results = define(std::array::from_fn(|index| required[index]), &operands[N..]);
         let results: Vec<ValueId> = results.into_iter().take(count).map(Expr::id).collect();
@@ -227,7 +283,11 @@ impl<'m> Call<'_, 'm> {
         graph.set_outputs(block, &results);
 
         let domain = names::domain(&self.node.domain).into();
-        let op = Op::Composite { domain, name: self.node.operator.clone(), attributes };
+        let op = Op::Composite {
+            domain,
+            name: self.node.operator.clone(),
+            attributes,
+        };
         let node = self.add_with_bodies(op, &[block], results.len());
         if self.node.bodies().next().is_some() && !self.reader.has_closed_bodies(self.node) {
             self.reader.graph.inline_composite(node);

@@ -54,7 +54,14 @@ impl<'m> Reader<'m> {
         let mut functions = HashMap::new();
         for function in &model.functions {
             if functions
-                .insert([names::domain(&function.domain), &function.name, &function.overload], function)
+                .insert(
+                    [
+                        names::domain(&function.domain),
+                        &function.name,
+                        &function.overload,
+                    ],
+                    function,
+                )
                 .is_some()
             {
                 refuse!("the function {:?} is defined twice", function.name);
@@ -63,7 +70,10 @@ impl<'m> Reader<'m> {
         Ok(Reader {
             graph: Graph::new(),
             tensors,
-            frame: Frame { opsets: opsets.clone(), ..Frame::default() },
+            frame: Frame {
+                opsets: opsets.clone(),
+                ..Frame::default()
+            },
             opsets,
             random_streams: 0,
             kernels: SourceKernels::default(),
@@ -87,13 +97,20 @@ impl<'m> Reader<'m> {
             }
             let default = initializers.remove(name);
             let declared = self.with_symbols(input.ty.as_deref());
-            let ty = match (declared.map_err(|error| error.within(format_args!("input {name:?}")))?, &default) {
+            let ty = match (
+                declared.map_err(|error| error.within(format_args!("input {name:?}")))?,
+                &default,
+            ) {
                 (Type::Unknown, Some(default)) => Type::unranked(default.dtype()),
-                (Type::Unknown, None) => refuse!("input {name:?} has no type that tenfold supports"),
+                (Type::Unknown, None) => {
+                    refuse!("input {name:?} has no type that tenfold supports")
+                }
                 (ty, _) => ty,
             };
             let value = self.graph.add_input(root, name, ty);
-            default.into_iter().for_each(|default| self.graph.set_default(value, default));
+            default
+                .into_iter()
+                .for_each(|default| self.graph.set_default(value, default));
             self.define(name, value)?;
         }
         self.read_contents(source, root, initializers)
@@ -133,7 +150,10 @@ impl<'m> Reader<'m> {
             add(&tensor.name, self.tensors.dense(tensor)?)?;
         }
         for sparse in &source.sparse_initializers {
-            add(sparse.values.as_ref().map_or("", |values| &values.name), self.tensors.sparse(sparse)?)?;
+            add(
+                sparse.values.as_ref().map_or("", |values| &values.name),
+                self.tensors.sparse(sparse)?,
+            )?;
         }
         Ok(all)
     }
@@ -151,7 +171,9 @@ impl<'m> Reader<'m> {
         }
         self.read_nodes(&source.nodes, block)?;
         let outputs = source.outputs.iter().map(|output| self.value(&output.name));
-        let outputs = outputs.collect::<Result<Vec<_>>>().map_err(|error| error.within("an output of the graph"))?;
+        let outputs = outputs
+            .collect::<Result<Vec<_>>>()
+            .map_err(|error| error.within("an output of the graph"))?;
         self.graph.set_outputs(block, &outputs);
         self.leave();
         Ok(())
@@ -159,31 +181,59 @@ impl<'m> Reader<'m> {
 
     fn read_nodes(&mut self, nodes: &'m [proto::Node], block: BlockId) -> Result<()> {
         for node in order::sorted(nodes)? {
-            self.read_node(node, block).map_err(|error| error.within(node.describe()))?;
+            self.read_node(node, block)
+                .map_err(|error| error.within(node.describe()))?;
         }
         Ok(())
     }
 
     fn read_node(&mut self, node: &'m proto::Node, block: BlockId) -> Result<()> {
-        let inputs = node.inputs.iter().map(|name| self.optional_value(name)).collect::<Result<Vec<_>>>()?;
+        let inputs = node
+            .inputs
+            .iter()
+            .map(|name| self.optional_value(name))
+            .collect::<Result<Vec<_>>>()?;
         let attributes = Attributes::new(&node.attributes, &self.frame.parameters)?;
         if !self.callers.is_empty() {
             self.spend(attributes.referenced_bytes)?;
         }
         let domain = names::domain(&node.domain);
-        let outputs = if let Some(&function) = self.functions.get(&[domain, &node.operator, &node.overload]) {
+        let outputs = if let Some(&function) =
+            self.functions
+                .get(&[domain, &node.operator, &node.overload])
+        {
             self.inline(function, &inputs, attributes, block)?
         } else {
             let Some(&opset) = self.frame.opsets.get(domain) else {
                 refuse!("the model imports no operator set for the domain {domain:?}");
             };
             self.opsets.entry(domain).or_insert(opset);
-            let dtypes = inputs.iter().flatten().filter_map(|&input| self.graph.ty(input).dtype());
-            dtypes.filter(|_| domain.is_empty()).for_each(|dtype| self.kernels.add(&node.operator, dtype));
-            Call { reader: self, block, node, opset, inputs, attributes }.read()?
+            let dtypes = inputs
+                .iter()
+                .flatten()
+                .filter_map(|&input| self.graph.ty(input).dtype());
+            dtypes
+                .filter(|_| domain.is_empty())
+                .for_each(|dtype| self.kernels.add(&node.operator, dtype));
+            Call {
+                reader: self,
+                block,
+                node,
+                opset,
+                inputs,
+                attributes,
+            }
+            .read()?
         };
-        for (index, name) in node.outputs.iter().enumerate().filter(|(_, name)| !name.is_empty()) {
-            let Some(&value) = outputs.get(index) else { refuse!("it gives only {} outputs", outputs.len()) };
+        for (index, name) in node
+            .outputs
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| !name.is_empty())
+        {
+            let Some(&value) = outputs.get(index) else {
+                refuse!("it gives only {} outputs", outputs.len())
+            };
             self.define(name, value)?;
         }
         Ok(())
@@ -196,17 +246,38 @@ impl<'m> Reader<'m> {
         mut given: Attributes<'m>,
         block: BlockId,
     ) -> Result<Vec<ValueId>> {
-        if self.callers.iter().any(|&caller| std::ptr::eq(caller, function)) {
+        if self
+            .callers
+            .iter()
+            .any(|&caller| std::ptr::eq(caller, function))
+        {
             refuse!("the function calls itself");
         }
         if arguments.len() > function.inputs.len() {
-            refuse!("the function takes {} inputs, but is given {}", function.inputs.len(), arguments.len());
+            refuse!(
+                "the function takes {} inputs, but is given {}",
+                function.inputs.len(),
+                arguments.len()
+            );
         }
-        let mut frame = Frame { opsets: self.opsets.clone(), ..Frame::default() };
+        let mut frame = Frame {
+            opsets: self.opsets.clone(),
+            ..Frame::default()
+        };
         frame.opsets.extend(opsets(&function.opsets)?);
         let required = function.parameters.iter().map(|name| (name, None));
-        for (name, default) in required.chain(function.defaults.iter().map(|default| (&default.name, Some(default)))) {
-            frame.parameters.extend(given.take(name).or(default).map(|value| (name.as_str(), value)));
+        for (name, default) in required.chain(
+            function
+                .defaults
+                .iter()
+                .map(|default| (&default.name, Some(default))),
+        ) {
+            frame.parameters.extend(
+                given
+                    .take(name)
+                    .or(default)
+                    .map(|value| (name.as_str(), value)),
+            );
         }
         given.finish()?;
         self.spend(function.encoded_len() + frame.opsets.len())?;
@@ -218,7 +289,11 @@ impl<'m> Reader<'m> {
             argument.map(|value| self.bind(name, value)).transpose()?;
         }
         self.read_nodes(&function.nodes, block)?;
-        let outputs = function.outputs.iter().map(|name| self.value(name)).collect::<Result<Vec<_>>>()?;
+        let outputs = function
+            .outputs
+            .iter()
+            .map(|name| self.value(name))
+            .collect::<Result<Vec<_>>>()?;
         self.leave();
         self.callers.pop();
         self.frame = outer;
@@ -229,7 +304,9 @@ impl<'m> Reader<'m> {
     pub fn has_closed_bodies(&self, node: &proto::Node) -> bool {
         let mut names = Vec::new();
         order::names_read(node, &mut names);
-        names.len() == node.inputs.len() && self.functions.is_empty() && !self.tensors.has_read_side_files()
+        names.len() == node.inputs.len()
+            && self.functions.is_empty()
+            && !self.tensors.has_read_side_files()
     }
 
     /// Charges for work that inlining repeats. Outside a function the file's size already bounds it.
@@ -245,10 +322,19 @@ impl<'m> Reader<'m> {
         // One level is left for the body of a composite.
         self.depth += 1;
         if self.depth >= MAX_NESTING {
-            refuse!("bodies and functions nest more than {} deep", MAX_NESTING - 1);
+            refuse!(
+                "bodies and functions nest more than {} deep",
+                MAX_NESTING - 1
+            );
         }
-        let declarations = declarations.into_iter().map(|value| (value.name.as_str(), value)).collect();
-        self.frame.scopes.push(Scope { declarations, ..Scope::default() });
+        let declarations = declarations
+            .into_iter()
+            .map(|value| (value.name.as_str(), value))
+            .collect();
+        self.frame.scopes.push(Scope {
+            declarations,
+            ..Scope::default()
+        });
         Ok(())
     }
 
@@ -258,7 +344,12 @@ impl<'m> Reader<'m> {
     }
 
     fn bind(&mut self, name: &'m str, value: ValueId) -> Result<()> {
-        match self.frame.scopes.last_mut().and_then(|scope| scope.values.insert(name, value)) {
+        match self
+            .frame
+            .scopes
+            .last_mut()
+            .and_then(|scope| scope.values.insert(name, value))
+        {
             Some(_) => refuse!("the value {name:?} is defined twice"),
             None => Ok(()),
         }
@@ -273,7 +364,13 @@ impl<'m> Reader<'m> {
     }
 
     fn value(&self, name: &str) -> Result<ValueId> {
-        match self.frame.scopes.iter().rev().find_map(|scope| scope.values.get(name)) {
+        match self
+            .frame
+            .scopes
+            .iter()
+            .rev()
+            .find_map(|scope| scope.values.get(name))
+        {
             Some(&value) => Ok(value),
             None => refuse!("the value {name:?} is never defined"),
         }
@@ -281,18 +378,33 @@ impl<'m> Reader<'m> {
 
     /// An empty name stands for an absent operand, and so does a function's input that the caller left out.
     fn optional_value(&self, name: &str) -> Result<Option<ValueId>> {
-        let is_parameter = || self.callers.last().is_some_and(|function| function.inputs.iter().any(|own| own == name));
+        let is_parameter = || {
+            self.callers
+                .last()
+                .is_some_and(|function| function.inputs.iter().any(|own| own == name))
+        };
         match name {
             "" => Ok(None),
-            _ => self.value(name).map(Some).or_else(|error| if is_parameter() { Ok(None) } else { Err(error) }),
+            _ => self
+                .value(name)
+                .map(Some)
+                .or_else(|error| if is_parameter() { Ok(None) } else { Err(error) }),
         }
     }
 
     /// The type that the file declares for a value of the current graph, as far as tenfold can represent it.
     pub fn declared_type(&mut self, name: &str) -> Type {
-        let declared = self.frame.scopes.last().and_then(|scope| scope.declarations.get(name)?.ty.as_deref());
+        let declared = self
+            .frame
+            .scopes
+            .last()
+            .and_then(|scope| scope.declarations.get(name)?.ty.as_deref());
         let ty = self.with_symbols(declared).unwrap_or(Type::Unknown);
         // A function's calls need not have the sizes that it declares.
-        if self.callers.is_empty() { ty } else { ty.without_shape() }
+        if self.callers.is_empty() {
+            ty
+        } else {
+            ty.without_shape()
+        }
     }
 }

@@ -47,20 +47,39 @@ pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
     let file = files.model().clone();
     census::check(census::Kind::Model, &file)?;
     let model = proto::Model::decode(file.to_bytes());
-    let mut model = model.map_err(|error| ReadError::caused_by(error).within("this is not an ONNX model"))?;
-    let Some(main) = &model.graph else { refuse!("this is not an ONNX model: it has no graph") };
+    let mut model =
+        model.map_err(|error| ReadError::caused_by(error).within("this is not an ONNX model"))?;
+    let Some(main) = &model.graph else {
+        refuse!("this is not an ONNX model: it has no graph")
+    };
     let mut reader = graphs::Reader::new(&model, file.len(), TensorSource::new(files.clone()))?;
     reader.read_main(main, model.ir_version)?;
 
     let (mut function, tensors) = (Function::entry("main", reader.graph), reader.tensors);
-    function.output_names = main.outputs.iter().map(|output| output.name.clone()).collect();
+    function.output_names = main
+        .outputs
+        .iter()
+        .map(|output| output.name.clone())
+        .collect();
     let mut module = Module::default();
     module.functions.push(function);
     reader.kernels.store(&mut module);
-    module.metadata.opsets = reader.opsets.into_iter().map(|(domain, version)| (domain.into(), version)).collect();
-    let text = |property: proto::Property| (property.key, String::from_utf8_lossy(&property.value).into_owned());
+    module.metadata.opsets = reader
+        .opsets
+        .into_iter()
+        .map(|(domain, version)| (domain.into(), version))
+        .collect();
+    let text = |property: proto::Property| {
+        (
+            property.key,
+            String::from_utf8_lossy(&property.value).into_owned(),
+        )
+    };
     module.metadata.properties = model.properties.drain(..).map(text).collect();
-    module.metadata.format_data.insert(proto::HEADER_KEY.into(), header(model).encode_to_vec());
+    module
+        .metadata
+        .format_data
+        .insert(proto::HEADER_KEY.into(), header(model).encode_to_vec());
     *files = tensors.files;
     module.metadata.sources = files.sources().clone();
     Ok(module)
@@ -73,7 +92,9 @@ fn header(mut model: proto::Model) -> proto::Model {
         graph.initializers.clear();
         graph.sparse_initializers.clear();
         graph.values.clear();
-        graph.nodes.retain(|node| node.doc.as_ref().is_some_and(|doc| !doc.is_empty()) || !node.properties.is_empty());
+        graph.nodes.retain(|node| {
+            node.doc.as_ref().is_some_and(|doc| !doc.is_empty()) || !node.properties.is_empty()
+        });
         for node in &mut graph.nodes {
             node.inputs.clear();
             node.attributes.clear();
@@ -84,10 +105,16 @@ fn header(mut model: proto::Model) -> proto::Model {
 
 /// The version of each domain.
 fn opsets(imports: &[proto::Opset]) -> Result<BTreeMap<&str, i64>> {
-    let opsets: BTreeMap<_, _> = imports.iter().map(|opset| (names::domain(opset.domain()), opset.version)).collect();
+    let opsets: BTreeMap<_, _> = imports
+        .iter()
+        .map(|opset| (names::domain(opset.domain()), opset.version))
+        .collect();
     match opsets.get("") {
         Some(version) if !names::OPSETS.contains(version) => {
-            refuse!("the model uses operator set {version}, and tenfold reads {:?}", names::OPSETS)
+            refuse!(
+                "the model uses operator set {version}, and tenfold reads {:?}",
+                names::OPSETS
+            )
         }
         _ => Ok(opsets),
     }

@@ -13,10 +13,21 @@ use crate::{names, tensors};
 pub fn keep(mut call: Call<'_, '_>) -> Result<Vec<ValueId>> {
     let mut bodies = Vec::new();
     let attributes = attributes(&mut call, Some(&mut bodies))?;
-    let op = Op::Opaque { domain: names::domain(&call.node.domain).into(), name: call.operator().into(), attributes };
-    let types = call.node.outputs.iter().map(|name| call.reader.declared_type(name)).collect();
+    let op = Op::Opaque {
+        domain: names::domain(&call.node.domain).into(),
+        name: call.operator().into(),
+        attributes,
+    };
+    let types = call
+        .node
+        .outputs
+        .iter()
+        .map(|name| call.reader.declared_type(name))
+        .collect();
     let graph = &mut call.reader.graph;
-    let node = graph.at_end(call.block).node_with_types(op, &call.inputs, &bodies, types);
+    let node = graph
+        .at_end(call.block)
+        .node_with_types(op, &call.inputs, &bodies, types);
     graph.set_node_name(node, &call.node.name);
     Ok(graph.node(node).outputs().to_vec())
 }
@@ -28,7 +39,10 @@ pub fn attributes(
 ) -> Result<BTreeMap<String, Attribute>> {
     let record = |key: &str, value| Attribute::Record(BTreeMap::from([(key.into(), value)]));
     let text = |text: &[u8]| {
-        str::from_utf8(text).map_or_else(|_| Attribute::Bytes(text.into()), |t| Attribute::Text(t.into()))
+        str::from_utf8(text).map_or_else(
+            |_| Attribute::Bytes(text.into()),
+            |t| Attribute::Text(t.into()),
+        )
     };
     let mut kept = BTreeMap::new();
     for (name, source) in call.attributes.all() {
@@ -55,7 +69,10 @@ pub fn attributes(
             _ => {}
         }
         let value = match items.len() {
-            0 => record("onnx", Attribute::Bytes(self_contained(call, source)?.encode_to_vec())),
+            0 => record(
+                "onnx",
+                Attribute::Bytes(self_contained(call, source)?.encode_to_vec()),
+            ),
             1 if source.kind <= kind::GRAPH => items.remove(0),
             _ => Attribute::List(items),
         };
@@ -68,7 +85,11 @@ pub fn attributes(
 fn self_contained(call: &mut Call<'_, '_>, source: &proto::Attribute) -> Result<proto::Attribute> {
     let mut copy = source.clone();
     if matches!(source.kind, kind::SPARSE_TENSOR | kind::SPARSE_TENSORS) {
-        let all = copy.sparse_tensor.as_deref_mut().into_iter().chain(&mut copy.sparse_tensors);
+        let all = copy
+            .sparse_tensor
+            .as_deref_mut()
+            .into_iter()
+            .chain(&mut copy.sparse_tensors);
         for part in all.flat_map(|sparse| sparse.values.iter_mut().chain(&mut sparse.indices)) {
             *part = tensors::encode(&part.name, &call.reader.tensors.dense(part)?);
         }

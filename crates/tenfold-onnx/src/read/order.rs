@@ -10,12 +10,30 @@ use crate::proto;
 pub fn names_read<'m>(node: &'m proto::Node, names: &mut Vec<&'m str>) {
     names.extend(node.inputs.iter().map(String::as_str));
     for body in node.bodies() {
-        let mut inner: Vec<&str> = body.outputs.iter().map(|output| output.name.as_str()).collect();
-        body.nodes.iter().for_each(|node| names_read(node, &mut inner));
-        let sparse = body.sparse_initializers.iter().flat_map(|sparse| &sparse.values);
-        let constants = body.initializers.iter().chain(sparse).map(|tensor| &tensor.name);
+        let mut inner: Vec<&str> = body
+            .outputs
+            .iter()
+            .map(|output| output.name.as_str())
+            .collect();
+        body.nodes
+            .iter()
+            .for_each(|node| names_read(node, &mut inner));
+        let sparse = body
+            .sparse_initializers
+            .iter()
+            .flat_map(|sparse| &sparse.values);
+        let constants = body
+            .initializers
+            .iter()
+            .chain(sparse)
+            .map(|tensor| &tensor.name);
         let computed = body.nodes.iter().flat_map(|node| &node.outputs);
-        let defined = body.inputs.iter().map(|input| &input.name).chain(constants).chain(computed);
+        let defined = body
+            .inputs
+            .iter()
+            .map(|input| &input.name)
+            .chain(constants)
+            .chain(computed);
         let defined: HashSet<&str> = defined.map(String::as_str).collect();
         names.extend(inner.into_iter().filter(|name| !defined.contains(name)));
     }
@@ -31,7 +49,12 @@ pub fn sorted(nodes: &[proto::Node]) -> Result<Vec<&proto::Node>> {
     }
     let mut producers = HashMap::with_capacity(nodes.len());
     for (index, node) in nodes.iter().enumerate() {
-        producers.extend(node.outputs.iter().filter(|name| !name.is_empty()).map(|name| (name.as_str(), index)));
+        producers.extend(
+            node.outputs
+                .iter()
+                .filter(|name| !name.is_empty())
+                .map(|name| (name.as_str(), index)),
+        );
     }
     let mut states = vec![State::Unseen; nodes.len()];
     let (mut order, mut names) = (Vec::with_capacity(nodes.len()), Vec::new());
@@ -45,10 +68,16 @@ pub fn sorted(nodes: &[proto::Node]) -> Result<Vec<&proto::Node>> {
         }
         states[index] = State::Waiting;
         names_read(&nodes[index], &mut names);
-        for (name, &producer) in names.drain(..).rev().filter_map(|name| producers.get_key_value(name)) {
+        for (name, &producer) in names
+            .drain(..)
+            .rev()
+            .filter_map(|name| producers.get_key_value(name))
+        {
             match states[producer] {
                 State::Unseen => pending.push(producer),
-                State::Waiting => refuse!("the graph has a cycle: {name:?} is needed to compute itself"),
+                State::Waiting => {
+                    refuse!("the graph has a cycle: {name:?} is needed to compute itself")
+                }
                 State::Placed => {}
             }
         }

@@ -30,17 +30,32 @@ const STANDARD: Rows = &[
     ("Slice", tensors::slice),
     ("Split", tensors::split),
     ("Scatter ScatterElements ScatterND", tensors::scatter),
-    ("RandomNormal RandomNormalLike RandomUniform RandomUniformLike", tensors::random),
+    (
+        "RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+        tensors::random,
+    ),
     ("Conv ConvInteger ConvTranspose", windows::conv),
-    ("AveragePool GlobalAveragePool GlobalMaxPool MaxPool", windows::pool),
-    ("Resize", |call| if call.opset < 11 { windows::old_resize(call) } else { windows::resize(call) }),
+    (
+        "AveragePool GlobalAveragePool GlobalMaxPool MaxPool",
+        windows::pool,
+    ),
+    ("Resize", |call| {
+        if call.opset < 11 {
+            windows::old_resize(call)
+        } else {
+            windows::resize(call)
+        }
+    }),
     ("Upsample", windows::old_resize),
     ("Gemm", layers::gemm),
     ("Einsum", einsum::einsum),
     ("LogSoftmax Softmax", layers::softmax),
     ("BatchNormalization", layers::batch_norm),
     ("LayerNormalization RMSNormalization", layers::trailing_norm),
-    ("GroupNormalization InstanceNormalization", layers::group_norm),
+    (
+        "GroupNormalization InstanceNormalization",
+        layers::group_norm,
+    ),
     ("GRU LSTM RNN", recurrent::layer),
     ("Cast CastLike", conversions::cast),
     ("BitCast", conversions::bitcast),
@@ -75,7 +90,10 @@ const STANDARD: Rows = &[
     ("DeformConv", images::deform_conv),
     ("GridSample", images::grid_sample),
     ("MaxUnpool", images::max_unpool),
-    ("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss", losses::likelihood),
+    (
+        "NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss",
+        losses::likelihood,
+    ),
     ("CausalConvWithState", mixers::causal_conv),
     ("GroupedMatMul", mixers::grouped_matmul),
     ("LinearAttention", mixers::linear_attention),
@@ -114,7 +132,10 @@ const MICROSOFT: Rows = &[
     ("FusedGemm", microsoft::fused::gemm),
     ("FusedMatMul", microsoft::fused::matmul),
     ("EmbedLayerNormalization", microsoft::norms::embed),
-    ("SkipLayerNormalization SkipSimplifiedLayerNormalization", microsoft::norms::skip),
+    (
+        "SkipLayerNormalization SkipSimplifiedLayerNormalization",
+        microsoft::norms::skip,
+    ),
     ("DequantizeLinear QuantizeLinear", conversions::quantization),
     ("MatMulNBits", quantized::matmul_blocks),
     ("DynamicQuantizeMatMul", microsoft::integers::dynamic_matmul),
@@ -153,19 +174,32 @@ const ML: Rows = &[
 const DOMAINS: &[(&str, Rows)] = &[
     ("", STANDARD),
     ("ai.onnx.ml", ML),
-    ("ai.onnx.preview", &[("FlexAttention", mixers::flex_attention)]),
+    (
+        "ai.onnx.preview",
+        &[("FlexAttention", mixers::flex_attention)],
+    ),
     (
         "ai.onnx.preview.training",
-        &[("Adagrad", training::adagrad), ("Adam", training::adam), ("Momentum", training::momentum)],
+        &[
+            ("Adagrad", training::adagrad),
+            ("Adam", training::adam),
+            ("Momentum", training::momentum),
+        ],
     ),
     ("com.microsoft", MICROSOFT),
 ];
 
 static OPERATORS: LazyLock<BTreeMap<(&str, &str), Translate>> = LazyLock::new(|| {
-    let elementwise = names::UNARY.iter().map(|row| row.0).chain(names::BINARY.iter().map(|row| row.0));
-    let families =
-        elementwise.chain(names::COMPARE.iter().map(|row| row.0)).chain(names::REDUCE.iter().map(|row| row.0));
-    let mut all: BTreeMap<_, _> = families.map(|name| (("", name), operators::single as Translate)).collect();
+    let elementwise = names::UNARY
+        .iter()
+        .map(|row| row.0)
+        .chain(names::BINARY.iter().map(|row| row.0));
+    let families = elementwise
+        .chain(names::COMPARE.iter().map(|row| row.0))
+        .chain(names::REDUCE.iter().map(|row| row.0));
+    let mut all: BTreeMap<_, _> = families
+        .map(|name| (("", name), operators::single as Translate))
+        .collect();
     for &(domain, rows) in DOMAINS {
         for &(names, translate) in rows {
             all.extend(names.split(' ').map(|name| ((domain, name), translate)));

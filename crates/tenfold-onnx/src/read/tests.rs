@@ -13,21 +13,48 @@ fn names(list: &str) -> Vec<String> {
 }
 
 fn node(operator: &str, inputs: &str, outputs: &str) -> Node {
-    Node { operator: operator.into(), inputs: names(inputs), outputs: names(outputs), ..Default::default() }
+    Node {
+        operator: operator.into(),
+        inputs: names(inputs),
+        outputs: names(outputs),
+        ..Default::default()
+    }
 }
 
 fn value(name: &str, dims: Vec<proto::Dimension>) -> proto::Value {
-    let tensor = proto::TensorType { dtype: 1, shape: Some(proto::Shape { dims }) };
-    let ty = proto::Type { tensor: Some(tensor), ..Default::default() };
-    proto::Value { name: name.into(), ty: Some(Box::new(ty)), ..Default::default() }
+    let tensor = proto::TensorType {
+        dtype: 1,
+        shape: Some(proto::Shape { dims }),
+    };
+    let ty = proto::Type {
+        tensor: Some(tensor),
+        ..Default::default()
+    };
+    proto::Value {
+        name: name.into(),
+        ty: Some(Box::new(ty)),
+        ..Default::default()
+    }
 }
 
 /// A model from the scalar `x` to `y`.
 fn model(nodes: Vec<Node>) -> Model {
-    let graph =
-        Graph { nodes, inputs: vec![value("x", vec![])], outputs: vec![value("y", vec![])], ..Default::default() };
-    let opsets = vec![proto::Opset { domain: None, version: 17 }];
-    Model { ir_version: 8, graph: Some(graph), opsets, ..Default::default() }
+    let graph = Graph {
+        nodes,
+        inputs: vec![value("x", vec![])],
+        outputs: vec![value("y", vec![])],
+        ..Default::default()
+    };
+    let opsets = vec![proto::Opset {
+        domain: None,
+        version: 17,
+    }];
+    Model {
+        ir_version: 8,
+        graph: Some(graph),
+        opsets,
+        ..Default::default()
+    }
 }
 
 fn holding(initializer: proto::Tensor) -> Model {
@@ -37,15 +64,28 @@ fn holding(initializer: proto::Tensor) -> Model {
 }
 
 fn function(name: &str, nodes: Vec<Node>) -> proto::Function {
-    proto::Function { name: name.into(), inputs: names("a"), outputs: names("b"), nodes, ..Default::default() }
+    proto::Function {
+        name: name.into(),
+        inputs: names("a"),
+        outputs: names("b"),
+        nodes,
+        ..Default::default()
+    }
 }
 
 fn float(name: &str, value: f32) -> Attribute {
-    Attribute { name: name.into(), kind: kind::FLOAT, float: Some(value), ..Default::default() }
+    Attribute {
+        name: name.into(),
+        kind: kind::FLOAT,
+        float: Some(value),
+        ..Default::default()
+    }
 }
 
 fn text_of(model: &Model) -> String {
-    read_bytes(model.encode_to_vec()).unwrap().functions[0].graph.to_string()
+    read_bytes(model.encode_to_vec()).unwrap().functions[0]
+        .graph
+        .to_string()
 }
 
 fn assert_refused(model: &Model, cause: &str) {
@@ -55,80 +95,186 @@ fn assert_refused(model: &Model, cause: &str) {
 
 #[test]
 fn nodes_are_sorted() {
-    let unsorted = model(vec![node("Add", "a b", "y"), node("Exp", "a", "b"), node("Neg", "x", "a")]);
-    assert_eq!(text_of(&unsorted), "x: f32[]\na: f32[] = neg x\nb: f32[] = exp a\ny: f32[] = add a, b\nreturn y\n");
+    let unsorted = model(vec![
+        node("Add", "a b", "y"),
+        node("Exp", "a", "b"),
+        node("Neg", "x", "a"),
+    ]);
+    assert_eq!(
+        text_of(&unsorted),
+        "x: f32[]\na: f32[] = neg x\nb: f32[] = exp a\ny: f32[] = add a, b\nreturn y\n"
+    );
 }
 
 #[test]
 fn broken_graphs_are_refused() {
-    assert_refused(&model(vec![node("Neg", "y", "a"), node("Neg", "a", "y")]), "cycle");
-    assert_refused(&model(vec![node("Neg", "z", "y")]), "\"z\" is never defined");
-    assert_refused(&model(vec![node("Neg", "x", "y"), node("Exp", "x", "y")]), "defined twice");
     assert_refused(
-        &model(vec![Node { attributes: vec![float("gain", 2.0)], ..node("Neg", "x", "y") }]),
+        &model(vec![node("Neg", "y", "a"), node("Neg", "a", "y")]),
+        "cycle",
+    );
+    assert_refused(
+        &model(vec![node("Neg", "z", "y")]),
+        "\"z\" is never defined",
+    );
+    assert_refused(
+        &model(vec![node("Neg", "x", "y"), node("Exp", "x", "y")]),
+        "defined twice",
+    );
+    assert_refused(
+        &model(vec![Node {
+            attributes: vec![float("gain", 2.0)],
+            ..node("Neg", "x", "y")
+        }]),
         "not understood",
     );
     assert_refused(
-        &model(vec![Node { attributes: vec![float("axis", 0.0)], ..node("Softmax", "x", "y") }]),
+        &model(vec![Node {
+            attributes: vec![float("axis", 0.0)],
+            ..node("Softmax", "x", "y")
+        }]),
         "an integer",
     );
-    assert_refused(&model(vec![Node { domain: "other".into(), ..node("Neg", "x", "y") }]), "no operator set");
     assert_refused(
-        &Model { opsets: vec![proto::Opset { domain: None, version: 6 }], ..model(vec![]) },
+        &model(vec![Node {
+            domain: "other".into(),
+            ..node("Neg", "x", "y")
+        }]),
+        "no operator set",
+    );
+    assert_refused(
+        &Model {
+            opsets: vec![proto::Opset {
+                domain: None,
+                version: 6,
+            }],
+            ..model(vec![])
+        },
         "operator set 6",
     );
     assert_refused(&Model::default(), "no graph");
-    assert_refused(&holding(proto::Tensor { dims: vec![1 << 40], ..encode("w", &Tensor::scalar(1f32)) }), "bytes");
+    assert_refused(
+        &holding(proto::Tensor {
+            dims: vec![1 << 40],
+            ..encode("w", &Tensor::scalar(1f32))
+        }),
+        "bytes",
+    );
 }
 
 #[test]
 fn every_mistyped_node_is_left_to_the_validator() {
     let faulty = model(vec![node("Not", "x", "a"), node("MatMul", "x x", "y")]);
-    assert_eq!(validate(&read_bytes(faulty.encode_to_vec()).unwrap()).len(), 2);
+    assert_eq!(
+        validate(&read_bytes(faulty.encode_to_vec()).unwrap()).len(),
+        2
+    );
 }
 
 #[test]
 fn a_function_takes_its_callers_attribute_or_its_default() {
-    let reference = Attribute { reference: "slope".into(), ..float("alpha", 0.0) };
-    let leaky = function("F", vec![Node { attributes: vec![reference], ..node("LeakyRelu", "a", "b") }]);
-    let calls = vec![Node { attributes: vec![float("slope", 0.25)], ..node("F", "x", "t") }, node("F", "t", "y")];
-    let functions = vec![proto::Function { defaults: vec![float("slope", 0.5)], ..leaky }];
-    let text = text_of(&Model { functions, ..model(calls) });
-    assert!(text.contains("leaky_relu x {alpha: 0.25}") && text.contains("leaky_relu t {alpha: 0.5}"), "{text}");
+    let reference = Attribute {
+        reference: "slope".into(),
+        ..float("alpha", 0.0)
+    };
+    let leaky = function(
+        "F",
+        vec![Node {
+            attributes: vec![reference],
+            ..node("LeakyRelu", "a", "b")
+        }],
+    );
+    let calls = vec![
+        Node {
+            attributes: vec![float("slope", 0.25)],
+            ..node("F", "x", "t")
+        },
+        node("F", "t", "y"),
+    ];
+    let functions = vec![proto::Function {
+        defaults: vec![float("slope", 0.5)],
+        ..leaky
+    }];
+    let text = text_of(&Model {
+        functions,
+        ..model(calls)
+    });
+    assert!(
+        text.contains("leaky_relu x {alpha: 0.25}") && text.contains("leaky_relu t {alpha: 0.5}"),
+        "{text}"
+    );
 }
 
 #[test]
 fn functions_cannot_expand_without_end() {
-    let calling = |functions| Model { functions, ..model(vec![node("F0", "x", "y")]) };
-    assert_refused(&calling(vec![function("F0", vec![node("F0", "a", "b")])]), "calls itself");
+    let calling = |functions| Model {
+        functions,
+        ..model(vec![node("F0", "x", "y")])
+    };
+    assert_refused(
+        &calling(vec![function("F0", vec![node("F0", "a", "b")])]),
+        "calls itself",
+    );
     let doubling = |level: usize| {
         let next = format!("F{}", level + 1);
         function(
             &format!("F{level}"),
-            vec![node(&next, "a", "t"), Node { name: "n".repeat(4000), ..node(&next, "t", "b") }],
+            vec![
+                node(&next, "a", "t"),
+                Node {
+                    name: "n".repeat(4000),
+                    ..node(&next, "t", "b")
+                },
+            ],
         )
     };
-    assert_refused(&calling((0..40).map(doubling).collect()), "far more than its size");
+    assert_refused(
+        &calling((0..40).map(doubling).collect()),
+        "far more than its size",
+    );
     assert_refused(&calling((0..60).map(doubling).collect()), "nest more than");
 }
 
 #[test]
 fn an_initializer_that_is_an_input_is_a_default_from_version_4() {
     for (ir_version, inputs) in [(3, 1), (4, 2)] {
-        let mut model = Model { ir_version, ..holding(encode("w", &Tensor::scalar(2f32))) };
-        model.graph.as_mut().unwrap().inputs.push(value("w", vec![]));
-        let graph = read_bytes(model.encode_to_vec()).unwrap().functions.remove(0).graph;
+        let mut model = Model {
+            ir_version,
+            ..holding(encode("w", &Tensor::scalar(2f32)))
+        };
+        model
+            .graph
+            .as_mut()
+            .unwrap()
+            .inputs
+            .push(value("w", vec![]));
+        let graph = read_bytes(model.encode_to_vec())
+            .unwrap()
+            .functions
+            .remove(0)
+            .graph;
         assert_eq!(graph.inputs().len(), inputs);
-        assert_eq!(graph.default_of(graph.inputs()[inputs - 1]).is_some(), ir_version == 4);
+        assert_eq!(
+            graph.default_of(graph.inputs()[inputs - 1]).is_some(),
+            ir_version == 4
+        );
     }
 }
 
 #[test]
 fn unnamed_sizes_are_not_equal_and_declared_outputs_are_not_believed() {
-    let dim = |size, name: Option<&str>| proto::Dimension { size, name: name.map(String::from), denotation: None };
+    let dim = |size, name: Option<&str>| proto::Dimension {
+        size,
+        name: name.map(String::from),
+        denotation: None,
+    };
     let mut model = model(vec![node("Neg", "x", "y")]);
-    let dims =
-        vec![dim(None, None), dim(Some(-1), None), dim(None, Some("?")), dim(None, Some("?")), dim(None, Some("n"))];
+    let dims = vec![
+        dim(None, None),
+        dim(Some(-1), None),
+        dim(None, Some("?")),
+        dim(None, Some("?")),
+        dim(None, Some("n")),
+    ];
     model.graph.as_mut().unwrap().inputs[0] = value("x", dims);
     assert!(text_of(&model).contains("y: f32[?0, ?1, ?2, ?3, n]"));
 }
@@ -136,7 +282,12 @@ fn unnamed_sizes_are_not_equal_and_declared_outputs_are_not_believed() {
 #[test]
 fn typed_and_sparse_elements_are_read() {
     let mut source = TensorSource::new(FileBytes::default().into());
-    let typed = proto::Tensor { dims: vec![2], dtype: 3, int32s: vec![-1, 5], ..Default::default() };
+    let typed = proto::Tensor {
+        dims: vec![2],
+        dtype: 3,
+        int32s: vec![-1, 5],
+        ..Default::default()
+    };
     assert_eq!(source.dense(&typed).unwrap(), Tensor::vector(vec![-1i8, 5]));
     let sparse = |indices: Vec<i64>, dims| proto::SparseTensor {
         values: Some(typed.clone()),
@@ -154,10 +305,20 @@ fn typed_and_sparse_elements_are_read() {
 }
 
 fn with_external(location: &str, offset: &str) -> Vec<u8> {
-    let entry = |(key, value): (&str, &str)| proto::Property { key: key.into(), value: value.to_owned().into() };
-    let external = [("location", location), ("offset", offset)].map(entry).into();
-    let weight =
-        proto::Tensor { name: "w".into(), dtype: 1, location: proto::EXTERNAL, external, ..Default::default() };
+    let entry = |(key, value): (&str, &str)| proto::Property {
+        key: key.into(),
+        value: value.to_owned().into(),
+    };
+    let external = [("location", location), ("offset", offset)]
+        .map(entry)
+        .into();
+    let weight = proto::Tensor {
+        name: "w".into(),
+        dtype: 1,
+        location: proto::EXTERNAL,
+        external,
+        ..Default::default()
+    };
     holding(weight).encode_to_vec()
 }
 
@@ -166,8 +327,16 @@ fn external_data_must_lie_in_its_file_inside_the_folder() {
     let folder = tempfile::tempdir().unwrap();
     let (path, data) = (folder.path().join("m.onnx"), folder.path().join("w.bin"));
     fs::write(&data, [0; 8]).unwrap();
-    let faults = [("w.bin", "5", "outside"), ("w.bin", "-1", "cannot be"), ("a/../w.bin", "0", "not inside")];
-    for (location, offset, cause) in faults.into_iter().chain([(data.to_str().unwrap(), "0", "not inside")]) {
+    let faults = [
+        ("w.bin", "5", "outside"),
+        ("w.bin", "-1", "cannot be"),
+        ("a/../w.bin", "0", "not inside"),
+    ];
+    for (location, offset, cause) in
+        faults
+            .into_iter()
+            .chain([(data.to_str().unwrap(), "0", "not inside")])
+    {
         fs::write(&path, with_external(location, offset)).unwrap();
         let error = read(&path).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
@@ -179,14 +348,23 @@ fn external_data_must_lie_in_its_file_inside_the_folder() {
 #[test]
 fn a_model_and_its_data_may_be_links_into_another_folder() {
     let (blobs, snapshot) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let files =
-        [("m.onnx", "1", with_external("w.bin", "4")), ("w.bin", "2", [0f32, 2.5].map(f32::to_le_bytes).concat())];
+    let files = [
+        ("m.onnx", "1", with_external("w.bin", "4")),
+        ("w.bin", "2", [0f32, 2.5].map(f32::to_le_bytes).concat()),
+    ];
     for (link, blob, bytes) in files {
         fs::write(blobs.path().join(blob), bytes).unwrap();
         std::os::unix::fs::symlink(blobs.path().join(blob), snapshot.path().join(link)).unwrap();
     }
-    let graph = read(snapshot.path().join("m.onnx")).unwrap().functions.remove(0).graph;
-    assert_eq!(graph.values().find_map(|value| graph.constant(value)), Some(&Tensor::scalar(2.5f32)));
+    let graph = read(snapshot.path().join("m.onnx"))
+        .unwrap()
+        .functions
+        .remove(0)
+        .graph;
+    assert_eq!(
+        graph.values().find_map(|value| graph.constant(value)),
+        Some(&Tensor::scalar(2.5f32))
+    );
 }
 
 #[cfg(unix)]
@@ -207,22 +385,56 @@ fn external_data_may_not_be_a_link_out_of_the_folder() {
 #[test]
 fn the_interface_and_the_documentation_are_written_back() {
     let doc = |text: &'static str| Some(text.into());
-    let mut source = model(vec![Node { name: "flip".into(), doc: doc("of a node"), ..node("Neg", "x", "y") }]);
+    let mut source = model(vec![Node {
+        name: "flip".into(),
+        doc: doc("of a node"),
+        ..node("Neg", "x", "y")
+    }]);
     (source.doc, source.producer_name, source.opsets[0].domain) =
         (doc("of the model"), doc("a trainer"), Some("".into()));
-    source.properties.push(proto::Property { key: "labels".into(), value: "cat,dog".into() });
+    source.properties.push(proto::Property {
+        key: "labels".into(),
+        value: "cat,dog".into(),
+    });
     let graph = source.graph.as_mut().unwrap();
-    let named = |name: &str| vec![proto::Dimension { name: Some(name.into()), ..Default::default() }];
-    graph.inputs[0] = proto::Value { doc: doc("of an input"), ..value("x", named("batch")) };
-    (graph.name, graph.doc, graph.outputs[0]) = ("net".into(), doc("of the graph"), value("y", named("results")));
+    let named = |name: &str| {
+        vec![proto::Dimension {
+            name: Some(name.into()),
+            ..Default::default()
+        }]
+    };
+    graph.inputs[0] = proto::Value {
+        doc: doc("of an input"),
+        ..value("x", named("batch"))
+    };
+    (graph.name, graph.doc, graph.outputs[0]) = (
+        "net".into(),
+        doc("of the graph"),
+        value("y", named("results")),
+    );
 
     let mut module = read_bytes(source.encode_to_vec()).unwrap();
-    assert_eq!(Model::decode(&crate::to_bytes(&module).unwrap()[..]).unwrap(), source);
+    assert_eq!(
+        Model::decode(&crate::to_bytes(&module).unwrap()[..]).unwrap(),
+        source
+    );
 
     let graph = &mut module.functions[0].graph;
     for value in [graph.inputs()[0], graph.outputs()[0]] {
         graph.set_type(value, Type::tensor(DType::F32, [4]));
     }
-    let pinned = Model::decode(&crate::to_bytes(&module).unwrap()[..]).unwrap().graph.unwrap();
-    assert_eq!(pinned.outputs, [value("y", vec![proto::Dimension { size: Some(4), ..Default::default() }])]);
+    let pinned = Model::decode(&crate::to_bytes(&module).unwrap()[..])
+        .unwrap()
+        .graph
+        .unwrap();
+    assert_eq!(
+        pinned.outputs,
+        [value(
+            "y",
+            vec![proto::Dimension {
+                size: Some(4),
+                ..Default::default()
+            }]
+        )]
+    );
 }

@@ -58,12 +58,17 @@ pub fn with(name: &str, value: impl IntoAttribute) -> Attributes {
 
 impl Attributes {
     pub fn with(mut self, name: &str, value: impl IntoAttribute) -> Self {
-        self.list.push(proto::Attribute { name: name.into(), ..value.into_attribute() });
+        self.list.push(proto::Attribute {
+            name: name.into(),
+            ..value.into_attribute()
+        });
         self
     }
 
     pub fn maybe(self, name: &str, value: Option<impl IntoAttribute>) -> Self {
-        value.into_iter().fold(self, |all, value| all.with(name, value))
+        value
+            .into_iter()
+            .fold(self, |all, value| all.with(name, value))
     }
 
     /// Sets an attribute that does not have its default.
@@ -72,7 +77,13 @@ impl Attributes {
     }
 
     /// The same for one that came with an operator set.
-    pub fn since<T: IntoAttribute + PartialEq>(mut self, opset: i64, name: &'static str, value: T, default: T) -> Self {
+    pub fn since<T: IntoAttribute + PartialEq>(
+        mut self,
+        opset: i64,
+        name: &'static str,
+        value: T,
+        default: T,
+    ) -> Self {
         if value != default {
             self.newest = self.newest.max((opset, name));
         }
@@ -93,18 +104,29 @@ pub fn restore(kept: &Attribute, bodies: &mut [Option<proto::Graph>]) -> Result<
         Attribute::Int(integer) => integer.into_attribute(),
         Attribute::Float(float) => float.into_attribute(),
         Attribute::Text(text) | Attribute::Word(text) => text.as_str().into_attribute(),
-        Attribute::Bytes(bytes) => proto::Attribute { text: Some(bytes.clone().into()), ..("".into_attribute()) },
+        Attribute::Bytes(bytes) => proto::Attribute {
+            text: Some(bytes.clone().into()),
+            ..("".into_attribute())
+        },
         Attribute::Tensor(tensor) => tensor.into_attribute(),
-        Attribute::List(items) => list(items.iter().map(|item| restore(item, bodies)).collect::<Result<_>>()?)?,
+        Attribute::List(items) => list(
+            items
+                .iter()
+                .map(|item| restore(item, bodies))
+                .collect::<Result<_>>()?,
+        )?,
         Attribute::Record(fields) => {
             let restored = match (fields.get("body"), fields.get("onnx")) {
-                (Some(&Attribute::Int(index)), _) => {
-                    bodies.get_mut(index as usize).and_then(Option::take).map(IntoAttribute::into_attribute)
-                }
+                (Some(&Attribute::Int(index)), _) => bodies
+                    .get_mut(index as usize)
+                    .and_then(Option::take)
+                    .map(IntoAttribute::into_attribute),
                 (_, Some(Attribute::Bytes(bytes))) => proto::Attribute::decode(&bytes[..]).ok(),
                 _ => None,
             };
-            let Some(restored) = restored else { inexpressible!("ONNX has no attribute that is a record") };
+            let Some(restored) = restored else {
+                inexpressible!("ONNX has no attribute that is a record")
+            };
             restored
         }
         other => inexpressible!("ONNX has no attribute like {other:?}"),
@@ -116,7 +138,10 @@ fn list(items: Vec<proto::Attribute>) -> Result<proto::Attribute> {
     if item_kind > kind::GRAPH || items.iter().any(|item| item.kind != item_kind) {
         inexpressible!("the items of a list attribute must be plain values of one kind");
     }
-    let mut all = proto::Attribute { kind: item_kind + kind::FLOATS - kind::FLOAT, ..Default::default() };
+    let mut all = proto::Attribute {
+        kind: item_kind + kind::FLOATS - kind::FLOAT,
+        ..Default::default()
+    };
     for item in items {
         all.floats.extend(item.float);
         all.ints.extend(item.int);

@@ -22,14 +22,29 @@ pub fn without_foreign_composites(graph: &Graph) -> Cow<'_, Graph> {
 /// Makes the shape of a loop's steps its body's declaration again.
 fn declare_steps(graph: &mut Graph, id: NodeId) -> Option<()> {
     let node = graph.node(id);
-    let Op::Composite { name, attributes, .. } = node.op() else { return None };
-    let Attribute::List(sizes) = attributes.get("shape").filter(|_| name == names::DECLARED_STEPS)? else {
+    let Op::Composite {
+        name, attributes, ..
+    } = node.op()
+    else {
+        return None;
+    };
+    let Attribute::List(sizes) = attributes
+        .get("shape")
+        .filter(|_| name == names::DECLARED_STEPS)?
+    else {
         return None;
     };
     let (steps, result) = (node.input(0)?, *node.outputs().first()?);
     let owner = graph.node(graph.producer(steps)?);
-    let index = owner.outputs().iter().position(|&output| output == steps).filter(|_| *owner.op() == Op::Loop)?;
-    let step = *graph.block(*owner.bodies().first()?).outputs().get(index + 1)?;
+    let index = owner
+        .outputs()
+        .iter()
+        .position(|&output| output == steps)
+        .filter(|_| *owner.op() == Op::Loop)?;
+    let step = *graph
+        .block(*owner.bodies().first()?)
+        .outputs()
+        .get(index + 1)?;
     let size = |size: &Attribute| match *size {
         Attribute::Int(size @ 0..) => size.into(),
         _ => Dim::UNKNOWN,

@@ -63,24 +63,37 @@ impl<'g> Writer<'g> {
             node_names: HashSet::new(),
             serial: 0,
             outer: Vec::new(),
-            scope: Scope { is_outermost: true, ..Scope::default() },
+            scope: Scope {
+                is_outermost: true,
+                ..Scope::default()
+            },
         }
     }
 
     /// Writes the main graph, with what `source` says about it.
     pub fn main(&mut self, function: &Function, mut source: proto::Graph) -> Result<proto::Graph> {
         let graph = self.graph;
-        let input_names: Vec<String> = graph.inputs().iter().map(|&input| self.name(input)).collect();
+        let input_names: Vec<String> = graph
+            .inputs()
+            .iter()
+            .map(|&input| self.name(input))
+            .collect();
         for (&input, name) in graph.inputs().iter().zip(&input_names) {
             if let Some(default) = graph.default_of(input) {
-                self.scope.graph.initializers.push(tensors::encode(name, default));
+                self.scope
+                    .graph
+                    .initializers
+                    .push(tensors::encode(name, default));
                 self.weights.insert(name.clone(), default.clone());
             }
         }
 
         // A value takes its output's name where it can, since a copy costs a node.
-        let mut owners: HashMap<&str, ValueId> =
-            input_names.iter().map(|name| &**name).zip(graph.inputs().to_vec()).collect();
+        let mut owners: HashMap<&str, ValueId> = input_names
+            .iter()
+            .map(|name| &**name)
+            .zip(graph.inputs().to_vec())
+            .collect();
         let mut copies = Vec::new();
         for (&output, name) in graph.outputs().iter().zip(&function.output_names) {
             match owners.insert(name, output) {
@@ -90,7 +103,9 @@ impl<'g> Writer<'g> {
             };
             match graph.constant(output) {
                 Some(tensor) => self.add_initializer(0, name, tensor),
-                None if self.names[output.index()].is_none() => self.names[output.index()] = Some(name.clone()),
+                None if self.names[output.index()].is_none() => {
+                    self.names[output.index()] = Some(name.clone())
+                }
                 None => copies.push((output, name.clone())),
             }
         }
@@ -102,12 +117,23 @@ impl<'g> Writer<'g> {
 
         let typed = |(name, &value): (_, &ValueId)| (String::as_str(name), graph.ty(value));
         let inputs: Vec<_> = input_names.iter().zip(graph.inputs()).map(typed).collect();
-        let outputs: Vec<_> = function.output_names.iter().zip(graph.outputs()).map(typed).collect();
+        let outputs: Vec<_> = function
+            .output_names
+            .iter()
+            .zip(graph.outputs())
+            .map(typed)
+            .collect();
         interface::declare(&mut source, &inputs, &outputs);
         let mut written = std::mem::take(&mut self.scope.graph);
-        written.values.retain(|value| !owners.contains_key(value.name.as_str()));
+        written
+            .values
+            .retain(|value| !owners.contains_key(value.name.as_str()));
         interface::document(&mut written.nodes, std::mem::take(&mut source.nodes));
-        let name = if source.name.is_empty() { function.name.clone() } else { source.name };
+        let name = if source.name.is_empty() {
+            function.name.clone()
+        } else {
+            source.name
+        };
         Ok(proto::Graph {
             name,
             nodes: written.nodes,
@@ -120,12 +146,23 @@ impl<'g> Writer<'g> {
     /// Writes a body of a node with this operator.
     pub fn body(&mut self, block: BlockId, owner: &Op) -> Result<proto::Graph> {
         let (graph, is_outermost) = (self.graph, matches!(owner, Op::Opaque { .. }));
-        self.outer.push(std::mem::replace(&mut self.scope, Scope { is_outermost, ..Scope::default() }));
+        self.outer.push(std::mem::replace(
+            &mut self.scope,
+            Scope {
+                is_outermost,
+                ..Scope::default()
+            },
+        ));
         let (inputs, is_loop) = (graph.block(block).inputs(), *owner == Op::Loop);
         for (index, &input) in inputs.iter().enumerate() {
             // Engines read the rank of a loop's counter and condition from here.
-            let control = [DType::I64, DType::Bool].get(index).filter(|_| is_loop && graph.ty(input).rank().is_none());
-            let ty = control.map_or_else(|| graph.ty(input).clone(), |&dtype| Type::tensor(dtype, [0; 0]));
+            let control = [DType::I64, DType::Bool]
+                .get(index)
+                .filter(|_| is_loop && graph.ty(input).rank().is_none());
+            let ty = control.map_or_else(
+                || graph.ty(input).clone(),
+                |&dtype| Type::tensor(dtype, [0; 0]),
+            );
             let declared = interface::value(&self.name(input), &ty);
             self.scope.graph.inputs.push(declared);
         }
@@ -136,22 +173,35 @@ impl<'g> Writer<'g> {
         let passable: HashSet<_> = inputs.iter().skip(1).filter(|_| is_loop).collect();
         let mut given = HashSet::new();
         for &output in graph.block(block).outputs() {
-            let is_computed = graph.producer(output).is_some_and(|node| graph.node(node).block() == block);
-            let name = match graph.constant(output).filter(|tensor| tensor.bytes().len() <= SMALL_BYTES) {
+            let is_computed = graph
+                .producer(output)
+                .is_some_and(|node| graph.node(node).block() == block);
+            let name = match graph
+                .constant(output)
+                .filter(|tensor| tensor.bytes().len() <= SMALL_BYTES)
+            {
                 Some(tensor) => self.emit("Constant", &[], with("value", tensor))?,
-                None if (is_computed || passable.contains(&output)) && given.insert(output) => self.name(output),
+                None if (is_computed || passable.contains(&output)) && given.insert(output) => {
+                    self.name(output)
+                }
                 None => {
                     let input = self.name(output);
                     self.emit("Identity", &[&input], none())?
                 }
             };
-            let ty = if *owner == Op::If { &graph.ty(output).without_shape() } else { graph.ty(output) };
+            let ty = if *owner == Op::If {
+                &graph.ty(output).without_shape()
+            } else {
+                graph.ty(output)
+            };
             self.scope.graph.outputs.push(interface::value(&name, ty));
         }
         let outer = self.outer.pop().unwrap_or_default();
         let mut written = std::mem::replace(&mut self.scope, outer).graph;
         let outputs: HashSet<_> = written.outputs.iter().map(|output| &output.name).collect();
-        written.values.retain(|value| !outputs.contains(&value.name));
+        written
+            .values
+            .retain(|value| !outputs.contains(&value.name));
         written.name = self.unique("body");
         Ok(written)
     }
@@ -178,15 +228,27 @@ impl<'g> Writer<'g> {
         let (graph, node) = (self.graph, self.graph.node(id));
         let is_opaque = matches!(node.op(), Op::Opaque { .. });
         let is_left_out = |index: usize, output: ValueId| {
-            let is_optional = node.op().def().outputs.get(index).is_some_and(|name| name.ends_with('?'));
+            let is_optional = node
+                .op()
+                .def()
+                .outputs
+                .get(index)
+                .is_some_and(|name| name.ends_with('?'));
             let was_absent = is_opaque && graph.value(output).name().is_none();
             graph.value(output).uses().len() == 0 && (is_optional || was_absent)
         };
         let mut outputs = Vec::new();
         for (index, &output) in node.outputs().iter().enumerate() {
-            outputs.push(if is_left_out(index, output) { String::new() } else { self.name(output) });
+            outputs.push(if is_left_out(index, output) {
+                String::new()
+            } else {
+                self.name(output)
+            });
             if is_opaque && !outputs[index].is_empty() && *graph.ty(output) != Type::Unknown {
-                self.scope.graph.values.push(interface::value(&outputs[index], graph.ty(output)));
+                self.scope
+                    .graph
+                    .values
+                    .push(interface::value(&outputs[index], graph.ty(output)));
             }
         }
         while !is_opaque && outputs.last().is_some_and(String::is_empty) {
@@ -213,8 +275,15 @@ impl<'g> Writer<'g> {
         if let Some(tensor) = self.graph.constant(value) {
             return self.named_constant(own.unwrap_or("constant"), tensor);
         }
-        let name = self.names[value.index()].take().unwrap_or_else(|| self.unique(own.unwrap_or("value")));
-        self.dtypes.extend(self.graph.ty(value).dtype().map(|dtype| (name.clone(), dtype)));
+        let name = self.names[value.index()]
+            .take()
+            .unwrap_or_else(|| self.unique(own.unwrap_or("value")));
+        self.dtypes.extend(
+            self.graph
+                .ty(value)
+                .dtype()
+                .map(|dtype| (name.clone(), dtype)),
+        );
         self.names[value.index()].insert(name).clone()
     }
 
@@ -228,24 +297,49 @@ impl<'g> Writer<'g> {
 
     fn named_constant(&mut self, wanted: &str, tensor: &Tensor) -> String {
         let is_small = tensor.len() <= SMALL_BYTES && tensor.bytes().len() <= SMALL_BYTES;
-        let key = if is_small { ConstantKey::Small(tensor.clone()) } else { ConstantKey::Large(tensor.downgrade()) };
+        let key = if is_small {
+            ConstantKey::Small(tensor.clone())
+        } else {
+            ConstantKey::Large(tensor.downgrade())
+        };
         let scopes = || self.outer.iter().chain([&self.scope]).enumerate();
-        let outermost = scopes().filter(|(_, scope)| scope.is_outermost).last().map_or(0, |(depth, _)| depth);
+        let outermost = scopes()
+            .filter(|(_, scope)| scope.is_outermost)
+            .last()
+            .map_or(0, |(depth, _)| depth);
         // ONNX's shape rules see only a graph's own initializers, so a small one is repeated where it is needed.
-        let depth = if is_small { self.outer.len() } else { outermost };
-        let shared = scopes().take(depth + 1).skip(if is_small { depth } else { 0 });
-        if let Some(name) = shared.filter_map(|(_, scope)| scope.constants.get(&key)).next() {
+        let depth = if is_small {
+            self.outer.len()
+        } else {
+            outermost
+        };
+        let shared = scopes()
+            .take(depth + 1)
+            .skip(if is_small { depth } else { 0 });
+        if let Some(name) = shared
+            .filter_map(|(_, scope)| scope.constants.get(&key))
+            .next()
+        {
             return name.clone();
         }
         let name = self.unique(wanted);
         self.dtypes.insert(name.clone(), tensor.dtype());
         self.add_initializer(depth, &name, tensor);
-        self.outer.get_mut(depth).unwrap_or(&mut self.scope).constants.insert(key, name.clone());
+        self.outer
+            .get_mut(depth)
+            .unwrap_or(&mut self.scope)
+            .constants
+            .insert(key, name.clone());
         name
     }
 
     fn add_initializer(&mut self, depth: usize, name: &str, tensor: &Tensor) {
-        self.outer.get_mut(depth).unwrap_or(&mut self.scope).graph.initializers.push(tensors::encode(name, tensor));
+        self.outer
+            .get_mut(depth)
+            .unwrap_or(&mut self.scope)
+            .graph
+            .initializers
+            .push(tensors::encode(name, tensor));
         // Holding a large tensor also keeps its identity from passing to another.
         if tensor.len().max(tensor.bytes().len()) > SMALL_BYTES {
             self.weights.insert(name.into(), tensor.clone());
@@ -254,23 +348,41 @@ impl<'g> Writer<'g> {
 
     pub fn needs(&self, opset: i64, what: &str) -> Result<()> {
         if self.opset < opset {
-            inexpressible!("{what} needs operator set {opset}, and the model has {}", self.opset);
+            inexpressible!(
+                "{what} needs operator set {opset}, and the model has {}",
+                self.opset
+            );
         }
         Ok(())
     }
 
     /// Adds a standard node with one output, and gives the name of that. An empty name is an absent input.
-    pub fn emit_as_it_is(&mut self, operator: &str, inputs: &[&str], attributes: Attributes) -> Result<String> {
+    pub fn emit_as_it_is(
+        &mut self,
+        operator: &str,
+        inputs: &[&str],
+        attributes: Attributes,
+    ) -> Result<String> {
         self.needs(names::since(operator), operator)?;
         self.needs(attributes.newest.0, attributes.newest.1)?;
-        let present = inputs.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let present = inputs
+            .iter()
+            .rposition(|name| !name.is_empty())
+            .map_or(0, |last| last + 1);
         let output = self.unique(operator);
         let inputs = inputs[..present].iter().map(|&name| name.into()).collect();
         self.push(operator, "", inputs, vec![output.clone()], attributes);
         Ok(output)
     }
 
-    pub fn push(&mut self, operator: &str, domain: &str, inputs: Vec<String>, outputs: Vec<String>, given: Attributes) {
+    pub fn push(
+        &mut self,
+        operator: &str,
+        domain: &str,
+        inputs: Vec<String>,
+        outputs: Vec<String>,
+        given: Attributes,
+    ) {
         if !self.domains.contains(domain) {
             self.domains.insert(domain.into());
         }

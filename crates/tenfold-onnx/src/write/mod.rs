@@ -50,7 +50,11 @@ pub fn operator_counts(module: &Module) -> Result<BTreeMap<String, usize>> {
     let (model, mut counts) = (model(module)?.0, BTreeMap::new());
     let mut pending: Vec<&proto::Graph> = model.graph.iter().collect();
     while let Some(graph) = pending.pop() {
-        for node in graph.nodes.iter().filter(|node| node.operator != "Constant") {
+        for node in graph
+            .nodes
+            .iter()
+            .filter(|node| node.operator != "Constant")
+        {
             *counts.entry(node.operator.clone()).or_default() += 1;
             pending.extend(node.bodies());
         }
@@ -65,25 +69,40 @@ fn model(module: &Module) -> Result<(proto::Model, HashMap<String, Tensor>)> {
         inexpressible!("an ONNX model has exactly one entry point");
     };
     let header = module.metadata.format_data.get(proto::HEADER_KEY);
-    let mut model = header.and_then(|bytes| proto::Model::decode(&bytes[..]).ok()).unwrap_or_else(|| proto::Model {
-        ir_version: DEFAULT_IR_VERSION,
-        producer_name: Some(Bytes::from_static(b"tenfold")),
-        ..Default::default()
-    });
+    let mut model = header
+        .and_then(|bytes| proto::Model::decode(&bytes[..]).ok())
+        .unwrap_or_else(|| proto::Model {
+            ir_version: DEFAULT_IR_VERSION,
+            producer_name: Some(Bytes::from_static(b"tenfold")),
+            ..Default::default()
+        });
     let mut opsets = module.metadata.opsets.clone();
     let opset = opsets.get("").copied().unwrap_or(DEFAULT_OPSET);
     let graph = foreign::without_foreign_composites(&main.graph);
     let mut writer = graphs::Writer::new(&graph, opset, SourceKernels::of(module));
     model.graph = Some(writer.main(main, model.graph.take().unwrap_or_default())?);
-    for domain in writer.domains.into_iter().chain(opsets.is_empty().then(String::new)) {
+    for domain in writer
+        .domains
+        .into_iter()
+        .chain(opsets.is_empty().then(String::new))
+    {
         let version = if domain.is_empty() { opset } else { 1 };
         opsets.entry(domain).or_insert(version);
     }
 
     // Before version 4, every initializer would have to be an input too.
     model.ir_version = model.ir_version.max(4);
-    model.opsets = opsets.into_iter().map(|(domain, version)| proto::Opset { domain: Some(domain), version }).collect();
-    let property = |(key, value): &(String, String)| proto::Property { key: key.clone(), value: value.clone().into() };
+    model.opsets = opsets
+        .into_iter()
+        .map(|(domain, version)| proto::Opset {
+            domain: Some(domain),
+            version,
+        })
+        .collect();
+    let property = |(key, value): &(String, String)| proto::Property {
+        key: key.clone(),
+        value: value.clone().into(),
+    };
     model.properties = module.metadata.properties.iter().map(property).collect();
     Ok((model, writer.weights))
 }

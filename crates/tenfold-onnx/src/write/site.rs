@@ -22,29 +22,42 @@ impl<'g> Site<'_, 'g> {
 
     /// The name of an operand, which is empty if it is absent.
     pub fn input(&mut self, index: usize) -> String {
-        self.node.input(index).map(|value| self.writer.name(value)).unwrap_or_default()
+        self.node
+            .input(index)
+            .map(|value| self.writer.name(value))
+            .unwrap_or_default()
     }
 
     pub fn inputs(&mut self) -> Vec<String> {
-        (0..self.node.inputs().len()).map(|index| self.input(index)).collect()
+        (0..self.node.inputs().len())
+            .map(|index| self.input(index))
+            .collect()
     }
 
     pub fn ty(&self, index: usize) -> &'g Type {
-        self.node.input(index).map_or(&Type::Unknown, |value| self.writer.graph.ty(value))
+        self.node
+            .input(index)
+            .map_or(&Type::Unknown, |value| self.writer.graph.ty(value))
     }
 
     pub fn dtype(&self) -> Result<DType> {
-        let Some(dtype) = self.ty(0).dtype() else { inexpressible!("its operand's element type must be known") };
+        let Some(dtype) = self.ty(0).dtype() else {
+            inexpressible!("its operand's element type must be known")
+        };
         Ok(dtype)
     }
 
     /// Whether an operator may be written for the first operand's element type, with no cast.
     pub fn runs(&self, operator: &str) -> bool {
-        self.ty(0).dtype().is_none_or(|dtype| self.writer.runs(operator, dtype))
+        self.ty(0)
+            .dtype()
+            .is_none_or(|dtype| self.writer.runs(operator, dtype))
     }
 
     pub fn shape(&self) -> Result<&'g [Dim]> {
-        let Some(shape) = self.ty(0).shape() else { inexpressible!("its operand's rank must be known") };
+        let Some(shape) = self.ty(0).shape() else {
+            inexpressible!("its operand's rank must be known")
+        };
         Ok(shape)
     }
 
@@ -53,21 +66,39 @@ impl<'g> Site<'_, 'g> {
     }
 
     /// The numbers of an operand that the operator set takes as an attribute, if the operand is there.
-    pub fn known<T>(&self, index: usize, read: impl FnOnce(&Tensor) -> Option<T>) -> Result<Option<T>> {
+    pub fn known<T>(
+        &self,
+        index: usize,
+        read: impl FnOnce(&Tensor) -> Option<T>,
+    ) -> Result<Option<T>> {
         match self.constant(index).and_then(read) {
             None if self.has(index) => {
-                inexpressible!("input {index} must be a constant in operator set {}", self.opset)
+                inexpressible!(
+                    "input {index} must be a constant in operator set {}",
+                    self.opset
+                )
             }
             known => Ok(known),
         }
     }
 
     pub fn known_integers(&self, index: usize) -> Result<Option<Vec<i64>>> {
-        self.ty(index).integers().map_or_else(|| self.known(index, |list| list.to_i64s().ok()), |list| Ok(Some(list)))
+        self.ty(index).integers().map_or_else(
+            || self.known(index, |list| list.to_i64s().ok()),
+            |list| Ok(Some(list)),
+        )
     }
 
     pub fn known_floats(&self, index: usize) -> Result<Option<Vec<f32>>> {
-        self.known(index, |list| Some(list.to_f64s().ok()?.into_iter().map(|float| float as f32).collect()))
+        self.known(index, |list| {
+            Some(
+                list.to_f64s()
+                    .ok()?
+                    .into_iter()
+                    .map(|float| float as f32)
+                    .collect(),
+            )
+        })
     }
 
     /// An axis of the first operand, or of a result with `extra` more. Only from operator set 11 may it be negative.
@@ -84,7 +115,9 @@ impl<'g> Site<'_, 'g> {
     pub fn filled(&mut self, value: f64, shape: &[usize]) -> Result<String> {
         let (dtype, count) = (self.dtype()?, shape.iter().product());
         if count > MAX_IMPLIED_ELEMENTS {
-            inexpressible!("it needs a constant of {count} elements, and the limit is {MAX_IMPLIED_ELEMENTS}");
+            inexpressible!(
+                "it needs a constant of {count} elements, and the limit is {MAX_IMPLIED_ELEMENTS}"
+            );
         }
         let bytes = tensors::scalar(value, dtype).map(|scalar| scalar.bytes().repeat(count));
         let Some(Ok(tensor)) = bytes.map(|bytes| Tensor::from_bytes(dtype, shape, bytes)) else {
@@ -95,13 +128,22 @@ impl<'g> Site<'_, 'g> {
 
     /// An operand of one element, in the shape that ONNX asks for if it is a constant.
     pub fn single(&mut self, index: usize, shape: &[usize]) -> String {
-        match self.constant(index).filter(|tensor| tensor.shape() != shape).map(|tensor| tensor.reshape(shape)) {
+        match self
+            .constant(index)
+            .filter(|tensor| tensor.shape() != shape)
+            .map(|tensor| tensor.reshape(shape))
+        {
             Some(Ok(tensor)) => self.writer.constant(&tensor),
             _ => self.input(index),
         }
     }
 
-    pub fn emit(&mut self, operator: &str, inputs: &[&str], attributes: Attributes) -> Result<String> {
+    pub fn emit(
+        &mut self,
+        operator: &str,
+        inputs: &[&str],
+        attributes: Attributes,
+    ) -> Result<String> {
         self.writer.emit(operator, inputs, attributes)
     }
 
@@ -124,9 +166,20 @@ impl<'g> Site<'_, 'g> {
     }
 
     /// The same with only the first `count` operands.
-    pub fn first(&mut self, count: usize, operator: &str, attributes: Attributes) -> Result<String> {
-        let inputs: Vec<_> = (0..count.min(self.node.inputs().len())).map(|index| self.input(index)).collect();
-        self.emit(operator, &inputs.iter().map(String::as_str).collect::<Vec<_>>(), attributes)
+    pub fn first(
+        &mut self,
+        count: usize,
+        operator: &str,
+        attributes: Attributes,
+    ) -> Result<String> {
+        let inputs: Vec<_> = (0..count.min(self.node.inputs().len()))
+            .map(|index| self.input(index))
+            .collect();
+        self.emit(
+            operator,
+            &inputs.iter().map(String::as_str).collect::<Vec<_>>(),
+            attributes,
+        )
     }
 
     /// Applies `write` to the first operand with its channels first, which is ONNX's only layout.
@@ -143,16 +196,33 @@ impl<'g> Site<'_, 'g> {
             inexpressible!("its indices cannot count channels last");
         }
         let last = self.shape()?.len().saturating_sub(1);
-        let x = self.transpose(&x, &[0, last].into_iter().chain(1..last).collect::<Vec<_>>())?;
+        let x = self.transpose(
+            &x,
+            &[0, last].into_iter().chain(1..last).collect::<Vec<_>>(),
+        )?;
         let y = write(self, &x)?;
-        self.transpose(&y, &[0].into_iter().chain(2..=last).chain([1]).collect::<Vec<_>>())
+        self.transpose(
+            &y,
+            &[0].into_iter()
+                .chain(2..=last)
+                .chain([1])
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Writes an operator on images as one node, with the same operands.
-    pub fn image(&mut self, layout: Layout, operator: &str, attributes: Attributes) -> Result<String> {
+    pub fn image(
+        &mut self,
+        layout: Layout,
+        operator: &str,
+        attributes: Attributes,
+    ) -> Result<String> {
         self.channels_first(layout, |site, x| {
             let inputs = site.inputs();
-            let inputs: Vec<_> = [x].into_iter().chain(inputs.iter().skip(1).map(String::as_str)).collect();
+            let inputs: Vec<_> = [x]
+                .into_iter()
+                .chain(inputs.iter().skip(1).map(String::as_str))
+                .collect();
             site.emit(operator, &inputs, attributes)
         })
     }

@@ -27,11 +27,16 @@ pub fn resize(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         return of_any_size(site, *coordinates, *rounding, axes.as_deref());
     };
     match coordinates {
-        Coordinates::SteppedCenters => (*coordinates, *rounding) = (Coordinates::HalfPixel, Rounding::HalfUp),
+        Coordinates::SteppedCenters => {
+            (*coordinates, *rounding) = (Coordinates::HalfPixel, Rounding::HalfUp)
+        }
         Coordinates::SteppedCorners => *coordinates = Coordinates::AlignCorners,
         _ => *coordinates = Coordinates::Asymmetric,
     }
-    if picks.iter().all(|picks| picks.agree_with(*coordinates, *rounding)) {
+    if picks
+        .iter()
+        .all(|picks| picks.agree_with(*coordinates, *rounding))
+    {
         return layers::resize(site, &counterpart);
     }
     let mut y = site.input(0);
@@ -53,12 +58,21 @@ fn of_any_size(
         inexpressible!("ONNX has no such kind of resizing");
     }
     let input = site.shape()?;
-    let output = site.writer.graph.ty(site.node.outputs()[0]).shape().unwrap_or_default();
+    let output = site
+        .writer
+        .graph
+        .ty(site.node.outputs()[0])
+        .shape()
+        .unwrap_or_default();
     let axes = axes.map_or_else(|| (0..input.len() as i64).collect(), <[i64]>::to_vec);
     let mut y = site.input(0);
     let old_sizes = site.plain("Shape", &[&y])?;
     let new_sizes = site.input(3);
-    for (place, axis) in axes.into_iter().filter_map(|axis| axis_index(axis, input.len())).enumerate() {
+    for (place, axis) in axes
+        .into_iter()
+        .filter_map(|axis| axis_index(axis, input.len()))
+        .enumerate()
+    {
         if output.get(axis) != Some(&input[axis]) {
             let old = with_integer(site, "Gather", &old_sizes, axis as i64)?;
             let new = with_integer(site, "Gather", &new_sizes, place as i64)?;
@@ -98,7 +112,13 @@ fn pixels(
             let gaps = site.plain("Max", &[&gaps, &one])?;
             half_pixels(site, &indices, 0, &last, &gaps)?
         }
-        _ => half_pixels(site, &indices, (coordinates == Coordinates::SteppedCenters).into(), old, new)?,
+        _ => half_pixels(
+            site,
+            &indices,
+            (coordinates == Coordinates::SteppedCenters).into(),
+            old,
+            new,
+        )?,
     };
     if rounding == Rounding::HalfUp {
         halves = site.plain("Add", &[&halves, &one])?;
@@ -109,10 +129,17 @@ fn pixels(
 
 /// The whole half pixels in `(indices + offset / 2) * (span / count)`. Doubling a float is exact, and lets integers
 /// do the rounding.
-fn half_pixels(site: &mut Site<'_, '_>, indices: &str, offset: i64, span: &str, count: &str) -> Result<String> {
+fn half_pixels(
+    site: &mut Site<'_, '_>,
+    indices: &str,
+    offset: i64,
+    span: &str,
+    count: &str,
+) -> Result<String> {
     let doubled = with_integer(site, "Mul", indices, 2)?;
     let doubled = with_integer(site, "Add", &doubled, offset)?;
-    let [doubled, span, count] = [&doubled, span, count].map(|x| site.emit("Cast", &[x], with("to", DType::F32)));
+    let [doubled, span, count] =
+        [&doubled, span, count].map(|x| site.emit("Cast", &[x], with("to", DType::F32)));
     let step = site.plain("Div", &[&span?, &count?])?;
     let positions = site.plain("Mul", &[&doubled?, &step])?;
     site.emit("Cast", &[&positions], with("to", DType::I64))

@@ -12,13 +12,24 @@ pub fn write(site: &mut Site<'_, '_>) -> Result<String> {
         inexpressible!("ONNX suppresses only boxes of f32, never softly, and gives no scores");
     }
     site.writer.needs(13, "this suppression")?;
-    let Some(rank) = site.ty(1).rank() else { inexpressible!("the rank of its scores must be known") };
+    let Some(rank) = site.ty(1).rank() else {
+        inexpressible!("the rank of its scores must be known")
+    };
     let [boxes, scores, most] = [0, 1, 2].map(|index| site.input(index));
-    let (first, leading) = (site.writer.integers(&[0]), site.writer.integers(if rank == 1 { &[0, 1] } else { &[0] }));
-    let (batch, scores) = (site.plain("Unsqueeze", &[&boxes, &first])?, site.plain("Unsqueeze", &[&scores, &leading])?);
+    let (first, leading) = (
+        site.writer.integers(&[0]),
+        site.writer.integers(if rank == 1 { &[0, 1] } else { &[0] }),
+    );
+    let (batch, scores) = (
+        site.plain("Unsqueeze", &[&boxes, &first])?,
+        site.plain("Unsqueeze", &[&scores, &leading])?,
+    );
     let most = site.emit("Cast", &[&most], with("to", DType::I64))?;
     let (overlap, least) = (site.single(3, &[]), site.single(4, &[]));
-    let picks = site.plain("NonMaxSuppression", &[&batch, &scores, &most, &overlap, &least])?;
+    let picks = site.plain(
+        "NonMaxSuppression",
+        &[&batch, &scores, &most, &overlap, &least],
+    )?;
     let [classes, indices] = [1i64, 2].map(|column| {
         let column = site.writer.constant(&Tensor::scalar(column));
         site.emit("Gather", &[&picks, &column], with("axis", 1i64))

@@ -85,9 +85,18 @@ const CASES: &[(i64, &str, &str, &str, &[f64])] = &[
 #[test]
 fn each_operator_has_the_meaning_of_its_operator_set_and_is_written_back_as_one_node() {
     for &(opset, name, operands, attributes, expected) in CASES {
-        let text = format!("y = opaque {operands} {{name: {name:?}, attributes: {{{attributes}}}}}; return y");
+        let text = format!(
+            "y = opaque {operands} {{name: {name:?}, attributes: {{{attributes}}}}}; return y"
+        );
         let (_, module) = through_onnx(opset, &text);
-        assert_eq!(tenfold_onnx::operator_counts(&module).unwrap().values().sum::<usize>(), 1, "{text}");
+        assert_eq!(
+            tenfold_onnx::operator_counts(&module)
+                .unwrap()
+                .values()
+                .sum::<usize>(),
+            1,
+            "{text}"
+        );
         let again = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap()).unwrap();
         for module in [module, again] {
             let (_, found) = run(&module, Vec::new()).remove(0);
@@ -103,7 +112,10 @@ fn a_variant_with_no_translation_stays_opaque() {
         r#"y = opaque u8[1] [0] {name: "DequantizePacked", attributes: {format: "gguf:iq1_s"}}; return y"#,
     );
     let graph = &module.functions[0].graph;
-    assert!(matches!(graph.node(graph.producer(graph.outputs()[0]).unwrap()).op(), Op::Opaque { .. }));
+    assert!(matches!(
+        graph.node(graph.producer(graph.outputs()[0]).unwrap()).op(),
+        Op::Opaque { .. }
+    ));
 }
 
 #[test]
@@ -111,7 +123,10 @@ fn values_survive_a_pb_file() {
     let folder = tempfile::tempdir().unwrap();
     let (path, any) = (folder.path().join("value.pb"), || Box::new(Type::Unknown));
     let words = Datum::from(Tensor::vector(vec![String::from("a"), String::new()]));
-    let list = Datum::Sequence(vec![Tensor::scalar(1i8).into(), Tensor::vector::<i8>(vec![]).into()]);
+    let list = Datum::Sequence(vec![
+        Tensor::scalar(1i8).into(),
+        Tensor::vector::<i8>(vec![]).into(),
+    ]);
     for (datum, ty) in [
         (words, Type::Unknown),
         (list.clone(), Type::Sequence(any())),
@@ -132,7 +147,10 @@ fn results_near_zero_keep_their_digits() {
     ];
     for (name, x, expected) in cases {
         let (_, module) = through_onnx(29, &format!("y = opaque {x} {{name: {name:?}}}; return y"));
-        assert!((run(&module, Vec::new())[0].1[0] / expected - 1.0).abs() < 1e-9, "{name}");
+        assert!(
+            (run(&module, Vec::new())[0].1[0] / expected - 1.0).abs() < 1e-9,
+            "{name}"
+        );
     }
 }
 
@@ -140,15 +158,37 @@ fn results_near_zero_keep_their_digits() {
 fn weights_in_blocks_are_unpacked_low_half_first() {
     let sizes = "N: 1, block_size: 2";
     for (operands, attributes, expected) in [
-        ("u8[1, 2, 1] [169, 7], [1.0, 0.5]", "K: 3, bits: 4", 1.0 + 20.0 - 50.0),
-        ("u8[1, 2, 1] [169, 7], [1.0, 0.5], u8[1] [81]", "K: 3, bits: 4", 8.0 + 90.0 + 100.0),
-        ("u8[1, 2, 2] [129, 130, 127, 0], [1.0, 0.5], _, _, [0.25]", "K: 3, bits: 8", -28.75),
+        (
+            "u8[1, 2, 1] [169, 7], [1.0, 0.5]",
+            "K: 3, bits: 4",
+            1.0 + 20.0 - 50.0,
+        ),
+        (
+            "u8[1, 2, 1] [169, 7], [1.0, 0.5], u8[1] [81]",
+            "K: 3, bits: 4",
+            8.0 + 90.0 + 100.0,
+        ),
+        (
+            "u8[1, 2, 2] [129, 130, 127, 0], [1.0, 0.5], _, _, [0.25]",
+            "K: 3, bits: 8",
+            -28.75,
+        ),
     ] {
-        let node = format!("domain: \"com.microsoft\", name: \"MatMulNBits\", attributes: {{{attributes}, {sizes}}}");
-        let text =
-            format!("opset \"com.microsoft\" 1; y = opaque f32[1, 3] [1, 10, 100], {operands} {{{node}}}; return y");
+        let node = format!(
+            "domain: \"com.microsoft\", name: \"MatMulNBits\", attributes: {{{attributes}, {sizes}}}"
+        );
+        let text = format!(
+            "opset \"com.microsoft\" 1; y = opaque f32[1, 3] [1, 10, 100], {operands} {{{node}}}; return y"
+        );
         let (_, module) = through_onnx(17, &text);
-        assert_eq!(tenfold_onnx::operator_counts(&module).unwrap().values().sum::<usize>(), 1, "{text}");
+        assert_eq!(
+            tenfold_onnx::operator_counts(&module)
+                .unwrap()
+                .values()
+                .sum::<usize>(),
+            1,
+            "{text}"
+        );
         assert_eq!(run(&module, Vec::new())[0].1, [expected], "{text}");
     }
 }
@@ -157,29 +197,73 @@ fn weights_in_blocks_are_unpacked_low_half_first() {
 fn outputs(opset: i64, text: &str) -> Vec<Datum> {
     let (_, module) = through_onnx(opset, text);
     let again = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap()).unwrap();
-    tenfold_ops::Evaluator::new(&again).run(Vec::new(), &Default::default()).unwrap()
+    tenfold_ops::Evaluator::new(&again)
+        .run(Vec::new(), &Default::default())
+        .unwrap()
 }
 
 #[test]
 fn strings_are_joined_cut_and_filtered() {
     for (name, operands, attributes, expected) in [
-        ("StringConcat", r#"string[2] ["a", "b"], string[] "!""#, "", &["a!", "b!"][..]),
-        ("StringSplit", r#"string[2] [" a  b c", ""]"#, "maxsplit: 1", &["a", "b c", "", ""]),
-        ("StringSplit", r#"string[1] ["a\tb c d "]"#, "maxsplit: 1", &["a\tb", "c d"]),
-        ("StringNormalizer", r#"string[1] ["straße"]"#, r#"case_change_action: "UPPER""#, &["STRAßE"]),
-        ("Cast", "[0.1, 1e-7, 123456789.0, -inf]", "to: 8", &["0.1", "1e-07", "1.2345679e+08", "-INF"]),
-        ("StringSplit", r#"string[1] ["a--b"]"#, r#"delimiter: "-""#, &["a", "", "b"]),
+        (
+            "StringConcat",
+            r#"string[2] ["a", "b"], string[] "!""#,
+            "",
+            &["a!", "b!"][..],
+        ),
+        (
+            "StringSplit",
+            r#"string[2] [" a  b c", ""]"#,
+            "maxsplit: 1",
+            &["a", "b c", "", ""],
+        ),
+        (
+            "StringSplit",
+            r#"string[1] ["a\tb c d "]"#,
+            "maxsplit: 1",
+            &["a\tb", "c d"],
+        ),
+        (
+            "StringNormalizer",
+            r#"string[1] ["straße"]"#,
+            r#"case_change_action: "UPPER""#,
+            &["STRAßE"],
+        ),
+        (
+            "Cast",
+            "[0.1, 1e-7, 123456789.0, -inf]",
+            "to: 8",
+            &["0.1", "1e-07", "1.2345679e+08", "-INF"],
+        ),
+        (
+            "StringSplit",
+            r#"string[1] ["a--b"]"#,
+            r#"delimiter: "-""#,
+            &["a", "", "b"],
+        ),
         (
             "StringNormalizer",
             r#"string[2] ["The", "end"]"#,
             r#"stopwords: ["the"], case_change_action: "UPPER""#,
             &["END"],
         ),
-        ("StringNormalizer", r#"string[1] ["the"]"#, r#"stopwords: ["the"]"#, &[""]),
+        (
+            "StringNormalizer",
+            r#"string[1] ["the"]"#,
+            r#"stopwords: ["the"]"#,
+            &[""],
+        ),
     ] {
-        let found =
-            outputs(20, &format!("y = opaque {operands} {{name: {name:?}, attributes: {{{attributes}}}}}; return y"));
-        assert_eq!(found[0].as_tensor().unwrap().as_slice::<String>().unwrap(), expected);
+        let found = outputs(
+            20,
+            &format!(
+                "y = opaque {operands} {{name: {name:?}, attributes: {{{attributes}}}}}; return y"
+            ),
+        );
+        assert_eq!(
+            found[0].as_tensor().unwrap().as_slice::<String>().unwrap(),
+            expected
+        );
     }
 }
 
@@ -193,16 +277,33 @@ fn a_mapped_body_may_read_values_from_outside() {
             return y"
         );
         let expected = if other == "x" { [1i64, 4] } else { [-3, -6] };
-        assert_eq!(outputs(17, &text), [Datum::Sequence(expected.map(|y| Tensor::vector(vec![y]).into()).into())]);
+        assert_eq!(
+            outputs(17, &text),
+            [Datum::Sequence(
+                expected.map(|y| Tensor::vector(vec![y]).into()).into()
+            )]
+        );
     }
 }
 
 #[test]
 fn zip_map_gives_a_map_for_each_row() {
-    let node = r#"{domain: "ai.onnx.ml", name: "ZipMap", attributes: {classlabels_int64s: [7, 9]}}"#;
-    let found = outputs(17, &format!("opset \"ai.onnx.ml\" 1; y = opaque f32[2, 2] [1, 2, 3, 4] {node}; return y"));
-    let map = |row: [f32; 2]| Datum::Map(Box::new([Tensor::vector(vec![7i64, 9]), Tensor::vector(row.into())]));
-    assert_eq!(found, [Datum::Sequence(vec![map([1.0, 2.0]), map([3.0, 4.0])])]);
+    let node =
+        r#"{domain: "ai.onnx.ml", name: "ZipMap", attributes: {classlabels_int64s: [7, 9]}}"#;
+    let found = outputs(
+        17,
+        &format!("opset \"ai.onnx.ml\" 1; y = opaque f32[2, 2] [1, 2, 3, 4] {node}; return y"),
+    );
+    let map = |row: [f32; 2]| {
+        Datum::Map(Box::new([
+            Tensor::vector(vec![7i64, 9]),
+            Tensor::vector(row.into()),
+        ]))
+    };
+    assert_eq!(
+        found,
+        [Datum::Sequence(vec![map([1.0, 2.0]), map([3.0, 4.0])])]
+    );
 }
 
 #[test]
@@ -211,7 +312,10 @@ fn a_packed_block_has_its_low_halves_first() {
     let text = format!(
         r#"y = opaque {block} {{name: "DequantizePacked", attributes: {{format: "gguf:q4_0", shape: [32]}}}}; return y"#
     );
-    assert_eq!(outputs(29, &text), [Tensor::vector([[-14f32; 16], [4.0; 16]].concat()).into()]);
+    assert_eq!(
+        outputs(29, &text),
+        [Tensor::vector([[-14f32; 16], [4.0; 16]].concat()).into()]
+    );
 }
 
 /// A node of another domain, its operands and attributes, and the first output that ONNX Runtime gives.
@@ -239,9 +343,14 @@ const EXTENSIONS: &[(&str, &str, &str, &str, &[f64])] = &[
 #[test]
 fn extensions_have_the_meaning_of_their_engine() {
     for &(domain, name, operands, attributes, expected) in EXTENSIONS {
-        let node = format!("opaque {operands} {{domain: {domain:?}, name: {name:?}, attributes: {{{attributes}}}}}");
+        let node = format!(
+            "opaque {operands} {{domain: {domain:?}, name: {name:?}, attributes: {{{attributes}}}}}"
+        );
         let version = if domain == "ai.onnx.ml" { 3 } else { 1 };
-        let (_, module) = through_onnx(17, &format!("opset {domain:?} {version}; y = {node}; return y"));
+        let (_, module) = through_onnx(
+            17,
+            &format!("opset {domain:?} {version}; y = {node}; return y"),
+        );
         let (_, found) = run(&module, Vec::new()).remove(0);
         assert!(are_close(&found, expected), "{node} gives {found:?}");
     }
@@ -254,15 +363,25 @@ fn a_first_prompt_counts_on_from_its_first_position() {
             i32[1] [1], i32[] 2, f32[3, 1] [1, 2, 3], f32[3, 1] [0, 0, 0]";
         let node = "domain: \"com.microsoft\", name: \"GroupQueryAttention\", \
             attributes: {num_heads: 1, kv_num_heads: 1, do_rotary: 1}";
-        let text = format!("opset \"com.microsoft\" 1; y, k = opaque {operands}, i64[1, 2] {positions} {{{node}}}");
-        run(&through_onnx(17, &format!("{text}; return k")).1, Vec::new()).remove(0).1
+        let text = format!(
+            "opset \"com.microsoft\" 1; y, k = opaque {operands}, i64[1, 2] {positions} {{{node}}}"
+        );
+        run(
+            &through_onnx(17, &format!("{text}; return k")).1,
+            Vec::new(),
+        )
+        .remove(0)
+        .1
     };
     assert_eq!(keys("[1, 0]"), [2.0, 0.0, 3.0, 0.0]);
 }
 
 #[test]
 fn an_empty_list_squeezes_every_axis() {
-    let found = outputs(13, r#"y = opaque f32[1, 2, 1] [1, 2], i64[0] [] {name: "Squeeze"}; return y"#);
+    let found = outputs(
+        13,
+        r#"y = opaque f32[1, 2, 1] [1, 2], i64[0] [] {name: "Squeeze"}; return y"#,
+    );
     assert_eq!(found[0].as_tensor().unwrap().shape(), [2]);
 }
 
@@ -270,7 +389,10 @@ fn an_empty_list_squeezes_every_axis() {
 fn parts_of_size_one_lose_their_axis() {
     let node = r#"opaque [1.0, 2.0], 1 {name: "SplitToSequence", attributes: {keepdims: 0}}"#;
     let parts = [1f32, 2.0].map(|part| Tensor::scalar(part).into());
-    assert_eq!(outputs(17, &format!("y = {node}; return y")), [Datum::Sequence(parts.into())]);
+    assert_eq!(
+        outputs(17, &format!("y = {node}; return y")),
+        [Datum::Sequence(parts.into())]
+    );
 }
 
 #[test]
@@ -278,10 +400,19 @@ fn a_loop_without_a_turn_has_the_declared_shape() {
     let text = "x: f32[n, m]; count: i64[]
         y = loop count, true body { i: i64[]; c: bool[]; row: f32[4] = gather x, i; return c, row }; return y";
     let (_, module) = through_onnx(17, text);
-    assert_eq!(tenfold_onnx::operator_counts(&module).unwrap().values().sum::<usize>(), 2);
+    assert_eq!(
+        tenfold_onnx::operator_counts(&module)
+            .unwrap()
+            .values()
+            .sum::<usize>(),
+        2
+    );
     let again = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap()).unwrap();
     for (count, width, expected) in [(0i64, 4, [0, 4]), (1, 3, [1, 3])] {
-        let inputs = vec![Tensor::new(&[1, width], vec![1f32; width]).unwrap().into(), Tensor::scalar(count).into()];
+        let inputs = vec![
+            Tensor::new(&[1, width], vec![1f32; width]).unwrap().into(),
+            Tensor::scalar(count).into(),
+        ];
         assert_eq!(run(&again, inputs)[0].0, expected);
     }
 }
@@ -289,7 +420,10 @@ fn a_loop_without_a_turn_has_the_declared_shape() {
 #[test]
 fn a_hidden_size_that_the_weights_do_not_show_is_kept() {
     let node = r#"opaque x, w, w {name: "RNN", attributes: {hidden_size: 5}}"#;
-    let (_, module) = through_onnx(17, &format!("x: f32[3, 2, 5]; w: f32[1, a, b]; y = {node}; return y"));
+    let (_, module) = through_onnx(
+        17,
+        &format!("x: f32[3, 2, 5]; w: f32[1, a, b]; y = {node}; return y"),
+    );
     let again = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap()).unwrap();
     assert!(again.to_string().contains("hidden_size: 5"));
 }
@@ -300,5 +434,8 @@ fn a_phase_is_a_number_where_terms_cancel() {
         real = gather s, 0 {axis: 3}; imaginary = gather s, 1 {axis: 3}; slope = div imaginary, real
         y = atan slope; return y"#;
     let phases = outputs(17, text)[0].as_tensor().unwrap().to_f64s().unwrap();
-    assert!(phases.len() == 4 && phases.iter().all(|phase| phase.is_finite()), "{phases:?}");
+    assert!(
+        phases.len() == 4 && phases.iter().all(|phase| phase.is_finite()),
+        "{phases:?}"
+    );
 }

@@ -135,33 +135,62 @@ const ML: &[Case] = &[
 ];
 
 fn cases() -> impl Iterator<Item = (&'static str, Case)> {
-    let domains = [("", STANDARD), ("com.microsoft", MICROSOFT), ("ai.onnx.ml", ML)];
-    domains.into_iter().flat_map(|(domain, cases)| cases.iter().map(move |&case| (domain, case)))
+    let domains = [
+        ("", STANDARD),
+        ("com.microsoft", MICROSOFT),
+        ("ai.onnx.ml", ML),
+    ];
+    domains
+        .into_iter()
+        .flat_map(|(domain, cases)| cases.iter().map(move |&case| (domain, case)))
 }
 
 fn text(domain: &str, (name, operands, attributes, outputs, ..): Case) -> String {
     let spelled = |(index, part): (usize, &str)| match part.split_once(']').filter(|_| index > 0) {
         Some((shape, rest)) => {
-            let len = shape[1..].split(", ").map(|size| size.parse::<usize>().unwrap()).product();
-            let elements: Vec<_> = (0..len).map(|at| (((at + 3 * index).pow(2) % 13) as f32 - 6.0) / 5.0).collect();
+            let len = shape[1..]
+                .split(", ")
+                .map(|size| size.parse::<usize>().unwrap())
+                .product();
+            let elements: Vec<_> = (0..len)
+                .map(|at| (((at + 3 * index).pow(2) % 13) as f32 - 6.0) / 5.0)
+                .collect();
             format!("f32{shape}] {elements:?}{rest}")
         }
         None => part.into(),
     };
     let operands: String = operands.split('~').enumerate().map(spelled).collect();
     let results = ["a", "b", "c", "d"][..outputs].join(", ");
-    let node = format!("opaque {operands} {{domain: {domain:?}, name: {name:?}, attributes: {{{attributes}}}}}");
-    format!("opset \"com.microsoft\" 1; opset \"ai.onnx.ml\" 3; {results} = {node}; return {results}")
+    let node = format!(
+        "opaque {operands} {{domain: {domain:?}, name: {name:?}, attributes: {{{attributes}}}}}"
+    );
+    format!(
+        "opset \"com.microsoft\" 1; opset \"ai.onnx.ml\" 3; {results} = {node}; return {results}"
+    )
 }
 
 #[test]
 fn each_gives_the_recorded_result_and_is_written_back_as_one_node() {
     for (domain, case @ (name, .., len, expected)) in cases() {
         let (_, module) = through_onnx(21, &text(domain, case));
-        assert_eq!(tenfold_onnx::operator_counts(&module).unwrap().values().sum::<usize>(), 1, "{case:?}");
+        assert_eq!(
+            tenfold_onnx::operator_counts(&module)
+                .unwrap()
+                .values()
+                .sum::<usize>(),
+            1,
+            "{case:?}"
+        );
         let again = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap()).unwrap();
-        let elements: Vec<f64> = run(&again, Vec::new()).into_iter().flat_map(|(_, elements)| elements).collect();
-        let sum: f64 = elements.iter().enumerate().map(|(at, y)| y * (at as f64).cos()).sum();
+        let elements: Vec<f64> = run(&again, Vec::new())
+            .into_iter()
+            .flat_map(|(_, elements)| elements)
+            .collect();
+        let sum: f64 = elements
+            .iter()
+            .enumerate()
+            .map(|(at, y)| y * (at as f64).cos())
+            .sum();
         assert!(
             elements.len() == len && (sum - expected).abs() < 2e-4,
             "{name} gives {sum} for {case:?}: {elements:?}"
@@ -173,13 +202,18 @@ fn each_gives_the_recorded_result_and_is_written_back_as_one_node() {
 fn operands_that_do_not_suit_are_refused_without_a_panic() {
     let (cx, mut refused) = (RunContext::default().with_memory_limit(1 << 24), 0);
     for (domain, case) in cases() {
-        let source: Module = format!("opset \"\" 21; {}", text(domain, case)).parse().unwrap();
+        let source: Module = format!("opset \"\" 21; {}", text(domain, case))
+            .parse()
+            .unwrap();
         let graph = &source.functions[0].graph;
         let node = graph.producer(graph.outputs()[0]).unwrap();
-        let odd_ones =
-            [None, Some(tenfold_ir::Tensor::scalar(-1i64)), Some(tenfold_ir::Tensor::vector::<f32>(Vec::new()))];
-        for (index, odd) in
-            (0..graph.node(node).inputs().len()).flat_map(|index| odd_ones.clone().map(|odd| (index, odd)))
+        let odd_ones = [
+            None,
+            Some(tenfold_ir::Tensor::scalar(-1i64)),
+            Some(tenfold_ir::Tensor::vector::<f32>(Vec::new())),
+        ];
+        for (index, odd) in (0..graph.node(node).inputs().len())
+            .flat_map(|index| odd_ones.clone().map(|odd| (index, odd)))
         {
             let (mut module, mut inputs) = (source.clone(), graph.node(node).inputs().to_vec());
             let graph = &mut module.functions[0].graph;
@@ -188,8 +222,11 @@ fn operands_that_do_not_suit_are_refused_without_a_panic() {
             let read = tenfold_onnx::read_bytes(tenfold_onnx::to_bytes(&module).unwrap())
                 .ok()
                 .filter(|read| validate(read).is_empty());
-            refused +=
-                usize::from(read.is_none_or(|read| tenfold_ops::Evaluator::new(&read).run(Vec::new(), &cx).is_err()));
+            refused += usize::from(read.is_none_or(|read| {
+                tenfold_ops::Evaluator::new(&read)
+                    .run(Vec::new(), &cx)
+                    .is_err()
+            }));
         }
     }
     assert!(refused > 300, "only {refused} were refused");

@@ -5,7 +5,8 @@ use tenfold_ir::{Datum, Module, Tensor, validate};
 use super::{are_close, run, through_onnx};
 
 const KEY: &str = "k = slice x, [0], [2], [1]";
-const LOOP: &str = "y, s = loop 3, _, x body { i: i64[]; c: bool[]; v: f32[*]; w = add v, x; return c, w, i }";
+const LOOP: &str =
+    "y, s = loop 3, _, x body { i: i64[]; c: bool[]; v: f32[*]; w = add v, x; return c, w, i }";
 
 /// Statements from `x: f32[n, 4, 2, 3]` to `y`, and the number of nodes that they take at some operator sets.
 #[rustfmt::skip]
@@ -57,27 +58,59 @@ fn cases() -> Vec<(String, &'static [(i64, usize)])> {
 }
 
 fn input() -> Vec<Datum> {
-    vec![Tensor::new(&[2, 4, 2, 3], (0..48).map(|index| (index as f32 * 0.7).sin()).collect()).unwrap().into()]
+    vec![
+        Tensor::new(
+            &[2, 4, 2, 3],
+            (0..48).map(|index| (index as f32 * 0.7).sin()).collect(),
+        )
+        .unwrap()
+        .into(),
+    ]
 }
 
 fn node_count(module: &Module) -> usize {
-    tenfold_onnx::operator_counts(module).unwrap().values().sum()
+    tenfold_onnx::operator_counts(module)
+        .unwrap()
+        .values()
+        .sum()
 }
 
 #[test]
 fn another_formats_nearest_pixels_are_kept() {
-    let ramp = |size: usize| vec![Datum::from(Tensor::vector((0..size).map(|index| index as f32).collect()))];
+    let ramp = |size: usize| {
+        vec![Datum::from(Tensor::vector(
+            (0..size).map(|index| index as f32).collect(),
+        ))]
+    };
     let kinds = [
         "stepped, rounding: floor",
         "stepped_centers, rounding: floor",
         "stepped_corners, rounding: round_prefer_ceil",
         "stepped_fixed_point, rounding: floor",
     ];
-    for (input, output) in [(14, 16), (2, 41), (2, 82), (2, 83), (4, 1000), (5, 1), (3, 6)] {
-        for (kind, size) in kinds.iter().flat_map(|kind| [(kind, input.to_string()), (kind, "n".into())]) {
-            let resize = format!("resize x, _, _, [{output}] {{interpolation: nearest, coordinates: {kind}}}");
-            let (source, read) = through_onnx(21, &format!("x: f32[{size}]; y = {resize}; return y"));
-            assert_eq!(run(&read, ramp(input)), run(&source, ramp(input)), "{resize} of {size}");
+    for (input, output) in [
+        (14, 16),
+        (2, 41),
+        (2, 82),
+        (2, 83),
+        (4, 1000),
+        (5, 1),
+        (3, 6),
+    ] {
+        for (kind, size) in kinds
+            .iter()
+            .flat_map(|kind| [(kind, input.to_string()), (kind, "n".into())])
+        {
+            let resize = format!(
+                "resize x, _, _, [{output}] {{interpolation: nearest, coordinates: {kind}}}"
+            );
+            let (source, read) =
+                through_onnx(21, &format!("x: f32[{size}]; y = {resize}; return y"));
+            assert_eq!(
+                run(&read, ramp(input)),
+                run(&source, ramp(input)),
+                "{resize} of {size}"
+            );
             assert!(size == "n" || node_count(&read) == 1);
         }
     }
@@ -87,9 +120,18 @@ fn another_formats_nearest_pixels_are_kept() {
 fn operators_keep_their_meaning_in_every_form() {
     for (statements, forms) in cases() {
         for &(opset, nodes) in forms {
-            let (source, read) = through_onnx(opset, &format!("x: f32[n, 4, 2, 3]; {statements}; return y"));
-            let (expected, found) = (run(&source, input()).remove(0), run(&read, input()).remove(0));
-            assert!(expected.0 == found.0 && are_close(&found.1, &expected.1), "{statements} at {opset}");
+            let (source, read) = through_onnx(
+                opset,
+                &format!("x: f32[n, 4, 2, 3]; {statements}; return y"),
+            );
+            let (expected, found) = (
+                run(&source, input()).remove(0),
+                run(&read, input()).remove(0),
+            );
+            assert!(
+                expected.0 == found.0 && are_close(&found.1, &expected.1),
+                "{statements} at {opset}"
+            );
             assert_eq!(node_count(&source), nodes, "{statements} at {opset}");
         }
     }
@@ -97,20 +139,27 @@ fn operators_keep_their_meaning_in_every_form() {
 
 #[test]
 fn an_output_costs_a_copy_only_when_its_value_has_another_name() {
-    let text =
-        "entry main -> (x, a, b, c, d) { x: f32[n, 4, 2, 3]; a = neg x; a#1 = exp a; return x, a#1, a#1, x, 2.0 }";
+    let text = "entry main -> (x, a, b, c, d) { x: f32[n, 4, 2, 3]; a = neg x; a#1 = exp a; return x, a#1, a#1, x, 2.0 }";
     let (source, read) = through_onnx(13, text);
     assert_eq!(read.functions[0].output_names, ["x", "a", "b", "c", "d"]);
     assert_eq!(run(&source, input()), run(&read, input()));
-    assert_eq!(tenfold_onnx::operator_counts(&source).unwrap()["Identity"], 2);
+    assert_eq!(
+        tenfold_onnx::operator_counts(&source).unwrap()["Identity"],
+        2
+    );
 }
 
 #[test]
 fn an_unknown_operator_keeps_its_attributes_bodies_and_types() {
-    let attributes = "a: 1, b: [0.5], c: \"text\", d: hex \"ff00\", e: u8[1] [7], f: {body: 0}, g: [\"one\"]";
-    let node = format!("opaque x, _, w {{domain: \"my.ops\", name: \"Mix\", attributes: {{{attributes}}}}}");
+    let attributes =
+        "a: 1, b: [0.5], c: \"text\", d: hex \"ff00\", e: u8[1] [7], f: {body: 0}, g: [\"one\"]";
+    let node = format!(
+        "opaque x, _, w {{domain: \"my.ops\", name: \"Mix\", attributes: {{{attributes}}}}}"
+    );
     let body = "body { v: f32[m]; u = concat v, x {axis: 0}; return u }";
-    let text = format!("x: f32[n]; w: f32[] = default 2.0; t: f32[n, 2] = {node} {body}; y = neg t; return y");
+    let text = format!(
+        "x: f32[n]; w: f32[] = default 2.0; t: f32[n, 2] = {node} {body}; y = neg t; return y"
+    );
     let (source, read) = through_onnx(13, &text);
     let declared = read.functions[0].graph.to_string().replace("\"n'2\"", "n");
     assert_eq!(source.functions[0].graph.to_string(), declared);
@@ -120,21 +169,41 @@ fn an_unknown_operator_keeps_its_attributes_bodies_and_types() {
 #[test]
 fn what_an_operator_set_cannot_say_is_refused() {
     for (text, cause) in [
-        ("opset \"\" 13; x: f32[2, 2]; y = trilu x", "Trilu needs operator set 14"),
-        ("opset \"\" 11; x: f32[2]; a: i64[1]; y = reduce_sum x, a", "must be a constant"),
-        ("opset \"\" 13; x: f32[0]; y = reshape x, [2, 0] {allow_zero: true}", "allowzero needs"),
+        (
+            "opset \"\" 13; x: f32[2, 2]; y = trilu x",
+            "Trilu needs operator set 14",
+        ),
+        (
+            "opset \"\" 11; x: f32[2]; a: i64[1]; y = reduce_sum x, a",
+            "must be a constant",
+        ),
+        (
+            "opset \"\" 13; x: f32[0]; y = reshape x, [2, 0] {allow_zero: true}",
+            "allowzero needs",
+        ),
         ("x: f64[2]; y = erf x", "ONNX Runtime has no Erf for f64"),
-        ("x: u16[4]; y, i = top_k x, [2]", "ONNX Runtime has no TopK for u16"),
-        ("variable v: f32[] = 1.0; y: f32[] = read_variable {variable: \"v\"}", "no variables"),
+        (
+            "x: u16[4]; y, i = top_k x, [2]",
+            "ONNX Runtime has no TopK for u16",
+        ),
+        (
+            "variable v: f32[] = 1.0; y: f32[] = read_variable {variable: \"v\"}",
+            "no variables",
+        ),
     ] {
-        let error = tenfold_onnx::to_bytes(&format!("{text}; return y").parse().unwrap()).unwrap_err().to_string();
+        let error = tenfold_onnx::to_bytes(&format!("{text}; return y").parse().unwrap())
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(cause), "{error}");
     }
 }
 
 #[test]
 fn a_type_that_the_source_had_is_written_as_it_came() {
-    let (_, read) = through_onnx(21, r#"x: f64[2]; y: f64[2] = opaque x {name: "Erf"}; return y"#);
+    let (_, read) = through_onnx(
+        21,
+        r#"x: f64[2]; y: f64[2] = opaque x {name: "Erf"}; return y"#,
+    );
     assert_eq!(node_count(&read), 1);
 }
 
@@ -150,7 +219,10 @@ fn a_clip_without_a_bound_lets_an_infinity_pass() {
 fn a_damaged_file_is_read_or_refused() {
     let (mut refused, mut accepted) = (0, 0);
     for (statements, forms) in cases() {
-        let (source, _) = through_onnx(forms[0].0, &format!("x: f32[n, 4, 2, 3]; {statements}; return y"));
+        let (source, _) = through_onnx(
+            forms[0].0,
+            &format!("x: f32[n, 4, 2, 3]; {statements}; return y"),
+        );
         let bytes = tenfold_onnx::to_bytes(&source).unwrap();
         for position in 0..bytes.len() {
             let mut damaged = bytes.clone();
@@ -161,7 +233,10 @@ fn a_damaged_file_is_read_or_refused() {
             }
         }
     }
-    assert!(refused > accepted && accepted > 0, "{refused} refused, {accepted} accepted");
+    assert!(
+        refused > accepted && accepted > 0,
+        "{refused} refused, {accepted} accepted"
+    );
 }
 
 #[test]
@@ -174,8 +249,14 @@ fn operators_of_other_formats_are_spelled_out() {
         "y = pad f32[2, 2] [1, 2, 3, 4], [0, 2, 1, 0] {mode: symmetric}",
     ] {
         let (before, after) = through_onnx(21, &format!("{nodes}; return y"));
-        let (expected, found) = (run(&before, Vec::new()).remove(0), run(&after, Vec::new()).remove(0));
-        assert!(expected.0 == found.0 && are_close(&expected.1, &found.1), "{nodes}: {expected:?} became {found:?}");
+        let (expected, found) = (
+            run(&before, Vec::new()).remove(0),
+            run(&after, Vec::new()).remove(0),
+        );
+        assert!(
+            expected.0 == found.0 && are_close(&expected.1, &found.1),
+            "{nodes}: {expected:?} became {found:?}"
+        );
     }
 }
 
@@ -186,7 +267,13 @@ fn suppression_picks_the_same_boxes_for_each_class() {
         "x: f32[n, 4, 2, 3]; all = reshape x, [12, 4]; boxes = slice all, [0], [8]; rest = slice all, [8], [12]
         scores = reshape rest, [2, 8]; y = non_max_suppression boxes, scores, 3, 0.2, -0.5; return y",
     );
-    let (expected, found) = (run(&source, input()).remove(0), run(&read, input()).remove(0));
-    assert!(expected.1.iter().any(|&index| index >= 8.0), "the second class must pick something");
+    let (expected, found) = (
+        run(&source, input()).remove(0),
+        run(&read, input()).remove(0),
+    );
+    assert!(
+        expected.1.iter().any(|&index| index >= 8.0),
+        "the second class must pick something"
+    );
     assert_eq!(expected, found);
 }

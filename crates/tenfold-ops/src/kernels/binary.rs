@@ -7,19 +7,37 @@ use crate::error::{Result, fail};
 use crate::number::{Number, with_float, with_number};
 use crate::strides::{Rows, broadcast, zip_broadcast};
 
-fn pairs<A, B, Y>(args: &Arguments<'_>, a: &[A], b: &[B], f: impl Fn(&A, &B) -> Y) -> Result<Vec<Y>> {
-    zip_broadcast((a, args.tensor(0)?.shape()), (b, args.tensor(1)?.shape()), &args.shape()?, args.cx, f)
+fn pairs<A, B, Y>(
+    args: &Arguments<'_>,
+    a: &[A],
+    b: &[B],
+    f: impl Fn(&A, &B) -> Y,
+) -> Result<Vec<Y>> {
+    zip_broadcast(
+        (a, args.tensor(0)?.shape()),
+        (b, args.tensor(1)?.shape()),
+        &args.shape()?,
+        args.cx,
+        f,
+    )
 }
 
 fn map<A: Number, B: Number>(args: &Arguments<'_>, f: impl Fn(A, B) -> A) -> Result<Tensor> {
-    args.finish(pairs(args, &args.read(0)?, &args.read(1)?, |&a, &b| f(a, b))?)
+    args.finish(pairs(args, &args.read(0)?, &args.read(1)?, |&a, &b| {
+        f(a, b)
+    })?)
 }
 
 pub(super) fn binary(args: &Arguments<'_>, kind: BinaryOp) -> Result<Tensor> {
     let dtype = args.tensor(0)?.dtype();
     let logic = |table: [bool; 4]| {
-        let (a, b) = (args.tensor(0)?.as_slice::<bool>()?, args.tensor(1)?.as_slice::<bool>()?);
-        let y = pairs(args, a, b, |&a, &b| table[2 * usize::from(a) + usize::from(b)])?;
+        let (a, b) = (
+            args.tensor(0)?.as_slice::<bool>()?,
+            args.tensor(1)?.as_slice::<bool>()?,
+        );
+        let y = pairs(args, a, b, |&a, &b| {
+            table[2 * usize::from(a) + usize::from(b)]
+        })?;
         Ok(Tensor::new(&args.shape()?, y)?)
     };
     match kind {
@@ -30,10 +48,16 @@ pub(super) fn binary(args: &Arguments<'_>, kind: BinaryOp) -> Result<Tensor> {
         BinaryOp::BitOr => map(args, |a: u64, b: u64| a | b),
         BinaryOp::BitXor => map(args, |a: u64, b: u64| a ^ b),
         BinaryOp::ShiftLeft => map(args, |a: u64, by: u64| a.unbounded_shl(by.min(64) as u32)),
-        BinaryOp::ShiftRight if dtype.is_signed_integer() => map(args, |a: i64, by: u64| a >> by.min(63)),
+        BinaryOp::ShiftRight if dtype.is_signed_integer() => {
+            map(args, |a: i64, by: u64| a >> by.min(63))
+        }
         BinaryOp::ShiftRight => map(args, |a: u64, by: u64| a.unbounded_shr(by.min(64) as u32)),
-        BinaryOp::Pow if dtype.is_integer() && args.tensor(1)?.dtype().is_integer() => map(args, integer_power),
-        BinaryOp::Pow => with_float!(dtype, T => map(args, |a: T, b: f64| real_power(a.to(), b).to())),
+        BinaryOp::Pow if dtype.is_integer() && args.tensor(1)?.dtype().is_integer() => {
+            map(args, integer_power)
+        }
+        BinaryOp::Pow => {
+            with_float!(dtype, T => map(args, |a: T, b: f64| real_power(a.to(), b).to()))
+        }
         BinaryOp::Atan2 => map(args, f64::atan2),
         _ => with_number!(dtype, T => arithmetic::<T>(args, kind)),
     }
@@ -63,7 +87,11 @@ fn arithmetic<T: Number>(args: &Arguments<'_>, kind: BinaryOp) -> Result<Tensor>
 }
 
 fn real_power(base: f64, exponent: f64) -> f64 {
-    if exponent == 2.0 { base * base } else { base.powf(exponent) }
+    if exponent == 2.0 {
+        base * base
+    } else {
+        base.powf(exponent)
+    }
 }
 
 /// A negative exponent gives a fraction, which rounds toward zero.
@@ -82,7 +110,12 @@ fn integer_power(base: i64, exponent: i64) -> i64 {
 }
 
 pub(super) fn compare(args: &Arguments<'_>, kind: CompareOp) -> Result<Tensor> {
-    fn ordered<T: PartialOrd>(args: &Arguments<'_>, kind: CompareOp, a: &[T], b: &[T]) -> Result<Vec<bool>> {
+    fn ordered<T: PartialOrd>(
+        args: &Arguments<'_>,
+        kind: CompareOp,
+        a: &[T],
+        b: &[T],
+    ) -> Result<Vec<bool>> {
         let (less, equal, greater) = match kind {
             CompareOp::Equal => (false, true, false),
             CompareOp::Less => (true, false, false),
@@ -91,7 +124,9 @@ pub(super) fn compare(args: &Arguments<'_>, kind: CompareOp) -> Result<Tensor> {
             CompareOp::GreaterEqual => (false, true, true),
             other => fail!("{} has no kernel", other.name()),
         };
-        pairs(args, a, b, |a, b| (less & (a < b)) | (equal & (a == b)) | (greater & (a > b)))
+        pairs(args, a, b, |a, b| {
+            (less & (a < b)) | (equal & (a == b)) | (greater & (a > b))
+        })
     }
     let (a, b) = (args.tensor(0)?, args.tensor(1)?);
     let y = match a.dtype() {
@@ -102,14 +137,24 @@ pub(super) fn compare(args: &Arguments<'_>, kind: CompareOp) -> Result<Tensor> {
 }
 
 pub(super) fn select(args: &Arguments<'_>) -> Result<Tensor> {
-    let (condition, a, b, shape) = (args.tensor(0)?, args.tensor(1)?, args.tensor(2)?, args.shape()?);
+    let (condition, a, b, shape) = (
+        args.tensor(0)?,
+        args.tensor(1)?,
+        args.tensor(2)?,
+        args.shape()?,
+    );
     let strides = |operand: &Tensor| broadcast(operand.shape(), &shape);
     let rows = Rows::new(&shape, [&strides(condition)?, &strides(a)?, &strides(b)?]);
     let (holds, mut y) = (condition.as_slice::<bool>()?, args.assembly()?);
     rows.for_each([0; 3], args.cx, |starts| {
         let mut copy = |holds: bool, done: usize, len: usize| {
             let (source, view) = if holds { (a, 1) } else { (b, 2) };
-            y.stride(source, starts[view] + done * rows.steps[view] as usize, rows.steps[view], len)
+            y.stride(
+                source,
+                starts[view] + done * rows.steps[view] as usize,
+                rows.steps[view],
+                len,
+            )
         };
         if rows.steps[0] == 0 {
             return copy(holds[starts[0]], 0, rows.len);

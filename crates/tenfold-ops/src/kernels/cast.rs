@@ -11,9 +11,13 @@ pub(super) fn cast(x: &Tensor, to: DType, cx: &RunContext) -> Result<Tensor> {
     }
     match (x.dtype(), to) {
         (from, _) if from == to => Ok(x.clone()),
-        (DType::String, _) => with_number!(to, T => write(to, x.shape(), parse::<T>(x.as_slice()?, to, cx)?, cx)),
+        (DType::String, _) => {
+            with_number!(to, T => write(to, x.shape(), parse::<T>(x.as_slice()?, to, cx)?, cx))
+        }
         (_, DType::String) => Ok(Tensor::new(x.shape(), print(x, cx)?)?),
-        (_, DType::F32 | DType::F64 | DType::I64 | DType::U64) => with_number!(to, T => through::<T>(x, to, cx)),
+        (_, DType::F32 | DType::F64 | DType::I64 | DType::U64) => {
+            with_number!(to, T => through::<T>(x, to, cx))
+        }
         (from, _) => with_number!(from, T => through::<T>(x, to, cx)),
     }
 }
@@ -22,13 +26,19 @@ fn parse<T: Number>(texts: &[String], to: DType, cx: &RunContext) -> Result<Vec<
     let mut numbers = cx.vec_with_capacity(texts.len())?;
     for text in texts.iter().map(|text| text.trim()) {
         // Integers are tried first, since an `f64` does not hold them all.
-        numbers.push(match (text.parse::<i64>(), text.parse::<u64>(), text.parse::<f64>()) {
-            (.., Ok(real)) if to == DType::Bool => T::from_i64((real != 0.0).into()),
-            (Ok(integer), ..) if to.is_integer() => integer.to(),
-            (_, Ok(integer), _) if to.is_integer() => integer.to(),
-            (.., Ok(real)) => real.to(),
-            _ => fail!("{text:?} is not a number"),
-        });
+        numbers.push(
+            match (
+                text.parse::<i64>(),
+                text.parse::<u64>(),
+                text.parse::<f64>(),
+            ) {
+                (.., Ok(real)) if to == DType::Bool => T::from_i64((real != 0.0).into()),
+                (Ok(integer), ..) if to.is_integer() => integer.to(),
+                (_, Ok(integer), _) if to.is_integer() => integer.to(),
+                (.., Ok(real)) => real.to(),
+                _ => fail!("{text:?} is not a number"),
+            },
+        );
     }
     Ok(numbers)
 }
@@ -44,12 +54,20 @@ fn print(x: &Tensor, cx: &RunContext) -> Result<Vec<String>> {
 fn print_real(real: f64) -> String {
     const DIGITS: i32 = 8;
     let trimmed = |digits: &str| match digits.contains('.') {
-        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        true => digits
+            .trim_end_matches('0')
+            .trim_end_matches('.')
+            .to_owned(),
         false => digits.to_owned(),
     };
     let scientific = format!("{real:.*e}", DIGITS as usize - 1);
-    match scientific.split_once('e').and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?))) {
-        Some((_, exponent @ -4..DIGITS)) => trimmed(&format!("{real:.*}", (DIGITS - 1 - exponent) as usize)),
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, exponent)| Some((digits, exponent.parse::<i32>().ok()?)))
+    {
+        Some((_, exponent @ -4..DIGITS)) => {
+            trimmed(&format!("{real:.*}", (DIGITS - 1 - exponent) as usize))
+        }
         Some((digits, exponent)) => format!("{}e{exponent:+03}", trimmed(digits)),
         None => scientific.replace("inf", "INF"),
     }

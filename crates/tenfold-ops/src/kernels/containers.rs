@@ -33,15 +33,23 @@ pub(super) fn apply(op: &Op, args: &Arguments<'_>) -> Result<Option<Datum>> {
         }
         Op::SequenceAt => items()?[position(items()?.len())?].clone(),
         Op::SequenceLength => Tensor::scalar(items()?.len() as i64).into(),
-        Op::SplitToSequence { axis, keep_dims } => {
-            Datum::Sequence(split_to_sequence(args, axis, keep_dims)?.into_iter().map(Datum::from).collect())
-        }
+        Op::SplitToSequence { axis, keep_dims } => Datum::Sequence(
+            split_to_sequence(args, axis, keep_dims)?
+                .into_iter()
+                .map(Datum::from)
+                .collect(),
+        ),
         Op::ConcatFromSequence { axis, new_axis } => {
             let parts = items()?.iter().map(as_tensor).collect::<Result<Vec<_>>>()?;
             match parts.first() {
                 Some(first) if new_axis => {
                     let axis = resolve_axis(axis, first.rank() + 1)?;
-                    stack(&parts.into_iter().cloned().collect::<Vec<_>>(), axis, args.cx)?.into()
+                    stack(
+                        &parts.into_iter().cloned().collect::<Vec<_>>(),
+                        axis,
+                        args.cx,
+                    )?
+                    .into()
                 }
                 _ => concat(&parts, axis, args.cx)?.into(),
             }
@@ -50,12 +58,19 @@ pub(super) fn apply(op: &Op, args: &Arguments<'_>) -> Result<Option<Datum>> {
             let (keys, values) = (args.tensor(0)?, args.tensor(1)?);
             let mut maps = args.cx.vec_with_capacity(values.shape()[0])?;
             for row in 0..values.shape()[0] {
-                maps.push(Datum::Map(Box::new([keys.clone(), slice_at(values, 0, row, args.cx)?])));
+                maps.push(Datum::Map(Box::new([
+                    keys.clone(),
+                    slice_at(values, 0, row, args.cx)?,
+                ])));
             }
             Datum::Sequence(maps)
         }
         Op::MakeOptional => Datum::Optional(args.optional_datum(0).cloned().map(Box::new)),
-        Op::HasValue => Tensor::scalar(!matches!(args.optional_datum(0), None | Some(Datum::Optional(None)))).into(),
+        Op::HasValue => Tensor::scalar(!matches!(
+            args.optional_datum(0),
+            None | Some(Datum::Optional(None))
+        ))
+        .into(),
         Op::Unwrap => match args.datum(0)? {
             Datum::Optional(Some(inner)) => (**inner).clone(),
             Datum::Optional(None) => fail!("the optional is empty"),
@@ -79,9 +94,12 @@ fn split_to_sequence(args: &Arguments<'_>, axis: i64, keep_dims: bool) -> Result
             return Ok(parts);
         }
         None => cx.filled_vec(total, 1)?,
-        Some(&[size @ 1..=i64::MAX]) if args.tensor(1)?.rank() == 0 => {
-            collect((0..total).step_by(size as usize).map(|start| (total - start).min(size as usize)), cx)?
-        }
+        Some(&[size @ 1..=i64::MAX]) if args.tensor(1)?.rank() == 0 => collect(
+            (0..total)
+                .step_by(size as usize)
+                .map(|start| (total - start).min(size as usize)),
+            cx,
+        )?,
         Some(sizes) => {
             let add = |sum: usize, &size: &i64| sum.checked_add(size.try_into().ok()?);
             if sizes.iter().try_fold(0, add) != Some(total) {

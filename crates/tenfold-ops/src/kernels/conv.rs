@@ -29,7 +29,9 @@ struct Taps {
 impl Taps {
     fn tiles(&self) -> impl Iterator<Item = Range<usize>> {
         let count: usize = self.positions.iter().product();
-        (0..count).step_by(TILE).map(move |start| start..count.min(start + TILE))
+        (0..count)
+            .step_by(TILE)
+            .map(move |start| start..count.min(start + TILE))
     }
 
     /// For each tap, and within that for each window of `tile`, the offset in the image, or `None` in the padding.
@@ -45,11 +47,16 @@ impl Taps {
         for _ in 0..taps {
             let mut window = first.clone();
             for _ in tile.clone() {
-                offsets.push(self.axes.iter().enumerate().try_fold(0, |offset, (index, axis)| {
-                    let at =
-                        (window[index] * axis.stride + tap[index] * axis.dilation).checked_add_signed(-axis.before)?;
-                    (at < self.image[index]).then(|| offset * self.image[index] + at)
-                }));
+                offsets.push(
+                    self.axes
+                        .iter()
+                        .enumerate()
+                        .try_fold(0, |offset, (index, axis)| {
+                            let at = (window[index] * axis.stride + tap[index] * axis.dilation)
+                                .checked_add_signed(-axis.before)?;
+                            (at < self.image[index]).then(|| offset * self.image[index] + at)
+                        }),
+                );
                 advance(&mut window, &self.positions);
             }
             advance(&mut tap, &kernel);
@@ -59,14 +66,20 @@ impl Taps {
 }
 
 /// The first output's shape with the channels first, and its elements before any product is added.
-fn biased_output<T: Number>(args: &Arguments<'_>, bias: Option<&Tensor>, layout: Layout) -> Result<(Shape, Vec<T>)> {
+fn biased_output<T: Number>(
+    args: &Arguments<'_>,
+    bias: Option<&Tensor>,
+    layout: Layout,
+) -> Result<(Shape, Vec<T>)> {
     let mut shape = args.shape()?;
     let channels = shape.remove(channel_axis(layout, shape.len()));
     shape.insert(1, channels);
     let mut y = args.cx.filled_vec(element_count(&shape)?, T::ZERO)?;
     if let Some(bias) = bias {
         let planes = y.chunks_exact_mut(shape[2..].iter().product());
-        planes.zip(read::<T>(bias, args.cx)?.iter().cycle()).for_each(|(plane, &bias)| plane.fill(bias));
+        planes
+            .zip(read::<T>(bias, args.cx)?.iter().cycle())
+            .for_each(|(plane, &bias)| plane.fill(bias));
     }
     Ok((shape, y))
 }
@@ -85,24 +98,43 @@ pub(super) fn convolve<T: Number>(
     }
     let axes = geometry::window_axes(window, x.shape(), &args.shape()?, &weights.shape()[2..]);
     let x = to_channels_first(x, window.layout, cx)?;
-    let taps = Taps { axes, positions: shape[2..].into(), image: x.shape()[2..].into() };
-    let (plane, y_plane): (usize, usize) = (taps.image.iter().product(), taps.positions.iter().product());
-    let (inputs, outputs, depth) = (x.shape()[1] / groups, shape[1] / groups, weights.len() / shape[1]);
+    let taps = Taps {
+        axes,
+        positions: shape[2..].into(),
+        image: x.shape()[2..].into(),
+    };
+    let (plane, y_plane): (usize, usize) =
+        (taps.image.iter().product(), taps.positions.iter().product());
+    let (inputs, outputs, depth) = (
+        x.shape()[1] / groups,
+        shape[1] / groups,
+        weights.len() / shape[1],
+    );
     let (x, weights) = (read::<T>(&x, cx)?, read::<T>(weights, cx)?);
     let mut patches = cx.vec_with_capacity(depth.saturating_mul(TILE.min(y_plane)))?;
     let mut sums = cx.vec_with_capacity(outputs * TILE.min(y_plane))?;
     for tile in taps.tiles() {
         let offsets = taps.offsets(tile.clone(), cx)?;
-        let images = x.chunks_exact(inputs * plane).zip(y.chunks_exact_mut(outputs * y_plane));
+        let images = x
+            .chunks_exact(inputs * plane)
+            .zip(y.chunks_exact_mut(outputs * y_plane));
         for ((x, y), filters) in images.zip(weights.chunks_exact(outputs * depth).cycle()) {
             patches.clear();
             for channel in x.chunks_exact(plane) {
-                patches.extend(offsets.iter().map(|offset| offset.map_or(T::ZERO, |offset| channel[offset])));
+                patches.extend(
+                    offsets
+                        .iter()
+                        .map(|offset| offset.map_or(T::ZERO, |offset| channel[offset])),
+                );
             }
             sums.clear();
-            y.chunks_exact(y_plane).for_each(|y| sums.extend_from_slice(&y[tile.clone()]));
+            y.chunks_exact(y_plane)
+                .for_each(|y| sums.extend_from_slice(&y[tile.clone()]));
             add_product(&mut sums, filters, &patches, depth, cx)?;
-            for (y, sums) in y.chunks_exact_mut(y_plane).zip(sums.chunks_exact(tile.len())) {
+            for (y, sums) in y
+                .chunks_exact_mut(y_plane)
+                .zip(sums.chunks_exact(tile.len()))
+            {
                 y[tile.clone()].copy_from_slice(sums);
             }
         }
@@ -111,9 +143,22 @@ pub(super) fn convolve<T: Number>(
     Ok((shape, y))
 }
 
-pub(super) fn conv<T: Number>(args: &Arguments<'_>, window: &Window, groups: usize) -> Result<Tensor> {
-    let (shape, y) = convolve::<T>(args, (args.tensor(0)?, args.tensor(1)?, args.optional(2)), window, groups)?;
-    from_channels_first(&write(args.dtype_of(0)?, &shape, y, args.cx)?, window.layout, args.cx)
+pub(super) fn conv<T: Number>(
+    args: &Arguments<'_>,
+    window: &Window,
+    groups: usize,
+) -> Result<Tensor> {
+    let (shape, y) = convolve::<T>(
+        args,
+        (args.tensor(0)?, args.tensor(1)?, args.optional(2)),
+        window,
+        groups,
+    )?;
+    from_channels_first(
+        &write(args.dtype_of(0)?, &shape, y, args.cx)?,
+        window.layout,
+        args.cx,
+    )
 }
 
 pub(super) fn conv_transpose<T: Number>(
@@ -127,25 +172,48 @@ pub(super) fn conv_transpose<T: Number>(
     let (shape, mut y) = biased_output::<T::Wide>(args, args.optional(2), window.layout)?;
     if !x.is_empty() && !weights.is_empty() {
         let (shapes, kernel) = ((x.shape(), &*args.shape()?), &weights.shape()[2..]);
-        let axes = geometry::transposed_window_axes(window, output_padding, has_output_shape, shapes, kernel);
+        let axes = geometry::transposed_window_axes(
+            window,
+            output_padding,
+            has_output_shape,
+            shapes,
+            kernel,
+        );
         let x = to_channels_first(x, window.layout, cx)?;
-        let taps = Taps { axes, positions: x.shape()[2..].into(), image: shape[2..].into() };
-        let (plane, y_plane): (usize, usize) = (taps.positions.iter().product(), taps.image.iter().product());
-        let (inputs, outputs, rows) = (x.shape()[1] / groups, shape[1] / groups, weights.len() / x.shape()[1]);
+        let taps = Taps {
+            axes,
+            positions: x.shape()[2..].into(),
+            image: shape[2..].into(),
+        };
+        let (plane, y_plane): (usize, usize) =
+            (taps.positions.iter().product(), taps.image.iter().product());
+        let (inputs, outputs, rows) = (
+            x.shape()[1] / groups,
+            shape[1] / groups,
+            weights.len() / x.shape()[1],
+        );
         let weights = move_axis(&weights.reshape(&[groups, inputs, rows])?, 2, 1, cx)?;
         let (x, weights) = (read::<T>(&x, cx)?, read::<T>(&weights, cx)?);
         let mut columns = cx.vec_with_capacity(inputs * TILE.min(plane))?;
         for tile in taps.tiles() {
             let offsets = taps.offsets(tile.clone(), cx)?;
-            let images = x.chunks_exact(inputs * plane).zip(y.chunks_exact_mut(outputs * y_plane));
+            let images = x
+                .chunks_exact(inputs * plane)
+                .zip(y.chunks_exact_mut(outputs * y_plane));
             for ((x, y), filters) in images.zip(weights.chunks_exact(rows * inputs).cycle()) {
                 columns.clear();
-                x.chunks_exact(plane).for_each(|channel| columns.extend_from_slice(&channel[tile.clone()]));
+                x.chunks_exact(plane)
+                    .for_each(|channel| columns.extend_from_slice(&channel[tile.clone()]));
                 let mut patches = cx.filled_vec(rows.saturating_mul(tile.len()), T::Wide::ZERO)?;
                 add_product(&mut patches, filters, &columns, inputs, cx)?;
-                for (y, patch) in y.chunks_exact_mut(y_plane).zip(patches.chunks_exact(offsets.len())) {
+                for (y, patch) in y
+                    .chunks_exact_mut(y_plane)
+                    .zip(patches.chunks_exact(offsets.len()))
+                {
                     for (offset, &term) in offsets.iter().zip(patch) {
-                        offset.iter().for_each(|&offset| y[offset] = y[offset].add(term));
+                        offset
+                            .iter()
+                            .for_each(|&offset| y[offset] = y[offset].add(term));
                     }
                 }
             }

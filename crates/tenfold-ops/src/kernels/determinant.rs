@@ -10,11 +10,15 @@ use crate::strides::Pace;
 pub(super) fn determinant(args: &Arguments<'_>) -> Result<Tensor> {
     let x = args.tensor(0)?;
     let (size, mut matrices) = (x.shape()[x.rank() - 1], read_owned::<f64>(x, args.cx)?);
-    let (mut y, mut pace) = (args.cx.filled_vec(args.shape()?.iter().product(), 1.0)?, Pace::new(args.cx));
+    let (mut y, mut pace) = (
+        args.cx.filled_vec(args.shape()?.iter().product(), 1.0)?,
+        Pace::new(args.cx),
+    );
     for (matrix, y) in matrices.chunks_exact_mut((size * size).max(1)).zip(&mut y) {
         let mut rows: Vec<&mut [f64]> = matrix.chunks_exact_mut(size).collect();
         for column in 0..size {
-            let larger = |&a: &usize, &b: &usize| rows[a][column].abs().total_cmp(&rows[b][column].abs());
+            let larger =
+                |&a: &usize, &b: &usize| rows[a][column].abs().total_cmp(&rows[b][column].abs());
             let best = (column..size).max_by(larger).unwrap_or(column);
             rows.swap(column, best);
             let (done, below) = rows.split_at_mut(column + 1);
@@ -22,7 +26,10 @@ pub(super) fn determinant(args: &Arguments<'_>) -> Result<Tensor> {
             *y *= if best == column { pivot[0] } else { -pivot[0] };
             for row in below.iter_mut().filter(|_| pivot[0] != 0.0) {
                 let factor = row[column] / pivot[0];
-                row[column..].iter_mut().zip(pivot).for_each(|(element, pivot)| *element -= factor * pivot);
+                row[column..]
+                    .iter_mut()
+                    .zip(pivot)
+                    .for_each(|(element, pivot)| *element -= factor * pivot);
                 pace.tick(size)?;
             }
         }

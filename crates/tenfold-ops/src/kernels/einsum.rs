@@ -24,8 +24,13 @@ impl<T: Number> Term<'_, T> {
     /// A repeated label walks a diagonal, and an axis of size 1 broadcasts.
     fn strides(&self, labels: &[Label]) -> Strides {
         let own = contiguous(&self.shape);
-        let axes_of = |label| (0..own.len()).filter(move |&axis| self.labels[axis] == label && self.shape[axis] != 1);
-        labels.iter().map(|&label| axes_of(label).map(|axis| own[axis]).sum()).collect()
+        let axes_of = |label| {
+            (0..own.len()).filter(move |&axis| self.labels[axis] == label && self.shape[axis] != 1)
+        };
+        labels
+            .iter()
+            .map(|&label| axes_of(label).map(|axis| own[axis]).sum())
+            .collect()
     }
 }
 
@@ -46,8 +51,11 @@ fn parse_labels(text: &str, rank: usize) -> Result<Vec<Label>> {
 
 pub(super) fn einsum<T: Number>(args: &Arguments<'_>, equation: &str) -> Result<Tensor> {
     let equation = equation.replace(char::is_whitespace, "");
-    let (left, right) = equation.split_once("->").map_or((&*equation, None), |(left, right)| (left, Some(right)));
-    let (mut terms, mut sizes, mut uses) = (Vec::new(), BTreeMap::new(), BTreeMap::<Label, usize>::new());
+    let (left, right) = equation
+        .split_once("->")
+        .map_or((&*equation, None), |(left, right)| (left, Some(right)));
+    let (mut terms, mut sizes, mut uses) =
+        (Vec::new(), BTreeMap::new(), BTreeMap::<Label, usize>::new());
     for (index, text) in left.split(',').enumerate() {
         let shape = Shape::from_slice(args.tensor(index)?.shape());
         let labels = parse_labels(text, shape.len())?;
@@ -55,23 +63,52 @@ pub(super) fn einsum<T: Number>(args: &Arguments<'_>, equation: &str) -> Result<
             *uses.entry(label).or_default() += 1;
             match sizes.entry(label).or_insert(1) {
                 known @ 1 => *known = size,
-                known if size != 1 && size != *known => fail!("one label has the sizes {known} and {size}"),
+                known if size != 1 && size != *known => {
+                    fail!("one label has the sizes {known} and {size}")
+                }
                 _ => {}
             }
         }
-        terms.push(Term { labels, shape, elements: args.read::<T>(index)? });
+        terms.push(Term {
+            labels,
+            shape,
+            elements: args.read::<T>(index)?,
+        });
     }
     let output = match right {
         Some(text) => parse_labels(text, args.shape()?.len())?,
-        None => uses.iter().filter(|&(&label, &count)| label < 0 || count == 1).map(|(&label, _)| label).collect(),
+        None => uses
+            .iter()
+            .filter(|&(&label, &count)| label < 0 || count == 1)
+            .map(|(&label, _)| label)
+            .collect(),
     };
-    let mut product = Term { labels: Vec::new(), shape: Shape::new(), elements: vec![T::ONE].into() };
+    let mut product = Term {
+        labels: Vec::new(),
+        shape: Shape::new(),
+        elements: vec![T::ONE].into(),
+    };
     for (index, term) in terms.iter().enumerate() {
-        term.labels.iter().for_each(|label| *uses.entry(*label).or_default() -= 1);
+        term.labels
+            .iter()
+            .for_each(|label| *uses.entry(*label).or_default() -= 1);
         let seen: BTreeSet<Label> = product.labels.iter().chain(&term.labels).copied().collect();
-        let kept = seen.iter().copied().filter(|label| uses[label] > 0 || output.contains(label));
-        let kept = if index + 1 == terms.len() { output.clone() } else { kept.collect() };
-        product = contract([&product, term], &Vec::from_iter(seen), kept, &sizes, args.cx)?;
+        let kept = seen
+            .iter()
+            .copied()
+            .filter(|label| uses[label] > 0 || output.contains(label));
+        let kept = if index + 1 == terms.len() {
+            output.clone()
+        } else {
+            kept.collect()
+        };
+        product = contract(
+            [&product, term],
+            &Vec::from_iter(seen),
+            kept,
+            &sizes,
+            args.cx,
+        )?;
     }
     args.finish(product.elements.into_owned())
 }
@@ -84,12 +121,25 @@ fn contract<T: Number>(
     sizes: &BTreeMap<Label, usize>,
     cx: &RunContext,
 ) -> Result<Term<'static, T>> {
-    let shape_of = |labels: &[Label]| -> Shape { labels.iter().map(|label| *sizes.get(label).unwrap_or(&1)).collect() };
+    let shape_of = |labels: &[Label]| -> Shape {
+        labels
+            .iter()
+            .map(|label| *sizes.get(label).unwrap_or(&1))
+            .collect()
+    };
     let (space, shape) = (shape_of(labels), shape_of(&kept));
     element_count(&space)?;
-    let mut y = Term { elements: cx.filled_vec(element_count(&shape)?, T::ZERO)?.into(), labels: kept, shape };
-    let rows = Rows::new(&space, [&a.strides(labels), &b.strides(labels), &y.strides(labels)]);
-    let (sums, [a_step, b_step, y_step]) = (y.elements.to_mut(), rows.steps.map(|step| step as usize));
+    let mut y = Term {
+        elements: cx.filled_vec(element_count(&shape)?, T::ZERO)?.into(),
+        labels: kept,
+        shape,
+    };
+    let rows = Rows::new(
+        &space,
+        [&a.strides(labels), &b.strides(labels), &y.strides(labels)],
+    );
+    let (sums, [a_step, b_step, y_step]) =
+        (y.elements.to_mut(), rows.steps.map(|step| step as usize));
     rows.for_each([0; 3], cx, |[i, j, k]| {
         for index in 0..rows.len {
             let sum = &mut sums[k + index * y_step];

@@ -25,7 +25,9 @@ impl Trees<'_> {
         for depth in 0..=self.branches.len() {
             let mut is_done = true;
             for (place, row) in places.iter_mut().zip(rows) {
-                let Ok(at) = usize::try_from(*place) else { continue };
+                let Ok(at) = usize::try_from(*place) else {
+                    continue;
+                };
                 let (branch, threshold) = (self.branches.get(at)?, *self.thresholds.get(at)?);
                 let x: f64 = row.get(branch[0] as usize)?.to();
                 let outcome = i32::from(x < threshold)
@@ -45,17 +47,33 @@ impl Trees<'_> {
 fn table<'a>(args: &Arguments<'a>, index: usize) -> Result<Cow<'a, [i32]>> {
     match args.tensor(index)?.as_slice() {
         Ok(entries) => Ok(Cow::Borrowed(entries)),
-        Err(_) => {
-            Ok(collect(args.read::<i64>(index)?.iter().map(|&x| x.try_into().unwrap_or(i32::MAX)), args.cx)?.into())
-        }
+        Err(_) => Ok(collect(
+            args.read::<i64>(index)?
+                .iter()
+                .map(|&x| x.try_into().unwrap_or(i32::MAX)),
+            args.cx,
+        )?
+        .into()),
     }
 }
 
 pub(super) fn forest<T: Number>(args: &Arguments<'_>, combine: ScatterOp) -> Result<Tensor> {
-    let (x, features, shape) = (args.read::<T>(0)?, args.tensor(0)?.shape()[1], args.shape()?);
-    let (roots, branches, leaves, votes) = (table(args, 1)?, table(args, 2)?, table(args, 4)?, table(args, 5)?);
+    let (x, features, shape) = (
+        args.read::<T>(0)?,
+        args.tensor(0)?.shape()[1],
+        args.shape()?,
+    );
+    let (roots, branches, leaves, votes) = (
+        table(args, 1)?,
+        table(args, 2)?,
+        table(args, 4)?,
+        table(args, 5)?,
+    );
     let (thresholds, weights) = (args.read::<f64>(3)?, args.read::<f64>(6)?);
-    let trees = Trees { branches: branches.as_chunks().0, thresholds: &thresholds };
+    let trees = Trees {
+        branches: branches.as_chunks().0,
+        thresholds: &thresholds,
+    };
     let start = match combine {
         ScatterOp::Add => 0.0,
         ScatterOp::Min => f64::INFINITY,
@@ -75,23 +93,34 @@ pub(super) fn forest<T: Number>(args: &Arguments<'_>, combine: ScatterOp) -> Res
         }
         Some(())
     };
-    let (mut y, mut pace) = (args.cx.filled_vec(shape[0] * shape[1], start)?, Pace::new(args.cx));
+    let (mut y, mut pace) = (
+        args.cx.filled_vec(shape[0] * shape[1], start)?,
+        Pace::new(args.cx),
+    );
     for (block, y) in y.chunks_mut(ROWS.saturating_mul(shape[1])).enumerate() {
-        let rows: Vec<&[T]> =
-            (0..y.len() / shape[1]).map(|row| &x[(block * ROWS + row) * features..][..features]).collect();
+        let rows: Vec<&[T]> = (0..y.len() / shape[1])
+            .map(|row| &x[(block * ROWS + row) * features..][..features])
+            .collect();
         for &root in roots.iter() {
             for (rows, y) in rows.chunks(LANES).zip(y.chunks_mut(LANES * shape[1])) {
                 let places = &mut [root; LANES][..rows.len()];
                 let Some(depth) = trees.descend(places, rows) else {
                     fail!("a tree has a cycle, or names a branch or a feature that is not there");
                 };
-                if places.iter().zip(y.chunks_mut(shape[1])).try_for_each(|(&place, y)| vote(place, y)).is_none() {
+                if places
+                    .iter()
+                    .zip(y.chunks_mut(shape[1]))
+                    .try_for_each(|(&place, y)| vote(place, y))
+                    .is_none()
+                {
                     fail!("a tree names a leaf or a target that is not there");
                 }
                 pace.tick(LANES * depth + shape[1])?;
             }
         }
     }
-    y.iter_mut().filter(|total| **total == start).for_each(|total| *total = 0.0);
+    y.iter_mut()
+        .filter(|total| **total == start)
+        .for_each(|total| *total = 0.0);
     args.finish(y)
 }

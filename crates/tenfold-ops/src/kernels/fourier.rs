@@ -18,7 +18,13 @@ fn times([a, b]: Complex, [c, d]: Complex) -> Complex {
 }
 
 /// Transforms every `step`th element of `x` into `y`. `roots` are the `step * y.len()` roots of unity.
-fn transform(x: &[Complex], step: usize, roots: &[Complex], y: &mut [Complex], pace: &mut Pace<'_>) -> Result<()> {
+fn transform(
+    x: &[Complex],
+    step: usize,
+    roots: &[Complex],
+    y: &mut [Complex],
+    pace: &mut Pace<'_>,
+) -> Result<()> {
     let len = y.len();
     match y {
         [only] => {
@@ -44,20 +50,35 @@ fn transform(x: &[Complex], step: usize, roots: &[Complex], y: &mut [Complex], p
 }
 
 /// The same for an odd length: transforms as many parts as its least factor, and combines them by the definition.
-fn transform_odd(x: &[Complex], step: usize, roots: &[Complex], y: &mut [Complex], pace: &mut Pace<'_>) -> Result<()> {
+fn transform_odd(
+    x: &[Complex],
+    step: usize,
+    roots: &[Complex],
+    y: &mut [Complex],
+    pace: &mut Pace<'_>,
+) -> Result<()> {
     let len = y.len();
-    let parts = (3..=len.isqrt()).find(|&factor| len.is_multiple_of(factor)).unwrap_or(len);
+    let parts = (3..=len.isqrt())
+        .find(|&factor| len.is_multiple_of(factor))
+        .unwrap_or(len);
     let part_len = len / parts;
     for (part, y) in y.chunks_exact_mut(part_len).enumerate() {
         transform(&x[part * step..], parts * step, roots, y, pace)?;
     }
     let mut column: SmallVec<[Complex; 8]> = smallvec![[0.0; 2]; parts];
     for first in 0..part_len {
-        column.iter_mut().enumerate().for_each(|(part, term)| *term = y[part * part_len + first]);
+        column
+            .iter_mut()
+            .enumerate()
+            .for_each(|(part, term)| *term = y[part * part_len + first]);
         for bin in (first..len).step_by(part_len) {
             let (mut sum, mut turn) = (column[0], 0);
             for &term in &column[1..] {
-                turn = if turn + bin < len { turn + bin } else { turn + bin - len };
+                turn = if turn + bin < len {
+                    turn + bin
+                } else {
+                    turn + bin - len
+                };
                 let [real, imaginary] = times(term, roots[turn * step]);
                 sum = [sum[0] + real, sum[1] + imaginary];
             }
@@ -73,33 +94,59 @@ fn transform_odd(x: &[Complex], step: usize, roots: &[Complex], y: &mut [Complex
 /// Other engines leave rounding noise where terms cancel, and models count on that: a phase is exported as
 /// `atan(imaginary / real)`, and a level as a logarithm. What is put there is within this transform's own rounding.
 fn fill_exact_zeros(spectrum: &mut [Complex], least: f64) {
-    let peak = spectrum.as_flattened().iter().fold(0.0, |peak: f64, part| peak.max(part.abs()));
+    let peak = spectrum
+        .as_flattened()
+        .iter()
+        .fold(0.0, |peak: f64, part| peak.max(part.abs()));
     if peak >= least && peak.is_finite() {
-        let zeros = spectrum.iter_mut().filter(|bin| bin.iter().all(|part| part.abs() < least));
+        let zeros = spectrum
+            .iter_mut()
+            .filter(|bin| bin.iter().all(|part| part.abs() < least));
         zeros.for_each(|[real, _]| *real = least.max(peak * f64::EPSILON));
     }
 }
 
 pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tensor> {
-    let (x, x_shape, y_shape, cx) = (args.read::<f64>(0)?, args.tensor(0)?.shape(), args.shape()?, args.cx);
+    let (x, x_shape, y_shape, cx) = (
+        args.read::<f64>(0)?,
+        args.tensor(0)?.shape(),
+        args.shape()?,
+        args.cx,
+    );
     let (axis, last) = (resolve_axis(axis, x_shape.len())?, x_shape.len() - 1);
-    let ((outer, size, inner), parts, bins) = (around(&x_shape[..last], axis), x_shape[last], y_shape[axis]);
-    let len = args.scalar::<i64>(1)?.map_or(size, |length| length as usize);
+    let ((outer, size, inner), parts, bins) =
+        (around(&x_shape[..last], axis), x_shape[last], y_shape[axis]);
+    let len = args
+        .scalar::<i64>(1)?
+        .map_or(size, |length| length as usize);
     if len == 0 {
         fail!("the signal is empty");
     }
-    let (turn, scale) = if inverse { (TAU, 1.0 / len as f64) } else { (-TAU, 1.0) };
+    let (turn, scale) = if inverse {
+        (TAU, 1.0 / len as f64)
+    } else {
+        (-TAU, 1.0)
+    };
     let least = match args.dtype_of(0)? {
         DType::F16 => f16::MIN_POSITIVE_SUBNORMAL.into(),
         DType::F64 => f64::MIN_POSITIVE,
         _ => f32::MIN_POSITIVE.into(),
     };
-    let roots = collect((0..len).map(|at| turn * at as f64 / len as f64).map(|angle| [angle.cos(), angle.sin()]), cx)?;
+    let roots = collect(
+        (0..len)
+            .map(|at| turn * at as f64 / len as f64)
+            .map(|angle| [angle.cos(), angle.sin()]),
+        cx,
+    )?;
     let (mut signal, mut spectrum) = (cx.filled_vec(len, [0.0; 2])?, cx.filled_vec(len, [0.0; 2])?);
-    let (mut y, mut pace) = (cx.filled_vec(outer * bins * inner, [0.0; 2])?, Pace::new(cx));
+    let (mut y, mut pace) = (
+        cx.filled_vec(outer * bins * inner, [0.0; 2])?,
+        Pace::new(cx),
+    );
     for (block, lane) in (0..outer).flat_map(|block| (0..inner).map(move |lane| (block, lane))) {
         for (at, sample) in signal.iter_mut().take(size).enumerate() {
-            sample[..parts].copy_from_slice(&x[((block * size + at) * inner + lane) * parts..][..parts]);
+            sample[..parts]
+                .copy_from_slice(&x[((block * size + at) * inner + lane) * parts..][..parts]);
         }
         transform(&signal, 1, &roots, &mut spectrum, &mut pace)?;
         if !inverse {

@@ -36,7 +36,8 @@ impl Sampler {
             PadMode::Constant => position,
             PadMode::Reflect if last > 0.0 && !(0.0..=last).contains(&position) => {
                 let span = last + 2.0 * margin;
-                (span - ((position + margin).rem_euclid(2.0 * span) - span).abs() - margin).clamp(0.0, last)
+                (span - ((position + margin).rem_euclid(2.0 * span) - span).abs() - margin)
+                    .clamp(0.0, last)
             }
             _ => position.clamp(0.0, last),
         }
@@ -46,7 +47,11 @@ impl Sampler {
     #[inline]
     fn taps<T: Number, G: Number>(&self, coordinate: G, size: usize, taps: &mut [(usize, T)]) {
         // The grid's own precision decides which pixel is nearest.
-        let (shifted, half, count) = (coordinate.add(G::ONE), G::from_f64(0.5), G::from_u64(size as u64));
+        let (shifted, half, count) = (
+            coordinate.add(G::ONE),
+            G::from_f64(0.5),
+            G::from_u64(size as u64),
+        );
         let position: f64 = match self.align_corners {
             true => shifted.mul(half).mul(count.sub(G::ONE)).to(),
             false => shifted.mul(count).sub(G::ONE).mul(half).to(),
@@ -65,9 +70,19 @@ impl Sampler {
             let (pixel, weight) = match self.interpolation {
                 Interpolation::Nearest => (position.round_ties_even(), 1.0),
                 Interpolation::Linear => (next, 1.0 - (position - next).abs()),
-                _ => (self.confined(next - 1.0, last), cubic(position - next + 1.0)),
+                _ => (
+                    self.confined(next - 1.0, last),
+                    cubic(position - next + 1.0),
+                ),
             };
-            *tap = (if (0.0..=last).contains(&pixel) { pixel as usize } else { OUTSIDE }, weight.to());
+            *tap = (
+                if (0.0..=last).contains(&pixel) {
+                    pixel as usize
+                } else {
+                    OUTSIDE
+                },
+                weight.to(),
+            );
         }
     }
 }
@@ -79,7 +94,14 @@ pub(super) fn grid_sample<T: Number, G: Number>(
     align_corners: bool,
 ) -> Result<Tensor> {
     let (x, grid, shape) = (args.read::<T>(0)?, args.read::<G>(1)?, args.shape()?);
-    let (sizes, sampler) = (&args.tensor(0)?.shape()[2..], Sampler { interpolation, padding, align_corners });
+    let (sizes, sampler) = (
+        &args.tensor(0)?.shape()[2..],
+        Sampler {
+            interpolation,
+            padding,
+            align_corners,
+        },
+    );
     let width: usize = match interpolation {
         Interpolation::Nearest => 1,
         Interpolation::Linear => 2,
@@ -88,14 +110,30 @@ pub(super) fn grid_sample<T: Number, G: Number>(
     let Some(per_point @ ..=MAX_TAPS_OF_A_POINT) = width.checked_pow(sizes.len() as u32) else {
         fail!("a point would read more than {MAX_TAPS_OF_A_POINT} pixels");
     };
-    if x.is_empty() || !matches!(padding, PadMode::Constant | PadMode::Edge | PadMode::Reflect) {
-        fail!("cannot sample an image of sizes {sizes:?} with the padding {}", padding.name());
+    if x.is_empty()
+        || !matches!(
+            padding,
+            PadMode::Constant | PadMode::Edge | PadMode::Reflect
+        )
+    {
+        fail!(
+            "cannot sample an image of sizes {sizes:?} with the padding {}",
+            padding.name()
+        );
     }
     let (plane, points): (usize, usize) = (sizes.iter().product(), shape[2..].iter().product());
-    let (mut y, mut pace) = (args.cx.filled_vec(shape.iter().product(), T::ZERO)?, Pace::new(args.cx));
-    let (block, along) = (TAPS_IN_A_BLOCK.div_ceil(per_point).min(points), &mut [(0, T::ZERO); 4][..width]);
+    let (mut y, mut pace) = (
+        args.cx.filled_vec(shape.iter().product(), T::ZERO)?,
+        Pace::new(args.cx),
+    );
+    let (block, along) = (
+        TAPS_IN_A_BLOCK.div_ceil(per_point).min(points),
+        &mut [(0, T::ZERO); 4][..width],
+    );
     let mut taps = vec![(0usize, T::ZERO); block * per_point];
-    let images = x.chunks(shape[1] * plane).zip(y.chunks_mut(shape[1] * points));
+    let images = x
+        .chunks(shape[1] * plane)
+        .zip(y.chunks_mut(shape[1] * points));
     for ((x, y), grid) in images.zip(grid.chunks(points * sizes.len())) {
         for (first, grid) in (0..).step_by(block).zip(grid.chunks(block * sizes.len())) {
             for (point, taps) in grid.chunks(sizes.len()).zip(taps.chunks_mut(per_point)) {
@@ -105,15 +143,21 @@ pub(super) fn grid_sample<T: Number, G: Number>(
                     sampler.taps(coordinate, size, along);
                     for outer in (0..found).rev() {
                         let (row, share) = taps[outer];
-                        for (tap, &(pixel, weight)) in taps[outer * width..].iter_mut().zip(&*along) {
-                            *tap = (row.saturating_mul(size).saturating_add(pixel), share.mul(weight));
+                        for (tap, &(pixel, weight)) in taps[outer * width..].iter_mut().zip(&*along)
+                        {
+                            *tap = (
+                                row.saturating_mul(size).saturating_add(pixel),
+                                share.mul(weight),
+                            );
                         }
                     }
                     found *= width;
                 }
             }
             for (x, y) in x.chunks(plane).zip(y.chunks_mut(points)) {
-                let add = |sum: T, &(at, weight): &(usize, T)| sum.add(x.get(at).map_or(T::ZERO, |&x| x).mul(weight));
+                let add = |sum: T, &(at, weight): &(usize, T)| {
+                    sum.add(x.get(at).map_or(T::ZERO, |&x| x).mul(weight))
+                };
                 for (y, taps) in y[first..].iter_mut().zip(taps.chunks_exact(per_point)) {
                     *y = taps.iter().fold(T::ZERO, add);
                 }

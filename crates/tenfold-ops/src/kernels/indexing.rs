@@ -14,8 +14,17 @@ use crate::number::{Number, read_owned, with_number};
 use crate::strides::{Pace, Rows, advance, around, contiguous};
 
 /// Appends the runs of `len` elements that start at `starts`.
-fn take(y: &mut Assembly, x: &Tensor, mut starts: impl ExactSizeIterator<Item = usize>, len: usize) -> Result<()> {
-    if len == 1 { y.pick(x, starts) } else { starts.try_for_each(|start| y.copy(x, start, len)) }
+fn take(
+    y: &mut Assembly,
+    x: &Tensor,
+    mut starts: impl ExactSizeIterator<Item = usize>,
+    len: usize,
+) -> Result<()> {
+    if len == 1 {
+        y.pick(x, starts)
+    } else {
+        starts.try_for_each(|start| y.copy(x, start, len))
+    }
 }
 
 pub(super) fn take_along(
@@ -28,7 +37,14 @@ pub(super) fn take_along(
     let (mut y, mut pace) = (Assembly::new(x.dtype(), shape, cx)?, Pace::new(cx));
     let (outer, size, inner) = around(x.shape(), axis);
     for block in 0..if shape.contains(&0) { 0 } else { outer } {
-        take(&mut y, x, positions.iter().map(|position| (block * size + position) * inner), inner)?;
+        take(
+            &mut y,
+            x,
+            positions
+                .iter()
+                .map(|position| (block * size + position) * inner),
+            inner,
+        )?;
         pace.tick(positions.len() * inner)?;
     }
     y.finish()
@@ -53,17 +69,27 @@ pub(super) struct Runs {
 impl Runs {
     /// One element for each index, which stands in for its own position along `axis`.
     pub fn elements(args: &Arguments<'_>, axis: i64) -> Result<Runs> {
-        let (shape, index_shape, indices) = (args.tensor(0)?.shape(), args.tensor(1)?.shape(), args.read::<i64>(1)?);
+        let (shape, index_shape, indices) = (
+            args.tensor(0)?.shape(),
+            args.tensor(1)?.shape(),
+            args.read::<i64>(1)?,
+        );
         let axis = resolve_axis(axis, shape.len())?;
         if (0..shape.len()).any(|other| other != axis && index_shape[other] > shape[other]) {
             fail!("indices of shape {index_shape:?} reach outside shape {shape:?}");
         }
         let mut strides = contiguous(shape);
         let stride = std::mem::take(&mut strides[axis]) as usize;
-        let (rows, mut starts) = (Rows::new(index_shape, [&strides]), args.cx.vec_with_capacity(indices.len())?);
+        let (rows, mut starts) = (
+            Rows::new(index_shape, [&strides]),
+            args.cx.vec_with_capacity(indices.len())?,
+        );
         rows.for_each([0], args.cx, |[row]| {
             for (column, &index) in indices[starts.len()..][..rows.len].iter().enumerate() {
-                starts.push(row + column * rows.steps[0] as usize + resolve_index(index, shape[axis])? * stride);
+                starts.push(
+                    row + column * rows.steps[0] as usize
+                        + resolve_index(index, shape[axis])? * stride,
+                );
             }
             Ok(())
         })?;
@@ -73,11 +99,17 @@ impl Runs {
     /// One slice for each tuple of indices.
     pub fn slices(args: &Arguments<'_>, batch_dims: usize) -> Result<Runs> {
         let (shape, indices) = (args.tensor(0)?.shape(), args.read::<i64>(1)?);
-        let Some((&arity, tuples)) = args.tensor(1)?.shape().split_last() else { fail!("the indices are a scalar") };
+        let Some((&arity, tuples)) = args.tensor(1)?.shape().split_last() else {
+            fail!("the indices are a scalar")
+        };
         let (indexed, rest) = shape[batch_dims..].split_at(arity);
         let (len, per_batch) = (element_count(rest)?, element_count(&tuples[batch_dims..])?);
         let mut starts = args.cx.vec_with_capacity(element_count(tuples)?)?;
-        for batch in 0..if per_batch == 0 { 0 } else { element_count(&tuples[..batch_dims])? } {
+        for batch in 0..if per_batch == 0 {
+            0
+        } else {
+            element_count(&tuples[..batch_dims])?
+        } {
             for _ in 0..per_batch {
                 let mut slice = batch;
                 for (&index, &size) in indices[starts.len() * arity..].iter().zip(indexed) {
@@ -91,7 +123,12 @@ impl Runs {
 
     pub fn gather(&self, args: &Arguments<'_>) -> Result<Tensor> {
         let mut y = args.assembly()?;
-        take(&mut y, args.tensor(0)?, self.starts.iter().copied(), self.len)?;
+        take(
+            &mut y,
+            args.tensor(0)?,
+            self.starts.iter().copied(),
+            self.len,
+        )?;
         y.finish()
     }
 
@@ -99,7 +136,10 @@ impl Runs {
     pub fn scatter(&self, args: &Arguments<'_>, combine: ScatterOp) -> Result<Tensor> {
         let (x, updates) = (args.tensor(0)?, args.tensor(2)?);
         if Some(updates.len()) != self.starts.len().checked_mul(self.len) {
-            fail!("updates of shape {:?} do not fit the indices", updates.shape());
+            fail!(
+                "updates of shape {:?} do not fit the indices",
+                updates.shape()
+            );
         }
         if combine != ScatterOp::Replace {
             return with_number!(x.dtype(), T => self.combine::<<T as Number>::Wide>(args, combine));
@@ -114,7 +154,11 @@ impl Runs {
 
     fn combine<T: Number>(&self, args: &Arguments<'_>, combine: ScatterOp) -> Result<Tensor> {
         let mut y = read_owned::<T>(args.tensor(0)?, args.cx)?;
-        for (&start, updates) in self.starts.iter().zip(args.read::<T>(2)?.chunks_exact(self.len)) {
+        for (&start, updates) in self
+            .starts
+            .iter()
+            .zip(args.read::<T>(2)?.chunks_exact(self.len))
+        {
             for (y, &update) in y[start..].iter_mut().zip(updates) {
                 *y = match combine {
                     ScatterOp::Add => y.add(update),
@@ -132,11 +176,16 @@ impl Runs {
 pub(super) fn non_zero(args: &Arguments<'_>) -> Result<Tensor> {
     let (x, mask) = (args.tensor(0)?, truth(args.tensor(0)?, args.cx)?);
     let count = mask.iter().filter(|&&holds| holds).count();
-    let mut y = args.cx.filled_vec(element_count(&[x.rank(), count])?, 0i64)?;
+    let mut y = args
+        .cx
+        .filled_vec(element_count(&[x.rank(), count])?, 0i64)?;
     let (mut index, mut found): (Shape, _) = (smallvec![0; x.rank()], 0);
     for &holds in mask.iter() {
         if holds {
-            index.iter().enumerate().for_each(|(axis, &position)| y[axis * count + found] = position as i64);
+            index
+                .iter()
+                .enumerate()
+                .for_each(|(axis, &position)| y[axis * count + found] = position as i64);
             found += 1;
         }
         advance(&mut index, x.shape());
@@ -148,17 +197,30 @@ pub(super) fn non_zero(args: &Arguments<'_>) -> Result<Tensor> {
 fn truth<'a>(x: &'a Tensor, cx: &RunContext) -> Result<Cow<'a, [bool]>> {
     Ok(match x.dtype() {
         DType::Bool => x.as_slice()?.into(),
-        DType::String => x.as_slice::<String>()?.iter().map(|text| !text.is_empty()).collect(),
+        DType::String => x
+            .as_slice::<String>()?
+            .iter()
+            .map(|text| !text.is_empty())
+            .collect(),
         _ => cast(x, DType::Bool, cx)?.as_slice()?.to_vec().into(),
     })
 }
 
 pub(super) fn compress(args: &Arguments<'_>, axis: Option<i64>) -> Result<Tensor> {
     let x = args.tensor(0)?;
-    let x = if axis.is_some() { x.clone() } else { x.reshape(&[x.len()])? };
-    let (axis, condition) = (resolve_axis(axis.unwrap_or(0), x.rank())?, truth(args.tensor(1)?, args.cx)?);
+    let x = if axis.is_some() {
+        x.clone()
+    } else {
+        x.reshape(&[x.len()])?
+    };
+    let (axis, condition) = (
+        resolve_axis(axis.unwrap_or(0), x.rank())?,
+        truth(args.tensor(1)?, args.cx)?,
+    );
     let mut shape = Shape::from_slice(x.shape());
-    let positions: Vec<usize> = (0..condition.len().min(shape[axis])).filter(|&at| condition[at]).collect();
+    let positions: Vec<usize> = (0..condition.len().min(shape[axis]))
+        .filter(|&at| condition[at])
+        .collect();
     shape[axis] = positions.len();
     take_along(&x, axis, &positions, &shape, args.cx)
 }
@@ -171,7 +233,10 @@ pub(super) fn sparse_to_dense(args: &Arguments<'_>) -> Result<Tensor> {
     for entry in 0..args.tensor(0)?.shape().first().copied().unwrap_or(1) {
         let index = &indices[entry * shape.len()..][..shape.len()];
         let inside = |at: usize, (&index, &size): (&i64, &usize)| {
-            usize::try_from(index).ok().filter(|&index| index < size).map(|index| at * size + index)
+            usize::try_from(index)
+                .ok()
+                .filter(|&index| index < size)
+                .map(|index| at * size + index)
         };
         let Some(at) = index.iter().zip(&shape).try_fold(0, inside) else {
             fail!("index {index:?} is out of range for shape {shape:?}");

@@ -11,13 +11,28 @@ use crate::strides::{Pace, around, zip_broadcast};
 
 pub(super) fn batch_norm(args: &Arguments<'_>, epsilon: f64, layout: Layout) -> Result<Tensor> {
     let shape = args.shape()?;
-    let inner = if shape.len() > 1 { around(&shape, channel_axis(layout, shape.len())).2 } else { 1 };
-    let (scale, bias, mean) = (args.read::<f64>(1)?, args.read::<f64>(2)?, args.read::<f64>(3)?);
+    let inner = if shape.len() > 1 {
+        around(&shape, channel_axis(layout, shape.len())).2
+    } else {
+        1
+    };
+    let (scale, bias, mean) = (
+        args.read::<f64>(1)?,
+        args.read::<f64>(2)?,
+        args.read::<f64>(3)?,
+    );
     let variance = args.read::<f64>(4)?;
-    let factors = collect(scale.iter().zip(&*variance).map(|(scale, v)| scale / (v + epsilon).sqrt()), args.cx)?;
+    let factors = collect(
+        scale
+            .iter()
+            .zip(&*variance)
+            .map(|(scale, v)| scale / (v + epsilon).sqrt()),
+        args.cx,
+    )?;
     let mut y = read_owned::<f64>(args.tensor(0)?, args.cx)?;
     for (run, channel) in y.chunks_exact_mut(inner).zip((0..factors.len()).cycle()) {
-        run.iter_mut().for_each(|y| *y = (*y - mean[channel]) * factors[channel] + bias[channel]);
+        run.iter_mut()
+            .for_each(|y| *y = (*y - mean[channel]) * factors[channel] + bias[channel]);
     }
     args.finish(y)
 }
@@ -25,34 +40,64 @@ pub(super) fn batch_norm(args: &Arguments<'_>, epsilon: f64, layout: Layout) -> 
 /// Normalizes a row, about its mean or about 0. Gives that centre, and the factor.
 fn standardize(row: &mut [f64], centers: bool, epsilon: f64) -> (f64, f64) {
     let len = row.len() as f64;
-    let mean = if centers { row.iter().sum::<f64>() / len } else { 0.0 };
-    let factor = (row.iter().map(|x| (x - mean) * (x - mean)).sum::<f64>() / len + epsilon).sqrt().recip();
+    let mean = if centers {
+        row.iter().sum::<f64>() / len
+    } else {
+        0.0
+    };
+    let factor = (row.iter().map(|x| (x - mean) * (x - mean)).sum::<f64>() / len + epsilon)
+        .sqrt()
+        .recip();
     row.iter_mut().for_each(|x| *x = (*x - mean) * factor);
     (mean, factor)
 }
 
 /// Layer normalization if it `centers`, else RMS normalization.
-pub(super) fn layer_norm(args: &Arguments<'_>, axis: i64, epsilon: f64, centers: bool) -> Result<Vec<Tensor>> {
+pub(super) fn layer_norm(
+    args: &Arguments<'_>,
+    axis: i64,
+    epsilon: f64,
+    centers: bool,
+) -> Result<Vec<Tensor>> {
     let (x, cx) = (args.tensor(0)?, args.cx);
     let (outer, size, inner) = around(x.shape(), resolve_axis(axis, x.rank())?);
     let mut y = read_owned::<f64>(x, cx)?;
     let (mut means, mut factors) = (cx.filled_vec(outer, 0.0)?, cx.filled_vec(outer, 0.0)?);
     for row in 0..outer {
-        (means[row], factors[row]) = standardize(&mut y[row * size * inner..][..size * inner], centers, epsilon);
+        (means[row], factors[row]) = standardize(
+            &mut y[row * size * inner..][..size * inner],
+            centers,
+            epsilon,
+        );
     }
     for (operand, apply) in [(1, f64::mul as fn(f64, f64) -> f64), (2, f64::add)] {
         if let Some(parameter) = args.optional(operand) {
             let parameter = (&*read::<f64>(parameter, cx)?, parameter.shape());
-            y = zip_broadcast((&y, x.shape()), parameter, x.shape(), cx, |&y, &parameter| apply(y, parameter))?;
+            y = zip_broadcast(
+                (&y, x.shape()),
+                parameter,
+                x.shape(),
+                cx,
+                |&y, &parameter| apply(y, parameter),
+            )?;
         }
     }
     args.finish_each([y, means, factors])
 }
 
-pub(super) fn group_norm(args: &Arguments<'_>, groups: Option<usize>, epsilon: f64, layout: Layout) -> Result<Tensor> {
+pub(super) fn group_norm(
+    args: &Arguments<'_>,
+    groups: Option<usize>,
+    epsilon: f64,
+    layout: Layout,
+) -> Result<Tensor> {
     let x = to_channels_first(args.tensor(0)?, layout, args.cx)?;
     let (_, channels, plane) = around(x.shape(), 1);
-    let (mut y, scale, bias) = (read_owned::<f64>(&x, args.cx)?, args.read::<f64>(1)?, args.read::<f64>(2)?);
+    let (mut y, scale, bias) = (
+        read_owned::<f64>(&x, args.cx)?,
+        args.read::<f64>(1)?,
+        args.read::<f64>(2)?,
+    );
     if scale.len() != channels || bias.len() != channels {
         fail!("expected a scale and a bias for each of {channels} channels");
     }
@@ -60,19 +105,29 @@ pub(super) fn group_norm(args: &Arguments<'_>, groups: Option<usize>, epsilon: f
         standardize(group, true, epsilon);
     }
     for (plane, channel) in y.chunks_exact_mut(plane).zip((0..channels).cycle()) {
-        plane.iter_mut().for_each(|y| *y = *y * scale[channel] + bias[channel]);
+        plane
+            .iter_mut()
+            .for_each(|y| *y = *y * scale[channel] + bias[channel]);
     }
     from_channels_first(&write(x.dtype(), x.shape(), y, args.cx)?, layout, args.cx)
 }
 
-pub(super) fn lrn(args: &Arguments<'_>, size: usize, [alpha, beta, bias]: [f64; 3]) -> Result<Tensor> {
+pub(super) fn lrn(
+    args: &Arguments<'_>,
+    size: usize,
+    [alpha, beta, bias]: [f64; 3],
+) -> Result<Tensor> {
     let (x, (_, channels, plane)) = (args.read::<f64>(0)?, around(&args.shape()?, 1));
     let (mut y, mut pace) = (args.buffer()?, Pace::new(args.cx));
     for image in x.chunks_exact(channels * plane) {
         for channel in 0..channels {
-            let neighbours = channel.saturating_sub(size.saturating_sub(1) / 2)..channels.min(channel + size / 2 + 1);
+            let neighbours = channel.saturating_sub(size.saturating_sub(1) / 2)
+                ..channels.min(channel + size / 2 + 1);
             y.extend((0..plane).map(|at| {
-                let squares: f64 = neighbours.clone().map(|other| image[other * plane + at].powi(2)).sum();
+                let squares: f64 = neighbours
+                    .clone()
+                    .map(|other| image[other * plane + at].powi(2))
+                    .sum();
                 image[channel * plane + at] / (bias + alpha / size as f64 * squares).powf(beta)
             }));
             pace.tick(plane * neighbours.len())?;
@@ -86,7 +141,10 @@ pub(super) fn softmax_in_place(row: &mut [f64], log: bool) {
     if log {
         // The largest term is 1. Left out of the sum, it cannot swallow the small ones.
         let largest = row.iter().position(|&x| x == max && x.is_finite());
-        let others = row.iter().enumerate().filter(|&(index, _)| Some(index) != largest);
+        let others = row
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| Some(index) != largest);
         let log_sum = others.map(|(_, x)| (x - max).exp()).sum::<f64>().ln_1p();
         row.iter_mut().for_each(|x| *x = *x - max - log_sum);
     } else {

@@ -7,9 +7,14 @@ use regex_syntax::ast::{self, Ast, ClassPerl, ClassPerlKind, ClassSetItem, Span}
 
 /// The expression that matches a whole text.
 pub(super) fn whole_match(pattern: &str) -> Result<Regex, String> {
-    let parsed = ast::parse::Parser::new().parse(pattern).map_err(|error| error.kind().to_string())?;
+    let parsed = ast::parse::Parser::new()
+        .parse(pattern)
+        .map_err(|error| error.kind().to_string())?;
     let mut narrowed = pattern.to_owned();
-    for (span, text) in ast::visit(&parsed, AsciiClasses::default())?.into_iter().rev() {
+    for (span, text) in ast::visit(&parsed, AsciiClasses::default())?
+        .into_iter()
+        .rev()
+    {
         narrowed.replace_range(span.start.offset..span.end.offset, &text);
     }
     let spelled_out = regex_syntax::parse(&narrowed).map_err(|error| match error {
@@ -30,7 +35,10 @@ impl AsciiClasses {
             ClassPerlKind::Space => r"\t\n\f\r\x20",
             ClassPerlKind::Word => "0-9A-Za-z_",
         };
-        self.0.push((class.span, format!("[{}{members}]", if class.negated { "^" } else { "" })));
+        self.0.push((
+            class.span,
+            format!("[{}{members}]", if class.negated { "^" } else { "" }),
+        ));
     }
 }
 
@@ -46,11 +54,19 @@ impl ast::Visitor for AsciiClasses {
         match part {
             Ast::ClassPerl(class) => self.add(class),
             Ast::Assertion(assertion) => match assertion.kind {
-                ast::AssertionKind::WordBoundary => self.0.push((assertion.span, r"(?-u:\b)".into())),
-                ast::AssertionKind::NotWordBoundary => self.0.push((assertion.span, r"(?-u:\B)".into())),
+                ast::AssertionKind::WordBoundary => {
+                    self.0.push((assertion.span, r"(?-u:\b)".into()))
+                }
+                ast::AssertionKind::NotWordBoundary => {
+                    self.0.push((assertion.span, r"(?-u:\B)".into()))
+                }
                 // RE2 has no such assertions, and reads the characters.
-                ast::AssertionKind::WordBoundaryStartAngle => self.0.push((assertion.span, "<".into())),
-                ast::AssertionKind::WordBoundaryEndAngle => self.0.push((assertion.span, ">".into())),
+                ast::AssertionKind::WordBoundaryStartAngle => {
+                    self.0.push((assertion.span, "<".into()))
+                }
+                ast::AssertionKind::WordBoundaryEndAngle => {
+                    self.0.push((assertion.span, ">".into()))
+                }
                 _ => {}
             },
             _ => {}
@@ -67,7 +83,10 @@ impl ast::Visitor for AsciiClasses {
         Ok(())
     }
 
-    fn visit_class_set_binary_op_pre(&mut self, _: &ast::ClassSetBinaryOp) -> Result<(), Self::Err> {
+    fn visit_class_set_binary_op_pre(
+        &mut self,
+        _: &ast::ClassSetBinaryOp,
+    ) -> Result<(), Self::Err> {
         Err("`&&`, `--` and `~~` in a class need backslashes")
     }
 }

@@ -14,7 +14,13 @@ use crate::number::{Number, read};
 use crate::strides::{Pace, Rows, broadcast};
 
 /// Adds the product of `a` and `b` to `y`. The rows of `a` have `depth` elements, and `b` has as many rows.
-pub(super) fn add_product<T: Number>(y: &mut [T::Wide], a: &[T], b: &[T], depth: usize, cx: &RunContext) -> Result<()> {
+pub(super) fn add_product<T: Number>(
+    y: &mut [T::Wide],
+    a: &[T],
+    b: &[T],
+    depth: usize,
+    cx: &RunContext,
+) -> Result<()> {
     if b.is_empty() {
         return Ok(());
     }
@@ -36,7 +42,11 @@ pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// NumPy's product of `a` and `b`, which have the shapes of the first two operands.
-pub(super) fn batched_product<T: Number>(args: &Arguments<'_>, a: &[T], b: &[T]) -> Result<Vec<T::Wide>> {
+pub(super) fn batched_product<T: Number>(
+    args: &Arguments<'_>,
+    a: &[T],
+    b: &[T],
+) -> Result<Vec<T::Wide>> {
     let (a_batch, rows, depth) = match *args.tensor(0)?.shape() {
         [ref batch @ .., rows, depth] => (batch, rows, depth),
         _ => (&[][..], 1, a.len()),
@@ -48,7 +58,10 @@ pub(super) fn batched_product<T: Number>(args: &Arguments<'_>, a: &[T], b: &[T])
     let shape = args.shape()?;
     let batch = &shape[..a_batch.len().max(b_batch.len())];
     let mut y = args.cx.filled_vec(element_count(&shape)?, T::Wide::ZERO)?;
-    let walk = Rows::new(batch, [&broadcast(a_batch, batch)?, &broadcast(b_batch, batch)?]);
+    let walk = Rows::new(
+        batch,
+        [&broadcast(a_batch, batch)?, &broadcast(b_batch, batch)?],
+    );
     let mut products = y.chunks_exact_mut(rows * width);
     walk.for_each([0, 0], args.cx, |starts| {
         for (index, y) in products.by_ref().take(walk.len).enumerate() {
@@ -71,24 +84,40 @@ pub(super) fn matmul<T: Number>(args: &Arguments<'_>) -> Result<Tensor> {
     args.finish(batched_product::<T>(args, &args.read(0)?, &args.read(1)?)?)
 }
 
-pub(super) fn gemm<T: Number>(args: &Arguments<'_>, [alpha, beta]: [f32; 2], transposed: [bool; 2]) -> Result<Tensor> {
+pub(super) fn gemm<T: Number>(
+    args: &Arguments<'_>,
+    [alpha, beta]: [f32; 2],
+    transposed: [bool; 2],
+) -> Result<Tensor> {
     let (shape, cx) = (args.shape()?, args.cx);
     let matrix = |side: usize| move_axis(args.tensor(side)?, transposed[side].into(), 0, cx);
     let (a, b) = (matrix(0)?, matrix(1)?);
     let mut y = cx.filled_vec(element_count(&shape)?, T::Wide::ZERO)?;
     add_product::<T>(&mut y, &read(&a, cx)?, &read(&b, cx)?, a.shape()[1], cx)?;
     // Large integers would not survive a trip through `f64`.
-    let scaled = |x: T::Wide, by: f32| if by == 1.0 { x } else { (x.to::<f64>() * f64::from(by)).to() };
+    let scaled = |x: T::Wide, by: f32| {
+        if by == 1.0 {
+            x
+        } else {
+            (x.to::<f64>() * f64::from(by)).to()
+        }
+    };
     y.iter_mut().for_each(|y| *y = scaled(*y, alpha));
     if let Some(c) = args.optional(2).filter(|_| beta != 0.0) {
         let c = expand(c, &shape, cx)?;
-        y.iter_mut().zip(&*read(&c, cx)?).for_each(|(y, &c)| *y = y.add(scaled(c, beta)));
+        y.iter_mut()
+            .zip(&*read(&c, cx)?)
+            .for_each(|(y, &c)| *y = y.add(scaled(c, beta)));
     }
     args.finish(y)
 }
 
 pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Result<Tensor> {
-    let shapes = [args.tensor(0)?.shape(), args.tensor(1)?.shape(), args.tensor(2)?.shape()];
+    let shapes = [
+        args.tensor(0)?.shape(),
+        args.tensor(1)?.shape(),
+        args.tensor(2)?.shape(),
+    ];
     let Some(shapes) = attention_shapes(shapes, args.optional(3).map_or(&[], Tensor::shape)) else {
         fail!("expected operands of rank 4");
     };
@@ -100,8 +129,13 @@ pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Re
     let operands = [stretched(0)?, stretched(1)?, stretched(2)?];
     let numbers = |index: usize| read::<f64>(&operands[index], args.cx);
     let (query, key, value) = (numbers(0)?, numbers(1)?, numbers(2)?);
-    let mask = args.read_optional::<f64>(3)?.unwrap_or(Cow::Borrowed(&[0.0]));
-    let mask_strides = broadcast(args.optional(3).map_or(&[], Tensor::shape), &[batch, heads, queries, keys])?;
+    let mask = args
+        .read_optional::<f64>(3)?
+        .unwrap_or(Cow::Borrowed(&[0.0]));
+    let mask_strides = broadcast(
+        args.optional(3).map_or(&[], Tensor::shape),
+        &[batch, heads, queries, keys],
+    )?;
     let mask_stride = |axis: usize| mask_strides[axis] as usize;
     let mut y = args.cx.filled_vec(element_count(&args.shape()?)?, 0.0)?;
     let (mut scores, mut pace) = (args.cx.filled_vec(keys, 0.0)?, Pace::new(args.cx));
@@ -110,12 +144,24 @@ pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Re
         let first_key = (image * groups + head / (heads / groups)) * keys;
         let mask_row = image * mask_stride(0) + head * mask_stride(1) + position * mask_stride(2);
         for (index, score) in scores.iter_mut().enumerate() {
-            let product = dot(&query[row * depth..][..depth], &key[(first_key + index) * depth..][..depth]);
+            let product = dot(
+                &query[row * depth..][..depth],
+                &key[(first_key + index) * depth..][..depth],
+            );
             *score = scale * product + mask[mask_row + index * mask_stride(3)];
         }
         softmax_in_place(&mut scores, false);
-        scores.iter_mut().filter(|weight| zero_nans && weight.is_nan()).for_each(|weight| *weight = 0.0);
-        add_product(y, &scores, &value[first_key * width..][..keys * width], keys, args.cx)?;
+        scores
+            .iter_mut()
+            .filter(|weight| zero_nans && weight.is_nan())
+            .for_each(|weight| *weight = 0.0);
+        add_product(
+            y,
+            &scores,
+            &value[first_key * width..][..keys * width],
+            keys,
+            args.cx,
+        )?;
         pace.tick(keys * (depth + width))?;
     }
     args.finish(y)

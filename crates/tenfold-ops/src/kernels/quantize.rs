@@ -19,24 +19,38 @@ fn with_parameters<T: Number>(
     f: impl Fn(T, T, T) -> T,
 ) -> Result<Tensor> {
     let (x, scales) = (args.tensor(0)?, args.read::<T>(1)?);
-    let zeros = args.read_optional::<T>(2)?.unwrap_or_else(|| vec![T::ZERO; scales.len()].into());
+    let zeros = args
+        .read_optional::<T>(2)?
+        .unwrap_or_else(|| vec![T::ZERO; scales.len()].into());
     let (outer, size, inner) = match scales.len() {
         1 => (1, 1, x.len()),
         _ => around(x.shape(), resolve_axis(axis, x.rank())?),
     };
     let block = if scales.len() == 1 { 0 } else { block };
-    let expected = if block == 0 { size } else { outer * size.div_ceil(block) * inner };
+    let expected = if block == 0 {
+        size
+    } else {
+        outer * size.div_ceil(block) * inner
+    };
     if scales.len() != expected || zeros.len() != expected {
-        fail!("expected {expected} scales and zero points, found {} and {}", scales.len(), zeros.len());
+        fail!(
+            "expected {expected} scales and zero points, found {} and {}",
+            scales.len(),
+            zeros.len()
+        );
     }
     let mut y = read_owned::<T>(x, args.cx)?;
     for (slab, y) in y.chunks_exact_mut(size * inner).enumerate() {
         for (index, y) in y.chunks_exact_mut(inner).enumerate() {
             match index.checked_div(block) {
-                None => y.iter_mut().for_each(|y| *y = f(*y, scales[index], zeros[index])),
+                None => y
+                    .iter_mut()
+                    .for_each(|y| *y = f(*y, scales[index], zeros[index])),
                 Some(index) => {
                     let first = (slab * size.div_ceil(block) + index) * inner;
-                    y.iter_mut().zip(first..).for_each(|(y, at)| *y = f(*y, scales[at], zeros[at]));
+                    y.iter_mut()
+                        .zip(first..)
+                        .for_each(|(y, at)| *y = f(*y, scales[at], zeros[at]));
                 }
             }
         }
@@ -45,21 +59,39 @@ fn with_parameters<T: Number>(
 }
 
 fn quantized<T: Number>(x: T, scale: T, zero: T, (least, greatest): (f64, f64)) -> T {
-    (x.div(scale).to::<f64>().round_ties_even() + zero.to::<f64>()).max(least).min(greatest).to()
+    (x.div(scale).to::<f64>().round_ties_even() + zero.to::<f64>())
+        .max(least)
+        .min(greatest)
+        .to()
 }
 
-pub(super) fn quantize<T: Number>(args: &Arguments<'_>, to: DType, axis: i64, block: usize) -> Result<Tensor> {
+pub(super) fn quantize<T: Number>(
+    args: &Arguments<'_>,
+    to: DType,
+    axis: i64,
+    block: usize,
+) -> Result<Tensor> {
     let range = limits(to);
-    with_parameters(args, axis, block, |x: T, scale, zero| quantized(x, scale, zero, range))
+    with_parameters(args, axis, block, |x: T, scale, zero| {
+        quantized(x, scale, zero, range)
+    })
 }
 
-pub(super) fn dequantize<T: Number>(args: &Arguments<'_>, axis: i64, block: usize) -> Result<Tensor> {
-    with_parameters(args, axis, block, |x: T, scale, zero| x.sub(zero).mul(scale))
+pub(super) fn dequantize<T: Number>(
+    args: &Arguments<'_>,
+    axis: i64,
+    block: usize,
+) -> Result<Tensor> {
+    with_parameters(args, axis, block, |x: T, scale, zero| {
+        x.sub(zero).mul(scale)
+    })
 }
 
 pub(super) fn dynamic_quantize(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
     let (x, range) = (args.read::<f32>(0)?, limits(DType::U8));
-    let (min, max) = x.iter().fold((0.0f32, 0.0f32), |(min, max), &x| (min.min(x), max.max(x)));
+    let (min, max) = x
+        .iter()
+        .fold((0.0f32, 0.0f32), |(min, max), &x| (min.min(x), max.max(x)));
     let scale = if min == max { 1.0 } else { (max - min) / 255.0 };
     let zero = quantized(-min, scale, 0.0, range);
     let y = collect(x.iter().map(|&x| quantized(x, scale, zero, range)), args.cx)?;
@@ -70,23 +102,43 @@ pub(super) fn dynamic_quantize(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
 /// `axes_after` after it.
 fn centered(args: &Arguments<'_>, operand: usize, axes_after: usize) -> Result<Vec<f32>> {
     let x = args.tensor(operand)?;
-    let Some(zero) = args.optional(operand + 2) else { return read_owned(x, args.cx) };
+    let Some(zero) = args.optional(operand + 2) else {
+        return read_owned(x, args.cx);
+    };
     let shape: Shape = match zero.shape() {
         _ if zero.len() == 1 => Shape::new(),
-        &[len] => [len].into_iter().chain(std::iter::repeat_n(1, axes_after)).collect(),
+        &[len] => [len]
+            .into_iter()
+            .chain(std::iter::repeat_n(1, axes_after))
+            .collect(),
         shape => shape.into(),
     };
     let (elements, zeros) = (args.read::<f32>(operand)?, args.read::<f32>(operand + 2)?);
-    zip_broadcast((&elements, x.shape()), (&zeros, &shape), x.shape(), args.cx, |x, zero| x - zero)
+    zip_broadcast(
+        (&elements, x.shape()),
+        (&zeros, &shape),
+        x.shape(),
+        args.cx,
+        |x, zero| x - zero,
+    )
 }
 
 /// The sums are exact in `f64`. They pass through `i64` in order to wrap.
 fn wrapped(args: &Arguments<'_>, shape: &[usize], sums: Vec<f64>) -> Result<Tensor> {
-    write(DType::I32, shape, sums.into_iter().map(|sum| sum as i64).collect(), args.cx)
+    write(
+        DType::I32,
+        shape,
+        sums.into_iter().map(|sum| sum as i64).collect(),
+        args.cx,
+    )
 }
 
 pub(super) fn matmul_integer(args: &Arguments<'_>) -> Result<Tensor> {
-    wrapped(args, &args.shape()?, batched_product(args, &centered(args, 0, 1)?, &centered(args, 1, 0)?)?)
+    wrapped(
+        args,
+        &args.shape()?,
+        batched_product(args, &centered(args, 0, 1)?, &centered(args, 1, 0)?)?,
+    )
 }
 
 pub(super) fn conv_integer(args: &Arguments<'_>, window: &Window, groups: usize) -> Result<Tensor> {

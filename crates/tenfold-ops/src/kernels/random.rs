@@ -16,13 +16,22 @@ pub(crate) enum Generator {
 
 impl Generator {
     pub fn keyed(key: [u64; 3]) -> Self {
-        key.into_iter().fold(Generator::Keyed(0), |mut generator, part| Generator::Keyed(generator.bits() ^ part))
+        key.into_iter()
+            .fold(Generator::Keyed(0), |mut generator, part| {
+                Generator::Keyed(generator.bits() ^ part)
+            })
     }
 
     /// The generator of a node's tensor, after it has drawn so many.
     pub fn seeded(seed: f32, earlier_draws: u64) -> Self {
-        let whole = if seed.fract() == 0.0 { seed as i64 as u32 } else { seed.to_bits() };
-        Generator::Seeded(Box::new(Twister::new(whole.wrapping_add((earlier_draws as u32).wrapping_mul(0x9e37_79b9)))))
+        let whole = if seed.fract() == 0.0 {
+            seed as i64 as u32
+        } else {
+            seed.to_bits()
+        };
+        Generator::Seeded(Box::new(Twister::new(
+            whole.wrapping_add((earlier_draws as u32).wrapping_mul(0x9e37_79b9)),
+        )))
     }
 
     fn bits(&mut self) -> u64 {
@@ -33,7 +42,9 @@ impl Generator {
                 let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
                 x ^ (x >> 31)
             }
-            Generator::Seeded(twister) => u64::from(twister.word() >> 5) << 37 | u64::from(twister.word() >> 6) << 11,
+            Generator::Seeded(twister) => {
+                u64::from(twister.word() >> 5) << 37 | u64::from(twister.word() >> 6) << 11
+            }
         }
     }
 
@@ -43,7 +54,13 @@ impl Generator {
     }
 }
 
-pub(crate) fn draw(args: &Arguments<'_>, mut source: Generator, from: Distribution, a: f64, b: f64) -> Result<Tensor> {
+pub(crate) fn draw(
+    args: &Arguments<'_>,
+    mut source: Generator,
+    from: Distribution,
+    a: f64,
+    b: f64,
+) -> Result<Tensor> {
     let each = 0..args.shape()?.iter().product::<usize>();
     // No more bits than the type holds, or rounding would turn some fractions into 1.
     let precision = match args.dtype_of(0)? {
@@ -57,7 +74,10 @@ pub(crate) fn draw(args: &Arguments<'_>, mut source: Generator, from: Distributi
         radius * (std::f64::consts::TAU * source.fraction(53)).cos()
     };
     args.finish(match from {
-        Distribution::Uniform => collect(each.map(|_| a + (b - a) * source.fraction(precision)), args.cx)?,
+        Distribution::Uniform => collect(
+            each.map(|_| a + (b - a) * source.fraction(precision)),
+            args.cx,
+        )?,
         Distribution::Normal => collect(each.map(|_| a + b * normal()), args.cx)?,
         other => fail!("distribution {} has no kernel", other.name()),
     })

@@ -11,8 +11,15 @@ use crate::error::{Result, fail};
 use crate::number::{Number, limits, read, read_owned};
 use crate::strides::{Pace, around};
 
-pub(super) fn reduce<T: Number>(args: &Arguments<'_>, kind: ReduceOp, empty_is_none: bool) -> Result<Tensor> {
-    let (rank, axes) = (args.tensor(0)?.rank(), args.read_optional::<i64>(1)?.unwrap_or_default());
+pub(super) fn reduce<T: Number>(
+    args: &Arguments<'_>,
+    kind: ReduceOp,
+    empty_is_none: bool,
+) -> Result<Tensor> {
+    let (rank, axes) = (
+        args.tensor(0)?.rank(),
+        args.read_optional::<i64>(1)?.unwrap_or_default(),
+    );
     let mut is_reduced = vec![axes.is_empty() && !empty_is_none; rank];
     for &axis in axes.iter() {
         is_reduced[resolve_axis(axis, rank)?] = true;
@@ -20,7 +27,11 @@ pub(super) fn reduce<T: Number>(args: &Arguments<'_>, kind: ReduceOp, empty_is_n
     reduce_axes::<T>(args, kind, &is_reduced)
 }
 
-pub(super) fn reduce_axes<T: Number>(args: &Arguments<'_>, kind: ReduceOp, is_reduced: &[bool]) -> Result<Tensor> {
+pub(super) fn reduce_axes<T: Number>(
+    args: &Arguments<'_>,
+    kind: ReduceOp,
+    is_reduced: &[bool],
+) -> Result<Tensor> {
     let (x, count) = (args.tensor(0)?, element_count(&args.shape()?)?);
     let mut perm: Shape = (0..x.rank()).collect();
     perm.sort_by_key(|&axis| is_reduced[axis]);
@@ -35,13 +46,18 @@ pub(super) fn reduce_axes<T: Number>(args: &Arguments<'_>, kind: ReduceOp, is_re
 }
 
 fn reduce_row<T: Number>(row: &[T], kind: ReduceOp, dtype: DType) -> Result<T::Wide> {
-    let (wide, real) = (row.iter().map(|x| x.to::<T::Wide>()), row.iter().map(|x| x.to::<f64>()));
+    let (wide, real) = (
+        row.iter().map(|x| x.to::<T::Wide>()),
+        row.iter().map(|x| x.to::<f64>()),
+    );
     let zero = T::Wide::ZERO;
     Ok(match kind {
         ReduceOp::Sum => wide.fold(zero, Number::add),
         ReduceOp::Mean if row.is_empty() => f64::NAN.to(),
         ReduceOp::MeanOrZero if row.is_empty() => zero,
-        ReduceOp::Mean | ReduceOp::MeanOrZero => wide.fold(zero, Number::add).div((row.len() as u64).to()),
+        ReduceOp::Mean | ReduceOp::MeanOrZero => {
+            wide.fold(zero, Number::add).div((row.len() as u64).to())
+        }
         ReduceOp::Min => wide.fold(limits(dtype).1, Number::minimum),
         ReduceOp::Max => wide.fold(limits(dtype).0, Number::maximum),
         ReduceOp::Prod => wide.fold(T::Wide::ONE, Number::mul),
@@ -50,8 +66,9 @@ fn reduce_row<T: Number>(row: &[T], kind: ReduceOp, dtype: DType) -> Result<T::W
         ReduceOp::L2 => real.fold(0.0, |sum, x| sum + x * x).sqrt().to(),
         ReduceOp::LogSum => real.sum::<f64>().ln().to(),
         ReduceOp::LogSumExp => {
-            let shift =
-                Some(real.clone().fold(f64::NEG_INFINITY, f64::max)).filter(|max| max.is_finite()).unwrap_or(0.0);
+            let shift = Some(real.clone().fold(f64::NEG_INFINITY, f64::max))
+                .filter(|max| max.is_finite())
+                .unwrap_or(0.0);
             (real.map(|x| (x - shift).exp()).sum::<f64>().ln() + shift).to()
         }
         other => fail!("{} has no kernel", other.name()),
@@ -65,11 +82,17 @@ fn line_starts((outer, size, inner): (usize, usize, usize)) -> impl Iterator<Ite
 
 /// A NaN is greater than any number.
 fn order<T: Number>(a: T, b: T) -> Ordering {
-    a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+    a.partial_cmp(&b)
+        .unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
 }
 
 /// As in the formats' engines, an element wins only by a comparison. So a NaN is the extreme only if it comes first.
-pub(super) fn arg_reduce<T: Number>(args: &Arguments<'_>, kind: ArgOp, axis: i64, last: bool) -> Result<Tensor> {
+pub(super) fn arg_reduce<T: Number>(
+    args: &Arguments<'_>,
+    kind: ArgOp,
+    axis: i64,
+    last: bool,
+) -> Result<Tensor> {
     let (x, shape) = (args.read::<T>(0)?, args.tensor(0)?.shape());
     let lines @ (_, size, inner) = around(shape, resolve_axis(axis, shape.len())?);
     if size == 0 {
@@ -79,16 +102,31 @@ pub(super) fn arg_reduce<T: Number>(args: &Arguments<'_>, kind: ArgOp, axis: i64
     y.extend(line_starts(lines).map(|start| {
         (1..size).fold(0, |best, index| {
             let (new, old) = (x[start + index * inner], x[start + best * inner]);
-            let wins = if kind == ArgOp::Max { new > old } else { new < old };
-            if wins || (last && new == old) { index } else { best }
+            let wins = if kind == ArgOp::Max {
+                new > old
+            } else {
+                new < old
+            };
+            if wins || (last && new == old) {
+                index
+            } else {
+                best
+            }
         }) as i64
     }));
     args.finish(y)
 }
 
-pub(super) fn cumsum<T: Number>(args: &Arguments<'_>, exclusive: bool, reverse: bool) -> Result<Tensor> {
+pub(super) fn cumsum<T: Number>(
+    args: &Arguments<'_>,
+    exclusive: bool,
+    reverse: bool,
+) -> Result<Tensor> {
     let x = args.tensor(0)?;
-    let lines @ (_, size, inner) = around(x.shape(), resolve_axis(args.scalar(1)?.unwrap_or(0), x.rank())?);
+    let lines @ (_, size, inner) = around(
+        x.shape(),
+        resolve_axis(args.scalar(1)?.unwrap_or(0), x.rank())?,
+    );
     let mut y = read_owned::<T>(x, args.cx)?;
     for start in line_starts(lines) {
         let mut sum = T::ZERO;
@@ -101,11 +139,18 @@ pub(super) fn cumsum<T: Number>(args: &Arguments<'_>, exclusive: bool, reverse: 
     args.finish(y)
 }
 
-pub(super) fn top_k<T: Number>(args: &Arguments<'_>, axis: i64, largest: bool) -> Result<Vec<Tensor>> {
+pub(super) fn top_k<T: Number>(
+    args: &Arguments<'_>,
+    axis: i64,
+    largest: bool,
+) -> Result<Vec<Tensor>> {
     let (x, shape, cx) = (args.read::<T>(0)?, args.shape()?, args.cx);
     let axis = resolve_axis(axis, shape.len())?;
-    let (lines @ (_, size, inner), k, len) =
-        (around(args.tensor(0)?.shape(), axis), shape[axis], element_count(&shape)?);
+    let (lines @ (_, size, inner), k, len) = (
+        around(args.tensor(0)?.shape(), axis),
+        shape[axis],
+        element_count(&shape)?,
+    );
     if k > size {
         fail!("cannot take {k} of {size} elements");
     }
@@ -114,13 +159,24 @@ pub(super) fn top_k<T: Number>(args: &Arguments<'_>, axis: i64, largest: bool) -
     for (from, to) in line_starts(lines).zip(line_starts(around(&shape, axis))) {
         let compare = |&a: &usize, &b: &usize| {
             let ascending = order(x[from + a * inner], x[from + b * inner]);
-            if largest { ascending.reverse() } else { ascending }.then(a.cmp(&b))
+            if largest {
+                ascending.reverse()
+            } else {
+                ascending
+            }
+            .then(a.cmp(&b))
         };
         // Most elements are plainly worse than the last of the best so far, and need no closer look.
         let mut bar = None;
         ranking.clear();
         for (index, &element) in x[from..].iter().step_by(inner).take(size).enumerate() {
-            if bar.is_some_and(|bar| if largest { element <= bar } else { element >= bar }) {
+            if bar.is_some_and(|bar| {
+                if largest {
+                    element <= bar
+                } else {
+                    element >= bar
+                }
+            }) {
                 continue;
             }
             ranking.push(index);
@@ -132,7 +188,8 @@ pub(super) fn top_k<T: Number>(args: &Arguments<'_>, axis: i64, largest: bool) -
         ranking.select_nth_unstable_by(k - 1, compare);
         ranking[..k].sort_unstable_by(compare);
         for (place, &index) in ranking[..k].iter().enumerate() {
-            (values[to + place * inner], indices[to + place * inner]) = (x[from + index * inner], index as i64);
+            (values[to + place * inner], indices[to + place * inner]) =
+                (x[from + index * inner], index as i64);
         }
         pace.tick(size)?;
     }

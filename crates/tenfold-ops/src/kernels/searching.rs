@@ -13,25 +13,46 @@ use crate::strides::around;
 
 /// A total order, in which NaN comes last.
 fn compare<T: PartialOrd>(a: &T, b: &T) -> Ordering {
-    a.partial_cmp(b).unwrap_or_else(|| a.partial_cmp(a).is_none().cmp(&b.partial_cmp(b).is_none()))
+    a.partial_cmp(b)
+        .unwrap_or_else(|| a.partial_cmp(a).is_none().cmp(&b.partial_cmp(b).is_none()))
 }
 
 /// The positions of each set of equal slices, in ascending order of the slices. A NaN equals nothing.
-fn equal_slices<T: PartialOrd>(x: &[T], shape: &[usize], axis: usize, cx: &RunContext) -> Result<Vec<Vec<usize>>> {
+fn equal_slices<T: PartialOrd>(
+    x: &[T],
+    shape: &[usize],
+    axis: usize,
+    cx: &RunContext,
+) -> Result<Vec<Vec<usize>>> {
     let (outer, size, inner) = around(shape, axis);
     let blocks = if x.is_empty() { 0 } else { outer };
-    let slice = |at: usize| (0..blocks).flat_map(move |block| &x[(block * size + at) * inner..][..inner]);
+    let slice =
+        |at: usize| (0..blocks).flat_map(move |block| &x[(block * size + at) * inner..][..inner]);
     let mut order = collect(0..size, cx)?;
     order.sort_by(|&a, &b| {
-        slice(a).zip(slice(b)).map(|(a, b)| compare(a, b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+        slice(a)
+            .zip(slice(b))
+            .map(|(a, b)| compare(a, b))
+            .find(|order| order.is_ne())
+            .unwrap_or(Ordering::Equal)
     });
-    Ok(order.chunk_by(|&a, &b| slice(a).eq(slice(b))).map(<[usize]>::to_vec).collect())
+    Ok(order
+        .chunk_by(|&a, &b| slice(a).eq(slice(b)))
+        .map(<[usize]>::to_vec)
+        .collect())
 }
 
 pub(super) fn unique(args: &Arguments<'_>, axis: Option<i64>, sorted: bool) -> Result<Vec<Tensor>> {
     let (x, cx) = (args.tensor(0)?, args.cx);
-    let x = if axis.is_some() { x.clone() } else { x.reshape(&[x.len()])? };
-    let (axis, mut shape) = (resolve_axis(axis.unwrap_or(0), x.rank())?, Shape::from_slice(x.shape()));
+    let x = if axis.is_some() {
+        x.clone()
+    } else {
+        x.reshape(&[x.len()])?
+    };
+    let (axis, mut shape) = (
+        resolve_axis(axis.unwrap_or(0), x.rank())?,
+        Shape::from_slice(x.shape()),
+    );
     let mut sets = match x.dtype() {
         DType::String => equal_slices(x.as_slice::<String>()?, &shape, axis, cx)?,
         dtype => with_number!(dtype, T => equal_slices(&args.read::<T>(0)?, &shape, axis, cx)?),
@@ -57,8 +78,12 @@ pub(super) fn unique(args: &Arguments<'_>, axis: Option<i64>, sorted: bool) -> R
 fn positions<T: Ord>(keys: &[T], queries: &[T], cx: &RunContext) -> Result<Vec<Option<usize>>> {
     let mut order = collect(0..keys.len(), cx)?;
     order.sort_by_key(|&at| &keys[at]);
-    let find =
-        |query: &T| order.get(order.partition_point(|&at| keys[at] < *query)).copied().filter(|&at| keys[at] == *query);
+    let find = |query: &T| {
+        order
+            .get(order.partition_point(|&at| keys[at] < *query))
+            .copied()
+            .filter(|&at| keys[at] == *query)
+    };
     collect(queries.iter().map(find), cx)
 }
 
@@ -76,5 +101,11 @@ pub(super) fn lookup(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
             (None, None) => y.zeros(len),
         }
     }
-    Ok(vec![y.finish()?, Tensor::new(queries.shape(), collect(rows.iter().map(Option::is_some), args.cx)?)?])
+    Ok(vec![
+        y.finish()?,
+        Tensor::new(
+            queries.shape(),
+            collect(rows.iter().map(Option::is_some), args.cx)?,
+        )?,
+    ])
 }

@@ -20,7 +20,9 @@ struct Candidate {
 
 impl Ord for Candidate {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.score.total_cmp(&other.score).then(other.index.cmp(&self.index))
+        self.score
+            .total_cmp(&other.score)
+            .then(other.index.cmp(&self.index))
     }
 }
 
@@ -46,10 +48,22 @@ fn ordered([y0, x0, y1, x1]: [f32; 4]) -> [f32; 4] {
 /// Both boxes are ordered. It has no branch, so that the compiler can work on several pairs at once.
 #[inline]
 fn intersection_over_union(a: [f32; 4], b: [f32; 4]) -> f32 {
-    let (least, greatest) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
+    let (least, greatest) = (
+        |a: f32, b: f32| if a < b { a } else { b },
+        |a: f32, b: f32| if a > b { a } else { b },
+    );
     let area = |[y0, x0, y1, x1]: [f32; 4]| greatest(y1 - y0, 0.0) * greatest(x1 - x0, 0.0);
-    let shared = area([greatest(a[0], b[0]), greatest(a[1], b[1]), least(a[2], b[2]), least(a[3], b[3])]);
-    if shared > 0.0 { shared / (area(a) + area(b) - shared) } else { 0.0 }
+    let shared = area([
+        greatest(a[0], b[0]),
+        greatest(a[1], b[1]),
+        least(a[2], b[2]),
+        least(a[3], b[3]),
+    ]);
+    if shared > 0.0 {
+        shared / (area(a) + area(b) - shared)
+    } else {
+        0.0
+    }
 }
 
 struct Rules {
@@ -66,15 +80,32 @@ impl Rules {
     }
 
     fn is_suppressed(&self, own: [f32; 4], others: &[[f32; 4]]) -> bool {
-        let ious = others.iter().map(|&other| intersection_over_union(own, other));
-        ious.fold(false, |is_hit, iou| is_hit | (iou > self.max_iou) | (self.suppress_equal & (iou == self.max_iou)))
+        let ious = others
+            .iter()
+            .map(|&other| intersection_over_union(own, other));
+        ious.fold(false, |is_hit, iou| {
+            is_hit | (iou > self.max_iou) | (self.suppress_equal & (iou == self.max_iou))
+        })
     }
 
     fn pick(&self, boxes: &[[f32; 4]], scores: &[f32], cx: &RunContext) -> Result<Vec<Candidate>> {
-        let (passing, mut candidates) =
-            (scores.iter().enumerate().filter(|(_, score)| self.passes(**score)), cx.vec_with_capacity(scores.len())?);
-        candidates.extend(passing.map(|(index, &score)| Candidate { score, index, seen: 0 }));
-        let (mut queue, mut picked, mut pace) = (BinaryHeap::from(candidates), Vec::<Candidate>::new(), Pace::new(cx));
+        let (passing, mut candidates) = (
+            scores
+                .iter()
+                .enumerate()
+                .filter(|(_, score)| self.passes(**score)),
+            cx.vec_with_capacity(scores.len())?,
+        );
+        candidates.extend(passing.map(|(index, &score)| Candidate {
+            score,
+            index,
+            seen: 0,
+        }));
+        let (mut queue, mut picked, mut pace) = (
+            BinaryHeap::from(candidates),
+            Vec::<Candidate>::new(),
+            Pace::new(cx),
+        );
         let mut picked_boxes = Vec::new();
         while (picked.len() as i64) < self.max_count
             && let Some(mut next) = queue.pop()
@@ -85,8 +116,13 @@ impl Rules {
                 continue;
             }
             if self.sigma > 0.0 {
-                let ious = others.iter().rev().map(|&other| intersection_over_union(own, other));
-                next.score = ious.fold(before, |score, iou| score * (-0.5 / self.sigma * iou * iou).exp());
+                let ious = others
+                    .iter()
+                    .rev()
+                    .map(|&other| intersection_over_union(own, other));
+                next.score = ious.fold(before, |score, iou| {
+                    score * (-0.5 / self.sigma * iou * iou).exp()
+                });
             }
             next.seen = picked.len();
             if next.score == before {
@@ -100,15 +136,27 @@ impl Rules {
     }
 }
 
-pub(super) fn non_max_suppression(args: &Arguments<'_>, suppress_equal: bool) -> Result<Vec<Tensor>> {
+pub(super) fn non_max_suppression(
+    args: &Arguments<'_>,
+    suppress_equal: bool,
+) -> Result<Vec<Tensor>> {
     let (corners, scores) = (args.read::<f32>(0)?, args.read::<f32>(1)?);
     let boxes = &collect(corners.as_chunks().0.iter().copied().map(ordered), args.cx)?;
     let max_count = args.scalar::<i64>(2)?.unwrap_or(0);
-    let (max_iou, sigma) = (args.scalar::<f32>(3)?.unwrap_or(0.0), args.scalar::<f32>(5)?.unwrap_or(0.0));
+    let (max_iou, sigma) = (
+        args.scalar::<f32>(3)?.unwrap_or(0.0),
+        args.scalar::<f32>(5)?.unwrap_or(0.0),
+    );
     if max_count < 0 || sigma < 0.0 {
         fail!("the count {max_count} or the sigma {sigma} is negative");
     }
-    let rules = Rules { max_count, max_iou, suppress_equal, floor: args.scalar(4)?, sigma };
+    let rules = Rules {
+        max_count,
+        max_iou,
+        suppress_equal,
+        floor: args.scalar(4)?,
+        sigma,
+    };
     let (mut indices, mut kept) = (Vec::new(), Vec::new());
     for (class, scores) in scores.chunks(boxes.len().max(1)).enumerate() {
         args.cx.check()?;

@@ -14,11 +14,21 @@ use crate::strides::{Pace, zip_broadcast};
 
 pub(super) fn join(args: &Arguments<'_>) -> Result<Tensor> {
     let (a, b, shape) = (args.tensor(0)?, args.tensor(1)?, args.shape()?);
-    let (left, right) = ((a.as_slice::<String>()?, a.shape()), (b.as_slice::<String>()?, b.shape()));
+    let (left, right) = (
+        (a.as_slice::<String>()?, a.shape()),
+        (b.as_slice::<String>()?, b.shape()),
+    );
     // Broadcasting can make far more text than it is given, so that is measured first.
     let lengths = zip_broadcast(left, right, &shape, args.cx, |a, b| a.len() + b.len())?;
-    let _held = args.cx.reserve(lengths.into_iter().fold(0, usize::saturating_add))?;
-    Ok(Tensor::new(&shape, zip_broadcast(left, right, &shape, args.cx, |a, b| [a.as_str(), b].concat())?)?)
+    let _held = args
+        .cx
+        .reserve(lengths.into_iter().fold(0, usize::saturating_add))?;
+    Ok(Tensor::new(
+        &shape,
+        zip_broadcast(left, right, &shape, args.cx, |a, b| {
+            [a.as_str(), b].concat()
+        })?,
+    )?)
 }
 
 fn cut<'t>(text: &'t str, delimiter: &str, max_cuts: usize) -> Vec<&'t str> {
@@ -27,44 +37,65 @@ fn cut<'t>(text: &'t str, delimiter: &str, max_cuts: usize) -> Vec<&'t str> {
     }
     let (mut parts, mut rest) = (Vec::new(), text.trim_matches(' '));
     while !rest.is_empty() {
-        let (part, after) = rest.split_once(' ').filter(|_| parts.len() < max_cuts).unwrap_or((rest, ""));
+        let (part, after) = rest
+            .split_once(' ')
+            .filter(|_| parts.len() < max_cuts)
+            .unwrap_or((rest, ""));
         parts.push(part);
         rest = after.trim_start_matches(' ');
     }
     parts
 }
 
-pub(super) fn split(args: &Arguments<'_>, delimiter: &str, max_cuts: Option<usize>) -> Result<Vec<Tensor>> {
+pub(super) fn split(
+    args: &Arguments<'_>,
+    delimiter: &str,
+    max_cuts: Option<usize>,
+) -> Result<Vec<Tensor>> {
     let x = args.tensor(0)?;
-    let rows = x.as_slice::<String>()?.iter().map(|text| cut(text, delimiter, max_cuts.unwrap_or(usize::MAX)));
+    let rows = x
+        .as_slice::<String>()?
+        .iter()
+        .map(|text| cut(text, delimiter, max_cuts.unwrap_or(usize::MAX)));
     let rows = collect(rows, args.cx)?;
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let shape = [x.shape(), &[width]].concat();
     let mut parts = args.cx.vec_with_capacity(element_count(&shape)?)?;
     for row in &rows {
-        parts.extend((0..width).map(|index| row.get(index).map_or_else(String::new, |&part| part.into())));
+        parts.extend(
+            (0..width).map(|index| row.get(index).map_or_else(String::new, |&part| part.into())),
+        );
     }
     let counts = collect(rows.iter().map(|row| row.len() as i64), args.cx)?;
-    Ok(vec![Tensor::new(&shape, parts)?, Tensor::new(x.shape(), counts)?])
+    Ok(vec![
+        Tensor::new(&shape, parts)?,
+        Tensor::new(x.shape(), counts)?,
+    ])
 }
 
 /// Each character is changed by itself and stays one character, as in C: `ß` has no upper case.
 pub(super) fn change_case(args: &Arguments<'_>, upper: bool) -> Result<Tensor> {
     let change = |letter: char| {
         let changed = match upper {
-            true => Some(letter.to_uppercase()).filter(|all| all.len() == 1).and_then(|mut all| all.next()),
+            true => Some(letter.to_uppercase())
+                .filter(|all| all.len() == 1)
+                .and_then(|mut all| all.next()),
             false => letter.to_lowercase().next(),
         };
         changed.unwrap_or(letter)
     };
     let x = args.tensor(0)?;
-    let texts = x.as_slice::<String>()?.iter().map(|text| text.chars().map(change).collect::<String>());
+    let texts = x
+        .as_slice::<String>()?
+        .iter()
+        .map(|text| text.chars().map(change).collect::<String>());
     Ok(Tensor::new(x.shape(), collect(texts, args.cx)?)?)
 }
 
 pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
     let whole = whole_match(pattern);
-    let whole = whole.map_err(|error| EvalError::new(format!("cannot use the pattern {pattern:?}: {error}")))?;
+    let whole = whole
+        .map_err(|error| EvalError::new(format!("cannot use the pattern {pattern:?}: {error}")))?;
     let mut y = args.buffer()?;
     for text in args.tensor(0)?.as_slice::<String>()? {
         args.cx.check()?;
@@ -75,17 +106,34 @@ pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
 
 pub(super) fn count_grams(args: &Arguments<'_>, max_skip: usize) -> Result<Tensor> {
     let (tokens, grams, shape) = (args.read::<i64>(0)?, args.read::<i64>(1)?, args.shape()?);
-    let (row_len, len) = (args.tensor(0)?.shape()[1].max(1), args.tensor(1)?.shape()[1].max(1));
-    let columns: HashMap<&[i64], usize> = grams.chunks(len).enumerate().rev().map(|(at, gram)| (gram, at)).collect();
-    let (mut y, mut pace) = (args.cx.filled_vec(element_count(&shape)?, 0f32)?, Pace::new(args.cx));
+    let (row_len, len) = (
+        args.tensor(0)?.shape()[1].max(1),
+        args.tensor(1)?.shape()[1].max(1),
+    );
+    let columns: HashMap<&[i64], usize> = grams
+        .chunks(len)
+        .enumerate()
+        .rev()
+        .map(|(at, gram)| (gram, at))
+        .collect();
+    let (mut y, mut pace) = (
+        args.cx.filled_vec(element_count(&shape)?, 0f32)?,
+        Pace::new(args.cx),
+    );
     let mut gram = Vec::new();
     for (row, counts) in tokens.chunks(row_len).zip(y.chunks_mut(shape[1])) {
-        let longest_step = (row_len - 1).checked_div(len - 1).unwrap_or(1).min(max_skip.saturating_add(1));
+        let longest_step = (row_len - 1)
+            .checked_div(len - 1)
+            .unwrap_or(1)
+            .min(max_skip.saturating_add(1));
         for step in 1..=longest_step {
             for window in row.windows((len - 1) * step + 1) {
                 gram.clear();
                 gram.extend(window.iter().step_by(step));
-                columns.get(gram.as_slice()).into_iter().for_each(|&column| counts[column] += 1.0);
+                columns
+                    .get(gram.as_slice())
+                    .into_iter()
+                    .for_each(|&column| counts[column] += 1.0);
                 pace.tick(len)?;
             }
         }

@@ -11,7 +11,9 @@ impl Twister {
     pub fn new(seed: u32) -> Self {
         let mut state = [seed; WORDS];
         for at in 1..WORDS {
-            state[at] = (state[at - 1] ^ state[at - 1] >> 30).wrapping_mul(1_812_433_253).wrapping_add(at as u32);
+            state[at] = (state[at - 1] ^ state[at - 1] >> 30)
+                .wrapping_mul(1_812_433_253)
+                .wrapping_add(at as u32);
         }
         Twister { state, next: 0 }
     }

@@ -32,9 +32,16 @@ pub(super) fn unary(args: &Arguments<'_>, kind: UnaryOp) -> Result<Tensor> {
         UnaryOp::Abs | UnaryOp::Neg | UnaryOp::Sign | UnaryOp::Relu => {
             return with_number!(x.dtype(), T => exact::<T>(args, kind));
         }
-        UnaryOp::Ceil | UnaryOp::Floor | UnaryOp::Round if x.dtype().is_integer() => return Ok(x.clone()),
+        UnaryOp::Ceil | UnaryOp::Floor | UnaryOp::Round if x.dtype().is_integer() => {
+            return Ok(x.clone());
+        }
         UnaryOp::BitNot => return map(args, |x: i64| !x),
-        UnaryOp::Not => return Ok(Tensor::new(x.shape(), collect(x.bytes().iter().map(|&x| x == 0), args.cx)?)?),
+        UnaryOp::Not => {
+            return Ok(Tensor::new(
+                x.shape(),
+                collect(x.bytes().iter().map(|&x| x == 0), args.cx)?,
+            )?);
+        }
         UnaryOp::IsNan => {
             let y = with_float!(x.dtype(), T => collect(args.read::<T>(0)?.iter().map(|x| x.is_nan()), args.cx)?);
             return Ok(Tensor::new(x.shape(), y)?);
@@ -63,7 +70,9 @@ pub(super) fn unary(args: &Arguments<'_>, kind: UnaryOp) -> Result<Tensor> {
         UnaryOp::Sigmoid => sigmoid,
         UnaryOp::Softplus => |x| x.max(0.0) + (-x.abs()).exp().ln_1p(),
         UnaryOp::Gelu => |x| 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
-        UnaryOp::GeluTanh => |x| 0.5 * x * (1.0 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)).tanh()),
+        UnaryOp::GeluTanh => |x| {
+            0.5 * x * (1.0 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)).tanh())
+        },
         UnaryOp::Silu => |x| x * sigmoid(x),
         UnaryOp::HardSwish => |x| x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
         other => fail!("{} has no kernel", other.name()),

@@ -19,15 +19,43 @@ const OPERATORS: &[(&str, &str, usize)] = &[
     (r#"einsum {equation: "...ii,ij"}"#, "f3 f2", 1),
     ("attention {scale: 1.0}", "f4 f4 f4 f2", 1),
     ("conv {window: {pads: [2, 0], strides: [2]}}", "f3 f3 f1", 1),
-    ("conv {groups: 2, window: {layout: channels_last, padding: same_lower}}", "f3 f3", 1),
-    ("conv_transpose {window: {pads: [1, 0], strides: [2]}}", "f3 f3 f1", 1),
+    (
+        "conv {groups: 2, window: {layout: channels_last, padding: same_lower}}",
+        "f3 f3",
+        1,
+    ),
+    (
+        "conv_transpose {window: {pads: [1, 0], strides: [2]}}",
+        "f3 f3 f1",
+        1,
+    ),
     ("conv_transpose {groups: 2, output_shape: [3]}", "f3 f3", 1),
-    ("pool {kind: max, kernel: [2], window: {pads: [3, 1], dilations: [2]}, ceil_mode: true}", "f3", 2),
-    ("pool {kind: average, kernel: [2, 3], window: {padding: same_upper}}", "f4", 1),
+    (
+        "pool {kind: max, kernel: [2], window: {pads: [3, 1], dilations: [2]}, ceil_mode: true}",
+        "f3",
+        2,
+    ),
+    (
+        "pool {kind: average, kernel: [2, 3], window: {padding: same_upper}}",
+        "f4",
+        1,
+    ),
     ("global_pool {kind: average}", "f3", 1),
-    ("resize {interpolation: cubic, antialias: true}", "f1 _ f1", 1),
-    ("resize {interpolation: nearest, aspect_ratio: not_larger}", "f2 _ _ i1", 1),
-    ("resize {interpolation: linear, coordinates: tf_crop_and_resize}", "f1 f1 _ i1", 1),
+    (
+        "resize {interpolation: cubic, antialias: true}",
+        "f1 _ f1",
+        1,
+    ),
+    (
+        "resize {interpolation: nearest, aspect_ratio: not_larger}",
+        "f2 _ _ i1",
+        1,
+    ),
+    (
+        "resize {interpolation: linear, coordinates: tf_crop_and_resize}",
+        "f1 f1 _ i1",
+        1,
+    ),
     ("batch_norm {epsilon: 0.1}", "f2 f1 f1 f1 f1", 1),
     ("layer_norm {epsilon: 0.1}", "f2 f1 f1", 3),
     ("group_norm {groups: 2, epsilon: 0.1}", "f3 f1 f1", 1),
@@ -72,9 +100,21 @@ const OPERATORS: &[(&str, &str, usize)] = &[
     ("conv_integer", "u3 u3 u0 u1", 1),
     ("recurrent {cell: rnn}", "f3 f3 f3", 2),
     ("det", "f3", 1),
-    ("cumulate {kind: reduce_log_sum_exp, reverse: true}", "f2 i0", 1),
-    ("grid_sample {interpolation: cubic, padding: reflect}", "f4 f4", 1),
-    ("grid_sample {padding: edge, align_corners: true}", "f3 f3", 1),
+    (
+        "cumulate {kind: reduce_log_sum_exp, reverse: true}",
+        "f2 i0",
+        1,
+    ),
+    (
+        "grid_sample {interpolation: cubic, padding: reflect}",
+        "f4 f4",
+        1,
+    ),
+    (
+        "grid_sample {padding: edge, align_corners: true}",
+        "f3 f3",
+        1,
+    ),
     ("count_grams {max_skip: 2}", "i2 i2", 1),
     ("cast {to: f6e2m3}", "f2", 1),
     ("make_maps", "i1 f2", 1),
@@ -83,34 +123,91 @@ const OPERATORS: &[(&str, &str, usize)] = &[
 
 fn operand(rng: &mut Rng, sketch: &str, usual_size: usize) -> Option<Datum> {
     let (kind, rank) = sketch.split_at(1);
-    let rank = if rng.u8(..10) == 0 { rng.usize(..5) } else { rank.parse().ok()? };
-    let shape: Vec<usize> = (0..rank).map(|_| if rng.u8(..4) == 0 { rng.usize(..4) } else { usual_size }).collect();
+    let rank = if rng.u8(..10) == 0 {
+        rng.usize(..5)
+    } else {
+        rank.parse().ok()?
+    };
+    let shape: Vec<usize> = (0..rank)
+        .map(|_| {
+            if rng.u8(..4) == 0 {
+                rng.usize(..4)
+            } else {
+                usual_size
+            }
+        })
+        .collect();
     let extremes = [f64::MIN, f64::MAX, f64::NAN, 1e-30, 0.5];
-    let number = |_| if rng.u8(..10) == 0 { extremes[rng.usize(..extremes.len())] } else { rng.i8(-2..4).into() };
-    let numbers = Tensor::new(&shape, (0..shape.iter().product::<usize>()).map(number).collect::<Vec<f64>>()).unwrap();
-    let &(_, to) =
-        [("f", DType::F32), ("i", DType::I64), ("u", DType::U8), ("b", DType::Bool)].iter().find(|x| x.0 == kind)?;
-    evaluate(&Op::Cast { to }, &[Some(numbers.into())], 1, &RunContext::default()).unwrap().pop()
+    let number = |_| {
+        if rng.u8(..10) == 0 {
+            extremes[rng.usize(..extremes.len())]
+        } else {
+            rng.i8(-2..4).into()
+        }
+    };
+    let numbers = Tensor::new(
+        &shape,
+        (0..shape.iter().product::<usize>())
+            .map(number)
+            .collect::<Vec<f64>>(),
+    )
+    .unwrap();
+    let &(_, to) = [
+        ("f", DType::F32),
+        ("i", DType::I64),
+        ("u", DType::U8),
+        ("b", DType::Bool),
+    ]
+    .iter()
+    .find(|x| x.0 == kind)?;
+    evaluate(
+        &Op::Cast { to },
+        &[Some(numbers.into())],
+        1,
+        &RunContext::default(),
+    )
+    .unwrap()
+    .pop()
 }
 
 #[test]
 fn kernels_keep_the_promises_of_the_type_rules() {
-    let (mut rng, cx) = (Rng::with_seed(1), RunContext::default().with_memory_limit(1 << 20));
+    let (mut rng, cx) = (
+        Rng::with_seed(1),
+        RunContext::default().with_memory_limit(1 << 20),
+    );
     for &(text, sketches, outputs) in OPERATORS {
         let graph: Graph = format!("y: unknown = {text}; return y").parse().unwrap();
         let op = graph.node(graph.producer(graph.outputs()[0]).unwrap()).op();
         let mut computed = 0;
         for _ in 0..600 {
             let usual_size = rng.usize(1..3);
-            let inputs: Vec<_> = sketches.split(' ').map(|sketch| operand(&mut rng, sketch, usual_size)).collect();
+            let inputs: Vec<_> = sketches
+                .split(' ')
+                .map(|sketch| operand(&mut rng, sketch, usual_size))
+                .collect();
             let outcome = catch_unwind(AssertUnwindSafe(|| evaluate(op, &inputs, outputs, &cx)));
-            let Ok(results) = outcome.unwrap_or_else(|_| panic!("{text} of {inputs:?}")) else { continue };
+            let Ok(results) = outcome.unwrap_or_else(|_| panic!("{text} of {inputs:?}")) else {
+                continue;
+            };
             // The rule is asked without the operands' values, as it is for most nodes of a graph.
-            let types: Vec<_> = inputs.iter().map(|input| input.as_ref().map(Type::of_datum)).collect();
-            let operands: Vec<_> =
-                types.iter().map(|ty| ty.as_ref().map(|ty| Operand { ty, constant: None })).collect();
-            for (ty, result) in output_types(op, &operands, outputs).unwrap().iter().zip(&results) {
-                assert!(!ty.conflicts_with(&Type::of_datum(result)), "{text} of {inputs:?} gives {result:?}, not {ty}");
+            let types: Vec<_> = inputs
+                .iter()
+                .map(|input| input.as_ref().map(Type::of_datum))
+                .collect();
+            let operands: Vec<_> = types
+                .iter()
+                .map(|ty| ty.as_ref().map(|ty| Operand { ty, constant: None }))
+                .collect();
+            for (ty, result) in output_types(op, &operands, outputs)
+                .unwrap()
+                .iter()
+                .zip(&results)
+            {
+                assert!(
+                    !ty.conflicts_with(&Type::of_datum(result)),
+                    "{text} of {inputs:?} gives {result:?}, not {ty}"
+                );
             }
             computed += 1;
         }

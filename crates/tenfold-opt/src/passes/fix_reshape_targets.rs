@@ -14,9 +14,15 @@ pub(super) const PASS: Builtin = Builtin {
 };
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    require(matches!(rw.op(node), Op::Reshape { .. }) && rw.constant(rw.input(node, 1)?).is_none())?;
+    require(
+        matches!(rw.op(node), Op::Reshape { .. }) && rw.constant(rw.input(node, 1)?).is_none(),
+    )?;
     let x = rw.input(node, 0)?;
-    let target = constant_target(rw.shape(x).unwrap_or_default(), rw.shape(rw.output(node)?)?, open_axis(rw, node))?;
+    let target = constant_target(
+        rw.shape(x).unwrap_or_default(),
+        rw.shape(rw.output(node)?)?,
+        open_axis(rw, node),
+    )?;
     let target = rw.add_integers(&target);
     rw.rewrite(node, Op::Reshape { allow_zero: false }, &[x, target])
 }

@@ -40,7 +40,12 @@ fn is_foldable(rw: &Rewriter<'_>, node: NodeId) -> bool {
     operands(rw, node).all(|operand| rw.constant(operand).is_some())
         && !matches!(rw.op(node), Op::If | Op::Scan { .. })
         && !is_excluded(node)
-        && !rw.node(node).bodies().iter().flat_map(|&body| rw.nodes_within(body)).any(is_excluded)
+        && !rw
+            .node(node)
+            .bodies()
+            .iter()
+            .flat_map(|&body| rw.nodes_within(body))
+            .any(is_excluded)
         && rw.is_deterministic(node)
         && !rw.is_quantized(node)
         && !(rw.purpose == Purpose::Run && transposes_matrix_for_products(rw, node))
@@ -51,18 +56,28 @@ fn transposes_matrix_for_products(rw: &Rewriter<'_>, node: NodeId) -> bool {
     let is_product = |place| matches!(place, Use::Input(reader, 1) if *rw.op(reader) == Op::MatMul);
     let weight = rw.transposition(node).and_then(|(x, _)| rw.constant(x));
     weight.is_some_and(|weight| weight.rank() == 2 && weight.bytes().len() > WEIGHT_BYTES)
-        && rw.output(node).is_some_and(|output| rw.value(output).uses().all(is_product))
+        && rw
+            .output(node)
+            .is_some_and(|output| rw.value(output).uses().all(is_product))
 }
 
 fn readers(rw: &Rewriter<'_>, constant: ValueId) -> Option<Vec<NodeId>> {
     let uses = rw.value(constant).uses();
     require(uses.len() <= MAX_READERS)?;
-    uses.map(|place| if let Use::Input(reader, _) = place { Some(reader) } else { None }).collect()
+    uses.map(|place| {
+        if let Use::Input(reader, _) = place {
+            Some(reader)
+        } else {
+            None
+        }
+    })
+    .collect()
 }
 
 /// The readers of the node's largest operand, if they can all be folded, as the slices of one weight can.
 fn with_fellow_readers(rw: &Rewriter<'_>, node: NodeId) -> Option<Vec<NodeId>> {
-    let largest = operands(rw, node).max_by_key(|&operand| rw.constant(operand).map(stored_bytes))?;
+    let largest =
+        operands(rw, node).max_by_key(|&operand| rw.constant(operand).map(stored_bytes))?;
     let mut group = readers(rw, largest)?;
     group.dedup();
     (group.len() > 1 && group.iter().all(|&reader| is_foldable(rw, reader))).then_some(group)
@@ -72,42 +87,70 @@ fn with_fellow_readers(rw: &Rewriter<'_>, node: NodeId) -> Option<Vec<NodeId>> {
 pub(super) fn fold(rw: &mut Rewriter<'_>, nodes: &[NodeId]) -> Option<()> {
     let constants: BTreeSet<_> = nodes.iter().flat_map(|&node| operands(rw, node)).collect();
     let bytes = |&constant: &ValueId| rw.constant(constant).map_or(0, stored_bytes);
-    let dies =
-        |constant: &&ValueId| readers(rw, **constant).is_some_and(|all| all.iter().all(|node| nodes.contains(node)));
+    let dies = |constant: &&ValueId| {
+        readers(rw, **constant).is_some_and(|all| all.iter().all(|node| nodes.contains(node)))
+    };
     let freed = constants.iter().filter(dies).map(bytes).sum::<usize>() + NODE_BYTES * nodes.len();
     let room = freed.saturating_add(rw.growth.left());
     let outputs = nodes.iter().flat_map(|&node| rw.node(node).outputs());
     require(
-        outputs.map(|&output| expected_bytes(rw, output)).try_fold(0, |sum, bytes| bytes?.checked_add(sum))? <= room,
+        outputs
+            .map(|&output| expected_bytes(rw, output))
+            .try_fold(0, |sum, bytes| bytes?.checked_add(sum))?
+            <= room,
     )?;
 
-    let memory_limit = room.saturating_add(constants.iter().map(bytes).sum()).saturating_mul(SCRATCH_FACTOR);
-    let context = rw.limits.clone().with_memory_limit(memory_limit.min(rw.limits.memory_limit().unwrap_or(usize::MAX)));
-    let results = nodes.iter().map(|&node| evaluate(rw, node, &context)).collect::<Option<Vec<_>>>()?;
-    rw.growth.book(results.iter().flatten().map(stored_bytes).sum(), freed)?;
-    nodes.iter().zip(results).try_for_each(|(&node, tensors)| rw.replace_by_constants(node, tensors))
+    let memory_limit = room
+        .saturating_add(constants.iter().map(bytes).sum())
+        .saturating_mul(SCRATCH_FACTOR);
+    let context = rw
+        .limits
+        .clone()
+        .with_memory_limit(memory_limit.min(rw.limits.memory_limit().unwrap_or(usize::MAX)));
+    let results = nodes
+        .iter()
+        .map(|&node| evaluate(rw, node, &context))
+        .collect::<Option<Vec<_>>>()?;
+    rw.growth
+        .book(results.iter().flatten().map(stored_bytes).sum(), freed)?;
+    nodes
+        .iter()
+        .zip(results)
+        .try_for_each(|(&node, tensors)| rw.replace_by_constants(node, tensors))
 }
 
 /// As far as the type tells. Only tensors can be constants.
 fn expected_bytes(rw: &Rewriter<'_>, value: ValueId) -> Option<usize> {
     let ty = rw.ty(value).as_tensor()?;
-    ty.static_shape().map_or(Some(0), |shape| ty.dtype.bytes_for(element_count(&shape).ok()?))
+    ty.static_shape().map_or(Some(0), |shape| {
+        ty.dtype.bytes_for(element_count(&shape).ok()?)
+    })
 }
 
 fn evaluate(rw: &Rewriter<'_>, id: NodeId, context: &RunContext) -> Option<Vec<Tensor>> {
     let node = rw.node(id);
     let results = if let &[body] = node.bodies() {
         let mut graph = Graph::new();
-        let arguments: Vec<_> =
-            operands(rw, id).filter_map(|x| Some(graph.add_constant(rw.constant(x)?.clone()))).collect();
+        let arguments: Vec<_> = operands(rw, id)
+            .filter_map(|x| Some(graph.add_constant(rw.constant(x)?.clone())))
+            .collect();
         let root = graph.root();
         let outputs = Copier::new(rw, &mut graph).inline(body, &arguments, root, None);
         graph.set_outputs(root, &outputs);
         Evaluator::new(&Module::from_graph(graph)).run(Vec::new(), context)
     } else {
-        let inputs: Vec<_> = node.inputs().iter().map(|&input| rw.constant(input?).cloned().map(Datum::from)).collect();
+        let inputs: Vec<_> = node
+            .inputs()
+            .iter()
+            .map(|&input| rw.constant(input?).cloned().map(Datum::from))
+            .collect();
         tenfold_ops::evaluate(node.op(), &inputs, node.outputs().len(), context)
     };
-    let results = results.ok().filter(|results| results.len() == node.outputs().len())?;
-    results.iter().map(|result| result.as_tensor().cloned()).collect()
+    let results = results
+        .ok()
+        .filter(|results| results.len() == node.outputs().len())?;
+    results
+        .iter()
+        .map(|result| result.as_tensor().cloned())
+        .collect()
 }

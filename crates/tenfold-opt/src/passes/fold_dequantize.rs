@@ -16,8 +16,10 @@ pub(super) const PASS: Builtin = Builtin {
 /// The driver offers no rule a node on quantized types.
 fn fold_all(rw: &mut Rewriter<'_>) {
     if rw.may_have_quantization() {
-        let nodes: Vec<_> =
-            rw.nodes(rw.root()).filter(|&node| dequantizes_for_arithmetic(rw, node).is_some()).collect();
+        let nodes: Vec<_> = rw
+            .nodes(rw.root())
+            .filter(|&node| dequantizes_for_arithmetic(rw, node).is_some())
+            .collect();
         for node in nodes {
             fold(rw, &[node]);
         }
@@ -25,7 +27,9 @@ fn fold_all(rw: &mut Rewriter<'_>) {
 }
 
 fn dequantizes_for_arithmetic(rw: &Rewriter<'_>, node: NodeId) -> Option<()> {
-    let (Op::Composite { .. }, &[Some(x)]) = (rw.op(node), rw.node(node).inputs()) else { return None };
+    let (Op::Composite { .. }, &[Some(x)]) = (rw.op(node), rw.node(node).inputs()) else {
+        return None;
+    };
     let y = rw.output(node)?;
     require(rw.constant(x).is_some() && rw.is_quantized(node) && rw.is_deterministic(node))?;
     require(rw.ty(y).dtype()?.is_float())?;

@@ -20,16 +20,27 @@ const MAX_SHIFT: f64 = 8.0;
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(matches!(rw.op(node), Op::Conv { .. }))?;
     let (before, weights) = (rw.private_producer(rw.input(node, 0)?)?, rw.input(node, 1)?);
-    let tensor = rw.constant(weights).filter(|tensor| tensor.dtype() == DType::F32 && !tensor.is_empty())?;
+    let tensor = rw
+        .constant(weights)
+        .filter(|tensor| tensor.dtype() == DType::F32 && !tensor.is_empty())?;
     let operands = match scaling(rw, before) {
         Some((x, scale)) => {
             let length = tensor.len();
-            [Some(x), Some(add_scaled(rw, weights, &[scale], 1, length)?), rw.input(node, 2)]
+            [
+                Some(x),
+                Some(add_scaled(rw, weights, &[scale], 1, length)?),
+                rw.input(node, 2),
+            ]
         }
         None => {
-            let (x, shift) =
-                rw.either_way(before, BinaryOp::Add).find_map(|(x, shift)| Some((x, rw.scalar_beside(shift, x)?)))?;
-            [Some(x), Some(weights), Some(add_shifted_bias(rw, node, shift)?)]
+            let (x, shift) = rw
+                .either_way(before, BinaryOp::Add)
+                .find_map(|(x, shift)| Some((x, rw.scalar_beside(shift, x)?)))?;
+            [
+                Some(x),
+                Some(weights),
+                Some(add_shifted_bias(rw, node, shift)?),
+            ]
         }
     };
     let count = operands.iter().flatten().count();
@@ -37,20 +48,41 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 }
 
 fn add_shifted_bias(rw: &mut Rewriter<'_>, conv: NodeId, shift: f64) -> Option<ValueId> {
-    let Op::Conv { window, .. } = rw.op(conv) else { return None };
+    let Op::Conv { window, .. } = rw.op(conv) else {
+        return None;
+    };
     // The padding is not shifted.
     require(
-        window.padding == Padding::Explicit && window.pads.iter().all(|&pad| pad == 0) && shift.abs() <= MAX_SHIFT,
+        window.padding == Padding::Explicit
+            && window.pads.iter().all(|&pad| pad == 0)
+            && shift.abs() <= MAX_SHIFT,
     )?;
     let weights = rw.constant(rw.input(conv, 1)?)?;
     let outputs = *weights.shape().first()?;
     let old = match rw.input(conv, 2) {
-        Some(bias) => rw.constant(bias).filter(|bias| bias.shape() == [outputs])?.to_f64s().ok()?,
+        Some(bias) => rw
+            .constant(bias)
+            .filter(|bias| bias.shape() == [outputs])?
+            .to_f64s()
+            .ok()?,
         None => vec![0.0; outputs],
     };
-    let filters = weights.bytes().as_chunks().0.chunks(weights.len() / outputs);
-    let sums = filters.map(|filter| filter.iter().map(|&weight| f64::from(f32::from_le_bytes(weight))).sum::<f64>());
-    let bias: Vec<_> = old.into_iter().zip(sums).map(|(old, sum)| (old + shift * sum) as f32).collect();
+    let filters = weights
+        .bytes()
+        .as_chunks()
+        .0
+        .chunks(weights.len() / outputs);
+    let sums = filters.map(|filter| {
+        filter
+            .iter()
+            .map(|&weight| f64::from(f32::from_le_bytes(weight)))
+            .sum::<f64>()
+    });
+    let bias: Vec<_> = old
+        .into_iter()
+        .zip(sums)
+        .map(|(old, sum)| (old + shift * sum) as f32)
+        .collect();
     require(bias.iter().all(|bias| bias.is_finite()))?;
     Some(rw.add_constant(Tensor::vector(bias)))
 }

@@ -15,14 +15,27 @@ pub(super) const PASS: Builtin = Builtin {
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(matches!(rw.op(node), Op::Conv { .. } | Op::Pool { .. }))?;
-    let pad =
-        rw.private_producer(rw.input(node, 0)?).filter(|&pad| *rw.op(pad) == Op::Pad { mode: PadMode::Constant })?;
-    require(rw.input(pad, 2).is_none_or(|value| rw.scalar(value) == Some(0.0)))?;
+    let pad = rw.private_producer(rw.input(node, 0)?).filter(|&pad| {
+        *rw.op(pad)
+            == Op::Pad {
+                mode: PadMode::Constant,
+            }
+    })?;
+    require(
+        rw.input(pad, 2)
+            .is_none_or(|value| rw.scalar(value) == Some(0.0)),
+    )?;
 
     let mut op = rw.op(node).clone();
     let (window, limits) = match &mut op {
         Op::Conv { window, .. } => (window, None),
-        Op::Pool { kind, window, kernel, ceil_mode: false, .. } => {
+        Op::Pool {
+            kind,
+            window,
+            kernel,
+            ceil_mode: false,
+            ..
+        } => {
             require(
                 *kind == PoolOp::AverageWithPadding
                     || (*kind == PoolOp::Average && window.pads.iter().all(|&pad| pad == 0)),
@@ -41,7 +54,13 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         .collect::<Option<_>>()?;
     require(window.pads.iter().all(|&pad| i32::try_from(pad).is_ok()))?;
     // Engines refuse a pool whose window can lie wholly in the padding.
-    require(limits.is_none_or(|kernel| window.pads.iter().zip(kernel.iter().cycle()).all(|(pad, size)| pad < size)))?;
+    require(limits.is_none_or(|kernel| {
+        window
+            .pads
+            .iter()
+            .zip(kernel.iter().cycle())
+            .all(|(pad, size)| pad < size)
+    }))?;
 
     let mut operands = rw.node(node).inputs().to_vec();
     operands[0] = rw.input(pad, 0);
@@ -51,7 +70,11 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 /// The padding before each spatial axis and then after each, if there is no other and nothing is cropped.
 fn spatial_pads(rw: &Rewriter<'_>, pad: NodeId, layout: Layout) -> Option<Vec<usize>> {
     let (rank, listed) = (rw.rank(rw.input(pad, 0)?)?, rw.integers(pad, 1)?);
-    let axes = if rw.input(pad, 3).is_some() { rw.axes(pad, 3, rank)? } else { (0..rank).collect() };
+    let axes = if rw.input(pad, 3).is_some() {
+        rw.axes(pad, 3, rank)?
+    } else {
+        (0..rank).collect()
+    };
     require(listed.len() == 2 * axes.len() && !axes.is_empty())?;
     let mut pads = Vec::new();
     for side in listed.chunks(axes.len()) {

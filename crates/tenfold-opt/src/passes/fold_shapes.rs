@@ -24,12 +24,20 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 }
 
 fn known_tensor(rw: &Rewriter<'_>, value: ValueId) -> Option<Tensor> {
-    let ty = rw.ty(value).as_tensor().filter(|_| rw.value(value).uses().len() > 0)?;
+    let ty = rw
+        .ty(value)
+        .as_tensor()
+        .filter(|_| rw.value(value).uses().len() > 0)?;
     let integers = rw.ty(value).integers()?;
     let tensor = Tensor::new(&ty.static_shape()?, integers).ok()?;
     if ty.dtype == DType::I64 {
         return Some(tensor);
     }
-    let cast = tenfold_ops::evaluate(&Op::Cast { to: ty.dtype }, &[Some(tensor.into())], 1, &RunContext::default());
+    let cast = tenfold_ops::evaluate(
+        &Op::Cast { to: ty.dtype },
+        &[Some(tensor.into())],
+        1,
+        &RunContext::default(),
+    );
     cast.ok()?.first()?.as_tensor().cloned()
 }

@@ -42,9 +42,17 @@ impl Pass for FoldSparseToDensePass {
     fn run(&self, module: &mut Module, context: &PassContext) -> Result<bool, PassError> {
         let mut is_needed = false;
         for graph in module.functions.iter().map(|function| &function.graph) {
-            for node in graph.nodes_within(graph.root()).filter(|&node| *graph.node(node).op() == Op::SparseToDense) {
-                if let Some(fault) = mixed_types(graph, node).or_else(|| index_out_of_range(graph, node)) {
-                    return Err(PassError::failed(self.name(), format!("{}: {fault}", graph.describe(node))));
+            for node in graph
+                .nodes_within(graph.root())
+                .filter(|&node| *graph.node(node).op() == Op::SparseToDense)
+            {
+                if let Some(fault) =
+                    mixed_types(graph, node).or_else(|| index_out_of_range(graph, node))
+                {
+                    return Err(PassError::failed(
+                        self.name(),
+                        format!("{}: {fault}", graph.describe(node)),
+                    ));
                 }
                 is_needed = true;
             }
@@ -52,7 +60,13 @@ impl Pass for FoldSparseToDensePass {
         Ok(is_needed
             && apply(module, context, &mut |rw, node| {
                 require(*rw.op(node) == Op::SparseToDense)?;
-                require(rw.node(node).inputs().iter().flatten().all(|&operand| rw.constant(operand).is_some()))?;
+                require(
+                    rw.node(node)
+                        .inputs()
+                        .iter()
+                        .flatten()
+                        .all(|&operand| rw.constant(operand).is_some()),
+                )?;
                 fold(rw, &[node])
             }))
     }
@@ -69,6 +83,11 @@ fn index_out_of_range(graph: &Graph, id: NodeId) -> Option<String> {
     require(node.block() == graph.root())?;
     let integers = |index| graph.constant(node.input(index)?)?.to_i64s().ok();
     let (indices, shape) = (integers(0)?, integers(1)?);
-    let (index, size) = indices.iter().zip(shape.iter().cycle()).find(|&(index, size)| !(0..*size).contains(index))?;
-    Some(format!("index {index} is out of range for an axis of size {size}"))
+    let (index, size) = indices
+        .iter()
+        .zip(shape.iter().cycle())
+        .find(|&(index, size)| !(0..*size).contains(index))?;
+    Some(format!(
+        "index {index} is out of range for an axis of size {size}"
+    ))
 }

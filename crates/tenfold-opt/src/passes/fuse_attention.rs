@@ -23,26 +23,56 @@ const MAX_STEPS: usize = 4;
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(*rw.op(node) == Op::MatMul)?;
     let last = rw.private_producer(rw.input(node, 0)?)?;
-    let (softmax, zero_nans) = before_zeroing_nans(rw, last).map_or((last, false), |softmax| (softmax, true));
-    require(matches!(rw.op(softmax), Op::Softmax { axis: -1 | 3, log: false }))?;
-    let logits = rw.input(softmax, 0).filter(|&logits| rw.rank(logits) == Some(4))?;
-    let masked = rw.private_producer(logits).map(|sum| rw.either_way(sum, BinaryOp::Add)).into_iter().flatten();
-    let mut readings = masked.map(|(scores, mask)| (scores, Some(mask))).chain([(logits, None)]);
+    let (softmax, zero_nans) =
+        before_zeroing_nans(rw, last).map_or((last, false), |softmax| (softmax, true));
+    require(matches!(
+        rw.op(softmax),
+        Op::Softmax {
+            axis: -1 | 3,
+            log: false
+        }
+    ))?;
+    let logits = rw
+        .input(softmax, 0)
+        .filter(|&logits| rw.rank(logits) == Some(4))?;
+    let masked = rw
+        .private_producer(logits)
+        .map(|sum| rw.either_way(sum, BinaryOp::Add))
+        .into_iter()
+        .flatten();
+    let mut readings = masked
+        .map(|(scores, mask)| (scores, Some(mask)))
+        .chain([(logits, None)]);
     readings.find_map(|(scores, mask)| fuse(rw, node, scores, mask, zero_nans))
 }
 
 /// The producer of `x` in `where(is_nan(x), 0, x)`, which is how PyTorch guards a row that a mask hides whole.
 fn before_zeroing_nans(rw: &Rewriter<'_>, node: NodeId) -> Option<NodeId> {
     require(*rw.op(node) == Op::Where)?;
-    let (tested, x) = (rw.unary(rw.private_producer(rw.input(node, 0)?)?, UnaryOp::IsNan)?, rw.input(node, 2)?);
-    require(tested == x && rw.value(x).uses().len() == 2 && rw.scalar_beside(rw.input(node, 1)?, x)? == 0.0)?;
+    let (tested, x) = (
+        rw.unary(rw.private_producer(rw.input(node, 0)?)?, UnaryOp::IsNan)?,
+        rw.input(node, 2)?,
+    );
+    require(
+        tested == x
+            && rw.value(x).uses().len() == 2
+            && rw.scalar_beside(rw.input(node, 1)?, x)? == 0.0,
+    )?;
     rw.producer(x)
 }
 
-fn fuse(rw: &mut Rewriter<'_>, node: NodeId, scores: ValueId, mask: Option<ValueId>, zero_nans: bool) -> Option<()> {
+fn fuse(
+    rw: &mut Rewriter<'_>,
+    node: NodeId,
+    scores: ValueId,
+    mask: Option<ValueId>,
+    zero_nans: bool,
+) -> Option<()> {
     let (value, dtype) = (rw.input(node, 1)?, rw.ty(scores).dtype()?);
     let mut scale = Scale { factor: 1.0, dtype };
-    let product = rw.private_producer(scale.take_from(rw, scores)).filter(|&product| *rw.op(product) == Op::MatMul)?;
+    let product = rw
+        .private_producer(scale.take_from(rw, scores))
+        .filter(|&product| *rw.op(product) == Op::MatMul)?;
     let query = scale.take_from_operand(rw, rw.input(product, 0)?);
     let transposed_key = scale.take_from_operand(rw, rw.input(product, 1)?);
 
@@ -60,7 +90,11 @@ fn fuse(rw: &mut Rewriter<'_>, node: NodeId, scores: ValueId, mask: Option<Value
     }
     let grouped = before_repetition(rw, key, query).zip(before_repetition(rw, value, query));
     let (key, value) = grouped
-        .filter(|&(key, value)| dims(rw, key).zip(dims(rw, value)).is_some_and(|(k, v)| k[1] == v[1]))
+        .filter(|&(key, value)| {
+            dims(rw, key)
+                .zip(dims(rw, value))
+                .is_some_and(|(k, v)| k[1] == v[1])
+        })
         .unwrap_or((key, value));
     let operands: Vec<_> = [query, key, value].into_iter().chain(mask).collect();
     rw.rewrite(node, Op::Attention { scale, zero_nans }, &operands)
@@ -79,7 +113,12 @@ impl Scale {
     /// What a value is a constant multiple of. The constant joins the factor.
     fn take_from(&mut self, rw: &Rewriter<'_>, mut value: ValueId) -> ValueId {
         for _ in 0..MAX_STEPS {
-            let Some((inner, factor)) = rw.private_producer(value).and_then(|node| scaling(rw, node)) else { break };
+            let Some((inner, factor)) = rw
+                .private_producer(value)
+                .and_then(|node| scaling(rw, node))
+            else {
+                break;
+            };
             (value, self.factor) = (inner, self.factor * factor);
         }
         value
@@ -87,7 +126,11 @@ impl Scale {
 
     /// In `f16` the operands are scaled so that their product does not overflow, so there the scaling stays.
     fn take_from_operand(&mut self, rw: &Rewriter<'_>, value: ValueId) -> ValueId {
-        if self.dtype == DType::F16 { value } else { self.take_from(rw, value) }
+        if self.dtype == DType::F16 {
+            value
+        } else {
+            self.take_from(rw, value)
+        }
     }
 }
 
@@ -97,14 +140,20 @@ fn before_repetition(rw: &Rewriter<'_>, value: ValueId, query: ValueId) -> Optio
     let [query_batch, _, queries, _] = dims(rw, query)?;
     let expand = view_chain(rw, value).find_map(|value| rw.producer_with(value, &Op::Expand))?;
     let narrow = rw.input(expand, 0)?;
-    let [own_batch, groups, one, own_keys, own_depth] = rw.shape(narrow)? else { return None };
-    let [wide_batch, wide_groups, repeats, wide_keys, wide_depth] = rw.shape(rw.output(expand)?)? else { return None };
+    let [own_batch, groups, one, own_keys, own_depth] = rw.shape(narrow)? else {
+        return None;
+    };
+    let [wide_batch, wide_groups, repeats, wide_keys, wide_depth] = rw.shape(rw.output(expand)?)?
+    else {
+        return None;
+    };
     require(is_one(one) && own_batch == wide_batch && groups == wide_groups)?;
     require(groups * repeats == *heads && heads.is_at_least(&1.into()))?;
     require(own_depth == depth && wide_depth == depth && depth.is_at_least(&1.into()))?;
 
     // A view keeps the number of elements. So it keeps the length if it keeps the batch, and both if neither can grow.
-    let cannot_grow = wide_batch.covers(batch) && wide_keys.covers(keys) && query_batch == wide_batch;
+    let cannot_grow =
+        wide_batch.covers(batch) && wide_keys.covers(keys) && query_batch == wide_batch;
     require(batch == wide_batch || cannot_grow)?;
     // The fused operator stretches a single key as the `expand` did, but no format's own operators do.
     let may_stretch = rw.purpose == Purpose::Run && queries.vanishes_with(wide_keys);

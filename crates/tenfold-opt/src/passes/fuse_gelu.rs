@@ -24,7 +24,12 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 fn form(rw: &Rewriter<'_>, gated: &Gated) -> Option<UnaryOp> {
     let (kind, wanted) = match rw.op(gated.gate) {
         Op::Unary { kind: UnaryOp::Erf } => (UnaryOp::Gelu, [0.0, FRAC_1_SQRT_2, 0.0, 0.0]),
-        Op::Unary { kind: UnaryOp::Tanh } => (UnaryOp::GeluTanh, [0.0, TANH_SLOPE, 0.0, 0.044715 * TANH_SLOPE]),
+        Op::Unary {
+            kind: UnaryOp::Tanh,
+        } => (
+            UnaryOp::GeluTanh,
+            [0.0, TANH_SLOPE, 0.0, 0.044715 * TANH_SLOPE],
+        ),
         _ => return None,
     };
     // Both gates are odd, and the form with `erfc` negates on both sides.

@@ -20,9 +20,14 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         let mean = centered(rw, found.numerator)?;
         require(mean.lines_up_with(rw, found.variance))?;
         require(
-            variance_of_deviations(rw, found.variance).or_else(|| variance_of_moments(rw, found.variance))? == mean,
+            variance_of_deviations(rw, found.variance)
+                .or_else(|| variance_of_moments(rw, found.variance))?
+                == mean,
         )?;
-        found.fuse(rw, node, &mean, |axis| Op::LayerNorm { axis, epsilon: found.epsilon })
+        found.fuse(rw, node, &mean, |axis| Op::LayerNorm {
+            axis,
+            epsilon: found.epsilon,
+        })
     })
 }
 
@@ -40,9 +45,13 @@ fn variance_of_deviations(rw: &Rewriter<'_>, value: ValueId) -> Option<Reduction
 /// `mean(x²) - mean(x)²`, perhaps kept from going negative.
 fn variance_of_moments(rw: &Rewriter<'_>, value: ValueId) -> Option<Reduction> {
     let node = rw.producer(under_views(rw, value))?;
-    let unclamped = rw.either_way(node, BinaryOp::Max).find(|&(_, floor)| rw.scalar(floor) == Some(0.0));
+    let unclamped = rw
+        .either_way(node, BinaryOp::Max)
+        .find(|&(_, floor)| rw.scalar(floor) == Some(0.0));
     let difference = unclamped.map_or(Some(node), |(difference, _)| rw.producer(difference))?;
-    let [second, first] = rw.binary(difference, BinaryOp::Sub).filter(|&[a, b]| rw.have_same_shape(a, b))?;
+    let [second, first] = rw
+        .binary(difference, BinaryOp::Sub)
+        .filter(|&[a, b]| rw.have_same_shape(a, b))?;
     let mean = Reduction::mean(rw, square_root_of(rw, first)?)?;
     (mean_square(rw, second)? == mean).then_some(mean)
 }

@@ -16,9 +16,15 @@ pub(super) const PASS: Builtin = Builtin {
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(rw.purpose == Purpose::Run && *rw.op(node) == Op::MatMul)?;
-    let table = rw.input(node, 1).filter(|&table| rw.sole_reader(table).is_some())?;
-    let table = rw.constant(table).filter(|table| table.dtype() == DType::F32)?;
-    let &[rows, columns] = table.shape() else { return None };
+    let table = rw
+        .input(node, 1)
+        .filter(|&table| rw.sole_reader(table).is_some())?;
+    let table = rw
+        .constant(table)
+        .filter(|table| table.dtype() == DType::F32)?;
+    let &[rows, columns] = table.shape() else {
+        return None;
+    };
     let column = one_hot_indices(rw, rw.input(node, 0)?, rows)?;
     let limits = match rw.ty(column).dtype()? {
         DType::I32 => [-1, i32::try_from(rows).ok()?].map(Tensor::scalar),
@@ -27,12 +33,22 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     };
 
     // In the product, one infinite entry would spoil all rows.
-    let mut entries: Vec<_> = table.bytes().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect();
+    let mut entries: Vec<_> = table
+        .bytes()
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(f32::from_le_bytes)
+        .collect();
     require(entries.iter().all(|entry| entry.is_finite()))?;
     // An index out of range gives zeros. Clipped to -1 or `rows`, it finds this added row from either end.
     entries.resize(entries.len() + columns, 0.0);
     let table = rw.add_constant(Tensor::new(&[rows + 1, columns], entries).ok()?);
-    let ([low, high], last_axis) = (limits.map(|limit| rw.add_constant(limit)), rw.add_integers(&[-1]));
+    let ([low, high], last_axis) = (
+        limits.map(|limit| rw.add_constant(limit)),
+        rw.add_integers(&[-1]),
+    );
     let indices = rw.insert(node, Op::Squeeze, &[column, last_axis]);
     let clipped = rw.insert(node, Op::Clip, &[indices, low, high]);
     rw.rewrite(node, Op::Gather { axis: 0 }, &[table, clipped])
@@ -40,15 +56,30 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 
 /// The indices, with a last axis of size 1, in `cast(indices == [0, 1, …, depth - 1])`.
 fn one_hot_indices(rw: &Rewriter<'_>, value: ValueId, depth: usize) -> Option<ValueId> {
-    let cast = rw.private_producer(value).filter(|&cast| matches!(rw.op(cast), Op::Cast { .. }))?;
-    let test = rw.producer_with(rw.input(cast, 0)?, &Op::Compare { kind: CompareOp::Equal })?;
+    let cast = rw
+        .private_producer(value)
+        .filter(|&cast| matches!(rw.op(cast), Op::Cast { .. }))?;
+    let test = rw.producer_with(
+        rw.input(cast, 0)?,
+        &Op::Compare {
+            kind: CompareOp::Equal,
+        },
+    )?;
     [(0, 1), (1, 0)].into_iter().find_map(|(first, second)| {
-        let (indices, classes) = (rw.input(test, first)?, rw.constant(rw.input(test, second)?)?);
+        let (indices, classes) = (
+            rw.input(test, first)?,
+            rw.constant(rw.input(test, second)?)?,
+        );
         require(
             is_one(rw.shape(indices)?.last()?)
                 && classes.rank() <= rw.rank(indices)?
                 && classes.shape().last() == Some(&depth),
         )?;
-        classes.to_i64s().ok()?.into_iter().eq(0..depth as i64).then_some(indices)
+        classes
+            .to_i64s()
+            .ok()?
+            .into_iter()
+            .eq(0..depth as i64)
+            .then_some(indices)
     })
 }

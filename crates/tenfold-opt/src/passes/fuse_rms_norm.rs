@@ -19,6 +19,9 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         require(squares.x == found.numerator && squares.lines_up_with(rw, found.variance))?;
         // Two transposes would cost what the fusion saves.
         require(squares.axes[0] + squares.axes.len() == rw.rank(squares.x)?)?;
-        found.fuse(rw, node, &squares, |axis| Op::RmsNorm { axis, epsilon: found.epsilon })
+        found.fuse(rw, node, &squares, |axis| Op::RmsNorm {
+            axis,
+            epsilon: found.epsilon,
+        })
     })
 }

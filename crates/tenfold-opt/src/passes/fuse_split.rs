@@ -21,13 +21,22 @@ const MAX_READERS: usize = 16;
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(rw.purpose == Purpose::Store)?;
-    let (axis, 0, _) = part(rw, node)? else { return None };
-    let x = rw.input(node, 0).filter(|&x| rw.value(x).uses().len() <= MAX_READERS)?;
+    let (axis, 0, _) = part(rw, node)? else {
+        return None;
+    };
+    let x = rw
+        .input(node, 0)
+        .filter(|&x| rw.value(x).uses().len() <= MAX_READERS)?;
     // The split goes where all of the slices can see it.
     let producer = rw.node(rw.producer(x)?);
     let (block, place) = (producer.block(), producer.next()?);
-    let readers =
-        rw.value(x).uses().filter_map(|place| if let Use::Input(reader, 0) = place { Some(reader) } else { None });
+    let readers = rw.value(x).uses().filter_map(|place| {
+        if let Use::Input(reader, 0) = place {
+            Some(reader)
+        } else {
+            None
+        }
+    });
     let parts: Vec<_> = readers
         .filter(|&reader| rw.node(reader).block() == block)
         .filter_map(|reader| Some((reader, part(rw, reader)?)))
@@ -35,14 +44,21 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 
     let (mut slices, mut sizes, mut covered) = (Vec::new(), Vec::new(), 0);
     while covered < rw.shape(x)?[axis].as_usize()? {
-        let &(slice, (.., size)) = parts.iter().find(|(_, (own, first, _))| (*own, *first) == (axis, covered))?;
+        let &(slice, (.., size)) = parts
+            .iter()
+            .find(|(_, (own, first, _))| (*own, *first) == (axis, covered))?;
         slices.push(slice);
         sizes.push(size as i64);
         covered += size;
     }
     require(slices.len() > 1)?;
     let sizes = rw.add_integers(&sizes);
-    let split = rw.insert_node(place, Op::Split { axis: axis as i64 }, &[Some(x), Some(sizes)], slices.len());
+    let split = rw.insert_node(
+        place,
+        Op::Split { axis: axis as i64 },
+        &[Some(x), Some(sizes)],
+        slices.len(),
+    );
     let outputs = rw.node(split).outputs().to_vec();
     for (&slice, output) in slices.iter().zip(outputs) {
         rw.take_over(rw.output(slice)?, output);
@@ -53,8 +69,13 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 
 /// The axis, the first index and the length of a slice that takes a run of one axis of constant size.
 fn part(rw: &Rewriter<'_>, node: NodeId) -> Option<(usize, usize, usize)> {
-    let [range] = ranges(rw, node)?[..] else { return None };
-    let size = rw.shape(rw.input(node, 0)?)?.get(range.axis as usize)?.as_usize()?;
+    let [range] = ranges(rw, node)?[..] else {
+        return None;
+    };
+    let size = rw
+        .shape(rw.input(node, 0)?)?
+        .get(range.axis as usize)?
+        .as_usize()?;
     let (first, length) = slice_range(size, range.start, range.end, 1);
     (range.step == 1 && length > 0).then_some((range.axis as usize, first, length))
 }

@@ -19,10 +19,15 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 }
 
 fn form(rw: &Rewriter<'_>, gated: &Gated) -> Option<UnaryOp> {
-    let Gated { dtype, slope, gate, .. } = *gated;
+    let Gated {
+        dtype, slope, gate, ..
+    } = *gated;
     let (line, top) = match *rw.op(gate) {
-        Op::Unary { kind: UnaryOp::Sigmoid } => {
-            return (gated.has_line(0.0, 1.0) && rw.input(gate, 0)? == gated.x).then_some(UnaryOp::Silu);
+        Op::Unary {
+            kind: UnaryOp::Sigmoid,
+        } => {
+            return (gated.has_line(0.0, 1.0) && rw.input(gate, 0)? == gated.x)
+                .then_some(UnaryOp::Silu);
         }
         // Its attributes have the precision of an `f32`.
         Op::HardSigmoid { alpha, beta } if dtype != DType::F64 => {
@@ -36,6 +41,11 @@ fn form(rw: &Rewriter<'_>, gated: &Gated) -> Option<UnaryOp> {
         }
         _ => return None,
     };
-    let is_ramp = are_close(line.map(|term| term * slope), [0.5, 1.0 / 6.0, 0.0, 0.0], dtype);
-    (gated.offset == 0.0 && is_ramp && is_close(top * slope, 1.0, dtype)).then_some(UnaryOp::HardSwish)
+    let is_ramp = are_close(
+        line.map(|term| term * slope),
+        [0.5, 1.0 / 6.0, 0.0, 0.0],
+        dtype,
+    );
+    (gated.offset == 0.0 && is_ramp && is_close(top * slope, 1.0, dtype))
+        .then_some(UnaryOp::HardSwish)
 }

@@ -15,7 +15,9 @@ pub(super) const PASS: Builtin = Builtin {
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(*rw.op(node) == Op::If)?;
-    let &[then, otherwise] = rw.node(node).bodies() else { return None };
+    let &[then, otherwise] = rw.node(node).bodies() else {
+        return None;
+    };
     let Some(condition) = known_condition(rw, node) else {
         return forward_agreed_results(
             rw,
@@ -40,7 +42,8 @@ fn known_condition(rw: &Rewriter<'_>, node: NodeId) -> Option<bool> {
     }
     visible_blocks(rw, rw.node(node).block()).find_map(|block| {
         let outer = rw.node(rw.block(block).owner()?);
-        (*outer.op() == Op::If && outer.input(0) == rw.input(node, 0)).then(|| outer.bodies()[0] == block)
+        (*outer.op() == Op::If && outer.input(0) == rw.input(node, 0))
+            .then(|| outer.bodies()[0] == block)
     })
 }
 

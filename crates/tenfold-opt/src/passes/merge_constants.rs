@@ -18,11 +18,22 @@ pub(super) const PASS: Builtin = Builtin {
 type Elements<'a> = (&'a [u8], &'a [String]);
 
 fn merge(rw: &mut Rewriter<'_>) {
-    let is_wanted = |tensor: &&Tensor| rw.purpose == Purpose::Store || tensor.bytes().len() <= WEIGHT_BYTES;
+    let is_wanted =
+        |tensor: &&Tensor| rw.purpose == Purpose::Store || tensor.bytes().len() <= WEIGHT_BYTES;
     let mut alike: HashMap<_, Vec<(ValueId, &Tensor)>> = HashMap::new();
-    for (value, tensor) in rw.values().filter_map(|value| Some((value, rw.constant(value).filter(is_wanted)?))) {
-        if rw.ty(value).as_tensor().is_some_and(|ty| ty.quantization.is_none()) {
-            alike.entry((tensor.dtype(), tensor.shape(), sample(tensor))).or_default().push((value, tensor));
+    for (value, tensor) in rw
+        .values()
+        .filter_map(|value| Some((value, rw.constant(value).filter(is_wanted)?)))
+    {
+        if rw
+            .ty(value)
+            .as_tensor()
+            .is_some_and(|ty| ty.quantization.is_none())
+        {
+            alike
+                .entry((tensor.dtype(), tensor.shape(), sample(tensor)))
+                .or_default()
+                .push((value, tensor));
         }
     }
     let mut twins = Vec::new();

@@ -30,7 +30,10 @@ fn merge(rw: &mut Rewriter<'_>) {
     rw.sweep(&mut |rw, node| {
         let (computation, block) = (Computation::of(rw, node)?, rw.node(node).block());
         let digest = hasher.hash_one(&computation);
-        let is_twin = |other| !rw.node(other).is_removed() && Computation::of(rw, other).as_ref() == Some(&computation);
+        let is_twin = |other| {
+            !rw.node(other).is_removed()
+                && Computation::of(rw, other).as_ref() == Some(&computation)
+        };
         let Some(earlier) = seen.get(rw, block, &digest, is_twin) else {
             seen.insert(block, digest, node);
             return None;
@@ -47,12 +50,20 @@ impl Computation {
         let mut operands = SmallVec::from(node.inputs());
         if matches!(
             node.op(),
-            Op::Binary { kind: BinaryOp::Add | BinaryOp::Mul | BinaryOp::And | BinaryOp::Or }
-                | Op::Compare { kind: CompareOp::Equal }
+            Op::Binary {
+                kind: BinaryOp::Add | BinaryOp::Mul | BinaryOp::And | BinaryOp::Or
+            } | Op::Compare {
+                kind: CompareOp::Equal
+            }
         ) {
             operands.sort_unstable();
         }
         let (operator, attributes) = (node.op().def().name, node.op().attributes());
-        Some(Computation { operator, attributes, operands, outputs: node.outputs().len() })
+        Some(Computation {
+            operator,
+            attributes,
+            operands,
+            outputs: node.outputs().len(),
+        })
     }
 }

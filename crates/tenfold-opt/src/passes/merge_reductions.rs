@@ -14,16 +14,35 @@ pub(super) const PASS: Builtin = Builtin {
 };
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    let middle = if matches!(rw.op(node), Op::Reduce { .. }) { rw.input(node, 0)? } else { viewed(rw, node)? };
+    let middle = if matches!(rw.op(node), Op::Reduce { .. }) {
+        rw.input(node, 0)?
+    } else {
+        viewed(rw, node)?
+    };
     let mut merged = Reduce::at(rw, rw.private_producer(middle)?)?;
     if matches!(rw.op(node), Op::Reduce { .. }) {
         merged = merged.then(rw, &Reduce::at(rw, node)?)?;
     }
     let result = rw.shape(rw.output(node)?)?;
-    let keep_dims =
-        [true, false].into_iter().find(|&keep_dims| merged.shape(rw, keep_dims).as_deref() == Some(result))?;
-    let axes = rw.add_integers(&merged.axes.iter().map(|&axis| axis as i64).collect::<Vec<_>>());
-    rw.rewrite(node, Op::Reduce { kind: merged.kind, keep_dims, empty_is_none: false }, &[merged.x, axes])
+    let keep_dims = [true, false]
+        .into_iter()
+        .find(|&keep_dims| merged.shape(rw, keep_dims).as_deref() == Some(result))?;
+    let axes = rw.add_integers(
+        &merged
+            .axes
+            .iter()
+            .map(|&axis| axis as i64)
+            .collect::<Vec<_>>(),
+    );
+    rw.rewrite(
+        node,
+        Op::Reduce {
+            kind: merged.kind,
+            keep_dims,
+            empty_is_none: false,
+        },
+        &[merged.x, axes],
+    )
 }
 
 struct Reduce {
@@ -35,9 +54,24 @@ struct Reduce {
 
 impl Reduce {
     fn at(rw: &Rewriter<'_>, node: NodeId) -> Option<Reduce> {
-        let (&Op::Reduce { kind, keep_dims, .. }, x) = (rw.op(node), rw.input(node, 0)?) else { return None };
-        let axes = rw.axes(node, 1, rw.rank(x)?).filter(|axes| !axes.is_empty())?;
-        Some(Reduce { kind, keeps_dims: keep_dims, x, axes })
+        let (
+            &Op::Reduce {
+                kind, keep_dims, ..
+            },
+            x,
+        ) = (rw.op(node), rw.input(node, 0)?)
+        else {
+            return None;
+        };
+        let axes = rw
+            .axes(node, 1, rw.rank(x)?)
+            .filter(|axes| !axes.is_empty())?;
+        Some(Reduce {
+            kind,
+            keeps_dims: keep_dims,
+            x,
+            axes,
+        })
     }
 
     fn then(mut self, rw: &Rewriter<'_>, next: &Reduce) -> Option<Reduce> {
@@ -48,7 +82,9 @@ impl Reduce {
             _ => false,
         };
         require(is_associative && self.kind == next.kind)?;
-        let left: Vec<_> = (0..rw.rank(self.x)?).filter(|axis| self.keeps_dims || !self.axes.contains(axis)).collect();
+        let left: Vec<_> = (0..rw.rank(self.x)?)
+            .filter(|axis| self.keeps_dims || !self.axes.contains(axis))
+            .collect();
         for &axis in &next.axes {
             self.axes.push(*left.get(axis)?);
         }
@@ -59,8 +95,18 @@ impl Reduce {
 
     fn shape(&self, rw: &Rewriter<'_>, keep_dims: bool) -> Option<Vec<Dim>> {
         let size = |(axis, dim): (usize, &Dim)| {
-            if self.axes.contains(&axis) { keep_dims.then(|| 1.into()) } else { Some(dim.clone()) }
+            if self.axes.contains(&axis) {
+                keep_dims.then(|| 1.into())
+            } else {
+                Some(dim.clone())
+            }
         };
-        Some(rw.shape(self.x)?.iter().enumerate().filter_map(size).collect())
+        Some(
+            rw.shape(self.x)?
+                .iter()
+                .enumerate()
+                .filter_map(size)
+                .collect(),
+        )
     }
 }

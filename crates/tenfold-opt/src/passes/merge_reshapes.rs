@@ -15,8 +15,14 @@ pub(super) const PASS: Builtin = Builtin {
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     let (x, y) = (viewed(rw, node)?, rw.output(node)?);
     let sources: Vec<_> = view_chain(rw, x).skip(1).collect();
-    if let Some(&same) = sources.iter().rfind(|&&source| rw.have_same_shape(source, y)) {
+    if let Some(&same) = sources
+        .iter()
+        .rfind(|&&source| rw.have_same_shape(source, y))
+    {
         return rw.replace(node, &[same]);
     }
-    sources.into_iter().rev().find_map(|source| view_directly(rw, node, source))
+    sources
+        .into_iter()
+        .rev()
+        .find_map(|source| view_directly(rw, node, source))
 }

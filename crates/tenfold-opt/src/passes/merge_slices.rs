@@ -19,7 +19,8 @@ const MAX_TENSOR_BYTES: i64 = 1 << 48;
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(*rw.op(node) == Op::Slice)?;
     let x = rw.input(node, 0)?;
-    let goes_forward = rw.input(node, 4).is_none() || rw.integers(node, 4)?.iter().all(|&step| step > 0);
+    let goes_forward =
+        rw.input(node, 4).is_none() || rw.integers(node, 4)?.iter().all(|&step| step > 0);
     if goes_forward && rw.have_same_shape(x, rw.output(node)?) {
         return rw.replace(node, &[x]);
     }
@@ -35,30 +36,52 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
             None => merged.push(range),
         }
     }
-    let fields: [fn(&Range) -> i64; 4] =
-        [|range| range.start, |range| range.end, |range| range.axis, |range| range.step];
+    let fields: [fn(&Range) -> i64; 4] = [
+        |range| range.start,
+        |range| range.end,
+        |range| range.axis,
+        |range| range.step,
+    ];
     let lists = fields.map(|field| rw.add_integers(&merged.iter().map(field).collect::<Vec<_>>()));
     rw.rewrite(node, Op::Slice, &[&[source], &lists[..]].concat())
 }
 
 impl Range {
     fn takes_all_of(self, rw: &Rewriter<'_>, x: ValueId) -> bool {
-        self.start == 0 && self.step == 1 && self.end >= largest_size(rw, x, self.axis as usize).unwrap_or(i64::MAX)
+        self.start == 0
+            && self.step == 1
+            && self.end >= largest_size(rw, x, self.axis as usize).unwrap_or(i64::MAX)
     }
 
     /// This range and then another of the same axis, where both go by single steps and count from the start.
     fn then(self, next: Range) -> Option<Range> {
-        require([self, next].iter().all(|range| range.step == 1 && range.start >= 0 && range.end >= 0))?;
+        require(
+            [self, next]
+                .iter()
+                .all(|range| range.step == 1 && range.start >= 0 && range.end >= 0),
+        )?;
         let end = self.end.min(self.start.saturating_add(next.end));
-        Some(Range { start: self.start.saturating_add(next.start), end, ..self })
+        Some(Range {
+            start: self.start.saturating_add(next.start),
+            end,
+            ..self
+        })
     }
 }
 
 fn largest_size(rw: &Rewriter<'_>, x: ValueId, axis: usize) -> Option<i64> {
     let shape = rw.shape(x)?;
     shape.get(axis)?.as_i64().or_else(|| {
-        let others = shape.iter().enumerate().filter(|&(other, _)| other != axis).map(|(_, dim)| dim);
+        let others = shape
+            .iter()
+            .enumerate()
+            .filter(|&(other, _)| other != axis)
+            .map(|(_, dim)| dim);
         let element = rw.ty(x).dtype()?.size()? as i64;
-        others.map(Dim::as_i64).try_fold(MAX_TENSOR_BYTES / element, |bound, size| bound.checked_div(size?))
+        others
+            .map(Dim::as_i64)
+            .try_fold(MAX_TENSOR_BYTES / element, |bound, size| {
+                bound.checked_div(size?)
+            })
     })
 }

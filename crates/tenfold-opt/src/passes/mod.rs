@@ -95,10 +95,18 @@ const MAX_ROUNDS: usize = 16;
 /// count from the start of each run.
 pub fn pipeline() -> Sequential {
     let start = |context: PassContext| {
-        let (growth, limits) = (Growth::new(&context), context.config().map(RunContext::renewed));
-        context.with_config(growth).with_config(limits.unwrap_or_default())
+        let (growth, limits) = (
+            Growth::new(&context),
+            context.config().map(RunContext::renewed),
+        );
+        context
+            .with_config(growth)
+            .with_config(limits.unwrap_or_default())
     };
-    Sequential::new(passes()).named("pipeline").until_stable(MAX_ROUNDS).extending_context(start)
+    Sequential::new(passes())
+        .named("pipeline")
+        .until_stable(MAX_ROUNDS)
+        .extending_context(start)
 }
 
 /// Runs the [`pipeline`] under [`PassContext::current`], and says whether the module changed. The module must be well

@@ -14,12 +14,24 @@ pub(super) const PASS: Builtin = Builtin {
 };
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    let &Op::Concat { axis: joined } = rw.op(node) else { return None };
-    let split = rw.producer(rw.input(node, 0)?).filter(|&split| !rw.is_quantized(split))?;
-    let &Op::Split { axis: cut } = rw.op(split) else { return None };
+    let &Op::Concat { axis: joined } = rw.op(node) else {
+        return None;
+    };
+    let split = rw
+        .producer(rw.input(node, 0)?)
+        .filter(|&split| !rw.is_quantized(split))?;
+    let &Op::Split { axis: cut } = rw.op(split) else {
+        return None;
+    };
     let whole = rw.input(split, 0)?;
     let rank = rw.rank(whole)?;
     require(axis_index(joined, rank)? == axis_index(cut, rank)?)?;
-    require(rw.node(node).inputs().iter().flatten().eq(rw.node(split).outputs()))?;
+    require(
+        rw.node(node)
+            .inputs()
+            .iter()
+            .flatten()
+            .eq(rw.node(split).outputs()),
+    )?;
     rw.replace(node, &[whole])
 }

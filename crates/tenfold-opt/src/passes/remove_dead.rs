@@ -34,20 +34,35 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     }
     require(*rw.op(node) == Op::If)?;
     let old = rw.node(node).clone();
-    let read: Vec<_> = (0..old.outputs().len()).filter(|&index| !is_unread(rw, old.outputs()[index])).collect();
+    let read: Vec<_> = (0..old.outputs().len())
+        .filter(|&index| !is_unread(rw, old.outputs()[index]))
+        .collect();
     require(!read.is_empty() && read.len() < old.outputs().len())?;
-    require(old.bodies().iter().all(|&body| rw.block(body).outputs().len() == old.outputs().len()))?;
+    require(
+        old.bodies()
+            .iter()
+            .all(|&body| rw.block(body).outputs().len() == old.outputs().len()),
+    )?;
 
     let bodies: Vec<_> = old.bodies().iter().map(|_| rw.edit().add_block()).collect();
     for (&from, &to) in old.bodies().iter().zip(&bodies) {
-        let outputs: Vec<_> = read.iter().map(|&index| rw.block(from).outputs()[index]).collect();
+        let outputs: Vec<_> = read
+            .iter()
+            .map(|&index| rw.block(from).outputs()[index])
+            .collect();
         rw.edit().set_outputs(to, &outputs);
         for inner in rw.nodes(from).collect::<Vec<_>>() {
             rw.edit().move_to_end(inner, to);
         }
     }
-    let types = read.iter().map(|&index| rw.ty(old.outputs()[index]).clone()).collect();
-    let new = rw.edit().before(node).node_with_types(Op::If, old.inputs(), &bodies, types);
+    let types = read
+        .iter()
+        .map(|&index| rw.ty(old.outputs()[index]).clone())
+        .collect();
+    let new = rw
+        .edit()
+        .before(node)
+        .node_with_types(Op::If, old.inputs(), &bodies, types);
     rw.edit().set_node_name(new, old.name().unwrap_or_default());
     for (&index, result) in read.iter().zip(rw.node(new).outputs().to_vec()) {
         rw.take_over(old.outputs()[index], result);
@@ -57,8 +72,17 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 }
 
 fn remove_uncalled_functions(module: &mut Module) -> bool {
-    let mut uncalled: HashMap<_, _> = module.functions.iter().filter(|f| !f.is_entry).map(|f| (&f.name, f)).collect();
-    let mut pending: Vec<_> = module.functions.iter().filter(|function| function.is_entry).collect();
+    let mut uncalled: HashMap<_, _> = module
+        .functions
+        .iter()
+        .filter(|f| !f.is_entry)
+        .map(|f| (&f.name, f))
+        .collect();
+    let mut pending: Vec<_> = module
+        .functions
+        .iter()
+        .filter(|function| function.is_entry)
+        .collect();
     while let Some(function) = pending.pop().filter(|_| !uncalled.is_empty()) {
         let graph = &function.graph;
         for node in graph.nodes_within(graph.root()) {
@@ -68,6 +92,8 @@ fn remove_uncalled_functions(module: &mut Module) -> bool {
         }
     }
     let uncalled: HashSet<String> = uncalled.into_keys().cloned().collect();
-    module.functions.retain(|function| !uncalled.contains(&function.name));
+    module
+        .functions
+        .retain(|function| !uncalled.contains(&function.name));
     !uncalled.is_empty()
 }

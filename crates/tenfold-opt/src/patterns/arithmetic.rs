@@ -37,21 +37,43 @@ pub struct Product {
 impl Product {
     /// What a `mul` or `div` of floats computes, with the products that only it reads multiplied out.
     pub fn at(rw: &Rewriter<'_>, node: NodeId) -> Option<Product> {
-        require(matches!(rw.op(node), Op::Binary { kind: BinaryOp::Mul | BinaryOp::Div }))?;
-        let dtype = rw.ty(rw.output(node)?).dtype().filter(|dtype| dtype.is_float())?;
-        let mut product = Product { dtype, coefficient: 1.0, factors: SmallVec::new(), divisors: SmallVec::new() };
+        require(matches!(
+            rw.op(node),
+            Op::Binary {
+                kind: BinaryOp::Mul | BinaryOp::Div
+            }
+        ))?;
+        let dtype = rw
+            .ty(rw.output(node)?)
+            .dtype()
+            .filter(|dtype| dtype.is_float())?;
+        let mut product = Product {
+            dtype,
+            coefficient: 1.0,
+            factors: SmallVec::new(),
+            divisors: SmallVec::new(),
+        };
         product.multiply_out(rw, node, false, 0)?;
         Some(product)
     }
 
-    fn multiply_out(&mut self, rw: &Rewriter<'_>, node: NodeId, is_inverted: bool, depth: usize) -> Option<()> {
+    fn multiply_out(
+        &mut self,
+        rw: &Rewriter<'_>,
+        node: NodeId,
+        is_inverted: bool,
+        depth: usize,
+    ) -> Option<()> {
         if let Some(x) = rw.unary(node, UnaryOp::Reciprocal) {
             self.include(rw, x, !is_inverted, depth);
             return Some(());
         }
         let quotient = rw.binary(node, BinaryOp::Div);
         let [a, b] = quotient.or(rw.binary(node, BinaryOp::Mul))?;
-        for (operand, other, is_inverted) in [(a, b, is_inverted), (b, a, is_inverted != quotient.is_some())] {
+        for (operand, other, is_inverted) in [
+            (a, b, is_inverted),
+            (b, a, is_inverted != quotient.is_some()),
+        ] {
             match rw.scalar_beside(operand, other) {
                 Some(scalar) if is_inverted => self.coefficient /= scalar,
                 Some(scalar) => self.coefficient *= scalar,
@@ -72,7 +94,9 @@ impl Product {
 
     /// The factors in both orders, if there are just two.
     pub fn pairs(&self) -> impl Iterator<Item = (ValueId, ValueId)> + use<> {
-        let pair = <[_; 2]>::try_from(&self.factors[..]).ok().filter(|_| self.divisors.is_empty());
+        let pair = <[_; 2]>::try_from(&self.factors[..])
+            .ok()
+            .filter(|_| self.divisors.is_empty());
         pair.into_iter().flat_map(|[a, b]| [(a, b), (b, a)])
     }
 }
@@ -82,13 +106,17 @@ pub fn scaling(rw: &Rewriter<'_>, node: NodeId) -> Option<(ValueId, f64)> {
     if let Some([x, divisor]) = rw.binary(node, BinaryOp::Div) {
         return Some((x, rw.scalar_beside(divisor, x)?.recip()));
     }
-    rw.either_way(node, BinaryOp::Mul).find_map(|(x, scale)| Some((x, rw.scalar_beside(scale, x)?)))
+    rw.either_way(node, BinaryOp::Mul)
+        .find_map(|(x, scale)| Some((x, rw.scalar_beside(scale, x)?)))
 }
 
 /// `x`, if the value is its square.
 pub fn square_root_of(rw: &Rewriter<'_>, value: ValueId) -> Option<ValueId> {
     let node = rw.producer(value)?;
-    match (rw.binary(node, BinaryOp::Mul), rw.binary(node, BinaryOp::Pow)) {
+    match (
+        rw.binary(node, BinaryOp::Mul),
+        rw.binary(node, BinaryOp::Pow),
+    ) {
         (Some([a, b]), _) => (a == b).then_some(a),
         (_, Some([x, exponent])) => (rw.scalar_beside(exponent, x)? == 2.0).then_some(x),
         _ => None,
@@ -99,7 +127,10 @@ pub fn square_root_of(rw: &Rewriter<'_>, value: ValueId) -> Option<ValueId> {
 pub type Cubic = [f64; 4];
 
 pub fn are_close(found: Cubic, wanted: Cubic, dtype: DType) -> bool {
-    found.into_iter().zip(wanted).all(|(found, wanted)| is_close(found, wanted, dtype))
+    found
+        .into_iter()
+        .zip(wanted)
+        .all(|(found, wanted)| is_close(found, wanted, dtype))
 }
 
 /// A value as a polynomial in `x`, through nodes that nothing else reads.
@@ -133,7 +164,10 @@ fn polynomial(rw: &Rewriter<'_>, x: ValueId, value: ValueId, depth: usize) -> Op
 
 fn multiply(a: Cubic, b: Cubic) -> Option<Cubic> {
     let mut product = [0.0; 4];
-    for (i, j) in (0..4).flat_map(|i| (0..4).map(move |j| (i, j))).filter(|&(i, j)| a[i] != 0.0 && b[j] != 0.0) {
+    for (i, j) in (0..4)
+        .flat_map(|i| (0..4).map(move |j| (i, j)))
+        .filter(|&(i, j)| a[i] != 0.0 && b[j] != 0.0)
+    {
         *product.get_mut(i + j)? += a[i] * b[j];
     }
     Some(product)
@@ -154,9 +188,19 @@ impl Gated {
         Product::at(rw, node).into_iter().flat_map(move |product| {
             product.pairs().filter_map(move |(x, factor)| {
                 let gate = gate_under(rw, factor)?;
-                let [offset, slope, 0.0, 0.0] = polynomial_in(rw, rw.output(gate)?, factor)? else { return None };
-                let Product { dtype, coefficient, .. } = product;
-                Some(Gated { dtype, x, offset: coefficient * offset, slope: coefficient * slope, gate })
+                let [offset, slope, 0.0, 0.0] = polynomial_in(rw, rw.output(gate)?, factor)? else {
+                    return None;
+                };
+                let Product {
+                    dtype, coefficient, ..
+                } = product;
+                Some(Gated {
+                    dtype,
+                    x,
+                    offset: coefficient * offset,
+                    slope: coefficient * slope,
+                    gate,
+                })
             })
         })
     }
@@ -178,7 +222,13 @@ fn gate_under(rw: &Rewriter<'_>, mut value: ValueId) -> Option<NodeId> {
         if !matches!(rw.op(node), Op::Binary { .. }) {
             return Some(node);
         }
-        value = rw.node(node).inputs().iter().flatten().copied().find(|&operand| rw.constant(operand).is_none())?;
+        value = rw
+            .node(node)
+            .inputs()
+            .iter()
+            .flatten()
+            .copied()
+            .find(|&operand| rw.constant(operand).is_none())?;
     }
     None
 }

@@ -15,11 +15,16 @@ pub fn viewed(rw: &Rewriter<'_>, node: NodeId) -> Option<ValueId> {
     let is_view = match rw.op(node) {
         Op::Reshape { .. } | Op::Flatten { .. } | Op::Squeeze | Op::Unsqueeze => true,
         Op::Expand => {
-            differ_only_in_ones(rw.shape(x)?, rw.shape(rw.output(node)?)?) && rw.fits_within(x, rw.output(node)?)
+            differ_only_in_ones(rw.shape(x)?, rw.shape(rw.output(node)?)?)
+                && rw.fits_within(x, rw.output(node)?)
         }
         Op::Transpose { .. } => {
             let shape = rw.shape(x)?;
-            rw.transposition(node)?.1.into_iter().filter(|&axis| !is_one(&shape[axis])).is_sorted()
+            rw.transposition(node)?
+                .1
+                .into_iter()
+                .filter(|&axis| !is_one(&shape[axis]))
+                .is_sorted()
         }
         _ => false,
     };
@@ -28,8 +33,13 @@ pub fn viewed(rw: &Rewriter<'_>, node: NodeId) -> Option<ValueId> {
 
 /// A value, then those that it is a view of, the nearest first.
 pub fn view_chain<'a>(rw: &'a Rewriter<'_>, value: ValueId) -> impl Iterator<Item = ValueId> + 'a {
-    successors(Some(value), |&value| viewed(rw, rw.producer(value).filter(|&node| !rw.is_quantized(node))?))
-        .take(MAX_CHAIN)
+    successors(Some(value), |&value| {
+        viewed(
+            rw,
+            rw.producer(value).filter(|&node| !rw.is_quantized(node))?,
+        )
+    })
+    .take(MAX_CHAIN)
 }
 
 pub fn under_views(rw: &Rewriter<'_>, value: ValueId) -> ValueId {
@@ -37,13 +47,18 @@ pub fn under_views(rw: &Rewriter<'_>, value: ValueId) -> ValueId {
 }
 
 pub fn differ_only_in_ones(a: &[Dim], b: &[Dim]) -> bool {
-    a.iter().filter(|dim| !is_one(dim)).eq(b.iter().filter(|dim| !is_one(dim)))
+    a.iter()
+        .filter(|dim| !is_one(dim))
+        .eq(b.iter().filter(|dim| !is_one(dim)))
 }
 
 /// The axis that a `reshape` is known to give as -1.
 pub fn open_axis(rw: &Rewriter<'_>, node: NodeId) -> Option<usize> {
     require(matches!(rw.op(node), Op::Reshape { .. }))?;
-    rw.ty(rw.input(node, 1)?).elements()?.iter().position(|size| size.as_i64() == Some(-1))
+    rw.ty(rw.input(node, 1)?)
+        .elements()?
+        .iter()
+        .position(|size| size.as_i64() == Some(-1))
 }
 
 /// A constant target that reshapes `from` to `to` at every size. A -1 cannot be resolved beside a size of 0, so one is
@@ -55,26 +70,48 @@ pub fn constant_target(from: &[Dim], to: &[Dim], open_axis: Option<usize>) -> Op
         _ => -1,
     };
     let target: Vec<_> = to.iter().enumerate().map(size).collect();
-    let Some(open) = target.iter().position(|&size| size == -1) else { return Some(target) };
-    let is_positive = |axis: usize| open_axis.is_some_and(|old| old != axis) || to[axis].is_at_least(&1.into());
-    (0..to.len()).all(|axis| axis == open || (target[axis] != -1 && is_positive(axis))).then_some(target)
+    let Some(open) = target.iter().position(|&size| size == -1) else {
+        return Some(target);
+    };
+    let is_positive =
+        |axis: usize| open_axis.is_some_and(|old| old != axis) || to[axis].is_at_least(&1.into());
+    (0..to.len())
+        .all(|axis| axis == open || (target[axis] != -1 && is_positive(axis)))
+        .then_some(target)
 }
 
 /// The axes of `long` that are 1 and that leave `short` when they are dropped.
 fn extra_unit_axes(long: &[Dim], short: &[Dim]) -> Option<Vec<i64>> {
     let mut rest = short.iter().peekable();
-    let extra: Vec<_> = (0..).zip(long).filter(|&(_, dim)| rest.next_if_eq(&dim).is_none()).collect();
+    let extra: Vec<_> = (0..)
+        .zip(long)
+        .filter(|&(_, dim)| rest.next_if_eq(&dim).is_none())
+        .collect();
     require(rest.next().is_none() && extra.iter().all(|(_, dim)| is_one(dim)))?;
     Some(extra.into_iter().map(|(axis, _)| axis).collect())
 }
 
 /// Makes a node one view of `source`, which has the elements of its result in their order.
 pub fn view_directly(rw: &mut Rewriter<'_>, node: NodeId, source: ValueId) -> Option<()> {
-    let (from, to) = (rw.shape(source).unwrap_or_default(), rw.shape(rw.output(node)?)?);
-    let unit_axes = |op, long, short| Some((op, extra_unit_axes(long, short).filter(|_| rw.rank(source).is_some())?));
-    let reshape = || Some((Op::Reshape { allow_zero: false }, constant_target(from, to, open_axis(rw, node))?));
-    let Some((op, list)) =
-        unit_axes(Op::Squeeze, from, to).or_else(|| unit_axes(Op::Unsqueeze, to, from)).or_else(reshape)
+    let (from, to) = (
+        rw.shape(source).unwrap_or_default(),
+        rw.shape(rw.output(node)?)?,
+    );
+    let unit_axes = |op, long, short| {
+        Some((
+            op,
+            extra_unit_axes(long, short).filter(|_| rw.rank(source).is_some())?,
+        ))
+    };
+    let reshape = || {
+        Some((
+            Op::Reshape { allow_zero: false },
+            constant_target(from, to, open_axis(rw, node))?,
+        ))
+    };
+    let Some((op, list)) = unit_axes(Op::Squeeze, from, to)
+        .or_else(|| unit_axes(Op::Unsqueeze, to, from))
+        .or_else(reshape)
     else {
         // A target that copies no size means the same for any operand.
         require(*rw.op(node) == Op::Reshape { allow_zero: true })?;

@@ -16,20 +16,42 @@ pub fn add_scaled(
     run: usize,
 ) -> Option<ValueId> {
     let tensor = rw.constant(weights)?;
-    let added = if rw.sole_reader(weights).is_some() { 0 } else { tensor.bytes().len() };
-    require(added <= rw.growth.left() && scales.iter().all(|&scale| scale == 0.0 || (scale as f32).is_normal()))?;
+    let added = if rw.sole_reader(weights).is_some() {
+        0
+    } else {
+        tensor.bytes().len()
+    };
+    require(
+        added <= rw.growth.left()
+            && scales
+                .iter()
+                .all(|&scale| scale == 0.0 || (scale as f32).is_normal()),
+    )?;
 
     let elements = tensor.bytes().as_chunks().0;
     let (mut scaled, mut is_finite) = (Vec::with_capacity(elements.len()), true);
-    for (block, scales) in elements.chunks(elements.len() / groups).zip(scales.chunks(scales.len() / groups)) {
-        for (run, scale) in block.chunks(run).zip(scales.iter().map(|&scale| scale as f32).cycle()) {
+    for (block, scales) in elements
+        .chunks(elements.len() / groups)
+        .zip(scales.chunks(scales.len() / groups))
+    {
+        for (run, scale) in block
+            .chunks(run)
+            .zip(scales.iter().map(|&scale| scale as f32).cycle())
+        {
             let start = scaled.len();
-            scaled.extend(run.iter().map(|&element| f32::from_le_bytes(element) * scale));
+            scaled.extend(
+                run.iter()
+                    .map(|&element| f32::from_le_bytes(element) * scale),
+            );
             // Without an early exit, this vectorizes.
-            is_finite &= scaled[start..].iter().fold(true, |all, weight| all & weight.is_finite());
+            is_finite &= scaled[start..]
+                .iter()
+                .fold(true, |all, weight| all & weight.is_finite());
         }
     }
-    let scaled = Tensor::new(tensor.shape(), scaled).ok().filter(|_| is_finite)?;
+    let scaled = Tensor::new(tensor.shape(), scaled)
+        .ok()
+        .filter(|_| is_finite)?;
     rw.growth.book(added, 0)?;
     Some(rw.add_constant(scaled))
 }

@@ -27,8 +27,14 @@ impl<'a> GuardedPipeline<'a> {
     /// Guards a group of passes, which will run under `context`.
     pub fn new(pipeline: &'a dyn Pass, context: PassContext) -> Self {
         // The source is well formed, so what one pass is given has been checked as another's result.
-        let context = context.with_instrument(Arc::new(WellFormedInstrument::new().skip_before().skip_unchanged()));
-        GuardedPipeline { pipeline, context, dropped: Vec::new() }
+        let context = context.with_instrument(Arc::new(
+            WellFormedInstrument::new().skip_before().skip_unchanged(),
+        ));
+        GuardedPipeline {
+            pipeline,
+            context,
+            dropped: Vec::new(),
+        }
     }
 
     /// The passes that were found at fault, in that order.
@@ -41,8 +47,19 @@ impl<'a> GuardedPipeline<'a> {
         loop {
             let mut module = source.clone();
             match self.context.run(self.pipeline, &mut module) {
-                Err(PassError::IllFormed { pass, stage: Stage::After, violations, .. }) if self.can_drop(&pass) => {
-                    self.drop_pass(pass, violations.first().map(ToString::to_string).unwrap_or_default());
+                Err(PassError::IllFormed {
+                    pass,
+                    stage: Stage::After,
+                    violations,
+                    ..
+                }) if self.can_drop(&pass) => {
+                    self.drop_pass(
+                        pass,
+                        violations
+                            .first()
+                            .map(ToString::to_string)
+                            .unwrap_or_default(),
+                    );
                 }
                 outcome => return outcome.map(|_| module),
             }
@@ -53,13 +70,18 @@ impl<'a> GuardedPipeline<'a> {
     /// whether there was one. This runs the pipeline again, and the model once for each halving of its steps.
     pub fn drop_pass_at_fault(&mut self, verifier: &Verifier<'_>) -> Result<bool, PassError> {
         let history = Arc::new(History::default());
-        self.context.clone().with_instrument(history.clone()).run(self.pipeline, &mut verifier.source.clone())?;
+        self.context
+            .clone()
+            .with_instrument(history.clone())
+            .run(self.pipeline, &mut verifier.source.clone())?;
         let steps = history.0.lock().unwrap_or_else(PoisonError::into_inner);
         let fault = |module: &Module| match verifier.compare(module) {
             Err(VerifyError::Disagreement { cause, .. }) => Some(cause),
             _ => None,
         };
-        let Some(mut cause) = steps.last().and_then(|(_, module)| fault(module)) else { return Ok(false) };
+        let Some(mut cause) = steps.last().and_then(|(_, module)| fault(module)) else {
+            return Ok(false);
+        };
         let (mut first_suspect, mut culprit) = (0, steps.len() - 1);
         while first_suspect < culprit {
             let middle = first_suspect.midpoint(culprit);
@@ -70,7 +92,10 @@ impl<'a> GuardedPipeline<'a> {
         }
         let name = &steps[culprit].0;
         if !self.can_drop(name) {
-            return Err(PassError::failed(name, format!("it changes the answers, and cannot be left out: {cause}")));
+            return Err(PassError::failed(
+                name,
+                format!("it changes the answers, and cannot be left out: {cause}"),
+            ));
         }
         self.drop_pass(name.clone(), cause);
         Ok(true)
@@ -82,7 +107,11 @@ impl<'a> GuardedPipeline<'a> {
 
     fn drop_pass(&mut self, name: String, cause: String) {
         // Disabling does not stop a pass that another one requires.
-        self.context = self.context.clone().with_disabled(&name).with_instrument(Arc::new(Refusal(name.clone())));
+        self.context = self
+            .context
+            .clone()
+            .with_disabled(&name)
+            .with_instrument(Arc::new(Refusal(name.clone())));
         self.dropped.push(DroppedPass { name, cause });
     }
 }
@@ -94,7 +123,10 @@ struct History(Mutex<Vec<(String, Module)>>);
 impl Instrument for History {
     fn after_pass(&self, module: &Module, pass: &dyn Pass, changed: bool) -> Result<(), PassError> {
         if changed && !pass.is_group() {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).push((pass.name().into(), module.clone()));
+            self.0
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push((pass.name().into(), module.clone()));
         }
         Ok(())
     }

@@ -31,29 +31,52 @@ pub(super) struct Gap {
 pub(super) fn gap(expected: &Datum, found: &Datum) -> Result<Gap, String> {
     match (expected, found) {
         _ if expected == found => Ok(Gap::default()),
-        (Datum::Tensor(a), Datum::Tensor(b)) if (a.dtype(), a.shape()) == (b.dtype(), b.shape()) => tensor_gap(a, b),
-        (Datum::Map(a), Datum::Map(b)) if a[0] == b[0] => gap(&a[1].clone().into(), &b[1].clone().into()),
+        (Datum::Tensor(a), Datum::Tensor(b))
+            if (a.dtype(), a.shape()) == (b.dtype(), b.shape()) =>
+        {
+            tensor_gap(a, b)
+        }
+        (Datum::Map(a), Datum::Map(b)) if a[0] == b[0] => {
+            gap(&a[1].clone().into(), &b[1].clone().into())
+        }
         (Datum::Optional(Some(a)), Datum::Optional(Some(b))) => gap(a, b),
         (Datum::Optional(_), Datum::Optional(_)) => Err("only one of the two is empty".into()),
         (Datum::Sequence(a), Datum::Sequence(b)) if a.len() != b.len() => {
             Err(format!("{} items became {}", a.len(), b.len()))
         }
-        (Datum::Sequence(a), Datum::Sequence(b)) => a.iter().zip(b).try_fold(Gap::default(), |total, (a, b)| {
-            let Gap { largest, energy, excess } = gap(a, b)?;
-            Ok(Gap {
-                largest: total.largest.max(largest),
-                energy: total.energy + energy,
-                excess: total.excess.or(excess),
+        (Datum::Sequence(a), Datum::Sequence(b)) => {
+            a.iter().zip(b).try_fold(Gap::default(), |total, (a, b)| {
+                let Gap {
+                    largest,
+                    energy,
+                    excess,
+                } = gap(a, b)?;
+                Ok(Gap {
+                    largest: total.largest.max(largest),
+                    energy: total.energy + energy,
+                    excess: total.excess.or(excess),
+                })
             })
-        }),
-        _ => Err(format!("{} became {}", Type::of_datum(expected), Type::of_datum(found))),
+        }
+        _ => Err(format!(
+            "{} became {}",
+            Type::of_datum(expected),
+            Type::of_datum(found)
+        )),
     }
 }
 
 fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
-    let (Ok(a), Ok(b)) = (expected.to_f64s(), found.to_f64s()) else { return Err("the elements differ".into()) };
-    let describe =
-        |index: usize| format!("element {index} is {}, not {}", shown(b[index], found), shown(a[index], found));
+    let (Ok(a), Ok(b)) = (expected.to_f64s(), found.to_f64s()) else {
+        return Err("the elements differ".into());
+    };
+    let describe = |index: usize| {
+        format!(
+            "element {index} is {}, not {}",
+            shown(b[index], found),
+            shown(a[index], found)
+        )
+    };
     let scale = scale(&a);
     let (mut gap, mut worst) = (Gap::default(), None::<(usize, f64)>);
     for (index, (&a, &b)) in a.iter().zip(&b).enumerate() {
@@ -64,7 +87,10 @@ fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
             return Err(describe(index));
         }
         let difference = (a - b).abs();
-        (gap.largest, gap.energy) = (gap.largest.max(difference), gap.energy + difference * difference);
+        (gap.largest, gap.energy) = (
+            gap.largest.max(difference),
+            gap.energy + difference * difference,
+        );
         let excess = difference - tolerance(expected.dtype()) * (a.abs() + scale);
         if excess > worst.map_or(0.0, |worst| worst.1) {
             worst = Some((index, excess));
@@ -73,7 +99,10 @@ fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
     if worst.is_none() && !expected.dtype().is_float() {
         return Err("integers differ in digits that an f64 does not hold".into());
     }
-    Ok(Gap { excess: worst.map(|worst| describe(worst.0)), ..gap })
+    Ok(Gap {
+        excess: worst.map(|worst| describe(worst.0)),
+        ..gap
+    })
 }
 
 pub(super) fn is_ordinary(element: f64) -> bool {
@@ -108,8 +137,19 @@ fn shown(element: f64, tensor: &Tensor) -> String {
 /// The number of NaNs in a value, and of all its elements.
 pub(super) fn count_nans(datum: &Datum) -> (usize, usize) {
     match datum {
-        Datum::Tensor(tensor) => (tensor.to_f64s().into_iter().flatten().filter(|x| x.is_nan()).count(), tensor.len()),
-        Datum::Sequence(items) => items.iter().map(count_nans).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)),
+        Datum::Tensor(tensor) => (
+            tensor
+                .to_f64s()
+                .into_iter()
+                .flatten()
+                .filter(|x| x.is_nan())
+                .count(),
+            tensor.len(),
+        ),
+        Datum::Sequence(items) => items
+            .iter()
+            .map(count_nans)
+            .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)),
         Datum::Optional(Some(inner)) => count_nans(inner),
         _ => (0, 0),
     }

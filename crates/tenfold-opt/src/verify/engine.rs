@@ -42,7 +42,10 @@ struct ReferenceSession<'a> {
 
 impl Engine for ReferenceEngine {
     fn load<'a>(&'a self, module: &'a Module) -> Result<Box<dyn Session + 'a>, EvalError> {
-        Ok(Box::new(ReferenceSession { module, evaluator: Evaluator::new(module) }))
+        Ok(Box::new(ReferenceSession {
+            module,
+            evaluator: Evaluator::new(module),
+        }))
     }
 }
 
@@ -53,14 +56,24 @@ impl Session for ReferenceSession<'_> {
 
     fn run(&mut self, entry: &str, inputs: &Inputs) -> Result<Vec<Datum>, EvalError> {
         let function = self.module.function(entry);
-        let graph = &function.ok_or_else(|| EvalError::new(format!("there is no entry point {entry:?}")))?.graph;
+        let graph = &function
+            .ok_or_else(|| EvalError::new(format!("there is no entry point {entry:?}")))?
+            .graph;
         let argument = |&input| {
             let name = graph.value(input).name().unwrap_or_default();
-            let given = inputs.iter().find(|(given, _)| given == name).map(|(_, datum)| datum.clone());
+            let given = inputs
+                .iter()
+                .find(|(given, _)| given == name)
+                .map(|(_, datum)| datum.clone());
             let datum = given.or_else(|| Some(graph.default_of(input)?.clone().into()));
             datum.ok_or_else(|| EvalError::new(format!("input {name:?} is missing")))
         };
-        let arguments = graph.inputs().iter().map(argument).collect::<Result<_, _>>()?;
-        self.evaluator.run_function(entry, arguments, &RunContext::default())
+        let arguments = graph
+            .inputs()
+            .iter()
+            .map(argument)
+            .collect::<Result<_, _>>()?;
+        self.evaluator
+            .run_function(entry, arguments, &RunContext::default())
     }
 }

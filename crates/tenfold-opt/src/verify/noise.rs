@@ -35,13 +35,21 @@ pub(super) enum Judgement {
 }
 
 /// `moved` gives what the source answers when its numbers are jittered. It is read only as far as needed.
-pub(super) fn judge<'a>(expected: &Datum, found: &Datum, moved: impl Iterator<Item = &'a Datum>) -> Judgement {
+pub(super) fn judge<'a>(
+    expected: &Datum,
+    found: &Datum,
+    moved: impl Iterator<Item = &'a Datum>,
+) -> Judgement {
     let distance = |other: &Datum| gap(expected, other).map(|Gap { energy, .. }| energy.sqrt());
-    let Ok(difference) = distance(found) else { return Judgement::Different };
+    let Ok(difference) = distance(found) else {
+        return Judgement::Different;
+    };
     let (wanted, given) = (elements(expected), elements(found));
     let mut noise = Noise::new(&wanted);
     for other in moved {
-        let Ok(distance) = distance(other) else { continue };
+        let Ok(distance) = distance(other) else {
+            continue;
+        };
         noise.add(distance, &elements(other));
         let is_explained = difference <= MARGIN * noise.distance;
         if is_explained && difference <= CEILING * noise.size && noise.covers_each(&given) {
@@ -51,7 +59,10 @@ pub(super) fn judge<'a>(expected: &Datum, found: &Datum, moved: impl Iterator<It
     if difference > MARGIN * noise.distance || !noise.covers_size(&given) {
         return Judgement::Different;
     }
-    Judgement::Unsteady { noise: noise.distance / noise.size, difference: difference / noise.size }
+    Judgement::Unsteady {
+        noise: noise.distance / noise.size,
+        difference: difference / noise.size,
+    }
 }
 
 /// The most that rounding has done to an answer.
@@ -67,13 +78,23 @@ struct Noise<'a> {
 impl<'a> Noise<'a> {
     fn new(answer: &'a [f64]) -> Self {
         let change_of_each = vec![0.0; answer.len()];
-        Noise { answer, size: size(answer), distance: 0.0, change_of_size: 0.0, change_of_each }
+        Noise {
+            answer,
+            size: size(answer),
+            distance: 0.0,
+            change_of_size: 0.0,
+            change_of_each,
+        }
     }
 
     fn add(&mut self, distance: f64, moved: &[f64]) {
         self.distance = self.distance.max(distance);
         self.change_of_size = self.change_of_size.max((size(moved) - self.size).abs());
-        for (change, (own, moved)) in self.change_of_each.iter_mut().zip(self.answer.iter().zip(moved)) {
+        for (change, (own, moved)) in self
+            .change_of_each
+            .iter_mut()
+            .zip(self.answer.iter().zip(moved))
+        {
             *change = change.max((own - moved).abs());
         }
     }
@@ -84,7 +105,11 @@ impl<'a> Noise<'a> {
         let is_uncovered = |(change, (own, other)): (&f64, (&f64, &f64))| {
             (own - other).abs() > MARGIN * change + CEILING * (own.abs() + scale)
         };
-        !self.change_of_each.iter().zip(self.answer.iter().zip(other)).any(is_uncovered)
+        !self
+            .change_of_each
+            .iter()
+            .zip(self.answer.iter().zip(other))
+            .any(is_uncovered)
     }
 
     /// Sound whose every sample is chance is still as loud each time.
@@ -95,5 +120,10 @@ impl<'a> Noise<'a> {
 }
 
 fn size(elements: &[f64]) -> f64 {
-    elements.iter().filter(|x| is_ordinary(**x)).map(|x| x * x).sum::<f64>().sqrt()
+    elements
+        .iter()
+        .filter(|x| is_ordinary(**x))
+        .map(|x| x * x)
+        .sum::<f64>()
+        .sqrt()
 }

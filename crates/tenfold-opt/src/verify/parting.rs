@@ -39,7 +39,12 @@ impl Verifier<'_> {
         // In another format, a value may keep its name and change its layout.
         gap(&expected, &found).ok()?;
         let start = ending_at(self.source, &sample.entry, slice::from_ref(&parting.value))?;
-        let run = |draw| self.run_jittered(&start, slice::from_ref(sample), draw).concat().into_iter().next();
+        let run = |draw| {
+            self.run_jittered(&start, slice::from_ref(sample), draw)
+                .concat()
+                .into_iter()
+                .next()
+        };
         let moved = Vec::from_iter((0..DRAWS).filter_map(run));
         (judge(&expected, &found, moved.iter()) == Judgement::Different).then_some(parting)
     }
@@ -50,15 +55,37 @@ impl Verifier<'_> {
         // A run stops at its window's last value, so early windows are cheap.
         windows(&shared_names(source, other)).find_map(|names| {
             let start = ending_at(self.source, &source.name, names)?;
-            let expected =
-                answers(&mut *self.engine.load_source(&start).ok()?, 1, &source.name, &sample.inputs).ok()?;
+            let expected = answers(
+                &mut *self.engine.load_source(&start).ok()?,
+                1,
+                &source.name,
+                &sample.inputs,
+            )
+            .ok()?;
             let start = ending_at(module, &other.name, names)?;
-            let found = answers(&mut *self.engine.load(&start).ok()?, 1, &other.name, &sample.inputs).ok()?;
-            names.iter().zip(expected.into_iter().zip(found)).find_map(|(name, (expected, found))| {
-                let cause = gap(&expected, &found).map_or_else(Some, |gap| gap.excess)?;
-                let node = source.graph.describe(source.graph.producer(named_values(source)[name.as_str()])?);
-                Some((Parting { value: name.clone(), node, cause }, [expected, found]))
-            })
+            let found = answers(
+                &mut *self.engine.load(&start).ok()?,
+                1,
+                &other.name,
+                &sample.inputs,
+            )
+            .ok()?;
+            names.iter().zip(expected.into_iter().zip(found)).find_map(
+                |(name, (expected, found))| {
+                    let cause = gap(&expected, &found).map_or_else(Some, |gap| gap.excess)?;
+                    let node = source
+                        .graph
+                        .describe(source.graph.producer(named_values(source)[name.as_str()])?);
+                    Some((
+                        Parting {
+                            value: name.clone(),
+                            node,
+                            cause,
+                        },
+                        [expected, found],
+                    ))
+                },
+            )
         })
     }
 }
@@ -66,10 +93,17 @@ impl Verifier<'_> {
 /// The names of the values that the source computes and that the other has too, in the source's order.
 pub(super) fn shared_names(source: &Function, other: &Function) -> Vec<String> {
     let (graph, others) = (&source.graph, named_values(other));
-    let shared = named_values(source).into_iter().filter(|(name, _)| others.contains_key(name));
+    let shared = named_values(source)
+        .into_iter()
+        .filter(|(name, _)| others.contains_key(name));
     let mut position = vec![0; graph.node_bound()];
-    graph.nodes(graph.root()).enumerate().for_each(|(index, node)| position[node.index()] = index);
-    let mut shared: Vec<_> = shared.filter_map(|(name, value)| Some((graph.producer(value)?, name))).collect();
+    graph
+        .nodes(graph.root())
+        .enumerate()
+        .for_each(|(index, node)| position[node.index()] = index);
+    let mut shared: Vec<_> = shared
+        .filter_map(|(name, value)| Some((graph.producer(value)?, name)))
+        .collect();
     shared.sort_by_key(|&(node, name)| (position[node.index()], name));
     shared.into_iter().map(|(_, name)| name.into()).collect()
 }
@@ -82,6 +116,13 @@ pub(super) fn windows(names: &[String]) -> slice::Chunks<'_, String> {
 /// A copy of a module in which an entry point gives the values with these names.
 pub(super) fn ending_at(module: &Module, entry: &str, names: &[String]) -> Option<Module> {
     let mut module = module.clone();
-    cut(module.functions.iter_mut().find(|function| function.name == entry)?, names).ok()?;
+    cut(
+        module
+            .functions
+            .iter_mut()
+            .find(|function| function.name == entry)?,
+        names,
+    )
+    .ok()?;
     Some(module)
 }

@@ -15,15 +15,27 @@ use crate::interface::{cut, named_values};
 impl Verifier<'_> {
     /// Whether every piece of `module` is within tolerance on a sample, those that end at its outputs too.
     pub(super) fn agrees_piece_by_piece(&self, module: &Module, sample: &Sample) -> bool {
-        let Ok((source, other)) = self.counterparts(sample, module) else { return false };
+        let Ok((source, other)) = self.counterparts(sample, module) else {
+            return false;
+        };
         let names = shared_names(source, other);
         let values = named_values(other);
-        let ends: HashMap<ValueId, &String> = names.iter().map(|name| (values[name.as_str()], name)).collect();
+        let ends: HashMap<ValueId, &String> = names
+            .iter()
+            .map(|name| (values[name.as_str()], name))
+            .collect();
         let agrees = |window: &[String]| {
-            let starts = starts_of(other, window.iter().map(|name| values[name.as_str()]), &ends);
+            let starts = starts_of(
+                other,
+                window.iter().map(|name| values[name.as_str()]),
+                &ends,
+            );
             self.pieces_agree(module, other, window, &starts, sample) == Some(true)
         };
-        let has_all_outputs = source.output_names.iter().all(|name| other.output_names.contains(name));
+        let has_all_outputs = source
+            .output_names
+            .iter()
+            .all(|name| other.output_names.contains(name));
         has_all_outputs && runs_for(self.source) == 1 && windows(&names).all(agrees)
     }
 
@@ -36,12 +48,20 @@ impl Verifier<'_> {
         sample: &Sample,
     ) -> Option<bool> {
         let source = ending_at(self.source, &sample.entry, &[ends, starts].concat())?;
-        let mut expected =
-            answers(&mut *self.engine.load_source(&source).ok()?, 1, &sample.entry, &sample.inputs).ok()?;
+        let mut expected = answers(
+            &mut *self.engine.load_source(&source).ok()?,
+            1,
+            &sample.entry,
+            &sample.inputs,
+        )
+        .ok()?;
         let given = Vec::from_iter(starts.iter().zip(expected.split_off(ends.len())));
 
         let mut pieces = ending_at(module, &entry.name, ends)?;
-        let function = pieces.functions.iter_mut().find(|function| function.name == entry.name)?;
+        let function = pieces
+            .functions
+            .iter_mut()
+            .find(|function| function.name == entry.name)?;
         let (values, outputs) = (named_values(entry), function.graph.outputs().to_vec());
         let (graph, mut inputs) = (&mut function.graph, sample.inputs.clone());
         for (name, datum) in given {
@@ -53,8 +73,16 @@ impl Verifier<'_> {
         graph.set_outputs(graph.root(), &outputs);
         cut(function, ends).ok()?;
 
-        let found = answers(&mut *self.engine.load(&pieces).ok()?, 1, &entry.name, &inputs).ok()?;
-        let is_close = |(expected, found): (&Datum, &Datum)| gap(expected, found).is_ok_and(|gap| gap.excess.is_none());
+        let found = answers(
+            &mut *self.engine.load(&pieces).ok()?,
+            1,
+            &entry.name,
+            &inputs,
+        )
+        .ok()?;
+        let is_close = |(expected, found): (&Datum, &Datum)| {
+            gap(expected, found).is_ok_and(|gap| gap.excess.is_none())
+        };
         Some(expected.iter().zip(&found).all(is_close))
     }
 }
@@ -68,8 +96,16 @@ fn starts_of(
     let graph = &function.graph;
     let (mut pending, mut seen, mut starts) = (Vec::from_iter(values), HashSet::new(), Vec::new());
     while let Some(value) = pending.pop() {
-        let Some(node) = graph.producer(value) else { continue };
-        let operands = graph.node(node).inputs().iter().flatten().copied().chain(graph.captures(node));
+        let Some(node) = graph.producer(value) else {
+            continue;
+        };
+        let operands = graph
+            .node(node)
+            .inputs()
+            .iter()
+            .flatten()
+            .copied()
+            .chain(graph.captures(node));
         for operand in operands.filter(|&operand| seen.insert(operand)) {
             match ends.get(&operand) {
                 Some(&name) if graph.producer(operand).is_some() => starts.push(name.clone()),

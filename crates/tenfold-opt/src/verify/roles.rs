@@ -24,18 +24,28 @@ pub(super) struct Role {
 
 impl Role {
     pub fn of(graph: &Graph, input: ValueId) -> Role {
-        let (name, ty) = (graph.value(input).name().unwrap_or_default().to_lowercase(), graph.ty(input));
-        let mut role = Role { is_mask: name.contains("mask"), ..Role::default() };
-        let is_single = ty.shape().is_some_and(|dims| dims.iter().all(|dim| dim.as_usize() == Some(1)));
+        let (name, ty) = (
+            graph.value(input).name().unwrap_or_default().to_lowercase(),
+            graph.ty(input),
+        );
+        let mut role = Role {
+            is_mask: name.contains("mask"),
+            ..Role::default()
+        };
+        let is_single = ty
+            .shape()
+            .is_some_and(|dims| dims.iter().all(|dim| dim.as_usize() == Some(1)));
         if ty.dtype().is_some_and(DType::is_integer) {
             role.trace(graph, input);
             role.is_positions = name.contains("position");
             if role.length.is_none() && name.contains("len") {
-                role.length = required_inputs(graph).find_map(|other| graph.ty(other).shape()?.get(1).cloned());
+                role.length = required_inputs(graph)
+                    .find_map(|other| graph.ty(other).shape()?.get(1).cloned());
             }
         }
         role.tested_for = role.tested_for.filter(|_| is_single);
-        role.is_switch = role.tested_for.is_some() || (is_single && ty.dtype() == Some(DType::Bool));
+        role.is_switch =
+            role.tested_for.is_some() || (is_single && ty.dtype() == Some(DType::Bool));
         role
     }
 
@@ -44,10 +54,16 @@ impl Role {
         let (mut pending, mut seen) = (vec![input], BTreeSet::new());
         while let Some(value) = pending.pop() {
             for place in graph.value(value).uses() {
-                let Use::Input(node, operand) = place else { continue };
+                let Use::Input(node, operand) = place else {
+                    continue;
+                };
                 let (node, operand) = (graph.node(node), operand as usize);
                 self.note_use(graph, node, operand);
-                pending.extend(passed_on(graph, node, operand).into_iter().filter(|&next| seen.insert(next)));
+                pending.extend(
+                    passed_on(graph, node, operand)
+                        .into_iter()
+                        .filter(|&next| seen.insert(next)),
+                );
             }
         }
     }
@@ -55,23 +71,45 @@ impl Role {
     fn note_use(&mut self, graph: &Graph, node: &Node, operand: usize) {
         let ty = |operand: usize| node.input(operand).map(|value| graph.ty(value));
         let shape = |operand| ty(operand).and_then(|ty| ty.shape()).unwrap_or_default();
-        let along = |axis| axis_index(axis, shape(0).len()).map_or(Dim::UNKNOWN, |axis| shape(0)[axis].clone());
-        let only = |operand| ty(operand).and_then(|ty| ty.elements()).filter(|all| all.len() == 1).map(|all| &all[0]);
+        let along = |axis| {
+            axis_index(axis, shape(0).len()).map_or(Dim::UNKNOWN, |axis| shape(0)[axis].clone())
+        };
+        let only = |operand| {
+            ty(operand)
+                .and_then(|ty| ty.elements())
+                .filter(|all| all.len() == 1)
+                .map(|all| &all[0])
+        };
         let indexed = |skipped: usize| {
-            let arity = shape(1).last().and_then(Dim::as_usize).unwrap_or(usize::MAX);
+            let arity = shape(1)
+                .last()
+                .and_then(Dim::as_usize)
+                .unwrap_or(usize::MAX);
             shape(0).iter().skip(skipped).take(arity).cloned()
         };
         match (node.op(), operand) {
-            (&(Op::Gather { axis } | Op::GatherElements { axis } | Op::ScatterElements { axis, .. }), 1) => {
+            (
+                &(Op::Gather { axis }
+                | Op::GatherElements { axis }
+                | Op::ScatterElements { axis, .. }),
+                1,
+            ) => {
                 self.tables.push(along(axis));
             }
             (&Op::GatherNd { batch_dims }, 1) => self.tables.extend(indexed(batch_dims)),
             (Op::ScatterNd { .. }, 1) => self.tables.extend(indexed(0)),
             (Op::OneHot { .. }, 0) => self.tables.extend(only(1).cloned()),
             (Op::Recurrent { .. }, 4) => self.length = Some(along(0)),
-            (&Op::ReverseSequence { time_axis, .. }, 1) => self.length = Some(along(time_axis as i64)),
+            (&Op::ReverseSequence { time_axis, .. }, 1) => {
+                self.length = Some(along(time_axis as i64))
+            }
             (Op::Reshape { .. }, 1) => self.is_reshape_target = true,
-            (Op::Compare { kind: CompareOp::Equal }, 0 | 1) => {
+            (
+                Op::Compare {
+                    kind: CompareOp::Equal,
+                },
+                0 | 1,
+            ) => {
                 self.tested_for = self.tested_for.or(only(1 - operand).and_then(Dim::as_i64));
             }
             _ => {}
@@ -83,12 +121,31 @@ impl Role {
 fn passed_on(graph: &Graph, node: &Node, operand: usize) -> Vec<ValueId> {
     match (node.op(), operand) {
         (Op::Concat { .. }, _) | (Op::Where, 1 | 2) => node.outputs().to_vec(),
-        (Op::Identity | Op::Cast { .. } | Op::Reshape { .. } | Op::Flatten { .. } | Op::Squeeze | Op::Unsqueeze, 0)
-        | (Op::Transpose { .. } | Op::Expand | Op::Tile | Op::Split { .. } | Op::Slice | Op::Pad { .. }, 0)
+        (
+            Op::Identity
+            | Op::Cast { .. }
+            | Op::Reshape { .. }
+            | Op::Flatten { .. }
+            | Op::Squeeze
+            | Op::Unsqueeze,
+            0,
+        )
+        | (
+            Op::Transpose { .. }
+            | Op::Expand
+            | Op::Tile
+            | Op::Split { .. }
+            | Op::Slice
+            | Op::Pad { .. },
+            0,
+        )
         | (Op::Gather { .. }, 0) => node.outputs().to_vec(),
         (Op::Composite { .. }, _) => {
             let position = node.inputs()[..operand].iter().flatten().count();
-            node.bodies().iter().filter_map(|&body| graph.block(body).inputs().get(position).copied()).collect()
+            node.bodies()
+                .iter()
+                .filter_map(|&body| graph.block(body).inputs().get(position).copied())
+                .collect()
         }
         _ => Vec::new(),
     }

@@ -21,8 +21,12 @@ const MAX_BLANKS: usize = 6;
 /// Indices lie within their tables, masks hold ones, and lengths are those of their sequences. Sizes for the dynamic
 /// dimensions are tried until the model accepts some, so this runs it at least once.
 pub fn generate_inputs(engine: &dyn Engine, module: &Module) -> Result<Inputs, EvalError> {
-    let main = module.main().ok_or_else(|| EvalError::new("the model has no entry point"))?;
-    Ok(Sampler::new(module, main).search(&mut *engine.load(module)?, None)?.inputs)
+    let main = module
+        .main()
+        .ok_or_else(|| EvalError::new("the model has no entry point"))?;
+    Ok(Sampler::new(module, main)
+        .search(&mut *engine.load(module)?, None)?
+        .inputs)
 }
 
 /// Inputs of one entry point, with the source's answers.
@@ -36,7 +40,10 @@ pub(super) struct Sample {
 impl Sample {
     /// The number of NaNs in the answers, and of all their elements.
     pub fn nans(&self) -> (usize, usize) {
-        self.outputs.iter().map(count_nans).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1))
+        self.outputs
+            .iter()
+            .map(count_nans)
+            .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1))
     }
 
     fn is_blank(&self) -> bool {
@@ -52,7 +59,10 @@ pub(super) fn answers(
     inputs: &Inputs,
 ) -> Result<Vec<Datum>, EvalError> {
     session.reset();
-    Ok((0..runs).map(|_| session.run(entry, inputs)).collect::<Result<Vec<_>, _>>()?.concat())
+    Ok((0..runs)
+        .map(|_| session.run(entry, inputs))
+        .collect::<Result<Vec<_>, _>>()?
+        .concat())
 }
 
 pub(super) fn runs_for(module: &Module) -> usize {
@@ -77,27 +87,53 @@ pub(super) struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     pub fn new(module: &Module, function: &'a Function) -> Self {
         let graph = &function.graph;
-        let describe = |input| (graph.value(input).name().unwrap_or_default(), graph.ty(input), Role::of(graph, input));
+        let describe = |input| {
+            (
+                graph.value(input).name().unwrap_or_default(),
+                graph.ty(input),
+                Role::of(graph, input),
+            )
+        };
         let inputs = required_inputs(graph).map(describe).collect();
-        Sampler { function, runs: runs_for(module), dimensions: Dimensions::of(graph), inputs }
+        Sampler {
+            function,
+            runs: runs_for(module),
+            dimensions: Dimensions::of(graph),
+            inputs,
+        }
     }
 
     /// Whether other inputs could take another path through the graph.
     pub fn needs_second_sample(&self) -> bool {
-        self.dimensions.free().next().is_some() || self.inputs.iter().any(|(.., role)| role.is_switch)
+        self.dimensions.free().next().is_some()
+            || self.inputs.iter().any(|(.., role)| role.is_switch)
     }
 
     pub fn run(&self, session: &mut dyn Session, inputs: Inputs) -> Result<Sample, EvalError> {
-        let (entry, sizes) = (self.function.name.clone(), observed(&self.function.graph, &inputs));
-        Ok(Sample { outputs: answers(session, self.runs, &entry, &inputs)?, entry, sizes, inputs })
+        let (entry, sizes) = (
+            self.function.name.clone(),
+            observed(&self.function.graph, &inputs),
+        );
+        Ok(Sample {
+            outputs: answers(session, self.runs, &entry, &inputs)?,
+            entry,
+            sizes,
+            inputs,
+        })
     }
 
     /// The first candidate that runs. Given a first sample, it differs from that in as many sizes as it can.
-    pub fn search(&self, session: &mut dyn Session, first: Option<&Sample>) -> Result<Sample, EvalError> {
+    pub fn search(
+        &self,
+        session: &mut dyn Session,
+        first: Option<&Sample>,
+    ) -> Result<Sample, EvalError> {
         let candidates = self.dimensions.candidates(first.map(|first| &first.sizes));
         let (mut first_error, mut blanks) = (None, Vec::new());
         let rounds = [Numbers::Signed, Numbers::Positive, Numbers::ZeroIntegers];
-        for (numbers, sizes) in rounds.iter().flat_map(|&numbers| candidates.iter().map(move |sizes| (numbers, sizes)))
+        for (numbers, sizes) in rounds
+            .iter()
+            .flat_map(|&numbers| candidates.iter().map(move |sizes| (numbers, sizes)))
         {
             let mut attempt = |numbers| {
                 let inputs = self.fill(sizes, numbers, first, &session.limits())?;
@@ -113,7 +149,9 @@ impl<'a> Sampler<'a> {
             };
             if numbers == Numbers::Signed && sample.nans().0 > 0 {
                 let positive = attempt(Numbers::Positive).ok();
-                sample = positive.filter(|positive| positive.nans().0 < sample.nans().0).unwrap_or(sample);
+                sample = positive
+                    .filter(|positive| positive.nans().0 < sample.nans().0)
+                    .unwrap_or(sample);
             }
             // An image that is too small may shrink to nothing on its way, and then its answer shows nothing.
             if !sample.is_blank() {
@@ -124,10 +162,9 @@ impl<'a> Sampler<'a> {
                 break;
             }
         }
-        blanks
-            .into_iter()
-            .next()
-            .ok_or_else(|| first_error.unwrap_or_else(|| EvalError::new("there are no sizes to try")))
+        blanks.into_iter().next().ok_or_else(|| {
+            first_error.unwrap_or_else(|| EvalError::new("there are no sizes to try"))
+        })
     }
 
     fn fill(
@@ -137,19 +174,30 @@ impl<'a> Sampler<'a> {
         first: Option<&Sample>,
         cx: &RunContext,
     ) -> Result<Inputs, EvalError> {
-        let mut filler = Filler { rng: Rng::with_seed(first.is_some().into()), sizes, numbers, room: MAX_ELEMENTS, cx };
+        let mut filler = Filler {
+            rng: Rng::with_seed(first.is_some().into()),
+            sizes,
+            numbers,
+            room: MAX_ELEMENTS,
+            cx,
+        };
         let mut inputs = Inputs::new();
         for &(name, ty, ref role) in &self.inputs {
-            let earlier =
-                first.and_then(|first| first.inputs.iter().find(|given| given.0 == name)).map(|given| &given.1);
+            let earlier = first
+                .and_then(|first| first.inputs.iter().find(|given| given.0 == name))
+                .map(|given| &given.1);
             // An input of fixed size may be a setting, and the first sample shows one that works.
-            let is_setting = ty.as_tensor().is_some_and(|tensor| tensor.static_shape().is_some())
+            let is_setting = ty
+                .as_tensor()
+                .is_some_and(|tensor| tensor.static_shape().is_some())
                 && role.length.is_none()
                 && role.tables.iter().all(|table| table.as_usize().is_some())
                 && !(role.is_switch && numbers == Numbers::Signed);
             let datum = match earlier {
                 Some(earlier) if is_setting => earlier.clone(),
-                _ => filler.datum(ty, role, earlier).map_err(|error| error.at(format!("input {name:?}")))?,
+                _ => filler
+                    .datum(ty, role, earlier)
+                    .map_err(|error| error.at(format!("input {name:?}")))?,
             };
             inputs.push((name.into(), datum));
         }
@@ -166,28 +214,60 @@ struct Filler<'a> {
 }
 
 impl Filler<'_> {
-    fn datum(&mut self, ty: &Type, role: &Role, earlier: Option<&Datum>) -> Result<Datum, EvalError> {
+    fn datum(
+        &mut self,
+        ty: &Type,
+        role: &Role,
+        earlier: Option<&Datum>,
+    ) -> Result<Datum, EvalError> {
         let (dtype, dims) = match (ty, ty.dtype(), ty.shape()) {
-            (Type::Optional(inner), ..) => return Ok(Datum::Optional(Some(self.datum(inner, role, None)?.into()))),
+            (Type::Optional(inner), ..) => {
+                return Ok(Datum::Optional(Some(self.datum(inner, role, None)?.into())));
+            }
             (Type::Sequence(inner), ..) => {
-                return (0..3).map(|_| self.datum(inner, role, None)).collect::<Result<_, _>>().map(Datum::Sequence);
+                return (0..3)
+                    .map(|_| self.datum(inner, role, None))
+                    .collect::<Result<_, _>>()
+                    .map(Datum::Sequence);
             }
             (_, Some(dtype), Some(dims)) => (dtype, dims),
-            _ => return Err(EvalError::new(format!("its type, {ty}, says too little to generate one"))),
+            _ => {
+                return Err(EvalError::new(format!(
+                    "its type, {ty}, says too little to generate one"
+                )));
+            }
         };
         let unnamed = self.sizes.values().copied().max().unwrap_or(2);
-        let shape: Vec<usize> = dims.iter().map(|dim| size_of(dim, self.sizes).unwrap_or(unnamed)).collect();
+        let shape: Vec<usize> = dims
+            .iter()
+            .map(|dim| size_of(dim, self.sizes).unwrap_or(unnamed))
+            .collect();
         let len = shape.iter().copied().fold(1, usize::saturating_mul);
-        self.room =
-            self.room.checked_sub(len).ok_or_else(|| EvalError::new(format!("{shape:?} is too large to generate")))?;
+        self.room = self
+            .room
+            .checked_sub(len)
+            .ok_or_else(|| EvalError::new(format!("{shape:?} is too large to generate")))?;
 
         let width = shape.last().copied().unwrap_or(1);
-        let table = role.tables.iter().map(|table| size_of(table, self.sizes).unwrap_or(1).max(1)).min();
-        let length = role.length.as_ref().and_then(|length| size_of(length, self.sizes));
+        let table = role
+            .tables
+            .iter()
+            .map(|table| size_of(table, self.sizes).unwrap_or(1).max(1))
+            .min();
+        let length = role
+            .length
+            .as_ref()
+            .and_then(|length| size_of(length, self.sizes));
         let switch = role.is_switch.then(|| {
-            let (on, was) =
-                (role.tested_for.unwrap_or(1), earlier.and_then(|earlier| earlier.as_tensor()?.to_i64s().ok()));
-            if was == Some(vec![on]) { on / 2 - i64::from(on == 0) } else { on }
+            let (on, was) = (
+                role.tested_for.unwrap_or(1),
+                earlier.and_then(|earlier| earlier.as_tensor()?.to_i64s().ok()),
+            );
+            if was == Some(vec![on]) {
+                on / 2 - i64::from(on == 0)
+            } else {
+                on
+            }
         });
         let cx = self.cx;
         let mut element = |index: usize| match (switch, length, table) {
@@ -207,7 +287,12 @@ impl Filler<'_> {
             elements.extend((start..len.min(start + ELEMENTS_PER_CHECK)).map(&mut element));
         }
         let tensor = Tensor::new(&shape, elements)?;
-        let cast = tenfold_ops::evaluate(&Op::Cast { to: dtype }, &[Some(tensor.into())], 1, &RunContext::default());
+        let cast = tenfold_ops::evaluate(
+            &Op::Cast { to: dtype },
+            &[Some(tensor.into())],
+            1,
+            &RunContext::default(),
+        );
         Ok(cast?.remove(0))
     }
 

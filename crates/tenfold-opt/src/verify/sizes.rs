@@ -19,22 +19,34 @@ const SECOND_SIZES: &[usize] = &[7, 12, 64, 96, 32, 256, 512, 224, 1024, 4, 3, 2
 const MODEST_ELEMENTS: usize = 1 << 22;
 
 pub(super) fn required_inputs(graph: &Graph) -> impl Iterator<Item = ValueId> {
-    graph.inputs().iter().copied().filter(|&input| graph.default_of(input).is_none())
+    graph
+        .inputs()
+        .iter()
+        .copied()
+        .filter(|&input| graph.default_of(input).is_none())
 }
 
 pub(super) fn size_of(dim: &Dim, sizes: &Sizes) -> Option<usize> {
     let size = |symbol: &Symbol| sizes.get(symbol).or_else(|| sizes.get(&symbol.declared()));
-    dim.substitute(&|symbol| size(symbol).map_or(Dim::UNKNOWN, |&size| size.into())).as_usize()
+    dim.substitute(&|symbol| size(symbol).map_or(Dim::UNKNOWN, |&size| size.into()))
+        .as_usize()
 }
 
 /// The sizes that given inputs have.
 pub(super) fn observed(graph: &Graph, inputs: &Inputs) -> Sizes {
     let mut sizes = Sizes::new();
     for &input in graph.inputs() {
-        let given = inputs.iter().find(|(name, _)| graph.value(input).name() == Some(name));
-        if let (Some(dims), Some(tensor)) = (graph.ty(input).shape(), given.and_then(|given| given.1.as_tensor())) {
+        let given = inputs
+            .iter()
+            .find(|(name, _)| graph.value(input).name() == Some(name));
+        if let (Some(dims), Some(tensor)) = (
+            graph.ty(input).shape(),
+            given.and_then(|given| given.1.as_tensor()),
+        ) {
             sizes.extend(
-                dims.iter().zip(tensor.shape()).filter_map(|(dim, &size)| Some((dim.as_symbol()?.clone(), size))),
+                dims.iter()
+                    .zip(tensor.shape())
+                    .filter_map(|(dim, &size)| Some((dim.as_symbol()?.clone(), size))),
             );
         }
     }
@@ -74,11 +86,25 @@ impl<'a> Dimensions<'a> {
         let mut fixed = demanded_sizes(graph);
         fixed.retain(|symbol, _| all.contains(&symbol.declared()));
         let is_free = |symbol: &Symbol| !fixed.contains_key(symbol);
-        let leading = shapes().filter(|dims| dims.len() > 1).flat_map(|dims| names_in(&dims[0]));
+        let leading = shapes()
+            .filter(|dims| dims.len() > 1)
+            .flat_map(|dims| names_in(&dims[0]));
         let batches: BTreeSet<Symbol> = leading.filter(is_free).collect();
-        let lengths = all.into_iter().filter(|symbol| is_free(symbol) && !batches.contains(symbol)).collect();
-        let innermost = shapes().filter_map(<[Dim]>::last).flat_map(names_in).collect();
-        Dimensions { graph, fixed, batches, lengths, innermost }
+        let lengths = all
+            .into_iter()
+            .filter(|symbol| is_free(symbol) && !batches.contains(symbol))
+            .collect();
+        let innermost = shapes()
+            .filter_map(<[Dim]>::last)
+            .flat_map(names_in)
+            .collect();
+        Dimensions {
+            graph,
+            fixed,
+            batches,
+            lengths,
+            innermost,
+        }
     }
 
     /// The dimensions that may take more than one size.
@@ -91,62 +117,116 @@ impl<'a> Dimensions<'a> {
         let mut candidates = Vec::new();
         if first.is_some() {
             // Axes that only share a name may differ, and no pass may count on their being equal.
-            candidates.extend([(7, 2), (64, 32)].iter().filter_map(|&(size, step)| self.apart(size, step)));
+            candidates.extend(
+                [(7, 2), (64, 32)]
+                    .iter()
+                    .filter_map(|&(size, step)| self.apart(size, step)),
+            );
         }
         let batches: &[usize] = if first.is_some() { &[2, 1, 3] } else { &[1, 2] };
         for &batch in batches {
-            for &size in if first.is_some() { SECOND_SIZES } else { FIRST_SIZES } {
+            for &size in if first.is_some() {
+                SECOND_SIZES
+            } else {
+                FIRST_SIZES
+            } {
                 let step = if size % 32 == 0 { 32 } else { 2 };
                 // Unequal sizes show swapped axes.
                 candidates.push(self.assign(batch, |index, _| size + index % 4 * step));
                 if (3..=6).contains(&self.lengths.len()) {
                     // One may be the sum of two others, as a decoder's mask spans its past and its new tokens.
-                    let sum_at = |sum| self.assign(batch, |index, _| if index == sum { 2 * size } else { size });
+                    let sum_at = |sum| {
+                        self.assign(batch, |index, _| if index == sum { 2 * size } else { size })
+                    };
                     candidates.extend((0..self.lengths.len()).map(sum_at));
                 }
                 candidates.push(self.assign(batch, |_, _| size));
                 // A batch that does not lead its input may have a symbol of its own.
-                candidates
-                    .push(self.assign(batch, |_, symbol| if self.innermost.contains(symbol) { size } else { batch }));
+                candidates.push(self.assign(batch, |_, symbol| {
+                    if self.innermost.contains(symbol) {
+                        size
+                    } else {
+                        batch
+                    }
+                }));
             }
         }
         // What leads an input need not be a batch.
         candidates.extend([4, 6, 32, 3].map(|size| self.assign(size, |_, _| size)));
         let mut seen = BTreeSet::new();
         candidates.retain(|sizes| seen.insert(sizes.clone()));
-        let repeated =
-            |sizes: &Sizes| first.map_or(0, |first| self.free().filter(|&s| first.get(s) == sizes.get(s)).count());
-        candidates.sort_by_cached_key(|sizes| (repeated(sizes), self.elements(sizes).max(MODEST_ELEMENTS)));
+        let repeated = |sizes: &Sizes| {
+            first.map_or(0, |first| {
+                self.free()
+                    .filter(|&s| first.get(s) == sizes.get(s))
+                    .count()
+            })
+        };
+        candidates.sort_by_cached_key(|sizes| {
+            (repeated(sizes), self.elements(sizes).max(MODEST_ELEMENTS))
+        });
         // At tiny sizes axes happen to fit each other, which shows less than a blank state does.
-        let is_tiny = |sizes: &Sizes| self.lengths.iter().all(|symbol| sizes.get(symbol) <= Some(&4));
-        let place = candidates.iter().position(is_tiny).unwrap_or(candidates.len());
-        let sizes = if first.is_some() { [64, 512] } else { [32, 256] };
-        let blank = sizes.into_iter().filter_map(|size| self.with_blank_state(batches[0], size));
+        let is_tiny = |sizes: &Sizes| {
+            self.lengths
+                .iter()
+                .all(|symbol| sizes.get(symbol) <= Some(&4))
+        };
+        let place = candidates
+            .iter()
+            .position(is_tiny)
+            .unwrap_or(candidates.len());
+        let sizes = if first.is_some() {
+            [64, 512]
+        } else {
+            [32, 256]
+        };
+        let blank = sizes
+            .into_iter()
+            .filter_map(|size| self.with_blank_state(batches[0], size));
         candidates.splice(place..place, blank);
         candidates
     }
 
     /// For each input, the free symbols of the axes after its batch.
     fn inner_symbols(&self) -> impl Iterator<Item = Vec<&Symbol>> {
-        let is_length =
-            |symbol: &&Symbol| self.lengths.contains(&symbol.declared()) && !self.fixed.contains_key(symbol);
-        let symbols = move |input| dims_of(self.graph.ty(input)).iter().filter_map(Dim::as_symbol).filter(is_length);
+        let is_length = |symbol: &&Symbol| {
+            self.lengths.contains(&symbol.declared()) && !self.fixed.contains_key(symbol)
+        };
+        let symbols = move |input| {
+            dims_of(self.graph.ty(input))
+                .iter()
+                .filter_map(Dim::as_symbol)
+                .filter(is_length)
+        };
         required_inputs(self.graph).map(move |input| symbols(input).collect())
     }
 
     /// Sizes at which the axes that share a name differ, if there are any.
     fn apart(&self, size: usize, step: usize) -> Option<Sizes> {
-        let mut namesakes = self.inner_symbols().flatten().filter(|symbol| is_namesake(symbol)).peekable();
+        let mut namesakes = self
+            .inner_symbols()
+            .flatten()
+            .filter(|symbol| is_namesake(symbol))
+            .peekable();
         namesakes.peek()?;
         let mut sizes = self.assign(2, |_, _| size);
-        sizes.extend(namesakes.zip((1..4).cycle()).map(|(symbol, steps)| (symbol.clone(), size + steps * step)));
+        sizes.extend(
+            namesakes
+                .zip((1..4).cycle())
+                .map(|(symbol, steps)| (symbol.clone(), size + steps * step)),
+        );
         Some(sizes)
     }
 
     /// A recurrent network's state may repeat the names of its frame at another scale. A single element starts it.
     fn with_blank_state(&self, batch: usize, size: usize) -> Option<Sizes> {
-        let repeats_names = |symbols: &Vec<&Symbol>| symbols.iter().any(|symbol| is_namesake(symbol));
-        let mut of_states = self.inner_symbols().filter(repeats_names).flatten().peekable();
+        let repeats_names =
+            |symbols: &Vec<&Symbol>| symbols.iter().any(|symbol| is_namesake(symbol));
+        let mut of_states = self
+            .inner_symbols()
+            .filter(repeats_names)
+            .flatten()
+            .peekable();
         of_states.peek()?;
         let mut sizes = self.assign(batch, |_, _| size);
         sizes.extend(of_states.map(|symbol| (symbol.clone(), 1)));
@@ -155,13 +235,23 @@ impl<'a> Dimensions<'a> {
 
     fn assign(&self, batch: usize, length: impl Fn(usize, &Symbol) -> usize) -> Sizes {
         let batches = self.batches.iter().map(|symbol| (symbol.clone(), batch));
-        let lengths = self.lengths.iter().enumerate().map(|(index, symbol)| (symbol.clone(), length(index, symbol)));
+        let lengths = self
+            .lengths
+            .iter()
+            .enumerate()
+            .map(|(index, symbol)| (symbol.clone(), length(index, symbol)));
         batches.chain(lengths).chain(self.fixed.clone()).collect()
     }
 
     fn elements(&self, sizes: &Sizes) -> usize {
-        let count = |dims: &[Dim]| dims.iter().filter_map(|dim| size_of(dim, sizes)).fold(1, usize::saturating_mul);
-        required_inputs(self.graph).map(|input| count(dims_of(self.graph.ty(input)))).fold(0, usize::saturating_add)
+        let count = |dims: &[Dim]| {
+            dims.iter()
+                .filter_map(|dim| size_of(dim, sizes))
+                .fold(1, usize::saturating_mul)
+        };
+        required_inputs(self.graph)
+            .map(|input| count(dims_of(self.graph.ty(input))))
+            .fold(0, usize::saturating_add)
     }
 }
 
@@ -175,23 +265,41 @@ fn demanded_sizes(graph: &Graph) -> Sizes {
     let mut sizes = Sizes::new();
     let mut meet = |a: Option<&Dim>, b: Option<&Dim>| {
         for (dim, other) in [(a, b), (b, a)] {
-            if let (Some(symbol), Some(size)) = (dim.and_then(Dim::as_symbol), other.and_then(Dim::as_usize)) {
+            if let (Some(symbol), Some(size)) =
+                (dim.and_then(Dim::as_symbol), other.and_then(Dim::as_usize))
+            {
                 sizes.entry(symbol.clone()).or_insert(size);
                 sizes.entry(symbol.declared()).or_insert(size);
             }
         }
     };
     for node in graph.nodes(graph.root()).map(|node| graph.node(node)) {
-        let shape = |operand| node.input(operand).and_then(|value| graph.ty(value).shape()).unwrap_or_default();
+        let shape = |operand| {
+            node.input(operand)
+                .and_then(|value| graph.ty(value).shape())
+                .unwrap_or_default()
+        };
         let (a, b) = (shape(0), shape(1));
         match *node.op() {
             Op::MatMul => meet(a.last(), b.get(b.len().saturating_sub(2))),
-            Op::Gemm { transpose_a, transpose_b, .. } => {
-                meet(a.get(usize::from(!transpose_a)), b.get(usize::from(transpose_b)))
-            }
+            Op::Gemm {
+                transpose_a,
+                transpose_b,
+                ..
+            } => meet(
+                a.get(usize::from(!transpose_a)),
+                b.get(usize::from(transpose_b)),
+            ),
             Op::Conv { ref window, groups } => {
-                let channels = if window.layout == Layout::ChannelsFirst { a.get(1) } else { a.last() };
-                meet(channels, b.get(1).map(|inputs| inputs * &groups.into()).as_ref());
+                let channels = if window.layout == Layout::ChannelsFirst {
+                    a.get(1)
+                } else {
+                    a.last()
+                };
+                meet(
+                    channels,
+                    b.get(1).map(|inputs| inputs * &groups.into()).as_ref(),
+                );
             }
             Op::Binary { .. } | Op::Compare { .. } => {
                 let pairs = a.iter().rev().zip(b.iter().rev());

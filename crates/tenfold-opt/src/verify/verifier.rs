@@ -61,35 +61,67 @@ pub struct Verifier<'a> {
 impl<'a> Verifier<'a> {
     /// Runs each entry point of `source` at two sizes of every dynamic dimension. The first sample of the default entry
     /// point is `inputs`, if there are any, and the others are generated.
-    pub fn new(engine: &'a dyn Engine, source: &'a Module, mut inputs: Option<Inputs>) -> Result<Self, VerifyError> {
-        let inconclusive = |what: &str, error: EvalError| VerifyError::Inconclusive(format!("{what}{error}"));
-        let mut session = engine.load_source(source).map_err(|error| inconclusive("", error))?;
+    pub fn new(
+        engine: &'a dyn Engine,
+        source: &'a Module,
+        mut inputs: Option<Inputs>,
+    ) -> Result<Self, VerifyError> {
+        let inconclusive =
+            |what: &str, error: EvalError| VerifyError::Inconclusive(format!("{what}{error}"));
+        let mut session = engine
+            .load_source(source)
+            .map_err(|error| inconclusive("", error))?;
         let (mut samples, mut unvaried) = (Vec::new(), Vec::new());
         for function in entries(source) {
             let sampler = Sampler::new(source, function);
-            let first = match inputs.take() {
-                Some(inputs) => sampler.run(&mut *session, inputs).map_err(|error| match error.interruption() {
-                    Some(_) => inconclusive("", error),
-                    None => VerifyError::GivenInputs(error),
-                }),
-                None => sampler
-                    .search(&mut *session, None)
-                    .map_err(|error| inconclusive("no generated inputs suit the model: ", error)),
-            }?;
-            let second =
-                sampler.needs_second_sample().then(|| sampler.search(&mut *session, Some(&first)).ok()).flatten();
+            let first =
+                match inputs.take() {
+                    Some(inputs) => sampler
+                        .run(&mut *session, inputs)
+                        .map_err(|error| match error.interruption() {
+                            Some(_) => inconclusive("", error),
+                            None => VerifyError::GivenInputs(error),
+                        }),
+                    None => sampler.search(&mut *session, None).map_err(|error| {
+                        inconclusive("no generated inputs suit the model: ", error)
+                    }),
+                }?;
+            let second = sampler
+                .needs_second_sample()
+                .then(|| sampler.search(&mut *session, Some(&first)).ok())
+                .flatten();
             let is_unvaried = |symbol: &&Symbol| {
-                second.as_ref().is_none_or(|second| second.sizes.get(symbol) == first.sizes.get(symbol))
+                second
+                    .as_ref()
+                    .is_none_or(|second| second.sizes.get(symbol) == first.sizes.get(symbol))
             };
-            unvaried.extend(sampler.dimensions.free().filter(is_unvaried).map(Symbol::to_string));
+            unvaried.extend(
+                sampler
+                    .dimensions
+                    .free()
+                    .filter(is_unvaried)
+                    .map(Symbol::to_string),
+            );
             samples.extend([first].into_iter().chain(second));
         }
-        match samples.iter().map(Sample::nans).fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)) {
-            _ if samples.is_empty() => Err(VerifyError::Inconclusive("the model has no entry point".into())),
-            (nans, all) if nans == all && all > 0 => {
-                Err(VerifyError::Inconclusive("the model gives nothing but NaN on these inputs".into()))
-            }
-            _ => Ok(Verifier { engine, source, samples, unvaried, jittered: Default::default() }),
+        match samples
+            .iter()
+            .map(Sample::nans)
+            .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1))
+        {
+            _ if samples.is_empty() => Err(VerifyError::Inconclusive(
+                "the model has no entry point".into(),
+            )),
+            (nans, all) if nans == all && all > 0 => Err(VerifyError::Inconclusive(
+                "the model gives nothing but NaN on these inputs".into(),
+            )),
+            _ => Ok(Verifier {
+                engine,
+                source,
+                samples,
+                unvaried,
+                jittered: Default::default(),
+            }),
         }
     }
 
@@ -97,38 +129,62 @@ impl<'a> Verifier<'a> {
     pub fn compare(&self, module: &Module) -> Result<Agreement, VerifyError> {
         let failure = |sample: usize, error: EvalError| match error.interruption() {
             Some(_) => VerifyError::Inconclusive(error.to_string()),
-            None => VerifyError::Disagreement { sample, cause: format!("it fails where the source runs: {error}") },
+            None => VerifyError::Disagreement {
+                sample,
+                cause: format!("it fails where the source runs: {error}"),
+            },
         };
-        let mut session = self.engine.load(module).map_err(|error| failure(0, error))?;
+        let mut session = self
+            .engine
+            .load(module)
+            .map_err(|error| failure(0, error))?;
         let mut largest_difference = 0.0f64;
         let mut within_noise = BTreeMap::new();
         let mut unsteady = None;
         for (index, sample) in self.samples.iter().enumerate() {
-            let disagreement = |cause| VerifyError::Disagreement { sample: index, cause };
+            let disagreement = |cause| VerifyError::Disagreement {
+                sample: index,
+                cause,
+            };
             let (source, function) = self.counterparts(sample, module).map_err(disagreement)?;
-            let outputs = answers(&mut *session, runs_for(self.source), &function.name, &sample.inputs);
+            let outputs = answers(
+                &mut *session,
+                runs_for(self.source),
+                &function.name,
+                &sample.inputs,
+            );
             let outputs = outputs.map_err(|error| failure(index, error))?;
             let (names, found_names) = (&source.output_names, &function.output_names);
             if outputs.len() != sample.outputs.len() {
-                return Err(disagreement(format!("{} outputs became {}", names.len(), found_names.len())));
+                return Err(disagreement(format!(
+                    "{} outputs became {}",
+                    names.len(),
+                    found_names.len()
+                )));
             }
-            let order: Option<Vec<_>> =
-                names.iter().map(|name| found_names.iter().position(|found| found == name)).collect();
+            let order: Option<Vec<_>> = names
+                .iter()
+                .map(|name| found_names.iter().position(|found| found == name))
+                .collect();
             let by_pieces = OnceCell::new();
             for (position, expected) in sample.outputs.iter().enumerate() {
                 let output = position % names.len();
-                let found = &outputs[position - output + order.as_ref().map_or(output, |order| order[output])];
+                let found = &outputs
+                    [position - output + order.as_ref().map_or(output, |order| order[output])];
                 let differs = |how| disagreement(format!("in output {:?}, {how}", names[output]));
                 let gap = gap(expected, found).map_err(differs)?;
                 largest_difference = largest_difference.max(gap.largest);
                 let Some(excess) = gap.excess else { continue };
-                let moved = (0..DRAWS).filter_map(|draw| self.jittered_outputs(draw).get(index)?.get(position));
+                let moved = (0..DRAWS)
+                    .filter_map(|draw| self.jittered_outputs(draw).get(index)?.get(position));
                 let share = match judge(expected, found, moved) {
                     Judgement::Different => return Err(differs(excess)),
                     Judgement::Noise(share) => share,
                     Judgement::Unsteady { noise, difference } => {
                         let pieces_agree = || self.agrees_piece_by_piece(module, sample);
-                        if !(difference <= CEILING_WITH_PIECES && *by_pieces.get_or_init(pieces_agree)) {
+                        if !(difference <= CEILING_WITH_PIECES
+                            && *by_pieces.get_or_init(pieces_agree))
+                        {
                             unsteady.get_or_insert((index, &names[output], noise));
                         }
                         difference
@@ -141,7 +197,13 @@ impl<'a> Verifier<'a> {
         if let Some((sample, output, share)) = unsteady {
             return Err(self.compare_where_steady(module, sample, output, share));
         }
-        let sizes = |sample: &Sample| sample.sizes.iter().map(|(symbol, &size)| (symbol.to_string(), size)).collect();
+        let sizes = |sample: &Sample| {
+            sample
+                .sizes
+                .iter()
+                .map(|(symbol, &size)| (symbol.to_string(), size))
+                .collect()
+        };
         Ok(Agreement {
             largest_difference,
             within_noise,
@@ -156,15 +218,26 @@ impl<'a> Verifier<'a> {
         sample: &Sample,
         module: &'m Module,
     ) -> Result<(&'a Function, &'m Function), String> {
-        let pair = entries(self.source).zip(entries(module)).find(|(source, _)| source.name == sample.entry);
+        let pair = entries(self.source)
+            .zip(entries(module))
+            .find(|(source, _)| source.name == sample.entry);
         pair.ok_or_else(|| format!("entry point {:?} is gone", sample.entry))
     }
 
     /// An output that is too unsteady to judge by cannot show that a module is right. A value before it may show a fault.
-    fn compare_where_steady(&self, module: &Module, sample: usize, output: &str, share: f64) -> VerifyError {
+    fn compare_where_steady(
+        &self,
+        module: &Module,
+        sample: usize,
+        output: &str,
+        share: f64,
+    ) -> VerifyError {
         match self.steady_parting(module, &self.samples[sample]) {
             Some(parting) => {
-                let cause = format!("on the way to output {output:?}, in {:?}, {}", parting.value, parting.cause);
+                let cause = format!(
+                    "on the way to output {output:?}, in {:?}, {}",
+                    parting.value, parting.cause
+                );
                 VerifyError::Disagreement { sample, cause }
             }
             None => VerifyError::Inconclusive(format!(
@@ -175,13 +248,21 @@ impl<'a> Verifier<'a> {
     }
 
     fn jittered_outputs(&self, draw: u8) -> &[Vec<Datum>] {
-        self.jittered[usize::from(draw)].get_or_init(|| self.run_jittered(self.source, &self.samples, draw))
+        self.jittered[usize::from(draw)]
+            .get_or_init(|| self.run_jittered(self.source, &self.samples, draw))
     }
 
     /// For each sample, the outputs of the source or of a part of it. A run that fails has none.
-    pub(super) fn run_jittered(&self, source: &Module, samples: &[Sample], draw: u8) -> Vec<Vec<Datum>> {
+    pub(super) fn run_jittered(
+        &self,
+        source: &Module,
+        samples: &[Sample],
+        draw: u8,
+    ) -> Vec<Vec<Datum>> {
         let module = jittered_module(source, draw);
-        let Ok(mut session) = self.engine.load_source(&module) else { return Vec::new() };
+        let Ok(mut session) = self.engine.load_source(&module) else {
+            return Vec::new();
+        };
         let run = |sample: &Sample| {
             let inputs = jittered_inputs(&sample.inputs, draw);
             answers(&mut *session, runs_for(&module), &sample.entry, &inputs).unwrap_or_default()

@@ -95,7 +95,8 @@ fn swish_soft_and_hard() {
     y: f32[n, 4] = hard_swish z
     return y
     ");
-    let text = "x: f32[n, 4]; h = hard_sigmoid x {alpha: 0.16666667, beta: 0.5}; y = mul x, h; return y";
+    let text =
+        "x: f32[n, 4]; h = hard_sigmoid x {alpha: 0.16666667, beta: 0.5}; y = mul x, h; return y";
     assert_snapshot!(check("fuse_swish", text), @r"
     y: f32[n, 4] = hard_swish x
     return y
@@ -108,7 +109,8 @@ fn near_misses_of_swish_stay() {
     assert_eq!(check("fuse_swish", text), UNCHANGED);
     let text = "x: f32[n, 4]; a = add x, 3.0; c = clip a, 0.0, 5.0; m = mul x, c; y = div m, 6.0; return y";
     assert_eq!(check("fuse_swish", text), UNCHANGED);
-    let text = "x: f32[n, 4]; a = add x, 3.0; c = clip a, _, 6.0; m = mul x, c; y = div m, 6.0; return y";
+    let text =
+        "x: f32[n, 4]; a = add x, 3.0; c = clip a, _, 6.0; m = mul x, c; y = div m, 6.0; return y";
     assert_eq!(check("fuse_swish", text), UNCHANGED);
     let text = "x: f32[n, 4]; h = hard_sigmoid x {alpha: 0.2, beta: 0.5}; y = mul x, h; return y";
     assert_eq!(check("fuse_swish", text), UNCHANGED);
@@ -132,7 +134,10 @@ fn log_softmax_spelled_out() {
     y: f32[n, 4] = softmax x {log: true}
     return y
     ");
-    assert_eq!(check("fuse_softmax", &text.replace("sub d, l", "sub x, l")), UNCHANGED);
+    assert_eq!(
+        check("fuse_softmax", &text.replace("sub d, l", "sub x, l")),
+        UNCHANGED
+    );
 }
 
 #[test]

@@ -24,8 +24,15 @@ fn weights_whose_nans_are_made_zero() {
     y: f32[b, 2, s, 3] = attention q, k, v, m {scale: 1.0, zero_nans: true}
     return y
     ");
-    for (exact, near) in [("[0.0]", "[0.5]"), ("is_nan p", "is_nan a"), ("return y", "return y, p")] {
-        assert_eq!(check("fuse_attention", &text.replace(exact, near)), UNCHANGED);
+    for (exact, near) in [
+        ("[0.0]", "[0.5]"),
+        ("is_nan p", "is_nan a"),
+        ("return y", "return y, p"),
+    ] {
+        assert_eq!(
+            check("fuse_attention", &text.replace(exact, near)),
+            UNCHANGED
+        );
     }
 }
 
@@ -99,7 +106,10 @@ fn repeated_heads_are_not_kept_only_to_be_measured() {
         kt = transpose k {perm: [0, 1, 3, 2]}; a = matmul q, kt; p = softmax a; y = matmul p, k; \
         own = shape k; keys = gather own, 2; return y, keys";
     let left = check("pipeline", text);
-    assert!(left.contains("attention q, c, c") && !left.contains("expand"), "{left}");
+    assert!(
+        left.contains("attention q, c, c") && !left.contains("expand"),
+        "{left}"
+    );
 }
 
 #[test]

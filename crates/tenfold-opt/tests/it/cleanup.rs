@@ -46,7 +46,8 @@ fn duplicates_merge_also_into_a_branch() {
 
 #[test]
 fn twins_that_differ_stay() {
-    let text = "x: f32[n, 4]; a = leaky_relu x {alpha: 0.0}; b = leaky_relu x {alpha: -0.0}; return a, b";
+    let text =
+        "x: f32[n, 4]; a = leaky_relu x {alpha: 0.0}; b = leaky_relu x {alpha: -0.0}; return a, b";
     assert_eq!(check("merge_duplicates", text), UNCHANGED);
     let text = "x: f32[n, 4]; e = exp x; a = sub x, e; b = sub e, x; return a, b";
     assert_eq!(check("merge_duplicates", text), UNCHANGED);
@@ -60,7 +61,9 @@ fn twins_that_differ_stay() {
 
 #[test]
 fn a_value_with_many_readers_loses_them_one_by_one() {
-    let nodes: String = (0..40).map(|index| format!("a{index} = exp x; b{index} = neg a{index}; ")).collect();
+    let nodes: String = (0..40)
+        .map(|index| format!("a{index} = exp x; b{index} = neg a{index}; "))
+        .collect();
     let text = format!("x: f32[2]; {nodes} return b0, b20, b39");
     assert_snapshot!(check("merge_duplicates", &text), @r"
     a0: f32[2] = exp x
@@ -131,7 +134,8 @@ fn neutral_operands_that_change_something_stay() {
 
 #[test]
 fn pairs_merge() {
-    let text = "x: i8[4]; a = cast x {to: i32}; b = cast a {to: f32}; y = cast b {to: i8}; return y";
+    let text =
+        "x: i8[4]; a = cast x {to: i32}; b = cast a {to: f32}; y = cast b {to: i8}; return y";
     assert_snapshot!(check("merge_pairs", text), @"return x");
     let text = "x: f32[n, 4]; a = neg x; b = neg a; c = relu b; y = clip c, 0.5, 1.0; return y";
     assert_snapshot!(check("merge_pairs", text), @r"
@@ -223,6 +227,9 @@ fn a_function_that_draws_numbers_stays() {
 #[test]
 fn adding_zero_goes_where_its_reader_cannot_tell_the_zeros_apart() {
     let text = |reader| format!("x: f32[n]; s = add x, 0.0; y = {reader} s; return y");
-    assert_eq!(check("remove_no_ops", &text("sigmoid")), "y: f32[n] = sigmoid x\nreturn y");
+    assert_eq!(
+        check("remove_no_ops", &text("sigmoid")),
+        "y: f32[n] = sigmoid x\nreturn y"
+    );
     assert_eq!(check("remove_no_ops", &text("reciprocal")), UNCHANGED);
 }

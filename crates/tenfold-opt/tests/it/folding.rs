@@ -15,7 +15,8 @@ fn constants_fold_through_any_operator() {
     y: f32[2] = add x, d
     return y
     ");
-    let text = "y = composite 2.0 {name: \"Twice\"} body { a: f32[]; b = add a, a; return b }; return y";
+    let text =
+        "y = composite 2.0 {name: \"Twice\"} body { a: f32[]; b = add a, a; return b }; return y";
     assert_snapshot!(check("fold_constants", text), @r"
     y = const 4.0
     return y
@@ -48,7 +49,9 @@ fn growth_past_the_budget_stays() {
 #[test]
 fn all_rounds_share_one_budget() {
     let mut module = parse("a = expand 1.0, [5000]; b = expand 2.0, [5000]; return a, b");
-    Checked::new().run(|| tenfold_opt::optimize(&mut module)).unwrap();
+    Checked::new()
+        .run(|| tenfold_opt::optimize(&mut module))
+        .unwrap();
     let graph = &module.functions[0].graph;
     assert_eq!(graph.nodes(graph.root()).count(), 1);
 }
@@ -67,14 +70,20 @@ fn chance_effects_defaults_and_dequantized_weights_stay() {
 
 #[test]
 fn a_fold_that_fails_is_skipped() {
-    let text = "c: bool[]; y = if c then { a = gather [1.0], 5; return a } else { return 2.0 }; return y";
+    let text =
+        "c: bool[]; y = if c then { a = gather [1.0], 5; return a } else { return 2.0 }; return y";
     assert_eq!(check("fold_constants", text), UNCHANGED);
 }
 
 #[test]
 fn the_context_sets_the_budget() {
     let mut context = PassContext::new().with_config(FoldBudget(0));
-    assert_eq!(context.scope(|| check("pipeline", "y = expand 1.0, [100]; return y")).unwrap(), UNCHANGED);
+    assert_eq!(
+        context
+            .scope(|| check("pipeline", "y = expand 1.0, [100]; return y"))
+            .unwrap(),
+        UNCHANGED
+    );
 }
 
 #[test]

@@ -6,7 +6,8 @@ use crate::harness::{UNCHANGED, check};
 
 #[test]
 fn a_chain_of_views_becomes_one_or_none() {
-    let text = "x: f32[n, 6, 4]; a = flatten x; b = unsqueeze a, [1]; y = reshape b, [0, 4, 6]; return y";
+    let text =
+        "x: f32[n, 6, 4]; a = flatten x; b = unsqueeze a, [1]; y = reshape b, [0, 4, 6]; return y";
     assert_snapshot!(check("merge_reshapes", text), @r"
     y: f32[n, 4, 6] = reshape x, [0, 4, 6]
     return y
@@ -191,7 +192,9 @@ fn reductions_that_do_not_compose_stay() {
 
 #[test]
 fn a_concat_undoes_a_split_only_in_its_order_and_on_its_axis() {
-    let text = |join: &str| format!("x: f32[n, 4]; a, b = split x {{axis: 1}}; c = concat {join}; y = exp c; return y");
+    let text = |join: &str| {
+        format!("x: f32[n, 4]; a, b = split x {{axis: 1}}; c = concat {join}; y = exp c; return y")
+    };
     assert_snapshot!(check("rejoin_splits", &text("a, b {axis: -1}")), @r"
     y: f32[n, 4] = exp x
     return y

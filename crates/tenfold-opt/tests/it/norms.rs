@@ -95,7 +95,8 @@ fn a_scale_after_the_bias_or_along_another_axis_stays() {
     let text = "x: f32[n, 4]; wg: f32[4]; wb: f32[4]; a = layer_norm x, _, wb {epsilon: 1e-5}; y = mul a, wg; \
         return y";
     assert_eq!(check("fold_norm_affine", text), UNCHANGED);
-    let text = "x: f32[4, 4]; wg: f32[4, 1]; a = layer_norm x {epsilon: 1e-5}; y = mul a, wg; return y";
+    let text =
+        "x: f32[4, 4]; wg: f32[4, 1]; a = layer_norm x {epsilon: 1e-5}; y = mul a, wg; return y";
     assert_eq!(check("fold_norm_affine", text), UNCHANGED);
     let text = "x: f32[n, 4]; wb: f32[4]; a = rms_norm x {epsilon: 1e-5}; y = add a, wb; return y";
     assert_eq!(check("fold_norm_affine", text), UNCHANGED);

@@ -23,7 +23,10 @@ fn the_level_and_the_names_choose_the_passes() {
     y: f32[4] = silu a
     return y
     ");
-    let names: HashSet<_> = tenfold_opt::passes().iter().map(|pass| pass.name().to_owned()).collect();
+    let names: HashSet<_> = tenfold_opt::passes()
+        .iter()
+        .map(|pass| pass.name().to_owned())
+        .collect();
     assert_eq!(names.len(), tenfold_opt::passes().len());
 }
 
@@ -31,13 +34,19 @@ fn the_level_and_the_names_choose_the_passes() {
 fn the_manual_lists_every_pass_with_its_level() {
     let manual = include_str!("../../../../docs/passes.md");
     for pass in tenfold_opt::passes() {
-        assert!(manual.contains(&format!("| `{}` | {} |", pass.name(), pass.level())), "{}", pass.name());
+        assert!(
+            manual.contains(&format!("| `{}` | {} |", pass.name(), pass.level())),
+            "{}",
+            pass.name()
+        );
     }
 }
 
 fn optimized(text: &str) -> Module {
     let mut module = parse(text);
-    Checked::new().run(|| tenfold_opt::optimize(&mut module)).unwrap();
+    Checked::new()
+        .run(|| tenfold_opt::optimize(&mut module))
+        .unwrap();
     module
 }
 
@@ -51,15 +60,30 @@ fn quantized_values_keep_their_rounding() {
 fn calls_that_double_at_every_level_are_inlined_only_so_far() {
     let function = |level: usize| {
         let call = format!("{{function: \"f{}\"}}", level + 1);
-        format!("function f{level} {{ v: f32[]; a: f32[] = call v {call}; b: f32[] = call a {call}; return b }}\n")
+        format!(
+            "function f{level} {{ v: f32[]; a: f32[] = call v {call}; b: f32[] = call a {call}; return b }}\n"
+        )
     };
     let functions: String = (0..40).map(function).collect();
-    let text =
-        "function f40 { v: f32[]; a = sin v; return a }; x: f32[]; y: f32[] = call x {function: \"f0\"}; return y";
+    let text = "function f40 { v: f32[]; a = sin v; return a }; x: f32[]; y: f32[] = call x {function: \"f0\"}; return y";
     let mut module: Module = format!("{functions}{text}").parse().unwrap();
-    let inline = tenfold_opt::passes().into_iter().find(|pass| pass.name() == "inline_calls").unwrap();
-    assert!(Checked::new().run(|| PassContext::current().run(&*inline, &mut module)).unwrap());
-    assert!(module.functions.iter().map(|function| function.graph.node_bound()).sum::<usize>() <= 250_000);
+    let inline = tenfold_opt::passes()
+        .into_iter()
+        .find(|pass| pass.name() == "inline_calls")
+        .unwrap();
+    assert!(
+        Checked::new()
+            .run(|| PassContext::current().run(&*inline, &mut module))
+            .unwrap()
+    );
+    assert!(
+        module
+            .functions
+            .iter()
+            .map(|function| function.graph.node_bound())
+            .sum::<usize>()
+            <= 250_000
+    );
 }
 
 /// `A` and `B` stand for earlier values, and `Y` for the new one.
@@ -122,16 +146,25 @@ fn random_module(numbers: &mut Numbers) -> Module {
     let mut text = String::from("v0: f32[n, 2, m]; v1: f32[n, 2]; v2: f32[2, 2]");
     let mut values = 3;
     while values < 12 {
-        let mut recent = || format!("v{}", values - 1 - numbers.below(values).min(numbers.below(values)));
+        let mut recent = || {
+            format!(
+                "v{}",
+                values - 1 - numbers.below(values).min(numbers.below(values))
+            )
+        };
         let (a, b) = (recent(), recent());
-        let step =
-            STEPS[numbers.below(STEPS.len())].replace('A', &a).replace('B', &b).replace('Y', &format!("v{values}"));
+        let step = STEPS[numbers.below(STEPS.len())]
+            .replace('A', &a)
+            .replace('B', &b)
+            .replace('Y', &format!("v{values}"));
         let longer = format!("{text}; {step}");
         if longer.parse::<Module>().is_ok_and(|module| runs(&module)) {
             (text, values) = (longer, values + 1);
         }
     }
-    format!("{text}; return v11, v10, v{}", numbers.below(10)).parse().unwrap()
+    format!("{text}; return v11, v10, v{}", numbers.below(10))
+        .parse()
+        .unwrap()
 }
 
 #[test]

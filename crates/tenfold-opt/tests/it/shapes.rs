@@ -48,7 +48,10 @@ fn a_computed_zero_copies_a_size() {
     let text = "x: f32[a, b]; g: f32[n]; s = shape g; t = concat s, [-1] {axis: 0}; r = reshape x, t; \
         d = shape r; rows = gather d, 0; y = identity r; return y, rows";
     let left = check("pipeline", text);
-    assert!(left.contains("reshape x, t") && left.contains("or(n, a)"), "{left}");
+    assert!(
+        left.contains("reshape x, t") && left.contains("or(n, a)"),
+        "{left}"
+    );
 }
 
 #[test]

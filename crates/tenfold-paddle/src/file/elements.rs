@@ -20,17 +20,28 @@ const ELEMENTS: [(DType, i64, &str, &str); 12] = [
 ];
 
 pub fn dtype_of_code(code: i64) -> Option<DType> {
-    ELEMENTS.iter().find(|entry| entry.1 == code).map(|entry| entry.0)
+    ELEMENTS
+        .iter()
+        .find(|entry| entry.1 == code)
+        .map(|entry| entry.0)
 }
 
 pub fn dtype_of_name(name: &str) -> Option<DType> {
-    ELEMENTS.iter().find(|entry| entry.2 == name || entry.3 == name).map(|entry| entry.0)
+    ELEMENTS
+        .iter()
+        .find(|entry| entry.2 == name || entry.3 == name)
+        .map(|entry| entry.0)
 }
 
 /// A negative size is an unknown one.
 pub fn tensor_type(dtype: Option<DType>, sizes: &[i64]) -> Type {
     match dtype.filter(|_| sizes.len() <= MAX_RANK) {
-        Some(dtype) => Type::tensor(dtype, sizes.iter().map(|&size| if size < 0 { Dim::UNKNOWN } else { size.into() })),
+        Some(dtype) => Type::tensor(
+            dtype,
+            sizes
+                .iter()
+                .map(|&size| if size < 0 { Dim::UNKNOWN } else { size.into() }),
+        ),
         None => Type::Unknown,
     }
 }

@@ -15,8 +15,16 @@ const DENSE_TENSOR: i32 = 7;
 const TENSOR_ARRAY: i32 = 13;
 
 /// Outputs that only training writes or reads. Some of them name the operation's own weights.
-const TRAINING_OUTPUTS: [&str; 8] =
-    ["MeanOut", "VarianceOut", "SavedMean", "SavedVariance", "ReserveSpace", "XShape", "DropoutState", "InnerCache"];
+const TRAINING_OUTPUTS: [&str; 8] = [
+    "MeanOut",
+    "VarianceOut",
+    "SavedMean",
+    "SavedVariance",
+    "ReserveSpace",
+    "XShape",
+    "DropoutState",
+    "InnerCache",
+];
 
 pub fn parse(bytes: &[u8]) -> Result<Program> {
     let message = match proto::Program::decode(bytes) {
@@ -24,9 +32,22 @@ pub fn parse(bytes: &[u8]) -> Result<Program> {
         Err(cause) => refuse!("this .pdmodel is damaged: {cause}"),
     };
     let blocks = message.blocks.into_iter().map(Some).collect();
-    let mut parser = Parser { blocks, types: HashMap::new(), weights: BTreeSet::new() };
-    let (root, version) = (parser.block(0, 0)?, message.version.map_or(0, |version| version.number));
-    Ok(Program { dialect: Dialect::Legacy, version, root, types: parser.types, weights: parser.weights })
+    let mut parser = Parser {
+        blocks,
+        types: HashMap::new(),
+        weights: BTreeSet::new(),
+    };
+    let (root, version) = (
+        parser.block(0, 0)?,
+        message.version.map_or(0, |version| version.number),
+    );
+    Ok(Program {
+        dialect: Dialect::Legacy,
+        version,
+        root,
+        types: parser.types,
+        weights: parser.weights,
+    })
 }
 
 struct Parser {
@@ -41,14 +62,24 @@ impl Parser {
         if depth > MAX_DEPTH {
             refuse!("blocks are nested more than {MAX_DEPTH} deep");
         }
-        let Some(message) = usize::try_from(index).ok().and_then(|index| self.blocks.get_mut(index)?.take()) else {
+        let Some(message) = usize::try_from(index)
+            .ok()
+            .and_then(|index| self.blocks.get_mut(index)?.take())
+        else {
             refuse!("block {index} does not exist, or is run from two places");
         };
         let mut block = Block::default();
-        for proto::Variable { name, ty, is_persistable } in message.variables {
+        for proto::Variable {
+            name,
+            ty,
+            is_persistable,
+        } in message.variables
+        {
             let ty = ty.unwrap_or_default();
             let tensor = ty.dense.or(ty.array).and_then(|dense| dense.tensor);
-            let dtype = tensor.as_ref().and_then(|tensor| dtype_of_code(tensor.dtype));
+            let dtype = tensor
+                .as_ref()
+                .and_then(|tensor| dtype_of_code(tensor.dtype));
             let declared = match ty.kind {
                 DENSE_TENSOR => tensor_type(dtype, &tensor.unwrap_or_default().sizes),
                 TENSOR_ARRAY => array_type(dtype),
@@ -70,20 +101,37 @@ impl Parser {
     fn operation(&mut self, message: proto::Operation, depth: usize) -> Result<Operation> {
         let (inputs, mut outputs) = (slots(message.inputs), slots(message.outputs));
         outputs.retain(|slot, _| !TRAINING_OUTPUTS.contains(&slot.as_str()));
-        let mut operation = Operation { operator: message.operator, inputs, outputs, ..Operation::default() };
+        let mut operation = Operation {
+            operator: message.operator,
+            inputs,
+            outputs,
+            ..Operation::default()
+        };
         // It changes its output, and so reads it.
         if operation.operator == "write_to_array" {
-            operation.inputs.insert("Array".into(), operation.output("Out").to_vec());
+            operation
+                .inputs
+                .insert("Array".into(), operation.output("Out").to_vec());
         }
         for attribute in message.attributes {
             match attribute.kind {
-                8 => operation.bodies.push(self.block(attribute.block, depth + 1)?),
+                8 => operation
+                    .bodies
+                    .push(self.block(attribute.block, depth + 1)?),
                 // An attribute that names variables is an input in all but its place.
-                13 => drop(operation.inputs.insert(attribute.name, vec![attribute.variable])),
+                13 => drop(
+                    operation
+                        .inputs
+                        .insert(attribute.name, vec![attribute.variable]),
+                ),
                 14 if !attribute.variables.is_empty() => {
                     drop(operation.inputs.insert(attribute.name, attribute.variables))
                 }
-                _ => drop(operation.attributes.insert(attribute.name.clone(), value(attribute))),
+                _ => drop(
+                    operation
+                        .attributes
+                        .insert(attribute.name.clone(), value(attribute)),
+                ),
             }
         }
         Ok(operation)
@@ -91,7 +139,11 @@ impl Parser {
 }
 
 fn slots(slots: Vec<proto::Slot>) -> Slots {
-    slots.into_iter().filter(|slot| !slot.variables.is_empty()).map(|slot| (slot.name, slot.variables)).collect()
+    slots
+        .into_iter()
+        .filter(|slot| !slot.variables.is_empty())
+        .map(|slot| (slot.name, slot.variables))
+        .collect()
 }
 
 fn value(attribute: proto::Attribute) -> Attribute {
@@ -115,9 +167,23 @@ fn value(attribute: proto::Attribute) -> Attribute {
 
 fn scalars(scalars: &[proto::Scalar]) -> Attribute {
     let integer = |scalar: &proto::Scalar| scalar.long.or(scalar.flag.map(i64::from));
-    let float = |scalar: &proto::Scalar| scalar.double.or(integer(scalar).map(|integer| integer as f64));
-    let integers = scalars.iter().map(integer).collect::<Option<_>>().map(Attribute::Integers);
+    let float = |scalar: &proto::Scalar| {
+        scalar
+            .double
+            .or(integer(scalar).map(|integer| integer as f64))
+    };
+    let integers = scalars
+        .iter()
+        .map(integer)
+        .collect::<Option<_>>()
+        .map(Attribute::Integers);
     integers
-        .or_else(|| scalars.iter().map(float).collect::<Option<_>>().map(Attribute::Floats))
+        .or_else(|| {
+            scalars
+                .iter()
+                .map(float)
+                .collect::<Option<_>>()
+                .map(Attribute::Floats)
+        })
         .unwrap_or(Attribute::Other)
 }

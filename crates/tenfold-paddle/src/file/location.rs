@@ -14,11 +14,15 @@ pub fn find_program(path: &Path) -> Result<PathBuf> {
     if !path.is_dir() {
         return Ok(path.into());
     }
-    let unreadable = |cause| ReadError::Io { path: path.into(), cause };
+    let unreadable = |cause| ReadError::Io {
+        path: path.into(),
+        cause,
+    };
     let mut programs = BTreeMap::new();
     for entry in path.read_dir().map_err(unreadable)? {
         let file = entry.map_err(unreadable)?.path();
-        let has_extension = |wanted: &str| file.is_file() && file.extension().is_some_and(|own| own == wanted);
+        let has_extension =
+            |wanted: &str| file.is_file() && file.extension().is_some_and(|own| own == wanted);
         // Tokenizers and configurations are JSON too.
         if has_extension("json") && FileBytes::map(&file).is_ok_and(|bytes| recognizes(&bytes)) {
             programs.insert(weights_path(&file), file);

@@ -38,7 +38,11 @@ fn dialect(bytes: &[u8]) -> Option<Dialect> {
 
 pub fn parse(bytes: &[u8]) -> Result<Program> {
     if bytes.len() > MAX_PROGRAM_BYTES {
-        refuse!("the program takes {} bytes, and the limit is {} MiB", bytes.len(), MAX_PROGRAM_BYTES >> 20);
+        refuse!(
+            "the program takes {} bytes, and the limit is {} MiB",
+            bytes.len(),
+            MAX_PROGRAM_BYTES >> 20
+        );
     }
     match dialect(bytes) {
         Some(Dialect::Legacy) => legacy::parse(bytes),

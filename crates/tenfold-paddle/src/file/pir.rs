@@ -19,14 +19,24 @@ pub fn parse(bytes: &[u8]) -> Result<Program> {
         Ok(json) => json,
         Err(cause) => refuse!("this Paddle program is damaged: {cause}"),
     };
-    let (Some("pir"), Some(version)) = (json["base_code"]["magic"].as_str(), json["base_code"]["version"].as_i64())
-    else {
+    let (Some("pir"), Some(version)) = (
+        json["base_code"]["magic"].as_str(),
+        json["base_code"]["version"].as_i64(),
+    ) else {
         refuse!("this is JSON, but its `base_code` is not that of a Paddle program");
     };
     let mut parser = Parser::default();
-    let [region] = items(&json["program"]["regions"]) else { refuse!("a program must have exactly one region") };
+    let [region] = items(&json["program"]["regions"]) else {
+        refuse!("a program must have exactly one region")
+    };
     let root = parser.region(region)?;
-    Ok(Program { dialect: Dialect::Pir, version, root, types: parser.types, weights: parser.weights })
+    Ok(Program {
+        dialect: Dialect::Pir,
+        version,
+        root,
+        types: parser.types,
+        weights: parser.weights,
+    })
 }
 
 fn items(list: &Value) -> &[Value] {
@@ -64,7 +74,9 @@ impl Parser {
     }
 
     fn alias(&mut self, id: &Value, name: &str) -> Result<()> {
-        let Some(id) = id.as_i64() else { refuse!("a value has no id") };
+        let Some(id) = id.as_i64() else {
+            refuse!("a value has no id")
+        };
         // The id 0 stands for no value.
         if id != 0 && self.names.insert(id, name.into()).is_some() {
             refuse!("value {id} is defined twice");
@@ -76,8 +88,11 @@ impl Parser {
     fn define(&mut self, id: &Value, ty: &Value, maker: &str) -> Result<String> {
         let name = format!("{maker}:{}", id.as_i64().unwrap_or_default());
         self.alias(id, &name)?;
-        let types =
-            if ty["#"] == "0.t_vec" { items(&ty["D"]).iter().map(value_type).collect() } else { vec![value_type(ty)] };
+        let types = if ty["#"] == "0.t_vec" {
+            items(&ty["D"]).iter().map(value_type).collect()
+        } else {
+            vec![value_type(ty)]
+        };
         if self.types.insert(name.clone(), types).is_some() && id != 0 {
             refuse!("a weight is named {name:?}, as a value is");
         }
@@ -85,10 +100,17 @@ impl Parser {
     }
 
     fn weight(&mut self, json: &Value) -> Result<()> {
-        let Some(name) = json["A"][3].as_str() else { refuse!("a weight has no name") };
+        let Some(name) = json["A"][3].as_str() else {
+            refuse!("a weight has no name")
+        };
         self.alias(&json["O"]["%"], name)?;
         let is_new = self.weights.insert(name.into());
-        if self.types.insert(name.into(), vec![value_type(&json["O"]["TT"])]).is_some() && is_new {
+        if self
+            .types
+            .insert(name.into(), vec![value_type(&json["O"]["TT"])])
+            .is_some()
+            && is_new
+        {
             refuse!("a weight is named {name:?}, as a value is");
         }
         Ok(())
@@ -116,11 +138,19 @@ impl Parser {
             "assign_out" => Some(1),
             _ => (operator != written).then_some(0),
         };
-        let operands = items(&json["I"]).iter().map(|operand| self.operand(operand)).collect::<Result<Vec<_>>>()?;
-        let bodies = items(&json["regions"]).iter().map(|region| self.region(region)).collect::<Result<_>>()?;
+        let operands = items(&json["I"])
+            .iter()
+            .map(|operand| self.operand(operand))
+            .collect::<Result<Vec<_>>>()?;
+        let bodies = items(&json["regions"])
+            .iter()
+            .map(|region| self.region(region))
+            .collect::<Result<_>>()?;
         let mut results = Vec::new();
         for result in items(&json["O"]) {
-            let target = overwritten.filter(|_| results.is_empty()).and_then(|index| operands.get(index)?.clone());
+            let target = overwritten
+                .filter(|_| results.is_empty())
+                .and_then(|index| operands.get(index)?.clone());
             results.push(Some(match target {
                 Some(name) => self.alias(&result["%"], &name).map(|()| name)?,
                 None => self
@@ -128,8 +158,14 @@ impl Parser {
                     .inspect(|name| _ = block.locals.insert(name.clone()))?,
             }));
         }
-        let named = |entry: &Value| (entry["N"].as_str().unwrap_or_default().to_owned(), attribute(&entry["AT"]));
-        let (inputs, outputs) = operators::find(Dialect::Pir, operator).map_or(("", ""), |known| known.slots());
+        let named = |entry: &Value| {
+            (
+                entry["N"].as_str().unwrap_or_default().to_owned(),
+                attribute(&entry["AT"]),
+            )
+        };
+        let (inputs, outputs) =
+            operators::find(Dialect::Pir, operator).map_or(("", ""), |known| known.slots());
         block.operations.push(Operation {
             operator: operator.into(),
             inputs: into_slots(operands, inputs, "Inputs"),
@@ -144,15 +180,22 @@ impl Parser {
 /// Gives each value the next of the slots, and those that are left over the slot `rest`.
 fn into_slots(values: Vec<Option<String>>, slots: &str, rest: &str) -> Slots {
     let mut filled = Slots::new();
-    for (value, slot) in values.into_iter().zip(slots.split_whitespace().chain(std::iter::repeat(rest))) {
-        value.into_iter().for_each(|name| filled.entry(slot.into()).or_default().push(name));
+    for (value, slot) in values
+        .into_iter()
+        .zip(slots.split_whitespace().chain(std::iter::repeat(rest)))
+    {
+        value
+            .into_iter()
+            .for_each(|name| filled.entry(slot.into()).or_default().push(name));
     }
     filled
 }
 
 fn value_type(json: &Value) -> Type {
     let dtype = json["D"][0]["#"].as_str().and_then(dtype_of_name);
-    let sizes = json["D"][1].as_array().and_then(|sizes| sizes.iter().map(Value::as_i64).collect::<Option<Vec<_>>>());
+    let sizes = json["D"][1]
+        .as_array()
+        .and_then(|sizes| sizes.iter().map(Value::as_i64).collect::<Option<Vec<_>>>());
     match (json["#"].as_str(), sizes) {
         (Some("0.t_dtensor"), Some(sizes)) => tensor_type(dtype, &sizes),
         (Some(tag), _) if tag.ends_with("array") => array_type(dtype),
@@ -167,13 +210,19 @@ fn attribute(json: &Value) -> Attribute {
         (Some("0.a_array" | "1.a_intarray"), Value::Array(list)) => list,
         _ => std::slice::from_ref(json),
     };
-    let integers = numbers.iter().map(|json| plain(json).as_i64().or(plain(json).as_bool().map(i64::from)));
+    let integers = numbers.iter().map(|json| {
+        plain(json)
+            .as_i64()
+            .or(plain(json).as_bool().map(i64::from))
+    });
     let floats = numbers.iter().map(|json| match json["VD"].as_str() {
         Some(word) => word.parse().ok(),
         None => plain(json).as_f64(),
     });
     let integers = integers.collect::<Option<_>>().map(Attribute::Integers);
-    integers.or_else(|| floats.collect::<Option<_>>().map(Attribute::Floats)).unwrap_or(Attribute::Other)
+    integers
+        .or_else(|| floats.collect::<Option<_>>().map(Attribute::Floats))
+        .unwrap_or(Attribute::Other)
 }
 
 /// A number without its tag, and a scalar's without its type.

@@ -18,13 +18,25 @@ pub fn weights(program: &Program, file: &FileBytes) -> Result<Vec<Tensor>> {
             refuse!("the .pdiparams is damaged, or ends early, at the weight {name:?}");
         };
         let found = Type::tensor(tensor.dtype(), tensor.shape().iter().copied());
-        if let Some(declared) = program.types.get(name).into_iter().flatten().find(|ty| ty.conflicts_with(&found)) {
-            refuse!("the .pdiparams is not this program's: the weight {name:?} is {declared}, but it holds {found}");
+        if let Some(declared) = program
+            .types
+            .get(name)
+            .into_iter()
+            .flatten()
+            .find(|ty| ty.conflicts_with(&found))
+        {
+            refuse!(
+                "the .pdiparams is not this program's: the weight {name:?} is {declared}, but it holds {found}"
+            );
         }
         tensors.push(tensor);
     }
     if !rest.is_empty() {
-        refuse!("the .pdiparams is not this program's: {} bytes follow its {} weights", rest.len(), tensors.len());
+        refuse!(
+            "the .pdiparams is not this program's: {} bytes follow its {} weights",
+            rest.len(),
+            tensors.len()
+        );
     }
     Ok(tensors)
 }
@@ -36,7 +48,12 @@ fn take(rest: &mut FileBytes, count: usize) -> Option<FileBytes> {
 }
 
 fn number(rest: &mut FileBytes, width: usize) -> Option<usize> {
-    take(rest, width)?.iter().rev().fold(0u64, |number, &byte| number << 8 | u64::from(byte)).try_into().ok()
+    take(rest, width)?
+        .iter()
+        .rev()
+        .fold(0u64, |number, &byte| number << 8 | u64::from(byte))
+        .try_into()
+        .ok()
 }
 
 fn record(rest: &mut FileBytes) -> Option<Tensor> {
@@ -48,9 +65,14 @@ fn record(rest: &mut FileBytes) -> Option<Tensor> {
     }
     number(rest, 4).filter(|&version| version == 0)?;
     let length = number(rest, 4)?;
-    let header =
-        proto::Tensor::decode(&take(rest, length)?[..]).ok().filter(|header| header.sizes.len() <= MAX_RANK)?;
-    let shape: Vec<usize> = header.sizes.iter().map(|&size| size.try_into().ok()).collect::<Option<_>>()?;
+    let header = proto::Tensor::decode(&take(rest, length)?[..])
+        .ok()
+        .filter(|header| header.sizes.len() <= MAX_RANK)?;
+    let shape: Vec<usize> = header
+        .sizes
+        .iter()
+        .map(|&size| size.try_into().ok())
+        .collect::<Option<_>>()?;
     let dtype = dtype_of_code(header.dtype)?;
     let data = take(rest, dtype.bytes_for(element_count(&shape).ok()?)?)?;
     Tensor::from_bytes(dtype, &shape, data).ok()

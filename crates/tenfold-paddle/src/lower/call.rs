@@ -19,7 +19,9 @@ const BOOKKEEPING: &str = "struct_name stop_gradient persistable name place plac
     fuse_alpha fuse_beta fuse_brelu_threshold x_data_format y_data_format";
 
 pub fn is_bookkeeping(name: &str) -> bool {
-    name.starts_with("op_") || name.starts_with('@') || BOOKKEEPING.split(' ').any(|known| known == name)
+    name.starts_with("op_")
+        || name.starts_with('@')
+        || BOOKKEEPING.split(' ').any(|known| known == name)
 }
 
 /// Whether this is a switch for one of Paddle's own fusions, and is off.
@@ -58,7 +60,14 @@ impl<'c> Call<'c> {
         inputs: BTreeMap<&'c str, Vec<Term<'c>>>,
         declared: Vec<&'c Type>,
     ) -> Self {
-        Call { canvas, program, declared, operation, inputs, read: RefCell::default() }
+        Call {
+            canvas,
+            program,
+            declared,
+            operation,
+            inputs,
+            read: RefCell::default(),
+        }
     }
 
     pub fn operator(&self) -> &'c str {
@@ -90,8 +99,15 @@ impl<'c> Call<'c> {
         if let Some(slot) = self.inputs.keys().find(|slot| !read.contains(**slot)) {
             refuse!("its input {slot:?} is not supported");
         }
-        let is_known = |name: &str, value| read.contains(name) || is_bookkeeping(name) || is_unfused(name, value);
-        match self.operation.attributes.iter().find(|(name, value)| !is_known(name, value)) {
+        let is_known = |name: &str, value| {
+            read.contains(name) || is_bookkeeping(name) || is_unfused(name, value)
+        };
+        match self
+            .operation
+            .attributes
+            .iter()
+            .find(|(name, value)| !is_known(name, value))
+        {
             Some((name, _)) => refuse!("its attribute {name:?} is not supported"),
             None => Ok(()),
         }
@@ -103,19 +119,24 @@ impl<'c> Call<'c> {
     }
 
     fn fail<T>(&self, names: &str, wanted: &str, instead: T) -> T {
-        self.canvas.fail(format!("its `{}` must be {wanted}", names.rsplit('|').next().unwrap_or(names)));
+        self.canvas.fail(format!(
+            "its `{}` must be {wanted}",
+            names.rsplit('|').next().unwrap_or(names)
+        ));
         instead
     }
 
     /// An empty attribute counts as absent.
     fn setting(&self, names: &'static str) -> Option<Setting<'c>> {
         self.ignore(names);
-        names.split('|').find_map(|name| match (self.inputs.get(name), self.operation.attributes.get(name)) {
-            (Some(terms), _) => Some(Setting::Values(terms.clone())),
-            (_, Some(Attribute::Integers(list))) if list.is_empty() => None,
-            (_, Some(Attribute::Floats(list))) if list.is_empty() => None,
-            (_, Some(Attribute::Text(text))) if text.is_empty() => None,
-            (_, attribute) => attribute.map(Setting::Attribute),
+        names.split('|').find_map(|name| {
+            match (self.inputs.get(name), self.operation.attributes.get(name)) {
+                (Some(terms), _) => Some(Setting::Values(terms.clone())),
+                (_, Some(Attribute::Integers(list))) if list.is_empty() => None,
+                (_, Some(Attribute::Floats(list))) if list.is_empty() => None,
+                (_, Some(Attribute::Text(text))) if text.is_empty() => None,
+                (_, attribute) => attribute.map(Setting::Attribute),
+            }
         })
     }
 
@@ -129,11 +150,16 @@ impl<'c> Call<'c> {
 
     pub fn optional(&self, names: &'static str) -> Option<Term<'c>> {
         let terms = self.inputs(names);
-        if terms.len() > 1 { self.fail(names, "one value", None) } else { terms.first().copied() }
+        if terms.len() > 1 {
+            self.fail(names, "one value", None)
+        } else {
+            terms.first().copied()
+        }
     }
 
     pub fn input(&self, names: &'static str) -> Term<'c> {
-        self.optional(names).unwrap_or_else(|| self.fail(names, "given", self.canvas.integer(0)))
+        self.optional(names)
+            .unwrap_or_else(|| self.fail(names, "given", self.canvas.integer(0)))
     }
 
     /// The input that most operators call `X`.
@@ -151,11 +177,13 @@ impl<'c> Call<'c> {
             }
             Setting::Attribute(Attribute::Integers(list)) => Tensor::vector(list.clone()),
             Setting::Attribute(Attribute::Floats(list)) => Tensor::vector(list.clone()),
-            Setting::Attribute(Attribute::Text(text)) => match (text.parse::<i64>(), text.parse::<f64>()) {
-                (Ok(integer), _) => Tensor::vector(vec![integer]),
-                (_, Ok(float)) => Tensor::vector(vec![float]),
-                _ => return self.fail(names, "a number", None),
-            },
+            Setting::Attribute(Attribute::Text(text)) => {
+                match (text.parse::<i64>(), text.parse::<f64>()) {
+                    (Ok(integer), _) => Tensor::vector(vec![integer]),
+                    (_, Ok(float)) => Tensor::vector(vec![float]),
+                    _ => return self.fail(names, "a number", None),
+                }
+            }
             Setting::Attribute(Attribute::Other) => return self.fail(names, "real numbers", None),
         };
         Some(self.canvas.constant(tensor).cast(dtype))
@@ -163,12 +191,15 @@ impl<'c> Call<'c> {
 
     /// Sizes or indices that may be computed. There may be none.
     pub fn list(&self, names: &'static str) -> Term<'c> {
-        self.vector(names, DType::I64).unwrap_or_else(|| self.canvas.integers(&[]))
+        self.vector(names, DType::I64)
+            .unwrap_or_else(|| self.canvas.integers(&[]))
     }
 
     /// A number that may be computed, as a scalar of this type.
     pub fn scalar(&self, names: &'static str, dtype: DType, default: f64) -> Term<'c> {
-        self.vector(names, dtype).unwrap_or_else(|| self.canvas.floats(&[default], dtype)).scalar()
+        self.vector(names, dtype)
+            .unwrap_or_else(|| self.canvas.floats(&[default], dtype))
+            .scalar()
     }
 
     pub fn ints(&self, names: &'static str) -> Vec<i64> {
@@ -183,13 +214,19 @@ impl<'c> Call<'c> {
     pub fn floats(&self, names: &'static str) -> Vec<f64> {
         let known = match self.setting(names) {
             Some(Setting::Attribute(Attribute::Floats(list))) => Some(list.clone()),
-            _ => self.vector(names, DType::F64).map_or(Some(Vec::new()), |list| list.tensor()?.to_f64s().ok()),
+            _ => self
+                .vector(names, DType::F64)
+                .map_or(Some(Vec::new()), |list| list.tensor()?.to_f64s().ok()),
         };
         known.unwrap_or_else(|| self.fail(names, "constant", Vec::new()))
     }
 
     fn only<T: Copy>(&self, names: &str, list: &[T], default: T) -> T {
-        if list.len() > 1 { self.fail(names, "one number", default) } else { list.first().copied().unwrap_or(default) }
+        if list.len() > 1 {
+            self.fail(names, "one number", default)
+        } else {
+            list.first().copied().unwrap_or(default)
+        }
     }
 
     pub fn int(&self, names: &'static str, default: i64) -> i64 {
@@ -209,7 +246,15 @@ impl<'c> Call<'c> {
         const MAX: i64 = 1 << 20;
         let sizes = self.ints(names);
         let fits = sizes.iter().all(|size| (least..=MAX).contains(size));
-        if fits { sizes } else { self.fail(names, &format!("from {least} to {MAX}"), vec![least; sizes.len()]) }
+        if fits {
+            sizes
+        } else {
+            self.fail(
+                names,
+                &format!("from {least} to {MAX}"),
+                vec![least; sizes.len()],
+            )
+        }
     }
 
     /// One such size, which is 1 by default and at least.
@@ -221,9 +266,9 @@ impl<'c> Call<'c> {
     pub fn choice<T: Copy>(&self, names: &'static str, choices: &[(&str, T)]) -> T {
         let found = match self.setting(names) {
             None => choices.first(),
-            Some(Setting::Attribute(Attribute::Text(text))) => {
-                choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text))
-            }
+            Some(Setting::Attribute(Attribute::Text(text))) => choices
+                .iter()
+                .find(|(word, _)| word.eq_ignore_ascii_case(text)),
             _ => None,
         };
         found.map(|choice| choice.1).unwrap_or_else(|| {
@@ -240,7 +285,8 @@ impl<'c> Call<'c> {
     }
 
     pub fn layout(&self) -> Layout {
-        let first = ["NCHW", "NCDHW", "NCL", "NCW", "NC", "AnyLayout"].map(|word| (word, Layout::ChannelsFirst));
+        let first = ["NCHW", "NCDHW", "NCL", "NCW", "NC", "AnyLayout"]
+            .map(|word| (word, Layout::ChannelsFirst));
         let last = ["NHWC", "NDHWC", "NLC", "NWC"].map(|word| (word, Layout::ChannelsLast));
         self.choice("data_layout|data_format", &[&first[..], &last].concat())
     }
@@ -249,7 +295,9 @@ impl<'c> Call<'c> {
     pub fn dtype(&self, names: &'static str) -> Option<DType> {
         let dtype = match self.setting(names)? {
             Setting::Attribute(Attribute::Integers(code)) if code == &[-1] => return None,
-            Setting::Attribute(Attribute::Text(name)) if name.starts_with("Undefined") => return None,
+            Setting::Attribute(Attribute::Text(name)) if name.starts_with("Undefined") => {
+                return None;
+            }
             Setting::Attribute(Attribute::Integers(code)) => dtype_of_code(code[0]),
             Setting::Attribute(Attribute::Text(name)) => dtype_of_name(name),
             _ => None,
@@ -259,7 +307,14 @@ impl<'c> Call<'c> {
 
     /// Before Paddle had tensors of rank 0, an operator that dropped every axis kept one of size 1.
     pub fn as_declared(&self, result: Term<'c>) -> Term<'c> {
-        let kept_one = self.declared.first().is_some_and(|ty| ty.shape() == Some(&[1.into()]));
-        if kept_one && self.is_legacy() && result.ty().rank() == Some(0) { result.flat() } else { result }
+        let kept_one = self
+            .declared
+            .first()
+            .is_some_and(|ty| ty.shape() == Some(&[1.into()]));
+        if kept_one && self.is_legacy() && result.ty().rank() == Some(0) {
+            result.flat()
+        } else {
+            result
+        }
     }
 }

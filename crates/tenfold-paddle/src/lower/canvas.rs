@@ -2,7 +2,9 @@
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 
-use tenfold_ir::{BlockId, DType, Datum, Dim, Graph, NodeId, Op, RunContext, Tensor, TensorType, Type, ValueId};
+use tenfold_ir::{
+    BlockId, DType, Datum, Dim, Graph, NodeId, Op, RunContext, Tensor, TensorType, Type, ValueId,
+};
 
 use super::{Ranks, Term};
 use crate::{ReadError, Result};
@@ -33,7 +35,9 @@ impl Canvas {
     pub fn finish(&self, outputs: &[ValueId]) -> Graph {
         let mut graph = self.graph.take();
         graph.set_outputs(graph.root(), outputs);
-        graph.values().for_each(|value| _ = graph.remove_if_unused_constant(value));
+        graph
+            .values()
+            .for_each(|value| _ = graph.remove_if_unused_constant(value));
         graph
     }
 
@@ -43,11 +47,16 @@ impl Canvas {
 
     /// Reports the first fault.
     pub fn check(&self) -> Result<()> {
-        self.fault.get().map_or(Ok(()), |cause| Err(ReadError::Refused(cause.clone())))
+        self.fault
+            .get()
+            .map_or(Ok(()), |cause| Err(ReadError::Refused(cause.clone())))
     }
 
     pub fn constant(&self, tensor: Tensor) -> Term<'_> {
-        Term { canvas: self, id: self.graph().add_constant(tensor) }
+        Term {
+            canvas: self,
+            id: self.graph().add_constant(tensor),
+        }
     }
 
     pub fn integer(&self, value: i64) -> Term<'_> {
@@ -64,73 +73,147 @@ impl Canvas {
 
     /// Gives each unknown size a symbol of its own.
     pub fn named(&self, ty: Type) -> Type {
-        let symbol = |size: &Dim| if size.is_unknown() { self.graph().fresh_symbol() } else { size.clone() };
-        ty.dtype().zip(ty.shape()).map(|(dtype, shape)| Type::tensor(dtype, shape.iter().map(symbol))).unwrap_or(ty)
+        let symbol = |size: &Dim| {
+            if size.is_unknown() {
+                self.graph().fresh_symbol()
+            } else {
+                size.clone()
+            }
+        };
+        ty.dtype()
+            .zip(ty.shape())
+            .map(|(dtype, shape)| Type::tensor(dtype, shape.iter().map(symbol)))
+            .unwrap_or(ty)
     }
 
     pub fn input(&self, ty: Type) -> Term<'_> {
         let (block, ty) = (self.block(), self.named(ty));
-        Term { canvas: self, id: self.graph().add_input(block, "", ty) }
+        Term {
+            canvas: self,
+            id: self.graph().add_input(block, "", ty),
+        }
     }
 
     fn results(&self, node: NodeId) -> Vec<Term<'_>> {
-        self.graph().node(node).outputs().iter().map(|&id| Term { canvas: self, id }).collect()
+        self.graph()
+            .node(node)
+            .outputs()
+            .iter()
+            .map(|&id| Term { canvas: self, id })
+            .collect()
     }
 
     pub fn opaque(&self, op: Op, operands: &[Term<'_>], types: Vec<Type>) -> Vec<Term<'_>> {
         let operands: Vec<_> = operands.iter().map(|operand| Some(operand.id)).collect();
-        let (block, types) = (self.block(), types.into_iter().map(|ty| self.named(ty)).collect());
-        let node = self.graph().at_end(block).node_with_types(op, &operands, &[], types);
+        let (block, types) = (
+            self.block(),
+            types.into_iter().map(|ty| self.named(ty)).collect(),
+        );
+        let node = self
+            .graph()
+            .at_end(block)
+            .node_with_types(op, &operands, &[], types);
         self.results(node)
     }
 
-    fn add(&self, op: Op, operands: &[Option<Term<'_>>], bodies: &[BlockId], outputs: usize) -> NodeId {
-        let mut operands: Vec<_> = operands.iter().map(|operand| operand.map(|operand| operand.id)).collect();
+    fn add(
+        &self,
+        op: Op,
+        operands: &[Option<Term<'_>>],
+        bodies: &[BlockId],
+        outputs: usize,
+    ) -> NodeId {
+        let mut operands: Vec<_> = operands
+            .iter()
+            .map(|operand| operand.map(|operand| operand.id))
+            .collect();
         while operands.pop_if(|operand| operand.is_none()).is_some() {}
         let (block, mut graph) = (self.block(), self.graph());
-        graph.at_end(block).node(op, &operands, bodies, outputs).unwrap_or_else(|error| {
-            self.fail(error.to_string());
-            graph.at_end(block).node_with_types(Op::Identity, &[], &[], vec![Type::Unknown; outputs])
-        })
+        graph
+            .at_end(block)
+            .node(op, &operands, bodies, outputs)
+            .unwrap_or_else(|error| {
+                self.fail(error.to_string());
+                graph.at_end(block).node_with_types(
+                    Op::Identity,
+                    &[],
+                    &[],
+                    vec![Type::Unknown; outputs],
+                )
+            })
     }
 
     /// Adds a node. Arithmetic on small constants gives constants instead, since PIR passes attributes that way.
     pub fn node(&self, op: Op, operands: &[Option<Term<'_>>], outputs: usize) -> Vec<Term<'_>> {
         let node = self.add(op, operands, &[], outputs);
-        let Some(tensors) = self.folded(node) else { return self.results(node) };
+        let Some(tensors) = self.folded(node) else {
+            return self.results(node);
+        };
         self.graph().remove_node(node);
-        tensors.into_iter().map(|tensor| self.constant(tensor)).collect()
+        tensors
+            .into_iter()
+            .map(|tensor| self.constant(tensor))
+            .collect()
     }
 
     fn folded(&self, id: NodeId) -> Option<Vec<Tensor>> {
         let graph = self.graph();
         let node = graph.node(id);
         // A window's work does not follow from the sizes of its operands and results.
-        if matches!(node.op(), Op::Pool { .. } | Op::Conv { .. } | Op::ConvTranspose { .. } | Op::Einsum { .. }) {
+        if matches!(
+            node.op(),
+            Op::Pool { .. } | Op::Conv { .. } | Op::ConvTranspose { .. } | Op::Einsum { .. }
+        ) {
             return None;
         }
         for &output in node.outputs() {
-            let count = tenfold_tensor::element_count(&graph.ty(output).as_tensor()?.static_shape()?).ok()?;
+            let count =
+                tenfold_tensor::element_count(&graph.ty(output).as_tensor()?.static_shape()?)
+                    .ok()?;
             (count <= TensorType::MAX_TRACKED_ELEMENTS).then_some(())?;
         }
         let operand = |input: &Option<ValueId>| match input {
-            Some(value) => {
-                graph.constant(*value).filter(|tensor| is_small(tensor)).map(|tensor| Some(tensor.clone().into()))
-            }
+            Some(value) => graph
+                .constant(*value)
+                .filter(|tensor| is_small(tensor))
+                .map(|tensor| Some(tensor.clone().into())),
             None => Some(None),
         };
-        let operands: Vec<Option<Datum>> = node.inputs().iter().map(operand).collect::<Option<_>>()?;
-        let results = tenfold_ops::evaluate(node.op(), &operands, node.outputs().len(), &RunContext::default()).ok()?;
-        results.into_iter().map(|result| if let Datum::Tensor(tensor) = result { Some(tensor) } else { None }).collect()
+        let operands: Vec<Option<Datum>> =
+            node.inputs().iter().map(operand).collect::<Option<_>>()?;
+        let results = tenfold_ops::evaluate(
+            node.op(),
+            &operands,
+            node.outputs().len(),
+            &RunContext::default(),
+        )
+        .ok()?;
+        results
+            .into_iter()
+            .map(|result| {
+                if let Datum::Tensor(tensor) = result {
+                    Some(tensor)
+                } else {
+                    None
+                }
+            })
+            .collect()
     }
 
     pub fn op(&self, op: Op, operands: &[Term<'_>]) -> Term<'_> {
-        self.node(op, &operands.iter().copied().map(Some).collect::<Vec<_>>(), 1)[0]
+        self.node(
+            op,
+            &operands.iter().copied().map(Some).collect::<Vec<_>>(),
+            1,
+        )[0]
     }
 
     pub fn concat(&self, axis: i64, parts: &[Term<'_>]) -> Term<'_> {
         match parts {
-            [only] => Term { canvas: self, id: only.id },
+            [only] => Term {
+                canvas: self,
+                id: only.id,
+            },
             _ => self.op(Op::Concat { axis }, parts),
         }
     }
@@ -144,13 +227,23 @@ impl Canvas {
     }
 
     fn close(&self, block: BlockId, outputs: &[Term<'_>]) {
-        self.graph().set_outputs(block, &outputs.iter().map(|output| output.id).collect::<Vec<_>>());
+        self.graph().set_outputs(
+            block,
+            &outputs.iter().map(|output| output.id).collect::<Vec<_>>(),
+        );
     }
 
     /// An `if` with these blocks, which give these values.
     pub fn choose(&self, condition: Term<'_>, sides: [(BlockId, &[Term<'_>]); 2]) -> Vec<Term<'_>> {
-        sides.iter().for_each(|&(block, outputs)| self.close(block, outputs));
-        self.results(self.add(Op::If, &[Some(condition)], &sides.map(|(block, _)| block), sides[0].1.len()))
+        sides
+            .iter()
+            .for_each(|&(block, outputs)| self.close(block, outputs));
+        self.results(self.add(
+            Op::If,
+            &[Some(condition)],
+            &sides.map(|(block, _)| block),
+            sides[0].1.len(),
+        ))
     }
 
     /// The first formula's value where the condition holds, and else the second's. Only that one is computed.
@@ -182,19 +275,34 @@ impl Canvas {
         };
         let body = self.graph().add_block();
         let outputs = self.within(body, || {
-            let [number, goes_on] = [DType::I64, DType::Bool].map(|dtype| self.input(Type::tensor(dtype, [0; 0])));
-            let carried: Vec<_> = initial.iter().map(|term| self.input(open(term.ty()))).collect();
+            let [number, goes_on] =
+                [DType::I64, DType::Bool].map(|dtype| self.input(Type::tensor(dtype, [0; 0])));
+            let carried: Vec<_> = initial
+                .iter()
+                .map(|term| self.input(open(term.ty())))
+                .collect();
             let (condition, next) = turn(number, &carried)?;
-            for (before, after) in carried.iter().zip(&next).map(|(before, after)| (before.ty(), after.ty())) {
+            for (before, after) in carried
+                .iter()
+                .zip(&next)
+                .map(|(before, after)| (before.ty(), after.ty()))
+            {
                 if before.without_symbols().conflicts_with(&after) {
-                    self.fail(format!("a value of the loop changes its type or rank, from {before} to {after}"));
+                    self.fail(format!(
+                        "a value of the loop changes its type or rank, from {before} to {after}"
+                    ));
                 }
             }
-            self.close(body, &[&[condition.map_or(goes_on, Term::scalar)], &next[..]].concat());
+            self.close(
+                body,
+                &[&[condition.map_or(goes_on, Term::scalar)], &next[..]].concat(),
+            );
             Ok::<_, ReadError>(next.len())
         })?;
         let starts = condition.map_or_else(|| self.constant(Tensor::scalar(true)), Term::scalar);
-        let operands = [count.map(Term::scalar), Some(starts)].into_iter().chain(initial.iter().copied().map(Some));
+        let operands = [count.map(Term::scalar), Some(starts)]
+            .into_iter()
+            .chain(initial.iter().copied().map(Some));
         let node = self.add(Op::Loop, &operands.collect::<Vec<_>>(), &[body], outputs);
         self.check()?;
         // Typing the body anew would forget the ranks that the file states for an array's items.

@@ -33,8 +33,13 @@ pub fn module(program: &Program, weights: Vec<Tensor>) -> Result<Module> {
 }
 
 fn module_on(canvas: &Canvas, program: &Program, weights: &[Tensor]) -> Result<Module> {
-    let mut scope =
-        Scope { canvas, program, values: HashMap::new(), unset_if: HashMap::new(), fetched: BTreeMap::new() };
+    let mut scope = Scope {
+        canvas,
+        program,
+        values: HashMap::new(),
+        unset_if: HashMap::new(),
+        fetched: BTreeMap::new(),
+    };
     for (name, tensor) in program.weights.iter().zip(weights) {
         scope.bind(name, vec![canvas.constant(tensor.clone())]);
     }
@@ -43,7 +48,11 @@ fn module_on(canvas: &Canvas, program: &Program, weights: &[Tensor]) -> Result<M
     if scope.fetched.is_empty() {
         refuse!("the program fetches nothing, so it is not an inference model");
     }
-    let (names, outputs): (Vec<_>, Vec<_>) = scope.fetched.into_values().map(|(name, term)| (name, term.id)).unzip();
+    let (names, outputs): (Vec<_>, Vec<_>) = scope
+        .fetched
+        .into_values()
+        .map(|(name, term)| (name, term.id))
+        .unzip();
     let mut function = Function::entry("main", canvas.finish(&outputs));
     function.output_names = names;
     let mut module = Module::default();
@@ -52,10 +61,18 @@ fn module_on(canvas: &Canvas, program: &Program, weights: &[Tensor]) -> Result<M
         (Dialect::Pir, version) => format!("PIR {version}"),
         (Dialect::Legacy, 0) => "pdmodel".into(),
         (Dialect::Legacy, number) => {
-            format!("pdmodel {}.{}.{}", number / 1_000_000, number / 1000 % 1000, number % 1000)
+            format!(
+                "pdmodel {}.{}.{}",
+                number / 1_000_000,
+                number / 1000 % 1000,
+                number % 1000
+            )
         }
     };
-    module.metadata.properties.push(("paddle_format".into(), version));
+    module
+        .metadata
+        .properties
+        .push(("paddle_format".into(), version));
     Ok(module)
 }
 
@@ -101,8 +118,15 @@ impl<'c> Scope<'c> {
         match (self.values.get(name), self.declared(name)) {
             (Some(terms), _) => Ok(terms.clone()),
             // An array is empty until something is written to it.
-            (None, [Type::Sequence(item)]) => Ok(vec![self.canvas.op(Op::MakeSequence { dtype: item.dtype() }, &[])]),
-            (None, _) => refuse!("variable {name:?} is read, but nothing that tenfold computes has set it"),
+            (None, [Type::Sequence(item)]) => Ok(vec![self.canvas.op(
+                Op::MakeSequence {
+                    dtype: item.dtype(),
+                },
+                &[],
+            )]),
+            (None, _) => {
+                refuse!("variable {name:?} is read, but nothing that tenfold computes has set it")
+            }
         }
     }
 
@@ -115,7 +139,9 @@ impl<'c> Scope<'c> {
 
     /// The value of a slot that names one variable.
     fn operand(&self, operation: &Operation, slot: &str) -> Result<Term<'c>> {
-        let [name] = operation.input(slot) else { refuse!("its input {slot} must be one variable") };
+        let [name] = operation.input(slot) else {
+            refuse!("its input {slot} must be one variable")
+        };
         Ok(self.checked(self.single(name)?))
     }
 
@@ -124,21 +150,32 @@ impl<'c> Scope<'c> {
         match names {
             [] => {}
             [name] => self.bind(name, terms),
-            _ if names.len() != terms.len() => refuse!("it gives {} values to {} variables", terms.len(), names.len()),
-            _ => names.iter().zip(terms).for_each(|(name, term)| self.bind(name, vec![term])),
+            _ if names.len() != terms.len() => refuse!(
+                "it gives {} values to {} variables",
+                terms.len(),
+                names.len()
+            ),
+            _ => names
+                .iter()
+                .zip(terms)
+                .for_each(|(name, term)| self.bind(name, vec![term])),
         }
         Ok(())
     }
 
     fn add_inputs(&mut self) -> Result<()> {
         let operations = self.program.root.operations.iter();
-        let mut feeds: Vec<_> =
-            operations.filter(|operation| matches!(&*operation.operator, "feed" | "data")).collect();
+        let mut feeds: Vec<_> = operations
+            .filter(|operation| matches!(&*operation.operator, "feed" | "data"))
+            .collect();
         feeds.sort_by_key(|feed| column(feed));
         for feed in feeds {
             for name in feed.outputs.values().flatten() {
                 let [ty @ Type::Tensor(_)] = self.declared(name) else {
-                    refuse!("input {:?} is not a tensor of a known element type", port_name(feed, name));
+                    refuse!(
+                        "input {:?} is not a tensor of a known element type",
+                        port_name(feed, name)
+                    );
                 };
                 let input = self.canvas.input(ty.clone());
                 input.christen(port_name(feed, name));
@@ -150,13 +187,19 @@ impl<'c> Scope<'c> {
 
     fn fetch(&mut self, operation: &Operation) -> Result<()> {
         let names: Vec<_> = operation.inputs.values().flatten().collect();
-        let ([name], Some(column)) = (&names[..], column(operation)) else { refuse!("it needs one input and a `col`") };
+        let ([name], Some(column)) = (&names[..], column(operation)) else {
+            refuse!("it needs one input and a `col`")
+        };
         let mut output = self.single(name)?;
         // An output that is not set is empty, which a scalar cannot be.
         if output.ty().rank() == Some(0) {
             output = self.checked(output);
         }
-        if self.fetched.insert(column, (port_name(operation, name).into(), output)).is_some() {
+        if self
+            .fetched
+            .insert(column, (port_name(operation, name).into(), output))
+            .is_some()
+        {
             refuse!("output {column} is fetched twice");
         }
         Ok(())
@@ -164,29 +207,51 @@ impl<'c> Scope<'c> {
 
     /// Adds a block's operations to the canvas, and gives what the block yields.
     fn run(&mut self, block: &'c Block) -> Result<Vec<Term<'c>>> {
-        let (mut rest, is_root) = (&block.operations[..], std::ptr::eq(block, &self.program.root));
+        let (mut rest, is_root) = (
+            &block.operations[..],
+            std::ptr::eq(block, &self.program.root),
+        );
         while let [operation, after @ ..] = rest {
             rest = after;
             let outcome = match &*operation.operator {
-                "builtin.yield" => return operation.input("Inputs").iter().map(|name| self.single(name)).collect(),
+                "builtin.yield" => {
+                    return operation
+                        .input("Inputs")
+                        .iter()
+                        .map(|name| self.single(name))
+                        .collect();
+                }
                 "feed" | "data" if is_root => Ok(()),
                 "fetch" if is_root => self.fetch(operation),
                 "if" => self.structured_if(operation),
                 "conditional_block" => self.conditional_blocks(operation, &mut rest),
                 "select_input" => self.select_input(operation),
                 "while" => self.repeat(operation),
-                _ if !operation.bodies.is_empty() => Err(crate::ReadError::Refused("its blocks cannot be read".into())),
+                _ if !operation.bodies.is_empty() => Err(crate::ReadError::Refused(
+                    "its blocks cannot be read".into(),
+                )),
                 _ => self.apply(operation),
             };
-            outcome.and_then(|()| self.canvas.check()).map_err(|error| operation.blame(error))?;
+            outcome
+                .and_then(|()| self.canvas.check())
+                .map_err(|error| operation.blame(error))?;
         }
         Ok(Vec::new())
     }
 
     /// Does `work` for a nested block, and then forgets what that block wrote.
-    fn nested<T>(&mut self, block: &'c Block, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let names = block.writes().into_iter().chain(block.arguments.iter().map(String::as_str));
-        let saved: Vec<_> = names.map(|name| (name, self.values.get(name).cloned())).collect();
+    fn nested<T>(
+        &mut self,
+        block: &'c Block,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let names = block
+            .writes()
+            .into_iter()
+            .chain(block.arguments.iter().map(String::as_str));
+        let saved: Vec<_> = names
+            .map(|name| (name, self.values.get(name).cloned()))
+            .collect();
         let outcome = work(self);
         for (name, terms) in saved {
             match terms {
@@ -200,17 +265,26 @@ impl<'c> Scope<'c> {
     fn apply(&mut self, operation: &'c Operation) -> Result<()> {
         let mut inputs = BTreeMap::new();
         for (slot, names) in &operation.inputs {
-            let terms = names.iter().map(|name| self.lookup(name)).collect::<Result<Vec<_>>>()?;
+            let terms = names
+                .iter()
+                .map(|name| self.lookup(name))
+                .collect::<Result<Vec<_>>>()?;
             // Paddle copies a variable that is not set, and fails on any other use of it.
             let is_copy = matches!(&*operation.operator, "assign" | "assign_out");
             let checked = |term| if is_copy { term } else { self.checked(term) };
-            inputs.insert(slot.as_str(), Vec::from_iter(terms.concat().into_iter().map(checked)));
+            inputs.insert(
+                slot.as_str(),
+                Vec::from_iter(terms.concat().into_iter().map(checked)),
+            );
         }
         let Some(operator) = operators::find(self.program.dialect, &operation.operator) else {
             return self.keep_opaque(operation, inputs.into_values().flatten().collect());
         };
         let slots: Vec<&str> = operator.slots().1.split_whitespace().collect();
-        let declared = slots.first().into_iter().flat_map(|slot| operation.output(slot));
+        let declared = slots
+            .first()
+            .into_iter()
+            .flat_map(|slot| operation.output(slot));
         let declared = declared.flat_map(|name| self.declared(name)).collect();
         let call = Call::new(self.canvas, self.program, operation, inputs, declared);
         let results = operator.apply(&call);
@@ -218,11 +292,18 @@ impl<'c> Scope<'c> {
         self.canvas.check()?;
         let results = results?;
         call.finish()?;
-        operation.outputs.values().flatten().for_each(|name| _ = self.values.remove(name.as_str()));
+        operation
+            .outputs
+            .values()
+            .flatten()
+            .for_each(|name| _ = self.values.remove(name.as_str()));
         for (slot, terms) in slots.into_iter().zip(results) {
             let names = operation.output(slot);
             let types = names.iter().flat_map(|name| self.declared(name));
-            terms.iter().zip(types).for_each(|(term, declared)| term.assume_rank(declared));
+            terms
+                .iter()
+                .zip(types)
+                .for_each(|(term, declared)| term.assume_rank(declared));
             self.assign(names, terms)?;
         }
         Ok(())
@@ -231,18 +312,34 @@ impl<'c> Scope<'c> {
     fn keep_opaque(&mut self, operation: &'c Operation, operands: Vec<Term<'c>>) -> Result<()> {
         let kept = |(name, value): (&String, &Attribute)| {
             let mut items: Vec<_> = match value {
-                Attribute::Integers(integers) => integers.iter().map(|&x| ir::Attribute::Int(x)).collect(),
-                Attribute::Floats(floats) => floats.iter().map(|&x| ir::Attribute::Float(x as f32)).collect(),
+                Attribute::Integers(integers) => {
+                    integers.iter().map(|&x| ir::Attribute::Int(x)).collect()
+                }
+                Attribute::Floats(floats) => floats
+                    .iter()
+                    .map(|&x| ir::Attribute::Float(x as f32))
+                    .collect(),
                 Attribute::Text(text) => vec![ir::Attribute::Text(text.clone())],
                 Attribute::Other => return None,
             };
-            let value = if items.len() == 1 { items.pop()? } else { ir::Attribute::List(items) };
+            let value = if items.len() == 1 {
+                items.pop()?
+            } else {
+                ir::Attribute::List(items)
+            };
             (!call::is_bookkeeping(name)).then(|| (name.clone(), value))
         };
         let attributes = operation.attributes.iter().filter_map(kept).collect();
-        let op = Op::Opaque { domain: "paddle".into(), name: operation.operator.clone(), attributes };
+        let op = Op::Opaque {
+            domain: "paddle".into(),
+            name: operation.operator.clone(),
+            attributes,
+        };
         let names = || operation.outputs.values().flatten();
-        let types = names().flat_map(|name| self.declared(name)).cloned().collect();
+        let types = names()
+            .flat_map(|name| self.declared(name))
+            .cloned()
+            .collect();
         let mut results = self.canvas.opaque(op, &operands, types).into_iter();
         for name in names() {
             let terms = results.by_ref().take(self.declared(name).len()).collect();

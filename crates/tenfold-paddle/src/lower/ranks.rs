@@ -17,7 +17,12 @@ pub enum Ranks {
 
 impl<'c> Term<'c> {
     /// This value, unless `differs` holds in a run. Then it is `other`, which has another rank.
-    pub fn unless(self, differs: Term<'c>, other: impl FnOnce() -> Term<'c>, cause: &str) -> Result<Term<'c>> {
+    pub fn unless(
+        self,
+        differs: Term<'c>,
+        other: impl FnOnce() -> Term<'c>,
+        cause: &str,
+    ) -> Result<Term<'c>> {
         let canvas = self.canvas;
         if differs.is_false() {
             return Ok(self);

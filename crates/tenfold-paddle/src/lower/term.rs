@@ -30,7 +30,10 @@ impl<'c> Operand<'c> for Term<'c> {
 
 impl<'c> Operand<'c> for f64 {
     fn like(self, other: Term<'c>) -> Term<'c> {
-        other.canvas.constant(Tensor::scalar(self)).cast(other.dtype())
+        other
+            .canvas
+            .constant(Tensor::scalar(self))
+            .cast(other.dtype())
     }
 }
 
@@ -74,17 +77,25 @@ impl<'c> Term<'c> {
 
     /// Only an array, or a value after a fault, has none.
     pub fn dtype(self) -> DType {
-        self.canvas.graph().ty(self.id).dtype().unwrap_or(DType::F32)
+        self.canvas
+            .graph()
+            .ty(self.id)
+            .dtype()
+            .unwrap_or(DType::F32)
     }
 
     pub fn rank(self) -> Result<i64> {
-        let Some(rank) = self.ty().rank() else { refuse!("the rank of an operand must be known") };
+        let Some(rank) = self.ty().rank() else {
+            refuse!("the rank of an operand must be known")
+        };
         Ok(rank as i64)
     }
 
     /// An axis, counted from the start.
     pub fn axis(self, axis: i64) -> Result<i64> {
-        let Some(index) = axis_index(axis, self.rank()? as usize) else { refuse!("{} has no axis {axis}", self.ty()) };
+        let Some(index) = axis_index(axis, self.rank()? as usize) else {
+            refuse!("{} has no axis {axis}", self.ty())
+        };
         Ok(index as i64)
     }
 
@@ -93,7 +104,9 @@ impl<'c> Term<'c> {
     }
 
     pub fn fixed_size(self, axis: i64) -> Result<i64> {
-        let Some(size) = self.known_size(axis) else { refuse!("axis {axis} of {} must have a fixed size", self.ty()) };
+        let Some(size) = self.known_size(axis) else {
+            refuse!("axis {axis} of {} must have a fixed size", self.ty())
+        };
         Ok(size)
     }
 
@@ -111,8 +124,14 @@ impl<'c> Term<'c> {
 
     /// One constant number, given the element type and at least the rank of `ty`. Any other value stays as it is.
     pub fn standing_in_for(self, ty: &Type) -> Term<'c> {
-        match (self.tensor().filter(|tensor| tensor.len() == 1), ty.dtype(), ty.rank()) {
-            (Some(tensor), Some(dtype), Some(rank)) => self.cast(dtype).unsqueeze(tensor.rank() as i64..rank as i64),
+        match (
+            self.tensor().filter(|tensor| tensor.len() == 1),
+            ty.dtype(),
+            ty.rank(),
+        ) {
+            (Some(tensor), Some(dtype), Some(rank)) => self
+                .cast(dtype)
+                .unsqueeze(tensor.rank() as i64..rank as i64),
             _ => self,
         }
     }
@@ -129,18 +148,26 @@ impl<'c> Term<'c> {
             return self;
         }
         // The index is not into the value itself, since nothing checks one into an empty tensor.
-        let zero = self.canvas.integers(&[0]).take(0, condition.scalar().long());
+        let zero = self
+            .canvas
+            .integers(&[0])
+            .take(0, condition.scalar().long());
         let check = self.canvas.graph().producer(zero.id);
-        check.into_iter().for_each(|node| self.canvas.graph().set_node_name(node, cause));
+        check
+            .into_iter()
+            .for_each(|node| self.canvas.graph().set_node_name(node, cause));
         self.unsqueeze([0]).take(0, zero)
     }
 
     /// Takes the file's word for a rank that the type rules cannot tell. Its sizes are often only those of a first turn.
     pub fn assume_rank(self, declared: &Type) {
-        if let (Some(dtype), None, Some(rank)) = (self.ty().dtype(), self.ty().rank(), declared.rank())
+        if let (Some(dtype), None, Some(rank)) =
+            (self.ty().dtype(), self.ty().rank(), declared.rank())
             && self.canvas.ranks.get() != Ranks::Open
         {
-            let ty = self.canvas.named(Type::tensor(dtype, vec![Dim::UNKNOWN; rank]));
+            let ty = self
+                .canvas
+                .named(Type::tensor(dtype, vec![Dim::UNKNOWN; rank]));
             self.canvas.graph().set_type(self.id, ty);
         }
     }
@@ -163,7 +190,11 @@ impl<'c> Term<'c> {
     }
 
     pub fn cast(self, to: DType) -> Term<'c> {
-        if self.ty().dtype() == Some(to) { self } else { self.then(Op::Cast { to }, &[]) }
+        if self.ty().dtype() == Some(to) {
+            self
+        } else {
+            self.then(Op::Cast { to }, &[])
+        }
     }
 
     pub fn long(self) -> Term<'c> {
@@ -182,18 +213,36 @@ impl<'c> Term<'c> {
     /// Reduces these axes, or with none all.
     pub fn reduce(self, kind: ReduceOp, axes: &[i64], keep_dims: bool) -> Term<'c> {
         let axes = (!axes.is_empty()).then(|| self.canvas.integers(axes));
-        self.then(Op::Reduce { kind, keep_dims, empty_is_none: false }, axes.as_slice())
+        self.then(
+            Op::Reduce {
+                kind,
+                keep_dims,
+                empty_is_none: false,
+            },
+            axes.as_slice(),
+        )
     }
 
     /// The `count` greatest or least elements along an axis, and their indices.
     pub fn top(self, count: Term<'c>, axis: i64, largest: bool) -> [Term<'c>; 2] {
-        let results = self.canvas.node(Op::TopK { axis, largest }, &[Some(self), Some(count.flat())], 2);
+        let results = self.canvas.node(
+            Op::TopK { axis, largest },
+            &[Some(self), Some(count.flat())],
+            2,
+        );
         [results[0], results[1]]
     }
 
     /// The integers from 0 up to this one.
     pub fn iota(self) -> Term<'c> {
-        self.canvas.op(Op::Range, &[self.canvas.integer(0), self.scalar(), self.canvas.integer(1)])
+        self.canvas.op(
+            Op::Range,
+            &[
+                self.canvas.integer(0),
+                self.scalar(),
+                self.canvas.integer(1),
+            ],
+        )
     }
 
     /// A tensor of this shape, full of one number.
@@ -212,10 +261,17 @@ impl<'c> Term<'c> {
     pub fn sizes(self, start: i64, end: i64) -> Term<'c> {
         let (ty, end) = (self.ty(), (end != END).then_some(end));
         let fixed = ty.shape().and_then(|shape| {
-            let (first, count) = tenfold_ir::geometry::slice_range(shape.len(), start, end.unwrap_or(END), 1);
-            shape[first..first + count].iter().map(Dim::as_i64).collect::<Option<Vec<_>>>()
+            let (first, count) =
+                tenfold_ir::geometry::slice_range(shape.len(), start, end.unwrap_or(END), 1);
+            shape[first..first + count]
+                .iter()
+                .map(Dim::as_i64)
+                .collect::<Option<Vec<_>>>()
         });
-        fixed.map_or_else(|| self.then(Op::Shape { start, end }, &[]), |sizes| self.canvas.integers(&sizes))
+        fixed.map_or_else(
+            || self.then(Op::Shape { start, end }, &[]),
+            |sizes| self.canvas.integers(&sizes),
+        )
     }
 
     pub fn shape(self) -> Term<'c> {
@@ -224,30 +280,55 @@ impl<'c> Term<'c> {
 
     /// The size of one axis, as a list of one.
     pub fn size(self, axis: i64) -> Term<'c> {
-        self.sizes(axis, if axis == -1 { END } else { axis.saturating_add(1) })
+        self.sizes(
+            axis,
+            if axis == -1 {
+                END
+            } else {
+                axis.saturating_add(1)
+            },
+        )
     }
 
     /// A 0 copies the size of that axis, and a -1 takes what is left.
     pub fn view(self, shape: &[i64]) -> Term<'c> {
-        self.then(Op::Reshape { allow_zero: false }, &[self.canvas.integers(shape)])
+        self.then(
+            Op::Reshape { allow_zero: false },
+            &[self.canvas.integers(shape)],
+        )
     }
 
     /// To the shape that these lists give together, in which a 0 is a 0.
     pub fn reshape(self, parts: &[Term<'c>]) -> Term<'c> {
-        self.then(Op::Reshape { allow_zero: true }, &[self.canvas.concat(0, parts)])
+        self.then(
+            Op::Reshape { allow_zero: true },
+            &[self.canvas.concat(0, parts)],
+        )
     }
 
     pub fn scalar(self) -> Term<'c> {
-        if self.ty().rank() == Some(0) { self } else { self.view(&[]) }
+        if self.ty().rank() == Some(0) {
+            self
+        } else {
+            self.view(&[])
+        }
     }
 
     pub fn flat(self) -> Term<'c> {
-        if self.ty().rank() == Some(1) { self } else { self.view(&[-1]) }
+        if self.ty().rank() == Some(1) {
+            self
+        } else {
+            self.view(&[-1])
+        }
     }
 
     fn along(self, op: Op, axes: impl IntoIterator<Item = i64>) -> Term<'c> {
         let axes = Vec::from_iter(axes);
-        if axes.is_empty() { self } else { self.then(op, &[self.canvas.integers(&axes)]) }
+        if axes.is_empty() {
+            self
+        } else {
+            self.then(op, &[self.canvas.integers(&axes)])
+        }
     }
 
     pub fn unsqueeze(self, axes: impl IntoIterator<Item = i64>) -> Term<'c> {
@@ -263,7 +344,12 @@ impl<'c> Term<'c> {
     }
 
     pub fn permute(self, perm: &[usize]) -> Term<'c> {
-        self.then(Op::Transpose { perm: Some(perm.to_vec()) }, &[])
+        self.then(
+            Op::Transpose {
+                perm: Some(perm.to_vec()),
+            },
+            &[],
+        )
     }
 
     pub fn take(self, axis: i64, indices: impl Operand<'c>) -> Term<'c> {
@@ -271,7 +357,10 @@ impl<'c> Term<'c> {
     }
 
     pub fn slice(self, axis: i64, start: i64, end: i64) -> Term<'c> {
-        self.then(Op::Slice, &[start, end, axis].map(|bound| self.canvas.integers(&[bound])))
+        self.then(
+            Op::Slice,
+            &[start, end, axis].map(|bound| self.canvas.integers(&[bound])),
+        )
     }
 
     /// The positions at which this list of flags is true.

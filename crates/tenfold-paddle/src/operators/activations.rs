@@ -11,75 +11,143 @@ pub const OPERATORS: &[Operator] = &[
     one("tanh", "X", |c| Ok(c.x().map(Tanh))),
     one("silu", "X", |c| Ok(c.x().map(Silu))),
     one("swish", "X", swish),
-    one("gelu", "X", |c| Ok(c.x().map(if c.flag("approximate", false) { GeluTanh } else { Gelu }))),
-    one("relu6", "X", |c| Ok(c.x().clip(0.0, c.float("threshold", 6.0)))),
-    one("hardtanh / brelu", "X", |c| Ok(c.x().clip(c.float("t_min", 0.0), c.float("t_max", 24.0)))),
+    one("gelu", "X", |c| {
+        Ok(c.x().map(if c.flag("approximate", false) {
+            GeluTanh
+        } else {
+            Gelu
+        }))
+    }),
+    one("relu6", "X", |c| {
+        Ok(c.x().clip(0.0, c.float("threshold", 6.0)))
+    }),
+    one("hardtanh / brelu", "X", |c| {
+        Ok(c.x().clip(c.float("t_min", 0.0), c.float("t_max", 24.0)))
+    }),
     one("hardswish / hard_swish", "X", hard_swish),
     one("hardsigmoid / hard_sigmoid", "X", |c| {
         let (alpha, beta) = (c.float("slope", 0.2) as f32, c.float("offset", 0.5) as f32);
         Ok(c.x().then(Op::HardSigmoid { alpha, beta }, &[]))
     }),
     one("leaky_relu", "X", |c| {
-        Ok(c.x().then(Op::LeakyRelu { alpha: c.float("negative_slope|alpha", 0.02) as f32 }, &[]))
+        Ok(c.x().then(
+            Op::LeakyRelu {
+                alpha: c.float("negative_slope|alpha", 0.02) as f32,
+            },
+            &[],
+        ))
     }),
     one("prelu", "X Alpha", prelu),
     one("elu", "X", |c| Ok(elu(c.x(), c.float("alpha", 1.0)))),
     one("selu", "X", |c| {
-        Ok(elu(c.x(), c.float("alpha", 1.673_263_242_354_377)) * c.float("scale", 1.050_700_987_355_48))
+        Ok(elu(c.x(), c.float("alpha", 1.673_263_242_354_377))
+            * c.float("scale", 1.050_700_987_355_48))
     }),
     one("celu", "X", |c| {
         let (x, alpha) = (c.x(), c.float("alpha", 1.0));
         Ok(x.only_where(x.above(0.0), ((x / alpha).map(Exp) - 1.0) * alpha))
     }),
-    one("softplus", "X", |c| Ok(softplus(c.x(), c.float("beta", 1.0), c.float("threshold", 20.0)))),
-    one("mish", "X", |c| Ok(c.x() * softplus(c.x(), 1.0, c.float("lambda|threshold", 20.0)).map(Tanh))),
-    one("logsigmoid", "X", |c| Ok(c.x().map(Neg).map(Softplus).map(Neg))),
+    one("softplus", "X", |c| {
+        Ok(softplus(
+            c.x(),
+            c.float("beta", 1.0),
+            c.float("threshold", 20.0),
+        ))
+    }),
+    one("mish", "X", |c| {
+        Ok(c.x() * softplus(c.x(), 1.0, c.float("lambda|threshold", 20.0)).map(Tanh))
+    }),
+    one("logsigmoid", "X", |c| {
+        Ok(c.x().map(Neg).map(Softplus).map(Neg))
+    }),
     one("softsign", "X", |c| Ok(c.x() / (c.x().map(Abs) + 1.0))),
     one("tanh_shrink", "X", |c| Ok(c.x() - c.x().map(Tanh))),
-    one("stanh", "X", |c| Ok((c.x() * c.float("scale_a", 0.67)).map(Tanh) * c.float("scale_b", 1.7159))),
+    one("stanh", "X", |c| {
+        Ok((c.x() * c.float("scale_a", 0.67)).map(Tanh) * c.float("scale_b", 1.7159))
+    }),
     one("hardshrink / hard_shrink", "X", |c| {
-        Ok(c.x().only_where(c.x().map(Abs).above(c.float("threshold", 0.5)), 0.0))
+        Ok(c.x()
+            .only_where(c.x().map(Abs).above(c.float("threshold", 0.5)), 0.0))
     }),
     one("softshrink", "X", |c| {
         let threshold = c.float("lambda|threshold", 0.5);
         Ok(c.x() - c.x().clip(-threshold, threshold))
     }),
     one("thresholded_relu", "X", |c| {
-        Ok(c.x().only_where(c.x().above(c.float("threshold", 1.0)), c.float("value", 0.0)))
+        Ok(c.x().only_where(
+            c.x().above(c.float("threshold", 1.0)),
+            c.float("value", 0.0),
+        ))
     }),
     one("softmax log_softmax", "X", |c| {
         c.ignore("data_format");
-        Ok(c.x().then(Op::Softmax { axis: c.int("axis", -1), log: c.operator() == "log_softmax" }, &[]))
+        Ok(c.x().then(
+            Op::Softmax {
+                axis: c.int("axis", -1),
+                log: c.operator() == "log_softmax",
+            },
+            &[],
+        ))
     }),
 ];
 
 fn swish<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let (x, beta) = (call.x(), call.float("beta", 1.0));
-    Ok(if beta == 1.0 { x.map(Silu) } else { x * (x * beta).map(Sigmoid) })
+    Ok(if beta == 1.0 {
+        x.map(Silu)
+    } else {
+        x * (x * beta).map(Sigmoid)
+    })
 }
 
 fn hard_swish<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let x = call.x();
-    Ok(match [call.float("offset", 3.0), call.float("threshold", 6.0), call.float("scale", 6.0)] {
-        [3.0, 6.0, 6.0] => x.map(HardSwish),
-        [offset, threshold, scale] => x * (x + offset).clip(0.0, threshold) / scale,
-    })
+    Ok(
+        match [
+            call.float("offset", 3.0),
+            call.float("threshold", 6.0),
+            call.float("scale", 6.0),
+        ] {
+            [3.0, 6.0, 6.0] => x.map(HardSwish),
+            [offset, threshold, scale] => x * (x + offset).clip(0.0, threshold) / scale,
+        },
+    )
 }
 
 fn elu(x: Term<'_>, alpha: f64) -> Term<'_> {
-    x.then(Op::Elu { alpha: alpha as f32 }, &[])
+    x.then(
+        Op::Elu {
+            alpha: alpha as f32,
+        },
+        &[],
+    )
 }
 
 fn softplus(x: Term<'_>, beta: f64, threshold: f64) -> Term<'_> {
     let scaled = if beta == 1.0 { x } else { x * beta };
-    let curve = if beta == 1.0 { x.map(Softplus) } else { scaled.map(Softplus) / beta };
+    let curve = if beta == 1.0 {
+        x.map(Softplus)
+    } else {
+        scaled.map(Softplus) / beta
+    };
     // From the usual threshold on, the curve is the line to within rounding.
-    if threshold >= 20.0 { curve } else { x.only_where(scaled.above(threshold), curve) }
+    if threshold >= 20.0 {
+        curve
+    } else {
+        x.only_where(scaled.above(threshold), curve)
+    }
 }
 
 fn prelu<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let (x, slopes, layout) = (call.x(), call.input("Alpha"), call.layout());
-    let slopes = match call.choice("mode", &[("all", None), ("channel", Some(true)), ("element", Some(false))]) {
+    let slopes = match call.choice(
+        "mode",
+        &[
+            ("all", None),
+            ("channel", Some(true)),
+            ("element", Some(false)),
+        ],
+    ) {
         None => slopes.scalar(),
         Some(true) if layout == Layout::ChannelsLast => slopes.flat(),
         Some(true) => slopes.flat().unsqueeze(1..x.rank()? - 1),

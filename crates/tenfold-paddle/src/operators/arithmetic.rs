@@ -13,8 +13,15 @@ pub const OPERATORS: &[Operator] = &[
         "abs sign reciprocal sqrt rsqrt exp log erf sin cos tan asin acos atan sinh cosh asinh acosh atanh",
         "X",
         |c| {
-            let Some(kind) = UnaryOp::from_name(c.operator()) else { refuse!("it is no function of one element") };
-            Ok(if matches!(kind, Abs | Sign) { c.x() } else { real(c) }.map(kind))
+            let Some(kind) = UnaryOp::from_name(c.operator()) else {
+                refuse!("it is no function of one element")
+            };
+            Ok(if matches!(kind, Abs | Sign) {
+                c.x()
+            } else {
+                real(c)
+            }
+            .map(kind))
         },
     ),
     one("floor", "X", |c| Ok(whole(c.x(), Floor))),
@@ -23,21 +30,39 @@ pub const OPERATORS: &[Operator] = &[
     one("square", "X", |c| Ok(c.x() * c.x())),
     one("log2", "X", |c| Ok(real(c).map(Log) / LN_2)),
     one("log10", "X", |c| Ok(real(c).map(Log) / LN_10)),
-    one("log1p", "X", |c| Ok((real(c).cast(DType::F64) + 1.0).map(Log).cast(real(c).dtype()))),
-    one("expm1", "X", |c| Ok((real(c).cast(DType::F64).map(Exp) - 1.0).cast(real(c).dtype()))),
+    one("log1p", "X", |c| {
+        Ok((real(c).cast(DType::F64) + 1.0)
+            .map(Log)
+            .cast(real(c).dtype()))
+    }),
+    one("expm1", "X", |c| {
+        Ok((real(c).cast(DType::F64).map(Exp) - 1.0).cast(real(c).dtype()))
+    }),
     one("isnan / isnan_v2", "X", |c| Ok(real(c).map(IsNan))),
-    one("isinf / isinf_v2", "X", |c| Ok(real(c).map(Abs).equals(f64::INFINITY))),
-    one("isfinite / isfinite_v2", "X", |c| Ok(real(c).map(Abs).below(f64::INFINITY))),
-    one("pow", "X y", |c| Ok(c.x().pow(c.scalar("FactorTensor|y|factor", c.x().dtype(), 1.0)))),
+    one("isinf / isinf_v2", "X", |c| {
+        Ok(real(c).map(Abs).equals(f64::INFINITY))
+    }),
+    one("isfinite / isfinite_v2", "X", |c| {
+        Ok(real(c).map(Abs).below(f64::INFINITY))
+    }),
+    one("pow", "X y", |c| {
+        Ok(c.x()
+            .pow(c.scalar("FactorTensor|y|factor", c.x().dtype(), 1.0)))
+    }),
     one("clip", "X Min Max", |c| {
         let bound = |names, default| c.scalar(names, c.x().dtype(), default);
-        Ok(c.x().clip(bound("Min|min", f64::NEG_INFINITY), bound("Max|max", f64::INFINITY)))
+        Ok(c.x().clip(
+            bound("Min|min", f64::NEG_INFINITY),
+            bound("Max|max", f64::INFINITY),
+        ))
     }),
     one("scale", "X ScaleTensor", scale),
     one("increment", "X", |c| Ok(c.x() + c.float("value|step", 1.0))),
     one("cast", "X", |c| {
         c.ignore("in_dtype");
-        let Some(to) = c.dtype("out_dtype|dtype") else { refuse!("it names no element type") };
+        let Some(to) = c.dtype("out_dtype|dtype") else {
+            refuse!("it names no element type")
+        };
         Ok(c.x().cast(to))
     }),
     one("assign share_data memcpy", "X", |c| {
@@ -50,40 +75,86 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("dropout", "X Seed p", dropout),
     one("add / elementwise_add", "X Y", |c| binary(c, BinaryOp::Add)),
-    one("subtract / elementwise_sub", "X Y", |c| binary(c, BinaryOp::Sub)),
-    one("multiply / elementwise_mul", "X Y", |c| binary(c, BinaryOp::Mul)),
-    one("divide / elementwise_div", "X Y", |c| binary(c, BinaryOp::Div)),
-    one("maximum / elementwise_max", "X Y", |c| binary(c, BinaryOp::Max)),
-    one("minimum / elementwise_min", "X Y", |c| binary(c, BinaryOp::Min)),
+    one("subtract / elementwise_sub", "X Y", |c| {
+        binary(c, BinaryOp::Sub)
+    }),
+    one("multiply / elementwise_mul", "X Y", |c| {
+        binary(c, BinaryOp::Mul)
+    }),
+    one("divide / elementwise_div", "X Y", |c| {
+        binary(c, BinaryOp::Div)
+    }),
+    one("maximum / elementwise_max", "X Y", |c| {
+        binary(c, BinaryOp::Max)
+    }),
+    one("minimum / elementwise_min", "X Y", |c| {
+        binary(c, BinaryOp::Min)
+    }),
     one("elementwise_pow", "X Y", |c| binary(c, BinaryOp::Pow)),
-    one("remainder / elementwise_mod", "X Y", |c| binary(c, BinaryOp::Mod)),
+    one("remainder / elementwise_mod", "X Y", |c| {
+        binary(c, BinaryOp::Mod)
+    }),
     one("floor_divide / elementwise_floordiv", "X Y", |c| {
         let [a, b] = aligned(c)?;
         Ok(whole((a - a.modulo(b)) / b, Round))
     }),
-    one("atan2", "X1 X2", |c| Ok(c.input("X1").then(Op::binary(BinaryOp::Atan2), &[c.input("X2")]))),
-    one("add_n / sum", "X", |c| Ok(c.inputs("X").into_iter().reduce(|sum, x| sum + x).unwrap_or_else(|| c.x()))),
+    one("atan2", "X1 X2", |c| {
+        Ok(c.input("X1")
+            .then(Op::binary(BinaryOp::Atan2), &[c.input("X2")]))
+    }),
+    one("add_n / sum", "X", |c| {
+        Ok(c.inputs("X")
+            .into_iter()
+            .reduce(|sum, x| sum + x)
+            .unwrap_or_else(|| c.x()))
+    }),
     one("equal", "X Y", |c| compare(c, CompareOp::Equal)),
-    one("not_equal", "X Y", |c| Ok(compare(c, CompareOp::Equal)?.map(Not))),
+    one("not_equal", "X Y", |c| {
+        Ok(compare(c, CompareOp::Equal)?.map(Not))
+    }),
     one("less_than", "X Y", |c| compare(c, CompareOp::Less)),
     one("less_equal", "X Y", |c| compare(c, CompareOp::LessEqual)),
     one("greater_than", "X Y", |c| compare(c, CompareOp::Greater)),
-    one("greater_equal", "X Y", |c| compare(c, CompareOp::GreaterEqual)),
+    one("greater_equal", "X Y", |c| {
+        compare(c, CompareOp::GreaterEqual)
+    }),
     one("logical_not", "X", |c| Ok(c.x().cast(DType::Bool).map(Not))),
-    one("bitwise_not", "X", |c| Ok(c.x().map(if c.x().dtype() == DType::Bool { Not } else { BitNot }))),
-    one("logical_and bitwise_and", "X Y", |c| Ok(logic(c, BinaryOp::And, BinaryOp::BitAnd))),
-    one("logical_or bitwise_or", "X Y", |c| Ok(logic(c, BinaryOp::Or, BinaryOp::BitOr))),
-    one("logical_xor bitwise_xor", "X Y", |c| Ok(logic(c, BinaryOp::Xor, BinaryOp::BitXor))),
-    one("where", "Condition X Y", |c| Ok(c.x().only_where(c.input("Condition"), c.input("Y")))),
+    one("bitwise_not", "X", |c| {
+        Ok(c.x().map(if c.x().dtype() == DType::Bool {
+            Not
+        } else {
+            BitNot
+        }))
+    }),
+    one("logical_and bitwise_and", "X Y", |c| {
+        Ok(logic(c, BinaryOp::And, BinaryOp::BitAnd))
+    }),
+    one("logical_or bitwise_or", "X Y", |c| {
+        Ok(logic(c, BinaryOp::Or, BinaryOp::BitOr))
+    }),
+    one("logical_xor bitwise_xor", "X Y", |c| {
+        Ok(logic(c, BinaryOp::Xor, BinaryOp::BitXor))
+    }),
+    one("where", "Condition X Y", |c| {
+        Ok(c.x().only_where(c.input("Condition"), c.input("Y")))
+    }),
 ];
 
 /// A real function of integers is computed in `f32`.
 fn real<'c>(call: &Call<'c>) -> Term<'c> {
-    if call.x().dtype().is_integer() { call.x().cast(DType::F32) } else { call.x() }
+    if call.x().dtype().is_integer() {
+        call.x().cast(DType::F32)
+    } else {
+        call.x()
+    }
 }
 
 fn whole(x: Term<'_>, rounding: UnaryOp) -> Term<'_> {
-    if x.dtype().is_integer() { x } else { x.map(rounding) }
+    if x.dtype().is_integer() {
+        x
+    } else {
+        x.map(rounding)
+    }
 }
 
 fn round<'c>(call: &Call<'c>) -> Result<Term<'c>> {
@@ -100,13 +171,21 @@ fn round<'c>(call: &Call<'c>) -> Result<Term<'c>> {
 
 fn scale<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let x = call.x();
-    let (factor, bias) = (call.scalar("ScaleTensor|scale", x.dtype(), 1.0), call.scalar("bias", x.dtype(), 0.0));
+    let (factor, bias) = (
+        call.scalar("ScaleTensor|scale", x.dtype(), 1.0),
+        call.scalar("bias", x.dtype(), 0.0),
+    );
     let is = |term: Term<'_>, value: f64| {
-        term.tensor().is_some_and(|tensor| tensor.to_f64s().is_ok_and(|own| own == [value]))
+        term.tensor()
+            .is_some_and(|tensor| tensor.to_f64s().is_ok_and(|own| own == [value]))
     };
     let multiply = |x: Term<'c>| if is(factor, 1.0) { x } else { x * factor };
     let add = |x: Term<'c>| if is(bias, 0.0) { x } else { x + bias };
-    Ok(if call.flag("bias_after_scale", true) { add(multiply(x)) } else { multiply(add(x)) })
+    Ok(if call.flag("bias_after_scale", true) {
+        add(multiply(x))
+    } else {
+        multiply(add(x))
+    })
 }
 
 fn dropout<'c>(call: &Call<'c>) -> Result<Term<'c>> {
@@ -115,8 +194,10 @@ fn dropout<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     if !call.flag("is_test", false) && rate != 0.0 {
         refuse!("it drops elements at random, since the model was exported for training");
     }
-    let shrinks =
-        call.choice("mode|dropout_implementation", &[("downgrade_in_infer", true), ("upscale_in_train", false)]);
+    let shrinks = call.choice(
+        "mode|dropout_implementation",
+        &[("downgrade_in_infer", true), ("upscale_in_train", false)],
+    );
     Ok(if shrinks { x * (1.0 - rate) } else { x })
 }
 
@@ -134,17 +215,29 @@ fn aligned<'c>(call: &Call<'c>) -> Result<[Term<'c>; 2]> {
     if !(0..=high - low).contains(&axis) {
         refuse!("an operand of rank {low} cannot start at axis {axis} of one of rank {high}");
     }
-    Ok([0, 1].map(|side| if ranks[side] == low { operands[side].unsqueeze(low..high - axis) } else { operands[side] }))
+    Ok([0, 1].map(|side| {
+        if ranks[side] == low {
+            operands[side].unsqueeze(low..high - axis)
+        } else {
+            operands[side]
+        }
+    }))
 }
 
 /// Flags take part in arithmetic as 0 and 1.
 fn numeric(x: Term<'_>) -> Term<'_> {
-    if x.dtype() == DType::Bool { x.cast(DType::I32) } else { x }
+    if x.dtype() == DType::Bool {
+        x.cast(DType::I32)
+    } else {
+        x
+    }
 }
 
 fn binary<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Term<'c>> {
     let [a, b] = aligned(call)?;
-    Ok(numeric(a).then(Op::binary(kind), &[numeric(b)]).cast(a.dtype()))
+    Ok(numeric(a)
+        .then(Op::binary(kind), &[numeric(b)])
+        .cast(a.dtype()))
 }
 
 fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Term<'c>> {
@@ -157,5 +250,6 @@ fn logic<'c>(call: &Call<'c>, on_flags: BinaryOp, on_bits: BinaryOp) -> Term<'c>
     if call.operator().starts_with("bitwise") && a.dtype() != DType::Bool {
         return a.then(Op::binary(on_bits), &[b]);
     }
-    a.cast(DType::Bool).then(Op::binary(on_flags), &[b.cast(DType::Bool)])
+    a.cast(DType::Bool)
+        .then(Op::binary(on_flags), &[b.cast(DType::Bool)])
 }

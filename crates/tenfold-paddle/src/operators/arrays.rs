@@ -6,37 +6,70 @@ use super::{Call, Operator, Result, Term, many, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
-    many("builtin.combine builtin.split /", "-> Outputs", |c| Ok(vec![c.inputs("Inputs")])),
+    many("builtin.combine builtin.split /", "-> Outputs", |c| {
+        Ok(vec![c.inputs("Inputs")])
+    }),
     one("builtin.slice /", "X", |c| {
         let (list, index) = (c.inputs("X"), c.int("index", 0));
-        let Some(&item) = usize::try_from(index).ok().and_then(|index| list.get(index)) else {
+        let Some(&item) = usize::try_from(index)
+            .ok()
+            .and_then(|index| list.get(index))
+        else {
             refuse!("a list of {} has no item {index}", list.len());
         };
         Ok(item)
     }),
-    one("create_array /", "", |c| Ok(c.canvas.op(Op::MakeSequence { dtype: c.dtype("dtype") }, &[]))),
-    one("array_length / lod_array_length", "X", length),
-    one("array_read slice_array_dense / read_from_array", "X I", |c| {
-        Ok(c.x().then(Op::SequenceAt, &[c.input("I").long().scalar()]))
+    one("create_array /", "", |c| {
+        Ok(c.canvas.op(
+            Op::MakeSequence {
+                dtype: c.dtype("dtype"),
+            },
+            &[],
+        ))
     }),
+    one("array_length / lod_array_length", "X", length),
+    one(
+        "array_read slice_array_dense / read_from_array",
+        "X I",
+        |c| Ok(c.x().then(Op::SequenceAt, &[c.input("I").long().scalar()])),
+    ),
     one("array_write / write_to_array", "Array X I", write),
     one("array_to_tensor / tensor_array_to_tensor", "X", |c| {
-        Ok(c.x().then(Op::ConcatFromSequence { axis: c.int("axis", 0), new_axis: c.flag("use_stack", false) }, &[]))
+        Ok(c.x().then(
+            Op::ConcatFromSequence {
+                axis: c.int("axis", 0),
+                new_axis: c.flag("use_stack", false),
+            },
+            &[],
+        ))
     }),
 ];
 
 fn length<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let length = call.x().then(Op::SequenceLength, &[]);
-    Ok(if call.declared.first().and_then(|ty| ty.rank()) == Some(0) { length } else { length.flat() })
+    Ok(
+        if call.declared.first().and_then(|ty| ty.rank()) == Some(0) {
+            length
+        } else {
+            length.flat()
+        },
+    )
 }
 
 /// Replaces an item, or adds one at the end.
 fn write<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    let (array, item, position) = (call.input("Array"), call.x(), call.input("I").long().scalar());
+    let (array, item, position) = (
+        call.input("Array"),
+        call.x(),
+        call.input("I").long().scalar(),
+    );
     if !matches!(array.ty(), Type::Sequence(_)) {
         refuse!("it writes to {}, which is no array", array.ty());
     }
     let is_taken = position.below(array.then(Op::SequenceLength, &[]));
     let erased = || Ok(array.then(Op::SequenceErase, &[position]));
-    Ok(call.canvas.either(is_taken, erased, || Ok(array))?.then(Op::SequenceInsert, &[item, position]))
+    Ok(call
+        .canvas
+        .either(is_taken, erased, || Ok(array))?
+        .then(Op::SequenceInsert, &[item, position]))
 }

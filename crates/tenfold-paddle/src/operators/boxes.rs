@@ -10,65 +10,114 @@ use crate::lower::END;
 pub const OPERATORS: &[Operator] = &[
     many("yolo_box", "X ImgSize -> Boxes Scores", yolo_box),
     many("prior_box", "Input Image -> Boxes Variances", prior_box),
-    one("box_coder", "PriorBox PriorBoxVar TargetBox -> OutputBox", box_coder),
+    one(
+        "box_coder",
+        "PriorBox PriorBoxVar TargetBox -> OutputBox",
+        box_coder,
+    ),
 ];
 
 /// The column and the row of each pixel of an image, as `[height, width, 2]`.
 fn grid(image: Term<'_>) -> Term<'_> {
     let shape = image.sizes(2, 4);
-    let planes =
-        [image.size(3).iota(), image.size(2).iota().unsqueeze([1])].map(|line| line.expand(shape).unsqueeze([2]));
+    let planes = [image.size(3).iota(), image.size(2).iota().unsqueeze([1])]
+        .map(|line| line.expand(shape).unsqueeze([2]));
     image.canvas.concat(2, &planes).cast(image.dtype())
 }
 
 /// An image's width and height.
 fn extent(image: Term<'_>, dtype: DType) -> Term<'_> {
-    image.canvas.concat(0, &[image.size(3), image.size(2)]).cast(dtype)
+    image
+        .canvas
+        .concat(0, &[image.size(3), image.size(2)])
+        .cast(dtype)
 }
 
 fn yolo_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     let (canvas, x, anchors) = (call.canvas, call.x(), call.floats("anchors"));
-    let (count, classes, stretch) = (anchors.len() as i64 / 2, call.count("class_num"), call.float("scale_x_y", 1.0));
-    let (knows_iou, iou_weight) = (call.flag("iou_aware", false), call.float("iou_aware_factor", 0.5));
+    let (count, classes, stretch) = (
+        anchors.len() as i64 / 2,
+        call.count("class_num"),
+        call.float("scale_x_y", 1.0),
+    );
+    let (knows_iou, iou_weight) = (
+        call.flag("iou_aware", false),
+        call.float("iou_aware_factor", 0.5),
+    );
     // `[batch, anchors, pixels, fields]`.
     let by_anchor = |x: Term<'c>, fields| x.view(&[0, count, fields, -1]).permute(&[0, 1, 3, 2]);
-    let fields = by_anchor(if knows_iou { x.slice(1, count, END) } else { x }, 5 + classes);
+    let fields = by_anchor(
+        if knows_iou { x.slice(1, count, END) } else { x },
+        5 + classes,
+    );
     let mut confidence = fields.slice(3, 4, 5).map(Sigmoid);
     if knows_iou {
-        confidence = confidence.pow(1.0 - iou_weight) * by_anchor(x.slice(1, 0, count), 1).map(Sigmoid).pow(iou_weight);
+        confidence = confidence.pow(1.0 - iou_weight)
+            * by_anchor(x.slice(1, 0, count), 1)
+                .map(Sigmoid)
+                .pow(iou_weight);
     }
-    let picture = call.input("ImgSize").cast(x.dtype()).take(1, canvas.integers(&[1, 0])).unsqueeze([1, 2]);
+    let picture = call
+        .input("ImgSize")
+        .cast(x.dtype())
+        .take(1, canvas.integers(&[1, 0]))
+        .unsqueeze([1, 2]);
     let cell = picture / extent(x, x.dtype());
-    let centres =
-        (grid(x).view(&[-1, 2]) + fields.slice(3, 0, 2).map(Sigmoid) * stretch - 0.5 * (stretch - 1.0)) * cell;
+    let centres = (grid(x).view(&[-1, 2]) + fields.slice(3, 0, 2).map(Sigmoid) * stretch
+        - 0.5 * (stretch - 1.0))
+        * cell;
     let anchors = canvas.floats(&anchors, x.dtype()).view(&[count, 1, 2]);
-    let halves = fields.slice(3, 2, 4).map(Exp) * anchors * cell / (2 * call.count("downsample_ratio"));
+    let halves =
+        fields.slice(3, 2, 4).map(Exp) * anchors * cell / (2 * call.count("downsample_ratio"));
     let mut corners = [centres - halves, centres + halves];
     if call.flag("clip_bbox", true) {
         corners = [corners[0].max(0.0), corners[1].min(picture - 1.0)];
     }
     let is_kept = confidence.at_least(call.float("conf_thresh", 0.01));
-    let kept = |values: Term<'c>, width| vec![values.only_where(is_kept, 0.0).view(&[0, -1, width])];
-    Ok(vec![kept(canvas.concat(3, &corners), 4), kept(fields.slice(3, 5, END).map(Sigmoid) * confidence, classes)])
+    let kept =
+        |values: Term<'c>, width| vec![values.only_where(is_kept, 0.0).view(&[0, -1, width])];
+    Ok(vec![
+        kept(canvas.concat(3, &corners), 4),
+        kept(fields.slice(3, 5, END).map(Sigmoid) * confidence, classes),
+    ])
 }
 
 /// Half the width and half the height of each prior of one pixel.
 fn prior_halves(call: &Call<'_>) -> Result<Vec<f64>> {
     const MAX_LISTED: usize = 64;
-    let (least, most, given) = (call.floats("min_sizes"), call.floats("max_sizes"), call.floats("aspect_ratios"));
+    let (least, most, given) = (
+        call.floats("min_sizes"),
+        call.floats("max_sizes"),
+        call.floats("aspect_ratios"),
+    );
     if least.len().max(given.len()) > MAX_LISTED || !most.is_empty() && most.len() != least.len() {
-        refuse!("it must have at most {MAX_LISTED} sizes and ratios, and as many `max_sizes` as `min_sizes` or none");
+        refuse!(
+            "it must have at most {MAX_LISTED} sizes and ratios, and as many `max_sizes` as `min_sizes` or none"
+        );
     }
     let (mut ratios, flips) = (vec![1.0], call.flag("flip", true));
     for ratio in given {
-        if ratios.iter().all(|known: &f64| (known - ratio).abs() >= 1e-6) {
+        if ratios
+            .iter()
+            .all(|known: &f64| (known - ratio).abs() >= 1e-6)
+        {
             ratios.extend([ratio].into_iter().chain(flips.then_some(1.0 / ratio)));
         }
     }
-    let place = if call.flag("min_max_aspect_ratios_order", false) { 1 } else { ratios.len() };
+    let place = if call.flag("min_max_aspect_ratios_order", false) {
+        1
+    } else {
+        ratios.len()
+    };
     let priors = least.iter().enumerate().flat_map(|(index, size)| {
-        let mut priors: Vec<_> = ratios.iter().map(|ratio| [size * ratio.sqrt(), size / ratio.sqrt()]).collect();
-        priors.splice(place..place, most.get(index).map(|most| [(size * most).sqrt(); 2]));
+        let mut priors: Vec<_> = ratios
+            .iter()
+            .map(|ratio| [size * ratio.sqrt(), size / ratio.sqrt()])
+            .collect();
+        priors.splice(
+            place..place,
+            most.get(index).map(|most| [(size * most).sqrt(); 2]),
+        );
         priors
     });
     Ok(priors.flatten().map(|side| side / 2.0).collect())
@@ -76,24 +125,53 @@ fn prior_halves(call: &Call<'_>) -> Result<Vec<f64>> {
 
 fn prior_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     let (canvas, features) = (call.canvas, call.input("Input"));
-    let (dtype, steps) = (features.dtype(), [call.float("step_w", 0.0), call.float("step_h", 0.0)]);
+    let (dtype, steps) = (
+        features.dtype(),
+        [call.float("step_w", 0.0), call.float("step_h", 0.0)],
+    );
     let picture = extent(call.input("Image"), dtype);
-    let steps = if steps.contains(&0.0) { picture / extent(features, dtype) } else { canvas.floats(&steps, dtype) };
+    let steps = if steps.contains(&0.0) {
+        picture / extent(features, dtype)
+    } else {
+        canvas.floats(&steps, dtype)
+    };
     let centres = ((grid(features) + call.float("offset", 0.5)) * steps).unsqueeze([2]);
     let halves = canvas.floats(&prior_halves(call)?, dtype).view(&[-1, 2]);
-    let boxes = canvas.concat(3, &[(centres - halves) / picture, (centres + halves) / picture]);
-    let variances = canvas.floats(&call.floats("variances"), dtype).expand(boxes.shape());
-    Ok(vec![vec![if call.flag("clip", true) { boxes.clip(0.0, 1.0) } else { boxes }], vec![variances]])
+    let boxes = canvas.concat(
+        3,
+        &[(centres - halves) / picture, (centres + halves) / picture],
+    );
+    let variances = canvas
+        .floats(&call.floats("variances"), dtype)
+        .expand(boxes.shape());
+    Ok(vec![
+        vec![if call.flag("clip", true) {
+            boxes.clip(0.0, 1.0)
+        } else {
+            boxes
+        }],
+        vec![variances],
+    ])
 }
 
 /// Only training encodes boxes.
 fn box_coder<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    if call.choice("code_type", &[("encode_center_size", true), ("decode_center_size", false)]) {
+    if call.choice(
+        "code_type",
+        &[("encode_center_size", true), ("decode_center_size", false)],
+    ) {
         refuse!("only decoding is supported");
     }
     let (mut offsets, axis) = (call.input("TargetBox"), i64::from(call.flag("axis", false)));
-    let pixel = if call.flag("box_normalized", true) { 0.0 } else { 1.0 };
-    match (call.optional("PriorBoxVar"), call.vector("variance", offsets.dtype())) {
+    let pixel = if call.flag("box_normalized", true) {
+        0.0
+    } else {
+        1.0
+    };
+    match (
+        call.optional("PriorBoxVar"),
+        call.vector("variance", offsets.dtype()),
+    ) {
         (Some(each), _) => offsets = offsets * each.unsqueeze([axis]),
         (None, Some(shared)) => offsets = offsets * shared,
         (None, None) => {}
@@ -102,5 +180,7 @@ fn box_coder<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let sizes = priors.slice(2, 2, 4) - priors.slice(2, 0, 2) + pixel;
     let centres = offsets.slice(2, 0, 2) * sizes + (priors.slice(2, 0, 2) + sizes / 2.0);
     let halves = offsets.slice(2, 2, 4).map(Exp) * sizes / 2.0;
-    Ok(call.canvas.concat(2, &[centres - halves, centres + halves - pixel]))
+    Ok(call
+        .canvas
+        .concat(2, &[centres - halves, centres + halves - pixel]))
 }

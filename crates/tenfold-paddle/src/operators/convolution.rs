@@ -6,7 +6,11 @@ use super::{Call, Operator, Result, Term, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
-    one("conv2d depthwise_conv2d conv3d", "Input Filter -> Output", convolve),
+    one(
+        "conv2d depthwise_conv2d conv3d",
+        "Input Filter -> Output",
+        convolve,
+    ),
     one(
         "conv2d_transpose depthwise_conv2d_transpose conv3d_transpose",
         "Input Filter output_size -> Output",
@@ -20,7 +24,11 @@ pub fn unsigned(sizes: Vec<i64>) -> Vec<usize> {
 
 /// The index of the first spatial axis.
 pub fn first_spatial(layout: Layout) -> i64 {
-    if layout == Layout::ChannelsFirst { 2 } else { 1 }
+    if layout == Layout::ChannelsFirst {
+        2
+    } else {
+        1
+    }
 }
 
 /// A size for each spatial axis, which is 1 by default.
@@ -35,33 +43,74 @@ pub fn per_axis(call: &Call<'_>, names: &'static str, axes: i64) -> Result<Vec<u
 
 /// Every list of the window is filled in.
 pub fn window(call: &Call<'_>, axes: i64) -> Result<Window> {
-    let (strides, dilations) = (per_axis(call, "strides", axes)?, per_axis(call, "dilations", axes)?);
+    let (strides, dilations) = (
+        per_axis(call, "strides", axes)?,
+        per_axis(call, "dilations", axes)?,
+    );
     let (given, count) = (unsigned(call.sizes("paddings", 0)), strides.len());
     let pads = match given.len() {
         0 => vec![0; 2 * count],
         length if length == count => given.repeat(2),
         // Both sides of one axis, then both of the next.
-        length if length == 2 * count => given.iter().step_by(2).chain(given[1..].iter().step_by(2)).copied().collect(),
+        length if length == 2 * count => given
+            .iter()
+            .step_by(2)
+            .chain(given[1..].iter().step_by(2))
+            .copied()
+            .collect(),
         _ => refuse!("its `paddings` are {given:?}, but it has {axes} spatial axes"),
     };
-    let explicit = Window { layout: call.layout(), strides, dilations, padding: Padding::Explicit, pads };
-    let unpadded = Window { pads: vec![0; 2 * count], ..explicit.clone() };
-    Ok(match call.choice("padding_algorithm", &[("EXPLICIT", None), ("VALID", Some(false)), ("SAME", Some(true))]) {
-        None => explicit,
-        Some(false) => unpadded,
-        Some(true) => Window { padding: Padding::SameUpper, dilations: vec![1; count], ..unpadded },
-    })
+    let explicit = Window {
+        layout: call.layout(),
+        strides,
+        dilations,
+        padding: Padding::Explicit,
+        pads,
+    };
+    let unpadded = Window {
+        pads: vec![0; 2 * count],
+        ..explicit.clone()
+    };
+    Ok(
+        match call.choice(
+            "padding_algorithm",
+            &[
+                ("EXPLICIT", None),
+                ("VALID", Some(false)),
+                ("SAME", Some(true)),
+            ],
+        ) {
+            None => explicit,
+            Some(false) => unpadded,
+            Some(true) => Window {
+                padding: Padding::SameUpper,
+                dilations: vec![1; count],
+                ..unpadded
+            },
+        },
+    )
 }
 
 /// Works out the pads of `SAME`, for which a strided axis must have a fixed size.
 pub fn with_explicit_pads(mut window: Window, x: Term<'_>, kernel: &[usize]) -> Result<Window> {
-    for (axis, &taps) in kernel.iter().enumerate().filter(|_| window.padding != Padding::Explicit) {
+    for (axis, &taps) in kernel
+        .iter()
+        .enumerate()
+        .filter(|_| window.padding != Padding::Explicit)
+    {
         let stride = window.strides[axis] as i64;
-        let size = if stride == 1 { 1 } else { x.fixed_size(first_spatial(window.layout) + axis as i64)? };
+        let size = if stride == 1 {
+            1
+        } else {
+            x.fixed_size(first_spatial(window.layout) + axis as i64)?
+        };
         let total = taps.saturating_sub((size - 1).rem_euclid(stride) as usize + 1);
         (window.pads[axis], window.pads[kernel.len() + axis]) = (total / 2, total - total / 2);
     }
-    Ok(Window { padding: Padding::Explicit, ..window })
+    Ok(Window {
+        padding: Padding::Explicit,
+        ..window
+    })
 }
 
 /// How many windows Paddle lays along one axis. It divides the room by the stride toward zero, so it lays one window
@@ -78,11 +127,19 @@ impl Reach {
     pub fn of_each_axis(window: &Window, kernel: &[usize], ceil_mode: bool) -> Vec<Reach> {
         let along = |axis: usize| {
             let stride = window.strides[axis] as i64;
-            let extent = (kernel[axis] as i64 - 1).saturating_mul(window.dilations[axis] as i64).saturating_add(1);
+            let extent = (kernel[axis] as i64 - 1)
+                .saturating_mul(window.dilations[axis] as i64)
+                .saturating_add(1);
             let pads = (window.pads[axis] + window.pads[kernel.len() + axis]) as i64;
-            Reach { margin: (pads + if ceil_mode { stride - 1 } else { 0 }).saturating_sub(extent), stride }
+            Reach {
+                margin: (pads + if ceil_mode { stride - 1 } else { 0 }).saturating_sub(extent),
+                stride,
+            }
         };
-        (0..kernel.len()).filter(|_| window.padding == Padding::Explicit).map(along).collect()
+        (0..kernel.len())
+            .filter(|_| window.padding == Padding::Explicit)
+            .map(along)
+            .collect()
     }
 
     /// The padding that such a window lacks. For an unknown size, the most that it can lack.
@@ -104,38 +161,72 @@ fn convolve<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let x = call.input("Input");
     let weights = call.input("Filter");
     let mut window = window(call, weights.rank()? - 2)?;
-    let kernel: Option<Vec<_>> = (2..weights.rank()?).map(|axis| weights.known_size(axis)).collect();
-    let reaches = kernel.map(|kernel| Reach::of_each_axis(&window, &unsigned(kernel), false)).unwrap_or_default();
+    let kernel: Option<Vec<_>> = (2..weights.rank()?)
+        .map(|axis| weights.known_size(axis))
+        .collect();
+    let reaches = kernel
+        .map(|kernel| Reach::of_each_axis(&window, &unsigned(kernel), false))
+        .unwrap_or_default();
     // On an axis of dynamic size, a run with too long a window is refused.
     for (index, reach) in reaches.iter().enumerate() {
         if let size @ Some(_) = x.known_size(first_spatial(window.layout) + index as i64) {
             window.pads[reaches.len() + index] += reach.shortfall(size);
         }
     }
-    Ok(x.then(Op::Conv { window, groups: call.count("groups") as usize }, &[weights]))
+    Ok(x.then(
+        Op::Conv {
+            window,
+            groups: call.count("groups") as usize,
+        },
+        &[weights],
+    ))
 }
 
 /// With `SAME`, Paddle crops what a forward convolution of the input would pad.
 fn transposed<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let (x, weights) = (call.input("Input"), call.input("Filter"));
-    let kernel = unsigned((2..weights.rank()?).map(|axis| weights.fixed_size(axis)).collect::<Result<_>>()?);
+    let kernel = unsigned(
+        (2..weights.rank()?)
+            .map(|axis| weights.fixed_size(axis))
+            .collect::<Result<_>>()?,
+    );
     let window = with_explicit_pads(window(call, kernel.len() as i64)?, x, &kernel)?;
-    let (mut extra, wanted) = (unsigned(call.sizes("output_padding", 0)), call.sizes("output_size", 1));
+    let (mut extra, wanted) = (
+        unsigned(call.sizes("output_padding", 0)),
+        call.sizes("output_size", 1),
+    );
     if !wanted.is_empty() {
         if wanted.len() != kernel.len() {
-            refuse!("its `output_size` is {wanted:?}, but it has {} spatial axes", kernel.len());
+            refuse!(
+                "its `output_size` is {wanted:?}, but it has {} spatial axes",
+                kernel.len()
+            );
         }
         let beyond = |axis: usize| {
-            let [taps, stride, dilation] = [&kernel, &window.strides, &window.dilations].map(|list| list[axis] as i128);
+            let [taps, stride, dilation] =
+                [&kernel, &window.strides, &window.dilations].map(|list| list[axis] as i128);
             let size = i128::from(x.fixed_size(first_spatial(window.layout) + axis as i64)?);
             let cropped = window.pads[axis] as i128 + window.pads[kernel.len() + axis] as i128;
-            match i128::from(wanted[axis]) - ((size - 1) * stride + (taps - 1) * dilation + 1 - cropped) {
+            match i128::from(wanted[axis])
+                - ((size - 1) * stride + (taps - 1) * dilation + 1 - cropped)
+            {
                 extra if (0..stride).contains(&extra) => Ok(extra as usize),
-                _ => refuse!("its `output_size` {wanted:?} does not suit the input {}", x.ty()),
+                _ => refuse!(
+                    "its `output_size` {wanted:?} does not suit the input {}",
+                    x.ty()
+                ),
             }
         };
         extra = (0..kernel.len()).map(beyond).collect::<Result<_>>()?;
     }
     let groups = call.count("groups") as usize;
-    Ok(x.then(Op::ConvTranspose { window, groups, output_padding: extra, output_shape: Vec::new() }, &[weights]))
+    Ok(x.then(
+        Op::ConvTranspose {
+            window,
+            groups,
+            output_padding: extra,
+            output_shape: Vec::new(),
+        },
+        &[weights],
+    ))
 }

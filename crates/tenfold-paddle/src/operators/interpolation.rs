@@ -38,10 +38,13 @@ fn scaled<'c>(sizes: Term<'c>, scales: Term<'c>) -> Term<'c> {
 
 /// Paddle copies an image that keeps all its sizes, even if its scales are not quite 1.
 fn unless_same_size<'c>(old: Term<'c>, scales: Term<'c>) -> Term<'c> {
-    if numbers(scales).is_some_and(|scales| scales.iter().any(|scale| !(1.0..2.0).contains(scale))) {
+    if numbers(scales).is_some_and(|scales| scales.iter().any(|scale| !(1.0..2.0).contains(scale)))
+    {
         return scales;
     }
-    let changes = (scaled(old, scales) - old).map(UnaryOp::Abs).reduce(ReduceOp::Sum, &[], true);
+    let changes = (scaled(old, scales) - old)
+        .map(UnaryOp::Abs)
+        .reduce(ReduceOp::Sum, &[], true);
     scales.only_where(changes.above(0), 1.0)
 }
 
@@ -51,41 +54,65 @@ fn numbers(term: Term<'_>) -> Option<Vec<f64>> {
 
 /// A scale for each axis, in the precision that the file's Paddle computed with.
 fn scales<'c>(call: &Call<'c>, axes: usize) -> Option<Term<'c>> {
-    let scales = call.vector("Scale|scale", DType::F64)?.expand(call.canvas.integers(&[axes as i64]));
+    let scales = call
+        .vector("Scale|scale", DType::F64)?
+        .expand(call.canvas.integers(&[axes as i64]));
     let is_double = match numbers(scales) {
         Some(known) if known.iter().all(|&scale| scale <= 0.0) => return None,
         Some(known) => known.iter().any(|&scale| f64::from(scale as f32) != scale),
         None => true,
     };
-    Some(if is_double && call.resizes_as_paddle_3_3() { scales } else { scales.cast(DType::F32) })
+    Some(if is_double && call.resizes_as_paddle_3_3() {
+        scales
+    } else {
+        scales.cast(DType::F32)
+    })
 }
 
 fn target<'c>(call: &Call<'c>, old: Term<'c>, axes: usize) -> Result<Target<'c>> {
-    let fixed = [call.int("out_d", 0), call.int("out_h", 0), call.int("out_w", 0)];
+    let fixed = [
+        call.int("out_d", 0),
+        call.int("out_h", 0),
+        call.int("out_w", 0),
+    ];
     let scales = scales(call, axes);
     // The operators of Paddle 1 only take the output's size from a scale.
     let is_first_version = call.is_legacy() && !call.operator().ends_with("_v2");
     let is_listed = !call.inputs("SizeTensor").is_empty();
-    Ok(match (call.vector("SizeTensor|OutSize", DType::I64), scales) {
-        (Some(_), Some(_)) if !is_listed && !is_first_version => refuse!("it has both an `OutSize` and a scale"),
-        (Some(sizes), _) => Target::Sizes(sizes),
-        (None, Some(scales)) if is_first_version => Target::Sizes(scaled(old, scales)),
-        (None, Some(scales)) => Target::Scales(scales),
-        (None, None) if fixed[3 - axes..].iter().all(|&size| size > 0) => {
-            Target::Sizes(call.canvas.integers(&fixed[3 - axes..]))
-        }
-        (None, None) => refuse!("it has neither a size nor a scale"),
-    })
+    Ok(
+        match (call.vector("SizeTensor|OutSize", DType::I64), scales) {
+            (Some(_), Some(_)) if !is_listed && !is_first_version => {
+                refuse!("it has both an `OutSize` and a scale")
+            }
+            (Some(sizes), _) => Target::Sizes(sizes),
+            (None, Some(scales)) if is_first_version => Target::Sizes(scaled(old, scales)),
+            (None, Some(scales)) => Target::Scales(scales),
+            (None, None) if fixed[3 - axes..].iter().all(|&size| size > 0) => {
+                Target::Sizes(call.canvas.integers(&fixed[3 - axes..]))
+            }
+            (None, None) => refuse!("it has neither a size nor a scale"),
+        },
+    )
 }
 
 fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     use Interpolation::*;
     let mut x = call.x();
     let first = first_spatial(call.layout());
-    let axes @ 1..=3 = x.rank()? - 2 else { refuse!("it resizes {}, expected a rank of 3 to 5", x.ty()) };
-    let methods =
-        [("bilinear", Linear), ("linear", Linear), ("trilinear", Linear), ("nearest", Nearest), ("bicubic", Cubic)];
-    let (interpolation, aligns_corners) = (call.choice("interp_method", &methods), call.flag("align_corners", true));
+    let axes @ 1..=3 = x.rank()? - 2 else {
+        refuse!("it resizes {}, expected a rank of 3 to 5", x.ty())
+    };
+    let methods = [
+        ("bilinear", Linear),
+        ("linear", Linear),
+        ("trilinear", Linear),
+        ("nearest", Nearest),
+        ("bicubic", Cubic),
+    ];
+    let (interpolation, aligns_corners) = (
+        call.choice("interp_method", &methods),
+        call.flag("align_corners", true),
+    );
     let old = x.sizes(first, first + axes);
     let target = match target(call, old, axes as usize)? {
         Target::Scales(scales) if aligns_corners => Target::Sizes(scaled(old, scales)),
@@ -95,7 +122,11 @@ fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         (Nearest, ..) if aligns_corners => Coordinates::SteppedCorners,
         (Nearest, _, Target::Sizes(_)) => Coordinates::Stepped,
         (Nearest, _, Target::Scales(scales)) if !is_plain_repetition(scales) => {
-            return Ok(nearest_by_scales(x, first..first + axes, unless_same_size(old, scales)));
+            return Ok(nearest_by_scales(
+                x,
+                first..first + axes,
+                unless_same_size(old, scales),
+            ));
         }
         _ if aligns_corners => Coordinates::AlignCorners,
         // These two differ only in where a size of 1 samples.
@@ -104,17 +135,23 @@ fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         _ => Coordinates::Asymmetric,
     };
     if interpolation == Cubic && !aligns_corners {
-        x = (first..)
-            .zip(0..axes)
-            .fold(x, |x, (axis, index)| before_collapse(x, axis, target.sizes(old).take(0, index)));
+        x = (first..).zip(0..axes).fold(x, |x, (axis, index)| {
+            before_collapse(x, axis, target.sizes(old).take(0, index))
+        });
     }
     let canvas = call.canvas;
     let (scales, sizes) = match target {
         Target::Scales(scales) => {
             let ones = |count| canvas.floats(&vec![1.0; count as usize], DType::F32);
-            (Some(canvas.concat(0, &[ones(first), narrowed(old, scales), ones(2 - first)])), None)
+            (
+                Some(canvas.concat(0, &[ones(first), narrowed(old, scales), ones(2 - first)])),
+                None,
+            )
         }
-        Target::Sizes(sizes) => (None, Some(canvas.concat(0, &[x.sizes(0, first), sizes, x.sizes(first + axes, END)]))),
+        Target::Sizes(sizes) => (
+            None,
+            Some(canvas.concat(0, &[x.sizes(0, first), sizes, x.sizes(first + axes, END)])),
+        ),
     };
     let op = Op::Resize {
         interpolation,
@@ -160,7 +197,9 @@ fn before_collapse<'c>(x: Term<'c>, axis: i64, new_size: Term<'c>) -> Term<'c> {
 /// Paddle multiplies an index by the inverse scale, where `resize` divides by the scale. The last bit then picks the
 /// neighbour, and is sure to be the same only for these scales.
 fn is_plain_repetition(scales: Term<'_>) -> bool {
-    let is_plain = |&scale: &f64| (1.0..=8.0).contains(&scale) && scale.fract() == 0.0 || scale.log2().fract() == 0.0;
+    let is_plain = |&scale: &f64| {
+        (1.0..=8.0).contains(&scale) && scale.fract() == 0.0 || scale.log2().fract() == 0.0
+    };
     numbers(scales).is_some_and(|scales| scales.iter().all(is_plain))
 }
 

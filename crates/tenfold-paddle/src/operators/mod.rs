@@ -46,11 +46,19 @@ pub struct Operator {
 }
 
 const fn one(names: &'static str, slots: &'static str, formula: Single) -> Operator {
-    Operator { names, slots, formula: Formula::Single(formula) }
+    Operator {
+        names,
+        slots,
+        formula: Formula::Single(formula),
+    }
 }
 
 const fn many(names: &'static str, slots: &'static str, formula: Several) -> Operator {
-    Operator { names, slots, formula: Formula::Several(formula) }
+    Operator {
+        names,
+        slots,
+        formula: Formula::Several(formula),
+    }
 }
 
 const FAMILIES: &[&[Operator]] = &[
@@ -76,14 +84,22 @@ const FAMILIES: &[&[Operator]] = &[
 /// Every name of every operator.
 pub fn all() -> impl Iterator<Item = ((Dialect, &'static str), &'static Operator)> {
     FAMILIES.iter().copied().flatten().flat_map(|operator| {
-        let (pir, legacy) = operator.names.split_once('/').unwrap_or((operator.names, operator.names));
-        let keys = |dialect, names: &'static str| names.split_whitespace().map(move |name| ((dialect, name), operator));
+        let (pir, legacy) = operator
+            .names
+            .split_once('/')
+            .unwrap_or((operator.names, operator.names));
+        let keys = |dialect, names: &'static str| {
+            names
+                .split_whitespace()
+                .map(move |name| ((dialect, name), operator))
+        };
         keys(Dialect::Pir, pir).chain(keys(Dialect::Legacy, legacy))
     })
 }
 
 pub fn find(dialect: Dialect, name: &str) -> Option<&'static Operator> {
-    static BY_NAME: LazyLock<HashMap<(Dialect, &str), &Operator>> = LazyLock::new(|| all().collect());
+    static BY_NAME: LazyLock<HashMap<(Dialect, &str), &Operator>> =
+        LazyLock::new(|| all().collect());
     let by_name: &HashMap<(Dialect, &str), &'static Operator> = &BY_NAME;
     by_name.get(&(dialect, name)).copied()
 }

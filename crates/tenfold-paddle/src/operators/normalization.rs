@@ -6,12 +6,24 @@ use super::{Call, Operator, Result, Term, one};
 use crate::lower::END;
 
 pub const OPERATORS: &[Operator] = &[
-    one("batch_norm sync_batch_norm", "X Mean Variance Scale Bias -> Y", batch_norm),
+    one(
+        "batch_norm sync_batch_norm",
+        "X Mean Variance Scale Bias -> Y",
+        batch_norm,
+    ),
     one("layer_norm", "X Scale Bias -> Y", layer_norm),
-    one("instance_norm", "X Scale Bias -> Y", |c| Ok(group_norm(c, None))),
-    one("group_norm", "X Scale Bias -> Y", |c| Ok(group_norm(c, Some(c.count("groups") as usize)))),
+    one("instance_norm", "X Scale Bias -> Y", |c| {
+        Ok(group_norm(c, None))
+    }),
+    one("group_norm", "X Scale Bias -> Y", |c| {
+        Ok(group_norm(c, Some(c.count("groups") as usize)))
+    }),
     one("affine_channel", "X Scale Bias", |c| {
-        let after = if c.layout() == Layout::ChannelsFirst { c.x().rank()? - 1 } else { 1 };
+        let after = if c.layout() == Layout::ChannelsFirst {
+            c.x().rank()? - 1
+        } else {
+            1
+        };
         Ok(c.x() * c.input("Scale").unsqueeze(1..after) + c.input("Bias").unsqueeze(1..after))
     }),
     one("norm", "X", |c| {
@@ -25,13 +37,22 @@ fn epsilon(call: &Call<'_>) -> f32 {
 }
 
 fn channel_axis(layout: Layout) -> i64 {
-    if layout == Layout::ChannelsFirst { 1 } else { -1 }
+    if layout == Layout::ChannelsFirst {
+        1
+    } else {
+        -1
+    }
 }
 
 /// The scale and the bias of each channel, which may be left out.
 fn affine<'c>(call: &Call<'c>) -> [Term<'c>; 2] {
-    let filled = |value| call.x().size(channel_axis(call.layout())).filled(call.x().number(value));
-    [("Scale", 1.0), ("Bias", 0.0)].map(|(slot, value)| call.optional(slot).unwrap_or_else(|| filled(value)))
+    let filled = |value| {
+        call.x()
+            .size(channel_axis(call.layout()))
+            .filled(call.x().number(value))
+    };
+    [("Scale", 1.0), ("Bias", 0.0)]
+        .map(|(slot, value)| call.optional(slot).unwrap_or_else(|| filled(value)))
 }
 
 fn batch_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
@@ -44,21 +65,54 @@ fn batch_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         let others: Vec<i64> = (0..x.rank()?).filter(|&axis| axis != channels).collect();
         let centre = x.reduce(ReduceOp::Mean, &others, true);
         let deviation = x - centre;
-        (mean, variance) = (centre.flat(), (deviation * deviation).reduce(ReduceOp::Mean, &others, false));
+        (mean, variance) = (
+            centre.flat(),
+            (deviation * deviation).reduce(ReduceOp::Mean, &others, false),
+        );
     }
-    Ok(x.then(Op::BatchNorm { epsilon: epsilon(call), layout }, &[scale, bias, mean, variance]))
+    Ok(x.then(
+        Op::BatchNorm {
+            epsilon: epsilon(call),
+            layout,
+        },
+        &[scale, bias, mean, variance],
+    ))
 }
 
 /// Paddle keeps the scale and the bias flat.
 fn layer_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let x = call.x();
     let axis = x.axis(call.int("begin_norm_axis", 1))? - x.rank()?;
-    let shaped =
-        |term: Term<'c>| if axis == -1 { term.flat() } else { term.reshape(&[x.sizes(axis, END)]) }.cast(x.dtype());
-    let operands = [Some(x), call.optional("Scale").map(shaped), call.optional("Bias").map(shaped)];
-    Ok(call.canvas.node(Op::LayerNorm { axis, epsilon: epsilon(call) }, &operands, 1)[0])
+    let shaped = |term: Term<'c>| {
+        if axis == -1 {
+            term.flat()
+        } else {
+            term.reshape(&[x.sizes(axis, END)])
+        }
+        .cast(x.dtype())
+    };
+    let operands = [
+        Some(x),
+        call.optional("Scale").map(shaped),
+        call.optional("Bias").map(shaped),
+    ];
+    Ok(call.canvas.node(
+        Op::LayerNorm {
+            axis,
+            epsilon: epsilon(call),
+        },
+        &operands,
+        1,
+    )[0])
 }
 
 fn group_norm<'c>(call: &Call<'c>, groups: Option<usize>) -> Term<'c> {
-    call.x().then(Op::GroupNorm { groups, epsilon: epsilon(call), layout: call.layout() }, &affine(call))
+    call.x().then(
+        Op::GroupNorm {
+            groups,
+            epsilon: epsilon(call),
+            layout: call.layout(),
+        },
+        &affine(call),
+    )
 }

@@ -5,34 +5,63 @@ use tenfold_ir::{Op, PadMode, Padding, PoolOp, ReduceOp, Window};
 use super::convolution::{Reach, first_spatial, per_axis, window, with_explicit_pads};
 use super::{Call, Operator, Result, Term, one};
 
-pub const OPERATORS: &[Operator] = &[one("pool2d pool3d max_pool2d_with_index max_pool3d_with_index", "X ksize", pool)];
+pub const OPERATORS: &[Operator] = &[one(
+    "pool2d pool3d max_pool2d_with_index max_pool3d_with_index",
+    "X ksize",
+    pool,
+)];
 
 fn pool<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let (x, axes) = (call.x(), call.x().rank()? - 2);
-    let average = if call.flag("exclusive", true) { PoolOp::Average } else { PoolOp::AverageWithPadding };
+    let average = if call.flag("exclusive", true) {
+        PoolOp::Average
+    } else {
+        PoolOp::AverageWithPadding
+    };
     let kind = call.choice("pooling_type", &[("max", PoolOp::Max), ("avg", average)]);
     let (is_adaptive, ceil_mode) = (call.flag("adaptive", false), call.flag("ceil_mode", false));
-    let whole = |layout| Op::GlobalPool { kind: if kind == PoolOp::Max { kind } else { PoolOp::Average }, layout };
+    let whole = |layout| Op::GlobalPool {
+        kind: if kind == PoolOp::Max {
+            kind
+        } else {
+            PoolOp::Average
+        },
+        layout,
+    };
     if call.flag("global_pooling", false) {
         call.ignore("kernel_size|ksize|strides|paddings|padding_algorithm");
         return Ok(x.then(whole(call.layout()), &[]));
     }
-    let (kernel, mut window) = (per_axis(call, "kernel_size|ksize", axes)?, window(call, axes)?);
+    let (kernel, mut window) = (
+        per_axis(call, "kernel_size|ksize", axes)?,
+        window(call, axes)?,
+    );
     if is_adaptive {
         let is_whole = kernel.iter().all(|&cells| cells == 1);
-        return Ok(if is_whole { x.then(whole(window.layout), &[]) } else { adaptive(x, kind, &kernel, window) });
+        return Ok(if is_whole {
+            x.then(whole(window.layout), &[])
+        } else {
+            adaptive(x, kind, &kernel, window)
+        });
     }
     if ceil_mode || kind == PoolOp::AverageWithPadding {
         window = with_explicit_pads(window, x, &kernel)?;
     }
     let reaches = Reach::of_each_axis(&window, &kernel, ceil_mode);
     let first = first_spatial(window.layout);
-    let extra: Vec<_> = (first..).zip(&reaches).map(|(axis, reach)| reach.shortfall(x.known_size(axis))).collect();
+    let extra: Vec<_> = (first..)
+        .zip(&reaches)
+        .map(|(axis, reach)| reach.shortfall(x.known_size(axis)))
+        .collect();
     let mut y = slide(x, kind, kernel, window, ceil_mode, &extra);
     // Where only a run tells the size, the extra padding may have let in one window too many.
     for ((axis, reach), extra) in (first..).zip(reaches).zip(extra) {
         if extra > 0 && x.known_size(axis).is_none() {
-            let bounds = [call.canvas.integers(&[0]), reach.windows(x.size(axis)), call.canvas.integers(&[axis])];
+            let bounds = [
+                call.canvas.integers(&[0]),
+                reach.windows(x.size(axis)),
+                call.canvas.integers(&[axis]),
+            ];
             y = y.then(Op::Slice, &bounds);
         }
     }
@@ -48,42 +77,94 @@ fn slide<'c>(
     ceil_mode: bool,
     extra: &[usize],
 ) -> Term<'c> {
-    window.pads[kernel.len()..].iter_mut().zip(extra).for_each(|(pad, extra)| *pad += extra);
+    window.pads[kernel.len()..]
+        .iter_mut()
+        .zip(extra)
+        .for_each(|(pad, extra)| *pad += extra);
     let (before, after) = window.pads.split_at(kernel.len());
-    let overhang = |axis: usize| after[axis] + if ceil_mode { window.strides[axis] - 1 } else { 0 };
-    let may_miss_input = (0..kernel.len()).any(|axis| kernel[axis] <= overhang(axis).max(before[axis]));
+    let overhang = |axis: usize| {
+        after[axis]
+            + if ceil_mode {
+                window.strides[axis] - 1
+            } else {
+                0
+            }
+    };
+    let may_miss_input =
+        (0..kernel.len()).any(|axis| kernel[axis] <= overhang(axis).max(before[axis]));
     if may_miss_input || kind == PoolOp::AverageWithPadding && before != after {
         let overhang: Vec<_> = (0..kernel.len()).map(overhang).collect();
         return padded(x, kind, &kernel, &window, &overhang);
     }
-    x.then(Op::Pool { kind, kernel, window, ceil_mode, column_major_indices: false }, &[])
+    x.then(
+        Op::Pool {
+            kind,
+            kernel,
+            window,
+            ceil_mode,
+            column_major_indices: false,
+        },
+        &[],
+    )
 }
 
 /// Paddle keeps a window that lies wholly in the padding, and an average that counts padding counts as much of it
 /// after an axis as there is before. The graph's `pool` does neither, so the padding is made by hand.
-fn padded<'c>(x: Term<'c>, kind: PoolOp, kernel: &[usize], window: &Window, after: &[usize]) -> Term<'c> {
+fn padded<'c>(
+    x: Term<'c>,
+    kind: PoolOp,
+    kernel: &[usize],
+    window: &Window,
+    after: &[usize],
+) -> Term<'c> {
     let (canvas, first) = (x.canvas, first_spatial(window.layout));
     let axes = canvas.integers(&Vec::from_iter(first..first + kernel.len() as i64));
     let pad = |x: Term<'c>, pads: Vec<i64>, value: f64| {
-        x.then(Op::Pad { mode: PadMode::Constant }, &[canvas.integers(&pads), x.number(value), axes])
+        x.then(
+            Op::Pad {
+                mode: PadMode::Constant,
+            },
+            &[canvas.integers(&pads), x.number(value), axes],
+        )
     };
     let pool = |x: Term<'c>, kind| {
-        let window = Window { pads: Vec::new(), ..window.clone() };
-        x.then(Op::Pool { kind, kernel: kernel.to_vec(), window, ceil_mode: false, column_major_indices: false }, &[])
+        let window = Window {
+            pads: Vec::new(),
+            ..window.clone()
+        };
+        x.then(
+            Op::Pool {
+                kind,
+                kernel: kernel.to_vec(),
+                window,
+                ceil_mode: false,
+                column_major_indices: false,
+            },
+            &[],
+        )
     };
-    let [before, after] =
-        [&window.pads[..kernel.len()], after].map(|pads| Vec::from_iter(pads.iter().map(|&pad| pad as i64)));
+    let [before, after] = [&window.pads[..kernel.len()], after]
+        .map(|pads| Vec::from_iter(pads.iter().map(|&pad| pad as i64)));
     let all = [&before[..], &after].concat();
     if kind == PoolOp::Max {
         return pool(pad(x, all, f32::MIN.into()), kind);
     }
-    let image = x.sizes(first, first + kernel.len() as i64).filled(x.number(1.0));
+    let image = x
+        .sizes(first, first + kernel.len() as i64)
+        .filled(x.number(1.0));
     let ones = image.unsqueeze([0, if first == 2 { 1 } else { -1 }]);
     let counted = if kind == PoolOp::Average {
         pad(ones, all.clone(), 0.0)
     } else {
-        let rest = after.iter().zip(&before).map(|(after, before)| after - before);
-        pad(pad(ones, before.repeat(2), 1.0), before.iter().map(|_| 0).chain(rest).collect(), 0.0)
+        let rest = after
+            .iter()
+            .zip(&before)
+            .map(|(after, before)| after - before);
+        pad(
+            pad(ones, before.repeat(2), 1.0),
+            before.iter().map(|_| 0).chain(rest).collect(),
+            0.0,
+        )
     };
     pool(pad(x, all, 0.0), PoolOp::Average) / pool(counted, PoolOp::Average)
 }
@@ -92,16 +173,35 @@ fn padded<'c>(x: Term<'c>, kind: PoolOp, kernel: &[usize], window: &Window, afte
 fn adaptive<'c>(mut x: Term<'c>, kind: PoolOp, cells: &[usize], window: Window) -> Term<'c> {
     let axes = (first_spatial(window.layout)..).zip(cells.iter().map(|&cells| cells as i64));
     let even = |(axis, cells)| {
-        x.known_size(axis).filter(|&size| size > 0 && size % cells == 0).map(|size| (size / cells) as usize)
+        x.known_size(axis)
+            .filter(|&size| size > 0 && size % cells == 0)
+            .map(|size| (size / cells) as usize)
     };
     if let Some(kernel) = axes.clone().map(even).collect::<Option<Vec<_>>>() {
-        let window = Window { strides: kernel.clone(), padding: Padding::Explicit, pads: Vec::new(), ..window };
-        return x.then(Op::Pool { kind, kernel, window, ceil_mode: false, column_major_indices: false }, &[]);
+        let window = Window {
+            strides: kernel.clone(),
+            padding: Padding::Explicit,
+            pads: Vec::new(),
+            ..window
+        };
+        return x.then(
+            Op::Pool {
+                kind,
+                kernel,
+                window,
+                ceil_mode: false,
+                column_major_indices: false,
+            },
+            &[],
+        );
     }
     let rank = cells.len() as i64 + 2;
     for (axis, cells) in axes {
         let (size, cell) = (x.size(axis), x.canvas.integer(cells).iota().unsqueeze([1]));
-        let (starts, ends) = (cell * size / cells, ((cell + 1) * size + (cells - 1)) / cells);
+        let (starts, ends) = (
+            cell * size / cells,
+            ((cell + 1) * size + (cells - 1)) / cells,
+        );
         // Each cell takes as many elements as the longest may have, and repeats its last.
         let taps = starts + ((size + (cells - 1)) / cells + 1).iota();
         let taken = x.take(axis, taps.min(ends - 1));
@@ -109,7 +209,11 @@ fn adaptive<'c>(mut x: Term<'c>, kind: PoolOp, cells: &[usize], window: Window) 
             taken.reduce(ReduceOp::Max, &[axis + 1], false)
         } else {
             let spread = |term: Term<'c>| term.unsqueeze(2..rank - axis + 1);
-            let sums = taken.only_where(spread(taps.below(ends)), 0.0).reduce(ReduceOp::Sum, &[axis + 1], true);
+            let sums = taken.only_where(spread(taps.below(ends)), 0.0).reduce(
+                ReduceOp::Sum,
+                &[axis + 1],
+                true,
+            );
             (sums / spread(ends - starts).cast(x.dtype())).squeeze([axis + 1])
         };
     }

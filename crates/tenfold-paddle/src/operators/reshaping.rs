@@ -10,22 +10,42 @@ use crate::error::refuse;
 use crate::lower::END;
 
 pub const OPERATORS: &[Operator] = &[
-    one("shape", "Input", |c| Ok(c.input("Input").shape().cast(DType::I32))),
+    one("shape", "Input", |c| {
+        Ok(c.input("Input").shape().cast(DType::I32))
+    }),
     one("shape64", "Input", |c| Ok(c.input("Input").shape())),
-    one("numel / size", "Input", |c| Ok(c.as_declared(c.input("Input").then(Op::Size, &[])))),
+    one("numel / size", "Input", |c| {
+        Ok(c.as_declared(c.input("Input").then(Op::Size, &[])))
+    }),
     one("reshape / reshape2 reshape", "X shape", |c| {
-        Ok(c.x().then(Op::Reshape { allow_zero: false }, &[c.list("ShapeTensor|Shape|shape")]))
+        Ok(c.x().then(
+            Op::Reshape { allow_zero: false },
+            &[c.list("ShapeTensor|Shape|shape")],
+        ))
     }),
     one("transpose / transpose2 transpose", "X", |c| {
         c.ignore("data_format");
-        let perm = c.ints("perm|axis").into_iter().map(|axis| c.x().axis(axis)).collect::<Result<_>>()?;
+        let perm = c
+            .ints("perm|axis")
+            .into_iter()
+            .map(|axis| c.x().axis(axis))
+            .collect::<Result<_>>()?;
         Ok(c.x().permute(&unsigned(perm)))
     }),
     one("flatten / flatten_contiguous_range", "X", flatten),
-    one("/ flatten2 flatten", "X", |c| Ok(c.x().then(Op::Flatten { axis: c.int("axis", 1) }, &[]))),
+    one("/ flatten2 flatten", "X", |c| {
+        Ok(c.x().then(
+            Op::Flatten {
+                axis: c.int("axis", 1),
+            },
+            &[],
+        ))
+    }),
     one("squeeze / squeeze2 squeeze", "X axes", squeeze),
     one("unsqueeze / unsqueeze2 unsqueeze", "X axes", unsqueeze),
-    one("expand / expand_v2", "X shape", |c| expand(c.x(), c.list("Shape|expand_shapes_tensor|shape"))),
+    one("expand / expand_v2", "X shape", |c| {
+        expand(c.x(), c.list("Shape|expand_shapes_tensor|shape"))
+    }),
     one("expand_as / expand_as_v2", "X Y", |c| {
         let stated = c.list("target_shape");
         expand(c.x(), c.optional("Y").map_or(stated, Term::shape))
@@ -34,25 +54,53 @@ pub const OPERATORS: &[Operator] = &[
     many("meshgrid", "X", meshgrid),
     one("pixel_shuffle", "X", |c| {
         let (block, layout) = (c.count("upscale_factor") as usize, c.layout());
-        Ok(c.x().then(Op::DepthToSpace { block, order: BlockOrder::ColumnRowDepth, layout }, &[]))
+        Ok(c.x().then(
+            Op::DepthToSpace {
+                block,
+                order: BlockOrder::ColumnRowDepth,
+                layout,
+            },
+            &[],
+        ))
     }),
     // Few formats have Paddle's order of the channels, so that is made from the other one.
     one("pixel_unshuffle", "X", |c| {
         let (block, layout) = (c.count("downscale_factor"), c.layout());
-        let op = Op::SpaceToDepth { block: block as usize, order: BlockOrder::DepthColumnRow, layout };
+        let op = Op::SpaceToDepth {
+            block: block as usize,
+            order: BlockOrder::DepthColumnRow,
+            layout,
+        };
         Ok(interleave(c.x().then(op, &[]), layout, block * block))
     }),
-    one("channel_shuffle shuffle_channel", "X", |c| Ok(interleave(c.x(), c.layout(), c.count("groups|group")))),
+    one("channel_shuffle shuffle_channel", "X", |c| {
+        Ok(interleave(c.x(), c.layout(), c.count("groups|group")))
+    }),
 ];
 
 /// The first channel of each group, then the second of each, and so on.
 fn interleave(x: Term<'_>, layout: Layout, groups: i64) -> Term<'_> {
-    let axis = if layout == Layout::ChannelsFirst { 1 } else { -1 };
-    x.take(axis, x.size(axis).iota().view(&[groups, -1]).permute(&[1, 0]).flat())
+    let axis = if layout == Layout::ChannelsFirst {
+        1
+    } else {
+        -1
+    };
+    x.take(
+        axis,
+        x.size(axis)
+            .iota()
+            .view(&[groups, -1])
+            .permute(&[1, 0])
+            .flat(),
+    )
 }
 
 fn flatten<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    let (x, start, stop) = (call.x(), call.int("start_axis", 1), call.int("stop_axis", 1));
+    let (x, start, stop) = (
+        call.x(),
+        call.int("start_axis", 1),
+        call.int("stop_axis", 1),
+    );
     if x.rank()? == 0 {
         return Ok(x.flat());
     }
@@ -61,10 +109,20 @@ fn flatten<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         refuse!("it merges the axes from {start} to {stop}");
     }
     // A stated size serves an empty batch too, which -1 does not.
-    let merged = (start..=stop).try_fold(1i64, |product, axis| product.checked_mul(x.known_size(axis)?));
-    let leading =
-        call.canvas.integers(&[vec![0; start as usize], vec![merged.filter(|&size| size > 0).unwrap_or(-1)]].concat());
-    Ok(x.then(Op::Reshape { allow_zero: false }, &[call.canvas.concat(0, &[leading, x.sizes(stop + 1, END)])]))
+    let merged = (start..=stop).try_fold(1i64, |product, axis| {
+        product.checked_mul(x.known_size(axis)?)
+    });
+    let leading = call.canvas.integers(
+        &[
+            vec![0; start as usize],
+            vec![merged.filter(|&size| size > 0).unwrap_or(-1)],
+        ]
+        .concat(),
+    );
+    Ok(x.then(
+        Op::Reshape { allow_zero: false },
+        &[call.canvas.concat(0, &[leading, x.sizes(stop + 1, END)])],
+    ))
 }
 
 /// A listed axis whose size is not 1 stays. Where only a run tells the size, the stated rank says which it will be.
@@ -72,11 +130,18 @@ fn squeeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let (x, listed) = (call.x(), call.ints("axis|axes"));
     let mut axes = match x.rank()? {
         rank if rank == 0 || listed.is_empty() => (0..rank).collect(),
-        _ => listed.iter().map(|&axis| x.axis(axis)).collect::<Result<Vec<_>>>()?,
+        _ => listed
+            .iter()
+            .map(|&axis| x.axis(axis))
+            .collect::<Result<Vec<_>>>()?,
     };
     axes.sort_unstable();
     axes.dedup();
-    let sure: Vec<i64> = axes.iter().copied().filter(|&axis| x.known_size(axis) == Some(1)).collect();
+    let sure: Vec<i64> = axes
+        .iter()
+        .copied()
+        .filter(|&axis| x.known_size(axis) == Some(1))
+        .collect();
     axes.retain(|&axis| x.known_size(axis).is_none_or(|size| size == 1));
     let left = |axes: &[i64]| x.ty().rank().map(|rank| rank - axes.len());
     let stated = call.declared.first().and_then(|ty| ty.rank());
@@ -86,13 +151,23 @@ fn squeeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         Some(1) if left(&axes) == Some(0) => x.squeeze(axes),
         _ if stated == left(&sure) => {
             let sizes = x.shape().take(0, call.canvas.integers(&axes));
-            let drops_more = sizes.equals(1).long().reduce(ReduceOp::Sum, &[], false).above(sure.len() as i64);
+            let drops_more = sizes
+                .equals(1)
+                .long()
+                .reduce(ReduceOp::Sum, &[], false)
+                .above(sure.len() as i64);
             let shortest = || {
-                let is_listed = Vec::from_iter((0..x.ty().rank().unwrap_or(0) as i64).map(|axis| axes.contains(&axis)));
-                let is_dropped = x.shape().equals(1).and(call.canvas.constant(Tensor::vector(is_listed)));
+                let is_listed = Vec::from_iter(
+                    (0..x.ty().rank().unwrap_or(0) as i64).map(|axis| axes.contains(&axis)),
+                );
+                let is_dropped = x
+                    .shape()
+                    .equals(1)
+                    .and(call.canvas.constant(Tensor::vector(is_listed)));
                 x.reshape(&[x.shape().take(0, is_dropped.map(UnaryOp::Not).positions())])
             };
-            let cause = "squeeze meets a dynamic size of 1, and so gives another rank than the file states";
+            let cause =
+                "squeeze meets a dynamic size of 1, and so gives another rank than the file states";
             x.squeeze(sure).unless(drops_more, shortest, cause)?
         }
         _ => refuse!("which axes of {} it drops is only known in a run", x.ty()),
@@ -102,28 +177,52 @@ fn squeeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
 /// Each axis refers to the tensor as those before it have left it.
 fn unsqueeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let mut is_new = vec![false; call.x().rank()? as usize];
-    for axis in call.ints("AxesTensorList|AxesTensor|axis|axes").into_iter().take(2 * MAX_RANK) {
-        let Some(place) = axis_index(axis, is_new.len() + 1) else { refuse!("axis {axis} is out of range") };
+    for axis in call
+        .ints("AxesTensorList|AxesTensor|axis|axes")
+        .into_iter()
+        .take(2 * MAX_RANK)
+    {
+        let Some(place) = axis_index(axis, is_new.len() + 1) else {
+            refuse!("axis {axis} is out of range")
+        };
         is_new.insert(place, true);
     }
-    Ok(call.x().unsqueeze((0..).zip(is_new).filter_map(|(axis, is_new)| is_new.then_some(axis))))
+    Ok(call.x().unsqueeze(
+        (0..)
+            .zip(is_new)
+            .filter_map(|(axis, is_new)| is_new.then_some(axis)),
+    ))
 }
 
 /// A -1 keeps the size of its axis.
 fn expand<'c>(x: Term<'c>, shape: Term<'c>) -> Result<Term<'c>> {
-    let is_plain = shape.ty().elements().is_some_and(|sizes| sizes.iter().all(|size| size.is_at_least(&0.into())));
-    Ok(x.expand(if is_plain { shape } else { shape.map(tenfold_ir::UnaryOp::Abs) }))
+    let is_plain = shape
+        .ty()
+        .elements()
+        .is_some_and(|sizes| sizes.iter().all(|size| size.is_at_least(&0.into())));
+    Ok(x.expand(if is_plain {
+        shape
+    } else {
+        shape.map(tenfold_ir::UnaryOp::Abs)
+    }))
 }
 
 /// The shorter of the shape and the repeats gets ones in front.
 fn tile<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let x = call.x();
-    let repeats =
-        call.list("RepeatTimes|repeat_times_tensor|ExpandTimes|expand_times_tensor|expand_times|repeat_times");
+    let repeats = call.list(
+        "RepeatTimes|repeat_times_tensor|ExpandTimes|expand_times_tensor|expand_times|repeat_times",
+    );
     let missing = x.rank()? - repeats.fixed_size(0)?.min(2 * MAX_RANK as i64);
     let ones = call.canvas.integers(&vec![1; missing.max(0) as usize]);
-    Ok(x.unsqueeze(0..-missing)
-        .then(Op::Tile, &[if missing > 0 { call.canvas.concat(0, &[ones, repeats]) } else { repeats }]))
+    Ok(x.unsqueeze(0..-missing).then(
+        Op::Tile,
+        &[if missing > 0 {
+            call.canvas.concat(0, &[ones, repeats])
+        } else {
+            repeats
+        }],
+    ))
 }
 
 fn meshgrid<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
@@ -131,9 +230,12 @@ fn meshgrid<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     if lines.len() > MAX_RANK {
         refuse!("a grid of {} axes has too many", lines.len());
     }
-    let shape = call.canvas.concat(0, &Vec::from_iter(lines.iter().map(|line| line.shape())));
+    let shape = call
+        .canvas
+        .concat(0, &Vec::from_iter(lines.iter().map(|line| line.shape())));
     let spread = |(own, line): (i64, &Term<'c>)| {
-        line.unsqueeze((0..lines.len() as i64).filter(|&axis| axis != own)).expand(shape)
+        line.unsqueeze((0..lines.len() as i64).filter(|&axis| axis != own))
+            .expand(shape)
     };
     Ok(vec![(0..).zip(&lines).map(spread).collect()])
 }

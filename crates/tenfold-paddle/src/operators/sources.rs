@@ -11,31 +11,65 @@ pub const OPERATORS: &[Operator] = &[
     one("full_with_tensor /", "ValueTensor shape", full),
     // What Paddle leaves uninitialized may as well be zeros.
     one("empty", "shape", full),
-    one("full_int_array /", "", |c| Ok(c.list("value").cast(c.dtype("dtype").unwrap_or(DType::I64)))),
-    one("full_like / fill_any_like fill_zeros_like", "X value", |c| {
-        Ok(c.x().shape().filled(c.scalar("value", c.dtype("dtype").unwrap_or(c.x().dtype()), 0.0)))
+    one("full_int_array /", "", |c| {
+        Ok(c.list("value").cast(c.dtype("dtype").unwrap_or(DType::I64)))
     }),
-    one("full_batch_size_like / fill_constant_batch_size_like", "Input", |c| {
-        let (shape, place) = (c.list("shape"), c.int("output_dim_idx", 0));
-        let batch = c.input("Input").size(c.int("input_dim_idx", 0));
-        let shape =
-            c.canvas.concat(0, &[shape.slice(0, 0, place), batch, shape.slice(0, place.saturating_add(1), END)]);
-        Ok(shape.filled(c.scalar("str_value|value", dtype(c), 0.0)))
-    }),
+    one(
+        "full_like / fill_any_like fill_zeros_like",
+        "X value",
+        |c| {
+            Ok(c.x().shape().filled(c.scalar(
+                "value",
+                c.dtype("dtype").unwrap_or(c.x().dtype()),
+                0.0,
+            )))
+        },
+    ),
+    one(
+        "full_batch_size_like / fill_constant_batch_size_like",
+        "Input",
+        |c| {
+            let (shape, place) = (c.list("shape"), c.int("output_dim_idx", 0));
+            let batch = c.input("Input").size(c.int("input_dim_idx", 0));
+            let shape = c.canvas.concat(
+                0,
+                &[
+                    shape.slice(0, 0, place),
+                    batch,
+                    shape.slice(0, place.saturating_add(1), END),
+                ],
+            );
+            Ok(shape.filled(c.scalar("str_value|value", dtype(c), 0.0)))
+        },
+    ),
     one("assign_value", "Target", |c| {
         c.ignore("Target");
-        let values =
-            c.vector("values|fp32_values|fp64_values|int32_values|int64_values|int8_values|bool_values", dtype(c));
-        Ok(values.unwrap_or_else(|| c.canvas.floats(&[], dtype(c))).reshape(&[c.list("shape")]))
+        let values = c.vector(
+            "values|fp32_values|fp64_values|int32_values|int64_values|int8_values|bool_values",
+            dtype(c),
+        );
+        Ok(values
+            .unwrap_or_else(|| c.canvas.floats(&[], dtype(c)))
+            .reshape(&[c.list("shape")]))
     }),
     one("arange / range", "Start End Step", |c| {
         let dtype = c.dtype("dtype").unwrap_or(c.input("Start").dtype());
-        Ok(c.canvas.op(Op::Range, &["Start", "End", "Step"].map(|slot| c.input(slot).cast(dtype).scalar())))
+        Ok(c.canvas.op(
+            Op::Range,
+            &["Start", "End", "Step"].map(|slot| c.input(slot).cast(dtype).scalar()),
+        ))
     }),
     one("linspace", "Start Stop Num", linspace),
     one("eye", "num_rows num_columns", |c| {
-        let (rows, columns) = (c.scalar("num_rows", DType::I64, 0.0), c.scalar("num_columns", DType::I64, -1.0));
-        Ok(rows.iota().unsqueeze([1]).equals(columns.only_where(columns.at_least(0), rows).iota()).cast(dtype(c)))
+        let (rows, columns) = (
+            c.scalar("num_rows", DType::I64, 0.0),
+            c.scalar("num_columns", DType::I64, -1.0),
+        );
+        Ok(rows
+            .iota()
+            .unsqueeze([1])
+            .equals(columns.only_where(columns.at_least(0), rows).iota())
+            .cast(dtype(c)))
     }),
 ];
 
@@ -44,15 +78,14 @@ fn dtype(call: &Call<'_>) -> DType {
 }
 
 fn full<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    Ok(call.list("ShapeTensor|ShapeTensorList|shape").filled(call.scalar(
-        "ValueTensor|str_value|value",
-        dtype(call),
-        0.0,
-    )))
+    Ok(call
+        .list("ShapeTensor|ShapeTensorList|shape")
+        .filled(call.scalar("ValueTensor|str_value|value", dtype(call), 0.0)))
 }
 
 fn linspace<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    let [start, stop] = ["Start", "Stop"].map(|slot| call.input(slot).cast(dtype(call)).cast(DType::F64).scalar());
+    let [start, stop] =
+        ["Start", "Stop"].map(|slot| call.input(slot).cast(dtype(call)).cast(DType::F64).scalar());
     let count = call.input("Num").long();
     if !dtype(call).is_float() {
         refuse!("only floats are supported");

@@ -29,7 +29,11 @@ impl PlanCache {
         key: &[u64],
         make: impl FnOnce(u64) -> Result<Segment, EvalError>,
     ) -> Result<Arc<Segment>, EvalError> {
-        if let Some(segment) = self.lock().get_mut(&place).and_then(|recent| touch(recent, key)) {
+        if let Some(segment) = self
+            .lock()
+            .get_mut(&place)
+            .and_then(|recent| touch(recent, key))
+        {
             return Ok(segment);
         }
         let segment = Arc::new(make(self.next_id.fetch_add(1, Relaxed))?);

@@ -21,9 +21,16 @@ pub struct FunctionFacts {
 
 impl FunctionFacts {
     pub fn new(graph: &Graph) -> Self {
-        let (spans, last_reads) = (vec![(0, 0); graph.node_bound()], vec![0; graph.values().len()]);
-        let mut facts =
-            FunctionFacts { spans, last_reads, sections: sections::find(graph), invariants: Mutex::default() };
+        let (spans, last_reads) = (
+            vec![(0, 0); graph.node_bound()],
+            vec![0; graph.values().len()],
+        );
+        let mut facts = FunctionFacts {
+            spans,
+            last_reads,
+            sections: sections::find(graph),
+            invariants: Mutex::default(),
+        };
         facts.walk(graph, graph.root(), &mut 0);
         facts
     }
@@ -32,12 +39,21 @@ impl FunctionFacts {
         for id in graph.nodes(block) {
             *clock += 1;
             let (node, start) = (graph.node(id), *clock);
-            node.inputs().iter().flatten().for_each(|input| self.last_reads[input.index()] = start);
-            node.bodies().iter().for_each(|&body| self.walk(graph, body, clock));
+            node.inputs()
+                .iter()
+                .flatten()
+                .for_each(|input| self.last_reads[input.index()] = start);
+            node.bodies()
+                .iter()
+                .for_each(|&body| self.walk(graph, body, clock));
             self.spans[id.index()] = (start, *clock);
         }
         *clock += 1;
-        graph.block(block).outputs().iter().for_each(|output| self.last_reads[output.index()] = *clock);
+        graph
+            .block(block)
+            .outputs()
+            .iter()
+            .for_each(|output| self.last_reads[output.index()] = *clock);
     }
 
     /// Whether anything reads `value` in the bodies of `node` or after it.
@@ -60,7 +76,10 @@ impl FunctionFacts {
         node: NodeId,
         compute: impl FnOnce() -> Result<Vec<Constant>, EvalError>,
     ) -> Result<Vec<Constant>, EvalError> {
-        let mut invariants = self.invariants.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut invariants = self
+            .invariants
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(outputs) = invariants.get(&node) {
             return Ok(outputs.clone());
         }

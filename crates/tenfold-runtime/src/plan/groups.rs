@@ -36,20 +36,36 @@ impl<'a> Grouping<'a> {
     /// The groups that compute what is wanted, in order.
     pub fn groups(&mut self) -> Vec<Group<'a>> {
         self.drop_unneeded();
-        let mut owners: Vec<_> = (0..self.nodes.len()).map(|node| self.owner(node, 0)).collect();
+        let mut owners: Vec<_> = (0..self.nodes.len())
+            .map(|node| self.owner(node, 0))
+            .collect();
         let mut members = self.members(&owners);
         for index in 0..self.delegates.len() {
-            let Some(delegate) = self.delegates[index].filter(|delegate| !delegate.shares_memory()) else { continue };
+            let Some(delegate) = self.delegates[index].filter(|delegate| !delegate.shares_memory())
+            else {
+                continue;
+            };
             let own = self
                 .with_boundaries(&members, &owners)
                 .into_iter()
                 .zip(&members)
                 .filter(|(group, _)| group.delegate == Some(index));
-            let mut gains: Vec<_> = own.map(|(group, nodes)| (delegate.gain(&group.partition), nodes)).collect();
+            let mut gains: Vec<_> = own
+                .map(|(group, nodes)| (delegate.gain(&group.partition), nodes))
+                .collect();
             // The caller asked for this delegate, so its best partition stays whatever that gains.
             gains.sort_by(|a, b| b.0.total_cmp(&a.0));
-            for &node in gains.iter().skip(1).filter(|(gain, _)| *gain <= 0.0).flat_map(|(_, nodes)| *nodes) {
-                self.left.push(Left { node: self.nodes[node].source, delegate: index, reason: TOO_SMALL });
+            for &node in gains
+                .iter()
+                .skip(1)
+                .filter(|(gain, _)| *gain <= 0.0)
+                .flat_map(|(_, nodes)| *nodes)
+            {
+                self.left.push(Left {
+                    node: self.nodes[node].source,
+                    delegate: index,
+                    reason: TOO_SMALL,
+                });
                 owners[node] = self.owner(node, index + 1);
             }
             members = self.members(&owners);
@@ -63,7 +79,10 @@ impl<'a> Grouping<'a> {
         self.nodes.reverse();
         self.nodes.retain(|node| {
             let stays = node.outputs.iter().any(|id| is_needed[id.0]);
-            node.inputs.iter().flatten().for_each(|id| is_needed[id.0] |= stays);
+            node.inputs
+                .iter()
+                .flatten()
+                .for_each(|id| is_needed[id.0] |= stays);
             stays
         });
         self.nodes.reverse();
@@ -72,11 +91,21 @@ impl<'a> Grouping<'a> {
     /// The first delegate from `first` on that takes a node. A call stands for a section, which is not offered.
     fn owner(&mut self, node: usize, first: usize) -> Option<usize> {
         let node = Some(self.nodes[node]).filter(|node| !matches!(node.op, Op::Call { .. }))?;
-        let delegates =
-            self.delegates.iter().enumerate().skip(first).filter_map(|(index, delegate)| Some((index, (*delegate)?)));
+        let delegates = self
+            .delegates
+            .iter()
+            .enumerate()
+            .skip(first)
+            .filter_map(|(index, delegate)| Some((index, (*delegate)?)));
         for (index, delegate) in delegates {
-            let Some(reason) = delegate.refusal(node, self.trace) else { return Some(index) };
-            self.left.push(Left { node: node.source, delegate: index, reason });
+            let Some(reason) = delegate.refusal(node, self.trace) else {
+                return Some(index);
+            };
+            self.left.push(Left {
+                node: node.source,
+                delegate: index,
+                reason,
+            });
         }
         None
     }
@@ -84,7 +113,8 @@ impl<'a> Grouping<'a> {
     /// Runs the reference kernels' nodes as soon as they are ready, then lets the last delegate go as far as it can, and
     /// so on. That makes the partitions of the first ones few and large.
     fn members(&self, owners: &[Option<usize>]) -> Vec<Vec<usize>> {
-        let queue_of = |node: usize| owners[node].map_or(0, |delegate| self.delegates.len() - delegate);
+        let queue_of =
+            |node: usize| owners[node].map_or(0, |delegate| self.delegates.len() - delegate);
         let mut is_computed = vec![false; self.trace.value_count()];
         let mut readers = vec![Vec::new(); self.trace.value_count()];
         let mut missing = vec![0usize; self.nodes.len()];
@@ -105,7 +135,11 @@ impl<'a> Grouping<'a> {
             let mut group = Vec::new();
             while let Some(Reverse(index)) = ready[queue].pop() {
                 group.push(index);
-                for &reader in self.nodes[index].outputs.iter().flat_map(|id| &readers[id.0]) {
+                for &reader in self.nodes[index]
+                    .outputs
+                    .iter()
+                    .flat_map(|id| &readers[id.0])
+                {
                     missing[reader] -= 1;
                     if missing[reader] == 0 {
                         ready[queue_of(reader)].push(Reverse(reader));
@@ -121,24 +155,37 @@ impl<'a> Grouping<'a> {
     }
 
     fn with_boundaries(&self, members: &[Vec<usize>], owners: &[Option<usize>]) -> Vec<Group<'a>> {
-        let (mut homes, mut leaves) =
-            (vec![usize::MAX; self.trace.value_count()], vec![false; self.trace.value_count()]);
+        let (mut homes, mut leaves) = (
+            vec![usize::MAX; self.trace.value_count()],
+            vec![false; self.trace.value_count()],
+        );
         self.wanted.iter().for_each(|id| leaves[id.0] = true);
         let mut groups = Vec::with_capacity(members.len());
         for (index, own) in members.iter().enumerate() {
             let nodes: Vec<_> = own.iter().map(|&node| self.nodes[node]).collect();
-            let mut outputs: Vec<_> = nodes.iter().flat_map(|node| node.outputs.iter().copied()).collect();
+            let mut outputs: Vec<_> = nodes
+                .iter()
+                .flat_map(|node| node.outputs.iter().copied())
+                .collect();
             outputs.iter().for_each(|id| homes[id.0] = index);
-            let read = nodes.iter().flat_map(|node| node.inputs.iter().flatten().copied());
-            let mut inputs: Vec<_> =
-                read.filter(|&id| homes[id.0] != index && self.trace[id].constant.is_none()).collect();
+            let read = nodes
+                .iter()
+                .flat_map(|node| node.inputs.iter().flatten().copied());
+            let mut inputs: Vec<_> = read
+                .filter(|&id| homes[id.0] != index && self.trace[id].constant.is_none())
+                .collect();
             inputs.iter().for_each(|id| leaves[id.0] = true);
             inputs.sort_unstable();
             inputs.dedup();
             outputs.sort_unstable();
             groups.push(Group {
                 delegate: owners[own[0]],
-                partition: Partition { trace: self.trace, nodes, inputs, outputs },
+                partition: Partition {
+                    trace: self.trace,
+                    nodes,
+                    inputs,
+                    outputs,
+                },
             });
         }
         for group in groups.iter_mut().filter(|group| group.delegate.is_some()) {

@@ -39,7 +39,11 @@ pub enum Source {
 
 impl Source {
     fn slot(&self) -> Option<usize> {
-        if let Source::Slot(slot) = self { Some(*slot) } else { None }
+        if let Source::Slot(slot) = self {
+            Some(*slot)
+        } else {
+            None
+        }
     }
 }
 
@@ -124,7 +128,10 @@ pub struct NestedPlan {
 
 /// The node that `node` stands for.
 pub fn alias(aliases: &[[NodeId; 2]], node: NodeId) -> NodeId {
-    aliases.iter().find(|alias| alias[0] == node).map_or(node, |alias| alias[1])
+    aliases
+        .iter()
+        .find(|alias| alias[0] == node)
+        .map_or(node, |alias| alias[1])
 }
 
 pub enum End {

@@ -33,27 +33,50 @@ pub fn narrow(trace: &mut Trace, nodes: Vec<StaticNode>, wanted: &[StaticId]) ->
     let mut choices: Vec<Option<(Rows, Axes, bool)>> = vec![None; nodes.len()];
     for (node, choice) in nodes.iter().zip(&mut choices).rev() {
         let shrunk = match (node.outputs.as_slice(), demands[node.outputs[0].0]) {
-            ([_], Demand::Rows(rows)) => operand_axes(trace, node, rows.axis).map(|axes| (rows, axes, true)),
+            ([_], Demand::Rows(rows)) => {
+                operand_axes(trace, node, rows.axis).map(|axes| (rows, axes, true))
+            }
             _ => None,
         };
-        *choice = shrunk.or_else(|| picked_rows(trace, node).map(|rows| (rows, smallvec![Some(rows.axis)], false)));
-        for (index, input) in node.inputs.iter().enumerate().filter_map(|(index, input)| Some((index, (*input)?))) {
-            let own = choice.as_ref().and_then(|(rows, axes, _)| Some(Rows { axis: (*axes.get(index)?)?, ..*rows }));
+        *choice = shrunk.or_else(|| {
+            picked_rows(trace, node).map(|rows| (rows, smallvec![Some(rows.axis)], false))
+        });
+        for (index, input) in node
+            .inputs
+            .iter()
+            .enumerate()
+            .filter_map(|(index, input)| Some((index, (*input)?)))
+        {
+            let own = choice.as_ref().and_then(|(rows, axes, _)| {
+                Some(Rows {
+                    axis: (*axes.get(index)?)?,
+                    ..*rows
+                })
+            });
             let own = own.map_or(Demand::All, Demand::Rows);
-            demands[input.0] = if [Demand::Nothing, own].contains(&demands[input.0]) { own } else { Demand::All };
+            demands[input.0] = if [Demand::Nothing, own].contains(&demands[input.0]) {
+                own
+            } else {
+                Demand::All
+            };
         }
     }
     if !choices.iter().flatten().any(|&(.., shrinks)| shrinks) {
         return nodes;
     }
 
-    let (mut is_shrunk, mut narrowed) = (vec![false; trace.value_count()], Vec::with_capacity(nodes.len()));
+    let (mut is_shrunk, mut narrowed) = (
+        vec![false; trace.value_count()],
+        Vec::with_capacity(nodes.len()),
+    );
     for (mut node, choice) in nodes.into_iter().zip(choices) {
         let output = node.outputs[0];
         match choice {
             Some((rows, axes, true)) => {
                 for (input, axis) in node.inputs.iter_mut().zip(axes) {
-                    if let (Some(input), Some(axis)) = (input.as_mut().filter(|input| !is_shrunk[input.0]), axis) {
+                    if let (Some(input), Some(axis)) =
+                        (input.as_mut().filter(|input| !is_shrunk[input.0]), axis)
+                    {
                         let slice = slice(trace, *input, Rows { axis, ..rows }, node.source);
                         *input = slice.outputs[0];
                         narrowed.push(slice);
@@ -64,7 +87,9 @@ pub fn narrow(trace: &mut Trace, nodes: Vec<StaticNode>, wanted: &[StaticId]) ->
                     make_reshape(trace, &mut node);
                 }
             }
-            Some(_) if node.input(0).is_some_and(|input| is_shrunk[input.0]) => make_reshape(trace, &mut node),
+            Some(_) if node.input(0).is_some_and(|input| is_shrunk[input.0]) => {
+                make_reshape(trace, &mut node)
+            }
             _ => {}
         }
         narrowed.push(node);
@@ -73,7 +98,10 @@ pub fn narrow(trace: &mut Trace, nodes: Vec<StaticNode>, wanted: &[StaticId]) ->
 }
 
 fn is_reshape(op: &Op) -> bool {
-    matches!(op, Op::Reshape { .. } | Op::Flatten { .. } | Op::Squeeze | Op::Unsqueeze)
+    matches!(
+        op,
+        Op::Reshape { .. } | Op::Flatten { .. } | Op::Squeeze | Op::Unsqueeze
+    )
 }
 
 fn list(trace: &mut Trace, numbers: &[usize]) -> Option<StaticId> {
@@ -83,7 +111,10 @@ fn list(trace: &mut Trace, numbers: &[usize]) -> Option<StaticId> {
 /// Makes a node give all of its first operand, in the shape that its result has.
 fn make_reshape(trace: &mut Trace, node: &mut StaticNode) {
     let shape = trace[node.outputs[0]].shape.clone();
-    (node.op, node.inputs) = (Op::Reshape { allow_zero: true }, smallvec![node.inputs[0], list(trace, &shape)]);
+    (node.op, node.inputs) = (
+        Op::Reshape { allow_zero: true },
+        smallvec![node.inputs[0], list(trace, &shape)],
+    );
 }
 
 fn slice(
@@ -92,22 +123,50 @@ fn slice(
     Rows { axis, first, len }: Rows,
     source: tenfold_ir::NodeId,
 ) -> StaticNode {
-    let mut part = StaticValue { constant: None, ..trace[whole].clone() };
+    let mut part = StaticValue {
+        constant: None,
+        ..trace[whole].clone()
+    };
     part.shape[axis] = len;
-    let inputs =
-        [Some(whole)].into_iter().chain([first, first + len, axis].map(|number| list(trace, &[number]))).collect();
-    StaticNode { op: Op::Slice, inputs, outputs: smallvec![trace.add(part)], source }
+    let inputs = [Some(whole)]
+        .into_iter()
+        .chain([first, first + len, axis].map(|number| list(trace, &[number])))
+        .collect();
+    StaticNode {
+        op: Op::Slice,
+        inputs,
+        outputs: smallvec![trace.add(part)],
+        source,
+    }
 }
 
 /// The rows that a node takes, if that is all it does and they are at most half.
 fn picked_rows(trace: &Trace, node: &StaticNode) -> Option<Rows> {
-    let only = |index| Some(trace[node.input(index)?].tensor().filter(|list| list.len() == 1)?.to_i64s().ok()?[0]);
-    let only_or = |index, default| if node.input(index).is_some() { only(index) } else { Some(default) };
+    let only = |index| {
+        Some(
+            trace[node.input(index)?]
+                .tensor()
+                .filter(|list| list.len() == 1)?
+                .to_i64s()
+                .ok()?[0],
+        )
+    };
+    let only_or = |index, default| {
+        if node.input(index).is_some() {
+            only(index)
+        } else {
+            Some(default)
+        }
+    };
     let shape = &trace[node.input(0)?].shape;
     let rows = match node.op {
         Op::Gather { axis } => {
             let axis = axis_index(axis, shape.len())?;
-            Rows { axis, first: axis_index(only(1)?, shape[axis])?, len: 1 }
+            Rows {
+                axis,
+                first: axis_index(only(1)?, shape[axis])?,
+                len: 1,
+            }
         }
         Op::Slice if only_or(4, 1) == Some(1) => {
             let axis = axis_index(only_or(3, 0)?, shape.len())?;
@@ -139,7 +198,10 @@ fn operand_axes(trace: &Trace, node: &StaticNode, axis: usize) -> Option<Axes> {
         | Op::Where
         | Op::Cast { .. } => {
             // Integers can fail, and must still do so.
-            trace[node.outputs[0]].dtype.is_float().then(all_broadcast)?
+            trace[node.outputs[0]]
+                .dtype
+                .is_float()
+                .then(all_broadcast)?
         }
         Op::LayerNorm { axis: first, .. } | Op::RmsNorm { axis: first, .. }
             if axis < axis_index(first, result.len())? =>
@@ -149,14 +211,20 @@ fn operand_axes(trace: &Trace, node: &StaticNode, axis: usize) -> Option<Axes> {
         Op::MatMul if axis + 2 == result.len() && shape(1)?.len() >= 2 => {
             smallvec![Some(shape(0)?.len().checked_sub(2)?)]
         }
-        Op::Gemm { transpose_a, .. } if axis == 0 => smallvec![Some(transpose_a.into()), None, broadcast(2)],
+        Op::Gemm { transpose_a, .. } if axis == 0 => {
+            smallvec![Some(transpose_a.into()), None, broadcast(2)]
+        }
         Op::Attention { .. } if axis == 2 => smallvec![Some(2), None, None, broadcast(3)],
-        Op::Transpose { perm: Some(ref perm) } => smallvec![Some(perm[axis])],
+        Op::Transpose {
+            perm: Some(ref perm),
+        } => smallvec![Some(perm[axis])],
         ref op if is_reshape(op) => {
-            let (from, after) = (shape(0)?, |shape: &[usize], axis: usize| shape[axis + 1..].iter().product::<usize>());
-            smallvec![Some(
-                (0..from.len()).find(|&own| from[own] == result[axis] && after(from, own) == after(result, axis))?
-            )]
+            let (from, after) = (shape(0)?, |shape: &[usize], axis: usize| {
+                shape[axis + 1..].iter().product::<usize>()
+            });
+            smallvec![Some((0..from.len()).find(|&own| from[own]
+                == result[axis]
+                && after(from, own) == after(result, axis))?)]
         }
         _ => return None,
     })

@@ -30,7 +30,11 @@ pub struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     pub fn of(graph: &'a Graph, nodes: &[NodeId], section: &Section) -> Self {
-        let mut outline = Outline { nodes: Vec::new(), tokens: Vec::new(), numbers: FxHashMap::default() };
+        let mut outline = Outline {
+            nodes: Vec::new(),
+            tokens: Vec::new(),
+            numbers: FxHashMap::default(),
+        };
         outline.add_values(graph, &section.inputs);
         nodes.iter().for_each(|&node| outline.add_node(graph, node));
         outline.add_values(graph, &section.outputs);
@@ -44,7 +48,14 @@ impl<'a> Outline<'a> {
     fn add_node(&mut self, graph: &'a Graph, id: NodeId) {
         let node = graph.node(id);
         self.nodes.push(id);
-        self.tokens.push(Token::Node(node.op(), [node.inputs().len(), node.outputs().len(), node.bodies().len()]));
+        self.tokens.push(Token::Node(
+            node.op(),
+            [
+                node.inputs().len(),
+                node.outputs().len(),
+                node.bodies().len(),
+            ],
+        ));
         for input in node.inputs() {
             match input {
                 Some(value) => self.add_values(graph, &[*value]),
@@ -53,9 +64,15 @@ impl<'a> Outline<'a> {
         }
         for &body in node.bodies() {
             let block = graph.block(body);
-            self.tokens.push(Token::Body([block.inputs().len(), graph.nodes(body).count(), block.outputs().len()]));
+            self.tokens.push(Token::Body([
+                block.inputs().len(),
+                graph.nodes(body).count(),
+                block.outputs().len(),
+            ]));
             self.add_values(graph, block.inputs());
-            graph.nodes(body).for_each(|inner| self.add_node(graph, inner));
+            graph
+                .nodes(body)
+                .for_each(|inner| self.add_node(graph, inner));
             self.add_values(graph, block.outputs());
         }
         self.add_values(graph, node.outputs());

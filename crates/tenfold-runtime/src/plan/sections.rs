@@ -38,20 +38,30 @@ pub struct Model {
 
 /// The sections, by their first nodes. A graph without a cache has none.
 pub fn find(graph: &Graph) -> FxHashMap<NodeId, Section> {
-    let Some(steady) = steady_symbols(graph) else { return FxHashMap::default() };
-    let declared =
-        graph.inputs().iter().filter_map(|&input| graph.ty(input).shape()).flatten().flat_map(likely_symbols);
+    let Some(steady) = steady_symbols(graph) else {
+        return FxHashMap::default();
+    };
+    let declared = graph
+        .inputs()
+        .iter()
+        .filter_map(|&input| graph.ty(input).shape())
+        .flatten()
+        .flat_map(likely_symbols);
     let growing: HashSet<Symbol> = declared.filter(|symbol| !steady.contains(symbol)).collect();
     let (mut sections, mut blocks) = (FxHashMap::default(), vec![graph.root()]);
     while let Some(block) = blocks.pop() {
         let nodes: Vec<_> = graph.nodes(block).collect();
-        for run in runs(&nodes, |node| is_straight(graph, node) && is_steady(graph, node, &growing)) {
+        for run in runs(&nodes, |node| {
+            is_straight(graph, node) && is_steady(graph, node, &growing)
+        }) {
             sections.insert(run[0], section(graph, run));
         }
         let mut end_of_steady = None;
         let is_between = |node| {
-            end_of_steady =
-                sections.get(&node).map(|section| section.end).or(end_of_steady.filter(|&end| end != Some(node)));
+            end_of_steady = sections
+                .get(&node)
+                .map(|section| section.end)
+                .or(end_of_steady.filter(|&end| end != Some(node)));
             end_of_steady.is_none() && is_straight(graph, node)
         };
         let between = runs(&nodes, is_between);
@@ -68,7 +78,10 @@ fn likely_symbols(dim: &Dim) -> Vec<Symbol> {
 
 /// The long enough runs of nodes that are wanted.
 fn runs(nodes: &[NodeId], mut is_wanted: impl FnMut(NodeId) -> bool) -> Vec<&[NodeId]> {
-    nodes.split(|&node| !is_wanted(node)).filter(|run| run.len() >= MIN_NODES).collect()
+    nodes
+        .split(|&node| !is_wanted(node))
+        .filter(|run| run.len() >= MIN_NODES)
+        .collect()
 }
 
 /// Adds those of the runs that have a twin.
@@ -77,12 +90,26 @@ fn add_twins(graph: &Graph, runs: &[&[NodeId]], sections: &mut FxHashMap<NodeId,
     for run in runs {
         let own = section(graph, run);
         let outline = Outline::of(graph, run, &own);
-        match models.iter_mut().rev().take(MAX_MODELS).find(|(known, _)| known.computes_as(&outline)) {
+        match models
+            .iter_mut()
+            .rev()
+            .take(MAX_MODELS)
+            .find(|(known, _)| known.computes_as(&outline))
+        {
             Some((known, unlisted)) => {
                 let (first, pairs) = (known.nodes[0], known.nodes.iter().zip(&outline.nodes));
-                let model = Model { first, aliases: pairs.map(|(&theirs, &own)| [theirs, own]).collect() };
+                let model = Model {
+                    first,
+                    aliases: pairs.map(|(&theirs, &own)| [theirs, own]).collect(),
+                };
                 sections.extend(unlisted.take().map(|section| (first, section)));
-                sections.insert(run[0], Section { model: Some(model), ..own });
+                sections.insert(
+                    run[0],
+                    Section {
+                        model: Some(model),
+                        ..own
+                    },
+                );
             }
             None => models.push((outline, Some(own))),
         }
@@ -95,37 +122,60 @@ fn is_straight(graph: &Graph, node: NodeId) -> bool {
 
 /// A composite's body counts as part of its node.
 fn own_blocks(graph: &Graph, node: NodeId) -> &[BlockId] {
-    if matches!(graph.node(node).op(), Op::Composite { .. }) { &[] } else { graph.node(node).bodies() }
+    if matches!(graph.node(node).op(), Op::Composite { .. }) {
+        &[]
+    } else {
+        graph.node(node).bodies()
+    }
 }
 
 /// If a node appends to a cache: the symbols in the shape of what it appends, such as the number of new tokens.
 fn appended_symbols(graph: &Graph, id: NodeId) -> Option<Vec<Symbol>> {
     let node = graph.node(id);
-    let (&Op::Concat { axis }, &[Some(past), Some(new)]) = (node.op(), node.inputs()) else { return None };
+    let (&Op::Concat { axis }, &[Some(past), Some(new)]) = (node.op(), node.inputs()) else {
+        return None;
+    };
     let is_handed_on = matches!(graph.value(past).definition(), Definition::Input(..))
-        && graph.value(*node.outputs().first()?).uses().any(|place| matches!(place, Use::Output(..)));
-    let (shape, steady) =
-        (graph.ty(past).shape()?, Vec::from_iter(graph.ty(new).shape()?.iter().flat_map(likely_symbols)));
+        && graph
+            .value(*node.outputs().first()?)
+            .uses()
+            .any(|place| matches!(place, Use::Output(..)));
+    let (shape, steady) = (
+        graph.ty(past).shape()?,
+        Vec::from_iter(graph.ty(new).shape()?.iter().flat_map(likely_symbols)),
+    );
     let length = &shape[axis_index(axis, shape.len())?];
-    let can_grow = length.is_unknown() || likely_symbols(length).iter().any(|symbol| !steady.contains(symbol));
+    let can_grow = length.is_unknown()
+        || likely_symbols(length)
+            .iter()
+            .any(|symbol| !steady.contains(symbol));
     (is_handed_on && can_grow).then_some(steady)
 }
 
 fn steady_symbols(graph: &Graph) -> Option<HashSet<Symbol>> {
-    let mut caches = graph.nodes_within(graph.root()).filter_map(|node| appended_symbols(graph, node)).peekable();
+    let mut caches = graph
+        .nodes_within(graph.root())
+        .filter_map(|node| appended_symbols(graph, node))
+        .peekable();
     caches.peek().is_some().then(|| caches.flatten().collect())
 }
 
 /// Moves each node that appends to a cache down to its first reader, so that it does not cut a section in two.
 pub fn put_off_appending(graph: &mut Graph) {
     let mut positions = vec![0; graph.node_bound()];
-    graph.nodes_within(graph.root()).enumerate().for_each(|(position, node)| positions[node.index()] = position);
+    graph
+        .nodes_within(graph.root())
+        .enumerate()
+        .for_each(|(position, node)| positions[node.index()] = position);
     let place = |node: NodeId| {
         appended_symbols(graph, node)?;
         let uses = graph.value(graph.node(node).outputs()[0]).uses();
         let readers = uses.filter_map(|place| match place {
             Use::Input(reader, _) => Some(reader),
-            Use::Output(block, _) => graph.block(block).owner().filter(|_| block != graph.node(node).block()),
+            Use::Output(block, _) => graph
+                .block(block)
+                .owner()
+                .filter(|_| block != graph.node(node).block()),
         });
         let first = readers.min_by_key(|reader| positions[reader.index()])?;
         (graph.node(first).block() == graph.node(node).block()).then_some((node, first))
@@ -137,30 +187,58 @@ pub fn put_off_appending(graph: &mut Graph) {
 
 fn is_steady(graph: &Graph, id: NodeId, growing: &HashSet<Symbol>) -> bool {
     let node = graph.node(id);
-    let grows = |symbols: Vec<Symbol>| symbols.iter().any(|symbol| growing.contains(&symbol.declared()));
+    let grows = |symbols: Vec<Symbol>| {
+        symbols
+            .iter()
+            .any(|symbol| growing.contains(&symbol.declared()))
+    };
     // The first test spares most dimensions the cost of the second.
     let mentions_only_steady = |dim: &Dim| !(grows(dim.symbols()) && grows(likely_symbols(dim)));
     let is_steady = |ty: &Type| {
-        ty.shape().is_some_and(|shape| shape.iter().all(|dim| !dim.is_unknown() && mentions_only_steady(dim)))
-            && ty.elements().into_iter().flatten().all(mentions_only_steady)
+        ty.shape().is_some_and(|shape| {
+            shape
+                .iter()
+                .all(|dim| !dim.is_unknown() && mentions_only_steady(dim))
+        }) && ty
+            .elements()
+            .into_iter()
+            .flatten()
+            .all(mentions_only_steady)
     };
-    node.inputs().iter().flatten().chain(node.outputs()).all(|&value| is_steady(graph.ty(value)))
+    node.inputs()
+        .iter()
+        .flatten()
+        .chain(node.outputs())
+        .all(|&value| is_steady(graph.ty(value)))
 }
 
 fn section(graph: &Graph, nodes: &[NodeId]) -> Section {
     let members: HashSet<NodeId> = nodes.iter().copied().collect();
     let is_from_outside = |value: &ValueId| {
-        graph.constant(*value).is_none() && graph.producer(*value).is_none_or(|node| !members.contains(&node))
+        graph.constant(*value).is_none()
+            && graph
+                .producer(*value)
+                .is_none_or(|node| !members.contains(&node))
     };
     let is_read_outside = |value: &ValueId| {
-        graph.value(*value).uses().any(|place| !matches!(place, Use::Input(node, _) if members.contains(&node)))
+        graph
+            .value(*value)
+            .uses()
+            .any(|place| !matches!(place, Use::Input(node, _) if members.contains(&node)))
     };
-    let read = nodes.iter().flat_map(|&node| graph.node(node).inputs().iter().flatten().copied());
+    let read = nodes
+        .iter()
+        .flat_map(|&node| graph.node(node).inputs().iter().flatten().copied());
     let mut seen = HashSet::new();
-    let computed = nodes.iter().flat_map(|&node| graph.node(node).outputs().iter().copied());
+    let computed = nodes
+        .iter()
+        .flat_map(|&node| graph.node(node).outputs().iter().copied());
     Section {
         end: nodes.last().and_then(|&last| graph.node(last).next()),
-        inputs: read.filter(is_from_outside).filter(|&value| seen.insert(value)).collect(),
+        inputs: read
+            .filter(is_from_outside)
+            .filter(|&value| seen.insert(value))
+            .collect(),
         outputs: computed.filter(is_read_outside).collect(),
         model: None,
     }

@@ -38,29 +38,66 @@ impl<'a> Twins<'a> {
         let wiring = (partition.nodes.len() <= MAX_NODES).then(|| wiring(delegate, &partition));
         let is_twin = |known: &&Compiled<'_>| {
             Some(&known.wiring) == wiring.as_ref()
-                && known.nodes.iter().zip(&partition.nodes).all(|(a, b)| a.op == b.op)
+                && known
+                    .nodes
+                    .iter()
+                    .zip(&partition.nodes)
+                    .all(|(a, b)| a.op == b.op)
         };
         if let Some(twin) = self.0.iter().rev().take(MAX_KEPT).find(is_twin) {
-            let aliases = twin.nodes.iter().zip(&partition.nodes).map(|(a, b)| [a.source, b.source]).collect();
-            return Ok(SharedPlan { plan: twin.plan.clone(), aliases });
+            let aliases = twin
+                .nodes
+                .iter()
+                .zip(&partition.nodes)
+                .map(|(a, b)| [a.source, b.source])
+                .collect();
+            return Ok(SharedPlan {
+                plan: twin.plan.clone(),
+                aliases,
+            });
         }
         let plan = Arc::<dyn Plan>::from(compile(&partition)?);
-        self.0.extend(wiring.map(|wiring| Compiled { nodes: partition.nodes, wiring, plan: plan.clone() }));
-        Ok(SharedPlan { plan, aliases: Vec::new() })
+        self.0.extend(wiring.map(|wiring| Compiled {
+            nodes: partition.nodes,
+            wiring,
+            plan: plan.clone(),
+        }));
+        Ok(SharedPlan {
+            plan,
+            aliases: Vec::new(),
+        })
     }
 }
 
 /// All that a delegate can see of a partition but its operators, with each list's length before it.
 fn wiring(delegate: usize, partition: &Partition<'_>) -> Vec<usize> {
-    let Partition { trace, nodes, inputs, outputs } = partition;
-    let values: Vec<StaticId> = inputs.iter().chain(nodes.iter().flat_map(|node| &node.outputs)).copied().collect();
+    let Partition {
+        trace,
+        nodes,
+        inputs,
+        outputs,
+    } = partition;
+    let values: Vec<StaticId> = inputs
+        .iter()
+        .chain(nodes.iter().flat_map(|node| &node.outputs))
+        .copied()
+        .collect();
     // A constant is named by its own id.
-    let number = |id: StaticId| values.iter().position(|&own| own == id).unwrap_or(values.len() + id.0);
+    let number = |id: StaticId| {
+        values
+            .iter()
+            .position(|&own| own == id)
+            .unwrap_or(values.len() + id.0)
+    };
     let mut wiring = vec![delegate, inputs.len(), nodes.len(), outputs.len()];
     wiring.extend(outputs.iter().map(|&id| number(id)));
     for node in nodes {
         wiring.extend([node.inputs.len(), node.outputs.len()]);
-        wiring.extend(node.inputs.iter().map(|input| input.map_or(usize::MAX, number)));
+        wiring.extend(
+            node.inputs
+                .iter()
+                .map(|input| input.map_or(usize::MAX, number)),
+        );
     }
     for value in values.iter().map(|&id| &trace[id]) {
         wiring.extend([value.dtype as usize, value.shape.len()]);

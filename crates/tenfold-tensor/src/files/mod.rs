@@ -52,19 +52,31 @@ impl FileError {
 
 type Cause = Box<dyn std::error::Error>;
 
-fn attempt<T>(action: &'static str, path: &Path, job: impl FnOnce(&Path) -> Result<T, Cause>) -> Result<T, FileError> {
-    job(path).map_err(|cause| FileError { action, path: path.to_owned(), cause: cause.to_string() })
+fn attempt<T>(
+    action: &'static str,
+    path: &Path,
+    job: impl FnOnce(&Path) -> Result<T, Cause>,
+) -> Result<T, FileError> {
+    job(path).map_err(|cause| FileError {
+        action,
+        path: path.to_owned(),
+        cause: cause.to_string(),
+    })
 }
 
 /// Reads a `.npy` file, in either axis order and either byte order. Byte strings must be UTF-8.
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Tensor, FileError> {
-    attempt("read", path.as_ref(), |path| npy::read(fs::read(path)?.into()))
+    attempt("read", path.as_ref(), |path| {
+        npy::read(fs::read(path)?.into())
+    })
 }
 
 /// Writes a `.npy` file, which appears whole or not at all. A tensor that NumPy cannot hold (`bf16`, `i4`, `u4`, or a
 /// string that ends in a NUL) is refused.
 pub fn write_npy(path: impl AsRef<Path>, tensor: &Tensor) -> Result<(), FileError> {
-    attempt("write", path.as_ref(), |path| Ok(npy::stage(path, tensor)?.commit()?))
+    attempt("write", path.as_ref(), |path| {
+        Ok(npy::stage(path, tensor)?.commit()?)
+    })
 }
 
 /// The same, short of putting the file at its path.
@@ -75,10 +87,14 @@ pub fn stage_npy(path: &Path, tensor: &Tensor) -> Result<StagedFile, FileError> 
 
 /// Reads the arrays of a `.npz` file, stored or deflated, in the archive's order. The names lack the `.npy` suffix.
 pub fn read_npz(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>, FileError> {
-    attempt("read", path.as_ref(), |path| npz::read(&FileBytes::map(path)?))
+    attempt("read", path.as_ref(), |path| {
+        npz::read(&FileBytes::map(path)?)
+    })
 }
 
 /// Reads a `.safetensors` file through [`FileBytes::map`]. The tensors come in the order of their data.
 pub fn read_safetensors(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>, FileError> {
-    attempt("read", path.as_ref(), |path| safetensors::read(&FileBytes::map(path)?))
+    attempt("read", path.as_ref(), |path| {
+        safetensors::read(&FileBytes::map(path)?)
+    })
 }

@@ -25,13 +25,30 @@ pub struct ModelFiles {
 impl ModelFiles {
     /// Reads a model's own file.
     pub fn open(path: &Path) -> io::Result<ModelFiles> {
-        let files = ModelFiles::in_memory(path.file_name().unwrap_or_default().into(), FileBytes::map(path)?, []);
-        Ok(ModelFiles { path: Some(path::absolute(path)?), sources: Sources::of(path), ..files })
+        let files = ModelFiles::in_memory(
+            path.file_name().unwrap_or_default().into(),
+            FileBytes::map(path)?,
+            [],
+        );
+        Ok(ModelFiles {
+            path: Some(path::absolute(path)?),
+            sources: Sources::of(path),
+            ..files
+        })
     }
 
     /// A model with its file's name, and with the files beside it under their locations.
-    pub fn in_memory(name: PathBuf, model: FileBytes, beside: impl IntoIterator<Item = (PathBuf, FileBytes)>) -> Self {
-        ModelFiles { name, model, beside: beside.into_iter().collect(), ..ModelFiles::default() }
+    pub fn in_memory(
+        name: PathBuf,
+        model: FileBytes,
+        beside: impl IntoIterator<Item = (PathBuf, FileBytes)>,
+    ) -> Self {
+        ModelFiles {
+            name,
+            model,
+            beside: beside.into_iter().collect(),
+            ..ModelFiles::default()
+        }
     }
 
     /// The same files with an edited model.
@@ -70,7 +87,8 @@ impl ModelFiles {
         };
         let real = find_beside(model, location)?;
         if !self.by_real_path.contains_key(&real) {
-            self.by_real_path.insert(real.clone(), FileBytes::map(&real)?);
+            self.by_real_path
+                .insert(real.clone(), FileBytes::map(&real)?);
             self.sources.add(&real);
         }
         let bytes = &self.by_real_path[&real];
@@ -80,7 +98,10 @@ impl ModelFiles {
 
     /// Where a file with this location is first looked for, for a message.
     pub fn path_beside(&self, location: &Path) -> PathBuf {
-        self.path.as_ref().unwrap_or(&self.name).with_file_name(location)
+        self.path
+            .as_ref()
+            .unwrap_or(&self.name)
+            .with_file_name(location)
     }
 }
 

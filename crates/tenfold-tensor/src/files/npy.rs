@@ -8,15 +8,26 @@ use super::{Cause, StagedFile};
 use crate::{FileBytes, Tensor, element_count};
 
 pub fn read(file: FileBytes) -> Result<Tensor, Cause> {
-    let Header { item, is_big_endian, is_fortran_order, shape, data_offset } = npy_header::decode(&file)?;
+    let Header {
+        item,
+        is_big_endian,
+        is_fortran_order,
+        shape,
+        data_offset,
+    } = npy_header::decode(&file)?;
     let count = element_count(&shape)?;
     if item.size() == 0 && count > 0 {
         // Such a file could claim any number of strings without growing.
         return Err("strings of width 0 are not supported".into());
     }
-    let data_end = count.saturating_mul(item.size()).saturating_add(data_offset);
+    let data_end = count
+        .saturating_mul(item.size())
+        .saturating_add(data_offset);
     let mut data = file.slice(data_offset..data_end).ok_or_else(|| {
-        let (expected, found) = (count as u128 * item.size() as u128, file.len() - data_offset);
+        let (expected, found) = (
+            count as u128 * item.size() as u128,
+            file.len() - data_offset,
+        );
         format!("shape {shape:?} takes {expected} bytes, but only {found} follow the header")
     })?;
 
@@ -25,7 +36,9 @@ pub fn read(file: FileBytes) -> Result<Tensor, Cause> {
     }
     if is_big_endian {
         let mut swapped = data.to_vec();
-        swapped.chunks_exact_mut(item.word_size()).for_each(<[u8]>::reverse);
+        swapped
+            .chunks_exact_mut(item.word_size())
+            .for_each(<[u8]>::reverse);
         data = swapped.into();
     }
     let decode_string = match item {
@@ -33,16 +46,28 @@ pub fn read(file: FileBytes) -> Result<Tensor, Cause> {
         Item::Utf32 { .. } => decode_utf32,
         Item::ByteString { .. } => decode_utf8,
     };
-    let strings = data.chunks_exact(item.size().max(1)).enumerate().map(|(index, bytes)| {
-        let mut text = decode_string(bytes).ok_or_else(|| format!("string {index} is not valid Unicode text"))?;
-        text.truncate(text.trim_end_matches('\0').len());
-        Ok(text)
-    });
-    Ok(Tensor::new(&shape, strings.collect::<Result<Vec<String>, Cause>>()?)?)
+    let strings = data
+        .chunks_exact(item.size().max(1))
+        .enumerate()
+        .map(|(index, bytes)| {
+            let mut text = decode_string(bytes)
+                .ok_or_else(|| format!("string {index} is not valid Unicode text"))?;
+            text.truncate(text.trim_end_matches('\0').len());
+            Ok(text)
+        });
+    Ok(Tensor::new(
+        &shape,
+        strings.collect::<Result<Vec<String>, Cause>>()?,
+    )?)
 }
 
 fn decode_utf32(bytes: &[u8]) -> Option<String> {
-    bytes.as_chunks().0.iter().map(|&word| char::from_u32(u32::from_le_bytes(word))).collect()
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| char::from_u32(u32::from_le_bytes(word)))
+        .collect()
 }
 
 fn decode_utf8(bytes: &[u8]) -> Option<String> {
@@ -55,8 +80,9 @@ fn to_row_major(column_major: &[u8], shape: &[usize], item_size: usize) -> Vec<u
     let mut row_major = vec![0; column_major.len()];
     for (position, item) in column_major.chunks_exact(item_size.max(1)).enumerate() {
         // The first axis is the lowest digit of the position there, and the highest here.
-        let (target, _) =
-            dims.iter().fold((0, position), |(target, rest), dim| (target * dim + rest % dim, rest / dim));
+        let (target, _) = dims.iter().fold((0, position), |(target, rest), dim| {
+            (target * dim + rest % dim, rest / dim)
+        });
         row_major[target * item_size..][..item_size].copy_from_slice(item);
     }
     row_major
@@ -64,11 +90,23 @@ fn to_row_major(column_major: &[u8], shape: &[usize], item_size: usize) -> Vec<u
 
 pub fn stage(path: &Path, tensor: &Tensor) -> Result<StagedFile, Cause> {
     let strings = tensor.as_slice::<String>().ok();
-    if let Some(index) = strings.unwrap_or_default().iter().position(|text| text.ends_with('\0')) {
+    if let Some(index) = strings
+        .unwrap_or_default()
+        .iter()
+        .position(|text| text.ends_with('\0'))
+    {
         return Err(format!("string {index} ends in a NUL, which NumPy would drop").into());
     }
-    let width = strings.unwrap_or_default().iter().map(|text| text.chars().count()).fold(1, usize::max);
-    let item = if strings.is_some() { Item::Utf32 { width } } else { Item::Number(tensor.dtype()) };
+    let width = strings
+        .unwrap_or_default()
+        .iter()
+        .map(|text| text.chars().count())
+        .fold(1, usize::max);
+    let item = if strings.is_some() {
+        Item::Utf32 { width }
+    } else {
+        Item::Number(tensor.dtype())
+    };
     let header = npy_header::encode(item, tensor.shape())?;
 
     let staged = StagedFile::holding(path, |file| {

@@ -57,9 +57,16 @@ impl Item {
 
     fn from_code(code: &str) -> Option<Item> {
         match code.split_at_checked(1)? {
-            ("U", width) => Some(Item::Utf32 { width: width.parse().ok()? }),
-            ("S", width) => Some(Item::ByteString { width: width.parse().ok()? }),
-            _ => NUMBER_CODES.iter().find(|(_, known)| *known == code).map(|&(dtype, _)| Item::Number(dtype)),
+            ("U", width) => Some(Item::Utf32 {
+                width: width.parse().ok()?,
+            }),
+            ("S", width) => Some(Item::ByteString {
+                width: width.parse().ok()?,
+            }),
+            _ => NUMBER_CODES
+                .iter()
+                .find(|(_, known)| *known == code)
+                .map(|&(dtype, _)| Item::Number(dtype)),
         }
     }
 
@@ -88,13 +95,18 @@ pub fn decode(file: &[u8]) -> Result<Header, Cause> {
     let fields = split_dictionary(text).ok_or("the header is not a Python dictionary")?;
     let field = |name: &str| {
         let found = fields.iter().rfind(|(key, _)| *key == name);
-        found.map(|&(_, value)| value).ok_or_else(|| format!("the header lacks `{name}`"))
+        found
+            .map(|&(_, value)| value)
+            .ok_or_else(|| format!("the header lacks `{name}`"))
     };
 
-    let descr = unquote(field("descr")?).ok_or("`descr` is not a string; structured arrays are not supported")?;
+    let descr = unquote(field("descr")?)
+        .ok_or("`descr` is not a string; structured arrays are not supported")?;
     let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
     if code.starts_with('O') {
-        return Err("it holds pickled Python objects; save an array of numbers or strings instead".into());
+        return Err(
+            "it holds pickled Python objects; save an array of numbers or strings instead".into(),
+        );
     }
     let is_fortran_order = match field("fortran_order")? {
         "True" => true,
@@ -102,7 +114,8 @@ pub fn decode(file: &[u8]) -> Result<Header, Cause> {
         _ => return Err("`fortran_order` is neither True nor False".into()),
     };
     Ok(Header {
-        item: Item::from_code(code).ok_or_else(|| format!("NumPy type `{descr}` is not supported"))?,
+        item: Item::from_code(code)
+            .ok_or_else(|| format!("NumPy type `{descr}` is not supported"))?,
         is_big_endian: descr.starts_with('>'),
         is_fortran_order,
         shape: parse_shape(field("shape")?).ok_or("`shape` is not a tuple of sizes")?,
@@ -123,14 +136,17 @@ fn split_dictionary(text: &str) -> Option<Vec<(&str, &str)>> {
 fn parse_shape(text: &str) -> Option<Vec<usize>> {
     let dims = comma_separated(text.strip_prefix('(')?.strip_suffix(')')?);
     // Python 2 wrote `3L`.
-    dims.into_iter().map(|dim| dim.strip_suffix('L').unwrap_or(dim).parse().ok()).collect()
+    dims.into_iter()
+        .map(|dim| dim.strip_suffix('L').unwrap_or(dim).parse().ok())
+        .collect()
 }
 
 /// Splits at the commas outside brackets. A last comma is optional.
 fn comma_separated(text: &str) -> Vec<&str> {
     let mut depth = 0;
     let is_separator = |character| {
-        depth += i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
+        depth +=
+            i32::from(matches!(character, '(' | '[')) - i32::from(matches!(character, ')' | ']'));
         character == ',' && depth == 0
     };
     let mut items: Vec<&str> = text.split(is_separator).map(str::trim).collect();
@@ -139,7 +155,9 @@ fn comma_separated(text: &str) -> Vec<&str> {
 }
 
 fn unquote(text: &str) -> Option<&str> {
-    ['\'', '"'].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
+    ['\'', '"']
+        .into_iter()
+        .find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote))
 }
 
 /// The header's text, and the offset at which it ends.
@@ -149,12 +167,18 @@ fn locate(file: &[u8]) -> Result<(&str, usize), Cause> {
         [1, 0, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]) as usize, rest),
         [2 | 3, 0, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
         [] | [_] | [1..=3, 0, ..] => return Err(CUT_SHORT.into()),
-        [major, minor, ..] => return Err(format!("format version {major}.{minor} is not supported").into()),
+        [major, minor, ..] => {
+            return Err(format!("format version {major}.{minor} is not supported").into());
+        }
     };
     if length > MAX_HEADER_BYTES {
-        return Err(format!("the header claims {length} bytes, and the limit is {MAX_HEADER_BYTES}").into());
+        return Err(format!(
+            "the header claims {length} bytes, and the limit is {MAX_HEADER_BYTES}"
+        )
+        .into());
     }
-    let text = str::from_utf8(rest.get(..length).ok_or(CUT_SHORT)?).map_err(|_| "the header is not UTF-8")?;
+    let text = str::from_utf8(rest.get(..length).ok_or(CUT_SHORT)?)
+        .map_err(|_| "the header is not UTF-8")?;
     Ok((text, file.len() - rest.len() + length))
 }
 
@@ -162,13 +186,26 @@ fn locate(file: &[u8]) -> Result<(&str, usize), Cause> {
 pub fn encode(item: Item, shape: &[usize]) -> Result<Vec<u8>, Cause> {
     const MAX_RANK: usize = 64;
     if shape.len() > MAX_RANK {
-        return Err(format!("the rank is {}, and NumPy's limit is {MAX_RANK}", shape.len()).into());
+        return Err(format!(
+            "the rank is {}, and NumPy's limit is {MAX_RANK}",
+            shape.len()
+        )
+        .into());
     }
     let byte_order = if item.word_size() == 1 { '|' } else { '<' };
     let dims: String = shape.iter().map(|dim| format!("{dim},")).collect();
-    let text = format!("{{'descr': '{byte_order}{}', 'fortran_order': False, 'shape': ({dims})}}", item.code()?);
+    let text = format!(
+        "{{'descr': '{byte_order}{}', 'fortran_order': False, 'shape': ({dims})}}",
+        item.code()?
+    );
     let text_offset = MAGIC.len() + 4;
     let length = (text_offset + text.len() + 1).next_multiple_of(DATA_ALIGNMENT) - text_offset;
     let padded = format!("{text:0$}\n", length - 1);
-    Ok([MAGIC, &[1, 0], &u16::try_from(length)?.to_le_bytes(), padded.as_bytes()].concat())
+    Ok([
+        MAGIC,
+        &[1, 0],
+        &u16::try_from(length)?.to_le_bytes(),
+        padded.as_bytes(),
+    ]
+    .concat())
 }

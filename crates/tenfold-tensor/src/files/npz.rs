@@ -14,7 +14,9 @@ pub fn read(file: &[u8]) -> Result<Vec<(String, Tensor)>, Cause> {
     let mut tensors = Vec::new();
     for index in 0..archive.len() {
         let member = archive.by_index(index)?;
-        unclaimed = unclaimed.checked_sub(member.compressed_size()).ok_or("the members are larger than the archive")?;
+        unclaimed = unclaimed
+            .checked_sub(member.compressed_size())
+            .ok_or("the members are larger than the archive")?;
         if member.is_dir() {
             continue;
         }

@@ -6,7 +6,9 @@ use std::path::{Component, Path, PathBuf};
 
 /// The folder that holds a path.
 pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// Finds what a model names as lying beside it, such as its weights or a module that it imports.
@@ -22,9 +24,14 @@ pub fn find_beside(model: &Path, location: &Path) -> io::Result<PathBuf> {
     let given_folder = folder_of(model).canonicalize()?;
     let real_folder = folder_of(&model.canonicalize()?).to_owned();
     // A link to the model alone has its other files beside the target.
-    let real = given_folder.join(location).canonicalize().or_else(|_| real_folder.join(location).canonicalize())?;
+    let real = given_folder
+        .join(location)
+        .canonicalize()
+        .or_else(|_| real_folder.join(location).canonicalize())?;
     if !real.starts_with(given_folder) && !real.starts_with(real_folder) {
-        return Err(outside("it is a link that leads out of the model's folder, so copy the file there"));
+        return Err(outside(
+            "it is a link that leads out of the model's folder, so copy the file there",
+        ));
     }
     Ok(real)
 }
@@ -65,7 +72,10 @@ pub struct Sources {
 impl Sources {
     /// Those of a model in this file.
     pub fn of(model: &Path) -> Sources {
-        Sources { model: model.canonicalize().ok(), others: Vec::new() }
+        Sources {
+            model: model.canonicalize().ok(),
+            others: Vec::new(),
+        }
     }
 
     /// Adds a file that was read with the model.
@@ -80,7 +90,9 @@ impl Sources {
 
     /// Whether a path leads to the model's own file.
     pub fn is_model(&self, path: &Path) -> bool {
-        self.model.as_ref().is_some_and(|model| is_same_file(model, path))
+        self.model
+            .as_ref()
+            .is_some_and(|model| is_same_file(model, path))
     }
 
     /// Whether a path leads to another of them.

@@ -7,7 +7,9 @@ use crate::{DType, FileBytes, Tensor};
 
 pub fn read(file: &FileBytes) -> Result<Vec<(String, Tensor)>, Cause> {
     let (header_length, metadata) = SafeTensors::read_metadata(file)?;
-    let data = file.slice(size_of::<u64>() + header_length..file.len()).ok_or("the file ends inside its header")?;
+    let data = file
+        .slice(size_of::<u64>() + header_length..file.len())
+        .ok_or("the file ends inside its header")?;
     let mut entries: Vec<_> = metadata.tensors().into_iter().collect();
     // Empty tensors can share an offset, so the name breaks ties.
     entries.sort_by_cached_key(|(name, info)| (info.data_offsets, name.clone()));
@@ -37,5 +39,10 @@ fn locate(data: &FileBytes, info: &TensorInfo) -> Result<Tensor, Cause> {
         other => return Err(format!("element type {other} is not supported").into()),
     };
     let (start, end) = info.data_offsets;
-    Ok(Tensor::from_bytes(dtype, &info.shape, data.slice(start..end).ok_or("its data lies outside the file")?)?)
+    Ok(Tensor::from_bytes(
+        dtype,
+        &info.shape,
+        data.slice(start..end)
+            .ok_or("its data lies outside the file")?,
+    )?)
 }

@@ -18,7 +18,9 @@ const MAX_MEMORY_BYTES: u64 = 256 << 10;
 pub fn open_plain(path: &Path) -> io::Result<File> {
     match path.metadata()? {
         kind if kind.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        kind if !kind.is_file() => Err(io::Error::other("it is a pipe or a device, so copy it to a file")),
+        kind if !kind.is_file() => Err(io::Error::other(
+            "it is a pipe or a device, so copy it to a file",
+        )),
         _ => File::open(path),
     }
 }
@@ -27,7 +29,9 @@ pub fn open_plain(path: &Path) -> io::Result<File> {
 pub fn take(path: &Path) -> io::Result<FileBytes> {
     let mut file = open_plain(path)?;
     let before = file.metadata()?;
-    let copy = (before.len() > MAX_MEMORY_BYTES).then(|| copy_on_disk(path, &file, before.len())).flatten();
+    let copy = (before.len() > MAX_MEMORY_BYTES)
+        .then(|| copy_on_disk(path, &file, before.len()))
+        .flatten();
     let bytes = match copy {
         Some(bytes) => bytes,
         None => {
@@ -49,7 +53,9 @@ fn copy_on_disk(path: &Path, file: &File, length: u64) -> Option<FileBytes> {
     if let Ok(clone) = system::clone_into(real.parent()?, file) {
         return FileBytes::map_private(&clone).ok();
     }
-    temporary_folders().iter().find_map(|folder| copy_into(folder, file, length).ok())
+    temporary_folders()
+        .iter()
+        .find_map(|folder| copy_into(folder, file, length).ok())
 }
 
 /// `/tmp` is often held in memory, where a copy would count against it for good.
@@ -70,7 +76,9 @@ fn copy_into(folder: &Path, file: &File, length: u64) -> io::Result<FileBytes> {
     const MAX_PIECES: usize = 4;
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let piece_length = length.div_ceil(cores.min(MAX_PIECES) as u64).next_multiple_of(PIECE_UNIT);
+    let piece_length = length
+        .div_ceil(cores.min(MAX_PIECES) as u64)
+        .next_multiple_of(PIECE_UNIT);
     let copy_piece = |number: u64| {
         let piece = tempfile::tempfile_in(folder)?;
         let start = number * piece_length;
@@ -78,11 +86,18 @@ fn copy_into(folder: &Path, file: &File, length: u64) -> io::Result<FileBytes> {
         io::Result::Ok(piece)
     };
     let pieces = std::thread::scope(|scope| {
-        let spawn = |number| std::thread::Builder::new().spawn_scoped(scope, move || copy_piece(number));
-        let others = (1..length.div_ceil(piece_length)).map(spawn).collect::<io::Result<Vec<_>>>()?;
+        let spawn =
+            |number| std::thread::Builder::new().spawn_scoped(scope, move || copy_piece(number));
+        let others = (1..length.div_ceil(piece_length))
+            .map(spawn)
+            .collect::<io::Result<Vec<_>>>()?;
         let mut pieces = vec![copy_piece(0)?];
         for thread in others {
-            pieces.push(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            pieces.push(
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+            );
         }
         io::Result::Ok(pieces)
     });

@@ -45,7 +45,11 @@ impl StagedFile {
     pub fn beside(target: &Path) -> io::Result<StagedFile> {
         let target = follow_links(target)?;
         let existing = target.metadata().ok();
-        if target.file_name().is_none() || existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        if target.file_name().is_none()
+            || existing
+                .as_ref()
+                .is_some_and(|existing| !existing.is_file())
+        {
             return Err(io::Error::other("it is not a plain file"));
         }
         if existing.is_some() {
@@ -55,12 +59,20 @@ impl StagedFile {
         let folder = folder_of(&target);
         let file = system::create_unnamed(folder).or_else(|_| tempfile::tempfile_in(folder));
         let advice = "give a path in a folder that exists and that you may write to";
-        let file = file.map_err(|cause| io::Error::new(cause.kind(), format!("{cause}; {advice}")))?;
-        Ok(StagedFile { target, file, withheld: 0 })
+        let file =
+            file.map_err(|cause| io::Error::new(cause.kind(), format!("{cause}; {advice}")))?;
+        Ok(StagedFile {
+            target,
+            file,
+            withheld: 0,
+        })
     }
 
     /// The same, with what `write` writes.
-    pub fn holding(target: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<StagedFile> {
+    pub fn holding(
+        target: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<StagedFile> {
         let staged = StagedFile::beside(target)?;
         let mut out = BufWriter::with_capacity(1 << 16, &staged.file);
         write(&mut out)?;
@@ -71,9 +83,22 @@ impl StagedFile {
 
     /// Keeps a new file from those who may not read what it was made from, as `cp` does.
     pub fn made_from(self, sources: &Sources) -> StagedFile {
-        let modes = sources.paths().filter_map(|path| path.metadata().ok()).map(|file| access::mode(&file));
-        let closed_classes = |mode: u32| [0o070, 0o007].into_iter().filter(|class| mode & class == 0).sum::<u32>();
-        StagedFile { withheld: modes.map(closed_classes).fold(0, |all, classes| all | classes), ..self }
+        let modes = sources
+            .paths()
+            .filter_map(|path| path.metadata().ok())
+            .map(|file| access::mode(&file));
+        let closed_classes = |mode: u32| {
+            [0o070, 0o007]
+                .into_iter()
+                .filter(|class| mode & class == 0)
+                .sum::<u32>()
+        };
+        StagedFile {
+            withheld: modes
+                .map(closed_classes)
+                .fold(0, |all, classes| all | classes),
+            ..self
+        }
     }
 
     /// The path that it is to take, with its links followed.
@@ -87,19 +112,26 @@ impl StagedFile {
         let mut names = Builder::new();
         names.prefix(".tenfold-");
         self.settle(&self.file, existing.as_ref())?;
-        let hidden = match names.make_in(folder_of(&self.target), |path| system::give_name(&self.file, path)) {
+        let hidden = match names.make_in(folder_of(&self.target), |path| {
+            system::give_name(&self.file, path)
+        }) {
             Ok(named) => named.into_temp_path(),
             // Where an unnamed file cannot get a name, it is copied to a file that has one.
             Err(_) => {
                 let withheld = existing.as_ref().map_or(self.withheld, |_| 0o077);
-                let mut copy = names.make_in(folder_of(&self.target), |path| access::create(path, withheld))?;
+                let mut copy = names.make_in(folder_of(&self.target), |path| {
+                    access::create(path, withheld)
+                })?;
                 (&self.file).rewind()?;
                 io::copy(&mut &self.file, copy.as_file_mut())?;
                 self.settle(copy.as_file(), existing.as_ref())?;
                 copy.into_temp_path()
             }
         };
-        Ok(FinishedFile { target: self.target, hidden })
+        Ok(FinishedFile {
+            target: self.target,
+            hidden,
+        })
     }
 
     /// Puts the file at its path in one step.
@@ -108,7 +140,9 @@ impl StagedFile {
     }
 
     fn settle(&self, file: &File, existing: Option<&Metadata>) -> io::Result<()> {
-        let Some(existing) = existing else { return access::withhold(file, self.withheld) };
+        let Some(existing) = existing else {
+            return access::withhold(file, self.withheld);
+        };
         access::keep_owner(file, existing)?;
         system::copy_attributes(&self.target, file);
         if file.metadata()?.permissions() != existing.permissions() {
@@ -126,26 +160,39 @@ impl StagedFile {
 impl FinishedFile {
     /// Puts the file at its path in one step.
     pub fn commit(self) -> io::Result<()> {
-        self.hidden.persist(self.target).map_err(|error| error.error)
+        self.hidden
+            .persist(self.target)
+            .map_err(|error| error.error)
     }
 }
 
 impl StagedModel {
     /// What was written, to read it back.
     pub fn files(&self) -> io::Result<ModelFiles> {
-        let content = |staged: &StagedFile| FileBytes::map_private(&staged.file).map(|bytes| (staged.name(), bytes));
+        let content = |staged: &StagedFile| {
+            FileBytes::map_private(&staged.file).map(|bytes| (staged.name(), bytes))
+        };
         let (name, model) = content(&self.model)?;
-        Ok(ModelFiles::in_memory(name, model, self.side_file.as_ref().map(content).transpose()?))
+        Ok(ModelFiles::in_memory(
+            name,
+            model,
+            self.side_file.as_ref().map(content).transpose()?,
+        ))
     }
 
     /// Puts the model at its path in one step, after its side file.
     pub fn commit(self) -> io::Result<()> {
-        let Some(side_file) = self.side_file else { return self.model.commit() };
+        let Some(side_file) = self.side_file else {
+            return self.model.commit();
+        };
         let replaced = self.model.target.metadata().ok();
         side_file.settle(&side_file.file, replaced.as_ref())?;
         let side_file = side_file.finish()?;
         let model = self.model.finish()?;
-        side_file.hidden.persist_noclobber(side_file.target).map_err(|error| error.error)?;
+        side_file
+            .hidden
+            .persist_noclobber(side_file.target)
+            .map_err(|error| error.error)?;
         model.commit()
     }
 }
@@ -162,7 +209,11 @@ mod access {
     }
 
     pub fn create(path: &Path, withheld: u32) -> io::Result<File> {
-        File::options().write(true).create_new(true).mode(0o666 & !withheld).open(path)
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o666 & !withheld)
+            .open(path)
     }
 
     pub fn withhold(file: &File, withheld: u32) -> io::Result<()> {
@@ -179,8 +230,10 @@ mod access {
         if own.uid() == existing.uid() && own.gid() == existing.gid() {
             return Ok(());
         }
-        let cause = "replacing it would change its owner or group, so remove it first or give another path";
-        fchown(file, Some(existing.uid()), Some(existing.gid())).map_err(|error| io::Error::new(error.kind(), cause))
+        let cause =
+            "replacing it would change its owner or group, so remove it first or give another path";
+        fchown(file, Some(existing.uid()), Some(existing.gid()))
+            .map_err(|error| io::Error::new(error.kind(), cause))
     }
 }
 

@@ -26,7 +26,13 @@ mod implementation {
 
     /// Fails if something has that name.
     pub fn give_name(file: &File, path: &Path) -> io::Result<()> {
-        Ok(fs::linkat(CWD, handle_path(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+        Ok(fs::linkat(
+            CWD,
+            handle_path(file),
+            CWD,
+            path,
+            AtFlags::SYMLINK_FOLLOW,
+        )?)
     }
 
     /// An unnamed copy that shares the file's blocks until either is changed, as Btrfs and XFS can make at no cost.
@@ -40,7 +46,10 @@ mod implementation {
     pub fn copy_range(from: &File, range: Range<u64>, to: &File) -> io::Result<()> {
         let length = range.end - range.start;
         // Passing this limit would end the process with a signal.
-        if getrlimit(Resource::Fsize).current.is_some_and(|most| length > most) {
+        if getrlimit(Resource::Fsize)
+            .current
+            .is_some_and(|most| length > most)
+        {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         // Setting the room aside makes writing faster, and finds a full disk at once.
@@ -64,7 +73,10 @@ mod implementation {
         let mut names = vec![0u8; MAX_BYTES];
         let mut value = vec![0u8; MAX_BYTES];
         let length = fs::listxattr(from, &mut names[..]).unwrap_or(0);
-        for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        for name in names[..length]
+            .split(|&byte| byte == 0)
+            .filter(|name| !name.is_empty())
+        {
             if let Ok(length) = fs::getxattr(from, name, &mut value[..]) {
                 _ = fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());
             }

@@ -14,9 +14,15 @@ fn file_with(bytes: &[u8]) -> tempfile::NamedTempFile {
 }
 
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: Result<T, tenfold_tensor::files::FileError>, cause: &str) {
+fn assert_refused<T: std::fmt::Debug>(
+    result: Result<T, tenfold_tensor::files::FileError>,
+    cause: &str,
+) {
     let error = result.unwrap_err();
     let message = error.to_string();
     assert!(message.contains(cause), "{message}");
-    assert!(message.contains(error.path().to_str().unwrap()), "{message}");
+    assert!(
+        message.contains(error.path().to_str().unwrap()),
+        "{message}"
+    );
 }

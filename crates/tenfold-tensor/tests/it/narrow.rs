@@ -6,8 +6,17 @@ use tenfold_tensor::{DType, Tensor};
 fn codes_are_packed_lowest_bits_first() {
     let sixes = Tensor::from_codes(DType::F6E2M3, &[5], &[1, 2, 3, 63, 5]).unwrap();
     assert_eq!(sixes.bytes(), [0x81, 0x30, 0xfc, 0x05]);
-    assert_eq!([0, 1, 2, 3, 4].map(|index| sixes.code(index)), [1, 2, 3, 63, 5]);
-    assert_eq!(Tensor::from_bytes(DType::I2, &[4], vec![0b1110_0100]).unwrap().to_i64s().unwrap(), [0, 1, -2, -1]);
+    assert_eq!(
+        [0, 1, 2, 3, 4].map(|index| sixes.code(index)),
+        [1, 2, 3, 63, 5]
+    );
+    assert_eq!(
+        Tensor::from_bytes(DType::I2, &[4], vec![0b1110_0100])
+            .unwrap()
+            .to_i64s()
+            .unwrap(),
+        [0, 1, -2, -1]
+    );
 }
 
 #[test]
@@ -24,10 +33,19 @@ fn each_minifloat_has_its_range_and_each_finite_code_rounds_to_itself() {
     ] {
         let rounded = |x: f64| Tensor::minifloats(dtype, &[], [x].into_iter()).unwrap();
         let least = 2f64.powi(least_exponent);
-        assert_eq!([0.6 * least, f64::INFINITY].map(|x| rounded(x).to_f64s().unwrap()[0]), [least, greatest]);
+        assert_eq!(
+            [0.6 * least, f64::INFINITY].map(|x| rounded(x).to_f64s().unwrap()[0]),
+            [least, greatest]
+        );
         for code in 0..=u8::MAX >> (8 - dtype.bits()) {
-            let x = Tensor::from_codes(dtype, &[], &[code]).unwrap().to_f64s().unwrap()[0];
-            assert!(!x.is_finite() || rounded(x).code(0) == code, "{dtype} {code}");
+            let x = Tensor::from_codes(dtype, &[], &[code])
+                .unwrap()
+                .to_f64s()
+                .unwrap()[0];
+            assert!(
+                !x.is_finite() || rounded(x).code(0) == code,
+                "{dtype} {code}"
+            );
         }
     }
 }

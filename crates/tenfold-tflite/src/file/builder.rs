@@ -59,14 +59,20 @@ pub struct Builder {
 
 impl Builder {
     pub fn with_root(identifier: &[u8], root: Fields) -> Builder {
-        let mut builder = Builder { bytes: [&[0; 4], identifier].concat(), ..Builder::default() };
+        let mut builder = Builder {
+            bytes: [&[0; 4], identifier].concat(),
+            ..Builder::default()
+        };
         builder.link(0, Value::Table(root));
         builder
     }
 
     /// Pads until what follows the next `skipped` bytes is aligned.
     fn align(&mut self, skipped: usize, alignment: usize) -> usize {
-        self.bytes.resize((self.bytes.len() + skipped).next_multiple_of(alignment) - skipped, 0);
+        self.bytes.resize(
+            (self.bytes.len() + skipped).next_multiple_of(alignment) - skipped,
+            0,
+        );
         self.bytes.len()
     }
 
@@ -98,7 +104,9 @@ impl Builder {
                 start
             }
             Value::Table(fields) => self.table(fields),
-            Value::Scalar(bytes) => return self.bytes[place..][..bytes.len()].copy_from_slice(&bytes),
+            Value::Scalar(bytes) => {
+                return self.bytes[place..][..bytes.len()].copy_from_slice(&bytes);
+            }
             Value::Later { data, .. } => return self.later.push((data, place)),
         };
         self.bytes[place..place + 4].copy_from_slice(&((start - place) as u32).to_le_bytes());
@@ -116,11 +124,18 @@ impl Builder {
         (vtable[0], vtable[1]) = (2 * vtable.len() as u16, size as u16);
         if !self.vtables.contains_key(&vtable) {
             let start = self.align(0, 2);
-            self.bytes.extend(vtable.iter().flat_map(|entry| entry.to_le_bytes()));
+            self.bytes
+                .extend(vtable.iter().flat_map(|entry| entry.to_le_bytes()));
             self.vtables.insert(vtable.clone(), start);
         }
-        let start = self.align(4, fields.first().map_or(4, |(_, value)| value.inline_size().max(4)));
-        self.bytes.extend(((start - self.vtables[&vtable]) as u32).to_le_bytes());
+        let start = self.align(
+            4,
+            fields
+                .first()
+                .map_or(4, |(_, value)| value.inline_size().max(4)),
+        );
+        self.bytes
+            .extend(((start - self.vtables[&vtable]) as u32).to_le_bytes());
         self.bytes.resize(start + size, 0);
         for (slot, value) in fields {
             self.link(start + usize::from(vtable[2 + slot]), value);

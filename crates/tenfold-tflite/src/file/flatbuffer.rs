@@ -45,7 +45,10 @@ pub struct Table<'a> {
 
 impl<'a> Flatbuffer<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Flatbuffer { bytes, allowance: bytes.len().saturating_mul(8).saturating_add(1 << 16).into() }
+        Flatbuffer {
+            bytes,
+            allowance: bytes.len().saturating_mul(8).saturating_add(1 << 16).into(),
+        }
     }
 
     pub fn root(&'a self) -> Result<Table<'a>> {
@@ -65,7 +68,9 @@ impl<'a> Flatbuffer<'a> {
     pub fn range(&self, start: usize, size: usize) -> Result<Range<usize>> {
         match start.checked_add(size) {
             Some(end) if end <= self.bytes.len() => Ok(start..end),
-            _ => refuse!("the file is cut short or damaged: it has no {size} bytes at offset {start}"),
+            _ => refuse!(
+                "the file is cut short or damaged: it has no {size} bytes at offset {start}"
+            ),
         }
     }
 
@@ -79,12 +84,18 @@ impl<'a> Flatbuffer<'a> {
 
     fn table(&'a self, start: usize) -> Result<Table<'a>> {
         self.spend(16)?;
-        let layout = start.checked_add_signed(self.scalar::<i32>(start)?.wrapping_neg() as isize).unwrap_or(usize::MAX);
+        let layout = start
+            .checked_add_signed(self.scalar::<i32>(start)?.wrapping_neg() as isize)
+            .unwrap_or(usize::MAX);
         let layout = self.range(layout, self.scalar::<u16>(layout)?.into())?;
         let Some(offsets) = self.bytes[layout].get(4..) else {
             refuse!("the file is damaged: the table at offset {start} has no layout")
         };
-        Ok(Table { file: self, start, offsets })
+        Ok(Table {
+            file: self,
+            start,
+            offsets,
+        })
     }
 }
 
@@ -99,7 +110,8 @@ impl<'a> Table<'a> {
     }
 
     pub fn scalar_or<T: Scalar>(&self, slot: usize, default: T) -> Result<T> {
-        self.field(slot).map_or(Ok(default), |start| self.file.scalar(start))
+        self.field(slot)
+            .map_or(Ok(default), |start| self.file.scalar(start))
     }
 
     pub fn scalar<T: Scalar>(&self, slot: usize) -> Result<T> {
@@ -111,12 +123,16 @@ impl<'a> Table<'a> {
     }
 
     pub fn table(&self, slot: usize) -> Result<Option<Table<'a>>> {
-        self.field(slot).map(|start| self.file.table(self.file.follow(start)?)).transpose()
+        self.field(slot)
+            .map(|start| self.file.table(self.file.follow(start)?))
+            .transpose()
     }
 
     /// Where the items of a vector lie. An absent vector is empty.
     pub fn items(&self, slot: usize, item_size: usize) -> Result<Range<usize>> {
-        let Some(field) = self.field(slot) else { return Ok(0..0) };
+        let Some(field) = self.field(slot) else {
+            return Ok(0..0);
+        };
         let start = self.file.follow(field)?;
         let size = (self.file.scalar::<u32>(start)? as usize).saturating_mul(item_size);
         let range = self.file.range(start + 4, size)?;
@@ -125,7 +141,10 @@ impl<'a> Table<'a> {
     }
 
     pub fn vector<T: Scalar>(&self, slot: usize) -> Result<Vec<T>> {
-        Ok(self.file.bytes[self.items(slot, T::SIZE)?].chunks_exact(T::SIZE).map(T::decode).collect())
+        Ok(self.file.bytes[self.items(slot, T::SIZE)?]
+            .chunks_exact(T::SIZE)
+            .map(T::decode)
+            .collect())
     }
 
     pub fn text(&self, slot: usize) -> Result<String> {
@@ -133,12 +152,24 @@ impl<'a> Table<'a> {
     }
 
     /// Reads each table of a vector. An error names the table as `what` and its index.
-    pub fn each<T>(&self, slot: usize, what: &str, read: impl Fn(Table<'a>) -> Result<T>) -> Result<Vec<T>> {
+    pub fn each<T>(
+        &self,
+        slot: usize,
+        what: &str,
+        read: impl Fn(Table<'a>) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let read = |start| read(self.file.table(self.file.follow(start)?)?);
         let starts = self.items(slot, 4)?.step_by(4).enumerate();
         if starts.len() > MAX_NODES {
-            refuse!("the file has {} {what} tables, and the limit is {MAX_NODES}", starts.len());
+            refuse!(
+                "the file has {} {what} tables, and the limit is {MAX_NODES}",
+                starts.len()
+            );
         }
-        starts.map(|(index, start)| read(start).map_err(|error| error.within(format!("{what} {index}")))).collect()
+        starts
+            .map(|(index, start)| {
+                read(start).map_err(|error| error.within(format!("{what} {index}")))
+            })
+            .collect()
     }
 }

@@ -9,19 +9,28 @@ const MAX_KEY_BYTES: usize = 256;
 
 /// The entries that are numbers or flags, or nothing if the bytes are no map.
 pub fn numbers(bytes: &[u8]) -> Option<HashMap<&str, f64>> {
-    let [.., kind, root_width] = *bytes else { return None };
+    let [.., kind, root_width] = *bytes else {
+        return None;
+    };
     let root_width = usize::from(root_width);
-    let values = follow(bytes, bytes.len().checked_sub(2 + root_width)?, root_width).filter(|_| kind >> 2 == MAP)?;
+    let values = follow(bytes, bytes.len().checked_sub(2 + root_width)?, root_width)
+        .filter(|_| kind >> 2 == MAP)?;
     let width = 1 << (kind & 3);
     let header = values.checked_sub(3 * width)?;
     let keys = follow(bytes, header, width)?;
-    let key_width = usize::try_from(unsigned(bytes, header + width, width)?).ok().filter(|&width| width <= 8)?;
-    let count = usize::try_from(unsigned(bytes, header + 2 * width, width)?).ok().filter(|&n| n <= MAX_ENTRIES)?;
+    let key_width = usize::try_from(unsigned(bytes, header + width, width)?)
+        .ok()
+        .filter(|&width| width <= 8)?;
+    let count = usize::try_from(unsigned(bytes, header + 2 * width, width)?)
+        .ok()
+        .filter(|&n| n <= MAX_ENTRIES)?;
 
     let mut entries = HashMap::new();
     for index in 0..count {
         let key = bytes.get(follow(bytes, keys + index * key_width, key_width)?..)?;
-        let key = str::from_utf8(&key[..key.iter().take(MAX_KEY_BYTES).position(|&byte| byte == 0)?]).ok()?;
+        let key =
+            str::from_utf8(&key[..key.iter().take(MAX_KEY_BYTES).position(|&byte| byte == 0)?])
+                .ok()?;
         let bits = unsigned(bytes, values + index * width, width)?;
         let unused = 64 - 8 * width as u32;
         let number = match (bytes.get(values + count * width + index)? >> 2, width) {
@@ -37,8 +46,16 @@ pub fn numbers(bytes: &[u8]) -> Option<HashMap<&str, f64>> {
 }
 
 fn unsigned(bytes: &[u8], start: usize, width: usize) -> Option<u64> {
-    let field = bytes.get(start..)?.get(..width).filter(|_| matches!(width, 1 | 2 | 4 | 8))?;
-    Some(field.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    let field = bytes
+        .get(start..)?
+        .get(..width)
+        .filter(|_| matches!(width, 1 | 2 | 4 | 8))?;
+    Some(
+        field
+            .iter()
+            .rev()
+            .fold(0, |number, &byte| number << 8 | u64::from(byte)),
+    )
 }
 
 /// Offsets point backwards.

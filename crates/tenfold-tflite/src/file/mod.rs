@@ -29,7 +29,9 @@ pub enum Dialect {
 impl Dialect {
     /// The format of a file that starts with these bytes.
     pub fn of(bytes: &[u8]) -> Option<Dialect> {
-        [Dialect::Tflite, Dialect::Circle].into_iter().find(|dialect| bytes.get(4..8) == Some(dialect.identifier()))
+        [Dialect::Tflite, Dialect::Circle]
+            .into_iter()
+            .find(|dialect| bytes.get(4..8) == Some(dialect.identifier()))
     }
 
     pub(crate) fn identifier(self) -> &'static [u8] {
@@ -42,7 +44,11 @@ impl Dialect {
 
 impl std::fmt::Display for Dialect {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if *self == Dialect::Tflite { "TFLite" } else { "Circle" })
+        f.write_str(if *self == Dialect::Tflite {
+            "TFLite"
+        } else {
+            "Circle"
+        })
     }
 }
 
@@ -159,5 +165,8 @@ pub struct Sparsity {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Level {
     Dense(i32),
-    Compressed { segments: Vec<i32>, indices: Vec<i32> },
+    Compressed {
+        segments: Vec<i32>,
+        indices: Vec<i32>,
+    },
 }

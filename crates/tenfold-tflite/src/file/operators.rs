@@ -24,8 +24,21 @@ pub struct Operator {
 }
 
 impl Operator {
-    pub fn new(code: Code, inputs: Vec<Option<usize>>, outputs: Vec<usize>, options: Options) -> Operator {
-        Operator { code, version: 1, inputs, outputs, intermediates: Vec::new(), options, custom_options: Vec::new() }
+    pub fn new(
+        code: Code,
+        inputs: Vec<Option<usize>>,
+        outputs: Vec<usize>,
+        options: Options,
+    ) -> Operator {
+        Operator {
+            code,
+            version: 1,
+            inputs,
+            outputs,
+            intermediates: Vec::new(),
+            options,
+            custom_options: Vec::new(),
+        }
     }
 }
 

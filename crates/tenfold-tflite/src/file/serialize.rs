@@ -25,7 +25,11 @@ pub struct Layout<'m> {
 impl<'m> Layout<'m> {
     pub fn of(model: &'m Model, max_bytes: usize) -> Result<Layout<'m>> {
         let inside = Layout::placing(model, true)?;
-        let mut layout = if inside.end() <= max_bytes { inside } else { Layout::placing(model, false)? };
+        let mut layout = if inside.end() <= max_bytes {
+            inside
+        } else {
+            Layout::placing(model, false)?
+        };
         if layout.head.len() > MAX_FLATBUFFER_BYTES {
             inexpressible!("the model is past 2 GB even without its weights");
         }
@@ -40,18 +44,29 @@ impl<'m> Layout<'m> {
 
     fn placing(model: &'m Model, is_inside: bool) -> Result<Layout<'m>> {
         let builder = Builder::with_root(model.dialect.identifier(), root(model, is_inside)?);
-        let mut layout = Layout { head: builder.bytes, buffers: Vec::new(), archive: Vec::new() };
+        let mut layout = Layout {
+            head: builder.bytes,
+            buffers: Vec::new(),
+            archive: Vec::new(),
+        };
         for (buffer, place) in builder.later {
             let start = (layout.end() + 4).next_multiple_of(DATA_ALIGNMENT);
-            let (offset, size) = if is_inside { (start - 4 - place, 4) } else { (start, 8) };
-            layout.head[place..place + size].copy_from_slice(&(offset as u64).to_le_bytes()[..size]);
+            let (offset, size) = if is_inside {
+                (start - 4 - place, 4)
+            } else {
+                (start, 8)
+            };
+            layout.head[place..place + size]
+                .copy_from_slice(&(offset as u64).to_le_bytes()[..size]);
             layout.buffers.push((&model.buffers[buffer], start));
         }
         Ok(layout)
     }
 
     fn end(&self) -> usize {
-        self.buffers.last().map_or(self.head.len(), |(bytes, start)| start + bytes.len())
+        self.buffers
+            .last()
+            .map_or(self.head.len(), |(bytes, start)| start + bytes.len())
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -86,26 +101,51 @@ fn named((name, index): &(String, usize)) -> Fields {
 
 fn root(model: &Model, buffers_are_inside: bool) -> Result<Fields> {
     let mut codes = Vec::new();
-    let subgraphs =
-        model.subgraphs.iter().map(|own| subgraph(own, model.dialect, &mut codes)).collect::<Result<_>>()?;
+    let subgraphs = model
+        .subgraphs
+        .iter()
+        .map(|own| subgraph(own, model.dialect, &mut codes))
+        .collect::<Result<_>>()?;
     let buffer = |(data, bytes): (usize, &FileBytes)| match bytes.len() as u64 {
         0 => Vec::new(),
         _ if buffers_are_inside => vec![(0, Value::Later { data, size: 4 })],
-        size => vec![(1, Value::Later { data, size: 8 }), (2, Value::scalar(size.to_le_bytes()))],
+        size => vec![
+            (1, Value::Later { data, size: 8 }),
+            (2, Value::scalar(size.to_le_bytes())),
+        ],
     };
     let signature = |(signature, subgraph): &(Signature, usize)| {
-        let [inputs, outputs] = [&signature.inputs, &signature.outputs].map(|list| list.iter().map(named).collect());
+        let [inputs, outputs] =
+            [&signature.inputs, &signature.outputs].map(|list| list.iter().map(named).collect());
         let (inputs, outputs) = (Value::Tables(inputs), Value::Tables(outputs));
-        vec![(0, inputs), (1, outputs), (2, text(&signature.key)), (4, Value::index(*subgraph))]
+        vec![
+            (0, inputs),
+            (1, outputs),
+            (2, text(&signature.key)),
+            (4, Value::index(*subgraph)),
+        ]
     };
     Ok(vec![
-        (0, Value::index(if model.dialect == Dialect::Tflite { 3 } else { 0 })),
+        (
+            0,
+            Value::index(if model.dialect == Dialect::Tflite {
+                3
+            } else {
+                0
+            }),
+        ),
         (1, Value::Tables(codes.into_iter().map(code).collect())),
         (2, Value::Tables(subgraphs)),
         (3, text(&model.description)),
-        (4, Value::Tables(model.buffers.iter().enumerate().map(buffer).collect())),
+        (
+            4,
+            Value::Tables(model.buffers.iter().enumerate().map(buffer).collect()),
+        ),
         (6, Value::Tables(model.metadata.iter().map(named).collect())),
-        (7, Value::Tables(model.signatures.iter().map(signature).collect())),
+        (
+            7,
+            Value::Tables(model.signatures.iter().map(signature).collect()),
+        ),
     ])
 }
 
@@ -115,15 +155,30 @@ fn code((code, version): (&Code, i32)) -> Fields {
         Code::Custom(name) => (CUSTOM_CODE, Some((1, text(name)))),
     };
     let short = Value::scalar((number.min(127) as i8).to_le_bytes());
-    let fields = [(0, short), (2, Value::scalar(version.to_le_bytes())), (3, Value::scalar(number.to_le_bytes()))];
+    let fields = [
+        (0, short),
+        (2, Value::scalar(version.to_le_bytes())),
+        (3, Value::scalar(number.to_le_bytes())),
+    ];
     fields.into_iter().chain(name).collect()
 }
 
-fn subgraph<'m>(subgraph: &'m Subgraph, dialect: Dialect, codes: &mut Vec<(&'m Code, i32)>) -> Result<Fields> {
-    let tensors = subgraph.tensors.iter().map(|own| tensor(own, dialect)).collect::<Result<_>>()?;
+fn subgraph<'m>(
+    subgraph: &'m Subgraph,
+    dialect: Dialect,
+    codes: &mut Vec<(&'m Code, i32)>,
+) -> Result<Fields> {
+    let tensors = subgraph
+        .tensors
+        .iter()
+        .map(|own| tensor(own, dialect))
+        .collect::<Result<_>>()?;
     let operators = subgraph.operators.iter().map(|own| {
         let wanted = (&own.code, own.version);
-        let index = codes.iter().position(|code| *code == wanted).unwrap_or(codes.len());
+        let index = codes
+            .iter()
+            .position(|code| *code == wanted)
+            .unwrap_or(codes.len());
         codes.extend((index == codes.len()).then_some(wanted));
         operator(own, index)
     });
@@ -138,7 +193,10 @@ fn subgraph<'m>(subgraph: &'m Subgraph, dialect: Dialect, codes: &mut Vec<(&'m C
 
 fn tensor(tensor: &Tensor, dialect: Dialect) -> Result<Fields> {
     let Some(element) = tensor.element.code(dialect) else {
-        inexpressible!("{dialect} has no element type for the tensor {:?}", tensor.name);
+        inexpressible!(
+            "{dialect} has no element type for the tensor {:?}",
+            tensor.name
+        );
     };
     let mut fields = vec![
         (0, Value::integers(&tensor.shape)),
@@ -150,7 +208,9 @@ fn tensor(tensor: &Tensor, dialect: Dialect) -> Result<Fields> {
     ];
     fields.extend(quantization(tensor).map(|table| (4, table)));
     fields.extend(tensor.sparsity.as_ref().map(|own| (6, sparsity(own))));
-    fields.extend((!tensor.shape_signature.is_empty()).then(|| (7, Value::integers(&tensor.shape_signature))));
+    fields.extend(
+        (!tensor.shape_signature.is_empty()).then(|| (7, Value::integers(&tensor.shape_signature))),
+    );
     Ok(fields)
 }
 
@@ -162,8 +222,19 @@ fn quantization(tensor: &Tensor) -> Option<Value> {
         fields.extend([(0, floats(&ranges.min)), (1, floats(&ranges.max))]);
         axis = Some(ranges.axis);
     }
-    if let Some(Quantization { scales, zero_points, axis: own }) = &tensor.quantization {
-        fields.extend([(2, floats(scales)), (3, Value::vector(zero_points.iter().map(|zero| zero.to_le_bytes())))]);
+    if let Some(Quantization {
+        scales,
+        zero_points,
+        axis: own,
+    }) = &tensor.quantization
+    {
+        fields.extend([
+            (2, floats(scales)),
+            (
+                3,
+                Value::vector(zero_points.iter().map(|zero| zero.to_le_bytes())),
+            ),
+        ]);
         axis = axis.filter(|_| scales.len() == 1).or(Some(*own));
     }
     fields.push((6, Value::index(axis?)));
@@ -172,32 +243,67 @@ fn quantization(tensor: &Tensor) -> Option<Value> {
 
 fn sparsity(sparsity: &Sparsity) -> Value {
     let narrowest = |slot: usize, list: &[i32]| {
-        let (tag, vector) = match list.iter().map(|&integer| integer as u32).max().unwrap_or(0) {
-            0..=0xff => (3, Value::vector(list.iter().map(|&integer| [integer as u8]))),
-            0x100..=0xffff => (2, Value::vector(list.iter().map(|&integer| (integer as u16).to_le_bytes()))),
+        let (tag, vector) = match list
+            .iter()
+            .map(|&integer| integer as u32)
+            .max()
+            .unwrap_or(0)
+        {
+            0..=0xff => (
+                3,
+                Value::vector(list.iter().map(|&integer| [integer as u8])),
+            ),
+            0x100..=0xffff => (
+                2,
+                Value::vector(list.iter().map(|&integer| (integer as u16).to_le_bytes())),
+            ),
             _ => (1, Value::integers(list)),
         };
-        [(slot, Value::scalar([tag])), (slot + 1, Value::Table(vec![(0, vector)]))]
+        [
+            (slot, Value::scalar([tag])),
+            (slot + 1, Value::Table(vec![(0, vector)])),
+        ]
     };
     let level = |level: &Level| match level {
         Level::Dense(size) => vec![(1, Value::scalar(size.to_le_bytes()))],
-        Level::Compressed { segments, indices } => {
-            [(0, flag(true))].into_iter().chain(narrowest(2, segments)).chain(narrowest(4, indices)).collect()
-        }
+        Level::Compressed { segments, indices } => [(0, flag(true))]
+            .into_iter()
+            .chain(narrowest(2, segments))
+            .chain(narrowest(4, indices))
+            .collect(),
     };
     Value::Table(vec![
         (0, Value::integers(&sparsity.traversal_order)),
         (1, Value::integers(&sparsity.block_map)),
-        (2, Value::Tables(sparsity.levels.iter().map(level).collect())),
+        (
+            2,
+            Value::Tables(sparsity.levels.iter().map(level).collect()),
+        ),
     ])
 }
 
 fn operator(operator: &Operator, code: usize) -> Result<Fields> {
-    let inputs: Vec<_> = operator.inputs.iter().map(|input| input.map_or(-1, |index| index as i32)).collect();
-    let mut fields = vec![(0, Value::index(code)), (1, Value::integers(&inputs)), (2, indices(&operator.outputs))];
-    if let Code::Builtin(Builtin { options: Some(layout), name, .. }) = operator.code {
+    let inputs: Vec<_> = operator
+        .inputs
+        .iter()
+        .map(|input| input.map_or(-1, |index| index as i32))
+        .collect();
+    let mut fields = vec![
+        (0, Value::index(code)),
+        (1, Value::integers(&inputs)),
+        (2, indices(&operator.outputs)),
+    ];
+    if let Code::Builtin(Builtin {
+        options: Some(layout),
+        name,
+        ..
+    }) = operator.code
+    {
         let mut options = Vec::new();
-        for (field, given) in layout.fields.iter().filter_map(|field| Some((field, operator.options.get(field.name)?)))
+        for (field, given) in layout
+            .fields
+            .iter()
+            .filter_map(|field| Some((field, operator.options.get(field.name)?)))
         {
             let Some(value) = option(field.kind, given) else {
                 inexpressible!("the option {} of {name} cannot be {given:?}", field.name);
@@ -205,24 +311,46 @@ fn operator(operator: &Operator, code: usize) -> Result<Fields> {
             options.push((field.slot, value));
         }
         let slot = if layout.in_second_union { 11 } else { 3 };
-        fields.extend([(slot, Value::scalar([layout.tag])), (slot + 1, Value::Table(options))]);
+        fields.extend([
+            (slot, Value::scalar([layout.tag])),
+            (slot + 1, Value::Table(options)),
+        ]);
     }
     if !operator.custom_options.is_empty() {
         fields.push((5, Value::Vector(operator.custom_options.clone(), 1)));
     }
-    fields.extend((!operator.intermediates.is_empty()).then(|| (8, indices(&operator.intermediates))));
+    fields.extend(
+        (!operator.intermediates.is_empty()).then(|| (8, indices(&operator.intermediates))),
+    );
     Ok(fields)
 }
 
 fn option(kind: FieldKind, given: &Attribute) -> Option<Value> {
     let list = |items: &[Attribute], kind, size| {
-        let bytes = |item| if let Value::Scalar(bytes) = option(kind, item)? { Some(bytes) } else { None };
-        Some(Value::Vector(items.iter().map(bytes).collect::<Option<Vec<_>>>()?.concat(), size))
+        let bytes = |item| {
+            if let Value::Scalar(bytes) = option(kind, item)? {
+                Some(bytes)
+            } else {
+                None
+            }
+        };
+        Some(Value::Vector(
+            items
+                .iter()
+                .map(bytes)
+                .collect::<Option<Vec<_>>>()?
+                .concat(),
+            size,
+        ))
     };
     Some(match (kind, given) {
         (FieldKind::Bool, &Attribute::Bool(own)) => flag(own),
-        (FieldKind::I8, &Attribute::Int(own)) => Value::scalar(i8::try_from(own).ok()?.to_le_bytes()),
-        (FieldKind::I32, &Attribute::Int(own)) => Value::scalar(i32::try_from(own).ok()?.to_le_bytes()),
+        (FieldKind::I8, &Attribute::Int(own)) => {
+            Value::scalar(i8::try_from(own).ok()?.to_le_bytes())
+        }
+        (FieldKind::I32, &Attribute::Int(own)) => {
+            Value::scalar(i32::try_from(own).ok()?.to_le_bytes())
+        }
         (FieldKind::I64, &Attribute::Int(own)) => Value::scalar(own.to_le_bytes()),
         (FieldKind::F32, &Attribute::Float(own)) => Value::scalar(own.to_le_bytes()),
         (FieldKind::Text, Attribute::Text(own)) => text(own),

@@ -21,7 +21,9 @@ pub struct Call<'c> {
 impl<'c> Call<'c> {
     /// An operand as it is stored, even if it is quantized.
     pub fn stored(&self, index: usize) -> Result<Expr<'c>> {
-        let Some(&Some(operand)) = self.operands.get(index) else { refuse!("it lacks input {index}") };
+        let Some(&Some(operand)) = self.operands.get(index) else {
+            refuse!("it lacks input {index}")
+        };
         Ok(operand)
     }
 
@@ -35,7 +37,9 @@ impl<'c> Call<'c> {
     }
 
     pub fn inputs(&self) -> Result<Vec<Expr<'c>>> {
-        (0..self.operands.len().max(1)).map(|index| self.input(index)).collect()
+        (0..self.operands.len().max(1))
+            .map(|index| self.input(index))
+            .collect()
     }
 
     /// An operand that holds sizes, axes or positions, as `i64`.
@@ -44,7 +48,8 @@ impl<'c> Call<'c> {
     }
 
     pub fn is_constant(&self, index: usize) -> bool {
-        self.stored(index).is_ok_and(|operand| operand.tensor().is_some())
+        self.stored(index)
+            .is_ok_and(|operand| operand.tensor().is_some())
     }
 
     /// An operand whose elements the graph needs to know.
@@ -56,7 +61,9 @@ impl<'c> Call<'c> {
     }
 
     pub fn axis(&self, index: usize) -> Result<i64> {
-        let [axis] = self.known(index)?[..] else { refuse!("input {index} must be one axis") };
+        let [axis] = self.known(index)?[..] else {
+            refuse!("input {index} must be one axis")
+        };
         Ok(axis)
     }
 
@@ -66,12 +73,19 @@ impl<'c> Call<'c> {
 
     /// The numbers that a value stands for, if it is stored as this operand is.
     pub fn real(&self, index: usize, value: Expr<'c>) -> Expr<'c> {
-        let Some(mut quantization) = self.quantization(index) else { return value };
+        let Some(mut quantization) = self.quantization(index) else {
+            return value;
+        };
         if !self.has_symmetric_weights(index) {
             return value.dequantize(&quantization);
         }
         quantization.zero_points.fill(0);
-        if value.dtype() == DType::U8 { value.cast(DType::I8) } else { value }.dequantize(&quantization)
+        if value.dtype() == DType::U8 {
+            value.cast(DType::I8)
+        } else {
+            value
+        }
+        .dequantize(&quantization)
     }
 
     /// Whether LiteRT reads an operand as signed and ignores its zero point. Old converters typed such weights `uint8`.
@@ -85,7 +99,9 @@ impl<'c> Call<'c> {
         }
         match self.output_dtype(0) {
             Ok(DType::F32) => self.quantization(data).is_none(),
-            Ok(DType::I8 | DType::I16) => index == 1 && matches!(name, "DEPTHWISE_CONV_2D" | "TRANSPOSE_CONV"),
+            Ok(DType::I8 | DType::I16) => {
+                index == 1 && matches!(name, "DEPTHWISE_CONV_2D" | "TRANSPOSE_CONV")
+            }
             _ => false,
         }
     }
@@ -93,7 +109,9 @@ impl<'c> Call<'c> {
     /// Stores numbers as a tensor of the file is stored.
     pub fn store(&self, tensor: usize, value: Expr<'c>) -> Result<Expr<'c>> {
         Ok(match tensors::quantization(&self.tensors[tensor]) {
-            Some(scales) if value.dtype().is_float() => value.quantize(&scales, tensors::dtype(&self.tensors[tensor])?),
+            Some(scales) if value.dtype().is_float() => {
+                value.quantize(&scales, tensors::dtype(&self.tensors[tensor])?)
+            }
             _ => value,
         })
     }
@@ -113,7 +131,11 @@ impl<'c> Call<'c> {
             return formula(operands);
         }
         // The result's own scale lets a fused activation clip at the right steps.
-        let unit = Quantization { scales: vec![1.0], zero_points: vec![0], axis: 0 };
+        let unit = Quantization {
+            scales: vec![1.0],
+            zero_points: vec![0],
+            axis: 0,
+        };
         let scale = self.output_quantization()?.unwrap_or(unit);
         Ok(formula(operands.map(|operand| operand.dequantize(&scale)))?.quantize(&scale, dtype))
     }
@@ -128,7 +150,9 @@ impl<'c> Call<'c> {
 
     /// The tensor of an output.
     pub fn output(&self, index: usize) -> Result<usize> {
-        let Some(&tensor) = self.operator.outputs.get(index) else { refuse!("it lacks output {index}") };
+        let Some(&tensor) = self.operator.outputs.get(index) else {
+            refuse!("it lacks output {index}")
+        };
         Ok(tensor)
     }
 
@@ -137,7 +161,11 @@ impl<'c> Call<'c> {
     }
 
     pub fn int(&self, name: &str) -> i64 {
-        if let Some(&Attribute::Int(value)) = self.operator.options.get(name) { value } else { 0 }
+        if let Some(&Attribute::Int(value)) = self.operator.options.get(name) {
+            value
+        } else {
+            0
+        }
     }
 
     pub fn positive(&self, name: &str) -> Result<usize> {
@@ -148,7 +176,11 @@ impl<'c> Call<'c> {
     }
 
     pub fn float(&self, name: &str) -> f32 {
-        if let Some(&Attribute::Float(value)) = self.operator.options.get(name) { value } else { 0.0 }
+        if let Some(&Attribute::Float(value)) = self.operator.options.get(name) {
+            value
+        } else {
+            0.0
+        }
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -156,11 +188,21 @@ impl<'c> Call<'c> {
     }
 
     pub fn items(&self, name: &str) -> &'c [Attribute] {
-        if let Some(Attribute::List(items)) = self.operator.options.get(name) { items } else { &[] }
+        if let Some(Attribute::List(items)) = self.operator.options.get(name) {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub fn ints(&self, name: &str) -> Vec<i64> {
-        let int = |item: &Attribute| if let &Attribute::Int(value) = item { Some(value) } else { None };
+        let int = |item: &Attribute| {
+            if let &Attribute::Int(value) = item {
+                Some(value)
+            } else {
+                None
+            }
+        };
         self.items(name).iter().filter_map(int).collect()
     }
 
@@ -185,14 +227,23 @@ impl<'c> Call<'c> {
 
     /// Adds the operator's nodes, and gives its outputs, then its new states.
     pub fn read(&self, definition: Definition) -> Result<Vec<Expr<'c>>> {
-        let mut used = self.operator.inputs.iter().flatten().chain(&self.operator.outputs);
-        let is_quantized = used.any(|&tensor| tensors::quantization(&self.tensors[tensor]).is_some());
+        let mut used = self
+            .operator
+            .inputs
+            .iter()
+            .flatten()
+            .chain(&self.operator.outputs);
+        let is_quantized =
+            used.any(|&tensor| tensors::quantization(&self.tensors[tensor]).is_some());
         if !is_quantized && (definition.is_plain)(self) {
             return self.evaluate(definition);
         }
         let mut attributes = Options::new();
         if !definition.states.is_empty() {
-            let states = definition.states.iter().map(|&state| Attribute::Int(state as i64));
+            let states = definition
+                .states
+                .iter()
+                .map(|&state| Attribute::Int(state as i64));
             attributes.insert("states".into(), Attribute::List(states.collect()));
         }
         self.composite(attributes, |call| call.evaluate(definition))
@@ -204,7 +255,13 @@ impl<'c> Call<'c> {
             Some(&Some(tensor)) if self.tensors[tensor].is_variable => Ok(tensor),
             _ => refuse!("input {index} must be a variable tensor"),
         };
-        self.operator.outputs.iter().copied().map(Ok).chain(definition.states.iter().map(state)).collect()
+        self.operator
+            .outputs
+            .iter()
+            .copied()
+            .map(Ok)
+            .chain(definition.states.iter().map(state))
+            .collect()
     }
 
     fn evaluate(&self, definition: Definition) -> Result<Vec<Expr<'c>>> {
@@ -215,9 +272,16 @@ impl<'c> Call<'c> {
         let targets = self.targets(definition)?;
         if results.len() != targets.len() {
             let expected = results.len() - definition.states.len();
-            refuse!("it has {} outputs, expected {expected}", self.operator.outputs.len());
+            refuse!(
+                "it has {} outputs, expected {expected}",
+                self.operator.outputs.len()
+            );
         }
-        targets.into_iter().zip(results).map(|(tensor, result)| self.store(tensor, result)).collect()
+        targets
+            .into_iter()
+            .zip(results)
+            .map(|(tensor, result)| self.store(tensor, result))
+            .collect()
     }
 
     /// One node that stands for the operator, with a body that `formula` fills.
@@ -229,58 +293,127 @@ impl<'c> Call<'c> {
         let parameter = |operand: Expr<'c>| {
             let input = self.canvas.input(operand.ty());
             input.set_quantization(None);
-            let is_index = matches!(operand.dtype(), DType::I32 | DType::I64) && operand.ty().integers().is_some();
-            let is_unscaled = operand.ty().as_tensor().is_some_and(|ty| ty.quantization.is_none());
-            if is_index && is_unscaled && operand.tensor().is_some() { operand } else { input }
+            let is_index = matches!(operand.dtype(), DType::I32 | DType::I64)
+                && operand.ty().integers().is_some();
+            let is_unscaled = operand
+                .ty()
+                .as_tensor()
+                .is_some_and(|ty| ty.quantization.is_none());
+            if is_index && is_unscaled && operand.tensor().is_some() {
+                operand
+            } else {
+                input
+            }
         };
         let body = self.canvas.block(|| {
-            let operands = self.operands.iter().map(|operand| operand.map(parameter)).collect();
-            formula(&Call { operands, ..self.clone() })
+            let operands = self
+                .operands
+                .iter()
+                .map(|operand| operand.map(parameter))
+                .collect();
+            formula(&Call {
+                operands,
+                ..self.clone()
+            })
         })?;
         let (domain, name, attributes) = self.identity(attributes)?;
         let outputs = self.canvas.graph().block(body).outputs().len();
-        let node = self.canvas.add(Op::Composite { domain, name, attributes }, &self.operands, &[body], outputs);
+        let node = self.canvas.add(
+            Op::Composite {
+                domain,
+                name,
+                attributes,
+            },
+            &self.operands,
+            &[body],
+            outputs,
+        );
         Ok(self.canvas.outputs(node))
     }
 
     pub fn opaque(&self) -> Result<Vec<Expr<'c>>> {
         let is_variable = |&tensor: &usize| self.tensors[tensor].is_variable;
-        if self.operator.options.keys().any(|name| name.contains("subgraph"))
+        if self
+            .operator
+            .options
+            .keys()
+            .any(|name| name.contains("subgraph"))
             || self.operator.inputs.iter().flatten().any(is_variable)
         {
-            refuse!("tenfold does not know this operator, and cannot keep one that has subgraphs or state");
+            refuse!(
+                "tenfold does not know this operator, and cannot keep one that has subgraphs or state"
+            );
         }
         let (domain, name, attributes) = self.identity(Options::new())?;
-        let types = self.operator.outputs.iter().map(|&tensor| tensors::declared_type(&self.tensors[tensor], false));
+        let types = self
+            .operator
+            .outputs
+            .iter()
+            .map(|&tensor| tensors::declared_type(&self.tensors[tensor], false));
         let types: Vec<Type> = types.collect::<Result<_>>()?;
-        Ok(self.canvas.add_typed(Op::Opaque { domain, name, attributes }, &self.operands, types))
+        Ok(self.canvas.add_typed(
+            Op::Opaque {
+                domain,
+                name,
+                attributes,
+            },
+            &self.operands,
+            types,
+        ))
     }
 
     /// The domain, the name and the attributes from which a writer makes the operator again.
     fn identity(&self, mut attributes: Options) -> Result<(String, String, Options)> {
-        attributes.insert("version".into(), Attribute::Int(self.operator.version.into()));
+        attributes.insert(
+            "version".into(),
+            Attribute::Int(self.operator.version.into()),
+        );
         attributes.extend(self.operator.options.clone());
         let intermediate = |&tensor: &usize| {
             let tensor = &self.tensors[tensor];
-            let mut fields = Options::from([("dtype".into(), Attribute::Word(tensors::dtype(tensor)?.name().into()))]);
+            let mut fields = Options::from([(
+                "dtype".into(),
+                Attribute::Word(tensors::dtype(tensor)?.name().into()),
+            )]);
             if let Some(quantization) = &tensor.quantization {
                 fields.insert("scale".into(), Attribute::Float(quantization.scales[0]));
-                fields.insert("zero_point".into(), Attribute::Int(quantization.zero_points[0]));
+                fields.insert(
+                    "zero_point".into(),
+                    Attribute::Int(quantization.zero_points[0]),
+                );
             }
             if let Some(ranges) = &tensor.ranges {
-                fields.extend(ranges.min.first().map(|&min| ("min".into(), Attribute::Float(min))));
-                fields.extend(ranges.max.first().map(|&max| ("max".into(), Attribute::Float(max))));
+                fields.extend(
+                    ranges
+                        .min
+                        .first()
+                        .map(|&min| ("min".into(), Attribute::Float(min))),
+                );
+                fields.extend(
+                    ranges
+                        .max
+                        .first()
+                        .map(|&max| ("max".into(), Attribute::Float(max))),
+                );
             }
             Ok(Attribute::Record(fields))
         };
         if !self.operator.intermediates.is_empty() {
-            let intermediates = self.operator.intermediates.iter().map(intermediate).collect::<Result<_>>()?;
+            let intermediates = self
+                .operator
+                .intermediates
+                .iter()
+                .map(intermediate)
+                .collect::<Result<_>>()?;
             attributes.insert("intermediates".into(), Attribute::List(intermediates));
         }
         let domain = match self.operator.code {
             Code::Builtin(_) => "tflite",
             Code::Custom(_) => {
-                attributes.insert("options".into(), Attribute::Bytes(self.operator.custom_options.clone()));
+                attributes.insert(
+                    "options".into(),
+                    Attribute::Bytes(self.operator.custom_options.clone()),
+                );
                 "tflite.custom"
             }
         };

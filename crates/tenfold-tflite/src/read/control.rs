@@ -24,15 +24,22 @@ impl<'m> Reader<'m> {
     where
         'm: 'c,
     {
-        let Code::Builtin(builtin) = operator.code else { return Ok(None) };
+        let Code::Builtin(builtin) = operator.code else {
+            return Ok(None);
+        };
         let call = &scope.call(operator, Vec::new());
         let arguments = || slots.iter().flatten().cloned().collect::<Vec<_>>();
         Ok(Some(match builtin.name {
             "IF" => self.branch(call, &arguments())?,
             "WHILE" => self.repeat(call, arguments())?,
-            "STABLEHLO_COMPOSITE" => self.subgraph(call.canvas, self.callee(call, "decomposition")?, arguments())?,
+            "STABLEHLO_COMPOSITE" => self.subgraph(
+                call.canvas,
+                self.callee(call, "decomposition")?,
+                arguments(),
+            )?,
             "CALL_ONCE" => {
-                let comes_first = self.depth == 1 && std::ptr::eq(operator, &scope.subgraph.operators[0]);
+                let comes_first =
+                    self.depth == 1 && std::ptr::eq(operator, &scope.subgraph.operators[0]);
                 self.call_once(call, comes_first).map(|()| Vec::new())?
             }
             _ => return Ok(None),
@@ -51,14 +58,21 @@ impl<'m> Reader<'m> {
     where
         'm: 'c,
     {
-        let Some((condition, arguments)) = arguments.split_first() else { refuse!("it has no condition") };
+        let Some((condition, arguments)) = arguments.split_first() else {
+            refuse!("it has no condition")
+        };
         let canvas = call.canvas;
         let mut body = |role| {
             let index = self.callee(call, role)?;
             canvas.block(|| values(&self.subgraph(canvas, index, arguments.to_vec())?))
         };
         let bodies = [body("then")?, body("else")?];
-        let node = canvas.add(Op::If, &[Some(condition.value()?)], &bodies, call.operator.outputs.len());
+        let node = canvas.add(
+            Op::If,
+            &[Some(condition.value()?)],
+            &bodies,
+            call.operator.outputs.len(),
+        );
         Ok(canvas.outputs(node).into_iter().map(Slot::Value).collect())
     }
 
@@ -67,7 +81,11 @@ impl<'m> Reader<'m> {
     where
         'm: 'c,
     {
-        let (canvas, test, step) = (call.canvas, self.callee(call, "cond")?, self.callee(call, "body")?);
+        let (canvas, test, step) = (
+            call.canvas,
+            self.callee(call, "cond")?,
+            self.callee(call, "body")?,
+        );
         let subgraph = &self.model.subgraphs[step];
         if [subgraph.inputs.len(), subgraph.outputs.len()] != [slots.len(); 2] {
             refuse!("its body must take and give {} values", slots.len());
@@ -82,7 +100,12 @@ impl<'m> Reader<'m> {
         let changes = |&position: &usize| subgraph.inputs[position] != subgraph.outputs[position];
         let is_data = |&position: &usize| matches!(slots[position], Slot::Value(_));
         let carried: Vec<_> = (0..slots.len()).filter(changes).filter(is_data).collect();
-        let pick = |slots: &[Slot<'c>]| carried.iter().map(|&position| slots[position].value()).collect();
+        let pick = |slots: &[Slot<'c>]| {
+            carried
+                .iter()
+                .map(|&position| slots[position].value())
+                .collect()
+        };
         let first: Result<Vec<_>> = pick(&slots);
         let (first, starts) = (first?, goes_on(self, &slots)?);
 
@@ -91,17 +114,26 @@ impl<'m> Reader<'m> {
             canvas.input(Type::tensor(DType::Bool, [0; 0]));
             let mut inner = slots.clone();
             for (&position, first) in carried.iter().zip(&first) {
-                inner[position] = Slot::Value(canvas.input(canvas.with_symbols(tensors::without_sizes(first.ty()))));
+                inner[position] = Slot::Value(
+                    canvas.input(canvas.with_symbols(tensors::without_sizes(first.ty()))),
+                );
             }
             let results = self.subgraph(canvas, step, inner)?;
             let next: Vec<_> = pick(&results)?;
             let rank = |value: &Expr<'_>| value.ty().rank();
-            if first.iter().zip(&next).any(|(first, next)| rank(first).is_some() && rank(first) != rank(next)) {
+            if first
+                .iter()
+                .zip(&next)
+                .any(|(first, next)| rank(first).is_some() && rank(first) != rank(next))
+            {
                 refuse!("its body changes the rank of a value");
             }
             Ok([goes_on(self, &results)?].into_iter().chain(next).collect())
         })?;
-        let operands: Vec<_> = [None, Some(starts)].into_iter().chain(first.into_iter().map(Some)).collect();
+        let operands: Vec<_> = [None, Some(starts)]
+            .into_iter()
+            .chain(first.into_iter().map(Some))
+            .collect();
         let node = canvas.add(Op::Loop, &operands, &[body], carried.len());
         canvas.check()?;
         // Narrowing infers the body's types afresh, which would lose their scales.
@@ -120,23 +152,47 @@ impl<'m> Reader<'m> {
     {
         let (canvas, index) = (call.canvas, self.callee(call, "init")?);
         let subgraph = &self.model.subgraphs[index];
-        let is_dense = subgraph.tensors.iter().all(|tensor| tensor.sparsity.is_none() && !tensor.is_variable);
-        let stores = ["VAR_HANDLE", "ASSIGN_VARIABLE", "HASHTABLE", "HASHTABLE_IMPORT"];
-        if comes_first && is_dense && subgraph.operators.iter().all(|operator| stores.contains(&operator.code.name())) {
+        let is_dense = subgraph
+            .tensors
+            .iter()
+            .all(|tensor| tensor.sparsity.is_none() && !tensor.is_variable);
+        let stores = [
+            "VAR_HANDLE",
+            "ASSIGN_VARIABLE",
+            "HASHTABLE",
+            "HASHTABLE_IMPORT",
+        ];
+        if comes_first
+            && is_dense
+            && subgraph
+                .operators
+                .iter()
+                .all(|operator| stores.contains(&operator.code.name()))
+        {
             self.is_initializing = true;
             self.subgraph(canvas, index, Vec::new())?;
             self.is_initializing = false;
             return Ok(());
         }
         let name = format!("once/{index}");
-        let flag = Variable::new(&name, Type::tensor(DType::Bool, [0; 0]), Some(Tensor::scalar(true)));
+        let flag = Variable::new(
+            &name,
+            Type::tensor(DType::Bool, [0; 0]),
+            Some(Tensor::scalar(true)),
+        );
         self.variables.insert(name.clone(), flag);
         let is_due = self.load(canvas, name.clone());
         let first_run = canvas.block(|| {
             self.subgraph(canvas, index, Vec::new())?;
-            self.assign(canvas, name, canvas.constant(Tensor::scalar(false))).map(|()| Vec::new())
+            self.assign(canvas, name, canvas.constant(Tensor::scalar(false)))
+                .map(|()| Vec::new())
         })?;
-        canvas.add(Op::If, &[Some(is_due)], &[first_run, canvas.block(|| Ok(Vec::new()))?], 0);
+        canvas.add(
+            Op::If,
+            &[Some(is_due)],
+            &[first_run, canvas.block(|| Ok(Vec::new()))?],
+            0,
+        );
         Ok(())
     }
 }

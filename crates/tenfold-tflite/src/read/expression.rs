@@ -2,7 +2,9 @@
 
 use std::ops;
 
-use tenfold_ir::{BinaryOp, CompareOp, DType, Op, PadMode, Quantization, ReduceOp, Tensor, Type, UnaryOp, ValueId};
+use tenfold_ir::{
+    BinaryOp, CompareOp, DType, Op, PadMode, Quantization, ReduceOp, Tensor, Type, UnaryOp, ValueId,
+};
 
 use super::canvas::Canvas;
 use super::{Result, tensors};
@@ -31,7 +33,9 @@ impl<'c> Partner<'c> for Expr<'c> {
 
 impl<'c> Partner<'c> for f64 {
     fn beside(self, first: Expr<'c>) -> Expr<'c> {
-        first.canvas.constant(tensors::scalar(self, first.dtype()).unwrap_or_else(|| Tensor::scalar(self)))
+        first
+            .canvas
+            .constant(tensors::scalar(self, first.dtype()).unwrap_or_else(|| Tensor::scalar(self)))
     }
 }
 
@@ -61,7 +65,9 @@ impl<'c> Expr<'c> {
 
     pub fn rank(self) -> Result<usize> {
         self.canvas.check()?;
-        let Some(rank) = self.ty().rank() else { refuse!("the rank of an operand is not known") };
+        let Some(rank) = self.ty().rank() else {
+            refuse!("the rank of an operand is not known")
+        };
         Ok(rank)
     }
 
@@ -72,7 +78,9 @@ impl<'c> Expr<'c> {
 
     pub fn fixed_size(self, axis: usize) -> Result<usize> {
         self.canvas.check()?;
-        let Some(size) = self.known_size(axis) else { refuse!("axis {axis} of {} must have a fixed size", self.ty()) };
+        let Some(size) = self.known_size(axis) else {
+            refuse!("axis {axis} of {} must have a fixed size", self.ty())
+        };
         Ok(size)
     }
 
@@ -95,7 +103,15 @@ impl<'c> Expr<'c> {
 
     /// Applies an operator to this value and more operands.
     pub fn apply(self, op: Op, rest: &[Expr<'c>]) -> Expr<'c> {
-        self.canvas.op(op, &[self].iter().chain(rest).copied().map(Some).collect::<Vec<_>>())
+        self.canvas.op(
+            op,
+            &[self]
+                .iter()
+                .chain(rest)
+                .copied()
+                .map(Some)
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// A scalar of this value's element type.
@@ -133,20 +149,32 @@ impl<'c> Expr<'c> {
     }
 
     pub fn cast(self, to: DType) -> Expr<'c> {
-        if self.dtype() == to { self } else { self.apply(Op::Cast { to }, &[]) }
+        if self.dtype() == to {
+            self
+        } else {
+            self.apply(Op::Cast { to }, &[])
+        }
     }
 
     /// This value as `i64`, the graph's type for sizes and axes.
     pub fn index(self) -> Expr<'c> {
         if !self.dtype().is_integer() {
-            self.canvas.fail(format!("{} stands where integers are expected", self.ty()));
+            self.canvas
+                .fail(format!("{} stands where integers are expected", self.ty()));
         }
         self.cast(DType::I64)
     }
 
     /// Reduces these axes, or all if there are none.
     pub fn reduce(self, kind: ReduceOp, axes: &[i64], keep_dims: bool) -> Expr<'c> {
-        self.apply(Op::Reduce { kind, keep_dims, empty_is_none: false }, &[self.canvas.list(axes)])
+        self.apply(
+            Op::Reduce {
+                kind,
+                keep_dims,
+                empty_is_none: false,
+            },
+            &[self.canvas.list(axes)],
+        )
     }
 
     pub fn shape(self) -> Expr<'c> {
@@ -174,7 +202,9 @@ impl<'c> Expr<'c> {
 
     /// The integers from 0 up to this one.
     pub fn count(self) -> Expr<'c> {
-        self.canvas.integer(0).apply(Op::Range, &[self.scalar(), self.canvas.integer(1)])
+        self.canvas
+            .integer(0)
+            .apply(Op::Range, &[self.scalar(), self.canvas.integer(1)])
     }
 
     pub fn gather(self, axis: i64, indices: Expr<'c>) -> Expr<'c> {
@@ -187,20 +217,36 @@ impl<'c> Expr<'c> {
 
     /// Its only element, without axes.
     pub fn scalar(self) -> Expr<'c> {
-        if self.ty().rank() == Some(0) { self } else { self.reshape(self.canvas.list(&[])) }
+        if self.ty().rank() == Some(0) {
+            self
+        } else {
+            self.reshape(self.canvas.list(&[]))
+        }
     }
 
     /// Its elements along one axis.
     pub fn flat(self) -> Expr<'c> {
-        if self.ty().rank() == Some(1) { self } else { self.reshape(self.canvas.list(&[-1])) }
+        if self.ty().rank() == Some(1) {
+            self
+        } else {
+            self.reshape(self.canvas.list(&[-1]))
+        }
     }
 
     pub fn unsqueeze(self, axes: &[i64]) -> Expr<'c> {
-        if axes.is_empty() { self } else { self.apply(Op::Unsqueeze, &[self.canvas.list(axes)]) }
+        if axes.is_empty() {
+            self
+        } else {
+            self.apply(Op::Unsqueeze, &[self.canvas.list(axes)])
+        }
     }
 
     pub fn squeeze(self, axes: &[i64]) -> Expr<'c> {
-        if axes.is_empty() { self } else { self.apply(Op::Squeeze, &[self.canvas.list(axes)]) }
+        if axes.is_empty() {
+            self
+        } else {
+            self.apply(Op::Squeeze, &[self.canvas.list(axes)])
+        }
     }
 
     pub fn expand(self, shape: Expr<'c>) -> Expr<'c> {
@@ -208,7 +254,12 @@ impl<'c> Expr<'c> {
     }
 
     pub fn transpose(self, perm: &[usize]) -> Expr<'c> {
-        self.apply(Op::Transpose { perm: Some(perm.into()) }, &[])
+        self.apply(
+            Op::Transpose {
+                perm: Some(perm.into()),
+            },
+            &[],
+        )
     }
 
     pub fn concat(self, axis: i64, rest: &[Expr<'c>]) -> Expr<'c> {
@@ -216,17 +267,30 @@ impl<'c> Expr<'c> {
     }
 
     pub fn slice(self, axis: i64, start: i64, end: i64) -> Expr<'c> {
-        self.apply(Op::Slice, &[start, end, axis].map(|value| self.canvas.list(&[value])))
+        self.apply(
+            Op::Slice,
+            &[start, end, axis].map(|value| self.canvas.list(&[value])),
+        )
     }
 
     /// Grows every axis by these counts, or crops it where they are negative.
     pub fn pad(self, before: Expr<'c>, after: Expr<'c>, value: Expr<'c>) -> Expr<'c> {
-        self.apply(Op::Pad { mode: PadMode::Constant }, &[before.concat(0, &[after]), value.scalar()])
+        self.apply(
+            Op::Pad {
+                mode: PadMode::Constant,
+            },
+            &[before.concat(0, &[after]), value.scalar()],
+        )
     }
 
     /// `self * weights' + bias`, for matrices.
     pub fn dense(self, weights: Expr<'c>, bias: Option<Expr<'c>>) -> Expr<'c> {
-        let gemm = Op::Gemm { alpha: 1.0, beta: 1.0, transpose_a: false, transpose_b: true };
+        let gemm = Op::Gemm {
+            alpha: 1.0,
+            beta: 1.0,
+            transpose_a: false,
+            transpose_b: true,
+        };
         self.canvas.op(gemm, &[Some(self), Some(weights), bias])
     }
 
@@ -234,21 +298,34 @@ impl<'c> Expr<'c> {
         let count = [quantization.scales.len()];
         let shape: &[usize] = if count == [1] { &[] } else { &count };
         let scales = Tensor::new(shape, quantization.scales.clone()).ok();
-        [scales, tensors::integers(&quantization.zero_points, shape, dtype)].map(|tensor| {
+        [
+            scales,
+            tensors::integers(&quantization.zero_points, shape, dtype),
+        ]
+        .map(|tensor| {
             self.canvas.constant(tensor.unwrap_or_else(|| {
-                self.canvas.fail(format!("a zero point does not fit {dtype}"));
+                self.canvas
+                    .fail(format!("a zero point does not fit {dtype}"));
                 Tensor::scalar(0i64)
             }))
         })
     }
 
     pub fn dequantize(self, quantization: &Quantization) -> Expr<'c> {
-        let op = Op::Dequantize { to: DType::F32, axis: quantization.axis as i64, block_size: 0 };
+        let op = Op::Dequantize {
+            to: DType::F32,
+            axis: quantization.axis as i64,
+            block_size: 0,
+        };
         self.apply(op, &self.parameters(quantization, self.dtype()))
     }
 
     pub fn quantize(self, quantization: &Quantization, to: DType) -> Expr<'c> {
-        let op = Op::Quantize { to, axis: quantization.axis as i64, block_size: 0 };
+        let op = Op::Quantize {
+            to,
+            axis: quantization.axis as i64,
+            block_size: 0,
+        };
         self.apply(op, &self.parameters(quantization, to))
     }
 }

@@ -19,16 +19,31 @@ const WITHOUT_FORMULA: &[&str] = &[
     "WHILE",
 ];
 
-const CUSTOM: &[&str] =
-    &["Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D", "TFLite_Detection_PostProcess"];
+const CUSTOM: &[&str] = &[
+    "Convolution2DTransposeBias",
+    "MaxPoolingWithArgmax2D",
+    "MaxUnpooling2D",
+    "TFLite_Detection_PostProcess",
+];
 
 /// The group and the name of each operator that is read into ones that run. A group is `builtin`, `circle` or `custom`.
 pub fn known_operators() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let builtins = BUILTINS
+    let builtins = BUILTINS.iter().filter(|&builtin| {
+        definition(&Code::Builtin(builtin)).is_some() || WITHOUT_FORMULA.contains(&builtin.name)
+    });
+    let custom = CUSTOM
         .iter()
-        .filter(|&builtin| definition(&Code::Builtin(builtin)).is_some() || WITHOUT_FORMULA.contains(&builtin.name));
-    let custom = CUSTOM.iter().filter(|&&name| definition(&Code::Custom(name.into())).is_some());
+        .filter(|&&name| definition(&Code::Custom(name.into())).is_some());
     builtins
-        .map(|builtin| (if builtin.code < 0 { "circle" } else { "builtin" }, builtin.name))
+        .map(|builtin| {
+            (
+                if builtin.code < 0 {
+                    "circle"
+                } else {
+                    "builtin"
+                },
+                builtin.name,
+            )
+        })
         .chain(custom.map(|&name| ("custom", name)))
 }

@@ -46,7 +46,11 @@ pub fn list_tensors(bytes: &FileBytes) -> Result<Vec<ListedSubgraph>> {
     }
     let list = |(subgraph, signature_keys): (file::Subgraph, _)| ListedSubgraph {
         signature_keys,
-        tensors: subgraph.tensors.iter().map(|tensor| listed(tensor, &model.buffers[tensor.buffer])).collect(),
+        tensors: subgraph
+            .tensors
+            .iter()
+            .map(|tensor| listed(tensor, &model.buffers[tensor.buffer]))
+            .collect(),
         inputs: subgraph.inputs,
         outputs: subgraph.outputs,
     };
@@ -55,7 +59,8 @@ pub fn list_tensors(bytes: &FileBytes) -> Result<Vec<ListedSubgraph>> {
 
 fn listed(tensor: &file::Tensor, buffer: &FileBytes) -> ListedTensor {
     // Strings would be copied for each tensor that shares their buffer.
-    let is_plain = |dtype: &DType| !buffer.is_empty() && tensor.sparsity.is_none() && *dtype != DType::String;
+    let is_plain =
+        |dtype: &DType| !buffer.is_empty() && tensor.sparsity.is_none() && *dtype != DType::String;
     let dtype = tensors::dtype(tensor).ok();
     let decode = |dtype| tensors::decode(dtype, &tensors::shape(tensor).ok()?, buffer).ok();
     ListedTensor {
@@ -75,19 +80,45 @@ mod tests {
 
     #[test]
     fn tensors_keep_their_indices_and_an_input_its_default_shape() {
-        let weight = file::Tensor { name: "w".into(), shape: vec![1], buffer: 1, ..Default::default() };
-        let input =
-            file::Tensor { name: "x".into(), shape: vec![8, 3], shape_signature: vec![-1, 3], ..Default::default() };
-        let subgraph =
-            Subgraph { tensors: vec![weight, input], inputs: vec![1], outputs: vec![0], ..Default::default() };
+        let weight = file::Tensor {
+            name: "w".into(),
+            shape: vec![1],
+            buffer: 1,
+            ..Default::default()
+        };
+        let input = file::Tensor {
+            name: "x".into(),
+            shape: vec![8, 3],
+            shape_signature: vec![-1, 3],
+            ..Default::default()
+        };
+        let subgraph = Subgraph {
+            tensors: vec![weight, input],
+            inputs: vec![1],
+            outputs: vec![0],
+            ..Default::default()
+        };
         let buffers = vec![FileBytes::default(), 2.5f32.to_le_bytes().to_vec().into()];
-        let model = Model { buffers, subgraphs: vec![subgraph], ..Model::default() };
+        let model = Model {
+            buffers,
+            subgraphs: vec![subgraph],
+            ..Model::default()
+        };
         let mut bytes = Vec::new();
-        Layout::of(&model, MAX_FLATBUFFER_BYTES).unwrap().write(&mut bytes).unwrap();
+        Layout::of(&model, MAX_FLATBUFFER_BYTES)
+            .unwrap()
+            .write(&mut bytes)
+            .unwrap();
 
         let listed = list_tensors(&bytes.clone().into()).unwrap().remove(0);
         assert_eq!((listed.inputs, listed.outputs), (vec![1], vec![0]));
-        assert_eq!(listed.tensors[0].constant, Some(Tensor::vector(vec![2.5f32])));
-        assert_eq!(crate::default_shape(&crate::read_bytes(bytes).unwrap(), "main", "x"), Some(vec![8, 3]));
+        assert_eq!(
+            listed.tensors[0].constant,
+            Some(Tensor::vector(vec![2.5f32]))
+        );
+        assert_eq!(
+            crate::default_shape(&crate::read_bytes(bytes).unwrap(), "main", "x"),
+            Some(vec![8, 3])
+        );
     }
 }

@@ -40,7 +40,10 @@ type InputShape<'a> = (&'a str, &'a str, &'a [usize]);
 /// no signature names it. An operator that tenfold does not know becomes an opaque node.
 pub fn read(path: impl AsRef<Path>) -> Result<Module> {
     let path = path.as_ref();
-    let mut module = read_bytes(FileBytes::map(path).map_err(|cause| ReadError::Io { path: path.into(), cause })?)?;
+    let mut module = read_bytes(FileBytes::map(path).map_err(|cause| ReadError::Io {
+        path: path.into(),
+        cause,
+    })?)?;
     module.metadata.sources = Sources::of(path);
     Ok(module)
 }
@@ -58,7 +61,10 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
         refuse!("the model has no subgraph");
     }
     let mut entries = Vec::new();
-    let mut kept = Kept { dialect: model.dialect, ..Kept::default() };
+    let mut kept = Kept {
+        dialect: model.dialect,
+        ..Kept::default()
+    };
     for (mut signature, subgraph) in std::mem::take(&mut model.signatures) {
         find_positions(&mut signature, &mut model.subgraphs[subgraph])?;
         entries.push((signature.key.clone(), subgraph));
@@ -79,13 +85,26 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
     let mut module = Module::default();
     let mut reader = Reader::new(&model);
     for (name, subgraph) in entries {
-        kept.subgraph_names.push((name.clone(), model.subgraphs[subgraph].name.clone()));
-        kept.default_shapes.extend(default_shapes(&name, &model.subgraphs[subgraph])?);
-        module.functions.push(entry_point(&mut reader, name, subgraph, shapes)?);
+        kept.subgraph_names
+            .push((name.clone(), model.subgraphs[subgraph].name.clone()));
+        kept.default_shapes
+            .extend(default_shapes(&name, &model.subgraphs[subgraph])?);
+        module
+            .functions
+            .push(entry_point(&mut reader, name, subgraph, shapes)?);
     }
     for (entry, input, _) in shapes {
-        let mut graphs = module.functions.iter().filter(|function| function.name == *entry).map(|found| &found.graph);
-        if !graphs.any(|graph| graph.inputs().iter().any(|&value| graph.value(value).name() == Some(input))) {
+        let mut graphs = module
+            .functions
+            .iter()
+            .filter(|function| function.name == *entry)
+            .map(|found| &found.graph);
+        if !graphs.any(|graph| {
+            graph
+                .inputs()
+                .iter()
+                .any(|&value| graph.value(value).name() == Some(input))
+        }) {
             refuse!("there is no entry point {entry:?} with an input {input:?}");
         }
     }
@@ -107,15 +126,22 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
 fn find_positions(signature: &mut Signature, subgraph: &mut Subgraph) -> Result<()> {
     for (name, index) in &mut signature.inputs {
         let Some(position) = subgraph.inputs.iter().position(|tensor| tensor == index) else {
-            refuse!("input {name:?} of signature {:?} is no input of its subgraph", signature.key)
+            refuse!(
+                "input {name:?} of signature {:?} is no input of its subgraph",
+                signature.key
+            )
         };
         *index = position;
     }
     for (_, index) in &mut signature.outputs {
-        *index = subgraph.outputs.iter().position(|tensor| tensor == index).unwrap_or_else(|| {
-            subgraph.outputs.push(*index);
-            subgraph.outputs.len() - 1
-        });
+        *index = subgraph
+            .outputs
+            .iter()
+            .position(|tensor| tensor == index)
+            .unwrap_or_else(|| {
+                subgraph.outputs.push(*index);
+                subgraph.outputs.len() - 1
+            });
     }
     Ok(())
 }
@@ -141,33 +167,71 @@ fn interface_names(subgraph: &Subgraph, tensors: &[usize], role: &str) -> Vec<St
 
 /// Gives each tensor a name that is not taken. Inputs and outputs choose first.
 pub(crate) fn name_apart(subgraph: &mut Subgraph, taken: &mut HashSet<String>) {
-    let inputs = subgraph.inputs.iter().copied().zip(interface_names(subgraph, &subgraph.inputs, "input"));
-    let outputs = subgraph.outputs.iter().copied().zip(interface_names(subgraph, &subgraph.outputs, "output"));
-    let all = subgraph.tensors.iter().map(|tensor| tensor.name.clone()).enumerate();
+    let inputs =
+        subgraph
+            .inputs
+            .iter()
+            .copied()
+            .zip(interface_names(subgraph, &subgraph.inputs, "input"));
+    let outputs = subgraph.outputs.iter().copied().zip(interface_names(
+        subgraph,
+        &subgraph.outputs,
+        "output",
+    ));
+    let all = subgraph
+        .tensors
+        .iter()
+        .map(|tensor| tensor.name.clone())
+        .enumerate();
     let wanted: Vec<_> = inputs.chain(outputs).chain(all).collect();
     let mut named = HashSet::new();
     for (index, name) in wanted.into_iter().filter(|(index, _)| named.insert(*index)) {
-        subgraph.tensors[index].name = unique_name(if name.is_empty() { "tensor" } else { &name }, taken);
+        subgraph.tensors[index].name =
+            unique_name(if name.is_empty() { "tensor" } else { &name }, taken);
     }
 }
 
 fn default_shapes(entry: &str, subgraph: &Subgraph) -> Result<Vec<DefaultShape>> {
     let mut shapes = Vec::new();
-    for (&index, input) in subgraph.inputs.iter().zip(interface_names(subgraph, &subgraph.inputs, "input")) {
+    for (&index, input) in
+        subgraph
+            .inputs
+            .iter()
+            .zip(interface_names(subgraph, &subgraph.inputs, "input"))
+    {
         let tensor = &subgraph.tensors[index];
         if tensor.shape_signature.contains(&-1) {
-            shapes.push(DefaultShape { entry: entry.into(), input, shape: tensors::shape(tensor)? });
+            shapes.push(DefaultShape {
+                entry: entry.into(),
+                input,
+                shape: tensors::shape(tensor)?,
+            });
         }
     }
     Ok(shapes)
 }
 
-fn entry_point(reader: &mut Reader<'_>, name: String, index: usize, shapes: &[InputShape<'_>]) -> Result<Function> {
-    let (subgraph, canvas) = (&reader.model.subgraphs[index], Canvas::new(reader.copy_allowance));
+fn entry_point(
+    reader: &mut Reader<'_>,
+    name: String,
+    index: usize,
+    shapes: &[InputShape<'_>],
+) -> Result<Function> {
+    let (subgraph, canvas) = (
+        &reader.model.subgraphs[index],
+        Canvas::new(reader.copy_allowance),
+    );
     let mut arguments = Vec::new();
-    for (&tensor, input_name) in subgraph.inputs.iter().zip(interface_names(subgraph, &subgraph.inputs, "input")) {
+    for (&tensor, input_name) in
+        subgraph
+            .inputs
+            .iter()
+            .zip(interface_names(subgraph, &subgraph.inputs, "input"))
+    {
         let mut ty = tensors::declared_type(&subgraph.tensors[tensor], true)?;
-        let resized = shapes.iter().find(|(entry, input, _)| *entry == name && *input == input_name);
+        let resized = shapes
+            .iter()
+            .find(|(entry, input, _)| *entry == name && *input == input_name);
         if let (Type::Tensor(ty), Some((.., shape))) = (&mut ty, resized) {
             ty.shape = Some(shape.iter().map(|&size| size.into()).collect());
         }
@@ -176,7 +240,12 @@ fn entry_point(reader: &mut Reader<'_>, name: String, index: usize, shapes: &[In
         arguments.push(Slot::Value(input));
     }
     let results = reader.subgraph(&canvas, index, arguments)?;
-    canvas.set_outputs(&results.iter().map(Slot::value).collect::<Result<Vec<_>>>()?);
+    canvas.set_outputs(
+        &results
+            .iter()
+            .map(Slot::value)
+            .collect::<Result<Vec<_>>>()?,
+    );
     reader.copy_allowance = canvas.copy_allowance.get();
     let mut function = Function::entry(name, std::mem::replace(&mut *canvas.graph(), Graph::new()));
     function.output_names = interface_names(subgraph, &subgraph.outputs, "output");

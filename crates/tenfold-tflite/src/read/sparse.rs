@@ -23,30 +23,53 @@ pub fn densify<'c>(
     let (dtype, shape) = (tensors::dtype(tensor)?, tensors::shape(tensor)?);
     let size = tenfold_tensor::element_count(&shape).map_err(ReadError::caused_by)?;
     let Some(positions) = positions(&shape, sparsity, bytes.len().saturating_mul(2)) else {
-        refuse!("the sparse layout of tensor {:?} does not fit its shape and data", tensor.name)
+        refuse!(
+            "the sparse layout of tensor {:?} does not fit its shape and data",
+            tensor.name
+        )
     };
     let values = canvas.constant(tensors::decode(dtype, &[positions.len()], bytes)?);
     let body = canvas.block(|| {
         let values = canvas.input(values.ty());
         let rest = [canvas.list(&[size as i64]), values, values.number(0.0)];
-        let flat = canvas.constant(Tensor::vector(positions)).apply(Op::SparseToDense, &rest);
-        Ok(vec![flat.reshape(canvas.list(&shape.iter().map(|&size| size as i64).collect::<Vec<_>>()))])
+        let flat = canvas
+            .constant(Tensor::vector(positions))
+            .apply(Op::SparseToDense, &rest);
+        Ok(vec![flat.reshape(canvas.list(
+            &shape.iter().map(|&size| size as i64).collect::<Vec<_>>(),
+        ))])
     })?;
-    let list = |items: &[i32]| Attribute::List(items.iter().map(|&item| Attribute::Int(item.into())).collect());
+    let list = |items: &[i32]| {
+        Attribute::List(
+            items
+                .iter()
+                .map(|&item| Attribute::Int(item.into()))
+                .collect(),
+        )
+    };
     let level = |level: &Level| match level {
         Level::Dense(size) => Attribute::Int((*size).into()),
-        Level::Compressed { segments, indices } => {
-            Attribute::List([segments, indices].map(|list| Attribute::Tensor(Tensor::vector(list.clone()))).into())
-        }
+        Level::Compressed { segments, indices } => Attribute::List(
+            [segments, indices]
+                .map(|list| Attribute::Tensor(Tensor::vector(list.clone())))
+                .into(),
+        ),
     };
     let attributes = BTreeMap::from([
         ("shape".into(), list(&tensor.shape)),
         ("traversal_order".into(), list(&sparsity.traversal_order)),
         ("block_map".into(), list(&sparsity.block_map)),
-        ("levels".into(), Attribute::List(sparsity.levels.iter().map(level).collect())),
+        (
+            "levels".into(),
+            Attribute::List(sparsity.levels.iter().map(level).collect()),
+        ),
         ("implicit".into(), Attribute::Bool(implicit)),
     ]);
-    let op = Op::Composite { domain: "tflite".into(), name: "DENSIFY".into(), attributes };
+    let op = Op::Composite {
+        domain: "tflite".into(),
+        name: "DENSIFY".into(),
+        attributes,
+    };
     Ok(canvas.outputs(canvas.add(op, &[Some(values)], &[body], 1))[0])
 }
 
@@ -69,17 +92,25 @@ fn traversed_axes(shape: &[usize], sparsity: &Sparsity) -> Option<Vec<(usize, us
     axes.reverse();
     (sparsity.block_map.len() <= shape.len()).then_some(())?;
     for &split in &sparsity.block_map {
-        let level = sparsity.traversal_order.iter().position(|&axis| axis as usize == axes.len())?;
-        let Level::Dense(block) = *sparsity.levels.get(level)? else { return None };
+        let level = sparsity
+            .traversal_order
+            .iter()
+            .position(|&axis| axis as usize == axes.len())?;
+        let Level::Dense(block) = *sparsity.levels.get(level)? else {
+            return None;
+        };
         let (size, stride) = axes[..shape.len()].get_mut(split as usize)?;
-        let block = usize::try_from(block).ok().filter(|&block| size.checked_rem(block) == Some(0))?;
+        let block = usize::try_from(block)
+            .ok()
+            .filter(|&block| size.checked_rem(block) == Some(0))?;
         let inner = (block, *stride);
         (*size, *stride) = (*size / block, stride.checked_mul(block)?);
         axes.push(inner);
     }
     let mut order = sparsity.traversal_order.clone();
     order.sort_unstable();
-    (order.into_iter().eq(0..axes.len() as i32) && sparsity.levels.len() == axes.len()).then_some(axes)
+    (order.into_iter().eq(0..axes.len() as i32) && sparsity.levels.len() == axes.len())
+        .then_some(axes)
 }
 
 /// Where each stored value lies in the flattened tensor, if the layout is sound and has at most `most` of them.
@@ -91,14 +122,21 @@ fn positions(shape: &[usize], sparsity: &Sparsity, most: usize) -> Option<Vec<i6
         let ((size, stride), mut next) = (axes[axis as usize], Vec::new());
         match level {
             Level::Dense(stated) => {
-                (*stated as usize == size && starts.len().checked_mul(size)? <= most).then_some(())?;
-                next.extend(starts.iter().flat_map(|start| (0..size).map(move |index| start + index * stride)));
+                (*stated as usize == size && starts.len().checked_mul(size)? <= most)
+                    .then_some(())?;
+                next.extend(
+                    starts
+                        .iter()
+                        .flat_map(|start| (0..size).map(move |index| start + index * stride)),
+                );
             }
             Level::Compressed { segments, indices } => {
                 (segments.len() == starts.len() + 1 && segments[0] == 0).then_some(())?;
                 for (start, bounds) in starts.iter().zip(segments.windows(2)) {
                     for &index in indices.get(bounds[0] as usize..bounds[1] as usize)? {
-                        next.push(start + Some(index as usize).filter(|&index| index < size)? * stride);
+                        next.push(
+                            start + Some(index as usize).filter(|&index| index < size)? * stride,
+                        );
                     }
                 }
             }
@@ -113,13 +151,27 @@ mod tests {
     use super::*;
 
     fn blocks(indices: Vec<i32>) -> Sparsity {
-        let levels = vec![Level::Dense(2), Level::Compressed { segments: vec![0, 1, 3], indices }, Level::Dense(2)];
-        Sparsity { traversal_order: vec![0, 1, 2], block_map: vec![1], levels }
+        let levels = vec![
+            Level::Dense(2),
+            Level::Compressed {
+                segments: vec![0, 1, 3],
+                indices,
+            },
+            Level::Dense(2),
+        ];
+        Sparsity {
+            traversal_order: vec![0, 1, 2],
+            block_map: vec![1],
+            levels,
+        }
     }
 
     #[test]
     fn blocks_land_where_their_indices_say() {
-        assert_eq!(positions(&[2, 6], &blocks(vec![1, 0, 2]), 6), Some(vec![2, 3, 6, 7, 10, 11]));
+        assert_eq!(
+            positions(&[2, 6], &blocks(vec![1, 0, 2]), 6),
+            Some(vec![2, 3, 6, 7, 10, 11])
+        );
     }
 
     #[test]

@@ -41,8 +41,11 @@ impl Reader<'_> {
         if self.state_elements > MAX_STATE_ELEMENTS {
             refuse!("the variable tensors have more than {MAX_STATE_ELEMENTS} elements");
         }
-        let zero = tensors::quantization(tensor).map_or(0, |quantization| quantization.zero_points[0]);
-        let Some(zero) = tensors::scalar(zero as f64, dtype) else { refuse!("a variable tensor cannot be {dtype}") };
+        let zero =
+            tensors::quantization(tensor).map_or(0, |quantization| quantization.zero_points[0]);
+        let Some(zero) = tensors::scalar(zero as f64, dtype) else {
+            refuse!("a variable tensor cannot be {dtype}")
+        };
         let initial = tensors::decode(dtype, &shape, &zero.bytes().repeat(count).into())?;
         let variable = Variable::new(&name, tensors::declared_type(tensor, true)?, Some(initial));
         self.variables.insert(name.clone(), variable);
@@ -55,8 +58,15 @@ impl Reader<'_> {
     }
 
     pub fn assign(&mut self, canvas: &Canvas, variable: String, value: Expr<'_>) -> Result<()> {
-        let Some(declared) = self.variables.get_mut(&variable).filter(|it| !it.ty.conflicts_with(&value.ty())) else {
-            refuse!("variable {variable:?} has another type than the {} that it is given", value.ty())
+        let Some(declared) = self
+            .variables
+            .get_mut(&variable)
+            .filter(|it| !it.ty.conflicts_with(&value.ty()))
+        else {
+            refuse!(
+                "variable {variable:?} has another type than the {} that it is given",
+                value.ty()
+            )
         };
         if self.is_initializing {
             declared.initial = value.tensor();
@@ -73,32 +83,70 @@ impl Reader<'_> {
         operator: &'c Operator,
         slots: &[Option<Slot<'c>>],
     ) -> Result<Option<Vec<Slot<'c>>>> {
-        let Code::Builtin(builtin) = operator.code else { return Ok(None) };
-        let call = &scope.call(operator, slots.iter().map(|slot| slot.as_ref()?.value().ok()).collect());
-        let text = |name| if let Some(Attribute::Text(text)) = operator.options.get(name) { text.as_str() } else { "" };
+        let Code::Builtin(builtin) = operator.code else {
+            return Ok(None);
+        };
+        let call = &scope.call(
+            operator,
+            slots
+                .iter()
+                .map(|slot| slot.as_ref()?.value().ok())
+                .collect(),
+        );
+        let text = |name| {
+            if let Some(Attribute::Text(text)) = operator.options.get(name) {
+                text.as_str()
+            } else {
+                ""
+            }
+        };
         let results = match (builtin.name, slots.first().and_then(Option::as_ref)) {
             ("VAR_HANDLE", _) => {
                 let container = text("container").replace('%', "%25").replace('/', "%2F");
-                return Ok(Some(vec![Slot::Variable(format!("resource/{container}/{}", text("shared_name")))]));
+                return Ok(Some(vec![Slot::Variable(format!(
+                    "resource/{container}/{}",
+                    text("shared_name")
+                ))]));
             }
             ("HASHTABLE", _) => return Ok(Some(vec![Slot::Table(self.table(call)?)])),
             ("READ_VARIABLE", Some(Slot::Variable(name))) => {
-                self.declare(name, tensors::declared_type(&call.tensors[call.output(0)?], false)?);
+                self.declare(
+                    name,
+                    tensors::declared_type(&call.tensors[call.output(0)?], false)?,
+                );
                 vec![self.load(call.canvas, name.clone())]
             }
             ("ASSIGN_VARIABLE", Some(Slot::Variable(name))) => {
-                let Some(&Some(tensor)) = operator.inputs.get(1) else { refuse!("it lacks input 1") };
-                self.declare(name, tensors::declared_type(&call.tensors[tensor], call.is_constant(1))?);
-                self.assign(call.canvas, name.clone(), call.stored(1)?).map(|()| Vec::new())?
+                let Some(&Some(tensor)) = operator.inputs.get(1) else {
+                    refuse!("it lacks input 1")
+                };
+                self.declare(
+                    name,
+                    tensors::declared_type(&call.tensors[tensor], call.is_constant(1))?,
+                );
+                self.assign(call.canvas, name.clone(), call.stored(1)?)
+                    .map(|()| Vec::new())?
             }
             ("HASHTABLE_IMPORT", Some(Slot::Table(table))) if self.is_initializing => {
-                let is_empty = self.variables[&table.variables[0]].initial.as_ref().is_none_or(Tensor::is_empty);
-                if is_empty { self.import(call, table)? } else { Vec::new() }
+                let is_empty = self.variables[&table.variables[0]]
+                    .initial
+                    .as_ref()
+                    .is_none_or(Tensor::is_empty);
+                if is_empty {
+                    self.import(call, table)?
+                } else {
+                    Vec::new()
+                }
             }
-            ("HASHTABLE_IMPORT" | "HASHTABLE_FIND" | "HASHTABLE_SIZE", Some(Slot::Table(table))) => {
-                call.composite(table.options.clone(), |call| self.use_table(call, table))?
-            }
-            ("READ_VARIABLE" | "ASSIGN_VARIABLE" | "HASHTABLE_IMPORT" | "HASHTABLE_FIND" | "HASHTABLE_SIZE", _) => {
+            (
+                "HASHTABLE_IMPORT" | "HASHTABLE_FIND" | "HASHTABLE_SIZE",
+                Some(Slot::Table(table)),
+            ) => call.composite(table.options.clone(), |call| self.use_table(call, table))?,
+            (
+                "READ_VARIABLE" | "ASSIGN_VARIABLE" | "HASHTABLE_IMPORT" | "HASHTABLE_FIND"
+                | "HASHTABLE_SIZE",
+                _,
+            ) => {
                 refuse!("input 0 is not the kind of handle that it needs")
             }
             _ => return Ok(None),
@@ -107,20 +155,28 @@ impl Reader<'_> {
     }
 
     fn declare(&mut self, name: &str, ty: Type) {
-        self.variables.entry(name.into()).or_insert_with(|| Variable::new(name, ty, None));
+        self.variables
+            .entry(name.into())
+            .or_insert_with(|| Variable::new(name, ty, None));
     }
 
     fn table(&mut self, call: &Call<'_>) -> Result<Table> {
-        let variables = ["keys", "values"].map(|part| format!("table/{}/{part}", call.int("table_id")));
+        let variables =
+            ["keys", "values"].map(|part| format!("table/{}/{part}", call.int("table_id")));
         for (name, field) in variables.iter().zip(["key_dtype", "value_dtype"]) {
-            let Some(Element::Data(dtype)) = Element::from_code(call.int(field), self.model.dialect) else {
+            let Some(Element::Data(dtype)) =
+                Element::from_code(call.int(field), self.model.dialect)
+            else {
                 refuse!("`{field}` is {}, which is no element type", call.int(field))
             };
             let empty = tensors::decode(dtype, &[0], &FileBytes::default())?;
             let variable = Variable::new(name, Type::tensor(dtype, [Dim::UNKNOWN]), Some(empty));
             self.variables.entry(name.clone()).or_insert(variable);
         }
-        Ok(Table { options: call.operator.options.clone(), variables })
+        Ok(Table {
+            options: call.operator.options.clone(),
+            variables,
+        })
     }
 
     fn import<'c>(&mut self, call: &Call<'c>, table: &Table) -> Result<Vec<Expr<'c>>> {
@@ -141,8 +197,16 @@ impl Reader<'_> {
             }
             _ => {
                 // Only the first import counts.
-                let bodies = [canvas.block(|| self.import(call, table))?, canvas.block(|| Ok(Vec::new()))?];
-                canvas.add(Op::If, &[Some(keys.shape().is(CompareOp::Equal, 0))], &bodies, 0);
+                let bodies = [
+                    canvas.block(|| self.import(call, table))?,
+                    canvas.block(|| Ok(Vec::new()))?,
+                ];
+                canvas.add(
+                    Op::If,
+                    &[Some(keys.shape().is(CompareOp::Equal, 0))],
+                    &bodies,
+                    0,
+                );
                 Vec::new()
             }
         })

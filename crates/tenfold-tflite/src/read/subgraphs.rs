@@ -25,7 +25,9 @@ pub enum Slot<'c> {
 
 impl<'c> Slot<'c> {
     pub fn value(&self) -> Result<Expr<'c>> {
-        let Slot::Value(value) = self else { refuse!("a resource stands where data is expected") };
+        let Slot::Value(value) = self else {
+            refuse!("a resource stands where data is expected")
+        };
         Ok(*value)
     }
 }
@@ -54,19 +56,32 @@ pub struct Scope<'c> {
 
 impl<'c> Scope<'c> {
     pub fn call(&self, operator: &'c Operator, operands: Vec<Option<Expr<'c>>>) -> Call<'c> {
-        Call { canvas: self.canvas, operator, tensors: &self.subgraph.tensors, operands }
+        Call {
+            canvas: self.canvas,
+            operator,
+            tensors: &self.subgraph.tensors,
+            operands,
+        }
     }
 }
 
 fn work(subgraph: &Subgraph) -> usize {
-    let operands = subgraph.operators.iter().map(|operator| 1 + operator.inputs.len() + operator.outputs.len());
+    let operands = subgraph
+        .operators
+        .iter()
+        .map(|operator| 1 + operator.inputs.len() + operator.outputs.len());
     1 + subgraph.inputs.len() + subgraph.outputs.len() + operands.sum::<usize>()
 }
 
 impl<'m> Reader<'m> {
     pub fn new(model: &'m Model) -> Self {
         let allowance = 16 * model.subgraphs.iter().map(work).sum::<usize>() + (1 << 16);
-        let stored = model.buffers.iter().map(|buffer| buffer.len()).sum::<usize>() + (1 << 20);
+        let stored = model
+            .buffers
+            .iter()
+            .map(|buffer| buffer.len())
+            .sum::<usize>()
+            + (1 << 20);
         let (decoding_allowance, copy_allowance) = (stored.saturating_mul(16), stored);
         Reader {
             decoding_allowance,
@@ -81,20 +96,38 @@ impl<'m> Reader<'m> {
     }
 
     /// Adds a subgraph's nodes to the current block, and gives its outputs.
-    pub fn subgraph<'c>(&mut self, canvas: &'c Canvas, index: usize, arguments: Vec<Slot<'c>>) -> Result<Vec<Slot<'c>>>
+    pub fn subgraph<'c>(
+        &mut self,
+        canvas: &'c Canvas,
+        index: usize,
+        arguments: Vec<Slot<'c>>,
+    ) -> Result<Vec<Slot<'c>>>
     where
         'm: 'c,
     {
         let subgraph = &self.model.subgraphs[index];
-        let Some(allowance) = self.allowance.checked_sub(work(subgraph)).filter(|_| self.depth < MAX_DEPTH) else {
+        let Some(allowance) = self
+            .allowance
+            .checked_sub(work(subgraph))
+            .filter(|_| self.depth < MAX_DEPTH)
+        else {
             refuse!("subgraphs use each other too often, or more than {MAX_DEPTH} deep")
         };
         if arguments.len() != subgraph.inputs.len() {
-            refuse!("subgraph {index} takes {} inputs, but is given {}", subgraph.inputs.len(), arguments.len());
+            refuse!(
+                "subgraph {index} takes {} inputs, but is given {}",
+                subgraph.inputs.len(),
+                arguments.len()
+            );
         }
         (self.allowance, self.depth) = (allowance, self.depth + 1);
         let slots = subgraph.inputs.iter().copied().zip(arguments).collect();
-        let mut scope = Scope { canvas, index, subgraph, slots };
+        let mut scope = Scope {
+            canvas,
+            index,
+            subgraph,
+            slots,
+        };
         for (position, operator) in subgraph.operators.iter().enumerate() {
             let outcome = self.operator(&mut scope, operator);
             canvas.check().and(outcome).map_err(|error| {
@@ -105,7 +138,11 @@ impl<'m> Reader<'m> {
             })?;
         }
         self.depth -= 1;
-        let outputs = subgraph.outputs.iter().map(|&tensor| self.slot(&mut scope, tensor)).collect();
+        let outputs = subgraph
+            .outputs
+            .iter()
+            .map(|&tensor| self.slot(&mut scope, tensor))
+            .collect();
         canvas.check().and(outputs)
     }
 
@@ -114,11 +151,16 @@ impl<'m> Reader<'m> {
         'm: 'c,
     {
         let first_new = scope.canvas.graph().values().len();
-        if let ("DENSIFY", &[Some(input)], &[output]) = (operator.code.name(), &*operator.inputs, &*operator.outputs) {
+        if let ("DENSIFY", &[Some(input)], &[output]) =
+            (operator.code.name(), &*operator.inputs, &*operator.outputs)
+        {
             let dense = self.constant(scope, input, false)?;
             return self.define(scope, output, Slot::Value(dense), first_new);
         }
-        let slots = operator.inputs.iter().map(|input| input.map(|tensor| self.slot(scope, tensor)).transpose());
+        let slots = operator
+            .inputs
+            .iter()
+            .map(|input| input.map(|tensor| self.slot(scope, tensor)).transpose());
         let slots = slots.collect::<Result<Vec<_>>>()?;
         let first_new = scope.canvas.graph().values().len();
         let mut targets = operator.outputs.clone();
@@ -127,7 +169,9 @@ impl<'m> Reader<'m> {
         } else if let Some(results) = self.resource(scope, operator, &slots)? {
             results
         } else {
-            let operands = slots.iter().map(|slot| slot.as_ref().map(Slot::value).transpose());
+            let operands = slots
+                .iter()
+                .map(|slot| slot.as_ref().map(Slot::value).transpose());
             let call = scope.call(operator, operands.collect::<Result<_>>()?);
             let results = match operators::definition(&operator.code) {
                 Some(definition) => {
@@ -139,18 +183,35 @@ impl<'m> Reader<'m> {
             results.into_iter().map(Slot::Value).collect()
         };
         if results.len() != targets.len() {
-            refuse!("it has {} outputs, expected {}", targets.len(), results.len());
+            refuse!(
+                "it has {} outputs, expected {}",
+                targets.len(),
+                results.len()
+            );
         }
-        targets.into_iter().zip(results).try_for_each(|(tensor, result)| self.define(scope, tensor, result, first_new))
+        targets
+            .into_iter()
+            .zip(results)
+            .try_for_each(|(tensor, result)| self.define(scope, tensor, result, first_new))
     }
 
     /// Makes a result the content of a tensor. Values from `first_new` on are the operator's own.
-    fn define<'c>(&mut self, scope: &mut Scope<'c>, index: usize, mut slot: Slot<'c>, first_new: usize) -> Result<()> {
+    fn define<'c>(
+        &mut self,
+        scope: &mut Scope<'c>,
+        index: usize,
+        mut slot: Slot<'c>,
+        first_new: usize,
+    ) -> Result<()> {
         let tensor = &scope.subgraph.tensors[index];
         if let Slot::Value(value) = &mut slot {
             let declared = tensors::declared_type(tensor, false)?;
             if value.ty().dtype() != declared.dtype() {
-                refuse!("it gives {}, but tensor {:?} is {declared}", value.ty(), tensor.name);
+                refuse!(
+                    "it gives {}, but tensor {:?} is {declared}",
+                    value.ty(),
+                    tensor.name
+                );
             }
             if value.id().index() < first_new {
                 *value = value.apply(Op::Identity, &[]);
@@ -175,7 +236,10 @@ impl<'m> Reader<'m> {
         if scope.subgraph.tensors[index].is_variable {
             let variable = self.state(scope, index)?;
             let state = self.load(scope.canvas, variable);
-            scope.canvas.graph().set_name(state.id(), &scope.subgraph.tensors[index].name);
+            scope
+                .canvas
+                .graph()
+                .set_name(state.id(), &scope.subgraph.tensors[index].name);
             return Ok(Slot::Value(state));
         }
         if let Some(slot) = scope.slots.get(&index) {
@@ -186,7 +250,12 @@ impl<'m> Reader<'m> {
         Ok(constant)
     }
 
-    fn constant<'c>(&mut self, scope: &Scope<'c>, index: usize, is_operand: bool) -> Result<Expr<'c>> {
+    fn constant<'c>(
+        &mut self,
+        scope: &Scope<'c>,
+        index: usize,
+        is_operand: bool,
+    ) -> Result<Expr<'c>> {
         let tensor = &scope.subgraph.tensors[index];
         let (bytes, shape) = (&self.model.buffers[tensor.buffer], tensors::shape(tensor)?);
         if tensor.sparsity.is_some() || tensor.element == Element::Data(DType::String) {
@@ -199,11 +268,16 @@ impl<'m> Reader<'m> {
         let value = match &tensor.sparsity {
             Some(sparsity) => sparse::densify(scope.canvas, tensor, sparsity, bytes, is_operand)?,
             None if bytes.is_empty() && !shape.contains(&0) => {
-                refuse!("tensor {index} ({:?}) has no data, and nothing before computes it", tensor.name)
+                refuse!(
+                    "tensor {index} ({:?}) has no data, and nothing before computes it",
+                    tensor.name
+                )
             }
             None => {
                 let data = tensors::decode(tensors::dtype(tensor)?, &shape, bytes);
-                scope.canvas.constant(data.map_err(|error| error.within(format!("tensor {:?}", tensor.name)))?)
+                scope.canvas.constant(
+                    data.map_err(|error| error.within(format!("tensor {:?}", tensor.name)))?,
+                )
             }
         };
         value.set_quantization(tensors::quantization(tensor));

@@ -9,7 +9,12 @@ use super::scope::Scope;
 use super::{Result, inexpressible};
 
 /// Adds a subgraph that runs `nodes`, and gives its index.
-fn subgraph(outer: &mut Scope<'_>, inputs: &[ValueId], nodes: &[NodeId], outputs: &[ValueId]) -> Result<i64> {
+fn subgraph(
+    outer: &mut Scope<'_>,
+    inputs: &[ValueId],
+    nodes: &[NodeId],
+    outputs: &[ValueId],
+) -> Result<i64> {
     let name = format!("body_{}", outer.drafts.len());
     let mut scope = Scope::new(outer.graph, outer.dialect, outer.drafts, &name);
     inputs.iter().for_each(|&input| scope.add_input(input));
@@ -23,34 +28,69 @@ fn subgraph(outer: &mut Scope<'_>, inputs: &[ValueId], nodes: &[NodeId], outputs
 pub fn branch(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
     let (graph, node, captures) = (scope.graph, scope.graph.node(id), scope.graph.captures(id));
     let mut indices = Vec::new();
-    for (name, &body) in ["then_subgraph_index", "else_subgraph_index"].into_iter().zip(node.bodies()) {
+    for (name, &body) in ["then_subgraph_index", "else_subgraph_index"]
+        .into_iter()
+        .zip(node.bodies())
+    {
         let nodes: Vec<_> = graph.nodes(body).collect();
-        indices.extend(options([(name, subgraph(scope, &captures, &nodes, graph.block(body).outputs())?)]));
+        indices.extend(options([(
+            name,
+            subgraph(scope, &captures, &nodes, graph.block(body).outputs())?,
+        )]));
     }
-    let inputs = scope.ids(&node.input(0).into_iter().chain(captures).collect::<Vec<_>>())?;
-    let step = Step { has_effect: graph.has_effect(id), ..Step::new("IF", &inputs, indices.into_iter().collect()) };
-    Ok(scope.draft.push(step, node.outputs().iter().map(|&output| graph.ty(output).clone())))
+    let inputs = scope.ids(
+        &node
+            .input(0)
+            .into_iter()
+            .chain(captures)
+            .collect::<Vec<_>>(),
+    )?;
+    let step = Step {
+        has_effect: graph.has_effect(id),
+        ..Step::new("IF", &inputs, indices.into_iter().collect())
+    };
+    Ok(scope.draft.push(
+        step,
+        node.outputs()
+            .iter()
+            .map(|&output| graph.ty(output).clone()),
+    ))
 }
 
 pub fn repeat(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
     let (graph, node, captures) = (scope.graph, scope.graph.node(id), scope.graph.captures(id));
-    let (body, nodes) = (graph.block(node.bodies()[0]), graph.nodes(node.bodies()[0]).collect::<Vec<_>>());
+    let (body, nodes) = (
+        graph.block(node.bodies()[0]),
+        graph.nodes(node.bodies()[0]).collect::<Vec<_>>(),
+    );
     let (&[iteration, holds, ref carried @ ..], &[goes_on, ref next @ ..], None, Some(starts)) =
         (body.inputs(), body.outputs(), node.input(0), node.input(1))
     else {
-        inexpressible!("{} has only loops with a condition and no count", scope.dialect);
+        inexpressible!(
+            "{} has only loops with a condition and no count",
+            scope.dialect
+        );
     };
     if graph.value(iteration).uses().len() > 0 || next.len() != carried.len() {
-        inexpressible!("a loop of {} neither counts its turns nor stacks their outputs", scope.dialect);
+        inexpressible!(
+            "a loop of {} neither counts its turns nor stacks their outputs",
+            scope.dialect
+        );
     }
     let first: Vec<_> = node.inputs().iter().skip(2).flatten().copied().collect();
-    let [mut first, mut carried, mut next] = [&first, carried, next].map(|values| [values, &captures].concat());
+    let [mut first, mut carried, mut next] =
+        [&first, carried, next].map(|values| [values, &captures].concat());
 
     // The file's loop tests the carried values before each turn. Any other condition is carried with them.
-    let test = shared_test(graph, (starts, goes_on), &first, &next).filter(|_| graph.value(holds).uses().len() == 0);
+    let test = shared_test(graph, (starts, goes_on), &first, &next)
+        .filter(|_| graph.value(holds).uses().len() == 0);
     let condition = match test {
         Some(test) => {
-            let test: Vec<_> = nodes.iter().copied().filter(|node| test.contains(node)).collect();
+            let test: Vec<_> = nodes
+                .iter()
+                .copied()
+                .filter(|node| test.contains(node))
+                .collect();
             subgraph(scope, &next, &test, &[goes_on])?
         }
         None => {
@@ -61,10 +101,21 @@ pub fn repeat(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
         }
     };
     let body = subgraph(scope, &carried, &nodes, &next)?;
-    let indices = options([("cond_subgraph_index", condition), ("body_subgraph_index", body)]);
-    let step = Step { has_effect: graph.has_effect(id), ..Step::new("WHILE", &scope.ids(&first)?, indices) };
-    let typed = node.outputs().iter().chain(&carried[node.outputs().len()..]);
-    Ok(scope.draft.push(step, typed.map(|&value| graph.ty(value).clone())))
+    let indices = options([
+        ("cond_subgraph_index", condition),
+        ("body_subgraph_index", body),
+    ]);
+    let step = Step {
+        has_effect: graph.has_effect(id),
+        ..Step::new("WHILE", &scope.ids(&first)?, indices)
+    };
+    let typed = node
+        .outputs()
+        .iter()
+        .chain(&carried[node.outputs().len()..]);
+    Ok(scope
+        .draft
+        .push(step, typed.map(|&value| graph.ty(value).clone())))
 }
 
 /// The body's nodes that compute its condition from the `next` values, if the first condition is computed in the same
@@ -79,18 +130,31 @@ fn shared_test(
     let starting: HashMap<_, _> = next.iter().zip(first).collect();
     let (mut pending, mut seen, mut test) = (vec![conditions], HashSet::new(), HashSet::new());
     while let Some((outer, inner)) = pending.pop() {
-        let are_equal = |a, b| a == b || graph.constant(a).is_some_and(|own: &Tensor| graph.constant(b) == Some(own));
+        let are_equal = |a, b| {
+            a == b
+                || graph
+                    .constant(a)
+                    .is_some_and(|own: &Tensor| graph.constant(b) == Some(own))
+        };
         if let Some(&&start) = starting.get(&inner) {
             are_equal(start, outer).then_some(())?;
         } else if graph.constant(inner).is_some() {
             (are_equal(inner, outer) && graph.ty(inner) == graph.ty(outer)).then_some(())?;
         } else if seen.insert((outer, inner)) {
-            let producer = graph.producer(inner).filter(|&node| graph.is_deterministic(node))?;
+            let producer = graph
+                .producer(inner)
+                .filter(|&node| graph.is_deterministic(node))?;
             let (a, b) = (graph.node(graph.producer(outer)?), graph.node(producer));
             let are_alike = a.op() == b.op() && a.outputs() == [outer] && b.outputs() == [inner];
-            let is_closed = b.bodies().is_empty() || matches!(b.op(), tenfold_ir::Op::Composite { .. });
+            let is_closed =
+                b.bodies().is_empty() || matches!(b.op(), tenfold_ir::Op::Composite { .. });
             (are_alike && is_closed && a.inputs().len() == b.inputs().len()).then_some(())?;
-            for operands in a.inputs().iter().zip(b.inputs()).filter(|&operands| operands != (&None, &None)) {
+            for operands in a
+                .inputs()
+                .iter()
+                .zip(b.inputs())
+                .filter(|&operands| operands != (&None, &None))
+            {
                 pending.push(operands.0.zip(*operands.1)?);
             }
             test.insert(producer);

@@ -9,7 +9,10 @@ pub use crate::file::Options;
 use crate::file::Sparsity;
 
 pub fn options<const N: usize>(fields: [(&str, i64); N]) -> Options {
-    fields.into_iter().map(|(name, value)| (name.into(), Attribute::Int(value))).collect()
+    fields
+        .into_iter()
+        .map(|(name, value)| (name.into(), Attribute::Int(value)))
+        .collect()
 }
 
 pub fn option(name: &str, value: Attribute) -> Options {
@@ -118,13 +121,19 @@ impl Draft {
     /// The step that gives a tensor and its first operand, if it is one of these builtin operators.
     pub fn source(&self, id: Id, names: &[&str]) -> Option<(&Step, Id)> {
         let step = &self.steps[self.slots[id.0].producer?];
-        (!step.is_custom && names.contains(&step.name.as_str())).then_some((step, (*step.inputs.first()?)?))
+        (!step.is_custom && names.contains(&step.name.as_str()))
+            .then_some((step, (*step.inputs.first()?)?))
     }
 
     pub fn push(&mut self, mut step: Step, types: impl IntoIterator<Item = Type>) -> Vec<Id> {
         let outputs: Vec<_> = types.into_iter().map(|ty| self.add_slot(ty)).collect();
-        outputs.iter().for_each(|output| self.slots[output.0].producer = Some(self.steps.len()));
-        step.inputs.iter().flatten().for_each(|input| self.slots[input.0].is_read = true);
+        outputs
+            .iter()
+            .for_each(|output| self.slots[output.0].producer = Some(self.steps.len()));
+        step.inputs
+            .iter()
+            .flatten()
+            .for_each(|input| self.slots[input.0].is_read = true);
         step.outputs = outputs.clone();
         self.steps.push(step);
         outputs
@@ -135,7 +144,12 @@ impl Draft {
     }
 
     pub fn shape_of(&mut self, id: Id) -> Id {
-        let ty = self.ty(id).rank().map_or(Type::unranked(DType::I32), |rank| Type::tensor(DType::I32, [rank]));
+        let ty = self
+            .ty(id)
+            .rank()
+            .map_or(Type::unranked(DType::I32), |rank| {
+                Type::tensor(DType::I32, [rank])
+            });
         self.emit("SHAPE", &[id], options([("out_type", INT32)]), ty)
     }
 
@@ -149,12 +163,16 @@ impl Draft {
             if let Some(tensor) = self.data(id) {
                 return Ok(self.constant(evaluate(&Op::Cast { to }, tensor)?));
             }
-            if let Some((_, narrow)) = self.source(id, &["CAST"]).filter(|&(_, x)| self.ty(x).dtype() == Some(to)) {
+            if let Some((_, narrow)) = self
+                .source(id, &["CAST"])
+                .filter(|&(_, x)| self.ty(x).dtype() == Some(to))
+            {
                 return Ok(narrow);
             }
             if let Some((step, _)) = self.source(id, &["SHAPE", "ARG_MAX", "ARG_MIN"]) {
                 let mut step = step.clone();
-                step.options.extend(options([("out_type", INT32), ("output_type", INT32)]));
+                step.options
+                    .extend(options([("out_type", INT32), ("output_type", INT32)]));
                 return Ok(self.push(step, [retyped(self.ty(id), to)])[0]);
             }
         }
@@ -164,37 +182,71 @@ impl Draft {
     /// The same with an operator in every case.
     pub fn converted(&mut self, id: Id, to: DType) -> Id {
         // Engines unpack half-precision weights once only if they are behind this operator.
-        let is_weight = (self.ty(id).dtype(), to) == (Some(DType::F16), DType::F32) && self.is_weight(id);
-        self.emit(if is_weight { "DEQUANTIZE" } else { "CAST" }, &[id], Options::new(), retyped(self.ty(id), to))
+        let is_weight =
+            (self.ty(id).dtype(), to) == (Some(DType::F16), DType::F32) && self.is_weight(id);
+        self.emit(
+            if is_weight { "DEQUANTIZE" } else { "CAST" },
+            &[id],
+            Options::new(),
+            retyped(self.ty(id), to),
+        )
     }
 
     /// Whether a tensor is a constant, perhaps stored in another form.
     pub fn is_weight(&self, id: Id) -> bool {
-        let stored = |&id: &Id| Some(self.source(id, &["DEQUANTIZE", "DENSIFY", "TRANSPOSE", "RESHAPE"])?.1);
-        std::iter::successors(Some(id), stored).take(4).any(|id| self.data(id).is_some())
+        let stored = |&id: &Id| {
+            Some(
+                self.source(id, &["DEQUANTIZE", "DENSIFY", "TRANSPOSE", "RESHAPE"])?
+                    .1,
+            )
+        };
+        std::iter::successors(Some(id), stored)
+            .take(4)
+            .any(|id| self.data(id).is_some())
     }
 
     /// The operand and the permutation of the `TRANSPOSE` that gives a tensor.
     pub fn transposition(&self, id: Id) -> Option<(Id, Vec<usize>)> {
-        let (step, x) = self.source(id, &["TRANSPOSE"]).filter(|&(_, x)| quantization_free(self.ty(x)))?;
+        let (step, x) = self
+            .source(id, &["TRANSPOSE"])
+            .filter(|&(_, x)| quantization_free(self.ty(x)))?;
         let perm = self.data((*step.inputs.get(1)?)?)?.to_i64s().ok()?;
-        Some((x, perm.into_iter().map(|axis| usize::try_from(axis).ok()).collect::<Option<_>>()?))
+        Some((
+            x,
+            perm.into_iter()
+                .map(|axis| usize::try_from(axis).ok())
+                .collect::<Option<_>>()?,
+        ))
     }
 
     /// A tensor with its axes permuted, at no cost if it is a constant or was permuted the other way.
     pub fn permuted(&mut self, id: Id, perm: &[usize]) -> Result<Id> {
         let (mut id, mut perm) = (id, perm.to_vec());
-        if let Some((x, first)) = self.transposition(id).filter(|(_, first)| first.len() == perm.len()) {
+        if let Some((x, first)) = self
+            .transposition(id)
+            .filter(|(_, first)| first.len() == perm.len())
+        {
             (id, perm) = (x, perm.iter().map(|&axis| first[axis]).collect());
         }
         if perm.is_sorted() {
             return Ok(id);
         }
-        let Some(dtype) = self.ty(id).dtype() else { inexpressible!("its operand's element type must be known") };
-        let dims = self.ty(id).shape().filter(|shape| shape.len() == perm.len());
-        let shape: Option<Vec<Dim>> = dims.map(|dims| perm.iter().map(|&axis| dims[axis].clone()).collect());
-        let moved = || perm.iter().filter(|&&axis| dims.is_none_or(|dims| dims[axis].as_i64() != Some(1)));
-        if let Some((_, x)) = self.source(id, &["RESHAPE"]).filter(|_| dims.is_some() && moved().is_sorted())
+        let Some(dtype) = self.ty(id).dtype() else {
+            inexpressible!("its operand's element type must be known")
+        };
+        let dims = self
+            .ty(id)
+            .shape()
+            .filter(|shape| shape.len() == perm.len());
+        let shape: Option<Vec<Dim>> =
+            dims.map(|dims| perm.iter().map(|&axis| dims[axis].clone()).collect());
+        let moved = || {
+            perm.iter()
+                .filter(|&&axis| dims.is_none_or(|dims| dims[axis].as_i64() != Some(1)))
+        };
+        if let Some((_, x)) = self
+            .source(id, &["RESHAPE"])
+            .filter(|_| dims.is_some() && moved().is_sorted())
             && self.ty(x).shape() == shape.as_deref()
         {
             return Ok(x);
@@ -205,7 +257,10 @@ impl Draft {
             self.slots[permuted.0].name = self.slots[id.0].name.clone();
             return Ok(permuted);
         }
-        let is_half_weight = |&(_, x): &(_, Id)| self.data(x).is_some_and(|tensor| tensor.dtype() == DType::F16);
+        let is_half_weight = |&(_, x): &(_, Id)| {
+            self.data(x)
+                .is_some_and(|tensor| tensor.dtype() == DType::F16)
+        };
         if let Some((_, half)) = self.source(id, &["DEQUANTIZE"]).filter(is_half_weight) {
             let half = self.permuted(half, &perm)?;
             return self.cast(half, dtype);
@@ -217,11 +272,16 @@ impl Draft {
     /// Drops the steps that no output and no effect needs.
     pub fn prune(&mut self) {
         let mut is_read = vec![false; self.slots.len()];
-        self.outputs.iter().for_each(|output| is_read[output.0] = true);
+        self.outputs
+            .iter()
+            .for_each(|output| is_read[output.0] = true);
         self.steps.reverse();
         self.steps.retain(|step| {
             let is_needed = step.has_effect || step.outputs.iter().any(|output| is_read[output.0]);
-            step.inputs.iter().flatten().for_each(|input| is_read[input.0] |= is_needed);
+            step.inputs
+                .iter()
+                .flatten()
+                .for_each(|input| is_read[input.0] |= is_needed);
             is_needed
         });
         self.steps.reverse();
@@ -234,7 +294,8 @@ pub const INT32: i64 = 2;
 pub const INT64: i64 = 4;
 
 pub fn quantization_free(ty: &Type) -> bool {
-    ty.as_tensor().is_none_or(|tensor| tensor.quantization.is_none())
+    ty.as_tensor()
+        .is_none_or(|tensor| tensor.quantization.is_none())
 }
 
 pub fn retyped(ty: &Type, dtype: DType) -> Type {
@@ -243,8 +304,16 @@ pub fn retyped(ty: &Type, dtype: DType) -> Type {
 
 /// Applies an operator to a constant.
 pub fn evaluate(op: &Op, tensor: &Tensor) -> Result<Tensor> {
-    let results = tenfold_ops::evaluate(op, &[Some(tensor.clone().into())], 1, &RunContext::default());
-    match results.as_ref().map(|results| results.first().and_then(|result| result.as_tensor())) {
+    let results = tenfold_ops::evaluate(
+        op,
+        &[Some(tensor.clone().into())],
+        1,
+        &RunContext::default(),
+    );
+    match results
+        .as_ref()
+        .map(|results| results.first().and_then(|result| result.as_tensor()))
+    {
         Ok(Some(result)) => Ok(result.clone()),
         Ok(None) => inexpressible!("{} gave no tensor", op.name()),
         Err(error) => inexpressible!("{error}"),

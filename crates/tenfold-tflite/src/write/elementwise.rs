@@ -27,11 +27,15 @@ const ACTIVATED: &[&str] = &[
 pub fn write(site: &mut Site<'_>, op: &Op) -> Option<Result<Id>> {
     Some(match *op {
         Op::Identity => site.input(0),
-        Op::Unary { kind: UnaryOp::Relu } => clip(site, Some(0.0), Some(f64::INFINITY)),
+        Op::Unary {
+            kind: UnaryOp::Relu,
+        } => clip(site, Some(0.0), Some(f64::INFINITY)),
         Op::Unary { kind } => unary(site, kind),
         Op::Binary { kind } => binary(site, kind),
         Op::Compare { kind } => compare(site, kind),
-        Op::LeakyRelu { alpha } => site.same("LEAKY_RELU", option("alpha", Attribute::Float(alpha))),
+        Op::LeakyRelu { alpha } => {
+            site.same("LEAKY_RELU", option("alpha", Attribute::Float(alpha)))
+        }
         Op::Elu { alpha: 1.0 } => site.same("ELU", Options::new()),
         Op::Clip => {
             let bound = |index, absent| match site.optional(index) {
@@ -58,10 +62,15 @@ fn cast(site: &mut Site<'_>, to: DType) -> Result<Id> {
 
 /// The step that gives an operand, if nothing else reads its result and it has no activation yet.
 fn open_producer<'s>(site: &'s mut Site<'_>, index: usize, names: &[&str]) -> Option<&'s mut Step> {
-    let id = site.optional(index).filter(|&id| site.is_private[index] && quantization_free(site.draft.ty(id)))?;
+    let id = site
+        .optional(index)
+        .filter(|&id| site.is_private[index] && quantization_free(site.draft.ty(id)))?;
     site.draft.source(id, names)?;
     let step = &mut site.draft.steps[site.draft.slots[id.0].producer?];
-    step.options.get(ACTIVATION).is_none_or(|activation| *activation == Attribute::Int(0)).then_some(step)
+    step.options
+        .get(ACTIVATION)
+        .is_none_or(|activation| *activation == Attribute::Int(0))
+        .then_some(step)
 }
 
 fn clip(site: &mut Site<'_>, low: Option<f64>, high: Option<f64>) -> Result<Id> {
@@ -97,11 +106,15 @@ fn clip(site: &mut Site<'_>, low: Option<f64>, high: Option<f64>) -> Result<Id> 
 fn unary(site: &mut Site<'_>, kind: UnaryOp) -> Result<Id> {
     use UnaryOp::*;
     let name = match kind {
-        Abs | Neg | Sign | Ceil | Floor | Round | Sqrt | Rsqrt | Exp | Log | Sin | Cos | Tanh | HardSwish => {
-            &kind.name().to_uppercase()
-        }
+        Abs | Neg | Sign | Ceil | Floor | Round | Sqrt | Rsqrt | Exp | Log | Sin | Cos | Tanh
+        | HardSwish => &kind.name().to_uppercase(),
         Sigmoid => "LOGISTIC",
-        Gelu | GeluTanh => return site.same("GELU", option("approximate", Attribute::Bool(kind == GeluTanh))),
+        Gelu | GeluTanh => {
+            return site.same(
+                "GELU",
+                option("approximate", Attribute::Bool(kind == GeluTanh)),
+            );
+        }
         Not => match site.draft.source(site.input(0)?, &["EQUAL"]) {
             Some((equal, _)) => {
                 let inputs: Vec<_> = equal.inputs.iter().flatten().copied().collect();
@@ -133,16 +146,26 @@ fn binary(site: &mut Site<'_>, kind: BinaryOp) -> Result<Id> {
         ShiftRight => return right_shift(site),
         _ => inexpressible!("{} has no such operator", site.dialect),
     };
-    if site.ty(0).dtype().is_some_and(DType::is_integer) && site.ty(1).dtype().is_some_and(DType::is_float) {
+    if site.ty(0).dtype().is_some_and(DType::is_integer)
+        && site.ty(1).dtype().is_some_and(DType::is_float)
+    {
         inexpressible!("an integer cannot have a float exponent");
     }
     let (a, b) = (site.input(0)?, site.input(1)?);
-    let b = site.ty(0).dtype().map_or(Ok(b), |dtype| site.draft.cast(b, dtype))?;
+    let b = site
+        .ty(0)
+        .dtype()
+        .map_or(Ok(b), |dtype| site.draft.cast(b, dtype))?;
     if kind == Atan2 && site.ty(0).shape() != site.ty(1).shape() {
         let shapes = [site.draft.shape_of(a), site.draft.shape_of(b)];
         let rank = site.shape(0)?.len().max(site.shape(1)?.len());
         // LiteRT's operator does not broadcast.
-        let shape = site.draft.emit("BROADCAST_ARGS", &shapes, Options::new(), Type::tensor(DType::I32, [rank]));
+        let shape = site.draft.emit(
+            "BROADCAST_ARGS",
+            &shapes,
+            Options::new(),
+            Type::tensor(DType::I32, [rank]),
+        );
         let [a, b] = [a, b].map(|x| site.emit("BROADCAST_TO", &[x, shape], Options::new()));
         return site.emit(name, &[a?, b?], Options::new());
     }
@@ -151,24 +174,39 @@ fn binary(site: &mut Site<'_>, kind: BinaryOp) -> Result<Id> {
 
 /// LiteRT clamps an amount to the bits of the type. In the graph any other amount shifts all bits out.
 fn right_shift(site: &mut Site<'_>) -> Result<Id> {
-    let Some(dtype) = site.ty(0).dtype() else { inexpressible!("its operand's element type must be known") };
+    let Some(dtype) = site.ty(0).dtype() else {
+        inexpressible!("its operand's element type must be known")
+    };
     let width = 0..dtype.bits() as i64;
     let shifted = site.same("RIGHT_SHIFT", Options::new())?;
     let known = site.constant(1).and_then(|amounts| amounts.to_i64s().ok());
     if known.is_some_and(|amounts| amounts.iter().all(|amount| width.contains(amount))) {
         return Ok(shifted);
     }
-    let last_bit = site.draft.constant(evaluate(&Op::Cast { to: dtype }, &Tensor::scalar(width.end - 1))?);
+    let last_bit = site.draft.constant(evaluate(
+        &Op::Cast { to: dtype },
+        &Tensor::scalar(width.end - 1),
+    )?);
     let zero = super::layers::zeros(site, &[])?;
     let (test, bound, emptied) = match dtype.is_signed_integer() {
         true => (
             "LESS",
             zero,
-            site.draft.emit("RIGHT_SHIFT", &[site.input(0)?, last_bit], Options::new(), site.ty(0).clone()),
+            site.draft.emit(
+                "RIGHT_SHIFT",
+                &[site.input(0)?, last_bit],
+                Options::new(),
+                site.ty(0).clone(),
+            ),
         ),
         false => ("GREATER", last_bit, zero),
     };
-    let is_outside = site.draft.emit(test, &[site.input(1)?, bound], Options::new(), retyped(site.ty(1), DType::Bool));
+    let is_outside = site.draft.emit(
+        test,
+        &[site.input(1)?, bound],
+        Options::new(),
+        retyped(site.ty(1), DType::Bool),
+    );
     site.emit("SELECT_V2", &[is_outside, emptied, shifted], Options::new())
 }
 
@@ -180,9 +218,13 @@ fn as_bias(site: &mut Site<'_>, index: usize) -> Option<Id> {
     if bias_shape != std::slice::from_ref(shape.last()?) || !site.draft.is_weight(bias) {
         return None;
     }
-    let step = open_producer(site, index, &["FULLY_CONNECTED"]).filter(|step| step.inputs.get(2) == Some(&None))?;
+    let step = open_producer(site, index, &["FULLY_CONNECTED"])
+        .filter(|step| step.inputs.get(2) == Some(&None))?;
     step.inputs[2] = Some(bias);
-    if site.draft.slots[bias.0].producer.is_none_or(|producer| producer < layer) {
+    if site.draft.slots[bias.0]
+        .producer
+        .is_none_or(|producer| producer < layer)
+    {
         return Some(product);
     }
     // The bias is unpacked after the layer, so a copy of the layer follows it.

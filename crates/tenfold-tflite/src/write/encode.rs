@@ -37,7 +37,10 @@ impl Hash for Content {
     /// A sample of the bytes tells weights apart.
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_usize(self.0.len());
-        self.0.chunks(16).step_by(self.0.len() / 4096 + 1).for_each(|piece| state.write(piece));
+        self.0
+            .chunks(16)
+            .step_by(self.0.len() / 4096 + 1)
+            .for_each(|piece| state.write(piece));
     }
 }
 
@@ -49,20 +52,38 @@ struct Encoder<'k> {
 }
 
 pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<file::Model> {
-    let kept =
-        Kept::load(&module.metadata).unwrap_or_else(|| Kept { description: "tenfold".into(), ..Kept::default() });
-    let model = file::Model { dialect, buffers: vec![FileBytes::default()], ..file::Model::default() };
+    let kept = Kept::load(&module.metadata).unwrap_or_else(|| Kept {
+        description: "tenfold".into(),
+        ..Kept::default()
+    });
+    let model = file::Model {
+        dialect,
+        buffers: vec![FileBytes::default()],
+        ..file::Model::default()
+    };
     let mut encoder = Encoder {
         kept: &kept,
         calibration: calibration::Finder::new(&kept.calibration),
         model,
         buffers: HashMap::new(),
     };
-    let subgraphs = drafts.iter().map(|draft| encoder.subgraph(draft)).collect::<Result<_>>()?;
+    let subgraphs = drafts
+        .iter()
+        .map(|draft| encoder.subgraph(draft))
+        .collect::<Result<_>>()?;
     let model = encoder.model;
-    let mut model = file::Model { subgraphs, description: kept.description, archive: kept.archive, ..model };
+    let mut model = file::Model {
+        subgraphs,
+        description: kept.description,
+        archive: kept.archive,
+        ..model
+    };
 
-    let properties = module.metadata.properties.iter().map(|(name, text)| (name.clone(), text.clone().into_bytes()));
+    let properties = module
+        .metadata
+        .properties
+        .iter()
+        .map(|(name, text)| (name.clone(), text.clone().into_bytes()));
     for (name, bytes) in kept.metadata.into_iter().chain(properties) {
         if !STALE_METADATA.contains(&name.as_str()) {
             model.metadata.push((name, model.buffers.len()));
@@ -71,10 +92,16 @@ pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<fi
     }
     let entries = module.functions.iter().filter(|function| function.is_entry);
     for (index, function) in entries.enumerate() {
-        let own = kept.signatures.iter().find(|signature| signature.key == function.name);
+        let own = kept
+            .signatures
+            .iter()
+            .find(|signature| signature.key == function.name);
         // Only the first subgraph can be run without a signature.
         if own.is_some() || index > 0 {
-            model.signatures.push((signature(&function.name, own, &model.subgraphs[index]), index));
+            model.signatures.push((
+                signature(&function.name, own, &model.subgraphs[index]),
+                index,
+            ));
         }
     }
     Ok(model)
@@ -83,9 +110,16 @@ pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<fi
 /// The signature that was kept, unless the subgraph's inputs or outputs are no longer those that it names.
 fn signature(key: &str, kept: Option<&Signature>, subgraph: &Subgraph) -> Signature {
     let named = |kept: Option<&Vec<(String, usize)>>, tensors: &[usize]| {
-        let placed = |(name, position): &(String, usize)| Some((name.clone(), *tensors.get(*position)?));
-        let own_names = || tensors.iter().map(|&tensor| (subgraph.tensors[tensor].name.clone(), tensor)).collect();
-        kept.and_then(|kept| kept.iter().map(placed).collect()).unwrap_or_else(own_names)
+        let placed =
+            |(name, position): &(String, usize)| Some((name.clone(), *tensors.get(*position)?));
+        let own_names = || {
+            tensors
+                .iter()
+                .map(|&tensor| (subgraph.tensors[tensor].name.clone(), tensor))
+                .collect()
+        };
+        kept.and_then(|kept| kept.iter().map(placed).collect())
+            .unwrap_or_else(own_names)
     };
     Signature {
         key: key.into(),
@@ -97,30 +131,59 @@ fn signature(key: &str, kept: Option<&Signature>, subgraph: &Subgraph) -> Signat
 impl Encoder<'_> {
     fn subgraph(&mut self, draft: &Draft) -> Result<Subgraph> {
         let default_sizes = DefaultSizes::of(draft, self.kept);
-        let in_steps = draft.steps.iter().flat_map(|step| step.inputs.iter().flatten().chain(&step.outputs));
+        let in_steps = draft
+            .steps
+            .iter()
+            .flat_map(|step| step.inputs.iter().flatten().chain(&step.outputs));
         let (mut indices, mut names, mut tensors) = (HashMap::new(), HashSet::new(), Vec::new());
         // The inputs and outputs come first, and so keep their names.
         for &id in draft.inputs.iter().chain(&draft.outputs).chain(in_steps) {
             if *indices.entry(id).or_insert(tensors.len()) == tensors.len() {
-                let mut name = draft.slots[id.0].name.clone().unwrap_or_else(|| format!("t{}", tensors.len()));
-                while !names.insert(name.clone()) && tensors.len() >= draft.inputs.len() + draft.outputs.len() {
+                let mut name = draft.slots[id.0]
+                    .name
+                    .clone()
+                    .unwrap_or_else(|| format!("t{}", tensors.len()));
+                while !names.insert(name.clone())
+                    && tensors.len() >= draft.inputs.len() + draft.outputs.len()
+                {
                     name = format!("{name}_{}", tensors.len());
                 }
                 let mut tensor = self.tensor(&draft.slots[id.0], name, &default_sizes)?;
                 let value_name = draft.slots[id.0].name.as_deref().unwrap_or_default();
-                tensor.ranges = self.calibration.ranges(&draft.entry, value_name, &tensor, &self.model);
+                tensor.ranges =
+                    self.calibration
+                        .ranges(&draft.entry, value_name, &tensor, &self.model);
                 tensors.push(tensor);
             }
         }
         let placed = |ids: &[Id]| ids.iter().map(|id| indices[id]).collect::<Vec<_>>();
         let mut operators = Vec::new();
         for step in &draft.steps {
-            let inputs = step.inputs.iter().map(|input| input.map(|id| indices[&id])).collect();
-            let own = Operator::new(code(step)?, inputs, placed(&step.outputs), step.options.clone());
-            operators.push(self.completed(Operator { version: versions::of(step, draft), ..own }, &mut tensors));
+            let inputs = step
+                .inputs
+                .iter()
+                .map(|input| input.map(|id| indices[&id]))
+                .collect();
+            let own = Operator::new(
+                code(step)?,
+                inputs,
+                placed(&step.outputs),
+                step.options.clone(),
+            );
+            operators.push(self.completed(
+                Operator {
+                    version: versions::of(step, draft),
+                    ..own
+                },
+                &mut tensors,
+            ));
         }
         let (inputs, outputs) = (placed(&draft.inputs), placed(&draft.outputs));
-        let renamed = self.kept.subgraph_names.iter().find(|names| names.0 == draft.entry && names.0 == draft.name);
+        let renamed = self
+            .kept
+            .subgraph_names
+            .iter()
+            .find(|names| names.0 == draft.entry && names.0 == draft.name);
         Ok(Subgraph {
             name: renamed.map_or(&draft.name, |names| &names.1).clone(),
             tensors,
@@ -132,7 +195,9 @@ impl Encoder<'_> {
 
     /// Adds what an operator holds besides its builtin options, and the options that its tensors decide.
     fn completed(&self, mut operator: Operator, tensors: &mut Vec<file::Tensor>) -> Operator {
-        if let (Code::Custom(_), Some(Attribute::Bytes(bytes))) = (&operator.code, operator.options.remove("options")) {
+        if let (Code::Custom(_), Some(Attribute::Bytes(bytes))) =
+            (&operator.code, operator.options.remove("options"))
+        {
             operator.custom_options = bytes;
         }
         if let Some(Attribute::List(intermediates)) = operator.options.remove("intermediates") {
@@ -141,11 +206,20 @@ impl Encoder<'_> {
                 tensors.push(intermediate(described, tensors.len()));
             }
         }
-        match (operator.code.name(), &operator.inputs[..], &operator.outputs[..]) {
+        match (
+            operator.code.name(),
+            &operator.inputs[..],
+            &operator.outputs[..],
+        ) {
             ("CAST", &[Some(x)], &[y]) => {
                 for (name, tensor) in [("in_data_type", x), ("out_data_type", y)] {
-                    let code = tensors[tensor].element.code(self.model.dialect).unwrap_or(0);
-                    operator.options.insert(name.into(), Attribute::Int(code.into()));
+                    let code = tensors[tensor]
+                        .element
+                        .code(self.model.dialect)
+                        .unwrap_or(0);
+                    operator
+                        .options
+                        .insert(name.into(), Attribute::Int(code.into()));
                 }
             }
             ("HASHTABLE", _, &[handle]) => tensors[handle].shape = vec![1],
@@ -154,22 +228,52 @@ impl Encoder<'_> {
         operator
     }
 
-    fn tensor(&mut self, slot: &Slot, name: String, default_sizes: &DefaultSizes) -> Result<file::Tensor> {
+    fn tensor(
+        &mut self,
+        slot: &Slot,
+        name: String,
+        default_sizes: &DefaultSizes,
+    ) -> Result<file::Tensor> {
         let ty = match &slot.ty {
             Type::Tensor(ty) => ty,
-            Type::Resource => return Ok(file::Tensor { name, element: Element::Resource, ..Default::default() }),
-            other => inexpressible!("{} has only tensors, and {name:?} is of type {other}", self.model.dialect),
+            Type::Resource => {
+                return Ok(file::Tensor {
+                    name,
+                    element: Element::Resource,
+                    ..Default::default()
+                });
+            }
+            other => inexpressible!(
+                "{} has only tensors, and {name:?} is of type {other}",
+                self.model.dialect
+            ),
         };
-        let sizes = ty.shape.iter().flatten().map(|dim| i32::try_from(dim.as_i64().unwrap_or(-1)));
+        let sizes = ty
+            .shape
+            .iter()
+            .flatten()
+            .map(|dim| i32::try_from(dim.as_i64().unwrap_or(-1)));
         let Ok(sizes) = sizes.collect::<Result<Vec<_>, _>>() else {
             inexpressible!("an axis of {name:?} has more than 2^31 elements");
         };
         Ok(file::Tensor {
             element: Element::Data(ty.dtype),
-            shape: ty.shape.iter().flatten().map(|dim| default_sizes.stated(dim)).collect(),
-            shape_signature: if sizes.contains(&-1) { sizes } else { Vec::new() },
+            shape: ty
+                .shape
+                .iter()
+                .flatten()
+                .map(|dim| default_sizes.stated(dim))
+                .collect(),
+            shape_signature: if sizes.contains(&-1) {
+                sizes
+            } else {
+                Vec::new()
+            },
             has_rank: ty.shape.is_some(),
-            buffer: slot.data.as_ref().map_or(Ok(0), |tensor| self.buffer(tensor))?,
+            buffer: slot
+                .data
+                .as_ref()
+                .map_or(Ok(0), |tensor| self.buffer(tensor))?,
             quantization: ty.quantization.as_deref().cloned(),
             ranges: None,
             sparsity: slot.sparsity.clone(),
@@ -184,10 +288,13 @@ impl Encoder<'_> {
             Err(_) => tensor.shared_bytes(),
         };
         let buffers = &mut self.model.buffers;
-        Ok(*self.buffers.entry(Content(bytes.clone())).or_insert_with(|| {
-            buffers.push(bytes);
-            buffers.len() - 1
-        }))
+        Ok(*self
+            .buffers
+            .entry(Content(bytes.clone()))
+            .or_insert_with(|| {
+                buffers.push(bytes);
+                buffers.len() - 1
+            }))
     }
 }
 
@@ -201,30 +308,65 @@ fn code(step: &Step) -> Result<Code> {
 
 /// A tensor without elements, which only holds a scale for its operator.
 fn intermediate(described: &Attribute, index: usize) -> file::Tensor {
-    let field = |name| if let Attribute::Record(fields) = described { fields.get(name) } else { None };
-    let dtype = if let Some(Attribute::Word(name)) = field("dtype") { DType::from_name(name) } else { None };
-    let quantization = match (field("scale"), field("zero_point")) {
-        (Some(&Attribute::Float(scale)), Some(&Attribute::Int(zero))) => {
-            Some(Quantization { scales: vec![scale], zero_points: vec![zero], axis: 0 })
+    let field = |name| {
+        if let Attribute::Record(fields) = described {
+            fields.get(name)
+        } else {
+            None
         }
+    };
+    let dtype = if let Some(Attribute::Word(name)) = field("dtype") {
+        DType::from_name(name)
+    } else {
+        None
+    };
+    let quantization = match (field("scale"), field("zero_point")) {
+        (Some(&Attribute::Float(scale)), Some(&Attribute::Int(zero))) => Some(Quantization {
+            scales: vec![scale],
+            zero_points: vec![zero],
+            axis: 0,
+        }),
         _ => None,
     };
     let ranges = match (field("min"), field("max")) {
-        (Some(&Attribute::Float(min)), Some(&Attribute::Float(max))) => {
-            Some(Ranges { min: vec![min], max: vec![max], axis: 0 })
-        }
+        (Some(&Attribute::Float(min)), Some(&Attribute::Float(max))) => Some(Ranges {
+            min: vec![min],
+            max: vec![max],
+            axis: 0,
+        }),
         _ => None,
     };
-    let (name, element) = (format!("intermediate_{index}"), Element::Data(dtype.unwrap_or(DType::F32)));
-    file::Tensor { name, element, shape: vec![0], has_rank: true, quantization, ranges, ..Default::default() }
+    let (name, element) = (
+        format!("intermediate_{index}"),
+        Element::Data(dtype.unwrap_or(DType::F32)),
+    );
+    file::Tensor {
+        name,
+        element,
+        shape: vec![0],
+        has_rank: true,
+        quantization,
+        ranges,
+        ..Default::default()
+    }
 }
 
 /// The number of strings, where each starts and the last ends, and then their bytes.
 fn packed(strings: &[String]) -> Result<Vec<u8>> {
     let mut numbers = vec![strings.len(), 4 * (strings.len() + 2)];
-    strings.iter().for_each(|text| numbers.push(numbers[numbers.len() - 1] + text.len()));
-    let Ok(numbers) = numbers.into_iter().map(i32::try_from).collect::<Result<Vec<_>, _>>() else {
+    strings
+        .iter()
+        .for_each(|text| numbers.push(numbers[numbers.len() - 1] + text.len()));
+    let Ok(numbers) = numbers
+        .into_iter()
+        .map(i32::try_from)
+        .collect::<Result<Vec<_>, _>>()
+    else {
         inexpressible!("a tensor of strings cannot pass 2 GB");
     };
-    Ok(numbers.into_iter().flat_map(i32::to_le_bytes).chain(strings.iter().flat_map(|text| text.bytes())).collect())
+    Ok(numbers
+        .into_iter()
+        .flat_map(i32::to_le_bytes)
+        .chain(strings.iter().flat_map(|text| text.bytes()))
+        .collect())
 }

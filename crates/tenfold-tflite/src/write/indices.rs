@@ -30,11 +30,17 @@ fn indexed_axes(graph: &Graph, id: NodeId) -> Option<Tensor> {
             }
             Tensor::scalar(axis as i64)
         }
-        Op::GatherNd { batch_dims: 0 } => Tensor::vector((0..graph.ty(indices).shape()?.last()?.as_i64()?).collect()),
+        Op::GatherNd { batch_dims: 0 } => {
+            Tensor::vector((0..graph.ty(indices).shape()?.last()?.as_i64()?).collect())
+        }
         _ => return None,
     };
-    let known = graph.constant(indices).and_then(|indices| indices.to_i64s().ok());
-    known.is_none_or(|indices| indices.iter().any(|&index| index < 0)).then_some(axes)
+    let known = graph
+        .constant(indices)
+        .and_then(|indices| indices.to_i64s().ok());
+    known
+        .is_none_or(|indices| indices.iter().any(|&index| index < 0))
+        .then_some(axes)
 }
 
 fn wrapped(graph: &mut Graph, id: NodeId, axes: Tensor) -> Result<ValueId, TypeError> {
@@ -42,13 +48,24 @@ fn wrapped(graph: &mut Graph, id: NodeId, axes: Tensor) -> Result<ValueId, TypeE
     let indices = operands[1];
     let to = graph.ty(indices).dtype().unwrap_or(DType::I64);
     let mut builder = graph.before(id);
-    let shape = builder.op(Op::Shape { start: 0, end: None }, &[operands[0]])?;
+    let shape = builder.op(
+        Op::Shape {
+            start: 0,
+            end: None,
+        },
+        &[operands[0]],
+    )?;
     let shape = builder.op(Op::Cast { to }, &[shape])?;
     let axes = builder.constant(axes);
     let sizes = builder.op(Op::Gather { axis: 0 }, &[shape, axes])?;
     let zero = builder.constant(Tensor::scalar(0i64));
     let zero = builder.op(Op::Cast { to }, &[zero])?;
-    let is_negative = builder.op(Op::Compare { kind: CompareOp::Less }, &[indices, zero])?;
+    let is_negative = builder.op(
+        Op::Compare {
+            kind: CompareOp::Less,
+        },
+        &[indices, zero],
+    )?;
     let from_start = builder.op(Op::binary(BinaryOp::Add), &[indices, sizes])?;
     builder.op(Op::Where, &[is_negative, from_start, indices])
 }

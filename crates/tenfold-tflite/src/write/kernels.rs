@@ -87,7 +87,9 @@ pub fn fit(draft: &mut Draft, graph: &Graph, keeps_the_rest: bool) -> Result<()>
     for step in std::mem::take(&mut draft.steps) {
         match (widening(draft, &step), step.node) {
             (Ok(Some((own, wide))), _) => push_widened(draft, step, own, wide),
-            (Err(error), Some(node)) if !keeps_the_rest => return Err(at(graph.describe(node))(error)),
+            (Err(error), Some(node)) if !keeps_the_rest => {
+                return Err(at(graph.describe(node))(error));
+            }
             _ => draft.steps.push(step),
         }
     }
@@ -99,7 +101,9 @@ fn widening(draft: &Draft, step: &Step) -> Result<Option<(DType, DType)>> {
     let inputs = || step.inputs.iter().flatten().map(|&id| draft.ty(id));
     let all = || inputs().chain(step.outputs.iter().map(|&id| draft.ty(id)));
     let is_from_source = step.options.contains_key("version") || !all().all(quantization_free);
-    let Some(&Kernels(_, types, max_rank)) = TABLE.iter().find(|kernels| lists(kernels.0, step) && !is_from_source)
+    let Some(&Kernels(_, types, max_rank)) = TABLE
+        .iter()
+        .find(|kernels| lists(kernels.0, step) && !is_from_source)
     else {
         return Ok(None);
     };
@@ -110,20 +114,28 @@ fn widening(draft: &Draft, step: &Step) -> Result<Option<(DType, DType)>> {
     // Sizes and indices may come before the data, and so does the condition of a choice.
     let is_data = |ty: &&Type| !matches!(ty.dtype(), Some(I32 | I64));
     let first = usize::from(name == "SELECT_V2");
-    let Some(data) = inputs().skip(first).find(is_data).or(inputs().nth(first)) else { return Ok(None) };
+    let Some(data) = inputs().skip(first).find(is_data).or(inputs().nth(first)) else {
+        return Ok(None);
+    };
     let shape = data.shape().unwrap_or_default();
     let empty = Dim::from(0);
-    if lists(NEED_ELEMENTS, step) && shape.contains(&empty) || lists(NEED_COLUMNS, step) && shape.last() == Some(&empty)
+    if lists(NEED_ELEMENTS, step) && shape.contains(&empty)
+        || lists(NEED_COLUMNS, step) && shape.last() == Some(&empty)
     {
         inexpressible!("LiteRT's {name} takes no empty tensor");
     }
     if name == "CAST" {
-        return match all().filter_map(|ty| ty.dtype()).find(|dtype| !types.contains(dtype)) {
+        return match all()
+            .filter_map(|ty| ty.dtype())
+            .find(|dtype| !types.contains(dtype))
+        {
             Some(dtype) => inexpressible!("LiteRT's {name} takes no {dtype}"),
             None => Ok(None),
         };
     }
-    let Some(own) = data.dtype().filter(|own| !types.contains(own)) else { return Ok(None) };
+    let Some(own) = data.dtype().filter(|own| !types.contains(own)) else {
+        return Ok(None);
+    };
     match wider(own).iter().find(|wide| types.contains(wide)) {
         Some(&wide) => Ok(Some((own, wide))),
         None => inexpressible!("LiteRT's {name} takes no {own}"),
@@ -142,8 +154,12 @@ fn push_widened(draft: &mut Draft, mut step: Step, own: DType, wide: DType) {
     let mut narrowings = Vec::new();
     for output in &mut step.outputs {
         if gives_data && is_data(draft, *output) {
-            let narrow = std::mem::replace(output, draft.add_slot(retyped(draft.ty(*output), wide)));
-            narrowings.push(Step { outputs: vec![narrow], ..Step::new("CAST", &[*output], Options::new()) });
+            let narrow =
+                std::mem::replace(output, draft.add_slot(retyped(draft.ty(*output), wide)));
+            narrowings.push(Step {
+                outputs: vec![narrow],
+                ..Step::new("CAST", &[*output], Options::new())
+            });
         }
     }
     draft.steps.push(step);

@@ -9,7 +9,10 @@ const MAX_SEARCHED: usize = 64;
 
 /// Restores the infinities after each addition of a mask, unless only a softmax reads the sum.
 pub fn keep_infinite(graph: &mut Graph) -> Result<()> {
-    let sums: Vec<_> = written_nodes(graph).into_iter().map(|id| (id, masks_added_by(graph, id))).collect();
+    let sums: Vec<_> = written_nodes(graph)
+        .into_iter()
+        .map(|id| (id, masks_added_by(graph, id)))
+        .collect();
     for (id, masks) in sums.into_iter().filter(|(_, masks)| !masks.is_empty()) {
         restore(graph, id, &masks).map_err(|error| mistyped(graph, id, error))?;
     }
@@ -20,10 +23,20 @@ fn masks_added_by(graph: &Graph, id: NodeId) -> Vec<ValueId> {
     let node = graph.node(id);
     let is_softmax = |place| matches!(place, Use::Input(reader, _) if matches!(graph.node(reader).op(), Op::Softmax { log: false, .. }));
     match (node.op(), node.outputs()) {
-        (Op::Binary { kind: BinaryOp::Add }, &[sum])
-            if graph.ty(sum).dtype() == Some(DType::F32) && !graph.value(sum).uses().all(is_softmax) =>
+        (
+            Op::Binary {
+                kind: BinaryOp::Add,
+            },
+            &[sum],
+        ) if graph.ty(sum).dtype() == Some(DType::F32)
+            && !graph.value(sum).uses().all(is_softmax) =>
         {
-            node.inputs().iter().flatten().copied().filter(|&operand| is_mask(graph, operand)).collect()
+            node.inputs()
+                .iter()
+                .flatten()
+                .copied()
+                .filter(|&operand| is_mask(graph, operand))
+                .collect()
         }
         _ => Vec::new(),
     }
@@ -34,11 +47,17 @@ fn is_mask(graph: &Graph, value: ValueId) -> bool {
     let mut pending = vec![value];
     for _ in 0..MAX_SEARCHED {
         let Some(value) = pending.pop() else { break };
-        let floats = graph.constant(value).and_then(|tensor| tensor.as_slice::<f32>().ok());
+        let floats = graph
+            .constant(value)
+            .and_then(|tensor| tensor.as_slice::<f32>().ok());
         if floats.is_some_and(|floats| floats.contains(&f32::NEG_INFINITY)) {
             return true;
         }
-        if let Some(node) = graph.producer(value).map(|id| graph.node(id)).filter(|node| passes_on(node.op())) {
+        if let Some(node) = graph
+            .producer(value)
+            .map(|id| graph.node(id))
+            .filter(|node| passes_on(node.op()))
+        {
             pending.extend(node.inputs().iter().flatten());
         }
     }
@@ -47,8 +66,22 @@ fn is_mask(graph: &Graph, value: ValueId) -> bool {
 
 fn passes_on(op: &Op) -> bool {
     use Op::*;
-    matches!(op, Where | Binary { kind: BinaryOp::Add } | Identity | Expand | Tile | Slice | Concat { .. } | Pad { .. })
-        || matches!(op, Transpose { .. } | Reshape { .. } | Flatten { .. } | Squeeze | Unsqueeze)
+    matches!(
+        op,
+        Where
+            | Binary {
+                kind: BinaryOp::Add
+            }
+            | Identity
+            | Expand
+            | Tile
+            | Slice
+            | Concat { .. }
+            | Pad { .. }
+    ) || matches!(
+        op,
+        Transpose { .. } | Reshape { .. } | Flatten { .. } | Squeeze | Unsqueeze
+    )
 }
 
 /// Where the sum is the lowest finite number, a mask that is lower still takes its place.
@@ -57,8 +90,15 @@ fn restore(graph: &mut Graph, id: NodeId, masks: &[ValueId]) -> Result<(), TypeE
     let mut builder = graph.before(id);
     let sum = builder.op(Op::binary(BinaryOp::Add), &operands)?;
     let lowest = builder.constant(Tensor::scalar(f32::MIN));
-    let is_lowest = builder.op(Op::Compare { kind: CompareOp::Equal }, &[sum, lowest])?;
-    let least = masks.iter().try_fold(lowest, |least, &mask| builder.op(Op::binary(BinaryOp::Min), &[least, mask]))?;
+    let is_lowest = builder.op(
+        Op::Compare {
+            kind: CompareOp::Equal,
+        },
+        &[sum, lowest],
+    )?;
+    let least = masks.iter().try_fold(lowest, |least, &mask| {
+        builder.op(Op::binary(BinaryOp::Min), &[least, mask])
+    })?;
     graph.set_op(id, Op::Where);
     graph.set_inputs(id, &[is_lowest, least, sum].map(Some));
     Ok(())

@@ -10,7 +10,12 @@ use crate::resizing::Flags;
 
 pub fn write(site: &mut Site<'_>, op: &Op) -> Result<Id> {
     let &Op::Resize {
-        interpolation, coordinates, rounding, aspect_ratio: AspectRatio::Stretch, antialias: false, ..
+        interpolation,
+        coordinates,
+        rounding,
+        aspect_ratio: AspectRatio::Stretch,
+        antialias: false,
+        ..
     } = op
     else {
         inexpressible!("it can neither antialias nor keep an aspect ratio");
@@ -20,7 +25,11 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Result<Id> {
     let fits = |flags: &Flags| match interpolation {
         Interpolation::Nearest => {
             let theirs = flags.nearest(dtype);
-            let agree = |picks: &Vec<Picks>| picks.iter().all(|picks| picks.agree_with(theirs.0, theirs.1));
+            let agree = |picks: &Vec<Picks>| {
+                picks
+                    .iter()
+                    .all(|picks| picks.agree_with(theirs.0, theirs.1))
+            };
             theirs == (coordinates, rounding) || picks.as_ref().is_some_and(agree)
         }
         Interpolation::Linear => flags.linear() == coordinates,
@@ -32,15 +41,23 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Result<Id> {
             if interpolation == Interpolation::Linear && !has_scale_of_its_sizes(site) {
                 inexpressible!("it must be given sizes, or whole scales");
             }
-            let name =
-                if interpolation == Interpolation::Linear { "RESIZE_BILINEAR" } else { "RESIZE_NEAREST_NEIGHBOR" };
+            let name = if interpolation == Interpolation::Linear {
+                "RESIZE_BILINEAR"
+            } else {
+                "RESIZE_NEAREST_NEIGHBOR"
+            };
             let inputs = [site.input(0)?, new_size(site, op)?];
             site.emit(name, &inputs, flags.options())
         }
         (_, Some(picks)) => gathered(site, &picks),
-        (Some(_), None) => inexpressible!("it must resize the height and the width of an image with its channels last"),
+        (Some(_), None) => inexpressible!(
+            "it must resize the height and the width of an image with its channels last"
+        ),
         (None, None) if interpolation == Interpolation::Nearest => {
-            inexpressible!("{} picks other pixels at some sizes, so the sizes must be known", site.dialect)
+            inexpressible!(
+                "{} picks other pixels at some sizes, so the sizes must be known",
+                site.dialect
+            )
         }
         (None, None) => inexpressible!("{} has no such kind of resizing", site.dialect),
     }
@@ -49,7 +66,9 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Result<Id> {
 /// Whether it changes only the height and the width of an image with its channels last.
 fn is_of_planes(site: &Site<'_>) -> bool {
     match (site.ty(0).shape(), site.result().shape()) {
-        (Some(input @ [_, _, _, _]), Some(output @ [_, _, _, _])) => input[0] == output[0] && input[3] == output[3],
+        (Some(input @ [_, _, _, _]), Some(output @ [_, _, _, _])) => {
+            input[0] == output[0] && input[3] == output[3]
+        }
         _ => false,
     }
 }
@@ -57,17 +76,24 @@ fn is_of_planes(site: &Site<'_>) -> bool {
 /// The operators take their scale from the two sizes.
 fn has_scale_of_its_sizes(site: &Site<'_>) -> bool {
     let scales = site.constant(2).and_then(|scales| scales.to_f64s().ok());
-    site.optional(3).is_some() || scales.is_some_and(|scales| scales.iter().all(|scale| scale.fract() == 0.0))
+    site.optional(3).is_some()
+        || scales.is_some_and(|scales| scales.iter().all(|scale| scale.fract() == 0.0))
 }
 
 /// The height and the width of the result.
 fn new_size(site: &mut Site<'_>, op: &Op) -> Result<Id> {
     let output = site.result().shape().unwrap_or_default();
-    if let Some(size) = output[1..3].iter().map(Dim::as_i64).collect::<Option<Vec<_>>>() {
+    if let Some(size) = output[1..3]
+        .iter()
+        .map(Dim::as_i64)
+        .collect::<Option<Vec<_>>>()
+    {
         return site.draft.integers(&size);
     }
     match op {
-        Op::Resize { axes: Some(axes), .. } if axes == &[1, 2] && site.optional(3).is_some() => site.narrow(3),
+        Op::Resize {
+            axes: Some(axes), ..
+        } if axes == &[1, 2] && site.optional(3).is_some() => site.narrow(3),
         _ => inexpressible!("the size of its result must be known"),
     }
 }

@@ -7,15 +7,19 @@ use tenfold_ir::{Dim, Function, Graph, Module, NodeId, Op, ValueId};
 use super::draft::{Draft, Id, Options};
 use super::site::Site;
 use super::{
-    Result, at, control, elementwise, indices, inexpressible, kernels, layers, legalized, masks, movement, state,
-    verbatim,
+    Result, at, control, elementwise, indices, inexpressible, kernels, layers, legalized, masks,
+    movement, state, verbatim,
 };
 use crate::Dialect;
 use crate::kept::Kept;
 
 /// The subgraphs for a module. The entry points come first, in their order.
 pub fn drafts(module: &Module, dialect: Dialect) -> Result<Vec<Draft>> {
-    let entries: Vec<_> = module.functions.iter().filter(|function| function.is_entry).collect();
+    let entries: Vec<_> = module
+        .functions
+        .iter()
+        .filter(|function| function.is_entry)
+        .collect();
     if entries.is_empty() {
         inexpressible!("a {dialect} model needs an entry point");
     }
@@ -35,7 +39,9 @@ pub fn drafts(module: &Module, dialect: Dialect) -> Result<Vec<Draft>> {
         }
         let first_body = drafts.len();
         let mut scope = Scope::new(&graph, dialect, &mut drafts, &function.name);
-        if let Some(subgraph) = initializer.filter(|_| graph.nodes(graph.root()).any(|node| graph.has_effect(node))) {
+        if let Some(subgraph) =
+            initializer.filter(|_| graph.nodes(graph.root()).any(|node| graph.has_effect(node)))
+        {
             state::call_once(&mut scope.draft, subgraph);
         }
         drafts[index] = scope.entry(function)?;
@@ -61,14 +67,29 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(graph: &'a Graph, dialect: Dialect, drafts: &'a mut Vec<Draft>, name: &str) -> Self {
-        let draft = Draft { name: name.into(), ..Draft::default() };
-        Scope { graph, dialect, drafts, draft, ids: HashMap::new(), shared: HashSet::new() }
+        let draft = Draft {
+            name: name.into(),
+            ..Draft::default()
+        };
+        Scope {
+            graph,
+            dialect,
+            drafts,
+            draft,
+            ids: HashMap::new(),
+            shared: HashSet::new(),
+        }
     }
 
     fn entry(mut self, function: &Function) -> Result<Draft> {
         let graph = self.graph;
-        graph.inputs().iter().for_each(|&input| self.add_input(input));
-        graph.nodes(graph.root()).try_for_each(|node| self.node(node))?;
+        graph
+            .inputs()
+            .iter()
+            .for_each(|&input| self.add_input(input));
+        graph
+            .nodes(graph.root())
+            .try_for_each(|node| self.node(node))?;
         let mut named: HashSet<_> = self.draft.inputs.iter().copied().collect();
         for (&output, name) in graph.outputs().iter().zip(&function.output_names) {
             let mut id = self.id(output)?;
@@ -84,7 +105,10 @@ impl<'a> Scope<'a> {
     /// A tensor has one name, so a second one needs an operator.
     fn copy(&mut self, id: Id) -> Result<Id> {
         let ty = self.draft.ty(id).clone();
-        let shape = match ty.shape().and_then(|shape| shape.iter().map(Dim::as_i64).collect::<Option<Vec<_>>>()) {
+        let shape = match ty
+            .shape()
+            .and_then(|shape| shape.iter().map(Dim::as_i64).collect::<Option<Vec<_>>>())
+        {
             Some(shape) => self.draft.integers(&shape)?,
             None => self.draft.shape_of(id),
         };
@@ -106,7 +130,9 @@ impl<'a> Scope<'a> {
 
     pub fn bind(&mut self, value: ValueId, id: Id) {
         let (slot, own) = (&mut self.draft.slots[id.0], self.graph.value(value));
-        if own.name().is_some() && (slot.producer.is_some() || slot.data.is_some() || slot.is_variable) {
+        if own.name().is_some()
+            && (slot.producer.is_some() || slot.data.is_some() || slot.is_variable)
+        {
             slot.name = own.name().map(String::from);
         }
         self.shared.extend((own.uses().len() > 1).then_some(id));
@@ -118,7 +144,9 @@ impl<'a> Scope<'a> {
         if let Some(&id) = self.ids.get(&value) {
             return Ok(id);
         }
-        let Some(tensor) = self.graph.constant(value) else { inexpressible!("it reads a value that is not defined") };
+        let Some(tensor) = self.graph.constant(value) else {
+            inexpressible!("it reads a value that is not defined")
+        };
         let id = self.draft.constant(tensor.clone());
         self.draft.slots[id.0].ty = self.graph.ty(value).clone();
         self.bind(value, id);
@@ -131,9 +159,18 @@ impl<'a> Scope<'a> {
 
     pub fn node(&mut self, id: NodeId) -> Result<()> {
         let first_step = self.draft.steps.len();
-        let results = self.results(id).map_err(|error| at(self.graph.describe(id))(error))?;
-        self.draft.steps[first_step..].iter_mut().for_each(|step| step.node = Some(id));
-        self.graph.node(id).outputs().iter().zip(results).for_each(|(&value, id)| self.bind(value, id));
+        let results = self
+            .results(id)
+            .map_err(|error| at(self.graph.describe(id))(error))?;
+        self.draft.steps[first_step..]
+            .iter_mut()
+            .for_each(|step| step.node = Some(id));
+        self.graph
+            .node(id)
+            .outputs()
+            .iter()
+            .zip(results)
+            .for_each(|(&value, id)| self.bind(value, id));
         Ok(())
     }
 
@@ -144,15 +181,34 @@ impl<'a> Scope<'a> {
             Op::Loop => return control::repeat(self, id),
             _ => {}
         }
-        let operands = node.inputs().iter().map(|input| input.map(|value| self.id(value)).transpose());
+        let operands = node
+            .inputs()
+            .iter()
+            .map(|input| input.map(|value| self.id(value)).transpose());
         let operands = operands.collect::<Result<Vec<_>>>()?;
         let is_private = |id: Id| !self.shared.contains(&id) && !self.draft.slots[id.0].is_read;
-        let is_private = operands.iter().map(|operand| operand.is_some_and(is_private)).collect();
-        let site = &mut Site { draft: &mut self.draft, dialect: self.dialect, graph, node, operands, is_private };
+        let is_private = operands
+            .iter()
+            .map(|operand| operand.is_some_and(is_private))
+            .collect();
+        let site = &mut Site {
+            draft: &mut self.draft,
+            dialect: self.dialect,
+            graph,
+            node,
+            operands,
+            is_private,
+        };
         match node.op() {
             Op::Composite { .. } | Op::Opaque { .. } => verbatim::write(site, graph.has_effect(id)),
-            Op::ReadVariable { variable } => Ok(vec![state::read(site.draft, variable, site.result().clone())]),
-            Op::AssignVariable { variable } => state::assign(site.input(0)?, site.draft, variable).map(|()| Vec::new()),
+            Op::ReadVariable { variable } => Ok(vec![state::read(
+                site.draft,
+                variable,
+                site.result().clone(),
+            )]),
+            Op::AssignVariable { variable } => {
+                state::assign(site.input(0)?, site.draft, variable).map(|()| Vec::new())
+            }
             Op::Call { .. } => inexpressible!("a call must be inlined before it is written"),
             op => plain(site, op),
         }

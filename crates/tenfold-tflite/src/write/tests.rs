@@ -1,6 +1,8 @@
 //! Writes modules, and checks the files' structs and the answers of what is read back.
 
-use tenfold_ir::{Attribute, BinaryOp, DType, Datum, Module, Op, Quantization, RunContext, Tensor, Type, Variable};
+use tenfold_ir::{
+    Attribute, BinaryOp, DType, Datum, Module, Op, Quantization, RunContext, Tensor, Type, Variable,
+};
 use tenfold_ops::Evaluator;
 
 use super::{to_bytes, write};
@@ -8,30 +10,52 @@ use crate::file::{self, Layout, archive};
 use crate::{Dialect, Signature};
 
 fn numbers(count: usize, seed: usize) -> Vec<f32> {
-    (0..count).map(|index| ((index * 37 + seed * 11) % 23) as f32 / 4.0 - 2.5).collect()
+    (0..count)
+        .map(|index| ((index * 37 + seed * 11) % 23) as f32 / 4.0 - 2.5)
+        .collect()
 }
 
 /// Parses a module in which an input named `w…` stands for a constant.
 fn module(text: &str) -> Module {
     let weight = |(seed, statement): (usize, &str)| match statement.trim().split_once(": ") {
         Some((name, ty)) if name.starts_with('w') && !statement.contains('=') => {
-            let sizes = ty.split(['[', ',', ']']).filter_map(|size| size.trim().parse::<usize>().ok());
+            let sizes = ty
+                .split(['[', ',', ']'])
+                .filter_map(|size| size.trim().parse::<usize>().ok());
             format!("{name} = const {ty} {:?}", numbers(sizes.product(), seed))
         }
         _ => statement.into(),
     };
-    text.split(';').enumerate().map(weight).collect::<Vec<_>>().join(";").parse().unwrap()
+    text.split(';')
+        .enumerate()
+        .map(weight)
+        .collect::<Vec<_>>()
+        .join(";")
+        .parse()
+        .unwrap()
 }
 
 fn answers(module: &Module) -> Vec<(Vec<usize>, Vec<f64>)> {
     let graph = &module.main().unwrap().graph;
     let input = |(seed, &input)| {
-        let shape: Vec<_> = graph.ty(input).shape().unwrap().iter().map(|dim| dim.as_usize().unwrap_or(2)).collect();
+        let shape: Vec<_> = graph
+            .ty(input)
+            .shape()
+            .unwrap()
+            .iter()
+            .map(|dim| dim.as_usize().unwrap_or(2))
+            .collect();
         Datum::from(Tensor::new(&shape, numbers(shape.iter().product(), seed)).unwrap())
     };
     let inputs = graph.inputs().iter().enumerate().map(input).collect();
-    let outputs = Evaluator::new(module).run(inputs, &RunContext::default()).unwrap();
-    outputs.iter().map(|y| y.as_tensor().unwrap()).map(|y| (y.shape().to_vec(), y.to_f64s().unwrap())).collect()
+    let outputs = Evaluator::new(module)
+        .run(inputs, &RunContext::default())
+        .unwrap();
+    outputs
+        .iter()
+        .map(|y| y.as_tensor().unwrap())
+        .map(|y| (y.shape().to_vec(), y.to_f64s().unwrap()))
+        .collect()
 }
 
 fn parsed(bytes: Vec<u8>) -> file::Model {
@@ -40,7 +64,10 @@ fn parsed(bytes: Vec<u8>) -> file::Model {
 
 fn serialized(model: &file::Model, max_bytes: usize) -> Vec<u8> {
     let mut bytes = Vec::new();
-    Layout::of(model, max_bytes).unwrap().write(&mut bytes).unwrap();
+    Layout::of(model, max_bytes)
+        .unwrap()
+        .write(&mut bytes)
+        .unwrap();
     bytes
 }
 
@@ -49,18 +76,43 @@ fn serialized(model: &file::Model, max_bytes: usize) -> Vec<u8> {
 fn operators(source: &Module, dialect: Dialect) -> String {
     let bytes = to_bytes(source, dialect).unwrap();
     let back = crate::read_bytes(bytes.clone()).unwrap();
-    assert_eq!(back.main().unwrap().output_names, source.main().unwrap().output_names);
-    for ((shape, expected), (found_shape, found)) in answers(source).into_iter().zip(answers(&back)) {
+    assert_eq!(
+        back.main().unwrap().output_names,
+        source.main().unwrap().output_names
+    );
+    for ((shape, expected), (found_shape, found)) in answers(source).into_iter().zip(answers(&back))
+    {
         assert_eq!(shape, found_shape);
-        assert!(expected.iter().zip(&found).all(|(a, b)| (a - b).abs() < 1e-4), "{expected:?} became {found:?}");
+        assert!(
+            expected
+                .iter()
+                .zip(&found)
+                .all(|(a, b)| (a - b).abs() < 1e-4),
+            "{expected:?} became {found:?}"
+        );
     }
-    let names = |own: &file::Subgraph| own.operators.iter().map(|op| op.code.name()).collect::<Vec<_>>().join(" ");
-    parsed(bytes).subgraphs.iter().map(names).collect::<Vec<_>>().join(" | ")
+    let names = |own: &file::Subgraph| {
+        own.operators
+            .iter()
+            .map(|op| op.code.name())
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    parsed(bytes)
+        .subgraphs
+        .iter()
+        .map(names)
+        .collect::<Vec<_>>()
+        .join(" | ")
 }
 
 #[track_caller]
 fn check(text: &str, expected: &str) {
-    assert_eq!(operators(&module(text), Dialect::Tflite), expected, "{text}");
+    assert_eq!(
+        operators(&module(text), Dialect::Tflite),
+        expected,
+        "{text}"
+    );
 }
 
 #[test]
@@ -69,16 +121,31 @@ fn activations_and_biases_join_the_operator_before_them() {
         "x: f32[n, 2, 3]; w: f32[3, 4]; wb: f32[4]; p = matmul x, w; s = add wb, p; y = relu s; return y",
         "FULLY_CONNECTED",
     );
-    check("x: f32[4]; s = add x, x; y = relu s; return y, s", "ADD RELU");
-    check("x: f32[4]; s = add x, x; t = identity s; y = relu t; z = neg s; return y, z", "ADD RELU NEG");
-    check("x: f32[4]; w: f32[4]; p = mul x, w; s = relu p; y = relu s; return y", "MUL RELU");
+    check(
+        "x: f32[4]; s = add x, x; y = relu s; return y, s",
+        "ADD RELU",
+    );
+    check(
+        "x: f32[4]; s = add x, x; t = identity s; y = relu t; z = neg s; return y, z",
+        "ADD RELU NEG",
+    );
+    check(
+        "x: f32[4]; w: f32[4]; p = mul x, w; s = relu p; y = relu s; return y",
+        "MUL RELU",
+    );
 }
 
 #[test]
 fn a_sum_with_a_mask_stays_infinite_where_that_can_be_seen() {
     let masked = "x: f32[4]; m = const f32[4] [0.0, -inf, 0.0, -inf]; s = add x, m";
-    check(&format!("{masked}; y = softmax s {{axis: -1}}; return y"), "ADD SOFTMAX");
-    check(&format!("{masked}; y = exp s; return y"), "ADD EQUAL MINIMUM SELECT_V2 EXP");
+    check(
+        &format!("{masked}; y = softmax s {{axis: -1}}; return y"),
+        "ADD SOFTMAX",
+    );
+    check(
+        &format!("{masked}; y = exp s; return y"),
+        "ADD EQUAL MINIMUM SELECT_V2 EXP",
+    );
 }
 
 #[test]
@@ -90,13 +157,26 @@ fn a_float_still_wraps_around_in_a_narrow_integer() {
 #[test]
 fn windows_take_same_padding_where_that_is_theirs() {
     let conv = |size: usize, window: &str, weights: &str, groups: usize| {
-        let op = format!("conv x, w {{window: {{layout: channels_last, {window}}}, groups: {groups}}}");
+        let op =
+            format!("conv x, w {{window: {{layout: channels_last, {window}}}, groups: {groups}}}");
         format!("x: f32[1, {size}, {size}, 2]; w: f32[{weights}]; y = {op}; return y")
     };
-    check(&conv(6, "strides: [2, 2], pads: [0, 0, 1, 1]", "4, 2, 3, 3", 1), "CONV_2D");
-    check(&conv(6, "strides: [2, 2], pads: [1, 1, 1, 1]", "4, 2, 3, 3", 1), "PAD CONV_2D");
-    check(&conv(5, "dilations: [2, 1], pads: [2, 0, 2, 1]", "4, 1, 3, 2", 2), "DEPTHWISE_CONV_2D");
-    check("x: f32[1, 2, 4, 4]; w: f32[3, 2, 2, 2]; y = conv x, w; return y", "TRANSPOSE CONV_2D TRANSPOSE");
+    check(
+        &conv(6, "strides: [2, 2], pads: [0, 0, 1, 1]", "4, 2, 3, 3", 1),
+        "CONV_2D",
+    );
+    check(
+        &conv(6, "strides: [2, 2], pads: [1, 1, 1, 1]", "4, 2, 3, 3", 1),
+        "PAD CONV_2D",
+    );
+    check(
+        &conv(5, "dilations: [2, 1], pads: [2, 0, 2, 1]", "4, 1, 3, 2", 2),
+        "DEPTHWISE_CONV_2D",
+    );
+    check(
+        "x: f32[1, 2, 4, 4]; w: f32[3, 2, 2, 2]; y = conv x, w; return y",
+        "TRANSPOSE CONV_2D TRANSPOSE",
+    );
 }
 
 #[test]
@@ -107,7 +187,9 @@ fn nearest_resizing_keeps_its_pixels() {
     };
     check(&text("14", 28), "RESIZE_NEAREST_NEIGHBOR");
     check(&text("14", 16), "GATHER");
-    let error = to_bytes(&module(&text("n", 16)), Dialect::Tflite).unwrap_err().to_string();
+    let error = to_bytes(&module(&text("n", 16)), Dialect::Tflite)
+        .unwrap_err()
+        .to_string();
     assert!(error.ends_with("so the sizes must be known"), "{error}");
 }
 
@@ -150,29 +232,53 @@ fn each_dialect_converts_to_the_other() {
     let circle = to_bytes(&source, Dialect::Circle).unwrap();
     assert_eq!(&circle[4..8], b"CIR0");
     let circle = crate::read_bytes(circle).unwrap();
-    assert_eq!(operators(&circle, Dialect::Tflite), "MUL MEAN ADD RSQRT MUL MUL");
+    assert_eq!(
+        operators(&circle, Dialect::Tflite),
+        "MUL MEAN ADD RSQRT MUL MUL"
+    );
     let tflite = crate::read_bytes(to_bytes(&circle, Dialect::Tflite).unwrap()).unwrap();
-    assert_eq!(operators(&tflite, Dialect::Circle), "MUL MEAN ADD RSQRT MUL MUL");
+    assert_eq!(
+        operators(&tflite, Dialect::Circle),
+        "MUL MEAN ADD RSQRT MUL MUL"
+    );
 }
 
 #[test]
 fn what_a_dialect_lacks_is_refused_by_name_and_leaves_no_file() {
     let folder = tempfile::tempdir().unwrap();
-    let error = write(&module("x: f32[2]; y = erf x; return y"), folder.path().join("m.circle"), Dialect::Circle);
-    assert_eq!(error.unwrap_err().to_string(), "erf node that gives \"y\": Circle has no such operator");
+    let error = write(
+        &module("x: f32[2]; y = erf x; return y"),
+        folder.path().join("m.circle"),
+        Dialect::Circle,
+    );
+    assert_eq!(
+        error.unwrap_err().to_string(),
+        "erf node that gives \"y\": Circle has no such operator"
+    );
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn a_type_that_litert_lacks_is_widened() {
     let through = |dtype: &str, statements: &str| {
-        format!("f: f32[2, 2]; big = mul f, 40.0; x = cast big {{to: {dtype}}}; {statements}; return y")
+        format!(
+            "f: f32[2, 2]; big = mul f, 40.0; x = cast big {{to: {dtype}}}; {statements}; return y"
+        )
     };
-    check(&through("i8", "y = mul x, x"), "MUL CAST CAST CAST CAST MUL CAST");
-    check(&through("i8", "y = less x, i8[] 3"), "MUL CAST CAST CAST CAST LESS");
+    check(
+        &through("i8", "y = mul x, x"),
+        "MUL CAST CAST CAST CAST MUL CAST",
+    );
+    check(
+        &through("i8", "y = less x, i8[] 3"),
+        "MUL CAST CAST CAST CAST LESS",
+    );
     check(&through("f16", "y = abs x"), "MUL CAST CAST ABS CAST");
     check(&through("i64", "y = abs x"), "MUL CAST NEG MAXIMUM");
-    check("x: f32[n, 3]; s = shape x; y = div s, 2; return y", "SHAPE DIV CAST");
+    check(
+        "x: f32[n, 3]; s = shape x; y = div s, 2; return y",
+        "SHAPE DIV CAST",
+    );
 }
 
 #[test]
@@ -180,20 +286,42 @@ fn an_index_that_may_be_negative_is_counted_from_the_start() {
     let text = "x: f32[4]; f: f32[3]; i = cast f {to: i32}; y = gather x, i; return y";
     check(text, "CAST SHAPE GATHER LESS ADD SELECT_V2 GATHER");
     let written = crate::read_bytes(to_bytes(&module(text), Dialect::Tflite).unwrap()).unwrap();
-    assert_eq!(operators(&written, Dialect::Tflite).matches("SELECT_V2").count(), 1);
+    assert_eq!(
+        operators(&written, Dialect::Tflite)
+            .matches("SELECT_V2")
+            .count(),
+        1
+    );
 }
 
 #[test]
 fn what_litert_cannot_run_is_refused_by_name() {
     for (text, cause) in [
-        ("x: f64[2]; y = exp x; return y", "exp node that gives \"y\": LiteRT's EXP takes no f64"),
-        ("x: i64[2]; y = div x, x; return y", "LiteRT's DIV takes no i64"),
-        ("x: u64[2]; y = cast x {to: f32}; return y", "LiteRT's CAST takes no u64"),
-        ("x: f32[2, 0]; y = softmax x; return y", "LiteRT's SOFTMAX takes no empty tensor"),
-        ("x: f32[1, 1, 1, 1, 1, 2]; y = matmul x, f32[1, 2, 1] [1, 2]; return y", "BATCH_MATMUL takes at most 5 axes"),
+        (
+            "x: f64[2]; y = exp x; return y",
+            "exp node that gives \"y\": LiteRT's EXP takes no f64",
+        ),
+        (
+            "x: i64[2]; y = div x, x; return y",
+            "LiteRT's DIV takes no i64",
+        ),
+        (
+            "x: u64[2]; y = cast x {to: f32}; return y",
+            "LiteRT's CAST takes no u64",
+        ),
+        (
+            "x: f32[2, 0]; y = softmax x; return y",
+            "LiteRT's SOFTMAX takes no empty tensor",
+        ),
+        (
+            "x: f32[1, 1, 1, 1, 1, 2]; y = matmul x, f32[1, 2, 1] [1, 2]; return y",
+            "BATCH_MATMUL takes at most 5 axes",
+        ),
         ("x: i32[2]; y = pow x, 0.5; return y", "float exponent"),
     ] {
-        let error = to_bytes(&module(text), Dialect::Tflite).unwrap_err().to_string();
+        let error = to_bytes(&module(text), Dialect::Tflite)
+            .unwrap_err()
+            .to_string();
         assert!(error.ends_with(cause), "{error}");
     }
 }
@@ -202,37 +330,82 @@ fn what_litert_cannot_run_is_refused_by_name() {
 fn a_variable_gets_its_first_value_once() {
     let mut source = module("x: f32[2]; y = neg x; return y");
     let graph = &mut source.functions[0].graph;
-    let (root, x, ty, variable) = (graph.root(), graph.inputs()[0], Type::tensor(DType::F32, [2]), "total".to_owned());
-    let read = Op::ReadVariable { variable: variable.clone() };
-    let read = graph.at_end(root).node_with_types(read, &[], &[], vec![ty.clone()]);
+    let (root, x, ty, variable) = (
+        graph.root(),
+        graph.inputs()[0],
+        Type::tensor(DType::F32, [2]),
+        "total".to_owned(),
+    );
+    let read = Op::ReadVariable {
+        variable: variable.clone(),
+    };
+    let read = graph
+        .at_end(root)
+        .node_with_types(read, &[], &[], vec![ty.clone()]);
     let old = graph.node(read).outputs()[0];
-    let new = graph.at_end(root).op(Op::binary(BinaryOp::Add), &[old, x]).unwrap();
-    graph.at_end(root).node_with_types(Op::AssignVariable { variable }, &[Some(new)], &[], Vec::new());
+    let new = graph
+        .at_end(root)
+        .op(Op::binary(BinaryOp::Add), &[old, x])
+        .unwrap();
+    graph.at_end(root).node_with_types(
+        Op::AssignVariable { variable },
+        &[Some(new)],
+        &[],
+        Vec::new(),
+    );
     graph.set_outputs(root, &[new]);
-    source.variables.push(Variable::new("total", ty, Some(Tensor::vector(vec![1f32, 2.0]))));
-    let expected = "CALL_ONCE VAR_HANDLE READ_VARIABLE ADD ASSIGN_VARIABLE | VAR_HANDLE ASSIGN_VARIABLE";
+    source.variables.push(Variable::new(
+        "total",
+        ty,
+        Some(Tensor::vector(vec![1f32, 2.0])),
+    ));
+    let expected =
+        "CALL_ONCE VAR_HANDLE READ_VARIABLE ADD ASSIGN_VARIABLE | VAR_HANDLE ASSIGN_VARIABLE";
     assert_eq!(operators(&source, Dialect::Tflite), expected);
 }
 
 #[test]
 fn quantized_and_custom_operators_come_back_as_they_were() {
-    let mut source =
-        parsed(to_bytes(&module("x: f32[2]; s = add x, x; y = neg s; return y"), Dialect::Tflite).unwrap());
+    let mut source = parsed(
+        to_bytes(
+            &module("x: f32[2]; s = add x, x; y = neg s; return y"),
+            Dialect::Tflite,
+        )
+        .unwrap(),
+    );
     let subgraph = &mut source.subgraphs[0];
     for (tensor, zero) in subgraph.tensors.iter_mut().zip(1..) {
         tensor.element = file::Element::Data(DType::I8);
-        tensor.quantization = Some(Quantization { scales: vec![0.5 / zero as f32], zero_points: vec![zero], axis: 0 });
+        tensor.quantization = Some(Quantization {
+            scales: vec![0.5 / zero as f32],
+            zero_points: vec![zero],
+            axis: 0,
+        });
     }
     subgraph.operators[0].version = 2;
-    subgraph.operators[0].options.insert("fused_activation_function".into(), Attribute::Int(3));
-    (subgraph.operators[1].code, subgraph.operators[1].custom_options) = (file::Code::Custom("Own".into()), vec![7, 8]);
+    subgraph.operators[0]
+        .options
+        .insert("fused_activation_function".into(), Attribute::Int(3));
+    (
+        subgraph.operators[1].code,
+        subgraph.operators[1].custom_options,
+    ) = (file::Code::Custom("Own".into()), vec![7, 8]);
     let module = crate::read_bytes(serialized(&source, usize::MAX)).unwrap();
     let back = parsed(to_bytes(&module, Dialect::Circle).unwrap());
-    assert_eq!(format!("{:#?}", back.subgraphs), format!("{:#?}", source.subgraphs));
+    assert_eq!(
+        format!("{:#?}", back.subgraphs),
+        format!("{:#?}", source.subgraphs)
+    );
 }
 
 fn rewritten(source: &file::Model) -> file::Model {
-    parsed(to_bytes(&crate::read_bytes(serialized(source, usize::MAX)).unwrap(), Dialect::Tflite).unwrap())
+    parsed(
+        to_bytes(
+            &crate::read_bytes(serialized(source, usize::MAX)).unwrap(),
+            Dialect::Tflite,
+        )
+        .unwrap(),
+    )
 }
 
 #[test]
@@ -242,9 +415,20 @@ fn calibrated_ranges_survive_even_on_tensors_without_names() {
     source.subgraphs[0].name = "first".into();
     for (index, tensor) in source.subgraphs[0].tensors.iter_mut().enumerate() {
         tensor.name.clear();
-        tensor.ranges = Some(file::Ranges { min: vec![-(index as f32)], max: vec![index as f32], axis: 0 });
+        tensor.ranges = Some(file::Ranges {
+            min: vec![-(index as f32)],
+            max: vec![index as f32],
+            axis: 0,
+        });
     }
-    let ranges = |model: &file::Model| Vec::from_iter(model.subgraphs[0].tensors.iter().map(|own| own.ranges.clone()));
+    let ranges = |model: &file::Model| {
+        Vec::from_iter(
+            model.subgraphs[0]
+                .tensors
+                .iter()
+                .map(|own| own.ranges.clone()),
+        )
+    };
     let back = rewritten(&source);
     assert_eq!(ranges(&back), ranges(&source));
     assert_eq!(back.subgraphs[0].name, "first");
@@ -252,20 +436,37 @@ fn calibrated_ranges_survive_even_on_tensors_without_names() {
 
 #[test]
 fn weights_that_changed_get_their_own_range() {
-    let mut source =
-        parsed(to_bytes(&module("x: f32[2]; w: f32[2]; y = mul x, w; return y"), Dialect::Tflite).unwrap());
-    source.subgraphs[0].tensors[2].ranges = Some(file::Ranges { min: vec![-9.0], max: vec![9.0], axis: 0 });
+    let mut source = parsed(
+        to_bytes(
+            &module("x: f32[2]; w: f32[2]; y = mul x, w; return y"),
+            Dialect::Tflite,
+        )
+        .unwrap(),
+    );
+    source.subgraphs[0].tensors[2].ranges = Some(file::Ranges {
+        min: vec![-9.0],
+        max: vec![9.0],
+        axis: 0,
+    });
     let calibrated = crate::read_bytes(serialized(&source, usize::MAX)).unwrap();
     let mut changed = module("x: f32[2]; w = const [-1.0, 30.0]; y = mul x, w; return y");
     changed.metadata = calibrated.metadata;
     let back = parsed(to_bytes(&changed, Dialect::Tflite).unwrap());
-    assert_eq!(back.subgraphs[0].tensors[2].ranges, Some(file::Ranges { min: vec![-1.0], max: vec![30.0], axis: 0 }));
+    assert_eq!(
+        back.subgraphs[0].tensors[2].ranges,
+        Some(file::Ranges {
+            min: vec![-1.0],
+            max: vec![30.0],
+            axis: 0
+        })
+    );
 }
 
 #[test]
 fn dynamic_tensors_state_the_shapes_that_follow_from_the_inputs() {
     let text = "x: f32[n, h, 4, 1]; w: f32[1, 1, 3, 3]; y = conv x, w {window: {layout: channels_last}}; return y";
-    let shapes = |model: &file::Model| [0, 1].map(|index| model.subgraphs[0].tensors[index].shape.clone());
+    let shapes =
+        |model: &file::Model| [0, 1].map(|index| model.subgraphs[0].tensors[index].shape.clone());
     let mut source = parsed(to_bytes(&module(text), Dialect::Tflite).unwrap());
     assert_eq!(shapes(&source), [[1, 4, 4, 1], [1, 2, 2, 1]]);
     source.subgraphs[0].tensors[0].shape = vec![2, 9, 4, 1];
@@ -277,39 +478,87 @@ fn signatures_share_their_weights() {
     let text = "x: f32[1, 3, 3, 8]; w: f32[8, 8, 3, 3]; y = conv x, w {window: {layout: channels_last}}; return y";
     let mut source = parsed(to_bytes(&module(text), Dialect::Tflite).unwrap());
     source.subgraphs.push(source.subgraphs[0].clone());
-    source.signatures.push((Signature { key: "again".into(), inputs: Vec::new(), outputs: Vec::new() }, 1));
+    source.signatures.push((
+        Signature {
+            key: "again".into(),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+        },
+        1,
+    ));
     let back = rewritten(&source);
-    assert_eq!((back.subgraphs.len(), back.buffers.len()), (2, source.buffers.len()));
+    assert_eq!(
+        (back.subgraphs.len(), back.buffers.len()),
+        (2, source.buffers.len())
+    );
 }
 
 /// A zip of one file named `l`, whose offsets count from its own start.
 fn zip() -> Vec<u8> {
     let entry = [&b"PK\x03\x04"[..], &[0; 22], &[1, 0, 0, 0], b"l"].concat();
     let directory = [&b"PK\x01\x02"[..], &[0; 24], &[1, 0], &[0; 16], b"l"].concat();
-    let end = [&b"PK\x05\x06"[..], &[0, 0, 0, 0, 1, 0, 1, 0], &[47, 0, 0, 0], &[31, 0, 0, 0], &[0, 0]].concat();
+    let end = [
+        &b"PK\x05\x06"[..],
+        &[0, 0, 0, 0, 1, 0, 1, 0],
+        &[47, 0, 0, 0],
+        &[31, 0, 0, 0],
+        &[0, 0],
+    ]
+    .concat();
     [entry, directory, end].concat()
 }
 
 /// A file with two signatures, the first of which lists its outputs backward, and with metadata and a zip.
 fn dressed_model() -> file::Model {
     let subgraph = |text| parsed(to_bytes(&module(text), Dialect::Tflite).unwrap());
-    let mut model = subgraph("x: f32[3]; w: f32[3]; dead = exp x; a = add x, w; b = neg a; return a, b");
-    model.subgraphs.extend(subgraph("u: f32[2]; v = abs u; return v").subgraphs);
+    let mut model =
+        subgraph("x: f32[3]; w: f32[3]; dead = exp x; a = add x, w; b = neg a; return a, b");
+    model
+        .subgraphs
+        .extend(subgraph("u: f32[2]; v = abs u; return v").subgraphs);
     let named = |name: &str, tensor| (name.to_owned(), tensor);
     let (first, second) = (model.subgraphs[0].clone(), model.subgraphs[1].clone());
-    let outputs = vec![named("negated", first.outputs[1]), named("sum", first.outputs[0])];
-    model.signatures.push((Signature { key: "serve".into(), inputs: vec![named("in", first.inputs[0])], outputs }, 0));
-    let (inputs, outputs) = (vec![named("in", second.inputs[0])], vec![named("size", second.outputs[0])]);
-    model.signatures.push((Signature { key: "measure".into(), inputs, outputs }, 1));
+    let outputs = vec![
+        named("negated", first.outputs[1]),
+        named("sum", first.outputs[0]),
+    ];
+    model.signatures.push((
+        Signature {
+            key: "serve".into(),
+            inputs: vec![named("in", first.inputs[0])],
+            outputs,
+        },
+        0,
+    ));
+    let (inputs, outputs) = (
+        vec![named("in", second.inputs[0])],
+        vec![named("size", second.outputs[0])],
+    );
+    model.signatures.push((
+        Signature {
+            key: "measure".into(),
+            inputs,
+            outputs,
+        },
+        1,
+    ));
     for name in ["ONE_op_table", "TFLITE_METADATA"] {
         model.metadata.push(named(name, model.buffers.len()));
         model.buffers.push(name.as_bytes().to_vec().into());
     }
-    file::Model { archive: zip(), description: "by hand".into(), ..model }
+    file::Model {
+        archive: zip(),
+        description: "by hand".into(),
+        ..model
+    }
 }
 
 fn round_trip(dialect: Dialect) -> Vec<u8> {
-    to_bytes(&crate::read_bytes(serialized(&dressed_model(), usize::MAX)).unwrap(), dialect).unwrap()
+    to_bytes(
+        &crate::read_bytes(serialized(&dressed_model(), usize::MAX)).unwrap(),
+        dialect,
+    )
+    .unwrap()
 }
 
 #[test]
@@ -318,13 +567,25 @@ fn signatures_keep_their_names_and_their_order() {
     let described = |(signature, subgraph): &(Signature, usize)| {
         let tensors = &model.subgraphs[*subgraph].tensors;
         let names = signature.inputs.iter().chain(&signature.outputs);
-        let names: Vec<_> = names.map(|(name, tensor)| format!("{name}={}", tensors[*tensor].name)).collect();
+        let names: Vec<_> = names
+            .map(|(name, tensor)| format!("{name}={}", tensors[*tensor].name))
+            .collect();
         format!("{}: {}", signature.key, names.join(" "))
     };
     let signatures: Vec<_> = model.signatures.iter().map(described).collect();
-    assert_eq!(signatures, ["serve: in=x negated=b sum=a", "measure: in=u size=v"]);
+    assert_eq!(
+        signatures,
+        ["serve: in=x negated=b sum=a", "measure: in=u size=v"]
+    );
     let first = &model.subgraphs[0];
-    assert_eq!(first.outputs.iter().map(|&tensor| &first.tensors[tensor].name).collect::<Vec<_>>(), ["a", "b"]);
+    assert_eq!(
+        first
+            .outputs
+            .iter()
+            .map(|&tensor| &first.tensors[tensor].name)
+            .collect::<Vec<_>>(),
+        ["a", "b"]
+    );
 }
 
 #[test]
@@ -333,8 +594,13 @@ fn metadata_and_the_zip_survive_in_both_dialects() {
         let bytes = round_trip(dialect);
         assert!(bytes.ends_with(&archive::placed_at(&zip(), bytes.len() - zip().len()).unwrap()));
         let model = parsed(bytes);
-        let [(name, buffer)] = &model.metadata[..] else { panic!("{:?}", model.metadata) };
-        assert_eq!((&**name, &*model.buffers[*buffer]), ("TFLITE_METADATA", &b"TFLITE_METADATA"[..]));
+        let [(name, buffer)] = &model.metadata[..] else {
+            panic!("{:?}", model.metadata)
+        };
+        assert_eq!(
+            (&**name, &*model.buffers[*buffer]),
+            ("TFLITE_METADATA", &b"TFLITE_METADATA"[..])
+        );
         assert_eq!((model.archive, &*model.description), (zip(), "by hand"));
     }
 }
@@ -345,15 +611,32 @@ fn buffers_are_aligned_inside_the_flatbuffer_and_after_it() {
     for max_bytes in [usize::MAX, 0] {
         let bytes = serialized(&source, max_bytes).into();
         let model = file::parse(&bytes).unwrap();
-        assert!(model.buffers.iter().map(|own| &**own).eq(source.buffers.iter().map(|own| &**own)));
-        assert!(model.buffers[1..].iter().all(|own| (own.as_ptr().addr() - bytes.as_ptr().addr()).is_multiple_of(16)));
+        assert!(
+            model
+                .buffers
+                .iter()
+                .map(|own| &**own)
+                .eq(source.buffers.iter().map(|own| &**own))
+        );
+        assert!(
+            model.buffers[1..]
+                .iter()
+                .all(|own| (own.as_ptr().addr() - bytes.as_ptr().addr()).is_multiple_of(16))
+        );
     }
 }
 
 #[test]
 fn operators_have_the_versions_of_their_features() {
     let text = "x: f32[1, 3]; to = const i64[2] [2, 3]; e = expand x, to; y = softmax e; return y";
-    let operators = &parsed(to_bytes(&module(text), Dialect::Tflite).unwrap()).subgraphs[0].operators;
-    assert_eq!(operators.iter().map(|operator| operator.version).collect::<Vec<_>>(), [2, 1]);
+    let operators =
+        &parsed(to_bytes(&module(text), Dialect::Tflite).unwrap()).subgraphs[0].operators;
+    assert_eq!(
+        operators
+            .iter()
+            .map(|operator| operator.version)
+            .collect::<Vec<_>>(),
+        [2, 1]
+    );
     assert_eq!(operators[1].options["beta"], Attribute::Float(1.0));
 }

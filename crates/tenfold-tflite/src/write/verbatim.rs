@@ -16,26 +16,62 @@ const SHUFFLED_FLOATS: Attribute = Attribute::Int(127);
 
 /// Whether a composite or opaque operator is one of the dialect's.
 pub fn is_native(op: &Op, dialect: Dialect) -> bool {
-    let (Op::Composite { domain, name, attributes } | Op::Opaque { domain, name, attributes }) = op else {
+    let (Op::Composite {
+        domain,
+        name,
+        attributes,
+    }
+    | Op::Opaque {
+        domain,
+        name,
+        attributes,
+    }) = op
+    else {
         return false;
     };
-    let is_shared = |builtin: &Builtin| builtin.code >= 0 && attributes.get("weights_format") != Some(&SHUFFLED_FLOATS);
-    let is_known = Builtin::named(name).is_some_and(|builtin| dialect == Dialect::Circle || is_shared(builtin));
+    let is_shared = |builtin: &Builtin| {
+        builtin.code >= 0 && attributes.get("weights_format") != Some(&SHUFFLED_FLOATS)
+    };
+    let is_known = Builtin::named(name)
+        .is_some_and(|builtin| dialect == Dialect::Circle || is_shared(builtin));
     domain == CUSTOM_DOMAIN || (domain == BUILTIN_DOMAIN && is_known)
 }
 
 pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
     let op = site.node.op();
-    let (true, Op::Composite { domain, name, attributes } | Op::Opaque { domain, name, attributes }) =
-        (is_native(op, site.dialect), op)
+    let (
+        true,
+        Op::Composite {
+            domain,
+            name,
+            attributes,
+        }
+        | Op::Opaque {
+            domain,
+            name,
+            attributes,
+        },
+    ) = (is_native(op, site.dialect), op)
     else {
         inexpressible!("{} has no such operator", site.dialect);
     };
-    if attributes.keys().any(|option| option.ends_with("subgraph_index")) {
+    if attributes
+        .keys()
+        .any(|option| option.ends_with("subgraph_index"))
+    {
         inexpressible!("tenfold does not keep the subgraphs of this operator");
     }
-    let (is_custom, inputs, mut types) = (domain == CUSTOM_DOMAIN, site.operands.clone(), site.result_types());
-    let mut step = Step { is_custom, inputs, has_effect, ..Step::new(name, &[], attributes.clone()) };
+    let (is_custom, inputs, mut types) = (
+        domain == CUSTOM_DOMAIN,
+        site.operands.clone(),
+        site.result_types(),
+    );
+    let mut step = Step {
+        is_custom,
+        inputs,
+        has_effect,
+        ..Step::new(name, &[], attributes.clone())
+    };
     if attributes.contains_key("table_id") && step.inputs.first() == Some(&None) {
         let mut described = attributes.clone();
         described.remove("version");
@@ -49,19 +85,32 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
         let name = site.draft.slots[site.input(0)?.0].name.clone();
         let ty = site.result().clone();
         let slot = &mut site.draft.slots[stored.0];
-        (slot.name, slot.ty, slot.sparsity, step.inputs) = (name, ty, Some(sparsity), vec![Some(stored)]);
+        (slot.name, slot.ty, slot.sparsity, step.inputs) =
+            (name, ty, Some(sparsity), vec![Some(stored)]);
     }
 
     // The last results are the new values of the operands that the operator changes in place.
-    let places = attributes.get("states").and_then(integers).unwrap_or_default();
-    let states = places.into_iter().map(|place| site.input(place as usize)).collect::<Result<Vec<_>>>()?;
+    let places = attributes
+        .get("states")
+        .and_then(integers)
+        .unwrap_or_default();
+    let states = places
+        .into_iter()
+        .map(|place| site.input(place as usize))
+        .collect::<Result<Vec<_>>>()?;
     types.truncate(types.len().saturating_sub(states.len()));
     step.has_effect |= !states.is_empty();
     Ok([site.draft.push(step, types), states].concat())
 }
 
 fn integers(list: &Attribute) -> Option<Vec<i32>> {
-    let integer = |item: &Attribute| if let Attribute::Int(own) = *item { own.try_into().ok() } else { None };
+    let integer = |item: &Attribute| {
+        if let Attribute::Int(own) = *item {
+            own.try_into().ok()
+        } else {
+            None
+        }
+    };
     match list {
         Attribute::List(items) => items.iter().map(integer).collect(),
         Attribute::Tensor(tensor) => Some(tensor.as_slice::<i32>().ok()?.to_vec()),
@@ -72,12 +121,15 @@ fn integers(list: &Attribute) -> Option<Vec<i32>> {
 fn sparsity(attributes: &Options) -> Option<Sparsity> {
     let level = |level: &Attribute| match level {
         &Attribute::Int(size) => Some(Level::Dense(size.try_into().ok()?)),
-        Attribute::List(lists) => {
-            Some(Level::Compressed { segments: integers(lists.first()?)?, indices: integers(lists.get(1)?)? })
-        }
+        Attribute::List(lists) => Some(Level::Compressed {
+            segments: integers(lists.first()?)?,
+            indices: integers(lists.get(1)?)?,
+        }),
         _ => None,
     };
-    let Attribute::List(levels) = attributes.get("levels")? else { return None };
+    let Attribute::List(levels) = attributes.get("levels")? else {
+        return None;
+    };
     Some(Sparsity {
         traversal_order: integers(attributes.get("traversal_order")?)?,
         block_map: integers(attributes.get("block_map")?)?,
@@ -89,8 +141,14 @@ fn sparsity(attributes: &Options) -> Option<Sparsity> {
 pub fn read_sparse_weights_directly(draft: &mut Draft) {
     for index in 0..draft.steps.len() {
         let step = &draft.steps[index];
-        let weights = step.inputs.get(1).copied().flatten().filter(|_| step.name == "FULLY_CONNECTED");
-        if let Some((densify, stored)) = weights.and_then(|weights| draft.source(weights, &["DENSIFY"]))
+        let weights = step
+            .inputs
+            .get(1)
+            .copied()
+            .flatten()
+            .filter(|_| step.name == "FULLY_CONNECTED");
+        if let Some((densify, stored)) =
+            weights.and_then(|weights| draft.source(weights, &["DENSIFY"]))
             && densify.options.get("implicit") == Some(&Attribute::Bool(true))
         {
             draft.steps[index].inputs[1] = Some(stored);

@@ -11,7 +11,13 @@ pub fn of(step: &Step, draft: &Draft) -> i32 {
     }
     let input = |index: usize| step.inputs.get(index).copied().flatten();
     let dtype = |index| input(index).and_then(|id| draft.ty(id).dtype());
-    let rank = step.inputs.iter().flatten().filter_map(|&id| draft.ty(id).rank()).max().unwrap_or(0);
+    let rank = step
+        .inputs
+        .iter()
+        .flatten()
+        .filter_map(|&id| draft.ty(id).rank())
+        .max()
+        .unwrap_or(0);
     let channels = |id: Id| draft.ty(id).shape()?.last().cloned();
     let differs = |name: &str, usual: i64| match step.options.get(name) {
         Some(&Attribute::Int(own)) => own != usual,
@@ -21,12 +27,20 @@ pub fn of(step: &Step, draft: &Draft) -> i32 {
     match (step.name.as_str(), dtype(0)) {
         ("CONV_2D", _) if input(0).and_then(channels) != input(1).and_then(channels) => 6,
         ("DEPTHWISE_CONV_2D", _) if is_dilated => 2,
-        ("FULLY_CONNECTED", _) if input(1).is_some_and(|id| draft.slots[id.0].sparsity.is_some()) => 8,
+        ("FULLY_CONNECTED", _)
+            if input(1).is_some_and(|id| draft.slots[id.0].sparsity.is_some()) =>
+        {
+            8
+        }
         ("FULLY_CONNECTED", _) if differs("keep_num_dims", 0) => 5,
         ("TRANSPOSE_CONV", _) if differs("fused_activation_function", 0) => 4,
         ("TRANSPOSE_CONV", _) if input(3).is_some() => 3,
         ("RESIZE_BILINEAR", _) if differs("half_pixel_centers", 0) => 3,
-        ("RESIZE_NEAREST_NEIGHBOR", _) if differs("half_pixel_centers", 0) || differs("align_corners", 0) => 3,
+        ("RESIZE_NEAREST_NEIGHBOR", _)
+            if differs("half_pixel_centers", 0) || differs("align_corners", 0) =>
+        {
+            3
+        }
         ("TRANSPOSE" | "STRIDED_SLICE" | "PAD" | "PADV2", _) if rank > 4 => 4,
         ("SUB", _) if rank > 4 => 3,
         ("DIV", _) if rank > 4 => 2,

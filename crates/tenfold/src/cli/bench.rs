@@ -62,13 +62,20 @@ impl Bench {
         let (mut interpreter, setting_up) = timed(|| Ok(model.interpreter()))?;
         let run = |interpreter: &mut crate::Interpreter| {
             let limits = model.limits();
-            let run = || Ok(interpreter.run_named(inputs::by_name(&inputs), &limits).map(drop)?);
+            let run = || {
+                Ok(interpreter
+                    .run_named(inputs::by_name(&inputs), &limits)
+                    .map(drop)?)
+            };
             timed(run).map(|((), time)| time)
         };
         let load = opening + setting_up + run(&mut interpreter)?;
         run(&mut interpreter)?;
 
-        let (start, (least, most)) = (Instant::now(), self.runs.map_or(DEFAULT_RUNS, |runs| (runs, runs)));
+        let (start, (least, most)) = (
+            Instant::now(),
+            self.runs.map_or(DEFAULT_RUNS, |runs| (runs, runs)),
+        );
         let mut times = Vec::new();
         while times.len() < least || (times.len() < most && start.elapsed() < DEFAULT_TIME) {
             times.push(run(&mut interpreter)?);
@@ -77,7 +84,11 @@ impl Bench {
         let (min, max) = (times[0], times[times.len() - 1]);
 
         let mut profiles = Vec::new();
-        for _ in 0..if self.profile { times.len().min(MAX_PROFILED_RUNS) } else { 0 } {
+        for _ in 0..if self.profile {
+            times.len().min(MAX_PROFILED_RUNS)
+        } else {
+            0
+        } {
             interpreter.start_profile();
             run(&mut interpreter)?;
             profiles.push(interpreter.take_profile());
@@ -91,12 +102,20 @@ impl Bench {
                 "load_ms": load, "median_ms": median, "min_ms": min, "max_ms": max,
                 "runs": times.len(), "generated_inputs": is_generated,
             });
-            breakdown.iter().for_each(|breakdown| report["profile"] = breakdown.to_json());
+            breakdown
+                .iter()
+                .for_each(|breakdown| report["profile"] = breakdown.to_json());
             return Ok(writeln!(out, "{report}")?);
         }
-        breakdown.iter().try_for_each(|breakdown| writeln!(out, "{breakdown}"))?;
+        breakdown
+            .iter()
+            .try_for_each(|breakdown| writeln!(out, "{breakdown}"))?;
         writeln!(out, "load    {load:.3} ms, until the first result")?;
-        Ok(writeln!(out, "median  {median:.3} ms of {}, from {min:.3} to {max:.3}", counted(times.len(), "run"))?)
+        Ok(writeln!(
+            out,
+            "median  {median:.3} ms of {}, from {min:.3} to {max:.3}",
+            counted(times.len(), "run")
+        )?)
     }
 }
 

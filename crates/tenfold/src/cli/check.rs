@@ -27,23 +27,37 @@ impl Check {
         if !self.inputs.is_empty() && !crate::is_program(&self.model) {
             return Err("only a graph-mode program is checked with inputs".into());
         }
-        let module = self.program.only_source(&self.model, &self.inputs)?.read_structure()?;
+        let module = self
+            .program
+            .only_source(&self.model, &self.inputs)?
+            .read_structure()?;
         let violations = validate(&module);
         if !violations.is_empty() {
             return Err(crate::Error::IllFormed(violations).into());
         }
         let graphs = module.functions.iter().map(|function| &function.graph);
-        let ops: Vec<&Op> =
-            graphs.flat_map(|graph| graph.nodes_within(graph.root()).map(|node| graph.node(node).op())).collect();
+        let ops: Vec<&Op> = graphs
+            .flat_map(|graph| {
+                graph
+                    .nodes_within(graph.root())
+                    .map(|node| graph.node(node).op())
+            })
+            .collect();
         writeln!(out, "well formed: {}", counted(ops.len(), "node"))?;
-        for port in Port::inputs_of(&module).iter().filter(|port| !port.has_default) {
+        for port in Port::inputs_of(&module)
+            .iter()
+            .filter(|port| !port.has_default)
+        {
             writeln!(out, "  input {}: {}", printable(&port.name), port.ty)?;
         }
         for port in Port::outputs_of(&module) {
             writeln!(out, "  output {}: {}", printable(&port.name), port.ty)?;
         }
-        let opaque: BTreeSet<_> =
-            ops.iter().filter(|op| matches!(op, Op::Opaque { .. })).map(|op| printable(op.name())).collect();
+        let opaque: BTreeSet<_> = ops
+            .iter()
+            .filter(|op| matches!(op, Op::Opaque { .. }))
+            .map(|op| printable(op.name()))
+            .collect();
         if !opaque.is_empty() {
             writeln!(
                 out,

@@ -13,10 +13,19 @@ pub fn list(out: &mut dyn Write) -> Result {
         // The error says what to install.
         GpuDelegate::default().adapter()?;
     }
-    let mut table = Table::new([">device", "<name", "<kind", "<backend", "<f16", ">largest tensor"]);
+    let mut table = Table::new([
+        ">device",
+        "<name",
+        "<kind",
+        "<backend",
+        "<f16",
+        ">largest tensor",
+    ]);
     for (index, adapter) in adapters.into_iter().enumerate() {
-        let (f16, largest) =
-            (if adapter.has_f16 { "yes" } else { "no" }, format!("{} MiB", adapter.max_tensor_bytes >> 20));
+        let (f16, largest) = (
+            if adapter.has_f16 { "yes" } else { "no" },
+            format!("{} MiB", adapter.max_tensor_bytes >> 20),
+        );
         table.row([
             index.to_string(),
             printable(&adapter.name),

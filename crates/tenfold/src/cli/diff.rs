@@ -31,16 +31,28 @@ pub struct Diff {
 
 impl Diff {
     pub fn execute(&self, out: &mut dyn Write) -> Result {
-        self.program.refuse_unless_program(&[&self.first, &self.second])?;
+        self.program
+            .refuse_unless_program(&[&self.first, &self.second])?;
         let read = |path: &PathBuf| {
-            let module = self.program.source(path, &self.inputs).and_then(|source| source.read());
+            let module = self
+                .program
+                .source(path, &self.inputs)
+                .and_then(|source| source.read());
             module.map_err(|error| format!("{path:?}: {error}"))
         };
         let (first, second) = (read(&self.first)?, read(&self.second)?);
         let verification = verification(&self.engine, &self.inputs, &first)?;
-        match self.interface.context().scope(|| verification.compare(first, second))?? {
+        match self
+            .interface
+            .context()
+            .scope(|| verification.compare(first, second))??
+        {
             Verdict::Same(agreement) => write_agreement(out, "the same", &agreement),
-            Verdict::Different { cause, parting: Some(parting), .. } => {
+            Verdict::Different {
+                cause,
+                parting: Some(parting),
+                ..
+            } => {
                 let (value, node) = (parting.value, parting.node);
                 Err(format!(
                     "the models differ: {cause}\nthey first part at {value:?}, from the {node}: {}",
@@ -49,12 +61,18 @@ impl Diff {
                 .into())
             }
             Verdict::Different { cause, .. } => Err(format!("the models differ: {cause}").into()),
-            Verdict::Unknown(reason) => Err(format!("the models cannot be compared: {reason}").into()),
+            Verdict::Unknown(reason) => {
+                Err(format!("the models cannot be compared: {reason}").into())
+            }
         }
     }
 }
 
-pub fn verification(engine: &EngineFlags, files: &[PathBuf], source: &Module) -> Result<Verification> {
+pub fn verification(
+    engine: &EngineFlags,
+    files: &[PathBuf],
+    source: &Module,
+) -> Result<Verification> {
     let mut verification = Verification::new(engine.options()?);
     if !files.is_empty() {
         verification = verification.inputs(inputs::bind(files, &Port::inputs_of(source))?);
@@ -63,18 +81,38 @@ pub fn verification(engine: &EngineFlags, files: &[PathBuf], source: &Module) ->
 }
 
 pub fn write_agreement(out: &mut dyn Write, verdict: &str, agreement: &Agreement) -> Result {
-    let (samples, largest) = (counted(agreement.samples.len(), "sample"), agreement.largest_difference);
-    let largest = if largest == 0.0 { "0".into() } else { format!("{largest:.1e}") };
-    writeln!(out, "{verdict} on {samples}; the largest difference is {largest}")?;
+    let (samples, largest) = (
+        counted(agreement.samples.len(), "sample"),
+        agreement.largest_difference,
+    );
+    let largest = if largest == 0.0 {
+        "0".into()
+    } else {
+        format!("{largest:.1e}")
+    };
+    writeln!(
+        out,
+        "{verdict} on {samples}; the largest difference is {largest}"
+    )?;
     for sample in agreement.samples.iter().filter(|sample| !sample.is_empty()) {
-        let sizes: Vec<_> = sample.iter().map(|(name, size)| format!("{name}={size}")).collect();
+        let sizes: Vec<_> = sample
+            .iter()
+            .map(|(name, size)| format!("{name}={size}"))
+            .collect();
         writeln!(out, "  at {}", sizes.join(", "))?;
     }
     for (output, share) in &agreement.within_noise {
-        writeln!(out, "  output {output:?} is off by {share:.1e} of its size, which the source's own noise allows")?;
+        writeln!(
+            out,
+            "  output {output:?} is off by {share:.1e} of its size, which the source's own noise allows"
+        )?;
     }
     if !agreement.unvaried.is_empty() {
-        writeln!(out, "  no second size was found for {}", agreement.unvaried.join(", "))?;
+        writeln!(
+            out,
+            "  no second size was found for {}",
+            agreement.unvaried.join(", ")
+        )?;
     }
     Ok(())
 }

@@ -44,35 +44,57 @@ impl PassFlags {
 
     /// For a command that runs no pass. Those that are named to run or to print are told of by [`scope`](Self::scope).
     pub fn warn_of_unused(&self, reason: &str) {
-        let flags = [("-O", self.level.is_some()), ("--disable", !self.disable.is_empty())];
+        let flags = [
+            ("-O", self.level.is_some()),
+            ("--disable", !self.disable.is_empty()),
+        ];
         warn_of_unused(&flags, reason);
     }
 
     /// Does `work` with these flags as the current pass context.
     pub fn scope<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let mut context = self.interface.context().with_opt_level(self.level.unwrap_or(2));
+        let mut context = self
+            .interface
+            .context()
+            .with_opt_level(self.level.unwrap_or(2));
         context = self.enable.iter().fold(context, PassContext::with_required);
-        context = self.disable.iter().fold(context, PassContext::with_disabled);
+        context = self
+            .disable
+            .iter()
+            .fold(context, PassContext::with_disabled);
         let timing = Arc::new(TimingInstrument::default());
         if self.time_passes || !self.enable.is_empty() || self.prints() {
             context = context.with_instrument(timing.clone());
         }
         if !self.print_after.is_empty() {
-            context =
-                context.with_instrument(Arc::new(PrintAfterInstrument::new(&self.print_after, std::io::stderr())));
+            context = context.with_instrument(Arc::new(PrintAfterInstrument::new(
+                &self.print_after,
+                std::io::stderr(),
+            )));
         }
         let outcome = context.scope(work)?;
-        for (flag, passes) in [("--enable", &self.enable), ("--print-after", &self.print_after)] {
+        for (flag, passes) in [
+            ("--enable", &self.enable),
+            ("--print-after", &self.print_after),
+        ] {
             for pass in passes.iter().filter(|_| outcome.is_ok()) {
                 let has_run = timing.times().iter().any(|time| time.pass == *pass);
-                warn_of_unused(&[(&format!("{flag} {pass}"), !has_run)], "here, since that pass did not run");
+                warn_of_unused(
+                    &[(&format!("{flag} {pass}"), !has_run)],
+                    "here, since that pass did not run",
+                );
             }
         }
         if self.time_passes {
             let mut table = Table::new(["<pass", ">runs", ">changes", ">ms"]);
             for time in timing.times() {
                 let ms = format!("{:.2}", time.time.as_secs_f64() * 1e3);
-                table.row([time.pass, time.runs.to_string(), time.changes.to_string(), ms]);
+                table.row([
+                    time.pass,
+                    time.runs.to_string(),
+                    time.changes.to_string(),
+                    ms,
+                ]);
             }
             note(table.to_string().trim_end());
         }
@@ -97,8 +119,15 @@ pub struct InterfaceFlags {
 impl InterfaceFlags {
     pub fn context(&self) -> PassContext {
         let mut interface = Interface::default().with_outputs(&self.outputs);
-        interface = self.dim.iter().fold(interface, |interface, (name, size)| interface.with_dim(name, *size));
-        interface = self.shape.iter().fold(interface, |interface, (name, shape)| interface.with_shape(name, shape));
+        interface = self.dim.iter().fold(interface, |interface, (name, size)| {
+            interface.with_dim(name, *size)
+        });
+        interface = self
+            .shape
+            .iter()
+            .fold(interface, |interface, (name, shape)| {
+                interface.with_shape(name, shape)
+            });
         PassContext::new().with_config(interface)
     }
 }
@@ -146,36 +175,64 @@ pub struct EngineFlags {
 impl EngineFlags {
     /// The limits on a run and on the passes.
     pub fn limits(&self) -> RunContext {
-        let limits = self.timeout.into_iter().fold(self.caller.clone(), RunContext::with_timeout);
-        self.max_memory.into_iter().fold(limits, RunContext::with_memory_limit)
+        let limits = self
+            .timeout
+            .into_iter()
+            .fold(self.caller.clone(), RunContext::with_timeout);
+        self.max_memory
+            .into_iter()
+            .fold(limits, RunContext::with_memory_limit)
     }
 
     /// For a command that runs no pass and no model.
     pub fn warn_of_unused_limits(&self, reason: &str) {
-        warn_of_unused(&[("--timeout", self.timeout.is_some()), ("--max-memory", self.max_memory.is_some())], reason);
+        warn_of_unused(
+            &[
+                ("--timeout", self.timeout.is_some()),
+                ("--max-memory", self.max_memory.is_some()),
+            ],
+            reason,
+        );
     }
 
     /// For a command that runs no model.
     pub fn warn_of_unused(&self, reason: &str) {
-        warn_of_unused(&[("--delegate", self.delegate.is_some()), ("--device", self.device.is_some())], reason);
+        warn_of_unused(
+            &[
+                ("--delegate", self.delegate.is_some()),
+                ("--device", self.device.is_some()),
+            ],
+            reason,
+        );
         warn_of_unused(&self.cpu_flags(), reason);
         warn_of_unused(&self.gpu_flags(), reason);
     }
 
     fn cpu_flags(&self) -> [(&'static str, bool); 2] {
-        [("--threads", self.threads.is_some()), ("--isa", self.isa.is_some())]
+        [
+            ("--threads", self.threads.is_some()),
+            ("--isa", self.isa.is_some()),
+        ]
     }
 
     fn gpu_flags(&self) -> [(&'static str, bool); 2] {
-        [("--fall-back", self.fall_back), ("--allow-precision-loss", self.allow_precision_loss)]
+        [
+            ("--fall-back", self.fall_back),
+            ("--allow-precision-loss", self.allow_precision_loss),
+        ]
     }
 
     pub fn options(&self) -> Result<Options> {
-        let mut options = Options::new().limits(self.limits()).fall_back(self.fall_back);
+        let mut options = Options::new()
+            .limits(self.limits())
+            .fall_back(self.fall_back);
         if self.delegate == Some(DelegateName::Gpu) {
             let gpu = GpuOptions::default().with_precision_loss(self.allow_precision_loss);
             options = options.delegate(Arc::new(GpuDelegate::new(
-                self.device.as_deref().into_iter().fold(gpu, GpuOptions::with_device),
+                self.device
+                    .as_deref()
+                    .into_iter()
+                    .fold(gpu, GpuOptions::with_device),
             )));
         } else if self.device.is_some() {
             return Err("--device picks a GPU, so it needs --delegate gpu".into());
@@ -192,14 +249,20 @@ impl EngineFlags {
 }
 
 pub fn note_fallbacks(model: &Model) {
-    model.delegate_failures().for_each(|failure| note(&format!("warning: the CPU took over, because {failure}")));
+    model
+        .delegate_failures()
+        .for_each(|failure| note(&format!("warning: the CPU took over, because {failure}")));
 }
 
 type Parsed<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 fn pass_name(text: &str) -> Parsed<String> {
     let is_known = crate::opt::passes().iter().any(|pass| pass.name() == text);
-    if is_known { Ok(text.into()) } else { Err("there is no such pass; `tenfold passes` lists them".into()) }
+    if is_known {
+        Ok(text.into())
+    } else {
+        Err("there is no such pass; `tenfold passes` lists them".into())
+    }
 }
 
 fn dim(text: &str) -> Parsed<(String, usize)> {
@@ -209,7 +272,13 @@ fn dim(text: &str) -> Parsed<(String, usize)> {
 
 fn shape(text: &str) -> Parsed<(String, Vec<usize>)> {
     let (name, sizes) = text.rsplit_once('=').ok_or("expected INPUT=N,N,…")?;
-    Ok((name.into(), sizes.split_terminator(',').map(|size| Ok(size.trim().parse()?)).collect::<Parsed<_>>()?))
+    Ok((
+        name.into(),
+        sizes
+            .split_terminator(',')
+            .map(|size| Ok(size.trim().parse()?))
+            .collect::<Parsed<_>>()?,
+    ))
 }
 
 fn seconds(text: &str) -> Parsed<Duration> {
@@ -217,5 +286,8 @@ fn seconds(text: &str) -> Parsed<Duration> {
 }
 
 fn byte_count(text: &str) -> Parsed<usize> {
-    Ok(parse_size::Config::new().with_binary().parse_size(text)?.try_into()?)
+    Ok(parse_size::Config::new()
+        .with_binary()
+        .parse_size(text)?
+        .try_into()?)
 }

@@ -24,7 +24,8 @@ pub fn bind(arguments: &[PathBuf], ports: &[Port]) -> Result<Inputs> {
 
 /// The same for tensors in memory.
 pub fn bind_held(tensors: &[(String, Tensor)], ports: &[Port]) -> Result<Inputs> {
-    let pending = |(name, tensor): &(String, Tensor)| (Some(name.clone()), Pending::Tensor(tensor.clone()));
+    let pending =
+        |(name, tensor): &(String, Tensor)| (Some(name.clone()), Pending::Tensor(tensor.clone()));
     bind_all(tensors.iter().map(pending).collect(), ports)
 }
 
@@ -37,11 +38,21 @@ fn bind_all(gathered: Vec<(Option<String>, Pending)>, ports: &[Port]) -> Result<
         }
     }
     let is_free = |port: &&Port| named.iter().all(|(name, _)| *name != port.name);
-    let (given, all_free) = (named.len() + positional.len(), ports.iter().filter(is_free).count());
-    let free = ports.iter().filter(is_free).filter(|port| !port.has_default || positional.len() == all_free);
+    let (given, all_free) = (
+        named.len() + positional.len(),
+        ports.iter().filter(is_free).count(),
+    );
+    let free = ports
+        .iter()
+        .filter(is_free)
+        .filter(|port| !port.has_default || positional.len() == all_free);
     let free: Vec<String> = free.map(|port| port.name.clone()).collect();
     if positional.len() > free.len() {
-        let required: Vec<_> = ports.iter().filter(|port| !port.has_default).map(|port| &port.name).collect();
+        let required: Vec<_> = ports
+            .iter()
+            .filter(|port| !port.has_default)
+            .map(|port| &port.name)
+            .collect();
         return Err(format!(
             "the model takes {}, {required:?}, but {given} were given",
             counted(required.len(), "input")
@@ -49,24 +60,38 @@ fn bind_all(gathered: Vec<(Option<String>, Pending)>, ports: &[Port]) -> Result<
         .into());
     }
     let load = |(name, content): (String, Pending)| {
-        let ty = ports.iter().find(|port| port.name == name).map_or(&Type::Unknown, |port| &port.ty);
+        let ty = ports
+            .iter()
+            .find(|port| port.name == name)
+            .map_or(&Type::Unknown, |port| &port.ty);
         let datum = match (content, ty) {
-            (Pending::Tensor(tensor), Type::Optional(_)) => Datum::Optional(Some(Box::new(tensor.into()))),
+            (Pending::Tensor(tensor), Type::Optional(_)) => {
+                Datum::Optional(Some(Box::new(tensor.into())))
+            }
             (Pending::Tensor(tensor), _) => tensor.into(),
             (Pending::Protobuf(path), _) => crate::onnx::read_datum(path, ty)?,
         };
         Ok((name, datum))
     };
-    named.into_iter().chain(free.into_iter().zip(positional)).map(load).collect()
+    named
+        .into_iter()
+        .chain(free.into_iter().zip(positional))
+        .map(load)
+        .collect()
 }
 
 /// The types of the files' tensors, each with its name unless it binds by position.
 pub fn types(arguments: &[PathBuf]) -> Result<Vec<(Option<String>, Type)>> {
     let type_of = |content| match content {
         Pending::Tensor(tensor) => Ok(Type::of_datum(&tensor.into())),
-        Pending::Protobuf(path) => crate::onnx::read_datum(path, &Type::Unknown).map(|datum| Type::of_datum(&datum)),
+        Pending::Protobuf(path) => {
+            crate::onnx::read_datum(path, &Type::Unknown).map(|datum| Type::of_datum(&datum))
+        }
     };
-    gather(arguments, &[])?.into_iter().map(|(name, content)| Ok((name, type_of(content)?))).collect()
+    gather(arguments, &[])?
+        .into_iter()
+        .map(|(name, content)| Ok((name, type_of(content)?)))
+        .collect()
 }
 
 fn gather(arguments: &[PathBuf], ports: &[Port]) -> Result<Vec<(Option<String>, Pending)>> {
@@ -78,12 +103,19 @@ fn gather(arguments: &[PathBuf], ports: &[Port]) -> Result<Vec<(Option<String>, 
             if found.len() != 1 {
                 found.retain(|(own, _)| own.as_deref() == Some(name));
             }
-            let (_, content) = found.pop().ok_or_else(|| format!("{path:?} holds no array named {name:?}"))?;
+            let (_, content) = found
+                .pop()
+                .ok_or_else(|| format!("{path:?} holds no array named {name:?}"))?;
             gathered.push((Some(name.to_owned()), content));
             continue;
         }
-        let is_name = |own: &String| !own.starts_with("arr_") || ports.iter().any(|port| port.name == *own);
-        gathered.extend(found.into_iter().map(|(own, content)| (own.filter(is_name), content)));
+        let is_name =
+            |own: &String| !own.starts_with("arr_") || ports.iter().any(|port| port.name == *own);
+        gathered.extend(
+            found
+                .into_iter()
+                .map(|(own, content)| (own.filter(is_name), content)),
+        );
     }
     Ok(gathered)
 }
@@ -91,27 +123,52 @@ fn gather(arguments: &[PathBuf], ports: &[Port]) -> Result<Vec<(Option<String>, 
 /// The files that a module was read from, and those that these arguments name.
 pub fn with_sources(module: &Module, arguments: &[PathBuf]) -> Sources {
     let mut sources = module.metadata.sources.clone();
-    arguments.iter().for_each(|argument| sources.add(split(argument).1));
+    arguments
+        .iter()
+        .for_each(|argument| sources.add(split(argument).1));
     sources
 }
 
 /// Both a name and a path may hold `=`, so the files that exist decide.
 fn split(argument: &Path) -> (Option<&str>, &Path) {
-    let Some(text) = argument.to_str().filter(|_| !argument.exists()) else { return (None, argument) };
-    let splits = || text.match_indices('=').map(|(at, _)| (Some(&text[..at]), Path::new(&text[at + 1..])));
-    splits().find(|(_, path)| path.exists()).or_else(|| splits().next()).unwrap_or((None, argument))
+    let Some(text) = argument.to_str().filter(|_| !argument.exists()) else {
+        return (None, argument);
+    };
+    let splits = || {
+        text.match_indices('=')
+            .map(|(at, _)| (Some(&text[..at]), Path::new(&text[at + 1..])))
+    };
+    splits()
+        .find(|(_, path)| path.exists())
+        .or_else(|| splits().next())
+        .unwrap_or((None, argument))
 }
 
 fn read(path: &Path) -> Result<Vec<(Option<String>, Pending)>> {
-    let archive =
-        |arrays: Vec<(String, Tensor)>| arrays.into_iter().map(|(name, x)| (Some(name), Pending::Tensor(x))).collect();
-    Ok(match path.extension().and_then(|extension| extension.to_str()).map(str::to_lowercase).as_deref() {
-        Some("npy") => vec![(None, Pending::Tensor(files::read_npy(path)?))],
-        Some("npz") => archive(files::read_npz(path)?),
-        Some("safetensors") => archive(files::read_safetensors(path)?),
-        Some("pb") => vec![(None, Pending::Protobuf(path.into()))],
-        _ => return Err(format!("input {path:?} is not a .npy, .npz, .safetensors or .pb file").into()),
-    })
+    let archive = |arrays: Vec<(String, Tensor)>| {
+        arrays
+            .into_iter()
+            .map(|(name, x)| (Some(name), Pending::Tensor(x)))
+            .collect()
+    };
+    Ok(
+        match path
+            .extension()
+            .and_then(|extension| extension.to_str())
+            .map(str::to_lowercase)
+            .as_deref()
+        {
+            Some("npy") => vec![(None, Pending::Tensor(files::read_npy(path)?))],
+            Some("npz") => archive(files::read_npz(path)?),
+            Some("safetensors") => archive(files::read_safetensors(path)?),
+            Some("pb") => vec![(None, Pending::Protobuf(path.into()))],
+            _ => {
+                return Err(
+                    format!("input {path:?} is not a .npy, .npz, .safetensors or .pb file").into(),
+                );
+            }
+        },
+    )
 }
 
 pub fn are_needed(model: &Model) -> bool {
@@ -120,12 +177,19 @@ pub fn are_needed(model: &Model) -> bool {
 
 /// Makes inputs, and says so.
 pub fn generate(model: &Model) -> Result<Inputs> {
-    let inputs =
-        model.generate_inputs().map_err(|error| format!("no inputs were given, and generated ones fail: {error}"))?;
-    let describe = |(name, datum): &(String, Datum)| format!("{} {}", printable(name), Type::of_datum(datum));
+    let inputs = model
+        .generate_inputs()
+        .map_err(|error| format!("no inputs were given, and generated ones fail: {error}"))?;
+    let describe =
+        |(name, datum): &(String, Datum)| format!("{} {}", printable(name), Type::of_datum(datum));
     let mut shown: Vec<String> = inputs.iter().take(6).map(describe).collect();
-    shown.extend((inputs.len() > shown.len()).then(|| format!("and {} more", inputs.len() - shown.len())));
-    note(&format!("no inputs were given, so these are seeded random ones: {}", shown.join(", ")));
+    shown.extend(
+        (inputs.len() > shown.len()).then(|| format!("and {} more", inputs.len() - shown.len())),
+    );
+    note(&format!(
+        "no inputs were given, so these are seeded random ones: {}",
+        shown.join(", ")
+    ));
     Ok(inputs)
 }
 

@@ -97,7 +97,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let is_closed = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-    match command.execute(&mut io::stdout()).and_then(|()| Ok(io::stdout().flush()?)) {
+    match command
+        .execute(&mut io::stdout())
+        .and_then(|()| Ok(io::stdout().flush()?))
+    {
         Err(error) if !error.downcast_ref().is_some_and(is_closed) => {
             note(&format!("error: {error}"));
             1

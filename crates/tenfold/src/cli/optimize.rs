@@ -53,12 +53,18 @@ impl Optimize {
         // The result may replace the source.
         let source_bytes = file.bytes(&source)?;
         source.metadata.sources = inputs::with_sources(&source, &self.inputs);
-        let mut optimizer = Optimizer::new().verification(self.verification(&source)?).verify(!self.no_verify);
+        let mut optimizer = Optimizer::new()
+            .verification(self.verification(&source)?)
+            .verify(!self.no_verify);
         if !self.passes.prints() {
             optimizer = optimizer.on_progress(progress_bar()?);
         }
         let takes_result = self.program.held.takes_result;
-        let outcome = optimizer.write_to(source, self.target()?, (!takes_result).then_some(&self.output));
+        let outcome = optimizer.write_to(
+            source,
+            self.target()?,
+            (!takes_result).then_some(&self.output),
+        );
         drop(optimizer);
         let (report, content) = outcome?;
         let file_bytes = [source_bytes, report.file_bytes];
@@ -71,7 +77,9 @@ impl Optimize {
     }
 
     fn target(&self) -> Result<Target> {
-        let name = self.format.as_ref().map_or(self.output.clone(), |format| format!("model.{format}").into());
+        let name = self.format.as_ref().map_or(self.output.clone(), |format| {
+            format!("model.{format}").into()
+        });
         Ok(Target::of(&name)?)
     }
 
@@ -80,7 +88,9 @@ impl Optimize {
             let has_idle_inputs = !self.inputs.is_empty() && !crate::is_program(&self.model);
             warn_of_unused(&[("INPUT", has_idle_inputs)], "with --no-verify");
             self.engine.warn_of_unused("with --no-verify");
-            return Ok(Verification::new(Options::new().limits(self.engine.limits())));
+            return Ok(Verification::new(
+                Options::new().limits(self.engine.limits()),
+            ));
         }
         let verification = diff::verification(&self.engine, &self.inputs, source)?;
         Ok(match &self.program.held.inputs[..] {
@@ -93,7 +103,9 @@ impl Optimize {
 /// A bar on standard error, if that is a terminal. Dropping the function clears it.
 fn progress_bar() -> Result<impl Fn(Phase) + use<>> {
     let style = ProgressStyle::with_template("{elapsed:>3} {bar:30} {msg}")?;
-    let bar = ProgressBar::new(5).with_style(style).with_finish(ProgressFinish::AndClear);
+    let bar = ProgressBar::new(5)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
     if !bar.is_hidden() {
         bar.enable_steady_tick(Duration::from_millis(250));
     }
@@ -118,27 +130,53 @@ fn nodes(census: &Census) -> usize {
 fn write_report(out: &mut dyn Write, report: &Report, file_bytes: [u64; 2]) -> Result {
     let mut table = Table::new(["<", ">before", ">after", ">change"]);
     let mut row = |name: &str, [before, after]: [u64; 2]| {
-        let change =
-            if before == after { String::new() } else { format!("{:+}", i128::from(after) - i128::from(before)) };
-        table.row([printable(name), before.to_string(), after.to_string(), change]);
+        let change = if before == after {
+            String::new()
+        } else {
+            format!("{:+}", i128::from(after) - i128::from(before))
+        };
+        table.row([
+            printable(name),
+            before.to_string(),
+            after.to_string(),
+            change,
+        ]);
     };
     let sides = [&report.before, &report.after];
-    for name in sides.iter().flat_map(|census| census.operators.keys()).collect::<BTreeSet<_>>() {
-        row(name, sides.map(|census| census.operators.get(name).map_or(0, |&count| count as u64)));
+    for name in sides
+        .iter()
+        .flat_map(|census| census.operators.keys())
+        .collect::<BTreeSet<_>>()
+    {
+        row(
+            name,
+            sides.map(|census| census.operators.get(name).map_or(0, |&count| count as u64)),
+        );
     }
     row("all operators", sides.map(|census| nodes(census) as u64));
     row("bytes of weights", sides.map(|census| census.weight_bytes));
     row("bytes of the file", file_bytes);
     writeln!(out, "{table}")?;
     for pass in &report.dropped_passes {
-        writeln!(out, "pass {} is at fault, and was left out: {}", pass.name, pass.cause)?;
+        writeln!(
+            out,
+            "pass {} is at fault, and was left out: {}",
+            pass.name, pass.cause
+        )?;
     }
     for file in &report.unused_files {
-        writeln!(out, "{file:?} held data of the model that was replaced; it is kept, but this one no longer uses it")?;
+        writeln!(
+            out,
+            "{file:?} held data of the model that was replaced; it is kept, but this one no longer uses it"
+        )?;
     }
     match &report.verdict {
         Verdict::Same(agreement) => diff::write_agreement(out, "verified", agreement),
-        verdict => Ok(writeln!(out, "not verified: {}", reason(verdict).unwrap_or_default())?),
+        verdict => Ok(writeln!(
+            out,
+            "not verified: {}",
+            reason(verdict).unwrap_or_default()
+        )?),
     }
 }
 

@@ -29,8 +29,15 @@ impl Format {
 
     /// The format and the position of the output that would get this name.
     fn of_file_name(name: &str) -> Option<(Format, usize)> {
-        let index = name.strip_prefix("output_")?.split_once('.')?.0.parse().ok()?;
-        let format = [Format::Npy, Format::Pb].into_iter().find(|format| format.file_name(index) == name)?;
+        let index = name
+            .strip_prefix("output_")?
+            .split_once('.')?
+            .0
+            .parse()
+            .ok()?;
+        let format = [Format::Npy, Format::Pb]
+            .into_iter()
+            .find(|format| format.file_name(index) == name)?;
         Some((format, index))
     }
 }
@@ -42,33 +49,47 @@ pub struct OutputFiles<'a> {
 
 impl<'a> OutputFiles<'a> {
     /// Refuses a folder in which the model's outputs would destroy an input, or be mixed with others.
-    pub fn new(folder: &'a Path, format: Format, model: &Model, inputs: &[PathBuf]) -> Result<Self> {
+    pub fn new(
+        folder: &'a Path,
+        format: Format,
+        model: &Model,
+        inputs: &[PathBuf],
+    ) -> Result<Self> {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut existing: Vec<_> =
-            entries.filter_map(|entry| Format::of_file_name(entry.file_name().to_str()?)).collect();
+        let mut existing: Vec<_> = entries
+            .filter_map(|entry| Format::of_file_name(entry.file_name().to_str()?))
+            .collect();
         existing.sort_by_key(|&(_, index)| index);
-        let (alike, others): (Vec<_>, Vec<_>) = existing.into_iter().partition(|&(own, _)| own == format);
+        let (alike, others): (Vec<_>, Vec<_>) =
+            existing.into_iter().partition(|&(own, _)| own == format);
         for (_, index) in alike {
             let path = folder.join(format.file_name(index));
             if index >= model.outputs().len() {
-                let cause = "would be left among this run's outputs: remove it, or give another folder";
+                let cause =
+                    "would be left among this run's outputs: remove it, or give another folder";
                 return Err(format!("nothing was written, since {path:?} {cause}").into());
             }
             refuse_to_destroy(&path, model.module(), inputs)?;
         }
         if let Some(&(other, index)) = others.first() {
-            note(&format!("warning: {:?} is not of this run, and stays", folder.join(other.file_name(index))));
+            note(&format!(
+                "warning: {:?} is not of this run, and stays",
+                folder.join(other.file_name(index))
+            ));
         }
         Ok(OutputFiles { folder, format })
     }
 
     pub fn write(&self, outputs: &Outputs) -> Result {
         let folder = self.folder;
-        fs::create_dir_all(folder).map_err(|cause| format!("cannot make the folder {folder:?}: {cause}"))?;
+        fs::create_dir_all(folder)
+            .map_err(|cause| format!("cannot make the folder {folder:?}: {cause}"))?;
         let outputs: Vec<_> = outputs.iter().enumerate().collect();
         let mut finished = Vec::new();
         for batch in outputs.chunks(MAX_OPEN) {
-            let staged = batch.iter().map(|&(index, (name, datum))| self.stage(index, name, datum));
+            let staged = batch
+                .iter()
+                .map(|&(index, (name, datum))| self.stage(index, name, datum));
             for file in staged.collect::<Result<Vec<_>>>()? {
                 let path = file.target().to_owned();
                 finished.push((file.finish().map_err(failure(&path))?, path));
@@ -85,11 +106,16 @@ impl<'a> OutputFiles<'a> {
         match (self.format, datum) {
             (Format::Pb, _) => Ok(crate::onnx::stage_datum(&path, datum).map_err(failure(&path))?),
             (Format::Npy, Datum::Tensor(tensor)) => Ok(files::stage_npy(&path, tensor)?),
-            (Format::Npy, _) => Err(format!("output {name:?} is not a tensor, so it needs --format pb").into()),
+            (Format::Npy, _) => {
+                Err(format!("output {name:?} is not a tensor, so it needs --format pb").into())
+            }
         }
     }
 }
 
 fn failure(path: &Path) -> impl Fn(std::io::Error) -> crate::Error {
-    move |cause| crate::Error::Write { path: path.into(), cause }
+    move |cause| crate::Error::Write {
+        path: path.into(),
+        cause,
+    }
 }

@@ -8,7 +8,11 @@ use crate::cli::table::Table;
 pub fn list(out: &mut dyn Write) -> Result {
     let mut table = Table::new(["<pass", "<from", "<what it does"]);
     for pass in crate::opt::passes() {
-        table.row([pass.name().into(), format!("-O{}", pass.level()), pass.description().into()]);
+        table.row([
+            pass.name().into(),
+            format!("-O{}", pass.level()),
+            pass.description().into(),
+        ]);
     }
     Ok(write!(out, "{table}")?)
 }

@@ -38,9 +38,15 @@ impl Run {
     pub fn execute(&self, out: &mut dyn Write) -> Result {
         let source = self.program.only_source(&self.model, &self.inputs)?;
         let model = source.open(&self.engine.options()?)?;
-        warn_of_unused(&[("--format", self.format.is_some() && self.output.is_none())], "without -o");
+        warn_of_unused(
+            &[("--format", self.format.is_some() && self.output.is_none())],
+            "without -o",
+        );
         let format = self.format.unwrap_or(Format::Npy);
-        let files = self.output.as_ref().map(|folder| OutputFiles::new(folder, format, &model, &self.inputs));
+        let files = self
+            .output
+            .as_ref()
+            .map(|folder| OutputFiles::new(folder, format, &model, &self.inputs));
         let files = files.transpose()?;
         let inputs = if self.inputs.is_empty() && inputs::are_needed(&model) {
             inputs::generate(&model)?
@@ -57,6 +63,8 @@ impl Run {
         if let Some(files) = files {
             files.write(&outputs)?;
         }
-        outputs.iter().try_for_each(|(name, datum)| summary::write(out, name, datum))
+        outputs
+            .iter()
+            .try_for_each(|(name, datum)| summary::write(out, name, datum))
     }
 }

@@ -38,12 +38,26 @@ impl ProgramFlags {
     pub fn source<'a>(&'a self, path: &'a Path, files: &[PathBuf]) -> Result<Source<'a>> {
         let mut types = Vec::new();
         if crate::is_program(path) {
-            types.extend(self.input_type.iter().map(|(name, ty)| (Some(name.clone()), ty.clone())));
+            types.extend(
+                self.input_type
+                    .iter()
+                    .map(|(name, ty)| (Some(name.clone()), ty.clone())),
+            );
             types.extend(inputs::types(files)?);
-            let held = self.held.inputs.iter().filter(|(name, _)| self.input_type.iter().all(|(own, _)| own != name));
-            types.extend(held.map(|(name, tensor)| (Some(name.clone()), Type::of_datum(&tensor.clone().into()))));
+            let held = self
+                .held
+                .inputs
+                .iter()
+                .filter(|(name, _)| self.input_type.iter().all(|(own, _)| own != name));
+            types.extend(held.map(|(name, tensor)| {
+                (Some(name.clone()), Type::of_datum(&tensor.clone().into()))
+            }));
         }
-        Ok(Source { path, flags: self, types })
+        Ok(Source {
+            path,
+            flags: self,
+            types,
+        })
     }
 
     /// The same for a command's only model, which the flags must then be meant for.
@@ -53,9 +67,13 @@ impl ProgramFlags {
     }
 
     pub fn refuse_unless_program(&self, paths: &[&Path]) -> Result {
-        let are_given = self.weights.is_some() || self.class.is_some() || !self.input_type.is_empty();
+        let are_given =
+            self.weights.is_some() || self.class.is_some() || !self.input_type.is_empty();
         if are_given && !paths.iter().any(|path| crate::is_program(path)) {
-            return Err("--weights, --class and --input-type are for a graph-mode program, a .py file".into());
+            return Err(
+                "--weights, --class and --input-type are for a graph-mode program, a .py file"
+                    .into(),
+            );
         }
         Ok(())
     }
@@ -63,7 +81,11 @@ impl ProgramFlags {
 
 impl Source<'_> {
     pub fn open(&self, options: &Options) -> Result<Model> {
-        Ok(if crate::is_program(self.path) { options.load(self.read()?)? } else { options.open(self.path)? })
+        Ok(if crate::is_program(self.path) {
+            options.load(self.read()?)?
+        } else {
+            options.open(self.path)?
+        })
     }
 
     pub fn read(&self) -> Result<Module> {
@@ -83,9 +105,20 @@ impl Source<'_> {
             return Ok(crate::read(self.path)?);
         }
         let mut program = Program::from_file(self.path).allow_random_parameters(random_parameters);
-        program = self.flags.class.as_deref().into_iter().fold(program, Program::class);
-        program =
-            self.flags.weights.as_ref().map(Weights::read).transpose()?.into_iter().fold(program, Program::weights);
+        program = self
+            .flags
+            .class
+            .as_deref()
+            .into_iter()
+            .fold(program, Program::class);
+        program = self
+            .flags
+            .weights
+            .as_ref()
+            .map(Weights::read)
+            .transpose()?
+            .into_iter()
+            .fold(program, Program::weights);
         let types = &self.types;
         let compiled = program
             .compile_with(|parameters| arguments(types, parameters))
@@ -96,8 +129,13 @@ impl Source<'_> {
 
     /// A program's errors have Python's classes. One that it raised itself names its own.
     pub fn run_error(&self, error: crate::Error) -> Box<dyn std::error::Error> {
-        let lacks_class = crate::is_program(self.path) && !error.to_string().contains(", raised at ");
-        if lacks_class { format!("RuntimeError: {error}").into() } else { error.into() }
+        let lacks_class =
+            crate::is_program(self.path) && !error.to_string().contains(", raised at ");
+        if lacks_class {
+            format!("RuntimeError: {error}").into()
+        } else {
+            error.into()
+        }
     }
 
     pub fn info(&self) -> Result<FileInfo> {
@@ -109,7 +147,11 @@ impl Source<'_> {
 
     /// The size of the files that a module was read from.
     pub fn bytes(&self, module: &Module) -> Result<u64> {
-        let sizes = module.metadata.sources.paths().map(|path| Ok(path.metadata()?.len()));
+        let sizes = module
+            .metadata
+            .sources
+            .paths()
+            .map(|path| Ok(path.metadata()?.len()));
         Ok(self.info()?.bytes.max(sizes.sum::<Result<u64>>()?))
     }
 }
@@ -123,10 +165,19 @@ pub fn refuse_to_destroy(output: &Path, module: &Module, arguments: &[PathBuf]) 
     Ok(())
 }
 
-fn note_surplus(graphmode::Compiled { surplus_weights: names, .. }: &graphmode::Compiled) {
+fn note_surplus(
+    graphmode::Compiled {
+        surplus_weights: names,
+        ..
+    }: &graphmode::Compiled,
+) {
     const SHOWN: usize = 8;
     if !names.is_empty() {
-        let mut shown: Vec<String> = names.iter().take(SHOWN).map(|name| printable(name)).collect();
+        let mut shown: Vec<String> = names
+            .iter()
+            .take(SHOWN)
+            .map(|name| printable(name))
+            .collect();
         shown.extend((names.len() > SHOWN).then(|| "…".into()));
         note(&format!(
             "warning: the network has no parameter for {}: {}",
@@ -143,32 +194,49 @@ fn arguments(
     types: &[(Option<String>, Type)],
     parameters: &[(String, bool)],
 ) -> Sendable<Vec<(Option<String>, Value)>> {
-    let (mut named, mut positional): (Vec<_>, Vec<_>) = types.iter().cloned().partition(|(name, _)| name.is_some());
+    let (mut named, mut positional): (Vec<_>, Vec<_>) =
+        types.iter().cloned().partition(|(name, _)| name.is_some());
     let (mut arguments, mut has_gap) = (Vec::new(), false);
     positional.reverse();
     for (name, has_default) in parameters {
-        let by_name = named.iter().position(|(own, _)| own.as_ref() == Some(name)).map(|at| named.remove(at));
+        let by_name = named
+            .iter()
+            .position(|(own, _)| own.as_ref() == Some(name))
+            .map(|at| named.remove(at));
         match by_name.or_else(|| positional.pop()) {
             Some((_, ty)) => arguments.push((has_gap.then(|| name.clone()), ty)),
             None if *has_default => has_gap = true,
             None => {
                 let name = printable(name);
                 let fix = format!("give an INPUT file, or --input-type '{name}=f32[1,3,224,224]'");
-                return Err(
-                    format!("a program is compiled for the types of its inputs, and {name} has none: {fix}").into()
-                );
+                return Err(format!(
+                    "a program is compiled for the types of its inputs, and {name} has none: {fix}"
+                )
+                .into());
             }
         }
     }
     arguments.extend(positional.into_iter().rev().chain(named));
-    Ok(arguments.into_iter().map(|(name, ty)| (name, Value::Tensor(ty))).collect())
+    Ok(arguments
+        .into_iter()
+        .map(|(name, ty)| (name, Value::Tensor(ty)))
+        .collect())
 }
 
 fn input_type(text: &str) -> Sendable<(String, Type)> {
-    let parts = text.split_once('=').and_then(|(name, ty)| Some((name, ty.strip_suffix(']')?.split_once('[')?)));
-    let (name, (dtype, sizes)) = parts.ok_or("expected NAME=TYPE[N,N,…], such as x=f32[1,3,224,224]")?;
-    let dtype = DType::from_name(dtype).ok_or("expected an element type such as f32, f16, i64, i32, u8 or bool")?;
-    let sizes: Vec<u32> =
-        sizes.split_terminator(',').map(|size| size.trim().parse()).collect::<std::result::Result<_, _>>()?;
-    Ok((name.into(), Type::tensor(dtype, sizes.into_iter().map(i64::from))))
+    let parts = text
+        .split_once('=')
+        .and_then(|(name, ty)| Some((name, ty.strip_suffix(']')?.split_once('[')?)));
+    let (name, (dtype, sizes)) =
+        parts.ok_or("expected NAME=TYPE[N,N,…], such as x=f32[1,3,224,224]")?;
+    let dtype = DType::from_name(dtype)
+        .ok_or("expected an element type such as f32, f16, i64, i32, u8 or bool")?;
+    let sizes: Vec<u32> = sizes
+        .split_terminator(',')
+        .map(|size| size.trim().parse())
+        .collect::<std::result::Result<_, _>>()?;
+    Ok((
+        name.into(),
+        Type::tensor(dtype, sizes.into_iter().map(i64::from)),
+    ))
 }

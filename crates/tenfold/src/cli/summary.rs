@@ -16,10 +16,16 @@ pub fn write(out: &mut dyn Write, name: &str, datum: &Datum) -> Result {
     match datum {
         Datum::Tensor(tensor) => {
             writeln!(out, "{name}: {}", Type::of_datum(datum))?;
-            lines(tensor).iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+            lines(tensor)
+                .iter()
+                .try_for_each(|line| writeln!(out, "  {line}"))?;
         }
         Datum::Sequence(items) => {
-            writeln!(out, "{name}: a sequence of {}", counted(items.len(), "item"))?;
+            writeln!(
+                out,
+                "{name}: a sequence of {}",
+                counted(items.len(), "item")
+            )?;
             for (index, item) in items.iter().enumerate().take(FIRST_FEW) {
                 write(out, &format!("{name}[{index}]"), item)?;
             }
@@ -44,20 +50,40 @@ fn lines(tensor: &Tensor) -> Vec<String> {
         dtype if dtype.is_integer() => Some(integers[index].to_string()),
         _ => numbers.get(index).copied().map(real),
     };
-    let shown = if tensor.len() <= MAX_IN_FULL { tensor.len() } else { FIRST_FEW };
-    let Some(elements) = (0..shown).map(element).collect::<Option<Vec<_>>>() else { return Vec::new() };
+    let shown = if tensor.len() <= MAX_IN_FULL {
+        tensor.len()
+    } else {
+        FIRST_FEW
+    };
+    let Some(elements) = (0..shown).map(element).collect::<Option<Vec<_>>>() else {
+        return Vec::new();
+    };
     let mut lines = match tensor.shape().last() {
         None => elements,
         Some(_) if shown < tensor.len() => vec![format!("[{}, …]", elements.join(", "))],
-        Some(&width) => elements.chunks(width.max(1)).map(|row| format!("[{}]", row.join(", "))).collect(),
+        Some(&width) => elements
+            .chunks(width.max(1))
+            .map(|row| format!("[{}]", row.join(", ")))
+            .collect(),
     };
-    let ordered = || numbers.iter().copied().enumerate().filter(|(_, x)| !x.is_nan());
+    let ordered = || {
+        numbers
+            .iter()
+            .copied()
+            .enumerate()
+            .filter(|(_, x)| !x.is_nan())
+    };
     let least = ordered().reduce(|best, next| if next.1 < best.1 { next } else { best });
     let greatest = ordered().reduce(|best, next| if next.1 > best.1 { next } else { best });
-    if let (Some(least), Some(greatest), 2.., false) = (least, greatest, tensor.len(), tensor.dtype() == DType::Bool) {
+    if let (Some(least), Some(greatest), 2.., false) =
+        (least, greatest, tensor.len(), tensor.dtype() == DType::Bool)
+    {
         let [min, max] = [least.0, greatest.0].map(|index| element(index).unwrap_or_default());
         let mean = real(ordered().map(|(_, x)| x).sum::<f64>() / ordered().count() as f64);
-        lines.push(format!("max {max} at {:?}, min {min}, mean {mean}", unravel(greatest.0, tensor.shape())));
+        lines.push(format!(
+            "max {max} at {:?}, min {min}, mean {mean}",
+            unravel(greatest.0, tensor.shape())
+        ));
     }
     let nans = numbers.len() - ordered().count();
     lines.extend((nans > 0 && shown < tensor.len()).then(|| counted(nans, "NaN")));

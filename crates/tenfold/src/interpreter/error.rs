@@ -12,7 +12,10 @@ pub enum InterpreterError {
     #[error("failed to create the interpreter: {0}")]
     FailedToCreateInterpreter(Box<Error>),
     #[error("invalid tensor index {index}: {}", max_index.map_or("there is no tensor".into(), |max| format!("the last is {max}")))]
-    InvalidTensorIndex { index: usize, max_index: Option<usize> },
+    InvalidTensorIndex {
+        index: usize,
+        max_index: Option<usize>,
+    },
     #[error("{provided} bytes were provided, but the tensor takes {required}")]
     InvalidTensorDataCount { provided: usize, required: usize },
     #[error("{name:?} is {found}, which this call cannot handle")]
@@ -39,7 +42,11 @@ pub enum SignatureRunnerError {
     #[error("the model has no signature {key:?}; it has {known:?}")]
     FailedToCreateSignatureRunner { key: String, known: Vec<String> },
     #[error("the signature has no {kind} {name:?}; it has {known:?}")]
-    FailedToGetTensor { kind: &'static str, name: String, known: Vec<String> },
+    FailedToGetTensor {
+        kind: &'static str,
+        name: String,
+        known: Vec<String>,
+    },
     #[error("failed to invoke signature {key:?}: {cause}")]
     FailedToInvokeSignature { key: String, cause: Box<Error> },
     /// What the interpreter's call of the same name would give.

@@ -67,7 +67,11 @@ impl Interpreter {
         options: Option<Options>,
         delegates: Option<Vec<Arc<dyn Delegate>>>,
     ) -> Result<Self, InterpreterError> {
-        Interpreter::create(formats::read_files(&mut bytes.into().into()), options, delegates)
+        Interpreter::create(
+            formats::read_files(&mut bytes.into().into()),
+            options,
+            delegates,
+        )
     }
 
     fn create(
@@ -75,11 +79,21 @@ impl Interpreter {
         options: Option<Options>,
         delegates: Option<Delegates>,
     ) -> Result<Self, InterpreterError> {
-        let (module, resizable) = source.map_err(|error| InterpreterError::FailedToLoadModel(error.into()))?;
-        let all = delegates.iter().flatten().cloned().fold(options.clone().unwrap_or_default(), Options::delegate);
+        let (module, resizable) =
+            source.map_err(|error| InterpreterError::FailedToLoadModel(error.into()))?;
+        let all = delegates
+            .iter()
+            .flatten()
+            .cloned()
+            .fold(options.clone().unwrap_or_default(), Options::delegate);
         let model = all.load_within(&PassContext::current(), module, resizable);
-        let model = model.map_err(|error| InterpreterError::FailedToCreateInterpreter(error.into()))?;
-        Ok(Interpreter { options, delegates, ..Interpreter::new(&model) })
+        let model =
+            model.map_err(|error| InterpreterError::FailedToCreateInterpreter(error.into()))?;
+        Ok(Interpreter {
+            options,
+            delegates,
+            ..Interpreter::new(&model)
+        })
     }
 
     pub(crate) fn new(model: &Model) -> Self {
@@ -88,7 +102,8 @@ impl Interpreter {
             model: model.clone(),
             inner: runtime::Interpreter::new(&model.0.program),
             options: Some(origin.options.clone()),
-            delegates: Some(origin.options.delegates.clone()).filter(|delegates| !delegates.is_empty()),
+            delegates: Some(origin.options.delegates.clone())
+                .filter(|delegates| !delegates.is_empty()),
             slots: origin.signatures.iter().map(Slots::new).collect(),
         }
     }
@@ -114,7 +129,9 @@ impl Interpreter {
         inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>,
         cx: &RunContext,
     ) -> Result<Outputs, Error> {
-        Ok(self.model.outputs_from(self.inner.run(&positional(inputs), cx)?))
+        Ok(self
+            .model
+            .outputs_from(self.inner.run(&positional(inputs), cx)?))
     }
 
     /// Runs within the limits of `cx`, with inputs given by name.
@@ -123,7 +140,9 @@ impl Interpreter {
         inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
         cx: &RunContext,
     ) -> Result<Outputs, Error> {
-        Ok(self.model.outputs_from(self.inner.run_named(&named(inputs), cx)?))
+        Ok(self
+            .model
+            .outputs_from(self.inner.run_named(&named(inputs), cx)?))
     }
 
     /// Gives the variables their initial values, and starts the random numbers again from `seed`.
@@ -140,7 +159,11 @@ impl Interpreter {
     /// In any other format it resets all variables.
     #[doc(hidden)]
     pub fn reset_as_litert(&mut self) {
-        if self.model.0.origin.resizable.is_some() { self.reset_state_of(0) } else { self.reset_variable_tensors() }
+        if self.model.0.origin.resizable.is_some() {
+            self.reset_state_of(0)
+        } else {
+            self.reset_variable_tensors()
+        }
     }
 
     /// Makes later runs record their steps, until [`take_profile`](Self::take_profile).
@@ -156,6 +179,8 @@ impl Interpreter {
 
 impl fmt::Debug for Interpreter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Interpreter").field("model", &self.model).finish_non_exhaustive()
+        f.debug_struct("Interpreter")
+            .field("model", &self.model)
+            .finish_non_exhaustive()
     }
 }

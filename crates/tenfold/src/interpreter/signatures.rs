@@ -21,7 +21,10 @@ pub struct SignatureRunner<'a> {
 impl Interpreter {
     /// The names of the model's entry points. The first is the one that [`invoke`](Self::invoke) runs.
     pub fn signature_keys(&self) -> Vec<&str> {
-        self.slots.iter().map(|slots| slots.signature.key.as_str()).collect()
+        self.slots
+            .iter()
+            .map(|slots| slots.signature.key.as_str())
+            .collect()
     }
 
     /// A runner for one of the [`signature_keys`](Self::signature_keys).
@@ -29,17 +32,31 @@ impl Interpreter {
         let keys = self.signature_keys();
         let entry = keys.iter().position(|&known| known == key).ok_or_else(|| {
             let known = keys.iter().map(|&known| known.into()).collect();
-            SignatureRunnerError::FailedToCreateSignatureRunner { key: key.into(), known }
+            SignatureRunnerError::FailedToCreateSignatureRunner {
+                key: key.into(),
+                known,
+            }
         })?;
-        Ok(SignatureRunner { interpreter: self, entry })
+        Ok(SignatureRunner {
+            interpreter: self,
+            entry,
+        })
     }
 }
 
 fn position(kind: &'static str, aliases: &Aliases, name: &str) -> Result<usize> {
-    aliases.iter().find(|(alias, _)| alias == name).map(|&(_, position)| position).ok_or_else(|| {
-        let known = aliases.iter().map(|(alias, _)| alias.clone()).collect();
-        SignatureRunnerError::FailedToGetTensor { kind, name: name.into(), known }
-    })
+    aliases
+        .iter()
+        .find(|(alias, _)| alias == name)
+        .map(|&(_, position)| position)
+        .ok_or_else(|| {
+            let known = aliases.iter().map(|(alias, _)| alias.clone()).collect();
+            SignatureRunnerError::FailedToGetTensor {
+                kind,
+                name: name.into(),
+                known,
+            }
+        })
 }
 
 impl SignatureRunner<'_> {
@@ -50,12 +67,18 @@ impl SignatureRunner<'_> {
 
     /// The names of its inputs.
     pub fn inputs(&self) -> Vec<&str> {
-        self.signature().aliases[0].iter().map(|(alias, _)| alias.as_str()).collect()
+        self.signature().aliases[0]
+            .iter()
+            .map(|(alias, _)| alias.as_str())
+            .collect()
     }
 
     /// The names of its outputs.
     pub fn outputs(&self) -> Vec<&str> {
-        self.signature().aliases[1].iter().map(|(alias, _)| alias.as_str()).collect()
+        self.signature().aliases[1]
+            .iter()
+            .map(|(alias, _)| alias.as_str())
+            .collect()
     }
 
     /// Its inputs as the file declares them, in the graph's order.
@@ -106,13 +129,19 @@ impl SignatureRunner<'_> {
         cx: &RunContext,
     ) -> Result<Vec<Datum>> {
         let Interpreter { slots, inner, .. } = &mut *self.interpreter;
-        run_entry(inner, slots, self.entry, &positional(inputs), cx)
-            .map_err(|cause| SignatureRunnerError::FailedToInvokeSignature { key: self.signature_key().into(), cause })
+        run_entry(inner, slots, self.entry, &positional(inputs), cx).map_err(|cause| {
+            SignatureRunnerError::FailedToInvokeSignature {
+                key: self.signature_key().into(),
+                cause,
+            }
+        })
     }
 
     /// See [`Interpreter::resize_input`].
     pub fn resize_input(&mut self, name: &str, shape: &[usize]) -> Result<()> {
-        Ok(self.interpreter.resize_at(self.entry, self.input_index(name)?, shape)?)
+        Ok(self
+            .interpreter
+            .resize_at(self.entry, self.input_index(name)?, shape)?)
     }
 
     /// See [`Interpreter::allocate_tensors`].
@@ -134,18 +163,28 @@ impl SignatureRunner<'_> {
 
     /// Runs on the inputs as they are now.
     pub fn invoke(&mut self) -> Result<()> {
-        self.interpreter.invoke_at(self.entry).map_err(|error| match error {
-            InterpreterError::FailedToInvoke(cause) => {
-                SignatureRunnerError::FailedToInvokeSignature { key: self.signature_key().into(), cause }
-            }
-            other => other.into(),
-        })
+        self.interpreter
+            .invoke_at(self.entry)
+            .map_err(|error| match error {
+                InterpreterError::FailedToInvoke(cause) => {
+                    SignatureRunnerError::FailedToInvokeSignature {
+                        key: self.signature_key().into(),
+                        cause,
+                    }
+                }
+                other => other.into(),
+            })
     }
 
     /// Allocates the tensors, copies bytes into the inputs with these names, and runs.
-    pub fn invoke_with<'n>(&mut self, inputs: impl IntoIterator<Item = (&'n str, impl AsRef<[u8]>)>) -> Result<()> {
+    pub fn invoke_with<'n>(
+        &mut self,
+        inputs: impl IntoIterator<Item = (&'n str, impl AsRef<[u8]>)>,
+    ) -> Result<()> {
         self.allocate_tensors()?;
-        inputs.into_iter().try_for_each(|(name, data)| self.copy_to_input(name, data.as_ref()))?;
+        inputs
+            .into_iter()
+            .try_for_each(|(name, data)| self.copy_to_input(name, data.as_ref()))?;
         self.invoke()
     }
 

@@ -66,11 +66,16 @@ impl Interpreter {
 
     pub(super) fn allocate_at(&mut self, entry: usize) -> Result<()> {
         if !self.slots[entry].is_allocated {
-            self.fit_model(entry).map_err(|error| InterpreterError::FailedToAllocateTensors(error.to_string()))?;
+            self.fit_model(entry)
+                .map_err(|error| InterpreterError::FailedToAllocateTensors(error.to_string()))?;
         }
         // LiteRT does nothing unless an input was resized, or has a size in bytes that it cannot know.
         let inputs = &self.slots[entry].signature.inputs;
-        if !self.slots[entry].is_allocated || inputs.iter().any(|port| port.ty.dtype() == Some(DType::String)) {
+        if !self.slots[entry].is_allocated
+            || inputs
+                .iter()
+                .any(|port| port.ty.dtype() == Some(DType::String))
+        {
             self.reset_state_of(entry);
         }
         self.slots[entry].allocate()
@@ -83,9 +88,20 @@ impl Interpreter {
     }
 
     pub(super) fn invoke_at(&mut self, entry: usize) -> Result<()> {
-        let Interpreter { slots, inner, model, .. } = self;
+        let Interpreter {
+            slots,
+            inner,
+            model,
+            ..
+        } = self;
         slots[entry].outputs = None;
-        let outputs = run_entry(inner, slots, entry, &positional(slots[entry].arguments()?), &model.limits());
+        let outputs = run_entry(
+            inner,
+            slots,
+            entry,
+            &positional(slots[entry].arguments()?),
+            &model.limits(),
+        );
         slots[entry].outputs = Some(outputs.map_err(InterpreterError::FailedToInvoke)?);
         Ok(())
     }
@@ -93,16 +109,27 @@ impl Interpreter {
     /// Reads the model anew if it was optimized for other shapes than an entry point's inputs have.
     fn fit_model(&mut self, entry: usize) -> std::result::Result<(), Error> {
         let (origin, shapes) = (&self.model.0.origin, &self.slots[entry].shapes);
-        if origin.signatures[entry].inputs.iter().zip(shapes).all(|(port, shape)| admits(port, shape)) {
+        if origin.signatures[entry]
+            .inputs
+            .iter()
+            .zip(shapes)
+            .all(|(port, shape)| admits(port, shape))
+        {
             return check_shapes(&self.model, entry, shapes);
         }
         // The shapes of another entry point count once they are allocated.
         let mut resized = Vec::new();
-        for (_, slots) in self.slots.iter().enumerate().filter(|(at, slots)| *at == entry || slots.is_allocated) {
+        for (_, slots) in self
+            .slots
+            .iter()
+            .enumerate()
+            .filter(|(at, slots)| *at == entry || slots.is_allocated)
+        {
             let inputs = slots.signature.inputs.iter().zip(&slots.shapes);
             let changed = inputs.filter(|(port, shape)| !admits(port, shape));
-            resized
-                .extend(changed.map(|(port, shape)| -> InputShape<'_> { (&slots.signature.key, &port.name, shape) }));
+            resized.extend(changed.map(|(port, shape)| -> InputShape<'_> {
+                (&slots.signature.key, &port.name, shape)
+            }));
         }
         let model = origin.load_resized(&resized)?;
         check_shapes(&model, entry, shapes)?;
@@ -121,19 +148,36 @@ pub(super) fn run_entry(
     inputs: &[DatumRef<'_>],
     cx: &RunContext,
 ) -> std::result::Result<Vec<Datum>, Box<Error>> {
-    let outputs = inner.select_entry(&slots[entry].signature.key).and_then(|()| inner.run(inputs, cx));
-    inner.select_entry(&slots[0].signature.key).and(outputs).map_err(|error| Box::new(error.into()))
+    let outputs = inner
+        .select_entry(&slots[entry].signature.key)
+        .and_then(|()| inner.run(inputs, cx));
+    inner
+        .select_entry(&slots[0].signature.key)
+        .and(outputs)
+        .map_err(|error| Box::new(error.into()))
 }
 
 /// Applies the type rules to the sizes that an entry point's dynamic dimensions get.
-fn check_shapes(model: &Model, entry: usize, shapes: &[Vec<usize>]) -> std::result::Result<(), Error> {
+fn check_shapes(
+    model: &Model,
+    entry: usize,
+    shapes: &[Vec<usize>],
+) -> std::result::Result<(), Error> {
     let signature = &model.0.origin.signatures[entry];
     let inputs = signature.inputs.iter().zip(shapes);
-    let dynamic = inputs.filter(|(port, _)| port.ty.as_tensor().is_some_and(|ty| ty.static_shape().is_none()));
-    let interface = dynamic.fold(Interface::default(), |all, (port, shape)| all.with_shape(&port.name, shape));
+    let dynamic = inputs.filter(|(port, _)| {
+        port.ty
+            .as_tensor()
+            .is_some_and(|ty| ty.static_shape().is_none())
+    });
+    let interface = dynamic.fold(Interface::default(), |all, (port, shape)| {
+        all.with_shape(&port.name, shape)
+    });
     if interface != Interface::default() {
         let mut module = model.module().clone();
-        module.functions.retain(|function| function.name == signature.key);
+        module
+            .functions
+            .retain(|function| function.name == signature.key);
         ApplyInterface.run(&mut module, &PassContext::new().with_config(interface))?;
     }
     Ok(())

@@ -8,7 +8,11 @@ use crate::read::call::{Call, Outcome, Stop};
 use crate::read::expression::Expr;
 
 pub fn swish(x: Expr<'_>, alpha: f64) -> Expr<'_> {
-    if alpha == 1.0 { x.unary(UnaryOp::Silu) } else { x * (x * alpha).unary(UnaryOp::Sigmoid) }
+    if alpha == 1.0 {
+        x.unary(UnaryOp::Silu)
+    } else {
+        x * (x * alpha).unary(UnaryOp::Sigmoid)
+    }
 }
 
 /// For a function that is close to `x` near 0: `rough` is its value at `rounded`, so scaling that back to `x` makes up
@@ -23,13 +27,19 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
     let mut number = |name, default: f32| call.attributes.or(name, default).map(f64::from);
     match name {
         "Selu" => {
-            let (alpha, gamma) = (number("alpha", 1.673_263_2)? as f32, number("gamma", 1.050_701)?);
+            let (alpha, gamma) = (
+                number("alpha", 1.673_263_2)? as f32,
+                number("gamma", 1.050_701)?,
+            );
             call.function(|x| x.apply(Op::Elu { alpha }, &[]) * gamma)
         }
         "Celu" => {
             let alpha = number("alpha", 1.0)?;
             call.function(|x| {
-                x.unless(x.is(Less, 0.0), ((x.widened() / alpha).unary(UnaryOp::Exp) * alpha - alpha).cast(x.dtype()))
+                x.unless(
+                    x.is(Less, 0.0),
+                    ((x.widened() / alpha).unary(UnaryOp::Exp) * alpha - alpha).cast(x.dtype()),
+                )
             })
         }
         "Log1p" => call.function(|x| {
@@ -52,8 +62,12 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
             let (bias, limit) = (number("bias", 0.0)?, number("lambd", 0.5)?);
             call.function(|x| {
                 let real = x.widened();
-                let above = real.number(0.0).unless(real.is(Greater, limit), real - bias);
-                above.unless(real.is(Less, -limit), real + bias).cast(x.dtype())
+                let above = real
+                    .number(0.0)
+                    .unless(real.is(Greater, limit), real - bias);
+                above
+                    .unless(real.is(Less, -limit), real + bias)
+                    .cast(x.dtype())
             })
         }
         "Swish" => {
@@ -65,16 +79,29 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
             call.composite(0, |[gate, x], _| vec![swish(gate, alpha) * x])
         }
         "GeGLU" => {
-            let gelu = call.attributes.choice("approximate", "none", |word| find(names::GELUS, word))?;
-            call.composite(0, |[gate, x], _| vec![(gate.widened().unary(gelu) * x.widened()).cast(x.dtype())])
+            let gelu = call
+                .attributes
+                .choice("approximate", "none", |word| find(names::GELUS, word))?;
+            call.composite(0, |[gate, x], _| {
+                vec![(gate.widened().unary(gelu) * x.widened()).cast(x.dtype())]
+            })
         }
         "IsInf" => {
             // Nothing equals NaN, so that stands for a side that is not looked for.
-            let mut sought =
-                |name, value| call.attributes.or(name, true).map(|is_on| if is_on { value } else { f64::NAN });
-            let (low, high) =
-                (sought("detect_negative", f64::NEG_INFINITY)?, sought("detect_positive", f64::INFINITY)?);
-            call.function(|x| x.widened().is(Equal, low).binary(BinaryOp::Or, x.widened().is(Equal, high)))
+            let mut sought = |name, value| {
+                call.attributes
+                    .or(name, true)
+                    .map(|is_on| if is_on { value } else { f64::NAN })
+            };
+            let (low, high) = (
+                sought("detect_negative", f64::NEG_INFINITY)?,
+                sought("detect_positive", f64::INFINITY)?,
+            );
+            call.function(|x| {
+                x.widened()
+                    .is(Equal, low)
+                    .binary(BinaryOp::Or, x.widened().is(Equal, high))
+            })
         }
         "IsNaN" => match call.ty(0).dtype().is_some_and(DType::is_minifloat) {
             true => call.function(|x| x.widened().unary(UnaryOp::IsNan)),

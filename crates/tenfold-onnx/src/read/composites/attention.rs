@@ -24,21 +24,47 @@ fn bias<'b>(
     reach: Reach,
 ) -> Option<Expr<'b>> {
     let mut bias = mask.map(|mask| {
-        let mask = if mask.dtype() == DType::Bool { query.number(HIDDEN).unless(mask, 0.0) } else { mask };
-        let pads = mask.list(&[0]).concat(0, &[(key.size(2) - mask.size(-1)).unsqueeze(&[0])]);
-        mask.apply(Op::Pad { mode: PadMode::Constant }, &[pads, mask.number(HIDDEN), mask.list(&[-1])])
-            .cast(query.dtype())
+        let mask = if mask.dtype() == DType::Bool {
+            query.number(HIDDEN).unless(mask, 0.0)
+        } else {
+            mask
+        };
+        let pads = mask
+            .list(&[0])
+            .concat(0, &[(key.size(2) - mask.size(-1)).unsqueeze(&[0])]);
+        mask.apply(
+            Op::Pad {
+                mode: PadMode::Constant,
+            },
+            &[pads, mask.number(HIDDEN), mask.list(&[-1])],
+        )
+        .cast(query.dtype())
     });
-    let mut hide = |is_hidden| bias = Some(bias.unwrap_or_else(|| query.number(0.0)).unless(is_hidden, HIDDEN));
+    let mut hide = |is_hidden| {
+        bias = Some(
+            bias.unwrap_or_else(|| query.number(0.0))
+                .unless(is_hidden, HIDDEN),
+        )
+    };
     let lengths = lengths.map(|lengths| lengths.reshape(&[-1, 1, 1, 1]));
     if reach.before.is_some() || reach.after.is_some() {
-        let offset = past.map(|past| past.size(2)).or(lengths.map(|lengths| lengths - query.size(2)));
+        let offset = past
+            .map(|past| past.size(2))
+            .or(lengths.map(|lengths| lengths - query.size(2)));
         let positions = query.size(2).count().unsqueeze(&[1]);
         let ahead = key.size(2).count() - offset.map_or(positions, |offset| positions + offset);
-        reach.before.into_iter().for_each(|limit| hide(ahead.is(Less, ahead.integer(-limit))));
-        reach.after.into_iter().for_each(|limit| hide(ahead.is(Greater, ahead.integer(limit))));
+        reach
+            .before
+            .into_iter()
+            .for_each(|limit| hide(ahead.is(Less, ahead.integer(-limit))));
+        reach
+            .after
+            .into_iter()
+            .for_each(|limit| hide(ahead.is(Greater, ahead.integer(limit))));
     }
-    lengths.into_iter().for_each(|lengths| hide(key.size(2).count().is(GreaterEqual, lengths)));
+    lengths
+        .into_iter()
+        .for_each(|lengths| hide(key.size(2).count().is(GreaterEqual, lengths)));
     bias
 }
 
@@ -49,34 +75,62 @@ pub fn for_each_head<'b>(x: Expr<'b>, query: Expr<'b>) -> Expr<'b> {
 
 pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (scale, cap) = (given.optional::<f32>("scale")?, f64::from(given.or("softcap", 0f32)?));
-    let heads = given.optional::<i64>("q_num_heads")?.zip(given.optional::<i64>("kv_num_heads")?);
-    let (stage, precision) = (given.or("qk_matmul_output_mode", 0usize)?, given.dtype("softmax_precision")?);
-    let (before, after) = (given.or("left_window_size", -1i64)?, given.or("right_window_size", -1i64)?);
+    let (scale, cap) = (
+        given.optional::<f32>("scale")?,
+        f64::from(given.or("softcap", 0f32)?),
+    );
+    let heads = given
+        .optional::<i64>("q_num_heads")?
+        .zip(given.optional::<i64>("kv_num_heads")?);
+    let (stage, precision) = (
+        given.or("qk_matmul_output_mode", 0usize)?,
+        given.dtype("softmax_precision")?,
+    );
+    let (before, after) = (
+        given.or("left_window_size", -1i64)?,
+        given.or("right_window_size", -1i64)?,
+    );
     if stage > 3 || before < -1 || after < -1 {
         refuse!("its output mode or one of its window sizes is out of range");
     }
-    let after = if given.or("is_causal", false)? { 0 } else { after };
-    let reach = Reach { before: (before >= 0).then_some(before), after: (after >= 0).then_some(after) };
+    let after = if given.or("is_causal", false)? {
+        0
+    } else {
+        after
+    };
+    let reach = Reach {
+        before: (before >= 0).then_some(before),
+        after: (after >= 0).then_some(after),
+    };
     let packed_heads = match (call.ty(0).rank(), heads) {
         (Some(3), None) => refuse!("inputs of rank 3 need \"q_num_heads\" and \"kv_num_heads\""),
         (None, Some(_)) => return Err(Stop::KeepOpaque),
         (rank, heads) => heads.filter(|_| rank == Some(3)),
     };
-    let is_plain =
-        cap <= 0.0 && call.output_count() < 4 && precision.is_none_or(|dtype| Some(dtype) == call.ty(0).dtype());
+    let is_plain = cap <= 0.0
+        && call.output_count() < 4
+        && precision.is_none_or(|dtype| Some(dtype) == call.ty(0).dtype());
 
     call.composite(4, |[mut query, mut key, mut value], rest| {
         if let Some((heads, groups)) = packed_heads {
             [query, key, value] = [(query, heads), (key, groups), (value, groups)]
                 .map(|(x, heads)| x.reshape(&[0, 0, heads, -1]).transpose(SWAP_HEADS));
         }
-        let [key, value] =
-            [(rest[1], key), (rest[2], value)].map(|(past, new)| past.map_or(new, |past| past.concat(2, &[new])));
-        let scale = scale.or(query.known_size(3).map(|depth| (depth as f32).sqrt().recip())).unwrap_or_else(|| {
-            query = query * query.size(3).cast(DType::F32).unary(UnaryOp::Rsqrt).cast(query.dtype());
-            1.0
-        });
+        let [key, value] = [(rest[1], key), (rest[2], value)]
+            .map(|(past, new)| past.map_or(new, |past| past.concat(2, &[new])));
+        let scale = scale
+            .or(query
+                .known_size(3)
+                .map(|depth| (depth as f32).sqrt().recip()))
+            .unwrap_or_else(|| {
+                query = query
+                    * query
+                        .size(3)
+                        .cast(DType::F32)
+                        .unary(UnaryOp::Rsqrt)
+                        .cast(query.dtype());
+                1.0
+            });
         let bias = bias([query, key], [rest[0], rest[1], rest[3]], reach);
         // A query that may look at no key gives zeros.
         let is_blind = bias.map(|bias| bias.reduce(ReduceOp::Max, &[-1]).is(Equal, HIDDEN));
@@ -84,52 +138,114 @@ pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
 
         let (y, shown) = if is_plain {
             let operands = [Some(key), Some(value.cast(query.dtype())), bias];
-            (guarded(query.node(Op::Attention { scale, zero_nans: false }, &operands, 1)[0]), None)
+            (
+                guarded(
+                    query.node(
+                        Op::Attention {
+                            scale,
+                            zero_nans: false,
+                        },
+                        &operands,
+                        1,
+                    )[0],
+                ),
+                None,
+            )
         } else {
             let [keys, values] = [key, value].map(|x| for_each_head(x, query).widened());
-            let scores = query.widened().apply(Op::MatMul, &[keys.transpose(&[0, 1, 3, 2])]) * f64::from(scale);
-            let capped = if cap > 0.0 { (scores / cap).unary(UnaryOp::Tanh) * cap } else { scores };
+            let scores = query
+                .widened()
+                .apply(Op::MatMul, &[keys.transpose(&[0, 1, 3, 2])])
+                * f64::from(scale);
+            let capped = if cap > 0.0 {
+                (scores / cap).unary(UnaryOp::Tanh) * cap
+            } else {
+                scores
+            };
             let biased = bias.map_or(capped, |bias| capped + bias.widened());
-            let softmax =
-                biased.cast(precision.unwrap_or(biased.dtype())).apply(Op::Softmax { axis: -1, log: false }, &[]);
+            let softmax = biased.cast(precision.unwrap_or(biased.dtype())).apply(
+                Op::Softmax {
+                    axis: -1,
+                    log: false,
+                },
+                &[],
+            );
             let weights = guarded(softmax.cast(values.dtype()));
             let shown = [scores, capped, biased, weights][stage];
-            (weights.apply(Op::MatMul, &[values]).cast(query.dtype()), Some(shown.cast(query.dtype())))
+            (
+                weights.apply(Op::MatMul, &[values]).cast(query.dtype()),
+                Some(shown.cast(query.dtype())),
+            )
         };
-        let y = if packed_heads.is_some() { y.transpose(SWAP_HEADS).reshape(&[0, 0, -1]) } else { y };
+        let y = if packed_heads.is_some() {
+            y.transpose(SWAP_HEADS).reshape(&[0, 0, -1])
+        } else {
+            y
+        };
         [y, key, value].into_iter().chain(shown).collect()
     })
 }
 
 /// Turns each pair of elements of the last of four axes: neighbours, or one of each half.
-pub fn rotate<'b>(turning: Expr<'b>, cos: Expr<'b>, sin: Expr<'b>, is_interleaved: bool) -> Expr<'b> {
+pub fn rotate<'b>(
+    turning: Expr<'b>,
+    cos: Expr<'b>,
+    sin: Expr<'b>,
+    is_interleaved: bool,
+) -> Expr<'b> {
     let halves = match is_interleaved {
-        true => vec![turning.slice(3, 0, i64::MAX, 2), turning.slice(3, 1, i64::MAX, 2)],
+        true => vec![
+            turning.slice(3, 0, i64::MAX, 2),
+            turning.slice(3, 1, i64::MAX, 2),
+        ],
         false => turning.node(Op::Split { axis: 3 }, &[], 2),
     };
-    let (real, imaginary) = (halves[0] * cos - halves[1] * sin, halves[0] * sin + halves[1] * cos);
+    let (real, imaginary) = (
+        halves[0] * cos - halves[1] * sin,
+        halves[0] * sin + halves[1] * cos,
+    );
     match is_interleaved {
-        true => real.unsqueeze(&[4]).concat(4, &[imaginary.unsqueeze(&[4])]).reshape_like(turning),
+        true => real
+            .unsqueeze(&[4])
+            .concat(4, &[imaginary.unsqueeze(&[4])])
+            .reshape_like(turning),
         false => real.concat(3, &[imaginary]),
     }
 }
 
 pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (is_interleaved, heads) = (given.or("interleaved", false)?, given.or("num_heads", 0i64)?);
+    let (is_interleaved, heads) = (
+        given.or("interleaved", false)?,
+        given.or("num_heads", 0i64)?,
+    );
     let rotated = given.or("rotary_embedding_dim", 0usize)? as i64;
     let is_packed = call.ty(0).rank().ok_or(Stop::KeepOpaque)? == 3;
     if is_packed && heads <= 0 {
         refuse!("an input of rank 3 needs \"num_heads\"");
     }
     call.composite(1, |[input, cos, sin], positions| {
-        let x = if is_packed { input.reshape(&[0, 0, heads, -1]) } else { input };
+        let x = if is_packed {
+            input.reshape(&[0, 0, heads, -1])
+        } else {
+            input
+        };
         let [cos, sin] = [cos, sin].map(|table| {
-            positions[0].map_or(table, |ids| table.gather(0, ids)).unsqueeze(&[if is_packed { 2 } else { 1 }])
+            positions[0]
+                .map_or(table, |ids| table.gather(0, ids))
+                .unsqueeze(&[if is_packed { 2 } else { 1 }])
         });
-        let turning = if rotated > 0 { x.slice(3, 0, rotated, 1) } else { x };
+        let turning = if rotated > 0 {
+            x.slice(3, 0, rotated, 1)
+        } else {
+            x
+        };
         let turned = rotate(turning, cos, sin, is_interleaved);
-        let y = if rotated > 0 { turned.concat(3, &[x.slice(3, rotated, i64::MAX, 1)]) } else { turned };
+        let y = if rotated > 0 {
+            turned.concat(3, &[x.slice(3, rotated, i64::MAX, 1)])
+        } else {
+            turned
+        };
         vec![if is_packed { y.reshape_like(input) } else { y }]
     })
 }

@@ -16,57 +16,109 @@ pub fn non_max_suppression(call: &mut Call<'_, '_>) -> Outcome {
             boxes = (centers - reach).concat(2, &[centers + reach]);
         }
         let most = limits[0].map_or(boxes.integer(0), |most| most.binary(BinaryOp::Max, 0.0));
-        let (overlap, count) = (limits[1].unwrap_or_else(|| boxes.number(0.0)), scores.size(2));
+        let (overlap, count) = (
+            limits[1].unwrap_or_else(|| boxes.number(0.0)),
+            scores.size(2),
+        );
         // A row for each picked box: its image, its class and its own index.
         let pick = |image, boxes, scores| {
             let operands = [Some(scores), Some(most), Some(overlap), limits[2]];
-            let picked = Expr::node(boxes, Op::NonMaxSuppression { suppress_equal: false }, &operands, 1)[0];
-            Expr::stacked(image, &[picked / count, picked.binary(BinaryOp::Mod, count)], &[picked.shape()])
+            let picked = Expr::node(
+                boxes,
+                Op::NonMaxSuppression {
+                    suppress_equal: false,
+                },
+                &operands,
+                1,
+            )[0];
+            Expr::stacked(
+                image,
+                &[picked / count, picked.binary(BinaryOp::Mod, count)],
+                &[picked.shape()],
+            )
         };
         if [boxes, scores].map(|all| all.known_size(0)) == [Some(1); 2] {
             return vec![pick(boxes.integer(0), boxes.at(0, 0), scores.at(0, 0))];
         }
-        boxes.size(0).times(&[count.zeros(&[count.list(&[0, 3])])], |turn| {
-            vec![turn[1], turn[2].concat(0, &[pick(turn[0], boxes.gather(0, turn[0]), scores.gather(0, turn[0]))])]
-        })
+        boxes
+            .size(0)
+            .times(&[count.zeros(&[count.list(&[0, 3])])], |turn| {
+                vec![
+                    turn[1],
+                    turn[2].concat(
+                        0,
+                        &[pick(
+                            turn[0],
+                            boxes.gather(0, turn[0]),
+                            scores.gather(0, turn[0]),
+                        )],
+                    ),
+                ]
+            })
     })
 }
 
 pub fn roi_align(call: &mut Call<'_, '_>) -> Outcome {
-    let (given, modes) = (&mut call.attributes, &[("half_pixel", true), ("output_half_pixel", false)]);
+    let (given, modes) = (
+        &mut call.attributes,
+        &[("half_pixel", true), ("output_half_pixel", false)],
+    );
     let usual = modes[usize::from(call.opset < 16)].0;
     let op = Op::RoiAlign {
-        kind: given.choice("mode", "avg", |word| find(&[("avg", PoolOp::Average), ("max", PoolOp::Max)], word))?,
+        kind: given.choice("mode", "avg", |word| {
+            find(&[("avg", PoolOp::Average), ("max", PoolOp::Max)], word)
+        })?,
         height: given.or("output_height", 1)?,
         width: given.or("output_width", 1)?,
         samples: given.or("sampling_ratio", 0)?,
         scale: given.or("spatial_scale", 1.0)?,
-        half_pixel: given.choice("coordinate_transformation_mode", usual, |word| find(modes, word))?,
+        half_pixel: given.choice("coordinate_transformation_mode", usual, |word| {
+            find(modes, word)
+        })?,
     };
-    call.composite(0, |[x, boxes, images], _| vec![x.apply(op, &[boxes, images])])
+    call.composite(0, |[x, boxes, images], _| {
+        vec![x.apply(op, &[boxes, images])]
+    })
 }
 
 /// For one box after another, pools the rows of each bin, and then its columns. A bin without pixels is 0.
 pub fn max_roi_pool(call: &mut Call<'_, '_>) -> Outcome {
-    let (bins, scale) = (call.attributes.required::<Vec<i64>>("pooled_shape")?, call.number("spatial_scale", 1.0)?);
+    let (bins, scale) = (
+        call.attributes.required::<Vec<i64>>("pooled_shape")?,
+        call.number("spatial_scale", 1.0)?,
+    );
     let &[height @ 1..=i64::MAX, width @ 1..=i64::MAX] = &bins[..] else {
         refuse!("attribute \"pooled_shape\" cannot be {bins:?}")
     };
     call.composite(0, |[x, boxes], _| {
         let pooled = Expr::scan(&[], &[boxes.widened()], |row| {
             let scaled = row[0] * scale;
-            let corners = (scaled.unary(UnaryOp::Abs) + 0.5).unary(UnaryOp::Floor) * scaled.unary(UnaryOp::Sign);
+            let corners = (scaled.unary(UnaryOp::Abs) + 0.5).unary(UnaryOp::Floor)
+                * scaled.unary(UnaryOp::Sign);
             let mut y = x.gather(0, row[0].at(0, 0).cast(DType::I64));
             for (first, bins) in [(2, height), (1, width)] {
                 let start = corners.at(0, first);
-                let bin = (corners.at(0, first + 2) - start + 1.0).binary(BinaryOp::Max, 1.0) / bins as f64;
-                let [index, pixel] = [x.integer(bins), y.size(1)].map(|count| count.count().cast(start.dtype()));
-                let is_before = pixel.unsqueeze(&[1]).is(LessEqual, (index * bin).unary(UnaryOp::Floor) + start - 1.0);
-                let is_after =
-                    pixel.unsqueeze(&[1]).is(GreaterEqual, ((index + 1.0) * bin).unary(UnaryOp::Ceil) + start);
+                let bin = (corners.at(0, first + 2) - start + 1.0).binary(BinaryOp::Max, 1.0)
+                    / bins as f64;
+                let [index, pixel] =
+                    [x.integer(bins), y.size(1)].map(|count| count.count().cast(start.dtype()));
+                let is_before = pixel
+                    .unsqueeze(&[1])
+                    .is(LessEqual, (index * bin).unary(UnaryOp::Floor) + start - 1.0);
+                let is_after = pixel.unsqueeze(&[1]).is(
+                    GreaterEqual,
+                    ((index + 1.0) * bin).unary(UnaryOp::Ceil) + start,
+                );
                 let is_outside = is_before.binary(BinaryOp::Or, is_after).unsqueeze(&[1]);
-                let largest = Op::Reduce { kind: ReduceOp::Max, keep_dims: false, empty_is_none: false };
-                y = y.unsqueeze(&[3]).unless(is_outside, f64::NEG_INFINITY).apply(largest, &[x.list(&[1])]);
+                let largest = Op::Reduce {
+                    kind: ReduceOp::Max,
+                    keep_dims: false,
+                    empty_is_none: false,
+                };
+                y = y
+                    .unsqueeze(&[3])
+                    .unless(is_outside, f64::NEG_INFINITY)
+                    .apply(largest, &[x.list(&[1])]);
             }
             vec![y.unless(y.is(LessEqual, f64::NEG_INFINITY), 0.0)]
         });

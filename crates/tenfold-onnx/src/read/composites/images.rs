@@ -18,12 +18,17 @@ fn spatial_axes(count: usize, others: usize) -> Outcome<usize> {
 }
 
 pub fn grid_sample(call: &mut Call<'_, '_>) -> Outcome {
-    let paddings = &[("zeros", PadMode::Constant), ("border", PadMode::Edge), ("reflection", PadMode::Reflect)];
+    let paddings = &[
+        ("zeros", PadMode::Constant),
+        ("border", PadMode::Edge),
+        ("reflection", PadMode::Reflect),
+    ];
     let given = &mut call.attributes;
     let op = Op::GridSample {
         // Before operator set 20 they were "bilinear" and "bicubic".
-        interpolation: given
-            .choice("mode", "linear", |word| Interpolation::from_name(word.strip_prefix("bi").unwrap_or(word)))?,
+        interpolation: given.choice("mode", "linear", |word| {
+            Interpolation::from_name(word.strip_prefix("bi").unwrap_or(word))
+        })?,
         padding: given.choice("padding_mode", "zeros", |word| find(paddings, word))?,
         align_corners: given.or("align_corners", false)?,
     };
@@ -32,16 +37,27 @@ pub fn grid_sample(call: &mut Call<'_, '_>) -> Outcome {
 
 pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
     let aligns_corners = call.attributes.or("align_corners", false)?;
-    let axes = call.size(1, 0).and_then(|len| spatial_axes(len, 2)).or_else(|_| spatial_axes(call.size(0, 1)?, 0))?;
+    let axes = call
+        .size(1, 0)
+        .and_then(|len| spatial_axes(len, 2))
+        .or_else(|_| spatial_axes(call.size(0, 1)?, 0))?;
     call.composite(0, |[theta, sizes], _| {
         let matrices = theta.cast(DType::F64);
-        let column = |index: usize| matrices.at(2, index as i64).unsqueeze(&(1..=axes as i64).collect::<Vec<_>>());
+        let column = |index: usize| {
+            matrices
+                .at(2, index as i64)
+                .unsqueeze(&(1..=axes as i64).collect::<Vec<_>>())
+        };
         let grid = (0..axes).fold(column(axes), |sum, axis| {
             let size = sizes.at(0, axis as i64 + 2);
             let [steps, size] = [size.count() * 2.0, size].map(|x| x.cast(matrices.dtype()));
             // ONNX Runtime puts a single point at the far corner.
             let from_corner = || (steps / (size - 1.0)).unless(size.is(CompareOp::Equal, 1.0), 2.0);
-            let shares = if aligns_corners { from_corner() } else { (steps + 1.0) / size };
+            let shares = if aligns_corners {
+                from_corner()
+            } else {
+                (steps + 1.0) / size
+            };
             sum + (shares - 1.0).along(axis + 1, axes + 2) * column(axes - 1 - axis)
         });
         vec![grid.cast(theta.dtype())]
@@ -51,49 +67,92 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
 /// Samples the image at each displaced tap, and multiplies the samples by the weights.
 pub fn deform_conv(call: &mut Call<'_, '_>) -> Outcome {
     let axes = spatial_axes(call.rank(0)?, 2)?;
-    let (strides, dilations) = (call.sizes("strides", axes, 1)?, call.sizes("dilations", axes, 1)?);
-    let (pads, kernel) = (call.sizes("pads", 2 * axes, 0)?, call.attributes.optional::<Vec<i64>>("kernel_shape")?);
-    let (groups, offset_groups) = (call.attributes.or("group", 1)?, call.attributes.or("offset_group", 1)?);
+    let (strides, dilations) = (
+        call.sizes("strides", axes, 1)?,
+        call.sizes("dilations", axes, 1)?,
+    );
+    let (pads, kernel) = (
+        call.sizes("pads", 2 * axes, 0)?,
+        call.attributes.optional::<Vec<i64>>("kernel_shape")?,
+    );
+    let (groups, offset_groups) = (
+        call.attributes.or("group", 1)?,
+        call.attributes.or("offset_group", 1)?,
+    );
     call.composite(2, |[x, weights, offsets], rest| {
-        let (kernel, spots) = (kernel.map_or(weights.sizes(2, None), |kernel| x.list(&kernel)), offsets.sizes(2, None));
+        let (kernel, spots) = (
+            kernel.map_or(weights.sizes(2, None), |kernel| x.list(&kernel)),
+            offsets.sizes(2, None),
+        );
         let (batch, images) = (x.size(0), x.size(0) * x.integer(offset_groups));
-        let [taps, points] =
-            [weights, offsets].map(|y| (2..axes as i64 + 2).fold(x.integer(1), |count, axis| count * y.size(axis)));
+        let [taps, points] = [weights, offsets]
+            .map(|y| (2..axes as i64 + 2).fold(x.integer(1), |count, axis| count * y.size(axis)));
         // In `f64`, a whole pixel is still whole after its way through the grid's scale.
-        let shifts = offsets.cast(DType::F64).arranged(&[images, taps, x.integer(axes as i64), points]);
+        let shifts =
+            offsets
+                .cast(DType::F64)
+                .arranged(&[images, taps, x.integer(axes as i64), points]);
         let coordinate = |axis: usize| {
-            let steps =
-                |sizes, step, own| (Expr::at(sizes, 0, axis as i64).count() * x.integer(step)).along(own, 2 * axes);
-            let pixels =
-                steps(kernel, dilations[axis], axis) + steps(spots, strides[axis], axes + axis) - x.integer(pads[axis]);
-            let pixels = pixels.expanded(&[kernel, spots]).arranged(&[taps, points]).cast(shifts.dtype());
-            ((pixels + shifts.at(2, axis as i64)) * 2.0 + 1.0) / x.size(axis as i64 + 2).cast(shifts.dtype()) - 1.0
+            let steps = |sizes, step, own| {
+                (Expr::at(sizes, 0, axis as i64).count() * x.integer(step)).along(own, 2 * axes)
+            };
+            let pixels = steps(kernel, dilations[axis], axis)
+                + steps(spots, strides[axis], axes + axis)
+                - x.integer(pads[axis]);
+            let pixels = pixels
+                .expanded(&[kernel, spots])
+                .arranged(&[taps, points])
+                .cast(shifts.dtype());
+            ((pixels + shifts.at(2, axis as i64)) * 2.0 + 1.0)
+                / x.size(axis as i64 + 2).cast(shifts.dtype())
+                - 1.0
         };
         let coordinates: Vec<_> = (0..axes).rev().map(coordinate).collect();
         let grid = coordinates[0].stacked(&coordinates[1..], &[images, taps, points]);
-        let grid = grid.arranged(&[images, x.list(&vec![1; axes - 1]), taps * points, x.integer(axes as i64)]);
-        let sample =
-            Op::GridSample { interpolation: Interpolation::Linear, padding: PadMode::Constant, align_corners: false };
-        let channels = x.size(1) / x.integer(offset_groups);
-        let samples = x.widened().arranged(&[images, channels, x.sizes(2, None)]).apply(sample, &[grid]);
-        let samples = samples.arranged(&[images, channels, taps * points]);
-        let samples =
-            rest[1].map_or(samples, |mask| samples * mask.widened().arranged(&[images, x.integer(1), taps * points]));
-        let (groups, depth) = (x.integer(groups), weights.size(1) * taps);
-        let filters = weights.widened().arranged(&[groups, weights.size(0) / groups, depth]);
-        let y = filters.matmul(samples.arranged(&[batch, groups, depth, points])).arranged(&[
-            batch,
-            weights.size(0),
-            spots,
+        let grid = grid.arranged(&[
+            images,
+            x.list(&vec![1; axes - 1]),
+            taps * points,
+            x.integer(axes as i64),
         ]);
-        vec![y.plus(rest[0].map(|bias| bias.widened().along(0, axes + 1))).cast(x.dtype())]
+        let sample = Op::GridSample {
+            interpolation: Interpolation::Linear,
+            padding: PadMode::Constant,
+            align_corners: false,
+        };
+        let channels = x.size(1) / x.integer(offset_groups);
+        let samples = x
+            .widened()
+            .arranged(&[images, channels, x.sizes(2, None)])
+            .apply(sample, &[grid]);
+        let samples = samples.arranged(&[images, channels, taps * points]);
+        let samples = rest[1].map_or(samples, |mask| {
+            samples
+                * mask
+                    .widened()
+                    .arranged(&[images, x.integer(1), taps * points])
+        });
+        let (groups, depth) = (x.integer(groups), weights.size(1) * taps);
+        let filters = weights
+            .widened()
+            .arranged(&[groups, weights.size(0) / groups, depth]);
+        let y = filters
+            .matmul(samples.arranged(&[batch, groups, depth, points]))
+            .arranged(&[batch, weights.size(0), spots]);
+        vec![
+            y.plus(rest[0].map(|bias| bias.widened().along(0, axes + 1)))
+                .cast(x.dtype()),
+        ]
     })
 }
 
 /// Adds each element to its place in the padded image, which is then cropped.
 pub fn col2im(call: &mut Call<'_, '_>) -> Outcome {
     let axes = spatial_axes(call.size(1, 0)?, 0)?;
-    let (strides, dilations) = (call.sizes("strides", axes, 1)?, call.sizes("dilations", axes, 1)?);
+    let (strides, dilations) = (
+        call.sizes("strides", axes, 1)?,
+        call.sizes("dilations", axes, 1)?,
+    );
     let pads = call.sizes("pads", 2 * axes, 0)?;
     call.composite(0, |[x, image, block], _| {
         let padded = image + x.list(&pads[..axes]) + x.list(&pads[axes..]);
@@ -101,28 +160,62 @@ pub fn col2im(call: &mut Call<'_, '_>) -> Outcome {
         let places = (0..axes).fold(x.integer(0), |place, axis| {
             let [size, taps, spots] = [padded, block, spots].map(|sizes| sizes.at(0, axis as i64));
             let within = (taps.count() * x.integer(dilations[axis])).along(axis, 2 * axes);
-            place * size + within + (spots.count() * x.integer(strides[axis])).along(axes + axis, 2 * axes)
+            place * size
+                + within
+                + (spots.count() * x.integer(strides[axis])).along(axes + axis, 2 * axes)
         });
-        let (channels, count) = (x.size(1) / block.product(), block.product() * spots.product());
+        let (channels, count) = (
+            x.size(1) / block.product(),
+            block.product() * spots.product(),
+        );
         let planes = x.size(0) * channels;
-        let operands = [places.reshape(&[-1, 1]), x.arranged(&[planes, count]).transpose(&[1, 0])];
-        let sums = x.zeros(&[padded.product(), planes]).apply(Op::ScatterNd { combine: ScatterOp::Add }, &operands);
-        let whole = sums.transpose(&[1, 0]).arranged(&[x.size(0), channels, padded]);
-        let (starts, spatial) = (x.list(&pads[..axes]), x.list(&(2..axes as i64 + 2).collect::<Vec<_>>()));
+        let operands = [
+            places.reshape(&[-1, 1]),
+            x.arranged(&[planes, count]).transpose(&[1, 0]),
+        ];
+        let sums = x.zeros(&[padded.product(), planes]).apply(
+            Op::ScatterNd {
+                combine: ScatterOp::Add,
+            },
+            &operands,
+        );
+        let whole = sums
+            .transpose(&[1, 0])
+            .arranged(&[x.size(0), channels, padded]);
+        let (starts, spatial) = (
+            x.list(&pads[..axes]),
+            x.list(&(2..axes as i64 + 2).collect::<Vec<_>>()),
+        );
         vec![whole.apply(Op::Slice, &[starts, starts + image, spatial])]
     })
 }
 
 pub fn max_unpool(call: &mut Call<'_, '_>) -> Outcome {
-    let axes = spatial_axes(call.attributes.required::<Vec<usize>>("kernel_shape")?.len(), 0)?;
-    let (kernel, strides) = (call.sizes("kernel_shape", axes, 1)?, call.sizes("strides", axes, 1)?);
+    let axes = spatial_axes(
+        call.attributes
+            .required::<Vec<usize>>("kernel_shape")?
+            .len(),
+        0,
+    )?;
+    let (kernel, strides) = (
+        call.sizes("kernel_shape", axes, 1)?,
+        call.sizes("strides", axes, 1)?,
+    );
     let pads = call.sizes("pads", 2 * axes, 0)?;
     call.composite(1, |[x, indices], stated| {
         let shape = stated[0].unwrap_or_else(|| {
             let padded = (x.sizes(2, None) - 1.0) * x.list(&strides) + x.list(&kernel);
-            x.sizes(0, 2).concat(0, &[padded - x.list(&pads[..axes]) - x.list(&pads[axes..])])
+            x.sizes(0, 2)
+                .concat(0, &[padded - x.list(&pads[..axes]) - x.list(&pads[axes..])])
         });
-        let scatter = Op::ScatterElements { axis: 0, combine: ScatterOp::Replace };
-        vec![x.zeros(&[shape.product()]).apply(scatter, &[indices.reshape(&[-1]), x.reshape(&[-1])]).arranged(&[shape])]
+        let scatter = Op::ScatterElements {
+            axis: 0,
+            combine: ScatterOp::Replace,
+        };
+        vec![
+            x.zeros(&[shape.product()])
+                .apply(scatter, &[indices.reshape(&[-1]), x.reshape(&[-1])])
+                .arranged(&[shape]),
+        ]
     })
 }

@@ -37,7 +37,10 @@ pub fn variadic(call: &mut Call<'_, '_>) -> Outcome {
         1 => call.add(Op::Identity),
         2 if !is_mean => call.add(Op::binary(kind)),
         _ => call.composite(count - 1, |[first], rest| {
-            let all = rest.iter().flatten().fold(first, |all, &next| all.binary(kind, next));
+            let all = rest
+                .iter()
+                .flatten()
+                .fold(first, |all, &next| all.binary(kind, next));
             vec![if is_mean { all / count as f64 } else { all }]
         }),
     }
@@ -47,24 +50,50 @@ pub fn variadic(call: &mut Call<'_, '_>) -> Outcome {
 pub fn dropout(call: &mut Call<'_, '_>) -> Outcome {
     call.expect_inputs(1, 3)?;
     call.attributes.optional::<f32>("ratio")?;
-    let seed = call.attributes.optional::<i64>("seed")?.map(|seed| seed as f32);
+    let seed = call
+        .attributes
+        .optional::<i64>("seed")?
+        .map(|seed| seed as f32);
     if call.input(2).is_some() && call.ty(2).integers() != Some(vec![0]) {
         let stream = call.next_random_stream();
         return call.composite(2, |[x], rest| {
-            let ratio = rest[0].map_or(x.constant(Tensor::scalar(0.5f64)), |ratio| ratio.cast(DType::F64));
+            let ratio = rest[0].map_or(x.constant(Tensor::scalar(0.5f64)), |ratio| {
+                ratio.cast(DType::F64)
+            });
             let ratio = rest[1].map_or(ratio, |is_training| ratio * is_training.cast(DType::F64));
-            let draw =
-                Op::Random { distribution: Distribution::Uniform, dtype: DType::F64, a: 0.0, b: 1.0, stream, seed };
-            let is_kept = x.shape().apply(draw, &[]).is(CompareOp::GreaterEqual, ratio);
-            vec![(x.cast(DType::F64) * is_kept.cast(DType::F64) / (ratio.number(1.0) - ratio)).cast(x.dtype()), is_kept]
+            let draw = Op::Random {
+                distribution: Distribution::Uniform,
+                dtype: DType::F64,
+                a: 0.0,
+                b: 1.0,
+                stream,
+                seed,
+            };
+            let is_kept = x
+                .shape()
+                .apply(draw, &[])
+                .is(CompareOp::GreaterEqual, ratio);
+            vec![
+                (x.cast(DType::F64) * is_kept.cast(DType::F64) / (ratio.number(1.0) - ratio))
+                    .cast(x.dtype()),
+                is_kept,
+            ]
         });
     }
     let mut mask = Vec::new();
     if call.output_count() > 1 {
-        let dtype = if call.opset < 10 { call.dtype(0)? } else { DType::Bool };
+        let dtype = if call.opset < 10 {
+            call.dtype(0)?
+        } else {
+            DType::Bool
+        };
         // Before operator set 12 the standard leaves the mask open, and ONNX Runtime gives zeros.
-        let fill = Op::Fill { value: Tensor::scalar(call.opset >= 12) };
-        mask = call.composite(2, |[x], _| vec![x, x.shape().apply(fill, &[]).cast(dtype)])?.split_off(1);
+        let fill = Op::Fill {
+            value: Tensor::scalar(call.opset >= 12),
+        };
+        mask = call
+            .composite(2, |[x], _| vec![x, x.shape().apply(fill, &[]).cast(dtype)])?
+            .split_off(1);
     }
     call.inputs.truncate(1);
     let node = call.add_with_bodies(Op::Identity, &[], 1);
@@ -72,26 +101,64 @@ pub fn dropout(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn bernoulli(call: &mut Call<'_, '_>) -> Outcome {
-    let (to, seed) = (call.attributes.dtype("dtype")?, call.attributes.optional("seed")?);
+    let (to, seed) = (
+        call.attributes.dtype("dtype")?,
+        call.attributes.optional("seed")?,
+    );
     let stream = call.next_random_stream();
     call.function(|x| {
         let chance = x.widened();
-        let draw =
-            Op::Random { distribution: Distribution::Uniform, dtype: chance.dtype(), a: 0.0, b: 1.0, stream, seed };
-        x.shape().apply(draw, &[]).is(CompareOp::Less, chance).cast(to.unwrap_or(x.dtype()))
+        let draw = Op::Random {
+            distribution: Distribution::Uniform,
+            dtype: chance.dtype(),
+            a: 0.0,
+            b: 1.0,
+            stream,
+            seed,
+        };
+        x.shape()
+            .apply(draw, &[])
+            .is(CompareOp::Less, chance)
+            .cast(to.unwrap_or(x.dtype()))
     })
 }
 
 /// Each draw takes the class at which the running sum of the probabilities passes it.
 pub fn multinomial(call: &mut Call<'_, '_>) -> Outcome {
-    let (to, seed) = (call.attributes.dtype("dtype")?.unwrap_or(DType::I32), call.attributes.optional("seed")?);
-    let (count, stream) = (call.attributes.or("sample_size", 1)?, call.next_random_stream());
+    let (to, seed) = (
+        call.attributes.dtype("dtype")?.unwrap_or(DType::I32),
+        call.attributes.optional("seed")?,
+    );
+    let (count, stream) = (
+        call.attributes.or("sample_size", 1)?,
+        call.next_random_stream(),
+    );
     call.function(|x| {
-        let running =
-            x.cast(DType::F64).softmax().apply(Op::CumSum { exclusive: false, reverse: false }, &[x.integer(1)]);
-        let draw = Op::Random { distribution: Distribution::Uniform, dtype: DType::F64, a: 0.0, b: 1.0, stream, seed };
-        let draws = x.sizes(0, 1).concat(0, &[x.list(&[count])]).apply(draw, &[]) * running.slice(1, -1, i64::MAX, 1);
-        running.unsqueeze(&[1]).is(CompareOp::LessEqual, draws.unsqueeze(&[2])).cast(to).sum(2)
+        let running = x.cast(DType::F64).softmax().apply(
+            Op::CumSum {
+                exclusive: false,
+                reverse: false,
+            },
+            &[x.integer(1)],
+        );
+        let draw = Op::Random {
+            distribution: Distribution::Uniform,
+            dtype: DType::F64,
+            a: 0.0,
+            b: 1.0,
+            stream,
+            seed,
+        };
+        let draws = x
+            .sizes(0, 1)
+            .concat(0, &[x.list(&[count])])
+            .apply(draw, &[])
+            * running.slice(1, -1, i64::MAX, 1);
+        running
+            .unsqueeze(&[1])
+            .is(CompareOp::LessEqual, draws.unsqueeze(&[2]))
+            .cast(to)
+            .sum(2)
     })
 }
 
@@ -99,6 +166,9 @@ pub fn eye(call: &mut Call<'_, '_>) -> Outcome {
     let (to, diagonal) = (call.attributes.dtype("dtype")?, call.attributes.or("k", 0)?);
     call.function(|x| {
         let offsets = x.size(1).count() - x.size(0).count().unsqueeze(&[1]);
-        offsets.is(CompareOp::Equal, x.integer(diagonal)).reshape_like(x).cast(to.unwrap_or(x.dtype()))
+        offsets
+            .is(CompareOp::Equal, x.integer(diagonal))
+            .reshape_like(x)
+            .cast(to.unwrap_or(x.dtype()))
     })
 }

@@ -19,7 +19,11 @@ impl Digits {
     }
 
     fn powers(self, beside: Expr<'_>) -> Expr<'_> {
-        beside.list(&(0..self.count).map(|place| self.radix.pow(place)).collect::<Vec<_>>())
+        beside.list(
+            &(0..self.count)
+                .map(|place| self.radix.pow(place))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// How many numbers so many digits fill.
@@ -29,13 +33,21 @@ impl Digits {
 
     /// The numbers that the last axis spells, when padded with zeros.
     fn join(self, digits: Expr<'_>) -> Expr<'_> {
-        let (numbers, count) = (self.numbers(digits.size(-1)), digits.integer(self.count.into()));
-        (digits.fitted(-1, numbers * count).arranged(&[digits.sizes(0, -1), numbers, count]) * self.powers(digits))
-            .sum(-1)
+        let (numbers, count) = (
+            self.numbers(digits.size(-1)),
+            digits.integer(self.count.into()),
+        );
+        (digits
+            .fitted(-1, numbers * count)
+            .arranged(&[digits.sizes(0, -1), numbers, count])
+            * self.powers(digits))
+        .sum(-1)
     }
 
     fn split(self, numbers: Expr<'_>) -> Expr<'_> {
-        (numbers.unsqueeze(&[-1]) / self.powers(numbers)).binary(BinaryOp::Mod, numbers.integer(self.radix)).merged()
+        (numbers.unsqueeze(&[-1]) / self.powers(numbers))
+            .binary(BinaryOp::Mod, numbers.integer(self.radix))
+            .merged()
     }
 }
 
@@ -43,16 +55,30 @@ impl Digits {
 fn layout(call: &mut Call<'_, '_>) -> Outcome<(Digits, Digits, Vec<usize>)> {
     let mut number = |name| call.attributes.optional::<i64>(name);
     let group = match (number("bits")?, number("radix")?, number("group_size")?) {
-        (Some(bits @ 1..=8), None, None) => Digits { radix: 1 << bits, count: 1 },
-        (None, Some(radix @ 2..=256), Some(count @ 1..=63)) if radix.checked_pow(count as u32).is_some() => {
-            Digits { radix, count: count as u32 }
+        (Some(bits @ 1..=8), None, None) => Digits {
+            radix: 1 << bits,
+            count: 1,
+        },
+        (None, Some(radix @ 2..=256), Some(count @ 1..=63))
+            if radix.checked_pow(count as u32).is_some() =>
+        {
+            Digits {
+                radix,
+                count: count as u32,
+            }
         }
-        _ => refuse!("it needs either 1 to 8 \"bits\", or a \"radix\" and a \"group_size\" whose power fits 63 bits"),
+        _ => refuse!(
+            "it needs either 1 to 8 \"bits\", or a \"radix\" and a \"group_size\" whose power fits 63 bits"
+        ),
     };
     let (axis, rank) = (call.axis("axis", -1)?, call.rank(0)?);
     let mut swap: Vec<_> = (0..rank).collect();
     swap.swap(axis, rank - 1);
-    Ok((group, Digits::bits((group.radix.pow(group.count) - 1).ilog2() + 1), swap))
+    Ok((
+        group,
+        Digits::bits((group.radix.pow(group.count) - 1).ilog2() + 1),
+        swap,
+    ))
 }
 
 fn word(dtype: DType) -> Outcome<Digits> {
@@ -65,13 +91,22 @@ fn word(dtype: DType) -> Outcome<Digits> {
 pub fn pack(call: &mut Call<'_, '_>) -> Outcome {
     let to = call.attributes.dtype("output_type")?.unwrap_or(DType::U8);
     let (word, (group, bits, swap)) = (word(to)?, layout(call)?);
-    call.function(|x| word.join(bits.split(group.join(x.transpose(&swap).cast(DType::I64)))).cast(to).transpose(&swap))
+    call.function(|x| {
+        word.join(bits.split(group.join(x.transpose(&swap).cast(DType::I64))))
+            .cast(to)
+            .transpose(&swap)
+    })
 }
 
 pub fn unpack(call: &mut Call<'_, '_>) -> Outcome {
     let (word, (group, bits, swap)) = (word(call.dtype(0)?)?, layout(call)?);
     call.composite(0, |[x, count], _| {
         let codes = group.split(bits.join(word.split(x.transpose(&swap).cast(DType::I64))));
-        vec![codes.gather(-1, count.count()).cast(DType::U8).transpose(&swap)]
+        vec![
+            codes
+                .gather(-1, count.count())
+                .cast(DType::U8)
+                .transpose(&swap),
+        ]
     })
 }

@@ -13,8 +13,12 @@ fn size(given: Expr<'_>) -> Expr<'_> {
 }
 
 pub fn window(call: &mut Call<'_, '_>) -> Outcome {
-    let (to, is_periodic) =
-        (call.attributes.dtype("output_datatype")?.unwrap_or(DType::F32), call.attributes.or("periodic", true)?);
+    let (to, is_periodic) = (
+        call.attributes
+            .dtype("output_datatype")?
+            .unwrap_or(DType::F32),
+        call.attributes.or("periodic", true)?,
+    );
     let [constant, first, second] = match call.operator() {
         "HannWindow" => [0.5, 0.5, 0.0],
         "BlackmanWindow" => [0.42, 0.5, 0.08],
@@ -24,46 +28,106 @@ pub fn window(call: &mut Call<'_, '_>) -> Outcome {
     call.function(|length| {
         let period = size(length).cast(DType::F64) - f64::from(u8::from(!is_periodic));
         let angles = size(length).count().cast(DType::F64) * TAU / period;
-        ((angles * 2.0).unary(UnaryOp::Cos) * second - angles.unary(UnaryOp::Cos) * first + constant).cast(to)
+        ((angles * 2.0).unary(UnaryOp::Cos) * second - angles.unary(UnaryOp::Cos) * first
+            + constant)
+            .cast(to)
     })
 }
 
 /// Triangles whose corners are evenly spaced in the logarithm of `700 + hertz`, rounded down to bins.
 pub fn mel_weights(call: &mut Call<'_, '_>) -> Outcome {
-    let to = call.attributes.dtype("output_datatype")?.unwrap_or(DType::F32);
+    let to = call
+        .attributes
+        .dtype("output_datatype")?
+        .unwrap_or(DType::F32);
     call.composite(0, |[filters, length, rate, lowest, highest], _| {
         let (count, length) = (size(filters) + 2.0, size(length));
         let [lowest, highest] = [lowest, highest].map(|hertz| hertz.cast(DType::F64) + 700.0);
         let shares = count.count().cast(DType::F64) / count.cast(DType::F64);
         let hertz = (highest / lowest).binary(BinaryOp::Pow, shares) * lowest - 700.0;
-        let corners = (hertz * (length + 1.0).cast(DType::F64) / rate.cast(DType::F64)).unary(UnaryOp::Floor);
-        let [left, peak, right] = [(0, -2), (1, -1), (2, i64::MAX)].map(|(start, end)| corners.slice(0, start, end, 1));
-        let bins = (length / 2.0 + 1.0).count().cast(DType::F64).unsqueeze(&[1]);
-        let slopes = ((right - bins) / (right - peak)).unless(bins.is(Less, peak), (bins - left) / (peak - left));
-        vec![slopes.unless(bins.is(Equal, peak), 1.0).binary(BinaryOp::Max, 0.0).cast(to)]
+        let corners =
+            (hertz * (length + 1.0).cast(DType::F64) / rate.cast(DType::F64)).unary(UnaryOp::Floor);
+        let [left, peak, right] =
+            [(0, -2), (1, -1), (2, i64::MAX)].map(|(start, end)| corners.slice(0, start, end, 1));
+        let bins = (length / 2.0 + 1.0)
+            .count()
+            .cast(DType::F64)
+            .unsqueeze(&[1]);
+        let slopes = ((right - bins) / (right - peak))
+            .unless(bins.is(Less, peak), (bins - left) / (peak - left));
+        vec![
+            slopes
+                .unless(bins.is(Equal, peak), 1.0)
+                .binary(BinaryOp::Max, 0.0)
+                .cast(to),
+        ]
     })
 }
 
 /// The real signal of which `[before, bins, after, 2]` is half the spectrum. Each bin also stands for its mirror image,
 /// unless it is its own.
 fn real_inverse<'b>(x: Expr<'b>, length: Option<Expr<'b>>) -> Expr<'b> {
-    let (length, doubled) = (length.unwrap_or_else(|| (x.size(1) - 1.0) * 2.0), x.size(1).count() * 2.0);
-    let is_own_mirror = doubled.is(Equal, 0.0).binary(BinaryOp::Or, doubled.is(Equal, length));
-    let weights = x.number(2.0).unless(is_own_mirror, 1.0).unless(doubled.is(Greater, length), 0.0);
-    (x * weights.along(1, 4)).apply(Op::Dft { axis: 1, inverse: true, onesided: false }, &[length]).slice(3, 0, 1, 1)
+    let (length, doubled) = (
+        length.unwrap_or_else(|| (x.size(1) - 1.0) * 2.0),
+        x.size(1).count() * 2.0,
+    );
+    let is_own_mirror = doubled
+        .is(Equal, 0.0)
+        .binary(BinaryOp::Or, doubled.is(Equal, length));
+    let weights = x
+        .number(2.0)
+        .unless(is_own_mirror, 1.0)
+        .unless(doubled.is(Greater, length), 0.0);
+    (x * weights.along(1, 4))
+        .apply(
+            Op::Dft {
+                axis: 1,
+                inverse: true,
+                onesided: false,
+            },
+            &[length],
+        )
+        .slice(3, 0, 1, 1)
 }
 
 /// The axis may be computed, so the axes before it and after it are each taken as one.
 pub fn dft(call: &mut Call<'_, '_>) -> Outcome {
-    let (inverse, onesided) = (call.attributes.or("inverse", false)?, call.attributes.or("onesided", false)?);
-    let stated = if call.opset < 20 { call.attributes.or("axis", 1)? } else { -2 };
+    let (inverse, onesided) = (
+        call.attributes.or("inverse", false)?,
+        call.attributes.or("onesided", false)?,
+    );
+    let stated = if call.opset < 20 {
+        call.attributes.or("axis", 1)?
+    } else {
+        -2
+    };
     call.composite(2, |[x], rest| {
-        let (shape, length, axis) = (x.shape(), rest[0].map(size), rest[1].map_or(x.integer(stated), size));
-        let (before, after) = (shape.between(0, x.integer(0), axis), shape.between(0, axis + 1.0, x.integer(-1)));
-        let signals = x.arranged(&[before.product(), shape.gather(0, axis), after.product(), x.size(-1)]);
+        let (shape, length, axis) = (
+            x.shape(),
+            rest[0].map(size),
+            rest[1].map_or(x.integer(stated), size),
+        );
+        let (before, after) = (
+            shape.between(0, x.integer(0), axis),
+            shape.between(0, axis + 1.0, x.integer(-1)),
+        );
+        let signals = x.arranged(&[
+            before.product(),
+            shape.gather(0, axis),
+            after.product(),
+            x.size(-1),
+        ]);
         let y = match inverse && onesided {
             true => real_inverse(signals, length),
-            false => signals.node(Op::Dft { axis: 1, inverse, onesided }, &[length], 1)[0],
+            false => signals.node(
+                Op::Dft {
+                    axis: 1,
+                    inverse,
+                    onesided,
+                },
+                &[length],
+                1,
+            )[0],
         };
         vec![y.arranged(&[before, y.size(1), after, y.size(3)])]
     })
@@ -75,10 +139,22 @@ pub fn stft(call: &mut Call<'_, '_>) -> Outcome {
     let lacks_parts = call.ty(0).rank() == Some(2);
     call.composite(2, |[x, step], rest| {
         let x = if lacks_parts { x.unsqueeze(&[2]) } else { x };
-        let length = rest[1].map(size).or(rest[0].map(|window| window.size(0))).unwrap_or_else(|| x.size(1));
+        let length = rest[1]
+            .map(size)
+            .or(rest[0].map(|window| window.size(0)))
+            .unwrap_or_else(|| x.size(1));
         let starts = ((x.size(1) - length) / size(step) + 1.0).count() * size(step);
         let frames = x.gather(1, starts.unsqueeze(&[1]) + length.count());
-        let frames = rest[0].map_or(frames, |window| frames * window.arranged(&[length, x.integer(1)]));
-        vec![frames.apply(Op::Dft { axis: 2, inverse: false, onesided }, &[])]
+        let frames = rest[0].map_or(frames, |window| {
+            frames * window.arranged(&[length, x.integer(1)])
+        });
+        vec![frames.apply(
+            Op::Dft {
+                axis: 2,
+                inverse: false,
+                onesided,
+            },
+            &[],
+        )]
     })
 }

@@ -1,6 +1,8 @@
 //! Rare operators made of reductions.
 
-use tenfold_ir::{ArgOp, BinaryOp, CompareOp, Layout, Op, Padding, PoolOp, ReduceOp, UnaryOp, Window};
+use tenfold_ir::{
+    ArgOp, BinaryOp, CompareOp, Layout, Op, Padding, PoolOp, ReduceOp, UnaryOp, Window,
+};
 
 use super::as_rows;
 use crate::error::refuse;
@@ -9,14 +11,31 @@ use crate::read::expression::Expr;
 use crate::read::operators::pool_window;
 
 fn first_maximum(x: Expr<'_>, axis: i64) -> Expr<'_> {
-    let index = x.apply(Op::ArgReduce { kind: ArgOp::Max, axis, keep_dims: false, last: false }, &[]);
-    index.apply(Op::OneHot { axis }, &[x.size(axis), x.list(&[0, 1]).cast(x.dtype())])
+    let index = x.apply(
+        Op::ArgReduce {
+            kind: ArgOp::Max,
+            axis,
+            keep_dims: false,
+            last: false,
+        },
+        &[],
+    );
+    index.apply(
+        Op::OneHot { axis },
+        &[x.size(axis), x.list(&[0, 1]).cast(x.dtype())],
+    )
 }
 
 pub fn hardmax(call: &mut Call<'_, '_>) -> Outcome {
     let is_old = call.opset < 13;
     let axis = call.attributes.or("axis", if is_old { 1 } else { -1 })?;
-    call.function(|x| if is_old { as_rows(x, axis, |rows| first_maximum(rows, -1)) } else { first_maximum(x, axis) })
+    call.function(|x| {
+        if is_old {
+            as_rows(x, axis, |rows| first_maximum(rows, -1))
+        } else {
+            first_maximum(x, axis)
+        }
+    })
 }
 
 pub fn lp_normalization(call: &mut Call<'_, '_>) -> Outcome {
@@ -36,10 +55,24 @@ pub fn lp_normalization(call: &mut Call<'_, '_>) -> Outcome {
 /// is padded with zeros far enough, and the surplus is dropped afterwards.
 /// Unlike `AveragePool`, it also counts what a window has beyond the padding. So the padding is made long enough, and
 /// the windows that this adds are cut off.
-pub fn average_of_whole_windows<'b>(x: Expr<'b>, kernel: &[usize], mut window: Window, ceil_mode: bool) -> Expr<'b> {
+pub fn average_of_whole_windows<'b>(
+    x: Expr<'b>,
+    kernel: &[usize],
+    mut window: Window,
+    ceil_mode: bool,
+) -> Expr<'b> {
     let pool = |window, ceil_mode| {
         let (kind, kernel) = (PoolOp::AverageWithPadding, kernel.to_vec());
-        x.apply(Op::Pool { kind, kernel, window, ceil_mode, column_major_indices: false }, &[])
+        x.apply(
+            Op::Pool {
+                kind,
+                kernel,
+                window,
+                ceil_mode,
+                column_major_indices: false,
+            },
+            &[],
+        )
     };
     let averages = pool(window.clone(), ceil_mode);
     if !ceil_mode || window.padding != Padding::Explicit {
@@ -49,18 +82,38 @@ pub fn average_of_whole_windows<'b>(x: Expr<'b>, kernel: &[usize], mut window: W
     for (pad, stride) in window.pads[kernel.len()..].iter_mut().zip(&window.strides) {
         *pad = pad.saturating_add(stride.saturating_sub(1));
     }
-    pool(window, false).apply(Op::Slice, &[x.list(&vec![0; kernel.len() + 2]), averages.shape()])
+    pool(window, false).apply(
+        Op::Slice,
+        &[x.list(&vec![0; kernel.len() + 2]), averages.shape()],
+    )
 }
 
 pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
     let p = call.attributes.or("p", 2i64)? as f64;
-    let window = (call.operator() == "LpPool").then(|| pool_window(call)).transpose()?;
+    let window = (call.operator() == "LpPool")
+        .then(|| pool_window(call))
+        .transpose()?;
     call.function(|x| {
         let powers = x.widened().unary(UnaryOp::Abs).binary(BinaryOp::Pow, p);
         let sums = match window {
             None => {
-                let count = x.apply(Op::Shape { start: 2, end: None }, &[]).total(ReduceOp::Prod).cast(powers.dtype());
-                powers.apply(Op::GlobalPool { kind: PoolOp::Average, layout: Layout::ChannelsFirst }, &[]) * count
+                let count = x
+                    .apply(
+                        Op::Shape {
+                            start: 2,
+                            end: None,
+                        },
+                        &[],
+                    )
+                    .total(ReduceOp::Prod)
+                    .cast(powers.dtype());
+                powers.apply(
+                    Op::GlobalPool {
+                        kind: PoolOp::Average,
+                        layout: Layout::ChannelsFirst,
+                    },
+                    &[],
+                ) * count
             }
             Some((kernel, window, ceil_mode)) => {
                 let count: f64 = kernel.iter().map(|&size| size as f64).product();
@@ -72,10 +125,15 @@ pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn mean_variance(call: &mut Call<'_, '_>) -> Outcome {
-    let (axes, epsilon) = (call.attributes.or("axes", vec![0i64, 2, 3])?, call.attributes.or("epsilon", 1e-9f32)?);
+    let (axes, epsilon) = (
+        call.attributes.or("axes", vec![0i64, 2, 3])?,
+        call.attributes.or("epsilon", 1e-9f32)?,
+    );
     call.function(|x| {
         let deviation = x.widened() - x.widened().reduce(ReduceOp::Mean, &axes);
-        let spread = (deviation * deviation).reduce(ReduceOp::Mean, &axes).unary(UnaryOp::Sqrt);
+        let spread = (deviation * deviation)
+            .reduce(ReduceOp::Mean, &axes)
+            .unary(UnaryOp::Sqrt);
         (deviation / (spread + f64::from(epsilon))).cast(x.dtype())
     })
 }
@@ -85,8 +143,14 @@ pub fn distances(call: &mut Call<'_, '_>) -> Outcome {
     let metric = call.attributes.or("metric", "sqeuclidean")?;
     only_if(matches!(metric, "euclidean" | "sqeuclidean"))?;
     call.composite(0, |[a, b], _| {
-        let squares = a.matmul(b.transpose(&[1, 0])) * -2.0 + (a * a).reduce(ReduceOp::Sum, &[1]) + (b * b).sum(1);
+        let squares = a.matmul(b.transpose(&[1, 0])) * -2.0
+            + (a * a).reduce(ReduceOp::Sum, &[1])
+            + (b * b).sum(1);
         let squares = squares.binary(BinaryOp::Max, 0.0);
-        vec![if metric == "euclidean" { squares.unary(UnaryOp::Sqrt) } else { squares }]
+        vec![if metric == "euclidean" {
+            squares.unary(UnaryOp::Sqrt)
+        } else {
+            squares
+        }]
     })
 }

@@ -12,8 +12,14 @@ pub fn concat(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn split(call: &mut Call<'_, '_>) -> Outcome {
-    let max_cuts = call.attributes.optional::<i64>("maxsplit")?.and_then(|cuts| cuts.try_into().ok());
-    let op = Op::SplitText { delimiter: call.attributes.or("delimiter", "")?.into(), max_cuts };
+    let max_cuts = call
+        .attributes
+        .optional::<i64>("maxsplit")?
+        .and_then(|cuts| cuts.try_into().ok());
+    let op = Op::SplitText {
+        delimiter: call.attributes.or("delimiter", "")?.into(),
+        max_cuts,
+    };
     call.composite(0, |[x], _| x.node(op, &[], 2))
 }
 
@@ -24,22 +30,47 @@ pub fn full_match(call: &mut Call<'_, '_>) -> Outcome {
 
 /// Where each element of `x` first stands among the keys, or -1.
 pub fn position<'b>(x: Expr<'b>, keys: Expr<'b>) -> Expr<'b> {
-    keys.apply(Op::Lookup, &[keys.size(0).count(), x.cast(keys.dtype()), x.integer(-1)])
+    keys.apply(
+        Op::Lookup,
+        &[keys.size(0).count(), x.cast(keys.dtype()), x.integer(-1)],
+    )
 }
 
 pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
-    let (given, actions) = (&mut call.attributes, &[("NONE", None), ("LOWER", Some(false)), ("UPPER", Some(true))]);
+    let (given, actions) = (
+        &mut call.attributes,
+        &[
+            ("NONE", None),
+            ("LOWER", Some(false)),
+            ("UPPER", Some(true)),
+        ],
+    );
     let upper = given.choice("case_change_action", "NONE", |word| find(actions, word))?;
-    let (minds_case, stop_words) = (given.or("is_case_sensitive", false)?, given.list::<Vec<String>>("stopwords")?);
+    let (minds_case, stop_words) = (
+        given.or("is_case_sensitive", false)?,
+        given.list::<Vec<String>>("stopwords")?,
+    );
     // These languages change the case of `i` in their own ways.
     let locale = given.or("locale", "")?;
-    only_if(!["tr", "az", "lt"].iter().any(|language| locale.starts_with(language)))?;
+    only_if(
+        !["tr", "az", "lt"]
+            .iter()
+            .any(|language| locale.starts_with(language)),
+    )?;
     call.function(|mut x| {
         if !stop_words.is_empty() {
             let [words, stop_words] = [x.reshape(&[-1]), x.constant(Tensor::vector(stop_words))]
-                .map(|words| if minds_case { words } else { words.apply(Op::ChangeCase { upper: false }, &[]) });
+                .map(|words| {
+                    if minds_case {
+                        words
+                    } else {
+                        words.apply(Op::ChangeCase { upper: false }, &[])
+                    }
+                });
             let is_kept = position(words, stop_words).is(CompareOp::Less, 0.0);
-            let kept = x.arranged(&[x.sizes(0, -1), words.size(0)]).apply(Op::Compress { axis: Some(-1) }, &[is_kept]);
+            let kept = x
+                .arranged(&[x.sizes(0, -1), words.size(0)])
+                .apply(Op::Compress { axis: Some(-1) }, &[is_kept]);
             x = kept.fitted(-1, kept.size(-1).binary(BinaryOp::Max, 1.0));
         }
         upper.map_or(x, |upper| x.apply(Op::ChangeCase { upper }, &[]))
@@ -48,19 +79,37 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
 
 pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
     let lengths = call.count("min_gram_length")?..=call.count("max_gram_length")?;
-    let (given, modes) = (&mut call.attributes, &[("TF", [true, false]), ("IDF", [false, true]), ("TFIDF", [true; 2])]);
+    let (given, modes) = (
+        &mut call.attributes,
+        &[
+            ("TF", [true, false]),
+            ("IDF", [false, true]),
+            ("TFIDF", [true; 2]),
+        ],
+    );
     let [is_counted, is_weighted] = given.choice("mode", "", |word| find(modes, word))?;
-    let (max_skip, weights) = (given.required("max_skip_count")?, given.optional::<Vec<f32>>("weights")?);
-    let (mut bounds, columns): (Vec<usize>, Vec<usize>) =
-        (given.required("ngram_counts")?, given.required("ngram_indexes")?);
-    let pool = match (given.list::<Vec<i64>>("pool_int64s")?, given.list::<Vec<String>>("pool_strings")?) {
+    let (max_skip, weights) = (
+        given.required("max_skip_count")?,
+        given.optional::<Vec<f32>>("weights")?,
+    );
+    let (mut bounds, columns): (Vec<usize>, Vec<usize>) = (
+        given.required("ngram_counts")?,
+        given.required("ngram_indexes")?,
+    );
+    let pool = match (
+        given.list::<Vec<i64>>("pool_int64s")?,
+        given.list::<Vec<String>>("pool_strings")?,
+    ) {
         (integers, strings) if strings.is_empty() => Tensor::vector(integers),
         (_, strings) => Tensor::vector(strings),
     };
     bounds.push(pool.len());
     let (mut levels, mut rest) = (Vec::new(), &columns[..]);
     for (length, range) in (1..).zip(bounds.windows(2)) {
-        let count = range[1].checked_sub(range[0]).filter(|tokens| tokens % length == 0).map(|tokens| tokens / length);
+        let count = range[1]
+            .checked_sub(range[0])
+            .filter(|tokens| tokens % length == 0)
+            .map(|tokens| tokens / length);
         let Some((own, later)) = count.and_then(|count| rest.split_at_checked(count)) else {
             refuse!("\"ngram_counts\" does not suit the pool and \"ngram_indexes\"");
         };
@@ -73,23 +122,49 @@ pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
             ));
         }
     }
-    let width = columns.iter().max().map_or(0, |&last| (last as i64).saturating_add(1));
+    let width = columns
+        .iter()
+        .max()
+        .map_or(0, |&last| (last as i64).saturating_add(1));
     call.function(|x| {
         let pool = x.constant(pool);
-        let (tokens, known) = (position(x, pool).apply(Op::Flatten { axis: -1 }, &[]), position(pool, pool));
-        let mut y = x.constant(Tensor::scalar(0f32)).expanded(&[tokens.size(0), x.integer(width)]);
+        let (tokens, known) = (
+            position(x, pool).apply(Op::Flatten { axis: -1 }, &[]),
+            position(pool, pool),
+        );
+        let mut y = x
+            .constant(Tensor::scalar(0f32))
+            .expanded(&[tokens.size(0), x.integer(width)]);
         for (length, [start, end], columns) in levels {
-            let counts =
-                tokens.apply(Op::CountGrams { max_skip }, &[known.slice(0, start, end, 1).reshape(&[-1, length])]);
-            let scatter = Op::ScatterElements { axis: 1, combine: ScatterOp::Add };
-            y = y.apply(scatter, &[x.list(&columns).expanded(&[counts.shape()]), counts]);
+            let counts = tokens.apply(
+                Op::CountGrams { max_skip },
+                &[known.slice(0, start, end, 1).reshape(&[-1, length])],
+            );
+            let scatter = Op::ScatterElements {
+                axis: 1,
+                combine: ScatterOp::Add,
+            };
+            y = y.apply(
+                scatter,
+                &[x.list(&columns).expanded(&[counts.shape()]), counts],
+            );
         }
-        let y = if is_counted { y } else { y.unary(UnaryOp::Sign) };
+        let y = if is_counted {
+            y
+        } else {
+            y.unary(UnaryOp::Sign)
+        };
         // The weights are in the pool's order, not the columns'.
         let y = weights.filter(|_| is_weighted).map_or(y, |weights| {
             let columns: Vec<_> = columns.iter().map(|&column| column as i64).collect();
-            let scatter = Op::ScatterElements { axis: 0, combine: ScatterOp::Replace };
-            y * y.zeros(&[x.integer(width)]).apply(scatter, &[x.list(&columns), x.constant(Tensor::vector(weights))])
+            let scatter = Op::ScatterElements {
+                axis: 0,
+                combine: ScatterOp::Replace,
+            };
+            y * y.zeros(&[x.integer(width)]).apply(
+                scatter,
+                &[x.list(&columns), x.constant(Tensor::vector(weights))],
+            )
         });
         y.arranged(&[x.sizes(0, -1), x.integer(width)])
     })

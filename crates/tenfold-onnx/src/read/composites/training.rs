@@ -13,7 +13,10 @@ fn each_tensor<const N: usize>(
     call: &mut Call<'_, '_>,
     update: impl for<'b> Fn([Expr<'b>; 2], [Expr<'b>; N]) -> Vec<Expr<'b>>,
 ) -> Outcome {
-    let (count, decay) = (call.inputs.len().saturating_sub(2) / N, call.number("norm_coefficient", 0.0)?);
+    let (count, decay) = (
+        call.inputs.len().saturating_sub(2) / N,
+        call.number("norm_coefficient", 0.0)?,
+    );
     if count == 0 {
         refuse!("it has no tensor to update");
     }
@@ -26,37 +29,71 @@ fn each_tensor<const N: usize>(
             update([rate, step].map(|number| number.cast(own[0].dtype())), own)
         };
         let all: Vec<_> = (0..count).map(one).collect();
-        (0..N - 1).flat_map(|list| all.iter().map(move |results| results[list])).collect()
+        (0..N - 1)
+            .flat_map(|list| all.iter().map(move |results| results[list]))
+            .collect()
     })
 }
 
 pub fn adagrad(call: &mut Call<'_, '_>) -> Outcome {
-    let (slowing, epsilon) = (call.number("decay_factor", 0.0)?, call.number("epsilon", 1e-6)?);
+    let (slowing, epsilon) = (
+        call.number("decay_factor", 0.0)?,
+        call.number("epsilon", 1e-6)?,
+    );
     each_tensor(call, |[rate, step], [x, gradient, squares]| {
         let squares = squares + gradient * gradient;
-        vec![x - rate / (step * slowing + 1.0) * gradient / (squares.unary(UnaryOp::Sqrt) + epsilon), squares]
+        vec![
+            x - rate / (step * slowing + 1.0) * gradient / (squares.unary(UnaryOp::Sqrt) + epsilon),
+            squares,
+        ]
     })
 }
 
 pub fn adam(call: &mut Call<'_, '_>) -> Outcome {
     let (alpha, beta) = (call.number("alpha", 0.9)?, call.number("beta", 0.999)?);
-    let (epsilon, shrinking) = (call.number("epsilon", 1e-6)?, call.number("norm_coefficient_post", 0.0)?);
+    let (epsilon, shrinking) = (
+        call.number("epsilon", 1e-6)?,
+        call.number("norm_coefficient_post", 0.0)?,
+    );
     each_tensor(call, |[rate, step], [x, gradient, mean, squares]| {
-        let (mean, squares) =
-            (mean * alpha + gradient * (1.0 - alpha), squares * beta + gradient * gradient * (1.0 - beta));
+        let (mean, squares) = (
+            mean * alpha + gradient * (1.0 - alpha),
+            squares * beta + gradient * gradient * (1.0 - beta),
+        );
         let [of_mean, of_squares] =
             [alpha, beta].map(|kept| x.number(1.0) - x.number(kept).binary(BinaryOp::Pow, step));
-        let rate = rate.unless(step.is(CompareOp::Greater, 0.0), rate * of_squares.unary(UnaryOp::Sqrt) / of_mean);
-        vec![(x - rate * mean / (squares.unary(UnaryOp::Sqrt) + epsilon)) * (1.0 - shrinking), mean, squares]
+        let rate = rate.unless(
+            step.is(CompareOp::Greater, 0.0),
+            rate * of_squares.unary(UnaryOp::Sqrt) / of_mean,
+        );
+        vec![
+            (x - rate * mean / (squares.unary(UnaryOp::Sqrt) + epsilon)) * (1.0 - shrinking),
+            mean,
+            squares,
+        ]
     })
 }
 
 pub fn momentum(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (alpha, beta) = (f64::from(given.required::<f32>("alpha")?), f64::from(given.required::<f32>("beta")?));
-    let looks_ahead = given.choice("mode", "", |word| find(&[("standard", false), ("nesterov", true)], word))?;
+    let (alpha, beta) = (
+        f64::from(given.required::<f32>("alpha")?),
+        f64::from(given.required::<f32>("beta")?),
+    );
+    let looks_ahead = given.choice("mode", "", |word| {
+        find(&[("standard", false), ("nesterov", true)], word)
+    })?;
     each_tensor(call, |[rate, step], [x, gradient, velocity]| {
-        let velocity = velocity * alpha + gradient * x.number(1.0).unless(step.is(CompareOp::Greater, 0.0), beta);
-        vec![x - rate * if looks_ahead { gradient + velocity * alpha } else { velocity }, velocity]
+        let velocity = velocity * alpha
+            + gradient * x.number(1.0).unless(step.is(CompareOp::Greater, 0.0), beta);
+        vec![
+            x - rate
+                * if looks_ahead {
+                    gradient + velocity * alpha
+                } else {
+                    velocity
+                },
+            velocity,
+        ]
     })
 }

@@ -3,7 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::ops;
 
-use tenfold_ir::{BinaryOp, BlockId, CompareOp, DType, Dim, Graph, Op, ReduceOp, Tensor, Type, UnaryOp, ValueId};
+use tenfold_ir::{
+    BinaryOp, BlockId, CompareOp, DType, Dim, Graph, Op, ReduceOp, Tensor, Type, UnaryOp, ValueId,
+};
 
 use super::call::add_node;
 use crate::tensors;
@@ -43,7 +45,10 @@ impl<'b> Partner<'b> for f64 {
 
 impl Body {
     pub fn new(graph: Graph, block: BlockId) -> Body {
-        Body { graph: graph.into(), block: block.into() }
+        Body {
+            graph: graph.into(),
+            block: block.into(),
+        }
     }
 
     pub fn wrap(&self, value: ValueId) -> Expr<'_> {
@@ -76,10 +81,19 @@ impl<'b> Expr<'b> {
 
     /// Applies an operator to this value and more operands.
     pub fn node(self, op: Op, rest: &[Option<Expr<'b>>], outputs: usize) -> Vec<Expr<'b>> {
-        let inputs: Vec<_> = [Some(self)].iter().chain(rest).map(|operand| operand.map(Expr::id)).collect();
+        let inputs: Vec<_> = [Some(self)]
+            .iter()
+            .chain(rest)
+            .map(|operand| operand.map(Expr::id))
+            .collect();
         let graph = &mut self.body.graph.borrow_mut();
         let node = add_node(graph, self.body.block.get(), op, &inputs, &[], outputs);
-        graph.node(node).outputs().iter().map(|&value| self.body.wrap(value)).collect()
+        graph
+            .node(node)
+            .outputs()
+            .iter()
+            .map(|&value| self.body.wrap(value))
+            .collect()
     }
 
     pub fn apply(self, op: Op, rest: &[Expr<'b>]) -> Expr<'b> {
@@ -94,7 +108,8 @@ impl<'b> Expr<'b> {
     }
 
     pub fn constant(self, tensor: Tensor) -> Expr<'b> {
-        self.body.wrap(self.body.graph.borrow_mut().add_constant(tensor))
+        self.body
+            .wrap(self.body.graph.borrow_mut().add_constant(tensor))
     }
 
     pub fn number(self, value: f64) -> Expr<'b> {
@@ -127,7 +142,11 @@ impl<'b> Expr<'b> {
     }
 
     pub fn cast(self, to: DType) -> Expr<'b> {
-        if self.dtype() == to { self } else { self.apply(Op::Cast { to }, &[]) }
+        if self.dtype() == to {
+            self
+        } else {
+            self.apply(Op::Cast { to }, &[])
+        }
     }
 
     pub fn matmul(self, other: Expr<'b>) -> Expr<'b> {
@@ -140,31 +159,68 @@ impl<'b> Expr<'b> {
     }
 
     pub fn softmax(self) -> Expr<'b> {
-        self.apply(Op::Softmax { axis: -1, log: false }, &[])
+        self.apply(
+            Op::Softmax {
+                axis: -1,
+                log: false,
+            },
+            &[],
+        )
     }
 
     /// Sums along an axis, and drops it.
     pub fn sum(self, axis: i64) -> Expr<'b> {
-        self.apply(Op::Reduce { kind: ReduceOp::Sum, keep_dims: false, empty_is_none: false }, &[self.list(&[axis])])
+        self.apply(
+            Op::Reduce {
+                kind: ReduceOp::Sum,
+                keep_dims: false,
+                empty_is_none: false,
+            },
+            &[self.list(&[axis])],
+        )
     }
 
     /// This value in a float type of at least 32 bits.
     pub fn widened(self) -> Expr<'b> {
-        if self.dtype() == DType::F64 { self } else { self.cast(DType::F32) }
+        if self.dtype() == DType::F64 {
+            self
+        } else {
+            self.cast(DType::F32)
+        }
     }
 
     /// Reduces these axes and keeps them, or all axes if there are none.
     pub fn reduce(self, kind: ReduceOp, axes: &[i64]) -> Expr<'b> {
-        self.apply(Op::Reduce { kind, keep_dims: true, empty_is_none: false }, &[self.list(axes)])
+        self.apply(
+            Op::Reduce {
+                kind,
+                keep_dims: true,
+                empty_is_none: false,
+            },
+            &[self.list(axes)],
+        )
     }
 
     /// Reduces all elements to a scalar.
     pub fn total(self, kind: ReduceOp) -> Expr<'b> {
-        self.apply(Op::Reduce { kind, keep_dims: false, empty_is_none: false }, &[])
+        self.apply(
+            Op::Reduce {
+                kind,
+                keep_dims: false,
+                empty_is_none: false,
+            },
+            &[],
+        )
     }
 
     pub fn shape(self) -> Expr<'b> {
-        self.apply(Op::Shape { start: 0, end: None }, &[])
+        self.apply(
+            Op::Shape {
+                start: 0,
+                end: None,
+            },
+            &[],
+        )
     }
 
     /// The size of an axis, as a scalar.
@@ -195,7 +251,12 @@ impl<'b> Expr<'b> {
     }
 
     pub fn transpose(self, perm: &[usize]) -> Expr<'b> {
-        self.apply(Op::Transpose { perm: Some(perm.into()) }, &[])
+        self.apply(
+            Op::Transpose {
+                perm: Some(perm.into()),
+            },
+            &[],
+        )
     }
 
     pub fn concat(self, axis: i64, rest: &[Expr<'b>]) -> Expr<'b> {
@@ -203,7 +264,10 @@ impl<'b> Expr<'b> {
     }
 
     pub fn slice(self, axis: i64, start: i64, end: i64, step: i64) -> Expr<'b> {
-        self.apply(Op::Slice, &[start, end, axis, step].map(|value| self.list(&[value])))
+        self.apply(
+            Op::Slice,
+            &[start, end, axis, step].map(|value| self.list(&[value])),
+        )
     }
 }
 

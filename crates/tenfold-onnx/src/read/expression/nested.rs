@@ -28,18 +28,33 @@ impl<'b> Expr<'b> {
     }
 
     /// Carries values through `step(turn, condition, carried…) -> (condition, carried…)`, at most this many times.
-    pub fn times(self, carried: &[Expr<'b>], step: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>) -> Vec<Expr<'b>> {
+    pub fn times(
+        self,
+        carried: &[Expr<'b>],
+        step: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Vec<Expr<'b>> {
         let goes_on = self.constant(tenfold_ir::Tensor::scalar(true));
         self.repeated(Op::Loop, &[&[self, goes_on], carried].concat(), step)
     }
 
-    fn repeated(self, op: Op, operands: &[Expr<'b>], step: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>) -> Vec<Expr<'b>> {
-        let (body, inputs) = (self.body, ids(operands).into_iter().map(Some).collect::<Vec<_>>());
+    fn repeated(
+        self,
+        op: Op,
+        operands: &[Expr<'b>],
+        step: impl FnOnce(&[Expr<'b>]) -> Vec<Expr<'b>>,
+    ) -> Vec<Expr<'b>> {
+        let (body, inputs) = (
+            self.body,
+            ids(operands).into_iter().map(Some).collect::<Vec<_>>(),
+        );
         let mut graph = body.graph.borrow_mut();
         let (block, types) = (graph.add_block(), graph.body_input_types(&op, &inputs));
         // The validator reports operands that do not suit the node.
         let types = types.unwrap_or_else(|_| vec![tenfold_ir::Type::Unknown; inputs.len()]);
-        let parameters: Vec<_> = types.into_iter().map(|ty| body.wrap(graph.add_input(block, "", ty))).collect();
+        let parameters: Vec<_> = types
+            .into_iter()
+            .map(|ty| body.wrap(graph.add_input(block, "", ty)))
+            .collect();
         drop(graph);
 
         let outer = body.block.replace(block);
@@ -51,19 +66,35 @@ impl<'b> Expr<'b> {
         let outputs = results.len() - usize::from(op == Op::Loop);
         let node = add_node(graph, outer, op, &inputs, &[block], outputs);
         graph.narrow_carried_types(node);
-        graph.node(node).outputs().iter().map(|&value| body.wrap(value)).collect()
+        graph
+            .node(node)
+            .outputs()
+            .iter()
+            .map(|&value| body.wrap(value))
+            .collect()
     }
 
     /// Moves here the nodes of a block that belongs to no node, with an argument for each of its inputs.
     pub fn inlined(self, block: BlockId, arguments: &[Expr<'b>]) -> Vec<Expr<'b>> {
         let graph = &mut self.body.graph.borrow_mut();
-        for (input, argument) in graph.block(block).inputs().to_vec().into_iter().zip(arguments) {
+        for (input, argument) in graph
+            .block(block)
+            .inputs()
+            .to_vec()
+            .into_iter()
+            .zip(arguments)
+        {
             graph.replace_uses(input, argument.id());
         }
         for node in graph.nodes(block).collect::<Vec<_>>() {
             graph.move_to_end(node, self.body.block.get());
         }
-        let results = graph.block(block).outputs().iter().map(|&value| self.body.wrap(value)).collect();
+        let results = graph
+            .block(block)
+            .outputs()
+            .iter()
+            .map(|&value| self.body.wrap(value))
+            .collect();
         graph.set_outputs(block, &[]);
         results
     }

@@ -8,12 +8,20 @@ impl<'b> Expr<'b> {
     /// One list of all these sizes.
     fn joined(self, sizes: &[Expr<'b>]) -> Expr<'b> {
         let lists: Vec<_> = sizes.iter().map(|size| size.reshape(&[-1])).collect();
-        lists.split_first().map_or_else(|| self.list(&[]), |(first, rest)| first.concat(0, rest))
+        lists
+            .split_first()
+            .map_or_else(|| self.list(&[]), |(first, rest)| first.concat(0, rest))
     }
 
     /// The sizes of the axes from `start` up to `end`, or to the last.
     pub fn sizes(self, start: i64, end: impl Into<Option<i64>>) -> Expr<'b> {
-        self.apply(Op::Shape { start, end: end.into() }, &[])
+        self.apply(
+            Op::Shape {
+                start,
+                end: end.into(),
+            },
+            &[],
+        )
     }
 
     pub fn product(self) -> Expr<'b> {
@@ -35,14 +43,27 @@ impl<'b> Expr<'b> {
     }
 
     pub fn between(self, axis: i64, start: Expr<'b>, end: Expr<'b>) -> Expr<'b> {
-        self.apply(Op::Slice, &[self.joined(&[start]), self.joined(&[end]), self.list(&[axis])])
+        self.apply(
+            Op::Slice,
+            &[
+                self.joined(&[start]),
+                self.joined(&[end]),
+                self.list(&[axis]),
+            ],
+        )
     }
 
     /// Crops the end of an axis, or pads it with zeros.
     pub fn fitted(self, axis: i64, size: impl Partner<'b>) -> Expr<'b> {
         let own = self.size(axis);
         let pads = self.joined(&[self.integer(0), size.beside(own) - own]);
-        self.node(Op::Pad { mode: PadMode::Constant }, &[Some(pads), None, Some(self.list(&[axis]))], 1)[0]
+        self.node(
+            Op::Pad {
+                mode: PadMode::Constant,
+            },
+            &[Some(pads), None, Some(self.list(&[axis]))],
+            1,
+        )[0]
     }
 
     /// Divides the last axis in two, of which the first has this size.
@@ -58,8 +79,14 @@ impl<'b> Expr<'b> {
 
     /// A vector that lies along one axis of a tensor of this rank.
     pub fn along(self, axis: usize, rank: usize) -> Expr<'b> {
-        let others: Vec<i64> = (0..rank as i64).filter(|&other| other != axis as i64).collect();
-        if others.is_empty() { self } else { self.unsqueeze(&others) }
+        let others: Vec<i64> = (0..rank as i64)
+            .filter(|&other| other != axis as i64)
+            .collect();
+        if others.is_empty() {
+            self
+        } else {
+            self.unsqueeze(&others)
+        }
     }
 
     /// The slice at one index of an axis, which is dropped.

@@ -21,7 +21,15 @@ pub fn scaled(query: Expr<'_>, scale: f32) -> (Expr<'_>, f32) {
     match query.known_size(3) {
         _ if scale != 0.0 => (query, scale),
         Some(depth) => (query, (depth as f32).sqrt().recip()),
-        None => (query * query.size(3).cast(DType::F32).unary(UnaryOp::Rsqrt).cast(query.dtype()), 1.0),
+        None => (
+            query
+                * query
+                    .size(3)
+                    .cast(DType::F32)
+                    .unary(UnaryOp::Rsqrt)
+                    .cast(query.dtype()),
+            1.0,
+        ),
     }
 }
 
@@ -37,7 +45,10 @@ impl Settings {
     /// `mask` is the index of that operand.
     fn of(call: &mut Call<'_, '_>, mask: usize) -> Outcome<Settings> {
         only_if(call.input(mask).is_none() || (1..=3).contains(&call.rank(mask)?))?;
-        only_if(!call.attributes.or("do_rotary", false)? && !call.attributes.or("past_present_share_buffer", false)?)?;
+        only_if(
+            !call.attributes.or("do_rotary", false)?
+                && !call.attributes.or("past_present_share_buffer", false)?,
+        )?;
         Ok(Settings {
             heads: call.count("num_heads")?,
             scale: call.attributes.or("scale", 0.0)?,
@@ -54,9 +65,15 @@ impl Settings {
         has_present: bool,
     ) -> Vec<Expr<'b>> {
         let past = [0, 1].map(|half| past.map(|past| past.at(0, half)));
-        let [y, keys, values] =
-            self.attend([0, 1, 2].map(|part| split_heads(parts[part], self.heads)), past, mask, bias);
-        [y].into_iter().chain(has_present.then(|| keys.unsqueeze(&[0]).concat(0, &[values.unsqueeze(&[0])]))).collect()
+        let [y, keys, values] = self.attend(
+            [0, 1, 2].map(|part| split_heads(parts[part], self.heads)),
+            past,
+            mask,
+            bias,
+        );
+        [y].into_iter()
+            .chain(has_present.then(|| keys.unsqueeze(&[0]).concat(0, &[values.unsqueeze(&[0])])))
+            .collect()
     }
 
     /// The result, then the keys and values with their past.
@@ -67,16 +84,22 @@ impl Settings {
         mask: Option<Expr<'b>>,
         bias: Option<Expr<'b>>,
     ) -> [Expr<'b>; 3] {
-        let [keys, values] =
-            [(past[0], key), (past[1], value)].map(|(past, new)| past.map_or(new, |past| past.concat(2, &[new])));
+        let [keys, values] = [(past[0], key), (past[1], value)]
+            .map(|(past, new)| past.map_or(new, |past| past.concat(2, &[new])));
         // In `f16` a large penalty is infinite, and any rounds away the bias that is added to it.
         let dtype = query.dtype();
-        let widens = mask.is_some() && dtype == DType::F16 && (bias.is_some() || self.penalty.abs() > 65504.0);
+        let widens = mask.is_some()
+            && dtype == DType::F16
+            && (bias.is_some() || self.penalty.abs() > 65504.0);
         let wide = |x: Expr<'b>| if widens { x.widened() } else { x };
         let (query, bias) = (wide(query), bias.map(wide));
         let (zero, positions) = (query.number(0.0), keys.size(2).count());
-        let mut bias =
-            mask.map(|mask| zero.unless(is_masked(mask, query.size(0), positions), self.penalty).plus(bias)).or(bias);
+        let mut bias = mask
+            .map(|mask| {
+                zero.unless(is_masked(mask, query.size(0), positions), self.penalty)
+                    .plus(bias)
+            })
+            .or(bias);
         if self.is_causal {
             let queries = query.size(2).count().unsqueeze(&[1]);
             let is_later = positions.is(Greater, queries + (keys.size(2) - key.size(2)));
@@ -85,7 +108,14 @@ impl Settings {
             bias = Some(bias.unwrap_or(zero).unless(is_later, HIDDEN));
         }
         let (query, scale) = scaled(query, self.scale);
-        let y = query.node(Op::Attention { scale, zero_nans: false }, &[Some(wide(keys)), Some(wide(values)), bias], 1);
+        let y = query.node(
+            Op::Attention {
+                scale,
+                zero_nans: false,
+            },
+            &[Some(wide(keys)), Some(wide(values)), bias],
+            1,
+        );
         [merge_heads(y[0].cast(dtype)), keys, values]
     }
 }
@@ -98,7 +128,9 @@ fn is_masked<'b>(mask: Expr<'b>, batch: Expr<'b>, positions: Expr<'b>) -> Expr<'
                 .cast(DType::I64)
                 .concat(0, &[batch.zeros(&[batch * 2.0 - mask.size(0)])])
                 .reshape(&[2, -1, 1, 1, 1]);
-            positions.is(GreaterEqual, bounds.at(0, 0)).binary(BinaryOp::Or, positions.is(Less, bounds.at(0, 1)))
+            positions
+                .is(GreaterEqual, bounds.at(0, 0))
+                .binary(BinaryOp::Or, positions.is(Less, bounds.at(0, 1)))
         }
         Some(2) => mask.is(LessEqual, 0.0).unsqueeze(&[1, 2]),
         _ => mask.is(LessEqual, 0.0).unsqueeze(&[1]),
@@ -107,12 +139,18 @@ fn is_masked<'b>(mask: Expr<'b>, batch: Expr<'b>, positions: Expr<'b>) -> Expr<'
 
 /// `Attention`, which also projects its input to queries, keys and values.
 pub fn self_attention(call: &mut Call<'_, '_>) -> Outcome {
-    let (settings, widths) = (Settings::of(call, 3)?, call.attributes.optional::<Vec<i64>>("qkv_hidden_sizes")?);
+    let (settings, widths) = (
+        Settings::of(call, 3)?,
+        call.attributes.optional::<Vec<i64>>("qkv_hidden_sizes")?,
+    );
     call.attributes.optional::<i64>("rotary_embedding_dim")?;
     let has_present = call.output_count() > 1;
     call.composite(4, |[x, weights], rest| {
-        let parts =
-            x.matmul(weights).plus(rest[0]).node(Op::Split { axis: 2 }, &[widths.map(|widths| x.list(&widths))], 3);
+        let parts = x.matmul(weights).plus(rest[0]).node(
+            Op::Split { axis: 2 },
+            &[widths.map(|widths| x.list(&widths))],
+            3,
+        );
         settings.attend_to_itself(&parts, [rest[1], rest[2], rest[3]], has_present)
     })
 }
@@ -122,14 +160,22 @@ pub fn quantized(call: &mut Call<'_, '_>) -> Outcome {
     let (settings, has_present) = (Settings::of(call, 5)?, call.output_count() > 1);
     call.composite(4, |[x, weights, bias, x_scale, weights_scale], rest| {
         let sums = x.node(Op::MatMulInteger, &[Some(weights), rest[1], rest[2]], 1)[0];
-        let parts = (sums.cast(bias.dtype()) * (x_scale * weights_scale) + bias).node(Op::Split { axis: 2 }, &[], 3);
+        let parts = (sums.cast(bias.dtype()) * (x_scale * weights_scale) + bias).node(
+            Op::Split { axis: 2 },
+            &[],
+            3,
+        );
         settings.attend_to_itself(&parts, [rest[0], rest[3], None], has_present)
     })
 }
 
 pub fn multi_head(call: &mut Call<'_, '_>) -> Outcome {
     let settings = Settings::of(call, 4)?;
-    only_if(call.output_count() <= 3 && call.input(1).and(call.input(2)).is_some() && call.rank(0)? == 3)?;
+    only_if(
+        call.output_count() <= 3
+            && call.input(1).and(call.input(2)).is_some()
+            && call.rank(0)? == 3,
+    )?;
     // Keys and values that come in heads were projected before, with their bias.
     let are_in_heads = call.rank(1)? == 4;
     call.composite(5, |[query, key, value], rest| {
@@ -143,6 +189,8 @@ pub fn multi_head(call: &mut Call<'_, '_>) -> Outcome {
                 settings.heads,
             )
         });
-        settings.attend([query, key, value], [rest[3], rest[4]], rest[1], rest[2]).into()
+        settings
+            .attend([query, key, value], [rest[3], rest[4]], rest[1], rest[2])
+            .into()
     })
 }

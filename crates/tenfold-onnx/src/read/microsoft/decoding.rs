@@ -9,18 +9,29 @@ use crate::read::composites::attention::{HIDDEN, for_each_head, rotate};
 use crate::read::expression::Expr;
 
 /// Turns as much of each head of `[batch, heads, tokens, depth]` as the tables cover, by `[batch, tokens]` positions.
-fn embedded<'b>(x: Expr<'b>, positions: Expr<'b>, tables: [Expr<'b>; 2], is_interleaved: bool) -> Expr<'b> {
+fn embedded<'b>(
+    x: Expr<'b>,
+    positions: Expr<'b>,
+    tables: [Expr<'b>; 2],
+    is_interleaved: bool,
+) -> Expr<'b> {
     let [cos, sin] = tables.map(|table| table.gather(0, positions).unsqueeze(&[1]));
-    if x.known_size(3).is_some_and(|depth| Some(depth / 2) == tables[0].known_size(1)) {
+    if x.known_size(3)
+        .is_some_and(|depth| Some(depth / 2) == tables[0].known_size(1))
+    {
         return rotate(x, cos, sin, is_interleaved);
     }
     let width = tables[0].size(1) * 2.0;
-    rotate(x.between(3, x.integer(0), width), cos, sin, is_interleaved).concat(3, &[x.between(3, width, x.size(3))])
+    rotate(x.between(3, x.integer(0), width), cos, sin, is_interleaved)
+        .concat(3, &[x.between(3, width, x.size(3))])
 }
 
 pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (is_interleaved, heads) = (given.or("interleaved", false)?, given.or("num_heads", 0i64)?);
+    let (is_interleaved, heads) = (
+        given.or("interleaved", false)?,
+        given.or("num_heads", 0i64)?,
+    );
     let width = given.or("rotary_embedding_dim", 0usize)?;
     only_if(given.or("scale", 1f32)? == 1.0 && !given.or("is_packed_batching", false)?)?;
     only_if(width == 0 || call.size(2, 1).map_or(true, |half| 2 * half == width))?;
@@ -31,23 +42,44 @@ pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
             (true, 1..) => split_heads(input, heads),
             (true, _) => {
                 let depth = cos.size(1) * 2.0;
-                input.arranged(&[input.sizes(0, 2), input.size(2) / depth, depth]).transpose(&[0, 2, 1, 3])
+                input
+                    .arranged(&[input.sizes(0, 2), input.size(2) / depth, depth])
+                    .transpose(&[0, 2, 1, 3])
             }
         };
-        let positions = if is_offset { positions.reshape(&[1, 1]) + x.size(2).count() } else { positions };
+        let positions = if is_offset {
+            positions.reshape(&[1, 1]) + x.size(2).count()
+        } else {
+            positions
+        };
         let y = embedded(x, positions, [cos, sin], is_interleaved);
         vec![if is_packed { merge_heads(y) } else { y }]
     })
 }
 
 /// A cache of `capacity` rows: the first `[batch, 1]` `kept` rows of the past, the new rows, and zeros.
-fn appended<'b>(past: Option<Expr<'b>>, new: Expr<'b>, kept: Expr<'b>, capacity: Expr<'b>) -> Expr<'b> {
+fn appended<'b>(
+    past: Option<Expr<'b>>,
+    new: Expr<'b>,
+    kept: Expr<'b>,
+    capacity: Expr<'b>,
+) -> Expr<'b> {
     let blank = new.zeros(&[new.sizes(0, 2), new.integer(1), new.size(3)]);
-    let all = past.map_or_else(|| new.concat(2, &[blank]), |past| past.concat(2, &[new, blank]));
-    let (rows, last, heads) = (capacity.count(), all.size(2) - 1.0, new.size(0) * new.size(1));
-    let sources = (rows - kept + (last - new.size(2))).binary(BinaryOp::Min, last).unless(rows.is(Less, kept), rows);
+    let all = past.map_or_else(
+        || new.concat(2, &[blank]),
+        |past| past.concat(2, &[new, blank]),
+    );
+    let (rows, last, heads) = (
+        capacity.count(),
+        all.size(2) - 1.0,
+        new.size(0) * new.size(1),
+    );
+    let sources = (rows - kept + (last - new.size(2)))
+        .binary(BinaryOp::Min, last)
+        .unless(rows.is(Less, kept), rows);
     let starts = (heads.count() * all.size(2)).arranged(&[new.sizes(0, 2), new.integer(1)]);
-    all.arranged(&[heads * all.size(2), new.size(3)]).gather(0, starts + sources.unsqueeze(&[1]))
+    all.arranged(&[heads * all.size(2), new.size(3)])
+        .gather(0, starts + sources.unsqueeze(&[1]))
 }
 
 /// Attention whose scores are capped, or whose softmax has a sink: one more score in each row, without a value.
@@ -59,11 +91,18 @@ fn spelled_out<'b>(
 ) -> Expr<'b> {
     let [keys, values] = [keys, values].map(|x| for_each_head(x, query).widened());
     let scores = query.widened().matmul(keys.transpose(&[0, 1, 3, 2])) * f64::from(scale);
-    let scores = if cap > 0.0 { (scores / cap).unary(UnaryOp::Tanh) * cap } else { scores } + bias.widened();
+    let scores = if cap > 0.0 {
+        (scores / cap).unary(UnaryOp::Tanh) * cap
+    } else {
+        scores
+    } + bias.widened();
     let weights = sink.map_or_else(
         || scores.softmax(),
         |sink| {
-            let column = sink.widened().reshape(&[-1, 1, 1]).expanded(&[scores.sizes(0, 3), scores.integer(1)]);
+            let column = sink
+                .widened()
+                .reshape(&[-1, 1, 1])
+                .expanded(&[scores.sizes(0, 3), scores.integer(1)]);
             scores.concat(3, &[column]).softmax().slice(3, 0, -1, 1)
         },
     );
@@ -71,13 +110,32 @@ fn spelled_out<'b>(
 }
 
 pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
-    let (heads, groups, cap) = (call.count("num_heads")?, call.count("kv_num_heads")?, call.number("softcap", 0.0)?);
+    let (heads, groups, cap) = (
+        call.count("num_heads")?,
+        call.count("kv_num_heads")?,
+        call.number("softcap", 0.0)?,
+    );
     let given = &mut call.attributes;
-    let (scale, window) = (given.or("scale", 0.0)?, given.or("local_window_size", -1i64)?);
-    let (is_rotary, is_interleaved) = (given.or("do_rotary", false)?, given.or("rotary_interleaved", false)?);
-    let (is_smooth, is_causal) = (given.or("smooth_softmax", 0i64)? == 1, given.or("causal", true)?);
-    only_if(given.or("k_quant_type", "NONE")? == "NONE" && given.or("v_quant_type", "NONE")? == "NONE")?;
-    only_if(given.or("qk_output", 0i64)? == 0 && !given.or("sliding_window_cache", false)? && window != 0)?;
+    let (scale, window) = (
+        given.or("scale", 0.0)?,
+        given.or("local_window_size", -1i64)?,
+    );
+    let (is_rotary, is_interleaved) = (
+        given.or("do_rotary", false)?,
+        given.or("rotary_interleaved", false)?,
+    );
+    let (is_smooth, is_causal) = (
+        given.or("smooth_softmax", 0i64)? == 1,
+        given.or("causal", true)?,
+    );
+    only_if(
+        given.or("k_quant_type", "NONE")? == "NONE" && given.or("v_quant_type", "NONE")? == "NONE",
+    )?;
+    only_if(
+        given.or("qk_output", 0i64)? == 0
+            && !given.or("sliding_window_cache", false)?
+            && window != 0,
+    )?;
     let has = |index| call.input(index).is_some();
     only_if(
         has(1) == has(2)
@@ -89,9 +147,8 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
     )?;
     call.composite(11, |[input], rest| {
         let [mut query, mut key, value] = match rest[0].zip(rest[1]) {
-            Some((key, value)) => {
-                [(input, heads), (key, groups), (value, groups)].map(|(x, heads)| split_heads(x, heads))
-            }
+            Some((key, value)) => [(input, heads), (key, groups), (value, groups)]
+                .map(|(x, heads)| split_heads(x, heads)),
             None => {
                 let all = split_heads(input, heads + 2 * groups);
                 [(0, heads), (heads, groups), (heads + groups, groups)]
@@ -99,7 +156,11 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
             }
         };
         let [ends, total] = [rest[4], rest[5]].map(|count| count.unwrap_or(input).cast(DType::I64));
-        let (lengths, total, tokens) = (ends.reshape(&[-1, 1]) + 1.0, total.reshape(&[]), query.size(2));
+        let (lengths, total, tokens) = (
+            ends.reshape(&[-1, 1]) + 1.0,
+            total.reshape(&[]),
+            query.size(2),
+        );
         // In the first call each sample starts at 0, and a shorter one is padded at its end.
         let kept = (lengths - key.size(2)).unless(total.is(Equal, tokens), 0.0);
         let positions = (lengths - tokens).unless(total.is(Equal, tokens), 0.0) + tokens.count();
@@ -109,29 +170,53 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
                 let counted = stated.reshape(&[-1]).at(0, 0) + tokens.count();
                 stated.unless(total.is(Equal, tokens), counted)
             });
-            [query, key] = [query, key].map(|x| embedded(x, stated.unwrap_or(positions), [cos, sin], is_interleaved));
+            [query, key] = [query, key]
+                .map(|x| embedded(x, stated.unwrap_or(positions), [cos, sin], is_interleaved));
         }
         let capacity = rest[2].map_or(total, |past| past.size(2).binary(BinaryOp::Max, total));
-        let caches = [(rest[2], key), (rest[3], value)].map(|(past, new)| appended(past, new, kept, capacity));
+        let caches = [(rest[2], key), (rest[3], value)]
+            .map(|(past, new)| appended(past, new, kept, capacity));
         let [keys, values] = caches.map(|cache| cache.between(2, total.integer(0), total));
 
-        let ahead = total.count() - positions.binary(BinaryOp::Min, lengths - 1.0).unsqueeze(&[1, 3]);
-        let is_hidden =
-            if is_causal { ahead.is(Greater, 0.0) } else { total.count().is(GreaterEqual, lengths.unsqueeze(&[1, 3])) };
+        let ahead = total.count()
+            - positions
+                .binary(BinaryOp::Min, lengths - 1.0)
+                .unsqueeze(&[1, 3]);
+        let is_hidden = if is_causal {
+            ahead.is(Greater, 0.0)
+        } else {
+            total.count().is(GreaterEqual, lengths.unsqueeze(&[1, 3]))
+        };
         let bias = rest[9]
-            .map_or(query.number(0.0), |bias| bias.between(3, total.integer(0), total))
+            .map_or(query.number(0.0), |bias| {
+                bias.between(3, total.integer(0), total)
+            })
             .unless(is_hidden, HIDDEN);
         // The window of a padding token slides on. Once it has left the sample's last key behind, the result is 0.
         let first = (positions - total.integer(window.saturating_sub(1))).unsqueeze(&[1, 3]);
         let last = (lengths - 1.0).unsqueeze(&[1, 3]);
         let is_before = total.count().is(Less, first.binary(BinaryOp::Min, last));
-        let bias = if window > 0 { bias.unless(is_before, HIDDEN) } else { bias };
+        let bias = if window > 0 {
+            bias.unless(is_before, HIDDEN)
+        } else {
+            bias
+        };
         let (query, scale) = scaled(query, scale);
         let y = match rest[10].or(is_smooth.then(|| query.number(0.0))) {
-            None if cap <= 0.0 => query.apply(Op::Attention { scale, zero_nans: false }, &[keys, values, bias]),
+            None if cap <= 0.0 => query.apply(
+                Op::Attention {
+                    scale,
+                    zero_nans: false,
+                },
+                &[keys, values, bias],
+            ),
             sink => spelled_out([query, keys, values, bias], scale, cap, sink),
         };
-        let y = if window > 0 { y.unless(first.is(Greater, last), 0.0) } else { y };
+        let y = if window > 0 {
+            y.unless(first.is(Greater, last), 0.0)
+        } else {
+            y
+        };
         vec![merge_heads(y), caches[0], caches[1]]
     })
 }

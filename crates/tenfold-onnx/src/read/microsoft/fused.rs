@@ -8,7 +8,11 @@ use crate::read::expression::Expr;
 use crate::read::operators::conv_window;
 
 pub fn gelu(call: &mut Call<'_, '_>) -> Outcome {
-    let kind = if call.operator() == "FastGelu" { UnaryOp::GeluTanh } else { UnaryOp::Gelu };
+    let kind = if call.operator() == "FastGelu" {
+        UnaryOp::GeluTanh
+    } else {
+        UnaryOp::Gelu
+    };
     call.composite(1, |[x], bias| vec![x.plus(bias[0]).unary(kind)])
 }
 
@@ -37,34 +41,64 @@ impl Activation {
     }
 
     fn apply(self, x: Expr<'_>) -> Vec<Expr<'_>> {
-        vec![x.apply(self.0, &self.1.into_iter().map(|number| x.number(number.into())).collect::<Vec<_>>())]
+        vec![
+            x.apply(
+                self.0,
+                &self
+                    .1
+                    .into_iter()
+                    .map(|number| x.number(number.into()))
+                    .collect::<Vec<_>>(),
+            ),
+        ]
     }
 }
 
 pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
-    let ((window, groups), parameters) =
-        (conv_window(call, 1)?, call.attributes.list::<Vec<f32>>("activation_params")?);
+    let ((window, groups), parameters) = (
+        conv_window(call, 1)?,
+        call.attributes.list::<Vec<f32>>("activation_params")?,
+    );
     let activation = Activation::of(call, &parameters)?;
     call.composite(2, |[x, weights], rest| {
-        activation.apply(x.node(Op::Conv { window, groups }, &[Some(weights), rest[0]], 1)[0].plus(rest[1]))
+        activation.apply(
+            x.node(Op::Conv { window, groups }, &[Some(weights), rest[0]], 1)[0].plus(rest[1]),
+        )
     })
 }
 
 pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
     let (transpose_a, transpose_b) = (given.or("transA", false)?, given.or("transB", false)?);
-    let op = Op::Gemm { alpha: given.or("alpha", 1.0)?, beta: given.or("beta", 1.0)?, transpose_a, transpose_b };
-    let parameters: Vec<f32> = [given.optional("activation_alpha")?, given.optional("activation_beta")?]
-        .into_iter()
-        .map_while(|number| number)
-        .collect();
+    let op = Op::Gemm {
+        alpha: given.or("alpha", 1.0)?,
+        beta: given.or("beta", 1.0)?,
+        transpose_a,
+        transpose_b,
+    };
+    let parameters: Vec<f32> = [
+        given.optional("activation_alpha")?,
+        given.optional("activation_beta")?,
+    ]
+    .into_iter()
+    .map_while(|number| number)
+    .collect();
     let activation = Activation::of(call, &parameters)?;
-    call.composite(1, |[a, b], bias| activation.apply(a.node(op, &[Some(b), bias[0]], 1)[0]))
+    call.composite(1, |[a, b], bias| {
+        activation.apply(a.node(op, &[Some(b), bias[0]], 1)[0])
+    })
 }
 
 /// The order in which an operand's axes are read, if it is not their own.
-fn order(call: &mut Call<'_, '_>, operand: usize, [matrix, batch]: [&str; 2]) -> Outcome<Option<Vec<usize>>> {
-    let (swaps, has_rows_first) = (call.attributes.or(matrix, false)?, call.attributes.or(batch, false)?);
+fn order(
+    call: &mut Call<'_, '_>,
+    operand: usize,
+    [matrix, batch]: [&str; 2],
+) -> Outcome<Option<Vec<usize>>> {
+    let (swaps, has_rows_first) = (
+        call.attributes.or(matrix, false)?,
+        call.attributes.or(batch, false)?,
+    );
     if !swaps && !has_rows_first {
         return Ok(None);
     }
@@ -77,10 +111,18 @@ fn order(call: &mut Call<'_, '_>, operand: usize, [matrix, batch]: [&str; 2]) ->
 }
 
 pub fn matmul(call: &mut Call<'_, '_>) -> Outcome {
-    let (of_a, of_b) = (order(call, 0, ["transA", "transBatchA"])?, order(call, 1, ["transB", "transBatchB"])?);
+    let (of_a, of_b) = (
+        order(call, 0, ["transA", "transBatchA"])?,
+        order(call, 1, ["transB", "transBatchB"])?,
+    );
     let alpha = call.number("alpha", 1.0)?;
     call.composite(0, |[a, b], _| {
-        let [a, b] = [(a, of_a), (b, of_b)].map(|(x, perm)| perm.map_or(x, |perm| x.transpose(&perm)));
-        vec![if alpha == 1.0 { a.matmul(b) } else { a.matmul(b) * alpha }]
+        let [a, b] =
+            [(a, of_a), (b, of_b)].map(|(x, perm)| perm.map_or(x, |perm| x.transpose(&perm)));
+        vec![if alpha == 1.0 {
+            a.matmul(b)
+        } else {
+            a.matmul(b) * alpha
+        }]
     })
 }

@@ -11,7 +11,10 @@ fn inverse_root(x: Expr<'_>, epsilon: f32) -> Expr<'_> {
 }
 
 pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, epsilon) = (call.attributes.or("axis", -1)?, call.attributes.or("epsilon", 1e-5)?);
+    let (axis, epsilon) = (
+        call.attributes.or("axis", -1)?,
+        call.attributes.or("epsilon", 1e-5)?,
+    );
     let has_statistics = call.output_count() > 1;
     only_if(call.attributes.or("stash_type", 1i64)? == 1 && (axis == -1 || !has_statistics))?;
     call.composite(0, |[x, scale], _| {
@@ -21,21 +24,37 @@ pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
         } else {
             x.widened().apply(op, &[]).cast(scale.dtype()) * scale
         };
-        [y].into_iter().chain(has_statistics.then(|| inverse_root(x.cast(DType::F32), epsilon))).collect()
+        [y].into_iter()
+            .chain(has_statistics.then(|| inverse_root(x.cast(DType::F32), epsilon)))
+            .collect()
     })
 }
 
 pub fn skip(call: &mut Call<'_, '_>) -> Outcome {
-    let (epsilon, is_centered) = (call.attributes.or("epsilon", 1e-12)?, call.operator() == "SkipLayerNormalization");
-    let has_statistics = call.node.outputs.iter().skip(1).take(2).any(|name| !name.is_empty());
+    let (epsilon, is_centered) = (
+        call.attributes.or("epsilon", 1e-12)?,
+        call.operator() == "SkipLayerNormalization",
+    );
+    let has_statistics = call
+        .node
+        .outputs
+        .iter()
+        .skip(1)
+        .take(2)
+        .any(|name| !name.is_empty());
     call.composite(1 + usize::from(is_centered), |[x, skip, scale], rest| {
         let sum = (x + skip).plus(rest[rest.len() - 1]);
         let y = match is_centered {
-            true => sum.node(Op::LayerNorm { axis: -1, epsilon }, &[Some(scale), rest[0]], 1)[0],
+            true => sum.node(
+                Op::LayerNorm { axis: -1, epsilon },
+                &[Some(scale), rest[0]],
+                1,
+            )[0],
             false => sum.apply(Op::RmsNorm { axis: -1, epsilon }, &[scale]),
         };
         // The sum comes after the statistics, so those that are left out still need a place.
-        let [mut mean, mut inverse] = [(); 2].map(|()| x.constant(tenfold_ir::Tensor::scalar(0f32)));
+        let [mut mean, mut inverse] =
+            [(); 2].map(|()| x.constant(tenfold_ir::Tensor::scalar(0f32)));
         if has_statistics {
             let wide = sum.cast(DType::F32);
             mean = if is_centered {
@@ -57,13 +76,20 @@ pub fn embed(call: &mut Call<'_, '_>) -> Outcome {
     only_if([2, 3, 5, 6].into_iter().all(has) && has(1) == has(4))?;
     call.composite(8, |[tokens], rest| {
         let [words, places, scale, bias] = [1, 2, 4, 5].map(|index| rest[index].unwrap_or(tokens));
-        let segments = rest[3].zip(rest[0]).map(|(table, segments)| table.gather(0, segments));
-        let sum = (words.gather(0, tokens) + places.gather(0, rest[7].unwrap_or_else(|| tokens.size(1).count())))
-            .plus(segments);
+        let segments = rest[3]
+            .zip(rest[0])
+            .map(|(table, segments)| table.gather(0, segments));
+        let sum = (words.gather(0, tokens)
+            + places.gather(0, rest[7].unwrap_or_else(|| tokens.size(1).count())))
+        .plus(segments);
         let lengths = rest[6].map_or_else(
             || tokens.zeros(&[tokens.size(0)]),
             |mask| mask.is(CompareOp::Equal, 1.0).cast(DType::I32).sum(1),
         );
-        vec![sum.apply(Op::LayerNorm { axis: -1, epsilon }, &[scale, bias]), lengths, sum]
+        vec![
+            sum.apply(Op::LayerNorm { axis: -1, epsilon }, &[scale, bias]),
+            lengths,
+            sum,
+        ]
     })
 }

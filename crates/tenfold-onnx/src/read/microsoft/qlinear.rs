@@ -10,11 +10,32 @@ use crate::read::expression::Expr;
 use crate::read::operators::pool_window;
 
 fn real<'b>(x: Expr<'b>, scale: Expr<'b>, zero_point: Option<Expr<'b>>) -> Expr<'b> {
-    x.node(Op::Dequantize { to: DType::F32, axis: 1, block_size: 0 }, &[Some(scale), zero_point], 1)[0]
+    x.node(
+        Op::Dequantize {
+            to: DType::F32,
+            axis: 1,
+            block_size: 0,
+        },
+        &[Some(scale), zero_point],
+        1,
+    )[0]
 }
 
-pub fn quantized<'b>(x: Expr<'b>, scale: Expr<'b>, zero_point: Option<Expr<'b>>, to: DType) -> Expr<'b> {
-    x.node(Op::Quantize { to, axis: 1, block_size: 0 }, &[Some(scale), zero_point], 1)[0]
+pub fn quantized<'b>(
+    x: Expr<'b>,
+    scale: Expr<'b>,
+    zero_point: Option<Expr<'b>>,
+    to: DType,
+) -> Expr<'b> {
+    x.node(
+        Op::Quantize {
+            to,
+            axis: 1,
+            block_size: 0,
+        },
+        &[Some(scale), zero_point],
+        1,
+    )[0]
 }
 
 pub fn unary(call: &mut Call<'_, '_>) -> Outcome {
@@ -27,52 +48,110 @@ pub fn unary(call: &mut Call<'_, '_>) -> Outcome {
     let (mut axes, mut rows_from) = (None, None);
     let op = match name {
         "QLinearSigmoid" => Op::unary(UnaryOp::Sigmoid),
-        "QLinearLeakyRelu" => Op::LeakyRelu { alpha: given.or("alpha", 0.01)? },
-        "QLinearGlobalAveragePool" => Op::GlobalPool { kind: PoolOp::Average, layout },
+        "QLinearLeakyRelu" => Op::LeakyRelu {
+            alpha: given.or("alpha", 0.01)?,
+        },
+        "QLinearGlobalAveragePool" => Op::GlobalPool {
+            kind: PoolOp::Average,
+            layout,
+        },
         "QLinearReduceMean" => {
             axes = Some(given.required::<Vec<i64>>("axes")?);
-            Op::Reduce { kind: ReduceOp::Mean, keep_dims: given.required("keepdims")?, empty_is_none: false }
+            Op::Reduce {
+                kind: ReduceOp::Mean,
+                keep_dims: given.required("keepdims")?,
+                empty_is_none: false,
+            }
         }
         "QLinearSoftmax" => {
             let axis = given.or("axis", -1)?;
             rows_from = (given.required::<i64>("opset")? < 13).then_some(axis);
-            Op::Softmax { axis: if rows_from.is_some() { -1 } else { axis }, log: false }
+            Op::Softmax {
+                axis: if rows_from.is_some() { -1 } else { axis },
+                log: false,
+            }
         }
         _ => {
-            let kind = if given.or("count_include_pad", false)? { PoolOp::AverageWithPadding } else { PoolOp::Average };
+            let kind = if given.or("count_include_pad", false)? {
+                PoolOp::AverageWithPadding
+            } else {
+                PoolOp::Average
+            };
             let (kernel, mut window, ceil_mode) = pool_window(call)?;
             window.layout = layout;
-            Op::Pool { kind, kernel, window, ceil_mode, column_major_indices: false }
+            Op::Pool {
+                kind,
+                kernel,
+                window,
+                ceil_mode,
+                column_major_indices: false,
+            }
         }
     };
     only_if(call.input(3).is_some())?;
     call.composite(3, |[x, scale], rest| {
         let input = real(x, scale, rest[0]);
         let apply = |input| match op {
-            Op::Pool { kind: PoolOp::AverageWithPadding, kernel, window, ceil_mode, .. } => {
-                average_of_whole_windows(input, &kernel, window, ceil_mode)
-            }
+            Op::Pool {
+                kind: PoolOp::AverageWithPadding,
+                kernel,
+                window,
+                ceil_mode,
+                ..
+            } => average_of_whole_windows(input, &kernel, window, ceil_mode),
             _ => Expr::node(input, op, &[axes.map(|axes| x.list(&axes))], 1)[0],
         };
-        let y = if let Some(axis) = rows_from { as_rows(input, axis, apply) } else { apply(input) };
+        let y = if let Some(axis) = rows_from {
+            as_rows(input, axis, apply)
+        } else {
+            apply(input)
+        };
         vec![quantized(y, rest[1].unwrap_or(scale), rest[2], x.dtype())]
     })
 }
 
 pub fn binary(call: &mut Call<'_, '_>) -> Outcome {
-    let kind = if call.operator() == "QLinearAdd" { BinaryOp::Add } else { BinaryOp::Mul };
-    only_if([3, 4, 6].into_iter().all(|index| call.input(index).is_some()))?;
+    let kind = if call.operator() == "QLinearAdd" {
+        BinaryOp::Add
+    } else {
+        BinaryOp::Mul
+    };
+    only_if(
+        [3, 4, 6]
+            .into_iter()
+            .all(|index| call.input(index).is_some()),
+    )?;
     call.composite(6, |[a, a_scale], rest| {
         let [b, b_scale, y_scale] = [1, 2, 4].map(|index| rest[index].unwrap_or(a));
-        vec![quantized(real(a, a_scale, rest[0]).binary(kind, real(b, b_scale, rest[3])), y_scale, rest[5], a.dtype())]
+        vec![quantized(
+            real(a, a_scale, rest[0]).binary(kind, real(b, b_scale, rest[3])),
+            y_scale,
+            rest[5],
+            a.dtype(),
+        )]
     })
 }
 
 pub fn select(call: &mut Call<'_, '_>) -> Outcome {
-    call.composite(0, |[condition, a, a_scale, a_zero, b, b_scale, b_zero, scale, zero], _| {
-        let y = real(b, b_scale, Some(b_zero)).unless(condition, real(a, a_scale, Some(a_zero)));
-        vec![quantized(y, scale, Some(zero), a.dtype())]
-    })
+    call.composite(
+        0,
+        |[
+            condition,
+            a,
+            a_scale,
+            a_zero,
+            b,
+            b_scale,
+            b_zero,
+            scale,
+            zero,
+        ],
+         _| {
+            let y =
+                real(b, b_scale, Some(b_zero)).unless(condition, real(a, a_scale, Some(a_zero)));
+            vec![quantized(y, scale, Some(zero), a.dtype())]
+        },
+    )
 }
 
 pub fn concat(call: &mut Call<'_, '_>) -> Outcome {
@@ -83,7 +162,15 @@ pub fn concat(call: &mut Call<'_, '_>) -> Outcome {
     call.expect_inputs(count, count)?;
     call.composite(count - 2, |[scale, zero], rest| {
         let operands: Vec<_> = rest.iter().flatten().copied().collect();
-        let parts: Vec<_> = operands.chunks(3).map(|part| real(part[0], part[1], Some(part[2]))).collect();
-        vec![quantized(parts[0].concat(axis, &parts[1..]), scale, Some(zero), zero.dtype())]
+        let parts: Vec<_> = operands
+            .chunks(3)
+            .map(|part| real(part[0], part[1], Some(part[2])))
+            .collect();
+        vec![quantized(
+            parts[0].concat(axis, &parts[1..]),
+            scale,
+            Some(zero),
+            zero.dtype(),
+        )]
     })
 }

@@ -14,8 +14,11 @@ fn as_key(x: Expr<'_>) -> Expr<'_> {
     if !x.dtype().is_float() {
         return x;
     }
-    let bits = x.cast(DType::F64).apply(Op::Bitcast { to: DType::I64 }, &[]);
-    bits.unless(x.is(CompareOp::Equal, 0.0), 0.0).unless(x.unary(UnaryOp::IsNan), -1.0)
+    let bits = x
+        .cast(DType::F64)
+        .apply(Op::Bitcast { to: DType::I64 }, &[]);
+    bits.unless(x.is(CompareOp::Equal, 0.0), 0.0)
+        .unless(x.unary(UnaryOp::IsNan), -1.0)
 }
 
 fn reversed(list: Expr<'_>) -> Expr<'_> {
@@ -26,8 +29,11 @@ fn reversed(list: Expr<'_>) -> Expr<'_> {
 fn translate(call: &mut Call<'_, '_>, keys: Tensor, values: Tensor) -> Outcome {
     let stated = call.tensor("default_tensor")?;
     let given = &mut call.attributes;
-    let (word, real, integer) =
-        (given.or("default_string", "_Unused")?, given.or("default_float", -0f32)?, given.or("default_int64", -1i64)?);
+    let (word, real, integer) = (
+        given.or("default_string", "_Unused")?,
+        given.or("default_float", -0f32)?,
+        given.or("default_int64", -1i64)?,
+    );
     let default = stated.unwrap_or_else(|| match values.dtype() {
         DType::String => Tensor::scalar(word.to_owned()),
         dtype if dtype.is_float() => Tensor::scalar(real),
@@ -36,22 +42,38 @@ fn translate(call: &mut Call<'_, '_>, keys: Tensor, values: Tensor) -> Outcome {
     let takes_first = call.operator() == "LabelEncoder" && call.opset >= 2;
     let finds_nan = call.opset >= 4;
     call.function(|x| {
-        let in_order = |list| if takes_first { x.constant(list) } else { reversed(x.constant(list)) };
+        let in_order = |list| {
+            if takes_first {
+                x.constant(list)
+            } else {
+                reversed(x.constant(list))
+            }
+        };
         let [keys, values] = [keys, values].map(in_order);
         // No key has these bits, which are those of another NaN.
         let is_lost = (x.dtype().is_float() && !finds_nan).then(|| x.unary(UnaryOp::IsNan));
         let queries = is_lost.map_or_else(|| as_key(x), |is_lost| as_key(x).unless(is_lost, -2.0));
-        as_key(keys).apply(Op::Lookup, &[values, queries, x.constant(default).cast(values.dtype())])
+        as_key(keys).apply(
+            Op::Lookup,
+            &[values, queries, x.constant(default).cast(values.dtype())],
+        )
     })
 }
 
 fn either_way(call: &mut Call<'_, '_>, words: Vec<String>, numbers: Vec<i64>) -> Outcome {
     let (words, numbers) = (Tensor::vector(words), Tensor::vector(numbers));
-    if call.dtype(0)? == DType::String { translate(call, words, numbers) } else { translate(call, numbers, words) }
+    if call.dtype(0)? == DType::String {
+        translate(call, words, numbers)
+    } else {
+        translate(call, numbers, words)
+    }
 }
 
 pub fn category_mapper(call: &mut Call<'_, '_>) -> Outcome {
-    let (words, numbers) = (call.attributes.required("cats_strings")?, call.attributes.required("cats_int64s")?);
+    let (words, numbers) = (
+        call.attributes.required("cats_strings")?,
+        call.attributes.required("cats_int64s")?,
+    );
     either_way(call, words, numbers)
 }
 
@@ -59,12 +81,20 @@ pub fn category_mapper(call: &mut Call<'_, '_>) -> Outcome {
 fn column(call: &mut Call<'_, '_>, prefix: &str) -> Result<Tensor> {
     let forms = [
         call.tensor(&format!("{prefix}_tensor"))?,
-        call.attributes.optional::<Vec<String>>(&format!("{prefix}_strings"))?.map(Tensor::vector),
-        call.attributes.optional::<Vec<i64>>(&format!("{prefix}_int64s"))?.map(Tensor::vector),
-        call.attributes.optional::<Vec<f32>>(&format!("{prefix}_floats"))?.map(Tensor::vector),
+        call.attributes
+            .optional::<Vec<String>>(&format!("{prefix}_strings"))?
+            .map(Tensor::vector),
+        call.attributes
+            .optional::<Vec<i64>>(&format!("{prefix}_int64s"))?
+            .map(Tensor::vector),
+        call.attributes
+            .optional::<Vec<f32>>(&format!("{prefix}_floats"))?
+            .map(Tensor::vector),
     ];
     let mut given = forms.into_iter().flatten();
-    let (Some(column), None) = (given.next(), given.next()) else { refuse!("it needs exactly one list of {prefix}") };
+    let (Some(column), None) = (given.next(), given.next()) else {
+        refuse!("it needs exactly one list of {prefix}")
+    };
     Ok(column)
 }
 
@@ -79,12 +109,18 @@ pub fn label_encoder(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn one_hot(call: &mut Call<'_, '_>) -> Outcome {
-    let (categories, allows_others) =
-        (integers_or_strings(call, "cats_int64s", "cats_strings")?, call.attributes.or("zeros", true)?);
+    let (categories, allows_others) = (
+        integers_or_strings(call, "cats_int64s", "cats_strings")?,
+        call.attributes.or("zeros", true)?,
+    );
     call.function(|x| {
         // Of equal categories the last counts, and a NaN is none.
         let categories = reversed(x.constant(categories));
-        let x = if x.dtype().is_float() { x.unless(x.unary(UnaryOp::IsNan), f64::NEG_INFINITY) } else { x };
+        let x = if x.dtype().is_float() {
+            x.unless(x.unary(UnaryOp::IsNan), f64::NEG_INFINITY)
+        } else {
+            x
+        };
         let (found, all) = (position(x, categories), categories.size(0).count());
         // An index past the end makes an unknown category an error.
         let found = if allows_others {
@@ -92,7 +128,10 @@ pub fn one_hot(call: &mut Call<'_, '_>) -> Outcome {
         } else {
             all.gather(0, found.unless(found.is(CompareOp::Less, 0.0), all.size(0)))
         };
-        found.unsqueeze(&[-1]).is(CompareOp::Equal, reversed(all)).cast(DType::F32)
+        found
+            .unsqueeze(&[-1])
+            .is(CompareOp::Equal, reversed(all))
+            .cast(DType::F32)
     })
 }
 

@@ -10,21 +10,38 @@ use crate::read::expression::Expr;
 
 pub fn extractor(call: &mut Call<'_, '_>) -> Outcome {
     let is_vector = call.rank(0)? == 1;
-    call.composite(0, |[x, columns], _| vec![if is_vector { samples(x) } else { x }.gather(-1, columns.reshape(&[-1]))])
+    call.composite(0, |[x, columns], _| {
+        vec![if is_vector { samples(x) } else { x }.gather(-1, columns.reshape(&[-1]))]
+    })
 }
 
 pub fn binarizer(call: &mut Call<'_, '_>) -> Outcome {
     let threshold = call.number("threshold", 0.0)?;
-    call.function(|x| x.widened().is(CompareOp::Greater, threshold).cast(x.dtype()))
+    call.function(|x| {
+        x.widened()
+            .is(CompareOp::Greater, threshold)
+            .cast(x.dtype())
+    })
 }
 
 pub fn vectorizer(call: &mut Call<'_, '_>) -> Outcome {
     let widths = call.attributes.required::<Vec<usize>>("inputdimensions")?;
     call.expect_inputs(widths.len().max(1), widths.len())?;
     call.composite(widths.len() - 1, |[first], rest| {
-        let parts = [first].into_iter().chain(rest.iter().flatten().copied()).zip(widths);
-        let rows = |x| if Expr::ty(x).rank() > Some(2) { x.apply(Op::Flatten { axis: 1 }, &[]) } else { samples(x) };
-        let parts: Vec<_> = parts.map(|(x, width)| rows(x).cast(DType::F32).fitted(1, width as f64)).collect();
+        let parts = [first]
+            .into_iter()
+            .chain(rest.iter().flatten().copied())
+            .zip(widths);
+        let rows = |x| {
+            if Expr::ty(x).rank() > Some(2) {
+                x.apply(Op::Flatten { axis: 1 }, &[])
+            } else {
+                samples(x)
+            }
+        };
+        let parts: Vec<_> = parts
+            .map(|(x, width)| rows(x).cast(DType::F32).fitted(1, width as f64))
+            .collect();
         vec![parts[0].concat(1, &parts[1..])]
     })
 }
@@ -38,47 +55,86 @@ fn for_each_feature(x: Expr<'_>, list: Tensor) -> Expr<'_> {
         Some(2..) if length > 1 => x.size(1),
         _ => return list,
     };
-    let period = x.integer(1).unless(features.is(CompareOp::Equal, x.integer(length)), x.integer(length));
-    let places = if x.ty().rank() > Some(2) { x.shape().product().count().reshape_like(x) } else { features.count() };
+    let period = x.integer(1).unless(
+        features.is(CompareOp::Equal, x.integer(length)),
+        x.integer(length),
+    );
+    let places = if x.ty().rank() > Some(2) {
+        x.shape().product().count().reshape_like(x)
+    } else {
+        features.count()
+    };
     list.gather(0, places.binary(BinaryOp::Mod, period))
 }
 
 pub fn imputer(call: &mut Call<'_, '_>) -> Outcome {
-    let of_floats = (Tensor::scalar(call.number("replaced_value_float", 0.0)?), floats(call, "imputed_value_floats")?);
+    let of_floats = (
+        Tensor::scalar(call.number("replaced_value_float", 0.0)?),
+        floats(call, "imputed_value_floats")?,
+    );
     let given = &mut call.attributes;
     let of_integers = (
         Tensor::scalar(given.or("replaced_value_int64", 0i64)?),
         Tensor::vector(given.list::<Vec<i64>>("imputed_value_int64s")?),
     );
-    let (missing, values) = if call.dtype(0)?.is_float() { of_floats } else { of_integers };
+    let (missing, values) = if call.dtype(0)?.is_float() {
+        of_floats
+    } else {
+        of_integers
+    };
     if values.is_empty() {
         refuse!("it has no values to impute for its input's type");
     }
-    let is_nan = missing.as_slice::<f64>().is_ok_and(|number| number[0].is_nan());
+    let is_nan = missing
+        .as_slice::<f64>()
+        .is_ok_and(|number| number[0].is_nan());
     call.function(|x| {
-        let is_missing =
-            if is_nan { x.unary(UnaryOp::IsNan) } else { x.is(CompareOp::Equal, x.constant(missing).cast(x.dtype())) };
+        let is_missing = if is_nan {
+            x.unary(UnaryOp::IsNan)
+        } else {
+            x.is(CompareOp::Equal, x.constant(missing).cast(x.dtype()))
+        };
         x.unless(is_missing, for_each_feature(x, values).cast(x.dtype()))
     })
 }
 
 pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
-    let norms = &[("MAX", ReduceOp::Max), ("L1", ReduceOp::L1), ("L2", ReduceOp::L2)];
-    let kind = call.attributes.choice("norm", "MAX", |word| find(norms, word))?;
+    let norms = &[
+        ("MAX", ReduceOp::Max),
+        ("L1", ReduceOp::L1),
+        ("L2", ReduceOp::L2),
+    ];
+    let kind = call
+        .attributes
+        .choice("norm", "MAX", |word| find(norms, word))?;
     call.function(|x| {
         let x = x.cast(DType::F32);
         // A missing feature is never the greatest.
-        let terms = if kind == ReduceOp::Max { x.unless(x.unary(UnaryOp::IsNan), f64::from(f32::MIN)) } else { x };
+        let terms = if kind == ReduceOp::Max {
+            x.unless(x.unary(UnaryOp::IsNan), f64::from(f32::MIN))
+        } else {
+            x
+        };
         let norm = terms.reduce(kind, &[-1]);
         x / norm.unless(norm.is(CompareOp::Equal, 0.0), 1.0)
     })
 }
 
 pub fn scaler(call: &mut Call<'_, '_>) -> Outcome {
-    let (offset, scale) = (call.attributes.or("offset", vec![0f32])?, call.attributes.or("scale", vec![1f32])?);
+    let (offset, scale) = (
+        call.attributes.or("offset", vec![0f32])?,
+        call.attributes.or("scale", vec![1f32])?,
+    );
     call.function(|x| {
-        let spread = |list| if x.ty().rank() > Some(2) { for_each_feature(x, list) } else { x.constant(list) };
-        let [offset, scale] = [offset, scale].map(|list| spread(Tensor::vector(list)).cast(x.widened().dtype()));
+        let spread = |list| {
+            if x.ty().rank() > Some(2) {
+                for_each_feature(x, list)
+            } else {
+                x.constant(list)
+            }
+        };
+        let [offset, scale] =
+            [offset, scale].map(|list| spread(Tensor::vector(list)).cast(x.widened().dtype()));
         ((x.widened() - offset) * scale).cast(DType::F32)
     })
 }

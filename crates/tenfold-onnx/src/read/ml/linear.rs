@@ -7,21 +7,38 @@ use crate::read::call::{Call, Outcome, only_if};
 use crate::read::expression::Expr;
 
 /// The coefficients have a row for each of `count` scores.
-pub(super) fn scores(x: Expr<'_>, coefficients: Tensor, count: usize, intercepts: Tensor) -> Expr<'_> {
-    let weights = x.constant(coefficients).reshape(&[count as i64, -1]).transpose(&[1, 0]);
-    samples(x).cast(DType::F32).matmul(weights).plus((!intercepts.is_empty()).then(|| x.constant(intercepts)))
+pub(super) fn scores(
+    x: Expr<'_>,
+    coefficients: Tensor,
+    count: usize,
+    intercepts: Tensor,
+) -> Expr<'_> {
+    let weights = x
+        .constant(coefficients)
+        .reshape(&[count as i64, -1])
+        .transpose(&[1, 0]);
+    samples(x)
+        .cast(DType::F32)
+        .matmul(weights)
+        .plus((!intercepts.is_empty()).then(|| x.constant(intercepts)))
 }
 
 pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
     let (coefficients, intercepts) = (floats(call, "coefficients")?, floats(call, "intercepts")?);
     let (targets, transform) = (call.attributes.or("targets", 1)?, Transform::of(call)?);
-    call.function(|x| transform.for_targets(targets).apply(scores(x, coefficients, targets, intercepts)))
+    call.function(|x| {
+        transform
+            .for_targets(targets)
+            .apply(scores(x, coefficients, targets, intercepts))
+    })
 }
 
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     let (coefficients, intercepts) = (floats(call, "coefficients")?, floats(call, "intercepts")?);
-    let (labels, transform) =
-        (integers_or_strings(call, "classlabels_ints", "classlabels_strings")?, Transform::of(call)?);
+    let (labels, transform) = (
+        integers_or_strings(call, "classlabels_ints", "classlabels_strings")?,
+        Transform::of(call)?,
+    );
     // It says how the model was trained, and the transform already follows from that.
     call.attributes.optional::<i64>("multi_class")?;
     only_if(intercepts.len() == labels.len() && labels.len() > 1)?;

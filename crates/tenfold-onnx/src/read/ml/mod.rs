@@ -26,17 +26,32 @@ fn floats(call: &mut Call<'_, '_>, name: &str) -> Result<Tensor> {
 
 /// The list of integers or the list of strings, whichever is given.
 fn integers_or_strings(call: &mut Call<'_, '_>, integers: &str, strings: &str) -> Result<Tensor> {
-    match (call.attributes.list::<Vec<i64>>(integers)?, call.attributes.list::<Vec<String>>(strings)?) {
+    match (
+        call.attributes.list::<Vec<i64>>(integers)?,
+        call.attributes.list::<Vec<String>>(strings)?,
+    ) {
         (numbers, words) if numbers.is_empty() == words.is_empty() => {
             refuse!("it needs either {integers:?} or {strings:?}")
         }
-        (numbers, words) => Ok(if words.is_empty() { Tensor::vector(numbers) } else { Tensor::vector(words) }),
+        (numbers, words) => Ok(if words.is_empty() {
+            Tensor::vector(numbers)
+        } else {
+            Tensor::vector(words)
+        }),
     }
 }
 
 /// The label of each row's first greatest score.
 fn best_label(scores: Expr<'_>, labels: Tensor) -> Expr<'_> {
-    let best = scores.apply(Op::ArgReduce { kind: ArgOp::Max, axis: 1, keep_dims: false, last: false }, &[]);
+    let best = scores.apply(
+        Op::ArgReduce {
+            kind: ArgOp::Max,
+            axis: 1,
+            keep_dims: false,
+            last: false,
+        },
+        &[],
+    );
     scores.constant(labels).gather(0, best)
 }
 
@@ -61,12 +76,18 @@ impl Transform {
     ];
 
     fn of(call: &mut Call<'_, '_>) -> Result<Transform> {
-        call.attributes.choice("post_transform", "NONE", |word| crate::names::find(Transform::ALL, word))
+        call.attributes.choice("post_transform", "NONE", |word| {
+            crate::names::find(Transform::ALL, word)
+        })
     }
 
     /// What ONNX Runtime does to a regressor's scores. A single one only ever gets the probit.
     fn for_targets(self, targets: usize) -> Transform {
-        if targets == 1 && self != Transform::Probit { Transform::None } else { self }
+        if targets == 1 && self != Transform::Probit {
+            Transform::None
+        } else {
+            self
+        }
     }
 
     fn apply(self, scores: Expr<'_>) -> Expr<'_> {
@@ -76,7 +97,10 @@ impl Transform {
             Transform::Logistic => scores.unary(UnaryOp::Sigmoid),
             Transform::SoftmaxZero => {
                 let is_zero = scores.unary(UnaryOp::Abs).is(CompareOp::LessEqual, 1e-7);
-                scores.unless(is_zero, f64::NEG_INFINITY).softmax().unless(is_zero, 0.0)
+                scores
+                    .unless(is_zero, f64::NEG_INFINITY)
+                    .softmax()
+                    .unless(is_zero, 0.0)
             }
             Transform::Probit => {
                 // Winitzki's approximation of the inverse error function, which ONNX's reference has too.

@@ -25,28 +25,47 @@ struct Kernel {
 
 impl Kernel {
     fn of(call: &mut Call<'_, '_>) -> Outcome<Kernel> {
-        let kinds =
-            &[("LINEAR", Kind::Linear), ("POLY", Kind::Polynomial), ("RBF", Kind::Radial), ("SIGMOID", Kind::Sigmoid)];
-        let kind = call.attributes.choice("kernel_type", "LINEAR", |word| find(kinds, word))?;
-        let Ok(parameters) = <[f32; 3]>::try_from(call.attributes.or("kernel_params", vec![0f32; 3])?) else {
+        let kinds = &[
+            ("LINEAR", Kind::Linear),
+            ("POLY", Kind::Polynomial),
+            ("RBF", Kind::Radial),
+            ("SIGMOID", Kind::Sigmoid),
+        ];
+        let kind = call
+            .attributes
+            .choice("kernel_type", "LINEAR", |word| find(kinds, word))?;
+        let Ok(parameters) =
+            <[f32; 3]>::try_from(call.attributes.or("kernel_params", vec![0f32; 3])?)
+        else {
             refuse!("attribute \"kernel_params\" must be three floats");
         };
-        Ok(Kernel { kind, parameters: parameters.map(f64::from), vectors: floats(call, "support_vectors")? })
+        Ok(Kernel {
+            kind,
+            parameters: parameters.map(f64::from),
+            vectors: floats(call, "support_vectors")?,
+        })
     }
 
     /// The kernel of each sample and each of the `count` support vectors.
     fn apply(self, x: Expr<'_>, count: i64) -> Expr<'_> {
         let [gamma, constant, degree] = self.parameters;
-        let (x, vectors) =
-            (samples(x).cast(DType::F32), x.constant(self.vectors).reshape(&[count, -1]).transpose(&[1, 0]));
+        let (x, vectors) = (
+            samples(x).cast(DType::F32),
+            x.constant(self.vectors)
+                .reshape(&[count, -1])
+                .transpose(&[1, 0]),
+        );
         match self.kind {
             Kind::Linear => x.matmul(vectors),
-            Kind::Polynomial => (x.matmul(vectors) * gamma + constant).binary(BinaryOp::Pow, degree),
+            Kind::Polynomial => {
+                (x.matmul(vectors) * gamma + constant).binary(BinaryOp::Pow, degree)
+            }
             Kind::Sigmoid => (x.matmul(vectors) * gamma + constant).unary(UnaryOp::Tanh),
             Kind::Radial => {
                 // Far from the origin, a distance is a small difference of large squares.
                 let [x, vectors] = [x, vectors].map(|points| points.cast(DType::F64));
-                let squares = x.reduce(ReduceOp::SumSquare, &[1]) + vectors.reduce(ReduceOp::SumSquare, &[0]);
+                let squares =
+                    x.reduce(ReduceOp::SumSquare, &[1]) + vectors.reduce(ReduceOp::SumSquare, &[0]);
                 ((squares - x.matmul(vectors) * 2.0).cast(DType::F32) * -gamma).unary(UnaryOp::Exp)
             }
         }
@@ -54,19 +73,38 @@ impl Kernel {
 }
 
 pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
-    let (kernel, coefficients, rho) = (Kernel::of(call)?, floats(call, "coefficients")?, floats(call, "rho")?);
-    let (count, is_one_class) = (call.attributes.or("n_supports", 0i64)?, call.attributes.or("one_class", false)?);
+    let (kernel, coefficients, rho) = (
+        Kernel::of(call)?,
+        floats(call, "coefficients")?,
+        floats(call, "rho")?,
+    );
+    let (count, is_one_class) = (
+        call.attributes.or("n_supports", 0i64)?,
+        call.attributes.or("one_class", false)?,
+    );
     only_if(Transform::of(call)? == Transform::None)?;
     call.function(|x| {
-        let y = linear::scores(if count > 0 { kernel.apply(x, count) } else { x }, coefficients, 1, rho);
-        if is_one_class { y.number(-1.0).unless(y.is(CompareOp::Greater, 0.0), 1.0) } else { y }
+        let y = linear::scores(
+            if count > 0 { kernel.apply(x, count) } else { x },
+            coefficients,
+            1,
+            rho,
+        );
+        if is_one_class {
+            y.number(-1.0).unless(y.is(CompareOp::Greater, 0.0), 1.0)
+        } else {
+            y
+        }
     })
 }
 
 /// Couples `[samples, classes, classes]` chances that one class beats another into a probability for each class, by the
 /// second method of Wu, Lin and Weng. It stops where LIBSVM does, which decides the third digit.
 fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
-    let (loses, all) = (beats.transpose(&[0, 2, 1]), beats.integer(classes as i64).count());
+    let (loses, all) = (
+        beats.transpose(&[0, 2, 1]),
+        beats.integer(classes as i64).count(),
+    );
     let is_diagonal = all.unsqueeze(&[1]).is(CompareOp::Equal, all);
     let diagonal = (loses * loses).reduce(ReduceOp::Sum, &[2]);
     let matrix = (beats * loses * -1.0).unless(is_diagonal, diagonal);
@@ -74,27 +112,52 @@ fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
         let product = matrix.matmul(chances);
         (product * chances).reduce(ReduceOp::Sum, &[1]) - product
     };
-    let even = beats.number(1.0 / classes as f64).expanded(&[diagonal.shape()]);
-    let chances = beats.integer(classes.max(100) as i64).times(&[even], |turn| {
-        let error = residuals(turn[2]).unary(UnaryOp::Abs).reduce(ReduceOp::Max, &[1]);
-        let is_off = error.is(CompareOp::GreaterEqual, 0.005 / classes as f64);
-        let swept = Expr::scan(&turn[2..], &[is_diagonal.cast(DType::F32).unsqueeze(&[2])], |step| {
-            let change = residuals(step[0]) / diagonal * step[1];
-            vec![(step[0] + change) / (change.reduce(ReduceOp::Sum, &[1]) + 1.0)]
+    let even = beats
+        .number(1.0 / classes as f64)
+        .expanded(&[diagonal.shape()]);
+    let chances = beats
+        .integer(classes.max(100) as i64)
+        .times(&[even], |turn| {
+            let error = residuals(turn[2])
+                .unary(UnaryOp::Abs)
+                .reduce(ReduceOp::Max, &[1]);
+            let is_off = error.is(CompareOp::GreaterEqual, 0.005 / classes as f64);
+            let swept = Expr::scan(
+                &turn[2..],
+                &[is_diagonal.cast(DType::F32).unsqueeze(&[2])],
+                |step| {
+                    let change = residuals(step[0]) / diagonal * step[1];
+                    vec![(step[0] + change) / (change.reduce(ReduceOp::Sum, &[1]) + 1.0)]
+                },
+            );
+            vec![
+                is_off
+                    .cast(DType::F32)
+                    .total(ReduceOp::Sum)
+                    .is(CompareOp::Greater, 0.0),
+                turn[2].unless(is_off, swept[0]),
+            ]
         });
-        vec![is_off.cast(DType::F32).total(ReduceOp::Sum).is(CompareOp::Greater, 0.0), turn[2].unless(is_off, swept[0])]
-    });
     chances[0].arranged(&[beats.sizes(0, 2)])
 }
 
 /// Each pair of classes has a score, and votes for the first if that is positive.
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
-    let (kernel, coefficients, rho) = (Kernel::of(call)?, floats(call, "coefficients")?, floats(call, "rho")?);
+    let (kernel, coefficients, rho) = (
+        Kernel::of(call)?,
+        floats(call, "coefficients")?,
+        floats(call, "rho")?,
+    );
     let (slopes, shifts) = (floats(call, "prob_a")?, floats(call, "prob_b")?);
     let labels = integers_or_strings(call, "classlabels_ints", "classlabels_strings")?;
-    let (counts, classes) = (call.attributes.list::<Vec<usize>>("vectors_per_class")?, labels.len());
+    let (counts, classes) = (
+        call.attributes.list::<Vec<usize>>("vectors_per_class")?,
+        labels.len(),
+    );
     only_if(Transform::of(call)? == Transform::None && !counts.is_empty())?;
-    let total = counts.iter().fold(0usize, |total, &count| total.saturating_add(count));
+    let total = counts
+        .iter()
+        .fold(0usize, |total, &count| total.saturating_add(count));
     if classes < 2
         || counts.len() != classes
         || rho.len() != classes * (classes - 1) / 2
@@ -102,38 +165,67 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     {
         refuse!("its lists do not suit {classes} classes");
     }
-    let pairs: Vec<[i64; 2]> = (0..classes as i64).flat_map(|a| (a + 1..classes as i64).map(move |b| [a, b])).collect();
+    let pairs: Vec<[i64; 2]> = (0..classes as i64)
+        .flat_map(|a| (a + 1..classes as i64).map(move |b| [a, b]))
+        .collect();
     call.composite(0, |[x], _| {
         let (count, others) = (classes as i64, classes as i64 - 1);
-        let list =
-            |entry: &dyn Fn(i64, i64) -> i64| x.list(&pairs.iter().map(|&[a, b]| entry(a, b)).collect::<Vec<_>>());
-        let (kernels, weights) =
-            (kernel.apply(x, total as i64), x.constant(coefficients).reshape(&[others, -1]).transpose(&[1, 0]));
+        let list = |entry: &dyn Fn(i64, i64) -> i64| {
+            x.list(&pairs.iter().map(|&[a, b]| entry(a, b)).collect::<Vec<_>>())
+        };
+        let (kernels, weights) = (
+            kernel.apply(x, total as i64),
+            x.constant(coefficients)
+                .reshape(&[others, -1])
+                .transpose(&[1, 0]),
+        );
         // What each class's own vectors add to its score against each other class.
         let (mut shares, mut end) = (Vec::new(), 0);
         for own in counts {
             let start = end;
             end = start + own as i64;
-            shares.push(kernels.slice(1, start, end, 1).matmul(weights.slice(0, start, end, 1)));
+            shares.push(
+                kernels
+                    .slice(1, start, end, 1)
+                    .matmul(weights.slice(0, start, end, 1)),
+            );
         }
         let shares = shares[0].concat(1, &shares[1..]);
         let scores = shares.gather(1, list(&|a, b| a * others + b - 1))
             + shares.gather(1, list(&|a, b| b * others + a))
             + x.constant(rho);
         let tally = |width, columns, values| {
-            let scatter = Op::ScatterElements { axis: 1, combine: ScatterOp::Add };
-            let operands = [columns, values].map(|operand| Expr::expanded(operand, &[scores.shape()]));
-            scores.zeros(&[scores.size(0), x.integer(width)]).apply(scatter, &operands)
+            let scatter = Op::ScatterElements {
+                axis: 1,
+                combine: ScatterOp::Add,
+            };
+            let operands =
+                [columns, values].map(|operand| Expr::expanded(operand, &[scores.shape()]));
+            scores
+                .zeros(&[scores.size(0), x.integer(width)])
+                .apply(scatter, &operands)
         };
         let winners = list(&|_, b| b).unless(scores.is(CompareOp::Greater, 0.0), list(&|a, _| a));
         let label = best_label(tally(count, winners, scores.number(1.0)), labels);
         if slopes.is_empty() {
-            return vec![label, if classes == 2 { (scores * -1.0).concat(1, &[scores]) } else { scores }];
+            return vec![
+                label,
+                if classes == 2 {
+                    (scores * -1.0).concat(1, &[scores])
+                } else {
+                    scores
+                },
+            ];
         }
-        let first = ((scores * x.constant(slopes) + x.constant(shifts)) * -1.0).unary(UnaryOp::Sigmoid);
+        let first =
+            ((scores * x.constant(slopes) + x.constant(shifts)) * -1.0).unary(UnaryOp::Sigmoid);
         let first = first.apply(Op::Clip, &[first.number(1e-7), first.number(1.0 - 1e-7)]);
         let beats = tally(count * count, list(&|a, b| a * count + b), first)
-            + tally(count * count, list(&|a, b| b * count + a), first.number(1.0) - first);
+            + tally(
+                count * count,
+                list(&|a, b| b * count + a),
+                first.number(1.0) - first,
+            );
         vec![label, coupled(beats.divided(count), classes)]
     })
 }

@@ -47,18 +47,43 @@ impl Forest {
     /// For each sample and target, whether no tree votes for it. `None` if that never happens.
     fn unvoted<'b>(&self, x: Expr<'b>, targets: usize) -> Option<Expr<'b>> {
         (self.sure_targets.len() < targets).then(|| {
-            let counting = Forest { weights: vec![1.0; self.weights.len()], ..self.clone() };
-            counting.apply(x, targets, (ScatterOp::Add, false)).is(CompareOp::Equal, 0.0)
+            let counting = Forest {
+                weights: vec![1.0; self.weights.len()],
+                ..self.clone()
+            };
+            counting
+                .apply(x, targets, (ScatterOp::Add, false))
+                .is(CompareOp::Equal, 0.0)
         })
     }
 
-    fn apply(self, x: Expr<'_>, targets: usize, (combine, averages): (ScatterOp, bool)) -> Expr<'_> {
+    fn apply(
+        self,
+        x: Expr<'_>,
+        targets: usize,
+        (combine, averages): (ScatterOp, bool),
+    ) -> Expr<'_> {
         let trees = self.roots.len() as f64;
-        let [roots, branches, leaves, votes] = [self.roots, self.branches.into_flattened(), self.leaves, self.votes]
-            .map(|table| x.constant(Tensor::vector(table)));
-        let [thresholds, weights] = [self.thresholds, self.weights].map(|table| x.constant(Tensor::vector(table)));
-        let tables = [roots, branches.reshape(&[-1, 4]), thresholds, leaves, votes, weights];
-        let y = samples(x).widened().apply(Op::Forest { targets, combine }, &tables);
+        let [roots, branches, leaves, votes] = [
+            self.roots,
+            self.branches.into_flattened(),
+            self.leaves,
+            self.votes,
+        ]
+        .map(|table| x.constant(Tensor::vector(table)));
+        let [thresholds, weights] =
+            [self.thresholds, self.weights].map(|table| x.constant(Tensor::vector(table)));
+        let tables = [
+            roots,
+            branches.reshape(&[-1, 4]),
+            thresholds,
+            leaves,
+            votes,
+            weights,
+        ];
+        let y = samples(x)
+            .widened()
+            .apply(Op::Forest { targets, combine }, &tables);
         if averages { y / trees } else { y }
     }
 }
@@ -72,21 +97,27 @@ fn indices(call: &mut Call<'_, '_>, name: &str, len: impl Into<Option<usize>>) -
         .map(|index| i32::try_from(index).ok())
         .collect::<Option<Vec<_>>>();
     let len = len.into();
-    list.filter(|list| len.is_none_or(|len| len == list.len())).ok_or_else(|| misfit(name))
+    list.filter(|list| len.is_none_or(|len| len == list.len()))
+        .ok_or_else(|| misfit(name))
 }
 
 fn misfit(name: &str) -> ReadError {
-    ReadError::Refused(format!("attribute {name:?} does not suit the other lists of the trees"))
+    ReadError::Refused(format!(
+        "attribute {name:?} does not suit the other lists of the trees"
+    ))
 }
 
 fn reals(call: &mut Call<'_, '_>, name: &str) -> Result<Option<Vec<f64>>> {
-    call.tensor(name)?.map(|tensor| tensor.to_f64s().map_err(ReadError::caused_by)).transpose()
+    call.tensor(name)?
+        .map(|tensor| tensor.to_f64s().map_err(ReadError::caused_by))
+        .transpose()
 }
 
 /// A list of floats, which may instead be a tensor.
 fn floats_or_tensor(call: &mut Call<'_, '_>, name: &str) -> Result<Vec<f64>> {
     let listed = call.attributes.list::<Vec<f32>>(name)?;
-    Ok(reals(call, &format!("{name}_as_tensor"))?.unwrap_or_else(|| listed.into_iter().map(f64::from).collect()))
+    Ok(reals(call, &format!("{name}_as_tensor"))?
+        .unwrap_or_else(|| listed.into_iter().map(f64::from).collect()))
 }
 
 /// What each node adds to its test for a NaN.
@@ -97,30 +128,58 @@ fn missing_bits(call: &mut Call<'_, '_>, len: usize) -> Result<Vec<i32>> {
         return Err(misfit(name));
     }
     flags.resize(len, false);
-    Ok(flags.into_iter().map(|flag| if flag { MISSING } else { 0 }).collect())
+    Ok(flags
+        .into_iter()
+        .map(|flag| if flag { MISSING } else { 0 })
+        .collect())
 }
 
 /// The older form, in which a node has a number within its tree, and the votes name their leaves.
 fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
     let modes = call.attributes.list::<Vec<String>>("nodes_modes")?;
     let mut of_nodes = |name| indices(call, name, modes.len());
-    let (trees, numbers, features) =
-        (of_nodes("nodes_treeids")?, of_nodes("nodes_nodeids")?, call.attributes.list::<Vec<i64>>("nodes_featureids")?);
-    let children: [Vec<i64>; 2] =
-        [call.attributes.list("nodes_truenodeids")?, call.attributes.list("nodes_falsenodeids")?];
-    let (thresholds, missing) = (floats_or_tensor(call, "nodes_values")?, missing_bits(call, modes.len())?);
+    let (trees, numbers, features) = (
+        of_nodes("nodes_treeids")?,
+        of_nodes("nodes_nodeids")?,
+        call.attributes.list::<Vec<i64>>("nodes_featureids")?,
+    );
+    let children: [Vec<i64>; 2] = [
+        call.attributes.list("nodes_truenodeids")?,
+        call.attributes.list("nodes_falsenodeids")?,
+    ];
+    let (thresholds, missing) = (
+        floats_or_tensor(call, "nodes_values")?,
+        missing_bits(call, modes.len())?,
+    );
     // A hint for the implementation.
     floats_or_tensor(call, "nodes_hitrates")?;
-    if [features.len(), children[0].len(), children[1].len(), thresholds.len()] != [modes.len(); 4] {
+    if [
+        features.len(),
+        children[0].len(),
+        children[1].len(),
+        thresholds.len(),
+    ] != [modes.len(); 4]
+    {
         return Err(misfit("nodes_modes"));
     }
 
     let (mut forest, mut places, mut leaves) = (Forest::default(), HashMap::new(), 0);
     for (node, mode) in modes.iter().enumerate() {
-        let place = if mode == "LEAF" { !leaves } else { node as i32 - leaves };
+        let place = if mode == "LEAF" {
+            !leaves
+        } else {
+            node as i32 - leaves
+        };
         leaves += i32::from(place < 0);
-        if places.insert((trees[node], i64::from(numbers[node])), place).is_some() {
-            refuse!("tree {} has two nodes numbered {}", trees[node], numbers[node]);
+        if places
+            .insert((trees[node], i64::from(numbers[node])), place)
+            .is_some()
+        {
+            refuse!(
+                "tree {} has two nodes numbered {}",
+                trees[node],
+                numbers[node]
+            );
         }
         if node == 0 || trees[node] != trees[node - 1] {
             forest.roots.push(place);
@@ -136,8 +195,12 @@ fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
             .ok_or_else(|| ReadError::Refused(format!("tree {tree} has no node {number}")))
     };
     for (node, mode) in modes.iter().enumerate().filter(|(_, mode)| *mode != "LEAF") {
-        let Some(test) = find(TESTS, mode) else { refuse!("a node's mode cannot be {mode:?}") };
-        let feature = features[node].try_into().map_err(|_| misfit("nodes_featureids"))?;
+        let Some(test) = find(TESTS, mode) else {
+            refuse!("a node's mode cannot be {mode:?}")
+        };
+        let feature = features[node]
+            .try_into()
+            .map_err(|_| misfit("nodes_featureids"))?;
         forest.branches.push([
             feature,
             test | missing[node],
@@ -155,30 +218,46 @@ fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
         .for_each(|(&(tree, _), _)| *leaves_of_trees.entry(tree).or_default() += 1);
     let mut of_votes = |name| indices(call, &format!("{prefix}_{name}"), weights.len());
     let (trees, numbers, targets) = (of_votes("treeids")?, of_votes("nodeids")?, of_votes("ids")?);
-    let votes = (0..weights.len()).map(|vote| Ok((!place(trees[vote], numbers[vote].into())?, vote)));
+    let votes =
+        (0..weights.len()).map(|vote| Ok((!place(trees[vote], numbers[vote].into())?, vote)));
     let mut votes = votes.collect::<Result<Vec<_>>>()?;
     // Some exporters give branches votes too, which never count.
     votes.retain(|&(leaf, _)| leaf >= 0);
     votes.sort_unstable();
     let mut voters: HashMap<(i32, i32), HashSet<i32>> = HashMap::new();
     for &(leaf, vote) in &votes {
-        voters.entry((trees[vote], targets[vote])).or_default().insert(leaf);
+        voters
+            .entry((trees[vote], targets[vote]))
+            .or_default()
+            .insert(leaf);
     }
     voters.retain(|(tree, _), leaves| leaves_of_trees.get(tree) == Some(&leaves.len()));
     forest.sure_targets = voters.into_keys().map(|(_, target)| target).collect();
-    forest.leaves = (0..=leaves).map(|leaf| votes.partition_point(|vote| vote.0 < leaf) as i32).collect();
-    (forest.votes, forest.weights) = votes.into_iter().map(|(_, vote)| (targets[vote], weights[vote])).unzip();
+    forest.leaves = (0..=leaves)
+        .map(|leaf| votes.partition_point(|vote| vote.0 < leaf) as i32)
+        .collect();
+    (forest.votes, forest.weights) = votes
+        .into_iter()
+        .map(|(_, vote)| (targets[vote], weights[vote]))
+        .unzip();
     Ok(forest)
 }
 
 fn with_base(scores: Expr<'_>, base: Vec<f64>) -> Expr<'_> {
-    scores.plus((!base.is_empty()).then(|| scores.constant(Tensor::vector(base)).cast(scores.dtype())))
+    scores.plus(
+        (!base.is_empty()).then(|| scores.constant(Tensor::vector(base)).cast(scores.dtype())),
+    )
 }
 
 pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
-    let (forest, base, transform) =
-        (numbered(call, "target")?, floats_or_tensor(call, "base_values")?, Transform::of(call)?);
-    let aggregate = call.attributes.choice("aggregate_function", "SUM", |word| find(AGGREGATES, word))?;
+    let (forest, base, transform) = (
+        numbered(call, "target")?,
+        floats_or_tensor(call, "base_values")?,
+        Transform::of(call)?,
+    );
+    let aggregate = call
+        .attributes
+        .choice("aggregate_function", "SUM", |word| find(AGGREGATES, word))?;
     let targets = call.count("n_targets")? as usize;
     // One of several targets that gets no vote does not get its base either.
     let may_lack_base = targets > 1 && !base.is_empty();
@@ -186,13 +265,19 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
         let unvoted = may_lack_base.then(|| forest.unvoted(x, targets)).flatten();
         let scores = with_base(forest.apply(x, targets, aggregate), base);
         let scores = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, 0.0));
-        transform.for_targets(targets).apply(scores).cast(DType::F32)
+        transform
+            .for_targets(targets)
+            .apply(scores)
+            .cast(DType::F32)
     })
 }
 
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
-    let (mut forest, mut base, transform) =
-        (numbered(call, "class")?, floats_or_tensor(call, "base_values")?, Transform::of(call)?);
+    let (mut forest, mut base, transform) = (
+        numbered(call, "class")?,
+        floats_or_tensor(call, "base_values")?,
+        Transform::of(call)?,
+    );
     let labels = integers_or_strings(call, "classlabels_int64s", "classlabels_strings")?;
     if labels.len() == 2 && forest.votes.contains(&1) {
         return second_class_decides(call, forest, base, transform, labels);
@@ -209,14 +294,38 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     // A class with neither a vote nor a base cannot win. Its score of 0 would, where the others are negative.
     let may_be_outvoted = !is_shared && base.is_empty() && has_negative_weights;
     call.composite(0, |[x], _| {
-        let unvoted = may_be_outvoted.then(|| forest.unvoted(x, labels.len())).flatten();
-        let sums = with_base(forest.apply(x, if is_shared { 1 } else { labels.len() }, (ScatterOp::Add, false)), base);
-        let paired = |adds_to_one: bool| (sums.number(u8::from(adds_to_one).into()) - sums).concat(1, &[sums]);
-        let scores = if is_shared { paired(is_probability) } else { sums };
+        let unvoted = may_be_outvoted
+            .then(|| forest.unvoted(x, labels.len()))
+            .flatten();
+        let sums = with_base(
+            forest.apply(
+                x,
+                if is_shared { 1 } else { labels.len() },
+                (ScatterOp::Add, false),
+            ),
+            base,
+        );
+        let paired = |adds_to_one: bool| {
+            (sums.number(u8::from(adds_to_one).into()) - sums).concat(1, &[sums])
+        };
+        let scores = if is_shared {
+            paired(is_probability)
+        } else {
+            sums
+        };
         // The label takes a shared score for a probability whatever the transform is.
-        let candidates = if is_shared { paired(!has_negative_weights) } else { sums };
-        let candidates = unvoted.map_or(candidates, |unvoted| candidates.unless(unvoted, f64::NEG_INFINITY));
-        vec![best_label(candidates, labels), transform.apply(scores).cast(DType::F32)]
+        let candidates = if is_shared {
+            paired(!has_negative_weights)
+        } else {
+            sums
+        };
+        let candidates = unvoted.map_or(candidates, |unvoted| {
+            candidates.unless(unvoted, f64::NEG_INFINITY)
+        });
+        vec![
+            best_label(candidates, labels),
+            transform.apply(scores).cast(DType::F32),
+        ]
     })
 }
 
@@ -230,9 +339,17 @@ fn second_class_decides(
 ) -> Outcome {
     let is_alone = !forest.votes.contains(&0);
     only_if(forest.sure_targets.contains(&1) && base.len() <= 2)?;
-    let threshold = if is_alone && forest.weights.iter().all(|&weight| weight >= 0.0) { 0.5 } else { 0.0 };
+    let threshold = if is_alone && forest.weights.iter().all(|&weight| weight >= 0.0) {
+        0.5
+    } else {
+        0.0
+    };
     // With votes for both, integer labels are not looked up.
-    let labels = if is_alone || labels.dtype() == DType::String { labels } else { Tensor::vector(vec![0i64, 1]) };
+    let labels = if is_alone || labels.dtype() == DType::String {
+        labels
+    } else {
+        Tensor::vector(vec![0i64, 1])
+    };
     call.composite(0, |[x], _| {
         let unvoted = forest.unvoted(x, 2);
         let sums = forest.apply(x, 2, (ScatterOp::Add, false));
@@ -245,26 +362,48 @@ fn second_class_decides(
             _ => sums,
         };
         let scores = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, 0.0));
-        let is_second = scores.at(1, 1).is(CompareOp::Greater, threshold).cast(DType::I64);
-        vec![x.constant(labels).gather(0, is_second), transform.apply(scores).cast(DType::F32)]
+        let is_second = scores
+            .at(1, 1)
+            .is(CompareOp::Greater, threshold)
+            .cast(DType::I64);
+        vec![
+            x.constant(labels).gather(0, is_second),
+            transform.apply(scores).cast(DType::F32),
+        ]
     })
 }
 
-fn coded<T: Copy>(call: &mut Call<'_, '_>, name: &str, default: usize, table: crate::names::Table<T>) -> Result<T> {
+fn coded<T: Copy>(
+    call: &mut Call<'_, '_>,
+    name: &str,
+    default: usize,
+    table: crate::names::Table<T>,
+) -> Result<T> {
     let code = call.attributes.or(name, default)?;
-    let Some(&(_, meaning)) = table.get(code) else { refuse!("attribute {name:?} cannot be {code}") };
+    let Some(&(_, meaning)) = table.get(code) else {
+        refuse!("attribute {name:?} cannot be {code}")
+    };
     Ok(meaning)
 }
 
 /// The newer form, in which nodes and leaves are listed apart. A test for a set becomes a chain of tests for equality.
 pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
-    let (thresholds, weights) =
-        (reals(call, "nodes_splits")?.unwrap_or_default(), reals(call, "leaf_weights")?.unwrap_or_default());
-    let (len, members) = (thresholds.len(), reals(call, "membership_values")?.unwrap_or_default());
-    let modes = reals(call, "nodes_modes")?.filter(|modes| modes.len() == len).ok_or_else(|| misfit("nodes_modes"))?;
+    let (thresholds, weights) = (
+        reals(call, "nodes_splits")?.unwrap_or_default(),
+        reals(call, "leaf_weights")?.unwrap_or_default(),
+    );
+    let (len, members) = (
+        thresholds.len(),
+        reals(call, "membership_values")?.unwrap_or_default(),
+    );
+    let modes = reals(call, "nodes_modes")?
+        .filter(|modes| modes.len() == len)
+        .ok_or_else(|| misfit("nodes_modes"))?;
     let mut children = |side| -> Result<Vec<i32>> {
-        let (numbers, are_leaves) =
-            (indices(call, &format!("nodes_{side}nodeids"), len)?, indices(call, &format!("nodes_{side}leafs"), len)?);
+        let (numbers, are_leaves) = (
+            indices(call, &format!("nodes_{side}nodeids"), len)?,
+            indices(call, &format!("nodes_{side}leafs"), len)?,
+        );
         Ok(numbers
             .into_iter()
             .zip(are_leaves)
@@ -272,18 +411,44 @@ pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
             .collect())
     };
     let (passed, failed) = (children("true")?, children("false")?);
-    let (features, missing) = (indices(call, "nodes_featureids", len)?, missing_bits(call, len)?);
-    let (roots, votes) = (indices(call, "tree_roots", None)?, indices(call, "leaf_targetids", weights.len())?);
-    if roots.iter().chain(&passed).chain(&failed).any(|&place| place >= len as i32) {
+    let (features, missing) = (
+        indices(call, "nodes_featureids", len)?,
+        missing_bits(call, len)?,
+    );
+    let (roots, votes) = (
+        indices(call, "tree_roots", None)?,
+        indices(call, "leaf_targetids", weights.len())?,
+    );
+    if roots
+        .iter()
+        .chain(&passed)
+        .chain(&failed)
+        .any(|&place| place >= len as i32)
+    {
         return Err(misfit("nodes_splits").into());
     }
     let (branches, leaves) = (vec![[0; 4]; len], (0..=weights.len() as i32).collect());
     let (mut forest, mut sets) = (
-        Forest { roots, branches, thresholds, leaves, votes, weights, ..Forest::default() },
+        Forest {
+            roots,
+            branches,
+            thresholds,
+            leaves,
+            votes,
+            weights,
+            ..Forest::default()
+        },
         members.split(|member| member.is_nan()),
     );
     for (node, mode) in modes.into_iter().enumerate() {
-        let branch = |test, otherwise| [features[node], test | missing[node], passed[node], otherwise];
+        let branch = |test, otherwise| {
+            [
+                features[node],
+                test | missing[node],
+                passed[node],
+                otherwise,
+            ]
+        };
         forest.branches[node] = match (TESTS.get(mode as usize), mode as usize == TESTS.len()) {
             (Some(&(_, test)), _) => branch(test, failed[node]),
             (None, true) => {
@@ -299,8 +464,15 @@ pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
         };
     }
     call.tensor("nodes_hitrates")?;
-    let (aggregate, transform) =
-        (coded(call, "aggregate_function", 1, AGGREGATES)?, coded(call, "post_transform", 0, Transform::ALL)?);
+    let (aggregate, transform) = (
+        coded(call, "aggregate_function", 1, AGGREGATES)?,
+        coded(call, "post_transform", 0, Transform::ALL)?,
+    );
     let targets = call.count("n_targets")? as usize;
-    call.function(|x| transform.for_targets(targets).apply(forest.apply(x, targets, aggregate)).cast(x.dtype()))
+    call.function(|x| {
+        transform
+            .for_targets(targets)
+            .apply(forest.apply(x, targets, aggregate))
+            .cast(x.dtype())
+    })
 }

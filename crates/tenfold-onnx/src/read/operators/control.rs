@@ -17,8 +17,14 @@ pub fn branch(call: &mut Call<'_, '_>) -> Outcome {
 /// A `loop` or a `scan`.
 fn repeat(call: &mut Call<'_, '_>, op: Op) -> Outcome {
     // If an operand does not suit the node, the validator says so.
-    let input_types = call.reader.graph.body_input_types(&op, &call.inputs).unwrap_or_default();
-    let body = call.reader.read_body(call.attributes.required("body")?, &input_types)?;
+    let input_types = call
+        .reader
+        .graph
+        .body_input_types(&op, &call.inputs)
+        .unwrap_or_default();
+    let body = call
+        .reader
+        .read_body(call.attributes.required("body")?, &input_types)?;
     let node = call.add_with_bodies(op, &[body], call.node.outputs.len());
     call.reader.graph.narrow_carried_types(node);
     call.outputs_of(node)
@@ -28,8 +34,15 @@ pub fn counted_loop(call: &mut Call<'_, '_>) -> Outcome {
     let mut outputs = repeat(call, Op::Loop)?;
     let source: &proto::Graph = call.attributes.required("body")?;
     let carried = call.inputs.len().saturating_sub(2);
-    for (output, declared) in outputs.iter_mut().zip(source.outputs.iter().skip(1)).skip(carried) {
-        let step: Vec<_> = types::dimensions(declared.ty.as_deref()).iter().map(|dim| dim.size.unwrap_or(-1)).collect();
+    for (output, declared) in outputs
+        .iter_mut()
+        .zip(source.outputs.iter().skip(1))
+        .skip(carried)
+    {
+        let step: Vec<_> = types::dimensions(declared.ty.as_deref())
+            .iter()
+            .map(|dim| dim.size.unwrap_or(-1))
+            .collect();
         *output = with_declared_steps(call, *output, &step).unwrap_or(*output);
     }
     Ok(outputs)
@@ -37,13 +50,20 @@ pub fn counted_loop(call: &mut Call<'_, '_>) -> Outcome {
 
 /// A loop that makes no turn gives its steps the shape that its body declares, in which -1 is no size. Otherwise the
 /// declaration may be wrong, so it does not become a type. `None` says that the type tells as much already.
-fn with_declared_steps(call: &mut Call<'_, '_>, steps: ValueId, declared: &[i64]) -> Option<ValueId> {
+fn with_declared_steps(
+    call: &mut Call<'_, '_>,
+    steps: ValueId,
+    declared: &[i64],
+) -> Option<ValueId> {
     let graph = &mut call.reader.graph;
     let ty = graph.ty(steps).clone();
     let known = |axis: usize| ty.shape().and_then(|shape| shape.get(axis + 1)?.as_i64());
-    let tells_more =
-        (0..declared.len()).any(|axis| known(axis).is_none() && (declared[axis] > 0 || ty.rank().is_none()));
-    if !tells_more || ty.dtype().is_none() || ty.rank().is_some_and(|rank| rank != declared.len() + 1) {
+    let tells_more = (0..declared.len())
+        .any(|axis| known(axis).is_none() && (declared[axis] > 0 || ty.rank().is_none()));
+    if !tells_more
+        || ty.dtype().is_none()
+        || ty.rank().is_some_and(|rank| rank != declared.len() + 1)
+    {
         return None;
     }
     let step = (0..declared.len()).map(|axis| known(axis).unwrap_or(declared[axis].max(0)));
@@ -58,15 +78,28 @@ fn with_declared_steps(call: &mut Call<'_, '_>, steps: ValueId, declared: &[i64]
         x.shape().unless(is_empty, x.list(&empty))
     } else {
         let border = x.integer(empty.len() as i64);
-        let (start, end) = (border.unless(is_empty, 0.0), x.integer(i64::MAX).unless(is_empty, border));
-        x.list(&empty).concat(0, &[x.shape()]).between(0, start, end)
+        let (start, end) = (
+            border.unless(is_empty, 0.0),
+            x.integer(i64::MAX).unless(is_empty, border),
+        );
+        x.list(&empty)
+            .concat(0, &[x.shape()])
+            .between(0, start, end)
     };
     let result = x.apply(Op::Reshape { allow_zero: true }, &[shape]).id();
     *graph = body.into_graph();
     graph.set_outputs(block, &[result]);
 
-    let attributes = [("shape".into(), Attribute::List(declared.iter().copied().map(Attribute::Int).collect()))].into();
-    let op = Op::Composite { domain: names::OWN_DOMAIN.into(), name: names::DECLARED_STEPS.into(), attributes };
+    let attributes = [(
+        "shape".into(),
+        Attribute::List(declared.iter().copied().map(Attribute::Int).collect()),
+    )]
+    .into();
+    let op = Op::Composite {
+        domain: names::OWN_DOMAIN.into(),
+        name: names::DECLARED_STEPS.into(),
+        attributes,
+    };
     let node = add_node(graph, call.block, op, &[Some(steps)], &[block], 1);
     graph.node(node).outputs().first().copied()
 }
@@ -93,7 +126,9 @@ pub fn optional(call: &mut Call<'_, '_>) -> Outcome {
     let outputs = call.add(Op::MakeOptional)?;
     if call.input(0).is_none() {
         let item = types::plain(stated.as_ref())?.without_shape();
-        call.reader.graph.set_type(outputs[0], Type::Optional(Box::new(item)));
+        call.reader
+            .graph
+            .set_type(outputs[0], Type::Optional(Box::new(item)));
     }
     Ok(outputs)
 }
@@ -114,16 +149,31 @@ pub fn sequence_map(call: &mut Call<'_, '_>) -> Outcome {
     }
     let body = call.reader.read_body(source, &types)?;
     let graph = &call.reader.graph;
-    let dtypes: Vec<_> = graph.block(body).outputs().iter().map(|&output| graph.ty(output).dtype()).collect();
+    let dtypes: Vec<_> = graph
+        .block(body)
+        .outputs()
+        .iter()
+        .map(|&output| graph.ty(output).dtype())
+        .collect();
     call.composite(count - 1, |[first], rest| {
-        let empty: Vec<_> = dtypes.into_iter().map(|dtype| first.source(Op::MakeSequence { dtype })).collect();
+        let empty: Vec<_> = dtypes
+            .into_iter()
+            .map(|dtype| first.source(Op::MakeSequence { dtype }))
+            .collect();
         first.apply(Op::SequenceLength, &[]).times(&empty, |turn| {
             let operands = [first].into_iter().chain(rest.iter().flatten().copied());
-            let items = operands
-                .map(|x| if matches!(x.ty(), Type::Sequence(_)) { x.apply(Op::SequenceAt, &turn[..1]) } else { x });
+            let items = operands.map(|x| {
+                if matches!(x.ty(), Type::Sequence(_)) {
+                    x.apply(Op::SequenceAt, &turn[..1])
+                } else {
+                    x
+                }
+            });
             let results = first.inlined(body, &items.collect::<Vec<_>>());
-            let longer =
-                turn[2..].iter().zip(results).map(|(sequence, item)| sequence.apply(Op::SequenceInsert, &[item]));
+            let longer = turn[2..]
+                .iter()
+                .zip(results)
+                .map(|(sequence, item)| sequence.apply(Op::SequenceInsert, &[item]));
             [turn[1]].into_iter().chain(longer).collect()
         })
     })

@@ -16,37 +16,73 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
         rank => rank.ok_or(Stop::KeepOpaque)?,
     };
     if rank == 2 {
-        return call.add(Op::Gemm { alpha, beta, transpose_a, transpose_b });
+        return call.add(Op::Gemm {
+            alpha,
+            beta,
+            transpose_a,
+            transpose_b,
+        });
     }
     if !call.dtype(0)?.is_float() && (alpha.fract() != 0.0 || beta.fract() != 0.0) {
         return Err(Stop::KeepOpaque);
     }
     call.composite(1, |[mut a, mut b], bias| {
         if transpose_a && rank > 2 {
-            a = a.transpose(&(0..rank - 2).chain([rank - 1, rank - 2]).collect::<Vec<_>>());
+            a = a.transpose(
+                &(0..rank - 2)
+                    .chain([rank - 1, rank - 2])
+                    .collect::<Vec<_>>(),
+            );
         }
         if transpose_b {
             b = b.transpose(&[1, 0]);
         }
         let product = a.apply(Op::MatMul, &[b]) * f64::from(alpha);
-        vec![bias[0].filter(|_| beta != 0.0).map_or(product, |c| product + c * f64::from(beta))]
+        vec![
+            bias[0]
+                .filter(|_| beta != 0.0)
+                .map_or(product, |c| product + c * f64::from(beta)),
+        ]
     })
 }
 
 /// Before operator set 13 it takes all axes from `axis` on as one.
 pub fn softmax(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, log) = (call.attributes.or("axis", if call.opset < 13 { 1 } else { -1 })?, call.operator() != "Softmax");
-    if call.opset >= 13 || axis == -1 || call.ty(0).rank().is_some_and(|rank| axis == rank as i64 - 1) {
+    let (axis, log) = (
+        call.attributes
+            .or("axis", if call.opset < 13 { 1 } else { -1 })?,
+        call.operator() != "Softmax",
+    );
+    if call.opset >= 13
+        || axis == -1
+        || call
+            .ty(0)
+            .rank()
+            .is_some_and(|rank| axis == rank as i64 - 1)
+    {
         return call.add(Op::Softmax { axis, log });
     }
-    call.function(|x| as_rows(x, axis, |rows| rows.apply(Op::Softmax { axis: -1, log }, &[])))
+    call.function(|x| {
+        as_rows(x, axis, |rows| {
+            rows.apply(Op::Softmax { axis: -1, log }, &[])
+        })
+    })
 }
 
 pub fn batch_norm(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (epsilon, momentum) = (given.or("epsilon", 1e-5)?, f64::from(given.or("momentum", 0.9f32)?));
-    let (is_spatial, is_training) = (given.or("spatial", true)?, given.or("training_mode", false)?);
-    let op = Op::BatchNorm { epsilon, layout: LAYOUT };
+    let (epsilon, momentum) = (
+        given.or("epsilon", 1e-5)?,
+        f64::from(given.or("momentum", 0.9f32)?),
+    );
+    let (is_spatial, is_training) = (
+        given.or("spatial", true)?,
+        given.or("training_mode", false)?,
+    );
+    let op = Op::BatchNorm {
+        epsilon,
+        layout: LAYOUT,
+    };
     if !is_spatial || (call.output_count() > 1 && !is_training) {
         return Err(Stop::KeepOpaque);
     }
@@ -59,22 +95,34 @@ pub fn batch_norm(call: &mut Call<'_, '_>) -> Outcome {
         let mean = x.widened().reduce(ReduceOp::Mean, &axes);
         let deviation = x.widened() - mean;
         let variance = (deviation * deviation).reduce(ReduceOp::Mean, &axes);
-        let [mean, variance] = [mean, variance].map(|statistic| statistic.reshape(&[-1]).cast(old_mean.dtype()));
-        let [running_mean, running_variance] =
-            [(old_mean, mean), (old_variance, variance)].map(|(old, new)| old * momentum + new * (1.0 - momentum));
-        vec![x.apply(op, &[scale, bias, mean, variance]), running_mean, running_variance]
+        let [mean, variance] =
+            [mean, variance].map(|statistic| statistic.reshape(&[-1]).cast(old_mean.dtype()));
+        let [running_mean, running_variance] = [(old_mean, mean), (old_variance, variance)]
+            .map(|(old, new)| old * momentum + new * (1.0 - momentum));
+        vec![
+            x.apply(op, &[scale, bias, mean, variance]),
+            running_mean,
+            running_variance,
+        ]
     })
 }
 
 /// Whether the type that a node asks to be computed in is the one that tenfold uses, or a narrower one that it hides.
 fn has_usual_stash(call: &mut Call<'_, '_>) -> Outcome<bool> {
     let asked = call.attributes.dtype("stash_type")?.unwrap_or(DType::F32);
-    let used = if call.ty(0).dtype() == Some(DType::F64) { DType::F64 } else { DType::F32 };
+    let used = if call.ty(0).dtype() == Some(DType::F64) {
+        DType::F64
+    } else {
+        DType::F32
+    };
     Ok(asked == used || (asked.bits() < used.bits() && call.output_count() <= 1))
 }
 
 pub fn trailing_norm(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, epsilon) = (call.attributes.or("axis", -1)?, call.attributes.or("epsilon", 1e-5)?);
+    let (axis, epsilon) = (
+        call.attributes.or("axis", -1)?,
+        call.attributes.or("epsilon", 1e-5)?,
+    );
     if !has_usual_stash(call)? {
         return Err(Stop::KeepOpaque);
     }
@@ -83,7 +131,9 @@ pub fn trailing_norm(call: &mut Call<'_, '_>) -> Outcome {
     }
     let op = Op::RmsNorm { axis, epsilon };
     match call.ty(0).dtype().zip(call.ty(1).dtype()) {
-        Some((own, to)) if own != to => call.composite(0, |[x, scale], _| vec![x.apply(op, &[]).cast(to) * scale]),
+        Some((own, to)) if own != to => {
+            call.composite(0, |[x, scale], _| vec![x.apply(op, &[]).cast(to) * scale])
+        }
         _ => call.add(op),
     }
 }
@@ -91,16 +141,34 @@ pub fn trailing_norm(call: &mut Call<'_, '_>) -> Outcome {
 pub fn group_norm(call: &mut Call<'_, '_>) -> Outcome {
     let epsilon = call.attributes.or("epsilon", 1e-5)?;
     if call.operator() == "InstanceNormalization" {
-        return call.add(Op::GroupNorm { groups: None, epsilon, layout: LAYOUT });
+        return call.add(Op::GroupNorm {
+            groups: None,
+            epsilon,
+            layout: LAYOUT,
+        });
     }
     let groups: usize = call.attributes.required("num_groups")?;
-    let op = Op::GroupNorm { groups: Some(groups), epsilon, layout: LAYOUT };
+    let op = Op::GroupNorm {
+        groups: Some(groups),
+        epsilon,
+        layout: LAYOUT,
+    };
     if call.opset >= 21 {
-        return if has_usual_stash(call)? { call.add(op) } else { Err(Stop::KeepOpaque) };
+        return if has_usual_stash(call)? {
+            call.add(op)
+        } else {
+            Err(Stop::KeepOpaque)
+        };
     }
     // The first version has a scale and a bias for each group, not for each channel.
     call.composite(0, |[x, scale, bias], _| {
         let group_of_channel = x.size(1).count() / (x.size(1) / x.integer(groups as i64));
-        vec![x.apply(op, &[scale.gather(0, group_of_channel), bias.gather(0, group_of_channel)])]
+        vec![x.apply(
+            op,
+            &[
+                scale.gather(0, group_of_channel),
+                bias.gather(0, group_of_channel),
+            ],
+        )]
     })
 }

@@ -1,7 +1,8 @@
 //! Convolution, pooling and resizing.
 
 use tenfold_ir::{
-    AspectRatio, BinaryOp, Coordinates, Dim, Interpolation, Layout, Op, Padding, PoolOp, Rounding, Tensor, Window,
+    AspectRatio, BinaryOp, Coordinates, Dim, Interpolation, Layout, Op, Padding, PoolOp, Rounding,
+    Tensor, Window,
 };
 
 use crate::error::refuse;
@@ -22,13 +23,24 @@ fn window(call: &mut Call<'_, '_>) -> Result<Window> {
         pads.clear();
     }
     let (strides, dilations) = (given.list("strides")?, given.list("dilations")?);
-    Ok(Window { layout: Layout::ChannelsFirst, strides, dilations, padding, pads })
+    Ok(Window {
+        layout: Layout::ChannelsFirst,
+        strides,
+        dilations,
+        padding,
+        pads,
+    })
 }
 
 /// The window and the groups of a convolution whose weights are this operand.
 pub fn conv_window(call: &mut Call<'_, '_>, weights: usize) -> Result<(Window, usize)> {
     let stated: Vec<usize> = call.attributes.list("kernel_shape")?;
-    if let Some(kernel) = call.ty(weights).shape().and_then(|shape| shape.get(2..)).filter(|_| !stated.is_empty()) {
+    if let Some(kernel) = call
+        .ty(weights)
+        .shape()
+        .and_then(|shape| shape.get(2..))
+        .filter(|_| !stated.is_empty())
+    {
         let differs = |(dim, &size): (&Dim, &usize)| dim.provably_differs(&size.into());
         if kernel.len() != stated.len() || kernel.iter().zip(&stated).any(differs) {
             refuse!("\"kernel_shape\" is {stated:?}, but the weights' kernel is {kernel:?}");
@@ -49,10 +61,20 @@ pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
                 output_shape.drain(..2);
             }
             let output_padding: Vec<usize> = call.attributes.list("output_padding")?;
-            let kernel = call.ty(1).shape().and_then(|shape| shape.get(2..)).filter(|_| output_shape.is_empty());
-            let window =
-                kernel.and_then(|kernel| with_short_kernel(&window, kernel, &output_padding)).unwrap_or(window);
-            Op::ConvTranspose { window, groups, output_padding, output_shape }
+            let kernel = call
+                .ty(1)
+                .shape()
+                .and_then(|shape| shape.get(2..))
+                .filter(|_| output_shape.is_empty());
+            let window = kernel
+                .and_then(|kernel| with_short_kernel(&window, kernel, &output_padding))
+                .unwrap_or(window);
+            Op::ConvTranspose {
+                window,
+                groups,
+                output_padding,
+                output_shape,
+            }
         }
     };
     call.add(op)
@@ -60,57 +82,94 @@ pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
 
 /// The window with these amounts of padding, each divided between the ends of its axis as the automatic padding says.
 fn with_padding(window: &Window, totals: &[usize]) -> Window {
-    let (smaller, larger) = (totals.iter().map(|total| total / 2), totals.iter().map(|total| total.div_ceil(2)));
+    let (smaller, larger) = (
+        totals.iter().map(|total| total / 2),
+        totals.iter().map(|total| total.div_ceil(2)),
+    );
     let pads = match window.padding {
         Padding::SameUpper => smaller.chain(larger).collect(),
         _ => larger.chain(smaller).collect(),
     };
-    Window { padding: Padding::Explicit, pads, ..window.clone() }
+    Window {
+        padding: Padding::Explicit,
+        pads,
+        ..window.clone()
+    }
 }
 
 /// ONNX Runtime's automatic padding only cuts. So with a kernel shorter than its stride, a transposed convolution gives
 /// less than the input's size times that stride. `None` says that the kernel is not so short.
 fn with_short_kernel(window: &Window, kernel: &[Dim], output_padding: &[usize]) -> Option<Window> {
     let excess = |axis: usize| {
-        let entry = |list: &[usize], default| i64::try_from(list.get(axis).copied().unwrap_or(default)).ok();
+        let entry = |list: &[usize], default| {
+            i64::try_from(list.get(axis).copied().unwrap_or(default)).ok()
+        };
         let reach = (kernel[axis].as_i64()? - 1).checked_mul(entry(&window.dilations, 1)?)?;
-        reach.checked_add(entry(output_padding, 0)?)?.checked_sub(entry(&window.strides, 1)? - 1)
+        reach
+            .checked_add(entry(output_padding, 0)?)?
+            .checked_sub(entry(&window.strides, 1)? - 1)
     };
     let excesses: Vec<_> = (0..kernel.len()).map(excess).collect::<Option<_>>()?;
-    let totals: Vec<_> = excesses.iter().map(|&excess| excess.max(0) as usize).collect();
+    let totals: Vec<_> = excesses
+        .iter()
+        .map(|&excess| excess.max(0) as usize)
+        .collect();
     let is_short = window.padding != Padding::Explicit && excesses.iter().any(|&excess| excess < 0);
     is_short.then(|| with_padding(window, &totals))
 }
 
 /// The kernel, the window and whether sizes round up.
 pub fn pool_window(call: &mut Call<'_, '_>) -> Result<(Vec<usize>, Window, bool)> {
-    Ok((call.attributes.required("kernel_shape")?, window(call)?, call.attributes.or("ceil_mode", false)?))
+    Ok((
+        call.attributes.required("kernel_shape")?,
+        window(call)?,
+        call.attributes.or("ceil_mode", false)?,
+    ))
 }
 
 pub fn pool(call: &mut Call<'_, '_>) -> Outcome {
     let (kind, column_major_indices) = match call.operator() {
-        "GlobalMaxPool" => return call.add(Op::GlobalPool { kind: PoolOp::Max, layout: Layout::ChannelsFirst }),
+        "GlobalMaxPool" => {
+            return call.add(Op::GlobalPool {
+                kind: PoolOp::Max,
+                layout: Layout::ChannelsFirst,
+            });
+        }
         "GlobalAveragePool" => {
-            return call.add(Op::GlobalPool { kind: PoolOp::Average, layout: Layout::ChannelsFirst });
+            return call.add(Op::GlobalPool {
+                kind: PoolOp::Average,
+                layout: Layout::ChannelsFirst,
+            });
         }
         "MaxPool" => (PoolOp::Max, call.attributes.or("storage_order", false)?),
         _ if call.attributes.or("count_include_pad", false)? => (PoolOp::AverageWithPadding, false),
         _ => (PoolOp::Average, false),
     };
     let (kernel, window, ceil_mode) = pool_window(call)?;
-    call.add(Op::Pool { kind, kernel, window, ceil_mode, column_major_indices })
+    call.add(Op::Pool {
+        kind,
+        kernel,
+        window,
+        ceil_mode,
+        column_major_indices,
+    })
 }
 
 pub fn resize(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let in_onnx = |word: &str| Coordinates::from_name(word).filter(|coordinates| !coordinates.is_stepped());
+    let in_onnx =
+        |word: &str| Coordinates::from_name(word).filter(|coordinates| !coordinates.is_stepped());
     let coordinates = given.choice("coordinate_transformation_mode", "half_pixel", in_onnx)?;
     let op = Op::Resize {
         interpolation: given.choice("mode", "nearest", Interpolation::from_name)?,
         coordinates,
         rounding: given.choice("nearest_mode", "round_prefer_floor", Rounding::from_name)?,
         axes: given.optional("axes")?,
-        aspect_ratio: given.choice("keep_aspect_ratio_policy", "stretch", AspectRatio::from_name)?,
+        aspect_ratio: given.choice(
+            "keep_aspect_ratio_policy",
+            "stretch",
+            AspectRatio::from_name,
+        )?,
         antialias: given.or("antialias", false)?,
         cubic_coefficient: given.or("cubic_coeff_a", -0.75)?,
         exclude_outside: given.or("exclude_outside", false)?,
@@ -127,11 +186,13 @@ pub fn resize(call: &mut Call<'_, '_>) -> Outcome {
 
 /// `Upsample`, and `Resize` before operator set 11. A nearest position rounds down where an axis grows, else up.
 pub fn old_resize(call: &mut Call<'_, '_>) -> Outcome {
-    let interpolation = call.attributes.choice("mode", "nearest", |word| match word {
-        "nearest" => Some(Interpolation::Nearest),
-        "linear" | "bilinear" => Some(Interpolation::Linear),
-        _ => None,
-    })?;
+    let interpolation = call
+        .attributes
+        .choice("mode", "nearest", |word| match word {
+            "nearest" => Some(Interpolation::Nearest),
+            "linear" | "bilinear" => Some(Interpolation::Linear),
+            _ => None,
+        })?;
     let op = move |rounding| Op::Resize {
         interpolation,
         coordinates: Coordinates::Asymmetric,
@@ -149,13 +210,24 @@ pub fn old_resize(call: &mut Call<'_, '_>) -> Outcome {
     }
     call.expect_inputs(2, 2)?;
     let scales = call.constant(1).and_then(|scales| scales.to_f64s().ok());
-    let only_grows = call.operator() == "Upsample" || scales.as_ref().is_some_and(|all| all.iter().all(|&s| s >= 1.0));
+    let only_grows = call.operator() == "Upsample"
+        || scales
+            .as_ref()
+            .is_some_and(|all| all.iter().all(|&s| s >= 1.0));
     if only_grows || interpolation == Interpolation::Linear {
         call.inputs.insert(1, None);
         return call.add(op(Rounding::Floor));
     }
     call.composite(0, |[x, scales], _| {
-        let shrunk = x.node(op(Rounding::Ceil), &[None, Some(scales.binary(BinaryOp::Min, 1.0))], 1)[0];
-        shrunk.node(op(Rounding::Floor), &[None, Some(scales.binary(BinaryOp::Max, 1.0))], 1)
+        let shrunk = x.node(
+            op(Rounding::Ceil),
+            &[None, Some(scales.binary(BinaryOp::Min, 1.0))],
+            1,
+        )[0];
+        shrunk.node(
+            op(Rounding::Floor),
+            &[None, Some(scales.binary(BinaryOp::Max, 1.0))],
+            1,
+        )
     })
 }

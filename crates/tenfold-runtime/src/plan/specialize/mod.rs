@@ -78,18 +78,41 @@ impl<'a> Specializer<'a> {
 
     pub fn bind(&mut self, value: ValueId, binding: Binding) {
         let local = match binding {
-            Binding::Known { constant, dtype, shape, is_invariant } => {
-                self.known(StaticValue { dtype, shape, constant: Some(constant) }, is_invariant)
-            }
-            Binding::Tensor { source, dtype, shape } => {
+            Binding::Known {
+                constant,
+                dtype,
+                shape,
+                is_invariant,
+            } => self.known(
+                StaticValue {
+                    dtype,
+                    shape,
+                    constant: Some(constant),
+                },
+                is_invariant,
+            ),
+            Binding::Tensor {
+                source,
+                dtype,
+                shape,
+            } => {
                 let slot = source.slot();
-                let id = slot.and_then(|slot| self.traced_slots.get(&slot).copied()).unwrap_or_else(|| {
-                    let id = self.trace.add(StaticValue { dtype, shape, constant: None });
-                    self.sources.push((id, source));
-                    id
-                });
+                let id = slot
+                    .and_then(|slot| self.traced_slots.get(&slot).copied())
+                    .unwrap_or_else(|| {
+                        let id = self.trace.add(StaticValue {
+                            dtype,
+                            shape,
+                            constant: None,
+                        });
+                        self.sources.push((id, source));
+                        id
+                    });
                 self.traced_slots.extend(slot.map(|slot| (slot, id)));
-                Local::Traced { id, is_invariant: false }
+                Local::Traced {
+                    id,
+                    is_invariant: false,
+                }
             }
             Binding::Other(source) => Local::Other(source),
         };
@@ -104,7 +127,9 @@ impl<'a> Specializer<'a> {
         next: Option<NodeId>,
         first_slot: usize,
     ) -> Result<Segment, EvalError> {
-        let exit = self.walk(self.top, block, next)?.map_or(Exit::Return, Exit::Cut);
+        let exit = self
+            .walk(self.top, block, next)?
+            .map_or(Exit::Return, Exit::Cut);
         self.finish(id, exit, first_slot)
     }
 
@@ -119,7 +144,9 @@ impl<'a> Specializer<'a> {
         loop {
             self.cx.check()?;
             let Some(node) = next else {
-                let Some(owner) = graph.block(block).owner().filter(|_| block != top) else { return Ok(None) };
+                let Some(owner) = graph.block(block).owner().filter(|_| block != top) else {
+                    return Ok(None);
+                };
                 self.leave(block, owner)?;
                 (block, next) = (graph.node(owner).block(), graph.node(owner).next());
                 continue;
@@ -132,7 +159,10 @@ impl<'a> Specializer<'a> {
                 }
                 _ => {}
             }
-            match self.visit(node).map_err(|error| error.at(graph.describe(node)))? {
+            match self
+                .visit(node)
+                .map_err(|error| error.at(graph.describe(node)))?
+            {
                 Visit::Done => next = graph.node(node).next(),
                 Visit::Enter(body) => (block, next) = (body, graph.nodes(body).next()),
                 Visit::Cut => return Ok(Some(node)),
@@ -141,7 +171,10 @@ impl<'a> Specializer<'a> {
     }
 
     fn known(&mut self, value: StaticValue, is_invariant: bool) -> Local {
-        Local::Traced { id: self.trace.add(value), is_invariant }
+        Local::Traced {
+            id: self.trace.add(value),
+            is_invariant,
+        }
     }
 
     fn output_types(&mut self, node: &StaticNode, outputs: usize) -> Result<Vec<Type>, EvalError> {
@@ -149,11 +182,20 @@ impl<'a> Specializer<'a> {
         for &id in node.inputs.iter().flatten() {
             let value = &self.trace[id];
             let plain = || Type::tensor(value.dtype, value.shape.iter().copied());
-            self.types[id.0].get_or_insert_with(|| value.tensor().map_or_else(plain, Type::of_tensor));
+            self.types[id.0]
+                .get_or_insert_with(|| value.tensor().map_or_else(plain, Type::of_tensor));
         }
-        let operand =
-            |id: StaticId| Some(Operand { ty: self.types[id.0].as_ref()?, constant: self.trace[id].tensor() });
-        let operands: SmallVec<[_; 4]> = node.inputs.iter().map(|input| input.and_then(operand)).collect();
+        let operand = |id: StaticId| {
+            Some(Operand {
+                ty: self.types[id.0].as_ref()?,
+                constant: self.trace[id].tensor(),
+            })
+        };
+        let operands: SmallVec<[_; 4]> = node
+            .inputs
+            .iter()
+            .map(|input| input.and_then(operand))
+            .collect();
         Ok(infer::output_types(&node.op, &operands, outputs)?)
     }
 
@@ -161,8 +203,10 @@ impl<'a> Specializer<'a> {
         if let Some(local) = self.locals.get(&value) {
             return Ok(local.clone());
         }
-        let tensor =
-            self.graph.constant(value).ok_or_else(|| EvalError::new("a value is read before it is defined"))?;
+        let tensor = self
+            .graph
+            .constant(value)
+            .ok_or_else(|| EvalError::new("a value is read before it is defined"))?;
         let local = self.known(StaticValue::from(tensor.clone()), true);
         self.locals.insert(value, local.clone());
         Ok(local)
@@ -170,7 +214,12 @@ impl<'a> Specializer<'a> {
 
     fn leave(&mut self, body: BlockId, owner: NodeId) -> Result<(), EvalError> {
         let (graph, is_branch) = (self.graph, matches!(self.graph.node(owner).op(), Op::If));
-        for (&inner, &outer) in graph.block(body).outputs().iter().zip(graph.node(owner).outputs()) {
+        for (&inner, &outer) in graph
+            .block(body)
+            .outputs()
+            .iter()
+            .zip(graph.node(owner).outputs())
+        {
             let mut local = self.local(inner)?;
             if let Local::Traced { is_invariant, .. } = &mut local {
                 // Another plan may take the other branch.
@@ -190,18 +239,30 @@ impl<'a> Specializer<'a> {
             .collect::<Result<_, _>>()?;
         match (node.op(), node.bodies(), locals.as_slice()) {
             (Op::Identity, _, [Some(local)]) => {
-                self.locals.extend(node.outputs().iter().map(|&output| (output, local.clone())));
+                self.locals
+                    .extend(node.outputs().iter().map(|&output| (output, local.clone())));
                 return Ok(Visit::Done);
             }
             (Op::Composite { .. }, &[body], _) => {
-                self.locals.extend(graph.block(body).inputs().iter().copied().zip(locals.into_iter().flatten()));
+                self.locals.extend(
+                    graph
+                        .block(body)
+                        .inputs()
+                        .iter()
+                        .copied()
+                        .zip(locals.into_iter().flatten()),
+                );
                 return Ok(Visit::Enter(body));
             }
             (Op::If, _, [Some(Local::Traced { id: condition, .. })]) => {
-                let Some(condition) = self.trace[*condition].tensor() else { return Ok(Visit::Cut) };
+                let Some(condition) = self.trace[*condition].tensor() else {
+                    return Ok(Visit::Cut);
+                };
                 return Ok(Visit::Enter(chosen_branch(graph, id, condition.bytes())?));
             }
-            (Op::Scan { .. }, &[body], _) if self.unroll(id, body, &locals)? => return Ok(Visit::Done),
+            (Op::Scan { .. }, &[body], _) if self.unroll(id, body, &locals)? => {
+                return Ok(Visit::Done);
+            }
             _ if !node.bodies().is_empty() || !graph.is_deterministic(id) => return Ok(Visit::Cut),
             _ => {}
         }
@@ -218,29 +279,52 @@ impl<'a> Specializer<'a> {
                 None => None,
             });
         }
-        let traced = StaticNode { op: node.op().clone(), inputs, outputs: SmallVec::new(), source: id };
+        let traced = StaticNode {
+            op: node.op().clone(),
+            inputs,
+            outputs: SmallVec::new(),
+            source: id,
+        };
         self.fold_or_trace(traced, all_invariant)
     }
 
-    fn fold_or_trace(&mut self, mut node: StaticNode, all_invariant: bool) -> Result<Visit, EvalError> {
+    fn fold_or_trace(
+        &mut self,
+        mut node: StaticNode,
+        all_invariant: bool,
+    ) -> Result<Visit, EvalError> {
         let outputs = self.graph.node(node.source).outputs();
         let types = self.output_types(&node, outputs.len())?;
-        self.trace.has_quantization |=
-            matches!(node.op, Op::Quantize { .. } | Op::Dequantize { .. } | Op::MatMulInteger | Op::ConvInteger { .. });
-        let all_known = node.inputs.iter().flatten().all(|&id| self.trace[id].constant.is_some());
+        self.trace.has_quantization |= matches!(
+            node.op,
+            Op::Quantize { .. }
+                | Op::Dequantize { .. }
+                | Op::MatMulInteger
+                | Op::ConvInteger { .. }
+        );
+        let all_known = node
+            .inputs
+            .iter()
+            .flatten()
+            .all(|&id| self.trace[id].constant.is_some());
 
         let values: Option<SmallVec<[_; 2]>> = types.iter().map(static_value).collect();
-        let is_small = |value: &StaticValue| byte_count(value).is_some_and(|bytes| bytes <= MAX_FOLDED_BYTES);
+        let is_small =
+            |value: &StaticValue| byte_count(value).is_some_and(|bytes| bytes <= MAX_FOLDED_BYTES);
         let folded = match (&node.op, &values) {
             (Op::Shape { .. } | Op::Size, Some(values)) => {
-                let constant = |integers| Ok::<_, EvalError>(vec![Tensor::new(&values[0].shape, integers)?.into()]);
+                let constant = |integers| {
+                    Ok::<_, EvalError>(vec![Tensor::new(&values[0].shape, integers)?.into()])
+                };
                 types[0].integers().map(constant).transpose()?
             }
             _ if types.iter().any(|ty| ty.as_tensor().is_none()) => None,
-            _ if all_invariant => {
-                Some(self.facts.invariant(node.source, || self.derive(&node, values.as_deref(), outputs.len()))?)
+            _ if all_invariant => Some(self.facts.invariant(node.source, || {
+                self.derive(&node, values.as_deref(), outputs.len())
+            })?),
+            _ if all_known && values.iter().flatten().all(is_small) => {
+                Some(self.evaluate(&node, outputs.len())?)
             }
-            _ if all_known && values.iter().flatten().all(is_small) => Some(self.evaluate(&node, outputs.len())?),
             _ => None,
         };
 
@@ -250,35 +334,55 @@ impl<'a> Specializer<'a> {
                     Some(values) => values[index].clone(),
                     None => constant.tensor(self.cx)?.clone().into(),
                 };
-                let local = self.known(StaticValue { constant: Some(constant), ..typed }, all_invariant);
+                let local = self.known(
+                    StaticValue {
+                        constant: Some(constant),
+                        ..typed
+                    },
+                    all_invariant,
+                );
                 self.locals.insert(output, local);
             }
             return Ok(Visit::Done);
         }
-        let Some(values) = values else { return Ok(Visit::Cut) };
+        let Some(values) = values else {
+            return Ok(Visit::Cut);
+        };
         self.nodes.extend(settle(&mut self.trace, &mut node));
         for ((&output, value), ty) in outputs.iter().zip(values).zip(types) {
-            byte_count(&value)
-                .ok_or_else(|| EvalError::new(format!("a result of type {ty} is too large to address")))?;
+            byte_count(&value).ok_or_else(|| {
+                EvalError::new(format!("a result of type {ty} is too large to address"))
+            })?;
             let id = self.trace.add(value);
             self.types.resize(id.0, None);
             self.types.push(Some(ty));
             node.outputs.push(id);
-            self.locals.insert(output, Local::Traced { id, is_invariant: false });
+            self.locals.insert(
+                output,
+                Local::Traced {
+                    id,
+                    is_invariant: false,
+                },
+            );
         }
         self.nodes.push(node);
         Ok(Visit::Done)
     }
 
     fn constants(&self, node: &StaticNode) -> Vec<Option<Constant>> {
-        node.inputs.iter().map(|input| self.trace[(*input)?].constant.clone()).collect()
+        node.inputs
+            .iter()
+            .map(|input| self.trace[(*input)?].constant.clone())
+            .collect()
     }
 
     fn evaluate(&self, node: &StaticNode, outputs: usize) -> Result<Vec<Constant>, EvalError> {
-        Ok(crate::constant::evaluate(&node.op, &self.constants(node), outputs, self.cx)?
-            .into_iter()
-            .map(Constant::from)
-            .collect())
+        Ok(
+            crate::constant::evaluate(&node.op, &self.constants(node), outputs, self.cx)?
+                .into_iter()
+                .map(Constant::from)
+                .collect(),
+        )
     }
 
     /// Like `evaluate`, but leaves a large result for later where a delegate may do without it.
@@ -288,7 +392,9 @@ impl<'a> Specializer<'a> {
         values: Option<&[StaticValue]>,
         outputs: usize,
     ) -> Result<Vec<Constant>, EvalError> {
-        let (Some([value]), Some(constant)) = (values, Constant::derive(&node.op, self.constants(node))) else {
+        let (Some([value]), Some(constant)) =
+            (values, Constant::derive(&node.op, self.constants(node)))
+        else {
             return self.evaluate(node, outputs);
         };
         if element_count(&value.shape)? <= TensorType::MAX_TRACKED_ELEMENTS {
@@ -299,7 +405,11 @@ impl<'a> Specializer<'a> {
 
     fn finish(mut self, id: u64, exit: Exit<'_>, first_slot: usize) -> Result<Segment, EvalError> {
         let graph = self.graph;
-        let Exports { inputs, captures, live } = self.exports(exit);
+        let Exports {
+            inputs,
+            captures,
+            live,
+        } = self.exports(exit);
         let mut wanted = Vec::new();
         for &value in inputs.iter().flatten().chain(&captures) {
             if let Local::Traced { id, .. } = self.local(value)? {
@@ -312,21 +422,51 @@ impl<'a> Specializer<'a> {
             }
         }
 
-        let nodes = if self.program.may_rewrite { narrow(&mut self.trace, self.nodes, &wanted) } else { self.nodes };
+        let nodes = if self.program.may_rewrite {
+            narrow(&mut self.trace, self.nodes, &wanted)
+        } else {
+            self.nodes
+        };
         let mut scheduler = Scheduler::new(&self.trace, self.sources, self.nested, first_slot);
-        let (nodes, delegates) = (nodes.iter().collect(), self.program.working_delegates().collect());
-        let mut grouping = Grouping { trace: &self.trace, nodes, wanted: &wanted, delegates, left: Vec::new() };
-        let steps = scheduler.schedule(grouping.groups(), &wanted, &self.program.delegates, graph, self.cx)?;
+        let (nodes, delegates) = (
+            nodes.iter().collect(),
+            self.program.working_delegates().collect(),
+        );
+        let mut grouping = Grouping {
+            trace: &self.trace,
+            nodes,
+            wanted: &wanted,
+            delegates,
+            left: Vec::new(),
+        };
+        let steps = scheduler.schedule(
+            grouping.groups(),
+            &wanted,
+            &self.program.delegates,
+            graph,
+            self.cx,
+        )?;
         let source = |value: &ValueId| match &self.locals[value] {
             Local::Traced { id, .. } => scheduler.source(*id),
             Local::Other(source) => source.clone(),
         };
         let binding = |value: &ValueId| match self.locals[value] {
             Local::Traced { id, is_invariant } => match self.trace[id].clone() {
-                StaticValue { constant: Some(constant), dtype, shape } => {
-                    Binding::Known { constant, dtype, shape, is_invariant }
-                }
-                StaticValue { dtype, shape, .. } => Binding::Tensor { source: source(value), dtype, shape },
+                StaticValue {
+                    constant: Some(constant),
+                    dtype,
+                    shape,
+                } => Binding::Known {
+                    constant,
+                    dtype,
+                    shape,
+                    is_invariant,
+                },
+                StaticValue { dtype, shape, .. } => Binding::Tensor {
+                    source: source(value),
+                    dtype,
+                    shape,
+                },
             },
             Local::Other(_) => Binding::Other(source(value)),
         };
@@ -334,43 +474,96 @@ impl<'a> Specializer<'a> {
             Exit::Return => End::Return(inputs.iter().flatten().map(source).collect()),
             Exit::Yield(outputs) => End::Yield(outputs.iter().map(binding).collect()),
             Exit::Cut(node) => {
-                let kept: HashSet<_> = live.iter().filter_map(|value| binding(value).slot()).collect();
-                let read = inputs.iter().flatten().chain(&captures).filter_map(|value| source(value).slot());
+                let kept: HashSet<_> = live
+                    .iter()
+                    .filter_map(|value| binding(value).slot())
+                    .collect();
+                let read = inputs
+                    .iter()
+                    .flatten()
+                    .chain(&captures)
+                    .filter_map(|value| source(value).slot());
                 let frees = read.filter(|slot| !kept.contains(slot)).collect();
                 End::Cut(Cut {
                     node,
-                    inputs: inputs.iter().map(|input| input.as_ref().map(source)).collect(),
-                    captures: captures.iter().map(|value| (*value, source(value))).collect(),
+                    inputs: inputs
+                        .iter()
+                        .map(|input| input.as_ref().map(source))
+                        .collect(),
+                    captures: captures
+                        .iter()
+                        .map(|value| (*value, source(value)))
+                        .collect(),
                     live: live.iter().map(|value| (*value, binding(value))).collect(),
                     frees,
                 })
             }
         };
         let own_constants = self.locals.values().filter_map(|local| match local {
-            Local::Traced { id, is_invariant: false } => self.trace[*id].tensor(),
+            Local::Traced {
+                id,
+                is_invariant: false,
+            } => self.trace[*id].tensor(),
             _ => None,
         });
-        let bytes = scheduler.bytes + own_constants.map(|tensor| tensor.bytes().len()).sum::<usize>();
-        Ok(Segment { id, steps, left: grouping.left, end, slots: scheduler.slots, bytes })
+        let bytes = scheduler.bytes
+            + own_constants
+                .map(|tensor| tensor.bytes().len())
+                .sum::<usize>();
+        Ok(Segment {
+            id,
+            steps,
+            left: grouping.left,
+            end,
+            slots: scheduler.slots,
+            bytes,
+        })
     }
 
     fn exports(&self, exit: Exit<'_>) -> Exports {
         let graph = self.graph;
         let node = match exit {
             Exit::Return => {
-                let inputs = graph.block(self.top).outputs().iter().copied().map(Some).collect();
-                return Exports { inputs, ..Exports::default() };
+                let inputs = graph
+                    .block(self.top)
+                    .outputs()
+                    .iter()
+                    .copied()
+                    .map(Some)
+                    .collect();
+                return Exports {
+                    inputs,
+                    ..Exports::default()
+                };
             }
-            Exit::Yield(outputs) => return Exports { live: outputs.to_vec(), ..Exports::default() },
+            Exit::Yield(outputs) => {
+                return Exports {
+                    live: outputs.to_vec(),
+                    ..Exports::default()
+                };
+            }
             Exit::Cut(node) => node,
         };
         let is_branch = matches!(graph.node(node).op(), Op::If);
-        let is_read = if is_branch { FunctionFacts::is_read_after_start } else { FunctionFacts::is_read_after_end };
-        let is_live = |value: &ValueId| graph.constant(*value).is_none() && is_read(self.facts, *value, node);
+        let is_read = if is_branch {
+            FunctionFacts::is_read_after_start
+        } else {
+            FunctionFacts::is_read_after_end
+        };
+        let is_live =
+            |value: &ValueId| graph.constant(*value).is_none() && is_read(self.facts, *value, node);
         let mut live: Vec<_> = self.locals.keys().copied().filter(is_live).collect();
         live.sort_unstable();
-        let captures = if is_branch { Vec::new() } else { graph.captures(node) };
-        Exports { inputs: graph.node(node).inputs().to_vec(), captures, live }
+        let captures = if is_branch {
+            Vec::new()
+        } else {
+            graph.captures(node)
+        };
+        Exports {
+            inputs: graph.node(node).inputs().to_vec(),
+            captures,
+            live,
+        }
     }
 }
 
@@ -408,7 +601,11 @@ pub fn chosen_branch(graph: &Graph, node: NodeId, condition: &[u8]) -> Result<Bl
 
 fn static_value(ty: &Type) -> Option<StaticValue> {
     let tensor = ty.as_tensor()?;
-    Some(StaticValue { dtype: tensor.dtype, shape: tensor.static_shape()?, constant: None })
+    Some(StaticValue {
+        dtype: tensor.dtype,
+        shape: tensor.static_shape()?,
+        constant: None,
+    })
 }
 
 fn byte_count(value: &StaticValue) -> Option<usize> {

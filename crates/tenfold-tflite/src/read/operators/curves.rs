@@ -19,7 +19,16 @@ pub fn definition(name: &str) -> Option<Definition> {
         "RSQRT" => plain(|call| curve(call, UnaryOp::Rsqrt)),
         "EXP" => plain(|call| curve(call, UnaryOp::Exp)),
         "LOG" => plain(|call| curve(call, UnaryOp::Log)),
-        "GELU" => plain(|call| curve(call, if call.flag("approximate") { UnaryOp::GeluTanh } else { UnaryOp::Gelu })),
+        "GELU" => plain(|call| {
+            curve(
+                call,
+                if call.flag("approximate") {
+                    UnaryOp::GeluTanh
+                } else {
+                    UnaryOp::Gelu
+                },
+            )
+        }),
         _ => return None,
     })
 }
@@ -27,8 +36,13 @@ pub fn definition(name: &str) -> Option<Definition> {
 fn curve<'c>(call: &Call<'c>, kind: UnaryOp) -> Result<Expr<'c>> {
     let x = call.stored(0)?;
     Ok(match (call.quantization(0), call.output_quantization()?) {
-        (Some(input), Some(output)) if x.dtype() == DType::I16 && call.output_dtype(0)? == DType::I16 => {
-            looked_up(x, table(call, kind, input.scales[0].into(), output.scales[0].into()))
+        (Some(input), Some(output))
+            if x.dtype() == DType::I16 && call.output_dtype(0)? == DType::I16 =>
+        {
+            looked_up(
+                x,
+                table(call, kind, input.scales[0].into(), output.scales[0].into()),
+            )
         }
         _ => call.input(0)?.unary(kind),
     })
@@ -43,8 +57,12 @@ fn table<'c>(call: &Call<'c>, kind: UnaryOp, input_scale: f64, output_scale: f64
     let starts = indices.cast(DType::F32) * step + input_scale * LOWEST;
     let sample = |x: Expr<'c>| {
         let y = match kind {
-            UnaryOp::Log => x.unary(kind).unless(x.is(CompareOp::LessEqual, 0), LOWEST * output_scale),
-            UnaryOp::Rsqrt => x.unary(kind).unless(x.is(CompareOp::LessEqual, 0), HIGHEST * output_scale),
+            UnaryOp::Log => x
+                .unary(kind)
+                .unless(x.is(CompareOp::LessEqual, 0), LOWEST * output_scale),
+            UnaryOp::Rsqrt => x
+                .unary(kind)
+                .unless(x.is(CompareOp::LessEqual, 0), HIGHEST * output_scale),
             _ => x.unary(kind),
         };
         // The difference of two infinities would be no number.

@@ -17,7 +17,9 @@ struct Settings<'c>(HashMap<&'c str, f64>);
 
 impl Settings<'_> {
     fn float(&self, name: &str) -> Result<f32> {
-        let Some(&value) = self.0.get(name) else { refuse!("it lacks the option `{name}`") };
+        let Some(&value) = self.0.get(name) else {
+            refuse!("it lacks the option `{name}`")
+        };
         Ok(value as f32)
     }
 
@@ -41,54 +43,121 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let Some(settings) = flexbuffer::numbers(&call.operator.custom_options).map(Settings) else {
         refuse!("its options are not a FlexBuffer map")
     };
-    let (canvas, boxes, scores) = (call.canvas, corners(call, &settings)?, call.input(1)?.squeeze(&[0]));
-    let (classes, most) = (settings.count("num_classes")?, settings.count("max_detections")?);
-    let (columns, per_box) = (scores.fixed_size(1)? as i64, settings.count("max_classes_per_detection")?);
+    let (canvas, boxes, scores) = (
+        call.canvas,
+        corners(call, &settings)?,
+        call.input(1)?.squeeze(&[0]),
+    );
+    let (classes, most) = (
+        settings.count("num_classes")?,
+        settings.count("max_detections")?,
+    );
+    let (columns, per_box) = (
+        scores.fixed_size(1)? as i64,
+        settings.count("max_classes_per_detection")?,
+    );
     if !(0..=1).contains(&(columns - classes)) {
-        refuse!("it has scores for {columns} classes, expected {classes}, or one more for the background");
+        refuse!(
+            "it has scores for {columns} classes, expected {classes}, or one more for the background"
+        );
     }
     let scores = scores.slice(1, columns - classes, FAR);
 
     // A score that equals the threshold passes.
-    let thresholds = [settings.float("nms_iou_threshold")?, settings.float("nms_score_threshold")?.next_down()];
+    let thresholds = [
+        settings.float("nms_iou_threshold")?,
+        settings.float("nms_score_threshold")?.next_down(),
+    ];
     let [overlap, floor] = thresholds.map(|threshold| canvas.constant(Tensor::scalar(threshold)));
     let suppress = |scores, most| {
         let operands = [boxes, scores, canvas.integer(most), overlap, floor].map(Some);
-        canvas.node(Op::NonMaxSuppression { suppress_equal: false }, &operands, 2)
+        canvas.node(
+            Op::NonMaxSuppression {
+                suppress_equal: false,
+            },
+            &operands,
+            2,
+        )
     };
-    let best = |scores, count| canvas.node(Op::TopK { axis: -1, largest: true }, &[Some(scores), Some(count)], 2);
+    let best = |scores, count| {
+        canvas.node(
+            Op::TopK {
+                axis: -1,
+                largest: true,
+            },
+            &[Some(scores), Some(count)],
+            2,
+        )
+    };
 
-    let is_by_class = settings.0.get("use_regular_nms").is_some_and(|&flag| flag != 0.0);
+    let is_by_class = settings
+        .0
+        .get("use_regular_nms")
+        .is_some_and(|&flag| flag != 0.0);
     let (picks, stride) = if is_by_class {
-        let each =
-            if settings.0.contains_key("detections_per_class") { settings.count("detections_per_class")? } else { 100 };
+        let each = if settings.0.contains_key("detections_per_class") {
+            settings.count("detections_per_class")?
+        } else {
+            100
+        };
         let found = suppress(scores.transpose(&[1, 0]), each.min(most));
         let top = best(found[1], found[1].shape().min(most));
         let (positions, anchors) = (found[0].gather(0, top[1]).unsqueeze(&[1]), boxes.size(0));
         let scores = top[0].unsqueeze(&[1]);
-        (Picks { anchors: positions.binary(BinaryOp::Mod, anchors), classes: positions / anchors, scores }, 1)
+        (
+            Picks {
+                anchors: positions.binary(BinaryOp::Mod, anchors),
+                classes: positions / anchors,
+                scores,
+            },
+            1,
+        )
     } else {
         let top = best(scores, canvas.list(&[per_box.min(classes)]));
         let found = suppress(top[0].at(1, 0), most)[0];
         let [scores, classes] = [top[0], top[1]].map(|list| list.gather(0, found));
-        (Picks { anchors: found.unsqueeze(&[1]).expand(scores.shape()), classes, scores }, per_box)
+        (
+            Picks {
+                anchors: found.unsqueeze(&[1]).expand(scores.shape()),
+                classes,
+                scores,
+            },
+            per_box,
+        )
     };
 
     let (count, len) = (picks.scores.size(0), most * per_box);
     let filled = |list: Expr<'c>, item: &[i64]| {
         let whole = canvas.list(&[&[len / stride, stride], item].concat());
-        let full = list.pad(canvas.list(&vec![0; 2 + item.len()]), whole - list.shape(), list.number(0.0));
+        let full = list.pad(
+            canvas.list(&vec![0; 2 + item.len()]),
+            whole - list.shape(),
+            list.number(0.0),
+        );
         full.reshape(canvas.list(&[&[1, len], item].concat()))
     };
-    let (boxes, classes) = (boxes.gather(0, picks.anchors), picks.classes.cast(DType::F32));
-    Ok(vec![filled(boxes, &[4]), filled(classes, &[]), filled(picks.scores, &[]), count.cast(DType::F32)])
+    let (boxes, classes) = (
+        boxes.gather(0, picks.anchors),
+        picks.classes.cast(DType::F32),
+    );
+    Ok(vec![
+        filled(boxes, &[4]),
+        filled(classes, &[]),
+        filled(picks.scores, &[]),
+        count.cast(DType::F32),
+    ])
 }
 
 /// Moves and scales each anchor, given as its centre and its size. Any columns after the fourth are key points.
 fn corners<'c>(call: &Call<'c>, settings: &Settings<'_>) -> Result<Expr<'c>> {
     let scales = ["y_scale", "x_scale", "h_scale", "w_scale"].map(|name| settings.float(name));
-    let scales = call.canvas.constant(Tensor::vector(scales.into_iter().collect::<Result<Vec<_>>>()?));
-    let (offsets, anchors) = (call.input(0)?.squeeze(&[0]).slice(1, 0, 4) / scales, call.input(2)?);
+    let scales = call.canvas.constant(Tensor::vector(
+        scales.into_iter().collect::<Result<Vec<_>>>()?,
+    ));
+    let (offsets, anchors) = (
+        call.input(0)?.squeeze(&[0]).slice(1, 0, 4) / scales,
+        call.input(2)?,
+    );
     let sizes = anchors.slice(1, 2, 4);
     let centres = offsets.slice(1, 0, 2) * sizes + anchors.slice(1, 0, 2);
     let halves = offsets.slice(1, 2, 4).unary(UnaryOp::Exp) * 0.5 * sizes;

@@ -1,6 +1,8 @@
 //! Operators that work element by element.
 
-use tenfold_ir::{Attribute, BinaryOp, CompareOp, DType, Op, Quantization, ReduceOp, Tensor, UnaryOp};
+use tenfold_ir::{
+    Attribute, BinaryOp, CompareOp, DType, Op, Quantization, ReduceOp, Tensor, UnaryOp,
+};
 
 use super::{Call, Definition, Expr, Result, composite, plain};
 use crate::error::refuse;
@@ -26,7 +28,14 @@ pub fn definition(name: &str) -> Option<Definition> {
         "RELU_0_TO_1" => plain(|call| Ok(call.input(0)?.clip(0.0, 1.0))),
         "RELU_N1_TO_1" => plain(|call| Ok(call.input(0)?.clip(-1.0, 1.0))),
         "ELU" => plain(|call| Ok(call.input(0)?.apply(Op::Elu { alpha: 1.0 }, &[]))),
-        "LEAKY_RELU" => plain(|call| Ok(call.input(0)?.apply(Op::LeakyRelu { alpha: call.float("alpha") }, &[]))),
+        "LEAKY_RELU" => plain(|call| {
+            Ok(call.input(0)?.apply(
+                Op::LeakyRelu {
+                    alpha: call.float("alpha"),
+                },
+                &[],
+            ))
+        }),
         "SQUARE" => composite(|call| call.input(0).map(|x| x * x)),
 
         "ADD" => plain(|call| binary(call, BinaryOp::Add)),
@@ -45,7 +54,10 @@ pub fn definition(name: &str) -> Option<Definition> {
         "ATAN2" => plain(|call| binary(call, BinaryOp::Atan2)),
         "FLOOR_DIV" => composite(floor_div),
         "SQUARED_DIFFERENCE" => composite(|call| binary(call, BinaryOp::Sub).map(|gap| gap * gap)),
-        "ADD_N" => composite(|call| call.inputs().map(|terms| terms[1..].iter().fold(terms[0], |sum, &x| sum + x))),
+        "ADD_N" => composite(|call| {
+            call.inputs()
+                .map(|terms| terms[1..].iter().fold(terms[0], |sum, &x| sum + x))
+        }),
 
         "EQUAL" => plain(|call| compare(call, CompareOp::Equal)),
         "LESS" => plain(|call| compare(call, CompareOp::Less)),
@@ -57,14 +69,23 @@ pub fn definition(name: &str) -> Option<Definition> {
         "SELECT" => composite(select),
 
         "CAST" => plain(cast).plain_if(|call| !is_complex(call) && !truncates(call)),
-        "BITCAST" => composite(|call| Ok(call.stored(0)?.apply(Op::Bitcast { to: call.output_dtype(0)? }, &[]))),
+        "BITCAST" => composite(|call| {
+            Ok(call.stored(0)?.apply(
+                Op::Bitcast {
+                    to: call.output_dtype(0)?,
+                },
+                &[],
+            ))
+        }),
         "DEQUANTIZE" => plain(dequantize).plain_if(|call| call.takes_floats()),
         "QUANTIZE" => composite(|call| call.input(0)),
         "FAKE_QUANT" => composite(fake_quant),
         "BUCKETIZE" => composite(bucketize),
         "REAL" => composite(|call| Ok(parts(call.stored(0)?)?.at(-1, 0))),
         "IMAG" => composite(|call| Ok(parts(call.stored(0)?)?.at(-1, 1))),
-        "COMPLEX_ABS" => composite(|call| Ok(parts(call.stored(0)?)?.reduce(ReduceOp::L2, &[-1], false))),
+        "COMPLEX_ABS" => {
+            composite(|call| Ok(parts(call.stored(0)?)?.reduce(ReduceOp::L2, &[-1], false)))
+        }
         _ => return None,
     })
 }
@@ -84,7 +105,11 @@ fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
     };
     let operand = |index| {
         let x = call.stored(index)?;
-        Ok(if is_rescaled && call.quantization(0).is_some() { in_256ths(x, call.quantization(index)) } else { x })
+        Ok(if is_rescaled && call.quantization(0).is_some() {
+            in_256ths(x, call.quantization(index))
+        } else {
+            x
+        })
     };
     Ok(operand(0)?.is(kind, operand(1)?))
 }
@@ -92,7 +117,9 @@ fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
 /// LiteRT compares quantized numbers as whole 256ths. It rounds to them twice: after the scale's fraction, and after
 /// its power of two.
 fn in_256ths(x: Expr<'_>, quantization: Option<Quantization>) -> Expr<'_> {
-    let (scale, zero) = quantization.map_or((1.0, 0), |own| (f64::from(own.scales[0]), own.zero_points[0]));
+    let (scale, zero) = quantization.map_or((1.0, 0), |own| {
+        (f64::from(own.scales[0]), own.zero_points[0])
+    });
     let power = (scale.log2().floor() + 1.0).exp2().min(1.0);
     let once = ((x.cast(DType::F64) - zero) * (256.0 * scale / power) + 0.5).unary(UnaryOp::Floor);
     (once.unary(UnaryOp::Abs) * power + 0.5).unary(UnaryOp::Floor) * once.unary(UnaryOp::Sign)
@@ -113,9 +140,13 @@ fn dequantize<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn shifts_within_its_width(call: &Call<'_>) -> bool {
-    let Ok(amounts) = call.stored(1) else { return false };
+    let Ok(amounts) = call.stored(1) else {
+        return false;
+    };
     let width = 0..amounts.dtype().bits() as i64;
-    amounts.integers().is_some_and(|amounts| amounts.iter().all(|amount| width.contains(amount)))
+    amounts
+        .integers()
+        .is_some_and(|amounts| amounts.iter().all(|amount| width.contains(amount)))
 }
 
 fn right_shift<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -132,7 +163,9 @@ fn floor_div<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if a.dtype().is_float() {
         return Ok(quotient.unary(UnaryOp::Floor));
     }
-    let is_rounded_down = a.binary(BinaryOp::Rem, b).is(CompareOp::Equal, a.binary(BinaryOp::Mod, b));
+    let is_rounded_down = a
+        .binary(BinaryOp::Rem, b)
+        .is(CompareOp::Equal, a.binary(BinaryOp::Mod, b));
     Ok((quotient - 1).unless(is_rounded_down, quotient))
 }
 
@@ -147,7 +180,9 @@ fn select<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 fn is_complex(call: &Call<'_>) -> bool {
     let dtypes = [call.stored(0).map(Expr::dtype), call.output_dtype(0)];
-    dtypes.iter().any(|dtype| matches!(dtype, Ok(DType::C64 | DType::C128)))
+    dtypes
+        .iter()
+        .any(|dtype| matches!(dtype, Ok(DType::C64 | DType::C128)))
 }
 
 /// The real and the imaginary parts, along a new last axis.
@@ -185,7 +220,8 @@ fn cast<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         (DType::C64, _) => parts(x)?.at(-1, 0).cast(to),
         (_, DType::C64) => {
             let real = x.cast(DType::F32).unsqueeze(&[-1]);
-            real.concat(-1, &[real.number(0.0).expand(real.shape())]).apply(Op::Bitcast { to }, &[])
+            real.concat(-1, &[real.number(0.0).expand(real.shape())])
+                .apply(Op::Bitcast { to }, &[])
         }
         _ => x.cast(to),
     })
@@ -197,17 +233,38 @@ fn fake_quant<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if !(1..=24).contains(&bits) {
         refuse!("`num_bits` is {bits}, but must be from 1 to 24");
     }
-    let (first, last) = (f32::from(call.flag("narrow_range")), ((1 << bits) - 1) as f32);
+    let (first, last) = (
+        f32::from(call.flag("narrow_range")),
+        ((1 << bits) - 1) as f32,
+    );
     let scale = (max - min) / (last - first);
     let zero = (first - min / scale).round().clamp(first, last);
-    let (low, high) = (f64::from((first - zero) * scale), f64::from((last - zero) * scale));
+    let (low, high) = (
+        f64::from((first - zero) * scale),
+        f64::from((last - zero) * scale),
+    );
     let steps = (call.input(0)?.clip(low, high) - low) * f64::from(1.0 / scale);
     Ok((steps + 0.5).unary(UnaryOp::Floor) * f64::from(scale) + low)
 }
 
 fn bucketize<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let float = |item: &Attribute| if let &Attribute::Float(value) = item { Some(f64::from(value)) } else { None };
-    let boundaries = call.canvas.constant(Tensor::vector(call.items("boundaries").iter().filter_map(float).collect()));
-    let is_below = call.input(0)?.cast(DType::F64).unsqueeze(&[-1]).is(CompareOp::Less, boundaries);
-    Ok(is_below.unary(UnaryOp::Not).cast(DType::I32).reduce(ReduceOp::Sum, &[-1], false))
+    let float = |item: &Attribute| {
+        if let &Attribute::Float(value) = item {
+            Some(f64::from(value))
+        } else {
+            None
+        }
+    };
+    let boundaries = call.canvas.constant(Tensor::vector(
+        call.items("boundaries").iter().filter_map(float).collect(),
+    ));
+    let is_below = call
+        .input(0)?
+        .cast(DType::F64)
+        .unsqueeze(&[-1])
+        .is(CompareOp::Less, boundaries);
+    Ok(is_below
+        .unary(UnaryOp::Not)
+        .cast(DType::I32)
+        .reduce(ReduceOp::Sum, &[-1], false))
 }

@@ -9,28 +9,47 @@ use crate::read::expression::FAR;
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "GATHER" => plain(gather).plain_if(|call| call.int("batch_dims") == 0),
-        "GATHER_ND" => plain(|call| Ok(call.stored(0)?.apply(Op::GatherNd { batch_dims: 0 }, &[indices(call, 1)?]))),
+        "GATHER_ND" => plain(|call| {
+            Ok(call
+                .stored(0)?
+                .apply(Op::GatherNd { batch_dims: 0 }, &[indices(call, 1)?]))
+        }),
         "SCATTER_ND" => composite(|call| {
             let updates = call.stored(1)?;
-            Ok(scatter(ScatterOp::Add, 0.0, call.index(2)?, call.index(0)?, updates))
+            Ok(scatter(
+                ScatterOp::Add,
+                0.0,
+                call.index(2)?,
+                call.index(0)?,
+                updates,
+            ))
         }),
         "SPARSE_TO_DENSE" => plain(|call| {
             let (mut indices, mut shape) = (call.stored(0)?, call.stored(1)?);
             if indices.dtype() != shape.dtype() {
                 (indices, shape) = (indices.index(), shape.index());
             }
-            Ok(indices.apply(Op::SparseToDense, &[shape, call.stored(2)?, call.stored(3)?]))
+            Ok(indices.apply(
+                Op::SparseToDense,
+                &[shape, call.stored(2)?, call.stored(3)?],
+            ))
         }),
         "WHERE" => composite(|call| Ok(call.stored(0)?.apply(Op::NonZero, &[]).transpose(&[1, 0]))),
         "ONE_HOT" => composite(|call| {
             let (indices, depth) = (call.index(0)?, call.index(1)?.scalar());
             let values = call.stored(3)?.flat().concat(0, &[call.stored(2)?.flat()]);
             let indices = indices.unless(indices.is(CompareOp::Less, 0), depth);
-            Ok(indices.apply(Op::OneHot { axis: call.int("axis") }, &[depth, values]))
+            Ok(indices.apply(
+                Op::OneHot {
+                    axis: call.int("axis"),
+                },
+                &[depth, values],
+            ))
         }),
         "MATRIX_DIAG" => composite(|call| {
             let x = call.stored(0)?;
-            Ok(x.number(0.0).unless(is_diagonal(x.size(-1), x.size(-1)), x.unsqueeze(&[-1])))
+            Ok(x.number(0.0)
+                .unless(is_diagonal(x.size(-1), x.size(-1)), x.unsqueeze(&[-1])))
         }),
         "MATRIX_SET_DIAG" => composite(|call| {
             let (x, diagonal) = (call.stored(0)?, call.stored(1)?);
@@ -41,14 +60,26 @@ pub fn definition(name: &str) -> Option<Definition> {
             let count = call.index(1)?.reduce(ReduceOp::Max, &[], true).max(-1) + 1;
             segments(call, ScatterOp::Add, count)
         }),
-        "UNSORTED_SEGMENT_SUM" => composite(|call| segments(call, ScatterOp::Add, call.index(2)?.flat())),
-        "UNSORTED_SEGMENT_PROD" => composite(|call| segments(call, ScatterOp::Mul, call.index(2)?.flat())),
-        "UNSORTED_SEGMENT_MIN" => composite(|call| segments(call, ScatterOp::Min, call.index(2)?.flat())),
-        "UNSORTED_SEGMENT_MAX" => composite(|call| segments(call, ScatterOp::Max, call.index(2)?.flat())),
+        "UNSORTED_SEGMENT_SUM" => {
+            composite(|call| segments(call, ScatterOp::Add, call.index(2)?.flat()))
+        }
+        "UNSORTED_SEGMENT_PROD" => {
+            composite(|call| segments(call, ScatterOp::Mul, call.index(2)?.flat()))
+        }
+        "UNSORTED_SEGMENT_MIN" => {
+            composite(|call| segments(call, ScatterOp::Min, call.index(2)?.flat()))
+        }
+        "UNSORTED_SEGMENT_MAX" => {
+            composite(|call| segments(call, ScatterOp::Max, call.index(2)?.flat()))
+        }
         "EMBEDDING_LOOKUP" => composite(embedding),
         "EMBEDDING_LOOKUP_SPARSE" => composite(sparse_embedding),
         "HASHTABLE_LOOKUP" => composite_of_many(|call| {
-            let operands = [Some(call.stored(1)?), Some(call.stored(2)?), Some(call.stored(0)?)];
+            let operands = [
+                Some(call.stored(1)?),
+                Some(call.stored(2)?),
+                Some(call.stored(0)?),
+            ];
             let results = call.canvas.node(Op::Lookup, &operands, 2);
             Ok(vec![results[0], results[1].cast(DType::U8)])
         }),
@@ -58,7 +89,13 @@ pub fn definition(name: &str) -> Option<Definition> {
 
 /// Indices in their own type, if the graph's operators take that.
 fn indices<'c>(call: &Call<'c>, index: usize) -> Result<Expr<'c>> {
-    call.stored(index).map(|indices| if indices.dtype() == DType::I32 { indices } else { indices.index() })
+    call.stored(index).map(|indices| {
+        if indices.dtype() == DType::I32 {
+            indices
+        } else {
+            indices.index()
+        }
+    })
 }
 
 fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -67,25 +104,57 @@ fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         return Ok(x.gather(call.int("axis"), indices));
     }
     let (rank, index_rank) = (x.rank()?, indices.rank()?);
-    let from_start = |name, rank: usize| (call.int(name) + if call.int(name) < 0 { rank as i64 } else { 0 }) as usize;
-    let (axis, batch) = (from_start("axis", rank), from_start("batch_dims", index_rank));
+    let from_start = |name, rank: usize| {
+        (call.int(name) + if call.int(name) < 0 { rank as i64 } else { 0 }) as usize
+    };
+    let (axis, batch) = (
+        from_start("axis", rank),
+        from_start("batch_dims", index_rank),
+    );
     if axis >= rank || batch > axis.min(index_rank) {
-        refuse!("its axis and batch axes do not suit {} and {}", x.ty(), indices.ty());
+        refuse!(
+            "its axis and batch axes do not suit {} and {}",
+            x.ty(),
+            indices.ty()
+        );
     }
     // The gathered axis goes next to the batch, and the axes of the indices then go back to its place.
-    let moved = x.transpose(&(0..batch).chain([axis]).chain(batch..axis).chain(axis + 1..rank).collect::<Vec<_>>());
-    let gathered = moved.apply(Op::GatherNd { batch_dims: batch }, &[indices.index().unsqueeze(&[-1])]);
+    let moved = x.transpose(
+        &(0..batch)
+            .chain([axis])
+            .chain(batch..axis)
+            .chain(axis + 1..rank)
+            .collect::<Vec<_>>(),
+    );
+    let gathered = moved.apply(
+        Op::GatherNd { batch_dims: batch },
+        &[indices.index().unsqueeze(&[-1])],
+    );
     let rest = index_rank + axis - batch;
-    let perm = (0..batch).chain(index_rank..rest).chain(batch..index_rank).chain(rest..rest + rank - axis - 1);
+    let perm = (0..batch)
+        .chain(index_rank..rest)
+        .chain(batch..index_rank)
+        .chain(rest..rest + rank - axis - 1);
     Ok(gathered.transpose(&perm.collect::<Vec<_>>()))
 }
 
 fn is_diagonal<'c>(rows: Expr<'c>, columns: Expr<'c>) -> Expr<'c> {
-    rows.count().unsqueeze(&[1]).is(CompareOp::Equal, columns.count())
+    rows.count()
+        .unsqueeze(&[1])
+        .is(CompareOp::Equal, columns.count())
 }
 
-fn scatter<'c>(combine: ScatterOp, start: f64, shape: Expr<'c>, indices: Expr<'c>, updates: Expr<'c>) -> Expr<'c> {
-    updates.number(start).expand(shape).apply(Op::ScatterNd { combine }, &[indices, updates])
+fn scatter<'c>(
+    combine: ScatterOp,
+    start: f64,
+    shape: Expr<'c>,
+    indices: Expr<'c>,
+    updates: Expr<'c>,
+) -> Expr<'c> {
+    updates
+        .number(start)
+        .expand(shape)
+        .apply(Op::ScatterNd { combine }, &[indices, updates])
 }
 
 /// Rows with a negative id go to a first segment that is then dropped.
@@ -97,7 +166,14 @@ fn segments<'c>(call: &Call<'c>, combine: ScatterOp, count: Expr<'c>) -> Result<
         _ => f32::from(combine == ScatterOp::Mul),
     };
     let shape = (count + 1).concat(0, &[x.sizes(ids.rank()? as i64, None)]);
-    Ok(scatter(combine, start.into(), shape, (ids + 1).max(0).unsqueeze(&[-1]), x).slice(0, 1, FAR))
+    Ok(scatter(
+        combine,
+        start.into(),
+        shape,
+        (ids + 1).max(0).unsqueeze(&[-1]),
+        x,
+    )
+    .slice(0, 1, FAR))
 }
 
 /// Only the rows that are looked up are dequantized.
@@ -115,8 +191,19 @@ fn embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 fn sparse_embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (table, weights) = (call.input(4)?, call.input(3)?);
     let weights = weights.unsqueeze(&(1..table.rank()? as i64).collect::<Vec<_>>());
-    let (bags, sizes) = (call.index(1)?.slice(1, 0, -1), call.index(2)?.slice(0, 0, -1));
-    let total = |rows: Expr<'c>| scatter(ScatterOp::Add, 0.0, sizes.concat(0, &[rows.sizes(1, None)]), bags, rows);
+    let (bags, sizes) = (
+        call.index(1)?.slice(1, 0, -1),
+        call.index(2)?.slice(0, 0, -1),
+    );
+    let total = |rows: Expr<'c>| {
+        scatter(
+            ScatterOp::Add,
+            0.0,
+            sizes.concat(0, &[rows.sizes(1, None)]),
+            bags,
+            rows,
+        )
+    };
     let sums = total(table.gather(0, call.index(0)?) * weights);
     let divisor = match call.int("combiner") {
         0 => return Ok(sums),

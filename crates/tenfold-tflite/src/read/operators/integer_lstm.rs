@@ -26,15 +26,31 @@ pub struct IntegerLstm {
 impl IntegerLstm {
     /// Nothing for a float or a hybrid layer.
     pub fn of(call: &Call<'_>, first: usize, has_norms: bool) -> Result<Option<IntegerLstm>> {
-        let Some(state) = call.quantization(0).and(call.quantization(OUTPUT_STATE)) else { return Ok(None) };
+        let Some(state) = call.quantization(0).and(call.quantization(OUTPUT_STATE)) else {
+            return Ok(None);
+        };
         let intermediates = &call.operator.intermediates;
         if intermediates.len() > 5 {
-            refuse!("tenfold reads the integer LSTM with gates of 16 bits, not the one with gates of 8");
+            refuse!(
+                "tenfold reads the integer LSTM with gates of 16 bits, not the one with gates of 8"
+            );
         }
-        let stated = |index: usize| call.tensors[*intermediates.get(index)?].quantization.clone();
-        let sum_scales =
-            [0, 1, 2, 3].map(|gate| stated(gate).filter(|_| has_norms).map_or(GATE_SCALE, |own| own.scales[0]));
-        Ok(Some(IntegerLstm { first, has_norms, sum_scales, hidden: stated(4).unwrap_or(state) }))
+        let stated = |index: usize| {
+            call.tensors[*intermediates.get(index)?]
+                .quantization
+                .clone()
+        };
+        let sum_scales = [0, 1, 2, 3].map(|gate| {
+            stated(gate)
+                .filter(|_| has_norms)
+                .map_or(GATE_SCALE, |own| own.scales[0])
+        });
+        Ok(Some(IntegerLstm {
+            first,
+            has_norms,
+            sum_scales,
+            hidden: stated(4).unwrap_or(state),
+        }))
     }
 
     pub fn gate_bias<'c>(&self, call: &Call<'c>, gate: usize) -> Result<Expr<'c>> {
@@ -46,7 +62,11 @@ impl IntegerLstm {
     }
 
     pub fn projection_bias<'c>(&self, call: &Call<'c>) -> Result<Expr<'c>> {
-        scaled(call, self.first + 16, self.hidden.scales[0] * scale(call, self.first + 15)?)
+        scaled(
+            call,
+            self.first + 16,
+            self.hidden.scales[0] * scale(call, self.first + 15)?,
+        )
     }
 
     /// The weights for each element of the cell state. The kernel takes its rows to be as long as the output's, which
@@ -58,7 +78,8 @@ impl IntegerLstm {
             return Ok(weights);
         }
         let none = call.canvas.list(&[0]);
-        let fitted = |list: Expr<'c>, size: Expr<'c>| list.pad(none, size - list.shape(), list.number(0.0));
+        let fitted =
+            |list: Expr<'c>, size: Expr<'c>| list.pad(none, size - list.shape(), list.number(0.0));
         let row = fitted(weights, output.size(1));
         // A sequence with its batch first is run one row at a time.
         if call.stored(0)?.rank()? == 3 && !call.flag("time_major") {
@@ -74,12 +95,21 @@ impl IntegerLstm {
     }
 
     /// The same for the sums of these gates, which lie side by side.
-    pub fn all_saturated<'c>(&self, call: &Call<'c>, sums: Expr<'c>, gates: &[usize]) -> Result<Expr<'c>> {
+    pub fn all_saturated<'c>(
+        &self,
+        call: &Call<'c>,
+        sums: Expr<'c>,
+        gates: &[usize],
+    ) -> Result<Expr<'c>> {
         if !self.has_norms {
             return Ok(within_16_bits(sums, GATE_SCALE));
         }
         let cells = call.stored(self.first + 1)?.size(0);
-        let bound = |&gate: &usize| call.canvas.constant(Tensor::scalar(self.sum_scales[gate] * 32768.0)).expand(cells);
+        let bound = |&gate: &usize| {
+            call.canvas
+                .constant(Tensor::scalar(self.sum_scales[gate] * 32768.0))
+                .expand(cells)
+        };
         let bounds: Vec<_> = gates.iter().map(bound).collect();
         let bounds = bounds[0].concat(0, &bounds[1..]);
         Ok(sums.min(bounds).max(bounds * -1.0))
@@ -92,12 +122,24 @@ impl IntegerLstm {
 
     /// The projection's bound holds for its stored numbers, whatever their zero point.
     pub fn clipped<'c>(call: &Call<'c>, h: Expr<'c>) -> Result<Expr<'c>> {
-        let Some((state, output)) = call.quantization(OUTPUT_STATE).zip(call.output_quantization()?) else {
+        let Some((state, output)) = call
+            .quantization(OUTPUT_STATE)
+            .zip(call.output_quantization()?)
+        else {
             refuse!("its output has no scale");
         };
-        let bound = f64::from((call.float("proj_clip") / output.scales[0]).min(127.0).trunc());
-        let real = |stored: f64| (stored - state.zero_points[0] as f64) * f64::from(state.scales[0]);
-        Ok(if bound > 0.0 { h.clip(real(-bound), real(bound)) } else { h })
+        let bound = f64::from(
+            (call.float("proj_clip") / output.scales[0])
+                .min(127.0)
+                .trunc(),
+        );
+        let real =
+            |stored: f64| (stored - state.zero_points[0] as f64) * f64::from(state.scales[0]);
+        Ok(if bound > 0.0 {
+            h.clip(real(-bound), real(bound))
+        } else {
+            h
+        })
     }
 
     /// The cell's output as it is read again. Without a projection its bytes are the next state as they are.
@@ -112,11 +154,16 @@ impl IntegerLstm {
 }
 
 fn within_16_bits(x: Expr<'_>, scale: f32) -> Expr<'_> {
-    x.clip(f64::from(scale) * f64::from(i16::MIN), f64::from(scale) * f64::from(i16::MAX))
+    x.clip(
+        f64::from(scale) * f64::from(i16::MIN),
+        f64::from(scale) * f64::from(i16::MAX),
+    )
 }
 
 fn scale(call: &Call<'_>, index: usize) -> Result<f32> {
-    let Some(quantization) = call.quantization(index) else { refuse!("input {index} has no scale") };
+    let Some(quantization) = call.quantization(index) else {
+        refuse!("input {index} has no scale")
+    };
     Ok(quantization.scales[0])
 }
 
@@ -125,5 +172,9 @@ fn scaled<'c>(call: &Call<'c>, index: usize, scale: f32) -> Result<Expr<'c>> {
     if bias.dtype() != DType::I32 {
         return call.input(index);
     }
-    Ok(bias.dequantize(&Quantization { scales: vec![scale], zero_points: vec![0], axis: 0 }))
+    Ok(bias.dequantize(&Quantization {
+        scales: vec![scale],
+        zero_points: vec![0],
+        axis: 0,
+    }))
 }

@@ -8,14 +8,30 @@ use crate::error::refuse;
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "FULLY_CONNECTED" => plain(fully_connected).plain_if(takes_rows),
-        "BATCH_MATMUL" => plain(batch_matmul).plain_if(|call| !call.flag("adj_x") && !call.flag("adj_y")),
+        "BATCH_MATMUL" => {
+            plain(batch_matmul).plain_if(|call| !call.flag("adj_x") && !call.flag("adj_y"))
+        }
         "SOFTMAX" => plain(softmax).plain_if(|call| call.float("beta") == 1.0),
-        "LOG_SOFTMAX" => plain(|call| Ok(call.input(0)?.apply(Op::Softmax { axis: -1, log: true }, &[]))),
+        "LOG_SOFTMAX" => plain(|call| {
+            Ok(call.input(0)?.apply(
+                Op::Softmax {
+                    axis: -1,
+                    log: true,
+                },
+                &[],
+            ))
+        }),
         "L2_NORMALIZATION" => composite(l2_normalization),
         "LOCAL_RESPONSE_NORMALIZATION" => composite(local_response_normalization),
         "INSTANCE_NORM" => plain(instance_norm),
         "RMS_NORM" => plain(|call| {
-            Ok(call.input(0)?.apply(Op::RmsNorm { axis: -1, epsilon: call.float("epsilon") }, &[call.input(1)?]))
+            Ok(call.input(0)?.apply(
+                Op::RmsNorm {
+                    axis: -1,
+                    epsilon: call.float("epsilon"),
+                },
+                &[call.input(1)?],
+            ))
         }),
         "RFFT2D" => composite(real_transform),
         _ => return None,
@@ -24,11 +40,22 @@ pub fn definition(name: &str) -> Option<Definition> {
 
 /// Runtimes add an integer bias to the integer sum, so its scale is the product's, whatever the file says.
 pub fn bias<'c>(call: &Call<'c>, index: usize, x: usize, weights: usize) -> Option<Expr<'c>> {
-    let bias = call.stored(index).ok().filter(|bias| bias.known_size(0) != Some(0))?;
+    let bias = call
+        .stored(index)
+        .ok()
+        .filter(|bias| bias.known_size(0) != Some(0))?;
     Some(match call.quantization(x).zip(call.quantization(weights)) {
         Some((x, weights)) if bias.dtype().is_integer() => {
-            let scales: Vec<_> = weights.scales.iter().map(|scale| scale * x.scales[0]).collect();
-            bias.flat().dequantize(&Quantization { zero_points: vec![0; scales.len()], scales, axis: 0 })
+            let scales: Vec<_> = weights
+                .scales
+                .iter()
+                .map(|scale| scale * x.scales[0])
+                .collect();
+            bias.flat().dequantize(&Quantization {
+                zero_points: vec![0; scales.len()],
+                scales,
+                axis: 0,
+            })
         }
         _ => call.real(index, bias.flat()),
     })
@@ -36,8 +63,12 @@ pub fn bias<'c>(call: &Call<'c>, index: usize, x: usize, weights: usize) -> Opti
 
 /// Whether the input of a dense layer already is a matrix of the right width.
 fn takes_rows(call: &Call<'_>) -> bool {
-    let (Ok(x), Ok(weights)) = (call.stored(0), call.stored(1)) else { return false };
-    x.ty().rank() == Some(2) && x.known_size(1).is_some() && x.known_size(1) == weights.known_size(1)
+    let (Ok(x), Ok(weights)) = (call.stored(0), call.stored(1)) else {
+        return false;
+    };
+    x.ty().rank() == Some(2)
+        && x.known_size(1).is_some()
+        && x.known_size(1) == weights.known_size(1)
 }
 
 /// Reshapes lie outside the quantization, so that a backend finds that next to the product.
@@ -46,14 +77,27 @@ fn fully_connected<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         refuse!("tenfold does not read shuffled weights");
     }
     let (x, weights, is_matrix) = (call.stored(0)?, call.stored(1)?, takes_rows(call));
-    let size =
-        |axis| weights.known_size(axis).map_or_else(|| weights.size(axis as i64), |it| call.canvas.list(&[it as i64]));
-    let rows = if is_matrix { x } else { x.reshape(call.canvas.list(&[-1]).concat(0, &[size(1)])) };
-    let y = call.activate(call.real(0, rows).dense(call.input(1)?, bias(call, 2, 0, 1)))?;
+    let size = |axis| {
+        weights.known_size(axis).map_or_else(
+            || weights.size(axis as i64),
+            |it| call.canvas.list(&[it as i64]),
+        )
+    };
+    let rows = if is_matrix {
+        x
+    } else {
+        x.reshape(call.canvas.list(&[-1]).concat(0, &[size(1)]))
+    };
+    let y = call.activate(
+        call.real(0, rows)
+            .dense(call.input(1)?, bias(call, 2, 0, 1)),
+    )?;
     if is_matrix || !call.flag("keep_num_dims") {
         return Ok(y);
     }
-    Ok(call.store(call.output(0)?, y)?.reshape(x.sizes(0, Some(-1)).concat(0, &[size(0)])))
+    Ok(call
+        .store(call.output(0)?, y)?
+        .reshape(x.sizes(0, Some(-1)).concat(0, &[size(0)])))
 }
 
 fn batch_matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -66,50 +110,115 @@ fn batch_matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         if !call.flag(adjoint) {
             return Ok(x);
         }
-        let rank @ 2.. = x.rank()? else { refuse!("input {index} is {}, expected matrices", x.ty()) };
-        Ok(x.transpose(&(0..rank - 2).chain([rank - 1, rank - 2]).collect::<Vec<_>>()))
+        let rank @ 2.. = x.rank()? else {
+            refuse!("input {index} is {}, expected matrices", x.ty())
+        };
+        Ok(x.transpose(
+            &(0..rank - 2)
+                .chain([rank - 1, rank - 2])
+                .collect::<Vec<_>>(),
+        ))
     };
     Ok(operand(0, "adj_x")?.apply(Op::MatMul, &[operand(1, "adj_y")?]))
 }
 
 fn softmax<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, beta) = (call.input(0)?, f64::from(call.float("beta")));
-    let y = if beta == 1.0 { x } else { x * beta }.apply(Op::Softmax { axis: -1, log: false }, &[]);
+    let y = if beta == 1.0 { x } else { x * beta }.apply(
+        Op::Softmax {
+            axis: -1,
+            log: false,
+        },
+        &[],
+    );
     Ok(match (call.output_quantization()?, call.output_dtype(0)?) {
         // For unsigned bytes LiteRT takes the zero point for 0.
-        (Some(own), DType::U8) => {
-            y.quantize(&Quantization { zero_points: vec![0; own.scales.len()], ..own }, DType::U8)
-        }
+        (Some(own), DType::U8) => y.quantize(
+            &Quantization {
+                zero_points: vec![0; own.scales.len()],
+                ..own
+            },
+            DType::U8,
+        ),
         _ => y,
     })
 }
 
 fn l2_normalization<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.input(0)?;
-    call.activate(x / (x * x).reduce(ReduceOp::Sum, &[-1], true).unary(UnaryOp::Sqrt).max(1e-6))
+    call.activate(
+        x / (x * x)
+            .reduce(ReduceOp::Sum, &[-1], true)
+            .unary(UnaryOp::Sqrt)
+            .max(1e-6),
+    )
 }
 
 fn local_response_normalization<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let Ok(radius) = usize::try_from(call.int("radius")) else { refuse!("`radius` is negative") };
+    let Ok(radius) = usize::try_from(call.int("radius")) else {
+        refuse!("`radius` is negative")
+    };
     let size = 2 * radius + 1;
-    let (alpha, beta, bias) = (call.float("alpha") * size as f32, call.float("beta"), call.float("bias"));
-    Ok(call.input(0)?.transpose(&[0, 3, 1, 2]).apply(Op::Lrn { size, alpha, beta, bias }, &[]).transpose(&[0, 2, 3, 1]))
+    let (alpha, beta, bias) = (
+        call.float("alpha") * size as f32,
+        call.float("beta"),
+        call.float("bias"),
+    );
+    Ok(call
+        .input(0)?
+        .transpose(&[0, 3, 1, 2])
+        .apply(
+            Op::Lrn {
+                size,
+                alpha,
+                beta,
+                bias,
+            },
+            &[],
+        )
+        .transpose(&[0, 2, 3, 1]))
 }
 
 fn instance_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.input(0)?;
-    let (layout, axis) = if x.rank()? == 3 { (Layout::ChannelsFirst, 1) } else { (Layout::ChannelsLast, 3) };
+    let (layout, axis) = if x.rank()? == 3 {
+        (Layout::ChannelsFirst, 1)
+    } else {
+        (Layout::ChannelsLast, 3)
+    };
     let per_channel = |index| {
         let values = call.input(index)?.flat();
-        Ok(if values.known_size(0) == x.known_size(axis) { values } else { values.expand(x.size(axis as i64)) })
+        Ok(if values.known_size(0) == x.known_size(axis) {
+            values
+        } else {
+            values.expand(x.size(axis as i64))
+        })
     };
-    let op = Op::GroupNorm { groups: None, epsilon: call.float("epsilon"), layout };
+    let op = Op::GroupNorm {
+        groups: None,
+        epsilon: call.float("epsilon"),
+        layout,
+    };
     call.activate(x.apply(op, &[per_channel(1)?, per_channel(2)?]))
 }
 
 fn real_transform<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, lengths) = (call.input(0)?.unsqueeze(&[-1]), call.index(1)?);
-    let rows = x.apply(Op::Dft { axis: -2, inverse: false, onesided: true }, &[lengths.at(0, 1)]);
-    let planes = rows.apply(Op::Dft { axis: -3, inverse: false, onesided: false }, &[lengths.at(0, 0)]);
+    let rows = x.apply(
+        Op::Dft {
+            axis: -2,
+            inverse: false,
+            onesided: true,
+        },
+        &[lengths.at(0, 1)],
+    );
+    let planes = rows.apply(
+        Op::Dft {
+            axis: -3,
+            inverse: false,
+            onesided: false,
+        },
+        &[lengths.at(0, 0)],
+    );
     Ok(planes.apply(Op::Bitcast { to: DType::C64 }, &[]))
 }

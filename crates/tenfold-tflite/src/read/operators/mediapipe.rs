@@ -1,6 +1,8 @@
 //! MediaPipe's custom operators on images. Their options are the bytes of a C struct of 32-bit integers.
 
-use tenfold_ir::{BinaryOp, CompareOp, DType, Layout, Op, Padding, PoolOp, ScatterOp, UnaryOp, Window};
+use tenfold_ir::{
+    BinaryOp, CompareOp, DType, Layout, Op, Padding, PoolOp, ScatterOp, UnaryOp, Window,
+};
 
 use super::{Call, Definition, Expr, Result, composite, composite_of_many};
 use crate::error::refuse;
@@ -16,7 +18,10 @@ pub fn definition(name: &str) -> Option<Definition> {
 
 fn field(call: &Call<'_>, index: usize) -> Result<i64> {
     let Some(&bytes) = call.operator.custom_options.as_chunks().0.get(index) else {
-        refuse!("its {} bytes of options are too few", call.operator.custom_options.len())
+        refuse!(
+            "its {} bytes of options are too few",
+            call.operator.custom_options.len()
+        )
     };
     Ok(i32::from_le_bytes(bytes).into())
 }
@@ -45,7 +50,13 @@ fn plane(image: Expr<'_>) -> Result<[i64; 2]> {
 
 fn window(strides: [i64; 2], padding: Padding, pads: Vec<usize>) -> Window {
     let strides = strides.map(|stride| stride as usize).into();
-    Window { layout: Layout::ChannelsLast, strides, dilations: Vec::new(), padding, pads }
+    Window {
+        layout: Layout::ChannelsLast,
+        strides,
+        dilations: Vec::new(),
+        padding,
+        pads,
+    }
 }
 
 fn conv_transpose<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -53,12 +64,21 @@ fn conv_transpose<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let mut pads = Vec::new();
     if is_same(call)? {
         let (input, kernel) = (plane(x)?, plane(weights)?);
-        let cut = [0, 1].map(|axis| (kernel[axis] - (input[axis] - 1) % strides[axis] - 1).max(0) as usize);
+        let cut = [0, 1]
+            .map(|axis| (kernel[axis] - (input[axis] - 1) % strides[axis] - 1).max(0) as usize);
         pads = [cut.map(|cut| cut / 2), cut.map(|cut| cut.div_ceil(2))].concat();
     }
     let window = window(strides, Padding::Explicit, pads);
-    let op = Op::ConvTranspose { window, groups: 1, output_padding: Vec::new(), output_shape: Vec::new() };
-    Ok(x.apply(op, &[call.canvas.permuted(weights, &[3, 0, 1, 2]), call.input(2)?]))
+    let op = Op::ConvTranspose {
+        window,
+        groups: 1,
+        output_padding: Vec::new(),
+        output_shape: Vec::new(),
+    };
+    Ok(x.apply(
+        op,
+        &[call.canvas.permuted(weights, &[3, 0, 1, 2]), call.input(2)?],
+    ))
 }
 
 /// Where each window of `pooled` starts along the height and the width of an image of `sizes`.
@@ -66,21 +86,38 @@ fn origins<'c>(call: &Call<'c>, pooled: Expr<'c>, sizes: [i64; 2]) -> Result<[Ex
     let (strides, filter, windows) = (pair(call, 1)?, pair(call, 3)?, plane(pooled)?);
     Ok([0, 1].map(|axis| {
         let before = ((windows[axis] - 1) * strides[axis] + filter[axis] - sizes[axis]).max(0) / 2;
-        (call.canvas.integer(windows[axis]).count() * strides[axis] - before).unsqueeze(&[1, 2][..2 - axis])
+        (call.canvas.integer(windows[axis]).count() * strides[axis] - before)
+            .unsqueeze(&[1, 2][..2 - axis])
     }))
 }
 
 /// A position counts along the rows of its window. It is a float, with a tenth added so that truncation is safe.
 fn pool_with_positions<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let (x, filter) = (call.input(0)?, pair(call, 3)?);
-    let window =
-        window(pair(call, 1)?, if is_same(call)? { Padding::SameUpper } else { Padding::Explicit }, Vec::new());
+    let window = window(
+        pair(call, 1)?,
+        if is_same(call)? {
+            Padding::SameUpper
+        } else {
+            Padding::Explicit
+        },
+        Vec::new(),
+    );
     let kernel = filter.map(|size| size as usize).into();
-    let op = Op::Pool { kind: PoolOp::Max, kernel, window, ceil_mode: false, column_major_indices: false };
+    let op = Op::Pool {
+        kind: PoolOp::Max,
+        kernel,
+        window,
+        ceil_mode: false,
+        column_major_indices: false,
+    };
     let results = call.canvas.node(op, &[Some(x)], 2);
     let ([height, width], pixels) = (plane(x)?, results[1] / x.size(3));
     let [top, left] = origins(call, results[0], [height, width])?;
-    let (row, column) = ((pixels / width).binary(BinaryOp::Mod, height), pixels.binary(BinaryOp::Mod, width));
+    let (row, column) = (
+        (pixels / width).binary(BinaryOp::Mod, height),
+        pixels.binary(BinaryOp::Mod, width),
+    );
     let maxima = match field(call, 5)? {
         0 => results[0],
         1 => results[0].unary(UnaryOp::Relu),
@@ -88,7 +125,10 @@ fn pool_with_positions<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         3 => results[0].clip(0.0, 6.0),
         other => refuse!("it cannot fuse activation {other}"),
     };
-    Ok(vec![maxima, ((row - top) * filter[1] + column - left).cast(DType::F32) + 0.1])
+    Ok(vec![
+        maxima,
+        ((row - top) * filter[1] + column - left).cast(DType::F32) + 0.1,
+    ])
 }
 
 /// The output is larger by the filter's size, whatever the strides. A position outside it is dropped.
@@ -101,12 +141,23 @@ fn unpool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     };
     let ([top, left], rows_down) = (origins(call, x, [height, width])?, positions / filter[1]);
     let (row, column) = (top + rows_down, left + positions - rows_down * filter[1]);
-    let margin = row.min(column).min((row * -1 + (height - 1)).min(column * -1 + (width - 1)));
+    let margin = row
+        .min(column)
+        .min((row * -1 + (height - 1)).min(column * -1 + (width - 1)));
     let targets = (row * width + column).unless(margin.is(CompareOp::Less, 0), pixels);
 
     let with_plane = |plane: &[i64]| x.size(0).concat(0, &[canvas.list(plane), x.size(3)]);
-    let [targets, values] = [targets, x].map(|image| image.reshape(with_plane(&[windows[0] * windows[1]])));
+    let [targets, values] =
+        [targets, x].map(|image| image.reshape(with_plane(&[windows[0] * windows[1]])));
     let zeros = x.number(0.0).expand(with_plane(&[pixels + 1]));
-    let scattered = zeros.apply(Op::ScatterElements { axis: 1, combine: ScatterOp::Replace }, &[targets, values]);
-    Ok(scattered.slice(1, 0, pixels).reshape(with_plane(&[height, width])))
+    let scattered = zeros.apply(
+        Op::ScatterElements {
+            axis: 1,
+            combine: ScatterOp::Replace,
+        },
+        &[targets, values],
+    );
+    Ok(scattered
+        .slice(1, 0, pixels)
+        .reshape(with_plane(&[height, width])))
 }

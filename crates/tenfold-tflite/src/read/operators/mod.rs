@@ -50,11 +50,19 @@ impl Definition {
 }
 
 pub fn composite(formula: One) -> Definition {
-    Definition { formula: Formula::One(formula), is_plain: |_| false, states: &[] }
+    Definition {
+        formula: Formula::One(formula),
+        is_plain: |_| false,
+        states: &[],
+    }
 }
 
 pub fn composite_of_many(formula: Many) -> Definition {
-    Definition { formula: Formula::Many(formula), is_plain: |_| false, states: &[] }
+    Definition {
+        formula: Formula::Many(formula),
+        is_plain: |_| false,
+        states: &[],
+    }
 }
 
 fn plain(formula: One) -> Definition {
@@ -63,7 +71,8 @@ fn plain(formula: One) -> Definition {
 
 /// Plain if all operands but the first are constants.
 fn plain_with_constants(formula: One) -> Definition {
-    composite(formula).plain_if(|call| (1..call.operands.len()).all(|index| call.is_constant(index)))
+    composite(formula)
+        .plain_if(|call| (1..call.operands.len()).all(|index| call.is_constant(index)))
 }
 
 pub fn definition(code: &Code) -> Option<Definition> {

@@ -13,16 +13,25 @@ pub fn definition(name: &str) -> Option<Definition> {
             composite_of_many(|call| rnn(call, &forward(call)?, 1)).with_states(&[4])
         }
         "LSTM" | "UNIDIRECTIONAL_SEQUENCE_LSTM" => {
-            composite_of_many(|call| lstm(call, &forward(call)?, 1, 18, Some(20))).with_states(&[18, 19])
+            composite_of_many(|call| lstm(call, &forward(call)?, 1, 18, Some(20)))
+                .with_states(&[18, 19])
         }
         "BIDIRECTIONAL_SEQUENCE_RNN" => composite_of_many(|call| {
             let [forward, backward] = both_ways(call, 9, [10, 11], 0)?;
-            Ok(merge(call, rnn(call, &forward, 1)?, rnn(call, &backward, 5)?))
+            Ok(merge(
+                call,
+                rnn(call, &forward, 1)?,
+                rnn(call, &backward, 5)?,
+            ))
         })
         .with_states(&[4, 8]),
         "BIDIRECTIONAL_SEQUENCE_LSTM" => composite_of_many(|call| {
             let [forward, backward] = both_ways(call, 39, [40, 44], 1)?;
-            Ok(merge(call, lstm(call, &forward, 1, 35, None)?, lstm(call, &backward, 18, 37, None)?))
+            Ok(merge(
+                call,
+                lstm(call, &forward, 1, 35, None)?,
+                lstm(call, &backward, 18, 37, None)?,
+            ))
         })
         .with_states(&[35, 36, 37, 38]),
         "SVDF" => composite_of_many(svdf).with_states(&[4]),
@@ -39,22 +48,46 @@ struct Sweep<'c> {
 }
 
 fn forward<'c>(call: &Call<'c>) -> Result<Sweep<'c>> {
-    Ok(Sweep { x: call.input(0)?, auxiliary: None, is_backward: false })
+    Ok(Sweep {
+        x: call.input(0)?,
+        auxiliary: None,
+        is_backward: false,
+    })
 }
 
 /// An optional operand. Converters also leave one out by making it empty.
 fn given<'c>(call: &Call<'c>, index: usize) -> Option<Expr<'c>> {
-    call.stored(index).ok().filter(|operand| operand.known_size(0) != Some(0)).and_then(|_| call.optional(index))
+    call.stored(index)
+        .ok()
+        .filter(|operand| operand.known_size(0) != Some(0))
+        .and_then(|_| call.optional(index))
 }
 
 /// An auxiliary input without weights takes the input's place on the way back. `probe` is a gate that always has some.
-fn both_ways<'c>(call: &Call<'c>, auxiliary: usize, weights: [usize; 2], probe: usize) -> Result<[Sweep<'c>; 2]> {
+fn both_ways<'c>(
+    call: &Call<'c>,
+    auxiliary: usize,
+    weights: [usize; 2],
+    probe: usize,
+) -> Result<[Sweep<'c>; 2]> {
     let (x, auxiliary) = (call.input(0)?, given(call, auxiliary));
     let weighted = auxiliary.filter(|_| given(call, weights[0] + probe).is_some());
-    let backward = if weighted.is_some() { x } else { auxiliary.unwrap_or(x) };
+    let backward = if weighted.is_some() {
+        x
+    } else {
+        auxiliary.unwrap_or(x)
+    };
     Ok([
-        Sweep { x, auxiliary: weighted.zip(Some(weights[0])), is_backward: false },
-        Sweep { x: backward, auxiliary: weighted.zip(Some(weights[1])), is_backward: true },
+        Sweep {
+            x,
+            auxiliary: weighted.zip(Some(weights[0])),
+            is_backward: false,
+        },
+        Sweep {
+            x: backward,
+            auxiliary: weighted.zip(Some(weights[1])),
+            is_backward: true,
+        },
     ])
 }
 
@@ -68,8 +101,15 @@ fn merge<'c>(call: &Call<'c>, forward: Vec<Expr<'c>>, backward: Vec<Expr<'c>>) -
 
 /// The operands from `first` on for these gates, one under the other.
 fn stacked<'c>(call: &Call<'c>, first: usize, gates: &[usize]) -> Result<Expr<'c>> {
-    let parts = gates.iter().map(|gate| call.input(first + gate)).collect::<Result<Vec<_>>>()?;
-    Ok(if let [only] = parts[..] { only } else { parts[0].concat(0, &parts[1..]) })
+    let parts = gates
+        .iter()
+        .map(|gate| call.input(first + gate))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(if let [only] = parts[..] {
+        only
+    } else {
+        parts[0].concat(0, &parts[1..])
+    })
 }
 
 impl<'c> Sweep<'c> {
@@ -85,11 +125,16 @@ impl<'c> Sweep<'c> {
         let product = |x: Expr<'c>, weights, bias| -> Result<Expr<'c>> {
             let weights = stacked(call, weights, gates)?;
             let rows = x.apply(Op::Flatten { axis: -1 }, &[]).dense(weights, bias);
-            let rows = integer.map_or(Ok(rows), |integer| integer.all_saturated(call, rows, gates))?;
+            let rows =
+                integer.map_or(Ok(rows), |integer| integer.all_saturated(call, rows, gates))?;
             Ok(rows.reshape(x.sizes(0, Some(-1)).concat(0, &[weights.size(0)])))
         };
         let sums = product(self.x, weights, bias)?;
-        Ok(if let Some((x, weights)) = self.auxiliary { sums + product(x, weights, None)? } else { sums })
+        Ok(if let Some((x, weights)) = self.auxiliary {
+            sums + product(x, weights, None)?
+        } else {
+            sums
+        })
     }
 
     /// Takes a step for each slice of `sums`. Gives the first state after each, then the last states.
@@ -111,7 +156,10 @@ impl<'c> Sweep<'c> {
             return Ok([vec![next[0].unsqueeze(&axes)], next].concat());
         }
         let body = canvas.block(|| {
-            let states: Vec<_> = states.iter().map(|state| canvas.input(state.ty())).collect();
+            let states: Vec<_> = states
+                .iter()
+                .map(|state| canvas.input(state.ty()))
+                .collect();
             let mut sizes = sums.ty().shape().unwrap_or_default().to_vec();
             sizes.remove(time);
             let next = step(canvas.input(Type::tensor(sums.dtype(), sizes)), &states)?;
@@ -133,21 +181,33 @@ impl<'c> Sweep<'c> {
 
 /// Rounds a value as storing it in a state operand would.
 fn as_state<'c>(call: &Call<'c>, index: usize, value: Expr<'c>) -> Result<Expr<'c>> {
-    let Some(quantization) = call.quantization(index) else { return Ok(value) };
-    Ok(value.quantize(&quantization, call.stored(index)?.dtype()).dequantize(&quantization))
+    let Some(quantization) = call.quantization(index) else {
+        return Ok(value);
+    };
+    Ok(value
+        .quantize(&quantization, call.stored(index)?.dtype())
+        .dequantize(&quantization))
 }
 
 /// From `first` on, the operands are the input weights, the recurrent weights, the bias and the state.
 fn rnn<'c>(call: &Call<'c>, sweep: &Sweep<'c>, first: usize) -> Result<Vec<Expr<'c>>> {
-    let (sums, recurrent) =
-        (sweep.project(call, first, &[0], Some(call.input(first + 2)?), None)?, call.input(first + 1)?);
+    let (sums, recurrent) = (
+        sweep.project(call, first, &[0], Some(call.input(first + 2)?), None)?,
+        call.input(first + 1)?,
+    );
     sweep.run(call, sums, &[call.input(first + 3)?], |sums, states| {
-        Ok(vec![call.activate_freely(states[0].dense(recurrent, Some(sums)))?])
+        Ok(vec![
+            call.activate_freely(states[0].dense(recurrent, Some(sums)))?,
+        ])
     })
 }
 
 fn clipped(x: Expr<'_>, bound: f32) -> Expr<'_> {
-    if bound > 0.0 { x.clip((-bound).into(), bound.into()) } else { x }
+    if bound > 0.0 {
+        x.clip((-bound).into(), bound.into())
+    } else {
+        x
+    }
 }
 
 /// From `first` on, the operands are four input weights, four recurrent weights, three peepholes, four biases, and the
@@ -162,18 +222,31 @@ fn lstm<'c>(
     if call.int("kernel_type") != 0 {
         refuse!("tenfold reads the full LSTM kernel, not the basic one");
     }
-    let has_input_gate = call.stored(first).is_ok_and(|weights| weights.known_size(0) != Some(0));
-    let gates: &[usize] = if has_input_gate { &[0, 1, 2, 3] } else { &[1, 2, 3] };
+    let has_input_gate = call
+        .stored(first)
+        .is_ok_and(|weights| weights.known_size(0) != Some(0));
+    let gates: &[usize] = if has_input_gate {
+        &[0, 1, 2, 3]
+    } else {
+        &[1, 2, 3]
+    };
     let norms = [0, 1, 2, 3].map(|gate| given(call, norms? + gate));
     let integer = IntegerLstm::of(call, first, norms[1].is_some())?;
     let gate_bias = |gate: usize| match &integer {
         Some(integer) => integer.gate_bias(call, gate),
         None => call.input(first + 11 + gate),
     };
-    let biases = gates.iter().map(|&gate| gate_bias(gate)).collect::<Result<Vec<_>>>()?;
-    let bias = norms[1].is_none().then(|| biases[0].concat(0, &biases[1..]));
-    let (sums, recurrent) =
-        (sweep.project(call, first, gates, bias, integer.as_ref())?, stacked(call, first + 4, gates)?);
+    let biases = gates
+        .iter()
+        .map(|&gate| gate_bias(gate))
+        .collect::<Result<Vec<_>>>()?;
+    let bias = norms[1]
+        .is_none()
+        .then(|| biases[0].concat(0, &biases[1..]));
+    let (sums, recurrent) = (
+        sweep.project(call, first, gates, bias, integer.as_ref())?,
+        stacked(call, first + 4, gates)?,
+    );
     let peepholes = [Some(8), Some(9), None, Some(10)].map(|offset| given(call, first + offset?));
     let peepholes = peepholes.map(|weights| match &integer {
         Some(_) => IntegerLstm::peephole(call, weights?).ok(),
@@ -185,45 +258,83 @@ fn lstm<'c>(
         None => Ok(bias),
     });
     let projection_bias = projection_bias.transpose()?;
-    let saturated = |sum: Expr<'c>, gate| integer.as_ref().map_or(sum, |integer| integer.saturated(sum, gate));
+    let saturated = |sum: Expr<'c>, gate| {
+        integer
+            .as_ref()
+            .map_or(sum, |integer| integer.saturated(sum, gate))
+    };
     // The integer kernel ignores the option.
-    let activate = |x: Expr<'c>| if integer.is_some() { Ok(x.unary(UnaryOp::Tanh)) } else { call.activate_freely(x) };
+    let activate = |x: Expr<'c>| {
+        if integer.is_some() {
+            Ok(x.unary(UnaryOp::Tanh))
+        } else {
+            call.activate_freely(x)
+        }
+    };
     let is_diagonal = call.flag("diagonal_recurrent_tensors");
 
-    let mut results = sweep.run(call, sums, &[call.input(state)?, call.input(state + 1)?], |sums, states| {
-        let (h, c) = (states[0], states[1]);
-        let sums = match is_diagonal {
-            true => h.concat(1, &vec![h; gates.len() - 1]) * recurrent + sums,
-            false => h.dense(recurrent, Some(sums)),
-        };
-        let sums = call.canvas.node(Op::Split { axis: 1 }, &[Some(sums)], gates.len());
-        let gate = |gate: usize, cell: Expr<'c>| {
-            let mut sum = saturated(sums[gate - gates[0]], gate);
-            if let Some(peephole) = peepholes[gate] {
-                sum = saturated(sum + cell * peephole, gate);
-            }
-            match norms[gate] {
-                Some(scale) => {
-                    let y = sum.apply(Op::LayerNorm { axis: -1, epsilon: 1e-8 }, &[scale, biases[gate - gates[0]]]);
-                    if integer.is_some() { IntegerLstm::normalized(y) } else { y }
+    let mut results = sweep.run(
+        call,
+        sums,
+        &[call.input(state)?, call.input(state + 1)?],
+        |sums, states| {
+            let (h, c) = (states[0], states[1]);
+            let sums = match is_diagonal {
+                true => h.concat(1, &vec![h; gates.len() - 1]) * recurrent + sums,
+                false => h.dense(recurrent, Some(sums)),
+            };
+            let sums = call
+                .canvas
+                .node(Op::Split { axis: 1 }, &[Some(sums)], gates.len());
+            let gate = |gate: usize, cell: Expr<'c>| {
+                let mut sum = saturated(sums[gate - gates[0]], gate);
+                if let Some(peephole) = peepholes[gate] {
+                    sum = saturated(sum + cell * peephole, gate);
                 }
-                None => sum,
+                match norms[gate] {
+                    Some(scale) => {
+                        let y = sum.apply(
+                            Op::LayerNorm {
+                                axis: -1,
+                                epsilon: 1e-8,
+                            },
+                            &[scale, biases[gate - gates[0]]],
+                        );
+                        if integer.is_some() {
+                            IntegerLstm::normalized(y)
+                        } else {
+                            y
+                        }
+                    }
+                    None => sum,
+                }
+            };
+            let forget = gate(1, c).unary(UnaryOp::Sigmoid);
+            let input = if has_input_gate {
+                gate(0, c).unary(UnaryOp::Sigmoid)
+            } else {
+                forget.number(1.0) - forget
+            };
+            let c = clipped(
+                forget * c + input * activate(gate(2, c))?,
+                call.float("cell_clip"),
+            );
+            let c = as_state(call, state + 1, c)?;
+            let mut h = gate(3, c).unary(UnaryOp::Sigmoid) * activate(c)?;
+            if let Some(integer) = &integer {
+                h = integer.hidden(call, h, projection.is_some())?;
             }
-        };
-        let forget = gate(1, c).unary(UnaryOp::Sigmoid);
-        let input = if has_input_gate { gate(0, c).unary(UnaryOp::Sigmoid) } else { forget.number(1.0) - forget };
-        let c = clipped(forget * c + input * activate(gate(2, c))?, call.float("cell_clip"));
-        let c = as_state(call, state + 1, c)?;
-        let mut h = gate(3, c).unary(UnaryOp::Sigmoid) * activate(c)?;
-        if let Some(integer) = &integer {
-            h = integer.hidden(call, h, projection.is_some())?;
-        }
-        if let Some(projection) = projection {
-            h = h.dense(projection, projection_bias);
-            h = if integer.is_some() { IntegerLstm::clipped(call, h)? } else { clipped(h, call.float("proj_clip")) };
-        }
-        Ok(vec![as_state(call, state, h)?, c])
-    })?;
+            if let Some(projection) = projection {
+                h = h.dense(projection, projection_bias);
+                h = if integer.is_some() {
+                    IntegerLstm::clipped(call, h)?
+                } else {
+                    clipped(h, call.float("proj_clip"))
+                };
+            }
+            Ok(vec![as_state(call, state, h)?, c])
+        },
+    )?;
     // The output is a copy of the stored state.
     if let Some(quantization) = call.quantization(state) {
         results[0] = results[0].quantize(&quantization, call.stored(state)?.dtype());
@@ -235,12 +346,24 @@ fn lstm<'c>(
 fn svdf<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let (x, time_weights, state) = (call.input(0)?, call.input(2)?, call.input(4)?);
     let features = as_state(call, 4, x.dense(call.input(1)?, None))?.unsqueeze(&[2]);
-    let memory = state.reshape(x.size(0).concat(0, &[time_weights.shape()])).slice(2, 1, FAR).concat(2, &[features]);
+    let memory = state
+        .reshape(x.size(0).concat(0, &[time_weights.shape()]))
+        .slice(2, 1, FAR)
+        .concat(2, &[features]);
     let rank = call.positive("rank")? as i64;
-    let by_unit = x.size(0).concat(0, &[time_weights.size(0) / rank, time_weights.size(1) * rank]);
-    let sums = (memory * time_weights).reshape(by_unit).reduce(ReduceOp::Sum, &[2], false);
+    let by_unit = x.size(0).concat(
+        0,
+        &[time_weights.size(0) / rank, time_weights.size(1) * rank],
+    );
+    let sums = (memory * time_weights)
+        .reshape(by_unit)
+        .reduce(ReduceOp::Sum, &[2], false);
     let sums = super::layers::bias(call, 3, 4, 2).map_or(sums, |bias| sums + bias);
     // The integer kernel demands an activation, and does not apply it.
-    let y = if call.quantization(0).is_some() { sums } else { call.activate_freely(sums)? };
+    let y = if call.quantization(0).is_some() {
+        sums
+    } else {
+        call.activate_freely(sums)?
+    };
     Ok(vec![y, memory.reshape(state.shape())])
 }

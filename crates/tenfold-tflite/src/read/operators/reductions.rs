@@ -3,7 +3,9 @@
 use tenfold_ir::{ArgOp, CompareOp, DType, Op, ReduceOp};
 
 use super::shapes::distinct_axes;
-use super::{Call, Definition, Expr, Result, composite, composite_of_many, plain, plain_with_constants};
+use super::{
+    Call, Definition, Expr, Result, composite, composite_of_many, plain, plain_with_constants,
+};
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -17,16 +19,33 @@ pub fn definition(name: &str) -> Option<Definition> {
         "ARG_MIN" => composite(|call| position(call, ArgOp::Min)),
         "ARG_MAX" => composite(|call| position(call, ArgOp::Max)),
         "CUMSUM" => plain(|call| {
-            let op = Op::CumSum { exclusive: call.flag("exclusive"), reverse: call.flag("reverse") };
+            let op = Op::CumSum {
+                exclusive: call.flag("exclusive"),
+                reverse: call.flag("reverse"),
+            };
             Ok(call.input(0)?.apply(op, &[call.index(1)?.scalar()]))
         }),
         "TOPK_V2" => composite_of_many(|call| {
             let operands = [Some(call.stored(0)?), Some(call.index(1)?.flat())];
-            let results = call.canvas.node(Op::TopK { axis: -1, largest: true }, &operands, 2);
+            let results = call.canvas.node(
+                Op::TopK {
+                    axis: -1,
+                    largest: true,
+                },
+                &operands,
+                2,
+            );
             Ok(vec![results[0], results[1].cast(call.output_dtype(1)?)])
         }),
         "UNIQUE" => composite_of_many(|call| {
-            let results = call.canvas.node(Op::Unique { axis: None, sorted: false }, &[Some(call.stored(0)?)], 3);
+            let results = call.canvas.node(
+                Op::Unique {
+                    axis: None,
+                    sorted: false,
+                },
+                &[Some(call.stored(0)?)],
+                3,
+            );
             Ok(vec![results[0], results[2].cast(call.output_dtype(1)?)])
         }),
         "NON_MAX_SUPPRESSION_V4" | "NON_MAX_SUPPRESSION_V5" => composite_of_many(suppress),
@@ -35,13 +54,25 @@ pub fn definition(name: &str) -> Option<Definition> {
 }
 
 fn reduce<'c>(call: &Call<'c>, kind: ReduceOp, x: Expr<'c>) -> Result<Expr<'c>> {
-    let (axes, empty_is_none) = match call.stored(1)?.ty().integers().map(|axes| distinct_axes(x, axes)) {
+    let (axes, empty_is_none) = match call
+        .stored(1)?
+        .ty()
+        .integers()
+        .map(|axes| distinct_axes(x, axes))
+    {
         // Any axis of a scalar is let pass.
         Some(_) if x.ty().rank() == Some(0) => (call.canvas.list(&[]), true),
         Some(axes) => (call.canvas.list(&axes), axes.is_empty()),
         None => (call.index(1)?.flat(), true),
     };
-    Ok(x.apply(Op::Reduce { kind, keep_dims: call.flag("keep_dims"), empty_is_none }, &[axes]))
+    Ok(x.apply(
+        Op::Reduce {
+            kind,
+            keep_dims: call.flag("keep_dims"),
+            empty_is_none,
+        },
+        &[axes],
+    ))
 }
 
 fn reduce_flags<'c>(call: &Call<'c>, kind: ReduceOp) -> Result<Expr<'c>> {
@@ -50,22 +81,46 @@ fn reduce_flags<'c>(call: &Call<'c>, kind: ReduceOp) -> Result<Expr<'c>> {
 
 fn position<'c>(call: &Call<'c>, kind: ArgOp) -> Result<Expr<'c>> {
     let x = call.stored(0)?;
-    let x = if x.dtype() == DType::Bool { x.cast(DType::U8) } else { x };
-    let op = Op::ArgReduce { kind, axis: call.axis(1)?, keep_dims: false, last: false };
+    let x = if x.dtype() == DType::Bool {
+        x.cast(DType::U8)
+    } else {
+        x
+    };
+    let op = Op::ArgReduce {
+        kind,
+        axis: call.axis(1)?,
+        keep_dims: false,
+        last: false,
+    };
     Ok(x.apply(op, &[]).cast(call.output_dtype(0)?))
 }
 
 /// The lists are filled up with zeros to the largest count, and the true count follows them.
 fn suppress<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
-    let (most, is_soft) = (call.index(2)?.scalar(), call.operator.code.name() == "NON_MAX_SUPPRESSION_V5");
+    let (most, is_soft) = (
+        call.index(2)?.scalar(),
+        call.operator.code.name() == "NON_MAX_SUPPRESSION_V5",
+    );
     let mut operands = vec![Some(call.input(0)?), Some(call.input(1)?), Some(most)];
     for index in 3..5 + usize::from(is_soft) {
         operands.push(Some(call.input(index)?));
     }
-    let mut lists =
-        call.canvas.node(Op::NonMaxSuppression { suppress_equal: true }, &operands, 1 + usize::from(is_soft));
+    let mut lists = call.canvas.node(
+        Op::NonMaxSuppression {
+            suppress_equal: true,
+        },
+        &operands,
+        1 + usize::from(is_soft),
+    );
     lists[0] = lists[0].cast(DType::I32);
     let count = lists[0].shape();
-    let filled = |list: Expr<'c>| list.pad(call.canvas.list(&[0]), most - count, list.number(0.0)).reshape(most.flat());
-    Ok(lists.into_iter().map(filled).chain([count.scalar().cast(DType::I32)]).collect())
+    let filled = |list: Expr<'c>| {
+        list.pad(call.canvas.list(&[0]), most - count, list.number(0.0))
+            .reshape(most.flat())
+    };
+    Ok(lists
+        .into_iter()
+        .map(filled)
+        .chain([count.scalar().cast(DType::I32)])
+        .collect())
 }

@@ -9,7 +9,9 @@ use crate::resizing::Flags;
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "RESIZE_BILINEAR" => plain(bilinear).plain_if(|call| call.takes_floats()),
-        "RESIZE_NEAREST_NEIGHBOR" => plain(nearest).plain_if(|call| Flags::of(&call.operator.options).is_some()),
+        "RESIZE_NEAREST_NEIGHBOR" => {
+            plain(nearest).plain_if(|call| Flags::of(&call.operator.options).is_some())
+        }
         _ => return None,
     })
 }
@@ -32,7 +34,9 @@ fn resize<'c>(
         exclude_outside: false,
         extrapolation: 0.0,
     };
-    Ok(call.canvas.op(op, &[Some(x), None, None, Some(call.index(1)?)]))
+    Ok(call
+        .canvas
+        .op(op, &[Some(x), None, None, Some(call.index(1)?)]))
 }
 
 fn bilinear<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -41,7 +45,13 @@ fn bilinear<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     };
     call.on_stored_numbers(|[x]| match call.output_dtype(0)? {
         DType::I8 | DType::I16 if !has_round_steps(call, x) => coarsely_blended(call, x, flags),
-        _ => resize(call, x, Interpolation::Linear, flags.linear(), Rounding::HalfDown),
+        _ => resize(
+            call,
+            x,
+            Interpolation::Linear,
+            flags.linear(),
+            Rounding::HalfDown,
+        ),
     })
 }
 
@@ -50,11 +60,19 @@ const ONE: i64 = 1024;
 
 /// Whether half of each step is known to be a whole number of those parts.
 fn has_round_steps<'c>(call: &Call<'c>, x: Expr<'c>) -> bool {
-    let sizes = call.stored(1).ok().and_then(Expr::integers).unwrap_or_default();
+    let sizes = call
+        .stored(1)
+        .ok()
+        .and_then(Expr::integers)
+        .unwrap_or_default();
     let corner = i64::from(call.flag("align_corners"));
     let is_round = |axis: usize| {
         let span = i64::try_from(x.known_size(axis)?).ok()? - corner;
-        Some(span.checked_mul(ONE / 2)?.checked_rem(sizes.get(axis - 1)?.checked_sub(corner)?)? == 0)
+        Some(
+            span.checked_mul(ONE / 2)?
+                .checked_rem(sizes.get(axis - 1)?.checked_sub(corner)?)?
+                == 0,
+        )
     };
     is_round(1) == Some(true) && is_round(2) == Some(true)
 }

@@ -10,25 +10,51 @@ pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "SLICE" => plain_with_constants(|call| {
             let (begin, size) = (call.index(1)?, call.index(2)?);
-            Ok(call.stored(0)?.apply(Op::Slice, &[begin, (begin + size).unless(size.is(CompareOp::Equal, -1), FAR)]))
+            Ok(call.stored(0)?.apply(
+                Op::Slice,
+                &[
+                    begin,
+                    (begin + size).unless(size.is(CompareOp::Equal, -1), FAR),
+                ],
+            ))
         }),
         "STRIDED_SLICE" => composite(strided_slice),
         "REVERSE_V2" => composite(|call| {
             let axes = call.index(1)?.flat();
             let [last, before_first, back] =
                 [-1, -FAR, -1].map(|value| call.canvas.integer(value).expand(axes.shape()));
-            Ok(call.stored(0)?.apply(Op::Slice, &[last, before_first, axes, back]))
+            Ok(call
+                .stored(0)?
+                .apply(Op::Slice, &[last, before_first, axes, back]))
         }),
         "REVERSE_SEQUENCE" => plain(|call| {
-            let (batch_axis, time_axis) = (call.int("batch_dim") as usize, call.int("seq_dim") as usize);
-            Ok(call.stored(0)?.apply(Op::ReverseSequence { batch_axis, time_axis }, &[call.index(1)?]))
+            let (batch_axis, time_axis) =
+                (call.int("batch_dim") as usize, call.int("seq_dim") as usize);
+            Ok(call.stored(0)?.apply(
+                Op::ReverseSequence {
+                    batch_axis,
+                    time_axis,
+                },
+                &[call.index(1)?],
+            ))
         }),
         "PAD" | "PADV2" => plain_with_constants(|call| {
-            let value = call.stored(2).ok().or(call.quantization(0).and(zero(call).ok()));
+            let value = call
+                .stored(2)
+                .ok()
+                .or(call.quantization(0).and(zero(call).ok()));
             pad(call, PadMode::Constant, value.map(Expr::scalar))
         }),
         "MIRROR_PAD" => plain_with_constants(|call| {
-            pad(call, if call.int("mode") == 0 { PadMode::Reflect } else { PadMode::Symmetric }, None)
+            pad(
+                call,
+                if call.int("mode") == 0 {
+                    PadMode::Reflect
+                } else {
+                    PadMode::Symmetric
+                },
+                None,
+            )
         }),
         "DILATE" => composite(|call| dilate(call, call.index(1)? - 1, call.stored(2)?)),
         "STABLEHLO_PAD" => composite(|call| {
@@ -45,38 +71,56 @@ pub fn definition(name: &str) -> Option<Definition> {
 
 /// How the result stores 0.
 fn zero<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    Ok(call
-        .stored(0)?
-        .number(call.output_quantization()?.map_or(0.0, |quantization| quantization.zero_points[0] as f64)))
+    Ok(call.stored(0)?.number(
+        call.output_quantization()?
+            .map_or(0.0, |quantization| quantization.zero_points[0] as f64),
+    ))
 }
 
 fn pad<'c>(call: &Call<'c>, mode: PadMode, value: Option<Expr<'c>>) -> Result<Expr<'c>> {
     let pads = call.index(1)?;
     let pads = pads.at(1, 0).concat(0, &[pads.at(1, 1)]);
-    Ok(call.canvas.op(Op::Pad { mode }, &[Some(call.stored(0)?), Some(pads), value]))
+    Ok(call.canvas.op(
+        Op::Pad { mode },
+        &[Some(call.stored(0)?), Some(pads), value],
+    ))
 }
 
 /// Bit `i` of a mask belongs to entry `i` of the bounds. Entries after an ellipsis count their axes from the end.
 fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (begins, ends, steps) = (call.index(1)?, call.index(2)?, call.index(3)?);
-    let count @ ..=32 = begins.fixed_size(0)? as i64 else { refuse!("it has more than 32 bounds") };
+    let count @ ..=32 = begins.fixed_size(0)? as i64 else {
+        refuse!("it has more than 32 bounds")
+    };
     let has = |mask: &str, entry: i64| call.int(mask) >> entry & 1 == 1;
     let ellipsis = (0..count).find(|&entry| has("ellipsis_mask", entry));
-    let axis = |entry: i64| if ellipsis.is_some_and(|ellipsis| entry > ellipsis) { entry - count } else { entry };
+    let axis = |entry: i64| {
+        if ellipsis.is_some_and(|ellipsis| entry > ellipsis) {
+            entry - count
+        } else {
+            entry
+        }
+    };
     let entries = (0..count).filter(|&entry| Some(entry) != ellipsis);
     let (added, cut): (Vec<_>, Vec<_>) = entries.partition(|&entry| has("new_axis_mask", entry));
-    let x = call.stored(0)?.unsqueeze(&added.into_iter().map(axis).collect::<Vec<_>>());
+    let x = call
+        .stored(0)?
+        .unsqueeze(&added.into_iter().map(axis).collect::<Vec<_>>());
 
     let list = |value| call.canvas.list(&[value]);
     let (mut bounds, mut dropped) = (Vec::new(), Vec::new());
     for entry in cut {
-        let (mut begin, mut end, mut step) = (begins.entry(entry), ends.entry(entry), steps.entry(entry));
+        let (mut begin, mut end, mut step) =
+            (begins.entry(entry), ends.entry(entry), steps.entry(entry));
         let (is_backward, size) = (step.is(CompareOp::Less, 0), || x.size(axis(entry)));
         if has("begin_mask", entry) {
             begin = list(0).unless(is_backward, -1);
         }
         if has("shrink_axis_mask", entry) {
-            (end, step) = ((begin + 1).unless(begin.is(CompareOp::Equal, -1), FAR), list(1));
+            (end, step) = (
+                (begin + 1).unless(begin.is(CompareOp::Equal, -1), FAR),
+                list(1),
+            );
             dropped.push(axis(entry));
         } else if has("end_mask", entry) {
             end = list(FAR).unless(is_backward, -FAR);
@@ -84,14 +128,23 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
             end = end + begin.unless(begin.is(CompareOp::Less, 0), begin + size());
         }
         // Going back from before the first element gives nothing, where the graph's slice would start at that element.
-        let may_start_outside = !has("begin_mask", entry) && begin.integers().is_none_or(|begin| begin < vec![0]);
+        let may_start_outside =
+            !has("begin_mask", entry) && begin.integers().is_none_or(|begin| begin < vec![0]);
         if may_start_outside && step.integers().is_none_or(|step| step < vec![0]) {
-            end = end.unless((begin + size()).is(CompareOp::Less, 0).binary(BinaryOp::And, is_backward), 0);
+            end = end.unless(
+                (begin + size())
+                    .is(CompareOp::Less, 0)
+                    .binary(BinaryOp::And, is_backward),
+                0,
+            );
         }
         bounds.push([begin, end, list(axis(entry)), step]);
     }
-    let Some((first, rest)) = bounds.split_first() else { return Ok(x) };
-    let operands = [0, 1, 2, 3].map(|kind| first[kind].concat(0, &rest.iter().map(|it| it[kind]).collect::<Vec<_>>()));
+    let Some((first, rest)) = bounds.split_first() else {
+        return Ok(x);
+    };
+    let operands = [0, 1, 2, 3]
+        .map(|kind| first[kind].concat(0, &rest.iter().map(|it| it[kind]).collect::<Vec<_>>()));
     Ok(x.apply(Op::Slice, &operands).squeeze(&dropped))
 }
 
@@ -100,10 +153,19 @@ fn dilate<'c>(call: &Call<'c>, gaps: Expr<'c>, value: Expr<'c>) -> Result<Expr<'
     let (x, canvas) = (call.stored(0)?, call.canvas);
     let rank = x.rank()?;
     let none = canvas.list(&vec![0; rank]);
-    let after = none.unsqueeze(&[1]).concat(1, &[gaps.unsqueeze(&[1])]).flat();
-    let cells = x.unsqueeze(&(0..rank as i64).map(|axis| 2 * axis + 1).collect::<Vec<_>>());
+    let after = none
+        .unsqueeze(&[1])
+        .concat(1, &[gaps.unsqueeze(&[1])])
+        .flat();
+    let cells = x.unsqueeze(
+        &(0..rank as i64)
+            .map(|axis| 2 * axis + 1)
+            .collect::<Vec<_>>(),
+    );
     let sizes = x.shape() * (gaps + 1);
-    let spread = cells.pad(none.concat(0, &[none]), after, value).reshape(sizes);
+    let spread = cells
+        .pad(none.concat(0, &[none]), after, value)
+        .reshape(sizes);
     Ok(spread.apply(Op::Slice, &[none, (sizes - gaps).max(0)]))
 }
 
@@ -113,12 +175,19 @@ fn update_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let room = x.shape() - update.shape();
     let before = call.index(2)?.min(room).max(0);
     let [inside, outside] = [true, false].map(|flag| call.canvas.constant(Tensor::scalar(flag)));
-    let is_updated = inside.expand(update.shape()).pad(before, room - before, outside);
-    Ok(x.unless(is_updated, update.pad(before, room - before, update.number(0.0))))
+    let is_updated = inside
+        .expand(update.shape())
+        .pad(before, room - before, outside);
+    Ok(x.unless(
+        is_updated,
+        update.pad(before, room - before, update.number(0.0)),
+    ))
 }
 
 fn spatial_axes(x: Expr<'_>) -> Result<usize> {
-    let rank @ 3.. = x.rank()? else { refuse!("the input is {}, expected at least three axes", x.ty()) };
+    let rank @ 3.. = x.rank()? else {
+        refuse!("the input is {}, expected at least three axes", x.ty())
+    };
     Ok(rank - 2)
 }
 
@@ -130,14 +199,25 @@ fn pad_spatially<'c>(call: &Call<'c>, x: Expr<'c>, pads: Expr<'c>) -> Result<Exp
 }
 
 fn space_to_batch<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, blocks) = (pad_spatially(call, call.stored(0)?, call.index(2)?)?, call.index(1)?);
+    let (x, blocks) = (
+        pad_spatially(call, call.stored(0)?, call.index(2)?)?,
+        call.index(1)?,
+    );
     let axes = spatial_axes(x)?;
     let counts = x.sizes(1, Some(-1)) / blocks;
     let pairs = (0..axes as i64).flat_map(|axis| [counts.entry(axis), blocks.entry(axis)]);
-    let parted = x.reshape(x.size(0).concat(0, &pairs.chain([x.size(-1)]).collect::<Vec<_>>()));
-    let perm = (1..=axes).map(|axis| 2 * axis).chain([0]).chain((0..=axes).map(|axis| 2 * axis + 1));
+    let parted = x.reshape(
+        x.size(0)
+            .concat(0, &pairs.chain([x.size(-1)]).collect::<Vec<_>>()),
+    );
+    let perm = (1..=axes)
+        .map(|axis| 2 * axis)
+        .chain([0])
+        .chain((0..=axes).map(|axis| 2 * axis + 1));
     let batch = (0..axes as i64).fold(x.size(0), |batch, axis| batch * blocks.entry(axis));
-    Ok(parted.transpose(&perm.collect::<Vec<_>>()).reshape(batch.concat(0, &[counts, x.size(-1)])))
+    Ok(parted
+        .transpose(&perm.collect::<Vec<_>>())
+        .reshape(batch.concat(0, &[counts, x.size(-1)])))
 }
 
 fn batch_to_space<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -145,7 +225,14 @@ fn batch_to_space<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let axes = spatial_axes(x)?;
     let batch = (0..axes as i64).fold(x.size(0), |batch, axis| batch / blocks.entry(axis));
     let parted = x.reshape(blocks.concat(0, &[batch, x.sizes(1, None)]));
-    let perm = [axes].into_iter().chain((0..axes).flat_map(|axis| [axes + 1 + axis, axis])).chain([2 * axes + 1]);
+    let perm = [axes]
+        .into_iter()
+        .chain((0..axes).flat_map(|axis| [axes + 1 + axis, axis]))
+        .chain([2 * axes + 1]);
     let shape = batch.concat(0, &[x.sizes(1, Some(-1)) * blocks, x.size(-1)]);
-    pad_spatially(call, parted.transpose(&perm.collect::<Vec<_>>()).reshape(shape), call.index(2)? * -1)
+    pad_spatially(
+        call,
+        parted.transpose(&perm.collect::<Vec<_>>()).reshape(shape),
+        call.index(2)? * -1,
+    )
 }

@@ -17,8 +17,12 @@ pub fn definition(name: &str) -> Option<Definition> {
         "TRANSPOSE_CONV" => plain(|call| conv_transpose(call, PLANE, &[3, 0, 1, 2]))
             .plain_if(|call| call.is_constant(0) && fixed_sizes(call, 2).is_some()),
         "CONV_3D_TRANSPOSE" => composite(|call| conv_transpose(call, VOLUME, &[4, 3, 0, 1, 2])),
-        "MAX_POOL_2D" => plain(|call| activated_pool(call, PoolOp::Max)).plain_if(|call| call.takes_floats()),
-        "AVERAGE_POOL_2D" => plain(|call| activated_pool(call, PoolOp::Average)).plain_if(|call| call.takes_floats()),
+        "MAX_POOL_2D" => {
+            plain(|call| activated_pool(call, PoolOp::Max)).plain_if(|call| call.takes_floats())
+        }
+        "AVERAGE_POOL_2D" => {
+            plain(|call| activated_pool(call, PoolOp::Average)).plain_if(|call| call.takes_floats())
+        }
         "L2_POOL_2D" => composite(|call| {
             let x = call.input(0)?;
             call.activate(pool(call, PoolOp::Average, x * x)?.unary(UnaryOp::Sqrt))
@@ -28,9 +32,14 @@ pub fn definition(name: &str) -> Option<Definition> {
 }
 
 fn window(call: &Call<'_>, axes: &[&str]) -> Result<Window> {
-    let strides = axes.iter().map(|axis| call.positive(&format!("stride_{axis}"))).collect::<Result<_>>()?;
+    let strides = axes
+        .iter()
+        .map(|axis| call.positive(&format!("stride_{axis}")))
+        .collect::<Result<_>>()?;
     let dilations = axes.iter().map(|axis| format!("dilation_{axis}_factor"));
-    let dilations = dilations.filter(|name| call.operator.options.contains_key(name)).map(|name| call.positive(&name));
+    let dilations = dilations
+        .filter(|name| call.operator.options.contains_key(name))
+        .map(|name| call.positive(&name));
     let mut dilations: Vec<_> = dilations.collect::<Result<_>>()?;
     if dilations.iter().all(|&dilation| dilation == 1) {
         dilations.clear();
@@ -40,7 +49,13 @@ fn window(call: &Call<'_>, axes: &[&str]) -> Result<Window> {
         1 => Padding::Explicit,
         other => refuse!("tenfold does not know padding {other}"),
     };
-    Ok(Window { layout: Layout::ChannelsLast, strides, dilations, padding, pads: Vec::new() })
+    Ok(Window {
+        layout: Layout::ChannelsLast,
+        strides,
+        dilations,
+        padding,
+        pads: Vec::new(),
+    })
 }
 
 fn conv<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> {
@@ -53,37 +68,68 @@ fn conv<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> 
         }
         None => 1,
     };
-    let op = Op::Conv { window: window(call, axes)?, groups };
-    call.activate(call.canvas.op(op, &[Some(x), Some(weights), bias(call, 2, 0, 1)]))
+    let op = Op::Conv {
+        window: window(call, axes)?,
+        groups,
+    };
+    call.activate(
+        call.canvas
+            .op(op, &[Some(x), Some(weights), bias(call, 2, 0, 1)]),
+    )
 }
 
 /// The spatial sizes of a transposed convolution's input and output, if they are constants.
 fn fixed_sizes(call: &Call<'_>, axes: usize) -> Option<Vec<(i64, i64)>> {
     let (x, shape) = (call.stored(2).ok()?.ty(), call.stored(0).ok()?.ty());
-    let size =
-        |sizes: Option<&[Dim]>, axis: usize| sizes?.get(axis)?.as_i64().filter(|size| (1..1 << 31).contains(size));
-    (1..=axes).map(|axis| size(x.shape(), axis).zip(size(shape.elements(), axis))).collect()
+    let size = |sizes: Option<&[Dim]>, axis: usize| {
+        sizes?
+            .get(axis)?
+            .as_i64()
+            .filter(|size| (1..1 << 31).contains(size))
+    };
+    (1..=axes)
+        .map(|axis| size(x.shape(), axis).zip(size(shape.elements(), axis)))
+        .collect()
 }
 
 /// It pads as the convolution from its output to its input would, and the stated shape decides where the output ends.
 fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> {
-    let (canvas, x, weights) = (call.canvas, call.input(2)?, call.canvas.permuted(call.input(1)?, perm));
+    let (canvas, x, weights) = (
+        call.canvas,
+        call.input(2)?,
+        call.canvas.permuted(call.input(1)?, perm),
+    );
     let (mut window, bias) = (window(call, axes)?, bias(call, 3, 2, 1));
     let is_same = std::mem::replace(&mut window.padding, Padding::Explicit) == Padding::SameUpper;
     let mut spans = Vec::new();
     for (axis, &stride) in window.strides.iter().enumerate() {
-        let dilation = window.dilations.get(axis).map_or(1, |&dilation| dilation as i64);
+        let dilation = window
+            .dilations
+            .get(axis)
+            .map_or(1, |&dilation| dilation as i64);
         spans.push((
             stride as i64,
-            (weights.fixed_size(axis + 2)? as i64 - 1).saturating_mul(dilation).min(1 << 40) + 1,
+            (weights.fixed_size(axis + 2)? as i64 - 1)
+                .saturating_mul(dilation)
+                .min(1 << 40)
+                + 1,
         ));
     }
-    let op = |window, output_padding| Op::ConvTranspose { window, groups: 1, output_padding, output_shape: Vec::new() };
+    let op = |window, output_padding| Op::ConvTranspose {
+        window,
+        groups: 1,
+        output_padding,
+        output_shape: Vec::new(),
+    };
 
     if let Some(sizes) = fixed_sizes(call, axes.len()) {
         let (mut after, mut extra) = (Vec::new(), Vec::new());
         for (&(stride, extent), (input, output)) in spans.iter().zip(sizes) {
-            let before = if is_same { ((output - 1) / stride * stride + extent - output).max(0) / 2 } else { 0 };
+            let before = if is_same {
+                ((output - 1) / stride * stride + extent - output).max(0) / 2
+            } else {
+                0
+            };
             let excess = (input - 1) * stride + extent - before - output;
             window.pads.push(before as usize);
             after.push(excess.max(0) as usize);
@@ -96,11 +142,19 @@ fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<
         return call.activate(canvas.op(op(window, extra), &[Some(x), Some(weights), bias]));
     }
 
-    let (full, shape, zero) = (x.apply(op(window, Vec::new()), &[weights]), call.index(0)?, canvas.list(&[0]));
+    let (full, shape, zero) = (
+        x.apply(op(window, Vec::new()), &[weights]),
+        call.index(0)?,
+        canvas.list(&[0]),
+    );
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for (&(stride, extent), axis) in spans.iter().zip(1..) {
         let output = shape.entry(axis);
-        let cut = if is_same { ((output - 1) / stride * stride + extent - output).max(0) / 2 } else { zero };
+        let cut = if is_same {
+            ((output - 1) / stride * stride + extent - output).max(0) / 2
+        } else {
+            zero
+        };
         before.push(zero - cut);
         after.push(output + cut - full.size(axis));
     }
@@ -114,7 +168,21 @@ fn activated_pool<'c>(call: &Call<'c>, kind: PoolOp) -> Result<Expr<'c>> {
 }
 
 fn pool<'c>(call: &Call<'c>, kind: PoolOp, x: Expr<'c>) -> Result<Expr<'c>> {
-    let (kernel, window) =
-        (vec![call.positive("filter_height")?, call.positive("filter_width")?], window(call, PLANE)?);
-    Ok(x.apply(Op::Pool { kind, kernel, window, ceil_mode: false, column_major_indices: false }, &[]))
+    let (kernel, window) = (
+        vec![
+            call.positive("filter_height")?,
+            call.positive("filter_width")?,
+        ],
+        window(call, PLANE)?,
+    );
+    Ok(x.apply(
+        Op::Pool {
+            kind,
+            kernel,
+            window,
+            ceil_mode: false,
+            column_major_indices: false,
+        },
+        &[],
+    ))
 }

@@ -47,9 +47,13 @@ impl<'s> Census<'s> {
                 census.parameters += tensor.len() as u64;
                 census.parameter_bytes += tensor.bytes().len() as u64;
             }
-            let (Ok(Some(op)), Some(annotation)) = (node.op(), annotation(node)) else { continue };
+            let (Ok(Some(op)), Some(annotation)) = (node.op(), annotation(node)) else {
+                continue;
+            };
             *census.operators.entry(&op.operator).or_default() += 1;
-            census.unsupported.extend((annotation.category == Category::Unsupported).then_some(op.operator.as_str()));
+            census.unsupported.extend(
+                (annotation.category == Category::Unsupported).then_some(op.operator.as_str()),
+            );
             if let Some(delegate) = &annotation.delegate {
                 let (count, time) = census.delegates.entry(delegate).or_default();
                 (*count, *time) = (*count + 1, *time + annotation.time.unwrap_or_default());

@@ -21,18 +21,28 @@ pub fn document(subject: &Subject<'_>) -> String {
     // JSON allows some characters that a terminal would obey. They can only stand inside strings.
     let mut text = String::new();
     for c in document.to_string().chars() {
-        if is_unprintable(c) { text.push_str(&format!("\\u{:04x}", u32::from(c))) } else { text.push(c) }
+        if is_unprintable(c) {
+            text.push_str(&format!("\\u{:04x}", u32::from(c)))
+        } else {
+            text.push(c)
+        }
     }
     text + "\n"
 }
 
 fn pairs(pairs: &[(String, String)]) -> Map<String, Value> {
-    pairs.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect()
+    pairs
+        .iter()
+        .map(|(key, value)| (key.clone(), value.as_str().into()))
+        .collect()
 }
 
 /// A number, an expression over symbols, or null.
 fn size(dim: &Dim) -> Value {
-    dim.as_i64().map_or_else(|| json!((!dim.is_unknown()).then(|| dim.to_string())), Value::from)
+    dim.as_i64().map_or_else(
+        || json!((!dim.is_unknown()).then(|| dim.to_string())),
+        Value::from,
+    )
 }
 
 fn function(source: &Function, graph: &NodeGraph) -> Value {
@@ -54,10 +64,17 @@ fn function(source: &Function, graph: &NodeGraph) -> Value {
         }))
     };
     let bodies = graph.bodies().iter().map(|body| {
-        let (owner, inputs, outputs) = (graph[body.owner].name(), names(&body.inputs), names(&body.outputs));
+        let (owner, inputs, outputs) = (
+            graph[body.owner].name(),
+            names(&body.inputs),
+            names(&body.outputs),
+        );
         json!({ "owner": owner, "name": body.name, "inputs": inputs, "outputs": outputs })
     });
-    let outputs = graph.outputs().iter().map(|(name, id)| json!({ "name": name, "variable": graph[*id].name() }));
+    let outputs = graph
+        .outputs()
+        .iter()
+        .map(|(name, id)| json!({ "name": name, "variable": graph[*id].name() }));
     json!({
         "name": source.name, "is_entry": source.is_entry, "flops": size(&flops(graph)),
         "inputs": names(graph.inputs()), "outputs": outputs.collect::<Value>(), "bodies": bodies.collect::<Value>(),

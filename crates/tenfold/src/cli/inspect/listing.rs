@@ -10,8 +10,19 @@ use super::census::{annotation, descriptor, type_of};
 pub fn lines(subject: &Subject<'_>) -> Vec<String> {
     let mut lines = Vec::new();
     for (function, graph) in &subject.graphs {
-        let mut listing = Listing { graph, members: HashMap::new(), bodies: HashMap::new(), lines: &mut lines };
-        graph.operations().for_each(|(id, _)| listing.members.entry(graph.body_of(id)).or_default().push(id));
+        let mut listing = Listing {
+            graph,
+            members: HashMap::new(),
+            bodies: HashMap::new(),
+            lines: &mut lines,
+        };
+        graph.operations().for_each(|(id, _)| {
+            listing
+                .members
+                .entry(graph.body_of(id))
+                .or_default()
+                .push(id)
+        });
         graph
             .bodies()
             .iter()
@@ -32,8 +43,14 @@ struct Listing<'a> {
 }
 
 fn declaration(variable: &Node) -> String {
-    let value = descriptor(variable).and_then(|variable| variable.short_value()).map(|value| format!(" = {value}"));
-    format!("{variable}: {}{}", type_of(variable), value.unwrap_or_default())
+    let value = descriptor(variable)
+        .and_then(|variable| variable.short_value())
+        .map(|value| format!(" = {value}"));
+    format!(
+        "{variable}: {}{}",
+        type_of(variable),
+        value.unwrap_or_default()
+    )
 }
 
 impl Listing<'_> {
@@ -49,28 +66,57 @@ impl Listing<'_> {
             }
         }
         self.operations(None, "  ");
-        self.lines.extend(graph.outputs().iter().map(|(name, id)| format!("  output {name} = {}", graph[*id])));
+        self.lines.extend(
+            graph
+                .outputs()
+                .iter()
+                .map(|(name, id)| format!("  output {name} = {}", graph[*id])),
+        );
     }
 
     fn operations(&mut self, body: Option<usize>, indent: &str) {
         let graph = self.graph;
         for id in self.members.remove(&body).unwrap_or_default() {
             let node = &graph[id];
-            let types: Vec<_> = node.outputs().map(|output| type_of(&graph[output]).to_string()).collect();
-            let attributes = node.op().ok().flatten().into_iter().flat_map(|op| &op.attributes);
+            let types: Vec<_> = node
+                .outputs()
+                .map(|output| type_of(&graph[output]).to_string())
+                .collect();
+            let attributes = node
+                .op()
+                .ok()
+                .flatten()
+                .into_iter()
+                .flat_map(|op| &op.attributes);
             let mut notes = vec![format!("{}: {}", node.name(), types.join(", "))];
             notes.extend(attributes.map(|(name, value)| format!("{name} = {value}")));
             if let Some(annotation) = annotation(node) {
-                notes.extend(annotation.describe_run().into_iter().chain(annotation.remarks.iter().cloned()));
+                notes.extend(
+                    annotation
+                        .describe_run()
+                        .into_iter()
+                        .chain(annotation.remarks.iter().cloned()),
+                );
             }
-            self.lines.push(format!("{indent}{node}  # {}", notes.join("; ")));
+            self.lines
+                .push(format!("{indent}{node}  # {}", notes.join("; ")));
             for index in self.bodies.remove(&id).unwrap_or_default() {
                 let body = &graph.bodies()[index];
-                let inputs: Vec<_> = body.inputs.iter().map(|&input| declaration(&graph[input])).collect();
-                self.lines.push(format!("{indent}  {}({})", body.name, inputs.join(", ")));
+                let inputs: Vec<_> = body
+                    .inputs
+                    .iter()
+                    .map(|&input| declaration(&graph[input]))
+                    .collect();
+                self.lines
+                    .push(format!("{indent}  {}({})", body.name, inputs.join(", ")));
                 self.operations(Some(index), &format!("{indent}    "));
-                let outputs: Vec<_> = body.outputs.iter().map(|&output| graph[output].name()).collect();
-                self.lines.push(format!("{indent}    yield {}", outputs.join(", ")));
+                let outputs: Vec<_> = body
+                    .outputs
+                    .iter()
+                    .map(|&output| graph[output].name())
+                    .collect();
+                self.lines
+                    .push(format!("{indent}    yield {}", outputs.join(", ")));
             }
         }
     }

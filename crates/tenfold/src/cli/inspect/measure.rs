@@ -27,18 +27,29 @@ pub fn runs(model: &Model, files: &[PathBuf]) -> Result<Vec<Profile>> {
         Ok(interpreter.take_profile())
     };
     // The first one plans, and packs the weights.
-    Ok((0..=RUNS).map(profile).collect::<Result<Vec<_>>>()?.split_off(1))
+    Ok((0..=RUNS)
+        .map(profile)
+        .collect::<Result<Vec<_>>>()?
+        .split_off(1))
 }
 
 /// An operation that no step names was fused into another, computed while planning, or not reached.
 pub fn annotate(view: &mut NodeGraph, graph: &Graph, runs: &[Profile]) {
     let described = |node| Some((graph.describe(node), view.operation_of(node)?));
-    let operations: HashMap<String, NodeId> = graph.nodes_within(graph.root()).filter_map(described).collect();
+    let operations: HashMap<String, NodeId> = graph
+        .nodes_within(graph.root())
+        .filter_map(described)
+        .collect();
     let mut measured: HashMap<NodeId, (Vec<Duration>, BTreeSet<&str>)> = HashMap::new();
     for (index, run) in runs.iter().enumerate() {
-        for (step, id) in run.steps.iter().filter_map(|step| Some((step, *operations.get(&step.node)?))) {
-            let (times, delegates) =
-                measured.entry(id).or_insert_with(|| (vec![Duration::ZERO; runs.len()], BTreeSet::new()));
+        for (step, id) in run
+            .steps
+            .iter()
+            .filter_map(|step| Some((step, *operations.get(&step.node)?)))
+        {
+            let (times, delegates) = measured
+                .entry(id)
+                .or_insert_with(|| (vec![Duration::ZERO; runs.len()], BTreeSet::new()));
             times[index] += step.time;
             delegates.insert(&step.delegate);
         }

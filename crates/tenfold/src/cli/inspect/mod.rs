@@ -79,8 +79,10 @@ impl Inspect {
         if self.profile {
             let model = source.open(&self.engine.options()?)?;
             let mut subject = self.subject(source.info()?, model.module(), Vec::new())?;
-            let Some((function, graph)) =
-                subject.graphs.first_mut().filter(|(function, _)| is_main(model.module(), function))
+            let Some((function, graph)) = subject
+                .graphs
+                .first_mut()
+                .filter(|(function, _)| is_main(model.module(), function))
             else {
                 return Err("only the first entry point can be profiled".into());
             };
@@ -99,13 +101,17 @@ impl Inspect {
         }
         self.engine.warn_of_unused("without --profile");
         if !self.optimized {
-            self.engine.warn_of_unused_limits("without --optimized or --profile");
-            self.passes.warn_of_unused("without --optimized or --profile");
+            self.engine
+                .warn_of_unused_limits("without --optimized or --profile");
+            self.passes
+                .warn_of_unused("without --optimized or --profile");
         }
         let mut module = source.read_structure()?;
         // An ill-formed model is shown too, since its faults may be why it is looked at. No pass can work on it.
         let (faults, context) = (validate(&module), PassContext::current());
-        let is_specialized = context.config::<Interface>().is_some_and(|interface| *interface != Interface::default());
+        let is_specialized = context
+            .config::<Interface>()
+            .is_some_and(|interface| *interface != Interface::default());
         if !faults.is_empty() && (is_specialized || self.optimized) {
             return Err(crate::Error::IllFormed(faults).into());
         }
@@ -113,21 +119,44 @@ impl Inspect {
             context.run(&ApplyInterface, &mut module)?;
         }
         if self.optimized {
-            context.with_config(self.engine.limits()).run(&crate::opt::pipeline(), &mut module)?;
+            context
+                .with_config(self.engine.limits())
+                .run(&crate::opt::pipeline(), &mut module)?;
         }
         self.show(&self.subject(source.info()?, &module, faults)?, out)
     }
 
-    fn subject<'m>(&self, file: FileInfo, module: &'m Module, faults: Vec<Violation>) -> Result<Subject<'m>> {
-        let is_wanted = |function: &&Function| self.function.as_ref().is_none_or(|name| *name == function.name);
+    fn subject<'m>(
+        &self,
+        file: FileInfo,
+        module: &'m Module,
+        faults: Vec<Violation>,
+    ) -> Result<Subject<'m>> {
+        let is_wanted = |function: &&Function| {
+            self.function
+                .as_ref()
+                .is_none_or(|name| *name == function.name)
+        };
         let mut functions: Vec<_> = module.functions.iter().filter(is_wanted).collect();
         if let (Some(name), []) = (&self.function, &functions[..]) {
-            let known: Vec<_> = module.functions.iter().map(|function| &function.name).collect();
+            let known: Vec<_> = module
+                .functions
+                .iter()
+                .map(|function| &function.name)
+                .collect();
             return Err(format!("the model has no function {name:?}; it has {known:?}").into());
         }
         functions.sort_by_key(|function| !function.is_entry);
-        let graphs = functions.into_iter().map(|function| (function, NodeGraph::of(function))).collect();
-        Ok(Subject { file, module, graphs, faults })
+        let graphs = functions
+            .into_iter()
+            .map(|function| (function, NodeGraph::of(function)))
+            .collect();
+        Ok(Subject {
+            file,
+            module,
+            graphs,
+            faults,
+        })
     }
 
     fn show(&self, subject: &Subject<'_>, out: &mut dyn Write) -> Result {
@@ -136,7 +165,10 @@ impl Inspect {
             Some(path) => {
                 refuse_to_destroy(path, subject.module, &self.inputs)?;
                 let document = self.picture(subject)?.to_svg()?;
-                return Ok(save(path, &document).map_err(|cause| crate::Error::Write { path: path.clone(), cause })?);
+                return Ok(save(path, &document).map_err(|cause| crate::Error::Write {
+                    path: path.clone(),
+                    cause,
+                })?);
             }
             None if self.dot => self.picture(subject)?.to_dot(),
             None if self.json => json::document(subject),
@@ -147,8 +179,15 @@ impl Inspect {
     }
 
     fn picture(&self, subject: &Subject<'_>) -> Result<Picture> {
-        let (_, graph) = subject.graphs.first().ok_or("the model has no function to draw")?;
-        let picture = Picture::of(graph).with_colouring(if self.profile { Colouring::Time } else { Colouring::Kind });
+        let (_, graph) = subject
+            .graphs
+            .first()
+            .ok_or("the model has no function to draw")?;
+        let picture = Picture::of(graph).with_colouring(if self.profile {
+            Colouring::Time
+        } else {
+            Colouring::Kind
+        });
         Ok(match &self.around {
             Some(name) => picture.around(name, self.radius)?,
             None => picture,
@@ -170,5 +209,8 @@ fn is_main(module: &Module, function: &Function) -> bool {
 
 /// Every line passes here, so no name can command the terminal or forge a line.
 fn terminal_text(lines: Vec<String>) -> String {
-    lines.iter().map(|line| crate::node::printable(line.trim_end()) + "\n").collect()
+    lines
+        .iter()
+        .map(|line| crate::node::printable(line.trim_end()) + "\n")
+        .collect()
 }
