@@ -212,9 +212,8 @@ impl State {
             if job.epoch.load(SeqCst) == epoch {
                 // SAFETY: the job was still open after this worker was counted, so its caller waits for the count to
                 // fall, and until then neither `work` nor the task changes.
-                if let Some((task, count)) =
-                    unsafe { (*job.work.get()).map(|(task, count)| (&*task, count)) }
-                {
+                let work = unsafe { (*job.work.get()).map(|(task, count)| (&*task, count)) };
+                if let Some((task, count)) = work {
                     self.work(thread, count, task);
                 }
             }

@@ -34,8 +34,8 @@ impl Fused {
     /// The columns must be within the tile.
     #[inline(always)]
     pub unsafe fn bias<V: Vector>(&self, column: usize, lanes: usize) -> V {
-        // SAFETY: the caller vouches for the columns.
         if let Some(bias) = self.bias {
+            // SAFETY: the caller vouches for the columns.
             unsafe { V::load_first(bias.add(column), lanes) }
         } else {
             V::zero()

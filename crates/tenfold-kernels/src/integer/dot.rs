@@ -98,6 +98,8 @@ pub mod x86 {
 
         #[inline(always)]
         fn enable<T>(work: impl FnMut() -> T) -> T {
+            /// # Safety
+            /// The processor must have these features.
             #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni")]
             #[inline(never)]
             fn enabled<T>(mut work: impl FnMut() -> T) -> T {
@@ -216,6 +218,8 @@ pub mod arm {
 
         #[inline(always)]
         fn enable<T>(work: impl FnMut() -> T) -> T {
+            /// # Safety
+            /// The processor must have these features.
             #[target_feature(enable = "dotprod")]
             #[inline(never)]
             fn enabled<T>(mut work: impl FnMut() -> T) -> T {

@@ -200,9 +200,8 @@ impl IntegerProduct {
                 for entries in table.chunks(rows.len()).take(taps) {
                     for (sum, entry) in row_sums.iter_mut().zip(entries) {
                         // SAFETY: the table points at runs within the input's reach, or at padding.
-                        for &byte in
-                            unsafe { std::slice::from_raw_parts(entry.add(offset), run_len) }
-                        {
+                        let run = unsafe { std::slice::from_raw_parts(entry.add(offset), run_len) };
+                        for &byte in run {
                             *sum = sum.wrapping_add(value(byte));
                         }
                     }

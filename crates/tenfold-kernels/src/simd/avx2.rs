@@ -23,6 +23,8 @@ impl Vector for Avx2 {
 
     #[inline(always)]
     fn enable<T>(work: impl FnMut() -> T) -> T {
+        /// # Safety
+        /// The processor must have these features.
         #[target_feature(enable = "avx2,fma")]
         #[inline(never)]
         fn enabled<T>(mut work: impl FnMut() -> T) -> T {

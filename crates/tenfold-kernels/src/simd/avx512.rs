@@ -22,6 +22,8 @@ impl Vector for Avx512 {
 
     #[inline(always)]
     fn enable<T>(work: impl FnMut() -> T) -> T {
+        /// # Safety
+        /// The processor must have these features.
         #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")]
         #[inline(never)]
         fn enabled<T>(mut work: impl FnMut() -> T) -> T {
