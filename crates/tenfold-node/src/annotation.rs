@@ -3,92 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use tenfold_ir::{Dim, Op, UnaryOp};
+use tenfold_ir::{Category, Dim};
 
 use crate::with_prefix;
-
-/// A family of operators, which has one colour in a picture.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Category {
-    /// Convolutions, products, attention and recurrent layers.
-    Layer,
-    /// Activations and softmax.
-    Activation,
-    /// Pooling, resizing and reductions.
-    Pooling,
-    /// Normalization.
-    Normalization,
-    /// Operators that move elements, or make them, and compute nothing.
-    Shape,
-    /// Conversion to and from quantized integers.
-    Quantization,
-    /// Branches, loops, calls and state.
-    Control,
-    /// Any other arithmetic.
-    Arithmetic,
-    /// An operator that tenfold does not know.
-    Unsupported,
-}
-
-impl Category {
-    pub(crate) fn of(op: &Op) -> Category {
-        use UnaryOp::*;
-        match op {
-            Op::Unary {
-                kind: Relu | Sigmoid | Tanh | Softplus | Gelu | GeluTanh | Silu | HardSwish,
-            } => {
-                return Category::Activation;
-            }
-            Op::Binary {
-                kind: tenfold_ir::BinaryOp::PRelu,
-            } => return Category::Activation,
-            _ => {}
-        }
-        match op.def().name {
-            "conv" | "conv_transpose" | "conv_integer" | "matmul" | "matmul_integer" | "gemm"
-            | "einsum" | "attention" | "recurrent" => Category::Layer,
-            "leaky_relu" | "elu" | "hard_sigmoid" | "clip" | "softmax" => Category::Activation,
-            "pool" | "global_pool" | "resize" | "reduce" | "arg_reduce" | "top_k" => {
-                Category::Pooling
-            }
-            "batch_norm" | "layer_norm" | "rms_norm" | "group_norm" | "lrn" => {
-                Category::Normalization
-            }
-            "quantize" | "dequantize" | "dynamic_quantize" => Category::Quantization,
-            "if" | "loop" | "scan" | "call" | "read_variable" | "assign_variable" => {
-                Category::Control
-            }
-            "unary"
-            | "binary"
-            | "compare"
-            | "where"
-            | "cumsum"
-            | "dft"
-            | "non_max_suppression"
-            | "composite" => Category::Arithmetic,
-            "grid_sample" | "roi_align" => Category::Pooling,
-            "det" | "cumulate" | "forest" => Category::Arithmetic,
-            "opaque" => Category::Unsupported,
-            _ => Category::Shape,
-        }
-    }
-
-    /// Its word in a legend.
-    pub fn name(self) -> &'static str {
-        match self {
-            Category::Layer => "layer",
-            Category::Activation => "activation",
-            Category::Pooling => "pooling",
-            Category::Normalization => "normalization",
-            Category::Shape => "shape",
-            Category::Quantization => "quantization",
-            Category::Control => "control",
-            Category::Arithmetic => "arithmetic",
-            Category::Unsupported => "unsupported",
-        }
-    }
-}
 
 /// What is known about an operation's work. [`NodeGraph::of`](crate::NodeGraph::of) wraps each operation in one, and a
 /// [`Picture`](crate::Picture) shows it.

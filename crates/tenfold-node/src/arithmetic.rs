@@ -78,7 +78,7 @@ fn counted(graph: &Graph, id: NodeId) -> Option<Dim> {
         Op::Composite { .. } => graph
             .nodes(*node.bodies().first()?)
             .fold(0.into(), |sum, id| &sum + &flops(graph, id)),
-        op => match Category::of(op) {
+        op => match op.category() {
             Category::Shape | Category::Control | Category::Unsupported => 0.into(),
             _ => results()?,
         },

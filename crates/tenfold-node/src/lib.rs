@@ -25,10 +25,11 @@ mod picture;
 mod text;
 mod view;
 
-pub use annotation::{Annotation, Category};
+pub use annotation::Annotation;
 pub use descriptor::{OpDesc, VarDesc};
 pub use graph::{Body, NodeGraph, NodeId};
 pub use node::{Node, NodeError, NodeKind};
 pub use picture::{Colouring, Picture, PictureError};
+pub use tenfold_ir::Category;
 #[doc(hidden)]
 pub use text::{is_unprintable, printable, with_prefix};

@@ -167,13 +167,13 @@ impl Viewer<'_> {
             .for_each(|output| self.view.connect(id, output));
         self.view.sources.insert(source, id);
 
-        let mut category = Category::of(op);
+        let mut category = op.category();
         for (index, &block) in node.bodies().iter().enumerate() {
             if matches!(op, Op::Composite { .. }) {
                 for inner in graph.nodes_within(block) {
                     self.view.sources.insert(inner, id);
                     // A composite that holds a layer, such as a quantized convolution, is one.
-                    if Category::of(graph.node(inner).op()) == Category::Layer {
+                    if graph.node(inner).op().category() == Category::Layer {
                         category = Category::Layer;
                     }
                 }

@@ -351,7 +351,7 @@ impl Graph {
 
     /// Whether equal operands always give equal results, so that the node may be folded or merged with a twin.
     pub fn is_deterministic(&self, node: NodeId) -> bool {
-        !self.has_effect(node) && !self.contains(node, |op| matches!(op, Op::Random { .. }))
+        !self.has_effect(node) && !self.contains(node, Op::is_random)
     }
 
     fn contains(&self, node: NodeId, is_wanted: impl Fn(&Op) -> bool) -> bool {

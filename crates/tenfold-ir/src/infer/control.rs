@@ -6,9 +6,10 @@ use tenfold_tensor::DType;
 
 use super::lattice::{forget, join, map_tensors};
 use super::nodes::{infer_node, name_unknowns};
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{self, unify};
 use super::{Result, Site, ensure};
+use crate::op::Class;
 use crate::{BlockId, Dim, Graph, NodeId, Op, Symbol, TensorType, Type, ValueId};
 
 pub fn rule(graph: &Graph, site: &Site<'_>, bodies: &[BlockId]) -> Result<Vec<Type>> {

@@ -64,6 +64,13 @@ pub fn keep(site: &Site<'_>, ty: Type) -> Type {
     attach(ty, |_| Some(site.tracked(0)?.into_owned()))
 }
 
+/// Gives a type a function of each of the first operand's elements.
+pub fn map(site: &Site<'_>, ty: Type, function: impl Fn(&Dim) -> Dim) -> Type {
+    attach(ty, |_| {
+        Some(site.tracked(0)?.iter().map(function).collect())
+    })
+}
+
 /// An operand's elements, stretched to a shape.
 pub fn stretched(site: &Site<'_>, index: usize, target: &[usize]) -> Option<Vec<Dim>> {
     let (shape, elements) = (trackable(site.ty(index))?, site.elements(index)?);

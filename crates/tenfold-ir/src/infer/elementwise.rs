@@ -2,65 +2,49 @@
 
 use tenfold_tensor::DType;
 
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::broadcast;
 use super::{Result, Site, elements, ensure};
-use crate::{BinaryOp, CompareOp, Dim, Type, UnaryOp};
+use crate::op::Class;
+use crate::{BinaryOp, CompareOp, Dim, Property, Type, UnaryOp};
+
+/// The element type of the result, for operands of this one.
+fn result_dtype(site: &Site<'_>, operands: Option<DType>) -> Option<DType> {
+    if site.op.has(Property::Predicate) {
+        Some(DType::Bool)
+    } else {
+        operands
+    }
+}
 
 pub fn unary(site: &Site<'_>, kind: UnaryOp) -> Result {
-    let class = match kind {
-        UnaryOp::Not => Class::Bool,
-        UnaryOp::BitNot => Class::Integer,
-        UnaryOp::Abs | UnaryOp::Neg | UnaryOp::Sign | UnaryOp::Relu | UnaryOp::Erf => Class::Number,
-        _ => Class::Float,
-    };
-    let dtype = site.expect(0, class)?;
-    let ty = site.shaped(
-        0,
-        if kind == UnaryOp::IsNan {
-            Some(DType::Bool)
-        } else {
-            dtype
-        },
-    );
-    Ok(elements::attach(ty, |_| {
-        Some(
-            site.tracked(0)?
-                .iter()
-                .map(|x| elements::unary(kind, x))
-                .collect(),
-        )
-    }))
+    let dtype = site.expect(0, kind.member().operands)?;
+    let ty = site.shaped(0, result_dtype(site, dtype));
+    Ok(elements::map(site, ty, |x| elements::unary(kind, x)))
 }
 
 pub fn binary(site: &Site<'_>, kind: BinaryOp) -> Result {
-    use BinaryOp::*;
-    let dtype = match kind {
-        Pow => site
-            .expect(1, Class::Number)
-            .and(site.expect(0, Class::Number)),
-        Atan2 => site.common([0, 1], Class::Float),
-        And | Or | Xor => site.common([0, 1], Class::Bool),
-        BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => site.common([0, 1], Class::Integer),
-        Add | Sub | Mul | Div | Mod | Rem | Min | Max | PRelu => site.common([0, 1], Class::Number),
-    }?;
-    let ty = tensor(dtype, broadcast(site.shape(0), site.shape(1))?);
+    let class = kind.member().operands;
+    let dtype = if kind == BinaryOp::Pow {
+        site.expect(1, class)?;
+        site.expect(0, class)?
+    } else {
+        site.common([0, 1], class)?
+    };
+    let ty = broadcast_pair(site, dtype)?;
     Ok(elements::zip(site, ty, |a, b| elements::binary(kind, a, b)))
 }
 
 pub fn compare(site: &Site<'_>, kind: CompareOp) -> Result {
-    site.common(
-        [0, 1],
-        if kind == CompareOp::Equal {
-            Class::Any
-        } else {
-            Class::Ordered
-        },
-    )?;
-    let ty = tensor(Some(DType::Bool), broadcast(site.shape(0), site.shape(1))?);
-    Ok(elements::zip(site, ty, |a, b| {
-        elements::compare(kind, a, b)
-    }))
+    let dtype = site.common([0, 1], kind.member().operands)?;
+    let ty = broadcast_pair(site, dtype)?;
+    let compare = |a: &Dim, b: &Dim| elements::compare(kind, a, b);
+    Ok(elements::zip(site, ty, compare))
+}
+
+fn broadcast_pair(site: &Site<'_>, dtype: Option<DType>) -> Result {
+    let shape = broadcast(site.shape(0), site.shape(1))?;
+    Ok(tensor(result_dtype(site, dtype), shape))
 }
 
 pub fn activation(site: &Site<'_>) -> Result {
@@ -75,41 +59,30 @@ pub fn clip(site: &Site<'_>) -> Result {
 
 pub fn select(site: &Site<'_>) -> Result {
     site.expect(0, Class::Bool)?;
-    let shape = broadcast(
-        broadcast(site.shape(1), site.shape(2))?.as_deref(),
-        site.shape(0),
-    )?;
-    Ok(elements::attach(
-        tensor(site.common([1, 2], Class::Any)?, shape),
-        |shape| {
-            let [conditions, a, b] = [0, 1, 2].map(|index| elements::stretched(site, index, shape));
-            let choose = |(condition, (a, b)): (Dim, (Dim, Dim))| match condition.as_i64() {
-                Some(0) => b,
-                None if a != b => Dim::UNKNOWN,
-                _ => a,
-            };
-            Some(
-                conditions?
-                    .into_iter()
-                    .zip(a?.into_iter().zip(b?))
-                    .map(choose)
-                    .collect(),
-            )
-        },
-    ))
+    let choices = broadcast(site.shape(1), site.shape(2))?;
+    let shape = broadcast(choices.as_deref(), site.shape(0))?;
+    let ty = tensor(site.common([1, 2], Class::Any)?, shape);
+    Ok(elements::attach(ty, |shape| selected_elements(site, shape)))
+}
+
+fn selected_elements(site: &Site<'_>, shape: &[usize]) -> Option<Vec<Dim>> {
+    let conditions = elements::stretched(site, 0, shape)?;
+    let a = elements::stretched(site, 1, shape)?;
+    let b = elements::stretched(site, 2, shape)?;
+    let choose = |index: usize| match conditions[index].as_i64() {
+        Some(0) => b[index].clone(),
+        None if a[index] != b[index] => Dim::UNKNOWN,
+        _ => a[index].clone(),
+    };
+    Some((0..conditions.len()).map(choose).collect())
 }
 
 pub fn cast(site: &Site<'_>, to: DType) -> Type {
-    let convert = |x: &Dim| {
-        if to == DType::Bool {
-            elements::is_true(x)
-        } else {
-            x.clone()
-        }
-    };
-    elements::attach(site.shaped(0, Some(to)), |_| {
-        Some(site.tracked(0)?.iter().map(convert).collect())
-    })
+    let ty = site.shaped(0, Some(to));
+    match to {
+        DType::Bool => elements::map(site, ty, elements::is_true),
+        _ => elements::keep(site, ty),
+    }
 }
 
 pub fn bitcast(site: &Site<'_>, to: DType) -> Result {

@@ -3,10 +3,10 @@
 use tenfold_tensor::DType;
 
 use super::elements::{attach, take, trackable};
-use super::site::Class;
 use super::sizes::{self, unify};
 use super::{Result, Site, ensure};
 use crate::geometry::axis_index;
+use crate::op::Class;
 use crate::{Dim, Type};
 
 pub fn gather(site: &Site<'_>, axis: i64) -> Result {

@@ -1,13 +1,14 @@
 //! Rules of the operators that cut, join and rearrange tensors.
 
 use super::elements::{attach, take, trackable};
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{
     self, add, attribute, ceil_div, distinct_axes, exact_div, mul, unify, unknown_dims,
 };
 use super::windows::{channels, image};
 use super::{Result, Site, ensure};
 use crate::geometry::{slice_range, spatial};
+use crate::op::Class;
 use crate::{Dim, Layout, PadMode, Type};
 
 pub fn transpose(site: &Site<'_>, perm: Option<&[usize]>) -> Result {

@@ -2,10 +2,11 @@
 
 use tenfold_tensor::DType;
 
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{self, attribute, exact_div, is_one, unknown_dims};
 use super::windows::channels;
 use super::{Result, Site, elements, ensure};
+use crate::op::Class;
 use crate::{Dim, Layout, ReduceOp, Type};
 
 /// Batch and group normalization. The operands after the first may be floats of another width.

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{broadcast, exact_div, mul, unify, unknown_dims};
 use super::{Result, Site, ensure, fail};
+use crate::op::Class;
 use crate::{Cell, Dim, Direction, Type};
 
 pub fn matmul(site: &Site<'_>) -> Result {

@@ -2,9 +2,10 @@
 
 use tenfold_tensor::DType;
 
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{self, attribute, ceil_div};
 use super::{Result, Site, ensure, products, windows};
+use crate::op::Class;
 use crate::{Dim, Type, Window};
 
 /// Scale and zero point have one element, one for each index of the axis, or one for each block.

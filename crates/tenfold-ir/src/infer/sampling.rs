@@ -1,9 +1,9 @@
 //! Rules of the operators that read images at computed points.
 
-use super::site::Class;
 use super::sizes::{attribute, unify};
 use super::{Result, Site, ensure};
 use crate::Dim;
+use crate::op::Class;
 
 pub fn grid_sample(site: &Site<'_>) -> Result {
     site.expect(0, Class::Float)?;

@@ -2,9 +2,10 @@
 
 use tenfold_tensor::DType;
 
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{self, unify};
 use super::{Result, Site, ensure};
+use crate::op::Class;
 use crate::{Dim, Type};
 
 pub fn unique(site: &Site<'_>, axis: Option<i64>) -> Result<Vec<Type>> {

@@ -3,8 +3,8 @@
 use tenfold_tensor::DType;
 
 use super::lattice::join;
-use super::site::Class;
 use super::{Result, Site, elements, ensure, fail, sizes};
+use crate::op::Class;
 use crate::{Dim, Op, Type};
 
 /// `None` leaves the operator to the rules for tensors.

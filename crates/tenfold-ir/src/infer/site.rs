@@ -5,40 +5,8 @@ use std::borrow::Cow;
 use tenfold_tensor::{DType, Tensor};
 
 use super::{Operand, Result, ensure, fail};
-use crate::{Dim, Op, TensorType, Type};
-
-/// The element types that an operand may have.
-#[derive(Clone, Copy)]
-pub enum Class {
-    Any,
-    Bool,
-    Byte,
-    Float,
-    Index,
-    Integer,
-    Number,
-    /// Anything that has an order.
-    Ordered,
-    Text,
-}
-
-impl Class {
-    fn check(self, dtype: DType) -> std::result::Result<(), &'static str> {
-        let is_number = dtype.is_float() || dtype.is_integer();
-        let (fits, wanted) = match self {
-            Class::Any => (true, ""),
-            Class::Bool => (dtype == DType::Bool, "bool"),
-            Class::Byte => (matches!(dtype, DType::U8 | DType::I8), "u8 or i8"),
-            Class::Float => (dtype.is_float(), "floats"),
-            Class::Index => (matches!(dtype, DType::I32 | DType::I64), "i32 or i64"),
-            Class::Integer => (dtype.is_integer(), "integers"),
-            Class::Text => (dtype == DType::String, "strings"),
-            Class::Number => (is_number, "real numbers"),
-            Class::Ordered => (is_number || dtype == DType::Bool, "real numbers or bool"),
-        };
-        if fits { Ok(()) } else { Err(wanted) }
-    }
-}
+use crate::op::Class;
+use crate::{Dim, Op, Property, TensorType, Type};
 
 /// A tensor type. Without an element type there is none.
 pub fn tensor(dtype: Option<DType>, shape: Option<Vec<Dim>>) -> Type {
@@ -81,7 +49,7 @@ impl<'a> Site<'a> {
         let def = op.def();
         check_count("inputs", def.inputs, operands.len())?;
         check_count("outputs", def.outputs, outputs)?;
-        if !matches!(op, Op::Composite { .. } | Op::Opaque { .. }) {
+        if !op.has(Property::Foreign) {
             for index in (0..operands.len()).filter(|&index| !site.has(index)) {
                 let is_optional = def
                     .inputs
@@ -173,9 +141,12 @@ impl<'a> Site<'a> {
         let Some((first, dtype)) = known.next() else {
             return Ok(None);
         };
-        if let Err(wanted) = class.check(dtype) {
-            fail!("input {} is {dtype}, expected {wanted}", self.name(first));
-        }
+        ensure!(
+            class.contains(dtype),
+            "input {} is {dtype}, expected {}",
+            self.name(first),
+            class.description()
+        );
         if let Some((index, other)) = known.find(|&(_, other)| other != dtype) {
             fail!(
                 "input {} is {other}, but input {} is {dtype}",

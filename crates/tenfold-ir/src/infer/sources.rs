@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use tenfold_tensor::{DType, Tensor};
 
 use super::elements::attach;
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{self, ceil_div};
 use super::{Result, Site, ensure, fail};
 use crate::Dim;
+use crate::op::Class;
 
 pub fn fill(site: &Site<'_>, value: &Tensor) -> Result {
     ensure!(

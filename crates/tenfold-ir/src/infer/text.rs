@@ -2,9 +2,10 @@
 
 use tenfold_tensor::DType;
 
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::broadcast;
 use super::{Result, Site};
+use crate::op::Class;
 use crate::{Dim, Type};
 
 pub fn join(site: &Site<'_>) -> Result {

@@ -2,10 +2,11 @@
 
 use tenfold_tensor::DType;
 
-use super::site::{Class, tensor};
+use super::site::tensor;
 use super::sizes::{add, attribute, ceil_div, distinct_axes, exact_div, mul, unify, unknown_dims};
 use super::{Result, Site, ensure};
 use crate::geometry::spatial;
+use crate::op::Class;
 use crate::{AspectRatio, Coordinates, Dim, Layout, Padding, PoolOp, Type, Window};
 
 pub fn channels(layout: Layout, shape: &[Dim]) -> &Dim {

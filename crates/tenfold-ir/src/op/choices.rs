@@ -6,7 +6,6 @@ macro_rules! choices {
     ($($(#[$doc:meta])* $set:ident { $($(#[$variant_doc:meta])* $variant:ident $name:literal),* $(,)? })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
         pub enum $set {
             $(#[doc = concat!("`", $name, "`.")] $(#[$variant_doc])* $variant,)*
         }
@@ -43,55 +42,29 @@ macro_rules! choices {
     )*};
 }
 
+pub(super) use choices;
+
 choices! {
-    /// A function of one element. The result has the operand's type, but for `is_nan`, which gives `bool`.
-    UnaryOp {
-        Abs "abs", Neg "neg", Sign "sign", Ceil "ceil", Floor "floor",
-        /// Halves go to the even neighbour.
-        Round "round",
-        Reciprocal "reciprocal", Sqrt "sqrt", Rsqrt "rsqrt", Exp "exp", Log "log", Erf "erf",
-        Sin "sin", Cos "cos", Tan "tan", Asin "asin", Acos "acos", Atan "atan",
-        Sinh "sinh", Cosh "cosh", Tanh "tanh", Asinh "asinh", Acosh "acosh", Atanh "atanh",
-        Relu "relu", Sigmoid "sigmoid", Softplus "softplus", Gelu "gelu", GeluTanh "gelu_tanh",
-        /// `x * sigmoid(x)`.
-        Silu "silu",
-        HardSwish "hard_swish", Not "not", BitNot "bit_not", IsNan "is_nan",
-    }
-
-    /// A function of two elements of one type, which is also the result's. Only `pow` may have another exponent type.
-    BinaryOp {
-        Add "add", Sub "sub", Mul "mul",
-        /// Integers round toward zero.
-        Div "div",
-        /// The result has the divisor's sign.
-        Mod "mod",
-        /// The result has the dividend's sign.
-        Rem "rem",
-        Pow "pow",
-        /// The angle of the point whose `y` is `a` and whose `x` is `b`.
-        Atan2 "atan2",
-        /// A NaN on either side gives NaN.
-        Min "min",
-        /// A NaN on either side gives NaN.
-        Max "max",
-        /// `a * b` where `a` is negative, else `a`.
-        PRelu "prelu",
-        And "and", Or "or", Xor "xor", BitAnd "bit_and", BitOr "bit_or", BitXor "bit_xor",
-        ShiftLeft "shift_left", ShiftRight "shift_right",
-    }
-
-    /// A comparison of two elements of one type.
-    CompareOp { Equal "equal", Less "less", LessEqual "less_equal", Greater "greater", GreaterEqual "greater_equal" }
-
     /// How many elements become one. The `Mean` of none is NaN, and their `MeanOrZero` is 0.
     ReduceOp {
-        Sum "reduce_sum", Mean "reduce_mean", Min "reduce_min", Max "reduce_max", Prod "reduce_prod",
-        L1 "reduce_l1", L2 "reduce_l2", SumSquare "reduce_sum_square",
-        LogSum "reduce_log_sum", LogSumExp "reduce_log_sum_exp", MeanOrZero "reduce_mean_or_zero",
+        Sum "reduce_sum",
+        Mean "reduce_mean",
+        Min "reduce_min",
+        Max "reduce_max",
+        Prod "reduce_prod",
+        L1 "reduce_l1",
+        L2 "reduce_l2",
+        SumSquare "reduce_sum_square",
+        LogSum "reduce_log_sum",
+        LogSumExp "reduce_log_sum_exp",
+        MeanOrZero "reduce_mean_or_zero",
     }
 
     /// Which element's index is wanted.
-    ArgOp { Min "arg_min", Max "arg_max" }
+    ArgOp {
+        Min "arg_min",
+        Max "arg_max",
+    }
 
     /// How a window becomes one element.
     PoolOp {
@@ -122,25 +95,48 @@ choices! {
     }
 
     /// What `pad` puts outside the tensor.
-    PadMode { Constant "constant", Reflect "reflect", Symmetric "symmetric", Edge "edge", Wrap "wrap" }
+    PadMode {
+        Constant "constant",
+        Reflect "reflect",
+        Symmetric "symmetric",
+        Edge "edge",
+        Wrap "wrap",
+    }
 
     /// How a scattered element meets the one that is there.
-    ScatterOp { Replace "replace", Add "add", Mul "mul", Min "min", Max "max" }
+    ScatterOp {
+        Replace "replace",
+        Add "add",
+        Mul "mul",
+        Min "min",
+        Max "max",
+    }
 
     /// The order in which `depth_to_space` reads the channels.
-    BlockOrder { DepthColumnRow "dcr", ColumnRowDepth "crd" }
+    BlockOrder {
+        DepthColumnRow "dcr",
+        ColumnRowDepth "crd",
+    }
 
     /// How `resize` mixes neighbours.
-    Interpolation { Nearest "nearest", Linear "linear", Cubic "cubic" }
+    Interpolation {
+        Nearest "nearest",
+        Linear "linear",
+        Cubic "cubic",
+    }
 
     /// How `resize` maps an output index to an input position. All but the stepped ones are ONNX's.
     ///
     /// ONNX divides an index by the scale. Other engines multiply it by a step, the input's size over the output's. The
     /// two differ in the last bit of an `f32`, which is enough to pick another nearest pixel.
     Coordinates {
-        HalfPixel "half_pixel", HalfPixelSymmetric "half_pixel_symmetric", PytorchHalfPixel "pytorch_half_pixel",
-        AlignCorners "align_corners", Asymmetric "asymmetric",
-        TfHalfPixelForNearest "tf_half_pixel_for_nn", TfCropAndResize "tf_crop_and_resize",
+        HalfPixel "half_pixel",
+        HalfPixelSymmetric "half_pixel_symmetric",
+        PytorchHalfPixel "pytorch_half_pixel",
+        AlignCorners "align_corners",
+        Asymmetric "asymmetric",
+        TfHalfPixelForNearest "tf_half_pixel_for_nn",
+        TfCropAndResize "tf_crop_and_resize",
         /// The index times the step.
         Stepped "stepped",
         /// The index and a half, times the step.
@@ -152,21 +148,35 @@ choices! {
     }
 
     /// How a nearest `resize` rounds a position.
-    Rounding { HalfDown "round_prefer_floor", HalfUp "round_prefer_ceil", Floor "floor", Ceil "ceil" }
+    Rounding {
+        HalfDown "round_prefer_floor",
+        HalfUp "round_prefer_ceil",
+        Floor "floor",
+        Ceil "ceil",
+    }
 
     /// How `resize` reads the sizes that it is given.
-    AspectRatio { Stretch "stretch", NotLarger "not_larger", NotSmaller "not_smaller" }
+    AspectRatio {
+        Stretch "stretch",
+        NotLarger "not_larger",
+        NotSmaller "not_smaller",
+    }
 
     /// The step of a recurrent layer. Gates are in ONNX's order.
     Cell {
-        Simple "rnn", Gru "gru",
+        Simple "rnn",
+        Gru "gru",
         /// The reset gate scales the recurrent product and its bias, not the state.
         GruLinearBeforeReset "gru_linear_before_reset",
         Lstm "lstm",
     }
 
     /// The way through a sequence.
-    Direction { Forward "forward", Reverse "reverse", Both "both" }
+    Direction {
+        Forward "forward",
+        Reverse "reverse",
+        Both "both",
+    }
 
     /// What `random` draws from.
     Distribution {

@@ -2,15 +2,21 @@
 
 mod attribute;
 mod choices;
+mod class;
+mod families;
+mod properties;
 mod table;
 mod window;
 
 pub use attribute::Attribute;
 pub use choices::*;
+pub(crate) use class::Class;
+pub use families::{BinaryOp, CompareOp, UnaryOp};
+pub use properties::{Category, Property};
 pub use table::Op;
 pub use window::Window;
 
-/// An operator's line in the table.
+/// An operator's entry in the table.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct OpDef {
@@ -24,17 +30,22 @@ pub struct OpDef {
     pub outputs: &'static [&'static str],
     /// The names of its nested bodies, marked likewise.
     pub bodies: &'static [&'static str],
+    /// The kind of work that it does. [`Op::category`] also knows the members of a family.
+    pub category: Category,
+    /// What holds of it, whatever its attributes are. [`Op::has`] also knows the members of a family.
+    pub properties: &'static [Property],
 }
 
 macro_rules! operators {
     ($(
         $(#[doc = $doc:literal])*
-        $variant:ident $name:literal ($($input:literal),*) -> ($($output:literal),*) $(bodies($($body:literal),*))?
+        $variant:ident $name:literal
+        ($($input:literal),*) -> ($($output:literal),*) $(bodies($($body:literal),*))?
+        [$category:ident $(; $($property:ident),+)?]
         $({ $($field:ident: $ty:ty $(= $default:expr)?),* $(,)? })?;
     )*) => {
         /// What a node computes. An axis may be negative, and then counts from the end.
         #[derive(Clone, Debug, PartialEq)]
-        #[non_exhaustive]
         #[allow(missing_docs, reason = "an operator's text describes its fields")]
         pub enum Op {
             $(
@@ -55,9 +66,11 @@ macro_rules! operators {
                 inputs: &[$($input),*],
                 outputs: &[$($output),*],
                 bodies: &[$($($body),*)?],
+                category: Category::$category,
+                properties: &[$($(Property::$property),+)?],
             },)*];
 
-            /// This operator's line in the table.
+            /// This operator's entry in the table.
             pub fn def(&self) -> &'static OpDef {
                 &Op::TABLE[match self { $(Op::$variant { .. } => Line::$variant as usize,)* }]
             }
@@ -107,14 +120,9 @@ impl Op {
         Op::Binary { kind }
     }
 
-    pub(crate) fn has_effect(&self) -> bool {
-        matches!(
-            self,
-            Op::ReadVariable { .. }
-                | Op::AssignVariable { .. }
-                | Op::Call { .. }
-                | Op::Opaque { .. }
-        )
+    /// Short for `Op::Compare { kind }`.
+    pub fn compare(kind: CompareOp) -> Op {
+        Op::Compare { kind }
     }
 
     /// The name to show: `add` rather than `binary`, and the source's own name for a composite or opaque operator.

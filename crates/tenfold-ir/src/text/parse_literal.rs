@@ -75,7 +75,9 @@ impl Parser<'_> {
             DType::F64 => vector_of!(f64),
             DType::String => self.vector(Self::string)?,
             _ => {
-                return Err(self.unexpected(&format!("`hex` and the bytes of the {dtype} elements")));
+                return Err(
+                    self.unexpected(&format!("`hex` and the bytes of the {dtype} elements"))
+                );
             }
         })
     }

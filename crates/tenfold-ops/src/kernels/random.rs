@@ -4,7 +4,7 @@ use tenfold_ir::{DType, Distribution, Tensor};
 
 use super::twister::Twister;
 use crate::arguments::Arguments;
-use crate::error::{Result, fail};
+use crate::error::Result;
 use crate::number::collect;
 
 pub(crate) enum Generator {
@@ -79,6 +79,5 @@ pub(crate) fn draw(
             args.cx,
         )?,
         Distribution::Normal => collect(each.map(|_| a + b * normal()), args.cx)?,
-        other => fail!("distribution {} has no kernel", other.name()),
     })
 }

@@ -71,7 +71,6 @@ fn reduce_row<T: Number>(row: &[T], kind: ReduceOp, dtype: DType) -> Result<T::W
                 .unwrap_or(0.0);
             (real.map(|x| (x - shift).exp()).sum::<f64>().ln() + shift).to()
         }
-        other => fail!("{} has no kernel", other.name()),
     })
 }
 

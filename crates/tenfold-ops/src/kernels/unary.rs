@@ -5,7 +5,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use tenfold_ir::{Tensor, UnaryOp};
 
 use crate::arguments::Arguments;
-use crate::error::{Result, fail};
+use crate::error::Result;
 use crate::number::{Number, collect, with_float, with_number};
 
 fn map<T: Number>(args: &Arguments<'_>, f: impl Fn(T) -> T) -> Result<Tensor> {
@@ -75,7 +75,6 @@ pub(super) fn unary(args: &Arguments<'_>, kind: UnaryOp) -> Result<Tensor> {
         },
         UnaryOp::Silu => |x| x * sigmoid(x),
         UnaryOp::HardSwish => |x| x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
-        other => fail!("{} has no kernel", other.name()),
     };
     map_real(args, &f)
 }
