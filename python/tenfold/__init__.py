@@ -1,7 +1,7 @@
 """Runs and optimizes trained neural networks, with the calls of ONNX Runtime, LiteRT and onnxsim."""
 
 from ._errors import Error, InputError, LimitError, ModelError
-from ._interpreter import Interpreter, SignatureRunner
+from ._interpreter import Interpreter
 from ._native import VERSION as __version__
 from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from ._providers import (
@@ -18,6 +18,7 @@ from ._providers import (
 )
 from ._session import InferenceSession, ModelMetadata, NodeArg
 from ._settings import GpuDelegate, load_delegate
+from ._signature import SignatureRunner
 from ._simplify import simplify
 from ._tools import Optimized, check, inspect, optimize
 

@@ -10,6 +10,9 @@ from ._warnings import warn, warn_of_unused
 CPU = "CPUExecutionProvider"
 GPU = "WebGpuExecutionProvider"
 
+# Among ONNX Runtime's severities, which start with 0 for the most verbose.
+_WARNING_SEVERITY = 2
+
 Provider = str | tuple[str, Mapping[str, Any]] | GpuDelegate
 
 
@@ -18,9 +21,8 @@ def choose(
 ) -> tuple[GpuDelegate | None, bool]:
     """The GPU, if it comes before the CPU, and whether the CPU may take over when it fails."""
     known: list[GpuDelegate | None] = []
-    for name, options in _with_options(
-        [providers] if isinstance(providers, str) else providers or [], provider_options
-    ):
+    listed = [providers] if isinstance(providers, str) else providers or []
+    for name, options in _with_options(listed, provider_options):
         if name == CPU:
             warn_of_unused(f"the CPU's option {key!r}" for key in options)
             known.append(None)
@@ -68,12 +70,14 @@ def get_build_info() -> str:
 
 def set_default_logger_severity(severity: int) -> None:
     """tenfold does not log, so asking for more than warnings is warned of."""
-    warn_of_unused(["a logger's severity below 2"] * (severity < 2))
+    if severity < _WARNING_SEVERITY:
+        warn_of_unused([f"a logger's severity below {_WARNING_SEVERITY}"])
 
 
 def set_default_logger_verbosity(verbosity: int) -> None:
     """tenfold does not log, so asking for more is warned of."""
-    warn_of_unused(["a logger's verbosity"] * (verbosity > 0))
+    if verbosity > 0:
+        warn_of_unused(["a logger's verbosity"])
 
 
 def disable_telemetry_events() -> None:

@@ -51,7 +51,10 @@ def refuse_mixing(
     # A random output differs from place to place, and may.
     again = model.run(dict(feed), None, seed=1)
     are_random = [not _are_equal(first, second) for first, second in zip(expected, again, strict=True)]
-    for order in [list(reversed(range(rows))), *[[rows - 1]] * takes_any_rows]:
+    orders = [list(reversed(range(rows)))]
+    if takes_any_rows:
+        orders.append([rows - 1])
+    for order in orders:
         outputs = model.run({name: array[order] for name, array in feed.items()}, None, seed=0)
         for name, before, after, is_random in zip(names, expected, outputs, are_random, strict=True):
             is_comparable = not is_random and before.shape[1:] == after.shape[1:]

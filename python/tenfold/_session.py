@@ -16,6 +16,8 @@ from ._warnings import warn, warn_of_unused
 
 # Each holds packed weights of its own.
 MAX_CUT_MODELS = 4
+# What ONNX Runtime's levels above the basic one stand for.
+DEFAULT_LEVEL = 2
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class InferenceSession:
         options = sess_options or SessionOptions()
         options._warn_of_unused()
         warn_of_unused(f"the keyword {name!r}" for name, value in keywords.items() if value)
-        level = min(int(options.graph_optimization_level), 2)
+        level = min(int(options.graph_optimization_level), DEFAULT_LEVEL)
         shared: dict[str, Any] = {"level": level, "timeout": options.timeout, "max_memory": options.max_memory}
         program: dict[str, Any] = {"input_types": input_types, "weights": weights}
         threads = max(options.intra_op_num_threads, 0)
@@ -73,7 +75,8 @@ class InferenceSession:
         if input_types or weights or is_program(source):
             files = Files(optimize(source, verify=False, **program, **shared).model)
         else:
-            source = files = files_of(path_or_bytes)
+            files = files_of(path_or_bytes)
+            source = files
         self.__setstate__((options, files, settings))
         if options.optimized_model_filepath:
             path = options.optimized_model_filepath
@@ -108,7 +111,8 @@ class InferenceSession:
         if names not in models:
             model = _native.Model(self._files, replace(self._settings, outputs=names))
             # A new dictionary, since other threads may be reading the old one.
-            self._cut_models = models = dict([*models.items(), (names, model)][-MAX_CUT_MODELS:])
+            models = dict([*models.items(), (names, model)][-MAX_CUT_MODELS:])
+            self._cut_models = models
         return models[names]
 
     def get_inputs(self) -> list[NodeArg]:

@@ -52,9 +52,14 @@ def gpu_delegate(options: Mapping[str, Any]) -> GpuDelegate:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """What the native part needs to know to load, optimize or inspect a model."""
+
     threads: int = 0
     level: int = 2
+    enable: tuple[str, ...] = ()
+    disable: tuple[str, ...] = ()
     dims: tuple[tuple[str, int], ...] = ()
+    shapes: tuple[tuple[str, tuple[int, ...]], ...] = ()
     outputs: tuple[str, ...] = ()
     gpu: GpuDelegate | None = None
     fall_back: bool = False

@@ -1,15 +1,15 @@
-"""The commands `optimize`, `check` and `inspect`, on paths, bytes or an `onnx.ModelProto`."""
+"""`optimize`, `check` and `inspect`, on paths, bytes or an `onnx.ModelProto`."""
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, overload
 
 from . import _native
+from ._errors import InputError
 from ._native import Files
-from ._source import Model, PathLike, files_of, is_program
+from ._settings import Settings
+from ._source import Model, PathLike, is_program, source_of
 from ._warnings import warn
 
 Format = Literal["onnx", "tflite", "circle"]
@@ -50,32 +50,34 @@ def optimize(
     The format is by default that of `output`'s extension. Without `output`, TFLite and Circle stay so, and all else
     becomes ONNX.
     """
-    flags = ["--json", f"-O{level}", *_size_flags(dims, shapes), *_program_flags(input_types, weights)]
-    flags += [] if verify else ["--no-verify"]
-    limits = {"timeout": timeout, "max-memory": max_memory}
-    flags += [f"--{flag}={most}" for flag, most in limits.items() if most is not None]
-    for flag, names in ("outputs", outputs), ("enable", enable), ("disable", disable):
-        flags += [f"--{flag}={name}" for name in names]
+    settings = Settings(
+        level=level,
+        enable=tuple(enable),
+        disable=tuple(disable),
+        dims=_fixed_dims(dims),
+        shapes=_fixed_shapes(shapes),
+        outputs=tuple(outputs),
+        timeout=timeout,
+        max_memory=max_memory,
+    )
     if inputs and not verify and not is_program(model):
         warn("inputs have no effect with verify=False")
-    source = model if is_program(model) or isinstance(model, Files) else files_of(model)
-    if format is not None or output is None:
-        flags.append(f"--format={format or own_format(source)}")
-    target = "model" if output is None else os.fspath(output)
-    printed, content = _command("optimize", [f"--output={target}", *flags], source, inputs, output is None)
-    report = json.loads(printed)
+    source = source_of(model, input_types, weights)
+    if format is None and output is None:
+        format = own_format(source.model)
+    report, content = _native.optimize(source, settings, output, format, list((inputs or {}).items()), bool(verify))
     for file in report["unused_files"]:
         warn(f"{file!r} held data of the model that was replaced; it is kept, but the new one does not use it")
     if output is not None:
         return Optimized(Path(output), report["verified"], report)
     kind: Any = type(model)
-    is_proto = hasattr(kind, "FromString") and format in (None, "onnx")
+    is_proto = hasattr(kind, "FromString") and format == "onnx"
     return Optimized(kind.FromString(content) if is_proto else content, report["verified"], report)
 
 
 def check(model: Model, *, input_types: Mapping[str, str] | None = None, weights: PathLike | None = None) -> str:
     """Raises an error that lists every fault of an ill-formed model, and else gives a few lines on it."""
-    return _command("check", _program_flags(input_types, weights), model)[0]
+    return _native.check(source_of(model, input_types, weights))
 
 
 @overload
@@ -87,11 +89,7 @@ def inspect(model: Model, view: str = "json", **options: Any) -> dict[str, Any] 
 
     The options are `optimized`, `around`, `dims`, `shapes`, `input_types` and `weights`.
     """
-    views = {"summary": [], "json": ["--json"], "text": ["--text"], "dot": ["--dot"], "svg": ["--svg=-"]}
-    if view not in views:
-        raise ValueError(f"the view is {view!r}, not one of {list(views)}")
-    text, _ = _command("inspect", views[view] + _inspection_flags(**options), model)
-    return dict(json.loads(text)) if view == "json" else text
+    return _inspect(model, view, **options)
 
 
 def own_format(source: Model | Files) -> Format:
@@ -100,38 +98,29 @@ def own_format(source: Model | Files) -> Format:
     return formats.get(source.format() if isinstance(source, Files) else "", "onnx")
 
 
-def _inspection_flags(
+def _inspect(
+    model: Model,
+    view: str,
     optimized: bool = False,
     around: str | None = None,
     dims: Mapping[str, int] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     input_types: Mapping[str, str] | None = None,
     weights: PathLike | None = None,
-) -> list[str]:
-    flags = ["--optimized"] * optimized + ([] if around is None else [f"--around={around}"])
-    return flags + _size_flags(dims, shapes) + _program_flags(input_types, weights)
+) -> dict[str, Any] | str:
+    settings = Settings(dims=_fixed_dims(dims), shapes=_fixed_shapes(shapes))
+    return _native.inspect(source_of(model, input_types, weights), settings, view, bool(optimized), around)
 
 
-def _size_flags(dims: Mapping[str, int] | None, shapes: Mapping[str, Sequence[int]] | None) -> list[str]:
-    flags = [f"--dim={name}={size}" for name, size in (dims or {}).items()]
-    return flags + [f"--shape={name}={','.join(map(str, shape))}" for name, shape in (shapes or {}).items()]
+def _fixed_dims(dims: Mapping[str, int] | None) -> tuple[tuple[str, int], ...]:
+    return tuple((name, _size(name, size)) for name, size in (dims or {}).items())
 
 
-def _program_flags(input_types: Mapping[str, str] | None, weights: PathLike | None) -> list[str]:
-    flags = [f"--input-type={name}={kind}" for name, kind in (input_types or {}).items()]
-    return flags + ([] if weights is None else [f"--weights={os.fspath(weights)}"])
+def _fixed_shapes(shapes: Mapping[str, Sequence[int]] | None) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    return tuple((name, tuple(_size(name, size) for size in shape)) for name, shape in (shapes or {}).items())
 
 
-def _command(
-    name: str,
-    flags: Sequence[str],
-    model: Model | Files,
-    inputs: Mapping[str, Any] | None = None,
-    takes_result: bool = False,
-) -> tuple[str, bytes]:
-    """What is in memory stays there, so a process that is killed leaves no file behind."""
-    if isinstance(model, str | os.PathLike):
-        path, held = os.fspath(model), None
-    else:
-        path, held = "model", model if isinstance(model, Files) else files_of(model)
-    return _native.command(["tenfold", name, *flags, "--", path], held, list((inputs or {}).items()), takes_result)
+def _size(name: str, size: int) -> int:
+    if size < 0:
+        raise InputError(f'"{name}" cannot have the size {size}')
+    return size

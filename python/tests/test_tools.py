@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
@@ -50,3 +54,52 @@ def test_inspect_has_each_view(digits):
     assert tenfold.inspect(proto(WASTEFUL), optimized=True)["operators"] == {"relu": 1}
     assert "f32[4, 10]" in tenfold.inspect(digits, "summary", dims={"batch": 4})
     assert "<svg" in tenfold.inspect(digits, "svg") and "digraph" in tenfold.inspect(digits, "dot")
+
+
+def test_the_reports_are_those_of_the_command(digits, tmp_path):
+    def printed(*arguments):
+        return subprocess.run([sys.executable, "-m", "tenfold", *arguments], capture_output=True, check=True).stdout
+
+    target = tmp_path / "small.onnx"
+    assert tenfold.optimize(digits, target).report == json.loads(printed("optimize", digits, "-o", target, "--json"))
+    assert tenfold.inspect(digits) == json.loads(printed("inspect", digits, "--json"))
+    assert tenfold.inspect(digits, "text") == printed("inspect", digits, "--text").decode()
+    assert tenfold.check(digits) == printed("check", digits).decode()
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        ({"level": 4}, "level is 4"),
+        ({"disable": ["nothing"]}, 'no pass "nothing"'),
+        ({"format": "zip"}, "not onnx, tflite or circle"),
+        ({"dims": {"n": -1}}, "size -1"),
+        ({"inputs": {"other": np.ones(2)}}, '"other"'),
+        ({"input_types": {"x": "f32"}}, "expected a type"),
+        ({"input_types": {"x": "f32[2]"}}, "graph-mode program"),
+    ],
+)
+def test_a_wrong_option_of_optimize_is_refused(options, cause):
+    with pytest.raises(tenfold.Error, match=cause):
+        tenfold.optimize(content(WASTEFUL), **options)
+
+
+def test_a_pass_that_is_enabled_in_vain_is_warned_of():
+    with pytest.warns(UserWarning, match="fuse_attention") as caught:
+        tenfold.optimize(content(WASTEFUL), format="tflite", enable=["fuse_attention"])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_only_a_picture_shows_the_surroundings_of_a_node(digits):
+    assert len(tenfold.inspect(digits, "dot", around="probabilities")) < len(tenfold.inspect(digits, "dot"))
+    with pytest.raises(tenfold.Error, match="around"):
+        tenfold.inspect(digits, "text", around="probabilities")
+
+
+def test_a_program_takes_its_types_from_input_types_or_from_inputs(tmp_path):
+    program = tmp_path / "net.py"
+    program.write_text("from mindspore import nn\nclass Net(nn.Cell):\n  def construct(self, x): return x * 2")
+    assert "input x: f32[3]" in tenfold.check(program, input_types={"x": "f32[3]"})
+    assert "input x: f32[5]" in tenfold.check(tenfold.optimize(program, inputs={"x": np.ones(5, np.float32)}).model)
+    with pytest.raises(tenfold.InputError, match="input_types"):
+        tenfold.check(program)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tenfold::InterpreterError::*;
 use tenfold::ir::{BinaryOp, Op};
 use tenfold::runtime::{Call, EvalError, Partition, Plan, StaticNode, Trace};
-use tenfold::{DType, Delegate, Interpreter, Options, RunContext, SignatureRunnerError, Tensor};
+use tenfold::{DType, Delegate, Interpreter, Options, RunContext, Tensor};
 
 use crate::{DIGITS, waves};
 
@@ -330,7 +330,6 @@ fn state_carries_on_until_it_is_reset() {
 
 #[test]
 fn signatures_run_by_name_and_share_their_state() {
-    use SignatureRunnerError::{FailedToCreateSignatureRunner, FailedToGetTensor};
     let mut interpreter = open(ACCUMULATOR);
     assert_eq!(interpreter.signature_keys(), ["add_to", "scaled"]);
     assert!(matches!(

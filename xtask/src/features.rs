@@ -10,6 +10,7 @@ const FEATURES: &[&str] = &[
     "",
     "gpu",
     "graphmode",
+    "json",
     "ndarray",
     "onnx",
     "paddle",

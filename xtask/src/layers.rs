@@ -2,7 +2,7 @@
 
 use crate::workspace::Package;
 
-/// Lowest first.
+/// Lowest first. A crate may be named before it exists.
 const LAYERS: &[&[&str]] = &[
     &["tenfold-tensor", "tenfold-kernels"],
     &["tenfold-ir"],
@@ -15,9 +15,12 @@ const LAYERS: &[&[&str]] = &[
         "tenfold-graphmode",
         "tenfold-runtime",
     ],
+    &["tenfold-lower"],
     &["tenfold-cpu", "tenfold-gpu"],
     &["tenfold"],
-    &["tenfold-cli", "tenfold-py"],
+    &["tenfold-generate", "tenfold-quantize"],
+    &["tenfold-cli", "tenfold-c", "tenfold-wasm"],
+    &["tenfold-py"],
     &["tenfold-fuzz", "tenfold-tests", "xtask"],
 ];
 
@@ -30,27 +33,25 @@ fn layer_of(name: &str) -> Option<usize> {
 
 pub fn faults(packages: &[Package]) -> Vec<String> {
     let mut faults = Vec::new();
-    for Package {
-        name, dependencies, ..
-    } in packages
-    {
+    for package in packages {
+        let name = &package.name;
         let Some(layer) = layer_of(name) else {
             faults.push(format!("{name} has no layer in xtask/src/layers.rs"));
             continue;
         };
-        faults.extend(
-            dependencies
-                .iter()
-                .filter_map(|dependency| match layer_of(dependency) {
-                    Some(other) if other >= layer => Some(format!(
-                        "{name} (layer {layer}) must not depend on {dependency} (layer {other})"
-                    )),
-                    None if dependency.starts_with("tenfold-") => Some(format!(
+        for dependency in &package.dependencies {
+            match layer_of(dependency) {
+                Some(other) if other >= layer => faults.push(format!(
+                    "{name} (layer {layer}) must not depend on {dependency} (layer {other})"
+                )),
+                None if dependency.starts_with("tenfold-") => {
+                    faults.push(format!(
                         "{name} depends on {dependency}, which has no layer"
-                    )),
-                    _ => None,
-                }),
-        );
+                    ));
+                }
+                _ => {}
+            }
+        }
     }
     faults
 }
@@ -77,6 +78,8 @@ mod tests {
             )
             .is_empty()
         );
+        assert!(check("tenfold-gpu", &["tenfold-lower"]).is_empty());
+        assert!(check("tenfold-py", &["tenfold-cli"]).is_empty());
         assert!(check("tenfold-tests", &["tenfold-cli", "tenfold"]).is_empty());
     }
 
@@ -86,7 +89,7 @@ mod tests {
             check("tenfold-opt", &["tenfold-onnx", "tenfold"]),
             [
                 "tenfold-opt (layer 4) must not depend on tenfold-onnx (layer 4)",
-                "tenfold-opt (layer 4) must not depend on tenfold (layer 6)",
+                "tenfold-opt (layer 4) must not depend on tenfold (layer 7)",
             ]
         );
     }

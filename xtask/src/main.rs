@@ -82,10 +82,8 @@ fn ci(workspace: &Workspace) -> Result {
 }
 
 fn compare(workspace: &Workspace, arguments: &[&str]) -> Result {
-    let (scripts, environment) = (
-        workspace.root.join("xtask/compare"),
-        Environment::create(workspace, "peers")?,
-    );
+    let scripts = workspace.root.join("xtask/compare");
+    let environment = Environment::create(workspace, "peers")?;
     let python = || environment.program("python");
     run(&mut cargo("build --locked --release --package tenfold-cli"))?;
     // The list is complete, and leaves out OpenVINO's telemetry.
@@ -111,10 +109,9 @@ fn neon() -> Result {
 }
 
 fn cross() -> Result {
-    let check = |target: &&str| run(&mut cargo(&format!("check --locked --target {target}")));
-    ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"]
-        .iter()
-        .try_for_each(check)?;
+    for target in ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"] {
+        run(&mut cargo(&format!("check --locked --target {target}")))?;
+    }
     run(&mut cargo(&format!(
         "check {} onnx --target wasm32-unknown-unknown",
         features::ONLY
@@ -122,13 +119,9 @@ fn cross() -> Result {
 }
 
 fn check_structure(workspace: &Workspace) -> Result {
-    refuse(
-        [
-            layers::faults(&workspace.packages),
-            unsafe_lint::faults(workspace)?,
-        ]
-        .concat(),
-    )
+    let mut faults = layers::faults(&workspace.packages);
+    faults.extend(unsafe_lint::faults(workspace)?);
+    refuse(faults)
 }
 
 fn refuse(faults: Vec<String>) -> Result {

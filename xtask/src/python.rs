@@ -8,6 +8,11 @@ use crate::Result;
 use crate::workspace::{Workspace, run};
 
 const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
+
+/// The folder of a virtual environment that holds its programs.
+const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
+
+/// The arguments with which Python installs the packages that follow.
 pub const INSTALL: [&str; 6] = [
     "-m",
     "pip",
@@ -24,11 +29,7 @@ impl Environment {
     pub fn create(workspace: &Workspace, name: &str) -> Result<Environment> {
         let folder = workspace.target.join(name);
         run(Command::new(PYTHON).args(["-m", "venv"]).arg(&folder))?;
-        Ok(Environment(folder.join(if cfg!(windows) {
-            "Scripts"
-        } else {
-            "bin"
-        })))
+        Ok(Environment(folder.join(PROGRAMS)))
     }
 
     pub fn program(&self, name: &str) -> Command {

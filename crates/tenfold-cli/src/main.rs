@@ -3,5 +3,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    tenfold::cli::main(std::env::args_os()).into()
+    tenfold_cli::main(std::env::args_os()).into()
 }

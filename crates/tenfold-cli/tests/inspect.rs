@@ -124,6 +124,24 @@ fn a_profile_gives_times_and_delegates() {
 }
 
 #[test]
+fn the_plans_are_those_of_a_profiled_run() {
+    let options = tenfold::Options::new().threads(1).dim("batch", 2);
+    let model = options.open(DIGITS).unwrap();
+    let inputs = model.generate_inputs().unwrap();
+    let mut interpreter = model.interpreter();
+    interpreter.start_profile();
+    interpreter.run([&inputs[0].1], &model.limits()).unwrap();
+    let plans = interpreter.take_profile().plans.join("\n");
+
+    let printed = inspect(DIGITS, &["--plan", "--threads", "1", "--dim", "batch=2"]).unwrap();
+    assert!(printed.split_whitespace().eq(plans.split_whitespace()), "{printed}");
+    let stopped = inspect(DIGITS, &["--plan", "--max-memory", "1"]).unwrap_err();
+    assert!(stopped.contains("memory limit"), "{stopped}");
+    let misused = inspect(DIGITS, &["--plan", "--json"]).unwrap_err();
+    assert!(misused.contains("cannot be used with"), "{misused}");
+}
+
+#[test]
 fn a_picture_is_written_whole_or_around_one_node() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.svg");

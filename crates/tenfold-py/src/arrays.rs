@@ -12,7 +12,10 @@ use pyo3::sync::PyOnceLock;
 use tenfold::tensor::{TensorError, TensorView};
 use tenfold::{DType, Tensor};
 
-/// Each element type with NumPy's name and kind. Those without a kind come from the package `ml_dtypes`.
+/// Stands for the kind of a type that is not NumPy's own, but comes from the package `ml_dtypes`.
+const ML_DTYPES: u8 = 0;
+
+/// Each element type with NumPy's name and kind.
 const TYPES: [(DType, &str, u8); 20] = [
     (DType::F32, "float32", b'f'),
     (DType::I64, "int64", b'i'),
@@ -28,12 +31,12 @@ const TYPES: [(DType, &str, u8); 20] = [
     (DType::U64, "uint64", b'u'),
     (DType::C64, "complex64", b'c'),
     (DType::C128, "complex128", b'c'),
-    (DType::BF16, "bfloat16", 0),
-    (DType::F8E4M3FN, "float8_e4m3fn", 0),
-    (DType::F8E4M3FNUZ, "float8_e4m3fnuz", 0),
-    (DType::F8E5M2, "float8_e5m2", 0),
-    (DType::F8E5M2FNUZ, "float8_e5m2fnuz", 0),
-    (DType::F8E8M0, "float8_e8m0fnu", 0),
+    (DType::BF16, "bfloat16", ML_DTYPES),
+    (DType::F8E4M3FN, "float8_e4m3fn", ML_DTYPES),
+    (DType::F8E4M3FNUZ, "float8_e4m3fnuz", ML_DTYPES),
+    (DType::F8E5M2, "float8_e5m2", ML_DTYPES),
+    (DType::F8E5M2FNUZ, "float8_e5m2fnuz", ML_DTYPES),
+    (DType::F8E8M0, "float8_e8m0fnu", ML_DTYPES),
 ];
 
 /// NumPy's type for the elements. Strings are objects.
@@ -49,7 +52,7 @@ pub fn descriptor(py: Python<'_>, dtype: DType) -> PyResult<Bound<'_, PyArrayDes
         };
     };
     let find = || match TYPES[index] {
-        (_, name, 0) => PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?),
+        (_, name, ML_DTYPES) => PyArrayDescr::new(py, py.import("ml_dtypes")?.getattr(name)?),
         (_, name, _) => PyArrayDescr::new(py, name),
     };
     Ok(KNOWN[index]
@@ -73,7 +76,7 @@ impl<'py> PlainArray<'py> {
             .filter(|array| array.is_c_contiguous() && array.is_aligned())?;
         let own = Some(array.dtype()).filter(|own| own.is_native_byteorder() != Some(false))?;
         let is_meant = |&&(dtype, name, kind): &&(DType, &str, u8)| match kind {
-            0 => own
+            ML_DTYPES => own
                 .getattr("name")
                 .and_then(|own| own.eq(name))
                 .unwrap_or(false),
@@ -116,7 +119,8 @@ pub fn to_array(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
     };
     let descriptor = descriptor(py, tensor.dtype())?;
     let owner = Bound::new(py, Elements(tensor))?;
-    let (shape, elements) = (owner.get().0.shape(), owner.get().0.bytes().as_ptr());
+    let shape = owner.get().0.shape();
+    let elements = owner.get().0.bytes().as_ptr();
     // SAFETY: the sizes of a shape fit `npy_intp`, and NumPy only reads them. The elements are the array's alone, and
     // live as long as it does, since it gets their owner for its base. Both calls take over the reference they are given.
     unsafe {

@@ -9,7 +9,7 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyType};
 use tenfold::tensor::FileBytes;
 use tenfold::tensor::files::ModelFiles;
-use tenfold::{FileInfo, Options, Verdict, Verification};
+use tenfold::{Format, Options, Verdict, Verification};
 
 use crate::errors;
 use crate::tensors::Subgraph;
@@ -18,6 +18,7 @@ use crate::tensors::Subgraph;
 #[pyclass(frozen, module = "tenfold._native")]
 pub struct Files(Mutex<ModelFiles>);
 
+/// The arguments of the constructor.
 type Parts<'py> = (
     Bound<'py, PyBytes>,
     PathBuf,
@@ -58,11 +59,8 @@ impl Files {
 
     #[staticmethod]
     fn open(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        Ok(Files(
-            py.detach(|| tenfold::model_files(&path))
-                .map_err(errors::of)?
-                .into(),
-        ))
+        let files = py.detach(|| tenfold::model_files(&path));
+        Ok(Files(files.map_err(errors::of)?.into()))
     }
 
     /// The content of the model's own file.
@@ -76,16 +74,14 @@ impl Files {
     }
 
     /// The name of the model's format.
-    fn format(&self) -> PyResult<&'static str> {
-        Ok(FileInfo::of_bytes(self.held().model())
-            .map_err(errors::of)?
-            .format)
+    fn format(&self) -> PyResult<String> {
+        let format = Format::of(self.held().model()).map_err(errors::of)?;
+        Ok(format.to_string())
     }
 
     /// The tensors of a TFLite or Circle model.
     fn subgraphs(&self) -> PyResult<Vec<Subgraph>> {
-        let listed = tenfold::tflite::list_tensors(self.held().model())
-            .map_err(|error| errors::of(error.into()))?;
+        let listed = tenfold::tflite::list_tensors(self.held().model()).map_err(errors::of)?;
         Ok(listed.into_iter().map(Subgraph).collect())
     }
 
@@ -105,13 +101,8 @@ impl Files {
             .others()
             .iter()
             .map(|(location, bytes)| (location.clone(), PyBytes::new(py, bytes)));
-        (
-            py.get_type::<Files>(),
-            (
-                PyBytes::new(py, files.model()),
-                files.name().into(),
-                beside.collect(),
-            ),
-        )
+        let content = PyBytes::new(py, files.model());
+        let parts = (content, files.name().into(), beside.collect());
+        (py.get_type::<Files>(), parts)
     }
 }

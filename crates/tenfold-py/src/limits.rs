@@ -29,13 +29,23 @@ impl Switch {
     }
 }
 
-/// A switch, the most seconds and the most bytes.
-pub type Limits<'py> = (Bound<'py, Switch>, Option<f64>, Option<usize>);
+/// What the package's `RunOptions` give: a switch, the most seconds and the most bytes.
+#[derive(FromPyObject)]
+pub struct Limits<'py>(Bound<'py, Switch>, Option<f64>, Option<usize>);
+
+impl Limits<'_> {
+    /// `cx` with those that are given in place of its own.
+    pub fn replace_in(self, cx: RunContext) -> PyResult<RunContext> {
+        let Limits(switch, seconds, bytes) = self;
+        limited(cx.with_cancellation(&switch.get().0), seconds, bytes)
+    }
+}
 
 struct Signals {
     /// Only Python's own threads can see a signal.
     caller: ThreadId,
     start: Instant,
+    /// The periods that had passed when signals were last looked for.
     looks: AtomicU32,
     raised: OnceLock<PyErr>,
 }
@@ -54,14 +64,20 @@ impl Signals {
 }
 
 /// `cx` with the limits that are given in place of its own.
-pub fn limited(cx: RunContext, seconds: Option<f64>, bytes: Option<usize>) -> PyResult<RunContext> {
-    let timeout = seconds.map(Duration::try_from_secs_f64).transpose();
-    let timeout = timeout
-        .map_err(|cause| PyValueError::new_err(format!("the timeout is no time: {cause}")))?;
-    Ok(bytes.into_iter().fold(
-        timeout.into_iter().fold(cx, RunContext::with_timeout),
-        RunContext::with_memory_limit,
-    ))
+pub fn limited(
+    mut cx: RunContext,
+    seconds: Option<f64>,
+    bytes: Option<usize>,
+) -> PyResult<RunContext> {
+    if let Some(seconds) = seconds {
+        let timeout = Duration::try_from_secs_f64(seconds)
+            .map_err(|cause| PyValueError::new_err(format!("the timeout is no time: {cause}")))?;
+        cx = cx.with_timeout(timeout);
+    }
+    if let Some(bytes) = bytes {
+        cx = cx.with_memory_limit(bytes);
+    }
+    Ok(cx)
 }
 
 /// Fails with what a signal's handler raised meanwhile, such as `KeyboardInterrupt`.
@@ -70,17 +86,16 @@ pub fn detach_within<T: Send>(
     cx: RunContext,
     work: impl FnOnce(RunContext) -> T + Send,
 ) -> PyResult<T> {
-    let (caller, start) = (thread::current().id(), Instant::now());
     let signals = Arc::new(Signals {
-        caller,
-        start,
+        caller: thread::current().id(),
+        start: Instant::now(),
         looks: AtomicU32::new(0),
         raised: OnceLock::new(),
     });
     let watched = signals.clone();
     let result = py.detach(|| work(cx.with_cancellation_check(move || watched.has_one_raised())));
-    signals
-        .raised
-        .get()
-        .map_or(Ok(result), |error| Err(error.clone_ref(py)))
+    match signals.raised.get() {
+        Some(error) => Err(error.clone_ref(py)),
+        None => Ok(result),
+    }
 }

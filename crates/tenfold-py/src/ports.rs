@@ -2,8 +2,8 @@
 
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
-use tenfold::DType;
 use tenfold::ir::{Dim, Quantization, Symbol, Type};
+use tenfold::{DType, PartialShape};
 
 use crate::arrays::descriptor;
 
@@ -17,27 +17,22 @@ enum Size {
     Named(String),
 }
 
-/// The sizes that these shapes give to the symbols of the inputs.
-fn bindings<'a>(inputs: impl Iterator<Item = (&'a Type, &'a Vec<usize>)>) -> Vec<(Symbol, usize)> {
-    let dims = inputs.flat_map(|(ty, shape)| ty.shape().into_iter().flatten().zip(shape));
-    dims.filter_map(|(dim, &size)| Some((dim.as_symbol()?.clone(), size)))
-        .collect()
-}
+impl Port {
+    pub fn all(ports: &[tenfold::Port]) -> Vec<Port> {
+        ports.iter().cloned().map(Port).collect()
+    }
 
-/// `None` for a size that only a run tells.
-fn shape_at(ty: &Type, bindings: &[(Symbol, usize)]) -> Option<Vec<Option<usize>>> {
-    let size_of = |symbol: &Symbol| {
-        bindings
-            .iter()
-            .find(|(own, _)| own == symbol)
-            .map_or(Dim::UNKNOWN, |own| own.1.into())
-    };
-    Some(
-        ty.shape()?
-            .iter()
-            .map(|dim| dim.substitute(&size_of).as_usize())
-            .collect(),
-    )
+    /// A name that the file declares comes before the graph's own.
+    fn size(&self, axis: usize, dim: &Dim) -> Option<Size> {
+        if let Some(size) = dim.as_usize() {
+            return Some(Size::Fixed(size));
+        }
+        match (self.0.dimension_names.get(axis), dim.as_symbol()) {
+            (Some(Some(name)), _) => Some(Size::Named(name.clone())),
+            (_, Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
+            _ => None,
+        }
+    }
 }
 
 /// As ONNX spells it.
@@ -101,22 +96,15 @@ impl Port {
 
     #[getter]
     fn shape(&self) -> Option<Vec<Option<Size>>> {
-        let declared = |axis: usize| self.0.dimension_names.get(axis).cloned().flatten();
-        let size =
-            |(axis, dim): (usize, &Dim)| match (dim.as_usize(), declared(axis), dim.as_symbol()) {
-                (Some(size), ..) => Some(Size::Fixed(size)),
-                (_, Some(name), _) => Some(Size::Named(name)),
-                (.., Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
-                _ => None,
-            };
         // Where the graph leaves the rank open, the file may still declare one.
         let stated = vec![Dim::UNKNOWN; self.0.dimension_names.len()];
-        let dims = self
-            .0
-            .ty
-            .shape()
-            .or((!stated.is_empty()).then_some(&stated))?;
-        Some(dims.iter().enumerate().map(size).collect())
+        let dims = match self.0.ty.shape() {
+            Some(dims) => dims,
+            None if stated.is_empty() => return None,
+            None => &stated,
+        };
+        let sizes = dims.iter().enumerate();
+        Some(sizes.map(|(axis, dim)| self.size(axis, dim)).collect())
     }
 
     /// The scales, the zero points and their axis.
@@ -131,12 +119,10 @@ impl Port {
     }
 
     /// The shape of an output where the inputs have these shapes.
-    fn shape_for(&self, inputs: Vec<(Bound<'_, Port>, Vec<usize>)>) -> Option<Vec<Option<usize>>> {
-        let sizes = bindings(
-            inputs
-                .iter()
-                .map(|(port, shape)| (&port.get().0.exact_type, shape)),
-        );
-        shape_at(&self.0.exact_type, &sizes)
+    fn shape_for(&self, inputs: Vec<(Bound<'_, Port>, Vec<usize>)>) -> Option<PartialShape> {
+        let inputs = inputs
+            .iter()
+            .map(|(port, shape)| (&port.get().0, &shape[..]));
+        self.0.shape_for(inputs)
     }
 }

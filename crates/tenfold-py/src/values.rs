@@ -2,7 +2,7 @@
 
 use numpy::{PyArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use tenfold::ir::Type;
 use tenfold::{DType, Datum, DatumRef, Tensor};
 
@@ -57,11 +57,8 @@ impl<'py> Input<'py> {
             );
             return Err(InputError::new_err(cause));
         };
-        Ok(Input::Owned(
-            Tensor::new(array.shape(), strings)
-                .map_err(|error| errors::of(error.into()))?
-                .into(),
-        ))
+        let tensor = Tensor::new(array.shape(), strings).map_err(errors::of)?;
+        Ok(Input::Owned(tensor.into()))
     }
 
     pub fn lend(&self, name: &str) -> PyResult<DatumRef<'_>> {
@@ -93,26 +90,21 @@ pub fn outputs(py: Python<'_>, values: Vec<Datum>) -> PyResult<Vec<Bound<'_, PyA
 fn output(py: Python<'_>, datum: Datum) -> PyResult<Bound<'_, PyAny>> {
     match datum {
         Datum::Tensor(tensor) if tensor.dtype() == DType::String => {
-            let strings = tensor
-                .as_slice::<String>()
-                .map_err(|error| errors::of(error.into()))?;
+            let strings = tensor.as_slice::<String>().map_err(errors::of)?;
             let objects = strings
                 .iter()
-                .map(|text| pyo3::types::PyString::new(py, text).into_any().unbind());
+                .map(|text| PyString::new(py, text).into_any().unbind());
             PyArray1::from_iter(py, objects).call_method1("reshape", (tensor.shape(),))
         }
         Datum::Tensor(tensor) => to_array(py, tensor),
         Datum::Sequence(items) => Ok(PyList::new(py, outputs(py, items)?)?.into_any()),
         Datum::Optional(Some(inner)) => output(py, *inner),
         Datum::Map(map) => {
-            let ([keys, values], entries) = (
-                map.map(|side| output(py, side.into())?.call_method0("tolist")),
-                PyDict::new(py),
-            );
-            keys?
-                .try_iter()?
-                .zip(values?.try_iter()?)
-                .try_for_each(|(key, value)| entries.set_item(key?, value?))?;
+            let [keys, values] = map.map(|side| output(py, side.into())?.call_method0("tolist"));
+            let entries = PyDict::new(py);
+            for (key, value) in keys?.try_iter()?.zip(values?.try_iter()?) {
+                entries.set_item(key?, value?)?;
+            }
             Ok(entries.into_any())
         }
         _ => Ok(py.None().into_bound(py)),

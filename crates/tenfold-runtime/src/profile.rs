@@ -10,6 +10,8 @@ pub struct Profile {
     pub steps: Vec<StepProfile>,
     /// The nodes that a delegate was offered and left to the next.
     pub refusals: Vec<Refusal>,
+    /// The text of each plan that the runs went through, in order, each once.
+    pub plans: Vec<String>,
 }
 
 /// Why a delegate did not run a node.

@@ -27,9 +27,8 @@ impl RuntimeEngine<'_> {
         module: &Module,
         may_rewrite: bool,
     ) -> Result<Box<dyn Session + '_>, EvalError> {
-        let interpreter = runtime::Interpreter::new(
-            &(self.program)(module, may_rewrite).map_err(evaluation_error)?,
-        );
+        let program = (self.program)(module, may_rewrite).map_err(evaluation_error)?;
+        let interpreter = runtime::Interpreter::new(&program);
         Ok(Box::new(RuntimeSession {
             interpreter,
             limits: self.limits,

@@ -1,7 +1,7 @@
-//! The one error type of this crate.
+//! Why a model could not be opened, run or written.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tenfold_ir::{Interruption, ParseError, PassError, Violation};
 use tenfold_runtime::{EvalError, RunError};
@@ -51,11 +51,13 @@ pub enum Error {
     #[cfg(feature = "graphmode")]
     #[error(transparent)]
     GraphMode(#[from] tenfold_graphmode::Error),
+    #[error("a program is compiled for the types of its inputs, and {0} has none")]
+    UntypedInput(String),
     #[error(
         "nothing was written, since the file would not match the source although no pass is at fault: {0}"
     )]
     WrongFile(String),
-    #[error("the model is ill formed:{}", .0.iter().map(|violation| format!("\n  {violation}")).collect::<String>())]
+    #[error("the model is ill formed:{}", indented_lines(.0))]
     IllFormed(Vec<Violation>),
     #[error("{0}")]
     InvalidOption(String),
@@ -72,7 +74,22 @@ pub enum Error {
     Tensor(#[from] TensorError),
 }
 
+fn indented_lines(violations: &[Violation]) -> String {
+    violations
+        .iter()
+        .map(|violation| format!("\n  {violation}"))
+        .collect()
+}
+
 impl Error {
+    /// Makes a failure to write this file an [`Error::Write`].
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Error {
+        move |cause| Error::Write {
+            path: path.into(),
+            cause,
+        }
+    }
+
     /// The limit that stopped a run or the passes, if one did.
     pub fn interruption(&self) -> Option<&Interruption> {
         match self {

@@ -16,46 +16,50 @@
 //! | keep state between runs, limit or profile a run, or use the calls of TensorFlow Lite | [`Interpreter`] |
 //! | write a smaller file that is shown to give the same answers | [`Optimizer`] |
 //! | compare two models | [`Verification`] |
+//! | read a model together with what it needs, such as a graph-mode program's weights | [`Source`] |
+//! | list a model's faults | [`check`] |
+//! | summarize, list or draw a model | [`Inspection`] |
 //! | choose passes | [`ir::PassContext`], whose current scope applies to every model opened within it |
-//! | work on the graph itself | [`read`] and [`ir`] |
-//! | list or draw a graph | [`node`] |
+//! | work on the graph itself | [`read`], [`ir`] and [`node`] |
 //!
-//! The cargo features `onnx`, `tflite`, `paddle`, `svg`, `graphmode`, `gpu` and `ndarray` are on by default.
+//! The cargo features `onnx`, `tflite`, `paddle`, `svg`, `graphmode`, `gpu`, `json` and `ndarray` are on by default.
 
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
+mod check;
 mod engine;
 mod error;
-mod formats;
+mod format;
 #[cfg(feature = "graphmode")]
 mod graph_mode;
+mod inspection;
 mod interpreter;
-mod mistakes;
+mod litert;
 mod model;
 #[cfg(any(feature = "onnx", feature = "tflite"))]
 mod optimizer;
 mod options;
 mod origin;
 mod outputs;
-#[cfg(any(feature = "onnx", feature = "tflite"))]
-mod target;
+mod port;
+mod signature;
+mod source;
+#[doc(hidden)]
+pub mod text;
 mod verification;
 
+pub use check::{Checked, check};
 pub use error::Error;
-#[doc(hidden)]
-pub use formats::model_files;
-pub use formats::{FileInfo, read, read_bytes};
+pub use format::Format;
 #[cfg(feature = "graphmode")]
-use graph_mode::is_program;
-pub use interpreter::{
-    Interpreter, InterpreterError, NamedTensor, SignatureRunner, SignatureRunnerError,
-};
-pub use model::{Model, Port};
+pub use graph_mode::parse_input_type;
+pub use inspection::{FunctionView, Inspection};
+pub use interpreter::{Interpreter, InterpreterError, NamedTensor, SignatureRunner};
+pub use model::Model;
 #[cfg(any(feature = "onnx", feature = "tflite"))]
-pub use optimizer::{Census, Optimizer, Phase, Report};
+pub use optimizer::{Census, Optimizer, Phase, Report, Target};
 pub use options::Options;
-pub use outputs::{OutputKey, Outputs};
+pub use outputs::Outputs;
+pub use port::{PartialShape, Port, PortKey};
+pub use source::{Contents, FileInfo, Source, model_files, read, read_bytes};
 #[cfg(feature = "gpu")]
 pub use tenfold_gpu::{self as gpu, GpuDelegate, MetalDelegate};
 #[cfg(feature = "graphmode")]

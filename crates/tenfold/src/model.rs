@@ -5,15 +5,18 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
-use tenfold_ir::{Function, Module, RunContext, Type};
+use tenfold_ir::{Module, RunContext};
 use tenfold_runtime::{self as runtime, Program, RunError};
 use tenfold_tensor::{Datum, DatumRef, FileBytes};
 
 use crate::origin::Origin;
-use crate::{Error, Interpreter, Options, Outputs};
+use crate::{Error, Interpreter, Options, Outputs, Port};
 
-/// The most arenas that a model keeps for later calls.
+/// The most interpreters that a model keeps for later calls. Each holds its arenas.
 const MAX_IDLE: usize = 16;
+
+/// Up to this many inputs are passed on without an allocation.
+const INLINE_INPUTS: usize = 8;
 
 /// A model that is validated, optimized and ready to run. It is `Send + Sync`, and its clones share everything.
 ///
@@ -30,95 +33,6 @@ pub(crate) struct Shared {
     idle: Mutex<Vec<runtime::Interpreter>>,
 }
 
-/// An input or an output of a model.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Port {
-    /// Its name.
-    pub name: String,
-    /// What is known of its type and shape. Dimensions with one name need not be equal.
-    pub ty: Type,
-    /// The same with a symbol for each size, from which an output's shape can be computed.
-    #[doc(hidden)]
-    pub exact_type: Type,
-    /// The name that an ONNX file declares for each dimension. It is empty for other formats.
-    pub dimension_names: Vec<Option<String>>,
-    /// Whether it is an input that a run may leave out.
-    pub has_default: bool,
-}
-
-impl Port {
-    /// The inputs of a module's default entry point.
-    pub fn inputs_of(module: &Module) -> Vec<Port> {
-        named_dimensions(
-            module,
-            module.main().map(Port::function_inputs).unwrap_or_default(),
-        )
-    }
-
-    /// The outputs of a module's default entry point.
-    pub fn outputs_of(module: &Module) -> Vec<Port> {
-        named_dimensions(
-            module,
-            module
-                .main()
-                .map(Port::function_outputs)
-                .unwrap_or_default(),
-        )
-    }
-
-    /// The inputs of any function.
-    #[doc(hidden)]
-    pub fn function_inputs(Function { graph, .. }: &Function) -> Vec<Port> {
-        let port = |&input| Port {
-            name: graph.value(input).name().unwrap_or_default().into(),
-            ty: graph.ty(input).declared(),
-            exact_type: graph.ty(input).clone(),
-            dimension_names: Vec::new(),
-            has_default: graph.default_of(input).is_some(),
-        };
-        graph.inputs().iter().map(port).collect()
-    }
-
-    /// The outputs of any function.
-    #[doc(hidden)]
-    pub fn function_outputs(
-        Function {
-            graph,
-            output_names,
-            ..
-        }: &Function,
-    ) -> Vec<Port> {
-        let port = |(name, &output): (&String, _)| Port {
-            name: name.clone(),
-            ty: graph.ty(output).declared(),
-            exact_type: graph.ty(output).clone(),
-            dimension_names: Vec::new(),
-            has_default: false,
-        };
-        output_names.iter().zip(graph.outputs()).map(port).collect()
-    }
-}
-
-#[cfg(feature = "onnx")]
-fn named_dimensions(module: &Module, mut ports: Vec<Port>) -> Vec<Port> {
-    let declared = tenfold_onnx::Header::of(module).dimension_names;
-    for port in &mut ports {
-        let fits = |names: &&Vec<_>| port.ty.rank().is_none_or(|rank| rank == names.len());
-        port.dimension_names = declared
-            .get(&port.name)
-            .filter(fits)
-            .cloned()
-            .unwrap_or_default();
-    }
-    ports
-}
-
-#[cfg(not(feature = "onnx"))]
-fn named_dimensions(_: &Module, ports: Vec<Port>) -> Vec<Port> {
-    ports
-}
-
 impl Model {
     /// Opens a model file with the default [`Options`].
     pub fn open(path: impl AsRef<Path>) -> Result<Model, Error> {
@@ -131,10 +45,8 @@ impl Model {
     }
 
     pub(crate) fn new(program: Program, origin: Origin) -> Model {
-        let (inputs, outputs) = (
-            Port::inputs_of(program.module()),
-            Port::outputs_of(program.module()).into(),
-        );
+        let inputs = Port::inputs_of(program.module());
+        let outputs = Port::outputs_of(program.module()).into();
         Model(Arc::new(Shared {
             program,
             origin,
@@ -184,8 +96,17 @@ impl Model {
         &self,
         inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
     ) -> Result<Outputs, Error> {
+        self.run_named_within(inputs, &self.limits())
+    }
+
+    /// The same within the limits of `cx`, in place of its own.
+    pub fn run_named_within<'a, 'n>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
+        cx: &RunContext,
+    ) -> Result<Outputs, Error> {
         let inputs = named(inputs);
-        self.with_interpreter(&|interpreter| interpreter.run_named(&inputs, &self.limits()))
+        self.with_interpreter(&|interpreter| interpreter.run_named(&inputs, cx))
     }
 
     /// The limits that its [`Options`] set for a run that starts now.
@@ -207,7 +128,11 @@ impl Model {
         let idle = self.idle().pop();
         let mut interpreter = idle.unwrap_or_else(|| runtime::Interpreter::new(&self.0.program));
         let values = run(&mut interpreter);
-        interpreter.start_afresh();
+        if self.0.origin.options.continues_random_streams {
+            interpreter.reset_variables();
+        } else {
+            interpreter.start_afresh();
+        }
         let mut idle = self.idle();
         if idle.len() < MAX_IDLE {
             idle.push(interpreter);
@@ -231,13 +156,13 @@ impl fmt::Debug for Model {
 
 pub(crate) fn positional<'a>(
     inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>,
-) -> SmallVec<[DatumRef<'a>; 8]> {
+) -> SmallVec<[DatumRef<'a>; INLINE_INPUTS]> {
     inputs.into_iter().map(Into::into).collect()
 }
 
 pub(crate) fn named<'a, 'n>(
     inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
-) -> SmallVec<[(&'n str, DatumRef<'a>); 8]> {
+) -> SmallVec<[(&'n str, DatumRef<'a>); INLINE_INPUTS]> {
     inputs
         .into_iter()
         .map(|(name, input)| (name, input.into()))

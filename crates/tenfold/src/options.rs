@@ -6,15 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenfold_cpu::{CpuDelegate, CpuOptions, Isa};
-use tenfold_ir::{Module, PassContext, RunContext, validate};
+use tenfold_ir::{Module, PassContext, RunContext};
 use tenfold_opt::{ApplyInterface, Interface, Purpose};
 use tenfold_runtime::{CustomKernels, Delegate, Program};
 use tenfold_tensor::FileBytes;
 use tenfold_tensor::files::ModelFiles;
 
-use crate::interpreter::Signature;
+use crate::check::require_well_formed;
 use crate::origin::Origin;
-use crate::{Error, Model, formats};
+use crate::signature::Signature;
+use crate::source::read_files;
+use crate::{Contents, Error, Model, Source};
 
 /// How a model is prepared, and where it runs. The passes are those of [`PassContext::current`].
 ///
@@ -30,6 +32,7 @@ pub struct Options {
     cpu: CpuSettings,
     is_reference_only: bool,
     may_fall_back: bool,
+    pub(crate) continues_random_streams: bool,
     pub(crate) delegates: Vec<Arc<dyn Delegate>>,
     custom_kernels: CustomKernels,
     pub(crate) limits: RunContext,
@@ -49,14 +52,17 @@ impl CpuSettings {
     fn delegate(&self) -> Result<Arc<dyn Delegate>, Error> {
         let mut options = CpuOptions::default().with_threads(self.threads);
         if let Some(name) = &self.isa {
-            let isa = Isa::ALL.iter().find(|isa| isa.name() == name);
-            options = options.with_isa(*isa.ok_or_else(|| {
-                Error::InvalidOption(format!("there is no instruction set {name:?}"))
-            })?);
+            let Some(&isa) = Isa::ALL.iter().find(|isa| isa.name() == name) else {
+                return Err(Error::InvalidOption(format!(
+                    "there is no instruction set {name:?}"
+                )));
+            };
+            options = options.with_isa(isa);
         }
-        Ok(Arc::new(CpuDelegate::new(options).map_err(|error| {
-            Error::InvalidOption(error.to_string())
-        })?))
+        match CpuDelegate::new(options) {
+            Ok(delegate) => Ok(Arc::new(delegate)),
+            Err(error) => Err(Error::InvalidOption(error.to_string())),
+        }
     }
 }
 
@@ -99,6 +105,13 @@ impl Options {
             is_reference_only,
             ..self
         }
+    }
+
+    /// Whether a random operator that has a seed of its own goes on from an earlier [`Model::run`], as in ONNX Runtime.
+    /// By default it draws the same numbers in each run.
+    pub fn continue_random_streams(mut self, continues: bool) -> Self {
+        self.continues_random_streams = continues;
+        self
     }
 
     /// Adds a delegate. Delegates are offered each node in the order in which they were added, and the CPU's is last.
@@ -158,25 +171,27 @@ impl Options {
 
     /// Opens a model file of any format. Once it is open, the model no longer depends on its files.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Model, Error> {
-        let (module, resizable) = formats::open(path.as_ref())?;
-        self.load_within(&PassContext::current(), module, resizable)
+        self.load_contents(Source::path(path).read()?)
     }
 
     /// Opens a model in memory.
     pub fn open_bytes(&self, bytes: impl Into<FileBytes>) -> Result<Model, Error> {
-        self.open_files(&mut bytes.into().into())
+        self.load_contents(Source::bytes(bytes).read()?)
     }
 
-    /// Opens a model whose file is held already. Those beside it are added.
-    #[doc(hidden)]
+    /// Opens a model whose file is held already. Those beside it are added to `files`, from which the model can then be
+    /// opened again without the disk.
     pub fn open_files(&self, files: &mut ModelFiles) -> Result<Model, Error> {
-        let (module, resizable) = formats::read_files(files)?;
-        self.load_within(&PassContext::current(), module, resizable)
+        self.load_contents(read_files(files)?)
     }
 
     /// Validates and optimizes a module, and makes it ready to run.
     pub fn load(&self, module: Module) -> Result<Model, Error> {
         self.load_within(&PassContext::current(), module, None)
+    }
+
+    pub(crate) fn load_contents(&self, contents: Contents) -> Result<Model, Error> {
+        self.load_within(&PassContext::current(), contents.module, contents.resizable)
     }
 
     pub(crate) fn load_within(
@@ -196,10 +211,8 @@ impl Options {
             signatures,
             resizable,
         };
-        Ok(Model::new(
-            self.program(module, context.opt_level() > 0)?,
-            origin,
-        ))
+        let may_rewrite = context.opt_level() > 0;
+        Ok(Model::new(self.program(module, may_rewrite)?, origin))
     }
 
     /// The context with these options' limits, unless it has its own.
@@ -225,24 +238,20 @@ impl Options {
     }
 
     fn prepare_within(&self, context: PassContext, mut module: Module) -> Result<Module, Error> {
-        let violations = validate(&module);
-        if !violations.is_empty() {
-            return Err(Error::IllFormed(violations));
-        }
+        require_well_formed(&module)?;
         if self.outputs.as_ref().is_some_and(Vec::is_empty) {
             return Err(Error::InvalidOption("the list of outputs is empty".into()));
         }
         let mut interface = context.config::<Interface>().cloned().unwrap_or_default();
-        interface = self.dims.iter().fold(interface, |interface, (name, size)| {
-            interface.with_dim(name, *size)
-        });
-        interface = self
-            .shapes
-            .iter()
-            .fold(interface, |interface, (name, shape)| {
-                interface.with_shape(name, shape)
-            });
-        interface = self.outputs.iter().fold(interface, Interface::with_outputs);
+        for (name, size) in &self.dims {
+            interface = interface.with_dim(name, *size);
+        }
+        for (input, shape) in &self.shapes {
+            interface = interface.with_shape(input, shape);
+        }
+        if let Some(outputs) = &self.outputs {
+            interface = interface.with_outputs(outputs);
+        }
         if interface != Interface::default() {
             context
                 .with_config(interface)
@@ -258,39 +267,29 @@ impl Options {
                 "the reference kernels have no instruction set to choose".into(),
             ));
         }
-        let cpu = if self.is_reference_only {
-            None
-        } else {
-            Some(self.cpu.delegate()?)
-        };
-        let builder = Program::builder(module)
+        let mut builder = Program::builder(module)
             .custom_kernels(self.custom_kernels.clone())
             .fall_back(self.may_fall_back)
             .rewrite(may_rewrite);
-        Ok(self
-            .delegates
-            .iter()
-            .cloned()
-            .chain(cpu)
-            .fold(builder, |builder, next| builder.delegate(next))
-            .build()?)
+        for delegate in &self.delegates {
+            builder = builder.delegate(delegate.clone());
+        }
+        if !self.is_reference_only {
+            builder = builder.delegate(self.cpu.delegate()?);
+        }
+        Ok(builder.build()?)
     }
 }
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let delegates: Vec<_> = self.delegates.iter().map(|own| own.name()).collect();
         f.debug_struct("Options")
             .field("cpu", &self.cpu)
             .field("is_reference_only", &self.is_reference_only)
             .field("may_fall_back", &self.may_fall_back)
-            .field(
-                "delegates",
-                &self
-                    .delegates
-                    .iter()
-                    .map(|delegate| delegate.name())
-                    .collect::<Vec<_>>(),
-            )
+            .field("continues_random_streams", &self.continues_random_streams)
+            .field("delegates", &delegates)
             .field("custom_kernels", &self.custom_kernels)
             .field("limits", &self.limits)
             .field("dims", &self.dims)

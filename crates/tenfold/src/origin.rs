@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tenfold_ir::PassContext;
 use tenfold_tensor::FileBytes;
 
-use crate::formats::{InputShape, read_resized};
-use crate::interpreter::Signature;
+use crate::litert::{InputShape, read_resized};
+use crate::signature::Signature;
 use crate::{Error, Model, Options};
 
 pub(crate) struct Origin {
@@ -22,9 +22,7 @@ impl Origin {
     pub fn load_resized(&self, shapes: &[InputShape<'_>]) -> Result<Model, Error> {
         let bytes = self.resizable.clone().ok_or(Error::UnknownFormat)?;
         let module = read_resized(bytes.clone(), shapes)?;
-        self.options
-            .clone()
-            .without_fixed_sizes()
-            .load_within(&self.context, module, Some(bytes))
+        let options = self.options.clone().without_fixed_sizes();
+        options.load_within(&self.context, module, Some(bytes))
     }
 }

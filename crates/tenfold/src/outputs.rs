@@ -1,11 +1,11 @@
 //! The answers of one run.
 
-use std::fmt;
 use std::sync::Arc;
 
 use tenfold_tensor::{Datum, Tensor};
 
-use crate::{Error, Port};
+use crate::port::Key;
+use crate::{Error, Port, PortKey};
 
 /// The answers of one run, in the model's order. Each is found by its position or by its name.
 #[derive(Clone, Debug)]
@@ -14,32 +14,14 @@ pub struct Outputs {
     pub(crate) values: Vec<Datum>,
 }
 
-/// What names an output: a `usize` position or a `&str` name.
-pub trait OutputKey: fmt::Debug {
-    #[doc(hidden)]
-    fn position(&self, ports: &[Port]) -> Option<usize>;
-}
-
-impl OutputKey for usize {
-    fn position(&self, ports: &[Port]) -> Option<usize> {
-        (*self < ports.len()).then_some(*self)
-    }
-}
-
-impl OutputKey for &str {
-    fn position(&self, ports: &[Port]) -> Option<usize> {
-        ports.iter().position(|port| port.name == *self)
-    }
-}
-
 impl Outputs {
     /// An output of any kind.
-    pub fn get(&self, key: impl OutputKey) -> Result<&Datum, Error> {
+    pub fn get(&self, key: impl PortKey) -> Result<&Datum, Error> {
         Ok(&self.values[self.position(&key)?])
     }
 
     /// An output that is a tensor.
-    pub fn tensor(&self, key: impl OutputKey) -> Result<&Tensor, Error> {
+    pub fn tensor(&self, key: impl PortKey) -> Result<&Tensor, Error> {
         let position = self.position(&key)?;
         self.values[position]
             .as_tensor()
@@ -50,7 +32,7 @@ impl Outputs {
     #[cfg(feature = "ndarray")]
     pub fn array<T: tenfold_tensor::Element>(
         &self,
-        key: impl OutputKey,
+        key: impl PortKey,
     ) -> Result<crate::ndarray::ArrayViewD<'_, T>, Error> {
         Ok(self.tensor(key)?.array_view()?)
     }
@@ -68,9 +50,14 @@ impl Outputs {
         self.values
     }
 
-    fn position(&self, key: &dyn OutputKey) -> Result<usize, Error> {
-        key.position(&self.ports)
-            .filter(|&position| position < self.values.len())
+    fn position(&self, key: &dyn PortKey) -> Result<usize, Error> {
+        let position = match key.key() {
+            Key::Position(position) => Some(position),
+            Key::Name(name) => self.ports.iter().position(|port| port.name == name),
+        };
+        let count = self.ports.len().min(self.values.len());
+        position
+            .filter(|&position| position < count)
             .ok_or_else(|| Error::UnknownOutput {
                 key: format!("{key:?}"),
                 known: self.ports.iter().map(|port| port.name.clone()).collect(),

@@ -47,6 +47,17 @@ pub enum Verdict {
     Unknown(String),
 }
 
+impl Verdict {
+    /// Why the answers were not shown to agree, if they were not.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Verdict::Same(_) => None,
+            Verdict::Different { cause, .. } => Some(cause),
+            Verdict::Unknown(reason) => Some(reason),
+        }
+    }
+}
+
 impl Verification {
     /// Runs as `options` say, on generated inputs. A run that passes their limits, or five minutes if they have no
     /// timeout, leaves the verdict unknown.
@@ -67,18 +78,21 @@ impl Verification {
 
     /// Validates both modules, and compares their answers. It fails if the given inputs do not suit `source`.
     pub fn compare(&self, source: Module, other: Module) -> Result<Verdict, Error> {
-        let (source, other) = (self.options.prepare(source)?, self.options.prepare(other)?);
+        let source = self.options.prepare(source)?;
+        let other = self.options.prepare(other)?;
         self.with_verifier(&source, |verifier| {
-            Ok(verifier.map_or_else(Verdict::Unknown, |verifier| {
-                match verifier.compare(&other) {
-                    Ok(agreement) => Verdict::Same(agreement),
-                    Err(VerifyError::Disagreement { sample, cause, .. }) => Verdict::Different {
-                        cause,
-                        parting: verifier.first_parting(&other, sample),
-                    },
-                    Err(reason) => Verdict::Unknown(reason.to_string()),
-                }
-            }))
+            let verifier = match verifier {
+                Ok(verifier) => verifier,
+                Err(reason) => return Ok(Verdict::Unknown(reason)),
+            };
+            Ok(match verifier.compare(&other) {
+                Ok(agreement) => Verdict::Same(agreement),
+                Err(VerifyError::Disagreement { sample, cause, .. }) => Verdict::Different {
+                    cause,
+                    parting: verifier.first_parting(&other, sample),
+                },
+                Err(reason) => Verdict::Unknown(reason.to_string()),
+            })
         })
     }
 
@@ -100,11 +114,8 @@ impl Verification {
         work: impl FnOnce(Result<&Verifier<'_>, String>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let given = &self.options.limits;
-        let limits = || {
-            given
-                .renewed()
-                .with_timeout(given.timeout().unwrap_or(DEFAULT_TIMEOUT))
-        };
+        let timeout = given.timeout().unwrap_or(DEFAULT_TIMEOUT);
+        let limits = || given.renewed().with_timeout(timeout);
         let program =
             |module: &Module, may_rewrite| self.options.program(module.clone(), may_rewrite);
         let engine = RuntimeEngine {

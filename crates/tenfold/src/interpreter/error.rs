@@ -2,7 +2,7 @@
 
 use crate::Error;
 
-/// Why a call of an [`Interpreter`](crate::Interpreter) failed.
+/// Why a call of an [`Interpreter`](crate::Interpreter) or of a [`SignatureRunner`](crate::SignatureRunner) failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message describes its variant")]
@@ -11,7 +11,7 @@ pub enum InterpreterError {
     FailedToLoadModel(Box<Error>),
     #[error("failed to create the interpreter: {0}")]
     FailedToCreateInterpreter(Box<Error>),
-    #[error("invalid tensor index {index}: {}", max_index.map_or("there is no tensor".into(), |max| format!("the last is {max}")))]
+    #[error("invalid tensor index {index}: {}", valid_indices(*max_index))]
     InvalidTensorIndex {
         index: usize,
         max_index: Option<usize>,
@@ -32,13 +32,6 @@ pub enum InterpreterError {
     InvokeInterpreterRequired,
     #[error("failed to invoke the model: {0}")]
     FailedToInvoke(Box<Error>),
-}
-
-/// Why a call of a [`SignatureRunner`](crate::SignatureRunner) failed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each message describes its variant")]
-pub enum SignatureRunnerError {
     #[error("the model has no signature {key:?}; it has {known:?}")]
     FailedToCreateSignatureRunner { key: String, known: Vec<String> },
     #[error("the signature has no {kind} {name:?}; it has {known:?}")]
@@ -47,9 +40,13 @@ pub enum SignatureRunnerError {
         name: String,
         known: Vec<String>,
     },
-    #[error("failed to invoke signature {key:?}: {cause}")]
-    FailedToInvokeSignature { key: String, cause: Box<Error> },
-    /// What the interpreter's call of the same name would give.
-    #[error(transparent)]
-    Interpreter(#[from] InterpreterError),
+}
+
+pub(super) type Result<T> = std::result::Result<T, InterpreterError>;
+
+fn valid_indices(max_index: Option<usize>) -> String {
+    match max_index {
+        Some(max_index) => format!("the last is {max_index}"),
+        None => "there is no tensor".into(),
+    }
 }

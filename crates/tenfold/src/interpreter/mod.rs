@@ -1,7 +1,8 @@
 //! One caller's arenas, state and tensors.
 
 mod error;
-mod signatures;
+mod refit;
+mod runner;
 mod slots;
 mod steps;
 
@@ -9,17 +10,19 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use tenfold_ir::{Module, PassContext, RunContext};
+use tenfold_ir::RunContext;
 use tenfold_runtime::{self as runtime, Delegate, Profile};
 use tenfold_tensor::{DatumRef, FileBytes};
 
-pub use self::error::{InterpreterError, SignatureRunnerError};
-pub use self::signatures::SignatureRunner;
+pub use self::error::InterpreterError;
+pub use self::runner::SignatureRunner;
 pub use self::slots::NamedTensor;
 use self::slots::Slots;
-pub(crate) use self::slots::{Aliases, Signature};
 use crate::model::{named, positional};
-use crate::{Error, Model, Options, Outputs, formats};
+use crate::{Error, Model, Options, Outputs, Source};
+
+/// The position of the default entry point among an interpreter's slots.
+const DEFAULT_ENTRY: usize = 0;
 
 type Delegates = Vec<Arc<dyn Delegate>>;
 
@@ -58,7 +61,7 @@ impl Interpreter {
         options: Option<Options>,
         delegates: Option<Vec<Arc<dyn Delegate>>>,
     ) -> Result<Self, InterpreterError> {
-        Interpreter::create(formats::open(path.as_ref()), options, delegates)
+        Interpreter::create(&Source::path(path), options, delegates)
     }
 
     /// The same for a model in memory.
@@ -67,28 +70,24 @@ impl Interpreter {
         options: Option<Options>,
         delegates: Option<Vec<Arc<dyn Delegate>>>,
     ) -> Result<Self, InterpreterError> {
-        Interpreter::create(
-            formats::read_files(&mut bytes.into().into()),
-            options,
-            delegates,
-        )
+        Interpreter::create(&Source::bytes(bytes), options, delegates)
     }
 
     fn create(
-        source: Result<(Module, Option<FileBytes>), Error>,
+        source: &Source,
         options: Option<Options>,
         delegates: Option<Delegates>,
     ) -> Result<Self, InterpreterError> {
-        let (module, resizable) =
-            source.map_err(|error| InterpreterError::FailedToLoadModel(error.into()))?;
-        let all = delegates
-            .iter()
-            .flatten()
-            .cloned()
-            .fold(options.clone().unwrap_or_default(), Options::delegate);
-        let model = all.load_within(&PassContext::current(), module, resizable);
-        let model =
-            model.map_err(|error| InterpreterError::FailedToCreateInterpreter(error.into()))?;
+        let contents = source
+            .read()
+            .map_err(|error| InterpreterError::FailedToLoadModel(error.into()))?;
+        let mut with_delegates = options.clone().unwrap_or_default();
+        with_delegates
+            .delegates
+            .extend(delegates.iter().flatten().cloned());
+        let model = with_delegates
+            .load_contents(contents)
+            .map_err(|error| InterpreterError::FailedToCreateInterpreter(error.into()))?;
         Ok(Interpreter {
             options,
             delegates,
@@ -129,9 +128,8 @@ impl Interpreter {
         inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>,
         cx: &RunContext,
     ) -> Result<Outputs, Error> {
-        Ok(self
-            .model
-            .outputs_from(self.inner.run(&positional(inputs), cx)?))
+        let values = self.inner.run(&positional(inputs), cx)?;
+        Ok(self.model.outputs_from(values))
     }
 
     /// Runs within the limits of `cx`, with inputs given by name.
@@ -140,9 +138,8 @@ impl Interpreter {
         inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
         cx: &RunContext,
     ) -> Result<Outputs, Error> {
-        Ok(self
-            .model
-            .outputs_from(self.inner.run_named(&named(inputs), cx)?))
+        let values = self.inner.run_named(&named(inputs), cx)?;
+        Ok(self.model.outputs_from(values))
     }
 
     /// Gives the variables their initial values, and starts the random numbers again from `seed`.
@@ -157,10 +154,9 @@ impl Interpreter {
 
     /// Resets the variable tensors of a TFLite model's default entry point alone, as LiteRT's call for that does.
     /// In any other format it resets all variables.
-    #[doc(hidden)]
     pub fn reset_as_litert(&mut self) {
         if self.model.0.origin.resizable.is_some() {
-            self.reset_state_of(0)
+            self.default_runner().reset_recurrent_state()
         } else {
             self.reset_variable_tensors()
         }
