@@ -10,7 +10,8 @@ import tenfold
 
 
 def main() -> None:
-    folder, sentences = Path(sys.argv[1]), sys.argv[2:]
+    folder = Path(sys.argv[1])
+    sentences = sys.argv[2:]
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     session = tenfold.InferenceSession(folder / "onnx/model.onnx")
 

@@ -12,7 +12,8 @@ MAX_TOKENS = 100
 
 
 def main() -> None:
-    folder, question = Path(sys.argv[1]), sys.argv[2]
+    folder = Path(sys.argv[1])
+    question = sys.argv[2]
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     session = tenfold.InferenceSession(folder / "model.onnx")
     (end,) = tokenizer.encode("<|im_end|>").ids
@@ -21,12 +22,15 @@ def main() -> None:
     # The cache is [batch, heads, tokens, size], and starts without tokens.
     pasts = [port for port in session.get_inputs() if port.name.startswith("past")]
     cache = [np.zeros((1, port.shape[1], 0, port.shape[3]), np.float32) for port in pasts]
-    seen, answer, shown = 0, list[int](), ""
+    seen = 0
+    answer: list[int] = []
+    shown = ""
     while len(answer) < MAX_TOKENS:
         total = seen + len(new)
         feed = {"input_ids": [new], "attention_mask": [[1] * total], "position_ids": [list(range(seen, total))]}
         logits, *cache = session.run(None, feed | {port.name: past for port, past in zip(pasts, cache, strict=True)})
-        seen, new = total, [int(logits[0, -1].argmax())]
+        seen = total
+        new = [int(logits[0, -1].argmax())]
         if new == [end]:
             break
         answer += new

@@ -51,7 +51,8 @@ fn main() -> Result<()> {
         .iter()
         .map(|port| empty_cache(port))
         .collect::<Result<Vec<_>>>()?;
-    let (mut seen, mut text) = (0, tokenizer.decode_stream(true));
+    let mut seen = 0;
+    let mut text = tokenizer.decode_stream(true);
     for _ in 0..MAX_TOKENS {
         let total = seen + new.len() as i64;
         let step = [

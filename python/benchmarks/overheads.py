@@ -24,7 +24,8 @@ def model(graph: str, weight: float | None = None) -> bytes:
 
 
 def runner(engine: Any, content: bytes, shape: tuple[int, ...]) -> Callable[[], object]:
-    session, feed = engine.InferenceSession(content), {"x": np.ones(shape, np.float32)}
+    session = engine.InferenceSession(content)
+    feed = {"x": np.ones(shape, np.float32)}
     return lambda: session.run(None, feed)
 
 

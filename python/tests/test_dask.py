@@ -17,7 +17,8 @@ def test_inputs_are_cut_alike_and_outputs_know_their_shapes():
     graph = """f (float[n, k] a, float[n, k] b) => (float[n, k] y, int64[n] top) {
         y = Add (a, b)  top = ArgMax <axis = 1, keepdims = 0> (y)
     }"""
-    session, a = tenfold.InferenceSession(content(graph)), np.arange(40, dtype=np.float32).reshape(10, 4)
+    session = tenfold.InferenceSession(content(graph))
+    a = np.arange(40, dtype=np.float32).reshape(10, 4)
     y, top = tenfold.dask.predict(session, {"b": da.from_array(a, (3, 2)), "a": da.from_array(a, (5, 4))})
     assert (y.shape, y.dtype, top.shape, top.dtype) == ((10, 4), np.float32, (10,), np.int64)
     np.testing.assert_array_equal(y.compute(), 2 * a)
@@ -79,7 +80,8 @@ def test_a_cluster_gives_the_local_answers_although_a_worker_dies(tmp_path):
 
     def count_loads():
         """Notes the threads of each model that this worker loads."""
-        load, _native.loads = _native.Model, []
+        load = _native.Model
+        _native.loads = []
         _native.Model = lambda files, settings: _native.loads.append(settings.threads) or load(files, settings)
 
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}

@@ -39,7 +39,8 @@ def test_a_program_for_litert_runs(tflite):
     with pytest.raises(RuntimeError, match="allocate_tensors"):
         interpreter.invoke()
     interpreter.allocate_tensors()
-    (x,), (y,) = interpreter.get_input_details(), interpreter.get_output_details()
+    (x,) = interpreter.get_input_details()
+    (y,) = interpreter.get_output_details()
     assert (x["name"], x["shape"].tolist(), x["dtype"], x["quantization"]) == ("x", [1, 3], np.float32, (0.0, 0))
     assert run(interpreter, np.ones((1, 3), np.float32)).tolist() == [[2, 2, 2]]
     interpreter.tensor(x["index"])()[0] = [1, 2, 3]
@@ -84,7 +85,8 @@ def test_a_tensor_has_the_index_that_the_file_gives_it(tmp_path):
 def test_signatures_share_variables_until_a_reset():
     interpreter = tenfold.Interpreter(model_content=COUNTER)
     assert interpreter.get_signature_list()["add_up"] == {"inputs": ["x"], "outputs": ["sum"]}
-    add_up, peek = interpreter.get_signature_runner("add_up"), interpreter.get_signature_runner("peek")
+    add_up = interpreter.get_signature_runner("add_up")
+    peek = interpreter.get_signature_runner("peek")
     assert [add_up(x=[2])["sum"].item() for _ in range(3)] == [2, 4, 6]
     assert peek()["total"].item() == 6
     interpreter.reset_all_variables()

@@ -28,7 +28,8 @@ def with_two_threads(model):
 
 
 def test_another_thread_runs_meanwhile_and_can_cancel():
-    session, options = tenfold.InferenceSession(content(ENDLESS)), tenfold.RunOptions()
+    session = tenfold.InferenceSession(content(ENDLESS))
+    options = tenfold.RunOptions()
     options.timeout = 60
     threading.Timer(0.1, setattr, (options, "terminate", True)).start()
     with pytest.raises(tenfold.LimitError, match="cancelled"):
@@ -40,7 +41,8 @@ def test_limits_stop_a_run():
     options.timeout = 0.05
     with pytest.raises(tenfold.LimitError, match="time limit"):
         tenfold.InferenceSession(content(ENDLESS)).run(None, ONE, options)
-    options.timeout, options.max_memory = None, 100
+    options.timeout = None
+    options.max_memory = 100
     with pytest.raises(tenfold.LimitError, match="memory limit"):
         with_two_threads(dense(64)[0]).run(None, {"x": np.eye(64, dtype=np.float32)}, options)
 
@@ -57,7 +59,8 @@ def test_a_session_and_an_optimization_take_limits_too():
 
 def test_ctrl_c_stops_a_run_and_an_optimization(tmp_path):
     model = content(ENDLESS)
-    session, target = tenfold.InferenceSession(model), tmp_path / "out.onnx"
+    session = tenfold.InferenceSession(model)
+    target = tmp_path / "out.onnx"
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     for work in lambda: session.run(None, ONE), lambda: tenfold.optimize(model, target):
         threading.Timer(0.3, signal.raise_signal, (signal.SIGINT,)).start()
@@ -77,7 +80,8 @@ def test_threads_that_share_a_session_get_their_own_answers():
 
 @pytest.mark.parametrize("is_external", [False, True])
 def test_a_pickle_needs_none_of_the_files(tmp_path, is_external):
-    (model, weights), folder = dense(64), tmp_path / "model"
+    (model, weights) = dense(64)
+    folder = tmp_path / "model"
     (folder / "weights").mkdir(parents=True)
     onnx.save(model, folder / "model.onnx", save_as_external_data=is_external, location="weights/w.bin")
     pickled = pickle.dumps(tenfold.InferenceSession(folder / "model.onnx"))
@@ -105,7 +109,8 @@ def test_random_numbers_differ_between_sessions_and_forks_unless_they_have_a_see
         y = RandomNormal <shape = [8]> ()  z = RandomNormal <shape = [8], seed = 1.0> ()
     }"""
     session = tenfold.InferenceSession(content(graph))
-    (y, z), (other_y, other_z) = session.run(None, {}), tenfold.InferenceSession(content(graph)).run(None, {})
+    (y, z) = session.run(None, {})
+    (other_y, other_z) = tenfold.InferenceSession(content(graph)).run(None, {})
     assert y.tolist() != other_y.tolist() and z.tolist() == other_z.tolist()
     context = multiprocessing.get_context("fork")
     draws = context.SimpleQueue()
@@ -120,7 +125,8 @@ def test_random_numbers_differ_between_sessions_and_forks_unless_they_have_a_see
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_the_child_of_a_fork_runs_on_threads_of_its_own():
-    session, feed = with_two_threads(dense(256)[0]), {"x": np.eye(256, dtype=np.float32)}
+    session = with_two_threads(dense(256)[0])
+    feed = {"x": np.eye(256, dtype=np.float32)}
     (expected,) = session.run(None, feed)
 
     def child():

@@ -14,7 +14,8 @@ ROWS = np.array([[1, 2], [3, 4]], np.float32)
 
 def test_a_program_for_onnx_runtime_runs(digits, seven):
     options = ort.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 2, 4
+    options.intra_op_num_threads = 2
+    options.log_severity_level = 4
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     ort.disable_telemetry_events()
     for model in digits, str(digits), digits.read_bytes():
@@ -43,7 +44,9 @@ def test_the_cpu_takes_over_from_a_missing_gpu_only_if_it_is_listed(digits):
 
 def test_metadata_reads_back():
     model = proto(ADD)
-    model.producer_name, model.doc_string, model.model_version = "maker", "Adds.", 3
+    model.producer_name = "maker"
+    model.doc_string = "Adds."
+    model.model_version = 3
     onnx.helper.set_model_props(model, {"character": "a\n字"})
     meta = ort.InferenceSession(model.SerializeToString()).get_modelmeta()
     assert (meta.producer_name, meta.graph_name, meta.description, meta.version) == ("maker", "add", "Adds.", 3)
@@ -51,7 +54,8 @@ def test_metadata_reads_back():
 
 
 def test_outputs_and_inner_values_come_in_the_order_asked_for():
-    session, feed = ort.InferenceSession(content(ADD)), {"a": ROWS, "b": ROWS}
+    session = ort.InferenceSession(content(ADD))
+    feed = {"a": ROWS, "b": ROWS}
     np.testing.assert_array_equal(session.run(["z", "y"], feed), [2 * ROWS, -2 * ROWS])
     np.testing.assert_array_equal(session.run(["y", "s"], feed), [-2 * ROWS, 2 * ROWS])
     with pytest.raises(ort.Error, match='no value is named "t"'):
@@ -59,7 +63,8 @@ def test_outputs_and_inner_values_come_in_the_order_asked_for():
 
 
 def test_any_array_or_list_serves_as_an_input():
-    session, read_only = ort.InferenceSession(content(ADD)), ROWS.copy()
+    session = ort.InferenceSession(content(ADD))
+    read_only = ROWS.copy()
     read_only.flags.writeable = False
     unaligned = np.frombuffer(b"\0" + ROWS.tobytes(), np.float32, offset=1).reshape(2, 2)
     strided = np.repeat(ROWS, 2, axis=1)[:, ::2]
@@ -102,7 +107,8 @@ def test_writing_to_an_output_changes_nothing_else():
     graph = """f (float[2] x) => (float[2] w, float[2] same, float[2] y, float[2] twin) <float[2] c = {5, 6}> {
         w = Identity (c)  same = Identity (x)  y = Add (x, c)  twin = Add (x, c)
     }"""
-    session, x = ort.InferenceSession(content(graph)), ROWS[0].copy()
+    session = ort.InferenceSession(content(graph))
+    x = ROWS[0].copy()
     for _ in range(2):
         for output, expected in zip(session.run(None, {"x": x}), [[5, 6], [1, 2], [6, 8], [6, 8]], strict=True):
             assert output.tolist() == expected
@@ -111,7 +117,8 @@ def test_writing_to_an_output_changes_nothing_else():
 
 def test_a_computed_output_is_not_copied_and_outlives_its_session():
     model, weights = dense(128)
-    session, x = ort.InferenceSession(model.SerializeToString()), np.eye(128, dtype=np.float32)
+    session = ort.InferenceSession(model.SerializeToString())
+    x = np.eye(128, dtype=np.float32)
     (y,) = session.run(None, {"x": x})
     session.run(None, {"x": -x})
     del session
@@ -121,7 +128,8 @@ def test_a_computed_output_is_not_copied_and_outlives_its_session():
 
 
 def test_a_session_survives_an_export_over_its_file(tmp_path):
-    (model, weights), path = dense(64), tmp_path / "模型 1.onnx"
+    (model, weights) = dense(64)
+    path = tmp_path / "模型 1.onnx"
     onnx.save(model, path)
     session = ort.InferenceSession(path)
     path.write_bytes(bytes(os.path.getsize(path)))

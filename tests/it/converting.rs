@@ -44,10 +44,8 @@ fn a_float_model_goes_from_tflite_to_circle_and_to_onnx() {
     );
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
-    let (read, builtins) = (
-        |name| tenfold::read(path(name)).unwrap(),
-        "CONV_2D MIRROR_PAD STRIDED_SLICE",
-    );
+    let read = |name| tenfold::read(path(name)).unwrap();
+    let builtins = "CONV_2D MIRROR_PAD STRIDED_SLICE";
     assert_eq!(convert(text.parse().unwrap(), &path("a.tflite")), builtins);
     assert_eq!(convert(read("a.tflite"), &path("b.circle")), builtins);
     assert_eq!(convert(read("b.circle"), &path("c.tflite")), builtins);

@@ -47,7 +47,8 @@ impl Delegate for Additions {
 
     fn takes(&self, node: &StaticNode, trace: &Trace) -> bool {
         let fits = |&operand| {
-            let (operand, sum) = (&trace[operand], &trace[node.outputs[0]]);
+            let operand = &trace[operand];
+            let sum = &trace[node.outputs[0]];
             operand.dtype == DType::F32 && operand.shape == sum.shape && operand.constant.is_none()
         };
         node.op == Op::binary(BinaryOp::Add) && node.inputs.iter().flatten().all(fits)

@@ -19,7 +19,8 @@ const ENDLESS: &str =
 /// A product of two constants, whose fold takes long enough to look at the limits.
 fn foldable() -> Module {
     let mut graph = Graph::new();
-    let (w, root) = (graph.add_constant(waves(&[200, 200], 0)), graph.root());
+    let w = graph.add_constant(waves(&[200, 200], 0));
+    let root = graph.root();
     let y = graph.at_end(root).op(Op::MatMul, &[w, w]).unwrap();
     graph.set_outputs(root, &[y]);
     Module::from_graph(graph)
@@ -42,10 +43,8 @@ fn cancelled_after(checks: usize) -> RunContext {
 
 #[test]
 fn a_run_stops_at_its_limits_and_the_next_one_works() {
-    let (mut interpreter, x) = (
-        load("x: f32[n]; y = exp x; return y").interpreter(),
-        waves(&[10_000], 0),
-    );
+    let mut interpreter = load("x: f32[n]; y = exp x; return y").interpreter();
+    let x = waves(&[10_000], 0);
     let mut stop = |cx: RunContext| stop(interpreter.run([&x], &cx));
     let cancellation = Cancellation::default();
     cancellation.cancel();
@@ -161,10 +160,8 @@ fn one_long_step_is_stopped_in_its_course() {
         ),
     ];
     for (text, shape) in cases {
-        let (mut interpreter, x) = (
-            load_with(&Options::new().threads(1), text).interpreter(),
-            waves(shape, 0),
-        );
+        let mut interpreter = load_with(&Options::new().threads(1), text).interpreter();
+        let x = waves(shape, 0);
         let whole = interpreter
             .run([&x], &RunContext::default())
             .unwrap()

@@ -12,10 +12,8 @@ use crate::{DIGITS, load, load_with, waves};
 
 #[test]
 fn the_digits_model_reads_a_seven_from_a_path_and_from_bytes() {
-    let (path, seven) = (
-        format!("{DIGITS}/model.onnx"),
-        read_npy(format!("{DIGITS}/seven.npy")).unwrap(),
-    );
+    let path = format!("{DIGITS}/model.onnx");
+    let seven = read_npy(format!("{DIGITS}/seven.npy")).unwrap();
     let reference = Options::new().reference_only(true).open(&path);
     for model in [
         Model::open(&path),
@@ -33,7 +31,8 @@ fn the_digits_model_reads_a_seven_from_a_path_and_from_bytes() {
 #[test]
 fn arrays_of_any_layout_and_type_go_in_by_position_or_by_name() {
     let model = load("x: f32[n, 2]; i: i64[k]; y = gather x, i; return y");
-    let (x, i) = (array![[1.0f32, 2.0], [3.0, 4.0]], array![1i64]);
+    let x = array![[1.0f32, 2.0], [3.0, 4.0]];
+    let i = array![1i64];
     let by_position = model
         .run([DatumRef::from(x.t()), DatumRef::from(&i)])
         .unwrap();
@@ -220,11 +219,9 @@ fn an_interpreter_keeps_state_and_a_model_does_not() {
         x: f32[]; old: f32[] = read_variable {variable: "total"}; y = add old, x
         assign_variable y {variable: "total"}; return y"#,
     );
-    let (one, cx, mut interpreter) = (
-        Tensor::scalar(1.0f32),
-        RunContext::default(),
-        model.interpreter(),
-    );
+    let one = Tensor::scalar(1.0f32);
+    let cx = RunContext::default();
+    let mut interpreter = model.interpreter();
     let value =
         |outputs: Result<tenfold::Outputs, Error>| outputs.unwrap().array::<f32>(0).unwrap().sum();
     assert_eq!([(); 2].map(|()| value(model.run([&one]))), [1.0, 1.0]);

@@ -42,7 +42,8 @@ fn answer(model: &Model, x: &Tensor) -> Vec<Datum> {
 
 #[test]
 fn a_model_that_changes_shape_equals_fresh_loads() {
-    let (text, shapes) = (network(), [(4, 6), (6, 4), (8, 8), (4, 6)]);
+    let text = network();
+    let shapes = [(4, 6), (6, 4), (8, 8), (4, 6)];
     let model = load(&text);
     for x in shapes.map(|(height, width)| image(height, width)) {
         assert_eq!(answer(&model, &x), answer(&load(&text), &x));
@@ -53,12 +54,14 @@ fn a_model_that_changes_shape_equals_fresh_loads() {
 fn eight_threads_get_the_answers_that_they_get_alone() {
     let text = network();
     let images = [0, 1, 2, 3, 4, 5, 6, 7].map(|index| waves(&[1, 8, 4 + index % 3, 6], index));
-    let (alone, shared) = (load(&text), load(&text));
+    let alone = load(&text);
+    let shared = load(&text);
     let expected = images.each_ref().map(|x| answer(&alone, x));
     let start = std::sync::Barrier::new(images.len());
     std::thread::scope(|scope| {
         for (x, expected) in images.iter().zip(&expected) {
-            let (model, start) = (shared.clone(), &start);
+            let model = shared.clone();
+            let start = &start;
             scope.spawn(move || {
                 start.wait();
                 (0..20).for_each(|_| assert_eq!(answer(&model, x), *expected));
@@ -69,7 +72,8 @@ fn eight_threads_get_the_answers_that_they_get_alone() {
 
 #[test]
 fn one_thread_and_many_give_the_same_bits() {
-    let (text, x) = (network(), image(27, 31));
+    let text = network();
+    let x = image(27, 31);
     let on = |threads| answer(&load_with(&Options::new().threads(threads), &text), &x);
     let expected = on(1);
     for threads in [2, 3, 8] {

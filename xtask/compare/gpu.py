@@ -94,7 +94,8 @@ def median_ms(run: Callable[[], object]) -> float:
 def time_torch(model: nn.Module, x: Tensor) -> tuple[float, float]:
     """Called directly, and replayed as a CUDA graph. Both copy the input in and the output out, as tenfold does."""
     direct = median_ms(lambda: model(x.cuda()).cpu())
-    graph, on_device = torch.cuda.CUDAGraph(), x.cuda()
+    graph = torch.cuda.CUDAGraph()
+    on_device = x.cuda()
     with torch.cuda.graph(graph):
         output = model(on_device)
 

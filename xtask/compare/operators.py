@@ -50,7 +50,8 @@ def forest(trees: int, depth: int, features: int) -> dict[str, Any]:
 
 
 def sketches() -> Iterator[Sketch]:
-    steps, image = floats(200, 1, 256), floats(1, 64, 128, 128)
+    steps = floats(200, 1, 256)
+    image = floats(1, 64, 128, 128)
     lengths = np.arange(50, 34, -2, dtype=np.int32)
     yield "lstm", "LSTM", [steps], recurrent(4), {"hidden_size": 256}
     yield "lstm_lengths", "LSTM", [floats(50, 8, 256)], [*recurrent(4), lengths], {"hidden_size": 256}
@@ -65,7 +66,9 @@ def sketches() -> Iterator[Sketch]:
     yield "non_max_suppression", "NonMaxSuppression", [boxes(8400, 640)[None], scores], limits, {}
     bins = {"output_height": 7, "output_width": 7, "sampling_ratio": 2}
     yield "roi_align", "RoiAlign", [image, boxes(300, 128)], [np.zeros(300, np.int64)], bins
-    table, rows, columns = floats(8192, 256), random.permutation(8192)[:2048], random.integers(0, 256, (8192, 64))
+    table = floats(8192, 256)
+    rows = random.permutation(8192)[:2048]
+    columns = random.integers(0, 256, (8192, 64))
     yield "gather", "Gather", [table, rows], [], {}
     yield "gather_nd", "GatherND", [table, rows[:, None]], [], {}
     yield "gather_elements", "GatherElements", [table, columns], [], {"axis": 1}
@@ -87,7 +90,8 @@ def write(folder: Path) -> Iterator[Path]:
     versions = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 3)]
     for name, operator, inputs, constants, attributes in sketches():
         (folder / name).mkdir(parents=True, exist_ok=True)
-        ports, weights = [], []
+        ports = []
+        weights = []
         for index, array in enumerate(inputs):
             np.save(folder / name / f"input_{index}.npy", array)
             dtype = helper.np_dtype_to_tensor_dtype(array.dtype)

@@ -87,10 +87,12 @@ def seconds(run: Runner) -> float:
 def main() -> None:
     engine, threads, outputs, model, *files = sys.argv[1:]
     name, load = ENGINES[engine]
-    module, inputs = importlib.import_module(name), [read_array(Path(file)) for file in files]
+    module = importlib.import_module(name)
+    inputs = [read_array(Path(file)) for file in files]
     # Resets the peak, so that Python's own memory is not counted.
     Path("/proc/self/clear_refs").write_text("5")
-    before, start = megabytes("VmRSS"), time.perf_counter()
+    before = megabytes("VmRSS")
+    start = time.perf_counter()
     run = load(module, Path(model), int(threads), inputs)
     first = run()
     loading = time.perf_counter() - start

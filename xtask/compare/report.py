@@ -61,8 +61,11 @@ def table(results: Results) -> str:
 
 def chart(results: Results) -> str:
     """A bar for each ratio of latencies, and a line where tenfold equals the best peer."""
-    counts, colours = threads_of(results), ["#2b6cb0", "#90b8e0", "#2f855a", "#9ae6b4"]
-    left, top, bar = 190, 58, 10
+    counts = threads_of(results)
+    colours = ["#2b6cb0", "#90b8e0", "#2f855a", "#9ae6b4"]
+    left = 190
+    top = 58
+    bar = 10
     pitch = bar * len(counts) + 6
     unit = 480 / max(1.0, *(result.ratio("median_ms") for own in results.values() for result in own.values()))
     height = top + pitch * len(results) + 10
@@ -72,11 +75,13 @@ def chart(results: Results) -> str:
         '<text x="10" y="20" font-size="14">Latency of tenfold over that of the best peer; shorter is faster</text>',
     ]
     for series, count in enumerate(counts):
-        colour, x = colours[series % len(colours)], left + 90 * series
+        colour = colours[series % len(colours)]
+        x = left + 90 * series
         parts.append(f'<rect x="{x}" y="34" width="10" height="10" fill="{colour}"/>')
         parts.append(f'<text x="{x + 14}" y="43" font-size="11">{counted(count)}</text>')
         for row, own in enumerate(results.values()):
-            ratio, y = own[count].ratio("median_ms"), top + row * pitch + series * bar
+            ratio = own[count].ratio("median_ms")
+            y = top + row * pitch + series * bar
             parts.append(f'<rect x="{left}" y="{y}" width="{ratio * unit:.0f}" height="{bar - 1}" fill="{colour}"/>')
             parts.append(f'<text x="{left + ratio * unit + 4:.0f}" y="{y + 8}" font-size="9">{ratio:.2f}</text>')
     for row, model in enumerate(results):

@@ -134,7 +134,10 @@ fn the_plans_are_those_of_a_profiled_run() {
     let plans = interpreter.take_profile().plans.join("\n");
 
     let printed = inspect(DIGITS, &["--plan", "--threads", "1", "--dim", "batch=2"]).unwrap();
-    assert!(printed.split_whitespace().eq(plans.split_whitespace()), "{printed}");
+    assert!(
+        printed.split_whitespace().eq(plans.split_whitespace()),
+        "{printed}"
+    );
     let stopped = inspect(DIGITS, &["--plan", "--max-memory", "1"]).unwrap_err();
     assert!(stopped.contains("memory limit"), "{stopped}");
     let misused = inspect(DIGITS, &["--plan", "--json"]).unwrap_err();

@@ -52,7 +52,8 @@ fn main() -> Result<(), Box<dyn Error>> {
                 .collect::<Result<Vec<_>, _>>()
         };
         for length in LENGTHS {
-            let (earlier, inputs) = (inputs_at(length - 1)?, inputs_at(length)?);
+            let earlier = inputs_at(length - 1)?;
+            let inputs = inputs_at(length)?;
             // A decoder's steps follow each other, so its threads are awake.
             model.run(&earlier)?;
             for times in &mut times {

@@ -5,6 +5,7 @@
 #![cfg(feature = "onnx")]
 
 mod generator;
+mod motifs;
 mod random;
 
 use random::Random;
@@ -49,7 +50,8 @@ fn run(module: &Module, inputs: &[Datum]) -> Result<Vec<Tensor>, String> {
 }
 
 fn compare(expected: &Tensor, found: &Tensor) -> Result<(), String> {
-    let (a, b) = (expected.to_f64s().unwrap(), found.to_f64s().unwrap());
+    let a = expected.to_f64s().unwrap();
+    let b = found.to_f64s().unwrap();
     // Rewrites need not keep where an infinity or a NaN turns up.
     let is_finite = a.iter().all(|x| x.is_finite());
     let tolerance = 1e-3 * a.iter().fold(1.0, |largest, x| x.abs().max(largest));
@@ -68,7 +70,8 @@ fn breaks_reshape_assumption(source: &Module, inputs: &[Datum]) -> bool {
         .nodes(graph.root())
         .map(|node| graph.node(node))
         .filter(|node| node.op().name() == "reshape");
-    let (mut targets, mut are_copies) = (Vec::new(), Vec::new());
+    let mut targets = Vec::new();
+    let mut are_copies = Vec::new();
     for node in reshapes.filter(|node| graph.constant(node.input(1).unwrap()).is_none()) {
         let [x, target] = [0, 1].map(|index| node.input(index).unwrap());
         let pairs = graph
@@ -106,7 +109,9 @@ fn round_trip(optimized: &Module) -> Result<Module, String> {
 /// Gives the number of sizes at which the graph ran.
 fn check(text: &str, random: &mut Random) -> Result<usize, String> {
     let source: Module = text.parse().unwrap();
-    let (graph, mut optimized, mut runs) = (&source.functions[0].graph, source.clone(), 0);
+    let graph = &source.functions[0].graph;
+    let mut optimized = source.clone();
+    let mut runs = 0;
     let outcome = tenfold_opt::optimize(&mut optimized).map_err(|error| error.to_string());
     let read = outcome.and_then(|_| round_trip(&optimized));
     for sizes in SIZES {
@@ -152,7 +157,8 @@ fn check(text: &str, random: &mut Random) -> Result<usize, String> {
 #[test]
 fn random_graphs_compute_the_same_after_a_round_trip() {
     let count = std::env::var("TENFOLD_RANDOM_GRAPHS").map_or(200, |count| count.parse().unwrap());
-    let (mut runs, mut failures) = (0, Vec::new());
+    let mut runs = 0;
+    let mut failures = Vec::new();
     for seed in 0..count {
         let mut random = Random::new(seed as u64);
         let text = generator::graph(&mut random);
