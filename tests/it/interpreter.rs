@@ -361,6 +361,25 @@ fn signatures_run_by_name_and_share_their_state() {
 }
 
 #[test]
+fn a_signature_finds_its_tensors_by_position_too_and_knows_its_output_shapes() {
+    let mut interpreter = open("x: f32[n, 2]; y = concat x, x {axis: 0}; return y");
+    let mut runner = interpreter.signature_runner("main").unwrap();
+    runner.resize_input(0, &[3, 2]).unwrap();
+    assert!(matches!(
+        runner.output_shapes(),
+        Err(AllocateTensorsRequired)
+    ));
+    runner.allocate_tensors().unwrap();
+    assert_eq!(
+        runner.output_shapes().unwrap(),
+        [Some(vec![Some(6), Some(2)])]
+    );
+    runner.invoke().unwrap();
+    assert_eq!(runner.output(0).unwrap(), runner.output("y").unwrap());
+    assert!(matches!(runner.output(1), Err(InvalidTensorIndex { .. })));
+}
+
+#[test]
 fn allocating_after_a_resize_resets_variable_tensors_alone() {
     let counter = |name: &str, id: &str| {
         let variable = format!("{{variable: {name:?}}}");

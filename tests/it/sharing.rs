@@ -116,3 +116,15 @@ fn padding_wider_than_the_output_gives_the_reference_answer() {
         }
     }
 }
+
+#[test]
+fn a_seeded_random_operator_repeats_unless_its_stream_continues() {
+    let text = "x: f32[4]; noise = random [4] {distribution: normal, seed: 1.0, stream: 0}; y = add x, noise; return y";
+    let x = waves(&[4], 0);
+    for continues in [false, true] {
+        let options = Options::new().continue_random_streams(continues);
+        let model = options.load(text.parse().unwrap()).unwrap();
+        let draw = || model.run([&x]).unwrap().into_vec();
+        assert_eq!(draw() != draw(), continues);
+    }
+}

@@ -9,7 +9,7 @@ use tenfold_node::printable;
 use crate::text::counted;
 use crate::{Error, Port};
 
-/// What [`check`] tells of a well-formed module. It prints as `tenfold check` does.
+/// What [`check()`] tells of a well-formed module. It prints as `tenfold check` does.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Checked {

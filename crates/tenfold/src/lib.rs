@@ -17,7 +17,7 @@
 //! | write a smaller file that is shown to give the same answers | [`Optimizer`] |
 //! | compare two models | [`Verification`] |
 //! | read a model together with what it needs, such as a graph-mode program's weights | [`Source`] |
-//! | list a model's faults | [`check`] |
+//! | list a model's faults | [`check()`] |
 //! | summarize, list or draw a model | [`Inspection`] |
 //! | choose passes | [`ir::PassContext`], whose current scope applies to every model opened within it |
 //! | work on the graph itself | [`read`], [`ir`] and [`node`] |
