@@ -14,6 +14,7 @@
 
 mod context;
 mod dim;
+pub mod expr;
 #[doc(hidden)]
 pub mod geometry;
 mod graph;

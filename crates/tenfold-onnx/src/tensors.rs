@@ -246,23 +246,7 @@ pub fn encode(name: &str, tensor: &Tensor) -> proto::Tensor {
     }
 }
 
-/// One number in an element type. It rounds as a cast does.
-pub fn scalar(value: f64, dtype: DType) -> Option<Tensor> {
-    use tenfold_tensor::{bf16, f16};
-    match dtype {
-        DType::F16 => Some(Tensor::scalar(f16::from_f64(value))),
-        DType::BF16 => Some(Tensor::scalar(bf16::from_f64(value))),
-        DType::F32 => Some(Tensor::scalar(value as f32)),
-        DType::F64 => Some(Tensor::scalar(value)),
-        _ if dtype.is_integer() || dtype == DType::Bool => Tensor::from_bytes(
-            dtype,
-            &[],
-            (value as i64).to_le_bytes()[..dtype.size()?].to_vec(),
-        )
-        .ok(),
-        _ => None,
-    }
-}
+
 
 /// The bound that a `Clip` of floats has by default: the largest finite number of the type in which it is computed.
 pub fn default_bound(dtype: DType, opset: i64) -> Option<f64> {

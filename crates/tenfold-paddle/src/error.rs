@@ -1,5 +1,7 @@
 //! Why a model could not be read.
 
+use tenfold_ir::expr::BuildError;
+
 /// Why a model could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -25,6 +27,12 @@ pub enum ReadError {
         /// What is wrong with it.
         cause: String,
     },
+}
+
+impl From<BuildError> for ReadError {
+    fn from(error: BuildError) -> ReadError {
+        ReadError::Refused(error.to_string())
+    }
 }
 
 macro_rules! refuse {

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use tenfold_ir::expr::BuildError;
+
 /// Why a file could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -19,6 +21,12 @@ pub enum ReadError {
     /// The bytes are not such a model, break one of its rules, or use something that tenfold cannot represent.
     #[error("{0}")]
     Refused(String),
+}
+
+impl From<BuildError> for ReadError {
+    fn from(error: BuildError) -> ReadError {
+        ReadError::Refused(error.to_string())
+    }
 }
 
 impl ReadError {

@@ -1,10 +1,11 @@
 //! One node of the file while it is being read, and the ways to add what it stands for.
 
+use tenfold_ir::expr::{Expr, Place};
 use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{BlockId, DType, Graph, NodeId, Op, Tensor, Type, ValueId, geometry};
 
 use super::attributes::Attributes;
-use super::expression::{Body, Expr};
+
 use super::graphs::Reader;
 use super::{Result, opaque, table};
 use crate::error::refuse;
@@ -262,25 +263,17 @@ impl<'m> Call<'_, 'm> {
         let (attributes, count) = (opaque::attributes(self, None)?, self.output_count().max(1));
         let graph = &mut self.reader.graph;
         let block = graph.add_block();
-        let mut parameter =
-            |operand: ValueId| graph.add_input(block, "", graph.ty(operand).clone());
-        let mut parameters: Vec<_> = self
-            .inputs
-            .iter()
-            .map(|operand| operand.map(&mut parameter))
-            .collect();
-        parameters.resize(N + optional, None);
-
-        let body = Body::new(std::mem::take(graph), block);
-        let operands: Vec<_> = parameters
-            .iter()
-            .map(|parameter| parameter.map(|value| body.wrap(value)))
-            .collect();
-        let required: Vec<_> = operands[..N].iter().flatten().copied().collect();
-        let results = define(std::array::from_fn(|index| required[index]), &operands[N..]);
-        let results: Vec<ValueId> = results.into_iter().take(count).map(Expr::id).collect();
-        *graph = body.into_graph();
-        graph.set_outputs(block, &results);
+        // A node of the body that does not suit its operands is left for the validator, as any other.
+        graph.build(Place::EndOf(block), |builder| {
+            let parameter = |operand: ValueId| builder.input(builder.value(operand).ty());
+            let mut operands: Vec<_> = self.inputs.iter().map(|input| input.map(parameter)).collect();
+            operands.resize(N + optional, None);
+            let required: Vec<_> = operands[..N].iter().flatten().copied().collect();
+            let mut results = define(std::array::from_fn(|index| required[index]), &operands[N..]);
+            results.truncate(count);
+            builder.set_outputs(&results);
+        });
+        let results = graph.block(block).outputs().to_vec();
 
         let domain = names::domain(&self.node.domain).into();
         let op = Op::Composite {

@@ -3,7 +3,7 @@
 mod attributes;
 mod call;
 mod composites;
-mod expression;
+
 mod graphs;
 mod microsoft;
 mod ml;

@@ -1,5 +1,6 @@
 //! One node of the graph while it is being written.
 
+use tenfold_ir::expr::scalar;
 use tenfold_ir::limits::MAX_IMPLIED_ELEMENTS;
 use tenfold_ir::{DType, Dim, Layout, Node, Tensor, Type};
 
@@ -7,7 +8,7 @@ use super::Result;
 use super::attributes::{Attributes, none, with};
 use super::graphs::Writer;
 use crate::error::inexpressible;
-use crate::tensors;
+
 
 pub struct Site<'w, 'g> {
     pub writer: &'w mut Writer<'g>,
@@ -119,7 +120,7 @@ impl<'g> Site<'_, 'g> {
                 "it needs a constant of {count} elements, and the limit is {MAX_IMPLIED_ELEMENTS}"
             );
         }
-        let bytes = tensors::scalar(value, dtype).map(|scalar| scalar.bytes().repeat(count));
+        let bytes = scalar(value, dtype).map(|scalar| scalar.bytes().repeat(count));
         let Some(Ok(tensor)) = bytes.map(|bytes| Tensor::from_bytes(dtype, shape, bytes)) else {
             inexpressible!("it cannot take elements of type {dtype}");
         };

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use tenfold_ir::DType;
 
-use super::{Scope, Term};
+use super::ranks::standing_in_for;
+use super::{Scope, Expr};
 use crate::Result;
 use crate::error::refuse;
 use crate::program::{Attribute, Block, Operation};
@@ -20,12 +21,14 @@ fn is(operation: &Operation, operator: &str, slot: &str, variables: &[String]) -
 }
 
 /// Paddle 2 marks a variable that one side of a branch leaves undefined with this number.
-pub(super) fn is_undefined(term: Term<'_>) -> bool {
-    let number = term
+const UNDEFINED: f32 = 1.77113e27;
+
+pub(super) fn is_undefined(expr: Expr<'_>) -> bool {
+    let number = expr
         .tensor()
         .filter(|tensor| tensor.len() == 1)
         .and_then(|tensor| tensor.to_f64s().ok());
-    number.is_some_and(|number| number[0] as f32 == 1.77113e27)
+    number.is_some_and(|number| number[0] as f32 == UNDEFINED)
 }
 
 fn only_body(operation: &Operation) -> Result<&Block> {
@@ -99,10 +102,10 @@ impl<'c> Scope<'c> {
     /// Adds an `if`, updates the variables that its sides write, and gives what they yield.
     fn branch(
         &mut self,
-        condition: Term<'c>,
+        condition: Expr<'c>,
         sides: [Option<&'c Block>; 2],
         merges: Vec<Merge<'c>>,
-    ) -> Result<Vec<Term<'c>>> {
+    ) -> Result<Vec<Expr<'c>>> {
         let mut written: BTreeSet<&str> = sides
             .into_iter()
             .flatten()
@@ -122,7 +125,7 @@ impl<'c> Scope<'c> {
         });
         let merges: Vec<_> = updates.chain(merges).collect();
 
-        let canvas = self.canvas;
+        let builder = self.builder;
         let mut ends = Vec::new();
         for (index, side) in sides.into_iter().enumerate() {
             let finish = |scope: &mut Self| {
@@ -138,8 +141,8 @@ impl<'c> Scope<'c> {
                 );
                 Ok(values)
             };
-            let block = canvas.graph().add_block();
-            let values = canvas.within(block, || match side {
+            let block = builder.graph().add_block();
+            let values = builder.within(block, || match side {
                 Some(side) => self.nested(side, finish),
                 None => finish(self),
             });
@@ -152,8 +155,8 @@ impl<'c> Scope<'c> {
             refuse!("its two sides yield different numbers of values");
         }
         let pairs = first.iter().zip(second).map(|pair| match pair {
-            (&Some(a), &Some(b)) if is_undefined(a) => Some([a.standing_in_for(&b.ty()), b]),
-            (&Some(a), &Some(b)) if is_undefined(b) => Some([a, b.standing_in_for(&a.ty())]),
+            (&Some(a), &Some(b)) if is_undefined(a) => Some([standing_in_for(a, &b.ty()), b]),
+            (&Some(a), &Some(b)) if is_undefined(b) => Some([a, standing_in_for(b, &a.ty())]),
             (&Some(a), &Some(b)) => Some([a, b]),
             (&Some(a), None) => Some([a, self.stand_in(a)]),
             (None, &Some(b)) => Some([self.stand_in(b), b]),
@@ -185,7 +188,7 @@ impl<'c> Scope<'c> {
         };
         let condition = self.operand(operation, "Mask")?.cast(DType::Bool);
         let pair = [self.single(if_true)?, self.single(if_false)?];
-        let blocks = [(); 2].map(|()| self.canvas.graph().add_block());
+        let blocks = [(); 2].map(|()| self.builder.graph().add_block());
         let chosen = self.choose(condition, blocks, &[pair]);
         self.assign(operation.output("Out"), chosen)
     }

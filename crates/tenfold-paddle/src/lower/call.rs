@@ -1,11 +1,12 @@
 //! One operation's inputs and attributes. Whatever its operator leaves unread is refused.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 
+use tenfold_ir::expr::{Expr, ExprBuilder};
 use tenfold_ir::{DType, Layout, Tensor, Type};
 
-use super::{Canvas, Term};
+use super::{Ranks, Scope};
 use crate::Result;
 use crate::error::refuse;
 use crate::file::{dtype_of_code, dtype_of_name};
@@ -36,33 +37,33 @@ fn is_unfused(name: &str, value: &Attribute) -> bool {
 
 /// Paddle passes one thing as an attribute, a tensor or a list of tensors, by format and by whether it is computed.
 enum Setting<'c> {
-    Values(Vec<Term<'c>>),
+    Values(Vec<Expr<'c>>),
     Attribute(&'c Attribute),
 }
 
 /// Its methods take `names`: the places where one thing may be, strongest first, as in `ShapeTensor|Shape|shape`. A
-/// fault goes to the canvas, and the method gives something harmless.
+/// fault goes to the builder, and the method gives something harmless.
 pub struct Call<'c> {
-    pub canvas: &'c Canvas,
+    pub builder: &'c ExprBuilder,
+pub ranks: &'c Cell<Ranks>,
     program: &'c Program,
     /// The types that the file states for the values of the first output slot.
     pub declared: Vec<&'c Type>,
     operation: &'c Operation,
-    inputs: BTreeMap<&'c str, Vec<Term<'c>>>,
+    inputs: BTreeMap<&'c str, Vec<Expr<'c>>>,
     read: RefCell<HashSet<&'static str>>,
 }
 
 impl<'c> Call<'c> {
-    pub fn new(
-        canvas: &'c Canvas,
-        program: &'c Program,
+    pub(super) fn new(scope: &Scope<'c>,
         operation: &'c Operation,
-        inputs: BTreeMap<&'c str, Vec<Term<'c>>>,
+        inputs: BTreeMap<&'c str, Vec<Expr<'c>>>,
         declared: Vec<&'c Type>,
     ) -> Self {
         Call {
-            canvas,
-            program,
+builder: scope.builder,
+ranks: scope.ranks,
+program: scope.program,
             declared,
             operation,
             inputs,
@@ -119,7 +120,7 @@ impl<'c> Call<'c> {
     }
 
     fn fail<T>(&self, names: &str, wanted: &str, instead: T) -> T {
-        self.canvas.fail(format!(
+        self.builder.fail(format!(
             "its `{}` must be {wanted}",
             names.rsplit('|').next().unwrap_or(names)
         ));
@@ -131,7 +132,7 @@ impl<'c> Call<'c> {
         self.ignore(names);
         names.split('|').find_map(|name| {
             match (self.inputs.get(name), self.operation.attributes.get(name)) {
-                (Some(terms), _) => Some(Setting::Values(terms.clone())),
+                (Some(exprs), _) => Some(Setting::Values(exprs.clone())),
                 (_, Some(Attribute::Integers(list))) if list.is_empty() => None,
                 (_, Some(Attribute::Floats(list))) if list.is_empty() => None,
                 (_, Some(Attribute::Text(text))) if text.is_empty() => None,
@@ -140,40 +141,40 @@ impl<'c> Call<'c> {
         })
     }
 
-    pub fn inputs(&self, names: &'static str) -> Vec<Term<'c>> {
+    pub fn inputs(&self, names: &'static str) -> Vec<Expr<'c>> {
         match self.setting(names) {
-            Some(Setting::Values(terms)) => terms,
+            Some(Setting::Values(exprs)) => exprs,
             Some(Setting::Attribute(_)) => self.fail(names, "an input", Vec::new()),
             None => Vec::new(),
         }
     }
 
-    pub fn optional(&self, names: &'static str) -> Option<Term<'c>> {
-        let terms = self.inputs(names);
-        if terms.len() > 1 {
+    pub fn optional(&self, names: &'static str) -> Option<Expr<'c>> {
+        let exprs = self.inputs(names);
+        if exprs.len() > 1 {
             self.fail(names, "one value", None)
         } else {
-            terms.first().copied()
+            exprs.first().copied()
         }
     }
 
-    pub fn input(&self, names: &'static str) -> Term<'c> {
+    pub fn input(&self, names: &'static str) -> Expr<'c> {
         self.optional(names)
-            .unwrap_or_else(|| self.fail(names, "given", self.canvas.integer(0)))
+            .unwrap_or_else(|| self.fail(names, "given", self.builder.integer(0)))
     }
 
     /// The input that most operators call `X`.
-    pub fn x(&self) -> Term<'c> {
+    pub fn x(&self) -> Expr<'c> {
         self.input("X")
     }
 
     /// Numbers that may be computed, as a vector of this type.
-    pub fn vector(&self, names: &'static str, dtype: DType) -> Option<Term<'c>> {
+    pub fn vector(&self, names: &'static str, dtype: DType) -> Option<Expr<'c>> {
         let tensor = match self.setting(names)? {
-            Setting::Values(terms) if terms.is_empty() => return None,
-            Setting::Values(terms) => {
-                let parts: Vec<_> = terms.iter().map(|term| term.cast(dtype).flat()).collect();
-                return Some(self.canvas.concat(0, &parts));
+            Setting::Values(exprs) if exprs.is_empty() => return None,
+            Setting::Values(exprs) => {
+                let parts: Vec<_> = exprs.iter().map(|expr| expr.cast(dtype).flat()).collect();
+                return Some(self.builder.concat(0, &parts));
             }
             Setting::Attribute(Attribute::Integers(list)) => Tensor::vector(list.clone()),
             Setting::Attribute(Attribute::Floats(list)) => Tensor::vector(list.clone()),
@@ -186,19 +187,19 @@ impl<'c> Call<'c> {
             }
             Setting::Attribute(Attribute::Other) => return self.fail(names, "real numbers", None),
         };
-        Some(self.canvas.constant(tensor).cast(dtype))
+        Some(self.builder.constant(tensor).cast(dtype))
     }
 
     /// Sizes or indices that may be computed. There may be none.
-    pub fn list(&self, names: &'static str) -> Term<'c> {
+    pub fn list(&self, names: &'static str) -> Expr<'c> {
         self.vector(names, DType::I64)
-            .unwrap_or_else(|| self.canvas.integers(&[]))
+            .unwrap_or_else(|| self.builder.list(&[]))
     }
 
     /// A number that may be computed, as a scalar of this type.
-    pub fn scalar(&self, names: &'static str, dtype: DType, default: f64) -> Term<'c> {
+    pub fn scalar(&self, names: &'static str, dtype: DType, default: f64) -> Expr<'c> {
         self.vector(names, dtype)
-            .unwrap_or_else(|| self.canvas.floats(&[default], dtype))
+            .unwrap_or_else(|| self.builder.numbers(&[default], dtype))
             .scalar()
     }
 
@@ -306,7 +307,7 @@ impl<'c> Call<'c> {
     }
 
     /// Before Paddle had tensors of rank 0, an operator that dropped every axis kept one of size 1.
-    pub fn as_declared(&self, result: Term<'c>) -> Term<'c> {
+    pub fn as_declared(&self, result: Expr<'c>) -> Expr<'c> {
         let kept_one = self
             .declared
             .first()

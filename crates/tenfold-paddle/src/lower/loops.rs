@@ -1,12 +1,72 @@
 //! `while`, of either format.
 
-use tenfold_ir::{Type, UnaryOp};
+use tenfold_ir::expr::ExprBuilder;
+use tenfold_ir::{DType, Dim, Op, Tensor, Type};
 
+use super::ranks::{of_either_rank, standing_in_for};
 use super::branches::is_undefined;
-use super::{Scope, Term};
+use super::{Scope, Expr};
 use crate::Result;
 use crate::error::refuse;
 use crate::program::{Dialect, Operation};
+
+/// What one iteration of a loop gives.
+pub struct Iteration<'c> {
+    /// Without it, only the count ends the loop.
+    pub goes_on: Option<Expr<'c>>,
+    /// The next carried values, followed by any that are to be stacked.
+    pub values: Vec<Expr<'c>>,
+}
+
+impl<'c> From<Vec<Expr<'c>>> for Iteration<'c> {
+    fn from(values: Vec<Expr<'c>>) -> Self {
+        Iteration { goes_on: None, values }
+    }
+}
+
+/// A loop whose carried values keep their ranks, as Paddle's do, but may change their sizes. `step` gets the number of
+/// the iteration and those values.
+pub fn repeat<'c>(
+    builder: &'c ExprBuilder,
+    count: Option<Expr<'c>>,
+    condition: Option<Expr<'c>>,
+    initial: &[Expr<'c>],
+    step: impl FnOnce(Expr<'c>, &[Expr<'c>]) -> Result<Iteration<'c>>,
+) -> Result<Vec<Expr<'c>>> {
+    let parameter = |first: &Expr<'c>| {
+        let ty = first.ty();
+        builder.input(match ty.dtype().zip(ty.rank()) {
+            Some((dtype, rank)) => builder.with_symbols(Type::tensor(dtype, vec![Dim::UNKNOWN; rank])),
+            None => ty.without_shape(),
+        })
+    };
+    let body = builder.block(|| -> Result<_> {
+        let number = builder.input(Type::tensor(DType::I64, [0; 0]));
+        let went_on = builder.input(Type::tensor(DType::Bool, [0; 0]));
+        let carried: Vec<_> = initial.iter().map(parameter).collect();
+        let next = step(number, &carried)?;
+        for (before, after) in carried.iter().zip(&next.values) {
+            let before = before.ty();
+            let after = after.ty();
+            if before.without_symbols().conflicts_with(&after) {
+                builder.fail(format!("a value of the loop changes its type or rank, from {before} to {after}"));
+            }
+        }
+        let goes_on = next.goes_on.map_or(went_on, Expr::scalar);
+        Ok([vec![goes_on], next.values].concat())
+    })?;
+    let starts = condition.map_or_else(|| builder.constant(Tensor::scalar(true)), Expr::scalar);
+    let mut operands = vec![count.map(Expr::scalar), Some(starts)];
+    operands.extend(initial.iter().copied().map(Some));
+    let outputs = builder.graph().block(body).outputs().len() - 1;
+    let node = builder.add(Op::Loop, &operands, &[body], outputs);
+    builder.check()?;
+    // Typing the body anew would forget the ranks that the file states for an array's items.
+    if initial.iter().all(|first| first.ty().rank().is_some()) {
+        builder.graph().narrow_carried_types(node);
+    }
+    Ok(builder.outputs(node))
+}
 
 impl<'c> Scope<'c> {
     /// PIR passes the loop's values as arguments and yields them. Both formats may also overwrite outer variables,
@@ -52,11 +112,11 @@ impl<'c> Scope<'c> {
             .skip(1)
             .map(String::as_str)
             .chain(updated.iter().copied());
-        for (term, name) in initial.iter_mut().zip(later) {
-            *term = self
+        for (expr, name) in initial.iter_mut().zip(later) {
+            *expr = self
                 .declared(name)
                 .first()
-                .map_or(*term, |ty| term.standing_in_for(ty));
+                .map_or(*expr, |ty| standing_in_for(*expr, ty));
         }
 
         // What may be unset at the start takes its flag along, after the values.
@@ -66,9 +126,9 @@ impl<'c> Scope<'c> {
             .collect();
         initial.extend(flagged.iter().map(|&index| self.is_unset(given[index])));
 
-        let canvas = self.canvas;
+        let builder = self.builder;
         let starts = self.checked(self.single(condition)?);
-        let turn = |scope: &mut Self, carried: &[Term<'c>]| {
+        let turn = |scope: &mut Self, carried: &[Expr<'c>]| {
             scope.flag(
                 flagged.iter().map(|&index| carried[index]),
                 &carried[count..],
@@ -80,7 +140,7 @@ impl<'c> Scope<'c> {
                 .chain(updated.iter().copied());
             names
                 .zip(carried)
-                .for_each(|(name, &term)| scope.bind(name, vec![term]));
+                .for_each(|(name, &expr)| scope.bind(name, vec![expr]));
             let mut next = scope.run(body)?;
             if is_legacy {
                 next = vec![scope.single(condition)?];
@@ -106,17 +166,17 @@ impl<'c> Scope<'c> {
             for index in (0..count).filter(|index| !flagged.contains(index)) {
                 next[index] = scope.checked(next[index]);
             }
-            Ok((Some(goes_on), [next, flags].concat()))
+            Ok(Iteration { goes_on: Some(goes_on), values: [next, flags].concat() })
         };
-        let mut results = canvas.repeat(None, Some(starts), &initial, |_, carried| {
+        let mut results = repeat(builder, None, Some(starts), &initial, |_, carried| {
             self.nested(body, |scope| turn(scope, carried))
         })?;
         let flags = results.split_off(count);
         for ((result, given), initial) in results.iter_mut().zip(given).zip(initial) {
             if given.ty().rank() != initial.ty().rank() && !is_undefined(given) {
                 let cause = "a loop makes no turn, and so leaves a value of another rank than the file states";
-                *result = result.unless(
-                    starts.map(UnaryOp::Not),
+                *result = of_either_rank(self.ranks, *result, 
+                    starts.logical_not(),
                     || given.cast(initial.dtype()),
                     cause,
                 )?;
@@ -126,7 +186,7 @@ impl<'c> Scope<'c> {
         updated
             .iter()
             .zip(results.split_off(passed.len()))
-            .for_each(|(name, term)| self.bind(name, vec![term]));
+            .for_each(|(name, expr)| self.bind(name, vec![expr]));
         self.assign(operation.output("Outputs"), results)
     }
 }

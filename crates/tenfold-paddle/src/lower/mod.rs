@@ -1,90 +1,99 @@
 //! From a program to a graph.
 
+mod assertions;
 mod branches;
 mod call;
-mod canvas;
+mod folding;
 mod loops;
 mod ranks;
-mod term;
+
 mod unset;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
 pub use call::Call;
-pub use canvas::Canvas;
+pub use assertions::refused_if;
+pub use loops::{Iteration, repeat};
 use ranks::Ranks;
+pub use ranks::of_either_rank;
 use tenfold_ir::{self as ir, Function, Module, Op, Tensor, Type, ValueId};
-pub use term::{END, Term};
+use tenfold_ir::expr::{Expr, ExprBuilder};
 
 use crate::error::refuse;
 use crate::program::{Attribute, Block, Dialect, Operation, Program};
 use crate::{Result, operators};
 
 pub fn module(program: &Program, weights: Vec<Tensor>) -> Result<Module> {
-    let canvas = Canvas::default();
-    match module_on(&canvas, program, &weights) {
-        Err(_) if canvas.ranks.get() == Ranks::Open => {
-            let canvas = Canvas::default();
-            canvas.ranks.set(Ranks::Stated);
-            module_on(&canvas, program, &weights)
+    let ranks = Cell::new(Ranks::Certain);
+    let mut main = entry_point(program, &weights, &ranks);
+    if main.is_err() && ranks.get() == Ranks::Open {
+        main = entry_point(program, &weights, &Cell::new(Ranks::Stated));
+    }
+    let mut module = Module::default();
+    module.functions.push(main?);
+    let format = ("paddle_format".into(), format_name(program));
+    module.metadata.properties.push(format);
+    Ok(module)
+}
+
+fn format_name(program: &Program) -> String {
+    match (program.dialect, program.version) {
+        (Dialect::Pir, version) => format!("PIR {version}"),
+        (Dialect::Legacy, 0) => "pdmodel".into(),
+        (Dialect::Legacy, number) => {
+            let [major, minor, patch] = [number / 1_000_000, number / 1000 % 1000, number % 1000];
+            format!("pdmodel {major}.{minor}.{patch}")
         }
-        outcome => outcome,
     }
 }
 
-fn module_on(canvas: &Canvas, program: &Program, weights: &[Tensor]) -> Result<Module> {
+fn entry_point(program: &Program, weights: &[Tensor], ranks: &Cell<Ranks>) -> Result<Function> {
+    let builder = ExprBuilder::new().with_folder(folding::fold_small_constants);
     let mut scope = Scope {
-        canvas,
+        builder: &builder,
         program,
+        ranks,
         values: HashMap::new(),
         unset_if: HashMap::new(),
         fetched: BTreeMap::new(),
     };
     for (name, tensor) in program.weights.iter().zip(weights) {
-        scope.bind(name, vec![canvas.constant(tensor.clone())]);
+        scope.bind(name, vec![builder.constant(tensor.clone())]);
     }
     scope.add_inputs()?;
     scope.run(&program.root)?;
     if scope.fetched.is_empty() {
         refuse!("the program fetches nothing, so it is not an inference model");
     }
-    let (names, outputs): (Vec<_>, Vec<_>) = scope
-        .fetched
-        .into_values()
-        .map(|(name, term)| (name, term.id))
-        .unzip();
-    let mut function = Function::entry("main", canvas.finish(&outputs));
+    let (names, outputs): (Vec<_>, Vec<_>) = scope.fetched.into_values().unzip();
+    builder.set_outputs(&outputs);
+    let mut graph = builder.into_graph();
+    for value in graph.values() {
+        graph.remove_if_unused_constant(value);
+    }
+    let mut function = Function::entry("main", graph);
     function.output_names = names;
-    let mut module = Module::default();
-    module.functions.push(function);
-    let version = match (program.dialect, program.version) {
-        (Dialect::Pir, version) => format!("PIR {version}"),
-        (Dialect::Legacy, 0) => "pdmodel".into(),
-        (Dialect::Legacy, number) => {
-            format!(
-                "pdmodel {}.{}.{}",
-                number / 1_000_000,
-                number / 1000 % 1000,
-                number % 1000
-            )
-        }
-    };
-    module
-        .metadata
-        .properties
-        .push(("paddle_format".into(), version));
-    Ok(module)
+    Ok(function)
+}
+
+fn name_if_unnamed(value: Expr<'_>, name: &str) {
+    let mut graph = value.builder().graph();
+    if graph.value(value.id()).name().is_none() {
+        graph.set_name(value.id(), name);
+    }
 }
 
 /// What each variable holds at one point of the program.
 struct Scope<'c> {
-    canvas: &'c Canvas,
+    builder: &'c ExprBuilder,
     program: &'c Program,
+ranks: &'c Cell<Ranks>,
     /// One value, or for PIR's lists any number.
-    values: HashMap<&'c str, Vec<Term<'c>>>,
+    values: HashMap<&'c str, Vec<Expr<'c>>>,
     /// For a value that only one side of a branch sets, the condition under which it is not set.
-    unset_if: HashMap<ValueId, Term<'c>>,
-    fetched: BTreeMap<i64, (String, Term<'c>)>,
+    unset_if: HashMap<ValueId, Expr<'c>>,
+    fetched: BTreeMap<i64, (String, Expr<'c>)>,
 }
 
 fn column(operation: &Operation) -> Option<i64> {
@@ -107,38 +116,35 @@ impl<'c> Scope<'c> {
         self.program.types.get(name).map_or(&[], Vec::as_slice)
     }
 
-    fn bind(&mut self, name: &'c str, terms: Vec<Term<'c>>) {
-        if let [term] = terms[..] {
-            term.christen(name);
+    fn bind(&mut self, name: &'c str, exprs: Vec<Expr<'c>>) {
+        if let [expr] = exprs[..] {
+            name_if_unnamed(expr, name);
         }
-        self.values.insert(name, terms);
+        self.values.insert(name, exprs);
     }
 
-    fn lookup(&self, name: &str) -> Result<Vec<Term<'c>>> {
+    fn lookup(&self, name: &str) -> Result<Vec<Expr<'c>>> {
         match (self.values.get(name), self.declared(name)) {
-            (Some(terms), _) => Ok(terms.clone()),
+            (Some(exprs), _) => Ok(exprs.clone()),
             // An array is empty until something is written to it.
-            (None, [Type::Sequence(item)]) => Ok(vec![self.canvas.op(
-                Op::MakeSequence {
+            (None, [Type::Sequence(item)]) => Ok(vec![self.builder.apply(Op::MakeSequence {
                     dtype: item.dtype(),
-                },
-                &[],
-            )]),
+                }, &[])]),
             (None, _) => {
                 refuse!("variable {name:?} is read, but nothing that tenfold computes has set it")
             }
         }
     }
 
-    fn single(&self, name: &str) -> Result<Term<'c>> {
-        let [term] = self.lookup(name)?[..] else {
+    fn single(&self, name: &str) -> Result<Expr<'c>> {
+        let [expr] = self.lookup(name)?[..] else {
             refuse!("variable {name:?} is a list, where one value is expected")
         };
-        Ok(term)
+        Ok(expr)
     }
 
     /// The value of a slot that names one variable.
-    fn operand(&self, operation: &Operation, slot: &str) -> Result<Term<'c>> {
+    fn operand(&self, operation: &Operation, slot: &str) -> Result<Expr<'c>> {
         let [name] = operation.input(slot) else {
             refuse!("its input {slot} must be one variable")
         };
@@ -146,19 +152,19 @@ impl<'c> Scope<'c> {
     }
 
     /// Gives one variable all the values, or several variables one each.
-    fn assign(&mut self, names: &'c [String], terms: Vec<Term<'c>>) -> Result<()> {
+    fn assign(&mut self, names: &'c [String], exprs: Vec<Expr<'c>>) -> Result<()> {
         match names {
             [] => {}
-            [name] => self.bind(name, terms),
-            _ if names.len() != terms.len() => refuse!(
+            [name] => self.bind(name, exprs),
+            _ if names.len() != exprs.len() => refuse!(
                 "it gives {} values to {} variables",
-                terms.len(),
+                exprs.len(),
                 names.len()
             ),
             _ => names
                 .iter()
-                .zip(terms)
-                .for_each(|(name, term)| self.bind(name, vec![term])),
+                .zip(exprs)
+                .for_each(|(name, expr)| self.bind(name, vec![expr])),
         }
         Ok(())
     }
@@ -177,8 +183,8 @@ impl<'c> Scope<'c> {
                         port_name(feed, name)
                     );
                 };
-                let input = self.canvas.input(ty.clone());
-                input.christen(port_name(feed, name));
+                let input = self.builder.input(self.builder.with_symbols(ty.clone()));
+                name_if_unnamed(input, port_name(feed, name));
                 self.bind(name, vec![input]);
             }
         }
@@ -205,8 +211,8 @@ impl<'c> Scope<'c> {
         Ok(())
     }
 
-    /// Adds a block's operations to the canvas, and gives what the block yields.
-    fn run(&mut self, block: &'c Block) -> Result<Vec<Term<'c>>> {
+    /// Adds a block's operations to the builder, and gives what the block yields.
+    fn run(&mut self, block: &'c Block) -> Result<Vec<Expr<'c>>> {
         let (mut rest, is_root) = (
             &block.operations[..],
             std::ptr::eq(block, &self.program.root),
@@ -233,7 +239,7 @@ impl<'c> Scope<'c> {
                 _ => self.apply(operation),
             };
             outcome
-                .and_then(|()| self.canvas.check())
+                .and_then(|()| Ok(self.builder.check()?))
                 .map_err(|error| operation.blame(error))?;
         }
         Ok(Vec::new())
@@ -253,9 +259,9 @@ impl<'c> Scope<'c> {
             .map(|name| (name, self.values.get(name).cloned()))
             .collect();
         let outcome = work(self);
-        for (name, terms) in saved {
-            match terms {
-                Some(terms) => self.values.insert(name, terms),
+        for (name, exprs) in saved {
+            match exprs {
+                Some(exprs) => self.values.insert(name, exprs),
                 None => self.values.remove(name),
             };
         }
@@ -265,16 +271,16 @@ impl<'c> Scope<'c> {
     fn apply(&mut self, operation: &'c Operation) -> Result<()> {
         let mut inputs = BTreeMap::new();
         for (slot, names) in &operation.inputs {
-            let terms = names
+            let exprs = names
                 .iter()
                 .map(|name| self.lookup(name))
                 .collect::<Result<Vec<_>>>()?;
             // Paddle copies a variable that is not set, and fails on any other use of it.
             let is_copy = matches!(&*operation.operator, "assign" | "assign_out");
-            let checked = |term| if is_copy { term } else { self.checked(term) };
+            let checked = |expr| if is_copy { expr } else { self.checked(expr) };
             inputs.insert(
                 slot.as_str(),
-                Vec::from_iter(terms.concat().into_iter().map(checked)),
+                Vec::from_iter(exprs.concat().into_iter().map(checked)),
             );
         }
         let Some(operator) = operators::find(self.program.dialect, &operation.operator) else {
@@ -286,10 +292,10 @@ impl<'c> Scope<'c> {
             .into_iter()
             .flat_map(|slot| operation.output(slot));
         let declared = declared.flat_map(|name| self.declared(name)).collect();
-        let call = Call::new(self.canvas, self.program, operation, inputs, declared);
+        let call = Call::new(self, operation, inputs, declared);
         let results = operator.apply(&call);
         // The first fault is the cause of any later one.
-        self.canvas.check()?;
+        self.builder.check()?;
         let results = results?;
         call.finish()?;
         operation
@@ -297,19 +303,18 @@ impl<'c> Scope<'c> {
             .values()
             .flatten()
             .for_each(|name| _ = self.values.remove(name.as_str()));
-        for (slot, terms) in slots.into_iter().zip(results) {
+        for (slot, exprs) in slots.into_iter().zip(results) {
             let names = operation.output(slot);
             let types = names.iter().flat_map(|name| self.declared(name));
-            terms
-                .iter()
-                .zip(types)
-                .for_each(|(term, declared)| term.assume_rank(declared));
-            self.assign(names, terms)?;
+            for (&expr, declared) in exprs.iter().zip(types) {
+ranks::assume_rank(self.ranks.get(), expr, declared);
+}
+            self.assign(names, exprs)?;
         }
         Ok(())
     }
 
-    fn keep_opaque(&mut self, operation: &'c Operation, operands: Vec<Term<'c>>) -> Result<()> {
+    fn keep_opaque(&mut self, operation: &'c Operation, operands: Vec<Expr<'c>>) -> Result<()> {
         let kept = |(name, value): (&String, &Attribute)| {
             let mut items: Vec<_> = match value {
                 Attribute::Integers(integers) => {
@@ -340,10 +345,11 @@ impl<'c> Scope<'c> {
             .flat_map(|name| self.declared(name))
             .cloned()
             .collect();
-        let mut results = self.canvas.opaque(op, &operands, types).into_iter();
+        let operands: Vec<_> = operands.into_iter().map(Some).collect();
+let mut results = self.builder.add_typed(op, &operands, types).into_iter();
         for name in names() {
-            let terms = results.by_ref().take(self.declared(name).len()).collect();
-            self.bind(name, terms);
+            let exprs = results.by_ref().take(self.declared(name).len()).collect();
+            self.bind(name, exprs);
         }
         Ok(())
     }

@@ -1,18 +1,19 @@
 //! Activations.
 
+use tenfold_ir::expr::decompose;
 use tenfold_ir::UnaryOp::*;
 use tenfold_ir::{BinaryOp, Layout, Op};
 
-use super::{Call, Operator, Result, Term, one};
+use super::{Call, Operator, Result, Expr, one};
 
 pub const OPERATORS: &[Operator] = &[
-    one("relu", "X", |c| Ok(c.x().map(Relu))),
-    one("sigmoid", "X", |c| Ok(c.x().map(Sigmoid))),
-    one("tanh", "X", |c| Ok(c.x().map(Tanh))),
-    one("silu", "X", |c| Ok(c.x().map(Silu))),
-    one("swish", "X", swish),
+    one("relu", "X", |c| Ok(c.x().unary(Relu))),
+    one("sigmoid", "X", |c| Ok(c.x().sigmoid())),
+    one("tanh", "X", |c| Ok(c.x().tanh())),
+    one("silu", "X", |c| Ok(c.x().unary(Silu))),
+    one("swish", "X", |c| Ok(decompose::swish(c.x(), c.float("beta", 1.0)))),
     one("gelu", "X", |c| {
-        Ok(c.x().map(if c.flag("approximate", false) {
+        Ok(c.x().unary(if c.flag("approximate", false) {
             GeluTanh
         } else {
             Gelu
@@ -27,15 +28,12 @@ pub const OPERATORS: &[Operator] = &[
     one("hardswish / hard_swish", "X", hard_swish),
     one("hardsigmoid / hard_sigmoid", "X", |c| {
         let (alpha, beta) = (c.float("slope", 0.2) as f32, c.float("offset", 0.5) as f32);
-        Ok(c.x().then(Op::HardSigmoid { alpha, beta }, &[]))
+        Ok(c.x().apply(Op::HardSigmoid { alpha, beta }, &[]))
     }),
     one("leaky_relu", "X", |c| {
-        Ok(c.x().then(
-            Op::LeakyRelu {
+        Ok(c.x().apply(Op::LeakyRelu {
                 alpha: c.float("negative_slope|alpha", 0.02) as f32,
-            },
-            &[],
-        ))
+            }, &[]))
     }),
     one("prelu", "X Alpha", prelu),
     one("elu", "X", |c| Ok(elu(c.x(), c.float("alpha", 1.0)))),
@@ -44,8 +42,7 @@ pub const OPERATORS: &[Operator] = &[
             * c.float("scale", 1.050_700_987_355_48))
     }),
     one("celu", "X", |c| {
-        let (x, alpha) = (c.x(), c.float("alpha", 1.0));
-        Ok(x.only_where(x.above(0.0), ((x / alpha).map(Exp) - 1.0) * alpha))
+        Ok(decompose::celu(c.x(), c.float("alpha", 1.0)))
     }),
     one("softplus", "X", |c| {
         Ok(softplus(
@@ -55,19 +52,19 @@ pub const OPERATORS: &[Operator] = &[
         ))
     }),
     one("mish", "X", |c| {
-        Ok(c.x() * softplus(c.x(), 1.0, c.float("lambda|threshold", 20.0)).map(Tanh))
+        Ok(c.x() * softplus(c.x(), 1.0, c.float("lambda|threshold", 20.0)).tanh())
     }),
     one("logsigmoid", "X", |c| {
-        Ok(c.x().map(Neg).map(Softplus).map(Neg))
+        Ok(c.x().negated().unary(Softplus).negated())
     }),
-    one("softsign", "X", |c| Ok(c.x() / (c.x().map(Abs) + 1.0))),
-    one("tanh_shrink", "X", |c| Ok(c.x() - c.x().map(Tanh))),
+    one("softsign", "X", |c| Ok(decompose::softsign(c.x()))),
+    one("tanh_shrink", "X", |c| Ok(c.x() - c.x().tanh())),
     one("stanh", "X", |c| {
-        Ok((c.x() * c.float("scale_a", 0.67)).map(Tanh) * c.float("scale_b", 1.7159))
+        Ok((c.x() * c.float("scale_a", 0.67)).tanh() * c.float("scale_b", 1.7159))
     }),
     one("hardshrink / hard_shrink", "X", |c| {
         Ok(c.x()
-            .only_where(c.x().map(Abs).above(c.float("threshold", 0.5)), 0.0))
+            .only_where(c.x().abs().greater(c.float("threshold", 0.5)), 0.0))
     }),
     one("softshrink", "X", |c| {
         let threshold = c.float("lambda|threshold", 0.5);
@@ -75,32 +72,22 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("thresholded_relu", "X", |c| {
         Ok(c.x().only_where(
-            c.x().above(c.float("threshold", 1.0)),
+            c.x().greater(c.float("threshold", 1.0)),
             c.float("value", 0.0),
         ))
     }),
     one("softmax log_softmax", "X", |c| {
         c.ignore("data_format");
-        Ok(c.x().then(
-            Op::Softmax {
+        Ok(c.x().apply(Op::Softmax {
                 axis: c.int("axis", -1),
                 log: c.operator() == "log_softmax",
-            },
-            &[],
-        ))
+            }, &[]))
     }),
 ];
 
-fn swish<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    let (x, beta) = (call.x(), call.float("beta", 1.0));
-    Ok(if beta == 1.0 {
-        x.map(Silu)
-    } else {
-        x * (x * beta).map(Sigmoid)
-    })
-}
 
-fn hard_swish<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+
+fn hard_swish<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.x();
     Ok(
         match [
@@ -108,37 +95,34 @@ fn hard_swish<'c>(call: &Call<'c>) -> Result<Term<'c>> {
             call.float("threshold", 6.0),
             call.float("scale", 6.0),
         ] {
-            [3.0, 6.0, 6.0] => x.map(HardSwish),
+            [3.0, 6.0, 6.0] => x.unary(HardSwish),
             [offset, threshold, scale] => x * (x + offset).clip(0.0, threshold) / scale,
         },
     )
 }
 
-fn elu(x: Term<'_>, alpha: f64) -> Term<'_> {
-    x.then(
-        Op::Elu {
+fn elu(x: Expr<'_>, alpha: f64) -> Expr<'_> {
+    x.apply(Op::Elu {
             alpha: alpha as f32,
-        },
-        &[],
-    )
+        }, &[])
 }
 
-fn softplus(x: Term<'_>, beta: f64, threshold: f64) -> Term<'_> {
-    let scaled = if beta == 1.0 { x } else { x * beta };
+fn softplus(x: Expr<'_>, beta: f64, threshold: f64) -> Expr<'_> {
+    let scaled = x.scaled(beta);
     let curve = if beta == 1.0 {
-        x.map(Softplus)
+        x.unary(Softplus)
     } else {
-        scaled.map(Softplus) / beta
+        scaled.unary(Softplus) / beta
     };
     // From the usual threshold on, the curve is the line to within rounding.
     if threshold >= 20.0 {
         curve
     } else {
-        x.only_where(scaled.above(threshold), curve)
+        x.only_where(scaled.greater(threshold), curve)
     }
 }
 
-fn prelu<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn prelu<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, slopes, layout) = (call.x(), call.input("Alpha"), call.layout());
     let slopes = match call.choice(
         "mode",
@@ -151,7 +135,7 @@ fn prelu<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         None => slopes.scalar(),
         Some(true) if layout == Layout::ChannelsLast => slopes.flat(),
         Some(true) => slopes.flat().unsqueeze(1..x.rank()? - 1),
-        Some(false) => slopes.reshape(&[x.sizes(1, crate::lower::END)]),
+        Some(false) => slopes.reshape_to(&[x.sizes(1, None)]),
     };
-    Ok(x.then(Op::binary(BinaryOp::PRelu), &[slopes]))
+    Ok(x.apply(Op::binary(BinaryOp::PRelu), &[slopes]))
 }

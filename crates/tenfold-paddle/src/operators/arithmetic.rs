@@ -2,10 +2,11 @@
 
 use std::f64::consts::{LN_2, LN_10};
 
+use tenfold_ir::expr::decompose;
 use tenfold_ir::UnaryOp::{self, *};
-use tenfold_ir::{BinaryOp, CompareOp, DType, Op};
+use tenfold_ir::{BinaryOp, CompareOp, DType};
 
-use super::{Call, Operator, Result, Term, one};
+use super::{Call, Operator, Result, Expr, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -21,29 +22,27 @@ pub const OPERATORS: &[Operator] = &[
             } else {
                 real(c)
             }
-            .map(kind))
+            .unary(kind))
         },
     ),
     one("floor", "X", |c| Ok(whole(c.x(), Floor))),
     one("ceil", "X", |c| Ok(whole(c.x(), Ceil))),
     one("round", "X", round),
     one("square", "X", |c| Ok(c.x() * c.x())),
-    one("log2", "X", |c| Ok(real(c).map(Log) / LN_2)),
-    one("log10", "X", |c| Ok(real(c).map(Log) / LN_10)),
+    one("log2", "X", |c| Ok(real(c).log() / LN_2)),
+    one("log10", "X", |c| Ok(real(c).log() / LN_10)),
     one("log1p", "X", |c| {
-        Ok((real(c).cast(DType::F64) + 1.0)
-            .map(Log)
-            .cast(real(c).dtype()))
+        Ok(decompose::log1p(real(c)))
     }),
     one("expm1", "X", |c| {
-        Ok((real(c).cast(DType::F64).map(Exp) - 1.0).cast(real(c).dtype()))
+        Ok(decompose::expm1(real(c)))
     }),
-    one("isnan / isnan_v2", "X", |c| Ok(real(c).map(IsNan))),
+    one("isnan / isnan_v2", "X", |c| Ok(real(c).is_nan())),
     one("isinf / isinf_v2", "X", |c| {
-        Ok(real(c).map(Abs).equals(f64::INFINITY))
+        Ok(real(c).abs().equal(f64::INFINITY))
     }),
     one("isfinite / isfinite_v2", "X", |c| {
-        Ok(real(c).map(Abs).below(f64::INFINITY))
+        Ok(real(c).abs().less(f64::INFINITY))
     }),
     one("pow", "X y", |c| {
         Ok(c.x()
@@ -100,7 +99,7 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("atan2", "X1 X2", |c| {
         Ok(c.input("X1")
-            .then(Op::binary(BinaryOp::Atan2), &[c.input("X2")]))
+            .binary(BinaryOp::Atan2, c.input("X2")))
     }),
     one("add_n / sum", "X", |c| {
         Ok(c.inputs("X")
@@ -110,7 +109,7 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("equal", "X Y", |c| compare(c, CompareOp::Equal)),
     one("not_equal", "X Y", |c| {
-        Ok(compare(c, CompareOp::Equal)?.map(Not))
+        Ok(compare(c, CompareOp::Equal)?.logical_not())
     }),
     one("less_than", "X Y", |c| compare(c, CompareOp::Less)),
     one("less_equal", "X Y", |c| compare(c, CompareOp::LessEqual)),
@@ -118,9 +117,9 @@ pub const OPERATORS: &[Operator] = &[
     one("greater_equal", "X Y", |c| {
         compare(c, CompareOp::GreaterEqual)
     }),
-    one("logical_not", "X", |c| Ok(c.x().cast(DType::Bool).map(Not))),
+    one("logical_not", "X", |c| Ok(c.x().cast(DType::Bool).logical_not())),
     one("bitwise_not", "X", |c| {
-        Ok(c.x().map(if c.x().dtype() == DType::Bool {
+        Ok(c.x().unary(if c.x().dtype() == DType::Bool {
             Not
         } else {
             BitNot
@@ -141,7 +140,7 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 /// A real function of integers is computed in `f32`.
-fn real<'c>(call: &Call<'c>) -> Term<'c> {
+fn real<'c>(call: &Call<'c>) -> Expr<'c> {
     if call.x().dtype().is_integer() {
         call.x().cast(DType::F32)
     } else {
@@ -149,15 +148,15 @@ fn real<'c>(call: &Call<'c>) -> Term<'c> {
     }
 }
 
-fn whole(x: Term<'_>, rounding: UnaryOp) -> Term<'_> {
+fn whole(x: Expr<'_>, rounding: UnaryOp) -> Expr<'_> {
     if x.dtype().is_integer() {
         x
     } else {
-        x.map(rounding)
+        x.unary(rounding)
     }
 }
 
-fn round<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn round<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if call.int("decimals", 0) != 0 {
         refuse!("only 0 `decimals` are supported");
     }
@@ -166,21 +165,21 @@ fn round<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         return Ok(even);
     }
     // A half goes away from zero.
-    Ok((x + x.map(Sign) * 0.5).only_where((x - even).map(Abs).equals(0.5), even))
+    Ok((x + x.sign() * 0.5).only_where((x - even).abs().equal(0.5), even))
 }
 
-fn scale<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn scale<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.x();
     let (factor, bias) = (
         call.scalar("ScaleTensor|scale", x.dtype(), 1.0),
         call.scalar("bias", x.dtype(), 0.0),
     );
-    let is = |term: Term<'_>, value: f64| {
-        term.tensor()
+    let is = |expr: Expr<'_>, value: f64| {
+        expr.tensor()
             .is_some_and(|tensor| tensor.to_f64s().is_ok_and(|own| own == [value]))
     };
-    let multiply = |x: Term<'c>| if is(factor, 1.0) { x } else { x * factor };
-    let add = |x: Term<'c>| if is(bias, 0.0) { x } else { x + bias };
+    let multiply = |x: Expr<'c>| if is(factor, 1.0) { x } else { x * factor };
+    let add = |x: Expr<'c>| if is(bias, 0.0) { x } else { x + bias };
     Ok(if call.flag("bias_after_scale", true) {
         add(multiply(x))
     } else {
@@ -188,7 +187,7 @@ fn scale<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     })
 }
 
-fn dropout<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn dropout<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     call.ignore("Seed|seed|fix_seed");
     let (x, rate) = (call.x(), call.float("p|dropout_prob", 0.5));
     if !call.flag("is_test", false) && rate != 0.0 {
@@ -202,7 +201,7 @@ fn dropout<'c>(call: &Call<'c>) -> Result<Term<'c>> {
 }
 
 /// Both operands, ready for NumPy's broadcasting. With an `axis`, that is where the one of lower rank starts.
-fn aligned<'c>(call: &Call<'c>) -> Result<[Term<'c>; 2]> {
+fn aligned<'c>(call: &Call<'c>) -> Result<[Expr<'c>; 2]> {
     let (operands, axis) = ([call.x(), call.input("Y")], call.int("axis", -1));
     if axis == -1 {
         return Ok(operands);
@@ -225,7 +224,7 @@ fn aligned<'c>(call: &Call<'c>) -> Result<[Term<'c>; 2]> {
 }
 
 /// Flags take part in arithmetic as 0 and 1.
-fn numeric(x: Term<'_>) -> Term<'_> {
+fn numeric(x: Expr<'_>) -> Expr<'_> {
     if x.dtype() == DType::Bool {
         x.cast(DType::I32)
     } else {
@@ -233,23 +232,23 @@ fn numeric(x: Term<'_>) -> Term<'_> {
     }
 }
 
-fn binary<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Term<'c>> {
+fn binary<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Expr<'c>> {
     let [a, b] = aligned(call)?;
     Ok(numeric(a)
-        .then(Op::binary(kind), &[numeric(b)])
+        .binary(kind, numeric(b))
         .cast(a.dtype()))
 }
 
-fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Term<'c>> {
+fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
     let [a, b] = aligned(call)?.map(numeric);
-    Ok(a.then(Op::Compare { kind }, &[b]))
+    Ok(a.compare(kind, b))
 }
 
-fn logic<'c>(call: &Call<'c>, on_flags: BinaryOp, on_bits: BinaryOp) -> Term<'c> {
+fn logic<'c>(call: &Call<'c>, on_flags: BinaryOp, on_bits: BinaryOp) -> Expr<'c> {
     let (a, b) = (call.x(), call.input("Y"));
     if call.operator().starts_with("bitwise") && a.dtype() != DType::Bool {
-        return a.then(Op::binary(on_bits), &[b]);
+        return a.binary(on_bits, b);
     }
     a.cast(DType::Bool)
-        .then(Op::binary(on_flags), &[b.cast(DType::Bool)])
+        .binary(on_flags, b.cast(DType::Bool))
 }

@@ -2,7 +2,8 @@
 
 use tenfold_ir::{Op, Type};
 
-use super::{Call, Operator, Result, Term, many, one};
+use crate::ReadError;
+use super::{Call, Operator, Result, Expr, many, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -20,33 +21,27 @@ pub const OPERATORS: &[Operator] = &[
         Ok(item)
     }),
     one("create_array /", "", |c| {
-        Ok(c.canvas.op(
-            Op::MakeSequence {
+        Ok(c.builder.apply(Op::MakeSequence {
                 dtype: c.dtype("dtype"),
-            },
-            &[],
-        ))
+            }, &[]))
     }),
     one("array_length / lod_array_length", "X", length),
     one(
         "array_read slice_array_dense / read_from_array",
         "X I",
-        |c| Ok(c.x().then(Op::SequenceAt, &[c.input("I").long().scalar()])),
+        |c| Ok(c.x().apply(Op::SequenceAt, &[c.input("I").to_i64().scalar()])),
     ),
     one("array_write / write_to_array", "Array X I", write),
     one("array_to_tensor / tensor_array_to_tensor", "X", |c| {
-        Ok(c.x().then(
-            Op::ConcatFromSequence {
+        Ok(c.x().apply(Op::ConcatFromSequence {
                 axis: c.int("axis", 0),
                 new_axis: c.flag("use_stack", false),
-            },
-            &[],
-        ))
+            }, &[]))
     }),
 ];
 
-fn length<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    let length = call.x().then(Op::SequenceLength, &[]);
+fn length<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let length = call.x().apply(Op::SequenceLength, &[]);
     Ok(
         if call.declared.first().and_then(|ty| ty.rank()) == Some(0) {
             length
@@ -57,19 +52,17 @@ fn length<'c>(call: &Call<'c>) -> Result<Term<'c>> {
 }
 
 /// Replaces an item, or adds one at the end.
-fn write<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn write<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (array, item, position) = (
         call.input("Array"),
         call.x(),
-        call.input("I").long().scalar(),
+        call.input("I").to_i64().scalar(),
     );
     if !matches!(array.ty(), Type::Sequence(_)) {
         refuse!("it writes to {}, which is no array", array.ty());
     }
-    let is_taken = position.below(array.then(Op::SequenceLength, &[]));
-    let erased = || Ok(array.then(Op::SequenceErase, &[position]));
-    Ok(call
-        .canvas
-        .either(is_taken, erased, || Ok(array))?
-        .then(Op::SequenceInsert, &[item, position]))
+    let is_taken = position.less(array.apply(Op::SequenceLength, &[]));
+    let erased = || Ok(array.apply(Op::SequenceErase, &[position]));
+    let without = call.builder.either::<ReadError>(is_taken, erased, || Ok(array))?;
+Ok(without.apply(Op::SequenceInsert, &[item, position]))
 }

@@ -1,11 +1,10 @@
 //! Anchors, and the decoding of a detector's boxes.
 
+use tenfold_ir::expr::decompose::broadcast_stack;
 use tenfold_ir::DType;
-use tenfold_ir::UnaryOp::{Exp, Sigmoid};
 
-use super::{Call, Operator, Outputs, Result, Term, many, one};
+use super::{Call, Operator, Outputs, Result, Expr, many, one};
 use crate::error::refuse;
-use crate::lower::END;
 
 pub const OPERATORS: &[Operator] = &[
     many("yolo_box", "X ImgSize -> Boxes Scores", yolo_box),
@@ -18,23 +17,22 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 /// The column and the row of each pixel of an image, as `[height, width, 2]`.
-fn grid(image: Term<'_>) -> Term<'_> {
+fn grid(image: Expr<'_>) -> Expr<'_> {
     let shape = image.sizes(2, 4);
-    let planes = [image.size(3).iota(), image.size(2).iota().unsqueeze([1])]
-        .map(|line| line.expand(shape).unsqueeze([2]));
-    image.canvas.concat(2, &planes).cast(image.dtype())
+    let columns = image.size_list(3).iota();
+    let rows = image.size_list(2).iota().unsqueeze([1]);
+    broadcast_stack(columns, &[rows], shape).cast(image.dtype())
 }
 
 /// An image's width and height.
-fn extent(image: Term<'_>, dtype: DType) -> Term<'_> {
-    image
-        .canvas
-        .concat(0, &[image.size(3), image.size(2)])
+fn extent(image: Expr<'_>, dtype: DType) -> Expr<'_> {
+    image.builder()
+        .concat(0, &[image.size_list(3), image.size_list(2)])
         .cast(dtype)
 }
 
 fn yolo_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
-    let (canvas, x, anchors) = (call.canvas, call.x(), call.floats("anchors"));
+    let (builder, x, anchors) = (call.builder, call.x(), call.floats("anchors"));
     let (count, classes, stretch) = (
         anchors.len() as i64 / 2,
         call.count("class_num"),
@@ -45,40 +43,40 @@ fn yolo_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
         call.float("iou_aware_factor", 0.5),
     );
     // `[batch, anchors, pixels, fields]`.
-    let by_anchor = |x: Term<'c>, fields| x.view(&[0, count, fields, -1]).permute(&[0, 1, 3, 2]);
+    let by_anchor = |x: Expr<'c>, fields| x.reshape(&[0, count, fields, -1]).transpose(&[0, 1, 3, 2]);
     let fields = by_anchor(
-        if knows_iou { x.slice(1, count, END) } else { x },
+        if knows_iou { x.slice(1, count, i64::MAX) } else { x },
         5 + classes,
     );
-    let mut confidence = fields.slice(3, 4, 5).map(Sigmoid);
+    let mut confidence = fields.slice(3, 4, 5).sigmoid();
     if knows_iou {
         confidence = confidence.pow(1.0 - iou_weight)
             * by_anchor(x.slice(1, 0, count), 1)
-                .map(Sigmoid)
+                .sigmoid()
                 .pow(iou_weight);
     }
     let picture = call
         .input("ImgSize")
         .cast(x.dtype())
-        .take(1, canvas.integers(&[1, 0]))
+        .gather(1, builder.list(&[1, 0]))
         .unsqueeze([1, 2]);
     let cell = picture / extent(x, x.dtype());
-    let centres = (grid(x).view(&[-1, 2]) + fields.slice(3, 0, 2).map(Sigmoid) * stretch
+    let centres = (grid(x).reshape(&[-1, 2]) + fields.slice(3, 0, 2).sigmoid() * stretch
         - 0.5 * (stretch - 1.0))
         * cell;
-    let anchors = canvas.floats(&anchors, x.dtype()).view(&[count, 1, 2]);
+    let anchors = builder.numbers(&anchors, x.dtype()).reshape(&[count, 1, 2]);
     let halves =
-        fields.slice(3, 2, 4).map(Exp) * anchors * cell / (2 * call.count("downsample_ratio"));
+        fields.slice(3, 2, 4).exp() * anchors * cell / (2 * call.count("downsample_ratio"));
     let mut corners = [centres - halves, centres + halves];
     if call.flag("clip_bbox", true) {
         corners = [corners[0].max(0.0), corners[1].min(picture - 1.0)];
     }
-    let is_kept = confidence.at_least(call.float("conf_thresh", 0.01));
+    let is_kept = confidence.greater_equal(call.float("conf_thresh", 0.01));
     let kept =
-        |values: Term<'c>, width| vec![values.only_where(is_kept, 0.0).view(&[0, -1, width])];
+        |values: Expr<'c>, width| vec![values.only_where(is_kept, 0.0).reshape(&[0, -1, width])];
     Ok(vec![
-        kept(canvas.concat(3, &corners), 4),
-        kept(fields.slice(3, 5, END).map(Sigmoid) * confidence, classes),
+        kept(builder.concat(3, &corners), 4),
+        kept(fields.slice(3, 5, i64::MAX).sigmoid() * confidence, classes),
     ])
 }
 
@@ -124,7 +122,7 @@ fn prior_halves(call: &Call<'_>) -> Result<Vec<f64>> {
 }
 
 fn prior_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
-    let (canvas, features) = (call.canvas, call.input("Input"));
+    let (builder, features) = (call.builder, call.input("Input"));
     let (dtype, steps) = (
         features.dtype(),
         [call.float("step_w", 0.0), call.float("step_h", 0.0)],
@@ -133,16 +131,16 @@ fn prior_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     let steps = if steps.contains(&0.0) {
         picture / extent(features, dtype)
     } else {
-        canvas.floats(&steps, dtype)
+        builder.numbers(&steps, dtype)
     };
     let centres = ((grid(features) + call.float("offset", 0.5)) * steps).unsqueeze([2]);
-    let halves = canvas.floats(&prior_halves(call)?, dtype).view(&[-1, 2]);
-    let boxes = canvas.concat(
+    let halves = builder.numbers(&prior_halves(call)?, dtype).reshape(&[-1, 2]);
+    let boxes = builder.concat(
         3,
         &[(centres - halves) / picture, (centres + halves) / picture],
     );
-    let variances = canvas
-        .floats(&call.floats("variances"), dtype)
+    let variances = builder
+        .numbers(&call.floats("variances"), dtype)
         .expand(boxes.shape());
     Ok(vec![
         vec![if call.flag("clip", true) {
@@ -155,7 +153,7 @@ fn prior_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
 }
 
 /// Only training encodes boxes.
-fn box_coder<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn box_coder<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if call.choice(
         "code_type",
         &[("encode_center_size", true), ("decode_center_size", false)],
@@ -179,8 +177,8 @@ fn box_coder<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let priors = call.input("PriorBox").unsqueeze([axis]);
     let sizes = priors.slice(2, 2, 4) - priors.slice(2, 0, 2) + pixel;
     let centres = offsets.slice(2, 0, 2) * sizes + (priors.slice(2, 0, 2) + sizes / 2.0);
-    let halves = offsets.slice(2, 2, 4).map(Exp) * sizes / 2.0;
+    let halves = offsets.slice(2, 2, 4).exp() * sizes / 2.0;
     Ok(call
-        .canvas
+        .builder
         .concat(2, &[centres - halves, centres + halves - pixel]))
 }

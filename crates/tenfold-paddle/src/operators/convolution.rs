@@ -2,7 +2,7 @@
 
 use tenfold_ir::{Layout, Op, Padding, Window};
 
-use super::{Call, Operator, Result, Term, one};
+use super::{Call, Operator, Result, Expr, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -92,7 +92,7 @@ pub fn window(call: &Call<'_>, axes: i64) -> Result<Window> {
 }
 
 /// Works out the pads of `SAME`, for which a strided axis must have a fixed size.
-pub fn with_explicit_pads(mut window: Window, x: Term<'_>, kernel: &[usize]) -> Result<Window> {
+pub fn with_explicit_pads(mut window: Window, x: Expr<'_>, kernel: &[usize]) -> Result<Window> {
     for (axis, &taps) in kernel
         .iter()
         .enumerate()
@@ -152,12 +152,12 @@ impl Reach {
         }
     }
 
-    pub fn windows(self, size: Term<'_>) -> Term<'_> {
+    pub fn windows(self, size: Expr<'_>) -> Expr<'_> {
         (size + self.margin) / self.stride + 1
     }
 }
 
-fn convolve<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn convolve<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.input("Input");
     let weights = call.input("Filter");
     let mut window = window(call, weights.rank()? - 2)?;
@@ -173,24 +173,20 @@ fn convolve<'c>(call: &Call<'c>) -> Result<Term<'c>> {
             window.pads[reaches.len() + index] += reach.shortfall(size);
         }
     }
-    Ok(x.then(
-        Op::Conv {
+    Ok(x.apply(Op::Conv {
             window,
             groups: call.count("groups") as usize,
-        },
-        &[weights],
-    ))
+        }, &[weights]))
 }
 
 /// With `SAME`, Paddle crops what a forward convolution of the input would pad.
-fn transposed<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn transposed<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, weights) = (call.input("Input"), call.input("Filter"));
     let kernel = unsigned(
         (2..weights.rank()?)
             .map(|axis| weights.fixed_size(axis))
-            .collect::<Result<_>>()?,
-    );
-    let window = with_explicit_pads(window(call, kernel.len() as i64)?, x, &kernel)?;
+            .collect::<Result<_, _>>()?);
+let window = with_explicit_pads(window(call, kernel.len() as i64)?, x, &kernel)?;
     let (mut extra, wanted) = (
         unsigned(call.sizes("output_padding", 0)),
         call.sizes("output_size", 1),
@@ -220,13 +216,10 @@ fn transposed<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         extra = (0..kernel.len()).map(beyond).collect::<Result<_>>()?;
     }
     let groups = call.count("groups") as usize;
-    Ok(x.then(
-        Op::ConvTranspose {
+    Ok(x.apply(Op::ConvTranspose {
             window,
             groups,
             output_padding: extra,
             output_shape: Vec::new(),
-        },
-        &[weights],
-    ))
+        }, &[weights]))
 }

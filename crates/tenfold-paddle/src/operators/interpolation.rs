@@ -1,11 +1,10 @@
 //! Resizing.
 
-use tenfold_ir::{AspectRatio, Coordinates, DType, Interpolation, Op, ReduceOp, Rounding, UnaryOp};
+use tenfold_ir::{AspectRatio, Coordinates, DType, Interpolation, Op, ReduceOp, Rounding};
 
 use super::convolution::first_spatial;
-use super::{Call, Operator, Result, Term, one};
+use super::{Call, Operator, Result, Expr, one};
 use crate::error::refuse;
-use crate::lower::END;
 
 pub const OPERATORS: &[Operator] = &[one(
     "nearest_interp linear_interp bilinear_interp trilinear_interp bicubic_interp / \
@@ -18,12 +17,12 @@ pub const OPERATORS: &[Operator] = &[one(
 /// What each spatial axis is resized to, or by.
 #[derive(Clone, Copy)]
 enum Target<'c> {
-    Sizes(Term<'c>),
-    Scales(Term<'c>),
+    Sizes(Expr<'c>),
+    Scales(Expr<'c>),
 }
 
 impl<'c> Target<'c> {
-    fn sizes(self, old: Term<'c>) -> Term<'c> {
+    fn sizes(self, old: Expr<'c>) -> Expr<'c> {
         match self {
             Target::Sizes(sizes) => sizes,
             Target::Scales(scales) => scaled(old, scales),
@@ -32,31 +31,31 @@ impl<'c> Target<'c> {
 }
 
 /// `scales` are `f64` where Paddle multiplies in that precision, and else `f32`.
-fn scaled<'c>(sizes: Term<'c>, scales: Term<'c>) -> Term<'c> {
-    (sizes.cast(scales.dtype()) * scales).long()
+fn scaled<'c>(sizes: Expr<'c>, scales: Expr<'c>) -> Expr<'c> {
+    (sizes.cast(scales.dtype()) * scales).to_i64()
 }
 
 /// Paddle copies an image that keeps all its sizes, even if its scales are not quite 1.
-fn unless_same_size<'c>(old: Term<'c>, scales: Term<'c>) -> Term<'c> {
+fn unless_same_size<'c>(old: Expr<'c>, scales: Expr<'c>) -> Expr<'c> {
     if numbers(scales).is_some_and(|scales| scales.iter().any(|scale| !(1.0..2.0).contains(scale)))
     {
         return scales;
     }
     let changes = (scaled(old, scales) - old)
-        .map(UnaryOp::Abs)
-        .reduce(ReduceOp::Sum, &[], true);
-    scales.only_where(changes.above(0), 1.0)
+        .abs()
+        .reduce_keepdims(ReduceOp::Sum, &[]);
+    scales.only_where(changes.greater(0), 1.0)
 }
 
-fn numbers(term: Term<'_>) -> Option<Vec<f64>> {
-    term.tensor()?.to_f64s().ok()
+fn numbers(expr: Expr<'_>) -> Option<Vec<f64>> {
+    expr.tensor()?.to_f64s().ok()
 }
 
 /// A scale for each axis, in the precision that the file's Paddle computed with.
-fn scales<'c>(call: &Call<'c>, axes: usize) -> Option<Term<'c>> {
+fn scales<'c>(call: &Call<'c>, axes: usize) -> Option<Expr<'c>> {
     let scales = call
         .vector("Scale|scale", DType::F64)?
-        .expand(call.canvas.integers(&[axes as i64]));
+        .expand(call.builder.list(&[axes as i64]));
     let is_double = match numbers(scales) {
         Some(known) if known.iter().all(|&scale| scale <= 0.0) => return None,
         Some(known) => known.iter().any(|&scale| f64::from(scale as f32) != scale),
@@ -69,7 +68,7 @@ fn scales<'c>(call: &Call<'c>, axes: usize) -> Option<Term<'c>> {
     })
 }
 
-fn target<'c>(call: &Call<'c>, old: Term<'c>, axes: usize) -> Result<Target<'c>> {
+fn target<'c>(call: &Call<'c>, old: Expr<'c>, axes: usize) -> Result<Target<'c>> {
     let fixed = [
         call.int("out_d", 0),
         call.int("out_h", 0),
@@ -88,14 +87,14 @@ fn target<'c>(call: &Call<'c>, old: Term<'c>, axes: usize) -> Result<Target<'c>>
             (None, Some(scales)) if is_first_version => Target::Sizes(scaled(old, scales)),
             (None, Some(scales)) => Target::Scales(scales),
             (None, None) if fixed[3 - axes..].iter().all(|&size| size > 0) => {
-                Target::Sizes(call.canvas.integers(&fixed[3 - axes..]))
+                Target::Sizes(call.builder.list(&fixed[3 - axes..]))
             }
             (None, None) => refuse!("it has neither a size nor a scale"),
         },
     )
 }
 
-fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn interpolate<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     use Interpolation::*;
     let mut x = call.x();
     let first = first_spatial(call.layout());
@@ -136,21 +135,21 @@ fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     };
     if interpolation == Cubic && !aligns_corners {
         x = (first..).zip(0..axes).fold(x, |x, (axis, index)| {
-            before_collapse(x, axis, target.sizes(old).take(0, index))
+            before_collapse(x, axis, target.sizes(old).at(0, index))
         });
     }
-    let canvas = call.canvas;
+    let builder = call.builder;
     let (scales, sizes) = match target {
         Target::Scales(scales) => {
-            let ones = |count| canvas.floats(&vec![1.0; count as usize], DType::F32);
+            let ones = |count| builder.numbers(&vec![1.0; count as usize], DType::F32);
             (
-                Some(canvas.concat(0, &[ones(first), narrowed(old, scales), ones(2 - first)])),
+                Some(builder.concat(0, &[ones(first), narrowed(old, scales), ones(2 - first)])),
                 None,
             )
         }
         Target::Sizes(sizes) => (
             None,
-            Some(canvas.concat(0, &[x.sizes(0, first), sizes, x.sizes(first + axes, END)])),
+            Some(builder.concat(0, &[x.sizes(0, first), sizes, x.sizes(first + axes, None)])),
         ),
     };
     let op = Op::Resize {
@@ -168,12 +167,12 @@ fn interpolate<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         exclude_outside: false,
         extrapolation: 0.0,
     };
-    Ok(canvas.node(op, &[Some(x), None, scales, sizes], 1)[0])
+    Ok(builder.node(op, &[Some(x), None, scales, sizes], 1)[0])
 }
 
 /// Scales of `f32`, which is what `resize` multiplies in, that give the same sizes. 90 times 0.7 is 62 in `f64` and 63
 /// in `f32`, so such a scale moves by its last bits.
-fn narrowed<'c>(old: Term<'c>, scales: Term<'c>) -> Term<'c> {
+fn narrowed<'c>(old: Expr<'c>, scales: Expr<'c>) -> Expr<'c> {
     if scales.dtype() == DType::F32 {
         return scales;
     }
@@ -184,19 +183,19 @@ fn narrowed<'c>(old: Term<'c>, scales: Term<'c>) -> Term<'c> {
 
 /// Bicubic resizing to a size of 1 samples half a pixel before the first, where `resize` samples the first. So the
 /// difference between the two is added beforehand.
-fn before_collapse<'c>(x: Term<'c>, axis: i64, new_size: Term<'c>) -> Term<'c> {
+fn before_collapse<'c>(x: Expr<'c>, axis: i64, new_size: Expr<'c>) -> Expr<'c> {
     /// The weight of a pixel at a distance of one and a half.
     const SECOND_WEIGHT: f64 = -0.09375;
     if numbers(new_size).is_some_and(|size| size != [1.0]) {
         return x;
     }
-    let second = x.take(axis, (x.size(axis) - 1).min(1));
-    x + ((second - x.slice(axis, 0, 1)) * SECOND_WEIGHT).only_where(new_size.equals(1), 0.0)
+    let second = x.gather(axis, (x.size_list(axis) - 1).min(1));
+    x + ((second - x.slice(axis, 0, 1)) * SECOND_WEIGHT).only_where(new_size.equal(1), 0.0)
 }
 
 /// Paddle multiplies an index by the inverse scale, where `resize` divides by the scale. The last bit then picks the
 /// neighbour, and is sure to be the same only for these scales.
-fn is_plain_repetition(scales: Term<'_>) -> bool {
+fn is_plain_repetition(scales: Expr<'_>) -> bool {
     let is_plain = |&scale: &f64| {
         (1.0..=8.0).contains(&scale) && scale.fract() == 0.0 || scale.log2().fract() == 0.0
     };
@@ -204,12 +203,12 @@ fn is_plain_repetition(scales: Term<'_>) -> bool {
 }
 
 /// Its step is the inverse scale, which `resize` can take neither from the sizes nor in `f64`.
-fn nearest_by_scales<'c>(x: Term<'c>, axes: std::ops::Range<i64>, scales: Term<'c>) -> Term<'c> {
+fn nearest_by_scales<'c>(x: Expr<'c>, axes: std::ops::Range<i64>, scales: Expr<'c>) -> Expr<'c> {
     axes.zip(0i64..).fold(x, |x, (axis, index)| {
-        let old = x.size(axis);
-        let scale = scales.take(0, index);
+        let old = x.size_list(axis);
+        let scale = scales.at(0, index);
         let step = (scale.number(1.0) / scale).cast(DType::F32);
         let positions = scaled(old, scale).iota().cast(DType::F32) * step;
-        x.take(axis, positions.long().min(old - 1))
+        x.gather(axis, positions.to_i64().min(old - 1))
     })
 }

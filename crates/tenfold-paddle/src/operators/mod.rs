@@ -21,14 +21,16 @@ mod suppression;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use tenfold_ir::expr::Expr;
+
 use crate::Result;
-use crate::lower::{Call, Term};
+use crate::lower::Call;
 use crate::program::Dialect;
 
 /// The values of each output slot, from the first. Slots that only training reads are left off the end.
-type Outputs<'c> = Vec<Vec<Term<'c>>>;
+type Outputs<'c> = Vec<Vec<Expr<'c>>>;
 
-type Single = for<'c> fn(&Call<'c>) -> Result<Term<'c>>;
+type Single = for<'c> fn(&Call<'c>) -> Result<Expr<'c>>;
 type Several = for<'c> fn(&Call<'c>) -> Result<Outputs<'c>>;
 
 enum Formula {

@@ -1,9 +1,9 @@
 //! Normalization.
 
-use tenfold_ir::{Layout, Op, ReduceOp, UnaryOp};
+use tenfold_ir::expr::decompose::moments;
+use tenfold_ir::{Layout, Op, ReduceOp};
 
-use super::{Call, Operator, Result, Term, one};
-use crate::lower::END;
+use super::{Call, Operator, Result, Expr, one};
 
 pub const OPERATORS: &[Operator] = &[
     one(
@@ -27,8 +27,8 @@ pub const OPERATORS: &[Operator] = &[
         Ok(c.x() * c.input("Scale").unsqueeze(1..after) + c.input("Bias").unsqueeze(1..after))
     }),
     one("norm", "X", |c| {
-        let squares = c.x().reduce(ReduceOp::SumSquare, &[c.int("axis", 1)], true);
-        Ok(c.x() / (squares + c.float("epsilon", 1e-10)).map(UnaryOp::Sqrt))
+        let squares = c.x().reduce_keepdims(ReduceOp::SumSquare, &[c.int("axis", 1)]);
+        Ok(c.x() / (squares + c.float("epsilon", 1e-10)).sqrt())
     }),
 ];
 
@@ -45,17 +45,17 @@ fn channel_axis(layout: Layout) -> i64 {
 }
 
 /// The scale and the bias of each channel, which may be left out.
-fn affine<'c>(call: &Call<'c>) -> [Term<'c>; 2] {
+fn affine<'c>(call: &Call<'c>) -> [Expr<'c>; 2] {
     let filled = |value| {
         call.x()
-            .size(channel_axis(call.layout()))
+            .size_list(channel_axis(call.layout()))
             .filled(call.x().number(value))
     };
     [("Scale", 1.0), ("Bias", 0.0)]
         .map(|(slot, value)| call.optional(slot).unwrap_or_else(|| filled(value)))
 }
 
-fn batch_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn batch_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     call.ignore("momentum|MomentumTensor");
     let (x, layout, [scale, bias]) = (call.x(), call.layout(), affine(call));
     let (mut mean, mut variance) = (call.input("Mean"), call.input("Variance"));
@@ -63,31 +63,25 @@ fn batch_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     if !(call.flag("use_global_stats", false) || is_inferring) {
         let channels = x.axis(channel_axis(layout))?;
         let others: Vec<i64> = (0..x.rank()?).filter(|&axis| axis != channels).collect();
-        let centre = x.reduce(ReduceOp::Mean, &others, true);
-        let deviation = x - centre;
-        (mean, variance) = (
-            centre.flat(),
-            (deviation * deviation).reduce(ReduceOp::Mean, &others, false),
-        );
+        let batch = moments(x, &others);
+mean = batch.mean.flat();
+variance = batch.variance.flat();
     }
-    Ok(x.then(
-        Op::BatchNorm {
+    Ok(x.apply(Op::BatchNorm {
             epsilon: epsilon(call),
             layout,
-        },
-        &[scale, bias, mean, variance],
-    ))
+        }, &[scale, bias, mean, variance]))
 }
 
 /// Paddle keeps the scale and the bias flat.
-fn layer_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn layer_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.x();
     let axis = x.axis(call.int("begin_norm_axis", 1))? - x.rank()?;
-    let shaped = |term: Term<'c>| {
+    let shaped = |expr: Expr<'c>| {
         if axis == -1 {
-            term.flat()
+            expr.flat()
         } else {
-            term.reshape(&[x.sizes(axis, END)])
+            expr.reshape_to(&[x.sizes(axis, None)])
         }
         .cast(x.dtype())
     };
@@ -96,7 +90,7 @@ fn layer_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         call.optional("Scale").map(shaped),
         call.optional("Bias").map(shaped),
     ];
-    Ok(call.canvas.node(
+    Ok(call.builder.node(
         Op::LayerNorm {
             axis,
             epsilon: epsilon(call),
@@ -106,13 +100,10 @@ fn layer_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     )[0])
 }
 
-fn group_norm<'c>(call: &Call<'c>, groups: Option<usize>) -> Term<'c> {
-    call.x().then(
-        Op::GroupNorm {
+fn group_norm<'c>(call: &Call<'c>, groups: Option<usize>) -> Expr<'c> {
+    call.x().apply(Op::GroupNorm {
             groups,
             epsilon: epsilon(call),
             layout: call.layout(),
-        },
-        &affine(call),
-    )
+        }, &affine(call))
 }

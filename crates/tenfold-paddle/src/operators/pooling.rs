@@ -1,9 +1,9 @@
 //! Pooling: by windows, over the whole image, and to a given size.
 
-use tenfold_ir::{Op, PadMode, Padding, PoolOp, ReduceOp, Window};
+use tenfold_ir::{Op, Padding, PoolOp, ReduceOp, Window};
 
 use super::convolution::{Reach, first_spatial, per_axis, window, with_explicit_pads};
-use super::{Call, Operator, Result, Term, one};
+use super::{Call, Operator, Result, Expr, one};
 
 pub const OPERATORS: &[Operator] = &[one(
     "pool2d pool3d max_pool2d_with_index max_pool3d_with_index",
@@ -11,7 +11,7 @@ pub const OPERATORS: &[Operator] = &[one(
     pool,
 )];
 
-fn pool<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn pool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, axes) = (call.x(), call.x().rank()? - 2);
     let average = if call.flag("exclusive", true) {
         PoolOp::Average
@@ -30,7 +30,7 @@ fn pool<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     };
     if call.flag("global_pooling", false) {
         call.ignore("kernel_size|ksize|strides|paddings|padding_algorithm");
-        return Ok(x.then(whole(call.layout()), &[]));
+        return Ok(x.apply(whole(call.layout()), &[]));
     }
     let (kernel, mut window) = (
         per_axis(call, "kernel_size|ksize", axes)?,
@@ -39,7 +39,7 @@ fn pool<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     if is_adaptive {
         let is_whole = kernel.iter().all(|&cells| cells == 1);
         return Ok(if is_whole {
-            x.then(whole(window.layout), &[])
+            x.apply(whole(window.layout), &[])
         } else {
             adaptive(x, kind, &kernel, window)
         });
@@ -58,11 +58,11 @@ fn pool<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     for ((axis, reach), extra) in (first..).zip(reaches).zip(extra) {
         if extra > 0 && x.known_size(axis).is_none() {
             let bounds = [
-                call.canvas.integers(&[0]),
-                reach.windows(x.size(axis)),
-                call.canvas.integers(&[axis]),
+                call.builder.list(&[0]),
+                reach.windows(x.size_list(axis)),
+                call.builder.list(&[axis]),
             ];
-            y = y.then(Op::Slice, &bounds);
+            y = y.apply(Op::Slice, &bounds);
         }
     }
     Ok(y)
@@ -70,13 +70,13 @@ fn pool<'c>(call: &Call<'c>) -> Result<Term<'c>> {
 
 /// Pools with `extra` padding after each axis, which no average counts.
 fn slide<'c>(
-    x: Term<'c>,
+    x: Expr<'c>,
     kind: PoolOp,
     kernel: Vec<usize>,
     mut window: Window,
     ceil_mode: bool,
     extra: &[usize],
-) -> Term<'c> {
+) -> Expr<'c> {
     window.pads[kernel.len()..]
         .iter_mut()
         .zip(extra)
@@ -96,52 +96,39 @@ fn slide<'c>(
         let overhang: Vec<_> = (0..kernel.len()).map(overhang).collect();
         return padded(x, kind, &kernel, &window, &overhang);
     }
-    x.then(
-        Op::Pool {
+    x.apply(Op::Pool {
             kind,
             kernel,
             window,
             ceil_mode,
             column_major_indices: false,
-        },
-        &[],
-    )
+        }, &[])
 }
 
 /// Paddle keeps a window that lies wholly in the padding, and an average that counts padding counts as much of it
 /// after an axis as there is before. The graph's `pool` does neither, so the padding is made by hand.
 fn padded<'c>(
-    x: Term<'c>,
+    x: Expr<'c>,
     kind: PoolOp,
     kernel: &[usize],
     window: &Window,
     after: &[usize],
-) -> Term<'c> {
-    let (canvas, first) = (x.canvas, first_spatial(window.layout));
-    let axes = canvas.integers(&Vec::from_iter(first..first + kernel.len() as i64));
-    let pad = |x: Term<'c>, pads: Vec<i64>, value: f64| {
-        x.then(
-            Op::Pad {
-                mode: PadMode::Constant,
-            },
-            &[canvas.integers(&pads), x.number(value), axes],
-        )
-    };
-    let pool = |x: Term<'c>, kind| {
+) -> Expr<'c> {
+    let first = first_spatial(window.layout);
+    let axes = Vec::from_iter(first..first + kernel.len() as i64);
+    let pad = |x: Expr<'c>, pads: Vec<i64>, value: f64| x.pad_axes(&axes, x.list(&pads), Some(x.number(value)));
+    let pool = |x: Expr<'c>, kind| {
         let window = Window {
             pads: Vec::new(),
             ..window.clone()
         };
-        x.then(
-            Op::Pool {
+        x.apply(Op::Pool {
                 kind,
                 kernel: kernel.to_vec(),
                 window,
                 ceil_mode: false,
                 column_major_indices: false,
-            },
-            &[],
-        )
+            }, &[])
     };
     let [before, after] = [&window.pads[..kernel.len()], after]
         .map(|pads| Vec::from_iter(pads.iter().map(|&pad| pad as i64)));
@@ -170,7 +157,7 @@ fn padded<'c>(
 }
 
 /// Cell `i` of `n` spans from `floor(i * size / n)` up to `ceil((i + 1) * size / n)`.
-fn adaptive<'c>(mut x: Term<'c>, kind: PoolOp, cells: &[usize], window: Window) -> Term<'c> {
+fn adaptive<'c>(mut x: Expr<'c>, kind: PoolOp, cells: &[usize], window: Window) -> Expr<'c> {
     let axes = (first_spatial(window.layout)..).zip(cells.iter().map(|&cells| cells as i64));
     let even = |(axis, cells)| {
         x.known_size(axis)
@@ -184,36 +171,29 @@ fn adaptive<'c>(mut x: Term<'c>, kind: PoolOp, cells: &[usize], window: Window) 
             pads: Vec::new(),
             ..window
         };
-        return x.then(
-            Op::Pool {
+        return x.apply(Op::Pool {
                 kind,
                 kernel,
                 window,
                 ceil_mode: false,
                 column_major_indices: false,
-            },
-            &[],
-        );
+            }, &[]);
     }
     let rank = cells.len() as i64 + 2;
     for (axis, cells) in axes {
-        let (size, cell) = (x.size(axis), x.canvas.integer(cells).iota().unsqueeze([1]));
+        let (size, cell) = (x.size_list(axis), x.builder().integer(cells).iota().unsqueeze([1]));
         let (starts, ends) = (
             cell * size / cells,
             ((cell + 1) * size + (cells - 1)) / cells,
         );
         // Each cell takes as many elements as the longest may have, and repeats its last.
         let taps = starts + ((size + (cells - 1)) / cells + 1).iota();
-        let taken = x.take(axis, taps.min(ends - 1));
+        let taken = x.gather(axis, taps.min(ends - 1));
         x = if kind == PoolOp::Max {
-            taken.reduce(ReduceOp::Max, &[axis + 1], false)
+            taken.reduce(ReduceOp::Max, &[axis + 1])
         } else {
-            let spread = |term: Term<'c>| term.unsqueeze(2..rank - axis + 1);
-            let sums = taken.only_where(spread(taps.below(ends)), 0.0).reduce(
-                ReduceOp::Sum,
-                &[axis + 1],
-                true,
-            );
+            let spread = |expr: Expr<'c>| expr.unsqueeze(2..rank - axis + 1);
+            let sums = taken.only_where(spread(taps.less(ends)), 0.0).reduce_keepdims(ReduceOp::Sum, &[axis + 1]);
             (sums / spread(ends - starts).cast(x.dtype())).squeeze([axis + 1])
         };
     }

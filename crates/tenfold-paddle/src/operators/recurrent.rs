@@ -2,7 +2,7 @@
 
 use tenfold_ir::{Cell, DType, Direction, Op};
 
-use super::{Call, Operator, Outputs, Result, Term, many};
+use super::{Call, Operator, Outputs, Result, Expr, many};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[many(
@@ -20,7 +20,7 @@ const CELLS: [(&str, (Cell, &[i64])); 3] = [
 
 fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     call.ignore("DropoutState|seed|input_size");
-    let (canvas, (cell, gates)) = (call.canvas, call.choice("mode", &CELLS));
+    let (builder, (cell, gates)) = (call.builder, call.choice("mode", &CELLS));
     let (layers, hidden) = (call.count("num_layers"), call.count("hidden_size"));
     let (direction, ways) = if call.flag("is_bidirec", false) {
         (Direction::Both, 2)
@@ -40,13 +40,13 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
             initial.len()
         );
     }
-    let reordered = |term: Term<'c>| {
-        canvas.concat(
+    let reordered = |expr: Expr<'c>| {
+        builder.concat(
             0,
             &Vec::from_iter(
                 gates
                     .iter()
-                    .map(|gate| term.slice(0, gate * hidden, (gate + 1) * hidden)),
+                    .map(|gate| expr.slice(0, gate * hidden, (gate + 1) * hidden)),
             ),
         )
     };
@@ -61,15 +61,15 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
             .chunks(2 * ways as usize)
             .zip(biases.chunks(2 * ways as usize)),
     ) {
-        let stacked = |pairs: &[Term<'c>], part: &dyn Fn(&[Term<'c>]) -> Term<'c>| {
-            Some(canvas.concat(
+        let stacked = |pairs: &[Expr<'c>], part: &dyn Fn(&[Expr<'c>]) -> Expr<'c>| {
+            Some(builder.concat(
                 0,
                 &Vec::from_iter(pairs.chunks(2).map(|pair| part(pair).unsqueeze([0]))),
             ))
         };
         let [w, r] = [0, 1].map(|side| stacked(matrices, &|pair| reordered(pair[side])));
         let bias = stacked(biases, &|pair| {
-            canvas.concat(0, &[reordered(pair[0]), reordered(pair[1])])
+            builder.concat(0, &[reordered(pair[0]), reordered(pair[1])])
         });
         let mut operands = vec![Some(x), w, r, bias, lengths];
         operands.extend(
@@ -77,7 +77,7 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
                 .iter()
                 .map(|state| Some(state.slice(0, layer * ways, (layer + 1) * ways))),
         );
-        let results = canvas.node(
+        let results = builder.node(
             Op::Recurrent {
                 cell,
                 direction,
@@ -87,8 +87,8 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
             1 + initial.len(),
         );
         x = results[0]
-            .permute(&[0, 2, 1, 3])
-            .view(&[0, 0, ways * hidden]);
+            .transpose(&[0, 2, 1, 3])
+            .reshape(&[0, 0, ways * hidden]);
         last.iter_mut()
             .zip(&results[1..])
             .for_each(|(states, &state)| states.push(state));
@@ -96,6 +96,6 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     Ok(vec![
         vec![x],
         Vec::new(),
-        last.iter().map(|states| canvas.concat(0, states)).collect(),
+        last.iter().map(|states| builder.concat(0, states)).collect(),
     ])
 }

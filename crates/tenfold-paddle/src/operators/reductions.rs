@@ -1,8 +1,8 @@
 //! Reductions, running sums and sorting.
 
-use tenfold_ir::{ArgOp, DType, Op, ReduceOp, UnaryOp};
+use tenfold_ir::{ArgOp, DType, Op, ReduceOp};
 
-use super::{Call, Operator, Result, Term, many, one};
+use super::{Call, Operator, Result, Expr, many, one};
 
 pub const OPERATORS: &[Operator] = &[
     one("sum / reduce_sum", "X axis", sum),
@@ -25,7 +25,7 @@ pub const OPERATORS: &[Operator] = &[
         Ok(any(c, c.x().cast(DType::Bool)))
     }),
     one("all / reduce_all", "X", |c| {
-        Ok(any(c, c.x().cast(DType::Bool).map(UnaryOp::Not)).map(UnaryOp::Not))
+        Ok(any(c, c.x().cast(DType::Bool).logical_not()).logical_not())
     }),
     one("p_norm", "X", p_norm),
     one("argmax / arg_max", "X axis", |c| arg_reduce(c, ArgOp::Max)),
@@ -40,27 +40,27 @@ pub const OPERATORS: &[Operator] = &[
             exclusive: c.flag("exclusive", false),
             reverse: c.flag("reverse", false),
         };
-        Ok(x.then(op, &[c.scalar("axis", DType::I64, -1.0)]))
+        Ok(x.apply(op, &[c.scalar("axis", DType::I64, -1.0)]))
     }),
     many("topk / top_k_v2 top_k", "X K -> Out Indices", |c| {
         // An order that is left open may as well be the sorted one.
         c.ignore("sorted");
         Ok(c.x()
-            .top(c.list("K|k"), c.int("axis", -1), c.flag("largest", true))
-            .map(|term| vec![term])
+            .top_k(c.list("K|k"), c.int("axis", -1), c.flag("largest", true))
+            .map(|expr| vec![expr])
             .into())
     }),
     many("argsort", "X -> Out Indices", |c| {
         c.ignore("stable");
         let axis = c.int("axis", -1);
         Ok(c.x()
-            .top(c.x().size(axis), axis, c.flag("descending", false))
-            .map(|term| vec![term])
+            .top_k(c.x().size_list(axis), axis, c.flag("descending", false))
+            .map(|expr| vec![expr])
             .into())
     }),
 ];
 
-fn reduce<'c>(call: &Call<'c>, x: Term<'c>, kind: ReduceOp) -> Term<'c> {
+fn reduce<'c>(call: &Call<'c>, x: Expr<'c>, kind: ReduceOp) -> Expr<'c> {
     call.ignore("in_dtype");
     let x = call
         .dtype("out_dtype|dtype")
@@ -71,11 +71,14 @@ fn reduce<'c>(call: &Call<'c>, x: Term<'c>, kind: ReduceOp) -> Term<'c> {
     } else {
         &axes
     };
-    call.as_declared(x.reduce(kind, axes, call.flag("keep_dim|keepdim", false)))
+    call.as_declared(match call.flag("keep_dim|keepdim", false) {
+true => x.reduce_keepdims(kind, axes),
+false => x.reduce(kind, axes),
+})
 }
 
 /// Whether narrow integers are summed as `i64` depends on Paddle's version, so the file's word for the result holds.
-fn sum<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn sum<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.x();
     let is_widened = x.dtype() == DType::Bool
         || x.dtype().is_integer()
@@ -85,16 +88,16 @@ fn sum<'c>(call: &Call<'c>) -> Result<Term<'c>> {
                 .any(|ty| ty.dtype() == Some(DType::I64));
     Ok(reduce(
         call,
-        if is_widened { x.long() } else { x },
+        if is_widened { x.to_i64() } else { x },
         ReduceOp::Sum,
     ))
 }
 
-fn any<'c>(call: &Call<'c>, flags: Term<'c>) -> Term<'c> {
-    reduce(call, flags.long(), ReduceOp::Sum).cast(DType::Bool)
+fn any<'c>(call: &Call<'c>, flags: Expr<'c>) -> Expr<'c> {
+    reduce(call, flags.to_i64(), ReduceOp::Sum).cast(DType::Bool)
 }
 
-fn p_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn p_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     // Only the gradient uses it.
     call.ignore("epsilon");
     let x = call.x();
@@ -102,35 +105,24 @@ fn p_norm<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         0.0 => reduce(call, x.cast(DType::Bool).cast(x.dtype()), ReduceOp::Sum),
         1.0 => reduce(call, x, ReduceOp::L1),
         2.0 => reduce(call, x, ReduceOp::L2),
-        f64::INFINITY => reduce(call, x.map(UnaryOp::Abs), ReduceOp::Max),
-        f64::NEG_INFINITY => reduce(call, x.map(UnaryOp::Abs), ReduceOp::Min),
-        order => reduce(call, x.map(UnaryOp::Abs).pow(order), ReduceOp::Sum).pow(order.recip()),
+        f64::INFINITY => reduce(call, x.abs(), ReduceOp::Max),
+        f64::NEG_INFINITY => reduce(call, x.abs(), ReduceOp::Min),
+        order => reduce(call, x.abs().pow(order), ReduceOp::Sum).pow(order.recip()),
     })
 }
 
-fn arg_reduce<'c>(call: &Call<'c>, kind: ArgOp) -> Result<Term<'c>> {
+fn arg_reduce<'c>(call: &Call<'c>, kind: ArgOp) -> Result<Expr<'c>> {
     let (x, axis, keep_dims) = (call.x(), call.int("axis", 0), call.flag("keepdims", false));
     let indices = if call.flag("flatten", false) || x.ty().rank() == Some(0) {
-        let index = x.flat().then(
-            Op::ArgReduce {
-                kind,
-                axis: 0,
-                keep_dims: false,
-                last: false,
-            },
-            &[],
-        );
+        let index = x.flat().arg_reduce(kind, 0);
         index.unsqueeze(0..if keep_dims { x.rank()? } else { 0 })
     } else {
-        x.then(
-            Op::ArgReduce {
+        x.apply(Op::ArgReduce {
                 kind,
                 axis,
                 keep_dims,
                 last: false,
-            },
-            &[],
-        )
+            }, &[])
     };
     Ok(call.as_declared(indices.cast(call.dtype("dtype").unwrap_or(DType::I64))))
 }

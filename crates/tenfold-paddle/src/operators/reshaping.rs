@@ -2,12 +2,12 @@
 
 use tenfold_ir::geometry::axis_index;
 use tenfold_ir::limits::MAX_RANK;
-use tenfold_ir::{BlockOrder, DType, Layout, Op, ReduceOp, Tensor, UnaryOp};
+use tenfold_ir::{BlockOrder, DType, Layout, Op, Tensor};
 
+use crate::lower::of_either_rank;
 use super::convolution::unsigned;
-use super::{Call, Operator, Outputs, Result, Term, many, one};
+use super::{Call, Operator, Outputs, Result, Expr, many, one};
 use crate::error::refuse;
-use crate::lower::END;
 
 pub const OPERATORS: &[Operator] = &[
     one("shape", "Input", |c| {
@@ -15,13 +15,10 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("shape64", "Input", |c| Ok(c.input("Input").shape())),
     one("numel / size", "Input", |c| {
-        Ok(c.as_declared(c.input("Input").then(Op::Size, &[])))
+        Ok(c.as_declared(c.input("Input").apply(Op::Size, &[])))
     }),
     one("reshape / reshape2 reshape", "X shape", |c| {
-        Ok(c.x().then(
-            Op::Reshape { allow_zero: false },
-            &[c.list("ShapeTensor|Shape|shape")],
-        ))
+        Ok(c.x().apply(Op::Reshape { allow_zero: false }, &[c.list("ShapeTensor|Shape|shape")]))
     }),
     one("transpose / transpose2 transpose", "X", |c| {
         c.ignore("data_format");
@@ -29,17 +26,12 @@ pub const OPERATORS: &[Operator] = &[
             .ints("perm|axis")
             .into_iter()
             .map(|axis| c.x().axis(axis))
-            .collect::<Result<_>>()?;
-        Ok(c.x().permute(&unsigned(perm)))
+            .collect::<Result<_, _>>()?;
+Ok(c.x().transpose(&unsigned(perm)))
     }),
     one("flatten / flatten_contiguous_range", "X", flatten),
     one("/ flatten2 flatten", "X", |c| {
-        Ok(c.x().then(
-            Op::Flatten {
-                axis: c.int("axis", 1),
-            },
-            &[],
-        ))
+        Ok(c.x().flatten(c.int("axis", 1)))
     }),
     one("squeeze / squeeze2 squeeze", "X axes", squeeze),
     one("unsqueeze / unsqueeze2 unsqueeze", "X axes", unsqueeze),
@@ -48,20 +40,17 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("expand_as / expand_as_v2", "X Y", |c| {
         let stated = c.list("target_shape");
-        expand(c.x(), c.optional("Y").map_or(stated, Term::shape))
+        expand(c.x(), c.optional("Y").map_or(stated, Expr::shape))
     }),
     one("tile / tile expand", "X repeat_times", tile),
     many("meshgrid", "X", meshgrid),
     one("pixel_shuffle", "X", |c| {
         let (block, layout) = (c.count("upscale_factor") as usize, c.layout());
-        Ok(c.x().then(
-            Op::DepthToSpace {
+        Ok(c.x().apply(Op::DepthToSpace {
                 block,
                 order: BlockOrder::ColumnRowDepth,
                 layout,
-            },
-            &[],
-        ))
+            }, &[]))
     }),
     // Few formats have Paddle's order of the channels, so that is made from the other one.
     one("pixel_unshuffle", "X", |c| {
@@ -71,7 +60,7 @@ pub const OPERATORS: &[Operator] = &[
             order: BlockOrder::DepthColumnRow,
             layout,
         };
-        Ok(interleave(c.x().then(op, &[]), layout, block * block))
+        Ok(interleave(c.x().apply(op, &[]), layout, block * block))
     }),
     one("channel_shuffle shuffle_channel", "X", |c| {
         Ok(interleave(c.x(), c.layout(), c.count("groups|group")))
@@ -79,23 +68,20 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 /// The first channel of each group, then the second of each, and so on.
-fn interleave(x: Term<'_>, layout: Layout, groups: i64) -> Term<'_> {
+fn interleave(x: Expr<'_>, layout: Layout, groups: i64) -> Expr<'_> {
     let axis = if layout == Layout::ChannelsFirst {
         1
     } else {
         -1
     };
-    x.take(
-        axis,
-        x.size(axis)
+    x.gather(axis, x.size_list(axis)
             .iota()
-            .view(&[groups, -1])
-            .permute(&[1, 0])
-            .flat(),
-    )
+            .reshape(&[groups, -1])
+            .transpose(&[1, 0])
+            .flat())
 }
 
-fn flatten<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn flatten<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, start, stop) = (
         call.x(),
         call.int("start_axis", 1),
@@ -112,28 +98,23 @@ fn flatten<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let merged = (start..=stop).try_fold(1i64, |product, axis| {
         product.checked_mul(x.known_size(axis)?)
     });
-    let leading = call.canvas.integers(
-        &[
+    let leading = call.builder.list(&[
             vec![0; start as usize],
             vec![merged.filter(|&size| size > 0).unwrap_or(-1)],
         ]
-        .concat(),
-    );
-    Ok(x.then(
-        Op::Reshape { allow_zero: false },
-        &[call.canvas.concat(0, &[leading, x.sizes(stop + 1, END)])],
-    ))
+        .concat());
+    Ok(x.apply(Op::Reshape { allow_zero: false }, &[call.builder.concat(0, &[leading, x.sizes(stop + 1, None)])]))
 }
 
 /// A listed axis whose size is not 1 stays. Where only a run tells the size, the stated rank says which it will be.
-fn squeeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn squeeze<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, listed) = (call.x(), call.ints("axis|axes"));
     let mut axes = match x.rank()? {
         rank if rank == 0 || listed.is_empty() => (0..rank).collect(),
         _ => listed
             .iter()
             .map(|&axis| x.axis(axis))
-            .collect::<Result<Vec<_>>>()?,
+            .collect::<Result<Vec<_>, _>>()?,
     };
     axes.sort_unstable();
     axes.dedup();
@@ -150,32 +131,32 @@ fn squeeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         // Before Paddle had tensors of rank 0, one axis stayed.
         Some(1) if left(&axes) == Some(0) => x.squeeze(axes),
         _ if stated == left(&sure) => {
-            let sizes = x.shape().take(0, call.canvas.integers(&axes));
+            let sizes = x.shape().gather(0, call.builder.list(&axes));
             let drops_more = sizes
-                .equals(1)
-                .long()
-                .reduce(ReduceOp::Sum, &[], false)
-                .above(sure.len() as i64);
+                .equal(1)
+                .to_i64()
+                .total()
+                .greater(sure.len() as i64);
             let shortest = || {
                 let is_listed = Vec::from_iter(
                     (0..x.ty().rank().unwrap_or(0) as i64).map(|axis| axes.contains(&axis)),
                 );
                 let is_dropped = x
                     .shape()
-                    .equals(1)
-                    .and(call.canvas.constant(Tensor::vector(is_listed)));
-                x.reshape(&[x.shape().take(0, is_dropped.map(UnaryOp::Not).positions())])
+                    .equal(1)
+                    .and(call.builder.constant(Tensor::vector(is_listed)));
+                x.reshape_to(&[x.shape().gather(0, is_dropped.logical_not().true_indices())])
             };
             let cause =
                 "squeeze meets a dynamic size of 1, and so gives another rank than the file states";
-            x.squeeze(sure).unless(drops_more, shortest, cause)?
+            of_either_rank(call.ranks, x.squeeze(sure), drops_more, shortest, cause)?
         }
         _ => refuse!("which axes of {} it drops is only known in a run", x.ty()),
     }))
 }
 
 /// Each axis refers to the tensor as those before it have left it.
-fn unsqueeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn unsqueeze<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let mut is_new = vec![false; call.x().rank()? as usize];
     for axis in call
         .ints("AxesTensorList|AxesTensor|axis|axes")
@@ -187,15 +168,13 @@ fn unsqueeze<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         };
         is_new.insert(place, true);
     }
-    Ok(call.x().unsqueeze(
-        (0..)
+    Ok(call.x().unsqueeze((0..)
             .zip(is_new)
-            .filter_map(|(axis, is_new)| is_new.then_some(axis)),
-    ))
+            .filter_map(|(axis, is_new)| is_new.then_some(axis))))
 }
 
 /// A -1 keeps the size of its axis.
-fn expand<'c>(x: Term<'c>, shape: Term<'c>) -> Result<Term<'c>> {
+fn expand<'c>(x: Expr<'c>, shape: Expr<'c>) -> Result<Expr<'c>> {
     let is_plain = shape
         .ty()
         .elements()
@@ -203,37 +182,34 @@ fn expand<'c>(x: Term<'c>, shape: Term<'c>) -> Result<Term<'c>> {
     Ok(x.expand(if is_plain {
         shape
     } else {
-        shape.map(tenfold_ir::UnaryOp::Abs)
+        shape.abs()
     }))
 }
 
 /// The shorter of the shape and the repeats gets ones in front.
-fn tile<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn tile<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.x();
     let repeats = call.list(
         "RepeatTimes|repeat_times_tensor|ExpandTimes|expand_times_tensor|expand_times|repeat_times",
     );
     let missing = x.rank()? - repeats.fixed_size(0)?.min(2 * MAX_RANK as i64);
-    let ones = call.canvas.integers(&vec![1; missing.max(0) as usize]);
-    Ok(x.unsqueeze(0..-missing).then(
-        Op::Tile,
-        &[if missing > 0 {
-            call.canvas.concat(0, &[ones, repeats])
+    let ones = call.builder.list(&vec![1; missing.max(0) as usize]);
+    Ok(x.unsqueeze(0..-missing).apply(Op::Tile, &[if missing > 0 {
+            call.builder.concat(0, &[ones, repeats])
         } else {
             repeats
-        }],
-    ))
+        }]))
 }
 
 fn meshgrid<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
-    let lines: Vec<_> = call.inputs("X").into_iter().map(Term::flat).collect();
+    let lines: Vec<_> = call.inputs("X").into_iter().map(Expr::flat).collect();
     if lines.len() > MAX_RANK {
         refuse!("a grid of {} axes has too many", lines.len());
     }
     let shape = call
-        .canvas
+        .builder
         .concat(0, &Vec::from_iter(lines.iter().map(|line| line.shape())));
-    let spread = |(own, line): (i64, &Term<'c>)| {
+    let spread = |(own, line): (i64, &Expr<'c>)| {
         line.unsqueeze((0..lines.len() as i64).filter(|&axis| axis != own))
             .expand(shape)
     };

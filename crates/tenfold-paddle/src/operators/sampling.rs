@@ -1,10 +1,10 @@
 //! Operators that read an image at computed positions.
 
-use tenfold_ir::UnaryOp::{Abs, Ceil, Floor, Round};
 use tenfold_ir::{Op, ReduceOp, Window};
 
+use crate::lower::repeat;
 use super::convolution::window;
-use super::{Call, Operator, Result, Term, one};
+use super::{Call, Operator, Result, Expr, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -24,44 +24,41 @@ pub const OPERATORS: &[Operator] = &[
 #[derive(Clone, Copy)]
 struct Image<'c> {
     /// `[batch, height * width, channels]`.
-    pixels: Term<'c>,
-    height: Term<'c>,
-    width: Term<'c>,
+    pixels: Expr<'c>,
+    height: Expr<'c>,
+    width: Expr<'c>,
 }
 
 impl<'c> Image<'c> {
-    fn of(x: Term<'c>) -> Result<Self> {
+    fn of(x: Expr<'c>) -> Result<Self> {
         if x.rank()? != 4 {
             refuse!("it samples {}, expected a rank of 4", x.ty());
         }
-        let [height, width] = [2, 3].map(|axis| x.size(axis).scalar().cast(x.dtype()));
+        let [height, width] = [2, 3].map(|axis| x.size_list(axis).scalar().cast(x.dtype()));
         Ok(Image {
-            pixels: x.view(&[0, 0, -1]).permute(&[0, 2, 1]),
+            pixels: x.reshape(&[0, 0, -1]).transpose(&[0, 2, 1]),
             height,
             width,
         })
     }
 
     /// The channels at whole positions `[batch, points, 1]`, with zeros outside the image.
-    fn at(self, y: Term<'c>, x: Term<'c>) -> Term<'c> {
+    fn at(self, y: Expr<'c>, x: Expr<'c>) -> Expr<'c> {
         let is_inside = y
-            .at_least(0.0)
-            .and(y.below(self.height))
-            .and(x.at_least(0.0))
-            .and(x.below(self.width));
-        let [row, column] = [y, x].map(|position| position.only_where(is_inside, 0.0).long());
+            .greater_equal(0.0)
+            .and(y.less(self.height))
+            .and(x.greater_equal(0.0))
+            .and(x.less(self.width));
+        let [row, column] = [y, x].map(|position| position.only_where(is_inside, 0.0).to_i64());
         self.pixels
-            .then(
-                Op::GatherNd { batch_dims: 1 },
-                &[row * self.width.long() + column],
-            )
+            .apply(Op::GatherNd { batch_dims: 1 }, &[row * self.width.to_i64() + column])
             .only_where(is_inside, 0.0)
     }
 
     /// The same between pixels.
-    fn between(self, y: Term<'c>, x: Term<'c>) -> Term<'c> {
-        let mix = |position: Term<'c>, value_at: &dyn Fn(Term<'c>) -> Term<'c>| {
-            let low = position.map(Floor);
+    fn between(self, y: Expr<'c>, x: Expr<'c>) -> Expr<'c> {
+        let mix = |position: Expr<'c>, value_at: &dyn Fn(Expr<'c>) -> Expr<'c>| {
+            let low = position.floor();
             value_at(low) * (low + 1.0 - position) + value_at(low + 1.0) * (position - low)
         };
         mix(y, &|y| mix(x, &|x| self.at(y, x)))
@@ -75,7 +72,7 @@ enum Outside {
     Reflection,
 }
 
-fn grid_sample<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn grid_sample<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (image, grid, aligns_corners) = (
         Image::of(call.x())?,
         call.input("Grid"),
@@ -94,33 +91,33 @@ fn grid_sample<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         } else {
             (size, 0.5)
         };
-        let from_edge = (grid.slice(3, index, index + 1).view(&[0, -1, 1]) + 1.0) * (span / 2.0);
+        let from_edge = (grid.slice(3, index, index + 1).reshape(&[0, -1, 1]) + 1.0) * (span / 2.0);
         match outside {
             Outside::Zeros => from_edge - shift,
             Outside::Border => (from_edge - shift).clip(0.0, size - 1.0),
             Outside::Reflection => {
                 let period = (span * 2.0).max(1.0);
-                let phase = from_edge.map(Abs).modulo(period);
+                let phase = from_edge.abs().modulo(period);
                 (phase.min(period - phase) - shift).clip(0.0, size - 1.0)
             }
         }
     });
     let is_nearest = call.choice("mode", &[("bilinear", false), ("nearest", true)]);
     let samples = if is_nearest {
-        image.at(y.map(Round), x.map(Round))
+        image.at(y.round(), x.round())
     } else {
         image.between(y, x)
     };
     Ok(samples
-        .permute(&[0, 2, 1])
-        .reshape(&[call.x().sizes(0, 2), grid.sizes(1, 3)]))
+        .transpose(&[0, 2, 1])
+        .reshape_to(&[call.x().sizes(0, 2), grid.sizes(1, 3)]))
 }
 
 /// Samples each tap at its moved position, and leaves the sums to a convolution of one pixel.
-fn deformable_conv<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn deformable_conv<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     call.ignore("im2col_step");
-    let (canvas, x, offsets, weights) = (
-        call.canvas,
+    let (builder, x, offsets, weights) = (
+        call.builder,
         call.input("Input"),
         call.input("Offset"),
         call.input("Filter"),
@@ -130,41 +127,38 @@ fn deformable_conv<'c>(call: &Call<'c>) -> Result<Term<'c>> {
         refuse!("only channels first and explicit padding are supported");
     }
     // Each deformable group counts as an image of its own.
-    let images = x.size(0) * parts;
-    let image = Image::of(x.reshape(&[images, x.size(1) / parts, x.sizes(2, 4)]))?;
-    let moves = offsets.reshape(&[
+    let images = x.size_list(0) * parts;
+    let image = Image::of(x.reshape_to(&[images, x.size_list(1) / parts, x.sizes(2, 4)]))?;
+    let moves = offsets.reshape_to(&[
         images,
         weights.sizes(2, 4),
-        canvas.integers(&[2]),
+        builder.list(&[2]),
         offsets.sizes(2, 4),
     ]);
     let [rows, columns] = [0, 1].map(|side| {
         let [stride, dilation, pad] = [&window.strides, &window.dilations, &window.pads]
             .map(|list| list[side as usize] as i64);
-        let taps = (weights.size(2 + side).iota() * dilation).unsqueeze(1..4 - side);
-        let starts = (offsets.size(2 + side).iota() * stride - pad).unsqueeze(1..2 - side);
-        ((taps + starts).cast(x.dtype()) + moves.take(3, side)).view(&[0, -1, 1])
+        let taps = (weights.size_list(2 + side).iota() * dilation).unsqueeze(1..4 - side);
+        let starts = (offsets.size_list(2 + side).iota() * stride - pad).unsqueeze(1..2 - side);
+        ((taps + starts).cast(x.dtype()) + moves.at(3, side)).reshape(&[0, -1, 1])
     });
     let mut samples = image.between(rows, columns);
     if let Some(mask) = call.optional("Mask") {
-        samples = samples * mask.reshape(&[rows.shape()]);
+        samples = samples * mask.reshape_like(rows);
     }
-    let depth = x.size(1) * weights.size(2) * weights.size(3);
+    let depth = x.size_list(1) * weights.size_list(2) * weights.size_list(3);
     let taps = samples
-        .permute(&[0, 2, 1])
-        .reshape(&[x.size(0), depth, offsets.sizes(2, 4)]);
-    Ok(taps.then(
-        Op::Conv {
+        .transpose(&[0, 2, 1])
+        .reshape_to(&[x.size_list(0), depth, offsets.sizes(2, 4)]);
+    Ok(taps.apply(Op::Conv {
             window: Window::default(),
             groups: call.count("groups") as usize,
-        },
-        &[weights.view(&[0, -1, 1, 1])],
-    ))
+        }, &[weights.reshape(&[0, -1, 1, 1])]))
 }
 
 /// A loop over the regions, since each may take another number of samples.
-fn roi_align<'c>(call: &Call<'c>) -> Result<Term<'c>> {
-    let (canvas, x, image) = (call.canvas, call.x(), Image::of(call.x())?);
+fn roi_align<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let (builder, x, image) = (call.builder, call.x(), Image::of(call.x())?);
     let (bins, ratio) = (
         [call.count("pooled_height"), call.count("pooled_width")],
         call.int("sampling_ratio", -1),
@@ -175,64 +169,55 @@ fn roi_align<'c>(call: &Call<'c>) -> Result<Term<'c>> {
     let Some(counts) = call.optional("RoisNum") else {
         refuse!("it needs the number of regions of each image")
     };
-    let ends = counts.long().then(
-        Op::CumSum {
-            exclusive: false,
-            reverse: false,
-        },
-        &[canvas.integer(0)],
-    );
-    let pooled = canvas.repeat(Some(regions.size(0)), None, &[], |index, _| {
-        let owner = ends.at_most(index).long().reduce(ReduceOp::Sum, &[], true);
+    let ends = counts.to_i64().cumsum(0);
+    let pooled = repeat(builder, Some(regions.size_list(0)), None, &[], |index, _| {
+        let owner = ends.less_equal(index).to_i64().reduce_keepdims(ReduceOp::Sum, &[]);
         let (region, image) = (
-            regions.take(0, index),
+            regions.gather(0, index),
             Image {
-                pixels: image.pixels.take(0, owner),
+                pixels: image.pixels.gather(0, owner),
                 ..image
             },
         );
         let [(y, rows), (x, columns)] =
             [(1, bins[0]), (0, bins[1])].map(|(corner, bins): (i64, i64)| {
-                let length = region.take(0, corner + 2) - region.take(0, corner);
+                let length = region.at(0, corner + 2) - region.at(0, corner);
                 let bin = if is_aligned { length } else { length.max(1.0) } / bins;
                 let count = if ratio > 0 {
                     bin.number(ratio as f64)
                 } else {
-                    bin.map(Ceil).max(0.0)
+                    bin.ceil().max(0.0)
                 };
-                let steps = (count.long() * bins).iota().cast(bin.dtype()) + 0.5;
+                let steps = (count.to_i64() * bins).iota().cast(bin.dtype()) + 0.5;
                 (
-                    region.take(0, corner) + steps * bin / count.max(1.0),
-                    count.long().flat(),
+                    region.at(0, corner) + steps * bin / count.max(1.0),
+                    count.to_i64().flat(),
                 )
             });
-        let points = canvas.concat(0, &[y.shape(), x.shape()]);
+        let points = builder.concat(0, &[y.shape(), x.shape()]);
         let [y, x] = [y.unsqueeze([1]), x].map(|line| line.expand(points).flat().unsqueeze([0, 2]));
         let is_near = y
-            .at_least(-1.0)
-            .and(y.at_most(image.height))
-            .and(x.at_least(-1.0))
-            .and(x.at_most(image.width));
+            .greater_equal(-1.0)
+            .and(y.less_equal(image.height))
+            .and(x.greater_equal(-1.0))
+            .and(x.less_equal(image.width));
         let samples = image
             .between(
                 y.clip(0.0, image.height - 1.0),
                 x.clip(0.0, image.width - 1.0),
             )
             .only_where(is_near, 0.0);
-        let binned = samples.reshape(&[
-            canvas.integers(&bins[..1]),
+        let binned = samples.reshape_to(&[
+            builder.list(&bins[..1]),
             rows,
-            canvas.integers(&bins[1..]),
+            builder.list(&bins[1..]),
             columns,
-            samples.size(2),
+            samples.size_list(2),
         ]);
         let sums = binned
-            .reduce(ReduceOp::Sum, &[1, 3], false)
-            .permute(&[2, 0, 1]);
-        Ok((
-            None,
-            vec![sums / (rows * columns).max(1).cast(sums.dtype())],
-        ))
+            .reduce(ReduceOp::Sum, &[1, 3])
+            .transpose(&[2, 0, 1]);
+        Ok(vec![sums / (rows * columns).max(1).cast(sums.dtype())].into())
     })?;
-    Ok(pooled[0].reshape(&[regions.size(0), x.size(1), canvas.integers(&bins)]))
+    Ok(pooled[0].reshape_to(&[regions.size_list(0), x.size_list(1), builder.list(&bins)]))
 }

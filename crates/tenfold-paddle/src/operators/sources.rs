@@ -1,10 +1,10 @@
 //! Operators that make tensors.
 
+use tenfold_ir::expr::decompose::eye;
 use tenfold_ir::{DType, Op};
 
-use super::{Call, Operator, Result, Term, one};
+use super::{Call, Operator, Result, Expr, one};
 use crate::error::refuse;
-use crate::lower::END;
 
 pub const OPERATORS: &[Operator] = &[
     one("full / fill_constant", "", full),
@@ -30,13 +30,13 @@ pub const OPERATORS: &[Operator] = &[
         "Input",
         |c| {
             let (shape, place) = (c.list("shape"), c.int("output_dim_idx", 0));
-            let batch = c.input("Input").size(c.int("input_dim_idx", 0));
-            let shape = c.canvas.concat(
+            let batch = c.input("Input").size_list(c.int("input_dim_idx", 0));
+            let shape = c.builder.concat(
                 0,
                 &[
                     shape.slice(0, 0, place),
                     batch,
-                    shape.slice(0, place.saturating_add(1), END),
+                    shape.slice(0, place.saturating_add(1), i64::MAX),
                 ],
             );
             Ok(shape.filled(c.scalar("str_value|value", dtype(c), 0.0)))
@@ -49,15 +49,12 @@ pub const OPERATORS: &[Operator] = &[
             dtype(c),
         );
         Ok(values
-            .unwrap_or_else(|| c.canvas.floats(&[], dtype(c)))
-            .reshape(&[c.list("shape")]))
+            .unwrap_or_else(|| c.builder.numbers(&[], dtype(c)))
+            .reshape_to(&[c.list("shape")]))
     }),
     one("arange / range", "Start End Step", |c| {
         let dtype = c.dtype("dtype").unwrap_or(c.input("Start").dtype());
-        Ok(c.canvas.op(
-            Op::Range,
-            &["Start", "End", "Step"].map(|slot| c.input(slot).cast(dtype).scalar()),
-        ))
+        Ok(c.builder.apply(Op::Range, &["Start", "End", "Step"].map(|slot| c.input(slot).cast(dtype).scalar())))
     }),
     one("linspace", "Start Stop Num", linspace),
     one("eye", "num_rows num_columns", |c| {
@@ -65,11 +62,8 @@ pub const OPERATORS: &[Operator] = &[
             c.scalar("num_rows", DType::I64, 0.0),
             c.scalar("num_columns", DType::I64, -1.0),
         );
-        Ok(rows
-            .iota()
-            .unsqueeze([1])
-            .equals(columns.only_where(columns.at_least(0), rows).iota())
-            .cast(dtype(c)))
+        let columns = columns.only_where(columns.greater_equal(0), rows);
+Ok(eye(rows, columns).cast(dtype(c)))
     }),
 ];
 
@@ -77,16 +71,16 @@ fn dtype(call: &Call<'_>) -> DType {
     call.dtype("dtype").unwrap_or(DType::F32)
 }
 
-fn full<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn full<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     Ok(call
         .list("ShapeTensor|ShapeTensorList|shape")
         .filled(call.scalar("ValueTensor|str_value|value", dtype(call), 0.0)))
 }
 
-fn linspace<'c>(call: &Call<'c>) -> Result<Term<'c>> {
+fn linspace<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let [start, stop] =
         ["Start", "Stop"].map(|slot| call.input(slot).cast(dtype(call)).cast(DType::F64).scalar());
-    let count = call.input("Num").long();
+    let count = call.input("Num").to_i64();
     if !dtype(call).is_float() {
         refuse!("only floats are supported");
     }

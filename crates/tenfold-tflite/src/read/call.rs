@@ -1,9 +1,13 @@
 //! One operator of a file, as a formula sees it, and the nodes that it becomes.
 
+use std::rc::Rc;
+
 use tenfold_ir::{Attribute, DType, Op, Quantization, Type, UnaryOp};
 
-use super::canvas::Canvas;
-use super::expression::Expr;
+
+use tenfold_ir::expr::ExprBuilder;
+use tenfold_ir::expr::Expr;
+use super::folding::WeightTransposer;
 use super::operators::{Definition, Formula};
 use super::{Result, tensors};
 use crate::error::refuse;
@@ -11,7 +15,8 @@ use crate::file::{self, Code, Operator, Options};
 
 #[derive(Clone)]
 pub struct Call<'c> {
-    pub canvas: &'c Canvas,
+    pub builder: &'c ExprBuilder,
+pub transposer: Rc<WeightTransposer>,
     pub operator: &'c Operator,
     /// Those of the operator's subgraph.
     pub tensors: &'c [file::Tensor],
@@ -44,7 +49,7 @@ impl<'c> Call<'c> {
 
     /// An operand that holds sizes, axes or positions, as `i64`.
     pub fn index(&self, index: usize) -> Result<Expr<'c>> {
-        Ok(self.stored(index)?.index())
+        Ok(self.stored(index)?.as_index())
     }
 
     pub fn is_constant(&self, index: usize) -> bool {
@@ -220,7 +225,7 @@ impl<'c> Call<'c> {
             1 => x.unary(UnaryOp::Relu),
             2 => x.clip(-1.0, 1.0),
             3 => x.clip(0.0, 6.0),
-            4 => x.unary(UnaryOp::Tanh),
+            4 => x.tanh(),
             other => refuse!("tenfold does not know activation {other}"),
         })
     }
@@ -291,7 +296,7 @@ impl<'c> Call<'c> {
         formula: impl FnOnce(&Call<'c>) -> Result<Vec<Expr<'c>>>,
     ) -> Result<Vec<Expr<'c>>> {
         let parameter = |operand: Expr<'c>| {
-            let input = self.canvas.input(operand.ty());
+            let input = self.builder.input(operand.ty());
             input.set_quantization(None);
             let is_index = matches!(operand.dtype(), DType::I32 | DType::I64)
                 && operand.ty().integers().is_some();
@@ -305,7 +310,7 @@ impl<'c> Call<'c> {
                 input
             }
         };
-        let body = self.canvas.block(|| {
+        let body = self.builder.block(|| {
             let operands = self
                 .operands
                 .iter()
@@ -317,8 +322,8 @@ impl<'c> Call<'c> {
             })
         })?;
         let (domain, name, attributes) = self.identity(attributes)?;
-        let outputs = self.canvas.graph().block(body).outputs().len();
-        let node = self.canvas.add(
+        let outputs = self.builder.graph().block(body).outputs().len();
+        let node = self.builder.add(
             Op::Composite {
                 domain,
                 name,
@@ -328,7 +333,7 @@ impl<'c> Call<'c> {
             &[body],
             outputs,
         );
-        Ok(self.canvas.outputs(node))
+        Ok(self.builder.outputs(node))
     }
 
     pub fn opaque(&self) -> Result<Vec<Expr<'c>>> {
@@ -351,7 +356,7 @@ impl<'c> Call<'c> {
             .iter()
             .map(|&tensor| tensors::declared_type(&self.tensors[tensor], false));
         let types: Vec<Type> = types.collect::<Result<_>>()?;
-        Ok(self.canvas.add_typed(
+        Ok(self.builder.add_typed(
             Op::Opaque {
                 domain,
                 name,

@@ -3,7 +3,7 @@
 use tenfold_ir::{DType, Op, Tensor, Type, Variable};
 
 use super::call::Call;
-use super::expression::Expr;
+use tenfold_ir::expr::Expr;
 use super::subgraphs::{Reader, Scope, Slot};
 use super::{Result, tensors};
 use crate::error::refuse;
@@ -33,7 +33,7 @@ impl<'m> Reader<'m> {
             "IF" => self.branch(call, &arguments())?,
             "WHILE" => self.repeat(call, arguments())?,
             "STABLEHLO_COMPOSITE" => self.subgraph(
-                call.canvas,
+                call.builder,
                 self.callee(call, "decomposition")?,
                 arguments(),
             )?,
@@ -61,19 +61,19 @@ impl<'m> Reader<'m> {
         let Some((condition, arguments)) = arguments.split_first() else {
             refuse!("it has no condition")
         };
-        let canvas = call.canvas;
+        let builder = call.builder;
         let mut body = |role| {
             let index = self.callee(call, role)?;
-            canvas.block(|| values(&self.subgraph(canvas, index, arguments.to_vec())?))
+            builder.block(|| values(&self.subgraph(builder, index, arguments.to_vec())?))
         };
         let bodies = [body("then")?, body("else")?];
-        let node = canvas.add(
+        let node = builder.add(
             Op::If,
             &[Some(condition.value()?)],
             &bodies,
             call.operator.outputs.len(),
         );
-        Ok(canvas.outputs(node).into_iter().map(Slot::Value).collect())
+        Ok(builder.outputs(node).into_iter().map(Slot::Value).collect())
     }
 
     /// The condition is computed once before the loop, and again at the end of each turn.
@@ -81,8 +81,8 @@ impl<'m> Reader<'m> {
     where
         'm: 'c,
     {
-        let (canvas, test, step) = (
-            call.canvas,
+        let (builder, test, step) = (
+            call.builder,
             self.callee(call, "cond")?,
             self.callee(call, "body")?,
         );
@@ -91,7 +91,7 @@ impl<'m> Reader<'m> {
             refuse!("its body must take and give {} values", slots.len());
         }
         let goes_on = |reader: &mut Self, slots: &[Slot<'c>]| {
-            let [condition] = &reader.subgraph(canvas, test, slots.to_vec())?[..] else {
+            let [condition] = &reader.subgraph(builder, test, slots.to_vec())?[..] else {
                 refuse!("its condition must give one value")
             };
             Ok(condition.value()?.scalar())
@@ -109,16 +109,16 @@ impl<'m> Reader<'m> {
         let first: Result<Vec<_>> = pick(&slots);
         let (first, starts) = (first?, goes_on(self, &slots)?);
 
-        let body = canvas.block(|| {
-            canvas.input(Type::tensor(DType::I64, [0; 0]));
-            canvas.input(Type::tensor(DType::Bool, [0; 0]));
+        let body = builder.block(|| {
+            builder.input(Type::tensor(DType::I64, [0; 0]));
+            builder.input(Type::tensor(DType::Bool, [0; 0]));
             let mut inner = slots.clone();
             for (&position, first) in carried.iter().zip(&first) {
                 inner[position] = Slot::Value(
-                    canvas.input(canvas.with_symbols(tensors::without_sizes(first.ty()))),
+                    builder.input(builder.with_symbols(tensors::without_sizes(first.ty()))),
                 );
             }
-            let results = self.subgraph(canvas, step, inner)?;
+            let results = self.subgraph(builder, step, inner)?;
             let next: Vec<_> = pick(&results)?;
             let rank = |value: &Expr<'_>| value.ty().rank();
             if first
@@ -134,13 +134,13 @@ impl<'m> Reader<'m> {
             .into_iter()
             .chain(first.into_iter().map(Some))
             .collect();
-        let node = canvas.add(Op::Loop, &operands, &[body], carried.len());
-        canvas.check()?;
+        let node = builder.add(Op::Loop, &operands, &[body], carried.len());
+        builder.check()?;
         // Narrowing infers the body's types afresh, which would lose their scales.
-        if !canvas.graph().may_have_quantization() {
-            canvas.graph().narrow_carried_types(node);
+        if !builder.graph().may_have_quantization() {
+            builder.graph().narrow_carried_types(node);
         }
-        for (&position, output) in carried.iter().zip(canvas.outputs(node)) {
+        for (&position, output) in carried.iter().zip(builder.outputs(node)) {
             slots[position] = Slot::Value(output);
         }
         Ok(slots)
@@ -150,7 +150,7 @@ impl<'m> Reader<'m> {
     where
         'm: 'c,
     {
-        let (canvas, index) = (call.canvas, self.callee(call, "init")?);
+        let (builder, index) = (call.builder, self.callee(call, "init")?);
         let subgraph = &self.model.subgraphs[index];
         let is_dense = subgraph
             .tensors
@@ -170,7 +170,7 @@ impl<'m> Reader<'m> {
                 .all(|operator| stores.contains(&operator.code.name()))
         {
             self.is_initializing = true;
-            self.subgraph(canvas, index, Vec::new())?;
+            self.subgraph(builder, index, Vec::new())?;
             self.is_initializing = false;
             return Ok(());
         }
@@ -181,18 +181,14 @@ impl<'m> Reader<'m> {
             Some(Tensor::scalar(true)),
         );
         self.variables.insert(name.clone(), flag);
-        let is_due = self.load(canvas, name.clone());
-        let first_run = canvas.block(|| {
-            self.subgraph(canvas, index, Vec::new())?;
-            self.assign(canvas, name, canvas.constant(Tensor::scalar(false)))
+        let is_due = self.load(builder, name.clone());
+        let first_run = builder.block(|| {
+            self.subgraph(builder, index, Vec::new())?;
+            self.assign(builder, name, builder.constant(Tensor::scalar(false)))
                 .map(|()| Vec::new())
         })?;
-        canvas.add(
-            Op::If,
-            &[Some(is_due)],
-            &[first_run, canvas.block(|| Ok(Vec::new()))?],
-            0,
-        );
+        let nothing = builder.graph().add_block();
+builder.branch(is_due, [first_run, nothing]);
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
 //! From a file to a module.
 
 mod call;
-mod canvas;
+
 mod control;
-mod expression;
+mod folding;
 mod known;
 mod listing;
 mod operators;
@@ -17,11 +17,12 @@ mod tests;
 use std::collections::HashSet;
 use std::path::Path;
 
-use tenfold_ir::{Function, Graph, Module, Type};
+use tenfold_ir::expr::ExprBuilder;
+use tenfold_ir::{Function, Module, Type};
 use tenfold_tensor::FileBytes;
 use tenfold_tensor::files::Sources;
 
-use self::canvas::Canvas;
+
 pub use self::known::known_operators;
 pub use self::listing::{ListedSubgraph, ListedTensor, list_tensors};
 pub use self::state::is_variable_tensor;
@@ -217,10 +218,9 @@ fn entry_point(
     index: usize,
     shapes: &[InputShape<'_>],
 ) -> Result<Function> {
-    let (subgraph, canvas) = (
-        &reader.model.subgraphs[index],
-        Canvas::new(reader.copy_allowance),
-    );
+    let subgraph = &reader.model.subgraphs[index];
+    let builder = ExprBuilder::new().with_folder(folding::fold_indices);
+    reader.transposer.start_graph();
     let mut arguments = Vec::new();
     for (&tensor, input_name) in
         subgraph
@@ -235,19 +235,19 @@ fn entry_point(
         if let (Type::Tensor(ty), Some((.., shape))) = (&mut ty, resized) {
             ty.shape = Some(shape.iter().map(|&size| size.into()).collect());
         }
-        let input = canvas.input(canvas.with_symbols(ty));
-        canvas.graph().set_name(input.id(), &input_name);
+        let input = builder.input(builder.with_symbols(ty));
+        builder.graph().set_name(input.id(), &input_name);
         arguments.push(Slot::Value(input));
     }
-    let results = reader.subgraph(&canvas, index, arguments)?;
-    canvas.set_outputs(
+    let results = reader.subgraph(&builder, index, arguments)?;
+    builder.set_outputs(
         &results
             .iter()
             .map(Slot::value)
             .collect::<Result<Vec<_>>>()?,
     );
-    reader.copy_allowance = canvas.copy_allowance.get();
-    let mut function = Function::entry(name, std::mem::replace(&mut *canvas.graph(), Graph::new()));
+    
+    let mut function = Function::entry(name, builder.into_graph());
     function.output_names = interface_names(subgraph, &subgraph.outputs, "output");
     Ok(function)
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use tenfold_ir::{Attribute, Op, Tensor};
 use tenfold_tensor::FileBytes;
 
-use super::canvas::Canvas;
-use super::expression::Expr;
+use tenfold_ir::expr::ExprBuilder;
+use tenfold_ir::expr::Expr;
 use super::{Result, tensors};
 use crate::ReadError;
 use crate::error::refuse;
@@ -14,7 +14,7 @@ use crate::file::{self, Level, Sparsity};
 
 /// The dense form of a sparse constant. It is `implicit` if no DENSIFY operator of the file asks for it.
 pub fn densify<'c>(
-    canvas: &'c Canvas,
+    builder: &'c ExprBuilder,
     tensor: &file::Tensor,
     sparsity: &Sparsity,
     bytes: &FileBytes,
@@ -28,14 +28,14 @@ pub fn densify<'c>(
             tensor.name
         )
     };
-    let values = canvas.constant(tensors::decode(dtype, &[positions.len()], bytes)?);
-    let body = canvas.block(|| {
-        let values = canvas.input(values.ty());
-        let rest = [canvas.list(&[size as i64]), values, values.number(0.0)];
-        let flat = canvas
+    let values = builder.constant(tensors::decode(dtype, &[positions.len()], bytes)?);
+    let body = builder.block::<ReadError>(|| {
+        let values = builder.input(values.ty());
+        let rest = [builder.list(&[size as i64]), values, values.number(0.0)];
+        let flat = builder
             .constant(Tensor::vector(positions))
             .apply(Op::SparseToDense, &rest);
-        Ok(vec![flat.reshape(canvas.list(
+        Ok(vec![flat.reshape_to(builder.list(
             &shape.iter().map(|&size| size as i64).collect::<Vec<_>>(),
         ))])
     })?;
@@ -70,7 +70,7 @@ pub fn densify<'c>(
         name: "DENSIFY".into(),
         attributes,
     };
-    Ok(canvas.outputs(canvas.add(op, &[Some(values)], &[body], 1))[0])
+    Ok(builder.outputs(builder.add(op, &[Some(values)], &[body], 1))[0])
 }
 
 /// How many segments and indices a layout lists.

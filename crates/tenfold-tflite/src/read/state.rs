@@ -1,11 +1,12 @@
 //! Variable tensors, resource variables and hash tables, which all become variables of the module.
 
-use tenfold_ir::{Attribute, CompareOp, Dim, Op, Tensor, Type, Variable};
+use tenfold_ir::expr::scalar;
+use tenfold_ir::{Attribute, Dim, Op, Tensor, Type, Variable};
 use tenfold_tensor::FileBytes;
 
 use super::call::Call;
-use super::canvas::Canvas;
-use super::expression::Expr;
+use tenfold_ir::expr::ExprBuilder;
+use tenfold_ir::expr::Expr;
 use super::subgraphs::{Reader, Scope, Slot};
 use super::{Result, tensors};
 use crate::error::refuse;
@@ -43,7 +44,7 @@ impl Reader<'_> {
         }
         let zero =
             tensors::quantization(tensor).map_or(0, |quantization| quantization.zero_points[0]);
-        let Some(zero) = tensors::scalar(zero as f64, dtype) else {
+        let Some(zero) = scalar(zero as f64, dtype) else {
             refuse!("a variable tensor cannot be {dtype}")
         };
         let initial = tensors::decode(dtype, &shape, &zero.bytes().repeat(count).into())?;
@@ -52,12 +53,12 @@ impl Reader<'_> {
         Ok(name)
     }
 
-    pub fn load<'c>(&self, canvas: &'c Canvas, variable: String) -> Expr<'c> {
+    pub fn load<'c>(&self, builder: &'c ExprBuilder, variable: String) -> Expr<'c> {
         let ty = self.variables[&variable].ty.clone();
-        canvas.add_typed(Op::ReadVariable { variable }, &[], vec![ty])[0]
+        builder.add_typed(Op::ReadVariable { variable }, &[], vec![ty])[0]
     }
 
-    pub fn assign(&mut self, canvas: &Canvas, variable: String, value: Expr<'_>) -> Result<()> {
+    pub fn assign(&mut self, builder: &ExprBuilder, variable: String, value: Expr<'_>) -> Result<()> {
         let Some(declared) = self
             .variables
             .get_mut(&variable)
@@ -71,7 +72,7 @@ impl Reader<'_> {
         if self.is_initializing {
             declared.initial = value.tensor();
         } else {
-            canvas.add_typed(Op::AssignVariable { variable }, &[Some(value)], Vec::new());
+            builder.add_typed(Op::AssignVariable { variable }, &[Some(value)], Vec::new());
         }
         Ok(())
     }
@@ -114,7 +115,7 @@ impl Reader<'_> {
                     name,
                     tensors::declared_type(&call.tensors[call.output(0)?], false)?,
                 );
-                vec![self.load(call.canvas, name.clone())]
+                vec![self.load(call.builder, name.clone())]
             }
             ("ASSIGN_VARIABLE", Some(Slot::Variable(name))) => {
                 let Some(&Some(tensor)) = operator.inputs.get(1) else {
@@ -124,7 +125,7 @@ impl Reader<'_> {
                     name,
                     tensors::declared_type(&call.tensors[tensor], call.is_constant(1))?,
                 );
-                self.assign(call.canvas, name.clone(), call.stored(1)?)
+                self.assign(call.builder, name.clone(), call.stored(1)?)
                     .map(|()| Vec::new())?
             }
             ("HASHTABLE_IMPORT", Some(Slot::Table(table))) if self.is_initializing => {
@@ -181,32 +182,25 @@ impl Reader<'_> {
 
     fn import<'c>(&mut self, call: &Call<'c>, table: &Table) -> Result<Vec<Expr<'c>>> {
         for (variable, operand) in table.variables.iter().zip(1..) {
-            self.assign(call.canvas, variable.clone(), call.stored(operand)?)?;
+            self.assign(call.builder, variable.clone(), call.stored(operand)?)?;
         }
         Ok(Vec::new())
     }
 
     fn use_table<'c>(&mut self, call: &Call<'c>, table: &Table) -> Result<Vec<Expr<'c>>> {
-        let canvas = call.canvas;
-        let keys = self.load(canvas, table.variables[0].clone());
+        let builder = call.builder;
+        let keys = self.load(builder, table.variables[0].clone());
         Ok(match call.operator.code.name() {
             "HASHTABLE_SIZE" => vec![keys.shape()],
             "HASHTABLE_FIND" => {
-                let values = self.load(canvas, table.variables[1].clone());
+                let values = self.load(builder, table.variables[1].clone());
                 vec![keys.apply(Op::Lookup, &[values, call.stored(1)?, call.stored(2)?])]
             }
             _ => {
                 // Only the first import counts.
-                let bodies = [
-                    canvas.block(|| self.import(call, table))?,
-                    canvas.block(|| Ok(Vec::new()))?,
-                ];
-                canvas.add(
-                    Op::If,
-                    &[Some(keys.shape().is(CompareOp::Equal, 0))],
-                    &bodies,
-                    0,
-                );
+                let import = builder.block(|| self.import(call, table))?;
+                let nothing = builder.graph().add_block();
+                builder.branch(keys.shape().equal(0), [import, nothing]);
                 Vec::new()
             }
         })

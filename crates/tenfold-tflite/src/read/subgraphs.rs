@@ -1,12 +1,15 @@
 //! Walking a subgraph's operators, and what its tensors stand for meanwhile.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use tenfold_ir::{DType, Op, Type, Variable};
 
+use crate::ReadError;
+use super::folding::WeightTransposer;
 use super::call::Call;
-use super::canvas::Canvas;
-use super::expression::Expr;
+use tenfold_ir::expr::ExprBuilder;
+use tenfold_ir::expr::Expr;
 use super::state::Table;
 use super::{Result, operators, sparse, tensors};
 use crate::error::refuse;
@@ -43,21 +46,23 @@ pub struct Reader<'m> {
     allowance: usize,
     /// The same for the entries of sparse and string constants, which are decoded wherever they are used.
     decoding_allowance: usize,
-    pub copy_allowance: usize,
+    pub transposer: Rc<WeightTransposer>,
 }
 
 /// One reading of a subgraph.
 pub struct Scope<'c> {
-    pub canvas: &'c Canvas,
+    pub builder: &'c ExprBuilder,
     pub index: usize,
     pub subgraph: &'c Subgraph,
-    slots: HashMap<usize, Slot<'c>>,
+    transposer: Rc<WeightTransposer>,
+slots: HashMap<usize, Slot<'c>>,
 }
 
 impl<'c> Scope<'c> {
     pub fn call(&self, operator: &'c Operator, operands: Vec<Option<Expr<'c>>>) -> Call<'c> {
         Call {
-            canvas: self.canvas,
+            builder: self.builder,
+transposer: self.transposer.clone(),
             operator,
             tensors: &self.subgraph.tensors,
             operands,
@@ -82,11 +87,10 @@ impl<'m> Reader<'m> {
             .map(|buffer| buffer.len())
             .sum::<usize>()
             + (1 << 20);
-        let (decoding_allowance, copy_allowance) = (stored.saturating_mul(16), stored);
         Reader {
-            decoding_allowance,
-            copy_allowance,
-            model,
+decoding_allowance: stored.saturating_mul(16),
+transposer: WeightTransposer::new(stored).into(),
+model,
             variables: BTreeMap::new(),
             is_initializing: false,
             depth: 0,
@@ -98,7 +102,7 @@ impl<'m> Reader<'m> {
     /// Adds a subgraph's nodes to the current block, and gives its outputs.
     pub fn subgraph<'c>(
         &mut self,
-        canvas: &'c Canvas,
+        builder: &'c ExprBuilder,
         index: usize,
         arguments: Vec<Slot<'c>>,
     ) -> Result<Vec<Slot<'c>>>
@@ -123,14 +127,15 @@ impl<'m> Reader<'m> {
         (self.allowance, self.depth) = (allowance, self.depth + 1);
         let slots = subgraph.inputs.iter().copied().zip(arguments).collect();
         let mut scope = Scope {
-            canvas,
+            builder,
             index,
             subgraph,
-            slots,
-        };
+transposer: self.transposer.clone(),
+slots,
+};
         for (position, operator) in subgraph.operators.iter().enumerate() {
             let outcome = self.operator(&mut scope, operator);
-            canvas.check().and(outcome).map_err(|error| {
+            builder.check().map_err(ReadError::from).and(outcome).map_err(|error| {
                 error.within(format!(
                     "operator {position} ({}) of subgraph {index}",
                     operator.code.name().escape_debug()
@@ -143,14 +148,15 @@ impl<'m> Reader<'m> {
             .iter()
             .map(|&tensor| self.slot(&mut scope, tensor))
             .collect();
-        canvas.check().and(outputs)
+        builder.check()?;
+outputs
     }
 
     fn operator<'c>(&mut self, scope: &mut Scope<'c>, operator: &'c Operator) -> Result<()>
     where
         'm: 'c,
     {
-        let first_new = scope.canvas.graph().values().len();
+        let first_new = scope.builder.graph().values().len();
         if let ("DENSIFY", &[Some(input)], &[output]) =
             (operator.code.name(), &*operator.inputs, &*operator.outputs)
         {
@@ -162,7 +168,7 @@ impl<'m> Reader<'m> {
             .iter()
             .map(|input| input.map(|tensor| self.slot(scope, tensor)).transpose());
         let slots = slots.collect::<Result<Vec<_>>>()?;
-        let first_new = scope.canvas.graph().values().len();
+        let first_new = scope.builder.graph().values().len();
         let mut targets = operator.outputs.clone();
         let results = if let Some(results) = self.control(scope, operator, &slots)? {
             results
@@ -218,15 +224,15 @@ impl<'m> Reader<'m> {
             }
             // Stated sizes go stale when inputs are resized, and runtimes ignore them. The rank holds.
             if value.ty().rank().is_none() {
-                let ranked: Type = scope.canvas.with_symbols(tensors::without_sizes(declared));
-                scope.canvas.graph().set_type(value.id(), ranked);
+                let ranked: Type = scope.builder.with_symbols(tensors::without_sizes(declared));
+                scope.builder.graph().set_type(value.id(), ranked);
             }
             value.set_quantization(tensors::quantization(tensor));
             if tensor.is_variable {
                 let variable = self.state(scope, index)?;
-                return self.assign(scope.canvas, variable, *value);
+                return self.assign(scope.builder, variable, *value);
             }
-            scope.canvas.graph().set_name(value.id(), &tensor.name);
+            scope.builder.graph().set_name(value.id(), &tensor.name);
         }
         scope.slots.insert(index, slot);
         Ok(())
@@ -235,9 +241,9 @@ impl<'m> Reader<'m> {
     fn slot<'c>(&mut self, scope: &mut Scope<'c>, index: usize) -> Result<Slot<'c>> {
         if scope.subgraph.tensors[index].is_variable {
             let variable = self.state(scope, index)?;
-            let state = self.load(scope.canvas, variable);
+            let state = self.load(scope.builder, variable);
             scope
-                .canvas
+                .builder
                 .graph()
                 .set_name(state.id(), &scope.subgraph.tensors[index].name);
             return Ok(Slot::Value(state));
@@ -266,7 +272,7 @@ impl<'m> Reader<'m> {
             self.decoding_allowance = left;
         }
         let value = match &tensor.sparsity {
-            Some(sparsity) => sparse::densify(scope.canvas, tensor, sparsity, bytes, is_operand)?,
+            Some(sparsity) => sparse::densify(scope.builder, tensor, sparsity, bytes, is_operand)?,
             None if bytes.is_empty() && !shape.contains(&0) => {
                 refuse!(
                     "tensor {index} ({:?}) has no data, and nothing before computes it",
@@ -275,13 +281,13 @@ impl<'m> Reader<'m> {
             }
             None => {
                 let data = tensors::decode(tensors::dtype(tensor)?, &shape, bytes);
-                scope.canvas.constant(
+                scope.builder.constant(
                     data.map_err(|error| error.within(format!("tensor {:?}", tensor.name)))?,
                 )
             }
         };
         value.set_quantization(tensors::quantization(tensor));
-        scope.canvas.graph().set_name(value.id(), &tensor.name);
+        scope.builder.graph().set_name(value.id(), &tensor.name);
         Ok(value)
     }
 }

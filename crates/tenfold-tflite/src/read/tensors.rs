@@ -2,7 +2,7 @@
 
 use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{DType, Dim, Quantization, Tensor, TensorType, Type};
-use tenfold_tensor::{FileBytes, bf16, f16};
+use tenfold_tensor::FileBytes;
 
 use super::Result;
 use crate::ReadError;
@@ -110,64 +110,10 @@ fn strings(bytes: &[u8]) -> Option<Vec<String>> {
         .collect()
 }
 
-pub fn scalar(value: f64, dtype: DType) -> Option<Tensor> {
-    match dtype {
-        DType::F16 => Some(Tensor::scalar(f16::from_f64(value))),
-        DType::BF16 => Some(Tensor::scalar(bf16::from_f64(value))),
-        DType::F32 => Some(Tensor::scalar(value as f32)),
-        DType::F64 => Some(Tensor::scalar(value)),
-        DType::Bool => Some(Tensor::scalar(value != 0.0)),
-        _ if dtype.is_integer() => {
-            let (low, high) = integer_range(dtype);
-            integers(&[(value as i64).clamp(low, high)], &[], dtype)
-        }
-        _ => None,
-    }
-}
 
-pub fn integer_range(dtype: DType) -> (i64, i64) {
-    let high = (u64::MAX >> (64 - dtype.bits() + usize::from(dtype.is_signed_integer())))
-        .min(i64::MAX as u64) as i64;
-    (
-        if dtype.is_signed_integer() {
-            -high - 1
-        } else {
-            0
-        },
-        high,
-    )
-}
 
-/// A tensor of an integer type, if that holds all the values.
-pub fn integers(values: &[i64], shape: &[usize], dtype: DType) -> Option<Tensor> {
-    let (low, high) = dtype.is_integer().then(|| integer_range(dtype))?;
-    values
-        .iter()
-        .all(|value| (low..=high).contains(value))
-        .then_some(())?;
-    let packed = |pair: &[i64]| {
-        pair.iter()
-            .rev()
-            .fold(0, |byte, &half| byte << 4 | half as u8 & 15)
-    };
-    let bytes: Vec<u8> = match dtype.size() {
-        Some(size) => values
-            .iter()
-            .flat_map(|value| value.to_le_bytes().into_iter().take(size))
-            .collect(),
-        None => values.chunks(2).map(packed).collect(),
-    };
-    Tensor::from_bytes(dtype, shape, bytes).ok()
-}
 
-/// The transpose of `f32` weights of the permutation's rank.
-pub fn transposed(tensor: &Tensor, perm: &[usize]) -> Option<Tensor> {
-    let array = tensor
-        .array_view::<f32>()
-        .ok()
-        .filter(|array| array.ndim() == perm.len())?
-        .permuted_axes(perm);
-    let mut elements = Vec::with_capacity(array.len());
-    array.iter().for_each(|&element| elements.push(element));
-    Tensor::new(array.shape(), elements).ok()
-}
+
+
+
+

@@ -1,26 +1,14 @@
 //! Rare functions of each element.
 
-use tenfold_ir::CompareOp::{Equal, Greater, Less};
-use tenfold_ir::{BinaryOp, DType, Op, UnaryOp};
+use tenfold_ir::expr::decompose::{self, swish};
+use tenfold_ir::{DType, Op, UnaryOp};
 
 use crate::names::{self, find};
 use crate::read::call::{Call, Outcome, Stop};
-use crate::read::expression::Expr;
 
-pub fn swish(x: Expr<'_>, alpha: f64) -> Expr<'_> {
-    if alpha == 1.0 {
-        x.unary(UnaryOp::Silu)
-    } else {
-        x * (x * alpha).unary(UnaryOp::Sigmoid)
-    }
-}
 
-/// For a function that is close to `x` near 0: `rough` is its value at `rounded`, so scaling that back to `x` makes up
-/// for the rounding.
-fn corrected<'b>(rough: Expr<'b>, x: Expr<'b>, rounded: Expr<'b>) -> Expr<'b> {
-    let near_zero = (rough * (x / rounded)).unless(rounded.is(Equal, 0.0), x);
-    rough.unless(x.unary(UnaryOp::Abs).is(Less, 0.5), near_zero)
-}
+
+
 
 pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
     let name = call.operator();
@@ -35,28 +23,15 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
         }
         "Celu" => {
             let alpha = number("alpha", 1.0)?;
-            call.function(|x| {
-                x.unless(
-                    x.is(Less, 0.0),
-                    ((x.widened() / alpha).unary(UnaryOp::Exp) * alpha - alpha).cast(x.dtype()),
-                )
-            })
+            call.function(|x| decompose::celu(x, alpha))
         }
-        "Log1p" => call.function(|x| {
-            let small = x.cast(DType::F64);
-            let sum = small + 1.0;
-            corrected(sum.unary(UnaryOp::Log), small, sum - 1.0).cast(x.dtype())
-        }),
-        "Expm1" => call.function(|x| {
-            let small = x.cast(DType::F64);
-            let power = small.unary(UnaryOp::Exp);
-            corrected(power - 1.0, small, power.unary(UnaryOp::Log)).cast(x.dtype())
-        }),
-        "Mish" => call.function(|x| x * x.unary(UnaryOp::Softplus).unary(UnaryOp::Tanh)),
-        "Softsign" => call.function(|x| x / (x.unary(UnaryOp::Abs) + 1.0)),
+        "Log1p" => call.function(decompose::log1p),
+        "Expm1" => call.function(decompose::expm1),
+        "Mish" => call.function(|x| x * x.unary(UnaryOp::Softplus).tanh()),
+        "Softsign" => call.function(decompose::softsign),
         "ThresholdedRelu" => {
             let alpha = number("alpha", 1.0)?;
-            call.function(|x| x.number(0.0).unless(x.is(Greater, alpha), x))
+            call.function(|x| x.number(0.0).unless(x.greater(alpha), x))
         }
         "Shrink" => {
             let (bias, limit) = (number("bias", 0.0)?, number("lambd", 0.5)?);
@@ -64,9 +39,9 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
                 let real = x.widened();
                 let above = real
                     .number(0.0)
-                    .unless(real.is(Greater, limit), real - bias);
+                    .unless(real.greater(limit), real - bias);
                 above
-                    .unless(real.is(Less, -limit), real + bias)
+                    .unless(real.less(-limit), real + bias)
                     .cast(x.dtype())
             })
         }
@@ -99,12 +74,12 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
             );
             call.function(|x| {
                 x.widened()
-                    .is(Equal, low)
-                    .binary(BinaryOp::Or, x.widened().is(Equal, high))
+                    .equal(low)
+                    .or(x.widened().equal(high))
             })
         }
         "IsNaN" => match call.ty(0).dtype().is_some_and(DType::is_minifloat) {
-            true => call.function(|x| x.widened().unary(UnaryOp::IsNan)),
+            true => call.function(|x| x.widened().is_nan()),
             false => call.add(Op::unary(UnaryOp::IsNan)),
         },
         _ => Err(Stop::KeepOpaque),

@@ -1,6 +1,7 @@
 //! Rare operators on whole arrays.
 
-use tenfold_ir::{BinaryOp, DType, Op, PadMode, ReduceOp, ScatterOp};
+use tenfold_ir::expr::decompose::broadcast_stack;
+use tenfold_ir::{Op, PadMode, ReduceOp, ScatterOp};
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome};
@@ -53,7 +54,7 @@ pub fn center_crop_pad(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(0, |[x, sizes], _| {
         let axes = axes.map(|axes| x.list(&axes));
         let growth =
-            sizes.cast(DType::I64) - axes.map_or(x.shape(), |axes| x.shape().gather(0, axes));
+            sizes.to_i64() - axes.map_or(x.shape(), |axes| x.shape().gather(0, axes));
         let before = growth / 2.0;
         x.node(
             Op::Pad {
@@ -75,20 +76,15 @@ pub fn tensor_scatter(call: &mut Call<'_, '_>) -> Outcome {
         refuse!("the sequence cannot lie along the batch axis");
     }
     call.composite(1, |[cache, rows], starts| {
-        let steps = |own: usize| rows.size(own as i64).count().along(own, axis + 1);
+        let steps = |own: usize| rows.size(own as i64).iota().along(own, axis + 1);
         let positions = steps(axis).plus(starts[0].map(|starts| starts.along(0, axis + 1)));
         let positions = if is_circular {
-            positions.binary(BinaryOp::Mod, cache.size(axis as i64))
+            positions.modulo(cache.size(axis as i64))
         } else {
             positions
         };
         let others: Vec<_> = (1..axis).map(steps).chain([positions]).collect();
-        let indices = steps(0).stacked(&others, &[rows.sizes(0, axis as i64 + 1)]);
-        vec![cache.apply(
-            Op::ScatterNd {
-                combine: ScatterOp::Replace,
-            },
-            &[indices, rows],
-        )]
+        let indices = broadcast_stack(steps(0), &others, rows.sizes(0, axis as i64 + 1));
+        vec![cache.scatter_nd(ScatterOp::Replace, indices, rows)]
     })
 }

@@ -1,14 +1,14 @@
 //! ONNX's own attention, with its caches and masks, and rotary position embedding.
 
-use tenfold_ir::CompareOp::{Equal, Greater, GreaterEqual, Less};
-use tenfold_ir::{DType, Op, PadMode, ReduceOp, UnaryOp};
+use tenfold_ir::expr::decompose::{SWAP_HEADS, attention_scores, repeat_for_heads, scale_query, soft_cap};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Op, ReduceOp};
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, Stop};
-use crate::read::expression::Expr;
 
 pub const HIDDEN: f64 = f64::NEG_INFINITY;
-pub const SWAP_HEADS: &[usize] = &[0, 2, 1, 3];
+
 
 /// How far before and after its own position a query may look.
 #[derive(Clone, Copy)]
@@ -29,16 +29,9 @@ fn bias<'b>(
         } else {
             mask
         };
-        let pads = mask
-            .list(&[0])
-            .concat(0, &[(key.size(2) - mask.size(-1)).unsqueeze(&[0])]);
-        mask.apply(
-            Op::Pad {
-                mode: PadMode::Constant,
-            },
-            &[pads, mask.number(HIDDEN), mask.list(&[-1])],
-        )
-        .cast(query.dtype())
+        let pads = [mask.integer(0), key.size(2) - mask.size(-1)];
+        let padded = mask.pad_axes(&[-1], &pads, Some(mask.number(HIDDEN)));
+        padded.cast(query.dtype())
     });
     let mut hide = |is_hidden| {
         bias = Some(
@@ -51,27 +44,22 @@ fn bias<'b>(
         let offset = past
             .map(|past| past.size(2))
             .or(lengths.map(|lengths| lengths - query.size(2)));
-        let positions = query.size(2).count().unsqueeze(&[1]);
-        let ahead = key.size(2).count() - offset.map_or(positions, |offset| positions + offset);
-        reach
-            .before
-            .into_iter()
-            .for_each(|limit| hide(ahead.is(Less, ahead.integer(-limit))));
-        reach
-            .after
-            .into_iter()
-            .for_each(|limit| hide(ahead.is(Greater, ahead.integer(limit))));
+        let positions = query.size(2).iota().unsqueeze([1]);
+        let ahead = key.size(2).iota() - offset.map_or(positions, |offset| positions + offset);
+        if let Some(limit) = reach.before {
+            hide(ahead.less(-limit));
+        }
+        if let Some(limit) = reach.after {
+            hide(ahead.greater(limit));
+        }
     }
-    lengths
-        .into_iter()
-        .for_each(|lengths| hide(key.size(2).count().is(GreaterEqual, lengths)));
+    if let Some(lengths) = lengths {
+        hide(key.size(2).iota().greater_equal(lengths));
+    }
     bias
 }
 
-/// Keys or values, with each group repeated for the query's heads that read it.
-pub fn for_each_head<'b>(x: Expr<'b>, query: Expr<'b>) -> Expr<'b> {
-    x.gather(1, query.size(1).count() / (query.size(1) / x.size(1)))
-}
+
 
 pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
@@ -118,62 +106,33 @@ pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
         }
         let [key, value] = [(rest[1], key), (rest[2], value)]
             .map(|(past, new)| past.map_or(new, |past| past.concat(2, &[new])));
-        let scale = scale
-            .or(query
-                .known_size(3)
-                .map(|depth| (depth as f32).sqrt().recip()))
-            .unwrap_or_else(|| {
-                query = query
-                    * query
-                        .size(3)
-                        .cast(DType::F32)
-                        .unary(UnaryOp::Rsqrt)
-                        .cast(query.dtype());
-                1.0
-            });
+        let (query, scale) = scale_query(query, scale);
         let bias = bias([query, key], [rest[0], rest[1], rest[3]], reach);
         // A query that may look at no key gives zeros.
-        let is_blind = bias.map(|bias| bias.reduce(ReduceOp::Max, &[-1]).is(Equal, HIDDEN));
+        let is_blind = bias.map(|bias| bias.reduce_keepdims(ReduceOp::Max, &[-1]).equal(HIDDEN));
         let guarded = |rows| is_blind.map_or(rows, |is_blind| Expr::unless(rows, is_blind, 0.0));
 
         let (y, shown) = if is_plain {
             let operands = [Some(key), Some(value.cast(query.dtype())), bias];
             (
                 guarded(
-                    query.node(
-                        Op::Attention {
+                    query.apply_optional(Op::Attention {
                             scale,
                             zero_nans: false,
-                        },
-                        &operands,
-                        1,
-                    )[0],
+                        }, &operands),
                 ),
                 None,
             )
         } else {
-            let [keys, values] = [key, value].map(|x| for_each_head(x, query).widened());
-            let scores = query
-                .widened()
-                .apply(Op::MatMul, &[keys.transpose(&[0, 1, 3, 2])])
-                * f64::from(scale);
-            let capped = if cap > 0.0 {
-                (scores / cap).unary(UnaryOp::Tanh) * cap
-            } else {
-                scores
-            };
+            let [keys, values] = [key, value].map(|x| repeat_for_heads(x, query).widened());
+            let scores = attention_scores(query.widened(), keys) * f64::from(scale);
+            let capped = soft_cap(scores, cap);
             let biased = bias.map_or(capped, |bias| capped + bias.widened());
-            let softmax = biased.cast(precision.unwrap_or(biased.dtype())).apply(
-                Op::Softmax {
-                    axis: -1,
-                    log: false,
-                },
-                &[],
-            );
+            let softmax = biased.cast(precision.unwrap_or(biased.dtype())).softmax(-1);
             let weights = guarded(softmax.cast(values.dtype()));
             let shown = [scores, capped, biased, weights][stage];
             (
-                weights.apply(Op::MatMul, &[values]).cast(query.dtype()),
+                weights.matmul(values).cast(query.dtype()),
                 Some(shown.cast(query.dtype())),
             )
         };
@@ -195,20 +154,17 @@ pub fn rotate<'b>(
 ) -> Expr<'b> {
     let halves = match is_interleaved {
         true => vec![
-            turning.slice(3, 0, i64::MAX, 2),
-            turning.slice(3, 1, i64::MAX, 2),
+            turning.strided_slice(3, 0, i64::MAX, 2),
+            turning.strided_slice(3, 1, i64::MAX, 2),
         ],
-        false => turning.node(Op::Split { axis: 3 }, &[], 2),
+        false => turning.split(3, None, 2),
     };
     let (real, imaginary) = (
         halves[0] * cos - halves[1] * sin,
         halves[0] * sin + halves[1] * cos,
     );
     match is_interleaved {
-        true => real
-            .unsqueeze(&[4])
-            .concat(4, &[imaginary.unsqueeze(&[4])])
-            .reshape_like(turning),
+        true => real.builder().stack(4, &[real, imaginary]).reshape_like(turning),
         false => real.concat(3, &[imaginary]),
     }
 }
@@ -233,16 +189,16 @@ pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
         let [cos, sin] = [cos, sin].map(|table| {
             positions[0]
                 .map_or(table, |ids| table.gather(0, ids))
-                .unsqueeze(&[if is_packed { 2 } else { 1 }])
+                .unsqueeze([if is_packed { 2 } else { 1 }])
         });
         let turning = if rotated > 0 {
-            x.slice(3, 0, rotated, 1)
+            x.slice(3, 0, rotated)
         } else {
             x
         };
         let turned = rotate(turning, cos, sin, is_interleaved);
         let y = if rotated > 0 {
-            turned.concat(3, &[x.slice(3, rotated, i64::MAX, 1)])
+            turned.concat(3, &[x.slice(3, rotated, i64::MAX)])
         } else {
             turned
         };

@@ -1,10 +1,10 @@
 //! `DequantizePacked`: weights in the block formats of GGUF files.
 
-use tenfold_ir::{BinaryOp, DType, Op, Tensor};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{BinaryOp, DType, Tensor};
 
 use crate::names::find;
 use crate::read::call::{Call, Outcome, Stop};
-use crate::read::expression::Expr;
 
 /// A matrix of bytes, with a block in each row.
 #[derive(Clone, Copy)]
@@ -12,15 +12,15 @@ struct Blocks<'b>(Expr<'b>);
 
 impl<'b> Blocks<'b> {
     fn bytes(self, start: i64, len: i64) -> Expr<'b> {
-        self.0.slice(1, start, start + len, 1)
+        self.0.slice(1, start, start + len)
     }
 
     /// A column of the numbers that start at this byte.
     fn number(self, start: i64, to: DType) -> Expr<'b> {
         self.bytes(start, to.bits() as i64 / 8)
-            .apply(Op::Bitcast { to }, &[])
+            .bitcast(to)
             .cast(DType::F32)
-            .unsqueeze(&[1])
+            .unsqueeze([1])
     }
 
     fn half(self, start: i64) -> Expr<'b> {
@@ -29,7 +29,7 @@ impl<'b> Blocks<'b> {
 
     fn signed(self, start: i64, len: i64) -> Expr<'b> {
         self.bytes(start, len)
-            .apply(Op::Bitcast { to: DType::I8 }, &[])
+            .bitcast(DType::I8)
             .cast(DType::F32)
     }
 
@@ -40,16 +40,16 @@ impl<'b> Blocks<'b> {
             .constant(Tensor::vector(
                 (0..8).step_by(bits.into()).collect::<Vec<u8>>(),
             ))
-            .unsqueeze(&[1]);
+            .unsqueeze([1]);
         let shifted = self
             .bytes(start, len)
-            .divided(len / run)
-            .unsqueeze(&[2])
+            .split_last_axis(len / run)
+            .unsqueeze([2])
             .binary(BinaryOp::ShiftRight, shifts);
         shifted
             .binary(BinaryOp::BitAnd, f64::from((1 << bits) - 1))
-            .merged()
-            .merged()
+            .merge_last_axes()
+            .merge_last_axes()
             .cast(DType::F32)
     }
 
@@ -69,7 +69,7 @@ impl<'b> Blocks<'b> {
             let own = self.bytes(4 + 4 * which, 4);
             let low = self
                 .fields(12, 4, 4, 4)
-                .slice(1, 4 * which, 4 * which + 4, 1);
+                .slice(1, 4 * which, 4 * which + 4);
             let later = own.binary(BinaryOp::ShiftRight, 6.0).cast(DType::F32) * 16.0 + low;
             self.half(2 * which)
                 * own
@@ -77,19 +77,19 @@ impl<'b> Blocks<'b> {
                     .cast(DType::F32)
                     .concat(1, &[later])
         });
-        codes.divided(8) * scales.unsqueeze(&[2]) - offsets.unsqueeze(&[2])
+        codes.split_last_axis(8) * scales.unsqueeze([2]) - offsets.unsqueeze([2])
     }
 }
 
 fn looked_up<'b>(codes: Expr<'b>, table: &[i8; 16]) -> Expr<'b> {
     codes
         .constant(Tensor::vector(table.map(f32::from).into()))
-        .gather(0, codes.cast(DType::I64))
+        .gather(0, codes.to_i64())
 }
 
 /// Multiplies each sixteenth of a block by its scale.
 fn in_sixteenths<'b>(codes: Expr<'b>, scales: Expr<'b>) -> Expr<'b> {
-    codes.divided(16) * scales.unsqueeze(&[2])
+    codes.split_last_axis(16) * scales.unsqueeze([2])
 }
 
 const NONLINEAR: [i8; 16] = [
@@ -113,9 +113,9 @@ const FORMATS: crate::names::Table<Format> = &[
     (
         "gguf:q2_k",
         (84, |x| {
-            let both = x.fields(0, 16, 16, 4).divided(2);
+            let both = x.fields(0, 16, 16, 4).split_last_axis(2);
             in_sixteenths(x.fields(16, 64, 32, 2), x.half(80) * both.at(1, 0))
-                - (x.half(82) * both.at(1, 1)).unsqueeze(&[2])
+                - (x.half(82) * both.at(1, 1)).unsqueeze([2])
         }),
     ),
     (
@@ -159,7 +159,7 @@ const FORMATS: crate::names::Table<Format> = &[
         "gguf:iq4_xs",
         (136, |x| {
             let scales = x.half(0) * (x.fields(4, 4, 1, 4) + x.fields(2, 2, 1, 2) * 16.0 - 32.0);
-            looked_up(x.fields(8, 128, 16, 4), &NONLINEAR).divided(8) * scales.unsqueeze(&[2])
+            looked_up(x.fields(8, 128, 16, 4), &NONLINEAR).split_last_axis(8) * scales.unsqueeze([2])
         }),
     ),
     (
@@ -173,7 +173,7 @@ const FORMATS: crate::names::Table<Format> = &[
             looked_up(x.nibbles(1), &DOUBLED_F4E2M1)
                 * exponents
                     .number(2.0)
-                    .binary(BinaryOp::Pow, exponents)
+                    .pow(exponents)
                     .cast(DType::F32)
         }),
     ),
@@ -191,8 +191,8 @@ pub fn dequantize(call: &mut Call<'_, '_>) -> Outcome {
     let to = call.attributes.dtype("output_dtype")?.unwrap_or(DType::F32);
     call.function(|x| {
         let block_bytes = x.integer(block_bytes);
-        decode(Blocks(x.arranged(&[x.size(0) / block_bytes, block_bytes])))
-            .arranged(&[x.list(&shape)])
+        decode(Blocks(x.reshape_to(&[x.size(0) / block_bytes, block_bytes])))
+            .reshape_to(x.list(&shape))
             .cast(to)
     })
 }

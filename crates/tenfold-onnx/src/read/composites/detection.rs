@@ -1,48 +1,38 @@
 //! The operators of object detectors.
 
-use tenfold_ir::CompareOp::{GreaterEqual, LessEqual};
-use tenfold_ir::{BinaryOp, DType, Op, PoolOp, ReduceOp, UnaryOp};
+use tenfold_ir::expr::decompose::broadcast_stack;
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{Op, PoolOp, ReduceOp};
 
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 pub fn non_max_suppression(call: &mut Call<'_, '_>) -> Outcome {
     let has_centers = call.attributes.or("center_point_box", false)?;
     call.composite(3, |[mut boxes, scores], limits| {
         if has_centers {
-            let (centers, reach) = (boxes.slice(2, 0, 2, 1), boxes.slice(2, 2, 4, 1) * 0.5);
+            let (centers, reach) = (boxes.slice(2, 0, 2), boxes.slice(2, 2, 4) * 0.5);
             boxes = (centers - reach).concat(2, &[centers + reach]);
         }
-        let most = limits[0].map_or(boxes.integer(0), |most| most.binary(BinaryOp::Max, 0.0));
+        let most = limits[0].map_or(boxes.integer(0), |most| most.max(0.0));
         let (overlap, count) = (
             limits[1].unwrap_or_else(|| boxes.number(0.0)),
             scores.size(2),
         );
         // A row for each picked box: its image, its class and its own index.
         let pick = |image, boxes, scores| {
+            let op = Op::NonMaxSuppression { suppress_equal: false };
             let operands = [Some(scores), Some(most), Some(overlap), limits[2]];
-            let picked = Expr::node(
-                boxes,
-                Op::NonMaxSuppression {
-                    suppress_equal: false,
-                },
-                &operands,
-                1,
-            )[0];
-            Expr::stacked(
-                image,
-                &[picked / count, picked.binary(BinaryOp::Mod, count)],
-                &[picked.shape()],
-            )
+            let picked = Expr::apply_optional(boxes, op, &operands);
+            broadcast_stack(image, &[picked / count, picked.modulo(count)], picked.shape())
         };
         if [boxes, scores].map(|all| all.known_size(0)) == [Some(1); 2] {
             return vec![pick(boxes.integer(0), boxes.at(0, 0), scores.at(0, 0))];
         }
         boxes
             .size(0)
-            .times(&[count.zeros(&[count.list(&[0, 3])])], |turn| {
+            .times(&[count.zeros(count.list(&[0, 3]))], |turn| {
                 vec![
                     turn[1],
                     turn[2].concat(
@@ -91,37 +81,30 @@ pub fn max_roi_pool(call: &mut Call<'_, '_>) -> Outcome {
         refuse!("attribute \"pooled_shape\" cannot be {bins:?}")
     };
     call.composite(0, |[x, boxes], _| {
-        let pooled = Expr::scan(&[], &[boxes.widened()], |row| {
+        let pooled = x.builder().scan(&[], &[boxes.widened()], |row| {
             let scaled = row[0] * scale;
-            let corners = (scaled.unary(UnaryOp::Abs) + 0.5).unary(UnaryOp::Floor)
-                * scaled.unary(UnaryOp::Sign);
-            let mut y = x.gather(0, row[0].at(0, 0).cast(DType::I64));
+            let corners = (scaled.abs() + 0.5).floor()
+                * scaled.sign();
+            let mut y = x.gather(0, row[0].at(0, 0).to_i64());
             for (first, bins) in [(2, height), (1, width)] {
                 let start = corners.at(0, first);
-                let bin = (corners.at(0, first + 2) - start + 1.0).binary(BinaryOp::Max, 1.0)
+                let bin = (corners.at(0, first + 2) - start + 1.0).max(1.0)
                     / bins as f64;
                 let [index, pixel] =
-                    [x.integer(bins), y.size(1)].map(|count| count.count().cast(start.dtype()));
+                    [x.integer(bins), y.size(1)].map(|count| count.iota().cast(start.dtype()));
                 let is_before = pixel
-                    .unsqueeze(&[1])
-                    .is(LessEqual, (index * bin).unary(UnaryOp::Floor) + start - 1.0);
-                let is_after = pixel.unsqueeze(&[1]).is(
-                    GreaterEqual,
-                    ((index + 1.0) * bin).unary(UnaryOp::Ceil) + start,
-                );
-                let is_outside = is_before.binary(BinaryOp::Or, is_after).unsqueeze(&[1]);
-                let largest = Op::Reduce {
-                    kind: ReduceOp::Max,
-                    keep_dims: false,
-                    empty_is_none: false,
-                };
+                    .unsqueeze([1])
+                    .less_equal((index * bin).floor() + start - 1.0);
+                let is_after = pixel.unsqueeze([1]).greater_equal(((index + 1.0) * bin).ceil() + start);
+                let is_outside = is_before.or(is_after).unsqueeze([1]);
+                
                 y = y
-                    .unsqueeze(&[3])
+                    .unsqueeze([3])
                     .unless(is_outside, f64::NEG_INFINITY)
-                    .apply(largest, &[x.list(&[1])]);
+                    .reduce(ReduceOp::Max, &[1]);
             }
-            vec![y.unless(y.is(LessEqual, f64::NEG_INFINITY), 0.0)]
+            vec![y.unless(y.less_equal(f64::NEG_INFINITY), 0.0)]
         });
-        vec![pooled[0].arranged(&[boxes.size(0), x.size(1), x.list(&bins)])]
+        vec![pooled[0].reshape_to(&[boxes.size(0), x.size(1), x.list(&bins)])]
     })
 }

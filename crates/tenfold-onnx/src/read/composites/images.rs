@@ -1,11 +1,12 @@
 //! Warping images, and putting their patches back.
 
-use tenfold_ir::{CompareOp, DType, Interpolation, Op, PadMode, ScatterOp};
+use tenfold_ir::expr::decompose::broadcast_stack;
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Interpolation, Op, PadMode, ScatterOp};
 
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 /// Spatial axes are doubled in the bodies, and have to fit the limit on ranks.
 const MAX_AXES: usize = 8;
@@ -46,13 +47,13 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
         let column = |index: usize| {
             matrices
                 .at(2, index as i64)
-                .unsqueeze(&(1..=axes as i64).collect::<Vec<_>>())
+                .unsqueeze(1..=axes as i64)
         };
         let grid = (0..axes).fold(column(axes), |sum, axis| {
             let size = sizes.at(0, axis as i64 + 2);
-            let [steps, size] = [size.count() * 2.0, size].map(|x| x.cast(matrices.dtype()));
+            let [steps, size] = [size.iota() * 2.0, size].map(|x| x.cast(matrices.dtype()));
             // ONNX Runtime puts a single point at the far corner.
-            let from_corner = || (steps / (size - 1.0)).unless(size.is(CompareOp::Equal, 1.0), 2.0);
+            let from_corner = || (steps / (size - 1.0)).unless(size.equal(1.0), 2.0);
             let shares = if aligns_corners {
                 from_corner()
             } else {
@@ -91,25 +92,25 @@ pub fn deform_conv(call: &mut Call<'_, '_>) -> Outcome {
         let shifts =
             offsets
                 .cast(DType::F64)
-                .arranged(&[images, taps, x.integer(axes as i64), points]);
+                .reshape_to(&[images, taps, x.integer(axes as i64), points]);
         let coordinate = |axis: usize| {
             let steps = |sizes, step, own| {
-                (Expr::at(sizes, 0, axis as i64).count() * x.integer(step)).along(own, 2 * axes)
+                (Expr::at(sizes, 0, axis as i64).iota() * x.integer(step)).along(own, 2 * axes)
             };
             let pixels = steps(kernel, dilations[axis], axis)
                 + steps(spots, strides[axis], axes + axis)
                 - x.integer(pads[axis]);
             let pixels = pixels
-                .expanded(&[kernel, spots])
-                .arranged(&[taps, points])
+                .expand(&[kernel, spots])
+                .reshape_to(&[taps, points])
                 .cast(shifts.dtype());
             ((pixels + shifts.at(2, axis as i64)) * 2.0 + 1.0)
                 / x.size(axis as i64 + 2).cast(shifts.dtype())
                 - 1.0
         };
         let coordinates: Vec<_> = (0..axes).rev().map(coordinate).collect();
-        let grid = coordinates[0].stacked(&coordinates[1..], &[images, taps, points]);
-        let grid = grid.arranged(&[
+        let grid = broadcast_stack(coordinates[0], &coordinates[1..], &[images, taps, points]);
+        let grid = grid.reshape_to(&[
             images,
             x.list(&vec![1; axes - 1]),
             taps * points,
@@ -123,22 +124,22 @@ pub fn deform_conv(call: &mut Call<'_, '_>) -> Outcome {
         let channels = x.size(1) / x.integer(offset_groups);
         let samples = x
             .widened()
-            .arranged(&[images, channels, x.sizes(2, None)])
+            .reshape_to(&[images, channels, x.sizes(2, None)])
             .apply(sample, &[grid]);
-        let samples = samples.arranged(&[images, channels, taps * points]);
+        let samples = samples.reshape_to(&[images, channels, taps * points]);
         let samples = rest[1].map_or(samples, |mask| {
             samples
                 * mask
                     .widened()
-                    .arranged(&[images, x.integer(1), taps * points])
+                    .reshape_to(&[images, x.integer(1), taps * points])
         });
         let (groups, depth) = (x.integer(groups), weights.size(1) * taps);
         let filters = weights
             .widened()
-            .arranged(&[groups, weights.size(0) / groups, depth]);
+            .reshape_to(&[groups, weights.size(0) / groups, depth]);
         let y = filters
-            .matmul(samples.arranged(&[batch, groups, depth, points]))
-            .arranged(&[batch, weights.size(0), spots]);
+            .matmul(samples.reshape_to(&[batch, groups, depth, points]))
+            .reshape_to(&[batch, weights.size(0), spots]);
         vec![
             y.plus(rest[0].map(|bias| bias.widened().along(0, axes + 1)))
                 .cast(x.dtype()),
@@ -159,29 +160,22 @@ pub fn col2im(call: &mut Call<'_, '_>) -> Outcome {
         let spots = (padded - (block - 1.0) * x.list(&dilations) - 1.0) / x.list(&strides) + 1.0;
         let places = (0..axes).fold(x.integer(0), |place, axis| {
             let [size, taps, spots] = [padded, block, spots].map(|sizes| sizes.at(0, axis as i64));
-            let within = (taps.count() * x.integer(dilations[axis])).along(axis, 2 * axes);
+            let within = (taps.iota() * x.integer(dilations[axis])).along(axis, 2 * axes);
             place * size
                 + within
-                + (spots.count() * x.integer(strides[axis])).along(axes + axis, 2 * axes)
+                + (spots.iota() * x.integer(strides[axis])).along(axes + axis, 2 * axes)
         });
         let (channels, count) = (
             x.size(1) / block.product(),
             block.product() * spots.product(),
         );
         let planes = x.size(0) * channels;
-        let operands = [
-            places.reshape(&[-1, 1]),
-            x.arranged(&[planes, count]).transpose(&[1, 0]),
-        ];
-        let sums = x.zeros(&[padded.product(), planes]).apply(
-            Op::ScatterNd {
-                combine: ScatterOp::Add,
-            },
-            &operands,
-        );
+        let elements = x.reshape_to(&[planes, count]).transpose(&[1, 0]);
+        let blank = x.zeros(&[padded.product(), planes]);
+        let sums = blank.scatter_nd(ScatterOp::Add, places.reshape(&[-1, 1]), elements);
         let whole = sums
             .transpose(&[1, 0])
-            .arranged(&[x.size(0), channels, padded]);
+            .reshape_to(&[x.size(0), channels, padded]);
         let (starts, spatial) = (
             x.list(&pads[..axes]),
             x.list(&(2..axes as i64 + 2).collect::<Vec<_>>()),
@@ -208,14 +202,8 @@ pub fn max_unpool(call: &mut Call<'_, '_>) -> Outcome {
             x.sizes(0, 2)
                 .concat(0, &[padded - x.list(&pads[..axes]) - x.list(&pads[axes..])])
         });
-        let scatter = Op::ScatterElements {
-            axis: 0,
-            combine: ScatterOp::Replace,
-        };
-        vec![
-            x.zeros(&[shape.product()])
-                .apply(scatter, &[indices.reshape(&[-1]), x.reshape(&[-1])])
-                .arranged(&[shape]),
-        ]
+        let blank = x.zeros(&[shape.product()]);
+        let y = blank.scatter_elements(0, ScatterOp::Replace, indices.flat(), x.flat());
+        vec![y.reshape_to(shape)]
     })
 }

@@ -1,6 +1,6 @@
 //! Classification losses.
 
-use tenfold_ir::{CompareOp, DType, Op, ReduceOp, UnaryOp};
+use tenfold_ir::{Op, ReduceOp};
 
 use crate::read::call::{Call, Outcome};
 
@@ -22,22 +22,22 @@ pub fn likelihood(call: &mut Call<'_, '_>) -> Outcome {
         } else {
             x.widened()
         };
-        let labels = labels.cast(DType::I64);
-        let is_ignored = ignored.map(|label| labels.is(CompareOp::Equal, labels.integer(label)));
+        let labels = labels.to_i64();
+        let is_ignored = ignored.map(|label| labels.equal(labels.integer(label)));
         let labels = is_ignored.map_or(labels, |is_ignored| labels.unless(is_ignored, 0.0));
         let picked = logs
-            .apply(Op::GatherElements { axis: 1 }, &[labels.unsqueeze(&[1])])
+            .apply(Op::GatherElements { axis: 1 }, &[labels.unsqueeze([1])])
             .reshape_like(labels);
         let weights = match class_weights[0] {
             Some(weights) => weights.widened().gather(0, labels),
-            None => picked.number(1.0).apply(Op::Expand, &[labels.shape()]),
+            None => picked.number(1.0).expand(labels.shape()),
         };
-        let [losses, weights] = [picked.unary(UnaryOp::Neg) * weights, weights]
+        let [losses, weights] = [picked.negated() * weights, weights]
             .map(|all| is_ignored.map_or(all, |is_ignored| all.unless(is_ignored, 0.0)));
         let loss = match reduction {
             None => losses,
-            Some(ReduceOp::Sum) => losses.total(ReduceOp::Sum),
-            Some(_) => losses.total(ReduceOp::Sum) / weights.total(ReduceOp::Sum),
+            Some(ReduceOp::Sum) => losses.total(),
+            Some(_) => losses.total() / weights.total(),
         };
         [loss]
             .into_iter()

@@ -1,13 +1,14 @@
 //! The newer ways in which language models mix tokens and experts.
 
-use tenfold_ir::{CompareOp, DType, Op, ScatterOp, Type, UnaryOp, Window};
+use tenfold_ir::expr::decompose::{attention_scores, repeat_for_heads};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Op, ScatterOp, Type, UnaryOp, Window};
 
-use super::attention::for_each_head;
+
 use crate::error::refuse;
 use crate::names::find;
 use crate::proto;
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
     let activations = &[("none", false), ("silu", true), ("swish", true)];
@@ -34,16 +35,12 @@ pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
             .unwrap_or_else(|| x.zeros(&[x.sizes(0, 2), history]))
             .concat(2, &[x]);
         // One more sample leaves room for a window even if there is no new one.
-        let longer = all.widened().fitted(2, history + length + 1.0);
-        let y = longer.node(
-            conv,
-            &[Some(weights.widened()), rest[0].map(Expr::widened)],
-            1,
-        )[0]
-        .between(2, x.integer(0), length);
+        let longer = all.widened().pad_or_crop(2, history + length + 1.0);
+        let y = longer.apply_optional(conv, &[Some(weights.widened()), rest[0].map(Expr::widened)])
+        .slice_between(2, x.integer(0), length);
         vec![
             if has_silu { y.unary(UnaryOp::Silu) } else { y }.cast(x.dtype()),
-            all.between(2, length, length + history),
+            all.slice_between(2, length, length + history),
         ]
     })
 }
@@ -53,7 +50,7 @@ pub fn grouped_matmul(call: &mut Call<'_, '_>) -> Outcome {
     let is_transposed = call.attributes.or("transB", false)?;
     call.composite(1, |[x, weights, choices], bias| {
         let (experts, width) = (
-            choices.cast(DType::I64).reshape(&[-1]),
+            choices.to_i64().flat(),
             weights.size(if is_transposed { 1 } else { 2 }),
         );
         let chosen = experts.apply(
@@ -68,7 +65,7 @@ pub fn grouped_matmul(call: &mut Call<'_, '_>) -> Outcome {
             .times(&[x.zeros(&[experts.size(0), width])], |turn| {
                 let expert = chosen.gather(0, turn[0]);
                 let slots = experts
-                    .is(CompareOp::Equal, expert)
+                    .equal(expert)
                     .apply(Op::NonZero, &[])
                     .at(0, 0);
                 let matrix = weights.gather(0, expert).widened();
@@ -85,15 +82,10 @@ pub fn grouped_matmul(call: &mut Call<'_, '_>) -> Outcome {
                     .cast(x.dtype());
                 vec![
                     turn[1],
-                    turn[2].apply(
-                        Op::ScatterNd {
-                            combine: ScatterOp::Replace,
-                        },
-                        &[slots.unsqueeze(&[1]), rows],
-                    ),
+                    turn[2].scatter_nd(ScatterOp::Replace, slots.unsqueeze([1]), rows),
                 ]
             });
-        vec![y[0].arranged(&[choices.shape(), width])]
+        vec![y[0].reshape_to(&[choices.shape(), width])]
     })
 }
 
@@ -134,7 +126,7 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
         let in_time = |x, heads| {
             Expr::cast(x, DType::F32)
                 .transpose(&[1, 0, 2])
-                .divided(heads)
+                .split_last_axis(heads)
         };
         let shared = |x| {
             if heads == key_heads {
@@ -143,19 +135,19 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
                 Expr::gather(
                     x,
                     2,
-                    x.integer(heads).count() / x.integer(heads / key_heads),
+                    x.integer(heads).iota() / x.integer(heads / key_heads),
                 )
             }
         };
-        let q = shared(in_time(query, key_heads)).divided(query_heads / key_heads);
+        let q = shared(in_time(query, key_heads)).split_last_axis(query_heads / key_heads);
         let [k, v] =
-            [shared(in_time(key, key_heads)), in_time(value, heads)].map(|x| x.unsqueeze(&[3]));
-        let decay = rest[1].map(|decay| in_time(decay, heads).unary(UnaryOp::Exp).unsqueeze(&[4]));
-        let beta = rest[2].map(|beta| in_time(beta, 1).transpose(&[0, 1, 3, 2]).unsqueeze(&[4]));
+            [shared(in_time(key, key_heads)), in_time(value, heads)].map(|x| x.unsqueeze([3]));
+        let decay = rest[1].map(|decay| in_time(decay, heads).exp().unsqueeze([4]));
+        let beta = rest[2].map(|beta| in_time(beta, 1).transpose(&[0, 1, 3, 2]).unsqueeze([4]));
         let sizes = [v.sizes(1, 3), k.size(4), v.size(4)];
         let first = rest[0].map_or_else(|| v.zeros(&sizes), |past| past.cast(DType::F32));
         let scanned: Vec<_> = [q, k, v].into_iter().chain(decay).chain(beta).collect();
-        let results = Expr::scan(&[first], &scanned, |step| {
+        let results = q.builder().scan(&[first], &scanned, |step| {
             let (q, k, v) = (step[1], step[2], step[3]);
             let kept = if decay.is_some() {
                 step[0] * step[4]
@@ -174,16 +166,16 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
                 .collect()
         });
         let scale = if scale == 0.0 {
-            k.size(4).cast(DType::F32).unary(UnaryOp::Rsqrt)
+            k.size(4).cast(DType::F32).rsqrt()
         } else {
             k.number(scale)
         };
         let y = results[1]
-            .arranged(&[v.sizes(0, 2), q.size(2) * q.size(3) * v.size(4)])
+            .reshape_to(&[v.sizes(0, 2), q.size(2) * q.size(3) * v.size(4)])
             .transpose(&[1, 0, 2])
             * scale;
         let states = results.get(2).map(|all| {
-            all.arranged(&[&[v.size(0)], &sizes[..]].concat())
+            all.reshape_to(&[&[v.size(0)], &sizes[..]].concat())
                 .transpose(&[1, 0, 2, 3, 4])
         });
         let states = [results[0]]
@@ -213,15 +205,15 @@ pub fn flex_attention(call: &mut Call<'_, '_>) -> Outcome {
     };
     let (of_scores, of_weights) = (modifier("score_mod")?, modifier("prob_mod")?);
     call.composite(0, |[query, key, value], _| {
-        let modified = |x, block: Option<_>| block.map_or(x, |block| query.inlined(block, &[x])[0]);
-        let [keys, values] = [key, value].map(|x| for_each_head(x, query).cast(precision));
+        let modified = |x, block: Option<_>| block.map_or(x, |block| query.builder().inline(block, &[x])[0]);
+        let [keys, values] = [key, value].map(|x| repeat_for_heads(x, query).cast(precision));
         let scale = scale.map_or_else(
-            || query.size(3).cast(precision).unary(UnaryOp::Rsqrt),
+            || query.size(3).cast(precision).rsqrt(),
             |scale| keys.number(scale.into()),
         );
-        let scores = query.cast(precision).matmul(keys.transpose(&[0, 1, 3, 2])) * scale;
+        let scores = attention_scores(query.cast(precision), keys) * scale;
         vec![
-            modified(modified(scores, of_scores).softmax(), of_weights)
+            modified(modified(scores, of_scores).softmax(-1), of_weights)
                 .matmul(values)
                 .cast(query.dtype()),
         ]

@@ -15,15 +15,11 @@ pub mod statistics;
 pub mod text;
 pub mod training;
 
-use tenfold_ir::{BinaryOp, CompareOp, DType, Distribution, Op, Tensor};
+use tenfold_ir::{BinaryOp, DType, Distribution, Op, Tensor};
 
 use super::call::{Call, Outcome};
-use super::expression::Expr;
 
-/// Applies a function to the rows of `x`, taking all axes from `axis` on as one.
-pub fn as_rows<'b>(x: Expr<'b>, axis: i64, apply: impl FnOnce(Expr<'b>) -> Expr<'b>) -> Expr<'b> {
-    apply(x.apply(Op::Flatten { axis }, &[])).reshape_like(x)
-}
+
 
 pub fn variadic(call: &mut Call<'_, '_>) -> Outcome {
     let kind = match call.operator() {
@@ -72,7 +68,7 @@ pub fn dropout(call: &mut Call<'_, '_>) -> Outcome {
             let is_kept = x
                 .shape()
                 .apply(draw, &[])
-                .is(CompareOp::GreaterEqual, ratio);
+                .greater_equal(ratio);
             vec![
                 (x.cast(DType::F64) * is_kept.cast(DType::F64) / (ratio.number(1.0) - ratio))
                     .cast(x.dtype()),
@@ -118,7 +114,7 @@ pub fn bernoulli(call: &mut Call<'_, '_>) -> Outcome {
         };
         x.shape()
             .apply(draw, &[])
-            .is(CompareOp::Less, chance)
+            .less(chance)
             .cast(to.unwrap_or(x.dtype()))
     })
 }
@@ -134,13 +130,7 @@ pub fn multinomial(call: &mut Call<'_, '_>) -> Outcome {
         call.next_random_stream(),
     );
     call.function(|x| {
-        let running = x.cast(DType::F64).softmax().apply(
-            Op::CumSum {
-                exclusive: false,
-                reverse: false,
-            },
-            &[x.integer(1)],
-        );
+        let running = x.cast(DType::F64).softmax(-1).cumsum(1);
         let draw = Op::Random {
             distribution: Distribution::Uniform,
             dtype: DType::F64,
@@ -153,10 +143,10 @@ pub fn multinomial(call: &mut Call<'_, '_>) -> Outcome {
             .sizes(0, 1)
             .concat(0, &[x.list(&[count])])
             .apply(draw, &[])
-            * running.slice(1, -1, i64::MAX, 1);
+            * running.slice(1, -1, i64::MAX);
         running
-            .unsqueeze(&[1])
-            .is(CompareOp::LessEqual, draws.unsqueeze(&[2]))
+            .unsqueeze([1])
+            .less_equal(draws.unsqueeze([2]))
             .cast(to)
             .sum(2)
     })
@@ -165,9 +155,9 @@ pub fn multinomial(call: &mut Call<'_, '_>) -> Outcome {
 pub fn eye(call: &mut Call<'_, '_>) -> Outcome {
     let (to, diagonal) = (call.attributes.dtype("dtype")?, call.attributes.or("k", 0)?);
     call.function(|x| {
-        let offsets = x.size(1).count() - x.size(0).count().unsqueeze(&[1]);
+        let offsets = x.size(1).iota() - x.size(0).iota().unsqueeze([1]);
         offsets
-            .is(CompareOp::Equal, x.integer(diagonal))
+            .equal(x.integer(diagonal))
             .reshape_like(x)
             .cast(to.unwrap_or(x.dtype()))
     })

@@ -1,10 +1,10 @@
 //! Small codes packed into words. Both ways go through single bits.
 
-use tenfold_ir::{BinaryOp, DType};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::DType;
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 /// So many digits of a radix make one number, the least significant first.
 #[derive(Clone, Copy)]
@@ -38,16 +38,16 @@ impl Digits {
             digits.integer(self.count.into()),
         );
         (digits
-            .fitted(-1, numbers * count)
-            .arranged(&[digits.sizes(0, -1), numbers, count])
+            .pad_or_crop(-1, numbers * count)
+            .reshape_to(&[digits.sizes(0, -1), numbers, count])
             * self.powers(digits))
         .sum(-1)
     }
 
     fn split(self, numbers: Expr<'_>) -> Expr<'_> {
-        (numbers.unsqueeze(&[-1]) / self.powers(numbers))
-            .binary(BinaryOp::Mod, numbers.integer(self.radix))
-            .merged()
+        (numbers.unsqueeze([-1]) / self.powers(numbers))
+            .modulo(numbers.integer(self.radix))
+            .merge_last_axes()
     }
 }
 
@@ -92,7 +92,7 @@ pub fn pack(call: &mut Call<'_, '_>) -> Outcome {
     let to = call.attributes.dtype("output_type")?.unwrap_or(DType::U8);
     let (word, (group, bits, swap)) = (word(to)?, layout(call)?);
     call.function(|x| {
-        word.join(bits.split(group.join(x.transpose(&swap).cast(DType::I64))))
+        word.join(bits.split(group.join(x.transpose(&swap).to_i64())))
             .cast(to)
             .transpose(&swap)
     })
@@ -101,10 +101,10 @@ pub fn pack(call: &mut Call<'_, '_>) -> Outcome {
 pub fn unpack(call: &mut Call<'_, '_>) -> Outcome {
     let (word, (group, bits, swap)) = (word(call.dtype(0)?)?, layout(call)?);
     call.composite(0, |[x, count], _| {
-        let codes = group.split(bits.join(word.split(x.transpose(&swap).cast(DType::I64))));
+        let codes = group.split(bits.join(word.split(x.transpose(&swap).to_i64())));
         vec![
             codes
-                .gather(-1, count.count())
+                .gather(-1, count.iota())
                 .cast(DType::U8)
                 .transpose(&swap),
         ]

@@ -1,9 +1,9 @@
 //! Products of quantized integers.
 
+use tenfold_ir::expr::Expr;
 use tenfold_ir::{DType, Op, Tensor};
 
 use crate::read::call::{Call, Outcome, Stop};
-use crate::read::expression::Expr;
 use crate::read::operators::conv_window;
 
 fn requantize<'b>(sums: Expr<'b>, scales: [Expr<'b>; 3], zero_point: Expr<'b>) -> Vec<Expr<'b>> {
@@ -44,11 +44,11 @@ pub fn matmul(call: &mut Call<'_, '_>) -> Outcome {
             // A list of scales has one for each row of `a`. A single one must not add an axis to the result.
             let [a_scale, b_scale, y_scale] =
                 [a_scale, b_scale, y_scale].map(|scale| match scale.ty().rank() {
-                    Some(1) if scale.known_size(0) == Some(1) => scale.reshape(&[]),
+                    Some(1) if scale.known_size(0) == Some(1) => scale.scalar(),
                     _ => scale,
                 });
             let a_scale = if a_scale.ty().rank() == Some(1) {
-                a_scale.unsqueeze(&[1])
+                a_scale.unsqueeze([1])
             } else {
                 a_scale
             };
@@ -88,7 +88,7 @@ pub fn matmul_blocks(call: &mut Call<'_, '_>) -> Outcome {
                 let middle = x
                     .constant(Tensor::scalar(1u8 << (bits - 1)))
                     .cast(unsigned(bits));
-                middle.apply(Op::Expand, &[x.list(&[columns, blocks])])
+                middle.expand(x.list(&[columns, blocks]))
             });
         let dequantize = Op::Dequantize {
             to: x.dtype(),
@@ -99,7 +99,7 @@ pub fn matmul_blocks(call: &mut Call<'_, '_>) -> Outcome {
             dequantize,
             &[scales.reshape(&[columns, blocks]), zero_points],
         );
-        let y = x.apply(Op::MatMul, &[weights.transpose(&[1, 0])]);
+        let y = x.matmul(weights.transpose(&[1, 0]));
         vec![rest[2].map_or(y, |bias| y + bias)]
     })
 }
@@ -107,7 +107,7 @@ pub fn matmul_blocks(call: &mut Call<'_, '_>) -> Outcome {
 /// The first `len` integers of each of the rows that `bytes` hold.
 fn unpack(bytes: Expr<'_>, bits: i64, rows: i64, len: i64) -> Expr<'_> {
     let all = if bits < 8 {
-        bytes.apply(Op::Bitcast { to: unsigned(bits) }, &[])
+        bytes.bitcast(unsigned(bits))
     } else {
         bytes
     }
@@ -115,7 +115,7 @@ fn unpack(bytes: Expr<'_>, bits: i64, rows: i64, len: i64) -> Expr<'_> {
     if all.known_size(1) == Some(len) {
         all
     } else {
-        all.slice(1, 0, len, 1)
+        all.slice(1, 0, len)
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::f64::consts::TAU;
 
-use tenfold_ir::CompareOp::{Equal, Greater, Less};
-use tenfold_ir::{BinaryOp, DType, Op, UnaryOp};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Op, UnaryOp};
 
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 fn size(given: Expr<'_>) -> Expr<'_> {
-    given.cast(DType::I64).reshape(&[])
+    given.to_i64().scalar()
 }
 
 pub fn window(call: &mut Call<'_, '_>) -> Outcome {
@@ -27,7 +26,7 @@ pub fn window(call: &mut Call<'_, '_>) -> Outcome {
     };
     call.function(|length| {
         let period = size(length).cast(DType::F64) - f64::from(u8::from(!is_periodic));
-        let angles = size(length).count().cast(DType::F64) * TAU / period;
+        let angles = size(length).iota().cast(DType::F64) * TAU / period;
         ((angles * 2.0).unary(UnaryOp::Cos) * second - angles.unary(UnaryOp::Cos) * first
             + constant)
             .cast(to)
@@ -43,22 +42,22 @@ pub fn mel_weights(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(0, |[filters, length, rate, lowest, highest], _| {
         let (count, length) = (size(filters) + 2.0, size(length));
         let [lowest, highest] = [lowest, highest].map(|hertz| hertz.cast(DType::F64) + 700.0);
-        let shares = count.count().cast(DType::F64) / count.cast(DType::F64);
-        let hertz = (highest / lowest).binary(BinaryOp::Pow, shares) * lowest - 700.0;
+        let shares = count.iota().cast(DType::F64) / count.cast(DType::F64);
+        let hertz = (highest / lowest).pow(shares) * lowest - 700.0;
         let corners =
-            (hertz * (length + 1.0).cast(DType::F64) / rate.cast(DType::F64)).unary(UnaryOp::Floor);
+            (hertz * (length + 1.0).cast(DType::F64) / rate.cast(DType::F64)).floor();
         let [left, peak, right] =
-            [(0, -2), (1, -1), (2, i64::MAX)].map(|(start, end)| corners.slice(0, start, end, 1));
+            [(0, -2), (1, -1), (2, i64::MAX)].map(|(start, end)| corners.slice(0, start, end));
         let bins = (length / 2.0 + 1.0)
-            .count()
+            .iota()
             .cast(DType::F64)
-            .unsqueeze(&[1]);
+            .unsqueeze([1]);
         let slopes = ((right - bins) / (right - peak))
-            .unless(bins.is(Less, peak), (bins - left) / (peak - left));
+            .unless(bins.less(peak), (bins - left) / (peak - left));
         vec![
             slopes
-                .unless(bins.is(Equal, peak), 1.0)
-                .binary(BinaryOp::Max, 0.0)
+                .unless(bins.equal(peak), 1.0)
+                .max(0.0)
                 .cast(to),
         ]
     })
@@ -69,15 +68,15 @@ pub fn mel_weights(call: &mut Call<'_, '_>) -> Outcome {
 fn real_inverse<'b>(x: Expr<'b>, length: Option<Expr<'b>>) -> Expr<'b> {
     let (length, doubled) = (
         length.unwrap_or_else(|| (x.size(1) - 1.0) * 2.0),
-        x.size(1).count() * 2.0,
+        x.size(1).iota() * 2.0,
     );
     let is_own_mirror = doubled
-        .is(Equal, 0.0)
-        .binary(BinaryOp::Or, doubled.is(Equal, length));
+        .equal(0.0)
+        .or(doubled.equal(length));
     let weights = x
         .number(2.0)
         .unless(is_own_mirror, 1.0)
-        .unless(doubled.is(Greater, length), 0.0);
+        .unless(doubled.greater(length), 0.0);
     (x * weights.along(1, 4))
         .apply(
             Op::Dft {
@@ -87,7 +86,7 @@ fn real_inverse<'b>(x: Expr<'b>, length: Option<Expr<'b>>) -> Expr<'b> {
             },
             &[length],
         )
-        .slice(3, 0, 1, 1)
+        .slice(3, 0, 1)
 }
 
 /// The axis may be computed, so the axes before it and after it are each taken as one.
@@ -108,10 +107,10 @@ pub fn dft(call: &mut Call<'_, '_>) -> Outcome {
             rest[1].map_or(x.integer(stated), size),
         );
         let (before, after) = (
-            shape.between(0, x.integer(0), axis),
-            shape.between(0, axis + 1.0, x.integer(-1)),
+            shape.slice_between(0, x.integer(0), axis),
+            shape.slice_between(0, axis + 1.0, x.integer(-1)),
         );
-        let signals = x.arranged(&[
+        let signals = x.reshape_to(&[
             before.product(),
             shape.gather(0, axis),
             after.product(),
@@ -119,17 +118,13 @@ pub fn dft(call: &mut Call<'_, '_>) -> Outcome {
         ]);
         let y = match inverse && onesided {
             true => real_inverse(signals, length),
-            false => signals.node(
-                Op::Dft {
+            false => signals.apply_optional(Op::Dft {
                     axis: 1,
                     inverse,
                     onesided,
-                },
-                &[length],
-                1,
-            )[0],
+                }, &[length]),
         };
-        vec![y.arranged(&[before, y.size(1), after, y.size(3)])]
+        vec![y.reshape_to(&[before, y.size(1), after, y.size(3)])]
     })
 }
 
@@ -138,15 +133,15 @@ pub fn stft(call: &mut Call<'_, '_>) -> Outcome {
     // Exporters leave out the last axis of a real signal, and ONNX Runtime accepts that.
     let lacks_parts = call.ty(0).rank() == Some(2);
     call.composite(2, |[x, step], rest| {
-        let x = if lacks_parts { x.unsqueeze(&[2]) } else { x };
+        let x = if lacks_parts { x.unsqueeze([2]) } else { x };
         let length = rest[1]
             .map(size)
             .or(rest[0].map(|window| window.size(0)))
             .unwrap_or_else(|| x.size(1));
-        let starts = ((x.size(1) - length) / size(step) + 1.0).count() * size(step);
-        let frames = x.gather(1, starts.unsqueeze(&[1]) + length.count());
+        let starts = ((x.size(1) - length) / size(step) + 1.0).iota() * size(step);
+        let frames = x.gather(1, starts.unsqueeze([1]) + length.iota());
         let frames = rest[0].map_or(frames, |window| {
-            frames * window.arranged(&[length, x.integer(1)])
+            frames * window.reshape_to(&[length, x.integer(1)])
         });
         vec![frames.apply(
             Op::Dft {

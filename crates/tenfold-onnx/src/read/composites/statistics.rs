@@ -1,25 +1,18 @@
 //! Rare operators made of reductions.
 
+use tenfold_ir::expr::decompose::{as_rows, moments};
+use tenfold_ir::expr::Expr;
 use tenfold_ir::{
-    ArgOp, BinaryOp, CompareOp, Layout, Op, Padding, PoolOp, ReduceOp, UnaryOp, Window,
+    ArgOp, Layout, Op, Padding, PoolOp, ReduceOp, Window,
 };
 
-use super::as_rows;
+
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::expression::Expr;
 use crate::read::operators::pool_window;
 
 fn first_maximum(x: Expr<'_>, axis: i64) -> Expr<'_> {
-    let index = x.apply(
-        Op::ArgReduce {
-            kind: ArgOp::Max,
-            axis,
-            keep_dims: false,
-            last: false,
-        },
-        &[],
-    );
+    let index = x.arg_reduce(ArgOp::Max, axis);
     index.apply(
         Op::OneHot { axis },
         &[x.size(axis), x.list(&[0, 1]).cast(x.dtype())],
@@ -46,13 +39,12 @@ pub fn lp_normalization(call: &mut Call<'_, '_>) -> Outcome {
         p => refuse!("attribute \"p\" cannot be {p}"),
     };
     call.function(|x| {
-        let norm = x.reduce(kind, &[axis]);
-        (x / norm).unless(norm.is(CompareOp::Equal, 0.0), 0.0)
+        let norm = x.reduce_keepdims(kind, &[axis]);
+        (x / norm).unless(norm.equal(0.0), 0.0)
     })
 }
 
-/// The sum over a window is its average times its size. With `ceil_mode` a window can be cut short, so there the input
-/// is padded with zeros far enough, and the surplus is dropped afterwards.
+
 /// Unlike `AveragePool`, it also counts what a window has beyond the padding. So the padding is made long enough, and
 /// the windows that this adds are cut off.
 pub fn average_of_whole_windows<'b>(
@@ -94,18 +86,10 @@ pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
         .then(|| pool_window(call))
         .transpose()?;
     call.function(|x| {
-        let powers = x.widened().unary(UnaryOp::Abs).binary(BinaryOp::Pow, p);
+        let powers = x.widened().abs().pow(p);
         let sums = match window {
             None => {
-                let count = x
-                    .apply(
-                        Op::Shape {
-                            start: 2,
-                            end: None,
-                        },
-                        &[],
-                    )
-                    .total(ReduceOp::Prod)
+                let count = x.sizes(2, None).product()
                     .cast(powers.dtype());
                 powers.apply(
                     Op::GlobalPool {
@@ -120,7 +104,7 @@ pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
                 average_of_whole_windows(powers, &kernel, window, ceil_mode) * count
             }
         };
-        sums.binary(BinaryOp::Pow, p.recip()).cast(x.dtype())
+        sums.pow(p.recip()).cast(x.dtype())
     })
 }
 
@@ -130,11 +114,9 @@ pub fn mean_variance(call: &mut Call<'_, '_>) -> Outcome {
         call.attributes.or("epsilon", 1e-9f32)?,
     );
     call.function(|x| {
-        let deviation = x.widened() - x.widened().reduce(ReduceOp::Mean, &axes);
-        let spread = (deviation * deviation)
-            .reduce(ReduceOp::Mean, &axes)
-            .unary(UnaryOp::Sqrt);
-        (deviation / (spread + f64::from(epsilon))).cast(x.dtype())
+        let moments = moments(x.widened(), &axes);
+        let spread = moments.variance.sqrt();
+        (moments.centered / (spread + f64::from(epsilon))).cast(x.dtype())
     })
 }
 
@@ -144,11 +126,11 @@ pub fn distances(call: &mut Call<'_, '_>) -> Outcome {
     only_if(matches!(metric, "euclidean" | "sqeuclidean"))?;
     call.composite(0, |[a, b], _| {
         let squares = a.matmul(b.transpose(&[1, 0])) * -2.0
-            + (a * a).reduce(ReduceOp::Sum, &[1])
+            + (a * a).reduce_keepdims(ReduceOp::Sum, &[1])
             + (b * b).sum(1);
-        let squares = squares.binary(BinaryOp::Max, 0.0);
+        let squares = squares.max(0.0);
         vec![if metric == "euclidean" {
-            squares.unary(UnaryOp::Sqrt)
+            squares.sqrt()
         } else {
             squares
         }]

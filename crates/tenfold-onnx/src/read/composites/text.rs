@@ -1,11 +1,11 @@
 //! Operators on strings and tokens.
 
-use tenfold_ir::{BinaryOp, CompareOp, Op, ScatterOp, Tensor, UnaryOp};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{Op, ScatterOp, Tensor};
 
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::expression::Expr;
 
 pub fn concat(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(0, |[a, b], _| vec![a.apply(Op::JoinText, &[b])])
@@ -32,7 +32,7 @@ pub fn full_match(call: &mut Call<'_, '_>) -> Outcome {
 pub fn position<'b>(x: Expr<'b>, keys: Expr<'b>) -> Expr<'b> {
     keys.apply(
         Op::Lookup,
-        &[keys.size(0).count(), x.cast(keys.dtype()), x.integer(-1)],
+        &[keys.size(0).iota(), x.cast(keys.dtype()), x.integer(-1)],
     )
 }
 
@@ -59,7 +59,7 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
     )?;
     call.function(|mut x| {
         if !stop_words.is_empty() {
-            let [words, stop_words] = [x.reshape(&[-1]), x.constant(Tensor::vector(stop_words))]
+            let [words, stop_words] = [x.flat(), x.constant(Tensor::vector(stop_words))]
                 .map(|words| {
                     if minds_case {
                         words
@@ -67,11 +67,11 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
                         words.apply(Op::ChangeCase { upper: false }, &[])
                     }
                 });
-            let is_kept = position(words, stop_words).is(CompareOp::Less, 0.0);
+            let is_kept = position(words, stop_words).less(0.0);
             let kept = x
-                .arranged(&[x.sizes(0, -1), words.size(0)])
+                .reshape_to(&[x.sizes(0, -1), words.size(0)])
                 .apply(Op::Compress { axis: Some(-1) }, &[is_kept]);
-            x = kept.fitted(-1, kept.size(-1).binary(BinaryOp::Max, 1.0));
+            x = kept.pad_or_crop(-1, kept.size(-1).max(1.0));
         }
         upper.map_or(x, |upper| x.apply(Op::ChangeCase { upper }, &[]))
     })
@@ -129,43 +129,32 @@ pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
     call.function(|x| {
         let pool = x.constant(pool);
         let (tokens, known) = (
-            position(x, pool).apply(Op::Flatten { axis: -1 }, &[]),
+            position(x, pool).flatten(-1),
             position(pool, pool),
         );
         let mut y = x
             .constant(Tensor::scalar(0f32))
-            .expanded(&[tokens.size(0), x.integer(width)]);
+            .expand(&[tokens.size(0), x.integer(width)]);
         for (length, [start, end], columns) in levels {
             let counts = tokens.apply(
                 Op::CountGrams { max_skip },
-                &[known.slice(0, start, end, 1).reshape(&[-1, length])],
+                &[known.slice(0, start, end).reshape(&[-1, length])],
             );
-            let scatter = Op::ScatterElements {
-                axis: 1,
-                combine: ScatterOp::Add,
-            };
-            y = y.apply(
-                scatter,
-                &[x.list(&columns).expanded(&[counts.shape()]), counts],
-            );
+            let columns = x.list(&columns).expand(counts.shape());
+            y = y.scatter_elements(1, ScatterOp::Add, columns, counts);
         }
         let y = if is_counted {
             y
         } else {
-            y.unary(UnaryOp::Sign)
+            y.sign()
         };
         // The weights are in the pool's order, not the columns'.
         let y = weights.filter(|_| is_weighted).map_or(y, |weights| {
             let columns: Vec<_> = columns.iter().map(|&column| column as i64).collect();
-            let scatter = Op::ScatterElements {
-                axis: 0,
-                combine: ScatterOp::Replace,
-            };
-            y * y.zeros(&[x.integer(width)]).apply(
-                scatter,
-                &[x.list(&columns), x.constant(Tensor::vector(weights))],
-            )
+            let weights = x.constant(Tensor::vector(weights));
+            let blank = y.zeros(&[x.integer(width)]);
+            y * blank.scatter_elements(0, ScatterOp::Replace, x.list(&columns), weights)
         });
-        y.arranged(&[x.sizes(0, -1), x.integer(width)])
+        y.reshape_to(&[x.sizes(0, -1), x.integer(width)])
     })
 }

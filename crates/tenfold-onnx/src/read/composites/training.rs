@@ -1,11 +1,10 @@
 //! One step of an optimizer, of the domain `ai.onnx.preview.training`.
 
-use tenfold_ir::{BinaryOp, CompareOp, UnaryOp};
+use tenfold_ir::expr::Expr;
 
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 /// The operands are the rate, the step's number, and `N` lists: the tensors, their gradients, and each kind of state.
 /// `update` gives the new tensor and states, from the first two and an entry of each list.
@@ -43,7 +42,7 @@ pub fn adagrad(call: &mut Call<'_, '_>) -> Outcome {
     each_tensor(call, |[rate, step], [x, gradient, squares]| {
         let squares = squares + gradient * gradient;
         vec![
-            x - rate / (step * slowing + 1.0) * gradient / (squares.unary(UnaryOp::Sqrt) + epsilon),
+            x - rate / (step * slowing + 1.0) * gradient / (squares.sqrt() + epsilon),
             squares,
         ]
     })
@@ -61,13 +60,13 @@ pub fn adam(call: &mut Call<'_, '_>) -> Outcome {
             squares * beta + gradient * gradient * (1.0 - beta),
         );
         let [of_mean, of_squares] =
-            [alpha, beta].map(|kept| x.number(1.0) - x.number(kept).binary(BinaryOp::Pow, step));
+            [alpha, beta].map(|kept| x.number(1.0) - x.number(kept).pow(step));
         let rate = rate.unless(
-            step.is(CompareOp::Greater, 0.0),
-            rate * of_squares.unary(UnaryOp::Sqrt) / of_mean,
+            step.greater(0.0),
+            rate * of_squares.sqrt() / of_mean,
         );
         vec![
-            (x - rate * mean / (squares.unary(UnaryOp::Sqrt) + epsilon)) * (1.0 - shrinking),
+            (x - rate * mean / (squares.sqrt() + epsilon)) * (1.0 - shrinking),
             mean,
             squares,
         ]
@@ -85,7 +84,7 @@ pub fn momentum(call: &mut Call<'_, '_>) -> Outcome {
     })?;
     each_tensor(call, |[rate, step], [x, gradient, velocity]| {
         let velocity = velocity * alpha
-            + gradient * x.number(1.0).unless(step.is(CompareOp::Greater, 0.0), beta);
+            + gradient * x.number(1.0).unless(step.greater(0.0), beta);
         vec![
             x - rate
                 * if looks_ahead {

@@ -1,41 +1,27 @@
 //! Attention as encoders and encoder-decoders have it.
 
-use tenfold_ir::CompareOp::{Greater, GreaterEqual, Less, LessEqual};
-use tenfold_ir::{BinaryOp, DType, Op, UnaryOp};
+use tenfold_ir::expr::decompose::{merge_heads, scale_query, split_heads};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Op};
 
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::composites::attention::{HIDDEN, SWAP_HEADS};
-use crate::read::expression::Expr;
+use crate::read::composites::attention::HIDDEN;
 
-/// `[batch, tokens, heads * depth]` as `[batch, heads, tokens, depth]`.
-pub fn split_heads(x: Expr<'_>, heads: i64) -> Expr<'_> {
-    x.divided(heads).transpose(SWAP_HEADS)
-}
 
-pub fn merge_heads(x: Expr<'_>) -> Expr<'_> {
-    x.transpose(SWAP_HEADS).merged()
-}
 
-/// The query and the factor of its scores. A scale of 0 stands for the inverse root of the depth.
-pub fn scaled(query: Expr<'_>, scale: f32) -> (Expr<'_>, f32) {
-    match query.known_size(3) {
-        _ if scale != 0.0 => (query, scale),
-        Some(depth) => (query, (depth as f32).sqrt().recip()),
-        None => (
-            query
-                * query
-                    .size(3)
-                    .cast(DType::F32)
-                    .unary(UnaryOp::Rsqrt)
-                    .cast(query.dtype()),
-            1.0,
-        ),
-    }
+
+
+
+
+/// The factor of the scores. A scale of 0 leaves it to the depth.
+pub fn stated_scale(call: &mut Call<'_, '_>) -> Outcome<Option<f32>> {
+    let scale = call.attributes.optional("scale")?;
+    Ok(scale.filter(|&scale| scale != 0.0))
 }
 
 struct Settings {
     heads: i64,
-    scale: f32,
+    scale: Option<f32>,
     is_causal: bool,
     /// What is added to the score of a key that the mask hides.
     penalty: f64,
@@ -51,7 +37,7 @@ impl Settings {
         )?;
         Ok(Settings {
             heads: call.count("num_heads")?,
-            scale: call.attributes.or("scale", 0.0)?,
+            scale: stated_scale(call)?,
             is_causal: call.attributes.or("unidirectional", false)?,
             penalty: call.number("mask_filter_value", -10000.0)?,
         })
@@ -72,7 +58,7 @@ impl Settings {
             bias,
         );
         [y].into_iter()
-            .chain(has_present.then(|| keys.unsqueeze(&[0]).concat(0, &[values.unsqueeze(&[0])])))
+            .chain(has_present.then(|| y.builder().stack(0, &[keys, values])))
             .collect()
     }
 
@@ -90,10 +76,10 @@ impl Settings {
         let dtype = query.dtype();
         let widens = mask.is_some()
             && dtype == DType::F16
-            && (bias.is_some() || self.penalty.abs() > 65504.0);
+            && (bias.is_some() || self.penalty.abs() > tenfold_tensor::f16::MAX.into());
         let wide = |x: Expr<'b>| if widens { x.widened() } else { x };
         let (query, bias) = (wide(query), bias.map(wide));
-        let (zero, positions) = (query.number(0.0), keys.size(2).count());
+        let (zero, positions) = (query.number(0.0), keys.size(2).iota());
         let mut bias = mask
             .map(|mask| {
                 zero.unless(is_masked(mask, query.size(0), positions), self.penalty)
@@ -101,13 +87,13 @@ impl Settings {
             })
             .or(bias);
         if self.is_causal {
-            let queries = query.size(2).count().unsqueeze(&[1]);
-            let is_later = positions.is(Greater, queries + (keys.size(2) - key.size(2)));
+            let queries = query.size(2).iota().unsqueeze([1]);
+            let is_later = positions.greater(queries + (keys.size(2) - key.size(2)));
             // The last query sees every key, also where there are more new keys than queries.
-            let is_later = is_later.binary(BinaryOp::And, queries.is(Less, query.size(2) - 1.0));
+            let is_later = is_later.and(queries.less(query.size(2) - 1.0));
             bias = Some(bias.unwrap_or(zero).unless(is_later, HIDDEN));
         }
-        let (query, scale) = scaled(query, self.scale);
+        let (query, scale) = scale_query(query, self.scale);
         let y = query.node(
             Op::Attention {
                 scale,
@@ -125,15 +111,15 @@ fn is_masked<'b>(mask: Expr<'b>, batch: Expr<'b>, positions: Expr<'b>) -> Expr<'
     match mask.ty().rank() {
         Some(1) => {
             let bounds = mask
-                .cast(DType::I64)
+                .to_i64()
                 .concat(0, &[batch.zeros(&[batch * 2.0 - mask.size(0)])])
                 .reshape(&[2, -1, 1, 1, 1]);
             positions
-                .is(GreaterEqual, bounds.at(0, 0))
-                .binary(BinaryOp::Or, positions.is(Less, bounds.at(0, 1)))
+                .greater_equal(bounds.at(0, 0))
+                .or(positions.less(bounds.at(0, 1)))
         }
-        Some(2) => mask.is(LessEqual, 0.0).unsqueeze(&[1, 2]),
-        _ => mask.is(LessEqual, 0.0).unsqueeze(&[1]),
+        Some(2) => mask.less_equal(0.0).unsqueeze([1, 2]),
+        _ => mask.less_equal(0.0).unsqueeze([1]),
     }
 }
 
@@ -146,11 +132,7 @@ pub fn self_attention(call: &mut Call<'_, '_>) -> Outcome {
     call.attributes.optional::<i64>("rotary_embedding_dim")?;
     let has_present = call.output_count() > 1;
     call.composite(4, |[x, weights], rest| {
-        let parts = x.matmul(weights).plus(rest[0]).node(
-            Op::Split { axis: 2 },
-            &[widths.map(|widths| x.list(&widths))],
-            3,
-        );
+        let parts = x.matmul(weights).plus(rest[0]).split(2, widths.map(|widths| x.list(&widths)), 3);
         settings.attend_to_itself(&parts, [rest[1], rest[2], rest[3]], has_present)
     })
 }
@@ -159,12 +141,8 @@ pub fn self_attention(call: &mut Call<'_, '_>) -> Outcome {
 pub fn quantized(call: &mut Call<'_, '_>) -> Outcome {
     let (settings, has_present) = (Settings::of(call, 5)?, call.output_count() > 1);
     call.composite(4, |[x, weights, bias, x_scale, weights_scale], rest| {
-        let sums = x.node(Op::MatMulInteger, &[Some(weights), rest[1], rest[2]], 1)[0];
-        let parts = (sums.cast(bias.dtype()) * (x_scale * weights_scale) + bias).node(
-            Op::Split { axis: 2 },
-            &[],
-            3,
-        );
+        let sums = x.apply_optional(Op::MatMulInteger, &[Some(weights), rest[1], rest[2]]);
+        let parts = (sums.cast(bias.dtype()) * (x_scale * weights_scale) + bias).split(2, None, 3);
         settings.attend_to_itself(&parts, [rest[0], rest[3], None], has_present)
     })
 }
@@ -185,7 +163,7 @@ pub fn multi_head(call: &mut Call<'_, '_>) -> Outcome {
                 return x;
             }
             split_heads(
-                x.plus(rest[0].map(|bias| bias.between(0, width * part, width * part + x.size(2)))),
+                x.plus(rest[0].map(|bias| bias.slice_between(0, width * part, width * part + x.size(2)))),
                 settings.heads,
             )
         });

@@ -1,12 +1,12 @@
 //! Attention and position embedding as decoders have them.
 
-use tenfold_ir::CompareOp::{Equal, Greater, GreaterEqual, Less};
-use tenfold_ir::{BinaryOp, DType, Op, UnaryOp};
+use tenfold_ir::expr::decompose::{attention_scores, merge_heads, repeat_for_heads, scale_query, soft_cap, split_heads};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::Op;
 
-use super::attention::{merge_heads, scaled, split_heads};
+use super::attention::stated_scale;
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::composites::attention::{HIDDEN, for_each_head, rotate};
-use crate::read::expression::Expr;
+use crate::read::composites::attention::{HIDDEN, rotate};
 
 /// Turns as much of each head of `[batch, heads, tokens, depth]` as the tables cover, by `[batch, tokens]` positions.
 fn embedded<'b>(
@@ -15,15 +15,15 @@ fn embedded<'b>(
     tables: [Expr<'b>; 2],
     is_interleaved: bool,
 ) -> Expr<'b> {
-    let [cos, sin] = tables.map(|table| table.gather(0, positions).unsqueeze(&[1]));
+    let [cos, sin] = tables.map(|table| table.gather(0, positions).unsqueeze([1]));
     if x.known_size(3)
         .is_some_and(|depth| Some(depth / 2) == tables[0].known_size(1))
     {
         return rotate(x, cos, sin, is_interleaved);
     }
     let width = tables[0].size(1) * 2.0;
-    rotate(x.between(3, x.integer(0), width), cos, sin, is_interleaved)
-        .concat(3, &[x.between(3, width, x.size(3))])
+    rotate(x.slice_between(3, x.integer(0), width), cos, sin, is_interleaved)
+        .concat(3, &[x.slice_between(3, width, x.size(3))])
 }
 
 pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
@@ -43,12 +43,12 @@ pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
             (true, _) => {
                 let depth = cos.size(1) * 2.0;
                 input
-                    .arranged(&[input.sizes(0, 2), input.size(2) / depth, depth])
+                    .reshape_to(&[input.sizes(0, 2), input.size(2) / depth, depth])
                     .transpose(&[0, 2, 1, 3])
             }
         };
         let positions = if is_offset {
-            positions.reshape(&[1, 1]) + x.size(2).count()
+            positions.reshape(&[1, 1]) + x.size(2).iota()
         } else {
             positions
         };
@@ -70,16 +70,16 @@ fn appended<'b>(
         |past| past.concat(2, &[new, blank]),
     );
     let (rows, last, heads) = (
-        capacity.count(),
+        capacity.iota(),
         all.size(2) - 1.0,
         new.size(0) * new.size(1),
     );
     let sources = (rows - kept + (last - new.size(2)))
-        .binary(BinaryOp::Min, last)
-        .unless(rows.is(Less, kept), rows);
-    let starts = (heads.count() * all.size(2)).arranged(&[new.sizes(0, 2), new.integer(1)]);
-    all.arranged(&[heads * all.size(2), new.size(3)])
-        .gather(0, starts + sources.unsqueeze(&[1]))
+        .min(last)
+        .unless(rows.less(kept), rows);
+    let starts = (heads.iota() * all.size(2)).reshape_to(&[new.sizes(0, 2), new.integer(1)]);
+    all.reshape_to(&[heads * all.size(2), new.size(3)])
+        .gather(0, starts + sources.unsqueeze([1]))
 }
 
 /// Attention whose scores are capped, or whose softmax has a sink: one more score in each row, without a value.
@@ -89,21 +89,17 @@ fn spelled_out<'b>(
     cap: f64,
     sink: Option<Expr<'b>>,
 ) -> Expr<'b> {
-    let [keys, values] = [keys, values].map(|x| for_each_head(x, query).widened());
-    let scores = query.widened().matmul(keys.transpose(&[0, 1, 3, 2])) * f64::from(scale);
-    let scores = if cap > 0.0 {
-        (scores / cap).unary(UnaryOp::Tanh) * cap
-    } else {
-        scores
-    } + bias.widened();
+    let [keys, values] = [keys, values].map(|x| repeat_for_heads(x, query).widened());
+    let scores = attention_scores(query.widened(), keys) * f64::from(scale);
+    let scores = soft_cap(scores, cap) + bias.widened();
     let weights = sink.map_or_else(
-        || scores.softmax(),
+        || scores.softmax(-1),
         |sink| {
             let column = sink
                 .widened()
                 .reshape(&[-1, 1, 1])
-                .expanded(&[scores.sizes(0, 3), scores.integer(1)]);
-            scores.concat(3, &[column]).softmax().slice(3, 0, -1, 1)
+                .expand(&[scores.sizes(0, 3), scores.integer(1)]);
+            scores.concat(3, &[column]).softmax(-1).slice(3, 0, -1)
         },
     );
     weights.matmul(values).cast(query.dtype())
@@ -115,11 +111,9 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
         call.count("kv_num_heads")?,
         call.number("softcap", 0.0)?,
     );
+    let scale = stated_scale(call)?;
     let given = &mut call.attributes;
-    let (scale, window) = (
-        given.or("scale", 0.0)?,
-        given.or("local_window_size", -1i64)?,
-    );
+    let window = given.or("local_window_size", -1i64)?;
     let (is_rotary, is_interleaved) = (
         given.or("do_rotary", false)?,
         given.or("rotary_interleaved", false)?,
@@ -152,56 +146,56 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
             None => {
                 let all = split_heads(input, heads + 2 * groups);
                 [(0, heads), (heads, groups), (heads + groups, groups)]
-                    .map(|(start, len)| all.slice(1, start, start + len, 1))
+                    .map(|(start, len)| all.slice(1, start, start + len))
             }
         };
-        let [ends, total] = [rest[4], rest[5]].map(|count| count.unwrap_or(input).cast(DType::I64));
+        let [ends, total] = [rest[4], rest[5]].map(|count| count.unwrap_or(input).to_i64());
         let (lengths, total, tokens) = (
             ends.reshape(&[-1, 1]) + 1.0,
-            total.reshape(&[]),
+            total.scalar(),
             query.size(2),
         );
         // In the first call each sample starts at 0, and a shorter one is padded at its end.
-        let kept = (lengths - key.size(2)).unless(total.is(Equal, tokens), 0.0);
-        let positions = (lengths - tokens).unless(total.is(Equal, tokens), 0.0) + tokens.count();
+        let kept = (lengths - key.size(2)).unless(total.equal(tokens), 0.0);
+        let positions = (lengths - tokens).unless(total.equal(tokens), 0.0) + tokens.iota();
         if let (true, Some(cos), Some(sin)) = (is_rotary, rest[6], rest[7]) {
             // In the first call only the first of the given positions is read, and all samples count on from it.
             let stated = rest[8].map(|stated| {
-                let counted = stated.reshape(&[-1]).at(0, 0) + tokens.count();
-                stated.unless(total.is(Equal, tokens), counted)
+                let counted = stated.flat().at(0, 0) + tokens.iota();
+                stated.unless(total.equal(tokens), counted)
             });
             [query, key] = [query, key]
                 .map(|x| embedded(x, stated.unwrap_or(positions), [cos, sin], is_interleaved));
         }
-        let capacity = rest[2].map_or(total, |past| past.size(2).binary(BinaryOp::Max, total));
+        let capacity = rest[2].map_or(total, |past| past.size(2).max(total));
         let caches = [(rest[2], key), (rest[3], value)]
             .map(|(past, new)| appended(past, new, kept, capacity));
-        let [keys, values] = caches.map(|cache| cache.between(2, total.integer(0), total));
+        let [keys, values] = caches.map(|cache| cache.slice_between(2, total.integer(0), total));
 
-        let ahead = total.count()
+        let ahead = total.iota()
             - positions
-                .binary(BinaryOp::Min, lengths - 1.0)
-                .unsqueeze(&[1, 3]);
+                .min(lengths - 1.0)
+                .unsqueeze([1, 3]);
         let is_hidden = if is_causal {
-            ahead.is(Greater, 0.0)
+            ahead.greater(0.0)
         } else {
-            total.count().is(GreaterEqual, lengths.unsqueeze(&[1, 3]))
+            total.iota().greater_equal(lengths.unsqueeze([1, 3]))
         };
         let bias = rest[9]
             .map_or(query.number(0.0), |bias| {
-                bias.between(3, total.integer(0), total)
+                bias.slice_between(3, total.integer(0), total)
             })
             .unless(is_hidden, HIDDEN);
         // The window of a padding token slides on. Once it has left the sample's last key behind, the result is 0.
-        let first = (positions - total.integer(window.saturating_sub(1))).unsqueeze(&[1, 3]);
-        let last = (lengths - 1.0).unsqueeze(&[1, 3]);
-        let is_before = total.count().is(Less, first.binary(BinaryOp::Min, last));
+        let first = (positions - total.integer(window.saturating_sub(1))).unsqueeze([1, 3]);
+        let last = (lengths - 1.0).unsqueeze([1, 3]);
+        let is_before = total.iota().less(first.min(last));
         let bias = if window > 0 {
             bias.unless(is_before, HIDDEN)
         } else {
             bias
         };
-        let (query, scale) = scaled(query, scale);
+        let (query, scale) = scale_query(query, scale);
         let y = match rest[10].or(is_smooth.then(|| query.number(0.0))) {
             None if cap <= 0.0 => query.apply(
                 Op::Attention {
@@ -213,7 +207,7 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
             sink => spelled_out([query, keys, values, bias], scale, cap, sink),
         };
         let y = if window > 0 {
-            y.unless(first.is(Greater, last), 0.0)
+            y.unless(first.greater(last), 0.0)
         } else {
             y
         };

@@ -1,10 +1,11 @@
 //! Products and activations with their neighbours built in.
 
+use tenfold_ir::expr::decompose::swish;
+use tenfold_ir::expr::Expr;
 use tenfold_ir::{Op, UnaryOp};
 
 use crate::read::call::{Call, Outcome, Stop, only_if};
-use crate::read::composites::activations::swish;
-use crate::read::expression::Expr;
+
 use crate::read::operators::conv_window;
 
 pub fn gelu(call: &mut Call<'_, '_>) -> Outcome {
@@ -62,7 +63,7 @@ pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
     let activation = Activation::of(call, &parameters)?;
     call.composite(2, |[x, weights], rest| {
         activation.apply(
-            x.node(Op::Conv { window, groups }, &[Some(weights), rest[0]], 1)[0].plus(rest[1]),
+            x.apply_optional(Op::Conv { window, groups }, &[Some(weights), rest[0]]).plus(rest[1]),
         )
     })
 }
@@ -85,7 +86,7 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     .collect();
     let activation = Activation::of(call, &parameters)?;
     call.composite(1, |[a, b], bias| {
-        activation.apply(a.node(op, &[Some(b), bias[0]], 1)[0])
+        activation.apply(a.apply_optional(op, &[Some(b), bias[0]]))
     })
 }
 
@@ -119,10 +120,6 @@ pub fn matmul(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(0, |[a, b], _| {
         let [a, b] =
             [(a, of_a), (b, of_b)].map(|(x, perm)| perm.map_or(x, |perm| x.transpose(&perm)));
-        vec![if alpha == 1.0 {
-            a.matmul(b)
-        } else {
-            a.matmul(b) * alpha
-        }]
+        vec![a.matmul(b).scaled(alpha)]
     })
 }

@@ -1,19 +1,15 @@
 //! Products and tables of quantized integers that give floats.
 
+use tenfold_ir::expr::Expr;
 use tenfold_ir::{DType, Op};
 
 use super::qlinear::quantized;
 use crate::read::call::{Call, Outcome, only_if};
 use crate::read::composites::quantized::unsigned;
-use crate::read::expression::Expr;
 use crate::read::operators::conversions::spread;
 
 fn sums<'b>(a: Expr<'b>, b: Expr<'b>, zero_points: [Option<Expr<'b>>; 2]) -> Expr<'b> {
-    a.node(
-        Op::MatMulInteger,
-        &[Some(b), zero_points[0], zero_points[1]],
-        1,
-    )[0]
+    a.apply_optional(Op::MatMulInteger, &[Some(b), zero_points[0], zero_points[1]])
 }
 
 pub fn dynamic_matmul(call: &mut Call<'_, '_>) -> Outcome {
@@ -75,7 +71,7 @@ pub fn gather_blocks(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(1, |[table, indices, scales], zero_points| {
         let unpacked = |x| {
             if is_packed && bits < 8 {
-                Expr::apply(x, Op::Bitcast { to: unsigned(bits) }, &[]).merged()
+                Expr::bitcast(x, unsigned(bits)).merge_last_axes()
             } else {
                 x
             }
@@ -84,8 +80,8 @@ pub fn gather_blocks(call: &mut Call<'_, '_>) -> Outcome {
         let of_rows = |parameter| {
             if gathered == blocked {
                 let index = indices
-                    .cast(DType::I64)
-                    .binary(tenfold_ir::BinaryOp::Mod, table.size(gathered));
+                    .to_i64()
+                    .modulo(table.size(gathered));
                 return Expr::gather(parameter, gathered, index / table.integer(block)).widened();
             }
             let axis = if blocked < gathered {

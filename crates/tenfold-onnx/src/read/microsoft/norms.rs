@@ -1,14 +1,11 @@
 //! Layer normalization with what comes before it built in.
 
-use tenfold_ir::{CompareOp, DType, Op, ReduceOp, UnaryOp};
+use tenfold_ir::expr::decompose::inverse_rms;
+use tenfold_ir::{DType, Op, ReduceOp};
 
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::expression::Expr;
 
-/// `1 / sqrt(mean(x²) + epsilon)` along the last axis.
-fn inverse_root(x: Expr<'_>, epsilon: f32) -> Expr<'_> {
-    ((x * x).reduce(ReduceOp::Mean, &[-1]) + f64::from(epsilon)).unary(UnaryOp::Rsqrt)
-}
+
 
 pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
     let (axis, epsilon) = (
@@ -25,7 +22,7 @@ pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
             x.widened().apply(op, &[]).cast(scale.dtype()) * scale
         };
         [y].into_iter()
-            .chain(has_statistics.then(|| inverse_root(x.cast(DType::F32), epsilon)))
+            .chain(has_statistics.then(|| inverse_rms(x.cast(DType::F32), &[-1], epsilon)))
             .collect()
     })
 }
@@ -45,11 +42,7 @@ pub fn skip(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(1 + usize::from(is_centered), |[x, skip, scale], rest| {
         let sum = (x + skip).plus(rest[rest.len() - 1]);
         let y = match is_centered {
-            true => sum.node(
-                Op::LayerNorm { axis: -1, epsilon },
-                &[Some(scale), rest[0]],
-                1,
-            )[0],
+            true => sum.apply_optional(Op::LayerNorm { axis: -1, epsilon }, &[Some(scale), rest[0]]),
             false => sum.apply(Op::RmsNorm { axis: -1, epsilon }, &[scale]),
         };
         // The sum comes after the statistics, so those that are left out still need a place.
@@ -58,11 +51,11 @@ pub fn skip(call: &mut Call<'_, '_>) -> Outcome {
         if has_statistics {
             let wide = sum.cast(DType::F32);
             mean = if is_centered {
-                wide.reduce(ReduceOp::Mean, &[-1])
+                wide.reduce_keepdims(ReduceOp::Mean, &[-1])
             } else {
-                mean.expanded(&[sum.sizes(0, -1), x.integer(1)])
+                mean.expand(&[sum.sizes(0, -1), x.integer(1)])
             };
-            inverse = inverse_root(wide - mean, epsilon);
+            inverse = inverse_rms(wide - mean, &[-1], epsilon);
         }
         vec![y, mean, inverse, sum]
     })
@@ -80,11 +73,11 @@ pub fn embed(call: &mut Call<'_, '_>) -> Outcome {
             .zip(rest[0])
             .map(|(table, segments)| table.gather(0, segments));
         let sum = (words.gather(0, tokens)
-            + places.gather(0, rest[7].unwrap_or_else(|| tokens.size(1).count())))
+            + places.gather(0, rest[7].unwrap_or_else(|| tokens.size(1).iota())))
         .plus(segments);
         let lengths = rest[6].map_or_else(
             || tokens.zeros(&[tokens.size(0)]),
-            |mask| mask.is(CompareOp::Equal, 1.0).cast(DType::I32).sum(1),
+            |mask| mask.equal(1.0).cast(DType::I32).sum(1),
         );
         vec![
             sum.apply(Op::LayerNorm { axis: -1, epsilon }, &[scale, bias]),

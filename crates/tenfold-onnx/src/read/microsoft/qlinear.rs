@@ -1,24 +1,21 @@
 //! The `QLinear` family: a float operator between dequantization and quantization.
 
+use tenfold_ir::expr::decompose::as_rows;
+use tenfold_ir::expr::Expr;
 use tenfold_ir::{BinaryOp, DType, Layout, Op, PoolOp, ReduceOp, UnaryOp};
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::composites::as_rows;
+
 use crate::read::composites::statistics::average_of_whole_windows;
-use crate::read::expression::Expr;
 use crate::read::operators::pool_window;
 
 fn real<'b>(x: Expr<'b>, scale: Expr<'b>, zero_point: Option<Expr<'b>>) -> Expr<'b> {
-    x.node(
-        Op::Dequantize {
+    x.apply_optional(Op::Dequantize {
             to: DType::F32,
             axis: 1,
             block_size: 0,
-        },
-        &[Some(scale), zero_point],
-        1,
-    )[0]
+        }, &[Some(scale), zero_point])
 }
 
 pub fn quantized<'b>(
@@ -27,15 +24,11 @@ pub fn quantized<'b>(
     zero_point: Option<Expr<'b>>,
     to: DType,
 ) -> Expr<'b> {
-    x.node(
-        Op::Quantize {
+    x.apply_optional(Op::Quantize {
             to,
             axis: 1,
             block_size: 0,
-        },
-        &[Some(scale), zero_point],
-        1,
-    )[0]
+        }, &[Some(scale), zero_point])
 }
 
 pub fn unary(call: &mut Call<'_, '_>) -> Outcome {

@@ -1,13 +1,13 @@
 //! Tables between categories, numbers and labels.
 
-use tenfold_ir::{CompareOp, DType, Op, Tensor, UnaryOp};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Op, Tensor};
 
 use super::{integers_or_strings, samples};
 use crate::error::refuse;
 use crate::read::Result;
 use crate::read::call::{Call, Outcome};
 use crate::read::composites::text::position;
-use crate::read::expression::Expr;
 
 /// Floats are looked up by their bits, with one NaN and one zero.
 fn as_key(x: Expr<'_>) -> Expr<'_> {
@@ -16,13 +16,13 @@ fn as_key(x: Expr<'_>) -> Expr<'_> {
     }
     let bits = x
         .cast(DType::F64)
-        .apply(Op::Bitcast { to: DType::I64 }, &[]);
-    bits.unless(x.is(CompareOp::Equal, 0.0), 0.0)
-        .unless(x.unary(UnaryOp::IsNan), -1.0)
+        .bitcast(DType::I64);
+    bits.unless(x.equal(0.0), 0.0)
+        .unless(x.is_nan(), -1.0)
 }
 
 fn reversed(list: Expr<'_>) -> Expr<'_> {
-    list.slice(0, -1, i64::MIN, -1)
+    list.strided_slice(0, -1, i64::MIN, -1)
 }
 
 /// Of equal keys the first counts in a `LabelEncoder` that lists keys, and else the last.
@@ -51,7 +51,7 @@ fn translate(call: &mut Call<'_, '_>, keys: Tensor, values: Tensor) -> Outcome {
         };
         let [keys, values] = [keys, values].map(in_order);
         // No key has these bits, which are those of another NaN.
-        let is_lost = (x.dtype().is_float() && !finds_nan).then(|| x.unary(UnaryOp::IsNan));
+        let is_lost = (x.dtype().is_float() && !finds_nan).then(|| x.is_nan());
         let queries = is_lost.map_or_else(|| as_key(x), |is_lost| as_key(x).unless(is_lost, -2.0));
         as_key(keys).apply(
             Op::Lookup,
@@ -117,20 +117,20 @@ pub fn one_hot(call: &mut Call<'_, '_>) -> Outcome {
         // Of equal categories the last counts, and a NaN is none.
         let categories = reversed(x.constant(categories));
         let x = if x.dtype().is_float() {
-            x.unless(x.unary(UnaryOp::IsNan), f64::NEG_INFINITY)
+            x.unless(x.is_nan(), f64::NEG_INFINITY)
         } else {
             x
         };
-        let (found, all) = (position(x, categories), categories.size(0).count());
+        let (found, all) = (position(x, categories), categories.size(0).iota());
         // An index past the end makes an unknown category an error.
         let found = if allows_others {
             found
         } else {
-            all.gather(0, found.unless(found.is(CompareOp::Less, 0.0), all.size(0)))
+            all.gather(0, found.unless(found.less(0.0), all.size(0)))
         };
         found
-            .unsqueeze(&[-1])
-            .is(CompareOp::Equal, reversed(all))
+            .unsqueeze([-1])
+            .equal(reversed(all))
             .cast(DType::F32)
     })
 }

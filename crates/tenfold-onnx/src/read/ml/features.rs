@@ -1,17 +1,17 @@
 //! Choosing, filling and scaling numeric features.
 
-use tenfold_ir::{BinaryOp, CompareOp, DType, Op, ReduceOp, Tensor, UnaryOp};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, ReduceOp, Tensor};
 
 use super::{floats, samples};
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 pub fn extractor(call: &mut Call<'_, '_>) -> Outcome {
     let is_vector = call.rank(0)? == 1;
     call.composite(0, |[x, columns], _| {
-        vec![if is_vector { samples(x) } else { x }.gather(-1, columns.reshape(&[-1]))]
+        vec![if is_vector { samples(x) } else { x }.gather(-1, columns.flat())]
     })
 }
 
@@ -19,7 +19,7 @@ pub fn binarizer(call: &mut Call<'_, '_>) -> Outcome {
     let threshold = call.number("threshold", 0.0)?;
     call.function(|x| {
         x.widened()
-            .is(CompareOp::Greater, threshold)
+            .greater(threshold)
             .cast(x.dtype())
     })
 }
@@ -34,13 +34,13 @@ pub fn vectorizer(call: &mut Call<'_, '_>) -> Outcome {
             .zip(widths);
         let rows = |x| {
             if Expr::ty(x).rank() > Some(2) {
-                x.apply(Op::Flatten { axis: 1 }, &[])
+                x.flatten(1)
             } else {
                 samples(x)
             }
         };
         let parts: Vec<_> = parts
-            .map(|(x, width)| rows(x).cast(DType::F32).fitted(1, width as f64))
+            .map(|(x, width)| rows(x).cast(DType::F32).pad_or_crop(1, width as f64))
             .collect();
         vec![parts[0].concat(1, &parts[1..])]
     })
@@ -56,15 +56,15 @@ fn for_each_feature(x: Expr<'_>, list: Tensor) -> Expr<'_> {
         _ => return list,
     };
     let period = x.integer(1).unless(
-        features.is(CompareOp::Equal, x.integer(length)),
+        features.equal(x.integer(length)),
         x.integer(length),
     );
     let places = if x.ty().rank() > Some(2) {
-        x.shape().product().count().reshape_like(x)
+        x.shape().product().iota().reshape_like(x)
     } else {
-        features.count()
+        features.iota()
     };
-    list.gather(0, places.binary(BinaryOp::Mod, period))
+    list.gather(0, places.modulo(period))
 }
 
 pub fn imputer(call: &mut Call<'_, '_>) -> Outcome {
@@ -90,9 +90,9 @@ pub fn imputer(call: &mut Call<'_, '_>) -> Outcome {
         .is_ok_and(|number| number[0].is_nan());
     call.function(|x| {
         let is_missing = if is_nan {
-            x.unary(UnaryOp::IsNan)
+            x.is_nan()
         } else {
-            x.is(CompareOp::Equal, x.constant(missing).cast(x.dtype()))
+            x.equal(x.constant(missing).cast(x.dtype()))
         };
         x.unless(is_missing, for_each_feature(x, values).cast(x.dtype()))
     })
@@ -111,12 +111,12 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
         let x = x.cast(DType::F32);
         // A missing feature is never the greatest.
         let terms = if kind == ReduceOp::Max {
-            x.unless(x.unary(UnaryOp::IsNan), f64::from(f32::MIN))
+            x.unless(x.is_nan(), f64::from(f32::MIN))
         } else {
             x
         };
-        let norm = terms.reduce(kind, &[-1]);
-        x / norm.unless(norm.is(CompareOp::Equal, 0.0), 1.0)
+        let norm = terms.reduce_keepdims(kind, &[-1]);
+        x / norm.unless(norm.equal(0.0), 1.0)
     })
 }
 

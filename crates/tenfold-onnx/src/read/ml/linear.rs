@@ -1,10 +1,10 @@
 //! Linear models.
 
+use tenfold_ir::expr::Expr;
 use tenfold_ir::{DType, Tensor};
 
 use super::{Transform, best_label, floats, integers_or_strings, samples};
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::expression::Expr;
 
 /// The coefficients have a row for each of `count` scores.
 pub(super) fn scores(

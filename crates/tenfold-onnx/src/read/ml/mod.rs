@@ -8,16 +8,16 @@ pub mod trees;
 
 use std::f64::consts::{PI, SQRT_2};
 
-use tenfold_ir::{ArgOp, CompareOp, DType, Op, Tensor, UnaryOp};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{ArgOp, DType, Tensor};
 
 use super::Result;
 use super::call::Call;
-use super::expression::Expr;
 use crate::error::refuse;
 
 /// A matrix with a row for each sample. A vector is one sample.
 fn samples(x: Expr<'_>) -> Expr<'_> {
-    x.apply(Op::Flatten { axis: -1 }, &[])
+    x.flatten(-1)
 }
 
 fn floats(call: &mut Call<'_, '_>, name: &str) -> Result<Tensor> {
@@ -43,15 +43,7 @@ fn integers_or_strings(call: &mut Call<'_, '_>, integers: &str, strings: &str) -
 
 /// The label of each row's first greatest score.
 fn best_label(scores: Expr<'_>, labels: Tensor) -> Expr<'_> {
-    let best = scores.apply(
-        Op::ArgReduce {
-            kind: ArgOp::Max,
-            axis: 1,
-            keep_dims: false,
-            last: false,
-        },
-        &[],
-    );
+    let best = scores.arg_reduce(ArgOp::Max, 1);
     scores.constant(labels).gather(0, best)
 }
 
@@ -93,25 +85,25 @@ impl Transform {
     fn apply(self, scores: Expr<'_>) -> Expr<'_> {
         match self {
             Transform::None => scores,
-            Transform::Softmax => scores.softmax(),
-            Transform::Logistic => scores.unary(UnaryOp::Sigmoid),
+            Transform::Softmax => scores.softmax(-1),
+            Transform::Logistic => scores.sigmoid(),
             Transform::SoftmaxZero => {
-                let is_zero = scores.unary(UnaryOp::Abs).is(CompareOp::LessEqual, 1e-7);
+                let is_zero = scores.abs().less_equal(1e-7);
                 scores
                     .unless(is_zero, f64::NEG_INFINITY)
-                    .softmax()
+                    .softmax(-1)
                     .unless(is_zero, 0.0)
             }
             Transform::Probit => {
                 // Winitzki's approximation of the inverse error function, which ONNX's reference has too.
                 const A: f64 = 0.147;
                 let x = scores.cast(DType::F64) * 2.0 - 1.0;
-                let log = (x.number(1.0) - x * x).unary(UnaryOp::Log);
+                let log = (x.number(1.0) - x * x).log();
                 let middle = log * 0.5 + 2.0 / (PI * A);
-                let size = ((middle * middle - log / A).unary(UnaryOp::Sqrt) - middle)
-                    .unary(UnaryOp::Abs)
-                    .unary(UnaryOp::Sqrt);
-                (size * x.unary(UnaryOp::Sign) * SQRT_2).cast(scores.dtype())
+                let size = ((middle * middle - log / A).sqrt() - middle)
+                    .abs()
+                    .sqrt();
+                (size * x.sign() * SQRT_2).cast(scores.dtype())
             }
         }
     }

@@ -1,12 +1,13 @@
 //! Support vector machines.
 
-use tenfold_ir::{BinaryOp, CompareOp, DType, Op, ReduceOp, ScatterOp, Tensor, UnaryOp};
+use tenfold_ir::expr::decompose::eye;
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, ReduceOp, ScatterOp, Tensor};
 
 use super::{Transform, best_label, floats, integers_or_strings, linear, samples};
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::expression::Expr;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -58,15 +59,15 @@ impl Kernel {
         match self.kind {
             Kind::Linear => x.matmul(vectors),
             Kind::Polynomial => {
-                (x.matmul(vectors) * gamma + constant).binary(BinaryOp::Pow, degree)
+                (x.matmul(vectors) * gamma + constant).pow(degree)
             }
-            Kind::Sigmoid => (x.matmul(vectors) * gamma + constant).unary(UnaryOp::Tanh),
+            Kind::Sigmoid => (x.matmul(vectors) * gamma + constant).tanh(),
             Kind::Radial => {
                 // Far from the origin, a distance is a small difference of large squares.
                 let [x, vectors] = [x, vectors].map(|points| points.cast(DType::F64));
                 let squares =
-                    x.reduce(ReduceOp::SumSquare, &[1]) + vectors.reduce(ReduceOp::SumSquare, &[0]);
-                ((squares - x.matmul(vectors) * 2.0).cast(DType::F32) * -gamma).unary(UnaryOp::Exp)
+                    x.reduce_keepdims(ReduceOp::SumSquare, &[1]) + vectors.reduce_keepdims(ReduceOp::SumSquare, &[0]);
+                ((squares - x.matmul(vectors) * 2.0).cast(DType::F32) * -gamma).exp()
             }
         }
     }
@@ -91,7 +92,7 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
             rho,
         );
         if is_one_class {
-            y.number(-1.0).unless(y.is(CompareOp::Greater, 0.0), 1.0)
+            y.number(-1.0).unless(y.greater(0.0), 1.0)
         } else {
             y
         }
@@ -101,44 +102,42 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
 /// Couples `[samples, classes, classes]` chances that one class beats another into a probability for each class, by the
 /// second method of Wu, Lin and Weng. It stops where LIBSVM does, which decides the third digit.
 fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
-    let (loses, all) = (
-        beats.transpose(&[0, 2, 1]),
-        beats.integer(classes as i64).count(),
-    );
-    let is_diagonal = all.unsqueeze(&[1]).is(CompareOp::Equal, all);
-    let diagonal = (loses * loses).reduce(ReduceOp::Sum, &[2]);
+    let loses = beats.transpose(&[0, 2, 1]);
+    let count = beats.integer(classes as i64);
+    let is_diagonal = eye(count, count);
+    let diagonal = (loses * loses).reduce_keepdims(ReduceOp::Sum, &[2]);
     let matrix = (beats * loses * -1.0).unless(is_diagonal, diagonal);
     let residuals = |chances| {
         let product = matrix.matmul(chances);
-        (product * chances).reduce(ReduceOp::Sum, &[1]) - product
+        (product * chances).reduce_keepdims(ReduceOp::Sum, &[1]) - product
     };
     let even = beats
         .number(1.0 / classes as f64)
-        .expanded(&[diagonal.shape()]);
+        .expand(diagonal.shape());
     let chances = beats
         .integer(classes.max(100) as i64)
         .times(&[even], |turn| {
             let error = residuals(turn[2])
-                .unary(UnaryOp::Abs)
-                .reduce(ReduceOp::Max, &[1]);
-            let is_off = error.is(CompareOp::GreaterEqual, 0.005 / classes as f64);
-            let swept = Expr::scan(
+                .abs()
+                .reduce_keepdims(ReduceOp::Max, &[1]);
+            let is_off = error.greater_equal(0.005 / classes as f64);
+            let swept = beats.builder().scan(
                 &turn[2..],
-                &[is_diagonal.cast(DType::F32).unsqueeze(&[2])],
+                &[is_diagonal.cast(DType::F32).unsqueeze([2])],
                 |step| {
                     let change = residuals(step[0]) / diagonal * step[1];
-                    vec![(step[0] + change) / (change.reduce(ReduceOp::Sum, &[1]) + 1.0)]
+                    vec![(step[0] + change) / (change.reduce_keepdims(ReduceOp::Sum, &[1]) + 1.0)]
                 },
             );
             vec![
                 is_off
                     .cast(DType::F32)
-                    .total(ReduceOp::Sum)
-                    .is(CompareOp::Greater, 0.0),
+                    .total()
+                    .greater(0.0),
                 turn[2].unless(is_off, swept[0]),
             ]
         });
-    chances[0].arranged(&[beats.sizes(0, 2)])
+    chances[0].reshape_to(beats.sizes(0, 2))
 }
 
 /// Each pair of classes has a score, and votes for the first if that is positive.
@@ -186,8 +185,8 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
             end = start + own as i64;
             shares.push(
                 kernels
-                    .slice(1, start, end, 1)
-                    .matmul(weights.slice(0, start, end, 1)),
+                    .slice(1, start, end)
+                    .matmul(weights.slice(0, start, end)),
             );
         }
         let shares = shares[0].concat(1, &shares[1..]);
@@ -195,17 +194,11 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
             + shares.gather(1, list(&|a, b| b * others + a))
             + x.constant(rho);
         let tally = |width, columns, values| {
-            let scatter = Op::ScatterElements {
-                axis: 1,
-                combine: ScatterOp::Add,
-            };
-            let operands =
-                [columns, values].map(|operand| Expr::expanded(operand, &[scores.shape()]));
-            scores
-                .zeros(&[scores.size(0), x.integer(width)])
-                .apply(scatter, &operands)
+            let [columns, values] = [columns, values].map(|operand| Expr::expand(operand, scores.shape()));
+            let blank = scores.zeros(&[scores.size(0), x.integer(width)]);
+            blank.scatter_elements(1, ScatterOp::Add, columns, values)
         };
-        let winners = list(&|_, b| b).unless(scores.is(CompareOp::Greater, 0.0), list(&|a, _| a));
+        let winners = list(&|_, b| b).unless(scores.greater(0.0), list(&|a, _| a));
         let label = best_label(tally(count, winners, scores.number(1.0)), labels);
         if slopes.is_empty() {
             return vec![
@@ -218,14 +211,14 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
             ];
         }
         let first =
-            ((scores * x.constant(slopes) + x.constant(shifts)) * -1.0).unary(UnaryOp::Sigmoid);
-        let first = first.apply(Op::Clip, &[first.number(1e-7), first.number(1.0 - 1e-7)]);
+            ((scores * x.constant(slopes) + x.constant(shifts)) * -1.0).sigmoid();
+        let first = first.clip(1e-7, 1.0 - 1e-7);
         let beats = tally(count * count, list(&|a, b| a * count + b), first)
             + tally(
                 count * count,
                 list(&|a, b| b * count + a),
                 first.number(1.0) - first,
             );
-        vec![label, coupled(beats.divided(count), classes)]
+        vec![label, coupled(beats.split_last_axis(count), classes)]
     })
 }

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenfold_ir::{CompareOp, DType, Op, ScatterOp, Tensor};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Op, ScatterOp, Tensor};
 
 use super::{Transform, best_label, integers_or_strings, samples};
 use crate::ReadError;
@@ -10,7 +11,6 @@ use crate::error::refuse;
 use crate::names::find;
 use crate::read::Result;
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::expression::Expr;
 
 const EQUAL: i32 = 2;
 const MISSING: i32 = 8;
@@ -53,7 +53,7 @@ impl Forest {
             };
             counting
                 .apply(x, targets, (ScatterOp::Add, false))
-                .is(CompareOp::Equal, 0.0)
+                .equal(0.0)
         })
     }
 
@@ -355,7 +355,7 @@ fn second_class_decides(
         let sums = forest.apply(x, 2, (ScatterOp::Add, false));
         let scores = match base[..] {
             [_, second] => {
-                let margin = sums.slice(1, 0, 1, 1) + second;
+                let margin = sums.slice(1, 0, 1) + second;
                 (margin * -1.0).concat(1, &[margin])
             }
             [first] => with_base(sums, vec![first, 0.0]),
@@ -364,8 +364,8 @@ fn second_class_decides(
         let scores = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, 0.0));
         let is_second = scores
             .at(1, 1)
-            .is(CompareOp::Greater, threshold)
-            .cast(DType::I64);
+            .greater(threshold)
+            .to_i64();
         vec![
             x.constant(labels).gather(0, is_second),
             transform.apply(scores).cast(DType::F32),

@@ -1,10 +1,10 @@
 //! Operators with bodies, and optionals.
 
-use tenfold_ir::{Attribute, CompareOp, Op, Type, ValueId};
+use tenfold_ir::expr::{Expr, Place};
+use tenfold_ir::{Attribute, Op, Type, ValueId};
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, Stop, add_node, only_if};
-use crate::read::expression::Body;
 use crate::{names, proto, types};
 
 pub fn branch(call: &mut Call<'_, '_>) -> Outcome {
@@ -70,25 +70,10 @@ fn with_declared_steps(
     let empty: Vec<_> = [0].into_iter().chain(step).collect();
 
     let block = graph.add_block();
-    let parameter = graph.add_input(block, "", ty.clone());
-    let body = Body::new(std::mem::take(graph), block);
-    let x = body.wrap(parameter);
-    let is_empty = x.size(0).is(CompareOp::Equal, 0.0);
-    let shape = if ty.rank().is_some() {
-        x.shape().unless(is_empty, x.list(&empty))
-    } else {
-        let border = x.integer(empty.len() as i64);
-        let (start, end) = (
-            border.unless(is_empty, 0.0),
-            x.integer(i64::MAX).unless(is_empty, border),
-        );
-        x.list(&empty)
-            .concat(0, &[x.shape()])
-            .between(0, start, end)
-    };
-    let result = x.apply(Op::Reshape { allow_zero: true }, &[shape]).id();
-    *graph = body.into_graph();
-    graph.set_outputs(block, &[result]);
+    graph.build(Place::EndOf(block), |builder| {
+        let steps = builder.input(ty);
+        builder.set_outputs(&[reshaped_if_empty(steps, &empty)]);
+    });
 
     let attributes = [(
         "shape".into(),
@@ -102,6 +87,20 @@ fn with_declared_steps(
     };
     let node = add_node(graph, call.block, op, &[Some(steps)], &[block], 1);
     graph.node(node).outputs().first().copied()
+}
+
+/// Gives stacked steps this shape if there are none.
+fn reshaped_if_empty<'b>(steps: Expr<'b>, empty: &[i64]) -> Expr<'b> {
+    let is_empty = steps.size(0).equal(0);
+    if steps.ty().rank().is_some() {
+        return steps.reshape_to(steps.shape().unless(is_empty, steps.list(empty)));
+    }
+    // The two shapes may differ in length, so one is cut from a list of both.
+    let border = steps.integer(empty.len() as i64);
+    let start = border.unless(is_empty, 0);
+    let end = steps.integer(i64::MAX).unless(is_empty, border);
+    let both = steps.list(empty).concat(0, &[steps.shape()]);
+    steps.reshape_to(both.slice_between(0, start, end))
 }
 
 pub fn scan(call: &mut Call<'_, '_>) -> Outcome {
@@ -158,7 +157,7 @@ pub fn sequence_map(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(count - 1, |[first], rest| {
         let empty: Vec<_> = dtypes
             .into_iter()
-            .map(|dtype| first.source(Op::MakeSequence { dtype }))
+            .map(|dtype| first.builder().apply(Op::MakeSequence { dtype }, &[]))
             .collect();
         first.apply(Op::SequenceLength, &[]).times(&empty, |turn| {
             let operands = [first].into_iter().chain(rest.iter().flatten().copied());
@@ -169,7 +168,7 @@ pub fn sequence_map(call: &mut Call<'_, '_>) -> Outcome {
                     x
                 }
             });
-            let results = first.inlined(body, &items.collect::<Vec<_>>());
+            let results = first.builder().inline(body, &items.collect::<Vec<_>>());
             let longer = turn[2..]
                 .iter()
                 .zip(results)

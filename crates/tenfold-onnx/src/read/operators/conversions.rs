@@ -1,18 +1,18 @@
 //! Casts and quantization.
 
-use tenfold_ir::CompareOp::{Equal, Greater, GreaterEqual, Less};
-use tenfold_ir::{BinaryOp, DType, Op, Tensor, UnaryOp};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::CompareOp::{Greater, GreaterEqual};
+use tenfold_ir::{DType, Op, Tensor};
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 use crate::types;
 
 /// An element of a byte-wide type, by its bits.
 fn coded(beside: Expr<'_>, to: DType, code: u8) -> Expr<'_> {
     beside
         .constant(Tensor::scalar(code))
-        .apply(Op::Bitcast { to }, &[])
+        .bitcast(to)
 }
 
 /// A cast that makes what is too large NaN or infinite, if the type has either.
@@ -26,21 +26,21 @@ fn overflowing(x: Expr<'_>, to: DType) -> Expr<'_> {
         _ => return x.cast(to),
     };
     let x = x.widened();
-    let beyond = coded(x, to, positive).unless(x.is(Less, 0.0), coded(x, to, negative));
+    let beyond = coded(x, to, positive).unless(x.less(0.0), coded(x, to, negative));
     x.cast(to)
-        .unless(x.unary(UnaryOp::Abs).is(test, limit), beyond)
+        .unless(x.abs().compare(test, limit), beyond)
 }
 
 /// A cast to `f8e8m0`. It rounds down what is less than this share of the power of two above it.
 fn to_power(x: Expr<'_>, share: f64, saturates: bool) -> Expr<'_> {
-    let (to, x) = (DType::F8E8M0, x.cast(DType::F64).unary(UnaryOp::Abs));
+    let (to, x) = (DType::F8E8M0, x.cast(DType::F64).abs());
     let above = x.cast(to).cast(DType::F64);
     let power = above
-        .unless(x.is(Less, above * share), above * 0.5)
+        .unless(x.less(above * share), above * 0.5)
         .cast(to);
     let is_outside = || {
-        x.is(Less, 2f64.powi(-127))
-            .binary(BinaryOp::Or, x.is(Greater, 2f64.powi(127)))
+        x.less(2f64.powi(-127))
+            .or(x.greater(2f64.powi(127)))
     };
     if saturates {
         power
@@ -82,12 +82,7 @@ pub fn bitcast(call: &mut Call<'_, '_>) -> Outcome {
         refuse!("{from} and {to} differ in width");
     }
     call.function(|x| {
-        x.apply(
-            Op::Bitcast {
-                to: if to == DType::Bool { DType::U8 } else { to },
-            },
-            &[],
-        )
+        x.bitcast(if to == DType::Bool { DType::U8 } else { to })
         .cast(to)
     })
 }
@@ -95,14 +90,14 @@ pub fn bitcast(call: &mut Call<'_, '_>) -> Outcome {
 /// A scale or a zero point, spread so that it broadcasts to `x`. `block` indices of the axis share an entry.
 pub fn spread<'b>(parameter: Expr<'b>, x: Expr<'b>, axis: i64, block: i64) -> Expr<'b> {
     if block > 0 {
-        return parameter.gather(axis, x.size(axis).count() / x.integer(block));
+        return parameter.gather(axis, x.size(axis).iota() / x.integer(block));
     }
     match (parameter.ty().rank(), parameter.known_size(0)) {
         (Some(0), _) => parameter,
-        (Some(1), Some(1)) => parameter.reshape(&[]),
+        (Some(1), Some(1)) => parameter.scalar(),
         _ => {
-            let one = x.integer(1).expanded(&[x.sizes(axis, None).size(0) - 1.0]);
-            parameter.arranged(&[x.integer(-1), one])
+            let one = x.integer(1).expand(&[x.sizes(axis, None).size(0) - 1.0]);
+            parameter.reshape_to(&[x.integer(-1), one])
         }
     }
 }
@@ -173,7 +168,7 @@ pub fn quantization(call: &mut Call<'_, '_>) -> Outcome {
         let zero =
             zero[0].map(|zero| spread(zero.cast(scaled.dtype()), x, axis, block_size as i64));
         if !to.is_minifloat() {
-            let whole = scaled.unary(UnaryOp::Round).plus(zero);
+            let whole = scaled.round().plus(zero);
             return vec![whole.apply(
                 Op::Quantize {
                     to,
@@ -188,7 +183,7 @@ pub fn quantization(call: &mut Call<'_, '_>) -> Outcome {
             if to.bits() < 8 {
                 scaled + zero
             } else {
-                (scaled + zero).unless(zero.is(Equal, 0.0), scaled)
+                (scaled + zero).unless(zero.equal(0.0), scaled)
             }
         });
         vec![if saturates {

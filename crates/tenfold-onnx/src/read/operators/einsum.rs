@@ -1,9 +1,10 @@
 //! `Einsum`. A product of two operands becomes a matrix product, which the delegates have tuned kernels for.
 
+use tenfold_ir::expr::decompose::transpose_matrices;
+use tenfold_ir::expr::Expr;
 use tenfold_ir::Op;
 
 use crate::read::call::{Call, Outcome};
-use crate::read::expression::Expr;
 
 /// A label for each axis. Those of an ellipsis count down to 0 at its end, so that they broadcast.
 fn labels(term: &str, ellipsis: usize) -> Option<Vec<u8>> {
@@ -89,21 +90,18 @@ pub fn einsum(call: &mut Call<'_, '_>) -> Outcome {
         ]
         .map(|(x, end, depths)| {
             // A summed axis of size 1 stretches to the other operand's.
-            let x = x.expanded(&[depths]);
+            let x = x.expand(depths);
             let merged = |axes: std::ops::Range<i64>| {
                 axes.fold(x.integer(1), |count, axis| count * x.size(axis))
             };
-            x.arranged(&[
+            x.reshape_to(&[
                 x.sizes(0, start),
                 merged(start..end),
                 merged(end..end + summed.len() as i64),
             ])
         });
-        let swap: Vec<_> = (0..batch.len())
-            .chain([batch.len() + 1, batch.len()])
-            .collect();
-        let y = left.matmul(right.transpose(&swap));
-        let y = y.arranged(&[
+        let y = left.matmul(transpose_matrices(right, batch.len() + 2));
+        let y = y.reshape_to(&[
             y.sizes(0, start),
             a.sizes(start, a_end),
             b.sizes(start, b_end),

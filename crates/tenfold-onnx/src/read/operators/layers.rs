@@ -1,9 +1,10 @@
 //! Dense and normalizing layers.
 
-use tenfold_ir::{DType, Layout, Op, ReduceOp};
+use tenfold_ir::expr::decompose::{self, as_rows, group_of_each, moments, transpose_matrices};
+use tenfold_ir::{DType, Layout, Op};
 
 use crate::read::call::{Call, Outcome, Stop};
-use crate::read::composites::as_rows;
+
 
 const LAYOUT: Layout = Layout::ChannelsFirst;
 
@@ -27,22 +28,14 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
         return Err(Stop::KeepOpaque);
     }
     call.composite(1, |[mut a, mut b], bias| {
-        if transpose_a && rank > 2 {
-            a = a.transpose(
-                &(0..rank - 2)
-                    .chain([rank - 1, rank - 2])
-                    .collect::<Vec<_>>(),
-            );
-        }
-        if transpose_b {
+        if transpose_a {
+a = transpose_matrices(a, rank);
+}
+if transpose_b {
             b = b.transpose(&[1, 0]);
         }
-        let product = a.apply(Op::MatMul, &[b]) * f64::from(alpha);
-        vec![
-            bias[0]
-                .filter(|_| beta != 0.0)
-                .map_or(product, |c| product + c * f64::from(beta)),
-        ]
+        let c = bias[0].filter(|_| beta != 0.0);
+        vec![decompose::gemm(a, b, c, alpha, beta)]
     })
 }
 
@@ -92,11 +85,8 @@ pub fn batch_norm(call: &mut Call<'_, '_>) -> Outcome {
     let rank = call.ty(0).rank().ok_or(Stop::KeepOpaque)?;
     let axes: Vec<i64> = (0..rank as i64).filter(|&axis| axis != 1).collect();
     call.composite(0, |[x, scale, bias, old_mean, old_variance], _| {
-        let mean = x.widened().reduce(ReduceOp::Mean, &axes);
-        let deviation = x.widened() - mean;
-        let variance = (deviation * deviation).reduce(ReduceOp::Mean, &axes);
-        let [mean, variance] =
-            [mean, variance].map(|statistic| statistic.reshape(&[-1]).cast(old_mean.dtype()));
+        let moments = moments(x.widened(), &axes);
+        let [mean, variance] = [moments.mean, moments.variance].map(|statistic| statistic.flat().cast(old_mean.dtype()));
         let [running_mean, running_variance] = [(old_mean, mean), (old_variance, variance)]
             .map(|(old, new)| old * momentum + new * (1.0 - momentum));
         vec![
@@ -162,7 +152,7 @@ pub fn group_norm(call: &mut Call<'_, '_>) -> Outcome {
     }
     // The first version has a scale and a bias for each group, not for each channel.
     call.composite(0, |[x, scale, bias], _| {
-        let group_of_channel = x.size(1).count() / (x.size(1) / x.integer(groups as i64));
+        let group_of_channel = group_of_each(x.size(1), x.integer(groups as i64));
         vec![x.apply(
             op,
             &[

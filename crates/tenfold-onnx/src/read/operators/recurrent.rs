@@ -1,11 +1,12 @@
 //! Recurrent layers. One with the usual activations is the graph's own operator, and any other is a scan of its step.
 
-use tenfold_ir::{Cell, CompareOp, DType, Direction, Op, UnaryOp};
+use tenfold_ir::expr::decompose::softsign;
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{Cell, Direction, Op, UnaryOp};
 
 use crate::error::refuse;
 use crate::names::{self, find};
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::expression::Expr;
 
 /// An activation's name in lower case, and its alpha and beta.
 #[derive(Clone, Copy)]
@@ -60,9 +61,9 @@ impl Activation {
         let Activation(name, [alpha, beta]) = self;
         match name {
             "relu" => x.unary(UnaryOp::Relu),
-            "tanh" => x.unary(UnaryOp::Tanh),
-            "sigmoid" => x.unary(UnaryOp::Sigmoid),
-            "softsign" => x / (x.unary(UnaryOp::Abs) + 1.0),
+            "tanh" => x.tanh(),
+            "sigmoid" => x.sigmoid(),
+            "softsign" => softsign(x),
             "softplus" => x.unary(UnaryOp::Softplus),
             "leakyrelu" => x.apply(
                 Op::LeakyRelu {
@@ -70,7 +71,7 @@ impl Activation {
                 },
                 &[],
             ),
-            "thresholdedrelu" => x.unless(x.is(CompareOp::LessEqual, alpha), 0.0),
+            "thresholdedrelu" => x.unless(x.less_equal(alpha), 0.0),
             "elu" => x.apply(
                 Op::Elu {
                     alpha: alpha as f32,
@@ -78,7 +79,7 @@ impl Activation {
                 &[],
             ),
             "affine" => x * alpha + beta,
-            "scaledtanh" => (x * beta).unary(UnaryOp::Tanh) * alpha,
+            "scaledtanh" => (x * beta).tanh() * alpha,
             _ => x.apply(
                 Op::HardSigmoid {
                     alpha: alpha as f32,
@@ -120,7 +121,7 @@ impl Layer {
             r.size(0),
         );
         let part = |all: Expr<'b>, gate: u8| {
-            all.between(-1, size * f64::from(gate), size * f64::from(gate + 1))
+            all.slice_between(-1, size * f64::from(gate), size * f64::from(gate + 1))
         };
         let recall = |state: Expr<'b>, gate| {
             state
@@ -178,10 +179,10 @@ impl Layer {
             [0, 2, 3, 4].map(|index| rest[index].map(|all| all.at(0, way as i64)));
         let [w, r] = [w, r].map(|all| all.at(0, way as i64).transpose(&[1, 0]));
         let [input_bias, state_bias] =
-            [0, 1].map(|half| bias.map(|bias| bias.divided(2).at(0, half)));
+            [0, 1].map(|half| bias.map(|bias| bias.split_last_axis(2).at(0, half)));
         let lengths = rest[1].map_or_else(
-            || x.size(0).expanded(&[x.size(1)]),
-            |lengths| lengths.cast(DType::I64),
+            || x.size(0).expand(&[x.size(1)]),
+            |lengths| lengths.to_i64(),
         );
         let in_order = |steps: Expr<'b>| match way == 1 || self.direction == Direction::Reverse {
             true => steps.apply(
@@ -198,11 +199,11 @@ impl Layer {
             [hidden, cell].map(|state| state.unwrap_or_else(|| x.zeros(&[x.size(1), r.size(0)])));
         let is_over = x
             .size(0)
-            .count()
-            .unsqueeze(&[1])
-            .is(CompareOp::GreaterEqual, lengths)
-            .unsqueeze(&[2]);
-        let results = Expr::scan(
+            .iota()
+            .unsqueeze([1])
+            .greater_equal(lengths)
+            .unsqueeze([2]);
+        let results = x.builder().scan(
             &first[..count],
             &[in_order(x).matmul(w).plus(input_bias), is_over],
             |step| {
@@ -216,11 +217,11 @@ impl Layer {
                     .collect()
             },
         );
-        let is_empty = lengths.is(CompareOp::Equal, 0.0).unsqueeze(&[1]);
+        let is_empty = lengths.equal(0.0).unsqueeze([1]);
         let states = results[..count]
             .iter()
-            .map(|state| state.unless(is_empty, 0.0).unsqueeze(&[0]));
-        [in_order(results[count].arranged(&[x.sizes(0, 2), r.size(0)])).unsqueeze(&[1])]
+            .map(|state| state.unless(is_empty, 0.0).unsqueeze([0]));
+        [in_order(results[count].reshape_to(&[x.sizes(0, 2), r.size(0)])).unsqueeze([1])]
             .into_iter()
             .chain(states)
             .collect()

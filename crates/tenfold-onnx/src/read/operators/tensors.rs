@@ -1,11 +1,12 @@
 //! Operators that make, cut or overwrite tensors.
 
-use tenfold_ir::{BinaryOp, CompareOp, DType, Dim, Distribution, Op, Tensor};
+use tenfold_ir::expr::scalar;
+use tenfold_ir::expr::Expr;
+use tenfold_ir::{DType, Dim, Distribution, Op, Tensor};
 
 use crate::error::refuse;
 use crate::names::{self, find};
 use crate::read::call::{Call, Outcome, Stop};
-use crate::read::expression::Expr;
 use crate::tensors;
 
 pub fn constant(call: &mut Call<'_, '_>) -> Outcome {
@@ -46,7 +47,7 @@ pub fn constant(call: &mut Call<'_, '_>) -> Outcome {
 fn move_number(call: &mut Call<'_, '_>, name: &str, index: usize) -> Outcome<()> {
     let tensor = match call.attributes.optional::<f32>(name)? {
         Some(number) => {
-            Some(tensors::scalar(number.into(), call.dtype(0)?).ok_or(Stop::KeepOpaque)?)
+            Some(scalar(number.into(), call.dtype(0)?).ok_or(Stop::KeepOpaque)?)
         }
         None => None,
     };
@@ -67,7 +68,7 @@ pub fn clip(call: &mut Call<'_, '_>) -> Outcome {
         call.inputs.resize(call.inputs.len().max(3), None);
         for (index, bound) in [(1, -largest), (2, largest)] {
             let default =
-                tensors::scalar(bound, call.dtype(0)?).filter(|_| call.input(index).is_none());
+                scalar(bound, call.dtype(0)?).filter(|_| call.input(index).is_none());
             call.inputs[index] = default
                 .map(|tensor| call.reader.graph.add_constant(tensor))
                 .or(call.input(index));
@@ -103,10 +104,10 @@ pub fn slice(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(2, |[x, starts, ends], rest| {
         let steps = rest[1].unwrap_or(ends);
         let [short, long] =
-            OPEN_ENDS.map(|open| ends.cast(DType::I64).is(CompareOp::Equal, x.integer(open)));
+            OPEN_ENDS.map(|open| ends.to_i64().equal(x.integer(open)));
         let is_open = short
-            .binary(BinaryOp::Or, long)
-            .binary(BinaryOp::And, steps.is(CompareOp::Less, 0.0));
+            .or(long)
+            .and(steps.less(0.0));
         x.node(
             Op::Slice,
             &[
@@ -177,13 +178,13 @@ pub fn scatter(call: &mut Call<'_, '_>) -> Outcome {
         let [own, new] = [x, updates].map(|terms| terms.cast(wide));
         let sums = |own, new| Expr::apply(own, op.clone(), &[indices, new]);
         let counts = sums(
-            own.number(1.0).expanded(&[x.shape()]),
-            own.number(1.0).expanded(&[updates.shape()]),
+            own.number(1.0).expand(x.shape()),
+            own.number(1.0).expand(updates.shape()),
         );
         let total = sums(own, new);
         // Integers round down.
         let whole = if wide == DType::I64 {
-            total - total.binary(BinaryOp::Mod, counts)
+            total - total.modulo(counts)
         } else {
             total
         };

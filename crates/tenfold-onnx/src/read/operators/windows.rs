@@ -1,7 +1,7 @@
 //! Convolution, pooling and resizing.
 
 use tenfold_ir::{
-    AspectRatio, BinaryOp, Coordinates, Dim, Interpolation, Layout, Op, Padding, PoolOp, Rounding,
+    AspectRatio, Coordinates, Dim, Interpolation, Layout, Op, Padding, PoolOp, Rounding,
     Tensor, Window,
 };
 
@@ -219,14 +219,10 @@ pub fn old_resize(call: &mut Call<'_, '_>) -> Outcome {
         return call.add(op(Rounding::Floor));
     }
     call.composite(0, |[x, scales], _| {
-        let shrunk = x.node(
-            op(Rounding::Ceil),
-            &[None, Some(scales.binary(BinaryOp::Min, 1.0))],
-            1,
-        )[0];
+        let shrunk = x.apply_optional(op(Rounding::Ceil), &[None, Some(scales.min(1.0))]);
         shrunk.node(
             op(Rounding::Floor),
-            &[None, Some(scales.binary(BinaryOp::Max, 1.0))],
+            &[None, Some(scales.max(1.0))],
             1,
         )
     })

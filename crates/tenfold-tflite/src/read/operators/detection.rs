@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use tenfold_ir::{BinaryOp, DType, Op, Tensor, UnaryOp};
+use tenfold_ir::{DType, Op, Tensor};
 
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
 use crate::file::flexbuffer;
-use crate::read::expression::FAR;
+use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     (name == "TFLite_Detection_PostProcess").then(|| composite_of_many(detect))
@@ -43,17 +43,17 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let Some(settings) = flexbuffer::numbers(&call.operator.custom_options).map(Settings) else {
         refuse!("its options are not a FlexBuffer map")
     };
-    let (canvas, boxes, scores) = (
-        call.canvas,
+    let (builder, boxes, scores) = (
+        call.builder,
         corners(call, &settings)?,
-        call.input(1)?.squeeze(&[0]),
+        call.input(1)?.squeeze([0]),
     );
     let (classes, most) = (
         settings.count("num_classes")?,
         settings.count("max_detections")?,
     );
     let (columns, per_box) = (
-        scores.fixed_size(1)? as i64,
+        scores.fixed_size(1)?,
         settings.count("max_classes_per_detection")?,
     );
     if !(0..=1).contains(&(columns - classes)) {
@@ -68,10 +68,10 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         settings.float("nms_iou_threshold")?,
         settings.float("nms_score_threshold")?.next_down(),
     ];
-    let [overlap, floor] = thresholds.map(|threshold| canvas.constant(Tensor::scalar(threshold)));
+    let [overlap, floor] = thresholds.map(|threshold| builder.constant(Tensor::scalar(threshold)));
     let suppress = |scores, most| {
-        let operands = [boxes, scores, canvas.integer(most), overlap, floor].map(Some);
-        canvas.node(
+        let operands = [boxes, scores, builder.integer(most), overlap, floor].map(Some);
+        builder.node(
             Op::NonMaxSuppression {
                 suppress_equal: false,
             },
@@ -79,16 +79,7 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
             2,
         )
     };
-    let best = |scores, count| {
-        canvas.node(
-            Op::TopK {
-                axis: -1,
-                largest: true,
-            },
-            &[Some(scores), Some(count)],
-            2,
-        )
-    };
+    
 
     let is_by_class = settings
         .0
@@ -101,24 +92,24 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
             100
         };
         let found = suppress(scores.transpose(&[1, 0]), each.min(most));
-        let top = best(found[1], found[1].shape().min(most));
-        let (positions, anchors) = (found[0].gather(0, top[1]).unsqueeze(&[1]), boxes.size(0));
-        let scores = top[0].unsqueeze(&[1]);
+        let top = found[1].top_k(found[1].shape().min(most), -1, true);
+        let (positions, anchors) = (found[0].gather(0, top[1]).unsqueeze([1]), boxes.size_list(0));
+        let scores = top[0].unsqueeze([1]);
         (
             Picks {
-                anchors: positions.binary(BinaryOp::Mod, anchors),
+                anchors: positions.modulo(anchors),
                 classes: positions / anchors,
                 scores,
             },
             1,
         )
     } else {
-        let top = best(scores, canvas.list(&[per_box.min(classes)]));
+        let top = scores.top_k(builder.list(&[per_box.min(classes)]), -1, true);
         let found = suppress(top[0].at(1, 0), most)[0];
         let [scores, classes] = [top[0], top[1]].map(|list| list.gather(0, found));
         (
             Picks {
-                anchors: found.unsqueeze(&[1]).expand(scores.shape()),
+                anchors: found.unsqueeze([1]).expand(scores.shape()),
                 classes,
                 scores,
             },
@@ -126,15 +117,11 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         )
     };
 
-    let (count, len) = (picks.scores.size(0), most * per_box);
+    let (count, len) = (picks.scores.size_list(0), most * per_box);
     let filled = |list: Expr<'c>, item: &[i64]| {
-        let whole = canvas.list(&[&[len / stride, stride], item].concat());
-        let full = list.pad(
-            canvas.list(&vec![0; 2 + item.len()]),
-            whole - list.shape(),
-            list.number(0.0),
-        );
-        full.reshape(canvas.list(&[&[1, len], item].concat()))
+        let whole = builder.list(&[&[len / stride, stride], item].concat());
+        let full = list.pad(builder.list(&vec![0; 2 + item.len()]), whole - list.shape(), 0.0);
+        full.reshape_to(builder.list(&[&[1, len], item].concat()))
     };
     let (boxes, classes) = (
         boxes.gather(0, picks.anchors),
@@ -151,15 +138,15 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
 /// Moves and scales each anchor, given as its centre and its size. Any columns after the fourth are key points.
 fn corners<'c>(call: &Call<'c>, settings: &Settings<'_>) -> Result<Expr<'c>> {
     let scales = ["y_scale", "x_scale", "h_scale", "w_scale"].map(|name| settings.float(name));
-    let scales = call.canvas.constant(Tensor::vector(
+    let scales = call.builder.constant(Tensor::vector(
         scales.into_iter().collect::<Result<Vec<_>>>()?,
     ));
     let (offsets, anchors) = (
-        call.input(0)?.squeeze(&[0]).slice(1, 0, 4) / scales,
+        call.input(0)?.squeeze([0]).slice(1, 0, 4) / scales,
         call.input(2)?,
     );
     let sizes = anchors.slice(1, 2, 4);
     let centres = offsets.slice(1, 0, 2) * sizes + anchors.slice(1, 0, 2);
-    let halves = offsets.slice(1, 2, 4).unary(UnaryOp::Exp) * 0.5 * sizes;
+    let halves = offsets.slice(1, 2, 4).exp() * 0.5 * sizes;
     Ok((centres - halves).concat(1, &[centres + halves]))
 }

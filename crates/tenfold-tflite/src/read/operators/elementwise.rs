@@ -1,17 +1,18 @@
 //! Operators that work element by element.
 
+use tenfold_ir::expr::integer_range;
 use tenfold_ir::{
     Attribute, BinaryOp, CompareOp, DType, Op, Quantization, ReduceOp, Tensor, UnaryOp,
 };
 
 use super::{Call, Definition, Expr, Result, composite, plain};
 use crate::error::refuse;
-use crate::read::tensors::integer_range;
+
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "ABS" => plain(|call| unary(call, UnaryOp::Abs)),
-        "NEG" => plain(|call| Ok(call.stored(0)?.unary(UnaryOp::Neg))),
+        "NEG" => plain(|call| Ok(call.stored(0)?.negated())),
         "SIGN" => plain(|call| unary(call, UnaryOp::Sign)),
         "CEIL" => plain(|call| unary(call, UnaryOp::Ceil)),
         "FLOOR" => plain(|call| unary(call, UnaryOp::Floor)),
@@ -43,7 +44,7 @@ pub fn definition(name: &str) -> Option<Definition> {
         "MUL" => plain(|call| binary(call, BinaryOp::Mul)),
         "DIV" => plain(|call| binary(call, BinaryOp::Div)),
         "POW" => plain(|call| binary(call, BinaryOp::Pow)),
-        "FLOOR_MOD" => plain(|call| Ok(call.stored(0)?.binary(BinaryOp::Mod, call.stored(1)?))),
+        "FLOOR_MOD" => plain(|call| Ok(call.stored(0)?.modulo(call.stored(1)?))),
         "MINIMUM" => plain(|call| extreme(call, BinaryOp::Min)),
         "MAXIMUM" => plain(|call| extreme(call, BinaryOp::Max)),
         "PRELU" => plain(|call| binary(call, BinaryOp::PRelu)),
@@ -64,18 +65,13 @@ pub fn definition(name: &str) -> Option<Definition> {
         "LESS_EQUAL" => plain(|call| compare(call, CompareOp::LessEqual)),
         "GREATER" => plain(|call| compare(call, CompareOp::Greater)),
         "GREATER_EQUAL" => plain(|call| compare(call, CompareOp::GreaterEqual)),
-        "NOT_EQUAL" => composite(|call| Ok(compare(call, CompareOp::Equal)?.unary(UnaryOp::Not))),
+        "NOT_EQUAL" => composite(|call| Ok(compare(call, CompareOp::Equal)?.logical_not())),
         "SELECT_V2" => plain(|call| Ok(call.stored(2)?.unless(call.stored(0)?, call.stored(1)?))),
         "SELECT" => composite(select),
 
         "CAST" => plain(cast).plain_if(|call| !is_complex(call) && !truncates(call)),
         "BITCAST" => composite(|call| {
-            Ok(call.stored(0)?.apply(
-                Op::Bitcast {
-                    to: call.output_dtype(0)?,
-                },
-                &[],
-            ))
+            Ok(call.stored(0)?.bitcast(call.output_dtype(0)?))
         }),
         "DEQUANTIZE" => plain(dequantize).plain_if(|call| call.takes_floats()),
         "QUANTIZE" => composite(|call| call.input(0)),
@@ -84,7 +80,7 @@ pub fn definition(name: &str) -> Option<Definition> {
         "REAL" => composite(|call| Ok(parts(call.stored(0)?)?.at(-1, 0))),
         "IMAG" => composite(|call| Ok(parts(call.stored(0)?)?.at(-1, 1))),
         "COMPLEX_ABS" => {
-            composite(|call| Ok(parts(call.stored(0)?)?.reduce(ReduceOp::L2, &[-1], false)))
+            composite(|call| Ok(parts(call.stored(0)?)?.reduce(ReduceOp::L2, &[-1])))
         }
         _ => return None,
     })
@@ -103,7 +99,7 @@ fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
         DType::I16 => kind == CompareOp::Equal,
         dtype => dtype.size() == Some(1),
     };
-    let operand = |index| {
+    let operand = |index| -> Result<_> {
         let x = call.stored(index)?;
         Ok(if is_rescaled && call.quantization(0).is_some() {
             in_256ths(x, call.quantization(index))
@@ -111,7 +107,7 @@ fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
             x
         })
     };
-    Ok(operand(0)?.is(kind, operand(1)?))
+    Ok(operand(0)?.compare(kind, operand(1)?))
 }
 
 /// LiteRT compares quantized numbers as whole 256ths. It rounds to them twice: after the scale's fraction, and after
@@ -121,8 +117,8 @@ fn in_256ths(x: Expr<'_>, quantization: Option<Quantization>) -> Expr<'_> {
         (f64::from(own.scales[0]), own.zero_points[0])
     });
     let power = (scale.log2().floor() + 1.0).exp2().min(1.0);
-    let once = ((x.cast(DType::F64) - zero) * (256.0 * scale / power) + 0.5).unary(UnaryOp::Floor);
-    (once.unary(UnaryOp::Abs) * power + 0.5).unary(UnaryOp::Floor) * once.unary(UnaryOp::Sign)
+    let once = ((x.cast(DType::F64) - zero) * (256.0 * scale / power) + 0.5).floor();
+    (once.abs() * power + 0.5).floor() * once.sign()
 }
 
 fn extreme<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Expr<'c>> {
@@ -161,11 +157,11 @@ fn floor_div<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (a, b) = (call.stored(0)?, call.stored(1)?);
     let quotient = a / b;
     if a.dtype().is_float() {
-        return Ok(quotient.unary(UnaryOp::Floor));
+        return Ok(quotient.floor());
     }
     let is_rounded_down = a
         .binary(BinaryOp::Rem, b)
-        .is(CompareOp::Equal, a.binary(BinaryOp::Mod, b));
+        .equal(a.modulo(b));
     Ok((quotient - 1).unless(is_rounded_down, quotient))
 }
 
@@ -173,7 +169,7 @@ fn floor_div<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 fn select<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (mut condition, chosen) = (call.stored(0)?, call.stored(1)?);
     if condition.rank()? == 1 {
-        condition = condition.unsqueeze(&(1..chosen.rank()? as i64).collect::<Vec<_>>());
+        condition = condition.unsqueeze(1..chosen.rank()?);
     }
     Ok(call.stored(2)?.unless(condition, chosen))
 }
@@ -188,8 +184,8 @@ fn is_complex(call: &Call<'_>) -> bool {
 /// The real and the imaginary parts, along a new last axis.
 fn parts(x: Expr<'_>) -> Result<Expr<'_>> {
     match x.dtype() {
-        DType::C64 => Ok(x.apply(Op::Bitcast { to: DType::F32 }, &[])),
-        DType::C128 => Ok(x.apply(Op::Bitcast { to: DType::F64 }, &[])),
+        DType::C64 => Ok(x.bitcast(DType::F32)),
+        DType::C128 => Ok(x.bitcast(DType::F64)),
         other => refuse!("it takes complex numbers, not {other}"),
     }
 }
@@ -201,12 +197,12 @@ fn truncates(call: &Call<'_>) -> bool {
 /// LiteRT gives the nearest integer that the type holds, and for NaN the greatest. The graph's `cast` stops at the
 /// bounds of `i32` and `i64` only, and wraps around in other types.
 fn truncated(x: Expr<'_>, to: DType) -> Expr<'_> {
-    let x = x.unless(x.unary(UnaryOp::IsNan), f64::INFINITY);
-    let (lowest, highest) = integer_range(to);
+    let x = x.unless(x.is_nan(), f64::INFINITY);
+    let (lowest, highest) = integer_range(to).unwrap_or_default();
     match to {
         DType::I32 | DType::I64 => x,
         DType::U64 => x.max(0),
-        DType::U32 => x.cast(DType::I64).clip(0.0, highest as f64),
+        DType::U32 => x.to_i64().clip(0.0, highest as f64),
         _ => x.cast(DType::I32).clip(lowest as f64, highest as f64),
     }
     .cast(to)
@@ -219,9 +215,9 @@ fn cast<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         _ if truncates(call) => truncated(x, to),
         (DType::C64, _) => parts(x)?.at(-1, 0).cast(to),
         (_, DType::C64) => {
-            let real = x.cast(DType::F32).unsqueeze(&[-1]);
-            real.concat(-1, &[real.number(0.0).expand(real.shape())])
-                .apply(Op::Bitcast { to }, &[])
+            let real = x.cast(DType::F32).unsqueeze([-1]);
+            real.concat(-1, &[real.zeros(real.shape())])
+                .bitcast(to)
         }
         _ => x.cast(to),
     })
@@ -244,7 +240,7 @@ fn fake_quant<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         f64::from((last - zero) * scale),
     );
     let steps = (call.input(0)?.clip(low, high) - low) * f64::from(1.0 / scale);
-    Ok((steps + 0.5).unary(UnaryOp::Floor) * f64::from(scale) + low)
+    Ok((steps + 0.5).floor() * f64::from(scale) + low)
 }
 
 fn bucketize<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -255,16 +251,16 @@ fn bucketize<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
             None
         }
     };
-    let boundaries = call.canvas.constant(Tensor::vector(
+    let boundaries = call.builder.constant(Tensor::vector(
         call.items("boundaries").iter().filter_map(float).collect(),
     ));
     let is_below = call
         .input(0)?
         .cast(DType::F64)
-        .unsqueeze(&[-1])
-        .is(CompareOp::Less, boundaries);
+        .unsqueeze([-1])
+        .less(boundaries);
     Ok(is_below
-        .unary(UnaryOp::Not)
+        .logical_not()
         .cast(DType::I32)
-        .reduce(ReduceOp::Sum, &[-1], false))
+        .sum(-1))
 }

@@ -1,10 +1,11 @@
 //! Operators that gather and scatter by indices.
 
-use tenfold_ir::{CompareOp, DType, Op, ReduceOp, ScatterOp, UnaryOp};
+use tenfold_ir::expr::decompose::{argwhere, eye};
+use tenfold_ir::{DType, Op, ReduceOp, ScatterOp};
 
 use super::{Call, Definition, Expr, Result, composite, composite_of_many, plain};
 use crate::error::refuse;
-use crate::read::expression::FAR;
+use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -27,18 +28,18 @@ pub fn definition(name: &str) -> Option<Definition> {
         "SPARSE_TO_DENSE" => plain(|call| {
             let (mut indices, mut shape) = (call.stored(0)?, call.stored(1)?);
             if indices.dtype() != shape.dtype() {
-                (indices, shape) = (indices.index(), shape.index());
+                (indices, shape) = (indices.as_index(), shape.as_index());
             }
             Ok(indices.apply(
                 Op::SparseToDense,
                 &[shape, call.stored(2)?, call.stored(3)?],
             ))
         }),
-        "WHERE" => composite(|call| Ok(call.stored(0)?.apply(Op::NonZero, &[]).transpose(&[1, 0]))),
+        "WHERE" => composite(|call| call.stored(0).map(argwhere)),
         "ONE_HOT" => composite(|call| {
             let (indices, depth) = (call.index(0)?, call.index(1)?.scalar());
             let values = call.stored(3)?.flat().concat(0, &[call.stored(2)?.flat()]);
-            let indices = indices.unless(indices.is(CompareOp::Less, 0), depth);
+            let indices = indices.unless(indices.less(0), depth);
             Ok(indices.apply(
                 Op::OneHot {
                     axis: call.int("axis"),
@@ -49,15 +50,15 @@ pub fn definition(name: &str) -> Option<Definition> {
         "MATRIX_DIAG" => composite(|call| {
             let x = call.stored(0)?;
             Ok(x.number(0.0)
-                .unless(is_diagonal(x.size(-1), x.size(-1)), x.unsqueeze(&[-1])))
+                .unless(eye(x.size_list(-1), x.size_list(-1)), x.unsqueeze([-1])))
         }),
         "MATRIX_SET_DIAG" => composite(|call| {
             let (x, diagonal) = (call.stored(0)?, call.stored(1)?);
-            let by_row = diagonal.gather(-1, x.size(-2).count().min(diagonal.size(-1) - 1));
-            Ok(x.unless(is_diagonal(x.size(-2), x.size(-1)), by_row.unsqueeze(&[-1])))
+            let by_row = diagonal.gather(-1, x.size_list(-2).iota().min(diagonal.size_list(-1) - 1));
+            Ok(x.unless(eye(x.size_list(-2), x.size_list(-1)), by_row.unsqueeze([-1])))
         }),
         "SEGMENT_SUM" => composite(|call| {
-            let count = call.index(1)?.reduce(ReduceOp::Max, &[], true).max(-1) + 1;
+            let count = call.index(1)?.reduce_keepdims(ReduceOp::Max, &[]).max(-1) + 1;
             segments(call, ScatterOp::Add, count)
         }),
         "UNSORTED_SEGMENT_SUM" => {
@@ -80,7 +81,7 @@ pub fn definition(name: &str) -> Option<Definition> {
                 Some(call.stored(2)?),
                 Some(call.stored(0)?),
             ];
-            let results = call.canvas.node(Op::Lookup, &operands, 2);
+            let results = call.builder.node(Op::Lookup, &operands, 2);
             Ok(vec![results[0], results[1].cast(DType::U8)])
         }),
         _ => return None,
@@ -93,7 +94,7 @@ fn indices<'c>(call: &Call<'c>, index: usize) -> Result<Expr<'c>> {
         if indices.dtype() == DType::I32 {
             indices
         } else {
-            indices.index()
+            indices.as_index()
         }
     })
 }
@@ -103,7 +104,7 @@ fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if call.int("batch_dims") == 0 {
         return Ok(x.gather(call.int("axis"), indices));
     }
-    let (rank, index_rank) = (x.rank()?, indices.rank()?);
+    let (rank, index_rank) = (x.rank()? as usize, indices.rank()? as usize);
     let from_start = |name, rank: usize| {
         (call.int(name) + if call.int(name) < 0 { rank as i64 } else { 0 }) as usize
     };
@@ -128,7 +129,7 @@ fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     );
     let gathered = moved.apply(
         Op::GatherNd { batch_dims: batch },
-        &[indices.index().unsqueeze(&[-1])],
+        &[indices.as_index().unsqueeze([-1])],
     );
     let rest = index_rank + axis - batch;
     let perm = (0..batch)
@@ -138,11 +139,7 @@ fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     Ok(gathered.transpose(&perm.collect::<Vec<_>>()))
 }
 
-fn is_diagonal<'c>(rows: Expr<'c>, columns: Expr<'c>) -> Expr<'c> {
-    rows.count()
-        .unsqueeze(&[1])
-        .is(CompareOp::Equal, columns.count())
-}
+
 
 fn scatter<'c>(
     combine: ScatterOp,
@@ -154,7 +151,7 @@ fn scatter<'c>(
     updates
         .number(start)
         .expand(shape)
-        .apply(Op::ScatterNd { combine }, &[indices, updates])
+        .scatter_nd(combine, indices, updates)
 }
 
 /// Rows with a negative id go to a first segment that is then dropped.
@@ -165,12 +162,12 @@ fn segments<'c>(call: &Call<'c>, combine: ScatterOp, count: Expr<'c>) -> Result<
         ScatterOp::Max => f32::MIN,
         _ => f32::from(combine == ScatterOp::Mul),
     };
-    let shape = (count + 1).concat(0, &[x.sizes(ids.rank()? as i64, None)]);
+    let shape = (count + 1).concat(0, &[x.sizes(ids.rank()?, None)]);
     Ok(scatter(
         combine,
         start.into(),
         shape,
-        (ids + 1).max(0).unsqueeze(&[-1]),
+        (ids + 1).max(0).unsqueeze([-1]),
         x,
     )
     .slice(0, 1, FAR))
@@ -190,7 +187,7 @@ fn embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 fn sparse_embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (table, weights) = (call.input(4)?, call.input(3)?);
-    let weights = weights.unsqueeze(&(1..table.rank()? as i64).collect::<Vec<_>>());
+    let weights = weights.unsqueeze(1..table.rank()?);
     let (bags, sizes) = (
         call.index(1)?.slice(1, 0, -1),
         call.index(2)?.slice(0, 0, -1),
@@ -208,9 +205,9 @@ fn sparse_embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let divisor = match call.int("combiner") {
         0 => return Ok(sums),
         1 => total(weights),
-        2 => total(weights * weights).unary(UnaryOp::Sqrt),
+        2 => total(weights * weights).sqrt(),
         other => refuse!("tenfold does not know combiner {other}"),
     };
-    let is_empty = total(weights.number(1.0).expand(weights.shape())).is(CompareOp::Equal, 0);
+    let is_empty = total(weights.number(1.0).expand(weights.shape())).equal(0);
     Ok(sums / divisor.unless(is_empty, 1))
 }

@@ -77,16 +77,16 @@ impl IntegerLstm {
         if output.ty().shape() == cell.ty().shape() {
             return Ok(weights);
         }
-        let none = call.canvas.list(&[0]);
+        let none = call.builder.list(&[0]);
         let fitted =
-            |list: Expr<'c>, size: Expr<'c>| list.pad(none, size - list.shape(), list.number(0.0));
-        let row = fitted(weights, output.size(1));
+            |list: Expr<'c>, size: Expr<'c>| list.pad(none, size - list.shape(), 0.0);
+        let row = fitted(weights, output.size_list(1));
         // A sequence with its batch first is run one row at a time.
         if call.stored(0)?.rank()? == 3 && !call.flag("time_major") {
-            return Ok(fitted(row, cell.size(1)));
+            return Ok(fitted(row, cell.size_list(1)));
         }
         let rows = row.expand(output.shape());
-        Ok(fitted(rows.flat(), cell.flat().shape()).reshape(cell.shape()))
+        Ok(fitted(rows.flat(), cell.flat().shape()).reshape_to(cell.shape()))
     }
 
     /// A gate's sum, after each of its terms.
@@ -104,9 +104,9 @@ impl IntegerLstm {
         if !self.has_norms {
             return Ok(within_16_bits(sums, GATE_SCALE));
         }
-        let cells = call.stored(self.first + 1)?.size(0);
+        let cells = call.stored(self.first + 1)?.size_list(0);
         let bound = |&gate: &usize| {
-            call.canvas
+            call.builder
                 .constant(Tensor::scalar(self.sum_scales[gate] * 32768.0))
                 .expand(cells)
         };

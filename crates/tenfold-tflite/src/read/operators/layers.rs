@@ -1,6 +1,7 @@
 //! Products, normalizations and transforms.
 
-use tenfold_ir::{DType, Layout, Op, Quantization, ReduceOp, UnaryOp};
+use tenfold_ir::expr::decompose::transpose_matrices;
+use tenfold_ir::{DType, Layout, Op, Quantization, ReduceOp};
 
 use super::{Call, Definition, Expr, Result, composite, plain};
 use crate::error::refuse;
@@ -79,14 +80,14 @@ fn fully_connected<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, weights, is_matrix) = (call.stored(0)?, call.stored(1)?, takes_rows(call));
     let size = |axis| {
         weights.known_size(axis).map_or_else(
-            || weights.size(axis as i64),
-            |it| call.canvas.list(&[it as i64]),
+            || weights.size_list(axis),
+            |size| call.builder.list(&[size]),
         )
     };
     let rows = if is_matrix {
         x
     } else {
-        x.reshape(call.canvas.list(&[-1]).concat(0, &[size(1)]))
+        x.reshape_to(call.builder.list(&[-1]).concat(0, &[size(1)]))
     };
     let y = call.activate(
         call.real(0, rows)
@@ -97,7 +98,7 @@ fn fully_connected<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     }
     Ok(call
         .store(call.output(0)?, y)?
-        .reshape(x.sizes(0, Some(-1)).concat(0, &[size(0)])))
+        .reshape_to(x.sizes(0, -1).concat(0, &[size(0)])))
 }
 
 fn batch_matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -113,24 +114,14 @@ fn batch_matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         let rank @ 2.. = x.rank()? else {
             refuse!("input {index} is {}, expected matrices", x.ty())
         };
-        Ok(x.transpose(
-            &(0..rank - 2)
-                .chain([rank - 1, rank - 2])
-                .collect::<Vec<_>>(),
-        ))
-    };
-    Ok(operand(0, "adj_x")?.apply(Op::MatMul, &[operand(1, "adj_y")?]))
+        Ok(transpose_matrices(x, rank as usize))
+};
+    Ok(operand(0, "adj_x")?.matmul(operand(1, "adj_y")?))
 }
 
 fn softmax<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, beta) = (call.input(0)?, f64::from(call.float("beta")));
-    let y = if beta == 1.0 { x } else { x * beta }.apply(
-        Op::Softmax {
-            axis: -1,
-            log: false,
-        },
-        &[],
-    );
+    let y = x.scaled(beta).softmax(-1);
     Ok(match (call.output_quantization()?, call.output_dtype(0)?) {
         // For unsigned bytes LiteRT takes the zero point for 0.
         (Some(own), DType::U8) => y.quantize(
@@ -148,8 +139,8 @@ fn l2_normalization<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.input(0)?;
     call.activate(
         x / (x * x)
-            .reduce(ReduceOp::Sum, &[-1], true)
-            .unary(UnaryOp::Sqrt)
+            .reduce_keepdims(ReduceOp::Sum, &[-1])
+            .sqrt()
             .max(1e-6),
     )
 }
@@ -186,12 +177,12 @@ fn instance_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     } else {
         (Layout::ChannelsLast, 3)
     };
-    let per_channel = |index| {
+    let per_channel = |index| -> Result<_> {
         let values = call.input(index)?.flat();
         Ok(if values.known_size(0) == x.known_size(axis) {
             values
         } else {
-            values.expand(x.size(axis as i64))
+            values.expand(x.size_list(axis))
         })
     };
     let op = Op::GroupNorm {
@@ -203,7 +194,7 @@ fn instance_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn real_transform<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, lengths) = (call.input(0)?.unsqueeze(&[-1]), call.index(1)?);
+    let (x, lengths) = (call.input(0)?.unsqueeze([-1]), call.index(1)?);
     let rows = x.apply(
         Op::Dft {
             axis: -2,
@@ -220,5 +211,5 @@ fn real_transform<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         },
         &[lengths.at(0, 0)],
     );
-    Ok(planes.apply(Op::Bitcast { to: DType::C64 }, &[]))
+    Ok(planes.bitcast(DType::C64))
 }

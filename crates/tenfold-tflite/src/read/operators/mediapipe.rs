@@ -1,7 +1,7 @@
 //! MediaPipe's custom operators on images. Their options are the bytes of a C struct of 32-bit integers.
 
 use tenfold_ir::{
-    BinaryOp, CompareOp, DType, Layout, Op, Padding, PoolOp, ScatterOp, UnaryOp, Window,
+    DType, Layout, Op, Padding, PoolOp, ScatterOp, UnaryOp, Window,
 };
 
 use super::{Call, Definition, Expr, Result, composite, composite_of_many};
@@ -42,7 +42,7 @@ fn pair(call: &Call<'_>, first: usize) -> Result<[i64; 2]> {
 }
 
 fn plane(image: Expr<'_>) -> Result<[i64; 2]> {
-    match [image.fixed_size(1)? as i64, image.fixed_size(2)? as i64] {
+    match [image.fixed_size(1)?, image.fixed_size(2)?] {
         plane @ [1..0x8000_0000, 1..0x8000_0000] => Ok(plane),
         _ => refuse!("{} has an empty or an overlong side", image.ty()),
     }
@@ -77,7 +77,7 @@ fn conv_transpose<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     };
     Ok(x.apply(
         op,
-        &[call.canvas.permuted(weights, &[3, 0, 1, 2]), call.input(2)?],
+        &[call.transposer.transpose(weights, &[3, 0, 1, 2]), call.input(2)?],
     ))
 }
 
@@ -86,8 +86,8 @@ fn origins<'c>(call: &Call<'c>, pooled: Expr<'c>, sizes: [i64; 2]) -> Result<[Ex
     let (strides, filter, windows) = (pair(call, 1)?, pair(call, 3)?, plane(pooled)?);
     Ok([0, 1].map(|axis| {
         let before = ((windows[axis] - 1) * strides[axis] + filter[axis] - sizes[axis]).max(0) / 2;
-        (call.canvas.integer(windows[axis]).count() * strides[axis] - before)
-            .unsqueeze(&[1, 2][..2 - axis])
+        (call.builder.integer(windows[axis]).iota() * strides[axis] - before)
+            .unsqueeze(1..3 - axis as i64)
     }))
 }
 
@@ -111,12 +111,12 @@ fn pool_with_positions<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         ceil_mode: false,
         column_major_indices: false,
     };
-    let results = call.canvas.node(op, &[Some(x)], 2);
-    let ([height, width], pixels) = (plane(x)?, results[1] / x.size(3));
+    let results = call.builder.node(op, &[Some(x)], 2);
+    let ([height, width], pixels) = (plane(x)?, results[1] / x.size_list(3));
     let [top, left] = origins(call, results[0], [height, width])?;
     let (row, column) = (
-        (pixels / width).binary(BinaryOp::Mod, height),
-        pixels.binary(BinaryOp::Mod, width),
+        (pixels / width).modulo(height),
+        pixels.modulo(width),
     );
     let maxima = match field(call, 5)? {
         0 => results[0],
@@ -133,8 +133,8 @@ fn pool_with_positions<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
 
 /// The output is larger by the filter's size, whatever the strides. A position outside it is dropped.
 fn unpool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (canvas, x, filter) = (call.canvas, call.input(0)?, pair(call, 3)?);
-    let (positions, windows) = (call.input(1)?.cast(DType::I64), plane(x)?);
+    let (builder, x, filter) = (call.builder, call.input(0)?, pair(call, 3)?);
+    let (positions, windows) = (call.input(1)?.to_i64(), plane(x)?);
     let [height, width] = [0, 1].map(|axis| windows[axis] * filter[axis]);
     let Some(pixels) = height.checked_mul(width).filter(|&pixels| pixels < 1 << 40) else {
         refuse!("an output of {height} by {width} is too large")
@@ -144,20 +144,14 @@ fn unpool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let margin = row
         .min(column)
         .min((row * -1 + (height - 1)).min(column * -1 + (width - 1)));
-    let targets = (row * width + column).unless(margin.is(CompareOp::Less, 0), pixels);
+    let targets = (row * width + column).unless(margin.less(0), pixels);
 
-    let with_plane = |plane: &[i64]| x.size(0).concat(0, &[canvas.list(plane), x.size(3)]);
+    let with_plane = |plane: &[i64]| x.size_list(0).concat(0, &[builder.list(plane), x.size_list(3)]);
     let [targets, values] =
-        [targets, x].map(|image| image.reshape(with_plane(&[windows[0] * windows[1]])));
-    let zeros = x.number(0.0).expand(with_plane(&[pixels + 1]));
-    let scattered = zeros.apply(
-        Op::ScatterElements {
-            axis: 1,
-            combine: ScatterOp::Replace,
-        },
-        &[targets, values],
-    );
+        [targets, x].map(|image| image.reshape_to(with_plane(&[windows[0] * windows[1]])));
+    let zeros = x.zeros(with_plane(&[pixels + 1]));
+    let scattered = zeros.scatter_elements(1, ScatterOp::Replace, targets, values);
     Ok(scattered
         .slice(1, 0, pixels)
-        .reshape(with_plane(&[height, width])))
+        .reshape_to(with_plane(&[height, width])))
 }

@@ -14,10 +14,16 @@ mod shapes;
 mod slicing;
 mod windows;
 
+
+use tenfold_ir::expr::Expr;
+
 use super::Result;
 use super::call::Call;
-use super::expression::Expr;
+
 use crate::file::Code;
+
+/// A bound of a slice that lies past the end of any axis, and still fits the `i32` of a file.
+const FAR: i64 = i32::MAX as i64;
 
 type One = for<'c> fn(&Call<'c>) -> Result<Expr<'c>>;
 type Many = for<'c> fn(&Call<'c>) -> Result<Vec<Expr<'c>>>;

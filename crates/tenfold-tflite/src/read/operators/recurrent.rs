@@ -1,11 +1,11 @@
 //! Recurrent layers. Each gives its outputs, and then the states that it leaves for the next run.
 
-use tenfold_ir::{Op, ReduceOp, Type, UnaryOp};
+use tenfold_ir::{Op, Type};
 
 use super::integer_lstm::IntegerLstm;
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
-use crate::read::expression::FAR;
+use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -105,11 +105,7 @@ fn stacked<'c>(call: &Call<'c>, first: usize, gates: &[usize]) -> Result<Expr<'c
         .iter()
         .map(|gate| call.input(first + gate))
         .collect::<Result<Vec<_>>>()?;
-    Ok(if let [only] = parts[..] {
-        only
-    } else {
-        parts[0].concat(0, &parts[1..])
-    })
+    Ok(call.builder.concat(0, &parts))
 }
 
 impl<'c> Sweep<'c> {
@@ -124,10 +120,10 @@ impl<'c> Sweep<'c> {
     ) -> Result<Expr<'c>> {
         let product = |x: Expr<'c>, weights, bias| -> Result<Expr<'c>> {
             let weights = stacked(call, weights, gates)?;
-            let rows = x.apply(Op::Flatten { axis: -1 }, &[]).dense(weights, bias);
+            let rows = x.flatten(-1).dense(weights, bias);
             let rows =
                 integer.map_or(Ok(rows), |integer| integer.all_saturated(call, rows, gates))?;
-            Ok(rows.reshape(x.sizes(0, Some(-1)).concat(0, &[weights.size(0)])))
+            Ok(rows.reshape_to(&[x.sizes(0, -1), weights.size_list(0)]))
         };
         let sums = product(self.x, weights, bias)?;
         Ok(if let Some((x, weights)) = self.auxiliary {
@@ -145,24 +141,24 @@ impl<'c> Sweep<'c> {
         states: &[Expr<'c>],
         step: impl Fn(Expr<'c>, &[Expr<'c>]) -> Result<Vec<Expr<'c>>>,
     ) -> Result<Vec<Expr<'c>>> {
-        let (canvas, time) = (call.canvas, usize::from(!call.flag("time_major")));
+        let (builder, time) = (call.builder, usize::from(!call.flag("time_major")));
         let axes = match sums.rank()? {
             2 => Some(Vec::new()),
-            3 => (sums.known_size(time) == Some(1)).then(|| vec![time as i64]),
+            3 => (sums.known_size(time as i64) == Some(1)).then(|| vec![time as i64]),
             _ => refuse!("the input is {}, expected two or three axes", self.x.ty()),
         };
         if let Some(axes) = axes {
-            let next = step(sums.squeeze(&axes), states)?;
-            return Ok([vec![next[0].unsqueeze(&axes)], next].concat());
+            let next = step(sums.squeeze(axes.clone()), states)?;
+            return Ok([vec![next[0].unsqueeze(axes)], next].concat());
         }
-        let body = canvas.block(|| {
+        let body = builder.block(|| -> Result<_> {
             let states: Vec<_> = states
                 .iter()
-                .map(|state| canvas.input(state.ty()))
+                .map(|state| builder.input(state.ty()))
                 .collect();
             let mut sizes = sums.ty().shape().unwrap_or_default().to_vec();
             sizes.remove(time);
-            let next = step(canvas.input(Type::tensor(sums.dtype(), sizes)), &states)?;
+            let next = step(builder.input(Type::tensor(sums.dtype(), sizes)), &states)?;
             Ok([&next[..], &next[..1]].concat())
         })?;
         let scan = Op::Scan {
@@ -173,7 +169,7 @@ impl<'c> Sweep<'c> {
             reverse_outputs: vec![self.is_backward],
         };
         let operands: Vec<_> = states.iter().copied().chain([sums]).map(Some).collect();
-        let mut results = canvas.outputs(canvas.add(scan, &operands, &[body], operands.len()));
+        let mut results = builder.outputs(builder.add(scan, &operands, &[body], operands.len()));
         results.rotate_right(1);
         Ok(results)
     }
@@ -204,7 +200,7 @@ fn rnn<'c>(call: &Call<'c>, sweep: &Sweep<'c>, first: usize) -> Result<Vec<Expr<
 
 fn clipped(x: Expr<'_>, bound: f32) -> Expr<'_> {
     if bound > 0.0 {
-        x.clip((-bound).into(), bound.into())
+        x.clip(f64::from(-bound), f64::from(bound))
     } else {
         x
     }
@@ -266,7 +262,7 @@ fn lstm<'c>(
     // The integer kernel ignores the option.
     let activate = |x: Expr<'c>| {
         if integer.is_some() {
-            Ok(x.unary(UnaryOp::Tanh))
+            Ok(x.tanh())
         } else {
             call.activate_freely(x)
         }
@@ -283,9 +279,7 @@ fn lstm<'c>(
                 true => h.concat(1, &vec![h; gates.len() - 1]) * recurrent + sums,
                 false => h.dense(recurrent, Some(sums)),
             };
-            let sums = call
-                .canvas
-                .node(Op::Split { axis: 1 }, &[Some(sums)], gates.len());
+            let sums = sums.split(1, None, gates.len());
             let gate = |gate: usize, cell: Expr<'c>| {
                 let mut sum = saturated(sums[gate - gates[0]], gate);
                 if let Some(peephole) = peepholes[gate] {
@@ -309,9 +303,9 @@ fn lstm<'c>(
                     None => sum,
                 }
             };
-            let forget = gate(1, c).unary(UnaryOp::Sigmoid);
+            let forget = gate(1, c).sigmoid();
             let input = if has_input_gate {
-                gate(0, c).unary(UnaryOp::Sigmoid)
+                gate(0, c).sigmoid()
             } else {
                 forget.number(1.0) - forget
             };
@@ -320,7 +314,7 @@ fn lstm<'c>(
                 call.float("cell_clip"),
             );
             let c = as_state(call, state + 1, c)?;
-            let mut h = gate(3, c).unary(UnaryOp::Sigmoid) * activate(c)?;
+            let mut h = gate(3, c).sigmoid() * activate(c)?;
             if let Some(integer) = &integer {
                 h = integer.hidden(call, h, projection.is_some())?;
             }
@@ -345,19 +339,19 @@ fn lstm<'c>(
 /// Each filter remembers its last features, newest last, and each `rank` adjacent filters sum to one unit.
 fn svdf<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let (x, time_weights, state) = (call.input(0)?, call.input(2)?, call.input(4)?);
-    let features = as_state(call, 4, x.dense(call.input(1)?, None))?.unsqueeze(&[2]);
+    let features = as_state(call, 4, x.dense(call.input(1)?, None))?.unsqueeze([2]);
     let memory = state
-        .reshape(x.size(0).concat(0, &[time_weights.shape()]))
+        .reshape_to(x.size_list(0).concat(0, &[time_weights.shape()]))
         .slice(2, 1, FAR)
         .concat(2, &[features]);
     let rank = call.positive("rank")? as i64;
-    let by_unit = x.size(0).concat(
+    let by_unit = x.size_list(0).concat(
         0,
-        &[time_weights.size(0) / rank, time_weights.size(1) * rank],
+        &[time_weights.size_list(0) / rank, time_weights.size_list(1) * rank],
     );
     let sums = (memory * time_weights)
-        .reshape(by_unit)
-        .reduce(ReduceOp::Sum, &[2], false);
+        .reshape_to(by_unit)
+        .sum(2);
     let sums = super::layers::bias(call, 3, 4, 2).map_or(sums, |bias| sums + bias);
     // The integer kernel demands an activation, and does not apply it.
     let y = if call.quantization(0).is_some() {
@@ -365,5 +359,5 @@ fn svdf<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     } else {
         call.activate_freely(sums)?
     };
-    Ok(vec![y, memory.reshape(state.shape())])
+    Ok(vec![y, memory.reshape_to(state.shape())])
 }

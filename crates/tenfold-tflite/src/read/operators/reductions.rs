@@ -1,6 +1,6 @@
 //! Operators that reduce, rank or pick elements.
 
-use tenfold_ir::{ArgOp, CompareOp, DType, Op, ReduceOp};
+use tenfold_ir::{ArgOp, DType, Op, ReduceOp};
 
 use super::shapes::distinct_axes;
 use super::{
@@ -26,19 +26,11 @@ pub fn definition(name: &str) -> Option<Definition> {
             Ok(call.input(0)?.apply(op, &[call.index(1)?.scalar()]))
         }),
         "TOPK_V2" => composite_of_many(|call| {
-            let operands = [Some(call.stored(0)?), Some(call.index(1)?.flat())];
-            let results = call.canvas.node(
-                Op::TopK {
-                    axis: -1,
-                    largest: true,
-                },
-                &operands,
-                2,
-            );
-            Ok(vec![results[0], results[1].cast(call.output_dtype(1)?)])
+            let [values, indices] = call.stored(0)?.top_k(call.index(1)?, -1, true);
+            Ok(vec![values, indices.cast(call.output_dtype(1)?)])
         }),
         "UNIQUE" => composite_of_many(|call| {
-            let results = call.canvas.node(
+            let results = call.builder.node(
                 Op::Unique {
                     axis: None,
                     sorted: false,
@@ -61,8 +53,8 @@ fn reduce<'c>(call: &Call<'c>, kind: ReduceOp, x: Expr<'c>) -> Result<Expr<'c>> 
         .map(|axes| distinct_axes(x, axes))
     {
         // Any axis of a scalar is let pass.
-        Some(_) if x.ty().rank() == Some(0) => (call.canvas.list(&[]), true),
-        Some(axes) => (call.canvas.list(&axes), axes.is_empty()),
+        Some(_) if x.ty().rank() == Some(0) => (call.builder.list(&[]), true),
+        Some(axes) => (call.builder.list(&axes), axes.is_empty()),
         None => (call.index(1)?.flat(), true),
     };
     Ok(x.apply(
@@ -76,7 +68,7 @@ fn reduce<'c>(call: &Call<'c>, kind: ReduceOp, x: Expr<'c>) -> Result<Expr<'c>> 
 }
 
 fn reduce_flags<'c>(call: &Call<'c>, kind: ReduceOp) -> Result<Expr<'c>> {
-    Ok(reduce(call, kind, call.stored(0)?.cast(DType::I32))?.is(CompareOp::Greater, 0))
+    Ok(reduce(call, kind, call.stored(0)?.cast(DType::I32))?.greater(0))
 }
 
 fn position<'c>(call: &Call<'c>, kind: ArgOp) -> Result<Expr<'c>> {
@@ -86,13 +78,7 @@ fn position<'c>(call: &Call<'c>, kind: ArgOp) -> Result<Expr<'c>> {
     } else {
         x
     };
-    let op = Op::ArgReduce {
-        kind,
-        axis: call.axis(1)?,
-        keep_dims: false,
-        last: false,
-    };
-    Ok(x.apply(op, &[]).cast(call.output_dtype(0)?))
+    Ok(x.arg_reduce(kind, call.axis(1)?).cast(call.output_dtype(0)?))
 }
 
 /// The lists are filled up with zeros to the largest count, and the true count follows them.
@@ -105,7 +91,7 @@ fn suppress<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     for index in 3..5 + usize::from(is_soft) {
         operands.push(Some(call.input(index)?));
     }
-    let mut lists = call.canvas.node(
+    let mut lists = call.builder.node(
         Op::NonMaxSuppression {
             suppress_equal: true,
         },
@@ -115,8 +101,8 @@ fn suppress<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     lists[0] = lists[0].cast(DType::I32);
     let count = lists[0].shape();
     let filled = |list: Expr<'c>| {
-        list.pad(call.canvas.list(&[0]), most - count, list.number(0.0))
-            .reshape(most.flat())
+        list.pad(call.builder.list(&[0]), most - count, 0.0)
+            .reshape_to(most.flat())
     };
     Ok(lists
         .into_iter()

@@ -1,6 +1,6 @@
 //! Resizing of images with channels last. It works on the stored numbers, whatever their scale.
 
-use tenfold_ir::{AspectRatio, Coordinates, DType, Interpolation, Op, Rounding, UnaryOp};
+use tenfold_ir::{AspectRatio, Coordinates, DType, Interpolation, Op, Rounding};
 
 use super::{Call, Definition, Expr, Result, plain};
 use crate::error::refuse;
@@ -34,9 +34,7 @@ fn resize<'c>(
         exclude_outside: false,
         extrapolation: 0.0,
     };
-    Ok(call
-        .canvas
-        .op(op, &[Some(x), None, None, Some(call.index(1)?)]))
+    Ok(x.apply_optional(op, &[None, None, Some(call.index(1)?)]))
 }
 
 fn bilinear<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -67,7 +65,7 @@ fn has_round_steps<'c>(call: &Call<'c>, x: Expr<'c>) -> bool {
         .unwrap_or_default();
     let corner = i64::from(call.flag("align_corners"));
     let is_round = |axis: usize| {
-        let span = i64::try_from(x.known_size(axis)?).ok()? - corner;
+        let span = x.known_size(axis as i64)? - corner;
         Some(
             span.checked_mul(ONE / 2)?
                 .checked_rem(sizes.get(axis - 1)?.checked_sub(corner)?)?
@@ -80,16 +78,16 @@ fn has_round_steps<'c>(call: &Call<'c>, x: Expr<'c>) -> bool {
 /// The error of a rounded step adds up along an axis, to a good part of a pixel.
 fn coarsely_blended<'c>(call: &Call<'c>, mut x: Expr<'c>, flags: Flags) -> Result<Expr<'c>> {
     for axis in [1, 2] {
-        let last = x.size(axis) - 1;
+        let last = x.size_list(axis) - 1;
         let (span, count) = spans(call, x, axis)?;
         let step = (span * ONE + count / 2) / count;
-        let mut positions = call.index(1)?.entry(axis - 1).count() * step;
+        let mut positions = call.index(1)?.entry(axis - 1).iota() * step;
         if flags == Flags::HalfPixelCenters {
             positions = (positions + step / 2 - ONE / 2).max(0);
         }
         let below = (positions / ONE).min(last);
         let share = (positions - below * ONE).cast(DType::F32) / ONE;
-        let share = share.unsqueeze(&Vec::from_iter(1..4 - axis));
+        let share = share.unsqueeze(1..4 - axis);
         let first = x.gather(axis, below);
         x = first + (x.gather(axis, (below + 1).min(last)) - first) * share;
     }
@@ -100,7 +98,7 @@ fn coarsely_blended<'c>(call: &Call<'c>, mut x: Expr<'c>, flags: Flags) -> Resul
 fn spans<'c>(call: &Call<'c>, x: Expr<'c>, axis: i64) -> Result<(Expr<'c>, Expr<'c>)> {
     let output = call.index(1)?.entry(axis - 1);
     let corner = (output - 1).min(i64::from(call.flag("align_corners")));
-    Ok((x.size(axis) - corner, output - corner))
+    Ok((x.size_list(axis) - corner, output - corner))
 }
 
 fn nearest<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -112,10 +110,10 @@ fn nearest<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     // With both flags, it steps as between corners, but from the centres.
     for axis in [1, 2] {
         let (span, count) = spans(call, x, axis)?;
-        let centers = call.index(1)?.entry(axis - 1).count().cast(DType::F32) + 0.5;
+        let centers = call.index(1)?.entry(axis - 1).iota().cast(DType::F32) + 0.5;
         let positions = centers * (span.cast(DType::F32) / count.cast(DType::F32));
-        let halves = (positions * 2.0).unary(UnaryOp::Floor).cast(DType::I64);
-        x = x.gather(axis, ((halves + 1) / 2).min(x.size(axis) - 1));
+        let halves = (positions * 2.0).floor().to_i64();
+        x = x.gather(axis, ((halves + 1) / 2).min(x.size_list(axis) - 1));
     }
     Ok(x)
 }

@@ -1,6 +1,7 @@
 //! Operators that give shapes, change them, or join and part tensors. They move quantized values as they are stored.
 
-use tenfold_ir::{BlockOrder, CompareOp, DType, Layout, Op, ReduceOp};
+use tenfold_ir::expr::decompose::{split_sizes, unstack};
+use tenfold_ir::{BlockOrder, DType, Layout, Op};
 
 use super::{
     Call, Definition, Expr, Result, composite, composite_of_many, plain, plain_with_constants,
@@ -26,7 +27,7 @@ pub fn definition(name: &str) -> Option<Definition> {
             Ok(if axes.is_empty() {
                 x.apply(Op::Squeeze, &[])
             } else {
-                x.squeeze(&axes)
+                x.squeeze(axes)
             })
         }),
         "EXPAND_DIMS" => plain_with_constants(|call| {
@@ -39,7 +40,7 @@ pub fn definition(name: &str) -> Option<Definition> {
         "BROADCAST_TO" => plain_with_constants(|call| Ok(call.stored(0)?.expand(call.index(1)?))),
         "BROADCAST_ARGS" => composite(broadcast_shapes),
         "FILL" => composite(|call| Ok(call.stored(1)?.expand(call.index(0)?))),
-        "ZEROS_LIKE" => composite(|call| call.stored(0).map(|x| x.number(0.0).expand(x.shape()))),
+        "ZEROS_LIKE" => composite(|call| call.stored(0).map(|x| x.zeros(x.shape()))),
         "RANGE" => plain(|call| {
             Ok(call.stored(0)?.scalar().apply(
                 Op::Range,
@@ -47,25 +48,15 @@ pub fn definition(name: &str) -> Option<Definition> {
             ))
         }),
         "CONCATENATION" => plain(|call| {
-            let parts = parts(call)?;
-            call.activate(parts[0].concat(call.int("axis"), &parts[1..]))
+            // Even a join of one part is a node, so that it is written back as it came.
+            let op = Op::Concat { axis: call.int("axis") };
+            call.activate(call.builder.apply(op, &parts(call)?))
         }),
-        "PACK" => composite(|call| {
-            let parts: Vec<_> = parts(call)?
-                .iter()
-                .map(|part| part.unsqueeze(&[call.int("axis")]))
-                .collect();
-            Ok(parts[0].concat(call.int("axis"), &parts[1..]))
-        }),
+        "PACK" => composite(|call| Ok(call.builder.stack(call.int("axis"), &parts(call)?))),
         "UNPACK" => composite_of_many(|call| {
-            let (x, axis, count) = (
-                call.stored(0)?,
-                call.int("axis"),
-                call.operator.outputs.len(),
-            );
-            let parts = split(call, x, axis, Some(call.canvas.list(&vec![1; count])));
-            Ok(parts.iter().map(|part| part.squeeze(&[axis])).collect())
-        }),
+            let count = call.operator.outputs.len();
+Ok(unstack(call.stored(0)?, call.int("axis"), count))
+}),
         "SPLIT" => composite_of_many(|call| Ok(split(call, call.stored(1)?, call.axis(0)?, None)))
             .plain_if(|_| true),
         "SPLIT_V" => composite_of_many(split_by_sizes).plain_if(|call| fixed_parts(call).is_some()),
@@ -111,14 +102,14 @@ fn reshape<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         Ok(shape)
             if shape.dtype().is_integer() && shape.ty().rank().is_none_or(|rank| rank == 1) =>
         {
-            shape.index()
+            shape.as_index()
         }
         _ => match &call.ints("new_shape")[..] {
-            [0] => call.canvas.list(&[]),
-            sizes => call.canvas.list(sizes),
+            [0] => call.builder.list(&[]),
+            sizes => call.builder.list(sizes),
         },
     };
-    Ok(call.stored(0)?.reshape(shape))
+    Ok(call.stored(0)?.reshape_to(shape))
 }
 
 fn transpose<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -141,13 +132,9 @@ fn broadcast_shapes<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (a, b) = (call.stored(0)?, call.stored(1)?);
     let rank = a.shape().max(b.shape());
     let [a, b] = [a, b].map(|shape| {
-        shape.pad(
-            rank - shape.shape(),
-            call.canvas.list(&[0]),
-            shape.number(1.0),
-        )
+        shape.pad(rank - shape.shape(), call.builder.list(&[0]), 1.0)
     });
-    Ok(a.unless(a.is(CompareOp::Equal, 1), b))
+    Ok(a.unless(a.equal(1), b))
 }
 
 /// The operands of a join. LiteRT rescales only unsigned bytes.
@@ -167,11 +154,7 @@ fn parts<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
 }
 
 fn split<'c>(call: &Call<'c>, x: Expr<'c>, axis: i64, sizes: Option<Expr<'c>>) -> Vec<Expr<'c>> {
-    call.canvas.node(
-        Op::Split { axis },
-        &[Some(x), sizes],
-        call.operator.outputs.len(),
-    )
+    x.split(axis, sizes, call.operator.outputs.len())
 }
 
 fn fixed_parts(call: &Call<'_>) -> Option<Vec<i64>> {
@@ -185,13 +168,7 @@ fn fixed_parts(call: &Call<'_>) -> Option<Vec<i64>> {
 fn split_by_sizes<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let (x, axis, mut sizes) = (call.stored(0)?, call.axis(2)?, call.index(1)?);
     if fixed_parts(call).is_none() {
-        let total = match sizes.integers() {
-            Some(sizes) => call
-                .canvas
-                .integer(sizes.into_iter().fold(0, i64::saturating_add)),
-            None => sizes.reduce(ReduceOp::Sum, &[], false),
-        };
-        sizes = sizes.unless(sizes.is(CompareOp::Equal, -1), x.size(axis) - total - 1);
+        sizes = split_sizes(x, axis, sizes);
     }
     Ok(split(call, x, axis, Some(sizes)))
 }

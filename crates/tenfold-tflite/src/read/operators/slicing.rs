@@ -1,10 +1,10 @@
 //! Operators that cut tensors or grow them. They move quantized values as they are stored.
 
-use tenfold_ir::{BinaryOp, CompareOp, Op, PadMode, Tensor};
+use tenfold_ir::{Op, PadMode, Tensor};
 
 use super::{Call, Definition, Expr, Result, composite, plain, plain_with_constants};
 use crate::error::refuse;
-use crate::read::expression::FAR;
+use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -14,7 +14,7 @@ pub fn definition(name: &str) -> Option<Definition> {
                 Op::Slice,
                 &[
                     begin,
-                    (begin + size).unless(size.is(CompareOp::Equal, -1), FAR),
+                    (begin + size).unless(size.equal(-1), FAR),
                 ],
             ))
         }),
@@ -22,7 +22,7 @@ pub fn definition(name: &str) -> Option<Definition> {
         "REVERSE_V2" => composite(|call| {
             let axes = call.index(1)?.flat();
             let [last, before_first, back] =
-                [-1, -FAR, -1].map(|value| call.canvas.integer(value).expand(axes.shape()));
+                [-1, -FAR, -1].map(|value| call.builder.integer(value).expand(axes.shape()));
             Ok(call
                 .stored(0)?
                 .apply(Op::Slice, &[last, before_first, axes, back]))
@@ -59,7 +59,7 @@ pub fn definition(name: &str) -> Option<Definition> {
         "DILATE" => composite(|call| dilate(call, call.index(1)? - 1, call.stored(2)?)),
         "STABLEHLO_PAD" => composite(|call| {
             let [gaps, low, high] = ["interior_padding", "edge_padding_low", "edge_padding_high"]
-                .map(|it| call.canvas.list(&call.ints(it)));
+                .map(|it| call.builder.list(&call.ints(it)));
             Ok(dilate(call, gaps, call.stored(1)?)?.pad(low, high, call.stored(1)?))
         }),
         "DYNAMIC_UPDATE_SLICE" => composite(update_slice),
@@ -80,16 +80,13 @@ fn zero<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 fn pad<'c>(call: &Call<'c>, mode: PadMode, value: Option<Expr<'c>>) -> Result<Expr<'c>> {
     let pads = call.index(1)?;
     let pads = pads.at(1, 0).concat(0, &[pads.at(1, 1)]);
-    Ok(call.canvas.op(
-        Op::Pad { mode },
-        &[Some(call.stored(0)?), Some(pads), value],
-    ))
+    Ok(call.stored(0)?.apply_optional(Op::Pad { mode }, &[Some(pads), value]))
 }
 
 /// Bit `i` of a mask belongs to entry `i` of the bounds. Entries after an ellipsis count their axes from the end.
 fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (begins, ends, steps) = (call.index(1)?, call.index(2)?, call.index(3)?);
-    let count @ ..=32 = begins.fixed_size(0)? as i64 else {
+    let count @ ..=32 = begins.fixed_size(0)? else {
         refuse!("it has more than 32 bounds")
     };
     let has = |mask: &str, entry: i64| call.int(mask) >> entry & 1 == 1;
@@ -105,27 +102,27 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (added, cut): (Vec<_>, Vec<_>) = entries.partition(|&entry| has("new_axis_mask", entry));
     let x = call
         .stored(0)?
-        .unsqueeze(&added.into_iter().map(axis).collect::<Vec<_>>());
+        .unsqueeze(added.into_iter().map(axis));
 
-    let list = |value| call.canvas.list(&[value]);
+    let list = |value| call.builder.list(&[value]);
     let (mut bounds, mut dropped) = (Vec::new(), Vec::new());
     for entry in cut {
         let (mut begin, mut end, mut step) =
             (begins.entry(entry), ends.entry(entry), steps.entry(entry));
-        let (is_backward, size) = (step.is(CompareOp::Less, 0), || x.size(axis(entry)));
+        let (is_backward, size) = (step.less(0), || x.size_list(axis(entry)));
         if has("begin_mask", entry) {
             begin = list(0).unless(is_backward, -1);
         }
         if has("shrink_axis_mask", entry) {
             (end, step) = (
-                (begin + 1).unless(begin.is(CompareOp::Equal, -1), FAR),
+                (begin + 1).unless(begin.equal(-1), FAR),
                 list(1),
             );
             dropped.push(axis(entry));
         } else if has("end_mask", entry) {
             end = list(FAR).unless(is_backward, -FAR);
         } else if call.flag("offset") {
-            end = end + begin.unless(begin.is(CompareOp::Less, 0), begin + size());
+            end = end + begin.unless(begin.less(0), begin + size());
         }
         // Going back from before the first element gives nothing, where the graph's slice would start at that element.
         let may_start_outside =
@@ -133,8 +130,8 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         if may_start_outside && step.integers().is_none_or(|step| step < vec![0]) {
             end = end.unless(
                 (begin + size())
-                    .is(CompareOp::Less, 0)
-                    .binary(BinaryOp::And, is_backward),
+                    .less(0)
+                    .and(is_backward),
                 0,
             );
         }
@@ -145,27 +142,21 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     };
     let operands = [0, 1, 2, 3]
         .map(|kind| first[kind].concat(0, &rest.iter().map(|it| it[kind]).collect::<Vec<_>>()));
-    Ok(x.apply(Op::Slice, &operands).squeeze(&dropped))
+    Ok(x.apply(Op::Slice, &operands).squeeze(dropped))
 }
 
 /// Puts as many copies of a value between neighbours as `gaps` says for each axis.
 fn dilate<'c>(call: &Call<'c>, gaps: Expr<'c>, value: Expr<'c>) -> Result<Expr<'c>> {
-    let (x, canvas) = (call.stored(0)?, call.canvas);
+    let (x, builder) = (call.stored(0)?, call.builder);
     let rank = x.rank()?;
-    let none = canvas.list(&vec![0; rank]);
-    let after = none
-        .unsqueeze(&[1])
-        .concat(1, &[gaps.unsqueeze(&[1])])
-        .flat();
-    let cells = x.unsqueeze(
-        &(0..rank as i64)
-            .map(|axis| 2 * axis + 1)
-            .collect::<Vec<_>>(),
-    );
+let none = builder.list(&vec![0; rank as usize]);
+let after = builder.stack(1, &[none, gaps]).flat();
+    let cells = x.unsqueeze((0..rank)
+            .map(|axis| 2 * axis + 1));
     let sizes = x.shape() * (gaps + 1);
     let spread = cells
         .pad(none.concat(0, &[none]), after, value)
-        .reshape(sizes);
+        .reshape_to(sizes);
     Ok(spread.apply(Op::Slice, &[none, (sizes - gaps).max(0)]))
 }
 
@@ -174,13 +165,13 @@ fn update_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, update) = (call.stored(0)?, call.stored(1)?);
     let room = x.shape() - update.shape();
     let before = call.index(2)?.min(room).max(0);
-    let [inside, outside] = [true, false].map(|flag| call.canvas.constant(Tensor::scalar(flag)));
+    let [inside, outside] = [true, false].map(|flag| call.builder.constant(Tensor::scalar(flag)));
     let is_updated = inside
         .expand(update.shape())
         .pad(before, room - before, outside);
     Ok(x.unless(
         is_updated,
-        update.pad(before, room - before, update.number(0.0)),
+        update.pad(before, room - before, 0.0),
     ))
 }
 
@@ -188,12 +179,12 @@ fn spatial_axes(x: Expr<'_>) -> Result<usize> {
     let rank @ 3.. = x.rank()? else {
         refuse!("the input is {}, expected at least three axes", x.ty())
     };
-    Ok(rank - 2)
+    Ok(rank as usize - 2)
 }
 
 /// Grows the spatial axes by a list of pairs.
 fn pad_spatially<'c>(call: &Call<'c>, x: Expr<'c>, pads: Expr<'c>) -> Result<Expr<'c>> {
-    let none = call.canvas.list(&[0]);
+    let none = call.builder.list(&[0]);
     let [before, after] = [0, 1].map(|side| none.concat(0, &[pads.at(1, side), none]));
     Ok(x.pad(before, after, zero(call)?))
 }
@@ -204,35 +195,35 @@ fn space_to_batch<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         call.index(1)?,
     );
     let axes = spatial_axes(x)?;
-    let counts = x.sizes(1, Some(-1)) / blocks;
+    let counts = x.sizes(1, -1) / blocks;
     let pairs = (0..axes as i64).flat_map(|axis| [counts.entry(axis), blocks.entry(axis)]);
-    let parted = x.reshape(
-        x.size(0)
-            .concat(0, &pairs.chain([x.size(-1)]).collect::<Vec<_>>()),
+    let parted = x.reshape_to(
+        x.size_list(0)
+            .concat(0, &pairs.chain([x.size_list(-1)]).collect::<Vec<_>>()),
     );
     let perm = (1..=axes)
         .map(|axis| 2 * axis)
         .chain([0])
         .chain((0..=axes).map(|axis| 2 * axis + 1));
-    let batch = (0..axes as i64).fold(x.size(0), |batch, axis| batch * blocks.entry(axis));
+    let batch = (0..axes as i64).fold(x.size_list(0), |batch, axis| batch * blocks.entry(axis));
     Ok(parted
         .transpose(&perm.collect::<Vec<_>>())
-        .reshape(batch.concat(0, &[counts, x.size(-1)])))
+        .reshape_to(batch.concat(0, &[counts, x.size_list(-1)])))
 }
 
 fn batch_to_space<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let (x, blocks) = (call.stored(0)?, call.index(1)?);
     let axes = spatial_axes(x)?;
-    let batch = (0..axes as i64).fold(x.size(0), |batch, axis| batch / blocks.entry(axis));
-    let parted = x.reshape(blocks.concat(0, &[batch, x.sizes(1, None)]));
+    let batch = (0..axes as i64).fold(x.size_list(0), |batch, axis| batch / blocks.entry(axis));
+    let parted = x.reshape_to(blocks.concat(0, &[batch, x.sizes(1, None)]));
     let perm = [axes]
         .into_iter()
         .chain((0..axes).flat_map(|axis| [axes + 1 + axis, axis]))
         .chain([2 * axes + 1]);
-    let shape = batch.concat(0, &[x.sizes(1, Some(-1)) * blocks, x.size(-1)]);
+    let shape = batch.concat(0, &[x.sizes(1, -1) * blocks, x.size_list(-1)]);
     pad_spatially(
         call,
-        parted.transpose(&perm.collect::<Vec<_>>()).reshape(shape),
+        parted.transpose(&perm.collect::<Vec<_>>()).reshape_to(shape),
         call.index(2)? * -1,
     )
 }

@@ -1,6 +1,6 @@
 //! Convolutions and pools, all with channels last.
 
-use tenfold_ir::{Dim, Layout, Op, Padding, PoolOp, UnaryOp, Window};
+use tenfold_ir::{Dim, Layout, Op, Padding, PoolOp, Window};
 
 use super::layers::bias;
 use super::{Call, Definition, Expr, Result, composite, plain};
@@ -25,7 +25,7 @@ pub fn definition(name: &str) -> Option<Definition> {
         }
         "L2_POOL_2D" => composite(|call| {
             let x = call.input(0)?;
-            call.activate(pool(call, PoolOp::Average, x * x)?.unary(UnaryOp::Sqrt))
+            call.activate(pool(call, PoolOp::Average, x * x)?.sqrt())
         }),
         _ => return None,
     })
@@ -59,22 +59,21 @@ fn window(call: &Call<'_>, axes: &[&str]) -> Result<Window> {
 }
 
 fn conv<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> {
-    let (x, weights) = (call.input(0)?, call.canvas.permuted(call.input(1)?, perm));
+    let (x, weights) = (call.input(0)?, call.transposer.transpose(call.input(1)?, perm));
     let per_group = weights.known_size(1);
-    let groups = match x.known_size(axes.len() + 1).zip(per_group) {
+    let groups = match x.known_size(axes.len() as i64 + 1).zip(per_group) {
         Some((channels, per_group)) => channels / per_group.max(1),
         None if call.operator.code.name() == "DEPTHWISE_CONV_2D" => {
-            weights.fixed_size(0)? / call.positive("depth_multiplier")?
+            weights.fixed_size(0)? / call.positive("depth_multiplier")? as i64
         }
         None => 1,
     };
     let op = Op::Conv {
         window: window(call, axes)?,
-        groups,
-    };
-    call.activate(
-        call.canvas
-            .op(op, &[Some(x), Some(weights), bias(call, 2, 0, 1)]),
+        groups: groups as usize,
+};
+call.activate(
+        x.apply_optional(op, &[Some(weights), bias(call, 2, 0, 1)]),
     )
 }
 
@@ -94,10 +93,10 @@ fn fixed_sizes(call: &Call<'_>, axes: usize) -> Option<Vec<(i64, i64)>> {
 
 /// It pads as the convolution from its output to its input would, and the stated shape decides where the output ends.
 fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> {
-    let (canvas, x, weights) = (
-        call.canvas,
+    let (builder, x, weights) = (
+        call.builder,
         call.input(2)?,
-        call.canvas.permuted(call.input(1)?, perm),
+        call.transposer.transpose(call.input(1)?, perm),
     );
     let (mut window, bias) = (window(call, axes)?, bias(call, 3, 2, 1));
     let is_same = std::mem::replace(&mut window.padding, Padding::Explicit) == Padding::SameUpper;
@@ -109,7 +108,7 @@ fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<
             .map_or(1, |&dilation| dilation as i64);
         spans.push((
             stride as i64,
-            (weights.fixed_size(axis + 2)? as i64 - 1)
+            (weights.fixed_size(axis as i64 + 2)? - 1)
                 .saturating_mul(dilation)
                 .min(1 << 40)
                 + 1,
@@ -139,13 +138,13 @@ fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<
         if extra.iter().all(|&extra| extra == 0) {
             extra.clear();
         }
-        return call.activate(canvas.op(op(window, extra), &[Some(x), Some(weights), bias]));
+        return call.activate(x.apply_optional(op(window, extra), &[Some(weights), bias]));
     }
 
     let (full, shape, zero) = (
         x.apply(op(window, Vec::new()), &[weights]),
         call.index(0)?,
-        canvas.list(&[0]),
+        builder.list(&[0]),
     );
     let (mut before, mut after) = (Vec::new(), Vec::new());
     for (&(stride, extent), axis) in spans.iter().zip(1..) {
@@ -156,10 +155,10 @@ fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<
             zero
         };
         before.push(zero - cut);
-        after.push(output + cut - full.size(axis));
+        after.push(output + cut - full.size_list(axis));
     }
     let [before, after] = [before, after].map(|pads| zero.concat(0, &[pads, vec![zero]].concat()));
-    let y = full.pad(before, after, full.number(0.0));
+    let y = full.pad(before, after, 0.0);
     call.activate(bias.map_or(y, |bias| y + bias))
 }
 
