@@ -3,6 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use tenfold_ir::expr::BuildError;
+use tenfold_ir::{Graph, NodeId};
+
 /// Why a file could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -58,6 +61,24 @@ pub enum WriteError {
     /// The module holds something that ONNX, at the module's operator set, cannot say.
     #[error("{0}")]
     Inexpressible(String),
+}
+
+impl From<BuildError> for WriteError {
+    fn from(error: BuildError) -> WriteError {
+        WriteError::Inexpressible(error.to_string())
+    }
+}
+
+impl WriteError {
+    /// Says which node could not be written.
+    pub(crate) fn at(self, graph: &Graph, node: NodeId) -> WriteError {
+        match self {
+            WriteError::Inexpressible(cause) => {
+                WriteError::Inexpressible(format!("{}: {cause}", graph.describe(node)))
+            }
+            other => other,
+        }
+    }
 }
 
 macro_rules! inexpressible {

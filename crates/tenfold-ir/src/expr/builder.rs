@@ -38,43 +38,6 @@ impl Default for ExprBuilder {
     }
 }
 
-impl Graph {
-    /// Lends the graph to a builder for as long as `work` runs. An error that `work` does not
-    /// [check](ExprBuilder::check) for is left for the validator to find.
-    pub fn build<T>(&mut self, place: Place, work: impl FnOnce(&ExprBuilder) -> T) -> T {
-        let builder = ExprBuilder::on(std::mem::take(self), place);
-        let outcome = work(&builder);
-        *self = builder.into_graph();
-        outcome
-    }
-
-    /// Replaces a node by a formula over its operands, unless that gives `None`. Gives the new value.
-    ///
-    /// The formula stands for the first result, so nothing may read another.
-    pub fn decompose<E: From<BuildError>>(
-        &mut self,
-        node: NodeId,
-        formula: impl for<'b> FnOnce(&[Option<Expr<'b>>]) -> Result<Option<Expr<'b>>, E>,
-    ) -> Result<Option<ValueId>, E> {
-        let inputs = self.node(node).inputs().to_vec();
-        let Some(&old) = self.node(node).outputs().first() else {
-            return Ok(None);
-        };
-        let new = self.build(Place::Before(node), |builder| {
-            let operand = |input: &Option<ValueId>| input.map(|value| builder.value(value));
-            let operands: Vec<_> = inputs.iter().map(operand).collect();
-            let result = formula(&operands);
-            builder.check()?;
-            result.map(|new| new.map(Expr::id))
-        })?;
-        if let Some(new) = new {
-            self.replace_uses(old, new);
-            self.remove_node(node);
-        }
-        Ok(new)
-    }
-}
-
 impl ExprBuilder {
     /// A builder for a new graph.
     pub fn new() -> ExprBuilder {
@@ -83,7 +46,7 @@ impl ExprBuilder {
         ExprBuilder::on(graph, place)
     }
 
-    fn on(graph: Graph, place: Place) -> ExprBuilder {
+    pub(super) fn on(graph: Graph, place: Place) -> ExprBuilder {
         ExprBuilder {
             graph: graph.into(),
             place: place.into(),

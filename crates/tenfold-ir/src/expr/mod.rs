@@ -34,6 +34,7 @@ pub mod decompose;
 mod movement;
 mod numbers;
 mod quantization;
+mod rewrite;
 mod sizes;
 
 pub use builder::{BuildError, ExprBuilder, Folder, Place};

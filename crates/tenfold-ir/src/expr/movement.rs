@@ -64,12 +64,7 @@ impl<'b> Expr<'b> {
     }
 
     /// Grows some axes by `value`, or by zeros. `pads` has the count before each of them, and then that after each.
-    pub fn pad_axes(
-        self,
-        axes: &[i64],
-        pads: impl Sizes<'b>,
-        value: Option<Expr<'b>>,
-    ) -> Expr<'b> {
+    pub fn pad_axes(self, axes: &[i64], pads: impl Sizes<'b>, value: Option<Expr<'b>>) -> Expr<'b> {
         let operands = [Some(pads.to_list(self)), value, Some(self.list(axes))];
         self.apply_optional(PAD_WITH_CONSTANT, &operands)
     }

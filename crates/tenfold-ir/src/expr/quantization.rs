@@ -40,7 +40,8 @@ impl<'b> Expr<'b> {
         [scales, zero_points].map(|tensor| match tensor {
             Some(tensor) => self.constant(tensor),
             None => {
-                self.builder.fail(format!("a zero point does not fit {dtype}"));
+                self.builder
+                    .fail(format!("a zero point does not fit {dtype}"));
                 self.integer(0)
             }
         })

@@ -1,8 +1,8 @@
 //! Reading sizes, and making or reshaping tensors by them.
 
 use super::Expr;
-use crate::geometry::axis_index;
 use crate::Op;
+use crate::geometry::axis_index;
 
 /// A shape that is computed: one list of sizes, or a slice of scalars and lists that give one together.
 pub trait Sizes<'b> {
@@ -47,7 +47,10 @@ impl<'b> Expr<'b> {
     /// The size of an axis, as a list of one.
     pub fn size_list(self, axis: i64) -> Expr<'b> {
         let ty = self.ty();
-        if ty.rank().is_some_and(|rank| axis_index(axis, rank).is_none()) {
+        if ty
+            .rank()
+            .is_some_and(|rank| axis_index(axis, rank).is_none())
+        {
             self.builder.fail(format!("{ty} has no axis {axis}"));
         }
         self.sizes(axis, (axis != -1).then(|| axis.saturating_add(1)))

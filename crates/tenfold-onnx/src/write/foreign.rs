@@ -1,22 +1,25 @@
 //! Composites that no ONNX engine knows, which are written as their bodies or as what they stand for.
 
-use std::borrow::Cow;
-
 use tenfold_ir::{Attribute, Dim, Graph, NodeId, Op, Type};
 
 use crate::names;
 
 const FOREIGN_DOMAINS: [&str; 2] = ["tflite", names::OWN_DOMAIN];
 
-pub fn without_foreign_composites(graph: &Graph) -> Cow<'_, Graph> {
-    let is_foreign = |&node: &NodeId| matches!(graph.node(node).op(), Op::Composite { domain, .. } if FOREIGN_DOMAINS.contains(&domain.as_str()));
-    let mut plain = Cow::Borrowed(graph);
-    for node in graph.nodes_within(graph.root()).filter(is_foreign) {
-        if declare_steps(plain.to_mut(), node).is_none() {
-            plain.to_mut().inline_composite(node);
+pub fn inline_foreign_composites(graph: &mut Graph) {
+    let is_foreign = |&node: &NodeId| match graph.node(node).op() {
+        Op::Composite { domain, .. } => FOREIGN_DOMAINS.contains(&domain.as_str()),
+        _ => false,
+    };
+    let foreign: Vec<_> = graph
+        .nodes_within(graph.root())
+        .filter(is_foreign)
+        .collect();
+    for node in foreign {
+        if declare_steps(graph, node).is_none() {
+            graph.inline_composite(node);
         }
     }
-    plain
 }
 
 /// Makes the shape of a loop's steps its body's declaration again.
@@ -34,7 +37,8 @@ fn declare_steps(graph: &mut Graph, id: NodeId) -> Option<()> {
     else {
         return None;
     };
-    let (steps, result) = (node.input(0)?, *node.outputs().first()?);
+    let steps = node.input(0)?;
+    let result = *node.outputs().first()?;
     let owner = graph.node(graph.producer(steps)?);
     let index = owner
         .outputs()

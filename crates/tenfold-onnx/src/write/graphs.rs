@@ -6,10 +6,11 @@ use tenfold_ir::{BlockId, DType, Function, Graph, NodeId, Op, Tensor, Type, Valu
 use tenfold_tensor::WeakTensor;
 
 use super::attributes::{Attributes, none, with};
+use super::expansions::Origins;
 use super::{Result, interface, operators};
 use crate::engine::SourceKernels;
 use crate::error::inexpressible;
-use crate::{WriteError, names, proto, tensors};
+use crate::{names, proto, tensors};
 
 /// Up to this size, equal constants are written once and stay in the graph that needs them.
 pub const SMALL_BYTES: usize = 1024;
@@ -40,6 +41,7 @@ pub struct Writer<'g> {
     pub dtypes: HashMap<String, DType>,
     /// Whether the node that is being written gives more than one result.
     pub has_several_results: bool,
+    origins: Origins,
     names: Vec<Option<String>>,
     taken: HashSet<String>,
     node_names: HashSet<&'g str>,
@@ -49,9 +51,10 @@ pub struct Writer<'g> {
 }
 
 impl<'g> Writer<'g> {
-    pub fn new(graph: &'g Graph, opset: i64, source: SourceKernels<'g>) -> Self {
+    pub fn new(graph: &'g Graph, origins: Origins, opset: i64, source: SourceKernels<'g>) -> Self {
         Writer {
             graph,
+            origins,
             opset,
             domains: BTreeSet::new(),
             weights: HashMap::new(),
@@ -145,7 +148,8 @@ impl<'g> Writer<'g> {
 
     /// Writes a body of a node with this operator.
     pub fn body(&mut self, block: BlockId, owner: &Op) -> Result<proto::Graph> {
-        let (graph, is_outermost) = (self.graph, matches!(owner, Op::Opaque { .. }));
+        let graph = self.graph;
+        let is_outermost = matches!(owner, Op::Opaque { .. });
         self.outer.push(std::mem::replace(
             &mut self.scope,
             Scope {
@@ -153,7 +157,8 @@ impl<'g> Writer<'g> {
                 ..Scope::default()
             },
         ));
-        let (inputs, is_loop) = (graph.block(block).inputs(), *owner == Op::Loop);
+        let inputs = graph.block(block).inputs();
+        let is_loop = *owner == Op::Loop;
         for (index, &input) in inputs.iter().enumerate() {
             // Engines read the rank of a loop's counter and condition from here.
             let control = [DType::I64, DType::Bool]
@@ -210,12 +215,8 @@ impl<'g> Writer<'g> {
         for node in self.graph.nodes(block) {
             let before = self.scope.graph.nodes.len();
             self.has_several_results = self.graph.node(node).outputs().len() > 1;
-            operators::write(self, node).map_err(|error| match error {
-                WriteError::Inexpressible(cause) => {
-                    WriteError::Inexpressible(format!("{}: {cause}", self.graph.describe(node)))
-                }
-                other => other,
-            })?;
+            let origin = self.origins.get(&node.index()).copied().unwrap_or(node);
+            operators::write(self, node).map_err(|error| error.at(self.graph, origin))?;
             if self.scope.graph.nodes.len() > before {
                 self.finish(node);
             }
@@ -225,7 +226,8 @@ impl<'g> Writer<'g> {
 
     /// Gives the last of the nodes that were written for a node its name and its outputs.
     fn finish(&mut self, id: NodeId) {
-        let (graph, node) = (self.graph, self.graph.node(id));
+        let graph = self.graph;
+        let node = self.graph.node(id);
         let is_opaque = matches!(node.op(), Op::Opaque { .. });
         let is_left_out = |index: usize, output: ValueId| {
             let is_optional = node
@@ -256,7 +258,8 @@ impl<'g> Writer<'g> {
         }
         let name = node.name().filter(|name| self.node_names.insert(name));
         if let Some(last) = self.scope.graph.nodes.last_mut() {
-            (last.name, last.outputs) = (name.unwrap_or_default().into(), outputs);
+            last.name = name.unwrap_or_default().into();
+            last.outputs = outputs;
         }
     }
 
@@ -347,13 +350,7 @@ impl<'g> Writer<'g> {
     }
 
     pub fn needs(&self, opset: i64, what: &str) -> Result<()> {
-        if self.opset < opset {
-            inexpressible!(
-                "{what} needs operator set {opset}, and the model has {}",
-                self.opset
-            );
-        }
-        Ok(())
+        super::require_opset(self.opset, opset, what)
     }
 
     /// Adds a standard node with one output, and gives the name of that. An empty name is an absent input.
@@ -386,7 +383,9 @@ impl<'g> Writer<'g> {
         if !self.domains.contains(domain) {
             self.domains.insert(domain.into());
         }
-        let (operator, domain, attributes) = (operator.into(), domain.into(), given.list);
+        let operator = operator.into();
+        let domain = domain.into();
+        let attributes = given.list;
         self.scope.graph.nodes.push(proto::Node {
             operator,
             domain,

@@ -103,7 +103,8 @@ pub fn declare(graph: &mut proto::Graph, inputs: &[(&str, &Type)], outputs: &[(&
             .map(|value| (value.name.clone(), value))
             .collect()
     };
-    let (old_inputs, old_outputs) = (by_name(&mut graph.inputs), by_name(&mut graph.outputs));
+    let old_inputs = by_name(&mut graph.inputs);
+    let old_outputs = by_name(&mut graph.outputs);
     graph.inputs = inputs
         .iter()
         .map(|&(name, ty)| declaration(name, ty, old_inputs.get(name), true))
@@ -138,7 +139,8 @@ pub fn document(nodes: &mut [proto::Node], documented: Vec<proto::Node>) {
         .collect();
     for node in nodes {
         if let Some(source) = sources.remove(&key(node)) {
-            (node.doc, node.properties) = (source.doc, source.properties);
+            node.doc = source.doc;
+            node.properties = source.properties;
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod casts;
+mod elementwise;
 mod expansions;
 mod files;
 mod foreign;
@@ -12,8 +13,9 @@ mod movement;
 mod operators;
 mod replaced;
 mod site;
-mod stepped;
+
 mod suppression;
+mod windows;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -47,7 +49,8 @@ pub fn to_bytes(module: &Module) -> Result<Vec<u8>> {
 
 /// How many nodes of each ONNX operator a module is written as, nested graphs included and constants aside.
 pub fn operator_counts(module: &Module) -> Result<BTreeMap<String, usize>> {
-    let (model, mut counts) = (model(module)?.0, BTreeMap::new());
+    let model = model(module)?.0;
+    let mut counts = BTreeMap::new();
     let mut pending: Vec<&proto::Graph> = model.graph.iter().collect();
     while let Some(graph) = pending.pop() {
         for node in graph
@@ -78,8 +81,11 @@ fn model(module: &Module) -> Result<(proto::Model, HashMap<String, Tensor>)> {
         });
     let mut opsets = module.metadata.opsets.clone();
     let opset = opsets.get("").copied().unwrap_or(DEFAULT_OPSET);
-    let graph = foreign::without_foreign_composites(&main.graph);
-    let mut writer = graphs::Writer::new(&graph, opset, SourceKernels::of(module));
+    let source = SourceKernels::of(module);
+    let mut graph = main.graph.clone();
+    foreign::inline_foreign_composites(&mut graph);
+    let origins = expansions::expand_all(&mut graph, opset, &source)?;
+    let mut writer = graphs::Writer::new(&graph, origins, opset, source);
     model.graph = Some(writer.main(main, model.graph.take().unwrap_or_default())?);
     for domain in writer
         .domains
@@ -105,4 +111,12 @@ fn model(module: &Module) -> Result<(proto::Model, HashMap<String, Tensor>)> {
     };
     model.properties = module.metadata.properties.iter().map(property).collect();
     Ok((model, writer.weights))
+}
+
+/// Refuses what came in a later operator set than the model's.
+fn require_opset(opset: i64, since: i64, what: &str) -> Result<()> {
+    if opset < since {
+        inexpressible!("{what} needs operator set {since}, and the model has {opset}");
+    }
+    Ok(())
 }

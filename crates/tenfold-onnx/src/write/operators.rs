@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use tenfold_ir::{
-    ArgOp, Attribute, BinaryOp, CompareOp, DType, Distribution, NodeId, Op, ScatterOp, Type,
-};
+use tenfold_ir::{ArgOp, Attribute, DType, Distribution, NodeId, Op, ScatterOp, Type};
 
 use super::attributes::{Attributes, none, restore, with};
 use super::graphs::Writer;
 use super::site::Site;
-use super::{Result, expansions, interface, layers, movement};
+use super::{Result, elementwise, interface, layers, movement, suppression, windows};
 use crate::error::inexpressible;
 use crate::names::{self, Table, name_of};
 
@@ -31,27 +29,7 @@ pub fn write(writer: &mut Writer<'_>, id: NodeId) -> Result<()> {
         writer,
         node,
     };
-    match node.op() {
-        Op::Transpose { .. } if expansions::is_merged_into_attention(site) => Ok(()),
-        Op::Composite {
-            domain,
-            name,
-            attributes,
-        } => foreign(site, domain, name, attributes, Vec::new()),
-        Op::Opaque {
-            domain,
-            name,
-            attributes,
-        } => {
-            let bodies = node
-                .bodies()
-                .iter()
-                .map(|&body| site.writer.body(body, node.op()).map(Some));
-            let bodies = bodies.collect::<Result<_>>()?;
-            foreign(site, domain, name, attributes, bodies)
-        }
-        op => standard(site, op).map(drop),
-    }
+    write_node(site, node.op()).map(drop)
 }
 
 fn foreign(
@@ -59,10 +37,16 @@ fn foreign(
     domain: &str,
     name: &str,
     kept: &BTreeMap<String, Attribute>,
-    mut bodies: Vec<Option<crate::proto::Graph>>,
-) -> Result<()> {
+) -> Result<String> {
+    // A composite's body is only its definition.
+    let mut bodies = Vec::new();
+    if matches!(site.node.op(), Op::Opaque { .. }) {
+        for &body in site.node.bodies() {
+            bodies.push(Some(site.writer.body(body, site.node.op())?));
+        }
+    }
     let attributes = kept.iter().try_fold(none(), |all, (name, value)| {
-        Ok(all.with(name, restore(value, &mut bodies)?))
+        restore(value, &mut bodies).map(|value| all.with(name, value))
     })?;
     if bodies.iter().any(Option::is_some) {
         inexpressible!("one of its bodies belongs to no attribute");
@@ -70,47 +54,88 @@ fn foreign(
     let inputs = site.inputs();
     site.writer
         .push(name, domain, inputs, Vec::new(), attributes);
-    Ok(())
+    Ok(String::new())
 }
 
-fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
+/// Takes the operators in the forms that [`expansions`](super::expansions) leaves.
+fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
     let (operator, attributes) = match *op {
-        Op::Unary { kind } => return expansions::unary(site, kind),
-        Op::Binary {
-            kind: BinaryOp::Atan2,
-        } => return expansions::atan2(site),
-        Op::Binary {
-            kind: BinaryOp::Mod,
-        } if site.opset < 28 && site.dtype().is_ok_and(DType::is_float) => {
-            return expansions::float_modulo(site);
-        }
-        Op::Binary {
-            kind: BinaryOp::PRelu,
-        } if !site.runs("PRelu") => {
-            let slope = site.input(1);
-            return expansions::leaky(site, &slope);
-        }
-        Op::LeakyRelu { alpha } if expansions::lacks_f64(site, "LeakyRelu") => {
-            let slope = site.number(alpha.into())?;
-            return expansions::leaky(site, &slope);
-        }
-        Op::HardSigmoid { alpha, beta } if expansions::lacks_f64(site, "HardSigmoid") => {
-            let x = site.input(0);
-            return expansions::ramp(site, &x, alpha.into(), beta.into());
-        }
-        Op::Where if site.opset < 9 && site.ty(1).dtype() == Some(DType::I64) => {
-            return expansions::integer_choice(site, DType::I64);
-        }
-        Op::Binary { kind } => binary(kind)?,
-        Op::Compare { kind } => return compare(site, kind),
-        Op::Clip => return expansions::clip(site),
-        Op::Attention { scale, zero_nans } => return expansions::attention(site, scale, zero_nans),
+        Op::Unary { kind } => return elementwise::unary(site, kind),
+        Op::Binary { kind } => return elementwise::binary(site, kind),
+        Op::Compare { kind } => (word(names::COMPARE, kind)?, none()),
+        Op::Clip => return elementwise::clip(site),
+
+        Op::Gemm { .. } => return layers::gemm(site, op),
+        Op::Attention { scale, .. } => ("Attention", with("scale", scale)),
+        Op::Recurrent {
+            cell,
+            direction,
+            clip,
+        } => return layers::recurrent(site, cell, direction, clip),
         Op::LayerNorm { axis, epsilon } => {
-            return expansions::trailing_norm(site, axis, epsilon, true);
+            return layers::trailing_norm(site, "LayerNormalization", axis, epsilon);
         }
         Op::RmsNorm { axis, epsilon } => {
-            return expansions::trailing_norm(site, axis, epsilon, false);
+            return layers::trailing_norm(site, "RMSNormalization", axis, epsilon);
         }
+        Op::GroupNorm {
+            groups,
+            epsilon,
+            layout,
+        } => return layers::group_norm(site, groups, epsilon, layout),
+        Op::BatchNorm { epsilon, layout } => {
+            return site.image(layout, "BatchNormalization", with("epsilon", epsilon));
+        }
+        Op::Softmax { axis, log: false } => ("Softmax", with("axis", site.axis(axis, 0))),
+        Op::Softmax { axis, log: true } => ("LogSoftmax", with("axis", site.axis(axis, 0))),
+        Op::Quantize {
+            to,
+            axis,
+            block_size,
+        } => return layers::quantize(site, to, axis, block_size),
+        Op::Dequantize {
+            to,
+            axis,
+            block_size,
+        } => return layers::dequantize(site, to, axis, block_size),
+
+        Op::Conv { ref window, groups } => return windows::conv(site, "Conv", window, groups),
+        Op::ConvInteger { ref window, groups } => {
+            return windows::conv(site, "ConvInteger", window, groups);
+        }
+        Op::ConvTranspose { .. } => return windows::conv_transpose(site, op),
+        Op::Pool { .. } => return windows::pool(site, op),
+        Op::GlobalPool { kind, layout } => return windows::global_pool(site, kind, layout),
+        Op::DepthToSpace {
+            block,
+            order,
+            layout,
+        }
+        | Op::SpaceToDepth {
+            block,
+            order,
+            layout,
+        } => return windows::blocks(site, block, order, layout),
+        Op::Resize { .. } => return windows::resize(site, op),
+        Op::NonMaxSuppression {
+            suppress_equal: false,
+        } => return suppression::write(site),
+
+        Op::Squeeze => return movement::squeeze(site),
+        Op::Unsqueeze => return movement::unsqueeze(site),
+        Op::Reduce {
+            kind,
+            keep_dims,
+            empty_is_none,
+        } => return movement::reduce(site, kind, keep_dims, empty_is_none),
+        Op::Shape { start, end } => return movement::shape(site, start, end),
+        Op::Reshape { allow_zero } => return movement::reshape(site, allow_zero),
+        Op::Split { axis } => return movement::split(site, axis),
+        Op::Slice => return movement::slice(site),
+        Op::Pad { mode } => return movement::pad(site, mode),
+        Op::Fill { ref value } => return movement::fill(site, value),
+        Op::TopK { axis, largest } => return movement::top_k(site, axis, largest),
+
         Op::Identity => ("Identity", none()),
         Op::Where => ("Where", none()),
         Op::MatMul => ("MatMul", none()),
@@ -248,10 +273,38 @@ fn standard(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             inexpressible!("ONNX has no variables")
         }
         Op::Call { .. } => inexpressible!("a call must be inlined before it is written"),
-        _ => {
-            return movement::write(site, op)
-                .transpose()
-                .unwrap_or_else(|| layers::write(site, op));
+        Op::Composite {
+            ref domain,
+            ref name,
+            ref attributes,
+        }
+        | Op::Opaque {
+            ref domain,
+            ref name,
+            ref attributes,
+        } => {
+            return foreign(site, domain, name, attributes);
+        }
+
+        // Where ONNX has something like these, it is read as a composite and written back as that.
+        Op::Bitcast { .. }
+        | Op::Det
+        | Op::Dft { .. }
+        | Op::GridSample { .. }
+        | Op::RoiAlign { .. }
+        | Op::Cumulate { .. }
+        | Op::Unique { .. }
+        | Op::Lookup
+        | Op::NonMaxSuppression { .. }
+        | Op::Forest { .. }
+        | Op::JoinText
+        | Op::SplitText { .. }
+        | Op::ChangeCase { .. }
+        | Op::MatchText { .. }
+        | Op::CountGrams { .. }
+        | Op::SparseToDense
+        | Op::MakeMaps => {
+            inexpressible!("ONNX has no such operator")
         }
     };
     site.same(operator, attributes)
@@ -263,7 +316,9 @@ fn one_hot(site: &mut Site<'_, '_>, axis: i64) -> Result<String> {
         name if site.ty(index).dtype() == Some(DType::I64) => Ok(name),
         name => site.emit("Cast", &[&name], with("to", DType::I64)),
     };
-    let (indices, depth, values) = (wide(0)?, wide(1)?, site.input(2));
+    let indices = wide(0)?;
+    let depth = wide(1)?;
+    let values = site.input(2);
     if site.ty(0).rank() != Some(0) {
         return site.emit("OneHot", &[&indices, &depth, &values], with("axis", axis));
     }
@@ -271,35 +326,6 @@ fn one_hot(site: &mut Site<'_, '_>, axis: i64) -> Result<String> {
     let list = site.plain("Reshape", &[&indices, &flat])?;
     let row = site.plain("OneHot", &[&list, &depth, &values])?;
     site.plain("Reshape", &[&row, &flat])
-}
-
-fn binary(kind: BinaryOp) -> Result<(&'static str, Attributes)> {
-    Ok(match kind {
-        BinaryOp::Min => ("Min", none()),
-        BinaryOp::Max => ("Max", none()),
-        BinaryOp::Mod => ("Mod", none()),
-        BinaryOp::Rem => ("Mod", with("fmod", true)),
-        BinaryOp::ShiftLeft | BinaryOp::ShiftRight => {
-            ("BitShift", with("direction", word(names::SHIFTS, kind)?))
-        }
-        _ => (word(names::BINARY, kind)?, none()),
-    })
-}
-
-fn compare(site: &mut Site<'_, '_>, kind: CompareOp) -> Result<String> {
-    let (strict, opposite) = match kind {
-        CompareOp::LessEqual if site.opset < 12 => ("Less", "Greater"),
-        CompareOp::GreaterEqual if site.opset < 12 => ("Greater", "Less"),
-        _ => return site.same(word(names::COMPARE, kind)?, none()),
-    };
-    // Negating the opposite is wrong for a NaN.
-    if site.dtype()?.is_float() {
-        site.writer.needs(11, "Equal on floats")?;
-        let (strict, equal) = (site.same(strict, none())?, site.same("Equal", none())?);
-        return site.plain("Or", &[&strict, &equal]);
-    }
-    let opposite = site.same(opposite, none())?;
-    site.plain("Not", &[&opposite])
 }
 
 fn reduction(combine: ScatterOp) -> Result<Attributes> {

@@ -1,5 +1,6 @@
 //! One node of the graph while it is being written.
 
+use tenfold_ir::expr::decompose::{to_channels_first, to_channels_last};
 use tenfold_ir::expr::scalar;
 use tenfold_ir::limits::MAX_IMPLIED_ELEMENTS;
 use tenfold_ir::{DType, Dim, Layout, Node, Tensor, Type};
@@ -8,7 +9,6 @@ use super::Result;
 use super::attributes::{Attributes, none, with};
 use super::graphs::Writer;
 use crate::error::inexpressible;
-
 
 pub struct Site<'w, 'g> {
     pub writer: &'w mut Writer<'g>,
@@ -46,13 +46,6 @@ impl<'g> Site<'_, 'g> {
             inexpressible!("its operand's element type must be known")
         };
         Ok(dtype)
-    }
-
-    /// Whether an operator may be written for the first operand's element type, with no cast.
-    pub fn runs(&self, operator: &str) -> bool {
-        self.ty(0)
-            .dtype()
-            .is_none_or(|dtype| self.writer.runs(operator, dtype))
     }
 
     pub fn shape(&self) -> Result<&'g [Dim]> {
@@ -114,7 +107,8 @@ impl<'g> Site<'_, 'g> {
     }
 
     pub fn filled(&mut self, value: f64, shape: &[usize]) -> Result<String> {
-        let (dtype, count) = (self.dtype()?, shape.iter().product());
+        let dtype = self.dtype()?;
+        let count = shape.iter().product();
         if count > MAX_IMPLIED_ELEMENTS {
             inexpressible!(
                 "it needs a constant of {count} elements, and the limit is {MAX_IMPLIED_ELEMENTS}"
@@ -150,11 +144,6 @@ impl<'g> Site<'_, 'g> {
 
     pub fn plain(&mut self, operator: &str, inputs: &[&str]) -> Result<String> {
         self.emit(operator, inputs, none())
-    }
-
-    pub fn with_number(&mut self, operator: &str, x: &str, value: f64) -> Result<String> {
-        let number = self.number(value)?;
-        self.plain(operator, &[x, &number])
     }
 
     pub fn transpose(&mut self, x: &str, perm: &[usize]) -> Result<String> {
@@ -196,19 +185,10 @@ impl<'g> Site<'_, 'g> {
         if self.node.outputs().len() > 1 {
             inexpressible!("its indices cannot count channels last");
         }
-        let last = self.shape()?.len().saturating_sub(1);
-        let x = self.transpose(
-            &x,
-            &[0, last].into_iter().chain(1..last).collect::<Vec<_>>(),
-        )?;
+        let rank = self.shape()?.len();
+        let x = self.transpose(&x, &to_channels_first(rank))?;
         let y = write(self, &x)?;
-        self.transpose(
-            &y,
-            &[0].into_iter()
-                .chain(2..=last)
-                .chain([1])
-                .collect::<Vec<_>>(),
-        )
+        self.transpose(&y, &to_channels_last(rank))
     }
 
     /// Writes an operator on images as one node, with the same operands.

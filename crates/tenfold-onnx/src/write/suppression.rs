@@ -16,16 +16,13 @@ pub fn write(site: &mut Site<'_, '_>) -> Result<String> {
         inexpressible!("the rank of its scores must be known")
     };
     let [boxes, scores, most] = [0, 1, 2].map(|index| site.input(index));
-    let (first, leading) = (
-        site.writer.integers(&[0]),
-        site.writer.integers(if rank == 1 { &[0, 1] } else { &[0] }),
-    );
-    let (batch, scores) = (
-        site.plain("Unsqueeze", &[&boxes, &first])?,
-        site.plain("Unsqueeze", &[&scores, &leading])?,
-    );
+    let first = site.writer.integers(&[0]);
+    let leading = site.writer.integers(if rank == 1 { &[0, 1] } else { &[0] });
+    let batch = site.plain("Unsqueeze", &[&boxes, &first])?;
+    let scores = site.plain("Unsqueeze", &[&scores, &leading])?;
     let most = site.emit("Cast", &[&most], with("to", DType::I64))?;
-    let (overlap, least) = (site.single(3, &[]), site.single(4, &[]));
+    let overlap = site.single(3, &[]);
+    let least = site.single(4, &[]);
     let picks = site.plain(
         "NonMaxSuppression",
         &[&batch, &scores, &most, &overlap, &least],

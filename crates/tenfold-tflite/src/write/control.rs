@@ -26,7 +26,9 @@ fn subgraph(
 }
 
 pub fn branch(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
-    let (graph, node, captures) = (scope.graph, scope.graph.node(id), scope.graph.captures(id));
+    let graph = scope.graph;
+    let node = scope.graph.node(id);
+    let captures = scope.graph.captures(id);
     let mut indices = Vec::new();
     for (name, &body) in ["then_subgraph_index", "else_subgraph_index"]
         .into_iter()
@@ -58,11 +60,11 @@ pub fn branch(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
 }
 
 pub fn repeat(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
-    let (graph, node, captures) = (scope.graph, scope.graph.node(id), scope.graph.captures(id));
-    let (body, nodes) = (
-        graph.block(node.bodies()[0]),
-        graph.nodes(node.bodies()[0]).collect::<Vec<_>>(),
-    );
+    let graph = scope.graph;
+    let node = scope.graph.node(id);
+    let captures = scope.graph.captures(id);
+    let body = graph.block(node.bodies()[0]);
+    let nodes = graph.nodes(node.bodies()[0]).collect::<Vec<_>>();
     let (&[iteration, holds, ref carried @ ..], &[goes_on, ref next @ ..], None, Some(starts)) =
         (body.inputs(), body.outputs(), node.input(0), node.input(1))
     else {
@@ -128,7 +130,9 @@ fn shared_test(
 ) -> Option<HashSet<NodeId>> {
     // Of two inputs for one value, the subgraph reads the later.
     let starting: HashMap<_, _> = next.iter().zip(first).collect();
-    let (mut pending, mut seen, mut test) = (vec![conditions], HashSet::new(), HashSet::new());
+    let mut pending = vec![conditions];
+    let mut seen = HashSet::new();
+    let mut test = HashSet::new();
     while let Some((outer, inner)) = pending.pop() {
         let are_equal = |a, b| {
             a == b
@@ -144,7 +148,8 @@ fn shared_test(
             let producer = graph
                 .producer(inner)
                 .filter(|&node| graph.is_deterministic(node))?;
-            let (a, b) = (graph.node(graph.producer(outer)?), graph.node(producer));
+            let a = graph.node(graph.producer(outer)?);
+            let b = graph.node(producer);
             let are_alike = a.op() == b.op() && a.outputs() == [outer] && b.outputs() == [inner];
             let is_closed =
                 b.bodies().is_empty() || matches!(b.op(), tenfold_ir::Op::Composite { .. });

@@ -221,12 +221,14 @@ impl Draft {
 
     /// A tensor with its axes permuted, at no cost if it is a constant or was permuted the other way.
     pub fn permuted(&mut self, id: Id, perm: &[usize]) -> Result<Id> {
-        let (mut id, mut perm) = (id, perm.to_vec());
+        let mut id = id;
+        let mut perm = perm.to_vec();
         if let Some((x, first)) = self
             .transposition(id)
             .filter(|(_, first)| first.len() == perm.len())
         {
-            (id, perm) = (x, perm.iter().map(|&axis| first[axis]).collect());
+            id = x;
+            perm = perm.iter().map(|&axis| first[axis]).collect();
         }
         if perm.is_sorted() {
             return Ok(id);

@@ -24,35 +24,20 @@ const ACTIVATED: &[&str] = &[
     "INSTANCE_NORM",
 ];
 
-pub fn write(site: &mut Site<'_>, op: &Op) -> Option<Result<Id>> {
-    Some(match *op {
-        Op::Identity => site.input(0),
-        Op::Unary {
-            kind: UnaryOp::Relu,
-        } => clip(site, Some(0.0), Some(f64::INFINITY)),
-        Op::Unary { kind } => unary(site, kind),
-        Op::Binary { kind } => binary(site, kind),
-        Op::Compare { kind } => compare(site, kind),
-        Op::LeakyRelu { alpha } => {
-            site.same("LEAKY_RELU", option("alpha", Attribute::Float(alpha)))
-        }
-        Op::Elu { alpha: 1.0 } => site.same("ELU", Options::new()),
-        Op::Clip => {
-            let bound = |index, absent| match site.optional(index) {
-                Some(_) => site.constant(index)?.to_f64s().ok()?.pop(),
-                None => Some(absent),
-            };
-            clip(site, bound(1, f64::NEG_INFINITY), bound(2, f64::INFINITY))
-        }
-        Op::Where => site.same("SELECT_V2", Options::new()),
-        Op::Cast { to } => cast(site, to),
-        Op::Bitcast { .. } => site.same("BITCAST", Options::new()),
-        _ => return None,
-    })
+fn relu(site: &mut Site<'_>) -> Result<Id> {
+    bounded(site, Some(0.0), Some(f64::INFINITY))
+}
+
+pub fn clip(site: &mut Site<'_>) -> Result<Id> {
+    let bound = |index, absent| match site.optional(index) {
+        Some(_) => site.constant(index)?.to_f64s().ok()?.pop(),
+        None => Some(absent),
+    };
+    bounded(site, bound(1, f64::NEG_INFINITY), bound(2, f64::INFINITY))
 }
 
 /// LiteRT stops a float at the bounds of an integer type. The graph does so for `i32` and `i64`, and wraps in the rest.
-fn cast(site: &mut Site<'_>, to: DType) -> Result<Id> {
+pub fn cast(site: &mut Site<'_>, to: DType) -> Result<Id> {
     let mut x = site.input(0)?;
     if site.ty(0).dtype().is_some_and(DType::is_float) && to.is_integer() && to != DType::I32 {
         x = site.draft.cast(x, DType::I64)?;
@@ -73,7 +58,8 @@ fn open_producer<'s>(site: &'s mut Site<'_>, index: usize, names: &[&str]) -> Op
         .then_some(step)
 }
 
-fn clip(site: &mut Site<'_>, low: Option<f64>, high: Option<f64>) -> Result<Id> {
+/// A bound that is not a constant is `None`.
+fn bounded(site: &mut Site<'_>, low: Option<f64>, high: Option<f64>) -> Result<Id> {
     let (name, code) = match low.zip(high) {
         Some((0.0, f64::INFINITY)) => (Some("RELU"), Some(1)),
         Some((-1.0, 1.0)) => (Some("RELU_N1_TO_1"), Some(2)),
@@ -81,7 +67,8 @@ fn clip(site: &mut Site<'_>, low: Option<f64>, high: Option<f64>) -> Result<Id> 
         Some((0.0, 1.0)) => (Some("RELU_0_TO_1"), None),
         _ => (None, None),
     };
-    let (mut y, dtype) = (site.input(0)?, site.ty(0).dtype());
+    let mut y = site.input(0)?;
+    let dtype = site.ty(0).dtype();
     if let Some(code) = code.filter(|_| matches!(dtype, Some(DType::F32 | DType::I32 | DType::I64)))
         && let Some(step) = open_producer(site, 0, ACTIVATED)
     {
@@ -103,11 +90,12 @@ fn clip(site: &mut Site<'_>, low: Option<f64>, high: Option<f64>) -> Result<Id> 
     Ok(y)
 }
 
-fn unary(site: &mut Site<'_>, kind: UnaryOp) -> Result<Id> {
+pub fn unary(site: &mut Site<'_>, kind: UnaryOp) -> Result<Id> {
     use UnaryOp::*;
     let name = match kind {
         Abs | Neg | Sign | Ceil | Floor | Round | Sqrt | Rsqrt | Exp | Log | Sin | Cos | Tanh
         | HardSwish => &kind.name().to_uppercase(),
+        Relu => return relu(site),
         Sigmoid => "LOGISTIC",
         Gelu | GeluTanh => {
             return site.same(
@@ -127,7 +115,7 @@ fn unary(site: &mut Site<'_>, kind: UnaryOp) -> Result<Id> {
     site.same(name, Options::new())
 }
 
-fn binary(site: &mut Site<'_>, kind: BinaryOp) -> Result<Id> {
+pub fn binary(site: &mut Site<'_>, kind: BinaryOp) -> Result<Id> {
     use BinaryOp::*;
     if kind == Add
         && let Some(y) = (0..2).find_map(|index| as_bias(site, index))
@@ -151,7 +139,8 @@ fn binary(site: &mut Site<'_>, kind: BinaryOp) -> Result<Id> {
     {
         inexpressible!("an integer cannot have a float exponent");
     }
-    let (a, b) = (site.input(0)?, site.input(1)?);
+    let a = site.input(0)?;
+    let b = site.input(1)?;
     let b = site
         .ty(0)
         .dtype()
@@ -212,8 +201,10 @@ fn right_shift(site: &mut Site<'_>) -> Result<Id> {
 
 /// Makes the other operand of an addition the bias of the dense layer that gives the operand at `index`.
 fn as_bias(site: &mut Site<'_>, index: usize) -> Option<Id> {
-    let (product, bias) = (site.optional(index)?, site.optional(1 - index)?);
-    let (shape, bias_shape) = (site.ty(index).shape()?, site.ty(1 - index).shape()?);
+    let product = site.optional(index)?;
+    let bias = site.optional(1 - index)?;
+    let shape = site.ty(index).shape()?;
+    let bias_shape = site.ty(1 - index).shape()?;
     let layer = site.draft.slots[product.0].producer?;
     if bias_shape != std::slice::from_ref(shape.last()?) || !site.draft.is_weight(bias) {
         return None;
@@ -232,6 +223,6 @@ fn as_bias(site: &mut Site<'_>, index: usize) -> Option<Id> {
     Some(site.draft.push(step, [site.result().clone()])[0])
 }
 
-fn compare(site: &mut Site<'_>, kind: CompareOp) -> Result<Id> {
+pub fn compare(site: &mut Site<'_>, kind: CompareOp) -> Result<Id> {
     site.same(&kind.name().to_uppercase(), Options::new())
 }

@@ -135,7 +135,9 @@ impl Encoder<'_> {
             .steps
             .iter()
             .flat_map(|step| step.inputs.iter().flatten().chain(&step.outputs));
-        let (mut indices, mut names, mut tensors) = (HashMap::new(), HashSet::new(), Vec::new());
+        let mut indices = HashMap::new();
+        let mut names = HashSet::new();
+        let mut tensors = Vec::new();
         // The inputs and outputs come first, and so keep their names.
         for &id in draft.inputs.iter().chain(&draft.outputs).chain(in_steps) {
             if *indices.entry(id).or_insert(tensors.len()) == tensors.len() {
@@ -178,7 +180,8 @@ impl Encoder<'_> {
                 &mut tensors,
             ));
         }
-        let (inputs, outputs) = (placed(&draft.inputs), placed(&draft.outputs));
+        let inputs = placed(&draft.inputs);
+        let outputs = placed(&draft.outputs);
         let renamed = self
             .kept
             .subgraph_names
@@ -336,10 +339,8 @@ fn intermediate(described: &Attribute, index: usize) -> file::Tensor {
         }),
         _ => None,
     };
-    let (name, element) = (
-        format!("intermediate_{index}"),
-        Element::Data(dtype.unwrap_or(DType::F32)),
-    );
+    let name = format!("intermediate_{index}");
+    let element = Element::Data(dtype.unwrap_or(DType::F32));
     file::Tensor {
         name,
         element,

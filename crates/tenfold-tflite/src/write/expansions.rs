@@ -1,28 +1,41 @@
 //! Rewrites each operator that has no builtin counterpart as others that have.
 
-use tenfold_ir::geometry::{axis_index, spatial, window_axes};
+use tenfold_ir::expr::{Expr, decompose};
+use tenfold_ir::geometry::spatial;
 use tenfold_ir::{
-    BinaryOp, Builder, CompareOp, DType, Dim, Graph, Layout, NodeId, Op, PadMode, Padding, PoolOp,
-    ReduceOp, Tensor, Type, UnaryOp, ValueId, Window,
+    BinaryOp, DType, Dim, Graph, Layout, NodeId, Op, PoolOp, ReduceOp, Type, UnaryOp,
 };
 
-use super::draft::evaluate;
-use super::{Result, inexpressible};
+use super::{Result, verbatim, windows};
 use crate::Dialect;
 
-/// A node that is being replaced. What is added goes before it.
-struct Expander<'g> {
-    builder: Builder<'g>,
-    inputs: Vec<Option<ValueId>>,
-    types: Vec<Type>,
-    result: Type,
-    dialect: Dialect,
+/// LiteRT's `PRELU` broadcasts over at most this many axes.
+const MAX_PRELU_RANK: usize = 4;
+
+/// The graph with only such nodes as the dialect may have an operator for.
+pub fn legalized(graph: &Graph, dialect: Dialect) -> Result<Graph> {
+    let mut graph = graph.clone();
+    // The nodes that replace one may need replacing in turn.
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for node in graph.nodes_outside_composites() {
+            changed |= expand(&mut graph, node, dialect).map_err(|error| error.at(&graph, node))?;
+        }
+    }
+    Ok(graph)
 }
 
-/// Replaces a node if it must be, and says whether it was. The new nodes may need the same.
-pub fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
-    let node = graph.node(id).clone();
-    let Some((&old, others)) = node.outputs().split_first() else {
+/// Replaces a node if it must be, and says whether it was.
+fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
+    let node = graph.node(id);
+    if matches!(node.op(), Op::Composite { .. }) {
+        let is_foreign = !verbatim::is_native(node.op(), dialect);
+        if is_foreign {
+            graph.inline_composite(id);
+        }
+        return Ok(is_foreign);
+    }
+    let Some((&result, others)) = node.outputs().split_first() else {
         return Ok(false);
     };
     if others
@@ -31,513 +44,241 @@ pub fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
     {
         return Ok(false);
     }
-    let types = node
-        .inputs()
-        .iter()
-        .map(|input| input.map_or(Type::Unknown, |x| graph.ty(x).clone()))
-        .collect();
-    let (inputs, result) = (node.inputs().to_vec(), graph.ty(old).clone());
-    let mut expander = Expander {
-        builder: graph.before(id),
-        inputs,
-        types,
-        result,
-        dialect,
-    };
-    let Some(&Some(x)) = node.inputs().first() else {
-        return Ok(false);
-    };
-    let Some(new) = expander.expansion(node.op(), x)? else {
-        return Ok(false);
-    };
-    graph.replace_uses(old, new);
-    graph.remove_node(id);
-    Ok(true)
+    let op = node.op().clone();
+    let result = graph.ty(result).clone();
+    let new = graph.decompose(id, |operands| match *operands {
+        [Some(x), ref rest @ ..] => {
+            let rest = rest.to_vec();
+            Expansion {
+                x,
+                rest,
+                result,
+                dialect,
+            }
+            .of(&op)
+        }
+        _ => Ok(None),
+    })?;
+    Ok(new.is_some())
 }
 
-fn is_unsigned(dtype: DType) -> bool {
-    dtype.is_integer() && !dtype.is_signed_integer()
+/// A node that may have to be replaced.
+pub struct Expansion<'b> {
+    /// Its first operand.
+    pub x: Expr<'b>,
+    rest: Vec<Option<Expr<'b>>>,
+    pub result: Type,
+    dialect: Dialect,
 }
 
-/// Whether a value is arithmetic on sizes, which are `i32` in the file.
-fn holds_sizes(ty: &Type) -> bool {
-    let fits = |size: &Dim| {
-        !size.is_unknown() && size.as_i64().is_none_or(|size| i32::try_from(size).is_ok())
-    };
-    ty.elements().is_some_and(|sizes| sizes.iter().all(fits))
-}
+impl<'b> Expansion<'b> {
+    /// An operand after the first.
+    pub fn operand(&self, index: usize) -> Option<Expr<'b>> {
+        self.rest.get(index - 1).copied().flatten()
+    }
 
-impl Expander<'_> {
-    fn expansion(&mut self, op: &Op, x: ValueId) -> Result<Option<ValueId>> {
-        use BinaryOp::*;
-        let (is_circle, rank) = (self.dialect == Dialect::Circle, self.types[0].rank());
+    /// Applies an operator to `x` and to the node's other operands.
+    pub fn apply(&self, op: Op, x: Expr<'b>) -> Expr<'b> {
+        x.apply_optional(op, &self.rest)
+    }
+
+    /// Applies an operator whose channels are last to the node's operands, whose channels are first.
+    pub fn with_channels_last(&self, op: Op) -> Result<Expr<'b>> {
+        let rank = self.x.rank()? as usize;
+        let y = self.apply(op, self.x.transpose(&decompose::to_channels_last(rank)));
+        Ok(y.transpose(&decompose::to_channels_first(rank)))
+    }
+
+    fn of(&self, op: &Op) -> Result<Option<Expr<'b>>> {
+        let x = self.x;
+        let rank = x.ty().rank();
+        let is_circle = self.dialect == Dialect::Circle;
         let is_last = |axis| axis == -1 || rank.is_some_and(|rank| axis + 1 == rank as i64);
-        let is_wide_integer = self.types[0].dtype() == Some(DType::I64);
         Ok(Some(match *op {
-            Op::Unary {
-                kind: UnaryOp::Silu,
-            } => {
-                let gate = self.op(Op::unary(UnaryOp::Sigmoid), &[x])?;
-                self.binary(Mul, x, gate)?
-            }
-            Op::Unary {
-                kind: UnaryOp::Reciprocal,
-            } => {
-                let one = self.number(1.0)?;
-                self.binary(Div, one, x)?
-            }
-            Op::Unary { kind: UnaryOp::Abs } if is_wide_integer => {
-                let negated = self.op(Op::unary(UnaryOp::Neg), &[x])?;
-                self.binary(Max, x, negated)?
-            }
-            Op::Unary {
-                kind: UnaryOp::Sign,
-            } if is_wide_integer => {
-                let inputs = [x, self.number(-1.0)?, self.number(1.0)?];
-                self.op(Op::Clip, &inputs)?
-            }
-            Op::Unary { kind: UnaryOp::Abs } if self.types[0].dtype().is_some_and(is_unsigned) => x,
-            Op::Binary { kind: Div } if is_wide_integer && self.types.iter().all(holds_sizes) => {
-                let operands = self.inputs.clone().into_iter().flatten();
-                let operands = operands.map(|x| self.op(Op::Cast { to: DType::I32 }, &[x]));
-                let operands = operands.collect::<Result<Vec<_>>>()?;
-                let quotient = self.op(Op::binary(Div), &operands)?;
-                self.op(Op::Cast { to: DType::I64 }, &[quotient])?
-            }
-            Op::Binary { kind: PRelu }
-                if rank.is_some_and(|rank| rank > 4)
-                    || self.types[0].shape() != self.result.shape() =>
-            {
-                let Some(slope) = self.input(1) else {
-                    return Ok(None);
-                };
-                let zero = self.number(0.0)?;
-                let is_negative = self.op(
-                    Op::Compare {
-                        kind: CompareOp::Less,
-                    },
-                    &[x, zero],
-                )?;
-                let scaled = self.binary(Mul, x, slope)?;
-                self.op(Op::Where, &[is_negative, scaled, x])?
-            }
-            Op::Transpose { .. } if rank == Some(0) => x,
+            Op::Unary { kind } => return Ok(unary(x, kind)),
+            Op::Binary { kind } => return Ok(self.binary(kind)),
             Op::HardSigmoid { alpha, beta } => {
-                let scaled = self.with_number(Mul, x, alpha)?;
-                let inputs = [
-                    self.with_number(Add, scaled, beta)?,
-                    self.number(0.0)?,
-                    self.number(1.0)?,
-                ];
-                self.op(Op::Clip, &inputs)?
+                decompose::hard_sigmoid(x, alpha.into(), beta.into())
             }
-            Op::Gemm { .. } => return self.gemm(op, x),
-            Op::GlobalPool { kind, layout } => {
-                let axes = spatial(layout, &(0..self.rank()? as i64).collect::<Vec<_>>()).to_vec();
-                self.reduce(
-                    if kind == PoolOp::Max {
-                        ReduceOp::Max
-                    } else {
-                        ReduceOp::Mean
-                    },
-                    x,
-                    &axes,
-                )?
-            }
+            Op::Gemm { .. } => return Ok(self.gemm(op)),
             Op::Conv { .. } | Op::ConvTranspose { .. } | Op::Pool { .. } => {
-                return self.windowed(op, x);
+                return windows::expand(self, op);
             }
+            Op::GlobalPool { kind, layout } => global_pool(x, kind, layout)?,
             Op::DepthToSpace {
                 block,
                 order,
                 layout: Layout::ChannelsFirst,
-            } => self.with_channels_last(
-                Op::DepthToSpace {
+            } => {
+                let layout = Layout::ChannelsLast;
+                self.with_channels_last(Op::DepthToSpace {
                     block,
                     order,
-                    layout: Layout::ChannelsLast,
-                },
-                x,
-            )?,
+                    layout,
+                })?
+            }
             Op::SpaceToDepth {
                 block,
                 order,
                 layout: Layout::ChannelsFirst,
-            } => self.with_channels_last(
-                Op::SpaceToDepth {
+            } => {
+                let layout = Layout::ChannelsLast;
+                self.with_channels_last(Op::SpaceToDepth {
                     block,
                     order,
-                    layout: Layout::ChannelsLast,
-                },
-                x,
-            )?,
-            // With three axes, Circle's operator has its channels first.
-            Op::GroupNorm {
-                groups: None,
-                layout: Layout::ChannelsFirst,
-                ..
-            } if is_circle && rank == Some(3) => {
-                return Ok(None);
+                    layout,
+                })?
             }
             Op::GroupNorm {
                 groups: None,
                 epsilon,
-                layout: Layout::ChannelsFirst,
-            } => self.with_channels_last(
-                Op::GroupNorm {
-                    groups: None,
-                    epsilon,
-                    layout: Layout::ChannelsLast,
-                },
+                layout,
+            } => return self.instance_norm(epsilon, layout),
+            Op::RmsNorm { axis, epsilon } => {
+                let has_flat_scale = self
+                    .operand(1)
+                    .is_some_and(|scale| scale.ty().rank() == Some(1));
+                if is_circle && is_last(axis) && has_flat_scale {
+                    return Ok(None);
+                }
+                self.rms_norm(x, &Vec::from_iter(x.axis(axis)?..x.rank()?), epsilon)
+            }
+            Op::LayerNorm { axis, epsilon } => {
+                self.layer_norm(x, &Vec::from_iter(x.axis(axis)?..x.rank()?), epsilon)
+            }
+            Op::Softmax { axis, log } if !is_last(axis) => decompose::softmax_along_last_axis(
                 x,
-            )?,
-            Op::GroupNorm {
-                groups: None,
-                epsilon,
-                ..
-            } if !(is_circle && rank == Some(4)) => self.normalized(
-                x,
-                &(1..self.rank()? as i64 - 1).collect::<Vec<_>>(),
-                epsilon,
-                true,
-            )?,
-            Op::RmsNorm { axis, .. }
-                if is_circle && is_last(axis) && self.rank_of(1) == Some(1) =>
-            {
-                return Ok(None);
-            }
-            Op::RmsNorm { axis, epsilon } | Op::LayerNorm { axis, epsilon } => {
-                let axes: Vec<_> = (self.axis(axis)? as i64..self.rank()? as i64).collect();
-                self.normalized(x, &axes, epsilon, matches!(op, Op::LayerNorm { .. }))?
-            }
-            Op::Softmax { axis, log } if !is_last(axis) => {
-                let mut perm: Vec<_> = (0..self.rank()?).collect();
-                perm.swap(self.axis(axis)?, self.rank()? - 1);
-                let x = self.transposed(x, perm.clone())?;
-                let y = self.op(Op::Softmax { axis: -1, log }, &[x])?;
-                self.transposed(y, perm)?
-            }
+                x.axis(axis)? as usize,
+                x.rank()? as usize,
+                log,
+            ),
             Op::ArgReduce {
                 kind,
                 axis,
                 keep_dims: true,
-                last,
-            } => {
-                let y = self.op(
-                    Op::ArgReduce {
-                        kind,
-                        axis,
-                        keep_dims: false,
-                        last,
-                    },
-                    &[x],
-                )?;
-                let axes = self.builder.integers(&[axis]);
-                self.op(Op::Unsqueeze, &[y, axes])?
-            }
+                last: false,
+            } => x.arg_reduce(kind, axis).unsqueeze([axis]),
+            Op::Transpose { .. } if rank == Some(0) => x,
             Op::Shape { start, end } if (start, end) != (0, None) => {
-                let whole = self.op(
-                    Op::Shape {
-                        start: 0,
-                        end: None,
-                    },
-                    &[x],
-                )?;
-                let [start, end] =
-                    [start, end.unwrap_or(i64::MAX)].map(|bound| self.builder.integers(&[bound]));
-                self.op(Op::Slice, &[whole, start, end])?
+                x.shape().slice(0, start, end.unwrap_or(i64::MAX))
             }
-            Op::Size => {
-                let shape = self.op(
-                    Op::Shape {
-                        start: 0,
-                        end: None,
-                    },
-                    &[x],
-                )?;
-                self.op(
-                    Op::Reduce {
-                        kind: ReduceOp::Prod,
-                        keep_dims: false,
-                        empty_is_none: false,
-                    },
-                    &[shape],
-                )?
-            }
+            Op::Size => x.shape().product(),
             _ => return Ok(None),
         }))
     }
 
-    fn op(&mut self, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
-        self.builder
-            .op(op, inputs)
-            .or_else(|error| inexpressible!("{error}"))
-    }
-
-    fn input(&self, index: usize) -> Option<ValueId> {
-        self.inputs.get(index).copied().flatten()
-    }
-
-    fn rank_of(&self, index: usize) -> Option<usize> {
-        self.types.get(index)?.rank()
-    }
-
-    fn rank(&self) -> Result<usize> {
-        self.rank_of(0)
-            .map_or_else(|| inexpressible!("its operand's rank must be known"), Ok)
-    }
-
-    fn axis(&self, axis: i64) -> Result<usize> {
-        axis_index(axis, self.rank()?)
-            .map_or_else(|| inexpressible!("its axis is out of range"), Ok)
-    }
-
-    fn number(&mut self, number: f32) -> Result<ValueId> {
-        let to = self.types[0].dtype().unwrap_or(DType::F32);
-        Ok(self
-            .builder
-            .constant(evaluate(&Op::Cast { to }, &Tensor::scalar(number))?))
-    }
-
-    fn binary(&mut self, kind: BinaryOp, a: ValueId, b: ValueId) -> Result<ValueId> {
-        self.op(Op::binary(kind), &[a, b])
-    }
-
-    fn with_number(&mut self, kind: BinaryOp, x: ValueId, number: f32) -> Result<ValueId> {
-        let number = self.number(number)?;
-        self.binary(kind, x, number)
-    }
-
-    fn scaled(&mut self, x: ValueId, factor: f32) -> Result<ValueId> {
-        if factor == 1.0 {
-            Ok(x)
-        } else {
-            self.with_number(BinaryOp::Mul, x, factor)
+    fn binary(&self, kind: BinaryOp) -> Option<Expr<'b>> {
+        let a = self.x;
+        let b = self.operand(1)?;
+        match kind {
+            BinaryOp::Div if a.dtype() == DType::I64 && holds_sizes(a) && holds_sizes(b) => {
+                Some((a.cast(DType::I32) / b.cast(DType::I32)).to_i64())
+            }
+            BinaryOp::PRelu
+                if a.ty().rank() > Some(MAX_PRELU_RANK)
+                    || a.ty().shape() != self.result.shape() =>
+            {
+                Some(decompose::leaky_relu(a, b))
+            }
+            _ => None,
         }
     }
 
-    fn transposed(&mut self, x: ValueId, perm: Vec<usize>) -> Result<ValueId> {
-        self.op(Op::Transpose { perm: Some(perm) }, &[x])
-    }
-
-    fn reduce(&mut self, kind: ReduceOp, x: ValueId, axes: &[i64]) -> Result<ValueId> {
-        let axes = self.builder.integers(axes);
-        self.op(
-            Op::Reduce {
-                kind,
-                keep_dims: true,
-                empty_is_none: true,
-            },
-            &[x, axes],
-        )
-    }
-
-    /// Applies an operator to `x` and to the node's other operands.
-    fn applied(&mut self, op: Op, x: ValueId) -> Result<ValueId> {
-        let inputs: Vec<_> = [x]
-            .into_iter()
-            .chain(self.inputs[1..].iter().flatten().copied())
-            .collect();
-        self.op(op, &inputs)
-    }
-
-    fn with_channels_last(&mut self, op: Op, x: ValueId) -> Result<ValueId> {
-        let last = self.rank()?.saturating_sub(1);
-        let x = self.transposed(x, [0].into_iter().chain(2..=last).chain([1]).collect())?;
-        let y = self.applied(op, x)?;
-        self.transposed(y, [0, last].into_iter().chain(1..last).collect())
-    }
-
-    fn normalized(
-        &mut self,
-        mut x: ValueId,
-        axes: &[i64],
-        epsilon: f32,
-        is_centered: bool,
-    ) -> Result<ValueId> {
-        if is_centered {
-            let mean = self.reduce(ReduceOp::Mean, x, axes)?;
-            x = self.binary(BinaryOp::Sub, x, mean)?;
-        }
-        let squares = self.binary(BinaryOp::Mul, x, x)?;
-        let variance = self.reduce(ReduceOp::Mean, squares, axes)?;
-        let variance = self.with_number(BinaryOp::Add, variance, epsilon)?;
-        let factor = self.op(Op::unary(UnaryOp::Rsqrt), &[variance])?;
-        let mut y = self.binary(BinaryOp::Mul, x, factor)?;
-        for (index, kind) in [(1, BinaryOp::Mul), (2, BinaryOp::Add)] {
-            y = self
-                .input(index)
-                .map_or(Ok(y), |parameter| self.binary(kind, y, parameter))?;
-        }
-        Ok(y)
-    }
-
-    fn gemm(&mut self, op: &Op, a: ValueId) -> Result<Option<ValueId>> {
-        let (
-            &Op::Gemm {
-                alpha,
-                beta,
-                transpose_a,
-                transpose_b,
-            },
-            Some(b),
-        ) = (op, self.input(1))
+    /// `FULLY_CONNECTED` serves `a * b' + bias`, of `f32`.
+    fn gemm(&self, op: &Op) -> Option<Expr<'b>> {
+        let &Op::Gemm {
+            alpha,
+            beta,
+            transpose_a,
+            transpose_b,
+        } = op
         else {
-            return Ok(None);
+            return None;
         };
+        let c = self.operand(2);
         let columns = self
             .result
             .shape()
             .and_then(<[Dim]>::last)
             .map(std::slice::from_ref);
-        let has_plain_bias =
-            self.input(2).is_none() || (beta == 1.0 && self.types[2].shape() == columns);
-        if alpha == 1.0
-            && !transpose_a
-            && transpose_b
-            && has_plain_bias
-            && self.result.dtype() == Some(DType::F32)
-        {
-            return Ok(None);
+        let has_plain_bias = c.is_none_or(|c| beta == 1.0 && c.ty().shape() == columns);
+        let is_dense = alpha == 1.0 && !transpose_a && transpose_b && has_plain_bias;
+        if is_dense && self.result.dtype() == Some(DType::F32) {
+            return None;
         }
-        let a = if transpose_a {
-            self.transposed(a, vec![1, 0])?
-        } else {
-            a
+        let matrix = |x: Expr<'b>, is_transposed| {
+            if is_transposed {
+                x.transpose(&[1, 0])
+            } else {
+                x
+            }
         };
-        let b = if transpose_b {
-            self.transposed(b, vec![1, 0])?
-        } else {
-            b
-        };
-        let product = self.op(Op::MatMul, &[a, b])?;
-        let product = self.scaled(product, alpha)?;
-        let Some(c) = self.input(2) else {
-            return Ok(Some(product));
-        };
-        let c = self.scaled(c, beta)?;
-        self.binary(BinaryOp::Add, product, c).map(Some)
+        let a = matrix(self.x, transpose_a);
+        let b = matrix(self.operand(1)?, transpose_b);
+        Some(decompose::gemm(a, b, c, alpha, beta))
     }
 
-    /// Leaves windows with their channels last, and with `SAME` padding or none.
-    fn windowed(&mut self, op: &Op, x: ValueId) -> Result<Option<ValueId>> {
-        let mut op = op.clone();
-        let weights = self
-            .types
-            .get(1)
-            .and_then(|ty| ty.as_tensor()?.static_shape())
-            .unwrap_or_default();
-        let is_transposed = matches!(op, Op::ConvTranspose { .. });
-        let (window, kernel, pool) = match &mut op {
-            Op::Conv { window, .. } | Op::ConvTranspose { window, .. } => {
-                (window, spatial(Layout::ChannelsFirst, &weights), None)
+    /// Circle's `INSTANCE_NORM` has its channels first with three axes, and last with four.
+    fn instance_norm(&self, epsilon: f32, layout: Layout) -> Result<Option<Expr<'b>>> {
+        let rank = self.x.rank()?;
+        let is_circle = self.dialect == Dialect::Circle;
+        Ok(Some(match (layout, rank) {
+            (Layout::ChannelsFirst, 3) | (Layout::ChannelsLast, 4) if is_circle => return Ok(None),
+            (Layout::ChannelsFirst, _) => {
+                let layout = Layout::ChannelsLast;
+                self.with_channels_last(Op::GroupNorm {
+                    groups: None,
+                    epsilon,
+                    layout,
+                })?
             }
-            Op::Pool {
-                window,
-                kernel,
-                kind,
-                ceil_mode,
-                ..
-            } => (window, &kernel[..], Some((*kind, ceil_mode))),
-            _ => return Ok(None),
-        };
-        if window.layout == Layout::ChannelsFirst {
-            window.layout = Layout::ChannelsLast;
-            return self.with_channels_last(op, x).map(Some);
-        }
-        let (kind, rounds_up) = (
-            pool.as_ref().map(|pool| pool.0),
-            pool.as_ref().is_some_and(|pool| *pool.1),
-        );
-        let is_valid = window.padding == Padding::Explicit
-            && window.pads.iter().all(|&pad| pad == 0)
-            && !rounds_up;
-        let counts_padding = kind == Some(PoolOp::AverageWithPadding);
-        if is_transposed || is_valid || (window.padding == Padding::SameUpper && !counts_padding) {
-            return Ok(None);
-        }
-        let (pads, is_same) = self.padding(window, kernel, rounds_up)?;
-        (window.padding, window.pads) = (Padding::Explicit, Vec::new());
-        pool.into_iter()
-            .for_each(|(_, ceil_mode)| *ceil_mode = false);
-        if is_same && !counts_padding {
-            window.padding = Padding::SameUpper;
-            return self.applied(op, x).map(Some);
-        }
-        if (kind == Some(PoolOp::Average) && pads.iter().any(|&pad| pad > 0))
-            || (counts_padding && rounds_up)
-        {
-            inexpressible!("its padding is neither SAME nor VALID");
-        }
-        let (before, after) = pads.split_at(pads.len() / 2);
-        let pads = self
-            .builder
-            .integers(&[&[0], before, &[0, 0], after, &[0]].concat());
-        let value = self.number(if kind == Some(PoolOp::Max) {
-            f32::NEG_INFINITY
-        } else {
-            0.0
-        })?;
-        let padded = self.op(
-            Op::Pad {
-                mode: PadMode::Constant,
-            },
-            &[x, pads, value],
-        )?;
-        self.applied(op, padded).map(Some)
+            // Without a spatial axis, each element is normalized alone.
+            (_, 2) => self
+                .layer_norm(self.x.unsqueeze([1]), &[1], epsilon)
+                .squeeze([1]),
+            _ => self.layer_norm(self.x, &Vec::from_iter(1..rank - 1), epsilon),
+        }))
     }
 
-    /// The padding before each spatial axis and then after each, and whether that is `SAME`.
-    fn padding(
-        &self,
-        window: &Window,
-        kernel: &[usize],
-        rounds_up: bool,
-    ) -> Result<(Vec<i64>, bool)> {
-        let sizes = |ty: &Type| {
-            let sizes = spatial(window.layout, ty.shape()?)
-                .iter()
-                .map(Dim::as_usize);
-            [Some(1)]
-                .into_iter()
-                .chain(sizes)
-                .chain([Some(1)])
-                .collect::<Option<Vec<_>>>()
-        };
-        let known = sizes(&self.types[0])
-            .zip(sizes(&self.result))
-            .filter(|(input, _)| input.len() == kernel.len() + 2);
-        let Some((input, output)) = known else {
-            if window.padding != Padding::Explicit || rounds_up {
-                inexpressible!("the size of its input must be known");
-            }
-            return Ok((window.pads.iter().map(|&pad| pad as i64).collect(), false));
-        };
-        let own = window_axes(window, &input, &output, kernel);
-        let same = window_axes(
-            &Window {
-                padding: Padding::SameUpper,
-                ..window.clone()
-            },
-            &input,
-            &output,
-            kernel,
-        );
-        let is_same = own.iter().zip(&same).all(|(own, same)| {
-            own.before == same.before && own.output == own.input.div_ceil(own.stride)
-        });
-        // What the last window needs beyond the input.
-        let after = own
-            .iter()
-            .zip(&same)
-            .map(|(own, same)| (same.before + same.after - own.before).max(0));
-        Ok((
-            own.iter()
-                .map(|axis| axis.before)
-                .chain(after)
-                .map(|pad| pad as i64)
-                .collect(),
-            is_same,
-        ))
+    fn layer_norm(&self, x: Expr<'b>, axes: &[i64], epsilon: f32) -> Expr<'b> {
+        self.rms_norm(x - x.reduce_keepdims(ReduceOp::Mean, axes), axes, epsilon)
     }
+
+    /// With the node's scale and bias.
+    fn rms_norm(&self, x: Expr<'b>, axes: &[i64], epsilon: f32) -> Expr<'b> {
+        let normalized = x * decompose::inverse_rms(x, axes, epsilon);
+        decompose::affine(normalized, self.operand(1), self.operand(2))
+    }
+}
+
+fn unary(x: Expr<'_>, kind: UnaryOp) -> Option<Expr<'_>> {
+    let dtype = x.dtype();
+    Some(match kind {
+        UnaryOp::Silu => decompose::silu(x),
+        UnaryOp::Reciprocal => x.number(1.0) / x,
+        UnaryOp::Abs if dtype == DType::I64 => x.max(x.negated()),
+        UnaryOp::Abs if dtype.is_integer() && !dtype.is_signed_integer() => x,
+        UnaryOp::Sign if dtype == DType::I64 => x.clip(-1, 1),
+        _ => return None,
+    })
+}
+
+fn global_pool(x: Expr<'_>, kind: PoolOp, layout: Layout) -> Result<Expr<'_>> {
+    let all = Vec::from_iter(0..x.rank()?);
+    Ok(match spatial(layout, &all) {
+        [] => x,
+        axes if kind == PoolOp::Max => x.reduce_keepdims(ReduceOp::Max, axes),
+        axes => x.reduce_keepdims(ReduceOp::Mean, axes),
+    })
+}
+
+/// Whether a value is arithmetic on sizes, which are `i32` in the file.
+fn holds_sizes(value: Expr<'_>) -> bool {
+    let fits = |size: &Dim| {
+        !size.is_unknown() && size.as_i64().is_none_or(|size| i32::try_from(size).is_ok())
+    };
+    value
+        .ty()
+        .elements()
+        .is_some_and(|sizes| sizes.iter().all(fits))
 }

@@ -1,15 +1,16 @@
 //! The graph's gathers count a negative index from the end. LiteRT's fail on one.
 
+use tenfold_ir::expr::Place;
 use tenfold_ir::geometry::axis_index;
-use tenfold_ir::{BinaryOp, CompareOp, DType, Graph, NodeId, Op, Tensor, TypeError, ValueId};
+use tenfold_ir::{Graph, NodeId, Op, Tensor, ValueId};
 
-use super::{Result, mistyped, written_nodes};
+use super::Result;
 
 /// Adds the size of its axis to each index that may be negative.
 pub fn count_from_the_start(graph: &mut Graph) -> Result<()> {
-    for id in written_nodes(graph) {
+    for id in graph.nodes_outside_composites() {
         if let Some(axes) = indexed_axes(graph, id) {
-            let indices = wrapped(graph, id, axes).map_err(|error| mistyped(graph, id, error))?;
+            let indices = wrapped(graph, id, axes).map_err(|error| error.at(graph, id))?;
             graph.set_inputs(id, &[graph.node(id).input(0), Some(indices)]);
         }
     }
@@ -43,29 +44,17 @@ fn indexed_axes(graph: &Graph, id: NodeId) -> Option<Tensor> {
         .then_some(axes)
 }
 
-fn wrapped(graph: &mut Graph, id: NodeId, axes: Tensor) -> Result<ValueId, TypeError> {
+fn wrapped(graph: &mut Graph, id: NodeId, axes: Tensor) -> Result<ValueId> {
     let operands: Vec<_> = graph.node(id).inputs().iter().flatten().copied().collect();
-    let indices = operands[1];
-    let to = graph.ty(indices).dtype().unwrap_or(DType::I64);
-    let mut builder = graph.before(id);
-    let shape = builder.op(
-        Op::Shape {
-            start: 0,
-            end: None,
-        },
-        &[operands[0]],
-    )?;
-    let shape = builder.op(Op::Cast { to }, &[shape])?;
-    let axes = builder.constant(axes);
-    let sizes = builder.op(Op::Gather { axis: 0 }, &[shape, axes])?;
-    let zero = builder.constant(Tensor::scalar(0i64));
-    let zero = builder.op(Op::Cast { to }, &[zero])?;
-    let is_negative = builder.op(
-        Op::Compare {
-            kind: CompareOp::Less,
-        },
-        &[indices, zero],
-    )?;
-    let from_start = builder.op(Op::binary(BinaryOp::Add), &[indices, sizes])?;
-    builder.op(Op::Where, &[is_negative, from_start, indices])
+    graph.build(Place::Before(id), |builder| {
+        let x = builder.value(operands[0]);
+        let indices = builder.value(operands[1]);
+        let sizes = x
+            .shape()
+            .cast(indices.dtype())
+            .gather(0, builder.constant(axes));
+        let from_start = indices.unless(indices.less(0), indices + sizes);
+        builder.check()?;
+        Ok(from_start.id())
+    })
 }

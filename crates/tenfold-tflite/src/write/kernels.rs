@@ -6,7 +6,7 @@ use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{Dim, Graph, Type};
 
 use super::draft::{Draft, Id, Options, Step, quantization_free, retyped};
-use super::{Result, at, inexpressible};
+use super::{Result, inexpressible};
 
 /// Some builtin operators, the element types of their unquantized data, and the most axes that it may have.
 struct Kernels(&'static str, &'static [DType], usize);
@@ -88,7 +88,7 @@ pub fn fit(draft: &mut Draft, graph: &Graph, keeps_the_rest: bool) -> Result<()>
         match (widening(draft, &step), step.node) {
             (Ok(Some((own, wide))), _) => push_widened(draft, step, own, wide),
             (Err(error), Some(node)) if !keeps_the_rest => {
-                return Err(at(graph.describe(node))(error));
+                return Err(error.at(graph, node));
             }
             _ => draft.steps.push(step),
         }

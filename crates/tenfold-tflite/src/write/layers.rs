@@ -3,7 +3,7 @@
 use tenfold_ir::geometry::{spatial, transposed_window_axes};
 use tenfold_ir::limits::MAX_IMPLIED_ELEMENTS;
 use tenfold_ir::{
-    ArgOp, Attribute, DType, Dim, Layout, Op, Padding, PoolOp, ReduceOp, Tensor, Type, Window,
+    ArgOp, Attribute, DType, Dim, Layout, Padding, PoolOp, ReduceOp, Tensor, Type, Window,
 };
 
 use super::draft::{INT64, Id, Options, Step, option, options};
@@ -12,53 +12,6 @@ use super::{Result, inexpressible};
 
 const SAME: i64 = 0;
 const VALID: i64 = 1;
-
-pub fn write(site: &mut Site<'_>, op: &Op) -> Option<Result<Id>> {
-    Some(match *op {
-        Op::MatMul => matmul(site),
-        Op::Gemm { transpose_b, .. } => dense(site, transpose_b, false),
-        Op::Conv { ref window, groups } => conv(site, window, groups),
-        Op::ConvTranspose {
-            ref window,
-            groups: 1,
-            ref output_padding,
-            ref output_shape,
-        } => conv_transpose(site, window, output_padding, !output_shape.is_empty()),
-        Op::Pool {
-            kind,
-            ref kernel,
-            ref window,
-            ..
-        } => pool(site, kind, kernel, window),
-        Op::Resize { .. } => super::resizing::write(site, op),
-        Op::Softmax { log: true, .. } => site.same("LOG_SOFTMAX", Options::new()),
-        Op::Softmax { .. } => site.same("SOFTMAX", option("beta", Attribute::Float(1.0))),
-        Op::RmsNorm { epsilon, .. } => {
-            site.same("RMS_NORM", option("epsilon", Attribute::Float(epsilon)))
-        }
-        Op::GroupNorm {
-            groups: None,
-            epsilon,
-            ..
-        } => site.same(
-            "INSTANCE_NORM",
-            option("epsilon", Attribute::Float(epsilon)),
-        ),
-        Op::Reduce {
-            kind,
-            keep_dims,
-            empty_is_none,
-        } => reduce(site, kind, keep_dims, empty_is_none),
-        Op::ArgReduce {
-            kind,
-            axis,
-            last: false,
-            ..
-        } => arg_reduce(site, kind, axis),
-        Op::CumSum { exclusive, reverse } => cumsum(site, exclusive, reverse),
-        _ => return None,
-    })
-}
 
 /// A constant with the first operand's element type.
 pub fn zeros(site: &mut Site<'_>, shape: &[usize]) -> Result<Id> {
@@ -75,7 +28,7 @@ pub fn zeros(site: &mut Site<'_>, shape: &[usize]) -> Result<Id> {
     Ok(site.draft.constant(tensor))
 }
 
-fn matmul(site: &mut Site<'_>) -> Result<Id> {
+pub fn matmul(site: &mut Site<'_>) -> Result<Id> {
     let ranks = [site.shape(0)?.len(), site.shape(1)?.len()];
     if ranks[1] == 2 && site.ty(0).dtype() == Some(DType::F32) {
         let b = site.input(1)?;
@@ -90,9 +43,11 @@ fn matmul(site: &mut Site<'_>) -> Result<Id> {
     if ranks.iter().any(|&rank| rank < 2) {
         inexpressible!("its operands must be matrices");
     }
-    let (mut inputs, mut flags) = (Vec::new(), Options::new());
+    let mut inputs = Vec::new();
+    let mut flags = Options::new();
     for (index, flag) in ["adj_x", "adj_y"].into_iter().enumerate() {
-        let (id, rank) = (site.input(index)?, ranks[index]);
+        let id = site.input(index)?;
+        let rank = ranks[index];
         let swap: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
         let adjoint = site
             .draft
@@ -104,8 +59,9 @@ fn matmul(site: &mut Site<'_>) -> Result<Id> {
     site.emit("BATCH_MATMUL", &inputs, flags)
 }
 
-fn dense(site: &mut Site<'_>, is_transposed: bool, keeps_dims: bool) -> Result<Id> {
-    let (mut x, mut weights) = (site.input(0)?, site.input(1)?);
+pub fn dense(site: &mut Site<'_>, is_transposed: bool, keeps_dims: bool) -> Result<Id> {
+    let mut x = site.input(0)?;
+    let mut weights = site.input(1)?;
     if !is_transposed {
         weights = site.draft.permuted(weights, &[1, 0])?;
     }
@@ -207,7 +163,7 @@ fn result_shape(site: &mut Site<'_>, sizes: &[usize]) -> Result<Id> {
     ))
 }
 
-fn conv(site: &mut Site<'_>, window: &Window, groups: usize) -> Result<Id> {
+pub fn conv(site: &mut Site<'_>, window: &Window, groups: usize) -> Result<Id> {
     let shape = static_shape(site.ty(1), "weights")?;
     let mut all = sliding(window, shape.len().saturating_sub(2), true)?;
     // With one input channel either operator serves. The one whose weights were permuted from its order is free.
@@ -231,20 +187,16 @@ fn conv(site: &mut Site<'_>, window: &Window, groups: usize) -> Result<Id> {
     site.emit(name, &[site.input(0)?, weights, bias], all)
 }
 
-fn conv_transpose(
+pub fn conv_transpose(
     site: &mut Site<'_>,
     window: &Window,
     extra: &[usize],
     has_shape: bool,
 ) -> Result<Id> {
-    let (weights, output) = (
-        static_shape(site.ty(1), "weights")?,
-        with_unit_batch(site.result())?,
-    );
-    let (input, kernel) = (
-        with_unit_batch(site.ty(0))?,
-        spatial(Layout::ChannelsFirst, &weights),
-    );
+    let weights = static_shape(site.ty(1), "weights")?;
+    let output = with_unit_batch(site.result())?;
+    let input = with_unit_batch(site.ty(0))?;
+    let kernel = spatial(Layout::ChannelsFirst, &weights);
     let mut all = sliding(window, kernel.len(), kernel.len() == 3)?;
     // The operator pads as the convolution from its output to its input would.
     let axes = transposed_window_axes(window, extra, has_shape, (&input, &output), kernel);
@@ -280,7 +232,7 @@ fn conv_transpose(
     site.emit(name, &inputs, all)
 }
 
-fn pool(site: &mut Site<'_>, kind: PoolOp, kernel: &[usize], window: &Window) -> Result<Id> {
+pub fn pool(site: &mut Site<'_>, kind: PoolOp, kernel: &[usize], window: &Window) -> Result<Id> {
     let (&[height, width], 1) = (kernel, site.node.outputs().len()) else {
         inexpressible!("a pool must have two axes, and give no indices");
     };
@@ -299,7 +251,12 @@ fn pool(site: &mut Site<'_>, kind: PoolOp, kernel: &[usize], window: &Window) ->
     )
 }
 
-fn reduce(site: &mut Site<'_>, kind: ReduceOp, keep_dims: bool, empty_is_none: bool) -> Result<Id> {
+pub fn reduce(
+    site: &mut Site<'_>,
+    kind: ReduceOp,
+    keep_dims: bool,
+    empty_is_none: bool,
+) -> Result<Id> {
     let name = match (kind, site.ty(0).dtype() == Some(DType::Bool)) {
         (ReduceOp::Min, true) => "REDUCE_ALL",
         (ReduceOp::Max, true) => "REDUCE_ANY",
@@ -327,7 +284,7 @@ fn reduce(site: &mut Site<'_>, kind: ReduceOp, keep_dims: bool, empty_is_none: b
     )
 }
 
-fn arg_reduce(site: &mut Site<'_>, kind: ArgOp, axis: i64) -> Result<Id> {
+pub fn arg_reduce(site: &mut Site<'_>, kind: ArgOp, axis: i64) -> Result<Id> {
     let axis = site.draft.shaped_integers(&[], &[axis])?;
     site.emit(
         &kind.name().to_uppercase(),
@@ -336,7 +293,7 @@ fn arg_reduce(site: &mut Site<'_>, kind: ArgOp, axis: i64) -> Result<Id> {
     )
 }
 
-fn cumsum(site: &mut Site<'_>, exclusive: bool, reverse: bool) -> Result<Id> {
+pub fn cumsum(site: &mut Site<'_>, exclusive: bool, reverse: bool) -> Result<Id> {
     let mut flags = option("exclusive", Attribute::Bool(exclusive));
     flags.extend(option("reverse", Attribute::Bool(reverse)));
     let axis = site.narrow(1)?;

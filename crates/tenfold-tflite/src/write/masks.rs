@@ -1,20 +1,22 @@
 //! Masks that hold `-inf`. Without XNNPACK, LiteRT's `ADD` gives the lowest finite number in its place.
 
-use tenfold_ir::{BinaryOp, CompareOp, DType, Graph, NodeId, Op, Tensor, TypeError, Use, ValueId};
+use tenfold_ir::expr::Place;
+use tenfold_ir::{BinaryOp, DType, Graph, NodeId, Op, Use, ValueId};
 
-use super::{Result, mistyped, written_nodes};
+use super::Result;
 
 /// How many values are searched for the origin of one operand.
 const MAX_SEARCHED: usize = 64;
 
 /// Restores the infinities after each addition of a mask, unless only a softmax reads the sum.
 pub fn keep_infinite(graph: &mut Graph) -> Result<()> {
-    let sums: Vec<_> = written_nodes(graph)
+    let sums: Vec<_> = graph
+        .nodes_outside_composites()
         .into_iter()
         .map(|id| (id, masks_added_by(graph, id)))
         .collect();
     for (id, masks) in sums.into_iter().filter(|(_, masks)| !masks.is_empty()) {
-        restore(graph, id, &masks).map_err(|error| mistyped(graph, id, error))?;
+        restore(graph, id, &masks).map_err(|error| error.at(graph, id))?;
     }
     Ok(())
 }
@@ -64,42 +66,31 @@ fn is_mask(graph: &Graph, value: ValueId) -> bool {
     false
 }
 
+/// Whether an operator is one that masks are made with, and keeps an operand's `-inf`.
 fn passes_on(op: &Op) -> bool {
     use Op::*;
-    matches!(
+    let moves = matches!(
         op,
-        Where
-            | Binary {
-                kind: BinaryOp::Add
-            }
-            | Identity
-            | Expand
-            | Tile
-            | Slice
-            | Concat { .. }
-            | Pad { .. }
-    ) || matches!(
-        op,
-        Transpose { .. } | Reshape { .. } | Flatten { .. } | Squeeze | Unsqueeze
-    )
+        Identity | Expand | Tile | Slice | Concat { .. } | Pad { .. } | Transpose { .. }
+    );
+    moves || op.is_reshape() || *op == Where || *op == Op::binary(BinaryOp::Add)
 }
 
 /// Where the sum is the lowest finite number, a mask that is lower still takes its place.
-fn restore(graph: &mut Graph, id: NodeId, masks: &[ValueId]) -> Result<(), TypeError> {
-    let operands: Vec<_> = graph.node(id).inputs().iter().flatten().copied().collect();
-    let mut builder = graph.before(id);
-    let sum = builder.op(Op::binary(BinaryOp::Add), &operands)?;
-    let lowest = builder.constant(Tensor::scalar(f32::MIN));
-    let is_lowest = builder.op(
-        Op::Compare {
-            kind: CompareOp::Equal,
-        },
-        &[sum, lowest],
-    )?;
-    let least = masks.iter().try_fold(lowest, |least, &mask| {
-        builder.op(Op::binary(BinaryOp::Min), &[least, mask])
+fn restore(graph: &mut Graph, id: NodeId, masks: &[ValueId]) -> Result<()> {
+    let terms: Vec<_> = graph.node(id).inputs().iter().flatten().copied().collect();
+    let operands = graph.build(Place::Before(id), |builder| {
+        let sum = builder.value(terms[0]) + builder.value(terms[1]);
+        let lowest = sum.number(f32::MIN.into());
+        let is_lowest = sum.equal(lowest);
+        let least = masks
+            .iter()
+            .fold(lowest, |least, &mask| least.min(builder.value(mask)));
+        builder
+            .check()
+            .map(|()| [is_lowest, least, sum].map(|operand| Some(operand.id())))
     })?;
     graph.set_op(id, Op::Where);
-    graph.set_inputs(id, &[is_lowest, least, sum].map(Some));
+    graph.set_inputs(id, &operands);
     Ok(())
 }

@@ -10,6 +10,8 @@ mod kernels;
 mod layers;
 mod masks;
 mod movement;
+mod operators;
+mod reshaping;
 mod resizing;
 mod scope;
 mod shapes;
@@ -19,12 +21,13 @@ mod state;
 mod tests;
 mod verbatim;
 mod versions;
+mod windows;
 
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use tenfold_ir::{Graph, Module, NodeId, Op, TypeError};
+use tenfold_ir::Module;
 use tenfold_tensor::files::{StagedFile, StagedModel};
 
 use crate::error::inexpressible;
@@ -83,48 +86,4 @@ fn failure(path: &Path) -> impl Fn(io::Error) -> WriteError {
 
 fn model(module: &Module, dialect: Dialect) -> Result<file::Model> {
     encode::model(module, scope::drafts(module, dialect)?, dialect)
-}
-
-fn at(node: String) -> impl FnOnce(WriteError) -> WriteError {
-    move |error| match error {
-        WriteError::Inexpressible(cause) => WriteError::Inexpressible(format!("{node}: {cause}")),
-        other => other,
-    }
-}
-
-fn mistyped(graph: &Graph, node: NodeId, error: TypeError) -> WriteError {
-    at(graph.describe(node))(WriteError::Inexpressible(error.to_string()))
-}
-
-/// The nodes that are written: all but those in the bodies of composites.
-fn written_nodes(graph: &Graph) -> Vec<NodeId> {
-    let mut nodes: Vec<_> = graph.nodes(graph.root()).collect();
-    let mut next = 0;
-    while let Some(node) = nodes.get(next).map(|&node| graph.node(node)) {
-        let bodies = node
-            .bodies()
-            .iter()
-            .filter(|_| !matches!(node.op(), Op::Composite { .. }));
-        nodes.extend(bodies.flat_map(|&body| graph.nodes(body)));
-        next += 1;
-    }
-    nodes
-}
-
-/// The graph with only such nodes as the dialect may have an operator for.
-fn legalized(graph: &Graph, dialect: Dialect) -> Result<Graph> {
-    let (mut graph, mut changed) = (graph.clone(), true);
-    while std::mem::take(&mut changed) {
-        for node in written_nodes(&graph) {
-            if matches!(graph.node(node).op(), op @ Op::Composite { .. } if !verbatim::is_native(op, dialect))
-            {
-                graph.inline_composite(node);
-                changed = true;
-            } else {
-                let expanded = expansions::expand(&mut graph, node, dialect);
-                changed |= expanded.map_err(|error| at(graph.describe(node))(error))?;
-            }
-        }
-    }
-    Ok(graph)
 }

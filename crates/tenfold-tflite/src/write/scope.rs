@@ -5,11 +5,9 @@ use std::collections::{HashMap, HashSet};
 use tenfold_ir::{Dim, Function, Graph, Module, NodeId, Op, ValueId};
 
 use super::draft::{Draft, Id, Options};
+use super::expansions::legalized;
 use super::site::Site;
-use super::{
-    Result, at, control, elementwise, indices, inexpressible, kernels, layers, legalized, masks,
-    movement, state, verbatim,
-};
+use super::{Result, control, indices, inexpressible, kernels, masks, operators, state, verbatim};
 use crate::Dialect;
 use crate::kept::Kept;
 
@@ -129,7 +127,8 @@ impl<'a> Scope<'a> {
     }
 
     pub fn bind(&mut self, value: ValueId, id: Id) {
-        let (slot, own) = (&mut self.draft.slots[id.0], self.graph.value(value));
+        let slot = &mut self.draft.slots[id.0];
+        let own = self.graph.value(value);
         if own.name().is_some()
             && (slot.producer.is_some() || slot.data.is_some() || slot.is_variable)
         {
@@ -159,9 +158,7 @@ impl<'a> Scope<'a> {
 
     pub fn node(&mut self, id: NodeId) -> Result<()> {
         let first_step = self.draft.steps.len();
-        let results = self
-            .results(id)
-            .map_err(|error| at(self.graph.describe(id))(error))?;
+        let results = self.results(id).map_err(|error| error.at(self.graph, id))?;
         self.draft.steps[first_step..]
             .iter_mut()
             .for_each(|step| step.node = Some(id));
@@ -175,7 +172,8 @@ impl<'a> Scope<'a> {
     }
 
     fn results(&mut self, id: NodeId) -> Result<Vec<Id>> {
-        let (graph, node) = (self.graph, self.graph.node(id));
+        let graph = self.graph;
+        let node = self.graph.node(id);
         match node.op() {
             Op::If => return control::branch(self, id),
             Op::Loop => return control::repeat(self, id),
@@ -199,26 +197,6 @@ impl<'a> Scope<'a> {
             operands,
             is_private,
         };
-        match node.op() {
-            Op::Composite { .. } | Op::Opaque { .. } => verbatim::write(site, graph.has_effect(id)),
-            Op::ReadVariable { variable } => Ok(vec![state::read(
-                site.draft,
-                variable,
-                site.result().clone(),
-            )]),
-            Op::AssignVariable { variable } => {
-                state::assign(site.input(0)?, site.draft, variable).map(|()| Vec::new())
-            }
-            Op::Call { .. } => inexpressible!("a call must be inlined before it is written"),
-            op => plain(site, op),
-        }
+        operators::write(site, graph.has_effect(id))
     }
-}
-
-fn plain(site: &mut Site<'_>, op: &Op) -> Result<Vec<Id>> {
-    if let Some(results) = movement::write_several(site, op) {
-        return results;
-    }
-    let result = elementwise::write(site, op).or_else(|| layers::write(site, op));
-    Ok(vec![result.unwrap_or_else(|| movement::write(site, op))?])
 }

@@ -330,12 +330,10 @@ fn what_litert_cannot_run_is_refused_by_name() {
 fn a_variable_gets_its_first_value_once() {
     let mut source = module("x: f32[2]; y = neg x; return y");
     let graph = &mut source.functions[0].graph;
-    let (root, x, ty, variable) = (
-        graph.root(),
-        graph.inputs()[0],
-        Type::tensor(DType::F32, [2]),
-        "total".to_owned(),
-    );
+    let root = graph.root();
+    let x = graph.inputs()[0];
+    let ty = Type::tensor(DType::F32, [2]);
+    let variable = "total".to_owned();
     let read = Op::ReadVariable {
         variable: variable.clone(),
     };
@@ -386,10 +384,8 @@ fn quantized_and_custom_operators_come_back_as_they_were() {
     subgraph.operators[0]
         .options
         .insert("fused_activation_function".into(), Attribute::Int(3));
-    (
-        subgraph.operators[1].code,
-        subgraph.operators[1].custom_options,
-    ) = (file::Code::Custom("Own".into()), vec![7, 8]);
+    subgraph.operators[1].code = file::Code::Custom("Own".into());
+    subgraph.operators[1].custom_options = vec![7, 8];
     let module = crate::read_bytes(serialized(&source, usize::MAX)).unwrap();
     let back = parsed(to_bytes(&module, Dialect::Circle).unwrap());
     assert_eq!(
@@ -517,7 +513,8 @@ fn dressed_model() -> file::Model {
         .subgraphs
         .extend(subgraph("u: f32[2]; v = abs u; return v").subgraphs);
     let named = |name: &str, tensor| (name.to_owned(), tensor);
-    let (first, second) = (model.subgraphs[0].clone(), model.subgraphs[1].clone());
+    let first = model.subgraphs[0].clone();
+    let second = model.subgraphs[1].clone();
     let outputs = vec![
         named("negated", first.outputs[1]),
         named("sum", first.outputs[0]),
@@ -530,10 +527,8 @@ fn dressed_model() -> file::Model {
         },
         0,
     ));
-    let (inputs, outputs) = (
-        vec![named("in", second.inputs[0])],
-        vec![named("size", second.outputs[0])],
-    );
+    let inputs = vec![named("in", second.inputs[0])];
+    let outputs = vec![named("size", second.outputs[0])];
     model.signatures.push((
         Signature {
             key: "measure".into(),

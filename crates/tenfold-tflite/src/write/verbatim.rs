@@ -61,11 +61,9 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
     {
         inexpressible!("tenfold does not keep the subgraphs of this operator");
     }
-    let (is_custom, inputs, mut types) = (
-        domain == CUSTOM_DOMAIN,
-        site.operands.clone(),
-        site.result_types(),
-    );
+    let is_custom = domain == CUSTOM_DOMAIN;
+    let inputs = site.operands.clone();
+    let mut types = site.result_types();
     let mut step = Step {
         is_custom,
         inputs,
@@ -85,8 +83,10 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
         let name = site.draft.slots[site.input(0)?.0].name.clone();
         let ty = site.result().clone();
         let slot = &mut site.draft.slots[stored.0];
-        (slot.name, slot.ty, slot.sparsity, step.inputs) =
-            (name, ty, Some(sparsity), vec![Some(stored)]);
+        slot.name = name;
+        slot.ty = ty;
+        slot.sparsity = Some(sparsity);
+        step.inputs = vec![Some(stored)];
     }
 
     // The last results are the new values of the operands that the operator changes in place.

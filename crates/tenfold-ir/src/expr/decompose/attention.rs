@@ -34,7 +34,9 @@ pub fn attention_scores<'b>(query: Expr<'b>, keys: Expr<'b>) -> Expr<'b> {
 /// The query, and the factor of its scores, which by default is the inverse root of the depth. Where only a run tells
 /// the depth, that factor goes into the query.
 pub fn scale_query(query: Expr<'_>, scale: Option<f32>) -> (Expr<'_>, f32) {
-    let by_depth = query.known_size(3).map(|depth| (depth as f32).sqrt().recip());
+    let by_depth = query
+        .known_size(3)
+        .map(|depth| (depth as f32).sqrt().recip());
     if let Some(scale) = scale.or(by_depth) {
         return (query, scale);
     }

@@ -57,8 +57,13 @@ pub fn to_channels_first(rank: usize) -> Vec<usize> {
     [0, last].into_iter().chain(1..last).collect()
 }
 
-/// Applies an operator whose channels are last to an image of this rank whose channels are first.
-pub fn with_channels_last<'b>(x: Expr<'b>, rank: usize, op: Op, rest: &[Expr<'b>]) -> Expr<'b> {
-    let y = x.transpose(&to_channels_last(rank)).apply(op, rest);
-    y.transpose(&to_channels_first(rank))
+/// A softmax or its logarithm along any of `rank` axes, for a format that has it only along the last.
+pub fn softmax_along_last_axis(x: Expr<'_>, axis: usize, rank: usize, log: bool) -> Expr<'_> {
+    let mut swap: Vec<_> = (0..rank).collect();
+    swap.swap(axis, rank - 1);
+    let op = Op::Softmax {
+        axis: rank as i64 - 1,
+        log,
+    };
+    x.transpose(&swap).apply(op, &[]).transpose(&swap)
 }
