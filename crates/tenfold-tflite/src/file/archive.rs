@@ -25,7 +25,8 @@ fn directory(file: &[u8]) -> Option<(usize, Vec<usize>)> {
         .rev()
         .find(is_end)?;
     let start = end.checked_sub(number(file, end + 12, 4)?)?;
-    let (mut entry, mut places) = (start, vec![end + 16]);
+    let mut entry = start;
+    let mut places = vec![end + 16];
     while entry < end {
         file[entry..].starts_with(ENTRY_MARK).then_some(())?;
         places.push(entry + 42);

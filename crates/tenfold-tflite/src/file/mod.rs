@@ -1,18 +1,23 @@
 //! A whole file as plain structs. Every index in a parsed file is in range, but for those inside options.
 
 pub mod archive;
-mod builder;
+
 mod flatbuffer;
 pub mod flexbuffer;
+mod layout;
 mod operators;
 mod parse;
 mod schema;
 mod serialize;
+mod slots;
+mod tables;
 
+pub use layout::Layout;
 pub use operators::*;
 pub use parse::parse;
 pub use schema::BUILTINS;
-pub use serialize::{Layout, MAX_FLATBUFFER_BYTES};
+pub use tables::MAX_FLATBUFFER_BYTES;
+
 use tenfold_tensor::{DType, FileBytes};
 
 /// The two formats, which share a layout and most operators.
@@ -31,13 +36,21 @@ impl Dialect {
     pub fn of(bytes: &[u8]) -> Option<Dialect> {
         [Dialect::Tflite, Dialect::Circle]
             .into_iter()
-            .find(|dialect| bytes.get(4..8) == Some(dialect.identifier()))
+            .find(|dialect| bytes.get(4..8) == Some(dialect.identifier().as_bytes()))
     }
 
-    pub(crate) fn identifier(self) -> &'static [u8] {
+    pub(crate) fn identifier(self) -> &'static str {
         match self {
-            Dialect::Tflite => b"TFL3",
-            Dialect::Circle => b"CIR0",
+            Dialect::Tflite => "TFL3",
+            Dialect::Circle => "CIR0",
+        }
+    }
+
+    /// The version of the schema that a file states.
+    fn schema_version(self) -> u32 {
+        match self {
+            Dialect::Tflite => 3,
+            Dialect::Circle => 0,
         }
     }
 }

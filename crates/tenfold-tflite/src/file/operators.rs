@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tenfold_ir::Attribute;
 
 use super::schema::BUILTINS;
+use super::slots;
 
 /// The code under which a file lists a custom operator.
 pub const CUSTOM_CODE: i32 = 32;
@@ -105,4 +106,15 @@ pub enum FieldKind {
     I32s,
     I64s,
     F32s,
+}
+
+impl OptionTable {
+    /// The slot of an operator that holds this table's tag.
+    pub(super) fn union_slot(&self) -> usize {
+        if self.in_second_union {
+            slots::operator::SECOND_OPTIONS
+        } else {
+            slots::operator::OPTIONS
+        }
+    }
 }

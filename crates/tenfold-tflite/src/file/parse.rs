@@ -3,6 +3,7 @@
 use tenfold_ir::{Attribute, Quantization};
 
 use super::flatbuffer::{Flatbuffer, Table};
+use super::slots::*;
 use super::*;
 use crate::ReadError;
 use crate::error::refuse;
@@ -15,8 +16,8 @@ pub fn parse(bytes: &FileBytes) -> Result<Model> {
     };
     let flatbuffer = Flatbuffer::new(bytes);
     let root = flatbuffer.root()?;
-    let version = root.scalar::<u32>(0)?;
-    if dialect == Dialect::Tflite && version != 3 {
+    let version = root.scalar::<u32>(model::VERSION)?;
+    if dialect == Dialect::Tflite && version != dialect.schema_version() {
         refuse!("the file has schema version {version}, and tenfold reads version 3");
     }
     let mut parser = Parser {
@@ -26,24 +27,30 @@ pub fn parse(bytes: &FileBytes) -> Result<Model> {
         codes: Vec::new(),
         buffers: 0,
     };
-    parser.codes = root.each(1, "operator code", |table| parser.code(table))?;
-    let mut buffers = root.each(4, "buffer", |table| parser.stored(table, 0, 1))?;
+    parser.codes = root.each(model::OPERATOR_CODES, "operator code", |table| {
+        parser.code(table)
+    })?;
+    let mut buffers = root.each(model::BUFFERS, "buffer", |table| {
+        parser.stored(table, buffer::DATA, buffer::OFFSET)
+    })?;
     if buffers.is_empty() {
         buffers.push(FileBytes::default());
     }
     parser.buffers = buffers.len();
-    let subgraphs = root.each(2, "subgraph", |table| parser.subgraph(table))?;
+    let subgraphs = root.each(model::SUBGRAPHS, "subgraph", |table| parser.subgraph(table))?;
     let entry = |table: Table<'_>| {
         Ok((
-            table.text(0)?,
-            index(table.scalar(1)?, buffers.len(), "buffer")?,
+            table.text(named::NAME)?,
+            index(table.scalar(named::INDEX)?, buffers.len(), "buffer")?,
         ))
     };
     Ok(Model {
         dialect,
-        description: root.text(3)?,
-        metadata: root.each(6, "metadata entry", entry)?,
-        signatures: root.each(7, "signature", |table| signature(table, &subgraphs))?,
+        description: root.text(model::DESCRIPTION)?,
+        metadata: root.each(model::METADATA, "metadata entry", entry)?,
+        signatures: root.each(model::SIGNATURES, "signature", |table| {
+            signature(table, &subgraphs)
+        })?,
         archive: archive::detach(bytes).unwrap_or_default(),
         subgraphs,
         buffers,
@@ -66,16 +73,23 @@ fn tensor_indices(table: Table<'_>, slot: usize, count: usize) -> Result<Vec<usi
 }
 
 fn signature(table: Table<'_>, subgraphs: &[Subgraph]) -> Result<(Signature, usize)> {
-    let subgraph = index(table.scalar(4)?, subgraphs.len(), "subgraph")?;
+    let subgraph = index(
+        table.scalar(signature::SUBGRAPH)?,
+        subgraphs.len(),
+        "subgraph",
+    )?;
     let tensors = subgraphs[subgraph].tensors.len();
-    let name = |table: Table<'_>| Ok((table.text(0)?, index(table.scalar(1)?, tensors, "tensor")?));
-    let (inputs, outputs) = (
-        table.each(0, "input", name)?,
-        table.each(1, "output", name)?,
-    );
+    let name = |table: Table<'_>| {
+        Ok((
+            table.text(named::NAME)?,
+            index(table.scalar(named::INDEX)?, tensors, "tensor")?,
+        ))
+    };
+    let inputs = table.each(signature::INPUTS, "input", name)?;
+    let outputs = table.each(signature::OUTPUTS, "output", name)?;
     Ok((
         Signature {
-            key: table.text(2)?,
+            key: table.text(signature::KEY)?,
             inputs,
             outputs,
         },
@@ -94,20 +108,21 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn code(&self, table: Table<'_>) -> Result<(Code, i32)> {
-        let (short, long) = (i32::from(table.scalar::<i8>(0)?), table.scalar::<i32>(3)?);
+        let short = i32::from(table.scalar::<i8>(code::SHORT_CODE)?);
+        let long = table.scalar::<i32>(code::CODE)?;
         let number = if self.dialect == Dialect::Circle && short < 0 {
             short
         } else {
             short.max(long)
         };
         let code = match Builtin::with_code(number) {
-            _ if number == CUSTOM_CODE => Code::Custom(table.text(1)?),
+            _ if number == CUSTOM_CODE => Code::Custom(table.text(code::CUSTOM_CODE)?),
             Some(builtin) if number >= 0 || self.dialect == Dialect::Circle => {
                 Code::Builtin(builtin)
             }
             _ => refuse!("tenfold knows no builtin operator with code {number}"),
         };
-        Ok((code, table.scalar_or(2, 1)?))
+        Ok((code, table.scalar_or(code::VERSION, 1)?))
     }
 
     /// The bytes in a slot, or else those after the flatbuffer whose offset and size lie from `offset_slot` on.
@@ -117,7 +132,8 @@ impl Parser<'_> {
                 .scalar::<u64>(slot)
                 .map(|number| usize::try_from(number).unwrap_or(usize::MAX))
         };
-        let (mut range, offset) = (table.items(slot, 1)?, number(offset_slot)?);
+        let mut range = table.items(slot, 1)?;
+        let offset = number(offset_slot)?;
         if range.is_empty() && offset > 1 {
             range = self.flatbuffer.range(offset, number(offset_slot + 1)?)?;
             self.flatbuffer.spend(range.len())?;
@@ -126,45 +142,60 @@ impl Parser<'_> {
     }
 
     fn subgraph(&self, table: Table<'_>) -> Result<Subgraph> {
-        let tensors = table.each(0, "tensor", |table| self.tensor(table))?;
+        let tensors = table.each(subgraph::TENSORS, "tensor", |table| self.tensor(table))?;
         Ok(Subgraph {
-            name: table.text(4)?,
-            inputs: tensor_indices(table, 1, tensors.len())?,
-            outputs: tensor_indices(table, 2, tensors.len())?,
-            operators: table.each(3, "operator", |table| self.operator(table, tensors.len()))?,
+            name: table.text(subgraph::NAME)?,
+            inputs: tensor_indices(table, subgraph::INPUTS, tensors.len())?,
+            outputs: tensor_indices(table, subgraph::OUTPUTS, tensors.len())?,
+            operators: table.each(subgraph::OPERATORS, "operator", |table| {
+                self.operator(table, tensors.len())
+            })?,
             tensors,
         })
     }
 
     fn tensor(&self, table: Table<'_>) -> Result<Tensor> {
-        let code = table.scalar::<i8>(1)?;
+        let code = table.scalar::<i8>(tensor::TYPE)?;
         let Some(element) = Element::from_code(code.into(), self.dialect) else {
             refuse!("tenfold knows no element type with code {code}")
         };
         match self.dialect {
-            Dialect::Tflite if table.scalar::<u32>(10)? != 0 => {
+            Dialect::Tflite if table.scalar::<u32>(tensor::STORAGE)? != 0 => {
                 refuse!("tenfold reads no data from other files")
             }
-            Dialect::Circle if table.flag(10)? => refuse!("tenfold reads no compressed data"),
+            Dialect::Circle if table.flag(tensor::STORAGE)? => {
+                refuse!("tenfold reads no compressed data")
+            }
             _ => {}
         }
         Ok(Tensor {
-            name: table.text(3)?,
+            name: table.text(tensor::NAME)?,
             element,
-            shape: table.vector(0)?,
-            shape_signature: table.vector(7)?,
-            has_rank: table.flag(8)?,
-            buffer: index(table.scalar(2)?, self.buffers, "buffer")?,
-            quantization: table.table(4)?.map(quantization).transpose()?.flatten(),
-            ranges: table.table(4)?.map(ranges).transpose()?.flatten(),
-            sparsity: table.table(6)?.map(sparsity).transpose()?,
-            is_variable: table.flag(5)?,
+            shape: table.vector(tensor::SHAPE)?,
+            shape_signature: table.vector(tensor::SHAPE_SIGNATURE)?,
+            has_rank: table.flag(tensor::HAS_RANK)?,
+            buffer: index(table.scalar(tensor::BUFFER)?, self.buffers, "buffer")?,
+            quantization: table
+                .table(tensor::QUANTIZATION)?
+                .map(quantization)
+                .transpose()?
+                .flatten(),
+            ranges: table
+                .table(tensor::QUANTIZATION)?
+                .map(ranges)
+                .transpose()?
+                .flatten(),
+            sparsity: table.table(tensor::SPARSITY)?.map(sparsity).transpose()?,
+            is_variable: table.flag(tensor::IS_VARIABLE)?,
         })
     }
 
     fn operator(&self, table: Table<'_>, tensors: usize) -> Result<Operator> {
-        let (code, version) =
-            &self.codes[index(table.scalar(0)?, self.codes.len(), "operator code")?];
+        let (code, version) = &self.codes[index(
+            table.scalar(operator::CODE)?,
+            self.codes.len(),
+            "operator code",
+        )?];
         let input = |tensor: i32| {
             (tensor != -1)
                 .then(|| index(tensor, tensors, "tensor"))
@@ -182,23 +213,30 @@ impl Parser<'_> {
             code: code.clone(),
             version: *version,
             inputs: table
-                .vector(1)?
+                .vector(operator::INPUTS)?
                 .into_iter()
                 .map(input)
                 .collect::<Result<_>>()?,
-            outputs: tensor_indices(table, 2, tensors)?,
-            intermediates: tensor_indices(table, 8, tensors)?,
+            outputs: tensor_indices(table, operator::OUTPUTS, tensors)?,
+            intermediates: tensor_indices(table, operator::INTERMEDIATES, tensors)?,
             options,
-            custom_options: self.stored(table, 5, 9)?.to_vec(),
+            custom_options: self
+                .stored(
+                    table,
+                    operator::CUSTOM_OPTIONS,
+                    operator::CUSTOM_OPTIONS_OFFSET,
+                )?
+                .to_vec(),
         })
     }
 }
 
 fn quantization(table: Table<'_>) -> Result<Option<Quantization>> {
-    if table.flag(4)? {
+    if table.flag(quantization::DETAILS)? {
         refuse!("tenfold reads quantization per tensor and per channel, not custom or blockwise");
     }
-    let (scales, mut zero_points) = (table.vector::<f32>(2)?, table.vector::<i64>(3)?);
+    let scales = table.vector::<f32>(quantization::SCALES)?;
+    let mut zero_points = table.vector::<i64>(quantization::ZERO_POINTS)?;
     if scales.is_empty() {
         return Ok(None);
     }
@@ -215,7 +253,7 @@ fn quantization(table: Table<'_>) -> Result<Option<Quantization>> {
     let axis = if scales.len() == 1 {
         0
     } else {
-        table.scalar::<u32>(6)? as usize
+        table.scalar::<u32>(quantization::AXIS)? as usize
     };
     Ok(Some(Quantization {
         scales,
@@ -226,39 +264,51 @@ fn quantization(table: Table<'_>) -> Result<Option<Quantization>> {
 
 fn ranges(table: Table<'_>) -> Result<Option<Ranges>> {
     let ranges = Ranges {
-        min: table.vector(0)?,
-        max: table.vector(1)?,
-        axis: table.scalar::<u32>(6)? as usize,
+        min: table.vector(quantization::MIN)?,
+        max: table.vector(quantization::MAX)?,
+        axis: table.scalar::<u32>(quantization::AXIS)? as usize,
     };
     Ok(Some(ranges).filter(|ranges| !ranges.min.is_empty() || !ranges.max.is_empty()))
 }
 
 fn sparsity(table: Table<'_>) -> Result<Sparsity> {
-    let integers =
-        |level: Table<'_>, slot: usize| match (level.scalar::<u8>(slot)?, level.table(slot + 1)?) {
-            (1, Some(list)) => list.vector::<i32>(0),
-            (2, Some(list)) => Ok(list.vector::<u16>(0)?.into_iter().map(i32::from).collect()),
-            (3, Some(list)) => Ok(list.vector::<u8>(0)?.into_iter().map(i32::from).collect()),
-            _ => refuse!("it has no segments or no indices"),
-        };
-    let levels = table.each(2, "sparse level", |level| {
-        Ok(match level.flag(0)? {
-            false => Level::Dense(level.scalar(1)?),
-            true => Level::Compressed {
-                segments: integers(level, 2)?,
-                indices: integers(level, 4)?,
-            },
-        })
-    })?;
     Ok(Sparsity {
-        traversal_order: table.vector(0)?,
-        block_map: table.vector(1)?,
-        levels,
+        levels: table.each(sparsity::LEVELS, "sparse level", level)?,
+        traversal_order: table.vector(sparsity::TRAVERSAL_ORDER)?,
+        block_map: table.vector(sparsity::BLOCK_MAP)?,
     })
 }
 
+fn level(table: Table<'_>) -> Result<Level> {
+    if !table.flag(level::IS_COMPRESSED)? {
+        return Ok(Level::Dense(table.scalar(level::DENSE_SIZE)?));
+    }
+    Ok(Level::Compressed {
+        segments: index_list(table, level::SEGMENTS)?,
+        indices: index_list(table, level::INDICES)?,
+    })
+}
+
+fn index_list(level: Table<'_>, slot: usize) -> Result<Vec<i32>> {
+    use index_list::*;
+    match (level.scalar(slot)?, level.table(slot + 1)?) {
+        (I32_TAG, Some(list)) => list.vector(VALUES),
+        (U16_TAG, Some(list)) => Ok(list
+            .vector::<u16>(VALUES)?
+            .into_iter()
+            .map(i32::from)
+            .collect()),
+        (U8_TAG, Some(list)) => Ok(list
+            .vector::<u8>(VALUES)?
+            .into_iter()
+            .map(i32::from)
+            .collect()),
+        _ => refuse!("it has no segments or no indices"),
+    }
+}
+
 fn options(operator: Table<'_>, layout: &OptionTable) -> Result<Options> {
-    let slot = if layout.in_second_union { 11 } else { 3 };
+    let slot = layout.union_slot();
     let table = if operator.scalar::<u8>(slot)? == layout.tag {
         operator.table(slot + 1)?
     } else {

@@ -1,197 +1,112 @@
-//! From the structs of a file to bytes.
+//! From the structs of a file to its tables.
 
-use std::io::{self, Write};
+use tenfold_ir::Attribute;
 
-use tenfold_ir::{Attribute, Quantization};
-
-use super::builder::{Builder, DATA_ALIGNMENT, Fields, Value};
+use super::slots::*;
+use super::tables::{Head, Offset, Tables, Value};
 use super::*;
 use crate::WriteError;
 use crate::error::inexpressible;
 
 type Result<T> = std::result::Result<T, WriteError>;
 
-/// The size of the largest flatbuffer. The buffers of a larger model lie after it.
-pub const MAX_FLATBUFFER_BYTES: usize = i32::MAX as usize;
-
-/// A file that is laid out, but whose buffers are not yet copied.
-pub struct Layout<'m> {
-    head: Vec<u8>,
-    /// Each buffer that is not empty, and where its bytes start. Its length comes just before them.
-    buffers: Vec<(&'m FileBytes, usize)>,
-    archive: Vec<u8>,
+/// How a buffer's table refers to its bytes.
+#[derive(Clone, Copy)]
+pub enum Storage {
+    /// As a vector of the flatbuffer.
+    Inside,
+    /// By their position and size in the file, which may be past 2 GB.
+    Outside,
 }
 
-impl<'m> Layout<'m> {
-    pub fn of(model: &'m Model, max_bytes: usize) -> Result<Layout<'m>> {
-        let inside = Layout::placing(model, true)?;
-        let mut layout = if inside.end() <= max_bytes {
-            inside
-        } else {
-            Layout::placing(model, false)?
-        };
-        if layout.head.len() > MAX_FLATBUFFER_BYTES {
-            inexpressible!("the model is past 2 GB even without its weights");
-        }
-        if !model.archive.is_empty() {
-            let Some(archive) = archive::placed_at(&model.archive, layout.end()) else {
-                inexpressible!("the zip at the model's end cannot follow that many bytes");
-            };
-            layout.archive = archive;
-        }
-        Ok(layout)
-    }
+/// The operators that a file uses, each with its version.
+type Codes<'m> = Vec<(&'m Code, i32)>;
 
-    fn placing(model: &'m Model, is_inside: bool) -> Result<Layout<'m>> {
-        let builder = Builder::with_root(model.dialect.identifier(), root(model, is_inside)?);
-        let mut layout = Layout {
-            head: builder.bytes,
-            buffers: Vec::new(),
-            archive: Vec::new(),
-        };
-        for (buffer, place) in builder.later {
-            let start = (layout.end() + 4).next_multiple_of(DATA_ALIGNMENT);
-            let (offset, size) = if is_inside {
-                (start - 4 - place, 4)
-            } else {
-                (start, 8)
-            };
-            layout.head[place..place + size]
-                .copy_from_slice(&(offset as u64).to_le_bytes()[..size]);
-            layout.buffers.push((&model.buffers[buffer], start));
-        }
-        Ok(layout)
-    }
-
-    fn end(&self) -> usize {
-        self.buffers
-            .last()
-            .map_or(self.head.len(), |(bytes, start)| start + bytes.len())
-    }
-
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(&self.head)?;
-        let mut end = self.head.len();
-        for &(bytes, start) in &self.buffers {
-            out.write_all(&[0; DATA_ALIGNMENT][..start - 4 - end])?;
-            out.write_all(&(bytes.len() as u32).to_le_bytes())?;
-            out.write_all(bytes)?;
-            end = start + bytes.len();
-        }
-        out.write_all(&self.archive)?;
-        out.flush()
-    }
-}
-
-fn text(text: &str) -> Value {
-    Value::Text(text.into())
-}
-
-fn flag(flag: bool) -> Value {
-    Value::scalar([flag.into()])
-}
-
-fn indices(indices: &[usize]) -> Value {
-    Value::vector(indices.iter().map(|&index| (index as u32).to_le_bytes()))
-}
-
-fn named((name, index): &(String, usize)) -> Fields {
-    vec![(0, text(name)), (1, Value::index(*index))]
-}
-
-fn root(model: &Model, buffers_are_inside: bool) -> Result<Fields> {
-    let mut codes = Vec::new();
-    let subgraphs = model
-        .subgraphs
-        .iter()
-        .map(|own| subgraph(own, model.dialect, &mut codes))
-        .collect::<Result<_>>()?;
-    let buffer = |(data, bytes): (usize, &FileBytes)| match bytes.len() as u64 {
-        0 => Vec::new(),
-        _ if buffers_are_inside => vec![(0, Value::Later { data, size: 4 })],
-        size => vec![
-            (1, Value::Later { data, size: 8 }),
-            (2, Value::scalar(size.to_le_bytes())),
-        ],
-    };
-    let signature = |(signature, subgraph): &(Signature, usize)| {
-        let [inputs, outputs] =
-            [&signature.inputs, &signature.outputs].map(|list| list.iter().map(named).collect());
-        let (inputs, outputs) = (Value::Tables(inputs), Value::Tables(outputs));
-        vec![
-            (0, inputs),
-            (1, outputs),
-            (2, text(&signature.key)),
-            (4, Value::index(*subgraph)),
-        ]
-    };
-    Ok(vec![
-        (
-            0,
-            Value::index(if model.dialect == Dialect::Tflite {
-                3
-            } else {
-                0
-            }),
-        ),
-        (1, Value::Tables(codes.into_iter().map(code).collect())),
-        (2, Value::Tables(subgraphs)),
-        (3, text(&model.description)),
-        (
-            4,
-            Value::Tables(model.buffers.iter().enumerate().map(buffer).collect()),
-        ),
-        (6, Value::Tables(model.metadata.iter().map(named).collect())),
-        (
-            7,
-            Value::Tables(model.signatures.iter().map(signature).collect()),
-        ),
-    ])
-}
-
-fn code((code, version): (&Code, i32)) -> Fields {
-    let (number, name) = match code {
-        Code::Builtin(builtin) => (builtin.code, None),
-        Code::Custom(name) => (CUSTOM_CODE, Some((1, text(name)))),
-    };
-    let short = Value::scalar((number.min(127) as i8).to_le_bytes());
+/// The tables, with a field to fill in for each buffer that is not empty.
+pub fn serialize(model: &Model, storage: Storage) -> Result<Head> {
+    let mut out = Tables::default();
+    let mut codes = Codes::new();
+    let buffers = out.each(&model.buffers, |out, bytes| buffer(out, bytes, storage))?;
+    let subgraphs = out.each(&model.subgraphs, |out, own| {
+        subgraph(out, own, model.dialect, &mut codes)
+    })?;
     let fields = [
-        (0, short),
-        (2, Value::scalar(version.to_le_bytes())),
-        (3, Value::scalar(number.to_le_bytes())),
+        (
+            model::VERSION,
+            Value::Index(model.dialect.schema_version() as usize),
+        ),
+        (model::OPERATOR_CODES, out.each(codes, code)?),
+        (model::SUBGRAPHS, subgraphs),
+        (model::DESCRIPTION, out.text(&model.description)?),
+        (model::BUFFERS, buffers),
+        (model::METADATA, out.each(&model.metadata, named)?),
+        (model::SIGNATURES, out.each(&model.signatures, signature)?),
     ];
-    fields.into_iter().chain(name).collect()
+    let root = out.table(&fields)?;
+    Ok(out.finish(root, model.dialect.identifier()))
+}
+
+fn buffer(out: &mut Tables, bytes: &FileBytes, storage: Storage) -> Result<Offset> {
+    match storage {
+        _ if bytes.is_empty() => out.table(&[]),
+        Storage::Inside => out.table(&[(buffer::DATA, Value::LaterOffset)]),
+        Storage::Outside => out.table(&[
+            (buffer::OFFSET, Value::LaterPosition),
+            (buffer::SIZE, Value::I64(bytes.len() as i64)),
+        ]),
+    }
+}
+
+fn named(out: &mut Tables, (name, index): &(String, usize)) -> Result<Offset> {
+    let name = out.text(name)?;
+    out.table(&[(named::NAME, name), (named::INDEX, Value::Index(*index))])
+}
+
+fn signature(out: &mut Tables, (signature, subgraph): &(Signature, usize)) -> Result<Offset> {
+    let fields = [
+        (signature::INPUTS, out.each(&signature.inputs, named)?),
+        (signature::OUTPUTS, out.each(&signature.outputs, named)?),
+        (signature::KEY, out.text(&signature.key)?),
+        (signature::SUBGRAPH, Value::Index(*subgraph)),
+    ];
+    out.table(&fields)
+}
+
+fn code(out: &mut Tables, (code, version): (&Code, i32)) -> Result<Offset> {
+    let mut fields = vec![(code::VERSION, Value::I32(version))];
+    let number = match code {
+        Code::Builtin(builtin) => builtin.code,
+        Code::Custom(name) => {
+            fields.push((code::CUSTOM_CODE, out.text(name)?));
+            CUSTOM_CODE
+        }
+    };
+    // Old runtimes read the short field, whose greatest value stands for any later operator.
+    let short = number.min(i8::MAX.into()) as i8;
+    fields.push((code::CODE, Value::I32(number)));
+    fields.push((code::SHORT_CODE, Value::I8(short)));
+    out.table(&fields)
 }
 
 fn subgraph<'m>(
+    out: &mut Tables,
     subgraph: &'m Subgraph,
     dialect: Dialect,
-    codes: &mut Vec<(&'m Code, i32)>,
-) -> Result<Fields> {
-    let tensors = subgraph
-        .tensors
-        .iter()
-        .map(|own| tensor(own, dialect))
-        .collect::<Result<_>>()?;
-    let operators = subgraph.operators.iter().map(|own| {
-        let wanted = (&own.code, own.version);
-        let index = codes
-            .iter()
-            .position(|code| *code == wanted)
-            .unwrap_or(codes.len());
-        codes.extend((index == codes.len()).then_some(wanted));
-        operator(own, index)
-    });
-    Ok(vec![
-        (0, Value::Tables(tensors)),
-        (1, indices(&subgraph.inputs)),
-        (2, indices(&subgraph.outputs)),
-        (3, Value::Tables(operators.collect::<Result<_>>()?)),
-        (4, text(&subgraph.name)),
-    ])
+    codes: &mut Codes<'m>,
+) -> Result<Offset> {
+    let tensors = out.each(&subgraph.tensors, |out, own| tensor(out, own, dialect))?;
+    let operators = out.each(&subgraph.operators, |out, own| operator(out, own, codes))?;
+    let fields = [
+        (subgraph::TENSORS, tensors),
+        (subgraph::INPUTS, out.indices(&subgraph.inputs)?),
+        (subgraph::OUTPUTS, out.indices(&subgraph.outputs)?),
+        (subgraph::OPERATORS, operators),
+        (subgraph::NAME, out.text(&subgraph.name)?),
+    ];
+    out.table(&fields)
 }
 
-fn tensor(tensor: &Tensor, dialect: Dialect) -> Result<Fields> {
+fn tensor(out: &mut Tables, tensor: &Tensor, dialect: Dialect) -> Result<Offset> {
     let Some(element) = tensor.element.code(dialect) else {
         inexpressible!(
             "{dialect} has no element type for the tensor {:?}",
@@ -199,166 +114,177 @@ fn tensor(tensor: &Tensor, dialect: Dialect) -> Result<Fields> {
         );
     };
     let mut fields = vec![
-        (0, Value::integers(&tensor.shape)),
-        (1, Value::scalar(element.to_le_bytes())),
-        (2, Value::index(tensor.buffer)),
-        (3, text(&tensor.name)),
-        (5, flag(tensor.is_variable)),
-        (8, flag(tensor.has_rank)),
+        (tensor::TYPE, Value::I8(element)),
+        (tensor::IS_VARIABLE, Value::Bool(tensor.is_variable)),
+        (tensor::HAS_RANK, Value::Bool(tensor.has_rank)),
+        (tensor::SHAPE, out.vector(&tensor.shape)?),
+        (tensor::BUFFER, Value::Index(tensor.buffer)),
+        (tensor::NAME, out.text(&tensor.name)?),
     ];
-    fields.extend(quantization(tensor).map(|table| (4, table)));
-    fields.extend(tensor.sparsity.as_ref().map(|own| (6, sparsity(own))));
-    fields.extend(
-        (!tensor.shape_signature.is_empty()).then(|| (7, Value::integers(&tensor.shape_signature))),
-    );
-    Ok(fields)
+    if let Some(table) = quantization(out, tensor)? {
+        fields.push((tensor::QUANTIZATION, Value::At(table)));
+    }
+    if let Some(own) = &tensor.sparsity {
+        fields.push((tensor::SPARSITY, Value::At(sparsity(out, own)?)));
+    }
+    if !tensor.shape_signature.is_empty() {
+        fields.push((
+            tensor::SHAPE_SIGNATURE,
+            out.vector(&tensor.shape_signature)?,
+        ));
+    }
+    out.table(&fields)
 }
 
-fn quantization(tensor: &Tensor) -> Option<Value> {
-    let floats = |list: &[f32]| Value::vector(list.iter().map(|float| float.to_le_bytes()));
-    let mut fields = Vec::new();
-    let mut axis = None;
+fn quantization(out: &mut Tables, tensor: &Tensor) -> Result<Option<Offset>> {
+    // Ranges and scales share one axis, of which a single scale has no need.
+    let axis = match (&tensor.ranges, &tensor.quantization) {
+        (None, None) => return Ok(None),
+        (Some(ranges), Some(own)) if own.scales.len() == 1 => ranges.axis,
+        (Some(ranges), None) => ranges.axis,
+        (_, Some(own)) => own.axis,
+    };
+    let mut fields = vec![(quantization::AXIS, Value::Index(axis))];
     if let Some(ranges) = &tensor.ranges {
-        fields.extend([(0, floats(&ranges.min)), (1, floats(&ranges.max))]);
-        axis = Some(ranges.axis);
+        fields.push((quantization::MIN, out.vector(&ranges.min)?));
+        fields.push((quantization::MAX, out.vector(&ranges.max)?));
     }
-    if let Some(Quantization {
-        scales,
-        zero_points,
-        axis: own,
-    }) = &tensor.quantization
-    {
-        fields.extend([
-            (2, floats(scales)),
-            (
-                3,
-                Value::vector(zero_points.iter().map(|zero| zero.to_le_bytes())),
-            ),
-        ]);
-        axis = axis.filter(|_| scales.len() == 1).or(Some(*own));
+    if let Some(own) = &tensor.quantization {
+        fields.push((quantization::SCALES, out.vector(&own.scales)?));
+        fields.push((quantization::ZERO_POINTS, out.vector(&own.zero_points)?));
     }
-    fields.push((6, Value::index(axis?)));
-    Some(Value::Table(fields))
+    out.table(&fields).map(Some)
 }
 
-fn sparsity(sparsity: &Sparsity) -> Value {
-    let narrowest = |slot: usize, list: &[i32]| {
-        let (tag, vector) = match list
-            .iter()
-            .map(|&integer| integer as u32)
-            .max()
-            .unwrap_or(0)
-        {
-            0..=0xff => (
-                3,
-                Value::vector(list.iter().map(|&integer| [integer as u8])),
-            ),
-            0x100..=0xffff => (
-                2,
-                Value::vector(list.iter().map(|&integer| (integer as u16).to_le_bytes())),
-            ),
-            _ => (1, Value::integers(list)),
-        };
-        [
-            (slot, Value::scalar([tag])),
-            (slot + 1, Value::Table(vec![(0, vector)])),
-        ]
-    };
-    let level = |level: &Level| match level {
-        Level::Dense(size) => vec![(1, Value::scalar(size.to_le_bytes()))],
-        Level::Compressed { segments, indices } => [(0, flag(true))]
-            .into_iter()
-            .chain(narrowest(2, segments))
-            .chain(narrowest(4, indices))
-            .collect(),
-    };
-    Value::Table(vec![
-        (0, Value::integers(&sparsity.traversal_order)),
-        (1, Value::integers(&sparsity.block_map)),
+fn sparsity(out: &mut Tables, sparsity: &Sparsity) -> Result<Offset> {
+    let fields = [
         (
-            2,
-            Value::Tables(sparsity.levels.iter().map(level).collect()),
+            sparsity::TRAVERSAL_ORDER,
+            out.vector(&sparsity.traversal_order)?,
         ),
-    ])
+        (sparsity::BLOCK_MAP, out.vector(&sparsity.block_map)?),
+        (sparsity::LEVELS, out.each(&sparsity.levels, level)?),
+    ];
+    out.table(&fields)
 }
 
-fn operator(operator: &Operator, code: usize) -> Result<Fields> {
-    let inputs: Vec<_> = operator
-        .inputs
+fn level(out: &mut Tables, level: &Level) -> Result<Offset> {
+    let (segments, indices) = match level {
+        Level::Dense(size) => return out.table(&[(level::DENSE_SIZE, Value::I32(*size))]),
+        Level::Compressed { segments, indices } => (segments, indices),
+    };
+    let mut fields = vec![(level::IS_COMPRESSED, Value::Bool(true))];
+    for (slot, list) in [(level::SEGMENTS, segments), (level::INDICES, indices)] {
+        let (tag, values) = if let Some(bytes) = narrowed::<u8>(list) {
+            (index_list::U8_TAG, out.vector(&bytes)?)
+        } else if let Some(shorts) = narrowed::<u16>(list) {
+            (index_list::U16_TAG, out.vector(&shorts)?)
+        } else {
+            (index_list::I32_TAG, out.vector(list)?)
+        };
+        let table = out.table(&[(index_list::VALUES, values)])?;
+        fields.extend(union(slot, tag, table));
+    }
+    out.table(&fields)
+}
+
+fn narrowed<T: TryFrom<i32>>(list: &[i32]) -> Option<Vec<T>> {
+    list.iter().map(|&value| value.try_into().ok()).collect()
+}
+
+fn union(slot: usize, tag: u8, table: Offset) -> [(usize, Value); 2] {
+    [(slot, Value::U8(tag)), (slot + 1, Value::At(table))]
+}
+
+fn operator<'m>(out: &mut Tables, operator: &'m Operator, codes: &mut Codes<'m>) -> Result<Offset> {
+    let code = (&operator.code, operator.version);
+    let code = codes
         .iter()
-        .map(|input| input.map_or(-1, |index| index as i32))
-        .collect();
+        .position(|listed| *listed == code)
+        .unwrap_or_else(|| {
+            codes.push(code);
+            codes.len() - 1
+        });
+    let input = |input: &Option<usize>| input.map_or(-1, |index| index as i32);
+    let inputs: Vec<_> = operator.inputs.iter().map(input).collect();
     let mut fields = vec![
-        (0, Value::index(code)),
-        (1, Value::integers(&inputs)),
-        (2, indices(&operator.outputs)),
+        (operator::CODE, Value::Index(code)),
+        (operator::INPUTS, out.vector(&inputs)?),
+        (operator::OUTPUTS, out.indices(&operator.outputs)?),
     ];
-    if let Code::Builtin(Builtin {
-        options: Some(layout),
-        name,
-        ..
-    }) = operator.code
+    if let Code::Builtin(builtin) = operator.code
+        && let Some(layout) = builtin.options
     {
-        let mut options = Vec::new();
-        for (field, given) in layout
-            .fields
-            .iter()
-            .filter_map(|field| Some((field, operator.options.get(field.name)?)))
-        {
-            let Some(value) = option(field.kind, given) else {
-                inexpressible!("the option {} of {name} cannot be {given:?}", field.name);
-            };
-            options.push((field.slot, value));
-        }
-        let slot = if layout.in_second_union { 11 } else { 3 };
-        fields.extend([
-            (slot, Value::scalar([layout.tag])),
-            (slot + 1, Value::Table(options)),
-        ]);
+        let table = options(out, operator, layout)?;
+        fields.extend(union(layout.union_slot(), layout.tag, table));
     }
     if !operator.custom_options.is_empty() {
-        fields.push((5, Value::Vector(operator.custom_options.clone(), 1)));
+        fields.push((
+            operator::CUSTOM_OPTIONS,
+            out.vector(&operator.custom_options)?,
+        ));
     }
-    fields.extend(
-        (!operator.intermediates.is_empty()).then(|| (8, indices(&operator.intermediates))),
-    );
-    Ok(fields)
+    if !operator.intermediates.is_empty() {
+        fields.push((
+            operator::INTERMEDIATES,
+            out.indices(&operator.intermediates)?,
+        ));
+    }
+    out.table(&fields)
 }
 
-fn option(kind: FieldKind, given: &Attribute) -> Option<Value> {
-    let list = |items: &[Attribute], kind, size| {
-        let bytes = |item| {
-            if let Value::Scalar(bytes) = option(kind, item)? {
-                Some(bytes)
-            } else {
-                None
-            }
+fn options(out: &mut Tables, operator: &Operator, layout: &OptionTable) -> Result<Offset> {
+    let mut fields = Vec::new();
+    for field in layout.fields {
+        let Some(given) = operator.options.get(field.name) else {
+            continue;
         };
-        Some(Value::Vector(
-            items
-                .iter()
-                .map(bytes)
-                .collect::<Option<Vec<_>>>()?
-                .concat(),
-            size,
-        ))
+        let Some(value) = option(out, field.kind, given) else {
+            inexpressible!(
+                "the option {} of {} cannot be {given:?}",
+                field.name,
+                operator.code.name()
+            );
+        };
+        fields.push((field.slot, value?));
+    }
+    out.table(&fields)
+}
+
+/// `None` says that the attribute is not of the field's kind.
+fn option(out: &mut Tables, kind: FieldKind, given: &Attribute) -> Option<Result<Value>> {
+    fn integer<T: TryFrom<i64>>(given: &Attribute) -> Option<T> {
+        match *given {
+            Attribute::Int(integer) => integer.try_into().ok(),
+            _ => None,
+        }
+    }
+    fn list<T>(given: &Attribute, item: fn(&Attribute) -> Option<T>) -> Option<Vec<T>> {
+        match given {
+            Attribute::List(items) => items.iter().map(item).collect(),
+            _ => None,
+        }
+    }
+    let flag = |given: &Attribute| match *given {
+        Attribute::Bool(flag) => Some(flag),
+        _ => None,
+    };
+    let float = |given: &Attribute| match *given {
+        Attribute::Float(float) => Some(float),
+        _ => None,
     };
     Some(match (kind, given) {
-        (FieldKind::Bool, &Attribute::Bool(own)) => flag(own),
-        (FieldKind::I8, &Attribute::Int(own)) => {
-            Value::scalar(i8::try_from(own).ok()?.to_le_bytes())
-        }
-        (FieldKind::I32, &Attribute::Int(own)) => {
-            Value::scalar(i32::try_from(own).ok()?.to_le_bytes())
-        }
-        (FieldKind::I64, &Attribute::Int(own)) => Value::scalar(own.to_le_bytes()),
-        (FieldKind::F32, &Attribute::Float(own)) => Value::scalar(own.to_le_bytes()),
-        (FieldKind::Text, Attribute::Text(own)) => text(own),
-        (FieldKind::Bytes, Attribute::Bytes(own)) => Value::Vector(own.clone(), 1),
-        (FieldKind::Bools, Attribute::List(items)) => list(items, FieldKind::Bool, 1)?,
-        (FieldKind::I32s, Attribute::List(items)) => list(items, FieldKind::I32, 4)?,
-        (FieldKind::I64s, Attribute::List(items)) => list(items, FieldKind::I64, 8)?,
-        (FieldKind::F32s, Attribute::List(items)) => list(items, FieldKind::F32, 4)?,
-        _ => return None,
+        (FieldKind::Bool, _) => Ok(Value::Bool(flag(given)?)),
+        (FieldKind::I8, _) => Ok(Value::I8(integer(given)?)),
+        (FieldKind::I32, _) => Ok(Value::I32(integer(given)?)),
+        (FieldKind::I64, _) => Ok(Value::I64(integer(given)?)),
+        (FieldKind::F32, _) => Ok(Value::F32(float(given)?)),
+        (FieldKind::Bools, _) => out.vector(&list(given, flag)?),
+        (FieldKind::I32s, _) => out.vector(&list(given, integer::<i32>)?),
+        (FieldKind::I64s, _) => out.vector(&list(given, integer::<i64>)?),
+        (FieldKind::F32s, _) => out.vector(&list(given, float)?),
+        (FieldKind::Text, Attribute::Text(text)) => out.text(text),
+        (FieldKind::Bytes, Attribute::Bytes(bytes)) => out.vector(bytes),
+        (FieldKind::Text | FieldKind::Bytes, _) => return None,
     })
 }
