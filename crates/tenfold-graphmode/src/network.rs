@@ -22,20 +22,16 @@ impl Machine {
         // The file is imported, not run, and must not hide a module of the library.
         let is_taken = module == "__main__" || crate::library::sources(module).is_some();
         let module = self.load_module(if is_taken { "model" } else { module }, "", Some(file))?;
-        let (name, nn) = (
-            &program.class,
-            self.import("mindspore.nn")?.map_or(Val::None, Val::Module),
-        );
+        let name = &program.class;
+        let nn = self.import("mindspore.nn")?.map_or(Val::None, Val::Module);
         if self.own(module, name).is_none() {
             fail!(
                 NameError,
                 "the program defines no '{name}'; name the network's class with --class"
             );
         }
-        let (maker, cell) = (
-            self.attribute(&Val::Module(module), name)?,
-            self.attribute(&nn, "Cell")?,
-        );
+        let maker = self.attribute(&Val::Module(module), name)?;
+        let cell = self.attribute(&nn, "Cell")?;
         let network = if self.is_instance(&maker, &cell, false)? {
             maker
         } else {
@@ -49,7 +45,8 @@ impl Machine {
             );
         }
         let named = self.named_parameters(&network)?;
-        let (mut random, mut surplus_weights) = (Vec::new(), Vec::new());
+        let mut random = Vec::new();
+        let mut surplus_weights = Vec::new();
         match &program.weights {
             Some(weights) => surplus_weights = self.load_weights(&named, weights)?,
             None => {
@@ -102,7 +99,8 @@ impl Machine {
                     .push(self.admit(value, &format!("input_{position}"))?),
             }
         }
-        let (result, mut outputs) = (self.call(&network.construct, arguments)?, Vec::new());
+        let result = self.call(&network.construct, arguments)?;
+        let mut outputs = Vec::new();
         let result = self.publish(&result, 0, &mut outputs)?;
         self.guard_raises(&mut outputs)?;
         self.emitter.finish(&outputs)?;

@@ -36,7 +36,8 @@ pub struct Compiled {
 impl Program {
     /// The program in a file. It may import the Python files in that file's folder.
     pub fn from_file(path: impl AsRef<Path>) -> Program {
-        let (path, class) = (path.as_ref().into(), "Net".into());
+        let path = path.as_ref().into();
+        let class = "Net".into();
         Program {
             path,
             text: None,

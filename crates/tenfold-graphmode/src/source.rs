@@ -1,5 +1,6 @@
 //! Source files: parsing them within the limits, and showing a place in one.
 
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{ModModule, Stmt};
 use ruff_python_parser::{Mode, lexer, parse_module};
@@ -72,43 +73,42 @@ impl File {
     }
 
     pub fn locate(&self, range: TextRange, label: String) -> Location {
-        const SHOWN: usize = 100;
-        let (before, after) = self
-            .text
-            .split_at(self.text.floor_char_boundary(range.start().into()));
+        let start = self.text.floor_char_boundary(range.start().into());
+        let (before, after) = self.text.split_at(start);
         let line = before.matches('\n').count() + 1;
-        let head: Vec<char> = before
-            .rsplit('\n')
-            .next()
-            .unwrap_or_default()
-            .chars()
-            .collect();
-        let tail: String = after
-            .chars()
-            .take_while(|&c| c != '\n')
-            .take(SHOWN)
-            .collect();
-        let show = |text: &str| printable(&text.replace('\t', "    ")).into_owned();
-        let shown_head = show(
-            &head[head.len().saturating_sub(SHOWN)..]
-                .iter()
-                .collect::<String>(),
-        );
-        let shown_head = shown_head.trim_start();
-        let width = show(&tail[..tail.floor_char_boundary(range.len().into())])
-            .chars()
-            .count()
-            .max(1);
-        let mark = " ".repeat(shown_head.chars().count()) + &"^".repeat(width);
-        let excerpt = format!("    {shown_head}{}\n    {mark}", show(&tail));
+        let head = before.rsplit('\n').next().unwrap_or_default();
+        let tail = after.split('\n').next().unwrap_or_default();
         Location {
             file: self.name.clone(),
             line,
-            column: head.len() + 1,
+            column: head.chars().count() + 1,
             label,
-            excerpt,
+            excerpt: excerpt(line, head, tail, range.len().into()),
         }
     }
+}
+
+/// A line of source, with a mark under the first `marked` bytes of its `tail`.
+fn excerpt(line: usize, head: &str, tail: &str, marked: usize) -> String {
+    /// How many bytes are shown on each side of the place.
+    const SHOWN: usize = 100;
+    let head = &head[head.ceil_char_boundary(head.len().saturating_sub(SHOWN))..];
+    let tail = &tail[..tail.floor_char_boundary(SHOWN)];
+    let (marked, rest) = tail.split_at(tail.floor_char_boundary(marked));
+    // The program's text must not steer the terminal.
+    let [head, marked, rest] = [head.trim_start(), marked, rest]
+        .map(|text| printable(&text.replace('\t', "    ")).into_owned());
+    // A place at the end of a line needs a character to stand on.
+    let source = format!("{head}{marked}{rest} ");
+    let mark = AnnotationKind::Primary.span(head.len()..head.len() + marked.len());
+    let snippet = Snippet::source(&source).line_start(line).annotation(mark);
+    let report = [Group::with_level(Level::ERROR).element(snippet)];
+    // The line is already short enough, so the renderer is given room for all of it.
+    let rendered = Renderer::plain()
+        .term_width(2 * source.len() + SHOWN)
+        .render(&report);
+    let lines: Vec<_> = rendered.lines().map(str::trim_end).collect();
+    lines.join("\n")
 }
 
 /// A bound on the depth of the syntax tree. The parser limits its own recursion, but builds `a + b + …` in a loop,
@@ -116,7 +116,9 @@ impl File {
 fn longest_chain(text: &str) -> usize {
     let mut lexer = lexer::lex(text, Mode::Module);
     // For each open bracket: the chain before it, and the longest of its finished items.
-    let (mut open, mut chain, mut longest) = (Vec::new(), 0, 0);
+    let mut open = Vec::new();
+    let mut chain = 0;
+    let mut longest = 0;
     loop {
         match lexer.next_token() {
             TokenKind::EndOfFile => return longest,

@@ -54,10 +54,8 @@ impl Value {
     /// nested to any depth. Anything else is a `TypeError`.
     pub fn is_instance(&self, classes: &Value) -> std::result::Result<bool, Error> {
         session::run(None, limits::STEPS, |machine| {
-            let (value, classes) = (
-                machine.admit(self, "value")?,
-                machine.admit(classes, "classes")?,
-            );
+            let value = machine.admit(self, "value")?;
+            let classes = machine.admit(classes, "classes")?;
             machine.is_instance(&value, &classes, true)
         })
     }
@@ -137,7 +135,8 @@ impl Machine {
         outputs: &mut Vec<tenfold_ir::ValueId>,
     ) -> Result<Value> {
         if depth > limits::RESULT_DEPTH || outputs.len() > limits::OUTPUTS {
-            let (depth, count) = (limits::RESULT_DEPTH, limits::OUTPUTS);
+            let depth = limits::RESULT_DEPTH;
+            let count = limits::OUTPUTS;
             return Err(Fault::limit(format!(
                 "the result nests over {depth} deep, or has over {count} values"
             )));
@@ -181,7 +180,8 @@ impl Machine {
             Val::Int(number) => (Value::Int(*number), DType::I64),
             Val::Float(number) => (Value::Float((*number as f32).into()), DType::F32),
             &Val::Tensor(id) => {
-                let (slot, dtype) = (&self.tensors[id.0], self.dtype(id));
+                let slot = &self.tensors[id.0];
+                let dtype = self.dtype(id);
                 let shape = self.emitter.graph.ty(slot.value).shape();
                 let ty = shape.map_or(Type::unranked(dtype), |shape| {
                     Type::tensor(dtype, shape.iter().cloned())

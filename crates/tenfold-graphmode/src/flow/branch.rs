@@ -56,7 +56,9 @@ impl Machine {
             flow => flow.map(|flow| (flow, None)),
         };
         self.emitter.block = outer;
-        let (mut changes, mut elements, mut first_inner) = (BTreeMap::new(), BTreeMap::new(), 0);
+        let mut changes = BTreeMap::new();
+        let mut elements = BTreeMap::new();
+        let mut first_inner = 0;
         if let Some(journal) = self.journals.pop() {
             first_inner = journal.tensors;
             for (place, (old, span)) in journal.changes {
@@ -82,10 +84,8 @@ impl Machine {
     /// Notes that a run has reached this `raise`, unless it has reached another before.
     fn defer_raise(&mut self, fault: &Fault) -> Result<()> {
         self.raises.push(fault.clone());
-        let (number, earlier) = (
-            Val::Int(self.raises.len() as i64),
-            self.own(HIDDEN, RAISED).unwrap_or(Val::Int(0)),
-        );
+        let number = Val::Int(self.raises.len() as i64);
+        let earlier = self.own(HIDDEN, RAISED).unwrap_or(Val::Int(0));
         let has_raised = self.truth(&earlier)?;
         let first = self.choose(has_raised, |_| Ok(earlier), |_| Ok(number))?;
         self.set_name(HIDDEN, RAISED, first);
@@ -258,11 +258,9 @@ impl Machine {
         if let Pattern::Conflict(fault) = pattern
             && !matches!((first, second), (Val::Poison(_), _) | (_, Val::Poison(_)))
         {
-            let (first, second, fault) = (
-                self.describe(first),
-                self.describe(second),
-                Rc::make_mut(fault),
-            );
+            let first = self.describe(first);
+            let second = self.describe(second);
+            let fault = Rc::make_mut(fault);
             fault.message += &format!("; {name} is {first} on one path, and {second} on another");
             let notes = [(old.1, first), (new.1, second)].into_iter();
             fault.notes.extend(

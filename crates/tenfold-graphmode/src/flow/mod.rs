@@ -7,7 +7,7 @@ mod branch;
 mod pattern;
 mod repeat;
 
-use tenfold_ir::{CompareOp, Op, Tensor, ValueId};
+use tenfold_ir::{Tensor, ValueId};
 
 use crate::fault::Result;
 use crate::python::{Machine, Val};
@@ -112,8 +112,12 @@ impl Machine {
         if let (true, Condition::Computed(is_old)) =
             (exits.count_ones() > 1, self.has_exit(&flow, old)?)
         {
-            let (renamed, kept) = (self.exit_code(&Flow::of(new)), self.exit_code(&flow));
-            flow.code = Some(self.emitter.op(Op::Where, &[is_old, renamed, kept])?);
+            let renamed = self.exit_code(&Flow::of(new));
+            let kept = self.exit_code(&flow);
+            flow.code = Some(
+                self.emitter
+                    .formula(&[kept, is_old, renamed], |x| x[0].unless(x[1], x[2]))?,
+            );
         }
         Ok(Flow { exits, ..flow })
     }
@@ -123,12 +127,8 @@ impl Machine {
             return Ok(Condition::Known(flow.may(exit)));
         }
         let operands = [self.exit_code(flow), self.exit_code(&Flow::of(exit))];
-        Ok(Condition::Computed(self.emitter.op(
-            Op::Compare {
-                kind: CompareOp::Equal,
-            },
-            &operands,
-        )?))
+        let is_taken = self.emitter.formula(&operands, |x| x[0].equal(x[1]))?;
+        Ok(Condition::Computed(is_taken))
     }
 
     fn exit_code(&mut self, flow: &Flow) -> ValueId {

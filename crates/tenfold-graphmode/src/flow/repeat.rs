@@ -35,7 +35,8 @@ impl Machine {
         if matches!(first, Condition::Known(false)) {
             return Ok(Flow::of(Exit::Next));
         }
-        let (mut carried, raises) = (BTreeMap::new(), self.raises.len());
+        let mut carried = BTreeMap::new();
+        let raises = self.raises.len();
         loop {
             let mut goes_on = Condition::Known(false);
             let can_fail = Cell::new(!matches!(first, Condition::Known(true)));
@@ -87,7 +88,8 @@ impl Machine {
     }
 
     fn add_inputs(&mut self, block: BlockId, pattern: &Pattern) -> Vec<ValueId> {
-        let (mut types, graph) = (Vec::<TensorType>::new(), &mut self.emitter.graph);
+        let mut types = Vec::<TensorType>::new();
+        let graph = &mut self.emitter.graph;
         pattern.types(&mut types);
         let add = |mut ty: TensorType| {
             ty.shape

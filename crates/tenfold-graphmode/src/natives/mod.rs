@@ -30,8 +30,8 @@ impl Machine {
             ("type", [value]) => Val::Class(self.visible_class(value)?),
             ("is_compiling", []) => Val::Bool(self.is_compiling),
             ("as_python", [function]) => {
-                let (was_compiling, first_new) =
-                    (std::mem::take(&mut self.is_compiling), self.tensors.len());
+                let was_compiling = std::mem::take(&mut self.is_compiling);
+                let first_new = self.tensors.len();
                 let result = self.call_with(function, Vec::new());
                 self.is_compiling = was_compiling;
                 self.tensors[first_new..]
@@ -113,11 +113,9 @@ impl Machine {
                 )
             }
             ("range", [start, stop, step]) => {
-                let (start, stop, step) = (
-                    self.integer(start)?,
-                    self.integer(stop)?,
-                    self.integer(step)?,
-                );
+                let start = self.integer(start)?;
+                let stop = self.integer(stop)?;
+                let step = self.integer(step)?;
                 Val::tuple(
                     self.range(start, stop, step)?
                         .into_iter()

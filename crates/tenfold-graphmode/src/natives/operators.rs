@@ -69,7 +69,9 @@ impl Attributes<'_> {
     }
 
     fn window(&mut self) -> Result<Window> {
-        let (strides, dilations, pads) = (self.sizes()?, self.sizes()?, self.sizes()?);
+        let strides = self.sizes()?;
+        let dilations = self.sizes()?;
+        let pads = self.sizes()?;
         Ok(Window {
             layout: Layout::ChannelsFirst,
             strides,
@@ -107,10 +109,8 @@ impl Attributes<'_> {
                 equation: self.word(|equation| Some(equation.replace(' ', "")))?,
             },
             "recurrent" => {
-                let (cell, direction) = (
-                    self.word(Cell::from_name)?,
-                    self.word(Direction::from_name)?,
-                );
+                let cell = self.word(Cell::from_name)?;
+                let direction = self.word(Direction::from_name)?;
                 return Ok((
                     Op::Recurrent {
                         cell,
@@ -125,8 +125,9 @@ impl Attributes<'_> {
                 groups: self.size()?,
             },
             "conv_transpose" => {
-                let (window, groups, output_padding) =
-                    (self.window()?, self.size()?, self.sizes()?);
+                let window = self.window()?;
+                let groups = self.size()?;
+                let output_padding = self.sizes()?;
                 Op::ConvTranspose {
                     window,
                     groups,
@@ -135,8 +136,9 @@ impl Attributes<'_> {
                 }
             }
             "pool" => {
-                let (kind, kernel, window) =
-                    (self.word(PoolOp::from_name)?, self.sizes()?, self.window()?);
+                let kind = self.word(PoolOp::from_name)?;
+                let kernel = self.sizes()?;
+                let window = self.window()?;
                 Op::Pool {
                     kind,
                     kernel,
@@ -238,7 +240,8 @@ impl Attributes<'_> {
             },
             "non_zero" => Op::NonZero,
             "fill" => {
-                let (value, dtype) = (self.next(), self.dtype()?);
+                let value = self.next();
+                let dtype = self.dtype()?;
                 let value = self.machine.scalar(&value, dtype)?;
                 Op::Fill {
                     value: self.machine.emitter.known(value)?,
@@ -246,7 +249,8 @@ impl Attributes<'_> {
             }
             "range" => Op::Range,
             "random" => {
-                let (distribution, dtype) = (self.word(Distribution::from_name)?, self.dtype()?);
+                let distribution = self.word(Distribution::from_name)?;
+                let dtype = self.dtype()?;
                 let stream = self.machine.emitter.graph.node_bound();
                 Op::Random {
                     distribution,
@@ -388,21 +392,17 @@ impl Machine {
                 .collect::<Result<_>>()?;
             return Ok(self.emitter.constant(Tensor::vector(integers)));
         }
-        let (one, mut parts) = (
-            self.emitter.constant(Tensor::vector(vec![1i64])),
-            Vec::new(),
-        );
+        let mut parts = Vec::new();
         for item in items {
             match *item {
                 Val::Tensor(id) if self.dtype(id).is_integer() => {}
                 _ => drop(self.integer(item)?),
             }
-            let part = self.scalar(item, DType::I64)?;
-            parts.push(
-                self.emitter
-                    .op(Op::Reshape { allow_zero: false }, &[part, one])?,
-            );
+            parts.push(self.scalar(item, DType::I64)?);
         }
-        self.emitter.op(Op::Concat { axis: 0 }, &parts)
+        self.emitter.formula(&parts, |parts| {
+            let lists: Vec<_> = parts.iter().map(|part| part.reshape(&[1])).collect();
+            lists[0].concat(0, &lists[1..])
+        })
     }
 }

@@ -50,9 +50,11 @@ impl Machine {
 
     /// A tensor of nested lists of numbers, or `None` if they hold anything else.
     fn literal(&mut self, nested: &Val, default_float: DType) -> Result {
-        let (mut shape, mut level) = (Vec::new(), vec![nested.clone()]);
+        let mut shape = Vec::new();
+        let mut level = vec![nested.clone()];
         while let Some(Val::Tuple(first) | Val::List(first)) = level.first() {
-            let (length, mut next) = (first.len(), Vec::new());
+            let length = first.len();
+            let mut next = Vec::new();
             self.allocate(length.saturating_mul(level.len()))?;
             for row in &level {
                 match row {

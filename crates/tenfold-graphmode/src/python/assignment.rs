@@ -15,10 +15,8 @@ impl Machine {
                 self.set_attribute(&owner, &attribute.attr.id, value)?;
             }
             Expr::Subscript(subscript) => {
-                let (owner, index) = (
-                    self.evaluate(&subscript.value)?,
-                    self.evaluate(&subscript.slice)?,
-                );
+                let owner = self.evaluate(&subscript.value)?;
+                let index = self.evaluate(&subscript.slice)?;
                 self.store_item(&subscript.value, owner, index, value)?;
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
@@ -32,7 +30,8 @@ impl Machine {
     fn unpack(&mut self, targets: &[Expr], value: &Val) -> Result<()> {
         let mut values = self.iterate(value)?;
         let star = targets.iter().position(Expr::is_starred_expr);
-        let (needed, found) = (targets.len() - usize::from(star.is_some()), values.len());
+        let needed = targets.len() - usize::from(star.is_some());
+        let found = values.len();
         match star {
             _ if found < needed && self.is_graph_code() => {
                 fail!(
@@ -95,10 +94,8 @@ impl Machine {
     pub(super) fn rebind(&mut self, target: &Expr, changed: Val) -> Result<()> {
         match target {
             Expr::Subscript(subscript) => {
-                let (owner, index) = (
-                    self.evaluate(&subscript.value)?,
-                    self.evaluate(&subscript.slice)?,
-                );
+                let owner = self.evaluate(&subscript.value)?;
+                let index = self.evaluate(&subscript.slice)?;
                 self.nested(|machine| match &owner {
                     Val::Tuple(items) => {
                         let copy = Val::list(items.to_vec());
@@ -149,21 +146,18 @@ impl Machine {
 
     pub(super) fn augmented_assignment(&mut self, assign: &ast::StmtAugAssign) -> Result<()> {
         if let Expr::Subscript(subscript) = &*assign.target {
-            let (owner, index) = (
-                self.evaluate(&subscript.value)?,
-                self.evaluate(&subscript.slice)?,
-            );
-            let (old, operand) = (self.item(&owner, &index)?, self.evaluate(&assign.value)?);
+            let owner = self.evaluate(&subscript.value)?;
+            let index = self.evaluate(&subscript.slice)?;
+            let old = self.item(&owner, &index)?;
+            let operand = self.evaluate(&assign.value)?;
             let new = match owner {
                 Val::Tensor(_) => self.binary(assign.op, &old, &operand)?,
                 _ => self.in_place(assign.op, old, operand)?,
             };
             return self.store_item(&subscript.value, owner, index, new);
         }
-        let (old, operand) = (
-            self.evaluate(&assign.target)?,
-            self.evaluate(&assign.value)?,
-        );
+        let old = self.evaluate(&assign.target)?;
+        let operand = self.evaluate(&assign.value)?;
         let new = self.in_place(assign.op, old, operand)?;
         self.assign(&assign.target, new)
     }
@@ -202,10 +196,8 @@ impl Machine {
                 self.write(Place::Name(self.scope_of(&name.id), name.id.clone()), None)
             }
             Expr::Subscript(subscript) => {
-                let (owner, index) = (
-                    self.evaluate(&subscript.value)?,
-                    self.evaluate(&subscript.slice)?,
-                );
+                let owner = self.evaluate(&subscript.value)?;
+                let index = self.evaluate(&subscript.slice)?;
                 let changed = if self.is_graph_code() {
                     self.copy(&owner)?
                 } else {

@@ -169,7 +169,8 @@ impl Machine {
     }
 
     fn arguments(&mut self, written: &ast::Arguments) -> Result<Arguments> {
-        let (positional, mut keywords) = (self.spread(&written.args)?, Vec::new());
+        let positional = self.spread(&written.args)?;
+        let mut keywords = Vec::new();
         for keyword in &written.keywords {
             let value = self.evaluate(&keyword.value)?;
             if let Some(name) = &keyword.arg {
@@ -288,8 +289,8 @@ impl Machine {
             )
         };
 
-        let (given, mut positional) =
-            (arguments.positional.len(), arguments.positional.into_iter());
+        let given = arguments.positional.len();
+        let mut positional = arguments.positional.into_iter();
         let mut names = BTreeMap::new();
         for (parameter, value) in parameters
             .posonlyargs

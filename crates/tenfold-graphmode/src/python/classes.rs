@@ -48,10 +48,8 @@ impl Machine {
         if bases.is_empty() && !self.classes.is_empty() {
             bases.push(ClassId(0));
         }
-        let (id, scope) = (
-            ClassId(self.classes.len()),
-            self.new_scope(Some(self.frame.scope)),
-        );
+        let id = ClassId(self.classes.len());
+        let scope = self.new_scope(Some(self.frame.scope));
         self.scopes[scope.0].is_class_body = true;
         let order = self.linearize(id, bases)?;
         let (name, is_library): (Rc<str>, _) = (def.name.as_str().into(), self.frame.is_library);

@@ -218,7 +218,8 @@ impl Machine {
     }
 
     fn position(&mut self, owner: &Val, index: &Val, length: usize) -> Result<usize> {
-        let (index, length) = (self.integer(index)?, length as i64);
+        let index = self.integer(index)?;
+        let length = length as i64;
         if !(-length..length).contains(&index) {
             let kind = self.type_name(owner);
             fail!(
@@ -235,8 +236,10 @@ impl Machine {
             Val::None => Ok(None),
             given => self.integer(&given).map(Some),
         };
-        let (start, stop, step, length) =
-            (bound(0)?, bound(1)?, bound(2)?.unwrap_or(1), length as i64);
+        let start = bound(0)?;
+        let stop = bound(1)?;
+        let step = bound(2)?.unwrap_or(1);
+        let length = length as i64;
         if step == 0 {
             fail!(ValueError, "slice step cannot be zero");
         }
@@ -260,7 +263,9 @@ impl Machine {
     }
 
     pub fn range(&mut self, start: i64, stop: i64, step: i64) -> Result<Vec<i64>> {
-        let (start, stop, step) = (i128::from(start), i128::from(stop), i128::from(step));
+        let start = i128::from(start);
+        let stop = i128::from(stop);
+        let step = i128::from(step);
         if step == 0 {
             fail!(ValueError, "the step of a range must not be zero");
         }

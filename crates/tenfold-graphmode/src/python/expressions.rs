@@ -60,15 +60,14 @@ impl Machine {
                 self.attribute(&owner, &attribute.attr.id)
             }
             Expr::Subscript(subscript) => {
-                let (owner, index) = (
-                    self.evaluate(&subscript.value)?,
-                    self.evaluate(&subscript.slice)?,
-                );
+                let owner = self.evaluate(&subscript.value)?;
+                let index = self.evaluate(&subscript.slice)?;
                 self.item(&owner, &index)
             }
             Expr::Call(call) => self.call_expression(call),
             Expr::BinOp(binary) => {
-                let (left, right) = (self.evaluate(&binary.left)?, self.evaluate(&binary.right)?);
+                let left = self.evaluate(&binary.left)?;
+                let right = self.evaluate(&binary.right)?;
                 self.binary(binary.op, &left, &right)
             }
             Expr::UnaryOp(unary) => {
@@ -190,7 +189,8 @@ impl Machine {
 
     /// The values of `parts` at each turn, one after another.
     fn comprehension(&mut self, parts: &[&Expr], generators: &[Comprehension]) -> Result<Vec<Val>> {
-        let (outer, mut values) = (self.frame.scope, Vec::new());
+        let outer = self.frame.scope;
+        let mut values = Vec::new();
         let inner = self.new_scope(Some(outer));
         self.frame.scope = inner;
         let outcome = self.generate(parts, generators, &mut values);

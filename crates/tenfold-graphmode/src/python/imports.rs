@@ -173,10 +173,8 @@ impl Machine {
 
     pub(super) fn import_statement(&mut self, import: &ast::StmtImport) -> Result<()> {
         for alias in &import.names {
-            let (module, top) = (
-                self.imported(&alias.name)?,
-                alias.name.split('.').next().unwrap_or_default(),
-            );
+            let module = self.imported(&alias.name)?;
+            let top = alias.name.split('.').next().unwrap_or_default();
             let (name, module) = match &alias.asname {
                 Some(name) => (name.as_str(), module),
                 None => (top, self.imported(top)?),

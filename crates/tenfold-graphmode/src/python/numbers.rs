@@ -43,7 +43,8 @@ pub fn arithmetic(op: Operator, left: &Val, right: &Val, is_compiled: bool) -> R
     if let (Some(a), Some(b), false) = (left.as_int(), right.as_int(), is_fraction) {
         return integers(op, a, b);
     }
-    let (x, y) = (rounded(x, is_compiled), rounded(y, is_compiled));
+    let x = rounded(x, is_compiled);
+    let y = rounded(y, is_compiled);
     let remainder = || {
         if x % y != 0.0 && (x % y < 0.0) != (y < 0.0) {
             x % y + y

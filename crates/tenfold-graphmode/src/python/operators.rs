@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 
 use ruff_python_ast::{CmpOp, Operator, UnaryOp};
-use tenfold_ir::Op;
 
 use super::numbers::{arithmetic, overflow, rounded};
 use super::{Machine, Val};
@@ -50,10 +49,9 @@ impl Machine {
             (UnaryOp::Not, ..) => {
                 let negated = match self.truth(operand)? {
                     Condition::Known(flag) => Condition::Known(!flag),
-                    Condition::Computed(flag) => Condition::Computed(
-                        self.emitter
-                            .op(Op::unary(tenfold_ir::UnaryOp::Not), &[flag])?,
-                    ),
+                    Condition::Computed(flag) => {
+                        Condition::Computed(self.emitter.formula(&[flag], |x| x[0].logical_not())?)
+                    }
                 };
                 return Ok(self.flag(negated));
             }
@@ -118,7 +116,8 @@ impl Machine {
     }
 
     fn wrong_operands(&self, symbol: &str, left: &Val, right: &Val) -> Box<Fault> {
-        let (left, right) = (self.type_name(left), self.type_name(right));
+        let left = self.type_name(left);
+        let right = self.type_name(right);
         Fault::new(
             "TypeError",
             format!("unsupported operand types for {symbol}: '{left}' and '{right}'"),
@@ -181,7 +180,8 @@ impl Machine {
                     return Ok(Val::Bool(op == CmpOp::NotEq));
                 }
                 for index in 0..a.len().min(b.len()) {
-                    let (a, b) = (a.get(index), b.get(index));
+                    let a = a.get(index);
+                    let b = b.get(index);
                     if !self.equal(&a, &b)? {
                         let differ = Ok(Val::Bool(op == CmpOp::NotEq));
                         return if is_equality {

@@ -111,7 +111,8 @@ impl Machine {
             Place::Elements(id) => id.0 < journal.tensors,
         });
         if is_older {
-            let (old, span) = (self.read(&place), self.program_span());
+            let old = self.read(&place);
+            let span = self.program_span();
             if let Some(journal) = self.journals.last_mut() {
                 journal
                     .changes
@@ -138,7 +139,8 @@ impl Machine {
     }
 
     pub fn open_journal(&mut self) {
-        let (scopes, tensors) = (self.scopes.len(), self.tensors.len());
+        let scopes = self.scopes.len();
+        let tensors = self.tensors.len();
         self.journals.push(Journal {
             scopes,
             tensors,

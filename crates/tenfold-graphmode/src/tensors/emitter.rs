@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use tenfold_ir::expr::{Expr, ExprBuilder};
 use tenfold_ir::{BlockId, DType, Datum, Graph, NodeId, Op, RunContext, Tensor, ValueId};
 
 use crate::fault::{Fault, Result};
@@ -40,11 +41,9 @@ impl Emitter {
     }
 
     pub fn zeros(&mut self, dtype: DType, sizes: Vec<i64>) -> Result<ValueId> {
-        let (value, shape) = (
-            self.converted(Tensor::scalar(0i64), dtype)?,
-            self.constant(Tensor::vector(sizes)),
-        );
-        self.op(Op::Fill { value }, &[shape])
+        let value = self.converted(Tensor::scalar(0i64), dtype)?;
+        let shape = self.constant(Tensor::vector(sizes));
+        self.formula(&[shape], |x| x[0].filled(x[0].constant(value)))
     }
 
     pub fn converted(&mut self, tensor: Tensor, to: DType) -> Result<Tensor> {
@@ -56,13 +55,38 @@ impl Emitter {
             .swap_remove(0))
     }
 
-    pub fn op(&mut self, op: Op, inputs: &[ValueId]) -> Result<ValueId> {
-        Ok(self.node(
-            op,
-            &inputs.iter().copied().map(Some).collect::<Vec<_>>(),
-            &[],
-            1,
-        )?[0])
+    /// Adds the nodes of a formula over these values. It is built apart first, so that each of its nodes can then be
+    /// computed at once or moved to the top level, as any other.
+    pub fn formula(
+        &mut self,
+        operands: &[ValueId],
+        formula: impl for<'b> FnOnce(&[Expr<'b>]) -> Expr<'b>,
+    ) -> Result<ValueId> {
+        let builder = ExprBuilder::new();
+        let input = |&operand: &ValueId| builder.input(self.graph.ty(operand).clone());
+        let inputs: Vec<_> = operands.iter().map(input).collect();
+        let result = formula(&inputs).id();
+        let apart = builder.into_graph();
+
+        let mut own: HashMap<_, _> =
+            std::iter::zip(apart.inputs().to_vec(), operands.to_vec()).collect();
+        for value in apart.values() {
+            own.extend(
+                apart
+                    .constant(value)
+                    .map(|tensor| (value, self.constant(tensor.clone()))),
+            );
+        }
+        for node in apart.nodes(apart.root()).map(|node| apart.node(node)) {
+            let inputs: Vec<_> = node
+                .inputs()
+                .iter()
+                .map(|input| input.map(|value| own[&value]))
+                .collect();
+            let outputs = self.node(node.op().clone(), &inputs, &[], node.outputs().len())?;
+            own.extend(node.outputs().iter().copied().zip(outputs));
+        }
+        Ok(own[&result])
     }
 
     pub fn node(

@@ -1,6 +1,6 @@
 //! Turns the graph that evaluation left into the one that is handed out.
 
-use tenfold_ir::{BlockId, CompareOp, DType, Op, Tensor, ValueId};
+use tenfold_ir::{BlockId, Op, ValueId};
 
 use super::Emitter;
 use crate::fault::Result;
@@ -18,25 +18,12 @@ impl Emitter {
         number: i64,
         message: &str,
     ) -> Result<ValueId> {
-        let (number, axes) = (
-            self.constant(Tensor::scalar(number)),
-            self.constant(Tensor::vector(vec![0i64])),
-        );
-        let is_raised = self.op(
-            Op::Compare {
-                kind: CompareOp::Equal,
-            },
-            &[raised, number],
-        )?;
-        let operands = [
-            self.op(Op::Unsqueeze, &[value, axes])?,
-            self.op(Op::Cast { to: DType::I64 }, &[is_raised])?,
-        ];
-        let guarded = self.op(Op::Gather { axis: 0 }, &operands)?;
-        self.graph
-            .producer(guarded)
-            .into_iter()
-            .for_each(|node| self.graph.set_node_name(node, message));
+        let guarded = self.formula(&[value, raised], |x| {
+            x[0].unsqueeze([0]).gather(0, x[1].equal(number).to_i64())
+        })?;
+        if let Some(node) = self.graph.producer(guarded) {
+            self.graph.set_node_name(node, message);
+        }
         Ok(guarded)
     }
 

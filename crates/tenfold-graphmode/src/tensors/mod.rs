@@ -83,19 +83,15 @@ impl Machine {
     }
 
     pub fn shape(&mut self, id: TensorId) -> Result {
-        let (value, mut sizes) = (self.tensors[id.0].value, Vec::new());
+        let value = self.tensors[id.0].value;
+        let mut sizes = Vec::new();
         for (axis, size) in (0..).zip(self.dims(id)?.iter().map(Dim::as_i64).collect::<Vec<_>>()) {
             sizes.push(match size {
                 Some(size) => Val::Int(size),
                 None => {
-                    let listed = self.emitter.op(
-                        Op::Shape {
-                            start: axis,
-                            end: Some(axis + 1),
-                        },
-                        &[value],
-                    )?;
-                    let size = self.emitter.op(Op::Squeeze, &[listed])?;
+                    let size = self
+                        .emitter
+                        .formula(&[value], |x| x[0].size_list(axis).apply(Op::Squeeze, &[]))?;
                     self.new_tensor(size, Kind::Number)
                 }
             });
@@ -110,7 +106,7 @@ impl Machine {
             Val::Tensor(id) => {
                 return self
                     .emitter
-                    .op(Op::Cast { to }, &[self.tensors[id.0].value]);
+                    .formula(&[self.tensors[id.0].value], |x| x[0].cast(to));
             }
             Val::Bool(flag) => Tensor::scalar(flag),
             Val::Int(number) => Tensor::scalar(number),
@@ -191,21 +187,12 @@ impl Machine {
                 "a condition must have the shape () or (1,), but this one has {dims:?}"
             );
         }
-        let is_scalar = dims.is_empty();
+
         if self.is_static(id) {
             return Ok(Condition::Known(self.real(&Val::Tensor(id))? != 0.0));
         }
-        let (flag, no_axes) = (
-            self.scalar(&Val::Tensor(id), DType::Bool)?,
-            Tensor::vector(Vec::<i64>::new()),
-        );
-        if is_scalar {
-            return Ok(Condition::Computed(flag));
-        }
-        let shape = self.emitter.constant(no_axes);
-        Ok(Condition::Computed(
-            self.emitter
-                .op(Op::Reshape { allow_zero: false }, &[flag, shape])?,
-        ))
+        let flag = self.scalar(&Val::Tensor(id), DType::Bool)?;
+        let flag = self.emitter.formula(&[flag], |x| x[0].scalar())?;
+        Ok(Condition::Computed(flag))
     }
 }

@@ -36,10 +36,8 @@ pub fn promote(a: DType, b: DType) -> Option<DType> {
         true => dtype.bits() * 2,
         false => dtype.bits(),
     };
-    let (bits, is_signed) = (
-        needed(a).max(needed(b)),
-        a.is_signed_integer() || b.is_signed_integer(),
-    );
+    let bits = needed(a).max(needed(b));
+    let is_signed = a.is_signed_integer() || b.is_signed_integer();
     let fits = |dtype: &DType| {
         (
             dtype.bits(),
@@ -75,7 +73,8 @@ impl Machine {
         let Some(((a, left_kind), (b, right_kind))) =
             self.operand_type(left).zip(self.operand_type(right))
         else {
-            let (left, right) = (self.type_name(left), self.type_name(right));
+            let left = self.type_name(left);
+            let right = self.type_name(right);
             fail!(
                 TypeError,
                 "the operands must be tensors or numbers, but are '{left}' and '{right}'"

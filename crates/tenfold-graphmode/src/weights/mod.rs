@@ -5,7 +5,7 @@ mod checkpoint;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use tenfold_ir::{Op, Tensor, Type, ValueId};
+use tenfold_ir::{Tensor, Type, ValueId};
 use tenfold_tensor::{FileBytes, files};
 
 use crate::Error;
@@ -71,17 +71,16 @@ impl Machine {
         parameters: &[(String, TensorId)],
         weights: &Weights,
     ) -> Result<Vec<String>> {
-        let (mut missing, mut misshapen) = (Vec::new(), Vec::new());
+        let mut missing = Vec::new();
+        let mut misshapen = Vec::new();
         for (name, id) in parameters {
             let wanted = self.emitter.graph.ty(self.tensors[id.0].value).clone();
             let Some(Some(tensor)) = weights.entries.get(name) else {
                 missing.push(format!("{name} {wanted}"));
                 continue;
             };
-            let (dtype, found) = (
-                self.dtype(*id),
-                Type::tensor(tensor.dtype(), tensor.shape().iter().copied()),
-            );
+            let dtype = self.dtype(*id);
+            let found = Type::tensor(tensor.dtype(), tensor.shape().iter().copied());
             let is_convertible =
                 dtype == tensor.dtype() || (dtype.is_float() && tensor.dtype().is_float());
             if found.shape() != wanted.shape() || !is_convertible {
@@ -91,7 +90,7 @@ impl Machine {
             let mut value: ValueId = self.emitter.graph.add_constant(tensor.clone());
             self.emitter.graph.set_name(value, name);
             if dtype != tensor.dtype() {
-                value = self.emitter.op(Op::Cast { to: dtype }, &[value])?;
+                value = self.emitter.formula(&[value], |x| x[0].cast(dtype))?;
             }
             self.tensors[id.0].value = value;
         }

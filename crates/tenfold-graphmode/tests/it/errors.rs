@@ -10,12 +10,23 @@ fn a_message_marks_the_place_and_the_calls() {
     let expected = "\
 ValueError: [3] cannot be reshaped to [2, -1]
 model.py:7:28: in <lambda>, calling reshape
-    self.f = lambda v: v.reshape(2, -1)
-                       ^^^^^^^^^^^^^^^^
+  |
+7 | self.f = lambda v: v.reshape(2, -1)
+  |                    ^^^^^^^^^^^^^^^^
 model.py:9:20: called from Net.construct
-    return 1 + self.f(x)
-               ^^^^^^^^^";
+  |
+9 | return 1 + self.f(x)
+  |            ^^^^^^^^^";
     assert_eq!(error.to_string(), expected);
+}
+
+#[test]
+fn a_mark_stays_under_its_place_after_wide_and_escaped_characters() {
+    let error = result("", "return ('形\u{1b}[2J\u{9b}\u{202e}', missing)").unwrap_err();
+    let expected = r"
+9 | return ('形\u{1b}[2J\u{9b}\u{202e}', missing)
+  |                                      ^^^^^^^";
+    assert!(error.to_string().ends_with(expected), "{error}");
 }
 
 #[test]

@@ -190,7 +190,8 @@ fn sibling_modules_and_packages_are_imported() {
 #[cfg(unix)]
 #[test]
 fn a_link_out_of_the_folder_is_not_followed() {
-    let (folder, elsewhere) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let elsewhere = tempfile::tempdir().unwrap();
     fs::write(elsewhere.path().join("other.py"), "K = 1").unwrap();
     std::os::unix::fs::symlink(
         elsewhere.path().join("other.py"),
