@@ -77,12 +77,14 @@ impl TensorSource {
     }
 
     fn decode(&mut self, tensor: &proto::Tensor) -> Result<Tensor, ReadError> {
-        let (dtype, shape) = (types::dtype(tensor.dtype)?, shape(&tensor.dims)?);
+        let dtype = types::dtype(tensor.dtype)?;
+        let shape = shape(&tensor.dims)?;
         let width = dtype.size().unwrap_or(1);
         let bytes = match (&tensor.raw, dtype) {
             _ if tensor.segment.is_some() => refuse!("tensors in segments are not supported"),
             (_, DType::String) => {
-                return Tensor::new(&shape, strings(&tensor.strings)?).map_err(ReadError::caused_by);
+                return Tensor::new(&shape, strings(&tensor.strings)?)
+                    .map_err(ReadError::caused_by);
             }
             _ if tensor.location == proto::EXTERNAL => {
                 let count = element_count(&shape).map_err(ReadError::caused_by)?;
@@ -116,7 +118,9 @@ impl TensorSource {
         entries: &[proto::Property],
         size: usize,
     ) -> Result<FileBytes, ReadError> {
-        let (mut location, mut offset, mut length) = ("", 0, size);
+        let mut location = "";
+        let mut offset = 0;
+        let mut length = size;
         for proto::Property { key, value } in entries {
             let Ok(text) = str::from_utf8(value) else {
                 refuse!("the external data's {key:?} is not UTF-8")
@@ -166,7 +170,8 @@ impl TensorSource {
         let Some(values) = &sparse.values else {
             refuse!("a sparse tensor has no values")
         };
-        let (values, shape) = (self.dense(values)?, shape(&sparse.dims)?);
+        let values = self.dense(values)?;
+        let shape = shape(&sparse.dims)?;
         let indices = sparse
             .indices
             .as_ref()
@@ -245,8 +250,6 @@ pub fn encode(name: &str, tensor: &Tensor) -> proto::Tensor {
         ..Default::default()
     }
 }
-
-
 
 /// The bound that a `Clip` of floats has by default: the largest finite number of the type in which it is computed.
 pub fn default_bound(dtype: DType, opset: i64) -> Option<f64> {

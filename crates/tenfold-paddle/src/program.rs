@@ -100,7 +100,8 @@ impl Operation {
             return error;
         };
         let mut line = OpDesc::new(&self.operator);
-        (line.inputs, line.outputs) = (self.inputs.clone(), self.outputs.clone());
+        line.inputs = self.inputs.clone();
+        line.outputs = self.outputs.clone();
         ReadError::Operation {
             operation: line.to_string(),
             cause,

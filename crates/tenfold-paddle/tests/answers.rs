@@ -138,19 +138,15 @@ fn weights_must_be_the_programs_own() {
 #[test]
 fn a_damaged_program_is_read_or_refused_without_a_panic() {
     let mut random = fastrand::Rng::with_seed(7);
-    let (rounds, mut refused) = (
-        std::env::var("DAMAGE_ROUNDS").map_or(8, |rounds| rounds.parse().unwrap()),
-        0,
-    );
+    let rounds = std::env::var("DAMAGE_ROUNDS").map_or(8, |rounds| rounds.parse().unwrap());
+    let mut refused = 0;
     for family in ["windows", "layers", "movement", "detection", "control"] {
         for (name, range) in [
             (format!("pir/{family}.json"), b'0'..=b'9'),
             (format!("legacy/{family}.pdmodel"), 0..=7),
         ] {
-            let (bytes, weights) = (
-                std::fs::read(model(&name)).unwrap(),
-                std::fs::read(model(&name).with_extension("pdiparams")).ok(),
-            );
+            let bytes = std::fs::read(model(&name)).unwrap();
+            let weights = std::fs::read(model(&name).with_extension("pdiparams")).ok();
             let places: Vec<usize> = (0..bytes.len())
                 .filter(|&place| range.contains(&bytes[place]))
                 .collect();

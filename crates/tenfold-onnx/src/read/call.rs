@@ -120,7 +120,8 @@ impl<'m> Call<'_, 'm> {
 
     /// An attribute that names an axis of the first operand, counted from the start.
     pub fn axis(&mut self, name: &str, default: i64) -> Outcome<usize> {
-        let (axis, rank) = (self.attributes.or(name, default)?, self.rank(0)?);
+        let axis = self.attributes.or(name, default)?;
+        let rank = self.rank(0)?;
         let Some(axis) = geometry::axis_index(axis, rank) else {
             refuse!("{name:?} is {axis}, but the rank is {rank}")
         };
@@ -260,13 +261,18 @@ impl<'m> Call<'_, 'm> {
                 .flatten()
                 .all(|&input| *self.reader.graph.ty(input) != Type::Unknown),
         )?;
-        let (attributes, count) = (opaque::attributes(self, None)?, self.output_count().max(1));
+        let attributes = opaque::attributes(self, None)?;
+        let count = self.output_count().max(1);
         let graph = &mut self.reader.graph;
         let block = graph.add_block();
         // A node of the body that does not suit its operands is left for the validator, as any other.
         graph.build(Place::EndOf(block), |builder| {
             let parameter = |operand: ValueId| builder.input(builder.value(operand).ty());
-            let mut operands: Vec<_> = self.inputs.iter().map(|input| input.map(parameter)).collect();
+            let mut operands: Vec<_> = self
+                .inputs
+                .iter()
+                .map(|input| input.map(parameter))
+                .collect();
             operands.resize(N + optional, None);
             let required: Vec<_> = operands[..N].iter().flatten().copied().collect();
             let mut results = define(std::array::from_fn(|index| required[index]), &operands[N..]);

@@ -55,7 +55,8 @@ pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
     let mut reader = graphs::Reader::new(&model, file.len(), TensorSource::new(files.clone()))?;
     reader.read_main(main, model.ir_version)?;
 
-    let (mut function, tensors) = (Function::entry("main", reader.graph), reader.tensors);
+    let mut function = Function::entry("main", reader.graph);
+    let tensors = reader.tensors;
     function.output_names = main
         .outputs
         .iter()

@@ -57,7 +57,8 @@ pub fn sorted(nodes: &[proto::Node]) -> Result<Vec<&proto::Node>> {
         );
     }
     let mut states = vec![State::Unseen; nodes.len()];
-    let (mut order, mut names) = (Vec::with_capacity(nodes.len()), Vec::new());
+    let mut order = Vec::with_capacity(nodes.len());
+    let mut names = Vec::new();
     let mut pending: Vec<usize> = (0..nodes.len()).rev().collect();
     while let Some(&index) = pending.last() {
         if states[index] != State::Unseen {

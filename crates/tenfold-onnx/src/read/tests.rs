@@ -325,7 +325,8 @@ fn with_external(location: &str, offset: &str) -> Vec<u8> {
 #[test]
 fn external_data_must_lie_in_its_file_inside_the_folder() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, data) = (folder.path().join("m.onnx"), folder.path().join("w.bin"));
+    let path = folder.path().join("m.onnx");
+    let data = folder.path().join("w.bin");
     fs::write(&data, [0; 8]).unwrap();
     let faults = [
         ("w.bin", "5", "outside"),
@@ -347,7 +348,8 @@ fn external_data_must_lie_in_its_file_inside_the_folder() {
 #[cfg(unix)]
 #[test]
 fn a_model_and_its_data_may_be_links_into_another_folder() {
-    let (blobs, snapshot) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let blobs = tempfile::tempdir().unwrap();
+    let snapshot = tempfile::tempdir().unwrap();
     let files = [
         ("m.onnx", "1", with_external("w.bin", "4")),
         ("w.bin", "2", [0f32, 2.5].map(f32::to_le_bytes).concat()),
@@ -390,8 +392,9 @@ fn the_interface_and_the_documentation_are_written_back() {
         doc: doc("of a node"),
         ..node("Neg", "x", "y")
     }]);
-    (source.doc, source.producer_name, source.opsets[0].domain) =
-        (doc("of the model"), doc("a trainer"), Some("".into()));
+    source.doc = doc("of the model");
+    source.producer_name = doc("a trainer");
+    source.opsets[0].domain = Some("".into());
     source.properties.push(proto::Property {
         key: "labels".into(),
         value: "cat,dog".into(),
@@ -407,11 +410,9 @@ fn the_interface_and_the_documentation_are_written_back() {
         doc: doc("of an input"),
         ..value("x", named("batch"))
     };
-    (graph.name, graph.doc, graph.outputs[0]) = (
-        "net".into(),
-        doc("of the graph"),
-        value("y", named("results")),
-    );
+    graph.name = "net".into();
+    graph.doc = doc("of the graph");
+    graph.outputs[0] = value("y", named("results"));
 
     let mut module = read_bytes(source.encode_to_vec()).unwrap();
     assert_eq!(

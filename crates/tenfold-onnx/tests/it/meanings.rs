@@ -121,7 +121,8 @@ fn a_variant_with_no_translation_stays_opaque() {
 #[test]
 fn values_survive_a_pb_file() {
     let folder = tempfile::tempdir().unwrap();
-    let (path, any) = (folder.path().join("value.pb"), || Box::new(Type::Unknown));
+    let path = folder.path().join("value.pb");
+    let any = || Box::new(Type::Unknown);
     let words = Datum::from(Tensor::vector(vec![String::from("a"), String::new()]));
     let list = Datum::Sequence(vec![
         Tensor::scalar(1i8).into(),

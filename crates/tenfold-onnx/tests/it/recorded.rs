@@ -200,7 +200,8 @@ fn each_gives_the_recorded_result_and_is_written_back_as_one_node() {
 
 #[test]
 fn operands_that_do_not_suit_are_refused_without_a_panic() {
-    let (cx, mut refused) = (RunContext::default().with_memory_limit(1 << 24), 0);
+    let cx = RunContext::default().with_memory_limit(1 << 24);
+    let mut refused = 0;
     for (domain, case) in cases() {
         let source: Module = format!("opset \"\" 21; {}", text(domain, case))
             .parse()
@@ -215,7 +216,8 @@ fn operands_that_do_not_suit_are_refused_without_a_panic() {
         for (index, odd) in (0..graph.node(node).inputs().len())
             .flat_map(|index| odd_ones.clone().map(|odd| (index, odd)))
         {
-            let (mut module, mut inputs) = (source.clone(), graph.node(node).inputs().to_vec());
+            let mut module = source.clone();
+            let mut inputs = graph.node(node).inputs().to_vec();
             let graph = &mut module.functions[0].graph;
             inputs[index] = odd.map(|tensor| graph.add_constant(tensor));
             graph.set_inputs(node, &inputs);

@@ -124,10 +124,8 @@ fn operators_keep_their_meaning_in_every_form() {
                 opset,
                 &format!("x: f32[n, 4, 2, 3]; {statements}; return y"),
             );
-            let (expected, found) = (
-                run(&source, input()).remove(0),
-                run(&read, input()).remove(0),
-            );
+            let expected = run(&source, input()).remove(0);
+            let found = run(&read, input()).remove(0);
             assert!(
                 expected.0 == found.0 && are_close(&found.1, &expected.1),
                 "{statements} at {opset}"
@@ -217,7 +215,8 @@ fn a_clip_without_a_bound_lets_an_infinity_pass() {
 
 #[test]
 fn a_damaged_file_is_read_or_refused() {
-    let (mut refused, mut accepted) = (0, 0);
+    let mut refused = 0;
+    let mut accepted = 0;
     for (statements, forms) in cases() {
         let (source, _) = through_onnx(
             forms[0].0,
@@ -249,10 +248,8 @@ fn operators_of_other_formats_are_spelled_out() {
         "y = pad f32[2, 2] [1, 2, 3, 4], [0, 2, 1, 0] {mode: symmetric}",
     ] {
         let (before, after) = through_onnx(21, &format!("{nodes}; return y"));
-        let (expected, found) = (
-            run(&before, Vec::new()).remove(0),
-            run(&after, Vec::new()).remove(0),
-        );
+        let expected = run(&before, Vec::new()).remove(0);
+        let found = run(&after, Vec::new()).remove(0);
         assert!(
             expected.0 == found.0 && are_close(&expected.1, &found.1),
             "{nodes}: {expected:?} became {found:?}"
@@ -267,10 +264,8 @@ fn suppression_picks_the_same_boxes_for_each_class() {
         "x: f32[n, 4, 2, 3]; all = reshape x, [12, 4]; boxes = slice all, [0], [8]; rest = slice all, [8], [12]
         scores = reshape rest, [2, 8]; y = non_max_suppression boxes, scores, 3, 0.2, -0.5; return y",
     );
-    let (expected, found) = (
-        run(&source, input()).remove(0),
-        run(&read, input()).remove(0),
-    );
+    let expected = run(&source, input()).remove(0);
+    let found = run(&read, input()).remove(0);
     assert!(
         expected.1.iter().any(|&index| index >= 8.0),
         "the second class must pick something"

@@ -37,10 +37,8 @@ pub fn parse(bytes: &[u8]) -> Result<Program> {
         types: HashMap::new(),
         weights: BTreeSet::new(),
     };
-    let (root, version) = (
-        parser.block(0, 0)?,
-        message.version.map_or(0, |version| version.number),
-    );
+    let root = parser.block(0, 0)?;
+    let version = message.version.map_or(0, |version| version.number);
     Ok(Program {
         dialect: Dialect::Legacy,
         version,
@@ -99,7 +97,8 @@ impl Parser {
     }
 
     fn operation(&mut self, message: proto::Operation, depth: usize) -> Result<Operation> {
-        let (inputs, mut outputs) = (slots(message.inputs), slots(message.outputs));
+        let inputs = slots(message.inputs);
+        let mut outputs = slots(message.outputs);
         outputs.retain(|slot, _| !TRAINING_OUTPUTS.contains(&slot.as_str()));
         let mut operation = Operation {
             operator: message.operator,

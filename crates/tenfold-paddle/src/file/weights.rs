@@ -12,7 +12,8 @@ use crate::program::Program;
 
 /// A tensor for each of the program's weights, in their order.
 pub fn weights(program: &Program, file: &FileBytes) -> Result<Vec<Tensor>> {
-    let (mut rest, mut tensors) = (file.clone(), Vec::new());
+    let mut rest = file.clone();
+    let mut tensors = Vec::new();
     for name in &program.weights {
         let Some(tensor) = record(&mut rest) else {
             refuse!("the .pdiparams is damaged, or ends early, at the weight {name:?}");

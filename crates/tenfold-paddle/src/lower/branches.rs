@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tenfold_ir::DType;
 
 use super::ranks::standing_in_for;
-use super::{Scope, Expr};
+use super::{Expr, Scope};
 use crate::Result;
 use crate::error::refuse;
 use crate::program::{Attribute, Block, Operation};
@@ -61,8 +61,11 @@ impl<'c> Scope<'c> {
         first: &'c Operation,
         rest: &mut &'c [Operation],
     ) -> Result<()> {
-        let (condition, then) = (self.operand(first, "Cond")?, only_body(first)?);
-        let (mut otherwise, mut merges, name) = (None, Vec::new(), first.input("Cond"));
+        let condition = self.operand(first, "Cond")?;
+        let then = only_body(first)?;
+        let mut otherwise = None;
+        let mut merges = Vec::new();
+        let name = first.input("Cond");
         let keeps_condition = |block: &Block| !block.writes().contains(name[0].as_str());
         if let [negation, second, after @ ..] = rest
             && is(negation, "logical_not", "X", name)
@@ -71,7 +74,8 @@ impl<'c> Scope<'c> {
             && keeps_condition(then)
         {
             self.apply(negation)?;
-            (otherwise, *rest) = (Some(only_body(second)?), after);
+            otherwise = Some(only_body(second)?);
+            *rest = after;
             if let [mask, after @ ..] = rest
                 && is(mask, "cast", "X", name)
                 && otherwise.is_some_and(keeps_condition)

@@ -45,7 +45,7 @@ enum Setting<'c> {
 /// fault goes to the builder, and the method gives something harmless.
 pub struct Call<'c> {
     pub builder: &'c ExprBuilder,
-pub ranks: &'c Cell<Ranks>,
+    pub ranks: &'c Cell<Ranks>,
     program: &'c Program,
     /// The types that the file states for the values of the first output slot.
     pub declared: Vec<&'c Type>,
@@ -55,15 +55,16 @@ pub ranks: &'c Cell<Ranks>,
 }
 
 impl<'c> Call<'c> {
-    pub(super) fn new(scope: &Scope<'c>,
+    pub(super) fn new(
+        scope: &Scope<'c>,
         operation: &'c Operation,
         inputs: BTreeMap<&'c str, Vec<Expr<'c>>>,
         declared: Vec<&'c Type>,
     ) -> Self {
         Call {
-builder: scope.builder,
-ranks: scope.ranks,
-program: scope.program,
+            builder: scope.builder,
+            ranks: scope.ranks,
+            program: scope.program,
             declared,
             operation,
             inputs,

@@ -14,7 +14,9 @@ pub fn fold_small_constants(graph: &Graph, node: NodeId) -> Option<Vec<Tensor>> 
             return Some(vec![Tensor::vector(sizes)]);
         }
         // A window's work does not follow from the sizes of its operands and results.
-        Op::Pool { .. } | Op::Conv { .. } | Op::ConvTranspose { .. } | Op::Einsum { .. } => return None,
+        Op::Pool { .. } | Op::Conv { .. } | Op::ConvTranspose { .. } | Op::Einsum { .. } => {
+            return None;
+        }
         _ => {}
     }
     for &output in node.outputs() {
@@ -26,12 +28,20 @@ pub fn fold_small_constants(graph: &Graph, node: NodeId) -> Option<Vec<Tensor>> 
     let mut operands = Vec::new();
     for &input in node.inputs() {
         let tensor = match input {
-            Some(value) => Some(graph.constant(value).filter(|tensor| tensor.len() <= SMALL)?),
+            Some(value) => Some(
+                graph
+                    .constant(value)
+                    .filter(|tensor| tensor.len() <= SMALL)?,
+            ),
             None => None,
         };
         operands.push(tensor.cloned().map(Datum::from));
     }
     let outputs = node.outputs().len();
-    let results = tenfold_ops::evaluate(node.op(), &operands, outputs, &RunContext::default()).ok()?;
-    results.iter().map(|result| result.as_tensor().cloned()).collect()
+    let results =
+        tenfold_ops::evaluate(node.op(), &operands, outputs, &RunContext::default()).ok()?;
+    results
+        .iter()
+        .map(|result| result.as_tensor().cloned())
+        .collect()
 }

@@ -3,9 +3,9 @@
 use tenfold_ir::expr::ExprBuilder;
 use tenfold_ir::{DType, Dim, Op, Tensor, Type};
 
-use super::ranks::{of_either_rank, standing_in_for};
 use super::branches::is_undefined;
-use super::{Scope, Expr};
+use super::ranks::{of_either_rank, standing_in_for};
+use super::{Expr, Scope};
 use crate::Result;
 use crate::error::refuse;
 use crate::program::{Dialect, Operation};
@@ -20,7 +20,10 @@ pub struct Iteration<'c> {
 
 impl<'c> From<Vec<Expr<'c>>> for Iteration<'c> {
     fn from(values: Vec<Expr<'c>>) -> Self {
-        Iteration { goes_on: None, values }
+        Iteration {
+            goes_on: None,
+            values,
+        }
     }
 }
 
@@ -36,7 +39,9 @@ pub fn repeat<'c>(
     let parameter = |first: &Expr<'c>| {
         let ty = first.ty();
         builder.input(match ty.dtype().zip(ty.rank()) {
-            Some((dtype, rank)) => builder.with_symbols(Type::tensor(dtype, vec![Dim::UNKNOWN; rank])),
+            Some((dtype, rank)) => {
+                builder.with_symbols(Type::tensor(dtype, vec![Dim::UNKNOWN; rank]))
+            }
             None => ty.without_shape(),
         })
     };
@@ -49,7 +54,9 @@ pub fn repeat<'c>(
             let before = before.ty();
             let after = after.ty();
             if before.without_symbols().conflicts_with(&after) {
-                builder.fail(format!("a value of the loop changes its type or rank, from {before} to {after}"));
+                builder.fail(format!(
+                    "a value of the loop changes its type or rank, from {before} to {after}"
+                ));
             }
         }
         let goes_on = next.goes_on.map_or(went_on, Expr::scalar);
@@ -166,7 +173,10 @@ impl<'c> Scope<'c> {
             for index in (0..count).filter(|index| !flagged.contains(index)) {
                 next[index] = scope.checked(next[index]);
             }
-            Ok(Iteration { goes_on: Some(goes_on), values: [next, flags].concat() })
+            Ok(Iteration {
+                goes_on: Some(goes_on),
+                values: [next, flags].concat(),
+            })
         };
         let mut results = repeat(builder, None, Some(starts), &initial, |_, carried| {
             self.nested(body, |scope| turn(scope, carried))
@@ -175,7 +185,9 @@ impl<'c> Scope<'c> {
         for ((result, given), initial) in results.iter_mut().zip(given).zip(initial) {
             if given.ty().rank() != initial.ty().rank() && !is_undefined(given) {
                 let cause = "a loop makes no turn, and so leaves a value of another rank than the file states";
-                *result = of_either_rank(self.ranks, *result, 
+                *result = of_either_rank(
+                    self.ranks,
+                    *result,
                     starts.logical_not(),
                     || given.cast(initial.dtype()),
                     cause,

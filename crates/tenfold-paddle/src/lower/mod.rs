@@ -12,13 +12,13 @@ mod unset;
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
-pub use call::Call;
 pub use assertions::refused_if;
+pub use call::Call;
 pub use loops::{Iteration, repeat};
 use ranks::Ranks;
 pub use ranks::of_either_rank;
-use tenfold_ir::{self as ir, Function, Module, Op, Tensor, Type, ValueId};
 use tenfold_ir::expr::{Expr, ExprBuilder};
+use tenfold_ir::{self as ir, Function, Module, Op, Tensor, Type, ValueId};
 
 use crate::error::refuse;
 use crate::program::{Attribute, Block, Dialect, Operation, Program};
@@ -88,7 +88,7 @@ fn name_if_unnamed(value: Expr<'_>, name: &str) {
 struct Scope<'c> {
     builder: &'c ExprBuilder,
     program: &'c Program,
-ranks: &'c Cell<Ranks>,
+    ranks: &'c Cell<Ranks>,
     /// One value, or for PIR's lists any number.
     values: HashMap<&'c str, Vec<Expr<'c>>>,
     /// For a value that only one side of a branch sets, the condition under which it is not set.
@@ -127,9 +127,12 @@ impl<'c> Scope<'c> {
         match (self.values.get(name), self.declared(name)) {
             (Some(exprs), _) => Ok(exprs.clone()),
             // An array is empty until something is written to it.
-            (None, [Type::Sequence(item)]) => Ok(vec![self.builder.apply(Op::MakeSequence {
+            (None, [Type::Sequence(item)]) => Ok(vec![self.builder.apply(
+                Op::MakeSequence {
                     dtype: item.dtype(),
-                }, &[])]),
+                },
+                &[],
+            )]),
             (None, _) => {
                 refuse!("variable {name:?} is read, but nothing that tenfold computes has set it")
             }
@@ -213,10 +216,8 @@ impl<'c> Scope<'c> {
 
     /// Adds a block's operations to the builder, and gives what the block yields.
     fn run(&mut self, block: &'c Block) -> Result<Vec<Expr<'c>>> {
-        let (mut rest, is_root) = (
-            &block.operations[..],
-            std::ptr::eq(block, &self.program.root),
-        );
+        let mut rest = &block.operations[..];
+        let is_root = std::ptr::eq(block, &self.program.root);
         while let [operation, after @ ..] = rest {
             rest = after;
             let outcome = match &*operation.operator {
@@ -307,8 +308,8 @@ impl<'c> Scope<'c> {
             let names = operation.output(slot);
             let types = names.iter().flat_map(|name| self.declared(name));
             for (&expr, declared) in exprs.iter().zip(types) {
-ranks::assume_rank(self.ranks.get(), expr, declared);
-}
+                ranks::assume_rank(self.ranks.get(), expr, declared);
+            }
             self.assign(names, exprs)?;
         }
         Ok(())
@@ -346,7 +347,7 @@ ranks::assume_rank(self.ranks.get(), expr, declared);
             .cloned()
             .collect();
         let operands: Vec<_> = operands.into_iter().map(Some).collect();
-let mut results = self.builder.add_typed(op, &operands, types).into_iter();
+        let mut results = self.builder.add_typed(op, &operands, types).into_iter();
         for name in names() {
             let exprs = results.by_ref().take(self.declared(name).len()).collect();
             self.bind(name, exprs);

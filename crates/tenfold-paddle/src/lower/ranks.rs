@@ -34,7 +34,9 @@ pub fn of_either_rank<'c>(
         return Ok(refused_if(usual, differs, cause));
     }
     ranks.set(Ranks::Open);
-    usual.builder().either(differs, || Ok(other()), || Ok(usual))
+    usual
+        .builder()
+        .either(differs, || Ok(other()), || Ok(usual))
 }
 
 /// Takes the file's word for a rank that the type rules cannot tell. Its sizes are often only those of a first turn.
@@ -54,7 +56,9 @@ pub fn assume_rank(ranks: Ranks, value: Expr<'_>, declared: &Type) {
 pub fn standing_in_for<'c>(value: Expr<'c>, ty: &Type) -> Expr<'c> {
     let number = value.tensor().filter(|tensor| tensor.len() == 1);
     match (number, ty.dtype(), ty.rank()) {
-        (Some(number), Some(dtype), Some(rank)) => value.cast(dtype).unsqueeze(number.rank() as i64..rank as i64),
+        (Some(number), Some(dtype), Some(rank)) => value
+            .cast(dtype)
+            .unsqueeze(number.rank() as i64..rank as i64),
         _ => value,
     }
 }

@@ -4,7 +4,7 @@
 use tenfold_ir::{BlockId, Op, Tensor, Type};
 
 use super::refused_if;
-use super::{Scope, Expr};
+use super::{Expr, Scope};
 
 impl<'c> Scope<'c> {
     pub(super) fn may_be_unset(&self, expr: Expr<'c>) -> bool {
@@ -34,7 +34,8 @@ impl<'c> Scope<'c> {
         let Some(&is_unset) = self.unset_if.get(&expr.id()) else {
             return expr;
         };
-        refused_if(expr, 
+        refused_if(
+            expr,
             is_unset,
             "a variable is read that only the other side of a branch sets",
         )
@@ -44,9 +45,12 @@ impl<'c> Scope<'c> {
     pub(super) fn stand_in(&mut self, other: Expr<'c>) -> Expr<'c> {
         let builder = self.builder;
         if let Type::Sequence(item) = other.ty() {
-            return builder.apply(Op::MakeSequence {
+            return builder.apply(
+                Op::MakeSequence {
                     dtype: item.dtype(),
-                }, &[]);
+                },
+                &[],
+            );
         }
         let shape = vec![0; other.ty().rank().unwrap_or(1)];
         let zeros = Tensor::new(&shape, vec![0i64; usize::from(shape.is_empty())]);
@@ -67,9 +71,12 @@ impl<'c> Scope<'c> {
         let is_flagged = |index: &usize| pairs[*index].iter().any(|&expr| self.may_be_unset(expr));
         let flagged: Vec<_> = (0..pairs.len()).filter(is_flagged).collect();
         for (side, block) in blocks.into_iter().enumerate() {
-            let flags = flagged.iter().map(|&index| self.is_unset(pairs[index][side]));
+            let flags = flagged
+                .iter()
+                .map(|&index| self.is_unset(pairs[index][side]));
             let outputs = Vec::from_iter(pairs.iter().map(|pair| pair[side]).chain(flags));
-            self.builder.within(block, || self.builder.set_outputs(&outputs));
+            self.builder
+                .within(block, || self.builder.set_outputs(&outputs));
         }
         let mut results = self.builder.branch(condition, blocks);
         let flags = results.split_off(pairs.len());

@@ -1,17 +1,19 @@
 //! Activations.
 
-use tenfold_ir::expr::decompose;
 use tenfold_ir::UnaryOp::*;
+use tenfold_ir::expr::decompose;
 use tenfold_ir::{BinaryOp, Layout, Op};
 
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 
 pub const OPERATORS: &[Operator] = &[
     one("relu", "X", |c| Ok(c.x().unary(Relu))),
     one("sigmoid", "X", |c| Ok(c.x().sigmoid())),
     one("tanh", "X", |c| Ok(c.x().tanh())),
     one("silu", "X", |c| Ok(c.x().unary(Silu))),
-    one("swish", "X", |c| Ok(decompose::swish(c.x(), c.float("beta", 1.0)))),
+    one("swish", "X", |c| {
+        Ok(decompose::swish(c.x(), c.float("beta", 1.0)))
+    }),
     one("gelu", "X", |c| {
         Ok(c.x().unary(if c.flag("approximate", false) {
             GeluTanh
@@ -27,13 +29,17 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("hardswish / hard_swish", "X", hard_swish),
     one("hardsigmoid / hard_sigmoid", "X", |c| {
-        let (alpha, beta) = (c.float("slope", 0.2) as f32, c.float("offset", 0.5) as f32);
+        let alpha = c.float("slope", 0.2) as f32;
+        let beta = c.float("offset", 0.5) as f32;
         Ok(c.x().apply(Op::HardSigmoid { alpha, beta }, &[]))
     }),
     one("leaky_relu", "X", |c| {
-        Ok(c.x().apply(Op::LeakyRelu {
+        Ok(c.x().apply(
+            Op::LeakyRelu {
                 alpha: c.float("negative_slope|alpha", 0.02) as f32,
-            }, &[]))
+            },
+            &[],
+        ))
     }),
     one("prelu", "X Alpha", prelu),
     one("elu", "X", |c| Ok(elu(c.x(), c.float("alpha", 1.0)))),
@@ -78,14 +84,15 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("softmax log_softmax", "X", |c| {
         c.ignore("data_format");
-        Ok(c.x().apply(Op::Softmax {
+        Ok(c.x().apply(
+            Op::Softmax {
                 axis: c.int("axis", -1),
                 log: c.operator() == "log_softmax",
-            }, &[]))
+            },
+            &[],
+        ))
     }),
 ];
-
-
 
 fn hard_swish<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.x();
@@ -102,9 +109,12 @@ fn hard_swish<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn elu(x: Expr<'_>, alpha: f64) -> Expr<'_> {
-    x.apply(Op::Elu {
+    x.apply(
+        Op::Elu {
             alpha: alpha as f32,
-        }, &[])
+        },
+        &[],
+    )
 }
 
 fn softplus(x: Expr<'_>, beta: f64, threshold: f64) -> Expr<'_> {
@@ -123,7 +133,9 @@ fn softplus(x: Expr<'_>, beta: f64, threshold: f64) -> Expr<'_> {
 }
 
 fn prelu<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, slopes, layout) = (call.x(), call.input("Alpha"), call.layout());
+    let x = call.x();
+    let slopes = call.input("Alpha");
+    let layout = call.layout();
     let slopes = match call.choice(
         "mode",
         &[

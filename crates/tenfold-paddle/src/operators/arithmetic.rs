@@ -2,11 +2,11 @@
 
 use std::f64::consts::{LN_2, LN_10};
 
-use tenfold_ir::expr::decompose;
 use tenfold_ir::UnaryOp::{self, *};
+use tenfold_ir::expr::decompose;
 use tenfold_ir::{BinaryOp, CompareOp, DType};
 
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -31,12 +31,8 @@ pub const OPERATORS: &[Operator] = &[
     one("square", "X", |c| Ok(c.x() * c.x())),
     one("log2", "X", |c| Ok(real(c).log() / LN_2)),
     one("log10", "X", |c| Ok(real(c).log() / LN_10)),
-    one("log1p", "X", |c| {
-        Ok(decompose::log1p(real(c)))
-    }),
-    one("expm1", "X", |c| {
-        Ok(decompose::expm1(real(c)))
-    }),
+    one("log1p", "X", |c| Ok(decompose::log1p(real(c)))),
+    one("expm1", "X", |c| Ok(decompose::expm1(real(c)))),
     one("isnan / isnan_v2", "X", |c| Ok(real(c).is_nan())),
     one("isinf / isinf_v2", "X", |c| {
         Ok(real(c).abs().equal(f64::INFINITY))
@@ -98,8 +94,7 @@ pub const OPERATORS: &[Operator] = &[
         Ok(whole((a - a.modulo(b)) / b, Round))
     }),
     one("atan2", "X1 X2", |c| {
-        Ok(c.input("X1")
-            .binary(BinaryOp::Atan2, c.input("X2")))
+        Ok(c.input("X1").binary(BinaryOp::Atan2, c.input("X2")))
     }),
     one("add_n / sum", "X", |c| {
         Ok(c.inputs("X")
@@ -117,7 +112,9 @@ pub const OPERATORS: &[Operator] = &[
     one("greater_equal", "X Y", |c| {
         compare(c, CompareOp::GreaterEqual)
     }),
-    one("logical_not", "X", |c| Ok(c.x().cast(DType::Bool).logical_not())),
+    one("logical_not", "X", |c| {
+        Ok(c.x().cast(DType::Bool).logical_not())
+    }),
     one("bitwise_not", "X", |c| {
         Ok(c.x().unary(if c.x().dtype() == DType::Bool {
             Not
@@ -160,7 +157,8 @@ fn round<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if call.int("decimals", 0) != 0 {
         refuse!("only 0 `decimals` are supported");
     }
-    let (x, even) = (call.x(), whole(call.x(), Round));
+    let x = call.x();
+    let even = whole(call.x(), Round);
     if !call.predates_paddle_3() || x.dtype().is_integer() {
         return Ok(even);
     }
@@ -170,10 +168,8 @@ fn round<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 fn scale<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let x = call.x();
-    let (factor, bias) = (
-        call.scalar("ScaleTensor|scale", x.dtype(), 1.0),
-        call.scalar("bias", x.dtype(), 0.0),
-    );
+    let factor = call.scalar("ScaleTensor|scale", x.dtype(), 1.0);
+    let bias = call.scalar("bias", x.dtype(), 0.0);
     let is = |expr: Expr<'_>, value: f64| {
         expr.tensor()
             .is_some_and(|tensor| tensor.to_f64s().is_ok_and(|own| own == [value]))
@@ -189,7 +185,8 @@ fn scale<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 fn dropout<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     call.ignore("Seed|seed|fix_seed");
-    let (x, rate) = (call.x(), call.float("p|dropout_prob", 0.5));
+    let x = call.x();
+    let rate = call.float("p|dropout_prob", 0.5);
     if !call.flag("is_test", false) && rate != 0.0 {
         refuse!("it drops elements at random, since the model was exported for training");
     }
@@ -202,12 +199,14 @@ fn dropout<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 /// Both operands, ready for NumPy's broadcasting. With an `axis`, that is where the one of lower rank starts.
 fn aligned<'c>(call: &Call<'c>) -> Result<[Expr<'c>; 2]> {
-    let (operands, axis) = ([call.x(), call.input("Y")], call.int("axis", -1));
+    let operands = [call.x(), call.input("Y")];
+    let axis = call.int("axis", -1);
     if axis == -1 {
         return Ok(operands);
     }
     let ranks = [operands[0].rank()?, operands[1].rank()?];
-    let (low, high) = (ranks[0].min(ranks[1]), ranks[0].max(ranks[1]));
+    let low = ranks[0].min(ranks[1]);
+    let high = ranks[0].max(ranks[1]);
     if low == high || low == 0 {
         return Ok(operands);
     }
@@ -234,9 +233,7 @@ fn numeric(x: Expr<'_>) -> Expr<'_> {
 
 fn binary<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Expr<'c>> {
     let [a, b] = aligned(call)?;
-    Ok(numeric(a)
-        .binary(kind, numeric(b))
-        .cast(a.dtype()))
+    Ok(numeric(a).binary(kind, numeric(b)).cast(a.dtype()))
 }
 
 fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
@@ -245,10 +242,10 @@ fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {
 }
 
 fn logic<'c>(call: &Call<'c>, on_flags: BinaryOp, on_bits: BinaryOp) -> Expr<'c> {
-    let (a, b) = (call.x(), call.input("Y"));
+    let a = call.x();
+    let b = call.input("Y");
     if call.operator().starts_with("bitwise") && a.dtype() != DType::Bool {
         return a.binary(on_bits, b);
     }
-    a.cast(DType::Bool)
-        .binary(on_flags, b.cast(DType::Bool))
+    a.cast(DType::Bool).binary(on_flags, b.cast(DType::Bool))
 }

@@ -1,9 +1,9 @@
 //! Anchors, and the decoding of a detector's boxes.
 
-use tenfold_ir::expr::decompose::broadcast_stack;
 use tenfold_ir::DType;
+use tenfold_ir::expr::decompose::broadcast_stack;
 
-use super::{Call, Operator, Outputs, Result, Expr, many, one};
+use super::{Call, Expr, Operator, Outputs, Result, many, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -26,34 +26,36 @@ fn grid(image: Expr<'_>) -> Expr<'_> {
 
 /// An image's width and height.
 fn extent(image: Expr<'_>, dtype: DType) -> Expr<'_> {
-    image.builder()
+    image
+        .builder()
         .concat(0, &[image.size_list(3), image.size_list(2)])
         .cast(dtype)
 }
 
 fn yolo_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
-    let (builder, x, anchors) = (call.builder, call.x(), call.floats("anchors"));
-    let (count, classes, stretch) = (
-        anchors.len() as i64 / 2,
-        call.count("class_num"),
-        call.float("scale_x_y", 1.0),
-    );
-    let (knows_iou, iou_weight) = (
-        call.flag("iou_aware", false),
-        call.float("iou_aware_factor", 0.5),
-    );
+    let builder = call.builder;
+    let x = call.x();
+    let anchors = call.floats("anchors");
+    let count = anchors.len() as i64 / 2;
+    let classes = call.count("class_num");
+    let stretch = call.float("scale_x_y", 1.0);
+    let knows_iou = call.flag("iou_aware", false);
+    let iou_weight = call.float("iou_aware_factor", 0.5);
     // `[batch, anchors, pixels, fields]`.
-    let by_anchor = |x: Expr<'c>, fields| x.reshape(&[0, count, fields, -1]).transpose(&[0, 1, 3, 2]);
+    let by_anchor =
+        |x: Expr<'c>, fields| x.reshape(&[0, count, fields, -1]).transpose(&[0, 1, 3, 2]);
     let fields = by_anchor(
-        if knows_iou { x.slice(1, count, i64::MAX) } else { x },
+        if knows_iou {
+            x.slice(1, count, i64::MAX)
+        } else {
+            x
+        },
         5 + classes,
     );
     let mut confidence = fields.slice(3, 4, 5).sigmoid();
     if knows_iou {
         confidence = confidence.pow(1.0 - iou_weight)
-            * by_anchor(x.slice(1, 0, count), 1)
-                .sigmoid()
-                .pow(iou_weight);
+            * by_anchor(x.slice(1, 0, count), 1).sigmoid().pow(iou_weight);
     }
     let picture = call
         .input("ImgSize")
@@ -83,17 +85,16 @@ fn yolo_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
 /// Half the width and half the height of each prior of one pixel.
 fn prior_halves(call: &Call<'_>) -> Result<Vec<f64>> {
     const MAX_LISTED: usize = 64;
-    let (least, most, given) = (
-        call.floats("min_sizes"),
-        call.floats("max_sizes"),
-        call.floats("aspect_ratios"),
-    );
+    let least = call.floats("min_sizes");
+    let most = call.floats("max_sizes");
+    let given = call.floats("aspect_ratios");
     if least.len().max(given.len()) > MAX_LISTED || !most.is_empty() && most.len() != least.len() {
         refuse!(
             "it must have at most {MAX_LISTED} sizes and ratios, and as many `max_sizes` as `min_sizes` or none"
         );
     }
-    let (mut ratios, flips) = (vec![1.0], call.flag("flip", true));
+    let mut ratios = vec![1.0];
+    let flips = call.flag("flip", true);
     for ratio in given {
         if ratios
             .iter()
@@ -122,11 +123,10 @@ fn prior_halves(call: &Call<'_>) -> Result<Vec<f64>> {
 }
 
 fn prior_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
-    let (builder, features) = (call.builder, call.input("Input"));
-    let (dtype, steps) = (
-        features.dtype(),
-        [call.float("step_w", 0.0), call.float("step_h", 0.0)],
-    );
+    let builder = call.builder;
+    let features = call.input("Input");
+    let dtype = features.dtype();
+    let steps = [call.float("step_w", 0.0), call.float("step_h", 0.0)];
     let picture = extent(call.input("Image"), dtype);
     let steps = if steps.contains(&0.0) {
         picture / extent(features, dtype)
@@ -134,7 +134,9 @@ fn prior_box<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
         builder.numbers(&steps, dtype)
     };
     let centres = ((grid(features) + call.float("offset", 0.5)) * steps).unsqueeze([2]);
-    let halves = builder.numbers(&prior_halves(call)?, dtype).reshape(&[-1, 2]);
+    let halves = builder
+        .numbers(&prior_halves(call)?, dtype)
+        .reshape(&[-1, 2]);
     let boxes = builder.concat(
         3,
         &[(centres - halves) / picture, (centres + halves) / picture],
@@ -160,7 +162,8 @@ fn box_coder<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     ) {
         refuse!("only decoding is supported");
     }
-    let (mut offsets, axis) = (call.input("TargetBox"), i64::from(call.flag("axis", false)));
+    let mut offsets = call.input("TargetBox");
+    let axis = i64::from(call.flag("axis", false));
     let pixel = if call.flag("box_normalized", true) {
         0.0
     } else {

@@ -2,7 +2,7 @@
 
 use tenfold_ir::{Layout, Op, Padding, Window};
 
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -43,11 +43,10 @@ pub fn per_axis(call: &Call<'_>, names: &'static str, axes: i64) -> Result<Vec<u
 
 /// Every list of the window is filled in.
 pub fn window(call: &Call<'_>, axes: i64) -> Result<Window> {
-    let (strides, dilations) = (
-        per_axis(call, "strides", axes)?,
-        per_axis(call, "dilations", axes)?,
-    );
-    let (given, count) = (unsigned(call.sizes("paddings", 0)), strides.len());
+    let strides = per_axis(call, "strides", axes)?;
+    let dilations = per_axis(call, "dilations", axes)?;
+    let given = unsigned(call.sizes("paddings", 0));
+    let count = strides.len();
     let pads = match given.len() {
         0 => vec![0; 2 * count],
         length if length == count => given.repeat(2),
@@ -105,7 +104,8 @@ pub fn with_explicit_pads(mut window: Window, x: Expr<'_>, kernel: &[usize]) -> 
             x.fixed_size(first_spatial(window.layout) + axis as i64)?
         };
         let total = taps.saturating_sub((size - 1).rem_euclid(stride) as usize + 1);
-        (window.pads[axis], window.pads[kernel.len() + axis]) = (total / 2, total - total / 2);
+        window.pads[axis] = total / 2;
+        window.pads[kernel.len() + axis] = total - total / 2;
     }
     Ok(Window {
         padding: Padding::Explicit,
@@ -173,24 +173,27 @@ fn convolve<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
             window.pads[reaches.len() + index] += reach.shortfall(size);
         }
     }
-    Ok(x.apply(Op::Conv {
+    Ok(x.apply(
+        Op::Conv {
             window,
             groups: call.count("groups") as usize,
-        }, &[weights]))
+        },
+        &[weights],
+    ))
 }
 
 /// With `SAME`, Paddle crops what a forward convolution of the input would pad.
 fn transposed<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, weights) = (call.input("Input"), call.input("Filter"));
+    let x = call.input("Input");
+    let weights = call.input("Filter");
     let kernel = unsigned(
         (2..weights.rank()?)
             .map(|axis| weights.fixed_size(axis))
-            .collect::<Result<_, _>>()?);
-let window = with_explicit_pads(window(call, kernel.len() as i64)?, x, &kernel)?;
-    let (mut extra, wanted) = (
-        unsigned(call.sizes("output_padding", 0)),
-        call.sizes("output_size", 1),
+            .collect::<Result<_, _>>()?,
     );
+    let window = with_explicit_pads(window(call, kernel.len() as i64)?, x, &kernel)?;
+    let mut extra = unsigned(call.sizes("output_padding", 0));
+    let wanted = call.sizes("output_size", 1);
     if !wanted.is_empty() {
         if wanted.len() != kernel.len() {
             refuse!(
@@ -216,10 +219,13 @@ let window = with_explicit_pads(window(call, kernel.len() as i64)?, x, &kernel)?
         extra = (0..kernel.len()).map(beyond).collect::<Result<_>>()?;
     }
     let groups = call.count("groups") as usize;
-    Ok(x.apply(Op::ConvTranspose {
+    Ok(x.apply(
+        Op::ConvTranspose {
             window,
             groups,
             output_padding: extra,
             output_shape: Vec::new(),
-        }, &[weights]))
+        },
+        &[weights],
+    ))
 }

@@ -3,7 +3,7 @@
 use tenfold_ir::expr::decompose::argwhere;
 use tenfold_ir::{DType, Op, ScatterOp};
 
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -26,9 +26,12 @@ pub const OPERATORS: &[Operator] = &[
             .apply(Op::GatherElements { axis: 1 }, &[c.input("Index")]))
     }),
     one("take_along_axis", "Input Index -> Result", |c| {
-        Ok(c.input("Input").apply(Op::GatherElements {
+        Ok(c.input("Input").apply(
+            Op::GatherElements {
                 axis: c.int("Axis|axis", 0),
-            }, &[c.input("Index")]))
+            },
+            &[c.input("Index")],
+        ))
     }),
     one(
         "put_along_axis",
@@ -37,14 +40,19 @@ pub const OPERATORS: &[Operator] = &[
     ),
     one("scatter", "X Ids Updates", scatter),
     one("scatter_nd_add", "X Index Updates", |c| {
-        Ok(c.x().scatter_nd(ScatterOp::Add, c.input("Index").to_i64(), c.input("Updates")))
+        Ok(c.x().scatter_nd(
+            ScatterOp::Add,
+            c.input("Index").to_i64(),
+            c.input("Updates"),
+        ))
     }),
     one("index_put", "x indices value -> out", index_put),
     one("nonzero / where_index", "Condition", |c| {
         Ok(argwhere(c.input("Condition")))
     }),
     one("masked_select", "X Mask -> Y", |c| {
-        let (x, mask) = (c.x(), c.input("Mask"));
+        let x = c.x();
+        let mask = c.input("Mask");
         Ok(x.expand(mask.shape())
             .flat()
             .gather(0, mask.expand(x.shape()).flat().true_indices()))
@@ -65,7 +73,8 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("repeat_interleave", "X", |c| {
         c.ignore("output_size");
-        let (axis, repeats) = (c.int("dim|axis", 0), c.count("Repeats|repeats"));
+        let axis = c.int("dim|axis", 0);
+        let repeats = c.count("Repeats|repeats");
         Ok(c.x()
             .gather(axis, (c.x().size_list(axis) * repeats).iota() / repeats))
     }),
@@ -90,7 +99,8 @@ fn put_along_axis<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         ("amin", Min),
         ("amax", Max),
     ];
-    let (combine, indices) = (call.choice("Reduce|reduce", &ways), call.input("Index"));
+    let combine = call.choice("Reduce|reduce", &ways);
+    let indices = call.input("Index");
     if !call.flag("Include_self|include_self", true) && combine != Replace {
         refuse!("only `include_self` is supported");
     }
@@ -105,10 +115,8 @@ fn put_along_axis<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 /// Without `overwrite`, a row that is named becomes the sum of its updates.
 fn scatter<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, rows) = (
-        call.x(),
-        row_numbers(call.input("Ids")).to_i64().unsqueeze([-1]),
-    );
+    let x = call.x();
+    let rows = row_numbers(call.input("Ids")).to_i64().unsqueeze([-1]);
     let put = |x: Expr<'c>, combine, updates| x.scatter_nd(combine, rows, updates);
     let updates = call.input("Updates");
     Ok(match call.flag("overwrite", true) {
@@ -122,7 +130,8 @@ fn scatter<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn index_put<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (builder, x) = (call.builder, call.input("x"));
+    let builder = call.builder;
+    let x = call.input("x");
     let tuples = match &call.inputs("indices")[..] {
         &[mask] if mask.dtype() == DType::Bool => argwhere(mask),
         lists if lists.iter().any(|list| list.dtype() == DType::Bool) => {
@@ -135,9 +144,12 @@ fn index_put<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
                     common.expand(list.shape())
                 })
                 .shape();
-            let lists: Vec<_> = lists.iter().map(|list| list.to_i64().expand(common)).collect();
-builder.stack(-1, &lists)
-}
+            let lists: Vec<_> = lists
+                .iter()
+                .map(|list| list.to_i64().expand(common))
+                .collect();
+            builder.stack(-1, &lists)
+        }
     };
     let shape = builder.concat(
         0,

@@ -3,7 +3,7 @@
 use tenfold_ir::{AspectRatio, Coordinates, DType, Interpolation, Op, ReduceOp, Rounding};
 
 use super::convolution::first_spatial;
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[one(
@@ -108,10 +108,8 @@ fn interpolate<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         ("nearest", Nearest),
         ("bicubic", Cubic),
     ];
-    let (interpolation, aligns_corners) = (
-        call.choice("interp_method", &methods),
-        call.flag("align_corners", true),
-    );
+    let interpolation = call.choice("interp_method", &methods);
+    let aligns_corners = call.flag("align_corners", true);
     let old = x.sizes(first, first + axes);
     let target = match target(call, old, axes as usize)? {
         Target::Scales(scales) if aligns_corners => Target::Sizes(scaled(old, scales)),

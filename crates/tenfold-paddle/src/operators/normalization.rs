@@ -3,7 +3,7 @@
 use tenfold_ir::expr::decompose::moments;
 use tenfold_ir::{Layout, Op, ReduceOp};
 
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 
 pub const OPERATORS: &[Operator] = &[
     one(
@@ -27,7 +27,9 @@ pub const OPERATORS: &[Operator] = &[
         Ok(c.x() * c.input("Scale").unsqueeze(1..after) + c.input("Bias").unsqueeze(1..after))
     }),
     one("norm", "X", |c| {
-        let squares = c.x().reduce_keepdims(ReduceOp::SumSquare, &[c.int("axis", 1)]);
+        let squares = c
+            .x()
+            .reduce_keepdims(ReduceOp::SumSquare, &[c.int("axis", 1)]);
         Ok(c.x() / (squares + c.float("epsilon", 1e-10)).sqrt())
     }),
 ];
@@ -57,20 +59,26 @@ fn affine<'c>(call: &Call<'c>) -> [Expr<'c>; 2] {
 
 fn batch_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     call.ignore("momentum|MomentumTensor");
-    let (x, layout, [scale, bias]) = (call.x(), call.layout(), affine(call));
-    let (mut mean, mut variance) = (call.input("Mean"), call.input("Variance"));
+    let x = call.x();
+    let layout = call.layout();
+    let [scale, bias] = affine(call);
+    let mut mean = call.input("Mean");
+    let mut variance = call.input("Variance");
     let is_inferring = call.flag("is_test", false) & !call.flag("trainable_statistics", false);
     if !(call.flag("use_global_stats", false) || is_inferring) {
         let channels = x.axis(channel_axis(layout))?;
         let others: Vec<i64> = (0..x.rank()?).filter(|&axis| axis != channels).collect();
         let batch = moments(x, &others);
-mean = batch.mean.flat();
-variance = batch.variance.flat();
+        mean = batch.mean.flat();
+        variance = batch.variance.flat();
     }
-    Ok(x.apply(Op::BatchNorm {
+    Ok(x.apply(
+        Op::BatchNorm {
             epsilon: epsilon(call),
             layout,
-        }, &[scale, bias, mean, variance]))
+        },
+        &[scale, bias, mean, variance],
+    ))
 }
 
 /// Paddle keeps the scale and the bias flat.
@@ -101,9 +109,12 @@ fn layer_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn group_norm<'c>(call: &Call<'c>, groups: Option<usize>) -> Expr<'c> {
-    call.x().apply(Op::GroupNorm {
+    call.x().apply(
+        Op::GroupNorm {
             groups,
             epsilon: epsilon(call),
             layout: call.layout(),
-        }, &affine(call))
+        },
+        &affine(call),
+    )
 }

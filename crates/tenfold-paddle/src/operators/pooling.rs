@@ -3,7 +3,7 @@
 use tenfold_ir::{Op, Padding, PoolOp, ReduceOp, Window};
 
 use super::convolution::{Reach, first_spatial, per_axis, window, with_explicit_pads};
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 
 pub const OPERATORS: &[Operator] = &[one(
     "pool2d pool3d max_pool2d_with_index max_pool3d_with_index",
@@ -12,14 +12,16 @@ pub const OPERATORS: &[Operator] = &[one(
 )];
 
 fn pool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, axes) = (call.x(), call.x().rank()? - 2);
+    let x = call.x();
+    let axes = call.x().rank()? - 2;
     let average = if call.flag("exclusive", true) {
         PoolOp::Average
     } else {
         PoolOp::AverageWithPadding
     };
     let kind = call.choice("pooling_type", &[("max", PoolOp::Max), ("avg", average)]);
-    let (is_adaptive, ceil_mode) = (call.flag("adaptive", false), call.flag("ceil_mode", false));
+    let is_adaptive = call.flag("adaptive", false);
+    let ceil_mode = call.flag("ceil_mode", false);
     let whole = |layout| Op::GlobalPool {
         kind: if kind == PoolOp::Max {
             kind
@@ -32,10 +34,8 @@ fn pool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         call.ignore("kernel_size|ksize|strides|paddings|padding_algorithm");
         return Ok(x.apply(whole(call.layout()), &[]));
     }
-    let (kernel, mut window) = (
-        per_axis(call, "kernel_size|ksize", axes)?,
-        window(call, axes)?,
-    );
+    let kernel = per_axis(call, "kernel_size|ksize", axes)?;
+    let mut window = window(call, axes)?;
     if is_adaptive {
         let is_whole = kernel.iter().all(|&cells| cells == 1);
         return Ok(if is_whole {
@@ -96,13 +96,16 @@ fn slide<'c>(
         let overhang: Vec<_> = (0..kernel.len()).map(overhang).collect();
         return padded(x, kind, &kernel, &window, &overhang);
     }
-    x.apply(Op::Pool {
+    x.apply(
+        Op::Pool {
             kind,
             kernel,
             window,
             ceil_mode,
             column_major_indices: false,
-        }, &[])
+        },
+        &[],
+    )
 }
 
 /// Paddle keeps a window that lies wholly in the padding, and an average that counts padding counts as much of it
@@ -116,19 +119,24 @@ fn padded<'c>(
 ) -> Expr<'c> {
     let first = first_spatial(window.layout);
     let axes = Vec::from_iter(first..first + kernel.len() as i64);
-    let pad = |x: Expr<'c>, pads: Vec<i64>, value: f64| x.pad_axes(&axes, x.list(&pads), Some(x.number(value)));
+    let pad = |x: Expr<'c>, pads: Vec<i64>, value: f64| {
+        x.pad_axes(&axes, x.list(&pads), Some(x.number(value)))
+    };
     let pool = |x: Expr<'c>, kind| {
         let window = Window {
             pads: Vec::new(),
             ..window.clone()
         };
-        x.apply(Op::Pool {
+        x.apply(
+            Op::Pool {
                 kind,
                 kernel: kernel.to_vec(),
                 window,
                 ceil_mode: false,
                 column_major_indices: false,
-            }, &[])
+            },
+            &[],
+        )
     };
     let [before, after] = [&window.pads[..kernel.len()], after]
         .map(|pads| Vec::from_iter(pads.iter().map(|&pad| pad as i64)));
@@ -171,21 +179,23 @@ fn adaptive<'c>(mut x: Expr<'c>, kind: PoolOp, cells: &[usize], window: Window) 
             pads: Vec::new(),
             ..window
         };
-        return x.apply(Op::Pool {
+        return x.apply(
+            Op::Pool {
                 kind,
                 kernel,
                 window,
                 ceil_mode: false,
                 column_major_indices: false,
-            }, &[]);
+            },
+            &[],
+        );
     }
     let rank = cells.len() as i64 + 2;
     for (axis, cells) in axes {
-        let (size, cell) = (x.size_list(axis), x.builder().integer(cells).iota().unsqueeze([1]));
-        let (starts, ends) = (
-            cell * size / cells,
-            ((cell + 1) * size + (cells - 1)) / cells,
-        );
+        let size = x.size_list(axis);
+        let cell = x.builder().integer(cells).iota().unsqueeze([1]);
+        let starts = cell * size / cells;
+        let ends = ((cell + 1) * size + (cells - 1)) / cells;
         // Each cell takes as many elements as the longest may have, and repeats its last.
         let taps = starts + ((size + (cells - 1)) / cells + 1).iota();
         let taken = x.gather(axis, taps.min(ends - 1));
@@ -193,7 +203,9 @@ fn adaptive<'c>(mut x: Expr<'c>, kind: PoolOp, cells: &[usize], window: Window) 
             taken.reduce(ReduceOp::Max, &[axis + 1])
         } else {
             let spread = |expr: Expr<'c>| expr.unsqueeze(2..rank - axis + 1);
-            let sums = taken.only_where(spread(taps.less(ends)), 0.0).reduce_keepdims(ReduceOp::Sum, &[axis + 1]);
+            let sums = taken
+                .only_where(spread(taps.less(ends)), 0.0)
+                .reduce_keepdims(ReduceOp::Sum, &[axis + 1]);
             (sums / spread(ends - starts).cast(x.dtype())).squeeze([axis + 1])
         };
     }

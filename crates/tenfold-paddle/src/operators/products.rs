@@ -1,36 +1,42 @@
 //! Products of matrices.
 
-use tenfold_ir::expr::decompose::transpose_matrices;
 use tenfold_ir::Op;
+use tenfold_ir::expr::decompose::transpose_matrices;
 
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
     one("matmul bmm / matmul_v2 matmul bmm", "X Y", matmul),
     one("/ mul", "X Y", flattened),
     one("linear_v2 /", "X W Bias", |c| {
-        Ok(c.x().matmul(transposed(c.input("W"), c.flag("transpose_weight", false))?) + c.input("Bias"))
+        Ok(c.x()
+            .matmul(transposed(c.input("W"), c.flag("transpose_weight", false))?)
+            + c.input("Bias"))
     }),
     one("addmm", "Input X Y", |c| {
-        let (alpha, beta) = (
-            c.float("Alpha|alpha", 1.0) as f32,
-            c.float("Beta|beta", 1.0) as f32,
-        );
-        Ok(c.x().apply(Op::Gemm {
+        let alpha = c.float("Alpha|alpha", 1.0) as f32;
+        let beta = c.float("Beta|beta", 1.0) as f32;
+        Ok(c.x().apply(
+            Op::Gemm {
                 alpha,
                 beta,
                 transpose_a: false,
                 transpose_b: false,
-            }, &[c.input("Y"), c.input("Input")]))
+            },
+            &[c.input("Y"), c.input("Input")],
+        ))
     }),
     one("dot", "X Y", |c| {
         Ok(c.as_declared((c.x() * c.input("Y")).sum(-1)))
     }),
     one("einsum", "Operands", |c| {
-        Ok(c.builder.apply(Op::Einsum {
+        Ok(c.builder.apply(
+            Op::Einsum {
                 equation: c.text("equation").into(),
-            }, &c.inputs("Operands")))
+            },
+            &c.inputs("Operands"),
+        ))
     }),
 ];
 
@@ -58,11 +64,11 @@ fn matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 /// Each operand is a matrix whose rows are its first axes.
 fn flattened<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (a, b) = (call.x(), call.input("Y"));
-    let (rows, inner) = (call.count("x_num_col_dims"), call.count("y_num_col_dims"));
-    let product = a
-        .flatten(rows)
-        .matmul(b.flatten(inner));
+    let a = call.x();
+    let b = call.input("Y");
+    let rows = call.count("x_num_col_dims");
+    let inner = call.count("y_num_col_dims");
+    let product = a.flatten(rows).matmul(b.flatten(inner));
     Ok(if rows == 1 && b.rank()? == inner + 1 {
         product
     } else {

@@ -2,7 +2,7 @@
 
 use tenfold_ir::{Cell, DType, Direction, Op};
 
-use super::{Call, Operator, Outputs, Result, Expr, many};
+use super::{Call, Expr, Operator, Outputs, Result, many};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[many(
@@ -20,8 +20,10 @@ const CELLS: [(&str, (Cell, &[i64])); 3] = [
 
 fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     call.ignore("DropoutState|seed|input_size");
-    let (builder, (cell, gates)) = (call.builder, call.choice("mode", &CELLS));
-    let (layers, hidden) = (call.count("num_layers"), call.count("hidden_size"));
+    let builder = call.builder;
+    let (cell, gates) = call.choice("mode", &CELLS);
+    let layers = call.count("num_layers");
+    let hidden = call.count("hidden_size");
     let (direction, ways) = if call.flag("is_bidirec", false) {
         (Direction::Both, 2)
     } else {
@@ -30,7 +32,8 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     if call.float("dropout_prob", 0.0) != 0.0 && layers > 1 && !call.flag("is_test", false) {
         refuse!("it drops elements at random, since the model was exported for training");
     }
-    let (parameters, initial) = (call.inputs("WeightList"), call.inputs("PreState"));
+    let parameters = call.inputs("WeightList");
+    let initial = call.inputs("PreState");
     if parameters.len() as i64 != 4 * layers * ways
         || initial.len() != 1 + usize::from(cell == Cell::Lstm)
     {
@@ -55,7 +58,8 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     let lengths = call
         .optional("SequenceLength")
         .map(|lengths| lengths.cast(DType::I32));
-    let (mut x, mut last) = (call.input("Input"), vec![Vec::new(); initial.len()]);
+    let mut x = call.input("Input");
+    let mut last = vec![Vec::new(); initial.len()];
     for (layer, (matrices, biases)) in (0..).zip(
         matrices
             .chunks(2 * ways as usize)
@@ -96,6 +100,8 @@ fn rnn<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     Ok(vec![
         vec![x],
         Vec::new(),
-        last.iter().map(|states| builder.concat(0, states)).collect(),
+        last.iter()
+            .map(|states| builder.concat(0, states))
+            .collect(),
     ])
 }

@@ -2,7 +2,7 @@
 
 use tenfold_ir::{ArgOp, DType, Op, ReduceOp};
 
-use super::{Call, Operator, Result, Expr, many, one};
+use super::{Call, Expr, Operator, Result, many, one};
 
 pub const OPERATORS: &[Operator] = &[
     one("sum / reduce_sum", "X axis", sum),
@@ -72,9 +72,9 @@ fn reduce<'c>(call: &Call<'c>, x: Expr<'c>, kind: ReduceOp) -> Expr<'c> {
         &axes
     };
     call.as_declared(match call.flag("keep_dim|keepdim", false) {
-true => x.reduce_keepdims(kind, axes),
-false => x.reduce(kind, axes),
-})
+        true => x.reduce_keepdims(kind, axes),
+        false => x.reduce(kind, axes),
+    })
 }
 
 /// Whether narrow integers are summed as `i64` depends on Paddle's version, so the file's word for the result holds.
@@ -112,17 +112,22 @@ fn p_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn arg_reduce<'c>(call: &Call<'c>, kind: ArgOp) -> Result<Expr<'c>> {
-    let (x, axis, keep_dims) = (call.x(), call.int("axis", 0), call.flag("keepdims", false));
+    let x = call.x();
+    let axis = call.int("axis", 0);
+    let keep_dims = call.flag("keepdims", false);
     let indices = if call.flag("flatten", false) || x.ty().rank() == Some(0) {
         let index = x.flat().arg_reduce(kind, 0);
         index.unsqueeze(0..if keep_dims { x.rank()? } else { 0 })
     } else {
-        x.apply(Op::ArgReduce {
+        x.apply(
+            Op::ArgReduce {
                 kind,
                 axis,
                 keep_dims,
                 last: false,
-            }, &[])
+            },
+            &[],
+        )
     };
     Ok(call.as_declared(indices.cast(call.dtype("dtype").unwrap_or(DType::I64))))
 }

@@ -4,10 +4,10 @@ use tenfold_ir::geometry::axis_index;
 use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{BlockOrder, DType, Layout, Op, Tensor};
 
-use crate::lower::of_either_rank;
 use super::convolution::unsigned;
-use super::{Call, Operator, Outputs, Result, Expr, many, one};
+use super::{Call, Expr, Operator, Outputs, Result, many, one};
 use crate::error::refuse;
+use crate::lower::of_either_rank;
 
 pub const OPERATORS: &[Operator] = &[
     one("shape", "Input", |c| {
@@ -18,7 +18,10 @@ pub const OPERATORS: &[Operator] = &[
         Ok(c.as_declared(c.input("Input").apply(Op::Size, &[])))
     }),
     one("reshape / reshape2 reshape", "X shape", |c| {
-        Ok(c.x().apply(Op::Reshape { allow_zero: false }, &[c.list("ShapeTensor|Shape|shape")]))
+        Ok(c.x().apply(
+            Op::Reshape { allow_zero: false },
+            &[c.list("ShapeTensor|Shape|shape")],
+        ))
     }),
     one("transpose / transpose2 transpose", "X", |c| {
         c.ignore("data_format");
@@ -27,7 +30,7 @@ pub const OPERATORS: &[Operator] = &[
             .into_iter()
             .map(|axis| c.x().axis(axis))
             .collect::<Result<_, _>>()?;
-Ok(c.x().transpose(&unsigned(perm)))
+        Ok(c.x().transpose(&unsigned(perm)))
     }),
     one("flatten / flatten_contiguous_range", "X", flatten),
     one("/ flatten2 flatten", "X", |c| {
@@ -45,16 +48,21 @@ Ok(c.x().transpose(&unsigned(perm)))
     one("tile / tile expand", "X repeat_times", tile),
     many("meshgrid", "X", meshgrid),
     one("pixel_shuffle", "X", |c| {
-        let (block, layout) = (c.count("upscale_factor") as usize, c.layout());
-        Ok(c.x().apply(Op::DepthToSpace {
+        let block = c.count("upscale_factor") as usize;
+        let layout = c.layout();
+        Ok(c.x().apply(
+            Op::DepthToSpace {
                 block,
                 order: BlockOrder::ColumnRowDepth,
                 layout,
-            }, &[]))
+            },
+            &[],
+        ))
     }),
     // Few formats have Paddle's order of the channels, so that is made from the other one.
     one("pixel_unshuffle", "X", |c| {
-        let (block, layout) = (c.count("downscale_factor"), c.layout());
+        let block = c.count("downscale_factor");
+        let layout = c.layout();
         let op = Op::SpaceToDepth {
             block: block as usize,
             order: BlockOrder::DepthColumnRow,
@@ -74,23 +82,25 @@ fn interleave(x: Expr<'_>, layout: Layout, groups: i64) -> Expr<'_> {
     } else {
         -1
     };
-    x.gather(axis, x.size_list(axis)
+    x.gather(
+        axis,
+        x.size_list(axis)
             .iota()
             .reshape(&[groups, -1])
             .transpose(&[1, 0])
-            .flat())
+            .flat(),
+    )
 }
 
 fn flatten<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, start, stop) = (
-        call.x(),
-        call.int("start_axis", 1),
-        call.int("stop_axis", 1),
-    );
+    let x = call.x();
+    let start = call.int("start_axis", 1);
+    let stop = call.int("stop_axis", 1);
     if x.rank()? == 0 {
         return Ok(x.flat());
     }
-    let (start, stop) = (x.axis(start)?, x.axis(stop)?);
+    let start = x.axis(start)?;
+    let stop = x.axis(stop)?;
     if start > stop {
         refuse!("it merges the axes from {start} to {stop}");
     }
@@ -98,17 +108,23 @@ fn flatten<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let merged = (start..=stop).try_fold(1i64, |product, axis| {
         product.checked_mul(x.known_size(axis)?)
     });
-    let leading = call.builder.list(&[
+    let leading = call.builder.list(
+        &[
             vec![0; start as usize],
             vec![merged.filter(|&size| size > 0).unwrap_or(-1)],
         ]
-        .concat());
-    Ok(x.apply(Op::Reshape { allow_zero: false }, &[call.builder.concat(0, &[leading, x.sizes(stop + 1, None)])]))
+        .concat(),
+    );
+    Ok(x.apply(
+        Op::Reshape { allow_zero: false },
+        &[call.builder.concat(0, &[leading, x.sizes(stop + 1, None)])],
+    ))
 }
 
 /// A listed axis whose size is not 1 stays. Where only a run tells the size, the stated rank says which it will be.
 fn squeeze<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, listed) = (call.x(), call.ints("axis|axes"));
+    let x = call.x();
+    let listed = call.ints("axis|axes");
     let mut axes = match x.rank()? {
         rank if rank == 0 || listed.is_empty() => (0..rank).collect(),
         _ => listed
@@ -132,11 +148,7 @@ fn squeeze<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         Some(1) if left(&axes) == Some(0) => x.squeeze(axes),
         _ if stated == left(&sure) => {
             let sizes = x.shape().gather(0, call.builder.list(&axes));
-            let drops_more = sizes
-                .equal(1)
-                .to_i64()
-                .total()
-                .greater(sure.len() as i64);
+            let drops_more = sizes.equal(1).to_i64().total().greater(sure.len() as i64);
             let shortest = || {
                 let is_listed = Vec::from_iter(
                     (0..x.ty().rank().unwrap_or(0) as i64).map(|axis| axes.contains(&axis)),
@@ -168,9 +180,11 @@ fn unsqueeze<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         };
         is_new.insert(place, true);
     }
-    Ok(call.x().unsqueeze((0..)
+    Ok(call.x().unsqueeze(
+        (0..)
             .zip(is_new)
-            .filter_map(|(axis, is_new)| is_new.then_some(axis))))
+            .filter_map(|(axis, is_new)| is_new.then_some(axis)),
+    ))
 }
 
 /// A -1 keeps the size of its axis.
@@ -179,11 +193,7 @@ fn expand<'c>(x: Expr<'c>, shape: Expr<'c>) -> Result<Expr<'c>> {
         .ty()
         .elements()
         .is_some_and(|sizes| sizes.iter().all(|size| size.is_at_least(&0.into())));
-    Ok(x.expand(if is_plain {
-        shape
-    } else {
-        shape.abs()
-    }))
+    Ok(x.expand(if is_plain { shape } else { shape.abs() }))
 }
 
 /// The shorter of the shape and the repeats gets ones in front.
@@ -194,11 +204,14 @@ fn tile<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     );
     let missing = x.rank()? - repeats.fixed_size(0)?.min(2 * MAX_RANK as i64);
     let ones = call.builder.list(&vec![1; missing.max(0) as usize]);
-    Ok(x.unsqueeze(0..-missing).apply(Op::Tile, &[if missing > 0 {
+    Ok(x.unsqueeze(0..-missing).apply(
+        Op::Tile,
+        &[if missing > 0 {
             call.builder.concat(0, &[ones, repeats])
         } else {
             repeats
-        }]))
+        }],
+    ))
 }
 
 fn meshgrid<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {

@@ -2,10 +2,10 @@
 
 use tenfold_ir::{Op, ReduceOp, Window};
 
-use crate::lower::repeat;
 use super::convolution::window;
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
+use crate::lower::repeat;
 
 pub const OPERATORS: &[Operator] = &[
     one(
@@ -51,7 +51,10 @@ impl<'c> Image<'c> {
             .and(x.less(self.width));
         let [row, column] = [y, x].map(|position| position.only_where(is_inside, 0.0).to_i64());
         self.pixels
-            .apply(Op::GatherNd { batch_dims: 1 }, &[row * self.width.to_i64() + column])
+            .apply(
+                Op::GatherNd { batch_dims: 1 },
+                &[row * self.width.to_i64() + column],
+            )
             .only_where(is_inside, 0.0)
     }
 
@@ -73,11 +76,9 @@ enum Outside {
 }
 
 fn grid_sample<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (image, grid, aligns_corners) = (
-        Image::of(call.x())?,
-        call.input("Grid"),
-        call.flag("align_corners", true),
-    );
+    let image = Image::of(call.x())?;
+    let grid = call.input("Grid");
+    let aligns_corners = call.flag("align_corners", true);
     let ways = [
         ("zeros", Outside::Zeros),
         ("border", Outside::Border),
@@ -116,13 +117,12 @@ fn grid_sample<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 /// Samples each tap at its moved position, and leaves the sums to a convolution of one pixel.
 fn deformable_conv<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     call.ignore("im2col_step");
-    let (builder, x, offsets, weights) = (
-        call.builder,
-        call.input("Input"),
-        call.input("Offset"),
-        call.input("Filter"),
-    );
-    let (window, parts) = (window(call, 2)?, call.count("deformable_groups"));
+    let builder = call.builder;
+    let x = call.input("Input");
+    let offsets = call.input("Offset");
+    let weights = call.input("Filter");
+    let window = window(call, 2)?;
+    let parts = call.count("deformable_groups");
     if window.layout != Window::default().layout || window.padding != Window::default().padding {
         refuse!("only channels first and explicit padding are supported");
     }
@@ -147,22 +147,26 @@ fn deformable_conv<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         samples = samples * mask.reshape_like(rows);
     }
     let depth = x.size_list(1) * weights.size_list(2) * weights.size_list(3);
-    let taps = samples
-        .transpose(&[0, 2, 1])
-        .reshape_to(&[x.size_list(0), depth, offsets.sizes(2, 4)]);
-    Ok(taps.apply(Op::Conv {
+    let taps =
+        samples
+            .transpose(&[0, 2, 1])
+            .reshape_to(&[x.size_list(0), depth, offsets.sizes(2, 4)]);
+    Ok(taps.apply(
+        Op::Conv {
             window: Window::default(),
             groups: call.count("groups") as usize,
-        }, &[weights.reshape(&[0, -1, 1, 1])]))
+        },
+        &[weights.reshape(&[0, -1, 1, 1])],
+    ))
 }
 
 /// A loop over the regions, since each may take another number of samples.
 fn roi_align<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (builder, x, image) = (call.builder, call.x(), Image::of(call.x())?);
-    let (bins, ratio) = (
-        [call.count("pooled_height"), call.count("pooled_width")],
-        call.int("sampling_ratio", -1),
-    );
+    let builder = call.builder;
+    let x = call.x();
+    let image = Image::of(call.x())?;
+    let bins = [call.count("pooled_height"), call.count("pooled_width")];
+    let ratio = call.int("sampling_ratio", -1);
     let is_aligned = call.flag("aligned", false);
     let regions =
         call.input("ROIs") * call.float("spatial_scale", 1.0) - if is_aligned { 0.5 } else { 0.0 };
@@ -170,54 +174,60 @@ fn roi_align<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         refuse!("it needs the number of regions of each image")
     };
     let ends = counts.to_i64().cumsum(0);
-    let pooled = repeat(builder, Some(regions.size_list(0)), None, &[], |index, _| {
-        let owner = ends.less_equal(index).to_i64().reduce_keepdims(ReduceOp::Sum, &[]);
-        let (region, image) = (
-            regions.gather(0, index),
-            Image {
+    let pooled = repeat(
+        builder,
+        Some(regions.size_list(0)),
+        None,
+        &[],
+        |index, _| {
+            let owner = ends
+                .less_equal(index)
+                .to_i64()
+                .reduce_keepdims(ReduceOp::Sum, &[]);
+            let region = regions.gather(0, index);
+            let image = Image {
                 pixels: image.pixels.gather(0, owner),
                 ..image
-            },
-        );
-        let [(y, rows), (x, columns)] =
-            [(1, bins[0]), (0, bins[1])].map(|(corner, bins): (i64, i64)| {
-                let length = region.at(0, corner + 2) - region.at(0, corner);
-                let bin = if is_aligned { length } else { length.max(1.0) } / bins;
-                let count = if ratio > 0 {
-                    bin.number(ratio as f64)
-                } else {
-                    bin.ceil().max(0.0)
-                };
-                let steps = (count.to_i64() * bins).iota().cast(bin.dtype()) + 0.5;
-                (
-                    region.at(0, corner) + steps * bin / count.max(1.0),
-                    count.to_i64().flat(),
+            };
+            let [(y, rows), (x, columns)] =
+                [(1, bins[0]), (0, bins[1])].map(|(corner, bins): (i64, i64)| {
+                    let length = region.at(0, corner + 2) - region.at(0, corner);
+                    let bin = if is_aligned { length } else { length.max(1.0) } / bins;
+                    let count = if ratio > 0 {
+                        bin.number(ratio as f64)
+                    } else {
+                        bin.ceil().max(0.0)
+                    };
+                    let steps = (count.to_i64() * bins).iota().cast(bin.dtype()) + 0.5;
+                    (
+                        region.at(0, corner) + steps * bin / count.max(1.0),
+                        count.to_i64().flat(),
+                    )
+                });
+            let points = builder.concat(0, &[y.shape(), x.shape()]);
+            let [y, x] =
+                [y.unsqueeze([1]), x].map(|line| line.expand(points).flat().unsqueeze([0, 2]));
+            let is_near = y
+                .greater_equal(-1.0)
+                .and(y.less_equal(image.height))
+                .and(x.greater_equal(-1.0))
+                .and(x.less_equal(image.width));
+            let samples = image
+                .between(
+                    y.clip(0.0, image.height - 1.0),
+                    x.clip(0.0, image.width - 1.0),
                 )
-            });
-        let points = builder.concat(0, &[y.shape(), x.shape()]);
-        let [y, x] = [y.unsqueeze([1]), x].map(|line| line.expand(points).flat().unsqueeze([0, 2]));
-        let is_near = y
-            .greater_equal(-1.0)
-            .and(y.less_equal(image.height))
-            .and(x.greater_equal(-1.0))
-            .and(x.less_equal(image.width));
-        let samples = image
-            .between(
-                y.clip(0.0, image.height - 1.0),
-                x.clip(0.0, image.width - 1.0),
-            )
-            .only_where(is_near, 0.0);
-        let binned = samples.reshape_to(&[
-            builder.list(&bins[..1]),
-            rows,
-            builder.list(&bins[1..]),
-            columns,
-            samples.size_list(2),
-        ]);
-        let sums = binned
-            .reduce(ReduceOp::Sum, &[1, 3])
-            .transpose(&[2, 0, 1]);
-        Ok(vec![sums / (rows * columns).max(1).cast(sums.dtype())].into())
-    })?;
+                .only_where(is_near, 0.0);
+            let binned = samples.reshape_to(&[
+                builder.list(&bins[..1]),
+                rows,
+                builder.list(&bins[1..]),
+                columns,
+                samples.size_list(2),
+            ]);
+            let sums = binned.reduce(ReduceOp::Sum, &[1, 3]).transpose(&[2, 0, 1]);
+            Ok(vec![sums / (rows * columns).max(1).cast(sums.dtype())].into())
+        },
+    )?;
     Ok(pooled[0].reshape_to(&[regions.size_list(0), x.size_list(1), builder.list(&bins)]))
 }

@@ -4,10 +4,10 @@ use tenfold_ir::expr::decompose;
 use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{DType, Layout, Op, PadMode, ScatterOp, Type};
 
-use crate::lower::refused_if;
 use super::convolution::{first_spatial, per_axis};
-use super::{Call, Operator, Outputs, Result, Expr, many, one};
+use super::{Call, Expr, Operator, Outputs, Result, many, one};
 use crate::error::refuse;
+use crate::lower::refused_if;
 
 pub const OPERATORS: &[Operator] = &[
     one("concat", "X axis", |c| {
@@ -34,13 +34,23 @@ pub const OPERATORS: &[Operator] = &[
     one("roll", "X shifts", roll),
     one("tril triu / tril_triu", "X", |c| {
         let upper = !c.flag("lower", c.operator() != "triu");
-        Ok(c.x().apply(Op::Trilu { upper }, &[c.builder.integer(c.int("diagonal", 0))]))
+        Ok(c.x().apply(
+            Op::Trilu { upper },
+            &[c.builder.integer(c.int("diagonal", 0))],
+        ))
     }),
     one("pad", "X pad_value", |c| {
-        let pads = c.list("paddings").reshape(&[-1, 2]).transpose(&[1, 0]).flat();
-        Ok(c.x().apply(Op::Pad {
+        let pads = c
+            .list("paddings")
+            .reshape(&[-1, 2])
+            .transpose(&[1, 0])
+            .flat();
+        Ok(c.x().apply(
+            Op::Pad {
                 mode: PadMode::Constant,
-            }, &[pads, c.scalar("pad_value", c.x().dtype(), 0.0)]))
+            },
+            &[pads, c.scalar("pad_value", c.x().dtype(), 0.0)],
+        ))
     }),
     // Left, right, top, bottom, front and back.
     one("pad3d", "X Paddings", |c| {
@@ -64,15 +74,11 @@ fn join<'c>(call: &Call<'c>, axis: i64, new_axis: bool) -> Expr<'c> {
 }
 
 fn split<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
-    let (x, axis, count) = (
-        call.x(),
-        call.int("AxisTensor|axis", 0),
-        call.declared.len(),
-    );
-    let (equal_parts, sections) = (
-        call.int("num", 0),
-        call.vector("SectionsTensorList|sections", DType::I64),
-    );
+    let x = call.x();
+    let axis = call.int("AxisTensor|axis", 0);
+    let count = call.declared.len();
+    let equal_parts = call.int("num", 0);
+    let sections = call.vector("SectionsTensorList|sections", DType::I64);
     if equal_parts > 0
         && (equal_parts != count as i64
             || x.known_size(axis)
@@ -94,17 +100,16 @@ fn split<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
 
 fn unstack<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
     call.ignore("num");
-    let (axis, count) = (call.int("axis", 0), call.declared.len());
+    let axis = call.int("axis", 0);
+    let count = call.declared.len();
     Ok(vec![decompose::unstack(call.x(), axis, count)])
 }
 
 /// The part of `x` that the starts, ends, axes and steps describe.
 fn region<'c>(call: &Call<'c>, x: Expr<'c>) -> Expr<'c> {
     call.ignore("infer_flags");
-    let (starts, mut ends) = (
-        call.list("StartsTensor|StartsTensorList|starts"),
-        call.list("EndsTensor|EndsTensorList|ends"),
-    );
+    let starts = call.list("StartsTensor|StartsTensorList|starts");
+    let mut ends = call.list("EndsTensor|EndsTensorList|ends");
     let steps = call.vector(
         "StridesTensor|StridesTensorList|StepsTensorList|steps|strides",
         DType::I64,
@@ -141,7 +146,8 @@ fn region<'c>(call: &Call<'c>, x: Expr<'c>) -> Expr<'c> {
 }
 
 fn slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, dropped) = (call.input("Input"), call.ints("decrease_axis"));
+    let x = call.input("Input");
+    let dropped = call.ints("decrease_axis");
     if !is_array(x) {
         return Ok(call.as_declared(region(call, x).squeeze(dropped)));
     }
@@ -149,20 +155,25 @@ fn slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         refuse!("only one item of an array can be taken");
     }
     call.ignore("infer_flags|axes|EndsTensor|EndsTensorList|ends");
-    Ok(x.apply(Op::SequenceAt, &[call.list("StartsTensor|StartsTensorList|starts").scalar()]))
+    Ok(x.apply(
+        Op::SequenceAt,
+        &[call.list("StartsTensor|StartsTensorList|starts").scalar()],
+    ))
 }
 
 /// Assigns to a slice, by slicing the positions of the elements.
 fn set_value<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     call.ignore("dtype");
-    let (x, stated_shape) = (call.input("Input"), call.list("shape"));
+    let x = call.input("Input");
+    let stated_shape = call.list("shape");
     let names = "values|fp32_values|fp64_values|fp16_values|int32_values|int64_values|bool_values";
     let values = match (call.optional("ValueTensor"), call.vector(names, x.dtype())) {
         (Some(values), _) => values.cast(x.dtype()),
         (None, Some(values)) => values.reshape_to(&[stated_shape]),
         (None, None) => refuse!("it has no values"),
     };
-    let (dropped, added) = (call.sizes("decrease_axes", 0), call.sizes("none_axes", 0));
+    let dropped = call.sizes("decrease_axes", 0);
+    let added = call.sizes("none_axes", 0);
     if dropped.len().max(added.len()) > MAX_RANK {
         refuse!("it drops or adds too many axes");
     }
@@ -174,14 +185,19 @@ fn set_value<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         .squeeze(dropped.clone())
         .unsqueeze((0..).zip(&added).map(place));
     let updates = values.expand(positions.shape()).flat();
-    let elements = x.flat().scatter_elements(0, ScatterOp::Replace, positions.flat(), updates);
+    let elements = x
+        .flat()
+        .scatter_elements(0, ScatterOp::Replace, positions.flat(), updates);
     Ok(elements.reshape_like(x))
 }
 
 fn roll<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (builder, x, shifts) = (call.builder, call.x(), call.list("ShiftsTensor|shifts"));
+    let builder = call.builder;
+    let x = call.x();
+    let shifts = call.list("ShiftsTensor|shifts");
     let rolled = |x: Expr<'c>, (index, axis): (i64, i64)| {
-        let cut = (x.size_list(axis) - shifts.slice(0, index, index + 1)).modulo(x.size_list(axis).max(1));
+        let cut = (x.size_list(axis) - shifts.slice(0, index, index + 1))
+            .modulo(x.size_list(axis).max(1));
         let [start, end, axes] = [0, i64::MAX, axis].map(|value| builder.list(&[value]));
         builder.concat(
             axis,
@@ -207,34 +223,46 @@ fn pad_image<'c>(call: &Call<'c>, order: &[i64]) -> Expr<'c> {
         ("edge", Edge),
         ("circular", Wrap),
     ];
-    let (builder, x, first) = (call.builder, call.x(), first_spatial(call.layout()));
+    let builder = call.builder;
+    let x = call.x();
+    let first = first_spatial(call.layout());
     let pads = call
         .list("Paddings|paddings")
         .gather(0, builder.list(order));
     let axes = builder.list(&Vec::from_iter(first..first + order.len() as i64 / 2));
-    x.apply(Op::Pad {
+    x.apply(
+        Op::Pad {
             mode: call.choice("mode", &modes),
-        }, &[pads, call.scalar("pad_value|value", x.dtype(), 0.0), axes])
+        },
+        &[pads, call.scalar("pad_value|value", x.dtype(), 0.0), axes],
+    )
 }
 
 /// Gives `[batch, channels * taps, windows]`. Its pads are top, left, bottom and right.
 fn unfold<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (builder, first) = (call.builder, first_spatial(Layout::ChannelsFirst));
-    let (kernel, strides) = (
-        per_axis(call, "kernel_sizes", 2)?,
-        per_axis(call, "strides", 2)?,
-    );
+    let builder = call.builder;
+    let first = first_spatial(Layout::ChannelsFirst);
+    let kernel = per_axis(call, "kernel_sizes", 2)?;
+    let strides = per_axis(call, "strides", 2)?;
     let dilations = per_axis(call, "dilations", 2)?;
-    let mut x = call.x().pad_axes(&[first, first + 1], call.list("paddings"), None);
+    let mut x = call
+        .x()
+        .pad_axes(&[first, first + 1], call.list("paddings"), None);
     for side in [1, 0] {
         let [taps, stride, dilation] =
             [&kernel, &strides, &dilations].map(|list| list[side] as i64);
         let room = x.size_list(first + side as i64) - ((taps - 1) * dilation + 1);
         let cause = "the window of unfold is longer than its input with the padding";
         let windows = refused_if(room, room.less(0), cause) / stride + 1;
-        x = x.gather(first + side as i64, (builder.integer(taps).iota() * dilation).unsqueeze([1]) + windows.iota() * stride);
+        x = x.gather(
+            first + side as i64,
+            (builder.integer(taps).iota() * dilation).unsqueeze([1]) + windows.iota() * stride,
+        );
     }
     let rows = x.size_list(1) * (kernel[0] as i64 * kernel[1] as i64);
-    Ok(x.transpose(&[0, 1, 2, 4, 3, 5])
-        .reshape_to(&[x.size_list(0), rows, x.size_list(3) * x.size_list(5)]))
+    Ok(x.transpose(&[0, 1, 2, 4, 3, 5]).reshape_to(&[
+        x.size_list(0),
+        rows,
+        x.size_list(3) * x.size_list(5),
+    ]))
 }

@@ -3,7 +3,7 @@
 use tenfold_ir::expr::decompose::eye;
 use tenfold_ir::{DType, Op};
 
-use super::{Call, Operator, Result, Expr, one};
+use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
 pub const OPERATORS: &[Operator] = &[
@@ -29,7 +29,8 @@ pub const OPERATORS: &[Operator] = &[
         "full_batch_size_like / fill_constant_batch_size_like",
         "Input",
         |c| {
-            let (shape, place) = (c.list("shape"), c.int("output_dim_idx", 0));
+            let shape = c.list("shape");
+            let place = c.int("output_dim_idx", 0);
             let batch = c.input("Input").size_list(c.int("input_dim_idx", 0));
             let shape = c.builder.concat(
                 0,
@@ -54,16 +55,17 @@ pub const OPERATORS: &[Operator] = &[
     }),
     one("arange / range", "Start End Step", |c| {
         let dtype = c.dtype("dtype").unwrap_or(c.input("Start").dtype());
-        Ok(c.builder.apply(Op::Range, &["Start", "End", "Step"].map(|slot| c.input(slot).cast(dtype).scalar())))
+        Ok(c.builder.apply(
+            Op::Range,
+            &["Start", "End", "Step"].map(|slot| c.input(slot).cast(dtype).scalar()),
+        ))
     }),
     one("linspace", "Start Stop Num", linspace),
     one("eye", "num_rows num_columns", |c| {
-        let (rows, columns) = (
-            c.scalar("num_rows", DType::I64, 0.0),
-            c.scalar("num_columns", DType::I64, -1.0),
-        );
+        let rows = c.scalar("num_rows", DType::I64, 0.0);
+        let columns = c.scalar("num_columns", DType::I64, -1.0);
         let columns = columns.only_where(columns.greater_equal(0), rows);
-Ok(eye(rows, columns).cast(dtype(c)))
+        Ok(eye(rows, columns).cast(dtype(c)))
     }),
 ];
 

@@ -2,9 +2,9 @@
 
 use tenfold_ir::{DType, Op, ReduceOp, ScatterOp};
 
-use crate::lower::{Iteration, repeat};
-use super::{Call, Operator, Outputs, Result, Expr, many, one};
+use super::{Call, Expr, Operator, Outputs, Result, many, one};
 use crate::error::refuse;
+use crate::lower::{Iteration, repeat};
 
 pub const OPERATORS: &[Operator] = &[
     many(
@@ -26,9 +26,12 @@ pub const OPERATORS: &[Operator] = &[
             boxes.size_list(0).scalar(),
             boxes.number(c.float("threshold|iou_threshold", 1.0)),
         ];
-        Ok(boxes.apply(Op::NonMaxSuppression {
+        Ok(boxes.apply(
+            Op::NonMaxSuppression {
                 suppress_equal: false,
-            }, &[scores, limits[0], limits[1]]))
+            },
+            &[scores, limits[0], limits[1]],
+        ))
     }),
 ];
 
@@ -38,7 +41,9 @@ type Picker = for<'c> fn(&Call<'c>, Expr<'c>, Expr<'c>) -> Result<[Expr<'c>; 2]>
 
 /// Gives a row of class, score and corners for each pick, its box's index in the batch, and each image's count.
 fn per_image<'c>(call: &Call<'c>, pick: Picker) -> Result<Outputs<'c>> {
-    let (builder, boxes, scores) = (call.builder, call.input("BBoxes"), call.input("Scores"));
+    let builder = call.builder;
+    let boxes = call.input("BBoxes");
+    let scores = call.input("Scores");
     if scores.rank()? != 3 {
         refuse!("only scores of the shape [images, classes, boxes] are supported");
     }
@@ -49,18 +54,21 @@ fn per_image<'c>(call: &Call<'c>, pick: Picker) -> Result<Outputs<'c>> {
         .equal(call.int("background_label", 0))
         .unsqueeze([1]);
     let scores = scores.only_where(is_background.logical_not(), f64::NEG_INFINITY);
-    let (none, count) = (builder.list(&[]), boxes.size_list(1));
+    let none = builder.list(&[]);
+    let count = boxes.size_list(1);
     let no_rows = none
         .cast(boxes.dtype())
         .reshape_to(&[builder.list(&[0, 6])]);
-    let all = repeat(builder, 
+    let all = repeat(
+        builder,
         Some(boxes.size_list(0)),
         None,
         &[no_rows, none, none],
         |image, before| {
             let boxes = boxes.gather(0, image);
             let [picks, scores] = pick(call, boxes, scores.gather(0, image))?;
-            let (classes, indices) = ((picks / count).cast(boxes.dtype()), picks.modulo(count));
+            let classes = (picks / count).cast(boxes.dtype());
+            let indices = picks.modulo(count);
             let rows = builder.concat(
                 1,
                 &[
@@ -109,10 +117,8 @@ fn greedy<'c>(call: &Call<'c>, boxes: Expr<'c>, mut scores: Expr<'c>) -> Result<
         refuse!("an `nms_eta` below 1 is not supported");
     }
     if let limit @ 0.. = call.int("nms_top_k", -1) {
-        let ([values, indices], none) = (
-            best(scores, limit),
-            scores.shape().filled(scores.number(f64::NEG_INFINITY)),
-        );
+        let [values, indices] = best(scores, limit);
+        let none = scores.shape().filled(scores.number(f64::NEG_INFINITY));
         scores = none.scatter_elements(1, ScatterOp::Replace, indices, values);
     }
     let overlap = call.float("nms_threshold", 0.3);
@@ -139,9 +145,12 @@ fn greedy<'c>(call: &Call<'c>, boxes: Expr<'c>, mut scores: Expr<'c>) -> Result<
             scores.number(overlap),
             least,
         ];
-        Ok(grown.apply(Op::NonMaxSuppression {
+        Ok(grown.apply(
+            Op::NonMaxSuppression {
                 suppress_equal: false,
-            }, &operands))
+            },
+            &operands,
+        ))
     };
     let picks = call.builder.either(are_plain, by_operator, || {
         by_pairs(call, boxes, scores, overlap)
@@ -157,7 +166,9 @@ fn count(flags: Expr<'_>) -> Expr<'_> {
 
 /// One class's boxes that pass the threshold, best first: their scores and their indices.
 fn candidates<'c>(call: &Call<'c>, scores: Expr<'c>) -> [Expr<'c>; 2] {
-    let passed = scores.greater(call.float("score_threshold", 0.0)).true_indices();
+    let passed = scores
+        .greater(call.float("score_threshold", 0.0))
+        .true_indices();
     let [scores, order] = best(scores.gather(0, passed), call.int("nms_top_k", -1));
     [scores, passed.gather(0, order)]
 }
@@ -176,7 +187,8 @@ fn by_pairs<'c>(
     overlap: f64,
 ) -> Result<Expr<'c>> {
     let builder = call.builder;
-    let all = repeat(builder, 
+    let all = repeat(
+        builder,
         Some(scores.size_list(0)),
         None,
         &[builder.list(&[])],
@@ -185,15 +197,20 @@ fn by_pairs<'c>(
             let is_apart = overlaps(boxes.gather(0, indices), pixel(call)).less_equal(overlap);
             let would_suppress = is_better(indices).and(is_apart.logical_not());
             // Each round settles at least the best box that was still open.
-            let kept = repeat(builder, None, None, &[indices.greater_equal(0)], |_, kept| {
-                let next = would_suppress
-                    .and(kept[0])
-                    .to_i64()
-                    .sum(1)
-                    .equal(0);
-                let changes = count(next.equal(kept[0]).logical_not());
-Ok(Iteration { goes_on: Some(changes.greater(0)), values: vec![next] })
-            })?;
+            let kept = repeat(
+                builder,
+                None,
+                None,
+                &[indices.greater_equal(0)],
+                |_, kept| {
+                    let next = would_suppress.and(kept[0]).to_i64().sum(1).equal(0);
+                    let changes = count(next.equal(kept[0]).logical_not());
+                    Ok(Iteration {
+                        goes_on: Some(changes.greater(0)),
+                        values: vec![next],
+                    })
+                },
+            )?;
             let picks = indices.gather(0, kept[0].true_indices()) + class * boxes.size_list(0);
             Ok(vec![before[0].concat(0, &[picks])].into())
         },
@@ -215,9 +232,11 @@ fn overlaps<'c>(boxes: Expr<'c>, pixel: f64) -> Expr<'c> {
 
 /// Each score decays by its box's overlap with the better ones of its class. The picks come best first.
 fn by_matrix<'c>(call: &Call<'c>, boxes: Expr<'c>, scores: Expr<'c>) -> Result<[Expr<'c>; 2]> {
-    let (builder, sigma) = (call.builder, call.float("gaussian_sigma", 2.0));
+    let builder = call.builder;
+    let sigma = call.float("gaussian_sigma", 2.0);
     let none = builder.list(&[]);
-    let all = repeat(builder, 
+    let all = repeat(
+        builder,
         Some(scores.size_list(0)),
         None,
         &[none, none.cast(scores.dtype())],
@@ -236,9 +255,16 @@ fn by_matrix<'c>(call: &Call<'c>, boxes: Expr<'c>, scores: Expr<'c>) -> Result<[
                 * decays
                     .only_where(is_better.and(decays.less(1.0)), 1.0)
                     .reduce(ReduceOp::Min, &[1]);
-            let kept = scores.greater(call.float("post_threshold", 0.0)).true_indices();
-            let added = [indices + class * boxes.size_list(0), scores].map(|list| list.gather(0, kept));
-            Ok(vec![before[0].concat(0, &added[..1]), before[1].concat(0, &added[1..])].into())
+            let kept = scores
+                .greater(call.float("post_threshold", 0.0))
+                .true_indices();
+            let added =
+                [indices + class * boxes.size_list(0), scores].map(|list| list.gather(0, kept));
+            Ok(vec![
+                before[0].concat(0, &added[..1]),
+                before[1].concat(0, &added[1..]),
+            ]
+            .into())
         },
     )?;
     let [scores, order] = best(all[1], call.int("keep_top_k", -1));

@@ -4,19 +4,18 @@ use std::rc::Rc;
 
 use tenfold_ir::{Attribute, DType, Op, Quantization, Type, UnaryOp};
 
-
-use tenfold_ir::expr::ExprBuilder;
-use tenfold_ir::expr::Expr;
 use super::folding::WeightTransposer;
 use super::operators::{Definition, Formula};
 use super::{Result, tensors};
 use crate::error::refuse;
 use crate::file::{self, Code, Operator, Options};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::ExprBuilder;
 
 #[derive(Clone)]
 pub struct Call<'c> {
     pub builder: &'c ExprBuilder,
-pub transposer: Rc<WeightTransposer>,
+    pub transposer: Rc<WeightTransposer>,
     pub operator: &'c Operator,
     /// Those of the operator's subgraph.
     pub tensors: &'c [file::Tensor],

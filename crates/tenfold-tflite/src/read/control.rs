@@ -3,11 +3,11 @@
 use tenfold_ir::{DType, Op, Tensor, Type, Variable};
 
 use super::call::Call;
-use tenfold_ir::expr::Expr;
 use super::subgraphs::{Reader, Scope, Slot};
 use super::{Result, tensors};
 use crate::error::refuse;
 use crate::file::{Code, Operator};
+use tenfold_ir::expr::Expr;
 
 fn values<'c>(slots: &[Slot<'c>]) -> Result<Vec<Expr<'c>>> {
     slots.iter().map(Slot::value).collect()
@@ -81,11 +81,9 @@ impl<'m> Reader<'m> {
     where
         'm: 'c,
     {
-        let (builder, test, step) = (
-            call.builder,
-            self.callee(call, "cond")?,
-            self.callee(call, "body")?,
-        );
+        let builder = call.builder;
+        let test = self.callee(call, "cond")?;
+        let step = self.callee(call, "body")?;
         let subgraph = &self.model.subgraphs[step];
         if [subgraph.inputs.len(), subgraph.outputs.len()] != [slots.len(); 2] {
             refuse!("its body must take and give {} values", slots.len());
@@ -107,7 +105,8 @@ impl<'m> Reader<'m> {
                 .collect()
         };
         let first: Result<Vec<_>> = pick(&slots);
-        let (first, starts) = (first?, goes_on(self, &slots)?);
+        let first = first?;
+        let starts = goes_on(self, &slots)?;
 
         let body = builder.block(|| {
             builder.input(Type::tensor(DType::I64, [0; 0]));
@@ -150,7 +149,8 @@ impl<'m> Reader<'m> {
     where
         'm: 'c,
     {
-        let (builder, index) = (call.builder, self.callee(call, "init")?);
+        let builder = call.builder;
+        let index = self.callee(call, "init")?;
         let subgraph = &self.model.subgraphs[index];
         let is_dense = subgraph
             .tensors
@@ -188,7 +188,7 @@ impl<'m> Reader<'m> {
                 .map(|()| Vec::new())
         })?;
         let nothing = builder.graph().add_block();
-builder.branch(is_due, [first_run, nothing]);
+        builder.branch(is_due, [first_run, nothing]);
         Ok(())
     }
 }

@@ -52,14 +52,18 @@ impl WeightTransposer {
         if let Some(&value) = self.done.borrow().get(&key) {
             return builder.value(value);
         }
-        let affordable = weights.tensor().filter(|tensor| tensor.len() <= self.allowance.get());
+        let affordable = weights
+            .tensor()
+            .filter(|tensor| tensor.len() <= self.allowance.get());
         let Some(tensor) = affordable.and_then(|tensor| transposed(&tensor, perm)) else {
             return weights.transpose(perm);
         };
         self.allowance.update(|left| left - tensor.len());
         let result = builder.constant(tensor);
         let name = builder.graph().value(weights.id()).name().map(String::from);
-        builder.graph().set_name(result.id(), &name.unwrap_or_default());
+        builder
+            .graph()
+            .set_name(result.id(), &name.unwrap_or_default());
         self.done.borrow_mut().insert(key, result.id());
         result
     }
@@ -76,4 +80,3 @@ fn transposed(tensor: &Tensor, perm: &[usize]) -> Option<Tensor> {
     array.iter().for_each(|&element| elements.push(element));
     Tensor::new(array.shape(), elements).ok()
 }
-

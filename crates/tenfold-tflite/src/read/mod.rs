@@ -22,7 +22,6 @@ use tenfold_ir::{Function, Module, Type};
 use tenfold_tensor::FileBytes;
 use tenfold_tensor::files::Sources;
 
-
 pub use self::known::known_operators;
 pub use self::listing::{ListedSubgraph, ListedTensor, list_tensors};
 pub use self::state::is_variable_tensor;
@@ -118,7 +117,8 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
         }
         kept.metadata.push((name, model.buffers[buffer].to_vec()));
     }
-    (kept.description, kept.archive) = (model.description, model.archive);
+    kept.description = model.description;
+    kept.archive = model.archive;
     kept.store(&mut module.metadata);
     Ok(module)
 }
@@ -149,7 +149,8 @@ fn find_positions(signature: &mut Signature, subgraph: &mut Subgraph) -> Result<
 
 /// A file need not name its tensors, nor name them apart.
 fn unique_name(name: &str, taken: &mut HashSet<String>) -> String {
-    let (mut candidate, mut suffix) = (name.to_string(), taken.len());
+    let mut candidate = name.to_string();
+    let mut suffix = taken.len();
     while !taken.insert(candidate.clone()) {
         candidate = format!("{name}_{suffix}");
         suffix += 1;
@@ -246,7 +247,7 @@ fn entry_point(
             .map(Slot::value)
             .collect::<Result<Vec<_>>>()?,
     );
-    
+
     let mut function = Function::entry(name, builder.into_graph());
     function.output_names = interface_names(subgraph, &subgraph.outputs, "output");
     Ok(function)

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use tenfold_ir::{Attribute, Op, Tensor};
 use tenfold_tensor::FileBytes;
 
-use tenfold_ir::expr::ExprBuilder;
-use tenfold_ir::expr::Expr;
 use super::{Result, tensors};
 use crate::ReadError;
 use crate::error::refuse;
 use crate::file::{self, Level, Sparsity};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::ExprBuilder;
 
 /// The dense form of a sparse constant. It is `implicit` if no DENSIFY operator of the file asks for it.
 pub fn densify<'c>(
@@ -20,7 +20,8 @@ pub fn densify<'c>(
     bytes: &FileBytes,
     implicit: bool,
 ) -> Result<Expr<'c>> {
-    let (dtype, shape) = (tensors::dtype(tensor)?, tensors::shape(tensor)?);
+    let dtype = tensors::dtype(tensor)?;
+    let shape = tensors::shape(tensor)?;
     let size = tenfold_tensor::element_count(&shape).map_err(ReadError::caused_by)?;
     let Some(positions) = positions(&shape, sparsity, bytes.len().saturating_mul(2)) else {
         refuse!(
@@ -84,7 +85,8 @@ pub fn entries(sparsity: &Sparsity) -> usize {
 
 /// The size and the stride of each axis that is traversed: the tensor's, counted in blocks, then those in a block.
 fn traversed_axes(shape: &[usize], sparsity: &Sparsity) -> Option<Vec<(usize, usize)>> {
-    let (mut axes, mut stride) = (Vec::new(), 1usize);
+    let mut axes = Vec::new();
+    let mut stride = 1usize;
     for &size in shape.iter().rev() {
         axes.push((size, stride));
         stride = stride.checked_mul(size)?;
@@ -104,7 +106,8 @@ fn traversed_axes(shape: &[usize], sparsity: &Sparsity) -> Option<Vec<(usize, us
             .ok()
             .filter(|&block| size.checked_rem(block) == Some(0))?;
         let inner = (block, *stride);
-        (*size, *stride) = (*size / block, stride.checked_mul(block)?);
+        *size /= block;
+        *stride = stride.checked_mul(block)?;
         axes.push(inner);
     }
     let mut order = sparsity.traversal_order.clone();
@@ -119,7 +122,8 @@ fn positions(shape: &[usize], sparsity: &Sparsity, most: usize) -> Option<Vec<i6
     let most = most.max(entries(sparsity));
     let mut starts = vec![0];
     for (level, &axis) in sparsity.levels.iter().zip(&sparsity.traversal_order) {
-        let ((size, stride), mut next) = (axes[axis as usize], Vec::new());
+        let (size, stride) = axes[axis as usize];
+        let mut next = Vec::new();
         match level {
             Level::Dense(stated) => {
                 (*stated as usize == size && starts.len().checked_mul(size)? <= most)

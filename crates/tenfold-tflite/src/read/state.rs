@@ -5,12 +5,12 @@ use tenfold_ir::{Attribute, Dim, Op, Tensor, Type, Variable};
 use tenfold_tensor::FileBytes;
 
 use super::call::Call;
-use tenfold_ir::expr::ExprBuilder;
-use tenfold_ir::expr::Expr;
 use super::subgraphs::{Reader, Scope, Slot};
 use super::{Result, tensors};
 use crate::error::refuse;
 use crate::file::{Code, Element, Operator, Options};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::ExprBuilder;
 
 /// The most elements that variable tensors may have together. A file states their sizes without holding their data.
 const MAX_STATE_ELEMENTS: usize = 1 << 26;
@@ -36,7 +36,8 @@ impl Reader<'_> {
             return Ok(name);
         }
         let tensor = &scope.subgraph.tensors[index];
-        let (dtype, shape) = (tensors::dtype(tensor)?, tensors::shape(tensor)?);
+        let dtype = tensors::dtype(tensor)?;
+        let shape = tensors::shape(tensor)?;
         let count = tenfold_tensor::element_count(&shape).unwrap_or(usize::MAX);
         self.state_elements = self.state_elements.saturating_add(count);
         if self.state_elements > MAX_STATE_ELEMENTS {
@@ -58,7 +59,12 @@ impl Reader<'_> {
         builder.add_typed(Op::ReadVariable { variable }, &[], vec![ty])[0]
     }
 
-    pub fn assign(&mut self, builder: &ExprBuilder, variable: String, value: Expr<'_>) -> Result<()> {
+    pub fn assign(
+        &mut self,
+        builder: &ExprBuilder,
+        variable: String,
+        value: Expr<'_>,
+    ) -> Result<()> {
         let Some(declared) = self
             .variables
             .get_mut(&variable)

@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use tenfold_ir::{DType, Op, Type, Variable};
 
-use crate::ReadError;
-use super::folding::WeightTransposer;
 use super::call::Call;
-use tenfold_ir::expr::ExprBuilder;
-use tenfold_ir::expr::Expr;
+use super::folding::WeightTransposer;
 use super::state::Table;
 use super::{Result, operators, sparse, tensors};
+use crate::ReadError;
 use crate::error::refuse;
 use crate::file::{Element, Model, Operator, Subgraph};
+use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::ExprBuilder;
 
 const MAX_DEPTH: usize = 16;
 
@@ -55,14 +55,14 @@ pub struct Scope<'c> {
     pub index: usize,
     pub subgraph: &'c Subgraph,
     transposer: Rc<WeightTransposer>,
-slots: HashMap<usize, Slot<'c>>,
+    slots: HashMap<usize, Slot<'c>>,
 }
 
 impl<'c> Scope<'c> {
     pub fn call(&self, operator: &'c Operator, operands: Vec<Option<Expr<'c>>>) -> Call<'c> {
         Call {
             builder: self.builder,
-transposer: self.transposer.clone(),
+            transposer: self.transposer.clone(),
             operator,
             tensors: &self.subgraph.tensors,
             operands,
@@ -88,9 +88,9 @@ impl<'m> Reader<'m> {
             .sum::<usize>()
             + (1 << 20);
         Reader {
-decoding_allowance: stored.saturating_mul(16),
-transposer: WeightTransposer::new(stored).into(),
-model,
+            decoding_allowance: stored.saturating_mul(16),
+            transposer: WeightTransposer::new(stored).into(),
+            model,
             variables: BTreeMap::new(),
             is_initializing: false,
             depth: 0,
@@ -124,23 +124,28 @@ model,
                 arguments.len()
             );
         }
-        (self.allowance, self.depth) = (allowance, self.depth + 1);
+        self.allowance = allowance;
+        self.depth += 1;
         let slots = subgraph.inputs.iter().copied().zip(arguments).collect();
         let mut scope = Scope {
             builder,
             index,
             subgraph,
-transposer: self.transposer.clone(),
-slots,
-};
+            transposer: self.transposer.clone(),
+            slots,
+        };
         for (position, operator) in subgraph.operators.iter().enumerate() {
             let outcome = self.operator(&mut scope, operator);
-            builder.check().map_err(ReadError::from).and(outcome).map_err(|error| {
-                error.within(format!(
-                    "operator {position} ({}) of subgraph {index}",
-                    operator.code.name().escape_debug()
-                ))
-            })?;
+            builder
+                .check()
+                .map_err(ReadError::from)
+                .and(outcome)
+                .map_err(|error| {
+                    error.within(format!(
+                        "operator {position} ({}) of subgraph {index}",
+                        operator.code.name().escape_debug()
+                    ))
+                })?;
         }
         self.depth -= 1;
         let outputs = subgraph
@@ -149,7 +154,7 @@ slots,
             .map(|&tensor| self.slot(&mut scope, tensor))
             .collect();
         builder.check()?;
-outputs
+        outputs
     }
 
     fn operator<'c>(&mut self, scope: &mut Scope<'c>, operator: &'c Operator) -> Result<()>
@@ -263,7 +268,8 @@ outputs
         is_operand: bool,
     ) -> Result<Expr<'c>> {
         let tensor = &scope.subgraph.tensors[index];
-        let (bytes, shape) = (&self.model.buffers[tensor.buffer], tensors::shape(tensor)?);
+        let bytes = &self.model.buffers[tensor.buffer];
+        let shape = tensors::shape(tensor)?;
         if tensor.sparsity.is_some() || tensor.element == Element::Data(DType::String) {
             let work = bytes.len() + tensor.sparsity.as_ref().map_or(0, sparse::entries);
             let Some(left) = self.decoding_allowance.checked_sub(work) else {

@@ -109,11 +109,3 @@ fn strings(bytes: &[u8]) -> Option<Vec<String>> {
         .map(string)
         .collect()
 }
-
-
-
-
-
-
-
-

@@ -6,19 +6,13 @@ use tenfold_ir::{DType, Op, UnaryOp};
 use crate::names::{self, find};
 use crate::read::call::{Call, Outcome, Stop};
 
-
-
-
-
 pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
     let name = call.operator();
     let mut number = |name, default: f32| call.attributes.or(name, default).map(f64::from);
     match name {
         "Selu" => {
-            let (alpha, gamma) = (
-                number("alpha", 1.673_263_2)? as f32,
-                number("gamma", 1.050_701)?,
-            );
+            let alpha = number("alpha", 1.673_263_2)? as f32;
+            let gamma = number("gamma", 1.050_701)?;
             call.function(|x| x.apply(Op::Elu { alpha }, &[]) * gamma)
         }
         "Celu" => {
@@ -34,15 +28,12 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
             call.function(|x| x.number(0.0).unless(x.greater(alpha), x))
         }
         "Shrink" => {
-            let (bias, limit) = (number("bias", 0.0)?, number("lambd", 0.5)?);
+            let bias = number("bias", 0.0)?;
+            let limit = number("lambd", 0.5)?;
             call.function(|x| {
                 let real = x.widened();
-                let above = real
-                    .number(0.0)
-                    .unless(real.greater(limit), real - bias);
-                above
-                    .unless(real.less(-limit), real + bias)
-                    .cast(x.dtype())
+                let above = real.number(0.0).unless(real.greater(limit), real - bias);
+                above.unless(real.less(-limit), real + bias).cast(x.dtype())
             })
         }
         "Swish" => {
@@ -68,15 +59,9 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
                     .or(name, true)
                     .map(|is_on| if is_on { value } else { f64::NAN })
             };
-            let (low, high) = (
-                sought("detect_negative", f64::NEG_INFINITY)?,
-                sought("detect_positive", f64::INFINITY)?,
-            );
-            call.function(|x| {
-                x.widened()
-                    .equal(low)
-                    .or(x.widened().equal(high))
-            })
+            let low = sought("detect_negative", f64::NEG_INFINITY)?;
+            let high = sought("detect_positive", f64::INFINITY)?;
+            call.function(|x| x.widened().equal(low).or(x.widened().equal(high)))
         }
         "IsNaN" => match call.ty(0).dtype().is_some_and(DType::is_minifloat) {
             true => call.function(|x| x.widened().is_nan()),

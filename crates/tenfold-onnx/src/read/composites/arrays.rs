@@ -11,10 +11,8 @@ pub fn determinant(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn running_product(call: &mut Call<'_, '_>) -> Outcome {
-    let (exclusive, reverse) = (
-        call.attributes.or("exclusive", false)?,
-        call.attributes.or("reverse", false)?,
-    );
+    let exclusive = call.attributes.or("exclusive", false)?;
+    let reverse = call.attributes.or("reverse", false)?;
     call.composite(0, |[x, axis], _| {
         vec![x.apply(
             Op::Cumulate {
@@ -28,7 +26,8 @@ pub fn running_product(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn running_log_sum(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, kind) = (call.attributes.or("axis", 0)?, ReduceOp::LogSumExp);
+    let axis = call.attributes.or("axis", 0)?;
+    let kind = ReduceOp::LogSumExp;
     call.function(|x| {
         x.apply(
             Op::Cumulate {
@@ -53,8 +52,7 @@ pub fn center_crop_pad(call: &mut Call<'_, '_>) -> Outcome {
     let axes = call.attributes.optional::<Vec<i64>>("axes")?;
     call.composite(0, |[x, sizes], _| {
         let axes = axes.map(|axes| x.list(&axes));
-        let growth =
-            sizes.to_i64() - axes.map_or(x.shape(), |axes| x.shape().gather(0, axes));
+        let growth = sizes.to_i64() - axes.map_or(x.shape(), |axes| x.shape().gather(0, axes));
         let before = growth / 2.0;
         x.node(
             Op::Pad {

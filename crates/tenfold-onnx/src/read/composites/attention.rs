@@ -1,14 +1,15 @@
 //! ONNX's own attention, with its caches and masks, and rotary position embedding.
 
-use tenfold_ir::expr::decompose::{SWAP_HEADS, attention_scores, repeat_for_heads, scale_query, soft_cap};
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::{
+    SWAP_HEADS, attention_scores, repeat_for_heads, scale_query, soft_cap,
+};
 use tenfold_ir::{DType, Op, ReduceOp};
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, Stop};
 
 pub const HIDDEN: f64 = f64::NEG_INFINITY;
-
 
 /// How far before and after its own position a query may look.
 #[derive(Clone, Copy)]
@@ -59,25 +60,17 @@ fn bias<'b>(
     bias
 }
 
-
-
 pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (scale, cap) = (
-        given.optional::<f32>("scale")?,
-        f64::from(given.or("softcap", 0f32)?),
-    );
+    let scale = given.optional::<f32>("scale")?;
+    let cap = f64::from(given.or("softcap", 0f32)?);
     let heads = given
         .optional::<i64>("q_num_heads")?
         .zip(given.optional::<i64>("kv_num_heads")?);
-    let (stage, precision) = (
-        given.or("qk_matmul_output_mode", 0usize)?,
-        given.dtype("softmax_precision")?,
-    );
-    let (before, after) = (
-        given.or("left_window_size", -1i64)?,
-        given.or("right_window_size", -1i64)?,
-    );
+    let stage = given.or("qk_matmul_output_mode", 0usize)?;
+    let precision = given.dtype("softmax_precision")?;
+    let before = given.or("left_window_size", -1i64)?;
+    let after = given.or("right_window_size", -1i64)?;
     if stage > 3 || before < -1 || after < -1 {
         refuse!("its output mode or one of its window sizes is out of range");
     }
@@ -115,12 +108,13 @@ pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
         let (y, shown) = if is_plain {
             let operands = [Some(key), Some(value.cast(query.dtype())), bias];
             (
-                guarded(
-                    query.apply_optional(Op::Attention {
-                            scale,
-                            zero_nans: false,
-                        }, &operands),
-                ),
+                guarded(query.apply_optional(
+                    Op::Attention {
+                        scale,
+                        zero_nans: false,
+                    },
+                    &operands,
+                )),
                 None,
             )
         } else {
@@ -159,22 +153,21 @@ pub fn rotate<'b>(
         ],
         false => turning.split(3, None, 2),
     };
-    let (real, imaginary) = (
-        halves[0] * cos - halves[1] * sin,
-        halves[0] * sin + halves[1] * cos,
-    );
+    let real = halves[0] * cos - halves[1] * sin;
+    let imaginary = halves[0] * sin + halves[1] * cos;
     match is_interleaved {
-        true => real.builder().stack(4, &[real, imaginary]).reshape_like(turning),
+        true => real
+            .builder()
+            .stack(4, &[real, imaginary])
+            .reshape_like(turning),
         false => real.concat(3, &[imaginary]),
     }
 }
 
 pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (is_interleaved, heads) = (
-        given.or("interleaved", false)?,
-        given.or("num_heads", 0i64)?,
-    );
+    let is_interleaved = given.or("interleaved", false)?;
+    let heads = given.or("num_heads", 0i64)?;
     let rotated = given.or("rotary_embedding_dim", 0usize)? as i64;
     let is_packed = call.ty(0).rank().ok_or(Stop::KeepOpaque)? == 3;
     if is_packed && heads <= 0 {

@@ -28,9 +28,7 @@ impl<'b> Blocks<'b> {
     }
 
     fn signed(self, start: i64, len: i64) -> Expr<'b> {
-        self.bytes(start, len)
-            .bitcast(DType::I8)
-            .cast(DType::F32)
+        self.bytes(start, len).bitcast(DType::I8).cast(DType::F32)
     }
 
     /// Fields of `bits` bits. Each run of bytes gives the lowest field of all its bytes, then the next, and so on.
@@ -67,9 +65,7 @@ impl<'b> Blocks<'b> {
     fn with_six_bit_scales(self, codes: Expr<'b>) -> Expr<'b> {
         let [scales, offsets] = [0, 1].map(|which| {
             let own = self.bytes(4 + 4 * which, 4);
-            let low = self
-                .fields(12, 4, 4, 4)
-                .slice(1, 4 * which, 4 * which + 4);
+            let low = self.fields(12, 4, 4, 4).slice(1, 4 * which, 4 * which + 4);
             let later = own.binary(BinaryOp::ShiftRight, 6.0).cast(DType::F32) * 16.0 + low;
             self.half(2 * which)
                 * own
@@ -159,7 +155,8 @@ const FORMATS: crate::names::Table<Format> = &[
         "gguf:iq4_xs",
         (136, |x| {
             let scales = x.half(0) * (x.fields(4, 4, 1, 4) + x.fields(2, 2, 1, 2) * 16.0 - 32.0);
-            looked_up(x.fields(8, 128, 16, 4), &NONLINEAR).split_last_axis(8) * scales.unsqueeze([2])
+            looked_up(x.fields(8, 128, 16, 4), &NONLINEAR).split_last_axis(8)
+                * scales.unsqueeze([2])
         }),
     ),
     (
@@ -171,10 +168,7 @@ const FORMATS: crate::names::Table<Format> = &[
         (17, |x| {
             let exponents = x.bytes(0, 1).cast(DType::F64) - 128.0;
             looked_up(x.nibbles(1), &DOUBLED_F4E2M1)
-                * exponents
-                    .number(2.0)
-                    .pow(exponents)
-                    .cast(DType::F32)
+                * exponents.number(2.0).pow(exponents).cast(DType::F32)
         }),
     ),
 ];
@@ -191,8 +185,10 @@ pub fn dequantize(call: &mut Call<'_, '_>) -> Outcome {
     let to = call.attributes.dtype("output_dtype")?.unwrap_or(DType::F32);
     call.function(|x| {
         let block_bytes = x.integer(block_bytes);
-        decode(Blocks(x.reshape_to(&[x.size(0) / block_bytes, block_bytes])))
-            .reshape_to(x.list(&shape))
-            .cast(to)
+        decode(Blocks(
+            x.reshape_to(&[x.size(0) / block_bytes, block_bytes]),
+        ))
+        .reshape_to(x.list(&shape))
+        .cast(to)
     })
 }

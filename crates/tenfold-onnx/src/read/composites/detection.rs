@@ -1,7 +1,7 @@
 //! The operators of object detectors.
 
-use tenfold_ir::expr::decompose::broadcast_stack;
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::broadcast_stack;
 use tenfold_ir::{Op, PoolOp, ReduceOp};
 
 use crate::error::refuse;
@@ -12,20 +12,25 @@ pub fn non_max_suppression(call: &mut Call<'_, '_>) -> Outcome {
     let has_centers = call.attributes.or("center_point_box", false)?;
     call.composite(3, |[mut boxes, scores], limits| {
         if has_centers {
-            let (centers, reach) = (boxes.slice(2, 0, 2), boxes.slice(2, 2, 4) * 0.5);
+            let centers = boxes.slice(2, 0, 2);
+            let reach = boxes.slice(2, 2, 4) * 0.5;
             boxes = (centers - reach).concat(2, &[centers + reach]);
         }
         let most = limits[0].map_or(boxes.integer(0), |most| most.max(0.0));
-        let (overlap, count) = (
-            limits[1].unwrap_or_else(|| boxes.number(0.0)),
-            scores.size(2),
-        );
+        let overlap = limits[1].unwrap_or_else(|| boxes.number(0.0));
+        let count = scores.size(2);
         // A row for each picked box: its image, its class and its own index.
         let pick = |image, boxes, scores| {
-            let op = Op::NonMaxSuppression { suppress_equal: false };
+            let op = Op::NonMaxSuppression {
+                suppress_equal: false,
+            };
             let operands = [Some(scores), Some(most), Some(overlap), limits[2]];
             let picked = Expr::apply_optional(boxes, op, &operands);
-            broadcast_stack(image, &[picked / count, picked.modulo(count)], picked.shape())
+            broadcast_stack(
+                image,
+                &[picked / count, picked.modulo(count)],
+                picked.shape(),
+            )
         };
         if [boxes, scores].map(|all| all.known_size(0)) == [Some(1); 2] {
             return vec![pick(boxes.integer(0), boxes.at(0, 0), scores.at(0, 0))];
@@ -49,10 +54,8 @@ pub fn non_max_suppression(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn roi_align(call: &mut Call<'_, '_>) -> Outcome {
-    let (given, modes) = (
-        &mut call.attributes,
-        &[("half_pixel", true), ("output_half_pixel", false)],
-    );
+    let given = &mut call.attributes;
+    let modes = &[("half_pixel", true), ("output_half_pixel", false)];
     let usual = modes[usize::from(call.opset < 16)].0;
     let op = Op::RoiAlign {
         kind: given.choice("mode", "avg", |word| {
@@ -73,31 +76,29 @@ pub fn roi_align(call: &mut Call<'_, '_>) -> Outcome {
 
 /// For one box after another, pools the rows of each bin, and then its columns. A bin without pixels is 0.
 pub fn max_roi_pool(call: &mut Call<'_, '_>) -> Outcome {
-    let (bins, scale) = (
-        call.attributes.required::<Vec<i64>>("pooled_shape")?,
-        call.number("spatial_scale", 1.0)?,
-    );
+    let bins = call.attributes.required::<Vec<i64>>("pooled_shape")?;
+    let scale = call.number("spatial_scale", 1.0)?;
     let &[height @ 1..=i64::MAX, width @ 1..=i64::MAX] = &bins[..] else {
         refuse!("attribute \"pooled_shape\" cannot be {bins:?}")
     };
     call.composite(0, |[x, boxes], _| {
         let pooled = x.builder().scan(&[], &[boxes.widened()], |row| {
             let scaled = row[0] * scale;
-            let corners = (scaled.abs() + 0.5).floor()
-                * scaled.sign();
+            let corners = (scaled.abs() + 0.5).floor() * scaled.sign();
             let mut y = x.gather(0, row[0].at(0, 0).to_i64());
             for (first, bins) in [(2, height), (1, width)] {
                 let start = corners.at(0, first);
-                let bin = (corners.at(0, first + 2) - start + 1.0).max(1.0)
-                    / bins as f64;
+                let bin = (corners.at(0, first + 2) - start + 1.0).max(1.0) / bins as f64;
                 let [index, pixel] =
                     [x.integer(bins), y.size(1)].map(|count| count.iota().cast(start.dtype()));
                 let is_before = pixel
                     .unsqueeze([1])
                     .less_equal((index * bin).floor() + start - 1.0);
-                let is_after = pixel.unsqueeze([1]).greater_equal(((index + 1.0) * bin).ceil() + start);
+                let is_after = pixel
+                    .unsqueeze([1])
+                    .greater_equal(((index + 1.0) * bin).ceil() + start);
                 let is_outside = is_before.or(is_after).unsqueeze([1]);
-                
+
                 y = y
                     .unsqueeze([3])
                     .unless(is_outside, f64::NEG_INFINITY)

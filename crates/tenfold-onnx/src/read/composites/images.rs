@@ -1,7 +1,7 @@
 //! Warping images, and putting their patches back.
 
-use tenfold_ir::expr::decompose::broadcast_stack;
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::broadcast_stack;
 use tenfold_ir::{DType, Interpolation, Op, PadMode, ScatterOp};
 
 use crate::error::refuse;
@@ -44,11 +44,7 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
         .or_else(|_| spatial_axes(call.size(0, 1)?, 0))?;
     call.composite(0, |[theta, sizes], _| {
         let matrices = theta.cast(DType::F64);
-        let column = |index: usize| {
-            matrices
-                .at(2, index as i64)
-                .unsqueeze(1..=axes as i64)
-        };
+        let column = |index: usize| matrices.at(2, index as i64).unsqueeze(1..=axes as i64);
         let grid = (0..axes).fold(column(axes), |sum, axis| {
             let size = sizes.at(0, axis as i64 + 2);
             let [steps, size] = [size.iota() * 2.0, size].map(|x| x.cast(matrices.dtype()));
@@ -68,24 +64,17 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
 /// Samples the image at each displaced tap, and multiplies the samples by the weights.
 pub fn deform_conv(call: &mut Call<'_, '_>) -> Outcome {
     let axes = spatial_axes(call.rank(0)?, 2)?;
-    let (strides, dilations) = (
-        call.sizes("strides", axes, 1)?,
-        call.sizes("dilations", axes, 1)?,
-    );
-    let (pads, kernel) = (
-        call.sizes("pads", 2 * axes, 0)?,
-        call.attributes.optional::<Vec<i64>>("kernel_shape")?,
-    );
-    let (groups, offset_groups) = (
-        call.attributes.or("group", 1)?,
-        call.attributes.or("offset_group", 1)?,
-    );
+    let strides = call.sizes("strides", axes, 1)?;
+    let dilations = call.sizes("dilations", axes, 1)?;
+    let pads = call.sizes("pads", 2 * axes, 0)?;
+    let kernel = call.attributes.optional::<Vec<i64>>("kernel_shape")?;
+    let groups = call.attributes.or("group", 1)?;
+    let offset_groups = call.attributes.or("offset_group", 1)?;
     call.composite(2, |[x, weights, offsets], rest| {
-        let (kernel, spots) = (
-            kernel.map_or(weights.sizes(2, None), |kernel| x.list(&kernel)),
-            offsets.sizes(2, None),
-        );
-        let (batch, images) = (x.size(0), x.size(0) * x.integer(offset_groups));
+        let kernel = kernel.map_or(weights.sizes(2, None), |kernel| x.list(&kernel));
+        let spots = offsets.sizes(2, None);
+        let batch = x.size(0);
+        let images = x.size(0) * x.integer(offset_groups);
         let [taps, points] = [weights, offsets]
             .map(|y| (2..axes as i64 + 2).fold(x.integer(1), |count, axis| count * y.size(axis)));
         // In `f64`, a whole pixel is still whole after its way through the grid's scale.
@@ -133,7 +122,8 @@ pub fn deform_conv(call: &mut Call<'_, '_>) -> Outcome {
                     .widened()
                     .reshape_to(&[images, x.integer(1), taps * points])
         });
-        let (groups, depth) = (x.integer(groups), weights.size(1) * taps);
+        let groups = x.integer(groups);
+        let depth = weights.size(1) * taps;
         let filters = weights
             .widened()
             .reshape_to(&[groups, weights.size(0) / groups, depth]);
@@ -150,10 +140,8 @@ pub fn deform_conv(call: &mut Call<'_, '_>) -> Outcome {
 /// Adds each element to its place in the padded image, which is then cropped.
 pub fn col2im(call: &mut Call<'_, '_>) -> Outcome {
     let axes = spatial_axes(call.size(1, 0)?, 0)?;
-    let (strides, dilations) = (
-        call.sizes("strides", axes, 1)?,
-        call.sizes("dilations", axes, 1)?,
-    );
+    let strides = call.sizes("strides", axes, 1)?;
+    let dilations = call.sizes("dilations", axes, 1)?;
     let pads = call.sizes("pads", 2 * axes, 0)?;
     call.composite(0, |[x, image, block], _| {
         let padded = image + x.list(&pads[..axes]) + x.list(&pads[axes..]);
@@ -165,10 +153,8 @@ pub fn col2im(call: &mut Call<'_, '_>) -> Outcome {
                 + within
                 + (spots.iota() * x.integer(strides[axis])).along(axes + axis, 2 * axes)
         });
-        let (channels, count) = (
-            x.size(1) / block.product(),
-            block.product() * spots.product(),
-        );
+        let channels = x.size(1) / block.product();
+        let count = block.product() * spots.product();
         let planes = x.size(0) * channels;
         let elements = x.reshape_to(&[planes, count]).transpose(&[1, 0]);
         let blank = x.zeros(&[padded.product(), planes]);
@@ -176,10 +162,8 @@ pub fn col2im(call: &mut Call<'_, '_>) -> Outcome {
         let whole = sums
             .transpose(&[1, 0])
             .reshape_to(&[x.size(0), channels, padded]);
-        let (starts, spatial) = (
-            x.list(&pads[..axes]),
-            x.list(&(2..axes as i64 + 2).collect::<Vec<_>>()),
-        );
+        let starts = x.list(&pads[..axes]);
+        let spatial = x.list(&(2..axes as i64 + 2).collect::<Vec<_>>());
         vec![whole.apply(Op::Slice, &[starts, starts + image, spatial])]
     })
 }
@@ -191,10 +175,8 @@ pub fn max_unpool(call: &mut Call<'_, '_>) -> Outcome {
             .len(),
         0,
     )?;
-    let (kernel, strides) = (
-        call.sizes("kernel_shape", axes, 1)?,
-        call.sizes("strides", axes, 1)?,
-    );
+    let kernel = call.sizes("kernel_shape", axes, 1)?;
+    let strides = call.sizes("strides", axes, 1)?;
     let pads = call.sizes("pads", 2 * axes, 0)?;
     call.composite(1, |[x, indices], stated| {
         let shape = stated[0].unwrap_or_else(|| {

@@ -1,9 +1,8 @@
 //! The newer ways in which language models mix tokens and experts.
 
-use tenfold_ir::expr::decompose::{attention_scores, repeat_for_heads};
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::{attention_scores, repeat_for_heads};
 use tenfold_ir::{DType, Op, ScatterOp, Type, UnaryOp, Window};
-
 
 use crate::error::refuse;
 use crate::names::find;
@@ -15,10 +14,8 @@ pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
     let has_silu = call
         .attributes
         .choice("activation", "none", |word| find(activations, word))?;
-    let (dilation, groups) = (
-        call.attributes.or("dilation", 1usize)?,
-        call.size(1, 0).or_else(|_| call.size(0, 1))?,
-    );
+    let dilation = call.attributes.or("dilation", 1usize)?;
+    let groups = call.size(1, 0).or_else(|_| call.size(0, 1))?;
     let conv = Op::Conv {
         window: Window {
             dilations: vec![dilation],
@@ -27,17 +24,16 @@ pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
         groups,
     };
     call.composite(2, |[x, weights], rest| {
-        let (history, length) = (
-            (weights.size(2) - 1.0) * x.integer(dilation as i64),
-            x.size(2),
-        );
+        let history = (weights.size(2) - 1.0) * x.integer(dilation as i64);
+        let length = x.size(2);
         let all = rest[1]
             .unwrap_or_else(|| x.zeros(&[x.sizes(0, 2), history]))
             .concat(2, &[x]);
         // One more sample leaves room for a window even if there is no new one.
         let longer = all.widened().pad_or_crop(2, history + length + 1.0);
-        let y = longer.apply_optional(conv, &[Some(weights.widened()), rest[0].map(Expr::widened)])
-        .slice_between(2, x.integer(0), length);
+        let y = longer
+            .apply_optional(conv, &[Some(weights.widened()), rest[0].map(Expr::widened)])
+            .slice_between(2, x.integer(0), length);
         vec![
             if has_silu { y.unary(UnaryOp::Silu) } else { y }.cast(x.dtype()),
             all.slice_between(2, length, length + history),
@@ -49,10 +45,8 @@ pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
 pub fn grouped_matmul(call: &mut Call<'_, '_>) -> Outcome {
     let is_transposed = call.attributes.or("transB", false)?;
     call.composite(1, |[x, weights, choices], bias| {
-        let (experts, width) = (
-            choices.to_i64().flat(),
-            weights.size(if is_transposed { 1 } else { 2 }),
-        );
+        let experts = choices.to_i64().flat();
+        let width = weights.size(if is_transposed { 1 } else { 2 });
         let chosen = experts.apply(
             Op::Unique {
                 axis: None,
@@ -64,10 +58,7 @@ pub fn grouped_matmul(call: &mut Call<'_, '_>) -> Outcome {
             .size(0)
             .times(&[x.zeros(&[experts.size(0), width])], |turn| {
                 let expert = chosen.gather(0, turn[0]);
-                let slots = experts
-                    .equal(expert)
-                    .apply(Op::NonZero, &[])
-                    .at(0, 0);
+                let slots = experts.equal(expert).apply(Op::NonZero, &[]).at(0, 0);
                 let matrix = weights.gather(0, expert).widened();
                 let rows =
                     x.gather(0, slots / choices.size(1))
@@ -99,11 +90,10 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
     let needed = call
         .attributes
         .choice("update_rule", "gated_delta", |word| find(rules, word))?;
-    let (query_heads, key_heads) = (call.count("q_num_heads")?, call.count("kv_num_heads")?);
-    let (value_heads, scale) = (
-        call.attributes.or("v_num_heads", 0usize)? as i64,
-        call.number("scale", 0.0)?,
-    );
+    let query_heads = call.count("q_num_heads")?;
+    let key_heads = call.count("kv_num_heads")?;
+    let value_heads = call.attributes.or("v_num_heads", 0usize)? as i64;
+    let scale = call.number("scale", 0.0)?;
     // A hint for the implementation.
     call.attributes.optional::<i64>("chunk_size")?;
     let heads = if value_heads == 0 {
@@ -132,11 +122,7 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
             if heads == key_heads {
                 x
             } else {
-                Expr::gather(
-                    x,
-                    2,
-                    x.integer(heads).iota() / x.integer(heads / key_heads),
-                )
+                Expr::gather(x, 2, x.integer(heads).iota() / x.integer(heads / key_heads))
             }
         };
         let q = shared(in_time(query, key_heads)).split_last_axis(query_heads / key_heads);
@@ -148,7 +134,9 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
         let first = rest[0].map_or_else(|| v.zeros(&sizes), |past| past.cast(DType::F32));
         let scanned: Vec<_> = [q, k, v].into_iter().chain(decay).chain(beta).collect();
         let results = q.builder().scan(&[first], &scanned, |step| {
-            let (q, k, v) = (step[1], step[2], step[3]);
+            let q = step[1];
+            let k = step[2];
+            let v = step[3];
             let kept = if decay.is_some() {
                 step[0] * step[4]
             } else {
@@ -203,9 +191,11 @@ pub fn flex_attention(call: &mut Call<'_, '_>) -> Outcome {
             .map(|source| call.reader.read_body(source, &[Type::unranked(precision)]))
             .transpose(),
     };
-    let (of_scores, of_weights) = (modifier("score_mod")?, modifier("prob_mod")?);
+    let of_scores = modifier("score_mod")?;
+    let of_weights = modifier("prob_mod")?;
     call.composite(0, |[query, key, value], _| {
-        let modified = |x, block: Option<_>| block.map_or(x, |block| query.builder().inline(block, &[x])[0]);
+        let modified =
+            |x, block: Option<_>| block.map_or(x, |block| query.builder().inline(block, &[x])[0]);
         let [keys, values] = [key, value].map(|x| repeat_for_heads(x, query).cast(precision));
         let scale = scale.map_or_else(
             || query.size(3).cast(precision).rsqrt(),

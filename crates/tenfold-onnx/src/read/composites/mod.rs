@@ -19,15 +19,14 @@ use tenfold_ir::{BinaryOp, DType, Distribution, Op, Tensor};
 
 use super::call::{Call, Outcome};
 
-
-
 pub fn variadic(call: &mut Call<'_, '_>) -> Outcome {
     let kind = match call.operator() {
         "Min" => BinaryOp::Min,
         "Max" => BinaryOp::Max,
         _ => BinaryOp::Add,
     };
-    let (count, is_mean) = (call.inputs.len(), call.operator() == "Mean");
+    let count = call.inputs.len();
+    let is_mean = call.operator() == "Mean";
     call.expect_inputs(count.max(1), count)?;
     match count {
         1 => call.add(Op::Identity),
@@ -65,10 +64,7 @@ pub fn dropout(call: &mut Call<'_, '_>) -> Outcome {
                 stream,
                 seed,
             };
-            let is_kept = x
-                .shape()
-                .apply(draw, &[])
-                .greater_equal(ratio);
+            let is_kept = x.shape().apply(draw, &[]).greater_equal(ratio);
             vec![
                 (x.cast(DType::F64) * is_kept.cast(DType::F64) / (ratio.number(1.0) - ratio))
                     .cast(x.dtype()),
@@ -97,10 +93,8 @@ pub fn dropout(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn bernoulli(call: &mut Call<'_, '_>) -> Outcome {
-    let (to, seed) = (
-        call.attributes.dtype("dtype")?,
-        call.attributes.optional("seed")?,
-    );
+    let to = call.attributes.dtype("dtype")?;
+    let seed = call.attributes.optional("seed")?;
     let stream = call.next_random_stream();
     call.function(|x| {
         let chance = x.widened();
@@ -121,14 +115,10 @@ pub fn bernoulli(call: &mut Call<'_, '_>) -> Outcome {
 
 /// Each draw takes the class at which the running sum of the probabilities passes it.
 pub fn multinomial(call: &mut Call<'_, '_>) -> Outcome {
-    let (to, seed) = (
-        call.attributes.dtype("dtype")?.unwrap_or(DType::I32),
-        call.attributes.optional("seed")?,
-    );
-    let (count, stream) = (
-        call.attributes.or("sample_size", 1)?,
-        call.next_random_stream(),
-    );
+    let to = call.attributes.dtype("dtype")?.unwrap_or(DType::I32);
+    let seed = call.attributes.optional("seed")?;
+    let count = call.attributes.or("sample_size", 1)?;
+    let stream = call.next_random_stream();
     call.function(|x| {
         let running = x.cast(DType::F64).softmax(-1).cumsum(1);
         let draw = Op::Random {
@@ -153,7 +143,8 @@ pub fn multinomial(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn eye(call: &mut Call<'_, '_>) -> Outcome {
-    let (to, diagonal) = (call.attributes.dtype("dtype")?, call.attributes.or("k", 0)?);
+    let to = call.attributes.dtype("dtype")?;
+    let diagonal = call.attributes.or("k", 0)?;
     call.function(|x| {
         let offsets = x.size(1).iota() - x.size(0).iota().unsqueeze([1]);
         offsets

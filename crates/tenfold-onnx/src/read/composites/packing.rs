@@ -1,7 +1,7 @@
 //! Small codes packed into words. Both ways go through single bits.
 
-use tenfold_ir::expr::Expr;
 use tenfold_ir::DType;
+use tenfold_ir::expr::Expr;
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome};
@@ -33,10 +33,8 @@ impl Digits {
 
     /// The numbers that the last axis spells, when padded with zeros.
     fn join(self, digits: Expr<'_>) -> Expr<'_> {
-        let (numbers, count) = (
-            self.numbers(digits.size(-1)),
-            digits.integer(self.count.into()),
-        );
+        let numbers = self.numbers(digits.size(-1));
+        let count = digits.integer(self.count.into());
         (digits
             .pad_or_crop(-1, numbers * count)
             .reshape_to(&[digits.sizes(0, -1), numbers, count])
@@ -71,7 +69,8 @@ fn layout(call: &mut Call<'_, '_>) -> Outcome<(Digits, Digits, Vec<usize>)> {
             "it needs either 1 to 8 \"bits\", or a \"radix\" and a \"group_size\" whose power fits 63 bits"
         ),
     };
-    let (axis, rank) = (call.axis("axis", -1)?, call.rank(0)?);
+    let axis = call.axis("axis", -1)?;
+    let rank = call.rank(0)?;
     let mut swap: Vec<_> = (0..rank).collect();
     swap.swap(axis, rank - 1);
     Ok((
@@ -90,7 +89,8 @@ fn word(dtype: DType) -> Outcome<Digits> {
 
 pub fn pack(call: &mut Call<'_, '_>) -> Outcome {
     let to = call.attributes.dtype("output_type")?.unwrap_or(DType::U8);
-    let (word, (group, bits, swap)) = (word(to)?, layout(call)?);
+    let word = word(to)?;
+    let (group, bits, swap) = layout(call)?;
     call.function(|x| {
         word.join(bits.split(group.join(x.transpose(&swap).to_i64())))
             .cast(to)
@@ -99,7 +99,8 @@ pub fn pack(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn unpack(call: &mut Call<'_, '_>) -> Outcome {
-    let (word, (group, bits, swap)) = (word(call.dtype(0)?)?, layout(call)?);
+    let word = word(call.dtype(0)?)?;
+    let (group, bits, swap) = layout(call)?;
     call.composite(0, |[x, count], _| {
         let codes = group.split(bits.join(word.split(x.transpose(&swap).to_i64())));
         vec![

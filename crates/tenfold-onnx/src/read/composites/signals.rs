@@ -12,12 +12,11 @@ fn size(given: Expr<'_>) -> Expr<'_> {
 }
 
 pub fn window(call: &mut Call<'_, '_>) -> Outcome {
-    let (to, is_periodic) = (
-        call.attributes
-            .dtype("output_datatype")?
-            .unwrap_or(DType::F32),
-        call.attributes.or("periodic", true)?,
-    );
+    let to = call
+        .attributes
+        .dtype("output_datatype")?
+        .unwrap_or(DType::F32);
+    let is_periodic = call.attributes.or("periodic", true)?;
     let [constant, first, second] = match call.operator() {
         "HannWindow" => [0.5, 0.5, 0.0],
         "BlackmanWindow" => [0.42, 0.5, 0.08],
@@ -40,39 +39,27 @@ pub fn mel_weights(call: &mut Call<'_, '_>) -> Outcome {
         .dtype("output_datatype")?
         .unwrap_or(DType::F32);
     call.composite(0, |[filters, length, rate, lowest, highest], _| {
-        let (count, length) = (size(filters) + 2.0, size(length));
+        let count = size(filters) + 2.0;
+        let length = size(length);
         let [lowest, highest] = [lowest, highest].map(|hertz| hertz.cast(DType::F64) + 700.0);
         let shares = count.iota().cast(DType::F64) / count.cast(DType::F64);
         let hertz = (highest / lowest).pow(shares) * lowest - 700.0;
-        let corners =
-            (hertz * (length + 1.0).cast(DType::F64) / rate.cast(DType::F64)).floor();
+        let corners = (hertz * (length + 1.0).cast(DType::F64) / rate.cast(DType::F64)).floor();
         let [left, peak, right] =
             [(0, -2), (1, -1), (2, i64::MAX)].map(|(start, end)| corners.slice(0, start, end));
-        let bins = (length / 2.0 + 1.0)
-            .iota()
-            .cast(DType::F64)
-            .unsqueeze([1]);
+        let bins = (length / 2.0 + 1.0).iota().cast(DType::F64).unsqueeze([1]);
         let slopes = ((right - bins) / (right - peak))
             .unless(bins.less(peak), (bins - left) / (peak - left));
-        vec![
-            slopes
-                .unless(bins.equal(peak), 1.0)
-                .max(0.0)
-                .cast(to),
-        ]
+        vec![slopes.unless(bins.equal(peak), 1.0).max(0.0).cast(to)]
     })
 }
 
 /// The real signal of which `[before, bins, after, 2]` is half the spectrum. Each bin also stands for its mirror image,
 /// unless it is its own.
 fn real_inverse<'b>(x: Expr<'b>, length: Option<Expr<'b>>) -> Expr<'b> {
-    let (length, doubled) = (
-        length.unwrap_or_else(|| (x.size(1) - 1.0) * 2.0),
-        x.size(1).iota() * 2.0,
-    );
-    let is_own_mirror = doubled
-        .equal(0.0)
-        .or(doubled.equal(length));
+    let length = length.unwrap_or_else(|| (x.size(1) - 1.0) * 2.0);
+    let doubled = x.size(1).iota() * 2.0;
+    let is_own_mirror = doubled.equal(0.0).or(doubled.equal(length));
     let weights = x
         .number(2.0)
         .unless(is_own_mirror, 1.0)
@@ -91,25 +78,19 @@ fn real_inverse<'b>(x: Expr<'b>, length: Option<Expr<'b>>) -> Expr<'b> {
 
 /// The axis may be computed, so the axes before it and after it are each taken as one.
 pub fn dft(call: &mut Call<'_, '_>) -> Outcome {
-    let (inverse, onesided) = (
-        call.attributes.or("inverse", false)?,
-        call.attributes.or("onesided", false)?,
-    );
+    let inverse = call.attributes.or("inverse", false)?;
+    let onesided = call.attributes.or("onesided", false)?;
     let stated = if call.opset < 20 {
         call.attributes.or("axis", 1)?
     } else {
         -2
     };
     call.composite(2, |[x], rest| {
-        let (shape, length, axis) = (
-            x.shape(),
-            rest[0].map(size),
-            rest[1].map_or(x.integer(stated), size),
-        );
-        let (before, after) = (
-            shape.slice_between(0, x.integer(0), axis),
-            shape.slice_between(0, axis + 1.0, x.integer(-1)),
-        );
+        let shape = x.shape();
+        let length = rest[0].map(size);
+        let axis = rest[1].map_or(x.integer(stated), size);
+        let before = shape.slice_between(0, x.integer(0), axis);
+        let after = shape.slice_between(0, axis + 1.0, x.integer(-1));
         let signals = x.reshape_to(&[
             before.product(),
             shape.gather(0, axis),
@@ -118,11 +99,14 @@ pub fn dft(call: &mut Call<'_, '_>) -> Outcome {
         ]);
         let y = match inverse && onesided {
             true => real_inverse(signals, length),
-            false => signals.apply_optional(Op::Dft {
+            false => signals.apply_optional(
+                Op::Dft {
                     axis: 1,
                     inverse,
                     onesided,
-                }, &[length]),
+                },
+                &[length],
+            ),
         };
         vec![y.reshape_to(&[before, y.size(1), after, y.size(3)])]
     })

@@ -1,11 +1,8 @@
 //! Rare operators made of reductions.
 
-use tenfold_ir::expr::decompose::{as_rows, moments};
 use tenfold_ir::expr::Expr;
-use tenfold_ir::{
-    ArgOp, Layout, Op, Padding, PoolOp, ReduceOp, Window,
-};
-
+use tenfold_ir::expr::decompose::{as_rows, moments};
+use tenfold_ir::{ArgOp, Layout, Op, Padding, PoolOp, ReduceOp, Window};
 
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, only_if};
@@ -44,7 +41,6 @@ pub fn lp_normalization(call: &mut Call<'_, '_>) -> Outcome {
     })
 }
 
-
 /// Unlike `AveragePool`, it also counts what a window has beyond the padding. So the padding is made long enough, and
 /// the windows that this adds are cut off.
 pub fn average_of_whole_windows<'b>(
@@ -54,7 +50,8 @@ pub fn average_of_whole_windows<'b>(
     ceil_mode: bool,
 ) -> Expr<'b> {
     let pool = |window, ceil_mode| {
-        let (kind, kernel) = (PoolOp::AverageWithPadding, kernel.to_vec());
+        let kind = PoolOp::AverageWithPadding;
+        let kernel = kernel.to_vec();
         x.apply(
             Op::Pool {
                 kind,
@@ -89,8 +86,7 @@ pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
         let powers = x.widened().abs().pow(p);
         let sums = match window {
             None => {
-                let count = x.sizes(2, None).product()
-                    .cast(powers.dtype());
+                let count = x.sizes(2, None).product().cast(powers.dtype());
                 powers.apply(
                     Op::GlobalPool {
                         kind: PoolOp::Average,
@@ -109,10 +105,8 @@ pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn mean_variance(call: &mut Call<'_, '_>) -> Outcome {
-    let (axes, epsilon) = (
-        call.attributes.or("axes", vec![0i64, 2, 3])?,
-        call.attributes.or("epsilon", 1e-9f32)?,
-    );
+    let axes = call.attributes.or("axes", vec![0i64, 2, 3])?;
+    let epsilon = call.attributes.or("epsilon", 1e-9f32)?;
     call.function(|x| {
         let moments = moments(x.widened(), &axes);
         let spread = moments.variance.sqrt();

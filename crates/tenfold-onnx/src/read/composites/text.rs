@@ -37,19 +37,15 @@ pub fn position<'b>(x: Expr<'b>, keys: Expr<'b>) -> Expr<'b> {
 }
 
 pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
-    let (given, actions) = (
-        &mut call.attributes,
-        &[
-            ("NONE", None),
-            ("LOWER", Some(false)),
-            ("UPPER", Some(true)),
-        ],
-    );
+    let given = &mut call.attributes;
+    let actions = &[
+        ("NONE", None),
+        ("LOWER", Some(false)),
+        ("UPPER", Some(true)),
+    ];
     let upper = given.choice("case_change_action", "NONE", |word| find(actions, word))?;
-    let (minds_case, stop_words) = (
-        given.or("is_case_sensitive", false)?,
-        given.list::<Vec<String>>("stopwords")?,
-    );
+    let minds_case = given.or("is_case_sensitive", false)?;
+    let stop_words = given.list::<Vec<String>>("stopwords")?;
     // These languages change the case of `i` in their own ways.
     let locale = given.or("locale", "")?;
     only_if(
@@ -59,8 +55,8 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
     )?;
     call.function(|mut x| {
         if !stop_words.is_empty() {
-            let [words, stop_words] = [x.flat(), x.constant(Tensor::vector(stop_words))]
-                .map(|words| {
+            let [words, stop_words] =
+                [x.flat(), x.constant(Tensor::vector(stop_words))].map(|words| {
                     if minds_case {
                         words
                     } else {
@@ -79,19 +75,15 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
 
 pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
     let lengths = call.count("min_gram_length")?..=call.count("max_gram_length")?;
-    let (given, modes) = (
-        &mut call.attributes,
-        &[
-            ("TF", [true, false]),
-            ("IDF", [false, true]),
-            ("TFIDF", [true; 2]),
-        ],
-    );
+    let given = &mut call.attributes;
+    let modes = &[
+        ("TF", [true, false]),
+        ("IDF", [false, true]),
+        ("TFIDF", [true; 2]),
+    ];
     let [is_counted, is_weighted] = given.choice("mode", "", |word| find(modes, word))?;
-    let (max_skip, weights) = (
-        given.required("max_skip_count")?,
-        given.optional::<Vec<f32>>("weights")?,
-    );
+    let max_skip = given.required("max_skip_count")?;
+    let weights = given.optional::<Vec<f32>>("weights")?;
     let (mut bounds, columns): (Vec<usize>, Vec<usize>) = (
         given.required("ngram_counts")?,
         given.required("ngram_indexes")?,
@@ -104,7 +96,8 @@ pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
         (_, strings) => Tensor::vector(strings),
     };
     bounds.push(pool.len());
-    let (mut levels, mut rest) = (Vec::new(), &columns[..]);
+    let mut levels = Vec::new();
+    let mut rest = &columns[..];
     for (length, range) in (1..).zip(bounds.windows(2)) {
         let count = range[1]
             .checked_sub(range[0])
@@ -128,10 +121,8 @@ pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
         .map_or(0, |&last| (last as i64).saturating_add(1));
     call.function(|x| {
         let pool = x.constant(pool);
-        let (tokens, known) = (
-            position(x, pool).flatten(-1),
-            position(pool, pool),
-        );
+        let tokens = position(x, pool).flatten(-1);
+        let known = position(pool, pool);
         let mut y = x
             .constant(Tensor::scalar(0f32))
             .expand(&[tokens.size(0), x.integer(width)]);
@@ -143,11 +134,7 @@ pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
             let columns = x.list(&columns).expand(counts.shape());
             y = y.scatter_elements(1, ScatterOp::Add, columns, counts);
         }
-        let y = if is_counted {
-            y
-        } else {
-            y.sign()
-        };
+        let y = if is_counted { y } else { y.sign() };
         // The weights are in the pool's order, not the columns'.
         let y = weights.filter(|_| is_weighted).map_or(y, |weights| {
             let columns: Vec<_> = columns.iter().map(|&column| column as i64).collect();

@@ -12,10 +12,8 @@ fn each_tensor<const N: usize>(
     call: &mut Call<'_, '_>,
     update: impl for<'b> Fn([Expr<'b>; 2], [Expr<'b>; N]) -> Vec<Expr<'b>>,
 ) -> Outcome {
-    let (count, decay) = (
-        call.inputs.len().saturating_sub(2) / N,
-        call.number("norm_coefficient", 0.0)?,
-    );
+    let count = call.inputs.len().saturating_sub(2) / N;
+    let decay = call.number("norm_coefficient", 0.0)?;
     if count == 0 {
         refuse!("it has no tensor to update");
     }
@@ -35,10 +33,8 @@ fn each_tensor<const N: usize>(
 }
 
 pub fn adagrad(call: &mut Call<'_, '_>) -> Outcome {
-    let (slowing, epsilon) = (
-        call.number("decay_factor", 0.0)?,
-        call.number("epsilon", 1e-6)?,
-    );
+    let slowing = call.number("decay_factor", 0.0)?;
+    let epsilon = call.number("epsilon", 1e-6)?;
     each_tensor(call, |[rate, step], [x, gradient, squares]| {
         let squares = squares + gradient * gradient;
         vec![
@@ -49,22 +45,16 @@ pub fn adagrad(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn adam(call: &mut Call<'_, '_>) -> Outcome {
-    let (alpha, beta) = (call.number("alpha", 0.9)?, call.number("beta", 0.999)?);
-    let (epsilon, shrinking) = (
-        call.number("epsilon", 1e-6)?,
-        call.number("norm_coefficient_post", 0.0)?,
-    );
+    let alpha = call.number("alpha", 0.9)?;
+    let beta = call.number("beta", 0.999)?;
+    let epsilon = call.number("epsilon", 1e-6)?;
+    let shrinking = call.number("norm_coefficient_post", 0.0)?;
     each_tensor(call, |[rate, step], [x, gradient, mean, squares]| {
-        let (mean, squares) = (
-            mean * alpha + gradient * (1.0 - alpha),
-            squares * beta + gradient * gradient * (1.0 - beta),
-        );
+        let mean = mean * alpha + gradient * (1.0 - alpha);
+        let squares = squares * beta + gradient * gradient * (1.0 - beta);
         let [of_mean, of_squares] =
             [alpha, beta].map(|kept| x.number(1.0) - x.number(kept).pow(step));
-        let rate = rate.unless(
-            step.greater(0.0),
-            rate * of_squares.sqrt() / of_mean,
-        );
+        let rate = rate.unless(step.greater(0.0), rate * of_squares.sqrt() / of_mean);
         vec![
             (x - rate * mean / (squares.sqrt() + epsilon)) * (1.0 - shrinking),
             mean,
@@ -75,16 +65,13 @@ pub fn adam(call: &mut Call<'_, '_>) -> Outcome {
 
 pub fn momentum(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (alpha, beta) = (
-        f64::from(given.required::<f32>("alpha")?),
-        f64::from(given.required::<f32>("beta")?),
-    );
+    let alpha = f64::from(given.required::<f32>("alpha")?);
+    let beta = f64::from(given.required::<f32>("beta")?);
     let looks_ahead = given.choice("mode", "", |word| {
         find(&[("standard", false), ("nesterov", true)], word)
     })?;
     each_tensor(call, |[rate, step], [x, gradient, velocity]| {
-        let velocity = velocity * alpha
-            + gradient * x.number(1.0).unless(step.greater(0.0), beta);
+        let velocity = velocity * alpha + gradient * x.number(1.0).unless(step.greater(0.0), beta);
         vec![
             x - rate
                 * if looks_ahead {

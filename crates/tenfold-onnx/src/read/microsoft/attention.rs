@@ -1,17 +1,11 @@
 //! Attention as encoders and encoder-decoders have it.
 
-use tenfold_ir::expr::decompose::{merge_heads, scale_query, split_heads};
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::{merge_heads, scale_query, split_heads};
 use tenfold_ir::{DType, Op};
 
 use crate::read::call::{Call, Outcome, only_if};
 use crate::read::composites::attention::HIDDEN;
-
-
-
-
-
-
 
 /// The factor of the scores. A scale of 0 leaves it to the depth.
 pub fn stated_scale(call: &mut Call<'_, '_>) -> Outcome<Option<f32>> {
@@ -78,8 +72,10 @@ impl Settings {
             && dtype == DType::F16
             && (bias.is_some() || self.penalty.abs() > tenfold_tensor::f16::MAX.into());
         let wide = |x: Expr<'b>| if widens { x.widened() } else { x };
-        let (query, bias) = (wide(query), bias.map(wide));
-        let (zero, positions) = (query.number(0.0), keys.size(2).iota());
+        let query = wide(query);
+        let bias = bias.map(wide);
+        let zero = query.number(0.0);
+        let positions = keys.size(2).iota();
         let mut bias = mask
             .map(|mask| {
                 zero.unless(is_masked(mask, query.size(0), positions), self.penalty)
@@ -125,21 +121,23 @@ fn is_masked<'b>(mask: Expr<'b>, batch: Expr<'b>, positions: Expr<'b>) -> Expr<'
 
 /// `Attention`, which also projects its input to queries, keys and values.
 pub fn self_attention(call: &mut Call<'_, '_>) -> Outcome {
-    let (settings, widths) = (
-        Settings::of(call, 3)?,
-        call.attributes.optional::<Vec<i64>>("qkv_hidden_sizes")?,
-    );
+    let settings = Settings::of(call, 3)?;
+    let widths = call.attributes.optional::<Vec<i64>>("qkv_hidden_sizes")?;
     call.attributes.optional::<i64>("rotary_embedding_dim")?;
     let has_present = call.output_count() > 1;
     call.composite(4, |[x, weights], rest| {
-        let parts = x.matmul(weights).plus(rest[0]).split(2, widths.map(|widths| x.list(&widths)), 3);
+        let parts =
+            x.matmul(weights)
+                .plus(rest[0])
+                .split(2, widths.map(|widths| x.list(&widths)), 3);
         settings.attend_to_itself(&parts, [rest[1], rest[2], rest[3]], has_present)
     })
 }
 
 /// `QAttention`, whose projection is a product of bytes.
 pub fn quantized(call: &mut Call<'_, '_>) -> Outcome {
-    let (settings, has_present) = (Settings::of(call, 5)?, call.output_count() > 1);
+    let settings = Settings::of(call, 5)?;
+    let has_present = call.output_count() > 1;
     call.composite(4, |[x, weights, bias, x_scale, weights_scale], rest| {
         let sums = x.apply_optional(Op::MatMulInteger, &[Some(weights), rest[1], rest[2]]);
         let parts = (sums.cast(bias.dtype()) * (x_scale * weights_scale) + bias).split(2, None, 3);
@@ -163,7 +161,10 @@ pub fn multi_head(call: &mut Call<'_, '_>) -> Outcome {
                 return x;
             }
             split_heads(
-                x.plus(rest[0].map(|bias| bias.slice_between(0, width * part, width * part + x.size(2)))),
+                x.plus(
+                    rest[0]
+                        .map(|bias| bias.slice_between(0, width * part, width * part + x.size(2))),
+                ),
                 settings.heads,
             )
         });

@@ -1,8 +1,10 @@
 //! Attention and position embedding as decoders have them.
 
-use tenfold_ir::expr::decompose::{attention_scores, merge_heads, repeat_for_heads, scale_query, soft_cap, split_heads};
-use tenfold_ir::expr::Expr;
 use tenfold_ir::Op;
+use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::{
+    attention_scores, merge_heads, repeat_for_heads, scale_query, soft_cap, split_heads,
+};
 
 use super::attention::stated_scale;
 use crate::read::call::{Call, Outcome, only_if};
@@ -22,20 +24,24 @@ fn embedded<'b>(
         return rotate(x, cos, sin, is_interleaved);
     }
     let width = tables[0].size(1) * 2.0;
-    rotate(x.slice_between(3, x.integer(0), width), cos, sin, is_interleaved)
-        .concat(3, &[x.slice_between(3, width, x.size(3))])
+    rotate(
+        x.slice_between(3, x.integer(0), width),
+        cos,
+        sin,
+        is_interleaved,
+    )
+    .concat(3, &[x.slice_between(3, width, x.size(3))])
 }
 
 pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (is_interleaved, heads) = (
-        given.or("interleaved", false)?,
-        given.or("num_heads", 0i64)?,
-    );
+    let is_interleaved = given.or("interleaved", false)?;
+    let heads = given.or("num_heads", 0i64)?;
     let width = given.or("rotary_embedding_dim", 0usize)?;
     only_if(given.or("scale", 1f32)? == 1.0 && !given.or("is_packed_batching", false)?)?;
     only_if(width == 0 || call.size(2, 1).map_or(true, |half| 2 * half == width))?;
-    let (is_packed, is_offset) = (call.rank(0)? == 3, call.rank(1)? < 2);
+    let is_packed = call.rank(0)? == 3;
+    let is_offset = call.rank(1)? < 2;
     call.composite(0, |[input, positions, cos, sin], _| {
         let x = match (is_packed, heads) {
             (false, _) => input,
@@ -69,11 +75,9 @@ fn appended<'b>(
         || new.concat(2, &[blank]),
         |past| past.concat(2, &[new, blank]),
     );
-    let (rows, last, heads) = (
-        capacity.iota(),
-        all.size(2) - 1.0,
-        new.size(0) * new.size(1),
-    );
+    let rows = capacity.iota();
+    let last = all.size(2) - 1.0;
+    let heads = new.size(0) * new.size(1);
     let sources = (rows - kept + (last - new.size(2)))
         .min(last)
         .unless(rows.less(kept), rows);
@@ -106,22 +110,16 @@ fn spelled_out<'b>(
 }
 
 pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
-    let (heads, groups, cap) = (
-        call.count("num_heads")?,
-        call.count("kv_num_heads")?,
-        call.number("softcap", 0.0)?,
-    );
+    let heads = call.count("num_heads")?;
+    let groups = call.count("kv_num_heads")?;
+    let cap = call.number("softcap", 0.0)?;
     let scale = stated_scale(call)?;
     let given = &mut call.attributes;
     let window = given.or("local_window_size", -1i64)?;
-    let (is_rotary, is_interleaved) = (
-        given.or("do_rotary", false)?,
-        given.or("rotary_interleaved", false)?,
-    );
-    let (is_smooth, is_causal) = (
-        given.or("smooth_softmax", 0i64)? == 1,
-        given.or("causal", true)?,
-    );
+    let is_rotary = given.or("do_rotary", false)?;
+    let is_interleaved = given.or("rotary_interleaved", false)?;
+    let is_smooth = given.or("smooth_softmax", 0i64)? == 1;
+    let is_causal = given.or("causal", true)?;
     only_if(
         given.or("k_quant_type", "NONE")? == "NONE" && given.or("v_quant_type", "NONE")? == "NONE",
     )?;
@@ -150,11 +148,9 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
             }
         };
         let [ends, total] = [rest[4], rest[5]].map(|count| count.unwrap_or(input).to_i64());
-        let (lengths, total, tokens) = (
-            ends.reshape(&[-1, 1]) + 1.0,
-            total.scalar(),
-            query.size(2),
-        );
+        let lengths = ends.reshape(&[-1, 1]) + 1.0;
+        let total = total.scalar();
+        let tokens = query.size(2);
         // In the first call each sample starts at 0, and a shorter one is padded at its end.
         let kept = (lengths - key.size(2)).unless(total.equal(tokens), 0.0);
         let positions = (lengths - tokens).unless(total.equal(tokens), 0.0) + tokens.iota();
@@ -172,10 +168,7 @@ pub fn group_query(call: &mut Call<'_, '_>) -> Outcome {
             .map(|(past, new)| appended(past, new, kept, capacity));
         let [keys, values] = caches.map(|cache| cache.slice_between(2, total.integer(0), total));
 
-        let ahead = total.iota()
-            - positions
-                .min(lengths - 1.0)
-                .unsqueeze([1, 3]);
+        let ahead = total.iota() - positions.min(lengths - 1.0).unsqueeze([1, 3]);
         let is_hidden = if is_causal {
             ahead.greater(0.0)
         } else {

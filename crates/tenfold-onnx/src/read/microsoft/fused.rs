@@ -1,7 +1,7 @@
 //! Products and activations with their neighbours built in.
 
-use tenfold_ir::expr::decompose::swish;
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::swish;
 use tenfold_ir::{Op, UnaryOp};
 
 use crate::read::call::{Call, Outcome, Stop, only_if};
@@ -56,21 +56,21 @@ impl Activation {
 }
 
 pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
-    let ((window, groups), parameters) = (
-        conv_window(call, 1)?,
-        call.attributes.list::<Vec<f32>>("activation_params")?,
-    );
+    let (window, groups) = conv_window(call, 1)?;
+    let parameters = call.attributes.list::<Vec<f32>>("activation_params")?;
     let activation = Activation::of(call, &parameters)?;
     call.composite(2, |[x, weights], rest| {
         activation.apply(
-            x.apply_optional(Op::Conv { window, groups }, &[Some(weights), rest[0]]).plus(rest[1]),
+            x.apply_optional(Op::Conv { window, groups }, &[Some(weights), rest[0]])
+                .plus(rest[1]),
         )
     })
 }
 
 pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (transpose_a, transpose_b) = (given.or("transA", false)?, given.or("transB", false)?);
+    let transpose_a = given.or("transA", false)?;
+    let transpose_b = given.or("transB", false)?;
     let op = Op::Gemm {
         alpha: given.or("alpha", 1.0)?,
         beta: given.or("beta", 1.0)?,
@@ -96,10 +96,8 @@ fn order(
     operand: usize,
     [matrix, batch]: [&str; 2],
 ) -> Outcome<Option<Vec<usize>>> {
-    let (swaps, has_rows_first) = (
-        call.attributes.or(matrix, false)?,
-        call.attributes.or(batch, false)?,
-    );
+    let swaps = call.attributes.or(matrix, false)?;
+    let has_rows_first = call.attributes.or(batch, false)?;
     if !swaps && !has_rows_first {
         return Ok(None);
     }
@@ -112,10 +110,8 @@ fn order(
 }
 
 pub fn matmul(call: &mut Call<'_, '_>) -> Outcome {
-    let (of_a, of_b) = (
-        order(call, 0, ["transA", "transBatchA"])?,
-        order(call, 1, ["transB", "transBatchB"])?,
-    );
+    let of_a = order(call, 0, ["transA", "transBatchA"])?;
+    let of_b = order(call, 1, ["transB", "transBatchB"])?;
     let alpha = call.number("alpha", 1.0)?;
     call.composite(0, |[a, b], _| {
         let [a, b] =

@@ -9,7 +9,10 @@ use crate::read::composites::quantized::unsigned;
 use crate::read::operators::conversions::spread;
 
 fn sums<'b>(a: Expr<'b>, b: Expr<'b>, zero_points: [Option<Expr<'b>>; 2]) -> Expr<'b> {
-    a.apply_optional(Op::MatMulInteger, &[Some(b), zero_points[0], zero_points[1]])
+    a.apply_optional(
+        Op::MatMulInteger,
+        &[Some(b), zero_points[0], zero_points[1]],
+    )
 }
 
 pub fn dynamic_matmul(call: &mut Call<'_, '_>) -> Outcome {
@@ -31,10 +34,8 @@ pub fn matmul_to_float(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
-    let (swaps_a, swaps_b) = (
-        call.attributes.or("transA", false)?,
-        call.attributes.or("transB", false)?,
-    );
+    let swaps_a = call.attributes.or("transA", false)?;
+    let swaps_b = call.attributes.or("transB", false)?;
     let alpha = call.number("alpha", 1.0)?;
     only_if(call.input(7).is_some() == call.input(8).is_some())?;
     call.composite(3, |[a, a_scale, a_zero, b, b_scale, b_zero], rest| {
@@ -52,15 +53,11 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
 
 /// Only the rows that are asked for are dequantized. Bytes hold several elements each, along the last axis.
 pub fn gather_blocks(call: &mut Call<'_, '_>) -> Outcome {
-    let (gathered, blocked) = (
-        call.axis("gather_axis", 0)? as i64,
-        call.axis("quantize_axis", 1)? as i64,
-    );
-    let (bits, block, rank) = (
-        call.attributes.or("bits", 4)?,
-        call.attributes.or("block_size", 128i64)?,
-        call.rank(0)? as i64,
-    );
+    let gathered = call.axis("gather_axis", 0)? as i64;
+    let blocked = call.axis("quantize_axis", 1)? as i64;
+    let bits = call.attributes.or("bits", 4)?;
+    let block = call.attributes.or("block_size", 128i64)?;
+    let rank = call.rank(0)? as i64;
     let is_packed = call.dtype(0)? == DType::U8;
     only_if(
         block > 0
@@ -79,9 +76,7 @@ pub fn gather_blocks(call: &mut Call<'_, '_>) -> Outcome {
         let rows = unpacked(table.gather(gathered, indices)).widened();
         let of_rows = |parameter| {
             if gathered == blocked {
-                let index = indices
-                    .to_i64()
-                    .modulo(table.size(gathered));
+                let index = indices.to_i64().modulo(table.size(gathered));
                 return Expr::gather(parameter, gathered, index / table.integer(block)).widened();
             }
             let axis = if blocked < gathered {

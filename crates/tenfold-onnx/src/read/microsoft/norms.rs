@@ -5,13 +5,9 @@ use tenfold_ir::{DType, Op, ReduceOp};
 
 use crate::read::call::{Call, Outcome, only_if};
 
-
-
 pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, epsilon) = (
-        call.attributes.or("axis", -1)?,
-        call.attributes.or("epsilon", 1e-5)?,
-    );
+    let axis = call.attributes.or("axis", -1)?;
+    let epsilon = call.attributes.or("epsilon", 1e-5)?;
     let has_statistics = call.output_count() > 1;
     only_if(call.attributes.or("stash_type", 1i64)? == 1 && (axis == -1 || !has_statistics))?;
     call.composite(0, |[x, scale], _| {
@@ -28,10 +24,8 @@ pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn skip(call: &mut Call<'_, '_>) -> Outcome {
-    let (epsilon, is_centered) = (
-        call.attributes.or("epsilon", 1e-12)?,
-        call.operator() == "SkipLayerNormalization",
-    );
+    let epsilon = call.attributes.or("epsilon", 1e-12)?;
+    let is_centered = call.operator() == "SkipLayerNormalization";
     let has_statistics = call
         .node
         .outputs
@@ -42,7 +36,9 @@ pub fn skip(call: &mut Call<'_, '_>) -> Outcome {
     call.composite(1 + usize::from(is_centered), |[x, skip, scale], rest| {
         let sum = (x + skip).plus(rest[rest.len() - 1]);
         let y = match is_centered {
-            true => sum.apply_optional(Op::LayerNorm { axis: -1, epsilon }, &[Some(scale), rest[0]]),
+            true => {
+                sum.apply_optional(Op::LayerNorm { axis: -1, epsilon }, &[Some(scale), rest[0]])
+            }
             false => sum.apply(Op::RmsNorm { axis: -1, epsilon }, &[scale]),
         };
         // The sum comes after the statistics, so those that are left out still need a place.

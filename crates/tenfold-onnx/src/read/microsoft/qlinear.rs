@@ -1,7 +1,7 @@
 //! The `QLinear` family: a float operator between dequantization and quantization.
 
-use tenfold_ir::expr::decompose::as_rows;
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::as_rows;
 use tenfold_ir::{BinaryOp, DType, Layout, Op, PoolOp, ReduceOp, UnaryOp};
 
 use crate::error::refuse;
@@ -11,11 +11,14 @@ use crate::read::composites::statistics::average_of_whole_windows;
 use crate::read::operators::pool_window;
 
 fn real<'b>(x: Expr<'b>, scale: Expr<'b>, zero_point: Option<Expr<'b>>) -> Expr<'b> {
-    x.apply_optional(Op::Dequantize {
+    x.apply_optional(
+        Op::Dequantize {
             to: DType::F32,
             axis: 1,
             block_size: 0,
-        }, &[Some(scale), zero_point])
+        },
+        &[Some(scale), zero_point],
+    )
 }
 
 pub fn quantized<'b>(
@@ -24,21 +27,26 @@ pub fn quantized<'b>(
     zero_point: Option<Expr<'b>>,
     to: DType,
 ) -> Expr<'b> {
-    x.apply_optional(Op::Quantize {
+    x.apply_optional(
+        Op::Quantize {
             to,
             axis: 1,
             block_size: 0,
-        }, &[Some(scale), zero_point])
+        },
+        &[Some(scale), zero_point],
+    )
 }
 
 pub fn unary(call: &mut Call<'_, '_>) -> Outcome {
-    let (name, given) = (call.operator(), &mut call.attributes);
+    let name = call.operator();
+    let given = &mut call.attributes;
     let layout = if name.ends_with("Pool") && given.or("channels_last", false)? {
         Layout::ChannelsLast
     } else {
         Layout::ChannelsFirst
     };
-    let (mut axes, mut rows_from) = (None, None);
+    let mut axes = None;
+    let mut rows_from = None;
     let op = match name {
         "QLinearSigmoid" => Op::unary(UnaryOp::Sigmoid),
         "QLinearLeakyRelu" => Op::LeakyRelu {
@@ -148,7 +156,8 @@ pub fn select(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn concat(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, count) = (call.attributes.required("axis")?, call.inputs.len());
+    let axis = call.attributes.required("axis")?;
+    let count = call.inputs.len();
     if count < 5 || count % 3 != 2 {
         refuse!("it needs a scale and a zero point for its result, and for each of its parts");
     }

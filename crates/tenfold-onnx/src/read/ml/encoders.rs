@@ -14,11 +14,8 @@ fn as_key(x: Expr<'_>) -> Expr<'_> {
     if !x.dtype().is_float() {
         return x;
     }
-    let bits = x
-        .cast(DType::F64)
-        .bitcast(DType::I64);
-    bits.unless(x.equal(0.0), 0.0)
-        .unless(x.is_nan(), -1.0)
+    let bits = x.cast(DType::F64).bitcast(DType::I64);
+    bits.unless(x.equal(0.0), 0.0).unless(x.is_nan(), -1.0)
 }
 
 fn reversed(list: Expr<'_>) -> Expr<'_> {
@@ -29,11 +26,9 @@ fn reversed(list: Expr<'_>) -> Expr<'_> {
 fn translate(call: &mut Call<'_, '_>, keys: Tensor, values: Tensor) -> Outcome {
     let stated = call.tensor("default_tensor")?;
     let given = &mut call.attributes;
-    let (word, real, integer) = (
-        given.or("default_string", "_Unused")?,
-        given.or("default_float", -0f32)?,
-        given.or("default_int64", -1i64)?,
-    );
+    let word = given.or("default_string", "_Unused")?;
+    let real = given.or("default_float", -0f32)?;
+    let integer = given.or("default_int64", -1i64)?;
     let default = stated.unwrap_or_else(|| match values.dtype() {
         DType::String => Tensor::scalar(word.to_owned()),
         dtype if dtype.is_float() => Tensor::scalar(real),
@@ -61,7 +56,8 @@ fn translate(call: &mut Call<'_, '_>, keys: Tensor, values: Tensor) -> Outcome {
 }
 
 fn either_way(call: &mut Call<'_, '_>, words: Vec<String>, numbers: Vec<i64>) -> Outcome {
-    let (words, numbers) = (Tensor::vector(words), Tensor::vector(numbers));
+    let words = Tensor::vector(words);
+    let numbers = Tensor::vector(numbers);
     if call.dtype(0)? == DType::String {
         translate(call, words, numbers)
     } else {
@@ -70,10 +66,8 @@ fn either_way(call: &mut Call<'_, '_>, words: Vec<String>, numbers: Vec<i64>) ->
 }
 
 pub fn category_mapper(call: &mut Call<'_, '_>) -> Outcome {
-    let (words, numbers) = (
-        call.attributes.required("cats_strings")?,
-        call.attributes.required("cats_int64s")?,
-    );
+    let words = call.attributes.required("cats_strings")?;
+    let numbers = call.attributes.required("cats_int64s")?;
     either_way(call, words, numbers)
 }
 
@@ -104,15 +98,14 @@ pub fn label_encoder(call: &mut Call<'_, '_>) -> Outcome {
         let numbers = (0..words.len() as i64).collect();
         return either_way(call, words, numbers);
     }
-    let (keys, values) = (column(call, "keys")?, column(call, "values")?);
+    let keys = column(call, "keys")?;
+    let values = column(call, "values")?;
     translate(call, keys, values)
 }
 
 pub fn one_hot(call: &mut Call<'_, '_>) -> Outcome {
-    let (categories, allows_others) = (
-        integers_or_strings(call, "cats_int64s", "cats_strings")?,
-        call.attributes.or("zeros", true)?,
-    );
+    let categories = integers_or_strings(call, "cats_int64s", "cats_strings")?;
+    let allows_others = call.attributes.or("zeros", true)?;
     call.function(|x| {
         // Of equal categories the last counts, and a NaN is none.
         let categories = reversed(x.constant(categories));
@@ -121,17 +114,15 @@ pub fn one_hot(call: &mut Call<'_, '_>) -> Outcome {
         } else {
             x
         };
-        let (found, all) = (position(x, categories), categories.size(0).iota());
+        let found = position(x, categories);
+        let all = categories.size(0).iota();
         // An index past the end makes an unknown category an error.
         let found = if allows_others {
             found
         } else {
             all.gather(0, found.unless(found.less(0.0), all.size(0)))
         };
-        found
-            .unsqueeze([-1])
-            .equal(reversed(all))
-            .cast(DType::F32)
+        found.unsqueeze([-1]).equal(reversed(all)).cast(DType::F32)
     })
 }
 

@@ -17,11 +17,7 @@ pub fn extractor(call: &mut Call<'_, '_>) -> Outcome {
 
 pub fn binarizer(call: &mut Call<'_, '_>) -> Outcome {
     let threshold = call.number("threshold", 0.0)?;
-    call.function(|x| {
-        x.widened()
-            .greater(threshold)
-            .cast(x.dtype())
-    })
+    call.function(|x| x.widened().greater(threshold).cast(x.dtype()))
 }
 
 pub fn vectorizer(call: &mut Call<'_, '_>) -> Outcome {
@@ -49,16 +45,16 @@ pub fn vectorizer(call: &mut Call<'_, '_>) -> Outcome {
 /// A list with an entry for each feature, or with one for all. ONNX Runtime counts features along the second axis, and
 /// repeats such a list through the elements in their order. Of a list of another length it takes the first entry.
 fn for_each_feature(x: Expr<'_>, list: Tensor) -> Expr<'_> {
-    let (length, list) = (list.len() as i64, x.constant(list));
+    let length = list.len() as i64;
+    let list = x.constant(list);
     let features = match x.ty().rank() {
         Some(1) => x.size(0),
         Some(2..) if length > 1 => x.size(1),
         _ => return list,
     };
-    let period = x.integer(1).unless(
-        features.equal(x.integer(length)),
-        x.integer(length),
-    );
+    let period = x
+        .integer(1)
+        .unless(features.equal(x.integer(length)), x.integer(length));
     let places = if x.ty().rank() > Some(2) {
         x.shape().product().iota().reshape_like(x)
     } else {
@@ -121,10 +117,8 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn scaler(call: &mut Call<'_, '_>) -> Outcome {
-    let (offset, scale) = (
-        call.attributes.or("offset", vec![0f32])?,
-        call.attributes.or("scale", vec![1f32])?,
-    );
+    let offset = call.attributes.or("offset", vec![0f32])?;
+    let scale = call.attributes.or("scale", vec![1f32])?;
     call.function(|x| {
         let spread = |list| {
             if x.ty().rank() > Some(2) {

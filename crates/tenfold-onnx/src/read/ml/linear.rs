@@ -24,8 +24,10 @@ pub(super) fn scores(
 }
 
 pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
-    let (coefficients, intercepts) = (floats(call, "coefficients")?, floats(call, "intercepts")?);
-    let (targets, transform) = (call.attributes.or("targets", 1)?, Transform::of(call)?);
+    let coefficients = floats(call, "coefficients")?;
+    let intercepts = floats(call, "intercepts")?;
+    let targets = call.attributes.or("targets", 1)?;
+    let transform = Transform::of(call)?;
     call.function(|x| {
         transform
             .for_targets(targets)
@@ -34,11 +36,10 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
-    let (coefficients, intercepts) = (floats(call, "coefficients")?, floats(call, "intercepts")?);
-    let (labels, transform) = (
-        integers_or_strings(call, "classlabels_ints", "classlabels_strings")?,
-        Transform::of(call)?,
-    );
+    let coefficients = floats(call, "coefficients")?;
+    let intercepts = floats(call, "intercepts")?;
+    let labels = integers_or_strings(call, "classlabels_ints", "classlabels_strings")?;
+    let transform = Transform::of(call)?;
     // It says how the model was trained, and the transform already follows from that.
     call.attributes.optional::<i64>("multi_class")?;
     only_if(intercepts.len() == labels.len() && labels.len() > 1)?;

@@ -100,9 +100,7 @@ impl Transform {
                 let x = scores.cast(DType::F64) * 2.0 - 1.0;
                 let log = (x.number(1.0) - x * x).log();
                 let middle = log * 0.5 + 2.0 / (PI * A);
-                let size = ((middle * middle - log / A).sqrt() - middle)
-                    .abs()
-                    .sqrt();
+                let size = ((middle * middle - log / A).sqrt() - middle).abs().sqrt();
                 (size * x.sign() * SQRT_2).cast(scores.dtype())
             }
         }

@@ -1,7 +1,7 @@
 //! Support vector machines.
 
-use tenfold_ir::expr::decompose::eye;
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::eye;
 use tenfold_ir::{DType, ReduceOp, ScatterOp, Tensor};
 
 use super::{Transform, best_label, floats, integers_or_strings, linear, samples};
@@ -58,15 +58,13 @@ impl Kernel {
         );
         match self.kind {
             Kind::Linear => x.matmul(vectors),
-            Kind::Polynomial => {
-                (x.matmul(vectors) * gamma + constant).pow(degree)
-            }
+            Kind::Polynomial => (x.matmul(vectors) * gamma + constant).pow(degree),
             Kind::Sigmoid => (x.matmul(vectors) * gamma + constant).tanh(),
             Kind::Radial => {
                 // Far from the origin, a distance is a small difference of large squares.
                 let [x, vectors] = [x, vectors].map(|points| points.cast(DType::F64));
-                let squares =
-                    x.reduce_keepdims(ReduceOp::SumSquare, &[1]) + vectors.reduce_keepdims(ReduceOp::SumSquare, &[0]);
+                let squares = x.reduce_keepdims(ReduceOp::SumSquare, &[1])
+                    + vectors.reduce_keepdims(ReduceOp::SumSquare, &[0]);
                 ((squares - x.matmul(vectors) * 2.0).cast(DType::F32) * -gamma).exp()
             }
         }
@@ -74,15 +72,11 @@ impl Kernel {
 }
 
 pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
-    let (kernel, coefficients, rho) = (
-        Kernel::of(call)?,
-        floats(call, "coefficients")?,
-        floats(call, "rho")?,
-    );
-    let (count, is_one_class) = (
-        call.attributes.or("n_supports", 0i64)?,
-        call.attributes.or("one_class", false)?,
-    );
+    let kernel = Kernel::of(call)?;
+    let coefficients = floats(call, "coefficients")?;
+    let rho = floats(call, "rho")?;
+    let count = call.attributes.or("n_supports", 0i64)?;
+    let is_one_class = call.attributes.or("one_class", false)?;
     only_if(Transform::of(call)? == Transform::None)?;
     call.function(|x| {
         let y = linear::scores(
@@ -111,9 +105,7 @@ fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
         let product = matrix.matmul(chances);
         (product * chances).reduce_keepdims(ReduceOp::Sum, &[1]) - product
     };
-    let even = beats
-        .number(1.0 / classes as f64)
-        .expand(diagonal.shape());
+    let even = beats.number(1.0 / classes as f64).expand(diagonal.shape());
     let chances = beats
         .integer(classes.max(100) as i64)
         .times(&[even], |turn| {
@@ -130,10 +122,7 @@ fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
                 },
             );
             vec![
-                is_off
-                    .cast(DType::F32)
-                    .total()
-                    .greater(0.0),
+                is_off.cast(DType::F32).total().greater(0.0),
                 turn[2].unless(is_off, swept[0]),
             ]
         });
@@ -142,17 +131,14 @@ fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
 
 /// Each pair of classes has a score, and votes for the first if that is positive.
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
-    let (kernel, coefficients, rho) = (
-        Kernel::of(call)?,
-        floats(call, "coefficients")?,
-        floats(call, "rho")?,
-    );
-    let (slopes, shifts) = (floats(call, "prob_a")?, floats(call, "prob_b")?);
+    let kernel = Kernel::of(call)?;
+    let coefficients = floats(call, "coefficients")?;
+    let rho = floats(call, "rho")?;
+    let slopes = floats(call, "prob_a")?;
+    let shifts = floats(call, "prob_b")?;
     let labels = integers_or_strings(call, "classlabels_ints", "classlabels_strings")?;
-    let (counts, classes) = (
-        call.attributes.list::<Vec<usize>>("vectors_per_class")?,
-        labels.len(),
-    );
+    let counts = call.attributes.list::<Vec<usize>>("vectors_per_class")?;
+    let classes = labels.len();
     only_if(Transform::of(call)? == Transform::None && !counts.is_empty())?;
     let total = counts
         .iter()
@@ -168,18 +154,19 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
         .flat_map(|a| (a + 1..classes as i64).map(move |b| [a, b]))
         .collect();
     call.composite(0, |[x], _| {
-        let (count, others) = (classes as i64, classes as i64 - 1);
+        let count = classes as i64;
+        let others = classes as i64 - 1;
         let list = |entry: &dyn Fn(i64, i64) -> i64| {
             x.list(&pairs.iter().map(|&[a, b]| entry(a, b)).collect::<Vec<_>>())
         };
-        let (kernels, weights) = (
-            kernel.apply(x, total as i64),
-            x.constant(coefficients)
-                .reshape(&[others, -1])
-                .transpose(&[1, 0]),
-        );
+        let kernels = kernel.apply(x, total as i64);
+        let weights = x
+            .constant(coefficients)
+            .reshape(&[others, -1])
+            .transpose(&[1, 0]);
         // What each class's own vectors add to its score against each other class.
-        let (mut shares, mut end) = (Vec::new(), 0);
+        let mut shares = Vec::new();
+        let mut end = 0;
         for own in counts {
             let start = end;
             end = start + own as i64;
@@ -194,7 +181,8 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
             + shares.gather(1, list(&|a, b| b * others + a))
             + x.constant(rho);
         let tally = |width, columns, values| {
-            let [columns, values] = [columns, values].map(|operand| Expr::expand(operand, scores.shape()));
+            let [columns, values] =
+                [columns, values].map(|operand| Expr::expand(operand, scores.shape()));
             let blank = scores.zeros(&[scores.size(0), x.integer(width)]);
             blank.scatter_elements(1, ScatterOp::Add, columns, values)
         };
@@ -210,8 +198,7 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
                 },
             ];
         }
-        let first =
-            ((scores * x.constant(slopes) + x.constant(shifts)) * -1.0).sigmoid();
+        let first = ((scores * x.constant(slopes) + x.constant(shifts)) * -1.0).sigmoid();
         let first = first.clip(1e-7, 1.0 - 1e-7);
         let beats = tally(count * count, list(&|a, b| a * count + b), first)
             + tally(

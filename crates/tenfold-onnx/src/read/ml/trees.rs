@@ -138,19 +138,15 @@ fn missing_bits(call: &mut Call<'_, '_>, len: usize) -> Result<Vec<i32>> {
 fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
     let modes = call.attributes.list::<Vec<String>>("nodes_modes")?;
     let mut of_nodes = |name| indices(call, name, modes.len());
-    let (trees, numbers, features) = (
-        of_nodes("nodes_treeids")?,
-        of_nodes("nodes_nodeids")?,
-        call.attributes.list::<Vec<i64>>("nodes_featureids")?,
-    );
+    let trees = of_nodes("nodes_treeids")?;
+    let numbers = of_nodes("nodes_nodeids")?;
+    let features = call.attributes.list::<Vec<i64>>("nodes_featureids")?;
     let children: [Vec<i64>; 2] = [
         call.attributes.list("nodes_truenodeids")?,
         call.attributes.list("nodes_falsenodeids")?,
     ];
-    let (thresholds, missing) = (
-        floats_or_tensor(call, "nodes_values")?,
-        missing_bits(call, modes.len())?,
-    );
+    let thresholds = floats_or_tensor(call, "nodes_values")?;
+    let missing = missing_bits(call, modes.len())?;
     // A hint for the implementation.
     floats_or_tensor(call, "nodes_hitrates")?;
     if [
@@ -163,7 +159,9 @@ fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
         return Err(misfit("nodes_modes"));
     }
 
-    let (mut forest, mut places, mut leaves) = (Forest::default(), HashMap::new(), 0);
+    let mut forest = Forest::default();
+    let mut places = HashMap::new();
+    let mut leaves = 0;
     for (node, mode) in modes.iter().enumerate() {
         let place = if mode == "LEAF" {
             !leaves
@@ -217,7 +215,9 @@ fn numbered(call: &mut Call<'_, '_>, prefix: &str) -> Result<Forest> {
         .filter(|(_, place)| **place < 0)
         .for_each(|(&(tree, _), _)| *leaves_of_trees.entry(tree).or_default() += 1);
     let mut of_votes = |name| indices(call, &format!("{prefix}_{name}"), weights.len());
-    let (trees, numbers, targets) = (of_votes("treeids")?, of_votes("nodeids")?, of_votes("ids")?);
+    let trees = of_votes("treeids")?;
+    let numbers = of_votes("nodeids")?;
+    let targets = of_votes("ids")?;
     let votes =
         (0..weights.len()).map(|vote| Ok((!place(trees[vote], numbers[vote].into())?, vote)));
     let mut votes = votes.collect::<Result<Vec<_>>>()?;
@@ -250,11 +250,9 @@ fn with_base(scores: Expr<'_>, base: Vec<f64>) -> Expr<'_> {
 }
 
 pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
-    let (forest, base, transform) = (
-        numbered(call, "target")?,
-        floats_or_tensor(call, "base_values")?,
-        Transform::of(call)?,
-    );
+    let forest = numbered(call, "target")?;
+    let base = floats_or_tensor(call, "base_values")?;
+    let transform = Transform::of(call)?;
     let aggregate = call
         .attributes
         .choice("aggregate_function", "SUM", |word| find(AGGREGATES, word))?;
@@ -273,11 +271,9 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
-    let (mut forest, mut base, transform) = (
-        numbered(call, "class")?,
-        floats_or_tensor(call, "base_values")?,
-        Transform::of(call)?,
-    );
+    let mut forest = numbered(call, "class")?;
+    let mut base = floats_or_tensor(call, "base_values")?;
+    let transform = Transform::of(call)?;
     let labels = integers_or_strings(call, "classlabels_int64s", "classlabels_strings")?;
     if labels.len() == 2 && forest.votes.contains(&1) {
         return second_class_decides(call, forest, base, transform, labels);
@@ -362,10 +358,7 @@ fn second_class_decides(
             _ => sums,
         };
         let scores = unvoted.map_or(scores, |unvoted| scores.unless(unvoted, 0.0));
-        let is_second = scores
-            .at(1, 1)
-            .greater(threshold)
-            .to_i64();
+        let is_second = scores.at(1, 1).greater(threshold).to_i64();
         vec![
             x.constant(labels).gather(0, is_second),
             transform.apply(scores).cast(DType::F32),
@@ -388,37 +381,28 @@ fn coded<T: Copy>(
 
 /// The newer form, in which nodes and leaves are listed apart. A test for a set becomes a chain of tests for equality.
 pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
-    let (thresholds, weights) = (
-        reals(call, "nodes_splits")?.unwrap_or_default(),
-        reals(call, "leaf_weights")?.unwrap_or_default(),
-    );
-    let (len, members) = (
-        thresholds.len(),
-        reals(call, "membership_values")?.unwrap_or_default(),
-    );
+    let thresholds = reals(call, "nodes_splits")?.unwrap_or_default();
+    let weights = reals(call, "leaf_weights")?.unwrap_or_default();
+    let len = thresholds.len();
+    let members = reals(call, "membership_values")?.unwrap_or_default();
     let modes = reals(call, "nodes_modes")?
         .filter(|modes| modes.len() == len)
         .ok_or_else(|| misfit("nodes_modes"))?;
     let mut children = |side| -> Result<Vec<i32>> {
-        let (numbers, are_leaves) = (
-            indices(call, &format!("nodes_{side}nodeids"), len)?,
-            indices(call, &format!("nodes_{side}leafs"), len)?,
-        );
+        let numbers = indices(call, &format!("nodes_{side}nodeids"), len)?;
+        let are_leaves = indices(call, &format!("nodes_{side}leafs"), len)?;
         Ok(numbers
             .into_iter()
             .zip(are_leaves)
             .map(|(number, is_leaf)| if is_leaf == 0 { number } else { !number })
             .collect())
     };
-    let (passed, failed) = (children("true")?, children("false")?);
-    let (features, missing) = (
-        indices(call, "nodes_featureids", len)?,
-        missing_bits(call, len)?,
-    );
-    let (roots, votes) = (
-        indices(call, "tree_roots", None)?,
-        indices(call, "leaf_targetids", weights.len())?,
-    );
+    let passed = children("true")?;
+    let failed = children("false")?;
+    let features = indices(call, "nodes_featureids", len)?;
+    let missing = missing_bits(call, len)?;
+    let roots = indices(call, "tree_roots", None)?;
+    let votes = indices(call, "leaf_targetids", weights.len())?;
     if roots
         .iter()
         .chain(&passed)
@@ -427,19 +411,18 @@ pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
     {
         return Err(misfit("nodes_splits").into());
     }
-    let (branches, leaves) = (vec![[0; 4]; len], (0..=weights.len() as i32).collect());
-    let (mut forest, mut sets) = (
-        Forest {
-            roots,
-            branches,
-            thresholds,
-            leaves,
-            votes,
-            weights,
-            ..Forest::default()
-        },
-        members.split(|member| member.is_nan()),
-    );
+    let branches = vec![[0; 4]; len];
+    let leaves = (0..=weights.len() as i32).collect();
+    let mut forest = Forest {
+        roots,
+        branches,
+        thresholds,
+        leaves,
+        votes,
+        weights,
+        ..Forest::default()
+    };
+    let mut sets = members.split(|member| member.is_nan());
     for (node, mode) in modes.into_iter().enumerate() {
         let branch = |test, otherwise| {
             [
@@ -464,10 +447,8 @@ pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
         };
     }
     call.tensor("nodes_hitrates")?;
-    let (aggregate, transform) = (
-        coded(call, "aggregate_function", 1, AGGREGATES)?,
-        coded(call, "post_transform", 0, Transform::ALL)?,
-    );
+    let aggregate = coded(call, "aggregate_function", 1, AGGREGATES)?;
+    let transform = coded(call, "post_transform", 0, Transform::ALL)?;
     let targets = call.count("n_targets")? as usize;
     call.function(|x| {
         transform

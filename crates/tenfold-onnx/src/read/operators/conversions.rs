@@ -1,7 +1,7 @@
 //! Casts and quantization.
 
-use tenfold_ir::expr::Expr;
 use tenfold_ir::CompareOp::{Greater, GreaterEqual};
+use tenfold_ir::expr::Expr;
 use tenfold_ir::{DType, Op, Tensor};
 
 use crate::error::refuse;
@@ -10,9 +10,7 @@ use crate::types;
 
 /// An element of a byte-wide type, by its bits.
 fn coded(beside: Expr<'_>, to: DType, code: u8) -> Expr<'_> {
-    beside
-        .constant(Tensor::scalar(code))
-        .bitcast(to)
+    beside.constant(Tensor::scalar(code)).bitcast(to)
 }
 
 /// A cast that makes what is too large NaN or infinite, if the type has either.
@@ -27,21 +25,16 @@ fn overflowing(x: Expr<'_>, to: DType) -> Expr<'_> {
     };
     let x = x.widened();
     let beyond = coded(x, to, positive).unless(x.less(0.0), coded(x, to, negative));
-    x.cast(to)
-        .unless(x.abs().compare(test, limit), beyond)
+    x.cast(to).unless(x.abs().compare(test, limit), beyond)
 }
 
 /// A cast to `f8e8m0`. It rounds down what is less than this share of the power of two above it.
 fn to_power(x: Expr<'_>, share: f64, saturates: bool) -> Expr<'_> {
-    let (to, x) = (DType::F8E8M0, x.cast(DType::F64).abs());
+    let to = DType::F8E8M0;
+    let x = x.cast(DType::F64).abs();
     let above = x.cast(to).cast(DType::F64);
-    let power = above
-        .unless(x.less(above * share), above * 0.5)
-        .cast(to);
-    let is_outside = || {
-        x.less(2f64.powi(-127))
-            .or(x.greater(2f64.powi(127)))
-    };
+    let power = above.unless(x.less(above * share), above * 0.5).cast(to);
+    let is_outside = || x.less(2f64.powi(-127)).or(x.greater(2f64.powi(127)));
     if saturates {
         power
     } else {
@@ -74,16 +67,14 @@ pub fn cast(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn bitcast(call: &mut Call<'_, '_>) -> Outcome {
-    let (from, to) = (
-        call.dtype(0)?,
-        types::dtype(call.attributes.required::<i64>("to")?)?,
-    );
+    let from = call.dtype(0)?;
+    let to = types::dtype(call.attributes.required::<i64>("to")?)?;
     if from.bits() != to.bits() {
         refuse!("{from} and {to} differ in width");
     }
     call.function(|x| {
         x.bitcast(if to == DType::Bool { DType::U8 } else { to })
-        .cast(to)
+            .cast(to)
     })
 }
 
@@ -103,15 +94,11 @@ pub fn spread<'b>(parameter: Expr<'b>, x: Expr<'b>, axis: i64, block: i64) -> Ex
 }
 
 pub fn quantization(call: &mut Call<'_, '_>) -> Outcome {
-    let (given, is_standard) = (
-        &mut call.attributes,
-        crate::names::domain(&call.node.domain).is_empty(),
-    );
-    let (axis, block_size, stated) = (
-        given.or("axis", 1)?,
-        given.or("block_size", 0)?,
-        given.dtype("output_dtype")?,
-    );
+    let given = &mut call.attributes;
+    let is_standard = crate::names::domain(&call.node.domain).is_empty();
+    let axis = given.or("axis", 1)?;
+    let block_size = given.or("block_size", 0)?;
+    let stated = given.dtype("output_dtype")?;
     let is_minifloat =
         |call: &Call<'_, '_>, index| call.ty(index).dtype().is_some_and(DType::is_minifloat);
     let add = |call: &mut Call<'_, '_>, op| match is_standard {
@@ -140,10 +127,8 @@ pub fn quantization(call: &mut Call<'_, '_>) -> Outcome {
             ]
         });
     }
-    let (saturates, precision) = (
-        call.attributes.or("saturate", true)?,
-        call.attributes.dtype("precision")?,
-    );
+    let saturates = call.attributes.or("saturate", true)?;
+    let precision = call.attributes.dtype("precision")?;
     let to = stated
         .or(call.input(2).is_none().then_some(DType::U8))
         .map_or_else(|| call.dtype(2), Ok)?;

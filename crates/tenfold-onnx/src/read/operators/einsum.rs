@@ -1,8 +1,8 @@
 //! `Einsum`. A product of two operands becomes a matrix product, which the delegates have tuned kernels for.
 
-use tenfold_ir::expr::decompose::transpose_matrices;
-use tenfold_ir::expr::Expr;
 use tenfold_ir::Op;
+use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::transpose_matrices;
 
 use crate::read::call::{Call, Outcome};
 
@@ -29,7 +29,8 @@ fn as_product(equation: &str, ranks: [usize; 2]) -> Option<[Vec<u8>; 3]> {
     let (operands, result) = equation.split_once("->")?;
     let (a, b) = operands.split_once(',')?;
     let hidden = |term: &str, rank: usize| rank.checked_sub(term.replace("...", "").len());
-    let (in_a, in_b) = (hidden(a, ranks[0])?, hidden(b, ranks[1])?);
+    let in_a = hidden(a, ranks[0])?;
+    let in_b = hidden(b, ranks[1])?;
     let all = [
         labels(a, in_a)?,
         labels(b, in_b)?,
@@ -73,11 +74,9 @@ pub fn einsum(call: &mut Call<'_, '_>) -> Outcome {
             .filter(|label| other.contains(label) == wanted)
             .collect::<Vec<_>>()
     };
-    let (rows, columns, summed) = (
-        among(&result, &right, false),
-        among(&result, &left, false),
-        among(&left, &result, false),
-    );
+    let rows = among(&result, &right, false);
+    let columns = among(&result, &left, false);
+    let summed = among(&left, &result, false);
     let batch = among(&among(&result, &left, true), &right, true);
     call.composite(0, |[a, b], _| {
         let [a, b] = [(a, &left, &rows), (b, &right, &columns)]

@@ -5,13 +5,14 @@ use tenfold_ir::{DType, Layout, Op};
 
 use crate::read::call::{Call, Outcome, Stop};
 
-
 const LAYOUT: Layout = Layout::ChannelsFirst;
 
 pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (alpha, beta) = (given.or("alpha", 1.0)?, given.or("beta", 1.0)?);
-    let (transpose_a, transpose_b) = (given.or("transA", false)?, given.or("transB", false)?);
+    let alpha = given.or("alpha", 1.0)?;
+    let beta = given.or("beta", 1.0)?;
+    let transpose_a = given.or("transA", false)?;
+    let transpose_b = given.or("transB", false)?;
     let rank = match call.ty(0).rank() {
         _ if call.opset < 29 => 2,
         rank => rank.ok_or(Stop::KeepOpaque)?,
@@ -29,9 +30,9 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     }
     call.composite(1, |[mut a, mut b], bias| {
         if transpose_a {
-a = transpose_matrices(a, rank);
-}
-if transpose_b {
+            a = transpose_matrices(a, rank);
+        }
+        if transpose_b {
             b = b.transpose(&[1, 0]);
         }
         let c = bias[0].filter(|_| beta != 0.0);
@@ -41,11 +42,10 @@ if transpose_b {
 
 /// Before operator set 13 it takes all axes from `axis` on as one.
 pub fn softmax(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, log) = (
-        call.attributes
-            .or("axis", if call.opset < 13 { 1 } else { -1 })?,
-        call.operator() != "Softmax",
-    );
+    let axis = call
+        .attributes
+        .or("axis", if call.opset < 13 { 1 } else { -1 })?;
+    let log = call.operator() != "Softmax";
     if call.opset >= 13
         || axis == -1
         || call
@@ -64,14 +64,10 @@ pub fn softmax(call: &mut Call<'_, '_>) -> Outcome {
 
 pub fn batch_norm(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
-    let (epsilon, momentum) = (
-        given.or("epsilon", 1e-5)?,
-        f64::from(given.or("momentum", 0.9f32)?),
-    );
-    let (is_spatial, is_training) = (
-        given.or("spatial", true)?,
-        given.or("training_mode", false)?,
-    );
+    let epsilon = given.or("epsilon", 1e-5)?;
+    let momentum = f64::from(given.or("momentum", 0.9f32)?);
+    let is_spatial = given.or("spatial", true)?;
+    let is_training = given.or("training_mode", false)?;
     let op = Op::BatchNorm {
         epsilon,
         layout: LAYOUT,
@@ -86,7 +82,8 @@ pub fn batch_norm(call: &mut Call<'_, '_>) -> Outcome {
     let axes: Vec<i64> = (0..rank as i64).filter(|&axis| axis != 1).collect();
     call.composite(0, |[x, scale, bias, old_mean, old_variance], _| {
         let moments = moments(x.widened(), &axes);
-        let [mean, variance] = [moments.mean, moments.variance].map(|statistic| statistic.flat().cast(old_mean.dtype()));
+        let [mean, variance] = [moments.mean, moments.variance]
+            .map(|statistic| statistic.flat().cast(old_mean.dtype()));
         let [running_mean, running_variance] = [(old_mean, mean), (old_variance, variance)]
             .map(|(old, new)| old * momentum + new * (1.0 - momentum));
         vec![
@@ -109,10 +106,8 @@ fn has_usual_stash(call: &mut Call<'_, '_>) -> Outcome<bool> {
 }
 
 pub fn trailing_norm(call: &mut Call<'_, '_>) -> Outcome {
-    let (axis, epsilon) = (
-        call.attributes.or("axis", -1)?,
-        call.attributes.or("epsilon", 1e-5)?,
-    );
+    let axis = call.attributes.or("axis", -1)?;
+    let epsilon = call.attributes.or("epsilon", 1e-5)?;
     if !has_usual_stash(call)? {
         return Err(Stop::KeepOpaque);
     }

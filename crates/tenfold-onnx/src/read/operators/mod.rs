@@ -157,7 +157,8 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
             dtype: given.dtype("dtype")?.or(Some(tenfold_ir::DType::F32)),
         },
         "SplitToSequence" => {
-            let (axis, keep_dims) = (given.or("axis", 0)?, given.or("keepdims", true)?);
+            let axis = given.or("axis", 0)?;
+            let keep_dims = given.or("keepdims", true)?;
             // Beside a single size, ONNX Runtime still minds `keepdims`, and fails unless that size is 1.
             if !keep_dims && call.ty(1).rank() == Some(0) {
                 only_if(call.ty(1).integers().is_some())?;
@@ -172,10 +173,8 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
             new_axis: given.or("new_axis", false)?,
         },
         "DepthToSpace" | "SpaceToDepth" => {
-            let (block, layout) = (
-                given.required("blocksize")?,
-                tenfold_ir::Layout::ChannelsFirst,
-            );
+            let block = given.required("blocksize")?;
+            let layout = tenfold_ir::Layout::ChannelsFirst;
             let order = given.choice("mode", "DCR", |word| find(names::BLOCK_ORDERS, word))?;
             match name {
                 "DepthToSpace" => Op::DepthToSpace {

@@ -1,7 +1,7 @@
 //! Recurrent layers. One with the usual activations is the graph's own operator, and any other is a scan of its step.
 
-use tenfold_ir::expr::decompose::softsign;
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::decompose::softsign;
 use tenfold_ir::{Cell, Direction, Op, UnaryOp};
 
 use crate::error::refuse;
@@ -115,11 +115,9 @@ impl Layer {
         r: Expr<'b>,
         [bias, peepholes]: [Option<Expr<'b>>; 2],
     ) -> Vec<Expr<'b>> {
-        let (own, hidden, size) = (
-            &self.activations[way * self.activations.len() / self.directions()..],
-            states[0],
-            r.size(0),
-        );
+        let own = &self.activations[way * self.activations.len() / self.directions()..];
+        let hidden = states[0];
+        let size = r.size(0);
         let part = |all: Expr<'b>, gate: u8| {
             all.slice_between(-1, size * f64::from(gate), size * f64::from(gate + 1))
         };
@@ -246,11 +244,9 @@ impl Layer {
 }
 
 pub fn layer(call: &mut Call<'_, '_>) -> Outcome {
-    let (activations, name, given) = (
-        Activation::list(call)?,
-        call.operator(),
-        &mut call.attributes,
-    );
+    let activations = Activation::list(call)?;
+    let name = call.operator();
+    let given = &mut call.attributes;
     let (cell, usual): (_, &[&str]) = match name {
         "RNN" => (Cell::Simple, &["tanh"]),
         "GRU" if given.or("linear_before_reset", false)? => {
@@ -273,10 +269,8 @@ pub fn layer(call: &mut Call<'_, '_>) -> Outcome {
         is_coupled,
         activations,
     };
-    let (stated, is_batch_first) = (
-        given.optional::<i64>("hidden_size")?,
-        given.or("layout", false)?,
-    );
+    let stated = given.optional::<i64>("hidden_size")?;
+    let is_batch_first = given.or("layout", false)?;
     let actual = call.ty(2).shape().and_then(|shape| shape.last()?.as_i64());
     if let Some((stated, actual)) = stated
         .zip(actual)

@@ -1,7 +1,7 @@
 //! Operators that make, cut or overwrite tensors.
 
-use tenfold_ir::expr::scalar;
 use tenfold_ir::expr::Expr;
+use tenfold_ir::expr::scalar;
 use tenfold_ir::{DType, Dim, Distribution, Op, Tensor};
 
 use crate::error::refuse;
@@ -11,7 +11,8 @@ use crate::tensors;
 
 pub fn constant(call: &mut Call<'_, '_>) -> Outcome {
     call.expect_inputs(0, 0)?;
-    let (given, source) = (&mut call.attributes, &mut call.reader.tensors);
+    let given = &mut call.attributes;
+    let source = &mut call.reader.tensors;
     let forms = [
         given
             .optional("value")?
@@ -46,9 +47,7 @@ pub fn constant(call: &mut Call<'_, '_>) -> Outcome {
 /// Makes a float attribute an operand with the first operand's element type.
 fn move_number(call: &mut Call<'_, '_>, name: &str, index: usize) -> Outcome<()> {
     let tensor = match call.attributes.optional::<f32>(name)? {
-        Some(number) => {
-            Some(scalar(number.into(), call.dtype(0)?).ok_or(Stop::KeepOpaque)?)
-        }
+        Some(number) => Some(scalar(number.into(), call.dtype(0)?).ok_or(Stop::KeepOpaque)?),
         None => None,
     };
     Ok(call.set_operand(index, tensor)?)
@@ -67,8 +66,7 @@ pub fn clip(call: &mut Call<'_, '_>) -> Outcome {
     {
         call.inputs.resize(call.inputs.len().max(3), None);
         for (index, bound) in [(1, -largest), (2, largest)] {
-            let default =
-                scalar(bound, call.dtype(0)?).filter(|_| call.input(index).is_none());
+            let default = scalar(bound, call.dtype(0)?).filter(|_| call.input(index).is_none());
             call.inputs[index] = default
                 .map(|tensor| call.reader.graph.add_constant(tensor))
                 .or(call.input(index));
@@ -103,11 +101,8 @@ pub fn slice(call: &mut Call<'_, '_>) -> Outcome {
     }
     call.composite(2, |[x, starts, ends], rest| {
         let steps = rest[1].unwrap_or(ends);
-        let [short, long] =
-            OPEN_ENDS.map(|open| ends.to_i64().equal(x.integer(open)));
-        let is_open = short
-            .or(long)
-            .and(steps.less(0.0));
+        let [short, long] = OPEN_ENDS.map(|open| ends.to_i64().equal(x.integer(open)));
+        let is_open = short.or(long).and(steps.less(0.0));
         x.node(
             Op::Slice,
             &[
@@ -145,7 +140,8 @@ pub fn split(call: &mut Call<'_, '_>) -> Outcome {
     if call.constant(1).is_some_and(Tensor::is_empty) {
         call.inputs[1] = None;
     }
-    let (axis, parts) = (call.attributes.or("axis", 0)?, call.node.outputs.len());
+    let axis = call.attributes.or("axis", 0)?;
+    let parts = call.node.outputs.len();
     match call.attributes.optional::<usize>("num_outputs")? {
         Some(count) if count != parts => {
             refuse!("\"num_outputs\" is {count}, but it has {parts} outputs")
@@ -203,11 +199,9 @@ pub fn random(call: &mut Call<'_, '_>) -> Outcome {
         None if is_like => call.dtype(0)?,
         None => DType::F32,
     };
-    let (a, b, seed) = (
-        call.attributes.or(a, 0.0)?,
-        call.attributes.or(b, 1.0)?,
-        call.attributes.optional("seed")?,
-    );
+    let a = call.attributes.or(a, 0.0)?;
+    let b = call.attributes.or(b, 1.0)?;
+    let seed = call.attributes.optional("seed")?;
     let op = Op::Random {
         distribution,
         dtype,

@@ -1,8 +1,8 @@
 //! Convolution, pooling and resizing.
 
 use tenfold_ir::{
-    AspectRatio, Coordinates, Dim, Interpolation, Layout, Op, Padding, PoolOp, Rounding,
-    Tensor, Window,
+    AspectRatio, Coordinates, Dim, Interpolation, Layout, Op, Padding, PoolOp, Rounding, Tensor,
+    Window,
 };
 
 use crate::error::refuse;
@@ -22,7 +22,8 @@ fn window(call: &mut Call<'_, '_>) -> Result<Window> {
     if !matches!(mode, "" | "NOTSET") {
         pads.clear();
     }
-    let (strides, dilations) = (given.list("strides")?, given.list("dilations")?);
+    let strides = given.list("strides")?;
+    let dilations = given.list("dilations")?;
     Ok(Window {
         layout: Layout::ChannelsFirst,
         strides,
@@ -82,10 +83,8 @@ pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
 
 /// The window with these amounts of padding, each divided between the ends of its axis as the automatic padding says.
 fn with_padding(window: &Window, totals: &[usize]) -> Window {
-    let (smaller, larger) = (
-        totals.iter().map(|total| total / 2),
-        totals.iter().map(|total| total.div_ceil(2)),
-    );
+    let smaller = totals.iter().map(|total| total / 2);
+    let larger = totals.iter().map(|total| total.div_ceil(2));
     let pads = match window.padding {
         Padding::SameUpper => smaller.chain(larger).collect(),
         _ => larger.chain(smaller).collect(),
@@ -220,10 +219,6 @@ pub fn old_resize(call: &mut Call<'_, '_>) -> Outcome {
     }
     call.composite(0, |[x, scales], _| {
         let shrunk = x.apply_optional(op(Rounding::Ceil), &[None, Some(scales.min(1.0))]);
-        shrunk.node(
-            op(Rounding::Floor),
-            &[None, Some(scales.max(1.0))],
-            1,
-        )
+        shrunk.node(op(Rounding::Floor), &[None, Some(scales.max(1.0))], 1)
     })
 }

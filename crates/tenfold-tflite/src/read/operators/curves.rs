@@ -57,9 +57,7 @@ fn table<'c>(call: &Call<'c>, kind: UnaryOp, input_scale: f64, output_scale: f64
     let starts = indices.cast(DType::F32) * step + input_scale * LOWEST;
     let sample = |x: Expr<'c>| {
         let y = match kind {
-            UnaryOp::Log => x
-                .unary(kind)
-                .unless(x.less_equal(0), LOWEST * output_scale),
+            UnaryOp::Log => x.unary(kind).unless(x.less_equal(0), LOWEST * output_scale),
             UnaryOp::Rsqrt => x
                 .unary(kind)
                 .unless(x.less_equal(0), HIGHEST * output_scale),

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use tenfold_ir::{DType, Op, Tensor};
 
+use super::FAR;
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
 use crate::file::flexbuffer;
-use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     (name == "TFLite_Detection_PostProcess").then(|| composite_of_many(detect))
@@ -43,19 +43,13 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let Some(settings) = flexbuffer::numbers(&call.operator.custom_options).map(Settings) else {
         refuse!("its options are not a FlexBuffer map")
     };
-    let (builder, boxes, scores) = (
-        call.builder,
-        corners(call, &settings)?,
-        call.input(1)?.squeeze([0]),
-    );
-    let (classes, most) = (
-        settings.count("num_classes")?,
-        settings.count("max_detections")?,
-    );
-    let (columns, per_box) = (
-        scores.fixed_size(1)?,
-        settings.count("max_classes_per_detection")?,
-    );
+    let builder = call.builder;
+    let boxes = corners(call, &settings)?;
+    let scores = call.input(1)?.squeeze([0]);
+    let classes = settings.count("num_classes")?;
+    let most = settings.count("max_detections")?;
+    let columns = scores.fixed_size(1)?;
+    let per_box = settings.count("max_classes_per_detection")?;
     if !(0..=1).contains(&(columns - classes)) {
         refuse!(
             "it has scores for {columns} classes, expected {classes}, or one more for the background"
@@ -79,7 +73,6 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
             2,
         )
     };
-    
 
     let is_by_class = settings
         .0
@@ -93,7 +86,8 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         };
         let found = suppress(scores.transpose(&[1, 0]), each.min(most));
         let top = found[1].top_k(found[1].shape().min(most), -1, true);
-        let (positions, anchors) = (found[0].gather(0, top[1]).unsqueeze([1]), boxes.size_list(0));
+        let positions = found[0].gather(0, top[1]).unsqueeze([1]);
+        let anchors = boxes.size_list(0);
         let scores = top[0].unsqueeze([1]);
         (
             Picks {
@@ -117,16 +111,19 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         )
     };
 
-    let (count, len) = (picks.scores.size_list(0), most * per_box);
+    let count = picks.scores.size_list(0);
+    let len = most * per_box;
     let filled = |list: Expr<'c>, item: &[i64]| {
         let whole = builder.list(&[&[len / stride, stride], item].concat());
-        let full = list.pad(builder.list(&vec![0; 2 + item.len()]), whole - list.shape(), 0.0);
+        let full = list.pad(
+            builder.list(&vec![0; 2 + item.len()]),
+            whole - list.shape(),
+            0.0,
+        );
         full.reshape_to(builder.list(&[&[1, len], item].concat()))
     };
-    let (boxes, classes) = (
-        boxes.gather(0, picks.anchors),
-        picks.classes.cast(DType::F32),
-    );
+    let boxes = boxes.gather(0, picks.anchors);
+    let classes = picks.classes.cast(DType::F32);
     Ok(vec![
         filled(boxes, &[4]),
         filled(classes, &[]),
@@ -141,10 +138,8 @@ fn corners<'c>(call: &Call<'c>, settings: &Settings<'_>) -> Result<Expr<'c>> {
     let scales = call.builder.constant(Tensor::vector(
         scales.into_iter().collect::<Result<Vec<_>>>()?,
     ));
-    let (offsets, anchors) = (
-        call.input(0)?.squeeze([0]).slice(1, 0, 4) / scales,
-        call.input(2)?,
-    );
+    let offsets = call.input(0)?.squeeze([0]).slice(1, 0, 4) / scales;
+    let anchors = call.input(2)?;
     let sizes = anchors.slice(1, 2, 4);
     let centres = offsets.slice(1, 0, 2) * sizes + anchors.slice(1, 0, 2);
     let halves = offsets.slice(1, 2, 4).exp() * 0.5 * sizes;

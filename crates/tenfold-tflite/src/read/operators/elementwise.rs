@@ -8,7 +8,6 @@ use tenfold_ir::{
 use super::{Call, Definition, Expr, Result, composite, plain};
 use crate::error::refuse;
 
-
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "ABS" => plain(|call| unary(call, UnaryOp::Abs)),
@@ -70,18 +69,14 @@ pub fn definition(name: &str) -> Option<Definition> {
         "SELECT" => composite(select),
 
         "CAST" => plain(cast).plain_if(|call| !is_complex(call) && !truncates(call)),
-        "BITCAST" => composite(|call| {
-            Ok(call.stored(0)?.bitcast(call.output_dtype(0)?))
-        }),
+        "BITCAST" => composite(|call| Ok(call.stored(0)?.bitcast(call.output_dtype(0)?))),
         "DEQUANTIZE" => plain(dequantize).plain_if(|call| call.takes_floats()),
         "QUANTIZE" => composite(|call| call.input(0)),
         "FAKE_QUANT" => composite(fake_quant),
         "BUCKETIZE" => composite(bucketize),
         "REAL" => composite(|call| Ok(parts(call.stored(0)?)?.at(-1, 0))),
         "IMAG" => composite(|call| Ok(parts(call.stored(0)?)?.at(-1, 1))),
-        "COMPLEX_ABS" => {
-            composite(|call| Ok(parts(call.stored(0)?)?.reduce(ReduceOp::L2, &[-1])))
-        }
+        "COMPLEX_ABS" => composite(|call| Ok(parts(call.stored(0)?)?.reduce(ReduceOp::L2, &[-1]))),
         _ => return None,
     })
 }
@@ -154,20 +149,20 @@ fn right_shift<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn floor_div<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (a, b) = (call.stored(0)?, call.stored(1)?);
+    let a = call.stored(0)?;
+    let b = call.stored(1)?;
     let quotient = a / b;
     if a.dtype().is_float() {
         return Ok(quotient.floor());
     }
-    let is_rounded_down = a
-        .binary(BinaryOp::Rem, b)
-        .equal(a.modulo(b));
+    let is_rounded_down = a.binary(BinaryOp::Rem, b).equal(a.modulo(b));
     Ok((quotient - 1).unless(is_rounded_down, quotient))
 }
 
 /// A list of conditions chooses whole rows.
 fn select<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (mut condition, chosen) = (call.stored(0)?, call.stored(1)?);
+    let mut condition = call.stored(0)?;
+    let chosen = call.stored(1)?;
     if condition.rank()? == 1 {
         condition = condition.unsqueeze(1..chosen.rank()?);
     }
@@ -209,15 +204,15 @@ fn truncated(x: Expr<'_>, to: DType) -> Expr<'_> {
 }
 
 fn cast<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, to) = (call.stored(0)?, call.output_dtype(0)?);
+    let x = call.stored(0)?;
+    let to = call.output_dtype(0)?;
     Ok(match (x.dtype(), to) {
         (from, _) if from == to => x,
         _ if truncates(call) => truncated(x, to),
         (DType::C64, _) => parts(x)?.at(-1, 0).cast(to),
         (_, DType::C64) => {
             let real = x.cast(DType::F32).unsqueeze([-1]);
-            real.concat(-1, &[real.zeros(real.shape())])
-                .bitcast(to)
+            real.concat(-1, &[real.zeros(real.shape())]).bitcast(to)
         }
         _ => x.cast(to),
     })
@@ -225,20 +220,18 @@ fn cast<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 /// Rounds to a grid, which is first shifted so that 0 lies on it.
 fn fake_quant<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (min, max, bits) = (call.float("min"), call.float("max"), call.int("num_bits"));
+    let min = call.float("min");
+    let max = call.float("max");
+    let bits = call.int("num_bits");
     if !(1..=24).contains(&bits) {
         refuse!("`num_bits` is {bits}, but must be from 1 to 24");
     }
-    let (first, last) = (
-        f32::from(call.flag("narrow_range")),
-        ((1 << bits) - 1) as f32,
-    );
+    let first = f32::from(call.flag("narrow_range"));
+    let last = ((1 << bits) - 1) as f32;
     let scale = (max - min) / (last - first);
     let zero = (first - min / scale).round().clamp(first, last);
-    let (low, high) = (
-        f64::from((first - zero) * scale),
-        f64::from((last - zero) * scale),
-    );
+    let low = f64::from((first - zero) * scale);
+    let high = f64::from((last - zero) * scale);
     let steps = (call.input(0)?.clip(low, high) - low) * f64::from(1.0 / scale);
     Ok((steps + 0.5).floor() * f64::from(scale) + low)
 }
@@ -259,8 +252,5 @@ fn bucketize<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         .cast(DType::F64)
         .unsqueeze([-1])
         .less(boundaries);
-    Ok(is_below
-        .logical_not()
-        .cast(DType::I32)
-        .sum(-1))
+    Ok(is_below.logical_not().cast(DType::I32).sum(-1))
 }

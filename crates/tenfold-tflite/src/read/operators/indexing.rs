@@ -3,9 +3,9 @@
 use tenfold_ir::expr::decompose::{argwhere, eye};
 use tenfold_ir::{DType, Op, ReduceOp, ScatterOp};
 
+use super::FAR;
 use super::{Call, Definition, Expr, Result, composite, composite_of_many, plain};
 use crate::error::refuse;
-use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -26,9 +26,11 @@ pub fn definition(name: &str) -> Option<Definition> {
             ))
         }),
         "SPARSE_TO_DENSE" => plain(|call| {
-            let (mut indices, mut shape) = (call.stored(0)?, call.stored(1)?);
+            let mut indices = call.stored(0)?;
+            let mut shape = call.stored(1)?;
             if indices.dtype() != shape.dtype() {
-                (indices, shape) = (indices.as_index(), shape.as_index());
+                indices = indices.as_index();
+                shape = shape.as_index();
             }
             Ok(indices.apply(
                 Op::SparseToDense,
@@ -37,7 +39,8 @@ pub fn definition(name: &str) -> Option<Definition> {
         }),
         "WHERE" => composite(|call| call.stored(0).map(argwhere)),
         "ONE_HOT" => composite(|call| {
-            let (indices, depth) = (call.index(0)?, call.index(1)?.scalar());
+            let indices = call.index(0)?;
+            let depth = call.index(1)?.scalar();
             let values = call.stored(3)?.flat().concat(0, &[call.stored(2)?.flat()]);
             let indices = indices.unless(indices.less(0), depth);
             Ok(indices.apply(
@@ -53,9 +56,14 @@ pub fn definition(name: &str) -> Option<Definition> {
                 .unless(eye(x.size_list(-1), x.size_list(-1)), x.unsqueeze([-1])))
         }),
         "MATRIX_SET_DIAG" => composite(|call| {
-            let (x, diagonal) = (call.stored(0)?, call.stored(1)?);
-            let by_row = diagonal.gather(-1, x.size_list(-2).iota().min(diagonal.size_list(-1) - 1));
-            Ok(x.unless(eye(x.size_list(-2), x.size_list(-1)), by_row.unsqueeze([-1])))
+            let x = call.stored(0)?;
+            let diagonal = call.stored(1)?;
+            let by_row =
+                diagonal.gather(-1, x.size_list(-2).iota().min(diagonal.size_list(-1) - 1));
+            Ok(x.unless(
+                eye(x.size_list(-2), x.size_list(-1)),
+                by_row.unsqueeze([-1]),
+            ))
         }),
         "SEGMENT_SUM" => composite(|call| {
             let count = call.index(1)?.reduce_keepdims(ReduceOp::Max, &[]).max(-1) + 1;
@@ -100,18 +108,18 @@ fn indices<'c>(call: &Call<'c>, index: usize) -> Result<Expr<'c>> {
 }
 
 fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, indices) = (call.stored(0)?, indices(call, 1)?);
+    let x = call.stored(0)?;
+    let indices = indices(call, 1)?;
     if call.int("batch_dims") == 0 {
         return Ok(x.gather(call.int("axis"), indices));
     }
-    let (rank, index_rank) = (x.rank()? as usize, indices.rank()? as usize);
+    let rank = x.rank()? as usize;
+    let index_rank = indices.rank()? as usize;
     let from_start = |name, rank: usize| {
         (call.int(name) + if call.int(name) < 0 { rank as i64 } else { 0 }) as usize
     };
-    let (axis, batch) = (
-        from_start("axis", rank),
-        from_start("batch_dims", index_rank),
-    );
+    let axis = from_start("axis", rank);
+    let batch = from_start("batch_dims", index_rank);
     if axis >= rank || batch > axis.min(index_rank) {
         refuse!(
             "its axis and batch axes do not suit {} and {}",
@@ -139,8 +147,6 @@ fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     Ok(gathered.transpose(&perm.collect::<Vec<_>>()))
 }
 
-
-
 fn scatter<'c>(
     combine: ScatterOp,
     start: f64,
@@ -156,7 +162,8 @@ fn scatter<'c>(
 
 /// Rows with a negative id go to a first segment that is then dropped.
 fn segments<'c>(call: &Call<'c>, combine: ScatterOp, count: Expr<'c>) -> Result<Expr<'c>> {
-    let (x, ids) = (call.stored(0)?, call.index(1)?);
+    let x = call.stored(0)?;
+    let ids = call.index(1)?;
     let start = match combine {
         ScatterOp::Min => f32::MAX,
         ScatterOp::Max => f32::MIN,
@@ -175,7 +182,8 @@ fn segments<'c>(call: &Call<'c>, combine: ScatterOp, count: Expr<'c>) -> Result<
 
 /// Only the rows that are looked up are dequantized.
 fn embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (ids, table) = (indices(call, 0)?, call.stored(1)?);
+    let ids = indices(call, 0)?;
+    let table = call.stored(1)?;
     Ok(match call.quantization(1) {
         Some(_) if table.dtype() == call.output_dtype(0)? => table.gather(0, ids),
         Some(quantization) if quantization.scales.len() == 1 && table.dtype().size().is_some() => {
@@ -186,12 +194,11 @@ fn embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn sparse_embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (table, weights) = (call.input(4)?, call.input(3)?);
+    let table = call.input(4)?;
+    let weights = call.input(3)?;
     let weights = weights.unsqueeze(1..table.rank()?);
-    let (bags, sizes) = (
-        call.index(1)?.slice(1, 0, -1),
-        call.index(2)?.slice(0, 0, -1),
-    );
+    let bags = call.index(1)?.slice(1, 0, -1);
+    let sizes = call.index(2)?.slice(0, 0, -1);
     let total = |rows: Expr<'c>| {
         scatter(
             ScatterOp::Add,

@@ -78,8 +78,7 @@ impl IntegerLstm {
             return Ok(weights);
         }
         let none = call.builder.list(&[0]);
-        let fitted =
-            |list: Expr<'c>, size: Expr<'c>| list.pad(none, size - list.shape(), 0.0);
+        let fitted = |list: Expr<'c>, size: Expr<'c>| list.pad(none, size - list.shape(), 0.0);
         let row = fitted(weights, output.size_list(1));
         // A sequence with its batch first is run one row at a time.
         if call.stored(0)?.rank()? == 3 && !call.flag("time_major") {

@@ -77,7 +77,9 @@ fn fully_connected<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if call.int("weights_format") != 0 {
         refuse!("tenfold does not read shuffled weights");
     }
-    let (x, weights, is_matrix) = (call.stored(0)?, call.stored(1)?, takes_rows(call));
+    let x = call.stored(0)?;
+    let weights = call.stored(1)?;
+    let is_matrix = takes_rows(call);
     let size = |axis| {
         weights.known_size(axis).map_or_else(
             || weights.size_list(axis),
@@ -115,12 +117,13 @@ fn batch_matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
             refuse!("input {index} is {}, expected matrices", x.ty())
         };
         Ok(transpose_matrices(x, rank as usize))
-};
+    };
     Ok(operand(0, "adj_x")?.matmul(operand(1, "adj_y")?))
 }
 
 fn softmax<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, beta) = (call.input(0)?, f64::from(call.float("beta")));
+    let x = call.input(0)?;
+    let beta = f64::from(call.float("beta"));
     let y = x.scaled(beta).softmax(-1);
     Ok(match (call.output_quantization()?, call.output_dtype(0)?) {
         // For unsigned bytes LiteRT takes the zero point for 0.
@@ -150,11 +153,9 @@ fn local_response_normalization<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         refuse!("`radius` is negative")
     };
     let size = 2 * radius + 1;
-    let (alpha, beta, bias) = (
-        call.float("alpha") * size as f32,
-        call.float("beta"),
-        call.float("bias"),
-    );
+    let alpha = call.float("alpha") * size as f32;
+    let beta = call.float("beta");
+    let bias = call.float("bias");
     Ok(call
         .input(0)?
         .transpose(&[0, 3, 1, 2])
@@ -194,7 +195,8 @@ fn instance_norm<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn real_transform<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, lengths) = (call.input(0)?.unsqueeze([-1]), call.index(1)?);
+    let x = call.input(0)?.unsqueeze([-1]);
+    let lengths = call.index(1)?;
     let rows = x.apply(
         Op::Dft {
             axis: -2,

@@ -1,8 +1,6 @@
 //! MediaPipe's custom operators on images. Their options are the bytes of a C struct of 32-bit integers.
 
-use tenfold_ir::{
-    DType, Layout, Op, Padding, PoolOp, ScatterOp, UnaryOp, Window,
-};
+use tenfold_ir::{DType, Layout, Op, Padding, PoolOp, ScatterOp, UnaryOp, Window};
 
 use super::{Call, Definition, Expr, Result, composite, composite_of_many};
 use crate::error::refuse;
@@ -60,10 +58,13 @@ fn window(strides: [i64; 2], padding: Padding, pads: Vec<usize>) -> Window {
 }
 
 fn conv_transpose<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, weights, strides) = (call.input(0)?, call.input(1)?, pair(call, 1)?);
+    let x = call.input(0)?;
+    let weights = call.input(1)?;
+    let strides = pair(call, 1)?;
     let mut pads = Vec::new();
     if is_same(call)? {
-        let (input, kernel) = (plane(x)?, plane(weights)?);
+        let input = plane(x)?;
+        let kernel = plane(weights)?;
         let cut = [0, 1]
             .map(|axis| (kernel[axis] - (input[axis] - 1) % strides[axis] - 1).max(0) as usize);
         pads = [cut.map(|cut| cut / 2), cut.map(|cut| cut.div_ceil(2))].concat();
@@ -77,13 +78,18 @@ fn conv_transpose<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     };
     Ok(x.apply(
         op,
-        &[call.transposer.transpose(weights, &[3, 0, 1, 2]), call.input(2)?],
+        &[
+            call.transposer.transpose(weights, &[3, 0, 1, 2]),
+            call.input(2)?,
+        ],
     ))
 }
 
 /// Where each window of `pooled` starts along the height and the width of an image of `sizes`.
 fn origins<'c>(call: &Call<'c>, pooled: Expr<'c>, sizes: [i64; 2]) -> Result<[Expr<'c>; 2]> {
-    let (strides, filter, windows) = (pair(call, 1)?, pair(call, 3)?, plane(pooled)?);
+    let strides = pair(call, 1)?;
+    let filter = pair(call, 3)?;
+    let windows = plane(pooled)?;
     Ok([0, 1].map(|axis| {
         let before = ((windows[axis] - 1) * strides[axis] + filter[axis] - sizes[axis]).max(0) / 2;
         (call.builder.integer(windows[axis]).iota() * strides[axis] - before)
@@ -93,7 +99,8 @@ fn origins<'c>(call: &Call<'c>, pooled: Expr<'c>, sizes: [i64; 2]) -> Result<[Ex
 
 /// A position counts along the rows of its window. It is a float, with a tenth added so that truncation is safe.
 fn pool_with_positions<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
-    let (x, filter) = (call.input(0)?, pair(call, 3)?);
+    let x = call.input(0)?;
+    let filter = pair(call, 3)?;
     let window = window(
         pair(call, 1)?,
         if is_same(call)? {
@@ -112,12 +119,11 @@ fn pool_with_positions<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         column_major_indices: false,
     };
     let results = call.builder.node(op, &[Some(x)], 2);
-    let ([height, width], pixels) = (plane(x)?, results[1] / x.size_list(3));
+    let [height, width] = plane(x)?;
+    let pixels = results[1] / x.size_list(3);
     let [top, left] = origins(call, results[0], [height, width])?;
-    let (row, column) = (
-        (pixels / width).modulo(height),
-        pixels.modulo(width),
-    );
+    let row = (pixels / width).modulo(height);
+    let column = pixels.modulo(width);
     let maxima = match field(call, 5)? {
         0 => results[0],
         1 => results[0].unary(UnaryOp::Relu),
@@ -133,20 +139,28 @@ fn pool_with_positions<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
 
 /// The output is larger by the filter's size, whatever the strides. A position outside it is dropped.
 fn unpool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (builder, x, filter) = (call.builder, call.input(0)?, pair(call, 3)?);
-    let (positions, windows) = (call.input(1)?.to_i64(), plane(x)?);
+    let builder = call.builder;
+    let x = call.input(0)?;
+    let filter = pair(call, 3)?;
+    let positions = call.input(1)?.to_i64();
+    let windows = plane(x)?;
     let [height, width] = [0, 1].map(|axis| windows[axis] * filter[axis]);
     let Some(pixels) = height.checked_mul(width).filter(|&pixels| pixels < 1 << 40) else {
         refuse!("an output of {height} by {width} is too large")
     };
-    let ([top, left], rows_down) = (origins(call, x, [height, width])?, positions / filter[1]);
-    let (row, column) = (top + rows_down, left + positions - rows_down * filter[1]);
+    let [top, left] = origins(call, x, [height, width])?;
+    let rows_down = positions / filter[1];
+    let row = top + rows_down;
+    let column = left + positions - rows_down * filter[1];
     let margin = row
         .min(column)
         .min((row * -1 + (height - 1)).min(column * -1 + (width - 1)));
     let targets = (row * width + column).unless(margin.less(0), pixels);
 
-    let with_plane = |plane: &[i64]| x.size_list(0).concat(0, &[builder.list(plane), x.size_list(3)]);
+    let with_plane = |plane: &[i64]| {
+        x.size_list(0)
+            .concat(0, &[builder.list(plane), x.size_list(3)])
+    };
     let [targets, values] =
         [targets, x].map(|image| image.reshape_to(with_plane(&[windows[0] * windows[1]])));
     let zeros = x.zeros(with_plane(&[pixels + 1]));

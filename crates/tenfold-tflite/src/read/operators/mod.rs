@@ -14,7 +14,6 @@ mod shapes;
 mod slicing;
 mod windows;
 
-
 use tenfold_ir::expr::Expr;
 
 use super::Result;

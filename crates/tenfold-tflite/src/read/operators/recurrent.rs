@@ -2,10 +2,10 @@
 
 use tenfold_ir::{Op, Type};
 
+use super::FAR;
 use super::integer_lstm::IntegerLstm;
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
-use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -70,7 +70,8 @@ fn both_ways<'c>(
     weights: [usize; 2],
     probe: usize,
 ) -> Result<[Sweep<'c>; 2]> {
-    let (x, auxiliary) = (call.input(0)?, given(call, auxiliary));
+    let x = call.input(0)?;
+    let auxiliary = given(call, auxiliary);
     let weighted = auxiliary.filter(|_| given(call, weights[0] + probe).is_some());
     let backward = if weighted.is_some() {
         x
@@ -141,7 +142,8 @@ impl<'c> Sweep<'c> {
         states: &[Expr<'c>],
         step: impl Fn(Expr<'c>, &[Expr<'c>]) -> Result<Vec<Expr<'c>>>,
     ) -> Result<Vec<Expr<'c>>> {
-        let (builder, time) = (call.builder, usize::from(!call.flag("time_major")));
+        let builder = call.builder;
+        let time = usize::from(!call.flag("time_major"));
         let axes = match sums.rank()? {
             2 => Some(Vec::new()),
             3 => (sums.known_size(time as i64) == Some(1)).then(|| vec![time as i64]),
@@ -187,10 +189,8 @@ fn as_state<'c>(call: &Call<'c>, index: usize, value: Expr<'c>) -> Result<Expr<'
 
 /// From `first` on, the operands are the input weights, the recurrent weights, the bias and the state.
 fn rnn<'c>(call: &Call<'c>, sweep: &Sweep<'c>, first: usize) -> Result<Vec<Expr<'c>>> {
-    let (sums, recurrent) = (
-        sweep.project(call, first, &[0], Some(call.input(first + 2)?), None)?,
-        call.input(first + 1)?,
-    );
+    let sums = sweep.project(call, first, &[0], Some(call.input(first + 2)?), None)?;
+    let recurrent = call.input(first + 1)?;
     sweep.run(call, sums, &[call.input(first + 3)?], |sums, states| {
         Ok(vec![
             call.activate_freely(states[0].dense(recurrent, Some(sums)))?,
@@ -239,10 +239,8 @@ fn lstm<'c>(
     let bias = norms[1]
         .is_none()
         .then(|| biases[0].concat(0, &biases[1..]));
-    let (sums, recurrent) = (
-        sweep.project(call, first, gates, bias, integer.as_ref())?,
-        stacked(call, first + 4, gates)?,
-    );
+    let sums = sweep.project(call, first, gates, bias, integer.as_ref())?;
+    let recurrent = stacked(call, first + 4, gates)?;
     let peepholes = [Some(8), Some(9), None, Some(10)].map(|offset| given(call, first + offset?));
     let peepholes = peepholes.map(|weights| match &integer {
         Some(_) => IntegerLstm::peephole(call, weights?).ok(),
@@ -274,7 +272,8 @@ fn lstm<'c>(
         sums,
         &[call.input(state)?, call.input(state + 1)?],
         |sums, states| {
-            let (h, c) = (states[0], states[1]);
+            let h = states[0];
+            let c = states[1];
             let sums = match is_diagonal {
                 true => h.concat(1, &vec![h; gates.len() - 1]) * recurrent + sums,
                 false => h.dense(recurrent, Some(sums)),
@@ -338,7 +337,9 @@ fn lstm<'c>(
 
 /// Each filter remembers its last features, newest last, and each `rank` adjacent filters sum to one unit.
 fn svdf<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
-    let (x, time_weights, state) = (call.input(0)?, call.input(2)?, call.input(4)?);
+    let x = call.input(0)?;
+    let time_weights = call.input(2)?;
+    let state = call.input(4)?;
     let features = as_state(call, 4, x.dense(call.input(1)?, None))?.unsqueeze([2]);
     let memory = state
         .reshape_to(x.size_list(0).concat(0, &[time_weights.shape()]))
@@ -347,11 +348,12 @@ fn svdf<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
     let rank = call.positive("rank")? as i64;
     let by_unit = x.size_list(0).concat(
         0,
-        &[time_weights.size_list(0) / rank, time_weights.size_list(1) * rank],
+        &[
+            time_weights.size_list(0) / rank,
+            time_weights.size_list(1) * rank,
+        ],
     );
-    let sums = (memory * time_weights)
-        .reshape_to(by_unit)
-        .sum(2);
+    let sums = (memory * time_weights).reshape_to(by_unit).sum(2);
     let sums = super::layers::bias(call, 3, 4, 2).map_or(sums, |bias| sums + bias);
     // The integer kernel demands an activation, and does not apply it.
     let y = if call.quantization(0).is_some() {

@@ -78,15 +78,14 @@ fn position<'c>(call: &Call<'c>, kind: ArgOp) -> Result<Expr<'c>> {
     } else {
         x
     };
-    Ok(x.arg_reduce(kind, call.axis(1)?).cast(call.output_dtype(0)?))
+    Ok(x.arg_reduce(kind, call.axis(1)?)
+        .cast(call.output_dtype(0)?))
 }
 
 /// The lists are filled up with zeros to the largest count, and the true count follows them.
 fn suppress<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
-    let (most, is_soft) = (
-        call.index(2)?.scalar(),
-        call.operator.code.name() == "NON_MAX_SUPPRESSION_V5",
-    );
+    let most = call.index(2)?.scalar();
+    let is_soft = call.operator.code.name() == "NON_MAX_SUPPRESSION_V5";
     let mut operands = vec![Some(call.input(0)?), Some(call.input(1)?), Some(most)];
     for index in 3..5 + usize::from(is_soft) {
         operands.push(Some(call.input(index)?));

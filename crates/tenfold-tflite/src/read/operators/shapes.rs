@@ -20,10 +20,8 @@ pub fn definition(name: &str) -> Option<Definition> {
         }),
         "RESHAPE" => plain(reshape),
         "SQUEEZE" => plain(|call| {
-            let (x, axes) = (
-                call.stored(0)?,
-                distinct_axes(call.stored(0)?, call.ints("squeeze_dims")),
-            );
+            let x = call.stored(0)?;
+            let axes = distinct_axes(call.stored(0)?, call.ints("squeeze_dims"));
             Ok(if axes.is_empty() {
                 x.apply(Op::Squeeze, &[])
             } else {
@@ -49,14 +47,16 @@ pub fn definition(name: &str) -> Option<Definition> {
         }),
         "CONCATENATION" => plain(|call| {
             // Even a join of one part is a node, so that it is written back as it came.
-            let op = Op::Concat { axis: call.int("axis") };
+            let op = Op::Concat {
+                axis: call.int("axis"),
+            };
             call.activate(call.builder.apply(op, &parts(call)?))
         }),
         "PACK" => composite(|call| Ok(call.builder.stack(call.int("axis"), &parts(call)?))),
         "UNPACK" => composite_of_many(|call| {
             let count = call.operator.outputs.len();
-Ok(unstack(call.stored(0)?, call.int("axis"), count))
-}),
+            Ok(unstack(call.stored(0)?, call.int("axis"), count))
+        }),
         "SPLIT" => composite_of_many(|call| Ok(split(call, call.stored(1)?, call.axis(0)?, None)))
             .plain_if(|_| true),
         "SPLIT_V" => composite_of_many(split_by_sizes).plain_if(|call| fixed_parts(call).is_some()),
@@ -129,11 +129,10 @@ fn transpose<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn broadcast_shapes<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (a, b) = (call.stored(0)?, call.stored(1)?);
+    let a = call.stored(0)?;
+    let b = call.stored(1)?;
     let rank = a.shape().max(b.shape());
-    let [a, b] = [a, b].map(|shape| {
-        shape.pad(rank - shape.shape(), call.builder.list(&[0]), 1.0)
-    });
+    let [a, b] = [a, b].map(|shape| shape.pad(rank - shape.shape(), call.builder.list(&[0]), 1.0));
     Ok(a.unless(a.equal(1), b))
 }
 
@@ -166,7 +165,9 @@ fn fixed_parts(call: &Call<'_>) -> Option<Vec<i64>> {
 
 /// A size of -1 takes what is left.
 fn split_by_sizes<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
-    let (x, axis, mut sizes) = (call.stored(0)?, call.axis(2)?, call.index(1)?);
+    let x = call.stored(0)?;
+    let axis = call.axis(2)?;
+    let mut sizes = call.index(1)?;
     if fixed_parts(call).is_none() {
         sizes = split_sizes(x, axis, sizes);
     }

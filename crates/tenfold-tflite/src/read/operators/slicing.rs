@@ -2,20 +2,18 @@
 
 use tenfold_ir::{Op, PadMode, Tensor};
 
+use super::FAR;
 use super::{Call, Definition, Expr, Result, composite, plain, plain_with_constants};
 use crate::error::refuse;
-use super::FAR;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
         "SLICE" => plain_with_constants(|call| {
-            let (begin, size) = (call.index(1)?, call.index(2)?);
+            let begin = call.index(1)?;
+            let size = call.index(2)?;
             Ok(call.stored(0)?.apply(
                 Op::Slice,
-                &[
-                    begin,
-                    (begin + size).unless(size.equal(-1), FAR),
-                ],
+                &[begin, (begin + size).unless(size.equal(-1), FAR)],
             ))
         }),
         "STRIDED_SLICE" => composite(strided_slice),
@@ -28,8 +26,8 @@ pub fn definition(name: &str) -> Option<Definition> {
                 .apply(Op::Slice, &[last, before_first, axes, back]))
         }),
         "REVERSE_SEQUENCE" => plain(|call| {
-            let (batch_axis, time_axis) =
-                (call.int("batch_dim") as usize, call.int("seq_dim") as usize);
+            let batch_axis = call.int("batch_dim") as usize;
+            let time_axis = call.int("seq_dim") as usize;
             Ok(call.stored(0)?.apply(
                 Op::ReverseSequence {
                     batch_axis,
@@ -80,12 +78,16 @@ fn zero<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 fn pad<'c>(call: &Call<'c>, mode: PadMode, value: Option<Expr<'c>>) -> Result<Expr<'c>> {
     let pads = call.index(1)?;
     let pads = pads.at(1, 0).concat(0, &[pads.at(1, 1)]);
-    Ok(call.stored(0)?.apply_optional(Op::Pad { mode }, &[Some(pads), value]))
+    Ok(call
+        .stored(0)?
+        .apply_optional(Op::Pad { mode }, &[Some(pads), value]))
 }
 
 /// Bit `i` of a mask belongs to entry `i` of the bounds. Entries after an ellipsis count their axes from the end.
 fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (begins, ends, steps) = (call.index(1)?, call.index(2)?, call.index(3)?);
+    let begins = call.index(1)?;
+    let ends = call.index(2)?;
+    let steps = call.index(3)?;
     let count @ ..=32 = begins.fixed_size(0)? else {
         refuse!("it has more than 32 bounds")
     };
@@ -100,24 +102,23 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     };
     let entries = (0..count).filter(|&entry| Some(entry) != ellipsis);
     let (added, cut): (Vec<_>, Vec<_>) = entries.partition(|&entry| has("new_axis_mask", entry));
-    let x = call
-        .stored(0)?
-        .unsqueeze(added.into_iter().map(axis));
+    let x = call.stored(0)?.unsqueeze(added.into_iter().map(axis));
 
     let list = |value| call.builder.list(&[value]);
-    let (mut bounds, mut dropped) = (Vec::new(), Vec::new());
+    let mut bounds = Vec::new();
+    let mut dropped = Vec::new();
     for entry in cut {
-        let (mut begin, mut end, mut step) =
-            (begins.entry(entry), ends.entry(entry), steps.entry(entry));
-        let (is_backward, size) = (step.less(0), || x.size_list(axis(entry)));
+        let mut begin = begins.entry(entry);
+        let mut end = ends.entry(entry);
+        let mut step = steps.entry(entry);
+        let is_backward = step.less(0);
+        let size = || x.size_list(axis(entry));
         if has("begin_mask", entry) {
             begin = list(0).unless(is_backward, -1);
         }
         if has("shrink_axis_mask", entry) {
-            (end, step) = (
-                (begin + 1).unless(begin.equal(-1), FAR),
-                list(1),
-            );
+            end = (begin + 1).unless(begin.equal(-1), FAR);
+            step = list(1);
             dropped.push(axis(entry));
         } else if has("end_mask", entry) {
             end = list(FAR).unless(is_backward, -FAR);
@@ -128,12 +129,7 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         let may_start_outside =
             !has("begin_mask", entry) && begin.integers().is_none_or(|begin| begin < vec![0]);
         if may_start_outside && step.integers().is_none_or(|step| step < vec![0]) {
-            end = end.unless(
-                (begin + size())
-                    .less(0)
-                    .and(is_backward),
-                0,
-            );
+            end = end.unless((begin + size()).less(0).and(is_backward), 0);
         }
         bounds.push([begin, end, list(axis(entry)), step]);
     }
@@ -147,12 +143,12 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 
 /// Puts as many copies of a value between neighbours as `gaps` says for each axis.
 fn dilate<'c>(call: &Call<'c>, gaps: Expr<'c>, value: Expr<'c>) -> Result<Expr<'c>> {
-    let (x, builder) = (call.stored(0)?, call.builder);
+    let x = call.stored(0)?;
+    let builder = call.builder;
     let rank = x.rank()?;
-let none = builder.list(&vec![0; rank as usize]);
-let after = builder.stack(1, &[none, gaps]).flat();
-    let cells = x.unsqueeze((0..rank)
-            .map(|axis| 2 * axis + 1));
+    let none = builder.list(&vec![0; rank as usize]);
+    let after = builder.stack(1, &[none, gaps]).flat();
+    let cells = x.unsqueeze((0..rank).map(|axis| 2 * axis + 1));
     let sizes = x.shape() * (gaps + 1);
     let spread = cells
         .pad(none.concat(0, &[none]), after, value)
@@ -162,17 +158,15 @@ let after = builder.stack(1, &[none, gaps]).flat();
 
 /// The start is moved as far as the update needs to fit.
 fn update_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, update) = (call.stored(0)?, call.stored(1)?);
+    let x = call.stored(0)?;
+    let update = call.stored(1)?;
     let room = x.shape() - update.shape();
     let before = call.index(2)?.min(room).max(0);
     let [inside, outside] = [true, false].map(|flag| call.builder.constant(Tensor::scalar(flag)));
     let is_updated = inside
         .expand(update.shape())
         .pad(before, room - before, outside);
-    Ok(x.unless(
-        is_updated,
-        update.pad(before, room - before, 0.0),
-    ))
+    Ok(x.unless(is_updated, update.pad(before, room - before, 0.0)))
 }
 
 fn spatial_axes(x: Expr<'_>) -> Result<usize> {
@@ -190,10 +184,8 @@ fn pad_spatially<'c>(call: &Call<'c>, x: Expr<'c>, pads: Expr<'c>) -> Result<Exp
 }
 
 fn space_to_batch<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, blocks) = (
-        pad_spatially(call, call.stored(0)?, call.index(2)?)?,
-        call.index(1)?,
-    );
+    let x = pad_spatially(call, call.stored(0)?, call.index(2)?)?;
+    let blocks = call.index(1)?;
     let axes = spatial_axes(x)?;
     let counts = x.sizes(1, -1) / blocks;
     let pairs = (0..axes as i64).flat_map(|axis| [counts.entry(axis), blocks.entry(axis)]);
@@ -212,7 +204,8 @@ fn space_to_batch<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 fn batch_to_space<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let (x, blocks) = (call.stored(0)?, call.index(1)?);
+    let x = call.stored(0)?;
+    let blocks = call.index(1)?;
     let axes = spatial_axes(x)?;
     let batch = (0..axes as i64).fold(x.size_list(0), |batch, axis| batch / blocks.entry(axis));
     let parted = x.reshape_to(blocks.concat(0, &[batch, x.sizes(1, None)]));
@@ -223,7 +216,9 @@ fn batch_to_space<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let shape = batch.concat(0, &[x.sizes(1, -1) * blocks, x.size_list(-1)]);
     pad_spatially(
         call,
-        parted.transpose(&perm.collect::<Vec<_>>()).reshape_to(shape),
+        parted
+            .transpose(&perm.collect::<Vec<_>>())
+            .reshape_to(shape),
         call.index(2)? * -1,
     )
 }

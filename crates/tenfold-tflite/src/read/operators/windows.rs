@@ -59,7 +59,8 @@ fn window(call: &Call<'_>, axes: &[&str]) -> Result<Window> {
 }
 
 fn conv<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> {
-    let (x, weights) = (call.input(0)?, call.transposer.transpose(call.input(1)?, perm));
+    let x = call.input(0)?;
+    let weights = call.transposer.transpose(call.input(1)?, perm);
     let per_group = weights.known_size(1);
     let groups = match x.known_size(axes.len() as i64 + 1).zip(per_group) {
         Some((channels, per_group)) => channels / per_group.max(1),
@@ -71,15 +72,14 @@ fn conv<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> 
     let op = Op::Conv {
         window: window(call, axes)?,
         groups: groups as usize,
-};
-call.activate(
-        x.apply_optional(op, &[Some(weights), bias(call, 2, 0, 1)]),
-    )
+    };
+    call.activate(x.apply_optional(op, &[Some(weights), bias(call, 2, 0, 1)]))
 }
 
 /// The spatial sizes of a transposed convolution's input and output, if they are constants.
 fn fixed_sizes(call: &Call<'_>, axes: usize) -> Option<Vec<(i64, i64)>> {
-    let (x, shape) = (call.stored(2).ok()?.ty(), call.stored(0).ok()?.ty());
+    let x = call.stored(2).ok()?.ty();
+    let shape = call.stored(0).ok()?.ty();
     let size = |sizes: Option<&[Dim]>, axis: usize| {
         sizes?
             .get(axis)?
@@ -93,12 +93,11 @@ fn fixed_sizes(call: &Call<'_>, axes: usize) -> Option<Vec<(i64, i64)>> {
 
 /// It pads as the convolution from its output to its input would, and the stated shape decides where the output ends.
 fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<Expr<'c>> {
-    let (builder, x, weights) = (
-        call.builder,
-        call.input(2)?,
-        call.transposer.transpose(call.input(1)?, perm),
-    );
-    let (mut window, bias) = (window(call, axes)?, bias(call, 3, 2, 1));
+    let builder = call.builder;
+    let x = call.input(2)?;
+    let weights = call.transposer.transpose(call.input(1)?, perm);
+    let mut window = window(call, axes)?;
+    let bias = bias(call, 3, 2, 1);
     let is_same = std::mem::replace(&mut window.padding, Padding::Explicit) == Padding::SameUpper;
     let mut spans = Vec::new();
     for (axis, &stride) in window.strides.iter().enumerate() {
@@ -122,7 +121,8 @@ fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<
     };
 
     if let Some(sizes) = fixed_sizes(call, axes.len()) {
-        let (mut after, mut extra) = (Vec::new(), Vec::new());
+        let mut after = Vec::new();
+        let mut extra = Vec::new();
         for (&(stride, extent), (input, output)) in spans.iter().zip(sizes) {
             let before = if is_same {
                 ((output - 1) / stride * stride + extent - output).max(0) / 2
@@ -141,12 +141,11 @@ fn conv_transpose<'c>(call: &Call<'c>, axes: &[&str], perm: &[usize]) -> Result<
         return call.activate(x.apply_optional(op(window, extra), &[Some(weights), bias]));
     }
 
-    let (full, shape, zero) = (
-        x.apply(op(window, Vec::new()), &[weights]),
-        call.index(0)?,
-        builder.list(&[0]),
-    );
-    let (mut before, mut after) = (Vec::new(), Vec::new());
+    let full = x.apply(op(window, Vec::new()), &[weights]);
+    let shape = call.index(0)?;
+    let zero = builder.list(&[0]);
+    let mut before = Vec::new();
+    let mut after = Vec::new();
     for (&(stride, extent), axis) in spans.iter().zip(1..) {
         let output = shape.entry(axis);
         let cut = if is_same {
@@ -167,13 +166,11 @@ fn activated_pool<'c>(call: &Call<'c>, kind: PoolOp) -> Result<Expr<'c>> {
 }
 
 fn pool<'c>(call: &Call<'c>, kind: PoolOp, x: Expr<'c>) -> Result<Expr<'c>> {
-    let (kernel, window) = (
-        vec![
-            call.positive("filter_height")?,
-            call.positive("filter_width")?,
-        ],
-        window(call, PLANE)?,
-    );
+    let kernel = vec![
+        call.positive("filter_height")?,
+        call.positive("filter_width")?,
+    ];
+    let window = window(call, PLANE)?;
     Ok(x.apply(
         Op::Pool {
             kind,

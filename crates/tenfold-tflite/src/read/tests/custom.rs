@@ -44,7 +44,8 @@ fn fields(values: &[i32]) -> Vec<u8> {
 fn flexbuffer(entries: &[(&str, f32)]) -> Vec<u8> {
     let put = |bytes: &mut Vec<u8>, number: usize| bytes.extend((number as u32).to_le_bytes());
     let point = |bytes: &mut Vec<u8>, target: usize| put(bytes, bytes.len() - target);
-    let (mut bytes, mut starts) = (Vec::new(), Vec::new());
+    let mut bytes = Vec::new();
+    let mut starts = Vec::new();
     for (key, _) in entries {
         starts.push(bytes.len());
         bytes.extend(key.bytes().chain([0]));
@@ -101,7 +102,8 @@ fn detector(changes: &[(&str, f32)]) -> Sketch {
 }
 
 fn detections(boxes: &[[f32; 4]], classes: &[f32], scores: &[f32], count: f32) -> Vec<Tensor> {
-    let (len, corners) = (classes.len(), boxes.as_flattened());
+    let len = classes.len();
+    let corners = boxes.as_flattened();
     vec![
         floats(&[1, len, 4], corners),
         floats(&[1, len], classes),

@@ -75,10 +75,8 @@ impl Sketch {
         options: &[(&str, i64)],
         dtype: DType,
     ) -> usize {
-        let (code, output) = (
-            Code::Builtin(Builtin::named(name).unwrap()),
-            self.tensor(dtype, &[]),
-        );
+        let code = Code::Builtin(Builtin::named(name).unwrap());
+        let output = self.tensor(dtype, &[]);
         let options = options
             .iter()
             .map(|&(name, value)| (name.into(), Attribute::Int(value)))
@@ -283,7 +281,8 @@ fn recurrent() -> Sketch {
 
 #[test]
 fn a_variable_tensor_keeps_its_value_between_runs() {
-    let (module, ones) = (recurrent().module(), floats(&[1, 2, 1], &[1.0, 1.0]));
+    let module = recurrent().module();
+    let ones = floats(&[1, 2, 1], &[1.0, 1.0]);
     let mut evaluator = Evaluator::new(&module);
     assert_eq!(
         run(&mut evaluator, ones.clone()),
