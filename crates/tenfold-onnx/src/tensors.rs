@@ -45,7 +45,9 @@ fn packed<const N: usize>(
     width: usize,
 ) -> FileBytes {
     let mut bytes = Vec::with_capacity(numbers.len() * width);
-    numbers.for_each(|number| bytes.extend_from_slice(&number[..width]));
+    for number in numbers {
+        bytes.extend_from_slice(&number[..width]);
+    }
     bytes.into()
 }
 

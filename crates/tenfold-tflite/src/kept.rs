@@ -130,7 +130,9 @@ impl Kept {
             put(stream, entry);
             put(stream, input);
             put_number(stream, shape.len());
-            shape.iter().for_each(|&size| put_number(stream, size));
+            for &size in shape.iter() {
+                put_number(stream, size);
+            }
         }
         put_number(stream, self.calibration.len());
         for (

@@ -32,7 +32,9 @@ impl Pattern {
                     .iter_mut()
                     .flatten()
                     .filter(|size| size.as_i64().is_none());
-                symbolic.for_each(|size| *size = Dim::UNKNOWN);
+                for size in symbolic {
+                    *size = Dim::UNKNOWN;
+                }
                 Pattern::Computed(kind, ty)
             }
             Pattern::Parts(like, parts) => Pattern::Parts(

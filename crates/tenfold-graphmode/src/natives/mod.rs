@@ -1,5 +1,6 @@
 //! What the library cannot say in Python. It calls these as `native.name(…)`.
 
+mod attributes;
 mod operators;
 mod tensors;
 
@@ -34,9 +35,9 @@ impl Machine {
                 let first_new = self.tensors.len();
                 let result = self.call_with(function, Vec::new());
                 self.is_compiling = was_compiling;
-                self.tensors[first_new..]
-                    .iter_mut()
-                    .for_each(|slot| slot.outlives_run = !was_compiling);
+                for slot in &mut self.tensors[first_new..] {
+                    slot.outlives_run = !was_compiling;
+                }
                 result?
             }
             ("register", [Val::Str(name), class]) => {

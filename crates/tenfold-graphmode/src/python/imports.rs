@@ -143,7 +143,9 @@ impl Machine {
             (None, None) if self.sibling(&stem).is_some_and(|path| path.is_dir()) => (None, name),
             (None, None) => return Ok(None),
         };
-        path.iter().for_each(|path| self.sources.add(path));
+        for path in path.iter() {
+            self.sources.add(path);
+        }
         let file = path.map(|path| self.read_source(&path)).transpose()?;
         self.load_module(name, package, file).map(Some)
     }

@@ -103,7 +103,7 @@ impl Emitter {
             )));
         }
         let is_static = bodies.is_empty()
-            && !matches!(op, Op::Random { .. })
+            && !op.is_random()
             && inputs
                 .iter()
                 .flatten()

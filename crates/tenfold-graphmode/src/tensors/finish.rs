@@ -8,6 +8,9 @@ use crate::fault::Result;
 /// A static value up to this size becomes a constant. NumPy's `float64` steps then stay out of an exported model.
 const FOLDED_ELEMENTS: usize = 1 << 23;
 
+/// The same for one that only repeats its operand, which is smaller as a node.
+const FOLDED_REPETITIONS: usize = 1 << 12;
+
 impl Emitter {
     /// Passes `value` on, but fails the run with `message` if `raised` is `number`. The graph has no assertion, so
     /// this takes an index that is out of range, at a node that is named after the message.
@@ -45,7 +48,7 @@ impl Emitter {
         let is_repetition =
             |node| matches!(self.graph.node(node).op(), Op::Fill { .. } | Op::Expand);
         let limit = if self.graph.producer(value).is_some_and(is_repetition) {
-            1 << 12
+            FOLDED_REPETITIONS
         } else {
             FOLDED_ELEMENTS
         };
@@ -86,9 +89,9 @@ impl Emitter {
             self.graph.replace_uses(value, constant);
         }
         self.sweep(root);
-        self.graph
-            .values()
-            .for_each(|value| _ = self.graph.remove_if_unused_constant(value));
+        for value in self.graph.values() {
+            self.graph.remove_if_unused_constant(value);
+        }
         Ok(())
     }
 
@@ -108,10 +111,9 @@ impl Emitter {
             {
                 self.graph.remove_node(id);
             } else {
-                node.bodies()
-                    .to_vec()
-                    .into_iter()
-                    .for_each(|body| self.sweep(body));
+                for body in node.bodies().to_vec() {
+                    self.sweep(body);
+                }
             }
         }
     }

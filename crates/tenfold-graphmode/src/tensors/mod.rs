@@ -48,10 +48,9 @@ impl Machine {
 
     pub fn view_of(&mut self, id: TensorId) -> Val {
         let view = self.new_tensor(self.tensors[id.0].value, self.tensors[id.0].kind);
-        self.tensors
-            .last_mut()
-            .into_iter()
-            .for_each(|slot| slot.is_view = true);
+        if let Some(slot) = self.tensors.last_mut() {
+            slot.is_view = true;
+        }
         view
     }
 

@@ -36,6 +36,8 @@ mod numbers;
 mod quantization;
 mod rewrite;
 mod sizes;
+#[cfg(test)]
+mod tests;
 
 pub use builder::{BuildError, ExprBuilder, Folder, Place};
 pub use numbers::{Operand, integer_range, scalar};

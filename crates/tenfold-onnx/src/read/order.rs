@@ -15,9 +15,9 @@ pub fn names_read<'m>(node: &'m proto::Node, names: &mut Vec<&'m str>) {
             .iter()
             .map(|output| output.name.as_str())
             .collect();
-        body.nodes
-            .iter()
-            .for_each(|node| names_read(node, &mut inner));
+        for node in &body.nodes {
+            names_read(node, &mut inner);
+        }
         let sparse = body
             .sparse_initializers
             .iter()

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod casts;
+mod control;
 mod elementwise;
 mod expansions;
 mod files;
@@ -14,6 +15,7 @@ mod operators;
 mod replaced;
 mod site;
 
+mod sources;
 mod suppression;
 mod windows;
 

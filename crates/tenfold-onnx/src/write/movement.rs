@@ -7,7 +7,6 @@ use super::Result;
 use super::attributes::{Attributes, none, with};
 use super::operators::word;
 use super::site::Site;
-use crate::error::inexpressible;
 use crate::names;
 
 pub fn squeeze(site: &mut Site<'_, '_>) -> Result<String> {
@@ -88,8 +87,9 @@ fn with_axes(
     } else {
         0
     };
-    axes.iter_mut()
-        .for_each(|axis| *axis = site.axis(*axis, extra));
+    for axis in &mut axes {
+        *axis = site.axis(*axis, extra);
+    }
     site.first(1, operator, attributes.with("axes", &axes[..]))
 }
 
@@ -229,16 +229,4 @@ pub fn pad(site: &mut Site<'_, '_>, mode: PadMode) -> Result<String> {
         "Pad",
         attributes.with("pads", &pads[..]).maybe("value", value),
     )
-}
-
-pub fn fill(site: &mut Site<'_, '_>, value: &Tensor) -> Result<String> {
-    let (Ok(scalar), Ok(list)) = (value.reshape(&[]), value.reshape(&[1])) else {
-        inexpressible!("its value must have one element");
-    };
-    if site.opset >= 9 && value.to_f64s().is_ok() {
-        return site.same("ConstantOfShape", with("value", &list));
-    }
-    let value = site.writer.constant(&scalar);
-    let shape = site.input(0);
-    site.plain("Expand", &[&value, &shape])
 }

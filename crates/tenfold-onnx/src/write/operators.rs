@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tenfold_ir::{ArgOp, Attribute, DType, Distribution, NodeId, Op, ScatterOp, Type};
+use tenfold_ir::{ArgOp, Attribute, NodeId, Op, ScatterOp, Type};
 
 use super::attributes::{Attributes, none, restore, with};
 use super::graphs::Writer;
 use super::site::Site;
-use super::{Result, elementwise, interface, layers, movement, suppression, windows};
+use super::{
+    Result, control, elementwise, interface, layers, movement, sources, suppression, windows,
+};
 use crate::error::inexpressible;
 use crate::names::{self, Table, name_of};
 
@@ -133,7 +135,7 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         Op::Split { axis } => return movement::split(site, axis),
         Op::Slice => return movement::slice(site),
         Op::Pad { mode } => return movement::pad(site, mode),
-        Op::Fill { ref value } => return movement::fill(site, value),
+        Op::Fill { ref value } => return sources::fill(site, value),
         Op::TopK { axis, largest } => return movement::top_k(site, axis, largest),
 
         Op::Identity => ("Identity", none()),
@@ -225,30 +227,10 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             none().maybe("axis", axis.map(|axis| site.axis(axis, 0))),
         ),
         Op::OneHot { axis } if !site.writer.source.has_operator("OneHot") => {
-            return one_hot(site, axis);
+            return sources::one_hot(site, axis);
         }
         Op::OneHot { axis } => ("OneHot", with("axis", axis)),
-        Op::Random {
-            distribution,
-            dtype,
-            a,
-            b,
-            seed,
-            ..
-        } => {
-            let (operator, attributes) = match distribution {
-                Distribution::Normal => ("RandomNormal", with("mean", a).with("scale", b)),
-                _ => ("RandomUniform", with("low", a).with("high", b)),
-            };
-            if !site.writer.runs(operator, dtype) {
-                inexpressible!("ONNX Runtime has no {operator} for {dtype}");
-            }
-            return random(
-                site,
-                operator,
-                attributes.with("dtype", dtype).maybe("seed", seed),
-            );
-        }
+        Op::Random { .. } => return sources::random(site, op),
         Op::MakeSequence { dtype } if site.node.inputs().is_empty() => {
             ("SequenceEmpty", none().maybe("dtype", dtype))
         }
@@ -268,7 +250,7 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             ),
             _ => ("Optional", none()),
         },
-        Op::If | Op::Loop | Op::Scan { .. } => return control(site, op),
+        Op::If | Op::Loop | Op::Scan { .. } => return control::write(site, op),
         Op::ReadVariable { .. } | Op::AssignVariable { .. } => {
             inexpressible!("ONNX has no variables")
         }
@@ -310,24 +292,6 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
     site.same(operator, attributes)
 }
 
-/// ONNX Runtime has kernels for few mixtures of types, and takes no single index.
-fn one_hot(site: &mut Site<'_, '_>, axis: i64) -> Result<String> {
-    let mut wide = |index: usize| match site.input(index) {
-        name if site.ty(index).dtype() == Some(DType::I64) => Ok(name),
-        name => site.emit("Cast", &[&name], with("to", DType::I64)),
-    };
-    let indices = wide(0)?;
-    let depth = wide(1)?;
-    let values = site.input(2);
-    if site.ty(0).rank() != Some(0) {
-        return site.emit("OneHot", &[&indices, &depth, &values], with("axis", axis));
-    }
-    let flat = site.writer.integers(&[-1]);
-    let list = site.plain("Reshape", &[&indices, &flat])?;
-    let row = site.plain("OneHot", &[&list, &depth, &values])?;
-    site.plain("Reshape", &[&row, &flat])
-}
-
 fn reduction(combine: ScatterOp) -> Result<Attributes> {
     let since = if matches!(combine, ScatterOp::Min | ScatterOp::Max) {
         18
@@ -335,49 +299,4 @@ fn reduction(combine: ScatterOp) -> Result<Attributes> {
         16
     };
     Ok(none().since(since, "reduction", word(names::SCATTERS, combine)?, "none"))
-}
-
-fn random(site: &mut Site<'_, '_>, operator: &str, attributes: Attributes) -> Result<String> {
-    if let Some(shape) = site.ty(0).integers() {
-        return site.emit(operator, &[], attributes.with("shape", &shape[..]));
-    }
-    let model = site.same("ConstantOfShape", none())?;
-    site.emit(&format!("{operator}Like"), &[&model], attributes)
-}
-
-fn control(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
-    let names: &[&str] = if *op == Op::If {
-        &["then_branch", "else_branch"]
-    } else {
-        &["body"]
-    };
-    let mut attributes = none();
-    for (name, &body) in names.iter().zip(site.node.bodies()) {
-        attributes = attributes.with(name, site.writer.body(body, op)?);
-    }
-    match op {
-        Op::Scan {
-            scanned,
-            input_axes,
-            reverse_inputs,
-            output_axes,
-            reverse_outputs,
-        } => {
-            let attributes = attributes
-                .with("num_scan_inputs", *scanned)
-                .unless("scan_input_axes", &input_axes[..], &[])
-                .unless("scan_input_directions", &reverse_inputs[..], &[])
-                .unless("scan_output_axes", &output_axes[..], &[])
-                .unless("scan_output_directions", &reverse_outputs[..], &[]);
-            site.same("Scan", attributes)
-        }
-        Op::If => site.same("If", attributes),
-        _ => {
-            // A loop lists its count and condition even when they are absent.
-            let mut inputs = site.inputs();
-            inputs.resize(inputs.len().max(2), String::new());
-            site.writer.push("Loop", "", inputs, Vec::new(), attributes);
-            Ok(String::new())
-        }
-    }
 }

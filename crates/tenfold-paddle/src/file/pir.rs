@@ -184,9 +184,9 @@ fn into_slots(values: Vec<Option<String>>, slots: &str, rest: &str) -> Slots {
         .into_iter()
         .zip(slots.split_whitespace().chain(std::iter::repeat(rest)))
     {
-        value
-            .into_iter()
-            .for_each(|name| filled.entry(slot.into()).or_default().push(name));
+        if let Some(name) = value {
+            filled.entry(slot.into()).or_default().push(name);
+        }
     }
     filled
 }

@@ -179,9 +179,9 @@ impl<'c> Scope<'c> {
             .iter()
             .zip(results.split_off(pairs.len() - merges.len()))
         {
-            result
-                .into_iter()
-                .for_each(|result| self.bind(merge.target, vec![result]));
+            if let Some(result) = result {
+                self.bind(merge.target, vec![result]);
+            }
         }
         Ok(results.into_iter().flatten().collect())
     }

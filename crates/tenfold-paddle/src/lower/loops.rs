@@ -145,9 +145,9 @@ impl<'c> Scope<'c> {
                 .iter()
                 .map(String::as_str)
                 .chain(updated.iter().copied());
-            names
-                .zip(carried)
-                .for_each(|(name, &expr)| scope.bind(name, vec![expr]));
+            for (name, &expr) in names.zip(carried) {
+                scope.bind(name, vec![expr]);
+            }
             let mut next = scope.run(body)?;
             if is_legacy {
                 next = vec![scope.single(condition)?];
@@ -195,10 +195,9 @@ impl<'c> Scope<'c> {
             }
         }
         self.flag(flagged.iter().map(|&index| results[index]), &flags);
-        updated
-            .iter()
-            .zip(results.split_off(passed.len()))
-            .for_each(|(name, expr)| self.bind(name, vec![expr]));
+        for (name, expr) in updated.iter().zip(results.split_off(passed.len())) {
+            self.bind(name, vec![expr]);
+        }
         self.assign(operation.output("Outputs"), results)
     }
 }

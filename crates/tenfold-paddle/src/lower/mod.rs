@@ -5,9 +5,11 @@ mod branches;
 mod call;
 mod folding;
 mod loops;
+mod opaque;
 mod ranks;
 
 mod unset;
+mod variables;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
@@ -18,7 +20,8 @@ pub use loops::{Iteration, repeat};
 use ranks::Ranks;
 pub use ranks::of_either_rank;
 use tenfold_ir::expr::{Expr, ExprBuilder};
-use tenfold_ir::{self as ir, Function, Module, Op, Tensor, Type, ValueId};
+use tenfold_ir::{Function, Module, Tensor, Type, ValueId};
+use variables::name_if_unnamed;
 
 use crate::error::refuse;
 use crate::program::{Attribute, Block, Dialect, Operation, Program};
@@ -77,13 +80,6 @@ fn entry_point(program: &Program, weights: &[Tensor], ranks: &Cell<Ranks>) -> Re
     Ok(function)
 }
 
-fn name_if_unnamed(value: Expr<'_>, name: &str) {
-    let mut graph = value.builder().graph();
-    if graph.value(value.id()).name().is_none() {
-        graph.set_name(value.id(), name);
-    }
-}
-
 /// What each variable holds at one point of the program.
 struct Scope<'c> {
     builder: &'c ExprBuilder,
@@ -112,66 +108,6 @@ fn port_name<'p>(operation: &'p Operation, variable: &'p str) -> &'p str {
 }
 
 impl<'c> Scope<'c> {
-    fn declared(&self, name: &str) -> &'c [Type] {
-        self.program.types.get(name).map_or(&[], Vec::as_slice)
-    }
-
-    fn bind(&mut self, name: &'c str, exprs: Vec<Expr<'c>>) {
-        if let [expr] = exprs[..] {
-            name_if_unnamed(expr, name);
-        }
-        self.values.insert(name, exprs);
-    }
-
-    fn lookup(&self, name: &str) -> Result<Vec<Expr<'c>>> {
-        match (self.values.get(name), self.declared(name)) {
-            (Some(exprs), _) => Ok(exprs.clone()),
-            // An array is empty until something is written to it.
-            (None, [Type::Sequence(item)]) => Ok(vec![self.builder.apply(
-                Op::MakeSequence {
-                    dtype: item.dtype(),
-                },
-                &[],
-            )]),
-            (None, _) => {
-                refuse!("variable {name:?} is read, but nothing that tenfold computes has set it")
-            }
-        }
-    }
-
-    fn single(&self, name: &str) -> Result<Expr<'c>> {
-        let [expr] = self.lookup(name)?[..] else {
-            refuse!("variable {name:?} is a list, where one value is expected")
-        };
-        Ok(expr)
-    }
-
-    /// The value of a slot that names one variable.
-    fn operand(&self, operation: &Operation, slot: &str) -> Result<Expr<'c>> {
-        let [name] = operation.input(slot) else {
-            refuse!("its input {slot} must be one variable")
-        };
-        Ok(self.checked(self.single(name)?))
-    }
-
-    /// Gives one variable all the values, or several variables one each.
-    fn assign(&mut self, names: &'c [String], exprs: Vec<Expr<'c>>) -> Result<()> {
-        match names {
-            [] => {}
-            [name] => self.bind(name, exprs),
-            _ if names.len() != exprs.len() => refuse!(
-                "it gives {} values to {} variables",
-                exprs.len(),
-                names.len()
-            ),
-            _ => names
-                .iter()
-                .zip(exprs)
-                .for_each(|(name, expr)| self.bind(name, vec![expr])),
-        }
-        Ok(())
-    }
-
     fn add_inputs(&mut self) -> Result<()> {
         let operations = self.program.root.operations.iter();
         let mut feeds: Vec<_> = operations
@@ -246,29 +182,6 @@ impl<'c> Scope<'c> {
         Ok(Vec::new())
     }
 
-    /// Does `work` for a nested block, and then forgets what that block wrote.
-    fn nested<T>(
-        &mut self,
-        block: &'c Block,
-        work: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        let names = block
-            .writes()
-            .into_iter()
-            .chain(block.arguments.iter().map(String::as_str));
-        let saved: Vec<_> = names
-            .map(|name| (name, self.values.get(name).cloned()))
-            .collect();
-        let outcome = work(self);
-        for (name, exprs) in saved {
-            match exprs {
-                Some(exprs) => self.values.insert(name, exprs),
-                None => self.values.remove(name),
-            };
-        }
-        outcome
-    }
-
     fn apply(&mut self, operation: &'c Operation) -> Result<()> {
         let mut inputs = BTreeMap::new();
         for (slot, names) in &operation.inputs {
@@ -299,11 +212,9 @@ impl<'c> Scope<'c> {
         self.builder.check()?;
         let results = results?;
         call.finish()?;
-        operation
-            .outputs
-            .values()
-            .flatten()
-            .for_each(|name| _ = self.values.remove(name.as_str()));
+        for name in operation.outputs.values().flatten() {
+            self.values.remove(name.as_str());
+        }
         for (slot, exprs) in slots.into_iter().zip(results) {
             let names = operation.output(slot);
             let types = names.iter().flat_map(|name| self.declared(name));
@@ -311,46 +222,6 @@ impl<'c> Scope<'c> {
                 ranks::assume_rank(self.ranks.get(), expr, declared);
             }
             self.assign(names, exprs)?;
-        }
-        Ok(())
-    }
-
-    fn keep_opaque(&mut self, operation: &'c Operation, operands: Vec<Expr<'c>>) -> Result<()> {
-        let kept = |(name, value): (&String, &Attribute)| {
-            let mut items: Vec<_> = match value {
-                Attribute::Integers(integers) => {
-                    integers.iter().map(|&x| ir::Attribute::Int(x)).collect()
-                }
-                Attribute::Floats(floats) => floats
-                    .iter()
-                    .map(|&x| ir::Attribute::Float(x as f32))
-                    .collect(),
-                Attribute::Text(text) => vec![ir::Attribute::Text(text.clone())],
-                Attribute::Other => return None,
-            };
-            let value = if items.len() == 1 {
-                items.pop()?
-            } else {
-                ir::Attribute::List(items)
-            };
-            (!call::is_bookkeeping(name)).then(|| (name.clone(), value))
-        };
-        let attributes = operation.attributes.iter().filter_map(kept).collect();
-        let op = Op::Opaque {
-            domain: "paddle".into(),
-            name: operation.operator.clone(),
-            attributes,
-        };
-        let names = || operation.outputs.values().flatten();
-        let types = names()
-            .flat_map(|name| self.declared(name))
-            .cloned()
-            .collect();
-        let operands: Vec<_> = operands.into_iter().map(Some).collect();
-        let mut results = self.builder.add_typed(op, &operands, types).into_iter();
-        for name in names() {
-            let exprs = results.by_ref().take(self.declared(name).len()).collect();
-            self.bind(name, exprs);
         }
         Ok(())
     }

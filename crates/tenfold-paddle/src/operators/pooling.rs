@@ -77,10 +77,9 @@ fn slide<'c>(
     ceil_mode: bool,
     extra: &[usize],
 ) -> Expr<'c> {
-    window.pads[kernel.len()..]
-        .iter_mut()
-        .zip(extra)
-        .for_each(|(pad, extra)| *pad += extra);
+    for (pad, extra) in window.pads[kernel.len()..].iter_mut().zip(extra) {
+        *pad += extra;
+    }
     let (before, after) = window.pads.split_at(kernel.len());
     let overhang = |axis: usize| {
         after[axis]

@@ -77,6 +77,7 @@ fn transposed(tensor: &Tensor, perm: &[usize]) -> Option<Tensor> {
         .filter(|array| array.ndim() == perm.len())?
         .permuted_axes(perm);
     let mut elements = Vec::with_capacity(array.len());
+    // `ndarray` walks whole rows in `for_each`, but works out each position in `next`.
     array.iter().for_each(|&element| elements.push(element));
     Tensor::new(array.shape(), elements).ok()
 }

@@ -76,11 +76,9 @@ pub fn declared_type(tensor: &file::Tensor, is_empty_scalar: bool) -> Result<Typ
 /// The same rank and elements, with any sizes.
 pub fn without_sizes(mut ty: Type) -> Type {
     if let Type::Tensor(tensor) = &mut ty {
-        tensor
-            .shape
-            .iter_mut()
-            .flatten()
-            .for_each(|size| *size = Dim::UNKNOWN);
+        for size in tensor.shape.iter_mut().flatten() {
+            *size = Dim::UNKNOWN;
+        }
         tensor.elements = None;
     }
     ty

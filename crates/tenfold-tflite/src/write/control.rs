@@ -17,7 +17,9 @@ fn subgraph(
 ) -> Result<i64> {
     let name = format!("body_{}", outer.drafts.len());
     let mut scope = Scope::new(outer.graph, outer.dialect, outer.drafts, &name);
-    inputs.iter().for_each(|&input| scope.add_input(input));
+    for &input in inputs.iter() {
+        scope.add_input(input);
+    }
     nodes.iter().try_for_each(|&node| scope.node(node))?;
     scope.draft.outputs = scope.ids(outputs)?;
     let draft = scope.finish();

@@ -127,13 +127,12 @@ impl Draft {
 
     pub fn push(&mut self, mut step: Step, types: impl IntoIterator<Item = Type>) -> Vec<Id> {
         let outputs: Vec<_> = types.into_iter().map(|ty| self.add_slot(ty)).collect();
-        outputs
-            .iter()
-            .for_each(|output| self.slots[output.0].producer = Some(self.steps.len()));
-        step.inputs
-            .iter()
-            .flatten()
-            .for_each(|input| self.slots[input.0].is_read = true);
+        for output in outputs.iter() {
+            self.slots[output.0].producer = Some(self.steps.len());
+        }
+        for input in step.inputs.iter().flatten() {
+            self.slots[input.0].is_read = true;
+        }
         step.outputs = outputs.clone();
         self.steps.push(step);
         outputs
@@ -274,20 +273,21 @@ impl Draft {
     /// Drops the steps that no output and no effect needs.
     pub fn prune(&mut self) {
         let mut is_read = vec![false; self.slots.len()];
-        self.outputs
-            .iter()
-            .for_each(|output| is_read[output.0] = true);
+        for output in &self.outputs {
+            is_read[output.0] = true;
+        }
         self.steps.reverse();
         self.steps.retain(|step| {
             let is_needed = step.has_effect || step.outputs.iter().any(|output| is_read[output.0]);
-            step.inputs
-                .iter()
-                .flatten()
-                .for_each(|input| is_read[input.0] |= is_needed);
+            for input in step.inputs.iter().flatten() {
+                is_read[input.0] |= is_needed;
+            }
             is_needed
         });
         self.steps.reverse();
-        self.slots.iter_mut().for_each(|slot| slot.producer = None);
+        for slot in &mut self.slots {
+            slot.producer = None;
+        }
     }
 }
 

@@ -1,11 +1,11 @@
 //! From finished drafts to the structs of a file.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{Hash, Hasher};
 
-use tenfold_ir::{Attribute, DType, Module, Quantization, Tensor, Type};
+use tenfold_ir::{Attribute, DType, Module, Quantization, Type};
 use tenfold_tensor::FileBytes;
 
+use super::buffers::Buffers;
 use super::draft::{Draft, Id, Slot, Step};
 use super::shapes::DefaultSizes;
 use super::{Result, inexpressible, versions};
@@ -22,33 +22,11 @@ const STALE_METADATA: [&str; 5] = [
     "ONE_execution_plan_table",
 ];
 
-/// A constant's bytes. Equal ones share a buffer, such as the weights of several signatures.
-struct Content(FileBytes);
-
-impl PartialEq for Content {
-    fn eq(&self, other: &Content) -> bool {
-        *self.0 == *other.0
-    }
-}
-
-impl Eq for Content {}
-
-impl Hash for Content {
-    /// A sample of the bytes tells weights apart.
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_usize(self.0.len());
-        self.0
-            .chunks(16)
-            .step_by(self.0.len() / 4096 + 1)
-            .for_each(|piece| state.write(piece));
-    }
-}
-
 struct Encoder<'k> {
     kept: &'k Kept,
     calibration: calibration::Finder<'k>,
     model: file::Model,
-    buffers: HashMap<Content, usize>,
+    buffers: Buffers,
 }
 
 pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<file::Model> {
@@ -65,7 +43,7 @@ pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<fi
         kept: &kept,
         calibration: calibration::Finder::new(&kept.calibration),
         model,
-        buffers: HashMap::new(),
+        buffers: Buffers::default(),
     };
     let subgraphs = drafts
         .iter()
@@ -273,31 +251,16 @@ impl Encoder<'_> {
                 Vec::new()
             },
             has_rank: ty.shape.is_some(),
-            buffer: slot
-                .data
-                .as_ref()
-                .map_or(Ok(0), |tensor| self.buffer(tensor))?,
+            buffer: match &slot.data {
+                Some(tensor) => self.buffers.index(tensor, &mut self.model.buffers)?,
+                None => 0,
+            },
             quantization: ty.quantization.as_deref().cloned(),
             ranges: None,
             sparsity: slot.sparsity.clone(),
             is_variable: slot.is_variable,
             name,
         })
-    }
-
-    fn buffer(&mut self, tensor: &Tensor) -> Result<usize> {
-        let bytes = match tensor.as_slice::<String>() {
-            Ok(strings) => packed(strings)?.into(),
-            Err(_) => tensor.shared_bytes(),
-        };
-        let buffers = &mut self.model.buffers;
-        Ok(*self
-            .buffers
-            .entry(Content(bytes.clone()))
-            .or_insert_with(|| {
-                buffers.push(bytes);
-                buffers.len() - 1
-            }))
     }
 }
 
@@ -350,24 +313,4 @@ fn intermediate(described: &Attribute, index: usize) -> file::Tensor {
         ranges,
         ..Default::default()
     }
-}
-
-/// The number of strings, where each starts and the last ends, and then their bytes.
-fn packed(strings: &[String]) -> Result<Vec<u8>> {
-    let mut numbers = vec![strings.len(), 4 * (strings.len() + 2)];
-    strings
-        .iter()
-        .for_each(|text| numbers.push(numbers[numbers.len() - 1] + text.len()));
-    let Ok(numbers) = numbers
-        .into_iter()
-        .map(i32::try_from)
-        .collect::<Result<Vec<_>, _>>()
-    else {
-        inexpressible!("a tensor of strings cannot pass 2 GB");
-    };
-    Ok(numbers
-        .into_iter()
-        .flat_map(i32::to_le_bytes)
-        .chain(strings.iter().flat_map(|text| text.bytes()))
-        .collect())
 }

@@ -1,5 +1,6 @@
 //! From a module to a file.
 
+mod buffers;
 mod control;
 mod draft;
 mod elementwise;

@@ -76,9 +76,9 @@ pub fn slice(site: &mut Site<'_>) -> Result<Id> {
         lists[0][axis] = start;
         lists[1][axis] = end;
         lists[2][axis] = step;
-        masks
-            .iter_mut()
-            .for_each(|mask| *mask &= !(1 << axis.min(31)));
+        for mask in &mut masks {
+            *mask &= !(1 << axis.min(31));
+        }
     }
     let mut inputs = vec![site.input(0)?];
     for list in lists {

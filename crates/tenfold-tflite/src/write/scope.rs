@@ -81,10 +81,9 @@ impl<'a> Scope<'a> {
 
     fn entry(mut self, function: &Function) -> Result<Draft> {
         let graph = self.graph;
-        graph
-            .inputs()
-            .iter()
-            .for_each(|&input| self.add_input(input));
+        for &input in graph.inputs() {
+            self.add_input(input);
+        }
         graph
             .nodes(graph.root())
             .try_for_each(|node| self.node(node))?;
@@ -159,15 +158,12 @@ impl<'a> Scope<'a> {
     pub fn node(&mut self, id: NodeId) -> Result<()> {
         let first_step = self.draft.steps.len();
         let results = self.results(id).map_err(|error| error.at(self.graph, id))?;
-        self.draft.steps[first_step..]
-            .iter_mut()
-            .for_each(|step| step.node = Some(id));
-        self.graph
-            .node(id)
-            .outputs()
-            .iter()
-            .zip(results)
-            .for_each(|(&value, id)| self.bind(value, id));
+        for step in &mut self.draft.steps[first_step..] {
+            step.node = Some(id);
+        }
+        for (&value, id) in self.graph.node(id).outputs().iter().zip(results) {
+            self.bind(value, id);
+        }
         Ok(())
     }
 

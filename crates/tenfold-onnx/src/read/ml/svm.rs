@@ -50,12 +50,11 @@ impl Kernel {
     /// The kernel of each sample and each of the `count` support vectors.
     fn apply(self, x: Expr<'_>, count: i64) -> Expr<'_> {
         let [gamma, constant, degree] = self.parameters;
-        let (x, vectors) = (
-            samples(x).cast(DType::F32),
-            x.constant(self.vectors)
-                .reshape(&[count, -1])
-                .transpose(&[1, 0]),
-        );
+        let x = samples(x).cast(DType::F32);
+        let vectors = x
+            .constant(self.vectors)
+            .reshape(&[count, -1])
+            .transpose(&[1, 0]);
         match self.kind {
             Kind::Linear => x.matmul(vectors),
             Kind::Polynomial => (x.matmul(vectors) * gamma + constant).pow(degree),
@@ -96,6 +95,8 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
 /// Couples `[samples, classes, classes]` chances that one class beats another into a probability for each class, by the
 /// second method of Wu, Lin and Weng. It stops where LIBSVM does, which decides the third digit.
 fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
+    const MIN_ITERATIONS: usize = 100;
+    const TOLERANCE: f64 = 0.005;
     let loses = beats.transpose(&[0, 2, 1]);
     let count = beats.integer(classes as i64);
     let is_diagonal = eye(count, count);
@@ -107,12 +108,12 @@ fn coupled(beats: Expr<'_>, classes: usize) -> Expr<'_> {
     };
     let even = beats.number(1.0 / classes as f64).expand(diagonal.shape());
     let chances = beats
-        .integer(classes.max(100) as i64)
+        .integer(classes.max(MIN_ITERATIONS) as i64)
         .times(&[even], |turn| {
             let error = residuals(turn[2])
                 .abs()
                 .reduce_keepdims(ReduceOp::Max, &[1]);
-            let is_off = error.greater_equal(0.005 / classes as f64);
+            let is_off = error.greater_equal(TOLERANCE / classes as f64);
             let swept = beats.builder().scan(
                 &turn[2..],
                 &[is_diagonal.cast(DType::F32).unsqueeze([2])],

@@ -3,6 +3,7 @@
 pub mod control;
 pub mod conversions;
 pub mod einsum;
+mod gate_activations;
 pub mod layers;
 pub mod recurrent;
 pub mod tensors;
@@ -42,8 +43,7 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
     let family = find(names::UNARY, name)
         .map(Op::unary)
         .or_else(|| find(names::BINARY, name).map(Op::binary));
-    if let Some(op) = family.or_else(|| find(names::COMPARE, name).map(|kind| Op::Compare { kind }))
-    {
+    if let Some(op) = family.or_else(|| find(names::COMPARE, name).map(Op::compare)) {
         return Ok(Some(op));
     }
     if let Some(kind) = find(names::REDUCE, name) {

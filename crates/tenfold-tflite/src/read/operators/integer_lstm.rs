@@ -3,6 +3,7 @@
 
 use tenfold_ir::{DType, Quantization, Tensor};
 
+use super::lstm::{BIASES, PROJECTION, PROJECTION_BIAS};
 use super::{Call, Expr, Result};
 use crate::error::refuse;
 
@@ -58,14 +59,14 @@ impl IntegerLstm {
             true => scale(call, NORMS + gate)? / 1024.0,
             false => scale(call, 0)? * scale(call, self.first + gate)?,
         };
-        scaled(call, self.first + 11 + gate, scale)
+        scaled(call, self.first + BIASES + gate, scale)
     }
 
     pub fn projection_bias<'c>(&self, call: &Call<'c>) -> Result<Expr<'c>> {
         scaled(
             call,
-            self.first + 16,
-            self.hidden.scales[0] * scale(call, self.first + 15)?,
+            self.first + PROJECTION_BIAS,
+            self.hidden.scales[0] * scale(call, self.first + PROJECTION)?,
         )
     }
 

@@ -6,6 +6,7 @@ mod elementwise;
 mod indexing;
 mod integer_lstm;
 mod layers;
+mod lstm;
 mod mediapipe;
 mod recurrent;
 mod reductions;

@@ -4,6 +4,7 @@ use tenfold_ir::{Op, Type};
 
 use super::FAR;
 use super::integer_lstm::IntegerLstm;
+use super::lstm::{Operands, lstm};
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
 
@@ -13,7 +14,7 @@ pub fn definition(name: &str) -> Option<Definition> {
             composite_of_many(|call| rnn(call, &forward(call)?, 1)).with_states(&[4])
         }
         "LSTM" | "UNIDIRECTIONAL_SEQUENCE_LSTM" => {
-            composite_of_many(|call| lstm(call, &forward(call)?, 1, 18, Some(20)))
+            composite_of_many(|call| lstm(call, &forward(call)?, Operands::ONE_WAY))
                 .with_states(&[18, 19])
         }
         "BIDIRECTIONAL_SEQUENCE_RNN" => composite_of_many(|call| {
@@ -29,8 +30,8 @@ pub fn definition(name: &str) -> Option<Definition> {
             let [forward, backward] = both_ways(call, 39, [40, 44], 1)?;
             Ok(merge(
                 call,
-                lstm(call, &forward, 1, 35, None)?,
-                lstm(call, &backward, 18, 37, None)?,
+                lstm(call, &forward, Operands::FORWARD)?,
+                lstm(call, &backward, Operands::BACKWARD)?,
             ))
         })
         .with_states(&[35, 36, 37, 38]),
@@ -40,7 +41,7 @@ pub fn definition(name: &str) -> Option<Definition> {
 }
 
 /// One way through a sequence.
-struct Sweep<'c> {
+pub(super) struct Sweep<'c> {
     x: Expr<'c>,
     /// A second input, and the first operand of its weights.
     auxiliary: Option<(Expr<'c>, usize)>,
@@ -56,7 +57,7 @@ fn forward<'c>(call: &Call<'c>) -> Result<Sweep<'c>> {
 }
 
 /// An optional operand. Converters also leave one out by making it empty.
-fn given<'c>(call: &Call<'c>, index: usize) -> Option<Expr<'c>> {
+pub(super) fn given<'c>(call: &Call<'c>, index: usize) -> Option<Expr<'c>> {
     call.stored(index)
         .ok()
         .filter(|operand| operand.known_size(0) != Some(0))
@@ -101,7 +102,7 @@ fn merge<'c>(call: &Call<'c>, forward: Vec<Expr<'c>>, backward: Vec<Expr<'c>>) -
 }
 
 /// The operands from `first` on for these gates, one under the other.
-fn stacked<'c>(call: &Call<'c>, first: usize, gates: &[usize]) -> Result<Expr<'c>> {
+pub(super) fn stacked<'c>(call: &Call<'c>, first: usize, gates: &[usize]) -> Result<Expr<'c>> {
     let parts = gates
         .iter()
         .map(|gate| call.input(first + gate))
@@ -111,7 +112,7 @@ fn stacked<'c>(call: &Call<'c>, first: usize, gates: &[usize]) -> Result<Expr<'c
 
 impl<'c> Sweep<'c> {
     /// What the inputs add to the gates, for all steps at once.
-    fn project(
+    pub(super) fn project(
         &self,
         call: &Call<'c>,
         weights: usize,
@@ -135,7 +136,7 @@ impl<'c> Sweep<'c> {
     }
 
     /// Takes a step for each slice of `sums`. Gives the first state after each, then the last states.
-    fn run(
+    pub(super) fn run(
         &self,
         call: &Call<'c>,
         sums: Expr<'c>,
@@ -178,7 +179,7 @@ impl<'c> Sweep<'c> {
 }
 
 /// Rounds a value as storing it in a state operand would.
-fn as_state<'c>(call: &Call<'c>, index: usize, value: Expr<'c>) -> Result<Expr<'c>> {
+pub(super) fn as_state<'c>(call: &Call<'c>, index: usize, value: Expr<'c>) -> Result<Expr<'c>> {
     let Some(quantization) = call.quantization(index) else {
         return Ok(value);
     };
@@ -196,143 +197,6 @@ fn rnn<'c>(call: &Call<'c>, sweep: &Sweep<'c>, first: usize) -> Result<Vec<Expr<
             call.activate_freely(states[0].dense(recurrent, Some(sums)))?,
         ])
     })
-}
-
-fn clipped(x: Expr<'_>, bound: f32) -> Expr<'_> {
-    if bound > 0.0 {
-        x.clip(f64::from(-bound), f64::from(bound))
-    } else {
-        x
-    }
-}
-
-/// From `first` on, the operands are four input weights, four recurrent weights, three peepholes, four biases, and the
-/// projection with its bias. Gates come in the order input, forget, cell, output.
-fn lstm<'c>(
-    call: &Call<'c>,
-    sweep: &Sweep<'c>,
-    first: usize,
-    state: usize,
-    norms: Option<usize>,
-) -> Result<Vec<Expr<'c>>> {
-    if call.int("kernel_type") != 0 {
-        refuse!("tenfold reads the full LSTM kernel, not the basic one");
-    }
-    let has_input_gate = call
-        .stored(first)
-        .is_ok_and(|weights| weights.known_size(0) != Some(0));
-    let gates: &[usize] = if has_input_gate {
-        &[0, 1, 2, 3]
-    } else {
-        &[1, 2, 3]
-    };
-    let norms = [0, 1, 2, 3].map(|gate| given(call, norms? + gate));
-    let integer = IntegerLstm::of(call, first, norms[1].is_some())?;
-    let gate_bias = |gate: usize| match &integer {
-        Some(integer) => integer.gate_bias(call, gate),
-        None => call.input(first + 11 + gate),
-    };
-    let biases = gates
-        .iter()
-        .map(|&gate| gate_bias(gate))
-        .collect::<Result<Vec<_>>>()?;
-    let bias = norms[1]
-        .is_none()
-        .then(|| biases[0].concat(0, &biases[1..]));
-    let sums = sweep.project(call, first, gates, bias, integer.as_ref())?;
-    let recurrent = stacked(call, first + 4, gates)?;
-    let peepholes = [Some(8), Some(9), None, Some(10)].map(|offset| given(call, first + offset?));
-    let peepholes = peepholes.map(|weights| match &integer {
-        Some(_) => IntegerLstm::peephole(call, weights?).ok(),
-        None => weights,
-    });
-    let projection = given(call, first + 15);
-    let projection_bias = given(call, first + 16).map(|bias| match &integer {
-        Some(integer) => integer.projection_bias(call),
-        None => Ok(bias),
-    });
-    let projection_bias = projection_bias.transpose()?;
-    let saturated = |sum: Expr<'c>, gate| {
-        integer
-            .as_ref()
-            .map_or(sum, |integer| integer.saturated(sum, gate))
-    };
-    // The integer kernel ignores the option.
-    let activate = |x: Expr<'c>| {
-        if integer.is_some() {
-            Ok(x.tanh())
-        } else {
-            call.activate_freely(x)
-        }
-    };
-    let is_diagonal = call.flag("diagonal_recurrent_tensors");
-
-    let mut results = sweep.run(
-        call,
-        sums,
-        &[call.input(state)?, call.input(state + 1)?],
-        |sums, states| {
-            let h = states[0];
-            let c = states[1];
-            let sums = match is_diagonal {
-                true => h.concat(1, &vec![h; gates.len() - 1]) * recurrent + sums,
-                false => h.dense(recurrent, Some(sums)),
-            };
-            let sums = sums.split(1, None, gates.len());
-            let gate = |gate: usize, cell: Expr<'c>| {
-                let mut sum = saturated(sums[gate - gates[0]], gate);
-                if let Some(peephole) = peepholes[gate] {
-                    sum = saturated(sum + cell * peephole, gate);
-                }
-                match norms[gate] {
-                    Some(scale) => {
-                        let y = sum.apply(
-                            Op::LayerNorm {
-                                axis: -1,
-                                epsilon: 1e-8,
-                            },
-                            &[scale, biases[gate - gates[0]]],
-                        );
-                        if integer.is_some() {
-                            IntegerLstm::normalized(y)
-                        } else {
-                            y
-                        }
-                    }
-                    None => sum,
-                }
-            };
-            let forget = gate(1, c).sigmoid();
-            let input = if has_input_gate {
-                gate(0, c).sigmoid()
-            } else {
-                forget.number(1.0) - forget
-            };
-            let c = clipped(
-                forget * c + input * activate(gate(2, c))?,
-                call.float("cell_clip"),
-            );
-            let c = as_state(call, state + 1, c)?;
-            let mut h = gate(3, c).sigmoid() * activate(c)?;
-            if let Some(integer) = &integer {
-                h = integer.hidden(call, h, projection.is_some())?;
-            }
-            if let Some(projection) = projection {
-                h = h.dense(projection, projection_bias);
-                h = if integer.is_some() {
-                    IntegerLstm::clipped(call, h)?
-                } else {
-                    clipped(h, call.float("proj_clip"))
-                };
-            }
-            Ok(vec![as_state(call, state, h)?, c])
-        },
-    )?;
-    // The output is a copy of the stored state.
-    if let Some(quantization) = call.quantization(state) {
-        results[0] = results[0].quantize(&quantization, call.stored(state)?.dtype());
-    }
-    Ok(results)
 }
 
 /// Each filter remembers its last features, newest last, and each `rank` adjacent filters sum to one unit.

@@ -52,9 +52,9 @@ fn flexbuffer(entries: &[(&str, f32)]) -> Vec<u8> {
     }
     put(&mut bytes, entries.len());
     let keys = bytes.len();
-    starts
-        .into_iter()
-        .for_each(|start| point(&mut bytes, start));
+    for start in starts {
+        point(&mut bytes, start);
+    }
     point(&mut bytes, keys);
     [4, entries.len()]
         .into_iter()

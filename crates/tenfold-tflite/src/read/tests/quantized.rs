@@ -74,9 +74,9 @@ fn numbers_are_compared_as_256ths() {
         file.input(DType::I8, &[3]),
         file.constant(Tensor::scalar(8i8)),
     ];
-    operands
-        .into_iter()
-        .for_each(|operand| file.scale(operand, 1.0 / 2048.0, 0));
+    for operand in operands {
+        file.scale(operand, 1.0 / 2048.0, 0);
+    }
     file.apply("EQUAL", &operands, &[], DType::Bool);
     assert_eq!(
         file.run(bytes(&[3], &[8, 10, 16])),
@@ -146,9 +146,9 @@ fn the_gates_of_an_integer_lstm_saturate_after_each_term() {
         .into_iter()
         .for_each(|tensor| file.scale(tensor, 1.0 / 128.0, 0));
     file.scale(states[1], 1.0 / 2048.0, 0);
-    states
-        .into_iter()
-        .for_each(|state| file.subgraph().tensors[state].is_variable = true);
+    for state in states {
+        file.subgraph().tensors[state].is_variable = true;
+    }
     let operator = &mut file.subgraph().operators[0];
     operator
         .options

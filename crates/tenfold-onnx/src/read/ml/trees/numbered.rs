@@ -1,137 +1,23 @@
-//! Ensembles of decision trees, in their two forms, as the tables of a `forest`.
+//! `TreeEnsembleRegressor` and `TreeEnsembleClassifier`, the older form.
 
 use std::collections::{HashMap, HashSet};
 
 use tenfold_ir::expr::Expr;
-use tenfold_ir::{DType, Op, ScatterOp, Tensor};
+use tenfold_ir::{DType, ScatterOp, Tensor};
 
-use super::{Transform, best_label, integers_or_strings, samples};
+use super::{AGGREGATES, Forest, TESTS, indices, misfit, missing_bits, reals};
 use crate::ReadError;
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::Result;
 use crate::read::call::{Call, Outcome, only_if};
-
-const EQUAL: i32 = 2;
-const MISSING: i32 = 8;
-/// The outcomes that pass each test, in the order of `TreeEnsemble`'s codes. A NaN differs from everything.
-const TESTS: crate::names::Table<i32> = &[
-    ("BRANCH_LEQ", 3),
-    ("BRANCH_LT", 1),
-    ("BRANCH_GTE", 6),
-    ("BRANCH_GT", 4),
-    ("BRANCH_EQ", EQUAL),
-    ("BRANCH_NEQ", 5 | MISSING),
-];
-/// How votes combine, and whether that is divided by the number of trees, in the order of the codes.
-const AGGREGATES: crate::names::Table<(ScatterOp, bool)> = &[
-    ("AVERAGE", (ScatterOp::Add, true)),
-    ("SUM", (ScatterOp::Add, false)),
-    ("MIN", (ScatterOp::Min, false)),
-    ("MAX", (ScatterOp::Max, false)),
-];
-
-#[derive(Clone, Default)]
-struct Forest {
-    roots: Vec<i32>,
-    branches: Vec<[i32; 4]>,
-    thresholds: Vec<f64>,
-    leaves: Vec<i32>,
-    votes: Vec<i32>,
-    weights: Vec<f64>,
-    /// The targets that are known to get a vote whatever the features are.
-    sure_targets: HashSet<i32>,
-}
-
-impl Forest {
-    /// For each sample and target, whether no tree votes for it. `None` if that never happens.
-    fn unvoted<'b>(&self, x: Expr<'b>, targets: usize) -> Option<Expr<'b>> {
-        (self.sure_targets.len() < targets).then(|| {
-            let counting = Forest {
-                weights: vec![1.0; self.weights.len()],
-                ..self.clone()
-            };
-            counting
-                .apply(x, targets, (ScatterOp::Add, false))
-                .equal(0.0)
-        })
-    }
-
-    fn apply(
-        self,
-        x: Expr<'_>,
-        targets: usize,
-        (combine, averages): (ScatterOp, bool),
-    ) -> Expr<'_> {
-        let trees = self.roots.len() as f64;
-        let [roots, branches, leaves, votes] = [
-            self.roots,
-            self.branches.into_flattened(),
-            self.leaves,
-            self.votes,
-        ]
-        .map(|table| x.constant(Tensor::vector(table)));
-        let [thresholds, weights] =
-            [self.thresholds, self.weights].map(|table| x.constant(Tensor::vector(table)));
-        let tables = [
-            roots,
-            branches.reshape(&[-1, 4]),
-            thresholds,
-            leaves,
-            votes,
-            weights,
-        ];
-        let y = samples(x)
-            .widened()
-            .apply(Op::Forest { targets, combine }, &tables);
-        if averages { y / trees } else { y }
-    }
-}
-
-/// A list of `len` integers that are not negative, or of any length.
-fn indices(call: &mut Call<'_, '_>, name: &str, len: impl Into<Option<usize>>) -> Result<Vec<i32>> {
-    let list = call
-        .attributes
-        .list::<Vec<usize>>(name)?
-        .into_iter()
-        .map(|index| i32::try_from(index).ok())
-        .collect::<Option<Vec<_>>>();
-    let len = len.into();
-    list.filter(|list| len.is_none_or(|len| len == list.len()))
-        .ok_or_else(|| misfit(name))
-}
-
-fn misfit(name: &str) -> ReadError {
-    ReadError::Refused(format!(
-        "attribute {name:?} does not suit the other lists of the trees"
-    ))
-}
-
-fn reals(call: &mut Call<'_, '_>, name: &str) -> Result<Option<Vec<f64>>> {
-    call.tensor(name)?
-        .map(|tensor| tensor.to_f64s().map_err(ReadError::caused_by))
-        .transpose()
-}
+use crate::read::ml::{Transform, best_label, integers_or_strings};
 
 /// A list of floats, which may instead be a tensor.
 fn floats_or_tensor(call: &mut Call<'_, '_>, name: &str) -> Result<Vec<f64>> {
     let listed = call.attributes.list::<Vec<f32>>(name)?;
     Ok(reals(call, &format!("{name}_as_tensor"))?
         .unwrap_or_else(|| listed.into_iter().map(f64::from).collect()))
-}
-
-/// What each node adds to its test for a NaN.
-fn missing_bits(call: &mut Call<'_, '_>, len: usize) -> Result<Vec<i32>> {
-    let name = "nodes_missing_value_tracks_true";
-    let mut flags = call.attributes.list::<Vec<bool>>(name)?;
-    if ![0, len].contains(&flags.len()) {
-        return Err(misfit(name));
-    }
-    flags.resize(len, false);
-    Ok(flags
-        .into_iter()
-        .map(|flag| if flag { MISSING } else { 0 })
-        .collect())
 }
 
 /// The older form, in which a node has a number within its tree, and the votes name their leaves.
@@ -363,97 +249,5 @@ fn second_class_decides(
             x.constant(labels).gather(0, is_second),
             transform.apply(scores).cast(DType::F32),
         ]
-    })
-}
-
-fn coded<T: Copy>(
-    call: &mut Call<'_, '_>,
-    name: &str,
-    default: usize,
-    table: crate::names::Table<T>,
-) -> Result<T> {
-    let code = call.attributes.or(name, default)?;
-    let Some(&(_, meaning)) = table.get(code) else {
-        refuse!("attribute {name:?} cannot be {code}")
-    };
-    Ok(meaning)
-}
-
-/// The newer form, in which nodes and leaves are listed apart. A test for a set becomes a chain of tests for equality.
-pub fn ensemble(call: &mut Call<'_, '_>) -> Outcome {
-    let thresholds = reals(call, "nodes_splits")?.unwrap_or_default();
-    let weights = reals(call, "leaf_weights")?.unwrap_or_default();
-    let len = thresholds.len();
-    let members = reals(call, "membership_values")?.unwrap_or_default();
-    let modes = reals(call, "nodes_modes")?
-        .filter(|modes| modes.len() == len)
-        .ok_or_else(|| misfit("nodes_modes"))?;
-    let mut children = |side| -> Result<Vec<i32>> {
-        let numbers = indices(call, &format!("nodes_{side}nodeids"), len)?;
-        let are_leaves = indices(call, &format!("nodes_{side}leafs"), len)?;
-        Ok(numbers
-            .into_iter()
-            .zip(are_leaves)
-            .map(|(number, is_leaf)| if is_leaf == 0 { number } else { !number })
-            .collect())
-    };
-    let passed = children("true")?;
-    let failed = children("false")?;
-    let features = indices(call, "nodes_featureids", len)?;
-    let missing = missing_bits(call, len)?;
-    let roots = indices(call, "tree_roots", None)?;
-    let votes = indices(call, "leaf_targetids", weights.len())?;
-    if roots
-        .iter()
-        .chain(&passed)
-        .chain(&failed)
-        .any(|&place| place >= len as i32)
-    {
-        return Err(misfit("nodes_splits").into());
-    }
-    let branches = vec![[0; 4]; len];
-    let leaves = (0..=weights.len() as i32).collect();
-    let mut forest = Forest {
-        roots,
-        branches,
-        thresholds,
-        leaves,
-        votes,
-        weights,
-        ..Forest::default()
-    };
-    let mut sets = members.split(|member| member.is_nan());
-    for (node, mode) in modes.into_iter().enumerate() {
-        let branch = |test, otherwise| {
-            [
-                features[node],
-                test | missing[node],
-                passed[node],
-                otherwise,
-            ]
-        };
-        forest.branches[node] = match (TESTS.get(mode as usize), mode as usize == TESTS.len()) {
-            (Some(&(_, test)), _) => branch(test, failed[node]),
-            (None, true) => {
-                let mut next = failed[node];
-                for &member in sets.next().ok_or_else(|| misfit("membership_values"))? {
-                    forest.branches.push(branch(EQUAL, next));
-                    forest.thresholds.push(member);
-                    next = forest.branches.len() as i32 - 1;
-                }
-                branch(0, next)
-            }
-            (None, false) => refuse!("a node's mode cannot be {mode}"),
-        };
-    }
-    call.tensor("nodes_hitrates")?;
-    let aggregate = coded(call, "aggregate_function", 1, AGGREGATES)?;
-    let transform = coded(call, "post_transform", 0, Transform::ALL)?;
-    let targets = call.count("n_targets")? as usize;
-    call.function(|x| {
-        transform
-            .for_targets(targets)
-            .apply(forest.apply(x, targets, aggregate))
-            .cast(x.dtype())
     })
 }

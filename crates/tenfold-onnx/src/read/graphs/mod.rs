@@ -1,10 +1,10 @@
-//! Graphs, nested bodies and local functions: the scopes in which names mean values.
+//! The main graph and nested bodies, node by node.
+
+mod functions;
+mod scopes;
 
 use std::collections::{BTreeMap, HashMap};
-use std::mem;
 
-use prost::Message;
-use tenfold_ir::limits::MAX_NESTING;
 use tenfold_ir::{BlockId, Graph, Namesakes, Tensor, Type, ValueId};
 
 use super::attributes::Attributes;
@@ -17,6 +17,7 @@ use crate::{ReadError, names, proto, types};
 
 /// Inlined functions may come to this many bytes, plus a multiple of the file's size.
 const BASE_INLINING_BUDGET: usize = 8 << 20;
+const INLINING_GROWTH: usize = 16;
 
 #[derive(Default)]
 struct Scope<'m> {
@@ -53,17 +54,12 @@ impl<'m> Reader<'m> {
         let opsets = opsets(&model.opsets)?;
         let mut functions = HashMap::new();
         for function in &model.functions {
-            if functions
-                .insert(
-                    [
-                        names::domain(&function.domain),
-                        &function.name,
-                        &function.overload,
-                    ],
-                    function,
-                )
-                .is_some()
-            {
+            let key = [
+                names::domain(&function.domain),
+                &function.name,
+                &function.overload,
+            ];
+            if functions.insert(key, function).is_some() {
                 refuse!("the function {:?} is defined twice", function.name);
             }
         }
@@ -81,7 +77,8 @@ impl<'m> Reader<'m> {
             functions,
             callers: Vec::new(),
             depth: 0,
-            inlining_budget: BASE_INLINING_BUDGET.saturating_add(file_size.saturating_mul(16)),
+            inlining_budget: BASE_INLINING_BUDGET
+                .saturating_add(file_size.saturating_mul(INLINING_GROWTH)),
         })
     }
 
@@ -108,9 +105,9 @@ impl<'m> Reader<'m> {
                 (ty, _) => ty,
             };
             let value = self.graph.add_input(root, name, ty);
-            default
-                .into_iter()
-                .for_each(|default| self.graph.set_default(value, default));
+            if let Some(default) = default {
+                self.graph.set_default(value, default);
+            }
             self.define(name, value)?;
         }
         self.read_contents(source, root, initializers)
@@ -239,67 +236,6 @@ impl<'m> Reader<'m> {
         Ok(())
     }
 
-    fn inline(
-        &mut self,
-        function: &'m proto::Function,
-        arguments: &[Option<ValueId>],
-        mut given: Attributes<'m>,
-        block: BlockId,
-    ) -> Result<Vec<ValueId>> {
-        if self
-            .callers
-            .iter()
-            .any(|&caller| std::ptr::eq(caller, function))
-        {
-            refuse!("the function calls itself");
-        }
-        if arguments.len() > function.inputs.len() {
-            refuse!(
-                "the function takes {} inputs, but is given {}",
-                function.inputs.len(),
-                arguments.len()
-            );
-        }
-        let mut frame = Frame {
-            opsets: self.opsets.clone(),
-            ..Frame::default()
-        };
-        frame.opsets.extend(opsets(&function.opsets)?);
-        let required = function.parameters.iter().map(|name| (name, None));
-        for (name, default) in required.chain(
-            function
-                .defaults
-                .iter()
-                .map(|default| (&default.name, Some(default))),
-        ) {
-            frame.parameters.extend(
-                given
-                    .take(name)
-                    .or(default)
-                    .map(|value| (name.as_str(), value)),
-            );
-        }
-        given.finish()?;
-        self.spend(function.encoded_len() + frame.opsets.len())?;
-
-        let outer = mem::replace(&mut self.frame, frame);
-        self.callers.push(function);
-        self.enter(&function.values)?;
-        for (name, argument) in function.inputs.iter().zip(arguments) {
-            argument.map(|value| self.bind(name, value)).transpose()?;
-        }
-        self.read_nodes(&function.nodes, block)?;
-        let outputs = function
-            .outputs
-            .iter()
-            .map(|name| self.value(name))
-            .collect::<Result<Vec<_>>>()?;
-        self.leave();
-        self.callers.pop();
-        self.frame = outer;
-        Ok(outputs)
-    }
-
     /// Whether the messages of a node's bodies mean the same in any file: they read nothing from outside.
     pub fn has_closed_bodies(&self, node: &proto::Node) -> bool {
         let mut names = Vec::new();
@@ -307,104 +243,5 @@ impl<'m> Reader<'m> {
         names.len() == node.inputs.len()
             && self.functions.is_empty()
             && !self.tensors.has_read_side_files()
-    }
-
-    /// Charges for work that inlining repeats. Outside a function the file's size already bounds it.
-    fn spend(&mut self, bytes: usize) -> Result<()> {
-        let Some(left) = self.inlining_budget.checked_sub(bytes) else {
-            refuse!("the model's functions expand to far more than its size");
-        };
-        self.inlining_budget = left;
-        Ok(())
-    }
-
-    fn enter(&mut self, declarations: impl IntoIterator<Item = &'m proto::Value>) -> Result<()> {
-        // One level is left for the body of a composite.
-        self.depth += 1;
-        if self.depth >= MAX_NESTING {
-            refuse!(
-                "bodies and functions nest more than {} deep",
-                MAX_NESTING - 1
-            );
-        }
-        let declarations = declarations
-            .into_iter()
-            .map(|value| (value.name.as_str(), value))
-            .collect();
-        self.frame.scopes.push(Scope {
-            declarations,
-            ..Scope::default()
-        });
-        Ok(())
-    }
-
-    fn leave(&mut self) {
-        self.depth -= 1;
-        self.frame.scopes.pop();
-    }
-
-    fn bind(&mut self, name: &'m str, value: ValueId) -> Result<()> {
-        match self
-            .frame
-            .scopes
-            .last_mut()
-            .and_then(|scope| scope.values.insert(name, value))
-        {
-            Some(_) => refuse!("the value {name:?} is defined twice"),
-            None => Ok(()),
-        }
-    }
-
-    /// Binds a name, and gives it to the value, unless that is an input which a function passes on.
-    fn define(&mut self, name: &'m str, value: ValueId) -> Result<()> {
-        if self.graph.value(value).name().is_none() || self.graph.producer(value).is_some() {
-            self.graph.set_name(value, name);
-        }
-        self.bind(name, value)
-    }
-
-    fn value(&self, name: &str) -> Result<ValueId> {
-        match self
-            .frame
-            .scopes
-            .iter()
-            .rev()
-            .find_map(|scope| scope.values.get(name))
-        {
-            Some(&value) => Ok(value),
-            None => refuse!("the value {name:?} is never defined"),
-        }
-    }
-
-    /// An empty name stands for an absent operand, and so does a function's input that the caller left out.
-    fn optional_value(&self, name: &str) -> Result<Option<ValueId>> {
-        let is_parameter = || {
-            self.callers
-                .last()
-                .is_some_and(|function| function.inputs.iter().any(|own| own == name))
-        };
-        match name {
-            "" => Ok(None),
-            _ => self
-                .value(name)
-                .map(Some)
-                .or_else(|error| if is_parameter() { Ok(None) } else { Err(error) }),
-        }
-    }
-
-    /// The type that the file declares for a value of the current graph, as far as tenfold can represent it.
-    pub fn declared_type(&mut self, name: &str) -> Type {
-        let declared = self
-            .frame
-            .scopes
-            .last()
-            .and_then(|scope| scope.declarations.get(name)?.ty.as_deref());
-        let ty = self.with_symbols(declared).unwrap_or(Type::Unknown);
-        // A function's calls need not have the sizes that it declares.
-        if self.callers.is_empty() {
-            ty
-        } else {
-            ty.without_shape()
-        }
     }
 }

@@ -1,16 +1,16 @@
-//! Defining and calling functions.
+//! Functions, and calls of anything that can be called.
 
-use std::collections::BTreeMap;
+mod definition;
+mod parameters;
+
 use std::rc::Rc;
 
 use ruff_python_ast::name::Name;
 use ruff_python_ast::{self as ast, Expr, Parameters, Stmt};
-use ruff_text_size::TextRange;
 
-use super::{ClassId, Frame, FunctionId, Items, Machine, ScopeId, Val};
-use crate::fault::{Fault, Result, fail};
+use super::{ClassId, Frame, Items, Machine, ScopeId, Val};
+use crate::fault::{Result, fail};
 use crate::flow::{Exit, Flow};
-use crate::source::Span;
 
 /// The methods that change a list, dict or set.
 const MUTATORS: &[&str] = &[
@@ -58,79 +58,6 @@ pub struct Arguments {
 }
 
 impl Machine {
-    pub(super) fn define_function(&mut self, def: &ast::StmtFunctionDef) -> Result {
-        self.define(&def.name.id, def.range, &def.parameters, || {
-            Body::Block(def.body.to_vec())
-        })
-    }
-
-    pub(super) fn define_lambda(&mut self, lambda: &ast::ExprLambda) -> Result {
-        let none = Parameters::default();
-        let parameters = lambda.parameters.as_deref().unwrap_or(&none);
-        self.define("<lambda>", lambda.range, parameters, || {
-            Body::Expression((*lambda.body).clone())
-        })
-    }
-
-    fn define(
-        &mut self,
-        name: &str,
-        range: TextRange,
-        parameters: &Parameters,
-        body: impl Fn() -> Body,
-    ) -> Result {
-        self.spend(8 + parameters.len())?;
-        let Frame {
-            span: Span { file, .. },
-            is_library,
-            class,
-            module,
-            mut scope,
-            ..
-        } = self.frame;
-        let code = match self.codes.get(&Span { file, range }) {
-            Some(code) => code.clone(),
-            None => {
-                self.spend(usize::from(range.len()) / 4)?;
-                let name = match class.filter(|_| self.scopes[scope.0].is_class_body) {
-                    Some(class) => format!("{}.{name}", self.classes[class.0].name).into(),
-                    None => name.into(),
-                };
-                Rc::new(Code {
-                    name,
-                    parameters: parameters.clone(),
-                    body: body(),
-                    file,
-                    is_library,
-                })
-            }
-        };
-        self.codes.insert(Span { file, range }, code.clone());
-        let defaults = parameters.iter_non_variadic_params();
-        let defaults = defaults.map(|parameter| {
-            parameter
-                .default()
-                .map(|value| self.evaluate(value))
-                .transpose()
-        });
-        let defaults = defaults.collect::<Result<_>>()?;
-        scope = self
-            .scopes_from(scope)
-            .find(|scope| !self.scopes[scope.0].is_class_body)
-            .unwrap_or(module);
-        for captured in self.scopes_from(scope).collect::<Vec<_>>() {
-            self.scopes[captured.0].is_captured = true;
-        }
-        self.functions.push(Function {
-            code,
-            defaults,
-            scope,
-            module,
-            class,
-        });
-        Ok(Val::Function(FunctionId(self.functions.len() - 1)))
-    }
-
     pub(super) fn call_expression(&mut self, call: &ast::ExprCall) -> Result {
         let mut changed = None;
         let callee = match &*call.func {
@@ -267,114 +194,5 @@ impl Machine {
         );
         self.release_scope(scope);
         result
-    }
-
-    fn bind(&mut self, function: &Function, arguments: Arguments) -> Result<BTreeMap<Name, Val>> {
-        let Code {
-            name,
-            parameters,
-            is_library,
-            ..
-        } = &*function.code;
-        let is_compiled = self.is_compiling && !is_library;
-        let has_defaults = function.defaults.iter().any(Option::is_some);
-        let miscount = |cause| {
-            Fault::new(
-                if is_compiled && has_defaults {
-                    "RuntimeError"
-                } else {
-                    "TypeError"
-                },
-                cause,
-            )
-        };
-
-        let given = arguments.positional.len();
-        let mut positional = arguments.positional.into_iter();
-        let mut names = BTreeMap::new();
-        for (parameter, value) in parameters
-            .posonlyargs
-            .iter()
-            .chain(&parameters.args)
-            .zip(positional.by_ref())
-        {
-            names.insert(parameter.name().id.clone(), value);
-        }
-        match &parameters.vararg {
-            Some(rest) => {
-                drop(names.insert(rest.name.id.clone(), Val::tuple(positional.collect())))
-            }
-            None if positional.len() == 0 => {}
-            None => {
-                let most = given - positional.len();
-                return Err(miscount(format!(
-                    "{name}() takes {most} positional arguments, but {given} were given"
-                )));
-            }
-        }
-        let mut others = Vec::new();
-        for (key, value) in arguments.keywords {
-            if parameters
-                .args
-                .iter()
-                .chain(&parameters.kwonlyargs)
-                .any(|parameter| parameter.name().id == key)
-            {
-                if names.insert(key.clone(), value).is_some() {
-                    fail!(
-                        TypeError,
-                        "{name}() got multiple values for argument '{key}'"
-                    );
-                }
-            } else if parameters.kwarg.is_some() {
-                others.extend([Val::str(&key), value]);
-            } else if is_compiled {
-                fail!(
-                    RuntimeError,
-                    "{name}() got an unexpected keyword argument '{key}'"
-                );
-            } else {
-                fail!(
-                    TypeError,
-                    "{name}() got an unexpected or unsupported keyword argument '{key}'"
-                );
-            }
-        }
-        if let Some(rest) = &parameters.kwarg {
-            names.insert(rest.name.id.clone(), self.new_dict(others)?);
-        }
-        for (parameter, default) in parameters
-            .iter_non_variadic_params()
-            .zip(function.defaults.iter())
-        {
-            let key = &parameter.name().id;
-            if !names.contains_key(key) {
-                let default = default
-                    .clone()
-                    .ok_or_else(|| miscount(format!("{name}() lacks the argument '{key}'")))?;
-                names.insert(key.clone(), default);
-            }
-        }
-        Ok(names)
-    }
-
-    /// The parameters that a call can fill by position, each with whether it has a default.
-    pub fn positional_parameters(&self, callee: &Val) -> Vec<(String, bool)> {
-        let (function, bound) = match callee {
-            Val::Method(parts) => (parts.get(0), 1),
-            _ => (callee.clone(), 0),
-        };
-        let Val::Function(id) = function else {
-            return Vec::new();
-        };
-        let parameters = &self.functions[id.0].code.parameters;
-        let parameters = parameters
-            .posonlyargs
-            .iter()
-            .chain(&parameters.args)
-            .skip(bound);
-        parameters
-            .map(|parameter| (parameter.name().to_string(), parameter.default.is_some()))
-            .collect()
     }
 }
