@@ -113,10 +113,8 @@ fn axes(
     kernel: &[usize],
     derived_padding: impl Fn(usize, &WindowAxis) -> Option<isize>,
 ) -> Vec<WindowAxis> {
-    let (input, output) = (
-        spatial(window.layout, input),
-        spatial(window.layout, output),
-    );
+    let input = spatial(window.layout, input);
+    let output = spatial(window.layout, output);
     let pad = |index| window.pads.get(index).map_or(0, |&pad| pad as isize);
     let axis = |index: usize| {
         let axis = WindowAxis {
@@ -184,7 +182,8 @@ pub fn pad_source(mode: PadMode, size: usize, position: i64) -> Option<usize> {
 
 /// The strides of an array without gaps whose axes lie in `order`, the slowest first. An axis of size 1 has stride 0.
 pub fn dense_strides(shape: &[usize], order: &[usize]) -> Shape {
-    let (mut strides, mut stride) = (Shape::from_elem(0, shape.len()), 1usize);
+    let mut strides = Shape::from_elem(0, shape.len());
+    let mut stride = 1usize;
     for &axis in order.iter().rev().filter(|&&axis| shape[axis] != 1) {
         strides[axis] = stride;
         stride = stride.saturating_mul(shape[axis]);
@@ -219,7 +218,8 @@ pub fn reshaped_strides(shape: &[usize], strides: &[usize], new_shape: &[usize])
         .rev();
     let mut new_strides = Shape::from_elem(0, new_shape.len());
     // The elements left in the current even run of axes, and the stride of the next one.
-    let (mut left, mut stride) = (1usize, 0);
+    let mut left = 1usize;
+    let mut stride = 0;
     for (axis, &size) in new_shape
         .iter()
         .enumerate()

@@ -33,7 +33,8 @@ fn counted(graph: &Graph, id: NodeId) -> Option<Dim> {
             multiply_adds(results()?, shape(1)?.get(usize::from(*transpose_b))?)
         }
         Op::Attention { .. } => {
-            let (query, value) = (shape(0)?, shape(2)?);
+            let query = shape(0)?;
+            let value = shape(2)?;
             multiply_adds(
                 &product(query.get(..3)?) * value.get(2)?,
                 &(query.get(3)? + value.get(3)?),
@@ -44,7 +45,8 @@ fn counted(graph: &Graph, id: NodeId) -> Option<Dim> {
             &(&product(shape(1)?) + &product(shape(2)?)),
         ),
         Op::Einsum { equation } => {
-            let (mut sizes, mut batch) = (BTreeMap::new(), &[][..]);
+            let mut sizes = BTreeMap::new();
+            let mut batch = &[][..];
             for (index, term) in equation
                 .replace(' ', "")
                 .split("->")
@@ -52,8 +54,8 @@ fn counted(graph: &Graph, id: NodeId) -> Option<Dim> {
                 .split(',')
                 .enumerate()
             {
-                let (shape, (before, after)) =
-                    (shape(index)?, term.split_once("...").unwrap_or((term, "")));
+                let shape = shape(index)?;
+                let (before, after) = term.split_once("...").unwrap_or((term, ""));
                 sizes.extend(
                     before
                         .chars()

@@ -68,10 +68,8 @@ impl fmt::Display for OpDesc {
                 .map(|(slot, variables)| format!("{slot}=[{}]", variables.join(" ,")))
                 .collect()
         };
-        let (outputs, inputs) = (
-            slots(&self.outputs).join(", "),
-            slots(&self.inputs).join(" ,"),
-        );
+        let outputs = slots(&self.outputs).join(", ");
+        let inputs = slots(&self.inputs).join(" ,");
         f.write_str(&printable(&format!(
             "{{{outputs}}} = {}({inputs})",
             self.operator

@@ -61,7 +61,8 @@ impl NodeGraph {
 
     /// Adds an edge.
     pub fn connect(&mut self, from: NodeId, to: NodeId) {
-        let (source, target) = (self[from].name.clone(), self[to].name.clone());
+        let source = self[from].name.clone();
+        let target = self[to].name.clone();
         self[from].outputs.push((to, target));
         self[to].inputs.push((from, source));
     }

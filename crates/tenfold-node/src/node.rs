@@ -177,7 +177,8 @@ impl Node {
 }
 
 fn no_wrapper<T>(node: &str, actual: Option<&'static str>) -> NodeError {
-    let (node, wanted) = (node.into(), type_name::<T>());
+    let node = node.into();
+    let wanted = type_name::<T>();
     match actual {
         Some(actual) => NodeError::WrongWrapper {
             node,

@@ -114,7 +114,8 @@ impl Viewer<'_> {
         if let Some(&id) = self.variables.get(&value) {
             return id;
         }
-        let (graph, constant) = (self.graph, self.graph.constant(value));
+        let graph = self.graph;
+        let constant = self.graph.constant(value);
         let name = graph
             .value(value)
             .name()
@@ -131,12 +132,14 @@ impl Viewer<'_> {
 
     fn operation(&mut self, source: ir::NodeId, scope: Option<usize>) {
         let graph = self.graph;
-        let (node, op) = (graph.node(source), graph.node(source).op());
+        let node = graph.node(source);
+        let op = graph.node(source).op();
         let mut descriptor = OpDesc {
             attributes: attributes(op),
             ..OpDesc::new(op.name())
         };
-        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut outputs = Vec::new();
         for (index, value) in node
             .inputs()
             .iter()
@@ -179,7 +182,8 @@ impl Viewer<'_> {
                 }
                 continue;
             }
-            let (name, place) = (slot(op.def().bodies, index).into(), self.view.bodies.len());
+            let name = slot(op.def().bodies, index).into();
+            let place = self.view.bodies.len();
             self.view.bodies.push(Body {
                 owner: id,
                 name,

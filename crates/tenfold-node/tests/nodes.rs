@@ -57,7 +57,8 @@ fn a_descriptor_prints_its_slots_in_ascending_order() {
 
 #[test]
 fn a_missing_descriptor_is_none_and_one_of_the_other_kind_an_error() {
-    let (variable, operation) = (Node::variable("v"), Node::operation("o"));
+    let variable = Node::variable("v");
+    let operation = Node::operation("o");
     assert_eq!((variable.var(), operation.op()), (Ok(None), Ok(None)));
     assert_eq!(
         variable.op(),
@@ -71,7 +72,9 @@ fn a_missing_descriptor_is_none_and_one_of_the_other_kind_an_error() {
 
 #[test]
 fn a_wrapper_lives_until_it_is_replaced_or_its_node_is_dropped() {
-    let (first, second, mut node) = (Rc::new(1u8), Rc::new(2u16), Node::operation("o"));
+    let first = Rc::new(1u8);
+    let second = Rc::new(2u16);
+    let mut node = Node::operation("o");
     assert!(!node.is_wrapped_by::<Rc<u8>>());
     assert_eq!(
         node.wrapper::<u8>().unwrap_err().to_string(),

@@ -47,7 +47,8 @@ impl Assembly {
             from: &[u8],
             positions: impl ExactSizeIterator<Item = usize>,
         ) {
-            let (from, start) = (from.as_chunks::<N>().0, to.len());
+            let from = from.as_chunks::<N>().0;
+            let start = to.len();
             to.resize(start + N * positions.len(), 0);
             for (element, position) in to[start..].as_chunks_mut::<N>().0.iter_mut().zip(positions)
             {

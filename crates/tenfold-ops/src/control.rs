@@ -101,10 +101,8 @@ fn dispatch(
             &[body],
             _,
         ) => {
-            let (along_inputs, along_outputs) = (
-                Along(input_axes, reverse_inputs),
-                Along(output_axes, reverse_outputs),
-            );
+            let along_inputs = Along(input_axes, reverse_inputs);
+            let along_outputs = Along(output_axes, reverse_outputs);
             run_scan(
                 graph,
                 body,

@@ -166,7 +166,8 @@ pub(crate) fn zip_broadcast<A, B, Y>(
         shape,
         [&broadcast(a_shape, shape)?, &broadcast(b_shape, shape)?],
     );
-    let (mut y, len) = (cx.vec_with_capacity(shape.iter().product())?, rows.len);
+    let mut y = cx.vec_with_capacity(shape.iter().product())?;
+    let len = rows.len;
     rows.for_each([0, 0], cx, |[i, j]| {
         match rows.steps {
             [1, 1] => y.extend(

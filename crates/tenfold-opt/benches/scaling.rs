@@ -27,7 +27,8 @@ fn model(nodes: usize) -> Module {
             .replace('X', &format!("x{index}"))
             .replace('Y', &format!("x{}", index + 1))
     };
-    let (weights, body) = (vec![0.25; 16], (0..layers).map(layer).collect::<String>());
+    let weights = vec![0.25; 16];
+    let body = (0..layers).map(layer).collect::<String>();
     let text = format!(
         "x0: f32[batch, length, 4]; weights = const f32[4, 4] {weights:?} {body}; return x{layers}"
     );

@@ -81,7 +81,8 @@ impl<'a> Copier<'a> {
     }
 
     fn body(&mut self, block: BlockId) -> BlockId {
-        let (source, copy) = (self.source, self.target.add_block());
+        let source = self.source;
+        let copy = self.target.add_block();
         let input = |&input: &ValueId| {
             self.target
                 .add_input(copy, "", source.ty(input).without_symbols())

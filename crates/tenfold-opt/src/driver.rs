@@ -57,7 +57,9 @@ pub fn for_each_graph(
         .functions
         .iter_mut()
         .fold(false, |changed, function| {
-            let (graph, queue, marks) = (&mut function.graph, VecDeque::new(), Vec::new());
+            let graph = &mut function.graph;
+            let queue = VecDeque::new();
+            let marks = Vec::new();
             let mut rewriter = Rewriter {
                 graph,
                 purpose,

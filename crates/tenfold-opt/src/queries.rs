@@ -98,7 +98,8 @@ impl Rewriter<'_> {
 
     /// The node that computes a value for just one reader in its own block, so that the two can merge.
     pub fn private_producer(&self, value: ValueId) -> Option<NodeId> {
-        let (producer, reader) = (self.producer(value)?, self.sole_reader(value)?);
+        let producer = self.producer(value)?;
+        let reader = self.sole_reader(value)?;
         let is_private = self.node(producer).block() == self.node(reader).block()
             && self.output(producer).is_some();
         (is_private && !self.is_quantized(producer)).then_some(producer)
@@ -152,7 +153,8 @@ impl Rewriter<'_> {
             Some((_, Op::Fill { value })) => value,
             _ => self.constant(value)?,
         };
-        let (bytes, size) = (tensor.bytes(), tensor.dtype().size()?);
+        let bytes = tensor.bytes();
+        let size = tensor.dtype().size()?;
         let first = bytes.get(..size)?;
         require(bytes[size..] == bytes[..bytes.len() - size])?;
         Tensor::from_bytes(tensor.dtype(), &[], first.to_vec())

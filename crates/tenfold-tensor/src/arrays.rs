@@ -41,7 +41,8 @@ impl<T: Element, D: Dimension> From<Array<T, D>> for Tensor {
         if !array.is_standard_layout() {
             return copy_in_logical_order(&array.view());
         }
-        let (shape, len) = (Shape::from_slice(array.shape()), array.len());
+        let shape = Shape::from_slice(array.shape());
+        let len = array.len();
         // An array that was sliced in place still owns the elements that were cut off.
         let (mut elements, first) = array.into_raw_vec_and_offset();
         elements.drain(..first.unwrap_or(0));

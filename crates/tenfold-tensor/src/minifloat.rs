@@ -38,10 +38,8 @@ impl Format {
 
     fn decode(&self, code: u8) -> f64 {
         let rest = code & !self.sign;
-        let (exponent, steps) = (
-            i32::from(rest >> self.mantissa_bits),
-            1 << self.mantissa_bits,
-        );
+        let exponent = i32::from(rest >> self.mantissa_bits);
+        let steps = 1 << self.mantissa_bits;
         let fraction = f64::from(rest % steps) / f64::from(steps);
         let magnitude = match exponent {
             _ if Some(rest) == self.infinity => f64::INFINITY,

@@ -45,9 +45,11 @@ impl Tensor {
     /// If the elements are wider, or the index lies past the tensor's bytes.
     #[inline]
     pub fn code(&self, index: usize) -> u8 {
-        let (bits, bytes) = (self.dtype().bits(), self.bytes());
+        let bits = self.dtype().bits();
+        let bytes = self.bytes();
         assert!(bits <= 8, "an element of type {} has no code", self.dtype());
-        let (byte, shift) = (index * bits / 8, index * bits % 8);
+        let byte = index * bits / 8;
+        let shift = index * bits % 8;
         let pair = u16::from_le_bytes([
             bytes[byte],
             if shift + bits > 8 { bytes[byte + 1] } else { 0 },

@@ -222,7 +222,8 @@ impl Polynomial {
 
     /// Takes the multiples of the divisor out, since floor((d*q + r) / d) = q + floor(r / d).
     fn floor_div_by(&self, divisor: i64) -> Option<Self> {
-        let (mut whole, mut rest) = (Polynomial::default(), Polynomial::default());
+        let mut whole = Polynomial::default();
+        let mut rest = Polynomial::default();
         for (atoms, &factor) in &self.0 {
             if atoms.is_empty() || factor % divisor == 0 {
                 whole.add_term(atoms.clone(), factor.div_euclid(divisor))?;
@@ -247,7 +248,8 @@ impl Polynomial {
             term.map(|(atoms, &factor)| (atoms.clone(), factor))
         };
         let (lead_atoms, lead_factor) = highest(divisor)?;
-        let (mut quotient, mut rest) = (Polynomial::default(), self.clone());
+        let mut quotient = Polynomial::default();
+        let mut rest = self.clone();
         for _ in 0..self.0.len() {
             let Some((mut atoms, factor)) = highest(&rest) else {
                 break;

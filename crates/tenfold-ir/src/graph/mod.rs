@@ -326,7 +326,8 @@ impl Graph {
     }
 
     pub(crate) fn body_captures(&self, bodies: &[BlockId]) -> Vec<ValueId> {
-        let (mut read, mut defined) = (BTreeSet::new(), BTreeSet::new());
+        let mut read = BTreeSet::new();
+        let mut defined = BTreeSet::new();
         let mut blocks = bodies.to_vec();
         while let Some(block) = blocks.pop() {
             defined.extend(self.block(block).inputs());

@@ -29,10 +29,8 @@ pub fn rule(graph: &Graph, site: &Site<'_>, bodies: &[BlockId]) -> Result<Vec<Ty
 }
 
 fn check_signature(graph: &Graph, body: BlockId, inputs: usize, outputs: usize) -> Result<()> {
-    let (taken, given) = (
-        graph.block(body).inputs().len(),
-        graph.block(body).outputs().len(),
-    );
+    let taken = graph.block(body).inputs().len();
+    let given = graph.block(body).outputs().len();
     ensure!(
         taken == inputs,
         "a body takes {taken} inputs, expected {inputs}"
@@ -86,10 +84,8 @@ fn branch(graph: &Graph, site: &Site<'_>, bodies: &[BlockId]) -> Result<Vec<Type
     bodies
         .iter()
         .try_for_each(|&body| check_signature(graph, body, 0, site.outputs))?;
-    let (then, otherwise) = (
-        results(graph, site, bodies[0]),
-        results(graph, site, bodies[1]),
-    );
+    let then = results(graph, site, bodies[0]);
+    let otherwise = results(graph, site, bodies[1]);
     let either = then
         .iter()
         .zip(&otherwise)

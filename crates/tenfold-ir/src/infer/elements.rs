@@ -73,9 +73,11 @@ pub fn map(site: &Site<'_>, ty: Type, function: impl Fn(&Dim) -> Dim) -> Type {
 
 /// An operand's elements, stretched to a shape.
 pub fn stretched(site: &Site<'_>, index: usize, target: &[usize]) -> Option<Vec<Dim>> {
-    let (shape, elements) = (trackable(site.ty(index))?, site.elements(index)?);
+    let shape = trackable(site.ty(index))?;
+    let elements = site.elements(index)?;
     let element = |mut position: usize| {
-        let (mut source, mut stride) = (0, 1);
+        let mut source = 0;
+        let mut stride = 1;
         for (&size, &target_size) in shape.iter().rev().zip(target.iter().rev()) {
             source += if size == 1 {
                 0
@@ -92,7 +94,8 @@ pub fn stretched(site: &Site<'_>, index: usize, target: &[usize]) -> Option<Vec<
 /// Combines the first two operands' elements pair by pair.
 pub fn zip(site: &Site<'_>, ty: Type, combine: impl Fn(&Dim, &Dim) -> Dim) -> Type {
     attach(ty, |shape| {
-        let (a, b) = (stretched(site, 0, shape)?, stretched(site, 1, shape)?);
+        let a = stretched(site, 0, shape)?;
+        let b = stretched(site, 1, shape)?;
         Some(a.iter().zip(&b).map(|(a, b)| combine(a, b)).collect())
     })
 }

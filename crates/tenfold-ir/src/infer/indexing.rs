@@ -19,7 +19,8 @@ pub fn gather(site: &Site<'_>, axis: i64) -> Result {
         .shape(1)
         .map(|indices| [&x[..axis], indices, &x[axis + 1..]].concat());
     Ok(attach(site.like(0, shape), |_| {
-        let (shape, elements) = (trackable(site.ty(0))?, site.tracked(0)?);
+        let shape = trackable(site.ty(0))?;
+        let elements = site.tracked(0)?;
         let indices: Vec<_> = site
             .tracked(1)?
             .iter()

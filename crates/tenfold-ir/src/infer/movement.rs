@@ -32,9 +32,11 @@ pub fn transpose(site: &Site<'_>, perm: Option<&[usize]>) -> Result {
     Ok(attach(
         site.like(0, Some(perm.iter().map(|&axis| x[axis].clone()).collect())),
         |_| {
-            let (whole, elements) = (trackable(site.ty(0))?, site.tracked(0)?);
+            let whole = trackable(site.ty(0))?;
+            let elements = site.tracked(0)?;
             let offsets = perm.iter().fold(vec![0], |offsets, &axis| {
-                let (size, stride) = (whole[axis], whole[axis + 1..].iter().product::<usize>());
+                let size = whole[axis];
+                let stride = whole[axis + 1..].iter().product::<usize>();
                 offsets
                     .into_iter()
                     .flat_map(|offset| (0..size).map(move |index| offset + index * stride))
@@ -114,7 +116,8 @@ pub fn concat(site: &Site<'_>, axis: i64) -> Result {
 }
 
 pub fn split(site: &Site<'_>, axis: i64) -> Result<Vec<Type>> {
-    let (count, given) = (site.outputs, site.list(1)?);
+    let count = site.outputs;
+    let given = site.list(1)?;
     ensure!(count > 0, "there must be at least one part");
     ensure!(
         site.count(1).is_none_or(|length| length == count),
@@ -150,7 +153,8 @@ pub fn split(site: &Site<'_>, axis: i64) -> Result<Vec<Type>> {
         let mut shape = x.to_vec();
         shape[axis] = size;
         attach(site.like(0, Some(shape)), |shape| {
-            let (whole, first) = (trackable(site.ty(0))?, first?);
+            let whole = trackable(site.ty(0))?;
+            let first = first?;
             let indices: Vec<_> = (first..first + shape[axis])
                 .map(|i| (i < whole[axis]).then_some(i))
                 .collect();
@@ -165,7 +169,9 @@ fn slice_length(size: &Dim, start: &Dim, end: &Dim, step: i64) -> Dim {
     if let (Some(size), Some(start), Some(end)) = (size.as_usize(), start.as_i64(), end.as_i64()) {
         return slice_range(size, start, end, step).1.into();
     }
-    let (zero, minus_one, far) = (Dim::from(0), Dim::from(-1), i64::from(i32::MAX));
+    let zero = Dim::from(0);
+    let minus_one = Dim::from(-1);
+    let far = i64::from(i32::MAX);
     // An index counted from the start, and clamped only on the side that it can pass.
     let resolve = |index: &Dim, lowest: &Dim, highest: &Dim| match index.as_i64() {
         Some(index) if index >= far => highest.clone(),
@@ -234,7 +240,8 @@ pub fn slice(site: &Site<'_>) -> Result {
         });
     }
     Ok(attach(site.like(0, Some(shape)), |_| {
-        let (mut shape, mut elements) = (trackable(site.ty(0))?, site.tracked(0)?.into_owned());
+        let mut shape = trackable(site.ty(0))?;
+        let mut elements = site.tracked(0)?.into_owned();
         for (index, &axis) in axes.iter().enumerate() {
             let (start, end, step) = bounds(index)?;
             let (first, length) = slice_range(shape[axis], start.as_i64()?, end.as_i64()?, step);
@@ -251,7 +258,8 @@ pub fn slice(site: &Site<'_>) -> Result {
 pub fn pad(site: &Site<'_>, mode: PadMode) -> Result {
     let dtype = site.common([0, 2], Class::Any)?;
     site.expect_single(2)?;
-    let (pads, axes) = (site.list(1)?, site.integers(3)?);
+    let pads = site.list(1)?;
+    let axes = site.integers(3)?;
     let Some(x) = site.shape(0) else {
         return Ok(tensor(dtype, None));
     };
@@ -281,7 +289,8 @@ pub fn pad(site: &Site<'_>, mode: PadMode) -> Result {
 
 /// `depth_to_space` and its inverse.
 pub fn blocks(site: &Site<'_>, block: usize, layout: Layout, is_to_space: bool) -> Result {
-    let (side, x) = (attribute("`block`", block, 1)?, site.ranked::<4>(0)?);
+    let side = attribute("`block`", block, 1)?;
+    let x = site.ranked::<4>(0)?;
     let resized = |size: &Dim, factor: &Dim, grows| match grows {
         true => mul(size, factor),
         false => exact_div(size, factor, "the input does not divide into blocks"),

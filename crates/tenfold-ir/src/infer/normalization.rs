@@ -152,7 +152,8 @@ pub fn cumsum(site: &Site<'_>) -> Result {
 }
 
 pub fn top_k(site: &Site<'_>, axis: i64) -> Result<Vec<Type>> {
-    let (dtype, k) = (site.expect(0, Class::Number)?, site.scalar(1)?);
+    let dtype = site.expect(0, Class::Number)?;
+    let k = site.scalar(1)?;
     let mut shape = site.shape(0).map(<[Dim]>::to_vec);
     if let Some(shape) = &mut shape {
         let axis = sizes::axis(axis, shape.len())?;

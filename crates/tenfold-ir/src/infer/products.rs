@@ -35,7 +35,8 @@ pub fn gemm(site: &Site<'_>, transpose_a: bool, transpose_b: bool) -> Result {
         site.ranked(index)
             .map(|[a, b]| if is_transposed { [b, a] } else { [a, b] })
     };
-    let ([rows, a_depth], [b_depth, columns]) = (matrix(0, transpose_a)?, matrix(1, transpose_b)?);
+    let [rows, a_depth] = matrix(0, transpose_a)?;
+    let [b_depth, columns] = matrix(1, transpose_b)?;
     unify(&a_depth, &b_depth, "the inner sizes")?;
     let shape = vec![rows, columns];
     site.expect_broadcast(2, Some(&shape))?;
@@ -84,7 +85,8 @@ pub fn einsum(site: &Site<'_>, equation: &str) -> Result {
     for (index, term) in terms.iter().enumerate() {
         let mut dims = vec![Dim::UNKNOWN; term.letters.len()];
         if let Some(shape) = site.at_least(index, dims.len())? {
-            let (start, extra) = (term.ellipsis.unwrap_or(0), shape.len() - dims.len());
+            let start = term.ellipsis.unwrap_or(0);
+            let extra = shape.len() - dims.len();
             ensure!(
                 extra == 0 || term.ellipsis.is_some(),
                 "term {index} has too few letters for {shape:?}"
@@ -183,7 +185,8 @@ pub fn recurrent(site: &Site<'_>, cell: Cell, direction: Direction) -> Result<Ve
         Cell::Lstm => 4,
     };
     let directions = Dim::from(if direction == Direction::Both { 2 } else { 1 });
-    let ([time, batch, features], [_, _, hidden]) = (site.ranked(0)?, site.ranked(2)?);
+    let [time, batch, features] = site.ranked(0)?;
+    let [_, _, hidden] = site.ranked(2)?;
     let rows = |count: i64| mul(&hidden, &count.into());
     site.expect_shape(1, &[directions.clone(), rows(gates)?, features])?;
     site.expect_shape(2, &[directions.clone(), rows(gates)?, hidden.clone()])?;
@@ -215,7 +218,8 @@ pub fn dft(site: &Site<'_>, axis: i64, onesided: bool) -> Result {
     let Some(x) = site.at_least(0, 2)? else {
         return Ok(site.like(0, None));
     };
-    let (axis, last) = (super::sizes::axis(axis, x.len())?, x.len() - 1);
+    let axis = super::sizes::axis(axis, x.len())?;
+    let last = x.len() - 1;
     let has_parts = x[last]
         .as_usize()
         .is_none_or(|parts| parts == 1 || parts == 2);

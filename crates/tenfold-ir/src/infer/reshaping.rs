@@ -28,7 +28,8 @@ pub fn reshape(site: &Site<'_>, allow_zero: bool) -> Result {
         return Ok(site.like(0, None));
     };
     let x = site.shape(0);
-    let (mut shape, mut open) = (target.to_vec(), None);
+    let mut shape = target.to_vec();
+    let mut open = None;
     for (axis, size) in shape.iter_mut().enumerate() {
         match (size.as_i64(), x) {
             (Some(0), Some(x)) if !allow_zero => {

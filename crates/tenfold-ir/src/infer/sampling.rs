@@ -36,7 +36,8 @@ pub fn roi_align(site: &Site<'_>, height: usize, width: usize) -> Result {
     site.expect(2, Class::Index)?;
     attribute("`height`", height, 1)?;
     attribute("`width`", width, 1)?;
-    let ([_, channels, _, _], [count, _]) = (site.ranked(0)?, site.ranked(1)?);
+    let [_, channels, _, _] = site.ranked(0)?;
+    let [count, _] = site.ranked(1)?;
     site.expect_shape(1, &[Dim::UNKNOWN, 4.into()])?;
     site.expect_shape(2, std::slice::from_ref(&count))?;
     Ok(site.like(0, Some(vec![count, channels, height.into(), width.into()])))

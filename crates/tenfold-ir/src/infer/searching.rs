@@ -41,7 +41,8 @@ pub fn lookup(site: &Site<'_>) -> Result<Vec<Type>> {
         "keys are neither integers nor strings"
     );
     site.expect_single(3)?;
-    let ([count], values) = (site.ranked(0)?, site.at_least(1, 1)?);
+    let [count] = site.ranked(0)?;
+    let values = site.at_least(1, 1)?;
     values
         .map(|values| unify(&count, &values[0], "the numbers of keys and values"))
         .transpose()?;
@@ -73,7 +74,9 @@ pub fn non_max_suppression(site: &Site<'_>) -> Result<Vec<Type>> {
 pub fn forest(site: &Site<'_>, targets: usize) -> Result {
     site.common([1, 2, 4, 5], Class::Index)?;
     site.common([3, 6], Class::Float)?;
-    let ([rows, _], [branches], [votes]) = (site.ranked(0)?, site.ranked(3)?, site.ranked(5)?);
+    let [rows, _] = site.ranked(0)?;
+    let [branches] = site.ranked(3)?;
+    let [votes] = site.ranked(5)?;
     site.expect_shape(2, &[branches, 4.into()])?;
     site.expect_shape(6, &[votes])?;
     sizes::attribute("`targets`", targets, 1)?;

@@ -24,7 +24,8 @@ pub fn rule(site: &Site<'_>) -> Result<Option<Vec<Type>>> {
         Op::ConcatFromSequence { axis, new_axis } => concat(site, *axis, *new_axis)?,
         Op::MakeMaps => {
             site.expect_tensors()?;
-            let ([keys], [_, values]) = (site.ranked(0)?, site.ranked(1)?);
+            let [keys] = site.ranked(0)?;
+            let [_, values] = site.ranked(1)?;
             sizes::unify(&keys, &values, "the numbers of keys and values")?;
             sequence(site.dtype(0).map_or(Type::Unknown, |key| {
                 Type::Map(key, Box::new(site.like(1, None)))
@@ -84,7 +85,8 @@ fn split(site: &Site<'_>, axis: i64, keep_dims: bool) -> Result {
     let Some(x) = site.shape(0) else {
         return Ok(site.like(0, None));
     };
-    let (axis, mut shape) = (sizes::axis(axis, x.len())?, x.to_vec());
+    let axis = sizes::axis(axis, x.len())?;
+    let mut shape = x.to_vec();
     match (given.as_deref(), site.ty(1).rank()) {
         (Some(&[size]), Some(0)) => ensure!(size > 0, "cannot split into parts of size {size}"),
         (Some(parts), _) => {

@@ -51,7 +51,9 @@ pub fn range(site: &Site<'_>) -> Result {
         }
         return Ok(tensor(dtype, Some(vec![length])));
     }
-    let (start, limit, step) = (site.scalar(0)?, site.scalar(1)?, site.scalar(2)?);
+    let start = site.scalar(0)?;
+    let limit = site.scalar(1)?;
+    let step = site.scalar(2)?;
     let length = match [&start, &limit, &step].map(Dim::as_i64) {
         [.., None | Some(0)] => Dim::UNKNOWN,
         [Some(start), Some(limit), Some(step)] => {

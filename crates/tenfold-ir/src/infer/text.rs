@@ -31,6 +31,7 @@ pub fn each(site: &Site<'_>, dtype: DType) -> Result {
 
 pub fn count_grams(site: &Site<'_>) -> Result {
     site.common([0, 1], Class::Index)?;
-    let ([rows, _], [grams, _]) = (site.ranked(0)?, site.ranked(1)?);
+    let [rows, _] = site.ranked(0)?;
+    let [grams, _] = site.ranked(1)?;
     Ok(Type::tensor(DType::F32, [rows, grams]))
 }

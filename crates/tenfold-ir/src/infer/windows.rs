@@ -77,17 +77,16 @@ impl Span {
             return Ok(&room.floor_div(&self.stride) + &1.into());
         }
         // A last window that would start in the end padding is dropped.
-        let (steps, starts) = (
-            ceil_div(&room, stride),
-            ceil_div(&(size + &self.before), stride),
-        );
+        let steps = ceil_div(&room, stride);
+        let starts = ceil_div(&(size + &self.before), stride);
         Ok((&steps + &1.into()).min(&steps.max(&starts)))
     }
 }
 
 /// The shapes of a convolution's input and weights, which have one rank.
 fn conv_operands(site: &Site<'_>) -> Result<Option<(Vec<Dim>, Vec<Dim>)>> {
-    let (x, weights) = (site.at_least(0, 3)?, site.at_least(1, 3)?);
+    let x = site.at_least(0, 3)?;
+    let weights = site.at_least(1, 3)?;
     let Some(rank) = x.or(weights).map(<[Dim]>::len) else {
         return Ok(None);
     };
@@ -147,10 +146,8 @@ pub fn conv_transpose(
     output_padding: &[usize],
     output_shape: &[usize],
 ) -> Result {
-    let (dtype, groups) = (
-        site.common(0..3, Class::Float)?,
-        attribute("`groups`", groups, 1)?,
-    );
+    let dtype = site.common(0..3, Class::Float)?;
+    let groups = attribute("`groups`", groups, 1)?;
     let Some((x, weights)) = conv_operands(site)? else {
         return Ok(tensor(dtype, None));
     };
@@ -335,7 +332,8 @@ fn fitted(old: &[Dim], limits: &[Dim], aspect_ratio: AspectRatio) -> Option<Vec<
             .map(|dim| Some(dim.as_i64()? as f64))
             .collect::<Option<Vec<_>>>()
     };
-    let (old, limits) = (floats(old)?, floats(limits)?);
+    let old = floats(old)?;
+    let limits = floats(limits)?;
     let ratios = limits.iter().zip(&old).map(|(limit, size)| limit / size);
     let scale = ratios.reduce(if aspect_ratio == AspectRatio::NotLarger {
         f64::min

@@ -22,7 +22,8 @@ pub struct Window {
 
 impl Default for Window {
     fn default() -> Self {
-        let (layout, padding) = (Layout::ChannelsFirst, Padding::Explicit);
+        let layout = Layout::ChannelsFirst;
+        let padding = Padding::Explicit;
         Window {
             layout,
             strides: Vec::new(),

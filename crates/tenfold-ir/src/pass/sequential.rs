@@ -76,7 +76,8 @@ impl Pass for Sequential {
             .iter()
             .filter(|&pass| context.is_enabled(&**pass))
             .collect();
-        let (mut ever_changed, mut idle_passes) = (false, 0);
+        let mut ever_changed = false;
+        let mut idle_passes = 0;
         for pass in enabled
             .iter()
             .cycle()

@@ -45,7 +45,8 @@ impl<'a> Parser<'a> {
             position: 0,
             depth: 0,
         };
-        let (mut offset, mut starts_line) = (0, true);
+        let mut offset = 0;
+        let mut starts_line = true;
         while let Some(first) = source[offset..].chars().next() {
             let rest = &source[offset..];
             if first.is_whitespace() {
@@ -255,7 +256,8 @@ fn measure_token(rest: &str, first: char) -> Result<(Kind, usize), String> {
 
 /// Undoes Rust's `{:?}`.
 fn unescape(escaped: &str) -> Option<String> {
-    let (mut text, mut rest) = (String::new(), escaped);
+    let mut text = String::new();
+    let mut rest = escaped;
     while let Some((plain, escape)) = rest.split_once('\\') {
         text.push_str(plain);
         let (letter, after) = escape.split_at_checked(1)?;

@@ -152,7 +152,8 @@ impl<'a> GraphParser<'_, 'a> {
     }
 
     fn declaration(&mut self) -> Parsed<Declaration<'a>> {
-        let (start, label) = (self.parser.peek(), self.parser.label()?);
+        let start = self.parser.peek();
+        let label = self.parser.label()?;
         let ty = self.parser.eat(":").then(|| self.parser.ty()).transpose()?;
         Ok(Declaration { start, label, ty })
     }
@@ -259,7 +260,8 @@ impl<'a> GraphParser<'_, 'a> {
         if self.parser.is_at_tensor() {
             return Ok(Some(self.graph.add_constant(self.parser.tensor()?)));
         }
-        let (start, label) = (self.parser.peek(), self.parser.label()?);
+        let start = self.parser.peek();
+        let label = self.parser.label()?;
         Ok(Some(self.defined.get(&label).copied().unwrap_or_else(
             || {
                 let stand_in = || {

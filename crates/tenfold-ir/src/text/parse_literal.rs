@@ -115,7 +115,8 @@ impl Parser<'_> {
     pub fn record(&mut self) -> Parsed<BTreeMap<String, Attribute>> {
         let mut fields = BTreeMap::new();
         self.list(("{", "}"), |parser| {
-            let (start, key) = (parser.peek(), parser.name()?);
+            let start = parser.peek();
+            let key = parser.name()?;
             parser.expect(":")?;
             match fields.insert(key, parser.attribute()?) {
                 Some(_) => Err(parser.error_at(start, "this attribute is given twice")),
@@ -126,7 +127,8 @@ impl Parser<'_> {
     }
 
     fn attribute(&mut self) -> Parsed<Attribute> {
-        let (token, next) = (self.peek(), self.peek_ahead(1));
+        let token = self.peek();
+        let next = self.peek_ahead(1);
         Ok(match token.text {
             "{" => Attribute::Record(self.record()?),
             "[" => Attribute::List(self.list(("[", "]"), Self::attribute)?),

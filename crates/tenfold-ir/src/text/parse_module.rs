@@ -50,10 +50,8 @@ impl Parser<'_> {
     /// Reads one of the things that a module holds, if the text is at one.
     fn item(&mut self, module: &mut Module, anonymous_symbols: u32) -> Parsed<bool> {
         if self.eat("tenfold") {
-            let (start, version) = (
-                self.peek(),
-                self.number::<i64>("the version of the text form")?,
-            );
+            let start = self.peek();
+            let version = self.number::<i64>("the version of the text form")?;
             if version != VERSION {
                 return Err(self.error_at(
                     start,
@@ -89,11 +87,9 @@ impl Parser<'_> {
     }
 
     fn function(&mut self, anonymous_symbols: u32) -> Parsed<Function> {
-        let (is_entry, name, is_pure) = (
-            self.advance().text == "entry",
-            self.name()?,
-            self.eat("pure"),
-        );
+        let is_entry = self.advance().text == "entry";
+        let name = self.name()?;
+        let is_pure = self.eat("pure");
         let output_names = self
             .eat("->")
             .then(|| self.list(("(", ")"), Self::name))

@@ -98,7 +98,8 @@ impl<'a> GraphPrinter<'a, '_> {
             .iter()
             .map(|&output| self.declaration(output))
             .collect();
-        let (op, mut attributes) = (node.op(), node.op().attributes());
+        let op = node.op();
+        let mut attributes = node.op().attributes();
         let word = if matches!(op, Op::Composite { .. } | Op::Opaque { .. }) {
             op.def().name
         } else {

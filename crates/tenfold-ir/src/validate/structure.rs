@@ -84,7 +84,8 @@ impl Walk<'_> {
                 );
             }
         }
-        let (names, outputs) = (output_names.len(), graph.outputs().len());
+        let names = output_names.len();
+        let outputs = graph.outputs().len();
         if *is_entry && names != outputs {
             self.report(
                 None,

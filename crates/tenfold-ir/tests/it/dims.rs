@@ -161,7 +161,8 @@ proptest! {
 
 #[test]
 fn what_is_plain_to_see_is_proved() {
-    let (n, m) = (Dim::named("n"), Dim::named("m"));
+    let n = Dim::named("n");
+    let m = Dim::named("m");
     assert_eq!(
         (&(&n * &m) * &12.into()).floor_div(&(&m * &4.into())),
         &n * &3.into()

@@ -367,7 +367,8 @@ fn each_opt_out_does_what_its_name_says_alone_or_together() {
             )
         })
     };
-    let (before, after) = (Some(Stage::Before), Some(Stage::After));
+    let before = Some(Stage::Before);
+    let after = Some(Stage::After);
     assert_eq!(stages(Checked::new()), [before, after, before, None]);
     assert_eq!(
         stages(Checked::new().skip_before()),
@@ -426,11 +427,9 @@ fn a_fault_names_the_pass_and_carries_the_module() {
 
 #[test]
 fn observers_count_runs_and_print_the_chosen_passes() {
-    let (log, timing, (mut printed, writer)) = (
-        Log::default(),
-        Arc::new(TimingInstrument::default()),
-        pipe().unwrap(),
-    );
+    let log = Log::default();
+    let timing = Arc::new(TimingInstrument::default());
+    let (mut printed, writer) = pipe().unwrap();
     let printer = Arc::new(PrintAfterInstrument::new(["a"], writer));
     let passes = sequence([
         TestPass {

@@ -121,8 +121,10 @@ fn what_cannot_run_is_refused_with_its_cause() {
 #[test]
 fn a_refresh_keeps_a_symbol_until_more_is_known() {
     let mut graph = parse("a: f32[n]; b: f32[m]; y = add a, b");
-    let (b, y) = (graph.inputs()[1], graph.outputs()[0]);
-    let (node, before) = (graph.producer(y).unwrap(), graph.ty(y).clone());
+    let b = graph.inputs()[1];
+    let y = graph.outputs()[0];
+    let node = graph.producer(y).unwrap();
+    let before = graph.ty(y).clone();
     assert_eq!(
         (graph.refresh_types(node), graph.ty(y)),
         (Ok(false), &before)

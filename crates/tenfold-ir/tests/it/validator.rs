@@ -111,7 +111,8 @@ fn nested_ifs(depth: usize) -> Module {
 
 fn own_body() -> Module {
     let mut graph = Graph::new();
-    let (root, condition) = (graph.root(), Some(graph.add_constant(Tensor::scalar(true))));
+    let root = graph.root();
+    let condition = Some(graph.add_constant(Tensor::scalar(true)));
     let bodies = [graph.add_block(), root];
     graph
         .at_end(root)

@@ -17,16 +17,15 @@ const BAND: usize = 150;
 impl Picture {
     /// The row of each card. What depends on little sits just above its first reader.
     fn rows(&self) -> Vec<usize> {
-        let (mut readers, mut waits) = (
-            vec![Vec::new(); self.cards.len()],
-            vec![0; self.cards.len()],
-        );
+        let mut readers = vec![Vec::new(); self.cards.len()];
+        let mut waits = vec![0; self.cards.len()];
         for link in &self.links {
             readers[link.from].push(link.to);
             waits[link.to] += 1;
         }
         let mut order: Vec<usize> = (0..waits.len()).filter(|&card| waits[card] == 0).collect();
-        let (mut rows, mut done) = (vec![0usize; waits.len()], 0);
+        let mut rows = vec![0usize; waits.len()];
+        let mut done = 0;
         while let Some(&card) = order.get(done) {
             for &reader in &readers[card] {
                 rows[reader] = rows[reader].max(rows[card] + 1);
@@ -45,13 +44,15 @@ impl Picture {
     /// The picture from top to bottom. Each very long edge starts at its variable's name, just above its reader.
     pub(super) fn bands(&self) -> Result<Vec<Picture>, PictureError> {
         if self.cards.len() > MAX_CARDS || self.links.len() > MAX_LINKS {
-            let (cards, links) = (self.cards.len(), self.links.len());
+            let cards = self.cards.len();
+            let links = self.links.len();
             let cause = format!(
                 "it has {cards} boxes and {links} edges, and the limits are {MAX_CARDS} and {MAX_LINKS}"
             );
             return Err(PictureError::TooLarge(cause));
         }
-        let (mut rows, mut picture) = (self.rows(), self.clone());
+        let mut rows = self.rows();
+        let mut picture = self.clone();
         for (index, link) in self.links.iter().enumerate() {
             if rows[link.to] > rows[link.from] + MAX_SPAN {
                 picture.links[index].from = picture.stand_in(link, link.to);
@@ -62,10 +63,8 @@ impl Picture {
             return Ok(vec![picture]);
         }
         // An input or a stand-in goes with its reader.
-        let (mut keys, mut is_fed): (Vec<_>, _) = (
-            rows.iter().copied().zip(0..).collect(),
-            vec![false; rows.len()],
-        );
+        let mut keys: Vec<_> = rows.iter().copied().zip(0..).collect();
+        let mut is_fed = vec![false; rows.len()];
         picture.links.iter().for_each(|link| is_fed[link.to] = true);
         for link in picture
             .links
@@ -74,7 +73,8 @@ impl Picture {
         {
             keys[link.from] = (rows[link.to], link.to);
         }
-        let (mut order, mut places) = (Vec::from_iter(0..rows.len()), vec![0; rows.len()]);
+        let mut order = Vec::from_iter(0..rows.len());
+        let mut places = vec![0; rows.len()];
         order.sort_by_key(|&card| keys[card]);
         order
             .iter()
@@ -92,7 +92,8 @@ impl Picture {
             severed[from.max(to) + 1] -= 1;
         }
         (1..severed.len()).for_each(|place| severed[place] += severed[place - 1]);
-        let (mut bands, mut start) = (Vec::new(), 0);
+        let mut bands = Vec::new();
+        let mut start = 0;
         while start < places.len() {
             let ends = (start + BAND..=places.len().min(start + 2 * BAND)).rev();
             let end = ends.min_by_key(|&end| severed[end]).unwrap_or(places.len());

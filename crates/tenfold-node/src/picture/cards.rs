@@ -38,7 +38,8 @@ fn shape_label(ty: &Type) -> String {
 }
 
 fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
-    let (op, annotation) = (node.op().ok().flatten(), node.wrapper::<Annotation>().ok());
+    let op = node.op().ok().flatten();
+    let annotation = node.wrapper::<Annotation>().ok();
     let mut names = vec![node.name().to_owned()];
     names.extend(node.outputs().map(|output| graph[output].name().to_owned()));
     let slots = op.iter().flat_map(|op| &op.inputs);
@@ -128,7 +129,8 @@ fn port_card(name: &str, variable: &Node, frame: Option<usize>) -> Card {
         || name.into(),
         |variable| format!("{name}: {}", variable.ty),
     );
-    let (title, tooltip) = (shortened(name, MAX_WIDTH), shortened(&tooltip, 400));
+    let title = shortened(name, MAX_WIDTH);
+    let tooltip = shortened(&tooltip, 400);
     Card {
         title,
         tooltip,
@@ -139,7 +141,8 @@ fn port_card(name: &str, variable: &Node, frame: Option<usize>) -> Card {
 }
 
 pub fn picture(graph: &NodeGraph) -> Picture {
-    let (mut cards, mut places) = (Vec::new(), HashMap::new());
+    let mut cards = Vec::new();
+    let mut places = HashMap::new();
     // Each variable with the card that reads it.
     let mut reads: Vec<(NodeId, usize)> = Vec::new();
     let is_stored = |id| descriptor(&graph[id]).is_some_and(|variable| variable.value.is_some());

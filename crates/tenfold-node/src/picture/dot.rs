@@ -52,7 +52,8 @@ impl Picture {
             writeln!(f, "  edge [fontname=\"Helvetica\", fontsize=9];")?;
             self.write_members(f, &members, top, &self.colours(self.longest_time()))?;
             for link in &self.links {
-                let (label, tooltip) = (quoted(&link.label), quoted(&link.name));
+                let label = quoted(&link.label);
+                let tooltip = quoted(&link.name);
                 writeln!(
                     f,
                     "  n{} -> n{} [label={label}, tooltip={tooltip}];",
@@ -72,17 +73,17 @@ impl Picture {
         colours: &[Colour],
     ) -> fmt::Result {
         for &index in &all[frame].cards {
-            let (card, fill, ink) = (&self.cards[index], colours[index], colours[index].ink());
+            let card = &self.cards[index];
+            let fill = colours[index];
+            let ink = colours[index].ink();
             let label = quoted(
                 &card
                     .lines
                     .iter()
                     .fold(card.title.clone(), |label, line| label + "\n" + line),
             );
-            let (tooltip, border) = (
-                quoted(&card.tooltip),
-                if card.is_focus { ", penwidth=4" } else { "" },
-            );
+            let tooltip = quoted(&card.tooltip);
+            let border = if card.is_focus { ", penwidth=4" } else { "" };
             let colours = format!("fillcolor=\"{fill}\", fontcolor=\"{ink}\"");
             writeln!(
                 f,

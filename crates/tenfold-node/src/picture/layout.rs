@@ -50,7 +50,8 @@ impl Picture {
             .iter()
             .map(|card| builder.add_box(card_size(card)))
             .collect();
-        let (mut frames, is_used) = (Vec::<Option<graphlay::NodeId>>::new(), self.used_frames());
+        let mut frames = Vec::<Option<graphlay::NodeId>>::new();
+        let is_used = self.used_frames();
         for (frame, &is_used) in self.frames.iter().zip(&is_used) {
             let parent = frame.parent.and_then(|parent| frames[parent]);
             frames.push(is_used.then(|| {

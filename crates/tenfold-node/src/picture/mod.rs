@@ -102,25 +102,22 @@ impl Picture {
             .or_else(|| find(usize::MAX))
             .ok_or_else(|| PictureError::UnknownNode(name.into()))?;
         self.cards[focus].is_focus = true;
-        let (before, after) = (
-            self.within(focus, radius, true),
-            self.within(focus, radius, false),
-        );
+        let before = self.within(focus, radius, true);
+        let after = self.within(focus, radius, false);
         Ok(self.part(|card| before[card] || after[card]))
     }
 
     /// Some of the cards. A link to or from one of the others ends in a stand-in.
     fn part(&self, is_kept: impl Fn(usize) -> bool) -> Picture {
-        let (frames, colouring) = (self.frames.clone(), self.colouring);
-        let (mut part, mut places) = (
-            Picture {
-                cards: Vec::new(),
-                links: Vec::new(),
-                frames,
-                colouring,
-            },
-            Vec::new(),
-        );
+        let frames = self.frames.clone();
+        let colouring = self.colouring;
+        let mut part = Picture {
+            cards: Vec::new(),
+            links: Vec::new(),
+            frames,
+            colouring,
+        };
+        let mut places = Vec::new();
         for (index, card) in self.cards.iter().enumerate() {
             places.push(is_kept(index).then_some(part.cards.len()));
             part.cards.extend(is_kept(index).then(|| card.clone()));
@@ -155,8 +152,8 @@ impl Picture {
             };
             next[near].push(far);
         }
-        let (mut is_reached, mut pending) =
-            (vec![false; self.cards.len()], VecDeque::from([(start, 0)]));
+        let mut is_reached = vec![false; self.cards.len()];
+        let mut pending = VecDeque::from([(start, 0)]);
         while let Some((card, distance)) = pending.pop_front() {
             if distance <= radius && !std::mem::replace(&mut is_reached[card], true) {
                 pending.extend(next[card].iter().map(|&far| (far, distance + 1)));
@@ -167,10 +164,8 @@ impl Picture {
 
     /// Adds a card that stands, beside another, for the far end of a link.
     fn stand_in(&mut self, link: &Link, beside: usize) -> usize {
-        let (title, frame) = (
-            format!("… {}", crate::text::shortened(&link.name, 28)),
-            self.cards[beside].frame,
-        );
+        let title = format!("… {}", crate::text::shortened(&link.name, 28));
+        let frame = self.cards[beside].frame;
         self.cards.push(Card {
             title,
             tooltip: link.name.clone(),

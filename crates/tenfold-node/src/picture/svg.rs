@@ -61,7 +61,8 @@ impl Picture {
             )?;
             writeln!(f, r##"<rect width="100%" height="100%" fill="#fff"/>"##)?;
             write_legend(f, &legend)?;
-            let (mut top, longest) = (LEGEND_HEIGHT, self.longest_time());
+            let mut top = LEGEND_HEIGHT;
+            let longest = self.longest_time();
             for band in &bands {
                 if top > LEGEND_HEIGHT {
                     writeln!(
@@ -69,10 +70,8 @@ impl Picture {
                         r##"<path d="M0 {top}h{width}" stroke="#ccc" stroke-dasharray="2 6"/>"##
                     )?;
                 }
-                let (x, y) = (
-                    (width - band.left - band.right) / 2.0,
-                    top + MARGIN - band.layout.bounds.min.y,
-                );
+                let x = (width - band.left - band.right) / 2.0;
+                let y = top + MARGIN - band.layout.bounds.min.y;
                 writeln!(f, r#"<g transform="translate({x:.0} {y:.0})">"#)?;
                 band.write(f, longest)?;
                 writeln!(f, "</g>")?;
@@ -113,7 +112,8 @@ struct Band<'p> {
 impl<'p> Band<'p> {
     fn new(picture: &'p Picture, is_hurried: bool) -> Result<Self, PictureError> {
         let (layout, frames) = picture.layout(is_hurried)?;
-        let (mut left, mut right) = (layout.bounds.min.x, layout.bounds.max.x);
+        let mut left = layout.bounds.min.x;
+        let mut right = layout.bounds.max.x;
         // A label may stand out from the boxes and edges.
         for (label, Point { x, .. }) in labels(picture, &layout) {
             let reach = text_width(label, TEXT_SIZE) / 2.0;
@@ -187,8 +187,10 @@ fn write_legend(f: &mut Formatter<'_>, legend: &[(Colour, String)]) -> fmt::Resu
 }
 
 fn write_frame(f: &mut Formatter<'_>, title: &str, place: &Placement) -> fmt::Result {
-    let (Point { x, y }, size) = (Rect::from_center(place.center, place.size).min, place.size);
-    let (width, height) = (size.width, size.height);
+    let Point { x, y } = Rect::from_center(place.center, place.size).min;
+    let size = place.size;
+    let width = size.width;
+    let height = size.height;
     write!(
         f,
         r#"<rect class="frame" x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" rx="8"/>"#
@@ -231,11 +233,10 @@ fn write_card(
     colour: Colour,
 ) -> fmt::Result {
     let Point { x, y } = Rect::from_center(place.center, place.size).min;
-    let (width, height) = (place.size.width, place.size.height);
-    let (class, radius) = (
-        if card.is_focus { "node focus" } else { "node" },
-        if card.category.is_some() { 5 } else { 11 },
-    );
+    let width = place.size.width;
+    let height = place.size.height;
+    let class = if card.is_focus { "node focus" } else { "node" };
+    let radius = if card.category.is_some() { 5 } else { 11 };
     write!(
         f,
         r#"<g class="{class}" transform="translate({x:.1} {y:.1})"><title>{}</title>"#,

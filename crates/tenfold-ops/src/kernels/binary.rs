@@ -31,10 +31,8 @@ fn map<A: Number, B: Number>(args: &Arguments<'_>, f: impl Fn(A, B) -> A) -> Res
 pub(super) fn binary(args: &Arguments<'_>, kind: BinaryOp) -> Result<Tensor> {
     let dtype = args.tensor(0)?.dtype();
     let logic = |table: [bool; 4]| {
-        let (a, b) = (
-            args.tensor(0)?.as_slice::<bool>()?,
-            args.tensor(1)?.as_slice::<bool>()?,
-        );
+        let a = args.tensor(0)?.as_slice::<bool>()?;
+        let b = args.tensor(1)?.as_slice::<bool>()?;
         let y = pairs(args, a, b, |&a, &b| {
             table[2 * usize::from(a) + usize::from(b)]
         })?;
@@ -99,7 +97,9 @@ fn integer_power(base: i64, exponent: i64) -> i64 {
     if exponent < 0 && base.unsigned_abs() != 1 {
         return 0;
     }
-    let (mut power, mut square, mut bits) = (1i64, base, exponent.unsigned_abs());
+    let mut power = 1i64;
+    let mut square = base;
+    let mut bits = exponent.unsigned_abs();
     while bits != 0 {
         if bits & 1 == 1 {
             power = power.wrapping_mul(square);
@@ -128,7 +128,8 @@ pub(super) fn compare(args: &Arguments<'_>, kind: CompareOp) -> Result<Tensor> {
             (less & (a < b)) | (equal & (a == b)) | (greater & (a > b))
         })
     }
-    let (a, b) = (args.tensor(0)?, args.tensor(1)?);
+    let a = args.tensor(0)?;
+    let b = args.tensor(1)?;
     let y = match a.dtype() {
         DType::String => ordered::<String>(args, kind, a.as_slice()?, b.as_slice()?),
         dtype => with_number!(dtype, T => ordered::<T>(args, kind, &args.read(0)?, &args.read(1)?)),
@@ -137,15 +138,14 @@ pub(super) fn compare(args: &Arguments<'_>, kind: CompareOp) -> Result<Tensor> {
 }
 
 pub(super) fn select(args: &Arguments<'_>) -> Result<Tensor> {
-    let (condition, a, b, shape) = (
-        args.tensor(0)?,
-        args.tensor(1)?,
-        args.tensor(2)?,
-        args.shape()?,
-    );
+    let condition = args.tensor(0)?;
+    let a = args.tensor(1)?;
+    let b = args.tensor(2)?;
+    let shape = args.shape()?;
     let strides = |operand: &Tensor| broadcast(operand.shape(), &shape);
     let rows = Rows::new(&shape, [&strides(condition)?, &strides(a)?, &strides(b)?]);
-    let (holds, mut y) = (condition.as_slice::<bool>()?, args.assembly()?);
+    let holds = condition.as_slice::<bool>()?;
+    let mut y = args.assembly()?;
     rows.for_each([0; 3], args.cx, |starts| {
         let mut copy = |holds: bool, done: usize, len: usize| {
             let (source, view) = if holds { (a, 1) } else { (b, 2) };

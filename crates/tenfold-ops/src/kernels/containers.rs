@@ -55,7 +55,8 @@ pub(super) fn apply(op: &Op, args: &Arguments<'_>) -> Result<Option<Datum>> {
             }
         }
         Op::MakeMaps => {
-            let (keys, values) = (args.tensor(0)?, args.tensor(1)?);
+            let keys = args.tensor(0)?;
+            let values = args.tensor(1)?;
             let mut maps = args.cx.vec_with_capacity(values.shape()[0])?;
             for row in 0..values.shape()[0] {
                 maps.push(Datum::Map(Box::new([
@@ -81,7 +82,8 @@ pub(super) fn apply(op: &Op, args: &Arguments<'_>) -> Result<Option<Datum>> {
 }
 
 fn split_to_sequence(args: &Arguments<'_>, axis: i64, keep_dims: bool) -> Result<Vec<Tensor>> {
-    let (x, cx) = (args.tensor(0)?, args.cx);
+    let x = args.tensor(0)?;
+    let cx = args.cx;
     let axis = resolve_axis(axis, x.rank())?;
     let total = x.shape()[axis];
     let given = args.read_optional::<i64>(1)?;

@@ -38,7 +38,8 @@ impl Taps {
     fn offsets(&self, tile: Range<usize>, cx: &RunContext) -> Result<Vec<Option<usize>>> {
         let kernel: Shape = self.axes.iter().map(|axis| axis.kernel).collect();
         let taps: usize = kernel.iter().product();
-        let (mut first, mut rest) = (self.positions.clone(), tile.start);
+        let mut first = self.positions.clone();
+        let mut rest = tile.start;
         for size in first.iter_mut().rev() {
             (*size, rest) = (rest % *size, rest / *size);
         }
@@ -103,14 +104,13 @@ pub(super) fn convolve<T: Number>(
         positions: shape[2..].into(),
         image: x.shape()[2..].into(),
     };
-    let (plane, y_plane): (usize, usize) =
-        (taps.image.iter().product(), taps.positions.iter().product());
-    let (inputs, outputs, depth) = (
-        x.shape()[1] / groups,
-        shape[1] / groups,
-        weights.len() / shape[1],
-    );
-    let (x, weights) = (read::<T>(&x, cx)?, read::<T>(weights, cx)?);
+    let plane: usize = taps.image.iter().product();
+    let y_plane: usize = taps.positions.iter().product();
+    let inputs = x.shape()[1] / groups;
+    let outputs = shape[1] / groups;
+    let depth = weights.len() / shape[1];
+    let x = read::<T>(&x, cx)?;
+    let weights = read::<T>(weights, cx)?;
     let mut patches = cx.vec_with_capacity(depth.saturating_mul(TILE.min(y_plane)))?;
     let mut sums = cx.vec_with_capacity(outputs * TILE.min(y_plane))?;
     for tile in taps.tiles() {
@@ -168,10 +168,13 @@ pub(super) fn conv_transpose<T: Number>(
     output_padding: &[usize],
     has_output_shape: bool,
 ) -> Result<Tensor> {
-    let (x, weights, cx) = (args.tensor(0)?, args.tensor(1)?, args.cx);
+    let x = args.tensor(0)?;
+    let weights = args.tensor(1)?;
+    let cx = args.cx;
     let (shape, mut y) = biased_output::<T::Wide>(args, args.optional(2), window.layout)?;
     if !x.is_empty() && !weights.is_empty() {
-        let (shapes, kernel) = ((x.shape(), &*args.shape()?), &weights.shape()[2..]);
+        let shapes = (x.shape(), &*args.shape()?);
+        let kernel = &weights.shape()[2..];
         let axes = geometry::transposed_window_axes(
             window,
             output_padding,
@@ -185,15 +188,14 @@ pub(super) fn conv_transpose<T: Number>(
             positions: x.shape()[2..].into(),
             image: shape[2..].into(),
         };
-        let (plane, y_plane): (usize, usize) =
-            (taps.positions.iter().product(), taps.image.iter().product());
-        let (inputs, outputs, rows) = (
-            x.shape()[1] / groups,
-            shape[1] / groups,
-            weights.len() / x.shape()[1],
-        );
+        let plane: usize = taps.positions.iter().product();
+        let y_plane: usize = taps.image.iter().product();
+        let inputs = x.shape()[1] / groups;
+        let outputs = shape[1] / groups;
+        let rows = weights.len() / x.shape()[1];
         let weights = move_axis(&weights.reshape(&[groups, inputs, rows])?, 2, 1, cx)?;
-        let (x, weights) = (read::<T>(&x, cx)?, read::<T>(&weights, cx)?);
+        let x = read::<T>(&x, cx)?;
+        let weights = read::<T>(&weights, cx)?;
         let mut columns = cx.vec_with_capacity(inputs * TILE.min(plane))?;
         for tile in taps.tiles() {
             let offsets = taps.offsets(tile.clone(), cx)?;

@@ -34,7 +34,8 @@ pub(super) fn cumulate<T: Number>(
         x.shape(),
         resolve_axis(args.scalar(1)?.unwrap_or(0), x.rank())?,
     );
-    let (mut y, mut pace) = (read_owned::<T>(x, args.cx)?, Pace::new(args.cx));
+    let mut y = read_owned::<T>(x, args.cx)?;
+    let mut pace = Pace::new(args.cx);
     for slab in y.chunks_exact_mut(size * inner) {
         for lane in 0..inner {
             let mut total = start;

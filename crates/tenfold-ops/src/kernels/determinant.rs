@@ -9,11 +9,10 @@ use crate::strides::Pace;
 
 pub(super) fn determinant(args: &Arguments<'_>) -> Result<Tensor> {
     let x = args.tensor(0)?;
-    let (size, mut matrices) = (x.shape()[x.rank() - 1], read_owned::<f64>(x, args.cx)?);
-    let (mut y, mut pace) = (
-        args.cx.filled_vec(args.shape()?.iter().product(), 1.0)?,
-        Pace::new(args.cx),
-    );
+    let size = x.shape()[x.rank() - 1];
+    let mut matrices = read_owned::<f64>(x, args.cx)?;
+    let mut y = args.cx.filled_vec(args.shape()?.iter().product(), 1.0)?;
+    let mut pace = Pace::new(args.cx);
     for (matrix, y) in matrices.chunks_exact_mut((size * size).max(1)).zip(&mut y) {
         let mut rows: Vec<&mut [f64]> = matrix.chunks_exact_mut(size).collect();
         for column in 0..size {

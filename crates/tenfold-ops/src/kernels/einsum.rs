@@ -54,8 +54,9 @@ pub(super) fn einsum<T: Number>(args: &Arguments<'_>, equation: &str) -> Result<
     let (left, right) = equation
         .split_once("->")
         .map_or((&*equation, None), |(left, right)| (left, Some(right)));
-    let (mut terms, mut sizes, mut uses) =
-        (Vec::new(), BTreeMap::new(), BTreeMap::<Label, usize>::new());
+    let mut terms = Vec::new();
+    let mut sizes = BTreeMap::new();
+    let mut uses = BTreeMap::<Label, usize>::new();
     for (index, text) in left.split(',').enumerate() {
         let shape = Shape::from_slice(args.tensor(index)?.shape());
         let labels = parse_labels(text, shape.len())?;
@@ -127,7 +128,8 @@ fn contract<T: Number>(
             .map(|label| *sizes.get(label).unwrap_or(&1))
             .collect()
     };
-    let (space, shape) = (shape_of(labels), shape_of(&kept));
+    let space = shape_of(labels);
+    let shape = shape_of(&kept);
     element_count(&space)?;
     let mut y = Term {
         elements: cx.filled_vec(element_count(&shape)?, T::ZERO)?.into(),
@@ -138,8 +140,8 @@ fn contract<T: Number>(
         &space,
         [&a.strides(labels), &b.strides(labels), &y.strides(labels)],
     );
-    let (sums, [a_step, b_step, y_step]) =
-        (y.elements.to_mut(), rows.steps.map(|step| step as usize));
+    let sums = y.elements.to_mut();
+    let [a_step, b_step, y_step] = rows.steps.map(|step| step as usize);
     rows.for_each([0; 3], cx, |[i, j, k]| {
         for index in 0..rows.len {
             let sum = &mut sums[k + index * y_step];

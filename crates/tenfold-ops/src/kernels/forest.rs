@@ -28,7 +28,8 @@ impl Trees<'_> {
                 let Ok(at) = usize::try_from(*place) else {
                     continue;
                 };
-                let (branch, threshold) = (self.branches.get(at)?, *self.thresholds.get(at)?);
+                let branch = self.branches.get(at)?;
+                let threshold = *self.thresholds.get(at)?;
                 let x: f64 = row.get(branch[0] as usize)?.to();
                 let outcome = i32::from(x < threshold)
                     | i32::from(x == threshold) << 1
@@ -58,18 +59,15 @@ fn table<'a>(args: &Arguments<'a>, index: usize) -> Result<Cow<'a, [i32]>> {
 }
 
 pub(super) fn forest<T: Number>(args: &Arguments<'_>, combine: ScatterOp) -> Result<Tensor> {
-    let (x, features, shape) = (
-        args.read::<T>(0)?,
-        args.tensor(0)?.shape()[1],
-        args.shape()?,
-    );
-    let (roots, branches, leaves, votes) = (
-        table(args, 1)?,
-        table(args, 2)?,
-        table(args, 4)?,
-        table(args, 5)?,
-    );
-    let (thresholds, weights) = (args.read::<f64>(3)?, args.read::<f64>(6)?);
+    let x = args.read::<T>(0)?;
+    let features = args.tensor(0)?.shape()[1];
+    let shape = args.shape()?;
+    let roots = table(args, 1)?;
+    let branches = table(args, 2)?;
+    let leaves = table(args, 4)?;
+    let votes = table(args, 5)?;
+    let thresholds = args.read::<f64>(3)?;
+    let weights = args.read::<f64>(6)?;
     let trees = Trees {
         branches: branches.as_chunks().0,
         thresholds: &thresholds,
@@ -93,10 +91,8 @@ pub(super) fn forest<T: Number>(args: &Arguments<'_>, combine: ScatterOp) -> Res
         }
         Some(())
     };
-    let (mut y, mut pace) = (
-        args.cx.filled_vec(shape[0] * shape[1], start)?,
-        Pace::new(args.cx),
-    );
+    let mut y = args.cx.filled_vec(shape[0] * shape[1], start)?;
+    let mut pace = Pace::new(args.cx);
     for (block, y) in y.chunks_mut(ROWS.saturating_mul(shape[1])).enumerate() {
         let rows: Vec<&[T]> = (0..y.len() / shape[1])
             .map(|row| &x[(block * ROWS + row) * features..][..features])

@@ -32,7 +32,8 @@ fn transform(
             return Ok(());
         }
         [first, second] => {
-            let ([a, b], [c, d]) = (x[0], x[step]);
+            let [a, b] = x[0];
+            let [c, d] = x[step];
             (*first, *second) = ([a + c, b + d], [a - c, b - d]);
             return Ok(());
         }
@@ -43,7 +44,8 @@ fn transform(
     transform(x, 2 * step, roots, even, pace)?;
     transform(&x[step..], 2 * step, roots, odd, pace)?;
     for (bin, (even, odd)) in even.iter_mut().zip(odd).enumerate() {
-        let ([a, b], [c, d]) = (*even, times(*odd, roots[bin * step]));
+        let [a, b] = *even;
+        let [c, d] = times(*odd, roots[bin * step]);
         (*even, *odd) = ([a + c, b + d], [a - c, b - d]);
     }
     Ok(())
@@ -72,7 +74,8 @@ fn transform_odd(
             .enumerate()
             .for_each(|(part, term)| *term = y[part * part_len + first]);
         for bin in (first..len).step_by(part_len) {
-            let (mut sum, mut turn) = (column[0], 0);
+            let mut sum = column[0];
+            let mut turn = 0;
             for &term in &column[1..] {
                 turn = if turn + bin < len {
                     turn + bin
@@ -107,15 +110,15 @@ fn fill_exact_zeros(spectrum: &mut [Complex], least: f64) {
 }
 
 pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tensor> {
-    let (x, x_shape, y_shape, cx) = (
-        args.read::<f64>(0)?,
-        args.tensor(0)?.shape(),
-        args.shape()?,
-        args.cx,
-    );
-    let (axis, last) = (resolve_axis(axis, x_shape.len())?, x_shape.len() - 1);
-    let ((outer, size, inner), parts, bins) =
-        (around(&x_shape[..last], axis), x_shape[last], y_shape[axis]);
+    let x = args.read::<f64>(0)?;
+    let x_shape = args.tensor(0)?.shape();
+    let y_shape = args.shape()?;
+    let cx = args.cx;
+    let axis = resolve_axis(axis, x_shape.len())?;
+    let last = x_shape.len() - 1;
+    let (outer, size, inner) = around(&x_shape[..last], axis);
+    let parts = x_shape[last];
+    let bins = y_shape[axis];
     let len = args
         .scalar::<i64>(1)?
         .map_or(size, |length| length as usize);
@@ -138,11 +141,10 @@ pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tens
             .map(|angle| [angle.cos(), angle.sin()]),
         cx,
     )?;
-    let (mut signal, mut spectrum) = (cx.filled_vec(len, [0.0; 2])?, cx.filled_vec(len, [0.0; 2])?);
-    let (mut y, mut pace) = (
-        cx.filled_vec(outer * bins * inner, [0.0; 2])?,
-        Pace::new(cx),
-    );
+    let mut signal = cx.filled_vec(len, [0.0; 2])?;
+    let mut spectrum = cx.filled_vec(len, [0.0; 2])?;
+    let mut y = cx.filled_vec(outer * bins * inner, [0.0; 2])?;
+    let mut pace = Pace::new(cx);
     for (block, lane) in (0..outer).flat_map(|block| (0..inner).map(move |lane| (block, lane))) {
         for (at, sample) in signal.iter_mut().take(size).enumerate() {
             sample[..parts]

@@ -47,11 +47,9 @@ impl Sampler {
     #[inline]
     fn taps<T: Number, G: Number>(&self, coordinate: G, size: usize, taps: &mut [(usize, T)]) {
         // The grid's own precision decides which pixel is nearest.
-        let (shifted, half, count) = (
-            coordinate.add(G::ONE),
-            G::from_f64(0.5),
-            G::from_u64(size as u64),
-        );
+        let shifted = coordinate.add(G::ONE);
+        let half = G::from_f64(0.5);
+        let count = G::from_u64(size as u64);
         let position: f64 = match self.align_corners {
             true => shifted.mul(half).mul(count.sub(G::ONE)).to(),
             false => shifted.mul(count).sub(G::ONE).mul(half).to(),
@@ -93,15 +91,15 @@ pub(super) fn grid_sample<T: Number, G: Number>(
     padding: PadMode,
     align_corners: bool,
 ) -> Result<Tensor> {
-    let (x, grid, shape) = (args.read::<T>(0)?, args.read::<G>(1)?, args.shape()?);
-    let (sizes, sampler) = (
-        &args.tensor(0)?.shape()[2..],
-        Sampler {
-            interpolation,
-            padding,
-            align_corners,
-        },
-    );
+    let x = args.read::<T>(0)?;
+    let grid = args.read::<G>(1)?;
+    let shape = args.shape()?;
+    let sizes = &args.tensor(0)?.shape()[2..];
+    let sampler = Sampler {
+        interpolation,
+        padding,
+        align_corners,
+    };
     let width: usize = match interpolation {
         Interpolation::Nearest => 1,
         Interpolation::Linear => 2,
@@ -121,15 +119,12 @@ pub(super) fn grid_sample<T: Number, G: Number>(
             padding.name()
         );
     }
-    let (plane, points): (usize, usize) = (sizes.iter().product(), shape[2..].iter().product());
-    let (mut y, mut pace) = (
-        args.cx.filled_vec(shape.iter().product(), T::ZERO)?,
-        Pace::new(args.cx),
-    );
-    let (block, along) = (
-        TAPS_IN_A_BLOCK.div_ceil(per_point).min(points),
-        &mut [(0, T::ZERO); 4][..width],
-    );
+    let plane: usize = sizes.iter().product();
+    let points: usize = shape[2..].iter().product();
+    let mut y = args.cx.filled_vec(shape.iter().product(), T::ZERO)?;
+    let mut pace = Pace::new(args.cx);
+    let block = TAPS_IN_A_BLOCK.div_ceil(per_point).min(points);
+    let along = &mut [(0, T::ZERO); 4][..width];
     let mut taps = vec![(0usize, T::ZERO); block * per_point];
     let images = x
         .chunks(shape[1] * plane)

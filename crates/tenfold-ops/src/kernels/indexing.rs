@@ -34,7 +34,8 @@ pub(super) fn take_along(
     shape: &[usize],
     cx: &RunContext,
 ) -> Result<Tensor> {
-    let (mut y, mut pace) = (Assembly::new(x.dtype(), shape, cx)?, Pace::new(cx));
+    let mut y = Assembly::new(x.dtype(), shape, cx)?;
+    let mut pace = Pace::new(cx);
     let (outer, size, inner) = around(x.shape(), axis);
     for block in 0..if shape.contains(&0) { 0 } else { outer } {
         take(
@@ -51,7 +52,8 @@ pub(super) fn take_along(
 }
 
 pub(super) fn gather(args: &Arguments<'_>, axis: i64) -> Result<Tensor> {
-    let (x, indices) = (args.tensor(0)?, args.read::<i64>(1)?);
+    let x = args.tensor(0)?;
+    let indices = args.read::<i64>(1)?;
     let axis = resolve_axis(axis, x.rank())?;
     let mut positions = args.cx.vec_with_capacity(indices.len())?;
     for &index in indices.iter() {
@@ -69,21 +71,17 @@ pub(super) struct Runs {
 impl Runs {
     /// One element for each index, which stands in for its own position along `axis`.
     pub fn elements(args: &Arguments<'_>, axis: i64) -> Result<Runs> {
-        let (shape, index_shape, indices) = (
-            args.tensor(0)?.shape(),
-            args.tensor(1)?.shape(),
-            args.read::<i64>(1)?,
-        );
+        let shape = args.tensor(0)?.shape();
+        let index_shape = args.tensor(1)?.shape();
+        let indices = args.read::<i64>(1)?;
         let axis = resolve_axis(axis, shape.len())?;
         if (0..shape.len()).any(|other| other != axis && index_shape[other] > shape[other]) {
             fail!("indices of shape {index_shape:?} reach outside shape {shape:?}");
         }
         let mut strides = contiguous(shape);
         let stride = std::mem::take(&mut strides[axis]) as usize;
-        let (rows, mut starts) = (
-            Rows::new(index_shape, [&strides]),
-            args.cx.vec_with_capacity(indices.len())?,
-        );
+        let rows = Rows::new(index_shape, [&strides]);
+        let mut starts = args.cx.vec_with_capacity(indices.len())?;
         rows.for_each([0], args.cx, |[row]| {
             for (column, &index) in indices[starts.len()..][..rows.len].iter().enumerate() {
                 starts.push(
@@ -98,12 +96,14 @@ impl Runs {
 
     /// One slice for each tuple of indices.
     pub fn slices(args: &Arguments<'_>, batch_dims: usize) -> Result<Runs> {
-        let (shape, indices) = (args.tensor(0)?.shape(), args.read::<i64>(1)?);
+        let shape = args.tensor(0)?.shape();
+        let indices = args.read::<i64>(1)?;
         let Some((&arity, tuples)) = args.tensor(1)?.shape().split_last() else {
             fail!("the indices are a scalar")
         };
         let (indexed, rest) = shape[batch_dims..].split_at(arity);
-        let (len, per_batch) = (element_count(rest)?, element_count(&tuples[batch_dims..])?);
+        let len = element_count(rest)?;
+        let per_batch = element_count(&tuples[batch_dims..])?;
         let mut starts = args.cx.vec_with_capacity(element_count(tuples)?)?;
         for batch in 0..if per_batch == 0 {
             0
@@ -134,7 +134,8 @@ impl Runs {
 
     /// Updates apply in their order, so the last one to a position wins.
     pub fn scatter(&self, args: &Arguments<'_>, combine: ScatterOp) -> Result<Tensor> {
-        let (x, updates) = (args.tensor(0)?, args.tensor(2)?);
+        let x = args.tensor(0)?;
+        let updates = args.tensor(2)?;
         if Some(updates.len()) != self.starts.len().checked_mul(self.len) {
             fail!(
                 "updates of shape {:?} do not fit the indices",
@@ -174,12 +175,14 @@ impl Runs {
 }
 
 pub(super) fn non_zero(args: &Arguments<'_>) -> Result<Tensor> {
-    let (x, mask) = (args.tensor(0)?, truth(args.tensor(0)?, args.cx)?);
+    let x = args.tensor(0)?;
+    let mask = truth(args.tensor(0)?, args.cx)?;
     let count = mask.iter().filter(|&&holds| holds).count();
     let mut y = args
         .cx
         .filled_vec(element_count(&[x.rank(), count])?, 0i64)?;
-    let (mut index, mut found): (Shape, _) = (smallvec![0; x.rank()], 0);
+    let mut index: Shape = smallvec![0; x.rank()];
+    let mut found = 0;
     for &holds in mask.iter() {
         if holds {
             index
@@ -213,10 +216,8 @@ pub(super) fn compress(args: &Arguments<'_>, axis: Option<i64>) -> Result<Tensor
     } else {
         x.reshape(&[x.len()])?
     };
-    let (axis, condition) = (
-        resolve_axis(axis.unwrap_or(0), x.rank())?,
-        truth(args.tensor(1)?, args.cx)?,
-    );
+    let axis = resolve_axis(axis.unwrap_or(0), x.rank())?;
+    let condition = truth(args.tensor(1)?, args.cx)?;
     let mut shape = Shape::from_slice(x.shape());
     let positions: Vec<usize> = (0..condition.len().min(shape[axis]))
         .filter(|&at| condition[at])
@@ -227,7 +228,9 @@ pub(super) fn compress(args: &Arguments<'_>, axis: Option<i64>) -> Result<Tensor
 
 /// Of two values for one position, the last wins.
 pub(super) fn sparse_to_dense(args: &Arguments<'_>) -> Result<Tensor> {
-    let (shape, indices, values) = (args.shape()?, args.read::<i64>(0)?, args.tensor(2)?);
+    let shape = args.shape()?;
+    let indices = args.read::<i64>(0)?;
+    let values = args.tensor(2)?;
     let mut y = args.assembly()?;
     y.stride(args.tensor(3)?, 0, 0, element_count(&shape)?)?;
     for entry in 0..args.tensor(0)?.shape().first().copied().unwrap_or(1) {

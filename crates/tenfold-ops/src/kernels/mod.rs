@@ -107,7 +107,8 @@ pub fn evaluate(
 }
 
 fn single_output(op: &Op, args: &Arguments<'_>) -> Result<Tensor, EvalError> {
-    let (x, cx) = (args.tensor(0)?, args.cx);
+    let x = args.tensor(0)?;
+    let cx = args.cx;
     match *op {
         Op::Unary { kind } => unary::unary(args, kind),
         Op::Binary { kind } => binary::binary(args, kind),

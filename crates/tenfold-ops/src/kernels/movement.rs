@@ -42,7 +42,8 @@ pub(super) fn expand(x: &Tensor, shape: &[usize], cx: &RunContext) -> Result<Ten
 }
 
 pub(super) fn tile(args: &Arguments<'_>) -> Result<Tensor> {
-    let (x, shape) = (args.tensor(0)?, args.shape()?);
+    let x = args.tensor(0)?;
+    let shape = args.shape()?;
     let split: Shape = shape
         .iter()
         .zip(x.shape())
@@ -74,7 +75,8 @@ pub(super) fn concat(parts: &[&Tensor], axis: i64, cx: &RunContext) -> Result<Te
         shape[axis] = shape[axis].saturating_add(part.shape()[axis]);
     }
     let mut y = Assembly::new(first.dtype(), &shape, cx)?;
-    let ((outer, _, inner), mut pace) = (around(&shape, axis), Pace::new(cx));
+    let (outer, _, inner) = around(&shape, axis);
+    let mut pace = Pace::new(cx);
     for row in 0..if shape.contains(&0) { 0 } else { outer } {
         for part in parts {
             let len = part.shape()[axis] * inner;
@@ -110,7 +112,9 @@ pub(super) fn split(
     sizes: &[usize],
     cx: &RunContext,
 ) -> Result<Vec<Tensor>> {
-    let (strides, mut shape, mut start) = (contiguous(x.shape()), Shape::from_slice(x.shape()), 0);
+    let strides = contiguous(x.shape());
+    let mut shape = Shape::from_slice(x.shape());
+    let mut start = 0;
     let mut parts = cx.vec_with_capacity(sizes.len())?;
     for &size in sizes {
         cx.check()?;
@@ -134,7 +138,8 @@ pub(crate) fn slice_at(
     position: usize,
     cx: &RunContext,
 ) -> Result<Tensor> {
-    let (mut shape, mut strides) = (Shape::from_slice(x.shape()), contiguous(x.shape()));
+    let mut shape = Shape::from_slice(x.shape());
+    let mut strides = contiguous(x.shape());
     shape.remove(axis);
     let start = position * strides.remove(axis) as usize;
     strided(x, start, &shape, &strides, cx)
@@ -150,9 +155,12 @@ fn listed_axes(args: &Arguments<'_>, operand: usize, count: usize) -> Result<Sha
 }
 
 pub(super) fn slice(args: &Arguments<'_>) -> Result<Tensor> {
-    let (x, starts, ends) = (args.tensor(0)?, args.read::<i64>(1)?, args.read::<i64>(2)?);
+    let x = args.tensor(0)?;
+    let starts = args.read::<i64>(1)?;
+    let ends = args.read::<i64>(2)?;
     let steps = args.read_optional::<i64>(4)?;
-    let (mut strides, mut start) = (contiguous(x.shape()), 0);
+    let mut strides = contiguous(x.shape());
+    let mut start = 0;
     for (index, axis) in listed_axes(args, 3, starts.len())?.into_iter().enumerate() {
         let step = steps.as_ref().map_or(1, |steps| steps[index]);
         let (first, len) = geometry::slice_range(x.shape()[axis], starts[index], ends[index], step);
@@ -182,7 +190,8 @@ pub(super) fn remap(
     let Some(last) = (0..x.rank()).rfind(|&axis| !is_kept(axis)) else {
         return Ok(x.clone());
     };
-    let (shape, strides): (Shape, _) = (maps.iter().map(Vec::len).collect(), contiguous(x.shape()));
+    let shape: Shape = maps.iter().map(Vec::len).collect();
+    let strides = contiguous(x.shape());
     let mut y = Assembly::new(x.dtype(), &shape, cx)?;
     let (outer, size, inner) = around(&shape, last);
     let fill = |y: &mut Assembly, len: usize| match filler {
@@ -195,7 +204,8 @@ pub(super) fn remap(
     let runs: Vec<_> = maps[last]
         .chunk_by(|a, b| a.is_some() == b.is_some())
         .collect();
-    let (mut index, mut pace): (Shape, _) = (smallvec![0; last], Pace::new(cx));
+    let mut index: Shape = smallvec![0; last];
+    let mut pace = Pace::new(cx);
     for _ in 0..outer {
         let row: Option<usize> = (0..last)
             .map(|axis| Some(maps[axis][index[axis]]? * strides[axis] as usize))
@@ -217,7 +227,9 @@ pub(super) fn remap(
 }
 
 pub(super) fn pad(args: &Arguments<'_>, mode: PadMode) -> Result<Tensor> {
-    let (x, pads, shape) = (args.tensor(0)?, args.read::<i64>(1)?, args.shape()?);
+    let x = args.tensor(0)?;
+    let pads = args.read::<i64>(1)?;
+    let shape = args.shape()?;
     if mode != PadMode::Constant && x.is_empty() {
         fail!("cannot pad an empty tensor in mode {}", mode.name());
     }
@@ -227,10 +239,8 @@ pub(super) fn pad(args: &Arguments<'_>, mode: PadMode) -> Result<Tensor> {
     }
     let map = |(axis, &(before, after)): (usize, &(i64, i64))| {
         // Cropping comes first, so what is cut off is not mirrored or wrapped back in.
-        let (cut, cut_after) = (
-            before.min(0).unsigned_abs() as usize,
-            after.min(0).unsigned_abs() as usize,
-        );
+        let cut = before.min(0).unsigned_abs() as usize;
+        let cut_after = after.min(0).unsigned_abs() as usize;
         let size = x.shape()[axis]
             .saturating_sub(cut)
             .saturating_sub(cut_after);
@@ -290,7 +300,8 @@ pub(super) fn space_to_depth(
     let &[batch, depth, height, width] = x.shape() else {
         fail!("expected an image of rank 4")
     };
-    let (height, width) = (height / block, width / block);
+    let height = height / block;
+    let width = width / block;
     let perm = if order == BlockOrder::DepthColumnRow {
         [0, 3, 5, 1, 2, 4]
     } else {
@@ -309,11 +320,13 @@ pub(super) fn space_to_depth(
 }
 
 pub(super) fn trilu(args: &Arguments<'_>, upper: bool) -> Result<Tensor> {
-    let (x, diagonal) = (args.tensor(0)?, args.scalar::<i64>(1)?.unwrap_or(0));
+    let x = args.tensor(0)?;
+    let diagonal = args.scalar::<i64>(1)?.unwrap_or(0);
     let &[.., rows, columns] = x.shape() else {
         fail!("expected matrices")
     };
-    let (mut y, mut pace) = (args.assembly()?, Pace::new(args.cx));
+    let mut y = args.assembly()?;
+    let mut pace = Pace::new(args.cx);
     for (start, row) in (0..x.len()).step_by(columns).zip((0..rows).cycle()) {
         let edge = diagonal
             .saturating_add(row as i64 + i64::from(!upper))
@@ -335,13 +348,13 @@ pub(super) fn reverse_sequence(
     let x = args.tensor(0)?;
     let lengths = sequence_lengths(&args.read(1)?, x.shape()[time_axis])?;
     let last = batch_axis.max(time_axis);
-    let ((outer, size, inner), time_stride) = (
-        around(x.shape(), last),
-        contiguous(x.shape())[time_axis] as usize,
-    );
-    let (mut y, mut index): (_, Shape) = (args.assembly()?, smallvec![0; last + 1]);
+    let (outer, size, inner) = around(x.shape(), last);
+    let time_stride = contiguous(x.shape())[time_axis] as usize;
+    let mut y = args.assembly()?;
+    let mut index: Shape = smallvec![0; last + 1];
     for start in (0..outer * size).map(|slice| slice * inner) {
-        let (length, time) = (lengths[index[batch_axis]], index[time_axis]);
+        let length = lengths[index[batch_axis]];
+        let time = index[time_axis];
         let source = if time < length {
             length - 1 - time
         } else {

@@ -16,11 +16,9 @@ pub(super) fn batch_norm(args: &Arguments<'_>, epsilon: f64, layout: Layout) -> 
     } else {
         1
     };
-    let (scale, bias, mean) = (
-        args.read::<f64>(1)?,
-        args.read::<f64>(2)?,
-        args.read::<f64>(3)?,
-    );
+    let scale = args.read::<f64>(1)?;
+    let bias = args.read::<f64>(2)?;
+    let mean = args.read::<f64>(3)?;
     let variance = args.read::<f64>(4)?;
     let factors = collect(
         scale
@@ -59,10 +57,12 @@ pub(super) fn layer_norm(
     epsilon: f64,
     centers: bool,
 ) -> Result<Vec<Tensor>> {
-    let (x, cx) = (args.tensor(0)?, args.cx);
+    let x = args.tensor(0)?;
+    let cx = args.cx;
     let (outer, size, inner) = around(x.shape(), resolve_axis(axis, x.rank())?);
     let mut y = read_owned::<f64>(x, cx)?;
-    let (mut means, mut factors) = (cx.filled_vec(outer, 0.0)?, cx.filled_vec(outer, 0.0)?);
+    let mut means = cx.filled_vec(outer, 0.0)?;
+    let mut factors = cx.filled_vec(outer, 0.0)?;
     for row in 0..outer {
         (means[row], factors[row]) = standardize(
             &mut y[row * size * inner..][..size * inner],
@@ -93,11 +93,9 @@ pub(super) fn group_norm(
 ) -> Result<Tensor> {
     let x = to_channels_first(args.tensor(0)?, layout, args.cx)?;
     let (_, channels, plane) = around(x.shape(), 1);
-    let (mut y, scale, bias) = (
-        read_owned::<f64>(&x, args.cx)?,
-        args.read::<f64>(1)?,
-        args.read::<f64>(2)?,
-    );
+    let mut y = read_owned::<f64>(&x, args.cx)?;
+    let scale = args.read::<f64>(1)?;
+    let bias = args.read::<f64>(2)?;
     if scale.len() != channels || bias.len() != channels {
         fail!("expected a scale and a bias for each of {channels} channels");
     }
@@ -117,8 +115,10 @@ pub(super) fn lrn(
     size: usize,
     [alpha, beta, bias]: [f64; 3],
 ) -> Result<Tensor> {
-    let (x, (_, channels, plane)) = (args.read::<f64>(0)?, around(&args.shape()?, 1));
-    let (mut y, mut pace) = (args.buffer()?, Pace::new(args.cx));
+    let x = args.read::<f64>(0)?;
+    let (_, channels, plane) = around(&args.shape()?, 1);
+    let mut y = args.buffer()?;
+    let mut pace = Pace::new(args.cx);
     for image in x.chunks_exact(channels * plane) {
         for channel in 0..channels {
             let neighbours = channel.saturating_sub(size.saturating_sub(1) / 2)
@@ -155,10 +155,13 @@ pub(super) fn softmax_in_place(row: &mut [f64], log: bool) {
 }
 
 pub(super) fn softmax(args: &Arguments<'_>, axis: i64, log: bool) -> Result<Tensor> {
-    let (x, cx) = (args.tensor(0)?, args.cx);
-    let (axis, last) = (resolve_axis(axis, x.rank())?, x.rank() - 1);
+    let x = args.tensor(0)?;
+    let cx = args.cx;
+    let axis = resolve_axis(axis, x.rank())?;
+    let last = x.rank() - 1;
     let rows = move_axis(x, axis, last, cx)?;
-    let (mut y, mut pace) = (read_owned::<f64>(&rows, cx)?, Pace::new(cx));
+    let mut y = read_owned::<f64>(&rows, cx)?;
+    let mut pace = Pace::new(cx);
     for row in y.chunks_exact_mut(x.shape()[axis]) {
         softmax_in_place(row, log);
         pace.tick(row.len())?;

@@ -36,13 +36,14 @@ pub(super) fn pool<T: Number>(
     window: &Window,
     column_major: bool,
 ) -> Result<Vec<Tensor>> {
-    let (input, shape, x) = (args.tensor(0)?, args.shape()?, args.read::<T>(0)?);
+    let input = args.tensor(0)?;
+    let shape = args.shape()?;
+    let x = args.read::<T>(0)?;
     let axes = geometry::window_axes(window, input.shape(), &shape, kernel);
-    let (sizes, windows) = (
-        geometry::spatial(window.layout, input.shape()),
-        geometry::spatial(window.layout, &shape),
-    );
-    let (plane, y_plane): (usize, usize) = (sizes.iter().product(), windows.iter().product());
+    let sizes = geometry::spatial(window.layout, input.shape());
+    let windows = geometry::spatial(window.layout, &shape);
+    let plane: usize = sizes.iter().product();
+    let y_plane: usize = windows.iter().product();
     let channels = shape[channel_axis(window.layout, shape.len())];
     let locate = |plane: usize, image: usize, channel: usize, offset: usize| match window.layout {
         Layout::ChannelsFirst => (image * channels + channel) * plane + offset,
@@ -53,9 +54,11 @@ pub(super) fn pool<T: Number>(
     let mut indices = args
         .cx
         .filled_vec(if args.outputs.len() > 1 { len } else { 0 }, -1i64)?;
-    let (mut index, mut pace): (Shape, _) = (smallvec![0; axes.len()], Pace::new(args.cx));
+    let mut index: Shape = smallvec![0; axes.len()];
+    let mut pace = Pace::new(args.cx);
     for position in 0..y_plane {
-        let (mut offsets, mut padded_count) = (vec![0; plane.min(1)], 1.0);
+        let mut offsets = vec![0; plane.min(1)];
+        let mut padded_count = 1.0;
         for (axis, &window) in axes.iter().zip(&index) {
             let taps = taps_within(axis, window, 0..axis.input as isize);
             offsets = offsets

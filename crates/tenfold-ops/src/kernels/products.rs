@@ -24,7 +24,8 @@ pub(super) fn add_product<T: Number>(
     if b.is_empty() {
         return Ok(());
     }
-    let (width, mut pace) = (b.len() / depth, Pace::new(cx));
+    let width = b.len() / depth;
+    let mut pace = Pace::new(cx);
     for (y_row, a_row) in y.chunks_exact_mut(width).zip(a.chunks_exact(depth)) {
         for (&a, b_row) in a_row.iter().zip(b.chunks_exact(width)) {
             let a: T::Wide = a.to();
@@ -89,9 +90,11 @@ pub(super) fn gemm<T: Number>(
     [alpha, beta]: [f32; 2],
     transposed: [bool; 2],
 ) -> Result<Tensor> {
-    let (shape, cx) = (args.shape()?, args.cx);
+    let shape = args.shape()?;
+    let cx = args.cx;
     let matrix = |side: usize| move_axis(args.tensor(side)?, transposed[side].into(), 0, cx);
-    let (a, b) = (matrix(0)?, matrix(1)?);
+    let a = matrix(0)?;
+    let b = matrix(1)?;
     let mut y = cx.filled_vec(element_count(&shape)?, T::Wide::ZERO)?;
     add_product::<T>(&mut y, &read(&a, cx)?, &read(&b, cx)?, a.shape()[1], cx)?;
     // Large integers would not survive a trip through `f64`.
@@ -128,7 +131,9 @@ pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Re
     let stretched = |index: usize| expand(args.tensor(index)?, &shapes[index], args.cx);
     let operands = [stretched(0)?, stretched(1)?, stretched(2)?];
     let numbers = |index: usize| read::<f64>(&operands[index], args.cx);
-    let (query, key, value) = (numbers(0)?, numbers(1)?, numbers(2)?);
+    let query = numbers(0)?;
+    let key = numbers(1)?;
+    let value = numbers(2)?;
     let mask = args
         .read_optional::<f64>(3)?
         .unwrap_or(Cow::Borrowed(&[0.0]));
@@ -138,9 +143,12 @@ pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Re
     )?;
     let mask_stride = |axis: usize| mask_strides[axis] as usize;
     let mut y = args.cx.filled_vec(element_count(&args.shape()?)?, 0.0)?;
-    let (mut scores, mut pace) = (args.cx.filled_vec(keys, 0.0)?, Pace::new(args.cx));
+    let mut scores = args.cx.filled_vec(keys, 0.0)?;
+    let mut pace = Pace::new(args.cx);
     for (row, y) in y.chunks_exact_mut(width).enumerate() {
-        let (image, head, position) = (row / queries / heads, row / queries % heads, row % queries);
+        let image = row / queries / heads;
+        let head = row / queries % heads;
+        let position = row % queries;
         let first_key = (image * groups + head / (heads / groups)) * keys;
         let mask_row = image * mask_stride(0) + head * mask_stride(1) + position * mask_stride(2);
         for (index, score) in scores.iter_mut().enumerate() {

@@ -18,7 +18,8 @@ fn with_parameters<T: Number>(
     block: usize,
     f: impl Fn(T, T, T) -> T,
 ) -> Result<Tensor> {
-    let (x, scales) = (args.tensor(0)?, args.read::<T>(1)?);
+    let x = args.tensor(0)?;
+    let scales = args.read::<T>(1)?;
     let zeros = args
         .read_optional::<T>(2)?
         .unwrap_or_else(|| vec![T::ZERO; scales.len()].into());
@@ -88,7 +89,8 @@ pub(super) fn dequantize<T: Number>(
 }
 
 pub(super) fn dynamic_quantize(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
-    let (x, range) = (args.read::<f32>(0)?, limits(DType::U8));
+    let x = args.read::<f32>(0)?;
+    let range = limits(DType::U8);
     let (min, max) = x
         .iter()
         .fold((0.0f32, 0.0f32), |(min, max), &x| (min.min(x), max.max(x)));
@@ -113,7 +115,8 @@ fn centered(args: &Arguments<'_>, operand: usize, axes_after: usize) -> Result<V
             .collect(),
         shape => shape.into(),
     };
-    let (elements, zeros) = (args.read::<f32>(operand)?, args.read::<f32>(operand + 2)?);
+    let elements = args.read::<f32>(operand)?;
+    let zeros = args.read::<f32>(operand + 2)?;
     zip_broadcast(
         (&elements, x.shape()),
         (&zeros, &shape),
@@ -142,7 +145,8 @@ pub(super) fn matmul_integer(args: &Arguments<'_>) -> Result<Tensor> {
 }
 
 pub(super) fn conv_integer(args: &Arguments<'_>, window: &Window, groups: usize) -> Result<Tensor> {
-    let (x, weights) = (args.tensor(0)?, args.tensor(1)?);
+    let x = args.tensor(0)?;
+    let weights = args.tensor(1)?;
     let x = Tensor::new(x.shape(), centered(args, 0, x.rank() - 1)?)?;
     let weights = Tensor::new(weights.shape(), centered(args, 1, weights.rank() - 1)?)?;
     let (shape, sums) = convolve::<f32>(args, (&x, &weights, None), window, groups)?;

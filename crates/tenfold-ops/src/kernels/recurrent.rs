@@ -94,15 +94,11 @@ pub(super) fn recurrent(
         Some(_) => args.read::<f64>(index),
         None => Ok(args.cx.filled_vec(element_count(shape)?, 0.0)?.into()),
     };
-    let (x, w, r) = (
-        args.read::<f64>(0)?,
-        operand(1, &[directions, rows, features])?,
-        args.read::<f64>(2)?,
-    );
-    let (bias, peepholes) = (
-        operand(3, &[directions, 2 * rows])?,
-        operand(7, &[directions, 3 * hidden])?,
-    );
+    let x = args.read::<f64>(0)?;
+    let w = operand(1, &[directions, rows, features])?;
+    let r = args.read::<f64>(2)?;
+    let bias = operand(3, &[directions, 2 * rows])?;
+    let peepholes = operand(7, &[directions, 3 * hidden])?;
     let mut h = operand(5, &[directions, batch, hidden])?.into_owned();
     let mut c = operand(6, &[directions, batch, hidden])?.into_owned();
     let lengths = args
@@ -117,7 +113,8 @@ pub(super) fn recurrent(
         .zip(c.chunks_exact_mut(hidden))
         .enumerate()
     {
-        let (direction, item) = (sequence / batch, sequence % batch);
+        let direction = sequence / batch;
+        let item = sequence % batch;
         let layer = Layer {
             cell,
             clip,

@@ -16,10 +16,8 @@ pub(super) fn reduce<T: Number>(
     kind: ReduceOp,
     empty_is_none: bool,
 ) -> Result<Tensor> {
-    let (rank, axes) = (
-        args.tensor(0)?.rank(),
-        args.read_optional::<i64>(1)?.unwrap_or_default(),
-    );
+    let rank = args.tensor(0)?.rank();
+    let axes = args.read_optional::<i64>(1)?.unwrap_or_default();
     let mut is_reduced = vec![axes.is_empty() && !empty_is_none; rank];
     for &axis in axes.iter() {
         is_reduced[resolve_axis(axis, rank)?] = true;
@@ -32,12 +30,15 @@ pub(super) fn reduce_axes<T: Number>(
     kind: ReduceOp,
     is_reduced: &[bool],
 ) -> Result<Tensor> {
-    let (x, count) = (args.tensor(0)?, element_count(&args.shape()?)?);
+    let x = args.tensor(0)?;
+    let count = element_count(&args.shape()?)?;
     let mut perm: Shape = (0..x.rank()).collect();
     perm.sort_by_key(|&axis| is_reduced[axis]);
     let rows = permute(x, &perm, args.cx)?;
-    let (rows, len) = (read::<T>(&rows, args.cx)?, x.len() / count);
-    let (mut y, mut pace) = (args.buffer()?, Pace::new(args.cx));
+    let rows = read::<T>(&rows, args.cx)?;
+    let len = x.len() / count;
+    let mut y = args.buffer()?;
+    let mut pace = Pace::new(args.cx);
     for row in 0..count {
         y.push(reduce_row(&rows[row * len..][..len], kind, x.dtype())?);
         pace.tick(len)?;
@@ -46,10 +47,8 @@ pub(super) fn reduce_axes<T: Number>(
 }
 
 fn reduce_row<T: Number>(row: &[T], kind: ReduceOp, dtype: DType) -> Result<T::Wide> {
-    let (wide, real) = (
-        row.iter().map(|x| x.to::<T::Wide>()),
-        row.iter().map(|x| x.to::<f64>()),
-    );
+    let wide = row.iter().map(|x| x.to::<T::Wide>());
+    let real = row.iter().map(|x| x.to::<f64>());
     let zero = T::Wide::ZERO;
     Ok(match kind {
         ReduceOp::Sum => wide.fold(zero, Number::add),
@@ -92,7 +91,8 @@ pub(super) fn arg_reduce<T: Number>(
     axis: i64,
     last: bool,
 ) -> Result<Tensor> {
-    let (x, shape) = (args.read::<T>(0)?, args.tensor(0)?.shape());
+    let x = args.read::<T>(0)?;
+    let shape = args.tensor(0)?.shape();
     let lines @ (_, size, inner) = around(shape, resolve_axis(axis, shape.len())?);
     if size == 0 {
         fail!("an empty axis has no extreme");
@@ -100,7 +100,8 @@ pub(super) fn arg_reduce<T: Number>(
     let mut y = args.buffer()?;
     y.extend(line_starts(lines).map(|start| {
         (1..size).fold(0, |best, index| {
-            let (new, old) = (x[start + index * inner], x[start + best * inner]);
+            let new = x[start + index * inner];
+            let old = x[start + best * inner];
             let wins = if kind == ArgOp::Max {
                 new > old
             } else {
@@ -143,18 +144,20 @@ pub(super) fn top_k<T: Number>(
     axis: i64,
     largest: bool,
 ) -> Result<Vec<Tensor>> {
-    let (x, shape, cx) = (args.read::<T>(0)?, args.shape()?, args.cx);
+    let x = args.read::<T>(0)?;
+    let shape = args.shape()?;
+    let cx = args.cx;
     let axis = resolve_axis(axis, shape.len())?;
-    let (lines @ (_, size, inner), k, len) = (
-        around(args.tensor(0)?.shape(), axis),
-        shape[axis],
-        element_count(&shape)?,
-    );
+    let lines @ (_, size, inner) = around(args.tensor(0)?.shape(), axis);
+    let k = shape[axis];
+    let len = element_count(&shape)?;
     if k > size {
         fail!("cannot take {k} of {size} elements");
     }
-    let (mut values, mut indices) = (cx.filled_vec(len, T::ZERO)?, cx.filled_vec(len, 0i64)?);
-    let (mut ranking, mut pace) = (cx.vec_with_capacity(size.min(2 * k + 32))?, Pace::new(cx));
+    let mut values = cx.filled_vec(len, T::ZERO)?;
+    let mut indices = cx.filled_vec(len, 0i64)?;
+    let mut ranking = cx.vec_with_capacity(size.min(2 * k + 32))?;
+    let mut pace = Pace::new(cx);
     for (from, to) in line_starts(lines).zip(line_starts(around(&shape, axis))) {
         let compare = |&a: &usize, &b: &usize| {
             let ascending = order(x[from + a * inner], x[from + b * inner]);

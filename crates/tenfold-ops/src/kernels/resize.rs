@@ -54,10 +54,8 @@ impl Filter {
         } else {
             1.0
         };
-        let (reach, last) = (
-            if self.cubic.is_some() { 2.0 } else { 1.0 } / squeeze,
-            axis.input as i64 - 1,
-        );
+        let reach = if self.cubic.is_some() { 2.0 } else { 1.0 } / squeeze;
+        let last = axis.input as i64 - 1;
         let mut taps: Vec<_> = ((position - reach).ceil() as i64
             ..=(position + reach).floor() as i64)
             .filter(|at| !self.exclude_outside || (0..=last).contains(at))
@@ -86,7 +84,8 @@ fn resized_axes(args: &Arguments<'_>, op: &Op) -> Result<Vec<ResizeAxis>> {
     else {
         fail!("expected a resize");
     };
-    let (x, shape) = (args.tensor(0)?, args.shape()?);
+    let x = args.tensor(0)?;
+    let shape = args.shape()?;
     let axis = |(&input, &output)| ResizeAxis::between(input, output);
     let mut axes: Vec<ResizeAxis> = x.shape().iter().zip(&shape).map(axis).collect();
     let listed: Shape = match listed {
@@ -158,11 +157,9 @@ pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
     else {
         fail!("expected a resize");
     };
-    let (x, cx, crops) = (
-        args.tensor(0)?,
-        args.cx,
-        coordinates == Coordinates::TfCropAndResize,
-    );
+    let x = args.tensor(0)?;
+    let cx = args.cx;
+    let crops = coordinates == Coordinates::TfCropAndResize;
     if x.is_empty() {
         fail!("cannot resize an empty tensor to {:?}", args.shape()?);
     }
@@ -187,10 +184,8 @@ pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
         );
     }
     let filter = Filter::of(op)?;
-    let (mut y, mut shape) = (
-        args.read::<f64>(0)?.into_owned(),
-        Shape::from_slice(x.shape()),
-    );
+    let mut y = args.read::<f64>(0)?.into_owned();
+    let mut shape = Shape::from_slice(x.shape());
     // Shrinking first keeps every stage as small as the input or the output.
     let mut order: Shape = (0..axes.len())
         .filter(|&index| !axes[index].is_unchanged())
@@ -245,11 +240,9 @@ pub fn resize_taps(
     if axis.is_unchanged() {
         return Ok(None);
     }
-    let (filter, mut all, mut pace) = (
-        Filter::of(op)?,
-        cx.vec_with_capacity(axis.output)?,
-        Pace::new(cx),
-    );
+    let filter = Filter::of(op)?;
+    let mut all = cx.vec_with_capacity(axis.output)?;
+    let mut pace = Pace::new(cx);
     for index in 0..axis.output {
         let mut taps = Taps::new();
         if interpolation == Interpolation::Nearest {

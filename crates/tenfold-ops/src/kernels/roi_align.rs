@@ -15,7 +15,8 @@ fn neighbours<T: Number>(position: f64, size: usize) -> [(usize, T); 2] {
         return [(0, T::ZERO); 2];
     }
     let position = position.clamp(0.0, size as f64 - 1.0);
-    let (low, share) = (position as usize, position.fract());
+    let low = position as usize;
+    let share = position.fract();
     [
         (low, (1.0 - share).to()),
         ((low + 1).min(size - 1), share.to()),
@@ -29,12 +30,10 @@ pub(super) fn roi_align<T: Number>(
     scale: f64,
     half_pixel: bool,
 ) -> Result<Tensor> {
-    let (x, boxes, images, shape) = (
-        args.read::<T>(0)?,
-        args.read::<T>(1)?,
-        args.read::<i64>(2)?,
-        args.shape()?,
-    );
+    let x = args.read::<T>(0)?;
+    let boxes = args.read::<T>(1)?;
+    let images = args.read::<i64>(2)?;
+    let shape = args.shape()?;
     let &[
         batch,
         channels,
@@ -44,10 +43,8 @@ pub(super) fn roi_align<T: Number>(
     else {
         fail!("the images are empty");
     };
-    let (mut y, mut pace) = (
-        args.cx.filled_vec(element_count(&shape)?, T::ZERO)?,
-        Pace::new(args.cx),
-    );
+    let mut y = args.cx.filled_vec(element_count(&shape)?, T::ZERO)?;
+    let mut pace = Pace::new(args.cx);
     let results = y.chunks_mut(channels * shape[2] * shape[3]);
     for ((corners, &image), y) in boxes
         .as_chunks::<4>()
@@ -88,10 +85,8 @@ pub(super) fn roi_align<T: Number>(
                 )?,
             ))
         };
-        let ((down, rows), (across, columns)) = (
-            points(top, bottom, shape[2], height)?,
-            points(left, right, shape[3], width)?,
-        );
+        let (down, rows) = points(top, bottom, shape[2], height)?;
+        let (across, columns) = points(left, right, shape[3], width)?;
         if down == 0 || across == 0 {
             continue;
         }

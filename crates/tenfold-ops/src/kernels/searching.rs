@@ -43,16 +43,15 @@ fn equal_slices<T: PartialOrd>(
 }
 
 pub(super) fn unique(args: &Arguments<'_>, axis: Option<i64>, sorted: bool) -> Result<Vec<Tensor>> {
-    let (x, cx) = (args.tensor(0)?, args.cx);
+    let x = args.tensor(0)?;
+    let cx = args.cx;
     let x = if axis.is_some() {
         x.clone()
     } else {
         x.reshape(&[x.len()])?
     };
-    let (axis, mut shape) = (
-        resolve_axis(axis.unwrap_or(0), x.rank())?,
-        Shape::from_slice(x.shape()),
-    );
+    let axis = resolve_axis(axis.unwrap_or(0), x.rank())?;
+    let mut shape = Shape::from_slice(x.shape());
     let mut sets = match x.dtype() {
         DType::String => equal_slices(x.as_slice::<String>()?, &shape, axis, cx)?,
         dtype => with_number!(dtype, T => equal_slices(&args.read::<T>(0)?, &shape, axis, cx)?),
@@ -88,12 +87,15 @@ fn positions<T: Ord>(keys: &[T], queries: &[T], cx: &RunContext) -> Result<Vec<O
 }
 
 pub(super) fn lookup(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
-    let (keys, values, queries) = (args.tensor(0)?, args.tensor(1)?, args.tensor(2)?);
+    let keys = args.tensor(0)?;
+    let values = args.tensor(1)?;
+    let queries = args.tensor(2)?;
     let rows = match keys.dtype() {
         DType::String => positions::<String>(keys.as_slice()?, queries.as_slice()?, args.cx)?,
         _ => positions::<i64>(&args.read(0)?, &args.read(2)?, args.cx)?,
     };
-    let (len, mut y) = (element_count(&values.shape()[1..])?, args.assembly()?);
+    let len = element_count(&values.shape()[1..])?;
+    let mut y = args.assembly()?;
     for row in &rows {
         match (row, args.optional(3)) {
             (Some(row), _) => y.copy(values, row * len, len)?,

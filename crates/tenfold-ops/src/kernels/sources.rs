@@ -31,11 +31,11 @@ pub(super) fn range<T: Number>(args: &Arguments<'_>) -> Result<Tensor> {
 
 /// An index out of range is off everywhere.
 pub(super) fn one_hot(args: &Arguments<'_>, axis: i64) -> Result<Tensor> {
-    let (indices, values, shape) = (args.read::<i64>(0)?, args.tensor(2)?, args.shape()?);
-    let ((_, depth, inner), mut y) = (
-        around(&shape, resolve_axis(axis, shape.len())?),
-        args.assembly()?,
-    );
+    let indices = args.read::<i64>(0)?;
+    let values = args.tensor(2)?;
+    let shape = args.shape()?;
+    let (_, depth, inner) = around(&shape, resolve_axis(axis, shape.len())?);
+    let mut y = args.assembly()?;
     y.stride(values, 0, 0, indices.len() * depth)?;
     for (block, indices) in indices.chunks_exact(inner).enumerate() {
         for (column, &index) in indices.iter().enumerate() {

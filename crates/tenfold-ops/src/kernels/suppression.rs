@@ -48,10 +48,8 @@ fn ordered([y0, x0, y1, x1]: [f32; 4]) -> [f32; 4] {
 /// Both boxes are ordered. It has no branch, so that the compiler can work on several pairs at once.
 #[inline]
 fn intersection_over_union(a: [f32; 4], b: [f32; 4]) -> f32 {
-    let (least, greatest) = (
-        |a: f32, b: f32| if a < b { a } else { b },
-        |a: f32, b: f32| if a > b { a } else { b },
-    );
+    let least = |a: f32, b: f32| if a < b { a } else { b };
+    let greatest = |a: f32, b: f32| if a > b { a } else { b };
     let area = |[y0, x0, y1, x1]: [f32; 4]| greatest(y1 - y0, 0.0) * greatest(x1 - x0, 0.0);
     let shared = area([
         greatest(a[0], b[0]),
@@ -89,29 +87,27 @@ impl Rules {
     }
 
     fn pick(&self, boxes: &[[f32; 4]], scores: &[f32], cx: &RunContext) -> Result<Vec<Candidate>> {
-        let (passing, mut candidates) = (
-            scores
-                .iter()
-                .enumerate()
-                .filter(|(_, score)| self.passes(**score)),
-            cx.vec_with_capacity(scores.len())?,
-        );
+        let passing = scores
+            .iter()
+            .enumerate()
+            .filter(|(_, score)| self.passes(**score));
+        let mut candidates = cx.vec_with_capacity(scores.len())?;
         candidates.extend(passing.map(|(index, &score)| Candidate {
             score,
             index,
             seen: 0,
         }));
-        let (mut queue, mut picked, mut pace) = (
-            BinaryHeap::from(candidates),
-            Vec::<Candidate>::new(),
-            Pace::new(cx),
-        );
+        let mut queue = BinaryHeap::from(candidates);
+        let mut picked = Vec::<Candidate>::new();
+        let mut pace = Pace::new(cx);
         let mut picked_boxes = Vec::new();
         while (picked.len() as i64) < self.max_count
             && let Some(mut next) = queue.pop()
         {
             pace.tick(1 + picked.len() - next.seen)?;
-            let (own, others, before) = (boxes[next.index], &picked_boxes[next.seen..], next.score);
+            let own = boxes[next.index];
+            let others = &picked_boxes[next.seen..];
+            let before = next.score;
             if others.rchunks(16).any(|some| self.is_suppressed(own, some)) {
                 continue;
             }
@@ -140,13 +136,12 @@ pub(super) fn non_max_suppression(
     args: &Arguments<'_>,
     suppress_equal: bool,
 ) -> Result<Vec<Tensor>> {
-    let (corners, scores) = (args.read::<f32>(0)?, args.read::<f32>(1)?);
+    let corners = args.read::<f32>(0)?;
+    let scores = args.read::<f32>(1)?;
     let boxes = &collect(corners.as_chunks().0.iter().copied().map(ordered), args.cx)?;
     let max_count = args.scalar::<i64>(2)?.unwrap_or(0);
-    let (max_iou, sigma) = (
-        args.scalar::<f32>(3)?.unwrap_or(0.0),
-        args.scalar::<f32>(5)?.unwrap_or(0.0),
-    );
+    let max_iou = args.scalar::<f32>(3)?.unwrap_or(0.0);
+    let sigma = args.scalar::<f32>(5)?.unwrap_or(0.0);
     if max_count < 0 || sigma < 0.0 {
         fail!("the count {max_count} or the sigma {sigma} is negative");
     }
@@ -157,7 +152,8 @@ pub(super) fn non_max_suppression(
         floor: args.scalar(4)?,
         sigma,
     };
-    let (mut indices, mut kept) = (Vec::new(), Vec::new());
+    let mut indices = Vec::new();
+    let mut kept = Vec::new();
     for (class, scores) in scores.chunks(boxes.len().max(1)).enumerate() {
         args.cx.check()?;
         for pick in rules.pick(boxes, scores, args.cx)? {

@@ -13,11 +13,11 @@ use crate::number::collect;
 use crate::strides::{Pace, zip_broadcast};
 
 pub(super) fn join(args: &Arguments<'_>) -> Result<Tensor> {
-    let (a, b, shape) = (args.tensor(0)?, args.tensor(1)?, args.shape()?);
-    let (left, right) = (
-        (a.as_slice::<String>()?, a.shape()),
-        (b.as_slice::<String>()?, b.shape()),
-    );
+    let a = args.tensor(0)?;
+    let b = args.tensor(1)?;
+    let shape = args.shape()?;
+    let left = (a.as_slice::<String>()?, a.shape());
+    let right = (b.as_slice::<String>()?, b.shape());
     // Broadcasting can make far more text than it is given, so that is measured first.
     let lengths = zip_broadcast(left, right, &shape, args.cx, |a, b| a.len() + b.len())?;
     let _held = args
@@ -35,7 +35,8 @@ fn cut<'t>(text: &'t str, delimiter: &str, max_cuts: usize) -> Vec<&'t str> {
     if !delimiter.is_empty() && !text.is_empty() {
         return text.splitn(max_cuts.saturating_add(1), delimiter).collect();
     }
-    let (mut parts, mut rest) = (Vec::new(), text.trim_matches(' '));
+    let mut parts = Vec::new();
+    let mut rest = text.trim_matches(' ');
     while !rest.is_empty() {
         let (part, after) = rest
             .split_once(' ')
@@ -105,21 +106,19 @@ pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
 }
 
 pub(super) fn count_grams(args: &Arguments<'_>, max_skip: usize) -> Result<Tensor> {
-    let (tokens, grams, shape) = (args.read::<i64>(0)?, args.read::<i64>(1)?, args.shape()?);
-    let (row_len, len) = (
-        args.tensor(0)?.shape()[1].max(1),
-        args.tensor(1)?.shape()[1].max(1),
-    );
+    let tokens = args.read::<i64>(0)?;
+    let grams = args.read::<i64>(1)?;
+    let shape = args.shape()?;
+    let row_len = args.tensor(0)?.shape()[1].max(1);
+    let len = args.tensor(1)?.shape()[1].max(1);
     let columns: HashMap<&[i64], usize> = grams
         .chunks(len)
         .enumerate()
         .rev()
         .map(|(at, gram)| (gram, at))
         .collect();
-    let (mut y, mut pace) = (
-        args.cx.filled_vec(element_count(&shape)?, 0f32)?,
-        Pace::new(args.cx),
-    );
+    let mut y = args.cx.filled_vec(element_count(&shape)?, 0f32)?;
+    let mut pace = Pace::new(args.cx);
     let mut gram = Vec::new();
     for (row, counts) in tokens.chunks(row_len).zip(y.chunks_mut(shape[1])) {
         let longest_step = (row_len - 1)

@@ -106,7 +106,8 @@ pub(super) fn hard_sigmoid(args: &Arguments<'_>, alpha: f64, beta: f64) -> Resul
 }
 
 pub(super) fn clip<T: Number>(args: &Arguments<'_>) -> Result<Tensor> {
-    let (min, max) = (args.scalar::<T>(1)?, args.scalar::<T>(2)?);
+    let min = args.scalar::<T>(1)?;
+    let max = args.scalar::<T>(2)?;
     map(args, |x: T| {
         let x = min.filter(|&min| x < min).unwrap_or(x);
         max.filter(|&max| x > max).unwrap_or(x)

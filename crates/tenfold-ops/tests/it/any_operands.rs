@@ -172,10 +172,8 @@ fn operand(rng: &mut Rng, sketch: &str, usual_size: usize) -> Option<Datum> {
 
 #[test]
 fn kernels_keep_the_promises_of_the_type_rules() {
-    let (mut rng, cx) = (
-        Rng::with_seed(1),
-        RunContext::default().with_memory_limit(1 << 20),
-    );
+    let mut rng = Rng::with_seed(1);
+    let cx = RunContext::default().with_memory_limit(1 << 20);
     for &(text, sketches, outputs) in OPERATORS {
         let graph: Graph = format!("y: unknown = {text}; return y").parse().unwrap();
         let op = graph.node(graph.producer(graph.outputs()[0]).unwrap()).op();

@@ -115,10 +115,8 @@ fn random_numbers_have_their_distribution() {
 fn opaque_operators_need_a_custom_kernel() {
     let node = r#"y: i64[] = opaque 3 {domain: "mine", name: "Same"}"#;
     check_fails(node, r#"operator "Same" of domain "mine" has no kernel"#);
-    let (module, mut kernels): (Module, _) = (
-        format!("{node}; return y").parse().unwrap(),
-        CustomKernels::default(),
-    );
+    let module: Module = format!("{node}; return y").parse().unwrap();
+    let mut kernels = CustomKernels::default();
     kernels.insert("mine", "Same", |_, inputs, _| {
         Ok(inputs.iter().flatten().cloned().collect())
     });

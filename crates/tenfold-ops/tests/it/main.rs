@@ -27,7 +27,8 @@ fn check(nodes: &str, expected: &[&str]) {
     let found = run(&text).unwrap_or_else(|error| panic!("{nodes}: {error}"));
     for (found, literal) in found.iter().zip(expected) {
         let expected = run(&format!("y = identity {literal}; return y")).unwrap();
-        let (found, expected) = (found.as_tensor().unwrap(), expected[0].as_tensor().unwrap());
+        let found = found.as_tensor().unwrap();
+        let expected = expected[0].as_tensor().unwrap();
         let is_close = |(a, b): (f64, f64)| {
             a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() < 1e-6 * b.abs().min(1e30)
         };

@@ -118,7 +118,8 @@ impl Layer {
                 ))
             });
         let (node, bias) = biased_product.unwrap_or((last, rw.input(last, 2)));
-        let (weights, rank) = (rw.input(node, 1)?, rw.rank(value)?);
+        let weights = rw.input(node, 1)?;
+        let rank = rw.rank(value)?;
         let tensor = rw
             .constant(weights)
             .filter(|tensor| !tensor.is_empty() && tensor.dtype() == DType::F32)?;
@@ -200,7 +201,8 @@ impl Layer {
 
     /// Makes `node`, which applies `map` to the layer's result, a copy of the layer with other weights.
     fn absorb(&self, rw: &mut Rewriter<'_>, node: NodeId, map: &Affine) -> Option<()> {
-        let (x, mut op) = (rw.input(self.node, 0)?, rw.op(self.node).clone());
+        let x = rw.input(self.node, 0)?;
+        let mut op = rw.op(self.node).clone();
         let biases = self.biases(rw)?.into_iter().zip(&map.scale).zip(&map.shift);
         let biases: Vec<f32> = biases
             .map(|((bias, scale), shift)| (bias * scale + shift) as f32)

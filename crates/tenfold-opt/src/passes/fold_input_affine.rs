@@ -19,7 +19,8 @@ const MAX_SHIFT: f64 = 8.0;
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(matches!(rw.op(node), Op::Conv { .. }))?;
-    let (before, weights) = (rw.private_producer(rw.input(node, 0)?)?, rw.input(node, 1)?);
+    let before = rw.private_producer(rw.input(node, 0)?)?;
+    let weights = rw.input(node, 1)?;
     let tensor = rw
         .constant(weights)
         .filter(|tensor| tensor.dtype() == DType::F32 && !tensor.is_empty())?;

@@ -47,7 +47,8 @@ fn as_parameter(
     normalized: ValueId,
     axis: i64,
 ) -> Option<ValueId> {
-    let (shape, own) = (rw.shape(normalized)?, rw.shape(value)?);
+    let shape = rw.shape(normalized)?;
+    let own = rw.shape(value)?;
     let wanted = &shape[axis_index(axis, shape.len())?..];
     let extra = own
         .strip_suffix(wanted)

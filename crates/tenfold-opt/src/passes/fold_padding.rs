@@ -69,7 +69,8 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 
 /// The padding before each spatial axis and then after each, if there is no other and nothing is cropped.
 fn spatial_pads(rw: &Rewriter<'_>, pad: NodeId, layout: Layout) -> Option<Vec<usize>> {
-    let (rank, listed) = (rw.rank(rw.input(pad, 0)?)?, rw.integers(pad, 1)?);
+    let rank = rw.rank(rw.input(pad, 0)?)?;
+    let listed = rw.integers(pad, 1)?;
     let axes = if rw.input(pad, 3).is_some() {
         rw.axes(pad, 3, rank)?
     } else {

@@ -74,7 +74,8 @@ impl Pass for FoldSparseToDensePass {
 
 fn mixed_types(graph: &Graph, node: NodeId) -> Option<String> {
     let dtype = |index| graph.ty(graph.node(node).input(index)?).dtype();
-    let (indices, shape) = (dtype(0)?, dtype(1)?);
+    let indices = dtype(0)?;
+    let shape = dtype(1)?;
     (indices != shape).then(|| format!("its indices are {indices}, but its shape is {shape}"))
 }
 
@@ -82,7 +83,8 @@ fn index_out_of_range(graph: &Graph, id: NodeId) -> Option<String> {
     let node = graph.node(id);
     require(node.block() == graph.root())?;
     let integers = |index| graph.constant(node.input(index)?)?.to_i64s().ok();
-    let (indices, shape) = (integers(0)?, integers(1)?);
+    let indices = integers(0)?;
+    let shape = integers(1)?;
     let (index, size) = indices
         .iter()
         .zip(shape.iter().cycle())

@@ -49,10 +49,8 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 /// The producer of `x` in `where(is_nan(x), 0, x)`, which is how PyTorch guards a row that a mask hides whole.
 fn before_zeroing_nans(rw: &Rewriter<'_>, node: NodeId) -> Option<NodeId> {
     require(*rw.op(node) == Op::Where)?;
-    let (tested, x) = (
-        rw.unary(rw.private_producer(rw.input(node, 0)?)?, UnaryOp::IsNan)?,
-        rw.input(node, 2)?,
-    );
+    let tested = rw.unary(rw.private_producer(rw.input(node, 0)?)?, UnaryOp::IsNan)?;
+    let x = rw.input(node, 2)?;
     require(
         tested == x
             && rw.value(x).uses().len() == 2
@@ -68,7 +66,8 @@ fn fuse(
     mask: Option<ValueId>,
     zero_nans: bool,
 ) -> Option<()> {
-    let (value, dtype) = (rw.input(node, 1)?, rw.ty(scores).dtype()?);
+    let value = rw.input(node, 1)?;
+    let dtype = rw.ty(scores).dtype()?;
     let mut scale = Scale { factor: 1.0, dtype };
     let product = rw
         .private_producer(scale.take_from(rw, scores))

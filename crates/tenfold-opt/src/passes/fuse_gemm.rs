@@ -36,7 +36,8 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
                 },
                 _ => return None,
             };
-            let (a, b) = (rw.input(inner, 0)?, rw.input(inner, 1)?);
+            let a = rw.input(inner, 0)?;
+            let b = rw.input(inner, 1)?;
             require(rw.rank(a)? == 2 && rw.rank(b)? == 2 && rw.fits_within(bias, product))?;
             require(matches!(rw.ty(product).dtype()?, DType::F32 | DType::F64))?;
             // Engines find an integer product by the `dequantize` nodes before it.

@@ -45,10 +45,8 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     // An index out of range gives zeros. Clipped to -1 or `rows`, it finds this added row from either end.
     entries.resize(entries.len() + columns, 0.0);
     let table = rw.add_constant(Tensor::new(&[rows + 1, columns], entries).ok()?);
-    let ([low, high], last_axis) = (
-        limits.map(|limit| rw.add_constant(limit)),
-        rw.add_integers(&[-1]),
-    );
+    let [low, high] = limits.map(|limit| rw.add_constant(limit));
+    let last_axis = rw.add_integers(&[-1]);
     let indices = rw.insert(node, Op::Squeeze, &[column, last_axis]);
     let clipped = rw.insert(node, Op::Clip, &[indices, low, high]);
     rw.rewrite(node, Op::Gather { axis: 0 }, &[table, clipped])
@@ -66,10 +64,8 @@ fn one_hot_indices(rw: &Rewriter<'_>, value: ValueId, depth: usize) -> Option<Va
         },
     )?;
     [(0, 1), (1, 0)].into_iter().find_map(|(first, second)| {
-        let (indices, classes) = (
-            rw.input(test, first)?,
-            rw.constant(rw.input(test, second)?)?,
-        );
+        let indices = rw.input(test, first)?;
+        let classes = rw.constant(rw.input(test, second)?)?;
         require(
             is_one(rw.shape(indices)?.last()?)
                 && classes.rank() <= rw.rank(indices)?

@@ -40,18 +40,17 @@ fn bound(rw: &Rewriter<'_>, node: NodeId) -> Option<(ValueId, Option<f64>, Optio
 fn clip(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     let (middle, outer_low, outer_high) = bound(rw, node)?;
     let (x, inner_low, inner_high) = bound(rw, rw.private_producer(middle)?)?;
-    let (low, high) = (outer_low.or(inner_low)?, outer_high.or(inner_high)?);
+    let low = outer_low.or(inner_low)?;
+    let high = outer_high.or(inner_high)?;
     require(low <= high)?;
     let [low, high] = [low, high].map(|limit| rw.add_constant(Tensor::scalar(limit as f32)));
     rw.rewrite(node, Op::Clip, &[x, low, high])
 }
 
 fn leaky(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    let (test, a, b) = (
-        rw.private_producer(rw.input(node, 0)?)?,
-        rw.input(node, 1)?,
-        rw.input(node, 2)?,
-    );
+    let test = rw.private_producer(rw.input(node, 0)?)?;
+    let a = rw.input(node, 1)?;
+    let b = rw.input(node, 2)?;
     let (x, scaled) = match rw.op(test) {
         Op::Compare {
             kind: CompareOp::Greater | CompareOp::GreaterEqual,

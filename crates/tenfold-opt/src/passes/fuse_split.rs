@@ -29,7 +29,8 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         .filter(|&x| rw.value(x).uses().len() <= MAX_READERS)?;
     // The split goes where all of the slices can see it.
     let producer = rw.node(rw.producer(x)?);
-    let (block, place) = (producer.block(), producer.next()?);
+    let block = producer.block();
+    let place = producer.next()?;
     let readers = rw.value(x).uses().filter_map(|place| {
         if let Use::Input(reader, 0) = place {
             Some(reader)
@@ -42,7 +43,9 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         .filter_map(|reader| Some((reader, part(rw, reader)?)))
         .collect();
 
-    let (mut slices, mut sizes, mut covered) = (Vec::new(), Vec::new(), 0);
+    let mut slices = Vec::new();
+    let mut sizes = Vec::new();
+    let mut covered = 0;
     while covered < rw.shape(x)?[axis].as_usize()? {
         let &(slice, (.., size)) = parts
             .iter()

@@ -52,7 +52,8 @@ fn run(module: &mut Module, context: &PassContext) -> bool {
 }
 
 fn inline(rw: &mut Rewriter<'_>, node: NodeId, callee: &Callee, room: &mut usize) -> Option<()> {
-    let (graph, block) = (&callee.graph, rw.node(node).block());
+    let graph = &callee.graph;
+    let block = rw.node(node).block();
     let arguments = rw
         .node(node)
         .inputs()

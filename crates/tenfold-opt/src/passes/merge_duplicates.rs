@@ -26,9 +26,11 @@ struct Computation {
 
 fn merge(rw: &mut Rewriter<'_>) {
     // Digests keep the table small enough for the cache.
-    let (mut seen, hasher) = (Scoped::default(), RandomState::new());
+    let mut seen = Scoped::default();
+    let hasher = RandomState::new();
     rw.sweep(&mut |rw, node| {
-        let (computation, block) = (Computation::of(rw, node)?, rw.node(node).block());
+        let computation = Computation::of(rw, node)?;
+        let block = rw.node(node).block();
         let digest = hasher.hash_one(&computation);
         let is_twin = |other| {
             !rw.node(other).is_removed()
@@ -58,7 +60,8 @@ impl Computation {
         ) {
             operands.sort_unstable();
         }
-        let (operator, attributes) = (node.op().def().name, node.op().attributes());
+        let operator = node.op().def().name;
+        let attributes = node.op().attributes();
         Some(Computation {
             operator,
             attributes,

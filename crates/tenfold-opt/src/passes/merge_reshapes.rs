@@ -13,7 +13,8 @@ pub(super) const PASS: Builtin = Builtin {
 };
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    let (x, y) = (viewed(rw, node)?, rw.output(node)?);
+    let x = viewed(rw, node)?;
+    let y = rw.output(node)?;
     let sources: Vec<_> = view_chain(rw, x).skip(1).collect();
     if let Some(&same) = sources
         .iter()

@@ -29,7 +29,8 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         return rw.replace(node, &[x]);
     }
     let inner = rw.producer_with(x, &Op::Slice)?;
-    let (source, mut merged) = (rw.input(inner, 0)?, ranges(rw, inner)?);
+    let source = rw.input(inner, 0)?;
+    let mut merged = ranges(rw, inner)?;
     for range in outer {
         match merged.iter_mut().find(|first| first.axis == range.axis) {
             Some(first) => *first = first.then(range)?,

@@ -42,10 +42,8 @@ fn cancel_across_unit_axes(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     let middle = viewed(rw, rw.producer(view)?)?;
     let (x, first) = rw.transposition(rw.producer(middle)?)?;
     require(differ_only_in_ones(rw.shape(middle)?, rw.shape(view)?))?;
-    let (first, second) = (
-        without_unit_axes(rw.shape(x)?, &first),
-        without_unit_axes(rw.shape(view)?, &second),
-    );
+    let first = without_unit_axes(rw.shape(x)?, &first);
+    let second = without_unit_axes(rw.shape(view)?, &second);
     require(
         second
             .iter()
@@ -77,7 +75,8 @@ fn unwrap(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         .enumerate()
         .take_while(|&(index, &axis)| index == axis)
         .count();
-    let (moved, result) = (&rw.shape(flat)?[fixed..], rw.shape(rw.output(node)?)?);
+    let moved = &rw.shape(flat)?[fixed..];
+    let result = rw.shape(rw.output(node)?)?;
     let leading = result.len().checked_sub(moved.len())?;
     let mut wanted = result.to_vec();
     for (&axis, size) in perm[fixed..].iter().zip(&result[leading..]) {
@@ -101,7 +100,8 @@ fn absorb_in_gemm(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
             .filter(|(_, perm)| perm == &[1, 0])
     };
     let (index, (x, _)) = (0..2).find_map(|index| Some((index, transposed(index)?)))?;
-    let (mut op, mut inputs) = (rw.op(node).clone(), rw.node(node).inputs().to_vec());
+    let mut op = rw.op(node).clone();
+    let mut inputs = rw.node(node).inputs().to_vec();
     let Op::Gemm {
         transpose_a,
         transpose_b,

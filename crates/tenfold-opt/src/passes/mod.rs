@@ -95,10 +95,8 @@ const MAX_ROUNDS: usize = 16;
 /// count from the start of each run.
 pub fn pipeline() -> Sequential {
     let start = |context: PassContext| {
-        let (growth, limits) = (
-            Growth::new(&context),
-            context.config().map(RunContext::renewed),
-        );
+        let growth = Growth::new(&context);
+        let limits = context.config().map(RunContext::renewed);
         context
             .with_config(growth)
             .with_config(limits.unwrap_or_default())

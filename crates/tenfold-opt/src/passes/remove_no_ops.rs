@@ -21,7 +21,8 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 }
 
 fn passed_through(rw: &Rewriter<'_>, node: NodeId) -> Option<ValueId> {
-    let (x, y) = (rw.input(node, 0)?, rw.output(node)?);
+    let x = rw.input(node, 0)?;
+    let y = rw.output(node)?;
     let lists_only = |index, wanted| {
         rw.integers(node, index)
             .is_some_and(|list| list.iter().all(|&item| item == wanted))

@@ -143,7 +143,8 @@ impl Known {
     }
 
     fn share(&mut self, rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-        let (output, block) = (rw.output(node)?, rw.node(node).block());
+        let output = rw.output(node)?;
+        let block = rw.node(node).block();
         let contents = Contents::of(rw, output)
             .filter(|_| rw.node(node).bodies().is_empty() && !rw.has_effect(node))?;
         require(
@@ -188,10 +189,8 @@ impl Known {
         if let Some(carried) =
             carried.filter(|carried| carried.iter().all(|(value, _)| *value == carried[0].0))
         {
-            let (carrier, axes) = (
-                carried[0].0,
-                carried.iter().map(|&(_, axis)| axis as i64).collect(),
-            );
+            let carrier = carried[0].0;
+            let axes = carried.iter().map(|&(_, axis)| axis as i64).collect();
             // One step of arithmetic is cheaper than reading a shape.
             require(
                 !matches!(rw.op(node), Op::Binary { .. }) && !reads_shape_of(rw, node, carrier),

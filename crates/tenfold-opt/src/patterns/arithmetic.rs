@@ -145,12 +145,14 @@ fn polynomial(rw: &Rewriter<'_>, x: ValueId, value: ValueId, depth: usize) -> Op
     if let Some(constant) = rw.scalar_beside(value, x) {
         return Some([constant, 0.0, 0.0, 0.0]);
     }
-    let (node, depth) = (rw.private_producer(value)?, depth.checked_sub(1)?);
+    let node = rw.private_producer(value)?;
+    let depth = depth.checked_sub(1)?;
     let operand = |index| polynomial(rw, x, rw.input(node, index)?, depth);
     let &Op::Binary { kind } = rw.op(node) else {
         return Some(polynomial(rw, x, rw.unary(node, UnaryOp::Neg)?, depth)?.map(|term| -term));
     };
-    let (a, b) = (operand(0)?, operand(1)?);
+    let a = operand(0)?;
+    let b = operand(1)?;
     match (kind, b) {
         (BinaryOp::Add, _) => Some(std::array::from_fn(|power| a[power] + b[power])),
         (BinaryOp::Sub, _) => Some(std::array::from_fn(|power| a[power] - b[power])),

@@ -17,7 +17,8 @@ pub struct Range {
 /// With the axes counted from the start.
 pub fn ranges(rw: &Rewriter<'_>, node: NodeId) -> Option<Vec<Range>> {
     require(*rw.op(node) == Op::Slice)?;
-    let (starts, ends) = (rw.integers(node, 1)?, rw.integers(node, 2)?);
+    let starts = rw.integers(node, 1)?;
+    let ends = rw.integers(node, 2)?;
     let list_or = |index, default: Vec<i64>| {
         if rw.input(node, index).is_some() {
             rw.integers(node, index)
@@ -25,10 +26,8 @@ pub fn ranges(rw: &Rewriter<'_>, node: NodeId) -> Option<Vec<Range>> {
             Some(default)
         }
     };
-    let (axes, steps) = (
-        list_or(3, (0..starts.len() as i64).collect())?,
-        list_or(4, vec![1; starts.len()])?,
-    );
+    let axes = list_or(3, (0..starts.len() as i64).collect())?;
+    let steps = list_or(4, vec![1; starts.len()])?;
     let range = |(index, &start): (usize, &i64)| {
         let axis = *axes.get(index)?;
         let axis = if axis < 0 {

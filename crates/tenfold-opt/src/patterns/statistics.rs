@@ -132,7 +132,8 @@ impl Standardized {
         over: &Reduction,
         op: impl Fn(i64) -> Op,
     ) -> Option<()> {
-        let (rank, count) = (rw.rank(over.x)?, over.axes.len());
+        let rank = rw.rank(over.x)?;
+        let count = over.axes.len();
         let (op, x) = match over.axes[..] {
             [first, ..] if first + count == rank => (op(-(count as i64)), over.x),
             [axis] => {

@@ -93,10 +93,8 @@ fn extra_unit_axes(long: &[Dim], short: &[Dim]) -> Option<Vec<i64>> {
 
 /// Makes a node one view of `source`, which has the elements of its result in their order.
 pub fn view_directly(rw: &mut Rewriter<'_>, node: NodeId, source: ValueId) -> Option<()> {
-    let (from, to) = (
-        rw.shape(source).unwrap_or_default(),
-        rw.shape(rw.output(node)?)?,
-    );
+    let from = rw.shape(source).unwrap_or_default();
+    let to = rw.shape(rw.output(node)?)?;
     let unit_axes = |op, long, short| {
         Some((
             op,

@@ -29,7 +29,8 @@ pub fn add_scaled(
     )?;
 
     let elements = tensor.bytes().as_chunks().0;
-    let (mut scaled, mut is_finite) = (Vec::with_capacity(elements.len()), true);
+    let mut scaled = Vec::with_capacity(elements.len());
+    let mut is_finite = true;
     for (block, scales) in elements
         .chunks(elements.len() / groups)
         .zip(scales.chunks(scales.len() / groups))

@@ -82,7 +82,8 @@ impl<'a> GuardedPipeline<'a> {
         let Some(mut cause) = steps.last().and_then(|(_, module)| fault(module)) else {
             return Ok(false);
         };
-        let (mut first_suspect, mut culprit) = (0, steps.len() - 1);
+        let mut first_suspect = 0;
+        let mut culprit = steps.len() - 1;
         while first_suspect < culprit {
             let middle = first_suspect.midpoint(culprit);
             match fault(&steps[middle].1) {

@@ -78,7 +78,8 @@ fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
         )
     };
     let scale = scale(&a);
-    let (mut gap, mut worst) = (Gap::default(), None::<(usize, f64)>);
+    let mut gap = Gap::default();
+    let mut worst = None::<(usize, f64)>;
     for (index, (&a, &b)) in a.iter().zip(&b).enumerate() {
         if a == b || (a.is_nan() && b.is_nan()) {
             continue;

@@ -31,7 +31,8 @@ fn jittered(tensor: &Tensor, draw: u8, rng: &mut Rng) -> Option<Tensor> {
 }
 
 pub(super) fn jittered_module(module: &Module, draw: u8) -> Module {
-    let (mut module, mut rng) = (module.clone(), Rng::with_seed(2 * u64::from(draw)));
+    let mut module = module.clone();
+    let mut rng = Rng::with_seed(2 * u64::from(draw));
     for graph in module
         .functions
         .iter_mut()

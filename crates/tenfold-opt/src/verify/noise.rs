@@ -44,7 +44,8 @@ pub(super) fn judge<'a>(
     let Ok(difference) = distance(found) else {
         return Judgement::Different;
     };
-    let (wanted, given) = (elements(expected), elements(found));
+    let wanted = elements(expected);
+    let given = elements(found);
     let mut noise = Noise::new(&wanted);
     for other in moved {
         let Ok(distance) = distance(other) else {

@@ -92,7 +92,8 @@ impl Verifier<'_> {
 
 /// The names of the values that the source computes and that the other has too, in the source's order.
 pub(super) fn shared_names(source: &Function, other: &Function) -> Vec<String> {
-    let (graph, others) = (&source.graph, named_values(other));
+    let graph = &source.graph;
+    let others = named_values(other);
     let shared = named_values(source)
         .into_iter()
         .filter(|(name, _)| others.contains_key(name));

@@ -62,8 +62,10 @@ impl Verifier<'_> {
             .functions
             .iter_mut()
             .find(|function| function.name == entry.name)?;
-        let (values, outputs) = (named_values(entry), function.graph.outputs().to_vec());
-        let (graph, mut inputs) = (&mut function.graph, sample.inputs.clone());
+        let values = named_values(entry);
+        let outputs = function.graph.outputs().to_vec();
+        let graph = &mut function.graph;
+        let mut inputs = sample.inputs.clone();
         for (name, datum) in given {
             let input_name = format!("the source's {name}");
             let input = graph.add_input(graph.root(), &input_name, Type::of_datum(&datum));
@@ -94,7 +96,9 @@ fn starts_of(
     ends: &HashMap<ValueId, &String>,
 ) -> Vec<String> {
     let graph = &function.graph;
-    let (mut pending, mut seen, mut starts) = (Vec::from_iter(values), HashSet::new(), Vec::new());
+    let mut pending = Vec::from_iter(values);
+    let mut seen = HashSet::new();
+    let mut starts = Vec::new();
     while let Some(value) = pending.pop() {
         let Some(node) = graph.producer(value) else {
             continue;

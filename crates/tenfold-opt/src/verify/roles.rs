@@ -24,10 +24,8 @@ pub(super) struct Role {
 
 impl Role {
     pub fn of(graph: &Graph, input: ValueId) -> Role {
-        let (name, ty) = (
-            graph.value(input).name().unwrap_or_default().to_lowercase(),
-            graph.ty(input),
-        );
+        let name = graph.value(input).name().unwrap_or_default().to_lowercase();
+        let ty = graph.ty(input);
         let mut role = Role {
             is_mask: name.contains("mask"),
             ..Role::default()
@@ -51,13 +49,15 @@ impl Role {
 
     /// Follows the input through the operators that only move or convert its elements.
     fn trace(&mut self, graph: &Graph, input: ValueId) {
-        let (mut pending, mut seen) = (vec![input], BTreeSet::new());
+        let mut pending = vec![input];
+        let mut seen = BTreeSet::new();
         while let Some(value) = pending.pop() {
             for place in graph.value(value).uses() {
                 let Use::Input(node, operand) = place else {
                     continue;
                 };
-                let (node, operand) = (graph.node(node), operand as usize);
+                let node = graph.node(node);
+                let operand = operand as usize;
                 self.note_use(graph, node, operand);
                 pending.extend(
                     passed_on(graph, node, operand)

@@ -110,10 +110,8 @@ impl<'a> Sampler<'a> {
     }
 
     pub fn run(&self, session: &mut dyn Session, inputs: Inputs) -> Result<Sample, EvalError> {
-        let (entry, sizes) = (
-            self.function.name.clone(),
-            observed(&self.function.graph, &inputs),
-        );
+        let entry = self.function.name.clone();
+        let sizes = observed(&self.function.graph, &inputs);
         Ok(Sample {
             outputs: answers(session, self.runs, &entry, &inputs)?,
             entry,
@@ -129,7 +127,8 @@ impl<'a> Sampler<'a> {
         first: Option<&Sample>,
     ) -> Result<Sample, EvalError> {
         let candidates = self.dimensions.candidates(first.map(|first| &first.sizes));
-        let (mut first_error, mut blanks) = (None, Vec::new());
+        let mut first_error = None;
+        let mut blanks = Vec::new();
         let rounds = [Numbers::Signed, Numbers::Positive, Numbers::ZeroIntegers];
         for (numbers, sizes) in rounds
             .iter()
@@ -259,10 +258,8 @@ impl Filler<'_> {
             .as_ref()
             .and_then(|length| size_of(length, self.sizes));
         let switch = role.is_switch.then(|| {
-            let (on, was) = (
-                role.tested_for.unwrap_or(1),
-                earlier.and_then(|earlier| earlier.as_tensor()?.to_i64s().ok()),
-            );
+            let on = role.tested_for.unwrap_or(1);
+            let was = earlier.and_then(|earlier| earlier.as_tensor()?.to_i64s().ok());
             if was == Some(vec![on]) {
                 on / 2 - i64::from(on == 0)
             } else {

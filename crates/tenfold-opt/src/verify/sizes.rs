@@ -279,7 +279,8 @@ fn demanded_sizes(graph: &Graph) -> Sizes {
                 .and_then(|value| graph.ty(value).shape())
                 .unwrap_or_default()
         };
-        let (a, b) = (shape(0), shape(1));
+        let a = shape(0);
+        let b = shape(1);
         match *node.op() {
             Op::MatMul => meet(a.last(), b.get(b.len().saturating_sub(2))),
             Op::Gemm {

@@ -245,10 +245,8 @@ fn every_dynamic_dimension_gets_two_sizes() {
 
 #[test]
 fn given_inputs_pin_nothing() {
-    let (source, pinned) = (
-        module("x: f32[n]; y = neg x; return y"),
-        module("x: f32[n]; y = reshape x, [7]; z = neg y; return z"),
-    );
+    let source = module("x: f32[n]; y = neg x; return y");
+    let pinned = module("x: f32[n]; y = reshape x, [7]; z = neg y; return z");
     let inputs = vec![("x".into(), Tensor::vector(vec![1.0f32; 7]).into())];
     let outcome = Verifier::new(&ReferenceEngine, &source, Some(inputs))
         .unwrap()

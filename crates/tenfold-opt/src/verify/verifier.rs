@@ -71,7 +71,8 @@ impl<'a> Verifier<'a> {
         let mut session = engine
             .load_source(source)
             .map_err(|error| inconclusive("", error))?;
-        let (mut samples, mut unvaried) = (Vec::new(), Vec::new());
+        let mut samples = Vec::new();
+        let mut unvaried = Vec::new();
         for function in entries(source) {
             let sampler = Sampler::new(source, function);
             let first =
@@ -154,7 +155,8 @@ impl<'a> Verifier<'a> {
                 &sample.inputs,
             );
             let outputs = outputs.map_err(|error| failure(index, error))?;
-            let (names, found_names) = (&source.output_names, &function.output_names);
+            let names = &source.output_names;
+            let found_names = &function.output_names;
             if outputs.len() != sample.outputs.len() {
                 return Err(disagreement(format!(
                     "{} outputs became {}",

@@ -119,7 +119,8 @@ pub fn run_and_compare(pass: &dyn Pass, before: &Module) -> Module {
 
 /// Symbols take the sizes 0 to 3, all the same one for the seeds below 4.
 fn inputs(module: &Module, seed: u64, is_wild: bool) -> Vec<Datum> {
-    let (graph, mut numbers) = (&module.main().unwrap().graph, Numbers(seed));
+    let graph = &module.main().unwrap().graph;
+    let mut numbers = Numbers(seed);
     let symbols = graph
         .inputs()
         .iter()
@@ -172,7 +173,8 @@ fn compare(before: &Module, after: &Module, is_exact: bool) {
         let found = evaluate(after, &inputs)
             .unwrap_or_else(|error| panic!("{error} on {inputs:?}\n{before}\n{after}"));
         for (expected, found) in expected.iter().zip(&found) {
-            let (expected, found) = (expected.as_tensor().unwrap(), found.as_tensor().unwrap());
+            let expected = expected.as_tensor().unwrap();
+            let found = found.as_tensor().unwrap();
             assert!(
                 agree(expected, found, is_exact),
                 "{expected:?} became {found:?} on {inputs:?}\n{before}\n{after}"

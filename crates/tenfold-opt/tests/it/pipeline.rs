@@ -152,7 +152,8 @@ fn random_module(numbers: &mut Numbers) -> Module {
                 values - 1 - numbers.below(values).min(numbers.below(values))
             )
         };
-        let (a, b) = (recent(), recent());
+        let a = recent();
+        let b = recent();
         let step = STEPS[numbers.below(STEPS.len())]
             .replace('A', &a)
             .replace('B', &b)

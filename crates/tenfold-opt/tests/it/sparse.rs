@@ -76,10 +76,8 @@ fn mixed_index_types_are_an_error_of_the_pass_itself() {
 
 #[test]
 fn any_element_type_and_rank_folds() {
-    let (indices, shape) = (
-        Tensor::new(&[2, 2], vec![0i32, 2, 1, 0]).unwrap(),
-        Tensor::vector(vec![2i32, 3]),
-    );
+    let indices = Tensor::new(&[2, 2], vec![0i32, 2, 1, 0]).unwrap();
+    let shape = Tensor::vector(vec![2i32, 3]);
     let each = feeding_add(
         indices.clone(),
         shape.clone(),

@@ -24,10 +24,8 @@ pub fn read(file: FileBytes) -> Result<Tensor, Cause> {
         .saturating_mul(item.size())
         .saturating_add(data_offset);
     let mut data = file.slice(data_offset..data_end).ok_or_else(|| {
-        let (expected, found) = (
-            count as u128 * item.size() as u128,
-            file.len() - data_offset,
-        );
+        let expected = count as u128 * item.size() as u128;
+        let found = file.len() - data_offset;
         format!("shape {shape:?} takes {expected} bytes, but only {found} follow the header")
     })?;
 

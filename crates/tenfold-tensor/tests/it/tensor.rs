@@ -121,7 +121,8 @@ fn a_file_that_is_copied_in_pieces_is_whole() {
 #[test]
 fn a_weak_tensor_is_an_identity() {
     let tensor = Tensor::vector(vec![1u8, 2]);
-    let (key, clone) = (tensor.downgrade(), tensor.clone());
+    let key = tensor.downgrade();
+    let clone = tensor.clone();
     assert_eq!(key, clone.downgrade());
     assert_ne!(key, tensor.reshape(&[2, 1]).unwrap().downgrade());
     assert_ne!(key, Tensor::vector(vec![1u8, 2]).downgrade());
