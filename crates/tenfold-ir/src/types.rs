@@ -67,7 +67,11 @@ impl TensorType {
 
     /// The shape, if every dimension is a constant.
     pub fn static_shape(&self) -> Option<Shape> {
-        self.shape.as_ref()?.iter().map(Dim::as_usize).collect()
+        let mut shape = Shape::new();
+        for dim in self.shape.as_ref()? {
+            shape.push(dim.as_usize()?);
+        }
+        Some(shape)
     }
 }
 
@@ -87,13 +91,10 @@ impl Type {
         let is_tracked =
             tensor.len() <= TensorType::MAX_TRACKED_ELEMENTS && tensor.dtype() != DType::U64;
         let elements = is_tracked.then(|| tensor.to_i64s().ok()).flatten();
-        Type::Tensor(TensorType {
-            elements: elements.map(|elements| elements.into_iter().map(Dim::from).collect()),
-            ..TensorType::new(
-                tensor.dtype(),
-                Some(tensor.shape().iter().map(|&dim| dim.into()).collect()),
-            )
-        })
+        let shape = tensor.shape().iter().map(|&size| size.into()).collect();
+        let mut ty = TensorType::new(tensor.dtype(), Some(shape));
+        ty.elements = elements.map(|elements| elements.into_iter().map(Dim::from).collect());
+        ty.into()
     }
 
     /// The element type and shape of a tensor, or just the kind of anything else.

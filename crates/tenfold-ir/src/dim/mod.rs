@@ -12,6 +12,12 @@ use std::sync::Arc;
 pub use names::Namesakes;
 use polynomial::{Atom, Polynomial, Reading};
 
+/// A larger expression counts as unknown, which keeps each step of arithmetic in constant time.
+const MAX_ATOMS: usize = 48;
+
+/// How many minima and maxima a bound looks into. Each doubles the work.
+const MAX_CASE_SPLITS: usize = 3;
+
 /// A size that is only known at run time. It is never negative.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Symbol {
@@ -33,6 +39,15 @@ enum Repr {
     Unknown,
     Constant(i64),
     Expression(Arc<Polynomial>),
+}
+
+/// How much a dimension says, the least first.
+#[derive(PartialEq, PartialOrd)]
+pub(crate) enum Precision {
+    Unknown,
+    Anonymous,
+    Named,
+    Constant,
 }
 
 impl Dim {
@@ -92,7 +107,7 @@ impl Dim {
         match &self.0 {
             Repr::Unknown => None,
             Repr::Constant(value) => Some(*value),
-            Repr::Expression(polynomial) => polynomial.lower_bound_by_cases(3),
+            Repr::Expression(polynomial) => polynomial.lower_bound_by_cases(MAX_CASE_SPLITS),
         }
     }
 
@@ -157,18 +172,13 @@ impl Dim {
     }
 
     /// How much it says: a constant most, then the model's own names.
-    pub(crate) fn precision(&self) -> u8 {
-        match self.as_i64() {
-            Some(_) => 3,
-            None if self.is_unknown() => 0,
-            None if self
-                .symbols()
-                .iter()
-                .all(|symbol| matches!(symbol, Symbol::Named(_))) =>
-            {
-                2
-            }
-            None => 1,
+    pub(crate) fn precision(&self) -> Precision {
+        let is_named = |symbol: &Symbol| matches!(symbol, Symbol::Named(_));
+        match self.0 {
+            Repr::Unknown => Precision::Unknown,
+            Repr::Constant(_) => Precision::Constant,
+            Repr::Expression(_) if self.symbols().iter().all(is_named) => Precision::Named,
+            Repr::Expression(_) => Precision::Anonymous,
         }
     }
 
@@ -203,7 +213,6 @@ impl Dim {
     }
 
     fn from_polynomial(polynomial: Polynomial) -> Dim {
-        const MAX_ATOMS: usize = 48;
         match polynomial.as_constant() {
             Some(value) => value.into(),
             None if polynomial.size() > MAX_ATOMS => Dim::UNKNOWN,

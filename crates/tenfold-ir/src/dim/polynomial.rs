@@ -68,12 +68,10 @@ impl From<Atom> for Polynomial {
 
 impl Polynomial {
     pub fn constant(value: i64) -> Self {
-        Polynomial(
-            (value != 0)
-                .then(|| (Vec::new(), value))
-                .into_iter()
-                .collect(),
-        )
+        match value {
+            0 => Polynomial::default(),
+            _ => Polynomial(BTreeMap::from([(Vec::new(), value)])),
+        }
     }
 
     fn only_term(&self) -> Option<(&[Atom], i64)> {
@@ -140,11 +138,15 @@ impl Polynomial {
             (Atom::Or(size, fallback), Reading::Exact) => value(size).or(&value(fallback)),
             (Atom::Or(size, _), Reading::Likely) => value(size),
         };
-        self.0.iter().fold(Dim::from(0), |sum, (atoms, &factor)| {
-            &sum + &atoms.iter().fold(Dim::from(factor), |product, atom| {
-                &product * &atom_value(atom)
-            })
-        })
+        let mut sum = Dim::from(0);
+        for (atoms, &factor) in &self.0 {
+            let mut product = Dim::from(factor);
+            for atom in atoms {
+                product = &product * &atom_value(atom);
+            }
+            sum = &sum + &product;
+        }
+        sum
     }
 
     pub fn lower_bound(&self) -> Option<i64> {
@@ -284,31 +286,25 @@ impl fmt::Display for Polynomial {
             })?;
             let magnitude = (factor.unsigned_abs() != 1 || atoms.is_empty())
                 .then(|| factor.unsigned_abs().to_string());
-            let atoms = atoms.iter().map(|atom| match atom {
-                Atom::Symbol(symbol) => symbol.to_string(),
-                Atom::FloorDiv(a, b) => format!("div({a}, {b})"),
-                Atom::Min(a, b) => format!("min({a}, {b})"),
-                Atom::Max(a, b) => format!("max({a}, {b})"),
-                Atom::Or(a, b) => format!("or({a}, {b})"),
-                Atom::Broadcast(sizes) => {
-                    format!(
-                        "broadcast({})",
-                        sizes
-                            .iter()
-                            .map(Polynomial::to_string)
-                            .collect::<Vec<_>>()
-                            .join(", ")
-                    )
-                }
-            });
-            f.write_str(
-                &magnitude
-                    .into_iter()
-                    .chain(atoms)
-                    .collect::<Vec<_>>()
-                    .join("*"),
-            )?;
+            let mut factors = Vec::from_iter(magnitude);
+            factors.extend(atoms.iter().map(Atom::to_string));
+            f.write_str(&factors.join("*"))?;
         }
         Ok(())
+    }
+}
+
+impl fmt::Display for Atom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let function = match self {
+            Atom::Symbol(symbol) => return write!(f, "{symbol}"),
+            Atom::FloorDiv(..) => "div",
+            Atom::Min(..) => "min",
+            Atom::Max(..) => "max",
+            Atom::Or(..) => "or",
+            Atom::Broadcast(_) => "broadcast",
+        };
+        let operands: Vec<_> = self.operands().map(Polynomial::to_string).collect();
+        write!(f, "{function}({})", operands.join(", "))
     }
 }

@@ -1,7 +1,9 @@
 //! Adding values, nodes and blocks.
 
+use smallvec::SmallVec;
 use tenfold_tensor::Tensor;
 
+use super::uses::Uses;
 use super::*;
 use crate::{Dim, Symbol, TypeError, infer};
 
@@ -87,7 +89,8 @@ impl Graph {
             None => self.blocks[block.index()].first = Some(id),
         }
         let node = &mut self.nodes[id.index()];
-        (node.block, node.previous) = (block, previous);
+        node.block = block;
+        node.previous = previous;
         self.set_next(id, next);
     }
 

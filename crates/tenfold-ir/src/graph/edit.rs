@@ -40,11 +40,9 @@ impl Graph {
     /// Sets all of a block's outputs.
     pub fn set_outputs(&mut self, block: BlockId, outputs: &[ValueId]) {
         let old = mem::replace(&mut self.blocks[block.index()].outputs, outputs.into());
-        self.move_uses(
-            old.into_iter().map(Some),
-            outputs.iter().copied().map(Some),
-            |index| Use::Output(block, index),
-        );
+        let old = old.into_iter().map(Some);
+        let new = outputs.iter().copied().map(Some);
+        self.move_uses(old, new, |index| Use::Output(block, index));
     }
 
     fn move_uses(
@@ -53,17 +51,15 @@ impl Graph {
         new: impl Iterator<Item = Option<ValueId>>,
         place: impl Fn(u32) -> Use,
     ) {
-        for (index, value) in (0..)
-            .zip(old)
-            .filter_map(|(index, value)| Some((index, value?)))
-        {
-            self.values[value.index()].uses.remove(&place(index));
+        for (index, value) in (0..).zip(old) {
+            if let Some(value) = value {
+                self.values[value.index()].uses.remove(&place(index));
+            }
         }
-        for (index, value) in (0..)
-            .zip(new)
-            .filter_map(|(index, value)| Some((index, value?)))
-        {
-            self.values[value.index()].uses.insert(place(index));
+        for (index, value) in (0..).zip(new) {
+            if let Some(value) = value {
+                self.values[value.index()].uses.insert(place(index));
+            }
         }
     }
 
@@ -121,19 +117,13 @@ impl Graph {
         let (Op::Composite { .. }, &[body]) = (node.op(), node.bodies()) else {
             return;
         };
-        for (input, &operand) in self
-            .block(body)
-            .inputs
-            .clone()
-            .into_iter()
-            .zip(node.inputs.iter().flatten())
-        {
+        let inputs = self.block(body).inputs.clone();
+        for (&input, &operand) in inputs.iter().zip(node.inputs.iter().flatten()) {
             self.replace_uses(input, operand);
         }
         for (&old, new) in node.outputs.iter().zip(self.block(body).outputs.clone()) {
-            if self
-                .producer(new)
-                .is_some_and(|inner| self.node(inner).block == body)
+            if let Some(inner) = self.producer(new)
+                && self.node(inner).block == body
             {
                 self.values[new.index()].name = self.value(old).name.clone();
             }

@@ -2,16 +2,15 @@
 
 mod build;
 mod edit;
+mod parts;
 mod uses;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use smallvec::SmallVec;
 use tenfold_tensor::Tensor;
 
 pub use build::Builder;
-use uses::Uses;
+pub use parts::{Block, Definition, Node, Use, Value};
 
 use crate::{Op, Type};
 
@@ -35,143 +34,6 @@ macro_rules! ids {
 }
 
 ids!(NodeId "node", ValueId "value", BlockId "block");
-
-/// Where a value comes from.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Definition {
-    /// This input of this block.
-    Input(BlockId, usize),
-    /// This output of this node.
-    Output(NodeId, usize),
-    /// A constant. It belongs to no block, and all of them see it.
-    Constant(Tensor),
-    /// Nowhere: its node or constant was removed, or it was declared and never defined.
-    Missing,
-}
-
-/// A place that reads a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Use {
-    /// This input of this node.
-    Input(NodeId, u32),
-    /// This output of this block.
-    Output(BlockId, u32),
-}
-
-/// Something that is computed once and read any number of times.
-#[derive(Clone, Debug)]
-pub struct Value {
-    name: Option<Arc<str>>,
-    ty: Type,
-    definition: Definition,
-    uses: Uses,
-}
-
-impl Value {
-    /// The source's name for it. Only the names of the graph's inputs need be unique.
-    pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
-    }
-
-    /// Where it comes from.
-    pub fn definition(&self) -> &Definition {
-        &self.definition
-    }
-
-    /// The places that read it, nested blocks included.
-    pub fn uses(&self) -> impl ExactSizeIterator<Item = Use> + '_ {
-        self.uses.iter()
-    }
-}
-
-/// An operator applied to values.
-#[derive(Clone, Debug)]
-pub struct Node {
-    op: Op,
-    name: Option<Arc<str>>,
-    inputs: SmallVec<[Option<ValueId>; 3]>,
-    outputs: SmallVec<[ValueId; 2]>,
-    bodies: SmallVec<[BlockId; 2]>,
-    block: BlockId,
-    previous: Option<NodeId>,
-    next: Option<NodeId>,
-    is_removed: bool,
-}
-
-impl Node {
-    /// What it computes.
-    pub fn op(&self) -> &Op {
-        &self.op
-    }
-
-    /// The source's name for it.
-    pub fn name(&self) -> Option<&str> {
-        self.name.as_deref()
-    }
-
-    /// Its operands. An optional one that is left out is `None`, or lies past the end.
-    pub fn inputs(&self) -> &[Option<ValueId>] {
-        &self.inputs
-    }
-
-    /// One operand, if it is present.
-    pub fn input(&self, index: usize) -> Option<ValueId> {
-        self.inputs.get(index).copied().flatten()
-    }
-
-    /// Its results.
-    pub fn outputs(&self) -> &[ValueId] {
-        &self.outputs
-    }
-
-    /// The blocks nested in it.
-    pub fn bodies(&self) -> &[BlockId] {
-        &self.bodies
-    }
-
-    /// The block that it is in.
-    pub fn block(&self) -> BlockId {
-        self.block
-    }
-
-    /// The node after it in its block.
-    pub fn next(&self) -> Option<NodeId> {
-        self.next
-    }
-
-    /// Whether it was taken out of the graph.
-    pub fn is_removed(&self) -> bool {
-        self.is_removed
-    }
-}
-
-/// Nodes in the order in which they run: the graph's top level, or a node's body.
-#[derive(Clone, Debug, Default)]
-pub struct Block {
-    inputs: Vec<ValueId>,
-    outputs: Vec<ValueId>,
-    owner: Option<NodeId>,
-    first: Option<NodeId>,
-    last: Option<NodeId>,
-}
-
-impl Block {
-    /// What it takes.
-    pub fn inputs(&self) -> &[ValueId] {
-        &self.inputs
-    }
-
-    /// What it gives. A value may stand twice, and may be an input, a constant or an outer value.
-    pub fn outputs(&self) -> &[ValueId] {
-        &self.outputs
-    }
-
-    /// The node whose body it is.
-    pub fn owner(&self) -> Option<NodeId> {
-        self.owner
-    }
-}
 
 /// A computation. Edits keep the use lists right, but only the validator says whether the result is well formed.
 ///
@@ -310,12 +172,9 @@ impl Graph {
             let id = pending.pop()?;
             let node = self.node(id);
             pending.extend(self.successors[id.index()]);
-            pending.extend(
-                node.bodies
-                    .iter()
-                    .rev()
-                    .filter_map(|&body| self.block(body).first),
-            );
+            for &body in node.bodies.iter().rev() {
+                pending.extend(self.block(body).first);
+            }
             Some(id)
         })
     }
@@ -370,12 +229,8 @@ impl Graph {
     pub fn describe(&self, id: NodeId) -> String {
         let node = self.node(id);
         let op = node.op.name().escape_debug();
-        match (
-            node.name(),
-            node.outputs
-                .first()
-                .and_then(|&output| self.value(output).name()),
-        ) {
+        let output = node.outputs.first().map(|&output| self.value(output));
+        match (node.name(), output.and_then(Value::name)) {
             (Some(name), _) => format!("{op} node {name:?}"),
             (None, Some(output)) => format!("{op} node that gives {output:?}"),
             (None, None) => format!("{op} node #{}", id.0),

@@ -21,52 +21,59 @@ pub fn trackable(ty: &Type) -> Option<Shape> {
 
 /// Whether the element type holds this value without wrapping.
 fn fits(element: &Dim, dtype: DType) -> bool {
-    let bits = if dtype == DType::Bool {
-        1
-    } else {
-        dtype.bits()
+    /// An expression that comes this close to the type's width when its symbols are 2 is no size,
+    /// and may wrap for modest values of them.
+    const HEADROOM_BITS: usize = 8;
+    let bits = match dtype {
+        DType::Bool => 1,
+        _ => dtype.bits(),
     };
     match element.as_i64().map(i128::from) {
         Some(value) if dtype.is_signed_integer() => {
             (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value)
         }
         Some(value) => (0..1 << bits).contains(&value),
-        // An expression with a huge term is no size, and may wrap for modest values of its symbols.
-        None => {
-            matches!(dtype, DType::I32 | DType::I64)
-                && element
-                    .substitute(&|_| 2.into())
-                    .as_i64()
-                    .is_none_or(|value| value.unsigned_abs() < 1 << (bits - 8))
+        None if matches!(dtype, DType::I32 | DType::I64) => {
+            let sample = element.substitute(&|_| 2.into()).as_i64();
+            sample.is_none_or(|value| value.unsigned_abs() < 1 << (bits - HEADROOM_BITS))
         }
+        None => false,
     }
 }
 
-/// Gives a type its elements, if it is small enough to have them.
-pub fn attach(mut ty: Type, elements_of: impl FnOnce(&[usize]) -> Option<Vec<Dim>>) -> Type {
-    if let Some(shape) = trackable(&ty)
-        && let Type::Tensor(tensor) = &mut ty
-        && let Some(mut elements) = elements_of(&shape)
-        && elements.len() == shape.iter().product::<usize>()
-    {
-        elements
-            .iter_mut()
-            .filter(|element| !fits(element, tensor.dtype))
-            .for_each(|element| *element = Dim::UNKNOWN);
-        let says_nothing = !elements.is_empty() && elements.iter().all(Dim::is_unknown);
-        tensor.elements = (!says_nothing).then_some(elements);
+impl Site<'_> {
+    /// Gives a result its elements, if it is small enough to have them. `elements_of` gets its shape.
+    pub fn track(
+        &self,
+        mut ty: Type,
+        elements_of: impl FnOnce(&[usize]) -> Option<Vec<Dim>>,
+    ) -> Type {
+        if self.tracks_results
+            && let Some(shape) = trackable(&ty)
+            && let Type::Tensor(tensor) = &mut ty
+            && let Some(mut elements) = elements_of(&shape)
+            && elements.len() == shape.iter().product::<usize>()
+        {
+            for element in &mut elements {
+                if !fits(element, tensor.dtype) {
+                    *element = Dim::UNKNOWN;
+                }
+            }
+            let says_nothing = !elements.is_empty() && elements.iter().all(Dim::is_unknown);
+            tensor.elements = (!says_nothing).then_some(elements);
+        }
+        ty
     }
-    ty
 }
 
 /// Gives a type the first operand's elements, in their order.
 pub fn keep(site: &Site<'_>, ty: Type) -> Type {
-    attach(ty, |_| Some(site.tracked(0)?.into_owned()))
+    site.track(ty, |_| Some(site.tracked(0)?.into_owned()))
 }
 
 /// Gives a type a function of each of the first operand's elements.
 pub fn map(site: &Site<'_>, ty: Type, function: impl Fn(&Dim) -> Dim) -> Type {
-    attach(ty, |_| {
+    site.track(ty, |_| {
         Some(site.tracked(0)?.iter().map(function).collect())
     })
 }
@@ -79,12 +86,11 @@ pub fn stretched(site: &Site<'_>, index: usize, target: &[usize]) -> Option<Vec<
         let mut source = 0;
         let mut stride = 1;
         for (&size, &target_size) in shape.iter().rev().zip(target.iter().rev()) {
-            source += if size == 1 {
-                0
-            } else {
-                position % target_size * stride
-            };
-            (position, stride) = (position / target_size, stride * size);
+            if size != 1 {
+                source += position % target_size * stride;
+            }
+            position /= target_size;
+            stride *= size;
         }
         elements.get(source).cloned()
     };
@@ -93,7 +99,7 @@ pub fn stretched(site: &Site<'_>, index: usize, target: &[usize]) -> Option<Vec<
 
 /// Combines the first two operands' elements pair by pair.
 pub fn zip(site: &Site<'_>, ty: Type, combine: impl Fn(&Dim, &Dim) -> Dim) -> Type {
-    attach(ty, |shape| {
+    site.track(ty, |shape| {
         let a = stretched(site, 0, shape)?;
         let b = stretched(site, 1, shape)?;
         Some(a.iter().zip(&b).map(|(a, b)| combine(a, b)).collect())

@@ -62,7 +62,7 @@ pub fn select(site: &Site<'_>) -> Result {
     let choices = broadcast(site.shape(1), site.shape(2))?;
     let shape = broadcast(choices.as_deref(), site.shape(0))?;
     let ty = tensor(site.common([1, 2], Class::Any)?, shape);
-    Ok(elements::attach(ty, |shape| selected_elements(site, shape)))
+    Ok(site.track(ty, |shape| selected_elements(site, shape)))
 }
 
 fn selected_elements(site: &Site<'_>, shape: &[usize]) -> Option<Vec<Dim>> {

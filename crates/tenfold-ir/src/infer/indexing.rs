@@ -1,8 +1,8 @@
 //! Rules of gathering and scattering. Kernels check the indices themselves.
 
-use tenfold_tensor::DType;
+use tenfold_tensor::{DType, Tensor};
 
-use super::elements::{attach, take, trackable};
+use super::elements::{take, trackable};
 use super::sizes::{self, unify};
 use super::{Result, Site, ensure};
 use crate::geometry::axis_index;
@@ -18,7 +18,7 @@ pub fn gather(site: &Site<'_>, axis: i64) -> Result {
     let shape = site
         .shape(1)
         .map(|indices| [&x[..axis], indices, &x[axis + 1..]].concat());
-    Ok(attach(site.like(0, shape), |_| {
+    Ok(site.track(site.like(0, shape), |_| {
         let shape = trackable(site.ty(0))?;
         let elements = site.tracked(0)?;
         let indices: Vec<_> = site
@@ -52,9 +52,9 @@ pub fn gather_elements(site: &Site<'_>, axis: i64) -> Result {
 
 pub fn scatter_elements(site: &Site<'_>, axis: i64) -> Result {
     check_element_indices(site, axis)?;
-    site.shape(1)
-        .map(|indices| site.expect_shape(2, indices))
-        .transpose()?;
+    if let Some(indices) = site.shape(1) {
+        site.expect_shape(2, indices)?;
+    }
     Ok(site.shaped(0, site.common([0, 2], Class::Any)?))
 }
 
@@ -85,36 +85,38 @@ pub fn gather_nd(site: &Site<'_>, batch_dims: usize) -> Result {
 }
 
 pub fn scatter_nd(site: &Site<'_>) -> Result {
-    named_slices(site, 0)?
-        .map(|updates| site.expect_shape(2, &updates))
-        .transpose()?;
+    if let Some(updates) = named_slices(site, 0)? {
+        site.expect_shape(2, &updates)?;
+    }
     Ok(site.shaped(0, site.common([0, 2], Class::Any)?))
 }
 
 pub fn non_zero(site: &Site<'_>) -> Type {
-    Type::tensor(
-        DType::I64,
-        [
-            site.ty(0).rank().map_or(Dim::UNKNOWN, Dim::from),
-            Dim::UNKNOWN,
-        ],
-    )
+    let rank = site.ty(0).rank().map_or(Dim::UNKNOWN, Dim::from);
+    Type::tensor(DType::I64, [rank, Dim::UNKNOWN])
 }
 
 pub fn compress(site: &Site<'_>, axis: Option<i64>) -> Result {
     site.expect(1, Class::Bool)?;
     site.ranked::<1>(1)?;
-    let chosen = site
-        .constant(1)
-        .map(|condition| condition.bytes().iter().filter(|&&flag| flag != 0).count());
-    let chosen = chosen.map_or(Dim::UNKNOWN, Dim::from);
+
+    let chosen_among = |size: Option<usize>| match site.constant(1) {
+        Some(condition) => count_chosen(condition, size.unwrap_or(usize::MAX)).into(),
+        None => Dim::UNKNOWN,
+    };
     let Some(axis) = axis else {
-        return Ok(site.like(0, Some(vec![chosen])));
+        return Ok(site.like(0, Some(vec![chosen_among(site.count(0))])));
     };
     let mut shape = site.shape(0).map(<[Dim]>::to_vec);
     if let Some(shape) = &mut shape {
         let axis = sizes::axis(axis, shape.len())?;
-        shape[axis] = chosen;
+        shape[axis] = chosen_among(shape[axis].as_usize());
     }
     Ok(site.like(0, shape))
+}
+
+/// Flags past the `size` of the axis choose nothing.
+pub fn count_chosen(condition: &Tensor, size: usize) -> usize {
+    let flags = condition.bytes().iter().take(size);
+    flags.filter(|&&flag| flag != 0).count()
 }

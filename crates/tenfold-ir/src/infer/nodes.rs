@@ -62,14 +62,14 @@ pub(super) fn name_unknowns(graph: &mut Graph, ty: &mut Type) -> bool {
     let Type::Tensor(tensor) = ty else {
         return false;
     };
-    tensor
-        .shape
-        .iter_mut()
-        .flatten()
-        .filter(|dim| dim.is_unknown())
-        .map(|dim| *dim = graph.fresh_symbol())
-        .count()
-        > 0
+    let mut is_changed = false;
+    for dim in tensor.shape.iter_mut().flatten() {
+        if dim.is_unknown() {
+            *dim = graph.fresh_symbol();
+            is_changed = true;
+        }
+    }
+    is_changed
 }
 
 /// The types of the outputs of a node that is about to be added.

@@ -1,18 +1,14 @@
 //! Rules of matrix products and the layers made of them.
 
-use std::collections::BTreeMap;
-
 use super::site::tensor;
 use super::sizes::{broadcast, exact_div, mul, unify, unknown_dims};
-use super::{Result, Site, ensure, fail};
+use super::{Result, Site, ensure};
 use crate::op::Class;
 use crate::{Cell, Dim, Direction, Type};
 
 pub fn matmul(site: &Site<'_>) -> Result {
-    Ok(tensor(
-        site.common([0, 1], Class::Number)?,
-        matmul_shape(site)?,
-    ))
+    let dtype = site.common([0, 1], Class::Number)?;
+    Ok(tensor(dtype, matmul_shape(site)?))
 }
 
 pub fn matmul_shape(site: &Site<'_>) -> Result<Option<Vec<Dim>>> {
@@ -41,101 +37,6 @@ pub fn gemm(site: &Site<'_>, transpose_a: bool, transpose_b: bool) -> Result {
     let shape = vec![rows, columns];
     site.expect_broadcast(2, Some(&shape))?;
     Ok(tensor(site.common(0..3, Class::Number)?, Some(shape)))
-}
-
-/// The letters of one side of an equation, and how many of them come before its `...`.
-struct Term {
-    letters: Vec<char>,
-    ellipsis: Option<usize>,
-}
-
-impl Term {
-    fn parse(text: &str) -> Result<Term> {
-        let letters: Vec<char> = text.replacen("...", "", 1).chars().collect();
-        ensure!(
-            letters.iter().all(char::is_ascii_alphabetic),
-            "{text:?} is not a term of an equation"
-        );
-        Ok(Term {
-            letters,
-            ellipsis: text.find("..."),
-        })
-    }
-}
-
-pub fn einsum(site: &Site<'_>, equation: &str) -> Result {
-    let dtype = site.common(0..site.len(), Class::Number)?;
-    let equation = equation.replace(' ', "");
-    let (left, right) = equation
-        .split_once("->")
-        .map_or((&*equation, None), |(left, right)| (left, Some(right)));
-    let terms = left
-        .split(',')
-        .map(Term::parse)
-        .collect::<Result<Vec<_>>>()?;
-    ensure!(
-        terms.len() == site.len(),
-        "the equation has {} terms for {} operands",
-        terms.len(),
-        site.len()
-    );
-
-    let mut sizes: BTreeMap<char, Dim> = BTreeMap::new();
-    let mut batch = Some(Vec::new());
-    for (index, term) in terms.iter().enumerate() {
-        let mut dims = vec![Dim::UNKNOWN; term.letters.len()];
-        if let Some(shape) = site.at_least(index, dims.len())? {
-            let start = term.ellipsis.unwrap_or(0);
-            let extra = shape.len() - dims.len();
-            ensure!(
-                extra == 0 || term.ellipsis.is_some(),
-                "term {index} has too few letters for {shape:?}"
-            );
-            dims = [&shape[..start], &shape[start + extra..]].concat();
-            batch = broadcast(batch.as_deref(), Some(&shape[start..start + extra]))?;
-        } else if term.ellipsis.is_some() {
-            batch = None;
-        }
-        let mut own: BTreeMap<char, Dim> = BTreeMap::new();
-        for (&letter, dim) in term.letters.iter().zip(&dims) {
-            own.insert(
-                letter,
-                unify(
-                    dim,
-                    own.get(&letter).unwrap_or(dim),
-                    "the sizes of a diagonal",
-                )?,
-            );
-        }
-        for (letter, dim) in own {
-            let earlier = sizes.get(&letter).unwrap_or(&dim);
-            let Some(size) = earlier.broadcast(&dim) else {
-                fail!("`{letter}` is both {earlier} and {dim}")
-            };
-            sizes.insert(letter, size);
-        }
-    }
-
-    let is_single = |letter: &char| left.matches(*letter).count() == 1;
-    let implicit = || {
-        Ok(Term {
-            letters: sizes.keys().copied().filter(is_single).collect(),
-            ellipsis: Some(0),
-        })
-    };
-    let result = right.map_or_else(implicit, Term::parse)?;
-    let mut shape = Vec::new();
-    for letter in &result.letters {
-        let Some(size) = sizes.remove(letter) else {
-            fail!("`{letter}` is in no operand, or twice in the result")
-        };
-        shape.push(size);
-    }
-    let shape = match result.ellipsis {
-        Some(start) => batch.map(|batch| [&shape[..start], &batch, &shape[start..]].concat()),
-        None => Some(shape),
-    };
-    Ok(tensor(dtype, shape))
 }
 
 pub fn attention(site: &Site<'_>) -> Result {
@@ -208,13 +109,9 @@ pub fn recurrent(site: &Site<'_>, cell: Cell, direction: Direction) -> Result<Ve
 pub fn dft(site: &Site<'_>, axis: i64, onesided: bool) -> Result {
     site.expect(0, Class::Float)?;
     let length = site.has(1).then(|| site.scalar(1)).transpose()?;
-    ensure!(
-        length
-            .as_ref()
-            .and_then(Dim::as_i64)
-            .is_none_or(|length| length > 0),
-        "the length is not positive"
-    );
+    if let Some(length) = length.as_ref().and_then(Dim::as_i64) {
+        ensure!(length > 0, "the length is not positive");
+    }
     let Some(x) = site.at_least(0, 2)? else {
         return Ok(site.like(0, None));
     };

@@ -2,7 +2,7 @@
 
 use tenfold_tensor::DType;
 
-use super::site::tensor;
+use super::site::{scalar, tensor};
 use super::sizes::{self, attribute, ceil_div};
 use super::{Result, Site, ensure, products, windows};
 use crate::op::Class;
@@ -55,29 +55,29 @@ pub fn dynamic_quantize(site: &Site<'_>) -> Result<Vec<Type>> {
     );
     Ok(vec![
         site.shaped(0, Some(DType::U8)),
-        Type::tensor(DType::F32, [0; 0]),
-        Type::tensor(DType::U8, [0; 0]),
+        scalar(DType::F32),
+        scalar(DType::U8),
     ])
 }
 
 pub fn matmul_integer(site: &Site<'_>) -> Result {
     // A zero point is one number, or one for each row of `a` or column of `b`.
-    for (operand, kept_from_end) in [(0, 2), (1, 1)] {
-        site.common([operand, operand + 2], Class::Byte)?;
-        let Some(shape) = site
-            .shape(operand)
-            .filter(|_| site.expect_single(operand + 2).is_err())
-        else {
+    for operand in [0, 1] {
+        let zero_point = operand + 2;
+        site.common([operand, zero_point], Class::Byte)?;
+        let is_single = site.expect_single(zero_point).is_ok();
+        let Some(shape) = site.shape(operand).filter(|_| !is_single) else {
             continue;
         };
         ensure!(shape.len() >= 2, "a vector has a single zero point");
-        let mut wanted = shape.to_vec();
-        wanted[shape.len() + kept_from_end - 3] = 1.into();
-        match site.ty(operand + 2).rank() {
-            Some(1) => {
-                site.expect_shape(operand + 2, &[shape[shape.len() - kept_from_end].clone()])?
-            }
-            _ => site.expect_broadcast(operand + 2, Some(&wanted))?,
+        let kept_axis = shape.len() - 2 + operand;
+        let summed_axis = shape.len() - 1 - operand;
+        if site.ty(zero_point).rank() == Some(1) {
+            site.expect_shape(zero_point, &shape[kept_axis..=kept_axis])?;
+        } else {
+            let mut wanted = shape.to_vec();
+            wanted[summed_axis] = 1.into();
+            site.expect_broadcast(zero_point, Some(&wanted))?;
         }
     }
     Ok(tensor(Some(DType::I32), products::matmul_shape(site)?))

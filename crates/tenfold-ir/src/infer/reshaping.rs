@@ -2,6 +2,7 @@
 
 use tenfold_tensor::DType;
 
+use super::site::scalar;
 use super::sizes::{broadcast, distinct_axes, is_one, product, unknown_dims};
 use super::{Result, Site, elements, ensure, fail};
 use crate::{Dim, Type};
@@ -11,16 +12,14 @@ pub fn shape(site: &Site<'_>, start: i64, end: Option<i64>) -> Type {
         return Type::tensor(DType::I64, [Dim::UNKNOWN]);
     };
     let (first, length) = crate::geometry::slice_range(x.len(), start, end.unwrap_or(i64::MAX), 1);
-    elements::attach(Type::tensor(DType::I64, [length]), |_| {
+    site.track(Type::tensor(DType::I64, [length]), |_| {
         Some(x[first..first + length].to_vec())
     })
 }
 
 pub fn size(site: &Site<'_>) -> Result {
     let count = site.shape(0).map(product).transpose()?;
-    Ok(elements::attach(Type::tensor(DType::I64, [0; 0]), |_| {
-        Some(vec![count?])
-    }))
+    Ok(site.track(scalar(DType::I64), |_| Some(vec![count?])))
 }
 
 pub fn reshape(site: &Site<'_>, allow_zero: bool) -> Result {
@@ -128,10 +127,8 @@ pub fn flatten(site: &Site<'_>, axis: i64) -> Result {
     } else {
         super::sizes::axis(axis, x.len())?
     };
-    Ok(elements::keep(
-        site,
-        site.like(0, Some(vec![product(&x[..cut])?, product(&x[cut..])?])),
-    ))
+    let shape = vec![product(&x[..cut])?, product(&x[cut..])?];
+    Ok(elements::keep(site, site.like(0, Some(shape))))
 }
 
 /// An empty list of axes drops none.
@@ -147,12 +144,8 @@ pub fn squeeze(site: &Site<'_>) -> Result {
             if let Some(axis) = axes.iter().find(|&&axis| !may_be_one(&x[axis])) {
                 fail!("axis {axis} of {x:?} cannot be squeezed, since its size is not 1");
             }
-            Some(
-                (0..x.len())
-                    .filter(|axis| !axes.contains(axis))
-                    .map(|axis| x[axis].clone())
-                    .collect(),
-            )
+            let kept = (0..x.len()).filter(|axis| !axes.contains(axis));
+            Some(kept.map(|axis| x[axis].clone()).collect())
         }
         None if site.has(1) => site
             .count(1)
@@ -173,9 +166,9 @@ pub fn unsqueeze(site: &Site<'_>) -> Result {
         return Ok(site.like(0, Some(unknown_dims(rank))));
     };
     let mut shape = vec![None; rank];
-    distinct_axes(&axes, rank)?
-        .into_iter()
-        .for_each(|axis| shape[axis] = Some(Dim::from(1)));
+    for axis in distinct_axes(&axes, rank)? {
+        shape[axis] = Some(Dim::from(1));
+    }
     let mut rest = x.iter().cloned();
     let shape = shape
         .into_iter()
@@ -186,7 +179,5 @@ pub fn unsqueeze(site: &Site<'_>) -> Result {
 
 pub fn expand(site: &Site<'_>) -> Result {
     let ty = site.like(0, broadcast(site.shape(0), site.list(1)?.as_deref())?);
-    Ok(elements::attach(ty, |shape| {
-        elements::stretched(site, 0, shape)
-    }))
+    Ok(site.track(ty, |shape| elements::stretched(site, 0, shape)))
 }

@@ -19,16 +19,9 @@ pub fn grid_sample(site: &Site<'_>) -> Result {
         site.ty(1),
         site.ty(0)
     );
-    Ok(site.like(
-        0,
-        Some(
-            [
-                &[unify(&x[0], batch, "the batch sizes")?, x[1].clone()],
-                points,
-            ]
-            .concat(),
-        ),
-    ))
+    let mut shape = vec![unify(&x[0], batch, "the batch sizes")?, x[1].clone()];
+    shape.extend_from_slice(points);
+    Ok(site.like(0, Some(shape)))
 }
 
 pub fn roi_align(site: &Site<'_>, height: usize, width: usize) -> Result {

@@ -13,29 +13,49 @@ pub fn tensor(dtype: Option<DType>, shape: Option<Vec<Dim>>) -> Type {
     dtype.map_or(Type::Unknown, |dtype| TensorType::new(dtype, shape).into())
 }
 
+/// A tensor type of rank 0.
+pub fn scalar(dtype: DType) -> Type {
+    TensorType::new(dtype, Some(Vec::new())).into()
+}
+
+fn is_optional(name: &str) -> bool {
+    name.as_bytes().last() == Some(&b'?')
+}
+
+fn is_variadic(name: &str) -> bool {
+    name.as_bytes().last() == Some(&b'*')
+}
+
+/// Whether the table's name for an input, output or body says that it must be there.
+pub fn is_required(name: &str) -> bool {
+    !is_optional(name) && !is_variadic(name)
+}
+
 /// Checks a number of inputs, outputs or bodies against their names in the table.
 pub fn check_count(what: &str, names: &[&str], count: usize) -> Result<()> {
-    let least = names
-        .iter()
-        .filter(|name| !name.ends_with(['?', '*']))
-        .count();
-    let is_variadic = names.last().is_some_and(|name| name.ends_with('*'));
+    if count == names.len() {
+        return Ok(());
+    }
+    let least = names.iter().filter(|name| is_required(name)).count();
     ensure!(
         count >= least,
         "expected at least {least} {what}, found {count}"
     );
+    let most = names.len();
     ensure!(
-        is_variadic || count <= names.len(),
-        "expected at most {} {what}, found {count}",
-        names.len()
+        count <= most || names.last().is_some_and(|name| is_variadic(name)),
+        "expected at most {most} {what}, found {count}"
     );
     Ok(())
 }
 
+/// An operator with what is known of its operands.
 pub struct Site<'a> {
     pub op: &'a Op,
     operands: &'a [Option<Operand<'a>>],
     pub outputs: usize,
+    /// Whether the elements of small integer results are wanted.
+    pub tracks_results: bool,
 }
 
 impl<'a> Site<'a> {
@@ -45,18 +65,15 @@ impl<'a> Site<'a> {
             op,
             operands,
             outputs,
+            tracks_results: true,
         };
         let def = op.def();
         check_count("inputs", def.inputs, operands.len())?;
         check_count("outputs", def.outputs, outputs)?;
-        if !op.has(Property::Foreign) {
-            for index in (0..operands.len()).filter(|&index| !site.has(index)) {
-                let is_optional = def
-                    .inputs
-                    .get(index)
-                    .is_some_and(|name| name.ends_with('?'));
-                ensure!(is_optional, "input {} is missing", site.name(index));
-            }
+        for index in (0..operands.len()).filter(|&index| !site.has(index)) {
+            let may_be_absent = def.inputs.get(index).is_some_and(|name| is_optional(name))
+                || op.has(Property::Foreign);
+            ensure!(may_be_absent, "input {} is missing", site.name(index));
         }
         Ok(site)
     }
@@ -67,7 +84,7 @@ impl<'a> Site<'a> {
 
     pub fn name(&self, index: usize) -> String {
         match self.op.def().inputs.get(index) {
-            Some(name) if !name.ends_with('*') => format!("`{}`", name.trim_end_matches('?')),
+            Some(name) if !is_variadic(name) => format!("`{}`", name.trim_end_matches('?')),
             _ => format!("#{index}"),
         }
     }

@@ -121,27 +121,23 @@ pub fn broadcast(a: Option<&[Dim]>, b: Option<&[Dim]>) -> Result<Option<Vec<Dim>
 /// multiply the others.
 pub fn excess(ty: &Type) -> Option<String> {
     let (dtype, shape) = ty.dtype().zip(ty.shape())?;
-    if shape.len() > MAX_RANK {
-        return Some(format!(
-            "has rank {}, and the limit is {MAX_RANK}",
-            shape.len()
-        ));
+    let rank = shape.len();
+    if rank > MAX_RANK {
+        return Some(format!("has rank {rank}, and the limit is {MAX_RANK}"));
     }
     let mut sizes = shape.iter().filter_map(Dim::as_i64);
     let count = sizes.try_fold(1isize, |count, size| {
         count.checked_mul(size.max(1).try_into().ok()?)
     });
-    let fits = |count: isize| {
-        dtype
-            .bytes_for(count as usize)
-            .is_some_and(|bytes| bytes.max(count as usize) as u64 <= MAX_TENSOR_BYTES)
-    };
-    (!count.is_some_and(fits)).then(|| {
-        format!(
-            "is too large: {ty} passes the limit of {} GiB",
-            MAX_TENSOR_BYTES >> 30
-        )
-    })
+    // Kernels give even the smallest element a byte.
+    let bytes = count.and_then(|count| Some(dtype.bytes_for(count as usize)?.max(count as usize)));
+    if bytes.is_some_and(|bytes| bytes as u64 <= MAX_TENSOR_BYTES) {
+        return None;
+    }
+    let gibibytes = MAX_TENSOR_BYTES >> 30;
+    Some(format!(
+        "is too large: {ty} passes the limit of {gibibytes} GiB"
+    ))
 }
 
 /// Refuses a result that no tensor can hold.

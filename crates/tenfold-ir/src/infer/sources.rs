@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use tenfold_tensor::{DType, Tensor};
 
-use super::elements::attach;
 use super::site::tensor;
 use super::sizes::{self, ceil_div};
 use super::{Result, Site, ensure, fail};
@@ -18,11 +17,9 @@ pub fn fill(site: &Site<'_>, value: &Tensor) -> Result {
         value.len()
     );
     let ty = tensor(Some(value.dtype()), site.list(0)?.map(Cow::into_owned));
-    Ok(attach(ty, |shape| {
-        Some(vec![
-            value.to_i64s().ok()?[0].into();
-            shape.iter().product()
-        ])
+    Ok(site.track(ty, |shape| {
+        let element = Dim::from(value.to_i64s().ok()?[0]);
+        Some(vec![element; shape.iter().product()])
     }))
 }
 
@@ -76,7 +73,7 @@ pub fn range(site: &Site<'_>) -> Result {
         }
     };
     let element = |index: usize| &start + &(&step * &index.into());
-    Ok(attach(tensor(dtype, Some(vec![length])), |shape| {
+    Ok(site.track(tensor(dtype, Some(vec![length])), |shape| {
         Some((0..shape[0]).map(element).collect())
     }))
 }

@@ -1,35 +1,39 @@
-//! Rules of convolution, pooling and resizing.
+//! Rules of convolution and pooling.
 
 use tenfold_tensor::DType;
 
 use super::site::tensor;
-use super::sizes::{add, attribute, ceil_div, distinct_axes, exact_div, mul, unify, unknown_dims};
+use super::sizes::{add, attribute, ceil_div, exact_div, mul, unify, unknown_dims};
 use super::{Result, Site, ensure};
-use crate::geometry::spatial;
+use crate::geometry::{channel_axis, spatial};
 use crate::op::Class;
-use crate::{AspectRatio, Coordinates, Dim, Layout, Padding, PoolOp, Type, Window};
+use crate::{Dim, Layout, Padding, PoolOp, Type, Window};
 
 pub fn channels(layout: Layout, shape: &[Dim]) -> &Dim {
-    &shape[if layout == Layout::ChannelsFirst {
-        1
-    } else {
-        shape.len() - 1
-    }]
+    &shape[channel_axis(layout, shape.len())]
 }
 
 pub fn image(layout: Layout, batch: &Dim, channels: Dim, spatial: Vec<Dim>) -> Vec<Dim> {
-    let mut shape = Vec::with_capacity(spatial.len() + 2);
+    let rank = spatial.len() + 2;
+    let mut shape = Vec::with_capacity(rank);
     shape.push(batch.clone());
     shape.extend(spatial);
-    shape.insert(
-        if layout == Layout::ChannelsFirst {
-            1
-        } else {
-            shape.len()
-        },
-        channels,
-    );
+    shape.insert(channel_axis(layout, rank), channels);
     shape
+}
+
+/// An image like `x` with other channels, and with `size(axis, old)` along each spatial axis.
+fn map_image(
+    layout: Layout,
+    x: &[Dim],
+    channels: &Dim,
+    size: impl Fn(usize, &Dim) -> Result<Dim>,
+) -> Result<Vec<Dim>> {
+    let old = spatial(layout, x).iter().enumerate();
+    let new = old
+        .map(|(axis, old)| size(axis, old))
+        .collect::<Result<_>>()?;
+    Ok(image(layout, &x[0], channels.clone(), new))
 }
 
 /// Entry `index` of a list that is empty or has `length` entries, none below `default`.
@@ -68,6 +72,7 @@ impl Span {
 
     fn window_count(&self, size: &Dim, padding: Padding, ceil_mode: bool) -> Result<Dim> {
         let stride = self.stride.as_i64().unwrap_or(1);
+        // Kernels add these up, so the sum must not overflow.
         add(&add(size, &self.extent)?, &self.stride)?;
         if padding != Padding::Explicit {
             return Ok(ceil_div(size, stride));
@@ -118,7 +123,7 @@ pub fn conv_shape(site: &Site<'_>, window: &Window, groups: usize) -> Result<Opt
         "the channels of the input and the weights",
     )?;
     exact_div(&weights[0], &groups, "the output channels and the groups")?;
-    let size = |(axis, size): (usize, &Dim)| {
+    let size = |axis: usize, size: &Dim| {
         let span = Span::new(window, &weights[2..], axis)?;
         let count = span.window_count(size, window.padding, false)?;
         let fits = count
@@ -131,12 +136,8 @@ pub fn conv_shape(site: &Site<'_>, window: &Window, groups: usize) -> Result<Opt
         );
         Ok(count)
     };
-    let sizes = spatial(window.layout, &x)
-        .iter()
-        .enumerate()
-        .map(size)
-        .collect::<Result<_>>()?;
-    Ok(Some(image(window.layout, &x[0], weights[0].clone(), sizes)))
+
+    map_image(window.layout, &x, &weights[0], size).map(Some)
 }
 
 pub fn conv_transpose(
@@ -159,13 +160,11 @@ pub fn conv_transpose(
     exact_div(&inputs, &groups, "the input channels and the groups")?;
     let outputs = mul(&weights[1], &groups)?;
     site.expect_shape(2, std::slice::from_ref(&outputs))?;
-    let size = |(axis, size): (usize, &Dim)| {
+    let size = |axis: usize, size: &Dim| {
         let span = Span::new(window, &weights[2..], axis)?;
         let extra = entry("`output_padding`", output_padding, x.len() - 2, axis, 0)?;
-        let covered = add(
-            &add(&mul(&(size - &1.into()), &span.stride)?, &span.extent)?,
-            &extra,
-        )?;
+        let last_start = mul(&(size - &1.into()), &span.stride)?;
+        let covered = add(&add(&last_start, &span.extent)?, &extra)?;
         match window.padding {
             _ if !output_shape.is_empty() => {
                 entry("`output_shape`", output_shape, x.len() - 2, axis, 0)
@@ -174,26 +173,17 @@ pub fn conv_transpose(
             _ => mul(size, &span.stride),
         }
     };
-    let sizes = spatial(window.layout, &x)
-        .iter()
-        .enumerate()
-        .map(size)
-        .collect::<Result<_>>()?;
-    Ok(tensor(
-        dtype,
-        Some(image(window.layout, &x[0], outputs, sizes)),
-    ))
+
+    let shape = map_image(window.layout, &x, &outputs, size)?;
+    Ok(tensor(dtype, Some(shape)))
 }
 
 fn pool_dtype(site: &Site<'_>, kind: PoolOp) -> Result<Option<DType>> {
-    site.expect(
-        0,
-        if kind == PoolOp::Max {
-            Class::Number
-        } else {
-            Class::Float
-        },
-    )
+    let class = match kind {
+        PoolOp::Max => Class::Number,
+        PoolOp::Average | PoolOp::AverageWithPadding => Class::Float,
+    };
+    site.expect(0, class)
 }
 
 pub fn pool(
@@ -218,20 +208,11 @@ pub fn pool(
         .iter()
         .map(|&size| attribute("`kernel`", size, 1))
         .collect::<Result<Vec<_>>>()?;
-    let size = |(axis, size)| {
+    let size = |axis: usize, size: &Dim| {
         Span::new(window, &kernel, axis)?.window_count(size, window.padding, ceil_mode)
     };
-    let sizes = spatial(window.layout, &x)
-        .iter()
-        .enumerate()
-        .map(size)
-        .collect::<Result<_>>()?;
-    let shape = image(
-        window.layout,
-        &x[0],
-        channels(window.layout, &x).clone(),
-        sizes,
-    );
+
+    let shape = map_image(window.layout, &x, channels(window.layout, &x), size)?;
     Ok(vec![
         tensor(pool_dtype(site, kind)?, Some(shape.clone())),
         Type::tensor(DType::I64, shape),
@@ -239,110 +220,10 @@ pub fn pool(
 }
 
 pub fn global_pool(site: &Site<'_>, layout: Layout) -> Result {
-    let pooled = |x: &[Dim]| {
-        image(
-            layout,
-            &x[0],
-            channels(layout, x).clone(),
-            vec![1.into(); x.len() - 2],
-        )
+    let dtype = site.expect(0, Class::Number)?;
+    let Some(x) = site.at_least(0, 2)? else {
+        return Ok(tensor(dtype, None));
     };
-    Ok(tensor(
-        site.expect(0, Class::Number)?,
-        site.at_least(0, 2)?.map(pooled),
-    ))
-}
-
-pub fn resize(
-    site: &Site<'_>,
-    axes: Option<&[i64]>,
-    aspect_ratio: AspectRatio,
-    coordinates: Coordinates,
-) -> Result {
-    site.expect(1, Class::Float)?;
-    site.expect(2, Class::Float)?;
-    let is_given = |index| site.has(index) && site.count(index) != Some(0);
-    let is_ambiguous = is_given(2) && is_given(3);
-    let is_open = is_ambiguous && (site.count(2).is_none() || site.count(3).is_none());
-    ensure!(
-        is_given(2) != is_given(3) || is_open,
-        "exactly one of `scales` and `sizes` must be given"
-    );
-    let sizes = site.list(3)?.filter(|_| is_given(3));
-    let Some(x) = site.shape(0) else {
-        return Ok(site.like(0, None));
-    };
-    let axes = axes.map_or_else(
-        || Ok((0..x.len()).collect()),
-        |axes| distinct_axes(axes, x.len()),
-    )?;
-    if !is_open {
-        site.expect_shape(if is_given(2) { 2 } else { 3 }, &[axes.len().into()])?;
-    }
-    if coordinates == Coordinates::TfCropAndResize && is_given(1) {
-        site.expect_shape(1, &[(2 * axes.len()).into()])?;
-    }
-
-    let old: Vec<Dim> = axes.iter().map(|&axis| x[axis].clone()).collect();
-    let scales = site
-        .constant(2)
-        .filter(|_| is_given(2))
-        .and_then(|scales| scales.to_f64s().ok());
-    let new = match (scales, sizes) {
-        (Some(scales), _) => old
-            .iter()
-            .zip(scales)
-            .map(|(size, scale)| scaled(size, scale))
-            .collect::<Result<_>>()?,
-        (_, Some(sizes)) if aspect_ratio == AspectRatio::Stretch => sizes.into_owned(),
-        (_, Some(sizes)) => {
-            fitted(&old, &sizes, aspect_ratio).unwrap_or_else(|| unknown_dims(old.len()))
-        }
-        _ => unknown_dims(old.len()),
-    };
-    let mut shape = x.to_vec();
-    for (&axis, size) in axes.iter().zip(new) {
-        let is_invented = x[axis].as_i64() == Some(0) && size.provably_differs(&0.into());
-        ensure!(!is_invented, "an empty axis cannot be resized to {size}");
-        shape[axis] = size;
-    }
-    Ok(site.like(0, Some(shape)))
-}
-
-/// The product is rounded to `f32` first, as in ONNX's own shape rule: 10 times 0.7 is 7.
-fn scaled(size: &Dim, scale: f64) -> Result<Dim> {
-    ensure!(
-        scale > 0.0 && scale <= f64::from(i32::MAX),
-        "a scale of {scale} is out of range"
-    );
-    let inverse = scale.recip();
-    Ok(match size.as_i64() {
-        _ if scale.fract() == 0.0 => mul(size, &(scale as i64).into())?,
-        _ if inverse.fract() == 0.0 && (inverse as u64).is_power_of_two() => {
-            size.floor_div(&(inverse as i64).into())
-        }
-        Some(size) => ((size as f32 * scale as f32) as i64).into(),
-        None => Dim::UNKNOWN,
-    })
-}
-
-fn fitted(old: &[Dim], limits: &[Dim], aspect_ratio: AspectRatio) -> Option<Vec<Dim>> {
-    let floats = |dims: &[Dim]| {
-        dims.iter()
-            .map(|dim| Some(dim.as_i64()? as f64))
-            .collect::<Option<Vec<_>>>()
-    };
-    let old = floats(old)?;
-    let limits = floats(limits)?;
-    let ratios = limits.iter().zip(&old).map(|(limit, size)| limit / size);
-    let scale = ratios.reduce(if aspect_ratio == AspectRatio::NotLarger {
-        f64::min
-    } else {
-        f64::max
-    })?;
-    Some(
-        old.iter()
-            .map(|size| ((scale * size).round() as i64).into())
-            .collect(),
-    )
+    let shape = map_image(layout, x, channels(layout, x), |_, _| Ok(1.into()))?;
+    Ok(tensor(dtype, Some(shape)))
 }

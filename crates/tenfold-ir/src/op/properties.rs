@@ -83,7 +83,7 @@ impl Category {
 }
 
 impl Op {
-    fn member(&self) -> Option<Member> {
+    pub(crate) fn member(&self) -> Option<Member> {
         match self {
             Op::Unary { kind } => Some(kind.member()),
             Op::Binary { kind } => Some(kind.member()),

@@ -22,13 +22,11 @@ pub struct Window {
 
 impl Default for Window {
     fn default() -> Self {
-        let layout = Layout::ChannelsFirst;
-        let padding = Padding::Explicit;
         Window {
-            layout,
+            layout: Layout::ChannelsFirst,
             strides: Vec::new(),
             dilations: Vec::new(),
-            padding,
+            padding: Padding::Explicit,
             pads: Vec::new(),
         }
     }

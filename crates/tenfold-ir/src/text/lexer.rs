@@ -63,7 +63,8 @@ impl<'a> Parser<'a> {
                     starts_line,
                     offset,
                 });
-                (offset, starts_line) = (offset + length, false);
+                offset = offset + length;
+                starts_line = false;
             }
         }
         parser.tokens.push(Token {

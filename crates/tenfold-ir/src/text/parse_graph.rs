@@ -12,7 +12,10 @@ use crate::{
 
 /// How the text refers to a value: its name, which may be empty, and a number that tells equal names apart.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Label(String, Option<usize>);
+struct Label {
+    name: String,
+    number: Option<usize>,
+}
 
 struct Declaration<'a> {
     start: Token<'a>,
@@ -42,15 +45,10 @@ impl Parser<'_> {
             awaited: BTreeMap::new(),
         };
         reader.statements(root, 0)?;
-        match reader
-            .awaited
-            .into_values()
-            .min_by_key(|(stand_in, _)| *stand_in)
-        {
-            Some((_, first_use)) => Err(reader
-                .parser
-                .error_at(first_use, "this value is never defined")),
-            None => Ok(reader.graph),
+        let GraphParser { graph, awaited, .. } = reader;
+        match awaited.into_values().min_by_key(|(stand_in, _)| *stand_in) {
+            Some((_, first_use)) => Err(self.error_at(first_use, "this value is never defined")),
+            None => Ok(graph),
         }
     }
 
@@ -63,16 +61,17 @@ impl Parser<'_> {
     }
 
     fn label(&mut self) -> Parsed<Label> {
-        if self.eat("%") {
-            return Ok(Label(String::new(), Some(self.number("a value's number")?)));
+        let is_unnamed = self.eat("%");
+        let name = if is_unnamed {
+            String::new()
+        } else {
+            self.name()?
+        };
+        let mut number = None;
+        if is_unnamed || self.eat("#") {
+            number = Some(self.number("a value's number")?);
         }
-        let name = self.name()?;
-        Ok(Label(
-            name,
-            self.eat("#")
-                .then(|| self.number("a value's number"))
-                .transpose()?,
-        ))
+        Ok(Label { name, number })
     }
 
     /// An operator's word, which for a member of a family stands for the family and its `kind`.
@@ -179,31 +178,14 @@ impl<'a> GraphParser<'_, 'a> {
         }
 
         let node = if let Some(types) = outputs.iter().map(|output| output.ty.clone()).collect() {
-            self.graph
-                .at_end(block)
-                .node_with_types(op, &inputs, &bodies, types)
-        } else if outputs.iter().any(|output| output.ty.is_some()) {
-            return Err(self.parser.error_at(
-                outputs[0].start,
-                "state the types of all of a node's outputs, or of none",
-            ));
-        } else if let Some(first_use) = inputs
-            .iter()
-            .flatten()
-            .find_map(|&input| self.first_use_if_awaited(input))
-        {
-            return Err(self
-                .parser
-                .error_at(first_use, "this value is not defined yet"));
+            let mut builder = self.graph.at_end(block);
+            builder.node_with_types(op, &inputs, &bodies, types)
         } else {
-            let node = self
-                .graph
-                .at_end(block)
-                .node(op, &inputs, &bodies, outputs.len());
-            node.map_err(|error| {
-                self.parser
-                    .error_at(word, format!("{}: {error}", word.text))
-            })?
+            self.check_can_infer(&inputs, &outputs)?;
+            let mut builder = self.graph.at_end(block);
+            let node = builder.node(op, &inputs, &bodies, outputs.len());
+            let cause = |error| format!("{}: {error}", word.text);
+            node.map_err(|error| self.parser.error_at(word, cause(error)))?
         };
         self.graph.set_node_name(node, &name.unwrap_or_default());
         let values = self.graph.node(node).outputs().to_vec();
@@ -211,6 +193,25 @@ impl<'a> GraphParser<'_, 'a> {
             .into_iter()
             .zip(values)
             .try_for_each(|(output, value)| self.define(output, value))
+    }
+
+    /// A node whose types are inferred states none of them, and reads no later value.
+    fn check_can_infer(
+        &self,
+        inputs: &[Option<ValueId>],
+        outputs: &[Declaration<'_>],
+    ) -> Parsed<()> {
+        if outputs.iter().any(|output| output.ty.is_some()) {
+            let cause = "state the types of all of a node's outputs, or of none";
+            return Err(self.parser.error_at(outputs[0].start, cause));
+        }
+        for &input in inputs.iter().flatten() {
+            if let Some(first_use) = self.first_use_if_awaited(input) {
+                let cause = "this value is not defined yet";
+                return Err(self.parser.error_at(first_use, cause));
+            }
+        }
+        Ok(())
     }
 
     fn first_use_if_awaited(&self, value: ValueId) -> Option<Token<'a>> {
@@ -226,9 +227,8 @@ impl<'a> GraphParser<'_, 'a> {
     fn body(&mut self, depth: usize) -> Parsed<BlockId> {
         let word = self.parser.advance();
         if depth > MAX_NESTING {
-            return Err(self
-                .parser
-                .error_at(word, format!("bodies nest more than {} deep", MAX_NESTING)));
+            let cause = format!("bodies nest more than {MAX_NESTING} deep");
+            return Err(self.parser.error_at(word, cause));
         }
         let block = self.graph.add_block();
         self.parser.expect("{")?;
@@ -262,17 +262,14 @@ impl<'a> GraphParser<'_, 'a> {
         }
         let start = self.parser.peek();
         let label = self.parser.label()?;
-        Ok(Some(self.defined.get(&label).copied().unwrap_or_else(
-            || {
-                let stand_in = || {
-                    (
-                        self.graph.add_value(Type::Unknown, Definition::Missing),
-                        start,
-                    )
-                };
-                self.awaited.entry(label).or_insert_with(stand_in).0
-            },
-        )))
+        if let Some(&value) = self.defined.get(&label) {
+            return Ok(Some(value));
+        }
+        let (stand_in, _) = *self.awaited.entry(label).or_insert_with(|| {
+            let stand_in = self.graph.add_value(Type::Unknown, Definition::Missing);
+            (stand_in, start)
+        });
+        Ok(Some(stand_in))
     }
 
     fn define(
@@ -280,7 +277,7 @@ impl<'a> GraphParser<'_, 'a> {
         Declaration { start, label, ty }: Declaration<'_>,
         value: ValueId,
     ) -> Parsed<()> {
-        self.graph.set_name(value, &label.0);
+        self.graph.set_name(value, &label.name);
         if let Some(ty) = ty {
             self.graph.set_type(value, ty);
         }

@@ -5,7 +5,10 @@ use std::fmt::{self, Formatter};
 
 use super::print_literal::{Detail, joined, name, whole_type};
 use crate::limits::MAX_NESTING;
-use crate::{BlockId, Definition, Graph, NodeId, Op, Tensor, Type, ValueId};
+use crate::{BlockId, Definition, Graph, NodeId, Op, Property, Tensor, Type, ValueId};
+
+/// A constant with more elements would hide the node that reads it, so it gets a statement.
+const MAX_INLINE_ELEMENTS: usize = 8;
 
 /// The text form of the graph's statements, without a module's header.
 impl fmt::Display for Graph {
@@ -20,17 +23,16 @@ pub fn write_graph(
     detail: Detail,
     depth: usize,
 ) -> fmt::Result {
-    let (labels, name_counts, declared, blocks) = Default::default();
-    GraphPrinter {
+    let mut printer = GraphPrinter {
         f,
         graph,
         detail,
-        labels,
-        name_counts,
-        declared,
-        blocks,
-    }
-    .block(graph.root(), depth)
+        labels: BTreeMap::new(),
+        name_counts: HashMap::new(),
+        declared: HashSet::new(),
+        blocks: HashSet::new(),
+    };
+    printer.block(graph.root(), depth)
 }
 
 struct GraphPrinter<'a, 'f> {
@@ -100,7 +102,7 @@ impl<'a> GraphPrinter<'a, '_> {
             .collect();
         let op = node.op();
         let mut attributes = node.op().attributes();
-        let word = if matches!(op, Op::Composite { .. } | Op::Opaque { .. }) {
+        let word = if op.has(Property::Foreign) {
             op.def().name
         } else {
             op.name()
@@ -108,23 +110,16 @@ impl<'a> GraphPrinter<'a, '_> {
         attributes.retain(|&(key, _)| key != "kind" || word == op.def().name);
 
         self.indent(depth)?;
-        write!(
-            self.f,
-            "{}{}{word}{operands}",
-            joined(&outputs),
-            if outputs.is_empty() { "" } else { " = " }
-        )?;
+        if !outputs.is_empty() {
+            write!(self.f, "{} = ", joined(&outputs))?;
+        }
+        write!(self.f, "{word}{operands}")?;
         if !attributes.is_empty() {
             let detail = self.detail;
-            write!(
-                self.f,
-                " {{{}}}",
-                joined(
-                    attributes
-                        .iter()
-                        .map(|(key, value)| detail.field(key, value))
-                )
-            )?;
+            let fields = attributes
+                .iter()
+                .map(|(key, value)| detail.field(key, value));
+            write!(self.f, " {{{}}}", joined(fields))?;
         }
         if let Some(own_name) = node.name() {
             write!(self.f, " @{}", name(own_name))?;
@@ -172,7 +167,7 @@ impl<'a> GraphPrinter<'a, '_> {
         let value = self.graph.value(id);
         value.name().is_none()
             && value.uses().len() == 1
-            && tensor.len() <= 8
+            && tensor.len() <= MAX_INLINE_ELEMENTS
             && self.has_plain_type(id, tensor)
     }
 

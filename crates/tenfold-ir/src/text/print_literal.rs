@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use tenfold_tensor::{bf16, f16};
+use tenfold_tensor::{Element, bf16, f16};
 
 use super::{RESERVED, is_word};
 use crate::{Attribute, DType, Tensor, Type};
@@ -19,9 +19,12 @@ pub enum Detail {
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T> + Clone) -> impl Display {
     fmt::from_fn(move |f| {
-        let mut items = items.clone().into_iter().enumerate();
-        items
-            .try_for_each(|(index, item)| write!(f, "{}{item}", if index == 0 { "" } else { ", " }))
+        let mut separator = "";
+        for item in items.clone() {
+            write!(f, "{separator}{item}")?;
+            separator = ", ";
+        }
+        Ok(())
     })
 }
 
@@ -55,15 +58,13 @@ fn write_type(f: &mut Formatter<'_>, ty: &Type) -> fmt::Result {
             if let Some(elements) = &tensor.elements {
                 write!(f, "{{{}}}", joined(elements))?;
             }
-            tensor.quantization.iter().try_for_each(|quantization| {
-                let scales = joined(quantization.scales.iter().copied().map(float));
-                write!(
-                    f,
-                    " quantized([{scales}], [{}], {})",
-                    joined(&quantization.zero_points),
-                    quantization.axis
-                )
-            })
+            let Some(quantization) = &tensor.quantization else {
+                return Ok(());
+            };
+            let scales = joined(quantization.scales.iter().copied().map(float));
+            let zero_points = joined(&quantization.zero_points);
+            let axis = quantization.axis;
+            write!(f, " quantized([{scales}], [{zero_points}], {axis})")
         }
     }
 }
@@ -78,56 +79,33 @@ fn float(value: f32) -> impl Display {
 
 /// Each element's text, if those texts read back as the same bits.
 fn element_texts(tensor: &Tensor) -> Option<Vec<String>> {
-    let single = |value: f32, is_usual_nan: bool| {
-        (is_usual_nan || !value.is_nan()).then(|| float(value).to_string())
-    };
+    fn each<T: Element>(
+        tensor: &Tensor,
+        text: impl Fn(&T) -> Option<String>,
+    ) -> Option<Vec<String>> {
+        tensor.as_slice().ok()?.iter().map(text).collect()
+    }
+    // Of all NaNs only the usual one has a word.
     macro_rules! floats {
-        ($rust:ty, $text:expr) => {
-            tensor
-                .as_slice::<$rust>()
-                .ok()?
-                .iter()
-                .map(|&x| $text(x, x.to_bits() == <$rust>::NAN.to_bits()))
-                .collect()
+        ($rust:ty as $shown:ty) => {
+            each(tensor, |&x: &$rust| {
+                if x.is_nan() {
+                    (x.to_bits() == <$rust>::NAN.to_bits()).then(|| "nan".into())
+                } else {
+                    Some(format!("{:?}", <$shown>::from(x)))
+                }
+            })
         };
     }
-    let double = |value: f64, is_usual_nan: bool| match is_usual_nan {
-        true => Some("nan".into()),
-        false => (!value.is_nan()).then(|| format!("{value:?}")),
-    };
     match tensor.dtype() {
-        DType::String => Some(
-            tensor
-                .as_slice::<String>()
-                .ok()?
-                .iter()
-                .map(|text| format!("{text:?}"))
-                .collect(),
-        ),
+        DType::String => each(tensor, |text: &String| Some(format!("{text:?}"))),
         _ if tensor.len() > MAX_LISTED_ELEMENTS => None,
-        DType::F16 => floats!(f16, |x: f16, is_usual_nan| single(x.to_f32(), is_usual_nan)),
-        DType::BF16 => floats!(bf16, |x: bf16, is_usual_nan| single(
-            x.to_f32(),
-            is_usual_nan
-        )),
-        DType::F32 => floats!(f32, single),
-        DType::F64 => floats!(f64, double),
-        DType::Bool => Some(
-            tensor
-                .as_slice::<bool>()
-                .ok()?
-                .iter()
-                .map(bool::to_string)
-                .collect(),
-        ),
-        DType::U64 => Some(
-            tensor
-                .as_slice::<u64>()
-                .ok()?
-                .iter()
-                .map(u64::to_string)
-                .collect(),
-        ),
+        DType::F16 => floats!(f16 as f32),
+        DType::BF16 => floats!(bf16 as f32),
+        DType::F32 => floats!(f32 as f32),
+        DType::F64 => floats!(f64 as f64),
+        DType::Bool => each(tensor, |flag: &bool| Some(flag.to_string())),
+        DType::U64 => each(tensor, |number: &u64| Some(number.to_string())),
         dtype if dtype.bits() < 8 => None,
         _ => Some(tensor.to_i64s().ok()?.iter().map(i64::to_string).collect()),
     }
@@ -192,17 +170,13 @@ impl Detail {
             Attribute::Text(text) => write!(f, "{text:?}"),
             Attribute::Bytes(bytes) => write!(f, "{}", self.bytes(bytes)),
             Attribute::Tensor(tensor) => self.write_tensor(f, tensor, true),
-            Attribute::List(items) => write!(
-                f,
-                "[{}]",
-                joined(items.iter().map(|item| self.attribute(item)))
-            ),
+            Attribute::List(items) => {
+                let items = items.iter().map(|item| self.attribute(item));
+                write!(f, "[{}]", joined(items))
+            }
             Attribute::Record(fields) => {
-                write!(
-                    f,
-                    "{{{}}}",
-                    joined(fields.iter().map(|(key, value)| self.field(key, value)))
-                )
+                let fields = fields.iter().map(|(key, value)| self.field(key, value));
+                write!(f, "{{{}}}", joined(fields))
             }
         }
     }

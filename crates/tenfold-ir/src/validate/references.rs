@@ -14,20 +14,12 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn collect(module: &'a Module, faults: &mut Vec<Violation>) -> Self {
-        let functions = index(
-            "functions",
-            module.functions.iter().map(|function| &function.name),
-            faults,
-        );
-        let variables = index(
-            "variables",
-            module.variables.iter().map(|variable| &variable.name),
-            faults,
-        );
+        let functions = module.functions.iter().map(|function| &function.name);
+        let variables = module.variables.iter().map(|variable| &variable.name);
         Names {
             module,
-            functions,
-            variables,
+            functions: index("functions", functions, faults),
+            variables: index("variables", variables, faults),
         }
     }
 
@@ -75,10 +67,8 @@ fn index<'a>(
     let mut indices = HashMap::new();
     for (index, name) in names.enumerate() {
         if *indices.entry(name.as_str()).or_insert(index) != index {
-            faults.push(Violation::of_module(
-                Rule::UniqueNames,
-                format!("two {what} are named {name:?}"),
-            ));
+            let cause = format!("two {what} are named {name:?}");
+            faults.push(Violation::of_module(Rule::UniqueNames, cause));
         }
     }
     indices
@@ -87,37 +77,25 @@ fn index<'a>(
 pub fn check(names: &Names<'_>, is_walkable: &[bool], faults: &mut Vec<Violation>) {
     let functions = &names.module.functions;
     let mut calls = vec![Vec::new(); functions.len()];
-    for (caller, function) in functions
-        .iter()
-        .enumerate()
-        .filter(|&(index, _)| is_walkable[index])
-    {
+    for (caller, function) in functions.iter().enumerate() {
+        if !is_walkable[caller] {
+            continue;
+        }
         let graph = &function.graph;
         for node in graph.nodes_within(graph.root()) {
             let op = graph.node(node).op();
             if let Some(cause) = names.missing_reference(op) {
-                faults.push(Violation::of(
-                    function,
-                    Some(node),
-                    Rule::KnownReferences,
-                    cause,
-                ));
+                let rule = Rule::KnownReferences;
+                faults.push(Violation::of(function, Some(node), rule, cause));
             }
             if function.is_pure && names.is_impure(op) {
-                faults.push(Violation::of(
-                    function,
-                    Some(node),
-                    Rule::Purity,
-                    "it may have an effect, in a pure function",
-                ));
+                let cause = "it may have an effect, in a pure function";
+                faults.push(Violation::of(function, Some(node), Rule::Purity, cause));
             }
-            if let Op::Call { function: callee } = op {
-                calls[caller].extend(
-                    names
-                        .functions
-                        .get(callee.as_str())
-                        .map(|&callee| (node, callee)),
-                );
+            if let Op::Call { function: name } = op
+                && let Some(&callee) = names.functions.get(name.as_str())
+            {
+                calls[caller].push((node, callee));
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Rule, Violation, describe_value};
+use crate::infer::{check_count, is_required};
 use crate::limits::MAX_NESTING;
 use crate::{BlockId, Definition, Function, NodeId, Op, ValueId};
 
@@ -64,34 +65,22 @@ impl Walk<'_> {
     }
 
     fn interface(&mut self) {
-        let Function {
-            graph,
-            output_names,
-            is_entry,
-            ..
-        } = self.function;
+        let function = self.function;
+        let graph = &function.graph;
         let mut seen = HashSet::new();
-        for name in graph
-            .inputs()
-            .iter()
-            .filter_map(|&input| graph.value(input).name())
-        {
-            if !seen.insert(name) {
-                self.report(
-                    None,
-                    Rule::UniqueNames,
-                    format!("two inputs are named {name:?}"),
-                );
+        for &input in graph.inputs() {
+            if let Some(name) = graph.value(input).name()
+                && !seen.insert(name)
+            {
+                let cause = format!("two inputs are named {name:?}");
+                self.report(None, Rule::UniqueNames, cause);
             }
         }
-        let names = output_names.len();
+        let names = function.output_names.len();
         let outputs = graph.outputs().len();
-        if *is_entry && names != outputs {
-            self.report(
-                None,
-                Rule::OutputNames,
-                format!("it has {outputs} outputs and {names} output names"),
-            );
+        if function.is_entry && names != outputs {
+            let cause = format!("it has {outputs} outputs and {names} output names");
+            self.report(None, Rule::OutputNames, cause);
         }
     }
 
@@ -102,80 +91,58 @@ impl Walk<'_> {
             self.node(node, place);
             self.mark(graph.node(node).outputs(), Visibility::Open(place.depth));
         }
+        let verb = match owner {
+            Some(_) => "its body returns",
+            None => "it returns",
+        };
         for &output in graph.block(id).outputs() {
-            self.read(
-                output,
-                owner,
-                if owner.is_some() {
-                    "its body returns"
-                } else {
-                    "it returns"
-                },
-                place,
-            );
+            self.read(output, owner, verb, place);
         }
         if owner.is_some() {
             self.mark(graph.block(id).inputs(), Visibility::Closed);
-            graph
-                .nodes(id)
-                .for_each(|node| self.mark(graph.node(node).outputs(), Visibility::Closed));
+            for node in graph.nodes(id) {
+                self.mark(graph.node(node).outputs(), Visibility::Closed);
+            }
         }
     }
 
     fn mark(&mut self, values: &[ValueId], visibility: Visibility) {
-        values
-            .iter()
-            .for_each(|value| self.visibility[value.index()] = visibility);
+        for value in values {
+            self.visibility[value.index()] = visibility;
+        }
     }
 
     fn node(&mut self, id: NodeId, place: Place) {
         let graph = &self.function.graph;
         let node = graph.node(id);
         self.arity(id);
-        node.inputs()
-            .iter()
-            .flatten()
-            .for_each(|&input| self.read(input, Some(id), "it reads", place));
-        let depth = place.depth + 1;
-        let is_closed = matches!(node.op(), Op::Composite { .. });
+        for &input in node.inputs().iter().flatten() {
+            self.read(input, Some(id), "it reads", place);
+        }
+        let mut inside = place;
+        inside.depth += 1;
+        if let Op::Composite { .. } = node.op() {
+            inside.outermost_visible = inside.depth;
+        }
         for &body in node.bodies() {
-            let fault = if graph.block(body).owner() != Some(id) || !self.seen_blocks.insert(body) {
-                (
-                    Rule::SingleOwner,
-                    "one of its bodies is also used elsewhere".into(),
-                )
-            } else if depth > MAX_NESTING {
-                (
-                    Rule::Nesting,
-                    format!("its body is nested more than {} deep", MAX_NESTING),
-                )
+            if graph.block(body).owner() != Some(id) || !self.seen_blocks.insert(body) {
+                self.findings.is_walkable = false;
+                let cause = "one of its bodies is also used elsewhere".into();
+                self.report(Some(id), Rule::SingleOwner, cause);
+            } else if inside.depth > MAX_NESTING {
+                self.findings.is_walkable = false;
+                let cause = format!("its body is nested more than {MAX_NESTING} deep");
+                self.report(Some(id), Rule::Nesting, cause);
             } else {
-                let outermost_visible = if is_closed {
-                    depth
-                } else {
-                    place.outermost_visible
-                };
-                self.block(
-                    body,
-                    Some(id),
-                    Place {
-                        depth,
-                        outermost_visible,
-                    },
-                );
-                continue;
-            };
-            self.findings.is_walkable = false;
-            self.report(Some(id), fault.0, fault.1);
+                self.block(body, Some(id), inside);
+            }
         }
     }
 
     fn read(&mut self, value: ValueId, reader: Option<NodeId>, verb: &str, place: Place) {
         let graph = &self.function.graph;
-        let (rule, problem) = match (
-            graph.value(value).definition(),
-            self.visibility[value.index()],
-        ) {
+        let definition = graph.value(value).definition();
+        let (rule, problem) = match (definition, self.visibility[value.index()]) {
             (Definition::Constant(_), _) => return,
             (Definition::Missing, _) => (Rule::DefinedBeforeUse, "which nothing defines"),
             (_, Visibility::NotYet) => (
@@ -188,11 +155,8 @@ impl Walk<'_> {
             }
             (_, Visibility::Open(_)) => return,
         };
-        self.report(
-            reader,
-            rule,
-            format!("{verb} {}, {problem}", describe_value(graph, value)),
-        );
+        let value = describe_value(graph, value);
+        self.report(reader, rule, format!("{verb} {value}, {problem}"));
     }
 
     fn arity(&mut self, id: NodeId) {
@@ -204,31 +168,16 @@ impl Walk<'_> {
             ("bodies", def.bodies, node.bodies().len()),
         ];
         for (what, slots, count) in counts {
-            let is_open_ended = slots.last().is_some_and(|slot| slot.ends_with('*'));
-            let needed = slots.iter().filter(|slot| is_mandatory(slot)).count();
-            if count < needed || (count > slots.len() && !is_open_ended) {
-                self.report(
-                    Some(id),
-                    Rule::Arity,
-                    format!("its {what} are ({}), but it has {count}", slots.join(", ")),
-                );
+            if check_count(what, slots, count).is_err() {
+                let cause = format!("its {what} are ({}), but it has {count}", slots.join(", "));
+                self.report(Some(id), Rule::Arity, cause);
             }
         }
-        for (slot, _) in def
-            .inputs
-            .iter()
-            .zip(node.inputs())
-            .filter(|(slot, input)| input.is_none() && is_mandatory(slot))
-        {
-            self.report(
-                Some(id),
-                Rule::Arity,
-                format!("its input `{slot}` is left out"),
-            );
+        for (slot, input) in def.inputs.iter().zip(node.inputs()) {
+            if input.is_none() && is_required(slot) {
+                let cause = format!("its input `{slot}` is left out");
+                self.report(Some(id), Rule::Arity, cause);
+            }
         }
     }
-}
-
-fn is_mandatory(slot: &str) -> bool {
-    !slot.ends_with(['?', '*'])
 }

@@ -59,21 +59,18 @@ impl Walk<'_> {
                 .bodies()
                 .iter()
                 .flat_map(|&body| graph.block(body).inputs());
-            shape_faults.extend(
-                body_inputs
-                    .chain(node.outputs())
-                    .flat_map(|&value| self.value(value, Some(id))),
-            );
+            for &value in body_inputs.chain(node.outputs()) {
+                shape_faults.extend(self.value(value, Some(id)));
+            }
             let in_bodies = node.bodies().iter().map(|&body| self.block(body)).collect();
             shape_faults.extend(self.that_are_reached(id, in_bodies));
             if self.broken_nodes.contains(&id) {
                 continue;
             }
             let fault = |rule, cause| Violation::of(self.function, Some(id), rule, cause);
-            shape_faults.extend(
-                self.signature_problem(id)
-                    .map(|cause| fault(Rule::Signature, cause)),
-            );
+            if let Some(cause) = self.signature_problem(id) {
+                shape_faults.push(fault(Rule::Signature, cause));
+            }
             if let Err(error) = infer::check_node(graph, id) {
                 let list = if self.fails_at_any_shapes(id) {
                     &mut *self.faults
@@ -90,12 +87,9 @@ impl Walk<'_> {
     fn that_are_reached(&self, node: NodeId, mut in_bodies: Vec<Vec<Violation>>) -> Vec<Violation> {
         let graph = &self.function.graph;
         if *graph.node(node).op() == Op::If && in_bodies.len() == 2 {
-            match graph
-                .node(node)
-                .input(0)
-                .and_then(|condition| graph.ty(condition).integers())
-                .as_deref()
-            {
+            let condition = graph.node(node).input(0);
+            let known = condition.and_then(|condition| graph.ty(condition).integers());
+            match known.as_deref() {
                 Some(&[condition]) => return in_bodies.swap_remove(usize::from(condition == 0)),
                 _ if in_bodies.iter().any(Vec::is_empty) => return Vec::new(),
                 _ => {}
@@ -145,31 +139,22 @@ impl Walk<'_> {
             .iter()
             .map(|ty| ty.as_ref().map(|ty| Operand { ty, constant: None }))
             .collect();
-        node.bodies().is_empty()
-            && infer::output_types(node.op(), &operands, node.outputs().len()).map_or(
-                true,
-                |inferred| {
-                    node.outputs()
-                        .iter()
-                        .zip(&inferred)
-                        .any(|(&output, ty)| shapeless(output).conflicts_with(ty))
-                },
-            )
+        if !node.bodies().is_empty() {
+            return false;
+        }
+        let Ok(inferred) = infer::output_types(node.op(), &operands, node.outputs().len()) else {
+            return true;
+        };
+        let mut results = node.outputs().iter().zip(&inferred);
+        results.any(|(&output, ty)| shapeless(output).conflicts_with(ty))
     }
 
     fn value(&self, value: ValueId, node: Option<NodeId>) -> impl Iterator<Item = Violation> {
         let graph = &self.function.graph;
-        type_problems(
-            graph.ty(value),
-            graph.constant(value).or(graph.default_of(value)),
-        )
-        .map(move |(rule, problem)| {
-            Violation::of(
-                self.function,
-                node,
-                rule,
-                format!("{} {problem}", describe_value(graph, value)),
-            )
+        let tensor = graph.constant(value).or(graph.default_of(value));
+        type_problems(graph.ty(value), tensor).map(move |(rule, problem)| {
+            let cause = format!("{} {problem}", describe_value(graph, value));
+            Violation::of(self.function, node, rule, cause)
         })
     }
 
@@ -190,30 +175,30 @@ impl Walk<'_> {
             _ => return None,
         };
         let outputs: Vec<_> = node.outputs().iter().copied().map(Some).collect();
-        [("input", node.inputs(), takes), ("output", &outputs, gives)]
-            .into_iter()
-            .find_map(|(what, values, declared)| {
-                if values.len() != declared.len() {
-                    return Some(format!(
-                        "it has {} {what}s, where {} are declared",
-                        values.len(),
-                        declared.len()
-                    ));
-                }
-                values
-                    .iter()
-                    .zip(declared)
-                    .enumerate()
-                    .find_map(|(index, (value, declared))| {
-                        let Some(ty) = value.map(|value| graph.ty(value)) else {
-                            return Some(format!("{what} {index} is left out"));
-                        };
-                        let conflicts = declared.without_symbols().conflicts_with(ty);
-                        conflicts.then(|| {
-                            format!("{what} {index} is {ty}, where {declared} is declared")
-                        })
-                    })
-            })
+        self.misfit("input", node.inputs(), &takes)
+            .or_else(|| self.misfit("output", &outputs, &gives))
+    }
+
+    /// How a node's inputs or outputs differ from those that are declared for them.
+    fn misfit(&self, what: &str, values: &[Option<ValueId>], declared: &[&Type]) -> Option<String> {
+        let found = values.len();
+        let expected = declared.len();
+        if found != expected {
+            return Some(format!(
+                "it has {found} {what}s, where {expected} are declared"
+            ));
+        }
+        for (index, (value, declared)) in values.iter().zip(declared).enumerate() {
+            let Some(ty) = value.map(|value| self.function.graph.ty(value)) else {
+                return Some(format!("{what} {index} is left out"));
+            };
+            if declared.without_symbols().conflicts_with(ty) {
+                return Some(format!(
+                    "{what} {index} is {ty}, where {declared} is declared"
+                ));
+            }
+        }
+        None
     }
 }
 
@@ -221,30 +206,25 @@ fn type_problems(
     ty: &Type,
     tensor: Option<&Tensor>,
 ) -> impl Iterator<Item = (Rule, String)> + use<> {
-    let impossible = ty.innermost().as_tensor().and_then(impossibility);
-    let misfit = tensor
-        .map(Type::of_tensor)
-        .filter(|own| own.conflicts_with(ty));
-    let impossible =
-        impossible.map(|problem| (Rule::ValidType, format!("has type {ty} with {problem}")));
-    impossible
-        .into_iter()
-        .chain(infer::excess(ty.innermost()).map(|excess| (Rule::Limits, excess)))
-        .chain(misfit.map(|own| {
-            (
-                Rule::DeclaredType,
-                format!("has type {ty}, which its {own} value does not fit"),
-            )
-        }))
+    let mut problems = Vec::new();
+    if let Some(problem) = ty.innermost().as_tensor().and_then(impossibility) {
+        problems.push((Rule::ValidType, format!("has type {ty} with {problem}")));
+    }
+    if let Some(excess) = infer::excess(ty.innermost()) {
+        problems.push((Rule::Limits, excess));
+    }
+    if let Some(own) = tensor.map(Type::of_tensor)
+        && own.conflicts_with(ty)
+    {
+        let problem = format!("has type {ty}, which its {own} value does not fit");
+        problems.push((Rule::DeclaredType, problem));
+    }
+    problems.into_iter()
 }
 
 fn impossibility(ty: &TensorType) -> Option<&'static str> {
-    if ty
-        .shape
-        .iter()
-        .flatten()
-        .any(|dim| dim.as_i64().is_some_and(i64::is_negative))
-    {
+    let mut sizes = ty.shape.iter().flatten().filter_map(Dim::as_i64);
+    if sizes.any(i64::is_negative) {
         return Some("a negative dimension");
     }
     if let (Some(elements), Some(shape)) = (&ty.elements, ty.static_shape())
