@@ -2,18 +2,21 @@
 
 use std::borrow::Cow;
 
-use tenfold_ir::infer::{self, Operand};
+use smallvec::SmallVec;
+use tenfold_ir::infer::{self, ConcreteType, Operand};
 use tenfold_ir::{DType, Datum, Op, RunContext, Tensor, Type, geometry};
-use tenfold_tensor::{Shape, element_count};
 
 use crate::EvalError;
 use crate::assembly::Assembly;
 use crate::error::{Result, fail};
 use crate::number::{self, Number};
 
+/// Up to this many operands, their lists need no allocation.
+const USUAL_OPERANDS: usize = 4;
+
 pub(crate) struct Arguments<'a> {
     pub inputs: &'a [Option<Datum>],
-    pub outputs: Vec<Type>,
+    outputs: SmallVec<[ConcreteType; 1]>,
     pub cx: &'a RunContext,
 }
 
@@ -25,23 +28,35 @@ impl<'a> Arguments<'a> {
         outputs: usize,
         cx: &'a RunContext,
     ) -> Result<Self> {
-        let types: Vec<_> = inputs
-            .iter()
-            .map(|input| input.as_ref().map(type_of))
-            .collect();
-        let operands: Vec<_> = std::iter::zip(&types, inputs)
-            .map(|(ty, input)| {
-                Some(Operand {
-                    ty: ty.as_ref()?,
-                    constant: input.as_ref()?.as_tensor(),
-                })
-            })
-            .collect();
+        let outputs = match ConcreteType::of_plain_result(op, inputs) {
+            Some(result) if outputs == 1 => {
+                let results = SmallVec::from_buf([result]);
+                debug_assert_eq!(apply_rule(op, inputs, 1).as_ref(), Ok(&results));
+                results
+            }
+            _ => apply_rule(op, inputs, outputs)?,
+        };
         Ok(Arguments {
             inputs,
-            outputs: infer::output_types(op, &operands, outputs)?,
+            outputs,
             cx,
         })
+    }
+
+    /// How many outputs are wanted.
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// Whether there are outputs, and all are known to be tensors without elements.
+    pub fn outputs_are_empty(&self) -> bool {
+        let is_empty = |output: &ConcreteType| {
+            output
+                .shape
+                .as_ref()
+                .is_some_and(|shape| shape.contains(&0))
+        };
+        !self.outputs.is_empty() && self.outputs.iter().all(is_empty)
     }
 
     pub fn optional_datum(&self, index: usize) -> Option<&'a Datum> {
@@ -57,14 +72,21 @@ impl<'a> Arguments<'a> {
         as_tensor(self.datum(index)?)
     }
 
+    /// An operand's element type.
+    pub fn dtype(&self, index: usize) -> Result<DType> {
+        Ok(self.tensor(index)?.dtype())
+    }
+
     pub fn optional(&self, index: usize) -> Option<&'a Tensor> {
         self.optional_datum(index)?.as_tensor()
     }
 
     pub fn tensors(&self) -> Result<Vec<&'a Tensor>> {
-        (0..self.inputs.len())
-            .map(|index| self.tensor(index))
-            .collect()
+        let mut tensors = Vec::with_capacity(self.inputs.len());
+        for index in 0..self.inputs.len() {
+            tensors.push(self.tensor(index)?);
+        }
+        Ok(tensors)
     }
 
     pub fn read<T: Number>(&self, index: usize) -> Result<Cow<'a, [T]>> {
@@ -84,29 +106,34 @@ impl<'a> Arguments<'a> {
             .transpose()
     }
 
-    pub fn shape_of(&self, output: usize) -> Result<Shape> {
-        let Some(shape) = self
-            .outputs
-            .get(output)
-            .and_then(|ty| ty.as_tensor()?.static_shape())
-        else {
-            fail!("the operands do not determine the shape of output {output}");
-        };
-        element_count(&shape)?;
-        Ok(shape)
+    pub fn shape_of(&self, output: usize) -> Result<&[usize]> {
+        match self.outputs.get(output) {
+            Some(ConcreteType {
+                shape: Some(shape), ..
+            }) => Ok(shape),
+            _ => fail!("the operands do not determine the shape of output {output}"),
+        }
     }
 
-    pub fn shape(&self) -> Result<Shape> {
+    /// The shape of the first output.
+    pub fn shape(&self) -> Result<&[usize]> {
         self.shape_of(0)
     }
 
     pub fn dtype_of(&self, output: usize) -> Result<DType> {
-        let dtype = self.outputs.get(output).and_then(Type::dtype);
-        dtype.ok_or_else(|| {
-            EvalError::new(format!(
-                "the operands do not determine the type of output {output}"
-            ))
-        })
+        match self.outputs.get(output) {
+            Some(&ConcreteType {
+                dtype: Some(dtype), ..
+            }) => Ok(dtype),
+            _ => fail!("the operands do not determine the type of output {output}"),
+        }
+    }
+
+    /// The first output's elements, all equal to `element`.
+    pub fn filled<T: Clone>(&self, element: T) -> Result<Vec<T>> {
+        Ok(self
+            .cx
+            .filled_vec(self.shape()?.iter().product(), element)?)
     }
 
     /// Room for the elements of the first output.
@@ -115,17 +142,13 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn assembly(&self) -> Result<Assembly> {
-        Assembly::new(self.dtype_of(0)?, &self.shape()?, self.cx)
+        Assembly::new(self.dtype_of(0)?, self.shape()?, self.cx)
     }
 
     /// Rounds or wraps `elements` to an output's type.
     pub fn finish_output<T: Number>(&self, output: usize, elements: Vec<T>) -> Result<Tensor> {
-        number::write(
-            self.dtype_of(output)?,
-            &self.shape_of(output)?,
-            elements,
-            self.cx,
-        )
+        let dtype = self.dtype_of(output)?;
+        number::write(dtype, self.shape_of(output)?, elements, self.cx)
     }
 
     pub fn finish<T: Number>(&self, elements: Vec<T>) -> Result<Tensor> {
@@ -141,15 +164,34 @@ impl<'a> Arguments<'a> {
     }
 }
 
-fn type_of(datum: &Datum) -> Type {
-    match datum {
-        Datum::Tensor(tensor) => Type::of_tensor(tensor),
-        Datum::Sequence(items) => match items.first() {
-            Some(Datum::Tensor(first)) => Type::Sequence(Box::new(Type::unranked(first.dtype()))),
-            _ => Type::of_datum(datum),
-        },
-        _ => Type::of_datum(datum),
+fn apply_rule(
+    op: &Op,
+    inputs: &[Option<Datum>],
+    outputs: usize,
+) -> Result<SmallVec<[ConcreteType; 1]>> {
+    let mut types = SmallVec::<[Type; USUAL_OPERANDS]>::with_capacity(inputs.len());
+    for input in inputs {
+        types.push(input.as_ref().map_or(Type::Unknown, type_of));
     }
+    let mut operands = SmallVec::<[_; USUAL_OPERANDS]>::with_capacity(inputs.len());
+    for (input, ty) in inputs.iter().zip(&types) {
+        operands.push(input.as_ref().map(|input| Operand {
+            ty,
+            constant: input.as_tensor(),
+        }));
+    }
+    let results = infer::untracked_output_types(op, &operands, outputs)?;
+    Ok(results.iter().map(ConcreteType::of).collect())
+}
+
+/// A rule reads an operand's elements from the operand itself, so its type need not track them.
+fn type_of(datum: &Datum) -> Type {
+    if let Datum::Sequence(items) = datum
+        && let Some(Datum::Tensor(first)) = items.first()
+    {
+        return Type::Sequence(Box::new(Type::unranked(first.dtype())));
+    }
+    Type::of_datum(datum)
 }
 
 pub(crate) fn as_tensor(datum: &Datum) -> Result<&Tensor> {

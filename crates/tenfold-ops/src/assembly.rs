@@ -37,7 +37,7 @@ impl Assembly {
     }
 
     /// Appends the elements at `positions`.
-    pub fn pick(
+    fn pick(
         &mut self,
         source: &Tensor,
         positions: impl ExactSizeIterator<Item = usize>,
@@ -92,6 +92,25 @@ impl Assembly {
     /// Appends `len` elements that lie in a row.
     pub fn copy(&mut self, source: &Tensor, start: usize, len: usize) -> Result<()> {
         self.stride(source, start, 1, len)
+    }
+
+    /// Appends the runs of `len` elements that start at `starts`.
+    pub fn copy_runs(
+        &mut self,
+        source: &Tensor,
+        mut starts: impl ExactSizeIterator<Item = usize>,
+        len: usize,
+    ) -> Result<()> {
+        if len == 1 {
+            self.pick(source, starts)
+        } else {
+            starts.try_for_each(|start| self.copy(source, start, len))
+        }
+    }
+
+    /// Appends the source's first element `count` times.
+    pub fn repeat(&mut self, source: &Tensor, count: usize) -> Result<()> {
+        self.stride(source, 0, 0, count)
     }
 
     /// Appends `len` zeros, or empty strings.
@@ -158,11 +177,8 @@ pub(crate) fn strided(
 ) -> Result<Tensor> {
     element_count(shape)?;
     let rows = Rows::new(shape, [strides]);
-    if start == 0
-        && rows.len == source.len()
-        && rows.count() == 1
-        && (rows.steps == [1] || rows.len == 1)
-    {
+    let is_one_run = rows.count() == 1 && (rows.steps == [1] || rows.len == 1);
+    if is_one_run && start == 0 && rows.len == source.len() {
         return Ok(source.reshape(shape)?);
     }
     let mut y = Assembly::new(source.dtype(), shape, cx)?;

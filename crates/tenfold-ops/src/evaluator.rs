@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use tenfold_ir::{BlockId, Datum, Definition, Graph, Module, Reservation, RunContext, ValueId};
+use tenfold_ir::{BlockId, Datum, Graph, Module, NodeId, Reservation, RunContext, ValueId};
 
 use crate::arguments::bytes_held;
 use crate::error::fail;
+use crate::schedule::{Schedule, defining_block};
 use crate::{CustomKernels, EvalError, Host, State, run_node};
 
 /// How deeply calls and bodies may nest, together. Each level takes room on the stack.
@@ -85,62 +86,6 @@ impl<'m> Evaluator<'m> {
     }
 }
 
-#[derive(Debug)]
-struct Schedule<'m> {
-    graph: &'m Graph,
-    /// For each node, the values of its block that nothing after it reads.
-    last_read: Vec<Vec<ValueId>>,
-}
-
-impl<'m> Schedule<'m> {
-    fn new(graph: &'m Graph) -> Self {
-        let mut last_reader = vec![None; graph.values().len()];
-        for id in graph.nodes_within(graph.root()) {
-            let node = graph.node(id);
-            for &value in node
-                .inputs()
-                .iter()
-                .flatten()
-                .chain(&graph.captures(id))
-                .chain(node.outputs())
-            {
-                if home(graph, value) == Some(node.block()) {
-                    last_reader[value.index()] = Some(id);
-                }
-            }
-        }
-        let bodies = graph
-            .nodes_within(graph.root())
-            .flat_map(|node| graph.node(node).bodies().iter().copied());
-        for block in bodies.chain([graph.root()]) {
-            for &value in graph
-                .block(block)
-                .outputs()
-                .iter()
-                .filter(|&&value| home(graph, value) == Some(block))
-            {
-                last_reader[value.index()] = None;
-            }
-        }
-        let mut last_read = vec![Vec::new(); graph.node_bound()];
-        for (value, reader) in graph.values().zip(last_reader) {
-            reader
-                .into_iter()
-                .for_each(|node| last_read[node.index()].push(value));
-        }
-        Schedule { graph, last_read }
-    }
-}
-
-/// The block that defines a value.
-fn home(graph: &Graph, value: ValueId) -> Option<BlockId> {
-    match *graph.value(value).definition() {
-        Definition::Input(block, _) => Some(block),
-        Definition::Output(node, _) => Some(graph.node(node).block()),
-        _ => None,
-    }
-}
-
 /// The live values of one call.
 struct Frame<'a> {
     schedule: &'a Schedule<'a>,
@@ -176,58 +121,46 @@ impl<'a> Run<'a> {
     fn run_block(&mut self, id: BlockId, arguments: Vec<Datum>) -> Result<Vec<Datum>, EvalError> {
         let Schedule { graph, last_read } = self.frame().schedule;
         let block = graph.block(id);
-        if arguments.len() != block.inputs().len() {
-            fail!(
-                "expected {} inputs, found {}",
-                block.inputs().len(),
-                arguments.len()
-            );
+        let expected = block.inputs().len();
+        if arguments.len() != expected {
+            fail!("expected {expected} inputs, found {}", arguments.len());
         }
-        // Whoever passes an argument accounts for it.
-        let arguments = arguments
-            .into_iter()
-            .map(|argument| (argument, Reservation::default()));
-        self.frame()
-            .values
-            .extend(block.inputs().iter().copied().zip(arguments));
+        for (&input, argument) in block.inputs().iter().zip(arguments) {
+            // Whoever passes an argument accounts for it.
+            let entry = (argument, Reservation::default());
+            self.frame().values.insert(input, entry);
+        }
         for node in graph.nodes(id) {
             self.cx.check()?;
-            let frame = self.frame();
-            let inputs = graph
-                .node(node)
-                .inputs()
-                .iter()
-                .map(|input| input.map(|value| frame.get(value)).transpose());
-            let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
-            for (&value, datum) in graph
-                .node(node)
-                .outputs()
-                .iter()
-                .zip(run_node(graph, node, &inputs, self)?)
-            {
-                let held = self.cx.reserve(bytes_held(&datum));
-                let held = held.map_err(|limit| EvalError::from(limit).at(graph.describe(node)))?;
-                self.frame().values.insert(value, (datum, held));
-            }
+            self.step(graph, node)?;
             for value in &last_read[node.index()] {
                 self.frame().values.remove(value);
             }
         }
         let frame = self.frame();
-        let results = block
-            .outputs()
-            .iter()
-            .map(|&value| frame.get(value))
-            .collect();
-        for value in block
-            .outputs()
-            .iter()
-            .chain(block.inputs())
-            .filter(|&&value| home(graph, value) == Some(id))
-        {
-            frame.values.remove(value);
+        let results = block.outputs().iter().map(|&value| frame.get(value));
+        let results = results.collect();
+        for &value in block.outputs().iter().chain(block.inputs()) {
+            if defining_block(graph, value) == Some(id) {
+                frame.values.remove(&value);
+            }
         }
         results
+    }
+
+    fn step(&mut self, graph: &Graph, id: NodeId) -> Result<(), EvalError> {
+        let node = graph.node(id);
+        let mut inputs = Vec::with_capacity(node.inputs().len());
+        for input in node.inputs() {
+            inputs.push(input.map(|value| self.frame().get(value)).transpose()?);
+        }
+        let results = run_node(graph, id, &inputs, self)?;
+        for (&value, datum) in node.outputs().iter().zip(results) {
+            let held = self.cx.reserve(bytes_held(&datum));
+            let held = held.map_err(|limit| EvalError::from(limit).at(graph.describe(id)))?;
+            self.frame().values.insert(value, (datum, held));
+        }
+        Ok(())
     }
 }
 

@@ -23,7 +23,9 @@ mod custom;
 mod error;
 mod evaluator;
 mod kernels;
+mod loops;
 mod number;
+mod schedule;
 mod state;
 mod strides;
 

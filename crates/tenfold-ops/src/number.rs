@@ -153,12 +153,8 @@ pub(crate) fn collect<T>(
 }
 
 fn decode<S: Pod, T>(bytes: &[u8], convert: impl Fn(S) -> T, cx: &RunContext) -> Result<Vec<T>> {
-    collect(
-        bytes
-            .chunks_exact(size_of::<S>())
-            .map(|bytes| convert(bytemuck::pod_read_unaligned(bytes))),
-        cx,
-    )
+    let stored = bytes.chunks_exact(size_of::<S>());
+    collect(stored.map(bytemuck::pod_read_unaligned).map(convert), cx)
 }
 
 /// A tensor's elements as `T`. They are borrowed if they already are that, and aligned.
@@ -180,11 +176,8 @@ pub(crate) fn read<'a, T: Number>(tensor: &'a Tensor, cx: &RunContext) -> Result
             } else {
                 0
             };
-            collect(
-                (0..tensor.len())
-                    .map(|index| T::from_i64(i64::from(tensor.code(index)) << unused >> unused)),
-                cx,
-            )
+            let extended = |index| T::from_i64(i64::from(tensor.code(index)) << unused >> unused);
+            collect((0..tensor.len()).map(extended), cx)
         }
         DType::Bool | DType::U8 => decode(bytes, |x: u8| T::from_i64(x.into()), cx),
         DType::I8 => decode(bytes, |x: i8| T::from_i64(x.into()), cx),
@@ -229,15 +222,11 @@ pub(crate) fn write<T: Number>(
             Tensor::minifloats(dtype, shape, elements.iter().map(|x| x.to()))?
         }
         DType::U2 | DType::I2 | DType::U4 | DType::I4 => {
-            let (least, greatest) = limits::<f64>(dtype);
+            let Limits { least, greatest } = Limits::<f64>::of(dtype);
             let is_lost =
                 |x: T| T::DTYPE.is_float() && !(least..=greatest).contains(&x.to::<f64>().trunc());
-            let codes = collect(
-                elements
-                    .iter()
-                    .map(|&x| if is_lost(x) { 0 } else { x.to_i32() as u8 }),
-                cx,
-            )?;
+            let code = |&x: &T| if is_lost(x) { 0 } else { x.to_i32() as u8 };
+            let codes = collect(elements.iter().map(code), cx)?;
             Tensor::from_codes(dtype, shape, &codes)?
         }
         DType::Bool => encode!(|x| x != T::ZERO),
@@ -269,20 +258,33 @@ fn round_to_odd(x: f64) -> f32 {
 }
 
 /// The least and the greatest value of a type. Those of floats are infinite.
-pub(crate) fn limits<T: Number>(dtype: DType) -> (T, T) {
-    let bits = if dtype == DType::Bool {
-        1
-    } else {
-        dtype.bits().clamp(1, 64)
-    };
-    if dtype.is_float() {
-        (T::from_f64(f64::NEG_INFINITY), T::from_f64(f64::INFINITY))
-    } else if dtype.is_signed_integer() {
-        (
-            T::from_i64(i64::MIN >> (64 - bits)),
-            T::from_i64(i64::MAX >> (64 - bits)),
-        )
-    } else {
-        (T::ZERO, T::from_u64(u64::MAX >> (64 - bits)))
+#[derive(Clone, Copy)]
+pub(crate) struct Limits<T> {
+    pub least: T,
+    pub greatest: T,
+}
+
+impl<T: Number> Limits<T> {
+    pub fn of(dtype: DType) -> Self {
+        let unused_bits = match dtype {
+            DType::Bool => 63,
+            _ => 64 - dtype.bits().clamp(1, 64),
+        };
+        if dtype.is_float() {
+            Limits {
+                least: T::from_f64(f64::NEG_INFINITY),
+                greatest: T::from_f64(f64::INFINITY),
+            }
+        } else if dtype.is_signed_integer() {
+            Limits {
+                least: T::from_i64(i64::MIN >> unused_bits),
+                greatest: T::from_i64(i64::MAX >> unused_bits),
+            }
+        } else {
+            Limits {
+                least: T::ZERO,
+                greatest: T::from_u64(u64::MAX >> unused_bits),
+            }
+        }
     }
 }

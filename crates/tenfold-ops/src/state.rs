@@ -47,15 +47,11 @@ impl State {
     /// The same for those whose names pass a test.
     #[doc(hidden)]
     pub fn reset_variables_where(&mut self, module: &Module, is_due: &dyn Fn(&str) -> bool) {
-        for variable in module
-            .variables
-            .iter()
-            .filter(|variable| is_due(&variable.name))
-        {
-            self.variables.insert(
-                variable.name.clone(),
-                variable.initial.clone().map(Datum::from),
-            );
+        for variable in &module.variables {
+            if is_due(&variable.name) {
+                let initial = variable.initial.clone().map(Datum::from);
+                self.variables.insert(variable.name.clone(), initial);
+            }
         }
     }
 

@@ -35,13 +35,30 @@ pub(crate) fn broadcast(shape: &[usize], to: &[usize]) -> Result<Strides> {
         .collect())
 }
 
-/// The number of elements before, along and after an axis.
-pub(crate) fn around(shape: &[usize], axis: usize) -> (usize, usize, usize) {
-    (
-        shape[..axis].iter().product(),
-        shape[axis],
-        shape[axis + 1..].iter().product(),
-    )
+/// A row-major tensor seen as `[outer, size, inner]`, around one of its axes.
+#[derive(Clone, Copy)]
+pub(crate) struct Around {
+    pub outer: usize,
+    pub size: usize,
+    pub inner: usize,
+}
+
+pub(crate) fn around(shape: &[usize], axis: usize) -> Around {
+    Around {
+        outer: shape[..axis].iter().product(),
+        size: shape[axis],
+        inner: shape[axis + 1..].iter().product(),
+    }
+}
+
+impl Around {
+    /// The offset of the first element of each line along the axis, in row-major order.
+    pub fn line_starts(self) -> impl Iterator<Item = usize> {
+        (0..self.outer).flat_map(move |block| {
+            let first = block * self.size * self.inner;
+            first..first + self.inner
+        })
+    }
 }
 
 /// Steps to the next index in row-major order, and from the last to the first.
@@ -54,6 +71,9 @@ pub(crate) fn advance(index: &mut [usize], shape: &[usize]) {
         *position = 0;
     }
 }
+
+/// The elements to work through between two looks at the run's limits. That takes well under a millisecond.
+pub(crate) const WORK_BETWEEN_CHECKS: usize = 1 << 16;
 
 /// Asks the run context whether to go on, but only once for so much work, since that reads the clock.
 pub(crate) struct Pace<'a> {
@@ -69,7 +89,7 @@ impl<'a> Pace<'a> {
     #[inline]
     pub fn tick(&mut self, elements: usize) -> Result<()> {
         self.work += elements + 1;
-        if self.work > 1 << 16 {
+        if self.work > WORK_BETWEEN_CHECKS {
             self.work = 0;
             self.cx.check()?;
         }
@@ -154,31 +174,46 @@ impl<const N: usize> Rows<N> {
     }
 }
 
-/// A function of each pair of elements of two tensors, each given with its shape, that broadcast to `shape`.
+/// Elements in row-major order, with their shape.
+pub(crate) struct Shaped<'a, T> {
+    elements: &'a [T],
+    shape: &'a [usize],
+}
+
+pub(crate) fn shaped<'a, T>(elements: &'a [T], shape: &'a [usize]) -> Shaped<'a, T> {
+    Shaped { elements, shape }
+}
+
+/// A function of each pair of elements of two tensors that broadcast to `shape`.
 pub(crate) fn zip_broadcast<A, B, Y>(
-    (a, a_shape): (&[A], &[usize]),
-    (b, b_shape): (&[B], &[usize]),
+    a: Shaped<'_, A>,
+    b: Shaped<'_, B>,
     shape: &[usize],
     cx: &RunContext,
     f: impl Fn(&A, &B) -> Y,
 ) -> Result<Vec<Y>> {
-    let rows = Rows::new(
-        shape,
-        [&broadcast(a_shape, shape)?, &broadcast(b_shape, shape)?],
-    );
     let mut y = cx.vec_with_capacity(shape.iter().product())?;
-    let len = rows.len;
-    rows.for_each([0, 0], cx, |[i, j]| {
-        match rows.steps {
-            [1, 1] => y.extend(
-                a[i..][..len]
-                    .iter()
-                    .zip(&b[j..][..len])
-                    .map(|(a, b)| f(a, b)),
-            ),
-            [1, _] => y.extend(a[i..][..len].iter().map(|a| f(a, &b[j]))),
-            [_, step] => y.extend((0..len).map(|index| f(&a[i], &b[j + index * step as usize]))),
-        }
+    let mut append_row = |a: &[A], b: &[B], steps: [isize; 2], len: usize| match steps {
+        [1, 1] => y.extend(a[..len].iter().zip(&b[..len]).map(|(a, b)| f(a, b))),
+        [1, _] => y.extend(a[..len].iter().map(|a| f(a, &b[0]))),
+        [_, step] => y.extend((0..len).map(|index| f(&a[0], &b[index * step as usize]))),
+    };
+    // Most pairs are one row, and for small ones working that out would be most of the cost.
+    if a.shape == shape && (b.shape == shape || b.shape.is_empty()) {
+        let steps = [1, (b.shape == shape).into()];
+        append_row(a.elements, b.elements, steps, a.elements.len());
+        return Ok(y);
+    }
+    let a_strides = broadcast(a.shape, shape)?;
+    let b_strides = broadcast(b.shape, shape)?;
+    let rows = Rows::new(shape, [&a_strides, &b_strides]);
+    rows.for_each([0, 0], cx, |[a_start, b_start]| {
+        append_row(
+            &a.elements[a_start..],
+            &b.elements[b_start..],
+            rows.steps,
+            rows.len,
+        );
         Ok(())
     })?;
     Ok(y)

@@ -1,11 +1,11 @@
-//! Functions of two or three elements, with broadcasting.
+//! Functions of two elements, with broadcasting.
 
 use tenfold_ir::{BinaryOp, CompareOp, DType, Tensor};
 
 use crate::arguments::Arguments;
 use crate::error::{Result, fail};
 use crate::number::{Number, with_float, with_number};
-use crate::strides::{Rows, broadcast, zip_broadcast};
+use crate::strides::{shaped, zip_broadcast};
 
 fn pairs<A, B, Y>(
     args: &Arguments<'_>,
@@ -13,35 +13,44 @@ fn pairs<A, B, Y>(
     b: &[B],
     f: impl Fn(&A, &B) -> Y,
 ) -> Result<Vec<Y>> {
-    zip_broadcast(
-        (a, args.tensor(0)?.shape()),
-        (b, args.tensor(1)?.shape()),
-        &args.shape()?,
-        args.cx,
-        f,
-    )
+    let a = shaped(a, args.tensor(0)?.shape());
+    let b = shaped(b, args.tensor(1)?.shape());
+    zip_broadcast(a, b, args.shape()?, args.cx, f)
 }
 
 fn map<A: Number, B: Number>(args: &Arguments<'_>, f: impl Fn(A, B) -> A) -> Result<Tensor> {
-    args.finish(pairs(args, &args.read(0)?, &args.read(1)?, |&a, &b| {
-        f(a, b)
-    })?)
+    let a = args.read(0)?;
+    let b = args.read(1)?;
+    args.finish(pairs(args, &a, &b, |&a, &b| f(a, b))?)
+}
+
+fn logic(args: &Arguments<'_>, f: impl Fn(bool, bool) -> bool) -> Result<Tensor> {
+    let a = args.tensor(0)?.as_slice()?;
+    let b = args.tensor(1)?.as_slice()?;
+    let y = pairs(args, a, b, |&a, &b| f(a, b))?;
+    Ok(Tensor::new(args.shape()?, y)?)
 }
 
 pub(super) fn binary(args: &Arguments<'_>, kind: BinaryOp) -> Result<Tensor> {
-    let dtype = args.tensor(0)?.dtype();
-    let logic = |table: [bool; 4]| {
-        let a = args.tensor(0)?.as_slice::<bool>()?;
-        let b = args.tensor(1)?.as_slice::<bool>()?;
-        let y = pairs(args, a, b, |&a, &b| {
-            table[2 * usize::from(a) + usize::from(b)]
-        })?;
-        Ok(Tensor::new(&args.shape()?, y)?)
-    };
+    let dtype = args.dtype(0)?;
     match kind {
-        BinaryOp::And => logic([false, false, false, true]),
-        BinaryOp::Or => logic([false, true, true, true]),
-        BinaryOp::Xor => logic([false, true, true, false]),
+        BinaryOp::Add => with_number!(dtype, T => map(args, T::add)),
+        BinaryOp::Sub => with_number!(dtype, T => map(args, T::sub)),
+        BinaryOp::Mul => with_number!(dtype, T => map(args, T::mul)),
+        BinaryOp::Div => with_number!(dtype, T => divide(args, T::div)),
+        BinaryOp::Rem => with_number!(dtype, T => divide(args, T::rem)),
+        BinaryOp::Mod => with_number!(dtype, T => divide(args, modulo::<T>)),
+        BinaryOp::Min => with_number!(dtype, T => map(args, <T as Number>::minimum)),
+        BinaryOp::Max => with_number!(dtype, T => map(args, <T as Number>::maximum)),
+        BinaryOp::PRelu => with_number!(dtype, T => map(args, prelu::<T>)),
+        BinaryOp::Pow if dtype.is_integer() && args.dtype(1)?.is_integer() => {
+            map(args, integer_power)
+        }
+        BinaryOp::Pow => with_float!(dtype, T => map(args, real_power::<T>)),
+        BinaryOp::Atan2 => map(args, f64::atan2),
+        BinaryOp::And => logic(args, |a, b| a & b),
+        BinaryOp::Or => logic(args, |a, b| a | b),
+        BinaryOp::Xor => logic(args, |a, b| a ^ b),
         BinaryOp::BitAnd => map(args, |a: u64, b: u64| a & b),
         BinaryOp::BitOr => map(args, |a: u64, b: u64| a | b),
         BinaryOp::BitXor => map(args, |a: u64, b: u64| a ^ b),
@@ -50,46 +59,39 @@ pub(super) fn binary(args: &Arguments<'_>, kind: BinaryOp) -> Result<Tensor> {
             map(args, |a: i64, by: u64| a >> by.min(63))
         }
         BinaryOp::ShiftRight => map(args, |a: u64, by: u64| a.unbounded_shr(by.min(64) as u32)),
-        BinaryOp::Pow if dtype.is_integer() && args.tensor(1)?.dtype().is_integer() => {
-            map(args, integer_power)
-        }
-        BinaryOp::Pow => {
-            with_float!(dtype, T => map(args, |a: T, b: f64| real_power(a.to(), b).to()))
-        }
-        BinaryOp::Atan2 => map(args, f64::atan2),
-        _ => with_number!(dtype, T => arithmetic::<T>(args, kind)),
     }
 }
 
-fn arithmetic<T: Number>(args: &Arguments<'_>, kind: BinaryOp) -> Result<Tensor> {
-    let divides = matches!(kind, BinaryOp::Div | BinaryOp::Mod | BinaryOp::Rem);
-    if divides && T::DTYPE.is_integer() && args.read::<T>(1)?.contains(&T::ZERO) {
+fn divide<T: Number>(args: &Arguments<'_>, f: impl Fn(T, T) -> T) -> Result<Tensor> {
+    if T::DTYPE.is_integer() && args.read::<T>(1)?.contains(&T::ZERO) {
         fail!("integer division by zero");
     }
-    match kind {
-        BinaryOp::Add => map(args, T::add),
-        BinaryOp::Sub => map(args, T::sub),
-        BinaryOp::Mul => map(args, T::mul),
-        BinaryOp::Div => map(args, T::div),
-        BinaryOp::Rem => map(args, T::rem),
-        BinaryOp::Mod => map(args, |a: T, b: T| match a.rem(b) {
-            rest if rest == T::ZERO => T::ZERO.mul(if b < T::ZERO { T::ONE.neg() } else { T::ONE }),
-            rest if (rest < T::ZERO) != (b < T::ZERO) => rest.add(b),
-            rest => rest,
-        }),
-        BinaryOp::Min => map(args, T::minimum),
-        BinaryOp::Max => map(args, T::maximum),
-        BinaryOp::PRelu => map(args, |a: T, b: T| if a < T::ZERO { a.mul(b) } else { a }),
-        other => fail!("{} has no kernel", other.name()),
+    map(args, f)
+}
+
+/// The result has the divisor's sign, even if it is a zero.
+fn modulo<T: Number>(a: T, b: T) -> T {
+    let is_negative = b < T::ZERO;
+    match a.rem(b) {
+        rest if rest == T::ZERO && is_negative => T::ZERO.neg(),
+        rest if rest == T::ZERO => T::ZERO,
+        rest if (rest < T::ZERO) != is_negative => rest.add(b),
+        rest => rest,
     }
 }
 
-fn real_power(base: f64, exponent: f64) -> f64 {
-    if exponent == 2.0 {
+fn prelu<T: Number>(x: T, slope: T) -> T {
+    if x < T::ZERO { x.mul(slope) } else { x }
+}
+
+fn real_power<T: Number>(base: T, exponent: f64) -> T {
+    let base: f64 = base.to();
+    let power = if exponent == 2.0 {
         base * base
     } else {
         base.powf(exponent)
-    }
+    };
+    power.to()
 }
 
 /// A negative exponent gives a fraction, which rounds toward zero.
@@ -104,7 +106,8 @@ fn integer_power(base: i64, exponent: i64) -> i64 {
         if bits & 1 == 1 {
             power = power.wrapping_mul(square);
         }
-        (square, bits) = (square.wrapping_mul(square), bits >> 1);
+        square = square.wrapping_mul(square);
+        bits >>= 1;
     }
     power
 }
@@ -134,37 +137,5 @@ pub(super) fn compare(args: &Arguments<'_>, kind: CompareOp) -> Result<Tensor> {
         DType::String => ordered::<String>(args, kind, a.as_slice()?, b.as_slice()?),
         dtype => with_number!(dtype, T => ordered::<T>(args, kind, &args.read(0)?, &args.read(1)?)),
     };
-    Ok(Tensor::new(&args.shape()?, y?)?)
-}
-
-pub(super) fn select(args: &Arguments<'_>) -> Result<Tensor> {
-    let condition = args.tensor(0)?;
-    let a = args.tensor(1)?;
-    let b = args.tensor(2)?;
-    let shape = args.shape()?;
-    let strides = |operand: &Tensor| broadcast(operand.shape(), &shape);
-    let rows = Rows::new(&shape, [&strides(condition)?, &strides(a)?, &strides(b)?]);
-    let holds = condition.as_slice::<bool>()?;
-    let mut y = args.assembly()?;
-    rows.for_each([0; 3], args.cx, |starts| {
-        let mut copy = |holds: bool, done: usize, len: usize| {
-            let (source, view) = if holds { (a, 1) } else { (b, 2) };
-            y.stride(
-                source,
-                starts[view] + done * rows.steps[view] as usize,
-                rows.steps[view],
-                len,
-            )
-        };
-        if rows.steps[0] == 0 {
-            return copy(holds[starts[0]], 0, rows.len);
-        }
-        let mut done = 0;
-        for run in holds[starts[0]..][..rows.len].chunk_by(|left, right| left == right) {
-            copy(run[0], done, run.len())?;
-            done += run.len();
-        }
-        Ok(())
-    })?;
-    y.finish()
+    Ok(Tensor::new(args.shape()?, y?)?)
 }

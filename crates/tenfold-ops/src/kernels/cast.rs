@@ -24,23 +24,27 @@ pub(super) fn cast(x: &Tensor, to: DType, cx: &RunContext) -> Result<Tensor> {
 
 fn parse<T: Number>(texts: &[String], to: DType, cx: &RunContext) -> Result<Vec<T>> {
     let mut numbers = cx.vec_with_capacity(texts.len())?;
-    for text in texts.iter().map(|text| text.trim()) {
-        // Integers are tried first, since an `f64` does not hold them all.
-        numbers.push(
-            match (
-                text.parse::<i64>(),
-                text.parse::<u64>(),
-                text.parse::<f64>(),
-            ) {
-                (.., Ok(real)) if to == DType::Bool => T::from_i64((real != 0.0).into()),
-                (Ok(integer), ..) if to.is_integer() => integer.to(),
-                (_, Ok(integer), _) if to.is_integer() => integer.to(),
-                (.., Ok(real)) => real.to(),
-                _ => fail!("{text:?} is not a number"),
-            },
-        );
+    for text in texts {
+        numbers.push(parse_number(text.trim(), to)?);
     }
     Ok(numbers)
+}
+
+fn parse_number<T: Number>(text: &str, to: DType) -> Result<T> {
+    // Integers are tried first, since an `f64` does not hold them all.
+    if to.is_integer() {
+        if let Ok(signed) = text.parse::<i64>() {
+            return Ok(signed.to());
+        }
+        if let Ok(unsigned) = text.parse::<u64>() {
+            return Ok(unsigned.to());
+        }
+    }
+    match text.parse::<f64>() {
+        Ok(real) if to == DType::Bool => Ok(T::from_i64((real != 0.0).into())),
+        Ok(real) => Ok(real.to()),
+        Err(_) => fail!("{text:?} is not a number"),
+    }
 }
 
 fn print(x: &Tensor, cx: &RunContext) -> Result<Vec<String>> {

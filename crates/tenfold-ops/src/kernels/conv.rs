@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::smallvec;
 use tenfold_ir::geometry::{self, WindowAxis, channel_axis};
 use tenfold_ir::{Layout, RunContext, Tensor, Window};
-use tenfold_tensor::{Shape, element_count};
+use tenfold_tensor::Shape;
 
 use super::movement::{from_channels_first, move_axis, to_channels_first};
 use super::products::add_product;
@@ -40,29 +40,34 @@ impl Taps {
         let taps: usize = kernel.iter().product();
         let mut first = self.positions.clone();
         let mut rest = tile.start;
-        for size in first.iter_mut().rev() {
-            (*size, rest) = (rest % *size, rest / *size);
+        for (position, &size) in first.iter_mut().zip(&self.positions).rev() {
+            *position = rest % size;
+            rest /= size;
         }
         let mut offsets = cx.vec_with_capacity(taps.saturating_mul(tile.len()))?;
         let mut tap: Shape = smallvec![0; kernel.len()];
         for _ in 0..taps {
             let mut window = first.clone();
             for _ in tile.clone() {
-                offsets.push(
-                    self.axes
-                        .iter()
-                        .enumerate()
-                        .try_fold(0, |offset, (index, axis)| {
-                            let at = (window[index] * axis.stride + tap[index] * axis.dilation)
-                                .checked_add_signed(-axis.before)?;
-                            (at < self.image[index]).then(|| offset * self.image[index] + at)
-                        }),
-                );
+                offsets.push(self.offset(&window, &tap));
                 advance(&mut window, &self.positions);
             }
             advance(&mut tap, &kernel);
         }
         Ok(offsets)
+    }
+
+    fn offset(&self, window: &[usize], tap: &[usize]) -> Option<usize> {
+        let mut offset = 0;
+        for (index, axis) in self.axes.iter().enumerate() {
+            let padded = window[index] * axis.stride + tap[index] * axis.dilation;
+            let at = padded.checked_add_signed(-axis.before)?;
+            if at >= self.image[index] {
+                return None;
+            }
+            offset = offset * self.image[index] + at;
+        }
+        Some(offset)
     }
 }
 
@@ -72,15 +77,15 @@ fn biased_output<T: Number>(
     bias: Option<&Tensor>,
     layout: Layout,
 ) -> Result<(Shape, Vec<T>)> {
-    let mut shape = args.shape()?;
+    let mut shape = Shape::from_slice(args.shape()?);
     let channels = shape.remove(channel_axis(layout, shape.len()));
     shape.insert(1, channels);
-    let mut y = args.cx.filled_vec(element_count(&shape)?, T::ZERO)?;
+    let mut y = args.filled(T::ZERO)?;
     if let Some(bias) = bias {
         let planes = y.chunks_exact_mut(shape[2..].iter().product());
-        planes
-            .zip(read::<T>(bias, args.cx)?.iter().cycle())
-            .for_each(|(plane, &bias)| plane.fill(bias));
+        for (plane, &bias) in planes.zip(read::<T>(bias, args.cx)?.iter().cycle()) {
+            plane.fill(bias);
+        }
     }
     Ok((shape, y))
 }
@@ -88,7 +93,9 @@ fn biased_output<T: Number>(
 /// The sums of a convolution, with the channels first.
 pub(super) fn convolve<T: Number>(
     args: &Arguments<'_>,
-    (x, weights, bias): (&Tensor, &Tensor, Option<&Tensor>),
+    x: &Tensor,
+    weights: &Tensor,
+    bias: Option<&Tensor>,
     window: &Window,
     groups: usize,
 ) -> Result<(Shape, Vec<T::Wide>)> {
@@ -97,7 +104,7 @@ pub(super) fn convolve<T: Number>(
     if x.is_empty() || weights.is_empty() {
         return Ok((shape, y));
     }
-    let axes = geometry::window_axes(window, x.shape(), &args.shape()?, &weights.shape()[2..]);
+    let axes = geometry::window_axes(window, x.shape(), args.shape()?, &weights.shape()[2..]);
     let x = to_channels_first(x, window.layout, cx)?;
     let taps = Taps {
         axes,
@@ -121,21 +128,17 @@ pub(super) fn convolve<T: Number>(
         for ((x, y), filters) in images.zip(weights.chunks_exact(outputs * depth).cycle()) {
             patches.clear();
             for channel in x.chunks_exact(plane) {
-                patches.extend(
-                    offsets
-                        .iter()
-                        .map(|offset| offset.map_or(T::ZERO, |offset| channel[offset])),
-                );
+                let pixel = |offset: &Option<usize>| offset.map_or(T::ZERO, |at| channel[at]);
+                patches.extend(offsets.iter().map(pixel));
             }
             sums.clear();
-            y.chunks_exact(y_plane)
-                .for_each(|y| sums.extend_from_slice(&y[tile.clone()]));
+            for channel in y.chunks_exact(y_plane) {
+                sums.extend_from_slice(&channel[tile.clone()]);
+            }
             add_product(&mut sums, filters, &patches, depth, cx)?;
-            for (y, sums) in y
-                .chunks_exact_mut(y_plane)
-                .zip(sums.chunks_exact(tile.len()))
-            {
-                y[tile.clone()].copy_from_slice(sums);
+            let channels = y.chunks_exact_mut(y_plane);
+            for (channel, sums) in channels.zip(sums.chunks_exact(tile.len())) {
+                channel[tile.clone()].copy_from_slice(sums);
             }
         }
         cx.check()?;
@@ -148,17 +151,11 @@ pub(super) fn conv<T: Number>(
     window: &Window,
     groups: usize,
 ) -> Result<Tensor> {
-    let (shape, y) = convolve::<T>(
-        args,
-        (args.tensor(0)?, args.tensor(1)?, args.optional(2)),
-        window,
-        groups,
-    )?;
-    from_channels_first(
-        &write(args.dtype_of(0)?, &shape, y, args.cx)?,
-        window.layout,
-        args.cx,
-    )
+    let x = args.tensor(0)?;
+    let weights = args.tensor(1)?;
+    let (shape, sums) = convolve::<T>(args, x, weights, args.optional(2), window, groups)?;
+    let y = write(x.dtype(), &shape, sums, args.cx)?;
+    from_channels_first(&y, window.layout, args.cx)
 }
 
 pub(super) fn conv_transpose<T: Number>(
@@ -173,7 +170,7 @@ pub(super) fn conv_transpose<T: Number>(
     let cx = args.cx;
     let (shape, mut y) = biased_output::<T::Wide>(args, args.optional(2), window.layout)?;
     if !x.is_empty() && !weights.is_empty() {
-        let shapes = (x.shape(), &*args.shape()?);
+        let shapes = (x.shape(), args.shape()?);
         let kernel = &weights.shape()[2..];
         let axes = geometry::transposed_window_axes(
             window,
@@ -204,23 +201,27 @@ pub(super) fn conv_transpose<T: Number>(
                 .zip(y.chunks_exact_mut(outputs * y_plane));
             for ((x, y), filters) in images.zip(weights.chunks_exact(rows * inputs).cycle()) {
                 columns.clear();
-                x.chunks_exact(plane)
-                    .for_each(|channel| columns.extend_from_slice(&channel[tile.clone()]));
+                for channel in x.chunks_exact(plane) {
+                    columns.extend_from_slice(&channel[tile.clone()]);
+                }
                 let mut patches = cx.filled_vec(rows.saturating_mul(tile.len()), T::Wide::ZERO)?;
                 add_product(&mut patches, filters, &columns, inputs, cx)?;
-                for (y, patch) in y
-                    .chunks_exact_mut(y_plane)
-                    .zip(patches.chunks_exact(offsets.len()))
-                {
-                    for (offset, &term) in offsets.iter().zip(patch) {
-                        offset
-                            .iter()
-                            .for_each(|&offset| y[offset] = y[offset].add(term));
-                    }
+                let channels = y.chunks_exact_mut(y_plane);
+                for (channel, patch) in channels.zip(patches.chunks_exact(offsets.len())) {
+                    add_at(channel, &offsets, patch);
                 }
             }
             cx.check()?;
         }
     }
     from_channels_first(&write(args.dtype_of(0)?, &shape, y, cx)?, window.layout, cx)
+}
+
+/// Adds each term at its offset, unless it falls in the padding.
+fn add_at<T: Number>(channel: &mut [T], offsets: &[Option<usize>], terms: &[T]) {
+    for (&offset, &term) in offsets.iter().zip(terms) {
+        if let Some(at) = offset {
+            channel[at] = channel[at].add(term);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Running products, and running sums of numbers that are given by their logarithms.
+//! Running totals along an axis.
 
 use tenfold_ir::{ReduceOp, Tensor};
 
@@ -16,37 +16,45 @@ fn add_logarithms(a: f64, b: f64) -> f64 {
     }
 }
 
+/// Running products, or running sums of numbers that are given by their logarithms.
 pub(super) fn cumulate<T: Number>(
     args: &Arguments<'_>,
     kind: ReduceOp,
     exclusive: bool,
     reverse: bool,
 ) -> Result<Tensor> {
+    let dtype = args.dtype(0)?;
+    match kind {
+        ReduceOp::Prod => accumulate(args, T::ONE, T::mul, exclusive, reverse),
+        ReduceOp::LogSumExp if dtype.is_float() => {
+            accumulate(args, f64::NEG_INFINITY, add_logarithms, exclusive, reverse)
+        }
+        other => fail!("a running {} of {dtype} has no kernel", other.name()),
+    }
+}
+
+pub(super) fn accumulate<T: Number>(
+    args: &Arguments<'_>,
+    initial: T,
+    combine: impl Fn(T, T) -> T,
+    exclusive: bool,
+    reverse: bool,
+) -> Result<Tensor> {
     let x = args.tensor(0)?;
-    let (start, combine): (T, fn(T, T) -> T) = match kind {
-        ReduceOp::Prod => (T::ONE, T::mul),
-        ReduceOp::LogSumExp if x.dtype().is_float() => (T::from_f64(f64::NEG_INFINITY), |a, b| {
-            add_logarithms(a.to(), b.to()).to()
-        }),
-        other => fail!("a running {} of {} has no kernel", other.name(), x.dtype()),
-    };
-    let (_, size, inner) = around(
-        x.shape(),
-        resolve_axis(args.scalar(1)?.unwrap_or(0), x.rank())?,
-    );
+    let axis = resolve_axis(args.scalar(1)?.unwrap_or(0), x.rank())?;
+    let lines = around(x.shape(), axis);
     let mut y = read_owned::<T>(x, args.cx)?;
     let mut pace = Pace::new(args.cx);
-    for slab in y.chunks_exact_mut(size * inner) {
-        for lane in 0..inner {
-            let mut total = start;
-            for step in 0..size {
-                let element =
-                    &mut slab[if reverse { size - 1 - step } else { step } * inner + lane];
-                let next = combine(total, *element);
-                (*element, total) = (if exclusive { total } else { next }, next);
-            }
-            pace.tick(size)?;
+    for start in lines.line_starts() {
+        let mut total = initial;
+        for step in 0..lines.size {
+            let position = if reverse { lines.size - 1 - step } else { step };
+            let element = &mut y[start + position * lines.inner];
+            let next = combine(total, *element);
+            *element = if exclusive { total } else { next };
+            total = next;
         }
+        pace.tick(lines.size)?;
     }
     args.finish(y)
 }

@@ -11,7 +11,7 @@ pub(super) fn determinant(args: &Arguments<'_>) -> Result<Tensor> {
     let x = args.tensor(0)?;
     let size = x.shape()[x.rank() - 1];
     let mut matrices = read_owned::<f64>(x, args.cx)?;
-    let mut y = args.cx.filled_vec(args.shape()?.iter().product(), 1.0)?;
+    let mut y = args.filled(1.0)?;
     let mut pace = Pace::new(args.cx);
     for (matrix, y) in matrices.chunks_exact_mut((size * size).max(1)).zip(&mut y) {
         let mut rows: Vec<&mut [f64]> = matrix.chunks_exact_mut(size).collect();
@@ -25,10 +25,9 @@ pub(super) fn determinant(args: &Arguments<'_>) -> Result<Tensor> {
             *y *= if best == column { pivot[0] } else { -pivot[0] };
             for row in below.iter_mut().filter(|_| pivot[0] != 0.0) {
                 let factor = row[column] / pivot[0];
-                row[column..]
-                    .iter_mut()
-                    .zip(pivot)
-                    .for_each(|(element, pivot)| *element -= factor * pivot);
+                for (element, pivot) in row[column..].iter_mut().zip(pivot) {
+                    *element -= factor * pivot;
+                }
                 pace.tick(size)?;
             }
         }

@@ -90,9 +90,9 @@ pub(super) fn einsum<T: Number>(args: &Arguments<'_>, equation: &str) -> Result<
         elements: vec![T::ONE].into(),
     };
     for (index, term) in terms.iter().enumerate() {
-        term.labels
-            .iter()
-            .for_each(|label| *uses.entry(*label).or_default() -= 1);
+        for &label in &term.labels {
+            *uses.entry(label).or_default() -= 1;
+        }
         let seen: BTreeSet<Label> = product.labels.iter().chain(&term.labels).copied().collect();
         let kept = seen
             .iter()
@@ -103,20 +103,16 @@ pub(super) fn einsum<T: Number>(args: &Arguments<'_>, equation: &str) -> Result<
         } else {
             kept.collect()
         };
-        product = contract(
-            [&product, term],
-            &Vec::from_iter(seen),
-            kept,
-            &sizes,
-            args.cx,
-        )?;
+        let labels = Vec::from_iter(seen);
+        product = contract(&product, term, &labels, kept, &sizes, args.cx)?;
     }
     args.finish(product.elements.into_owned())
 }
 
 /// Multiplies two terms over `labels`, and sums over those that are not kept.
 fn contract<T: Number>(
-    [a, b]: [&Term<'_, T>; 2],
+    a: &Term<'_, T>,
+    b: &Term<'_, T>,
     labels: &[Label],
     kept: Vec<Label>,
     sizes: &BTreeMap<Label, usize>,

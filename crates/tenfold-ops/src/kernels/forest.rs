@@ -28,14 +28,16 @@ impl Trees<'_> {
                 let Ok(at) = usize::try_from(*place) else {
                     continue;
                 };
-                let branch = self.branches.get(at)?;
+                let [feature, test, targets @ ..] = self.branches.get(at)?;
                 let threshold = *self.thresholds.get(at)?;
-                let x: f64 = row.get(branch[0] as usize)?.to();
+                let x: f64 = row.get(*feature as usize)?.to();
                 let outcome = i32::from(x < threshold)
                     | i32::from(x == threshold) << 1
                     | i32::from(x > threshold) << 2
                     | i32::from(x.is_nan()) << 3;
-                (*place, is_done) = (branch[2 + usize::from(branch[1] & outcome == 0)], false);
+                let fails = test & outcome == 0;
+                *place = targets[usize::from(fails)];
+                is_done = false;
             }
             if is_done {
                 return Some(depth);
@@ -46,22 +48,18 @@ impl Trees<'_> {
 }
 
 fn table<'a>(args: &Arguments<'a>, index: usize) -> Result<Cow<'a, [i32]>> {
-    match args.tensor(index)?.as_slice() {
-        Ok(entries) => Ok(Cow::Borrowed(entries)),
-        Err(_) => Ok(collect(
-            args.read::<i64>(index)?
-                .iter()
-                .map(|&x| x.try_into().unwrap_or(i32::MAX)),
-            args.cx,
-        )?
-        .into()),
+    if let Ok(entries) = args.tensor(index)?.as_slice() {
+        return Ok(Cow::Borrowed(entries));
     }
+    let wide = args.read::<i64>(index)?;
+    let entries = wide.iter().map(|&x| x.try_into().unwrap_or(i32::MAX));
+    Ok(collect(entries, args.cx)?.into())
 }
 
 pub(super) fn forest<T: Number>(args: &Arguments<'_>, combine: ScatterOp) -> Result<Tensor> {
     let x = args.read::<T>(0)?;
     let features = args.tensor(0)?.shape()[1];
-    let shape = args.shape()?;
+    let targets = args.shape()?[1];
     let roots = table(args, 1)?;
     let branches = table(args, 2)?;
     let leaves = table(args, 4)?;
@@ -91,32 +89,31 @@ pub(super) fn forest<T: Number>(args: &Arguments<'_>, combine: ScatterOp) -> Res
         }
         Some(())
     };
-    let mut y = args.cx.filled_vec(shape[0] * shape[1], start)?;
+    let mut y = args.filled(start)?;
     let mut pace = Pace::new(args.cx);
-    for (block, y) in y.chunks_mut(ROWS.saturating_mul(shape[1])).enumerate() {
-        let rows: Vec<&[T]> = (0..y.len() / shape[1])
+    for (block, y) in y.chunks_mut(ROWS.saturating_mul(targets)).enumerate() {
+        let rows: Vec<&[T]> = (0..y.len() / targets)
             .map(|row| &x[(block * ROWS + row) * features..][..features])
             .collect();
         for &root in roots.iter() {
-            for (rows, y) in rows.chunks(LANES).zip(y.chunks_mut(LANES * shape[1])) {
+            for (rows, y) in rows.chunks(LANES).zip(y.chunks_mut(LANES * targets)) {
                 let places = &mut [root; LANES][..rows.len()];
                 let Some(depth) = trees.descend(places, rows) else {
                     fail!("a tree has a cycle, or names a branch or a feature that is not there");
                 };
-                if places
-                    .iter()
-                    .zip(y.chunks_mut(shape[1]))
-                    .try_for_each(|(&place, y)| vote(place, y))
-                    .is_none()
-                {
-                    fail!("a tree names a leaf or a target that is not there");
+                for (&place, totals) in places.iter().zip(y.chunks_mut(targets)) {
+                    if vote(place, totals).is_none() {
+                        fail!("a tree names a leaf or a target that is not there");
+                    }
                 }
-                pace.tick(LANES * depth + shape[1])?;
+                pace.tick(LANES * depth + targets)?;
             }
         }
     }
-    y.iter_mut()
-        .filter(|total| **total == start)
-        .for_each(|total| *total = 0.0);
+    for total in &mut y {
+        if *total == start {
+            *total = 0.0;
+        }
+    }
     args.finish(y)
 }

@@ -1,162 +1,164 @@
-//! The discrete Fourier transform, which divides the problem by each prime factor of its length.
+//! The discrete Fourier transform, in `f64`, by `rustfft`.
 
-use std::f64::consts::TAU;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
-use smallvec::{SmallVec, smallvec};
-use tenfold_ir::{DType, Tensor};
-use tenfold_tensor::f16;
+use rustfft::{FftDirection, FftPlannerScalar};
+use tenfold_ir::{DType, RunContext, Tensor};
+use tenfold_tensor::{Complex64, f16};
 
 use crate::arguments::{Arguments, resolve_axis};
 use crate::error::{Result, fail};
-use crate::number::collect;
-use crate::strides::{Pace, around};
+use crate::number::read;
+use crate::strides::{Around, Pace, around};
 
-type Complex = [f64; 2];
+/// A plan's tables hold at most this many complex numbers for each sample. A prime length needs most.
+const PLAN_NUMBERS_PER_SAMPLE: usize = 10;
+/// One transform cannot be interrupted. Up to this length it takes about a tenth of a second at most.
+const MAX_BRIEF_LENGTH: usize = 1 << 18;
+/// How often a run looks at its limits while it waits for a longer one.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-fn times([a, b]: Complex, [c, d]: Complex) -> Complex {
-    [a * c - b * d, a * d + b * c]
+pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tensor> {
+    let x = args.tensor(0)?;
+    let axis = resolve_axis(axis, x.rank())?;
+    let last = x.rank() - 1;
+    let len = match args.scalar::<i64>(1)? {
+        Some(length) => length as usize,
+        None => x.shape()[axis],
+    };
+    if len == 0 {
+        fail!("the signal is empty");
+    }
+    let transform = Transform {
+        x: x.clone(),
+        signals: around(&x.shape()[..last], axis),
+        parts: x.shape()[last],
+        len,
+        bins: args.shape()?[axis],
+        inverse,
+    };
+    let y = if len > MAX_BRIEF_LENGTH && args.cx.can_stop() {
+        transform.run_detached(args.cx)?
+    } else {
+        transform.run(args.cx)?
+    };
+    args.finish(y)
 }
 
-/// Transforms every `step`th element of `x` into `y`. `roots` are the `step * y.len()` roots of unity.
-fn transform(
-    x: &[Complex],
-    step: usize,
-    roots: &[Complex],
-    y: &mut [Complex],
-    pace: &mut Pace<'_>,
-) -> Result<()> {
-    let len = y.len();
-    match y {
-        [only] => {
-            *only = x[0];
-            return Ok(());
-        }
-        [first, second] => {
-            let [a, b] = x[0];
-            let [c, d] = x[step];
-            (*first, *second) = ([a + c, b + d], [a - c, b - d]);
-            return Ok(());
-        }
-        _ if len % 2 == 1 => return transform_odd(x, step, roots, y, pace),
-        _ => pace.tick(len)?,
-    }
-    let (even, odd) = y.split_at_mut(len / 2);
-    transform(x, 2 * step, roots, even, pace)?;
-    transform(&x[step..], 2 * step, roots, odd, pace)?;
-    for (bin, (even, odd)) in even.iter_mut().zip(odd).enumerate() {
-        let [a, b] = *even;
-        let [c, d] = times(*odd, roots[bin * step]);
-        (*even, *odd) = ([a + c, b + d], [a - c, b - d]);
-    }
-    Ok(())
+#[derive(Clone)]
+struct Transform {
+    x: Tensor,
+    /// How the signals lie in `x`, counted in samples.
+    signals: Around,
+    /// The numbers in a sample: 1 if it is real, else 2.
+    parts: usize,
+    /// What each signal is cropped or padded to.
+    len: usize,
+    /// How much of each spectrum is kept.
+    bins: usize,
+    inverse: bool,
 }
 
-/// The same for an odd length: transforms as many parts as its least factor, and combines them by the definition.
-fn transform_odd(
-    x: &[Complex],
-    step: usize,
-    roots: &[Complex],
-    y: &mut [Complex],
-    pace: &mut Pace<'_>,
-) -> Result<()> {
-    let len = y.len();
-    let parts = (3..=len.isqrt())
-        .find(|&factor| len.is_multiple_of(factor))
-        .unwrap_or(len);
-    let part_len = len / parts;
-    for (part, y) in y.chunks_exact_mut(part_len).enumerate() {
-        transform(&x[part * step..], parts * step, roots, y, pace)?;
-    }
-    let mut column: SmallVec<[Complex; 8]> = smallvec![[0.0; 2]; parts];
-    for first in 0..part_len {
-        column
-            .iter_mut()
-            .enumerate()
-            .for_each(|(part, term)| *term = y[part * part_len + first]);
-        for bin in (first..len).step_by(part_len) {
-            let mut sum = column[0];
-            let mut turn = 0;
-            for &term in &column[1..] {
-                turn = if turn + bin < len {
-                    turn + bin
-                } else {
-                    turn + bin - len
-                };
-                let [real, imaginary] = times(term, roots[turn * step]);
-                sum = [sum[0] + real, sum[1] + imaginary];
+impl Transform {
+    /// Runs on a thread of its own, so that the caller can stop at once. That thread then ends
+    /// after the signal that it is working on.
+    fn run_detached(&self, cx: &RunContext) -> Result<Vec<f64>> {
+        let (sender, receiver) = mpsc::channel();
+        let transform = self.clone();
+        let limits = cx.clone();
+        let spawned = thread::Builder::new().spawn(move || sender.send(transform.run(&limits)));
+        if spawned.is_err() {
+            return self.run(cx);
+        }
+        loop {
+            match receiver.recv_timeout(POLL_INTERVAL) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => cx.check()?,
+                Err(RecvTimeoutError::Disconnected) => fail!("the transform was not completed"),
             }
-            y[bin] = sum;
-            pace.tick(parts)?;
         }
     }
-    Ok(())
+
+    /// The real and the imaginary part of each bin.
+    fn run(&self, cx: &RunContext) -> Result<Vec<f64>> {
+        let Around { outer, size, inner } = self.signals;
+        let x = read::<f64>(&self.x, cx)?;
+        // The planner allocates without asking, so make sure first that there is room.
+        drop(cx.vec_with_capacity::<Complex64>(self.len.saturating_mul(PLAN_NUMBERS_PER_SAMPLE))?);
+        let (direction, scale) = if self.inverse {
+            (FftDirection::Inverse, 1.0 / self.len as f64)
+        } else {
+            (FftDirection::Forward, 1.0)
+        };
+        // The scalar algorithms give the same bits on every processor.
+        let plan = FftPlannerScalar::new().plan_fft(self.len, direction);
+        cx.check()?;
+        let mut line = cx.filled_vec(self.len, Complex64::ZERO)?;
+        let mut scratch = cx.filled_vec(plan.get_inplace_scratch_len(), Complex64::ZERO)?;
+        let mut y = cx.filled_vec(outer * self.bins * inner, [0.0; 2])?;
+        let mut pace = Pace::new(cx);
+        for signal in 0..outer * inner {
+            let block = signal / inner;
+            let lane = signal % inner;
+            line.fill(Complex64::ZERO);
+            for (at, sample) in line.iter_mut().take(size).enumerate() {
+                let start = ((block * size + at) * inner + lane) * self.parts;
+                sample.re = x[start];
+                sample.im = if self.parts == 2 { x[start + 1] } else { 0.0 };
+            }
+            let is_real = line.iter().all(|sample| sample.im == 0.0);
+            plan.process_with_scratch(&mut line, &mut scratch);
+            if is_real {
+                clear_imaginary_noise(&mut line);
+            }
+            if !self.inverse {
+                fill_exact_zeros(&mut line, least_positive(self.x.dtype()));
+            }
+            for (bin, value) in line[..self.bins].iter().enumerate() {
+                // Adding 0.0 takes the sign off a zero, which would otherwise decide a phase.
+                y[(block * self.bins + bin) * inner + lane] =
+                    [value.re, value.im].map(|part| part * scale + 0.0);
+            }
+            pace.tick(self.len)?;
+        }
+        Ok(y.into_flattened())
+    }
+}
+
+/// A real signal's first and middle bins are real. Noise there would turn a phase of π into -π.
+fn clear_imaginary_noise(spectrum: &mut [Complex64]) {
+    let len = spectrum.len();
+    let middle = len.is_multiple_of(2).then_some(len / 2);
+    for bin in [0].into_iter().chain(middle) {
+        if spectrum[bin].is_finite() {
+            spectrum[bin].im = 0.0;
+        }
+    }
+}
+
+fn least_positive(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => f16::MIN_POSITIVE_SUBNORMAL.into(),
+        DType::F64 => f64::MIN_POSITIVE,
+        _ => f32::MIN_POSITIVE.into(),
+    }
 }
 
 /// Leaves no bin of a signal at exactly 0, unless the signal is silent. `least` is the least positive result.
 ///
 /// Other engines leave rounding noise where terms cancel, and models count on that: a phase is exported as
 /// `atan(imaginary / real)`, and a level as a logarithm. What is put there is within this transform's own rounding.
-fn fill_exact_zeros(spectrum: &mut [Complex], least: f64) {
-    let peak = spectrum
-        .as_flattened()
-        .iter()
-        .fold(0.0, |peak: f64, part| peak.max(part.abs()));
-    if peak >= least && peak.is_finite() {
-        let zeros = spectrum
-            .iter_mut()
-            .filter(|bin| bin.iter().all(|part| part.abs() < least));
-        zeros.for_each(|[real, _]| *real = least.max(peak * f64::EPSILON));
+fn fill_exact_zeros(spectrum: &mut [Complex64], least: f64) {
+    let larger_part = |bin: &Complex64| bin.re.abs().max(bin.im.abs());
+    let peak = spectrum.iter().map(larger_part).fold(0.0, f64::max);
+    if peak < least || peak.is_infinite() {
+        return;
     }
-}
-
-pub(super) fn dft(args: &Arguments<'_>, axis: i64, inverse: bool) -> Result<Tensor> {
-    let x = args.read::<f64>(0)?;
-    let x_shape = args.tensor(0)?.shape();
-    let y_shape = args.shape()?;
-    let cx = args.cx;
-    let axis = resolve_axis(axis, x_shape.len())?;
-    let last = x_shape.len() - 1;
-    let (outer, size, inner) = around(&x_shape[..last], axis);
-    let parts = x_shape[last];
-    let bins = y_shape[axis];
-    let len = args
-        .scalar::<i64>(1)?
-        .map_or(size, |length| length as usize);
-    if len == 0 {
-        fail!("the signal is empty");
-    }
-    let (turn, scale) = if inverse {
-        (TAU, 1.0 / len as f64)
-    } else {
-        (-TAU, 1.0)
-    };
-    let least = match args.dtype_of(0)? {
-        DType::F16 => f16::MIN_POSITIVE_SUBNORMAL.into(),
-        DType::F64 => f64::MIN_POSITIVE,
-        _ => f32::MIN_POSITIVE.into(),
-    };
-    let roots = collect(
-        (0..len)
-            .map(|at| turn * at as f64 / len as f64)
-            .map(|angle| [angle.cos(), angle.sin()]),
-        cx,
-    )?;
-    let mut signal = cx.filled_vec(len, [0.0; 2])?;
-    let mut spectrum = cx.filled_vec(len, [0.0; 2])?;
-    let mut y = cx.filled_vec(outer * bins * inner, [0.0; 2])?;
-    let mut pace = Pace::new(cx);
-    for (block, lane) in (0..outer).flat_map(|block| (0..inner).map(move |lane| (block, lane))) {
-        for (at, sample) in signal.iter_mut().take(size).enumerate() {
-            sample[..parts]
-                .copy_from_slice(&x[((block * size + at) * inner + lane) * parts..][..parts]);
-        }
-        transform(&signal, 1, &roots, &mut spectrum, &mut pace)?;
-        if !inverse {
-            fill_exact_zeros(&mut spectrum, least);
-        }
-        for (bin, value) in spectrum[..bins].iter().enumerate() {
-            y[(block * bins + bin) * inner + lane] = value.map(|part| part * scale);
+    for bin in spectrum {
+        if bin.re.abs() < least && bin.im.abs() < least {
+            bin.re = least.max(peak * f64::EPSILON);
         }
     }
-    args.finish(y.into_flattened())
 }

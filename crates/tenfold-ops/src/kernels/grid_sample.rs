@@ -9,14 +9,27 @@ use crate::strides::Pace;
 
 /// The taps of about this many are found at once, and then serve every channel.
 const TAPS_IN_A_BLOCK: usize = 4096;
+/// The taps multiply with the rank, so this bounds their memory.
 const MAX_TAPS_OF_A_POINT: usize = 1 << 16;
+/// A cubic reads this many pixels along an axis.
+const MAX_WIDTH: usize = 4;
 /// The offset of a tap that reads a zero.
 const OUTSIDE: usize = usize::MAX;
 
-struct Sampler {
-    interpolation: Interpolation,
-    padding: PadMode,
-    align_corners: bool,
+/// Positions are held within this, so that they and their neighbours are exact as integers.
+const MAX_POSITION: f64 = 1e15;
+
+pub(super) struct Sampler {
+    pub interpolation: Interpolation,
+    pub padding: PadMode,
+    pub align_corners: bool,
+}
+
+/// A pixel that a point reads.
+#[derive(Clone, Copy)]
+struct Tap<T> {
+    offset: usize,
+    weight: T,
 }
 
 /// The weight of a pixel at this distance, by Keys's cubic with a coefficient of -0.75.
@@ -45,7 +58,7 @@ impl Sampler {
 
     /// The pixels that a coordinate reads along an axis, and their weights.
     #[inline]
-    fn taps<T: Number, G: Number>(&self, coordinate: G, size: usize, taps: &mut [(usize, T)]) {
+    fn axis_taps<T: Number, G: Number>(&self, coordinate: G, size: usize, taps: &mut [Tap<T>]) {
         // The grid's own precision decides which pixel is nearest.
         let shifted = coordinate.add(G::ONE);
         let half = G::from_f64(0.5);
@@ -59,106 +72,112 @@ impl Sampler {
             Interpolation::Cubic => position,
             // A tie is settled before it is mirrored.
             Interpolation::Nearest => self.confined(position.round_ties_even(), last),
-            _ => self.confined(position, last),
+            Interpolation::Linear => self.confined(position, last),
         };
-        let position = position.clamp(-1e15, 1e15);
-        let below = (position as i64 - i64::from(((position as i64) as f64) > position)) as f64;
+        let position = position.clamp(-MAX_POSITION, MAX_POSITION);
+        // `floor` would be a call into the C library on older processors.
+        let truncated = position as i64;
+        let below = (truncated - i64::from(truncated as f64 > position)) as f64;
         for (index, tap) in taps.iter_mut().enumerate() {
             let next = below + index as f64;
             let (pixel, weight) = match self.interpolation {
                 Interpolation::Nearest => (position.round_ties_even(), 1.0),
                 Interpolation::Linear => (next, 1.0 - (position - next).abs()),
-                _ => (
+                Interpolation::Cubic => (
                     self.confined(next - 1.0, last),
                     cubic(position - next + 1.0),
                 ),
             };
-            *tap = (
-                if (0.0..=last).contains(&pixel) {
-                    pixel as usize
-                } else {
-                    OUTSIDE
-                },
-                weight.to(),
-            );
+            let is_inside = (0.0..=last).contains(&pixel);
+            tap.offset = if is_inside { pixel as usize } else { OUTSIDE };
+            tap.weight = weight.to();
         }
+    }
+
+    /// How many pixels a point reads along each axis.
+    fn width(&self) -> usize {
+        match self.interpolation {
+            Interpolation::Nearest => 1,
+            Interpolation::Linear => 2,
+            Interpolation::Cubic => MAX_WIDTH,
+        }
+    }
+
+    /// The pixels that a point reads: each choice of one tap along every axis.
+    #[inline]
+    fn point_taps<T: Number, G: Number>(&self, point: &[G], sizes: &[usize], taps: &mut [Tap<T>]) {
+        let origin = Tap {
+            offset: 0,
+            weight: T::ONE,
+        };
+        let along = &mut [origin; MAX_WIDTH][..self.width()];
+        taps[0] = origin;
+        let mut found = 1;
+        for (&coordinate, &size) in point.iter().rev().zip(sizes) {
+            self.axis_taps(coordinate, size, along);
+            // Backward, so that no tap is overwritten before it is read.
+            for index in (0..found).rev() {
+                let outer = taps[index];
+                for (tap, inner) in taps[index * along.len()..].iter_mut().zip(&*along) {
+                    tap.offset = outer
+                        .offset
+                        .saturating_mul(size)
+                        .saturating_add(inner.offset);
+                    tap.weight = outer.weight.mul(inner.weight);
+                }
+            }
+            found *= along.len();
+        }
+    }
+
+    pub fn apply<T: Number, G: Number>(&self, args: &Arguments<'_>) -> Result<Tensor> {
+        let x = args.read::<T>(0)?;
+        let grid = args.read::<G>(1)?;
+        let shape = args.shape()?;
+        let sizes = &args.tensor(0)?.shape()[2..];
+        let axes = sizes.len();
+        let Some(per_point @ ..=MAX_TAPS_OF_A_POINT) = self.width().checked_pow(axes as u32) else {
+            fail!("a point would read more than {MAX_TAPS_OF_A_POINT} pixels");
+        };
+        if x.is_empty() || matches!(self.padding, PadMode::Symmetric | PadMode::Wrap) {
+            let padding = self.padding.name();
+            fail!("cannot sample an image of sizes {sizes:?} with the padding {padding}");
+        }
+        let channels = shape[1];
+        let plane: usize = sizes.iter().product();
+        let points: usize = shape[2..].iter().product();
+        let block = TAPS_IN_A_BLOCK.div_ceil(per_point).min(points);
+        let mut y = args.filled(T::ZERO)?;
+        let mut pace = Pace::new(args.cx);
+        let unset = Tap {
+            offset: 0,
+            weight: T::ZERO,
+        };
+        let mut taps = vec![unset; block * per_point];
+        let images = x
+            .chunks(channels * plane)
+            .zip(y.chunks_mut(channels * points));
+        for ((x, y), grid) in images.zip(grid.chunks(points * axes)) {
+            for (first, grid) in (0..).step_by(block).zip(grid.chunks(block * axes)) {
+                for (point, taps) in grid.chunks(axes).zip(taps.chunks_mut(per_point)) {
+                    self.point_taps(point, sizes, taps);
+                }
+                for (x, y) in x.chunks(plane).zip(y.chunks_mut(points)) {
+                    for (y, taps) in y[first..].iter_mut().zip(taps.chunks_exact(per_point)) {
+                        *y = blend(x, taps);
+                    }
+                    pace.tick(taps.len())?;
+                }
+            }
+        }
+        args.finish(y)
     }
 }
 
-pub(super) fn grid_sample<T: Number, G: Number>(
-    args: &Arguments<'_>,
-    interpolation: Interpolation,
-    padding: PadMode,
-    align_corners: bool,
-) -> Result<Tensor> {
-    let x = args.read::<T>(0)?;
-    let grid = args.read::<G>(1)?;
-    let shape = args.shape()?;
-    let sizes = &args.tensor(0)?.shape()[2..];
-    let sampler = Sampler {
-        interpolation,
-        padding,
-        align_corners,
-    };
-    let width: usize = match interpolation {
-        Interpolation::Nearest => 1,
-        Interpolation::Linear => 2,
-        _ => 4,
-    };
-    let Some(per_point @ ..=MAX_TAPS_OF_A_POINT) = width.checked_pow(sizes.len() as u32) else {
-        fail!("a point would read more than {MAX_TAPS_OF_A_POINT} pixels");
-    };
-    if x.is_empty()
-        || !matches!(
-            padding,
-            PadMode::Constant | PadMode::Edge | PadMode::Reflect
-        )
-    {
-        fail!(
-            "cannot sample an image of sizes {sizes:?} with the padding {}",
-            padding.name()
-        );
-    }
-    let plane: usize = sizes.iter().product();
-    let points: usize = shape[2..].iter().product();
-    let mut y = args.cx.filled_vec(shape.iter().product(), T::ZERO)?;
-    let mut pace = Pace::new(args.cx);
-    let block = TAPS_IN_A_BLOCK.div_ceil(per_point).min(points);
-    let along = &mut [(0, T::ZERO); 4][..width];
-    let mut taps = vec![(0usize, T::ZERO); block * per_point];
-    let images = x
-        .chunks(shape[1] * plane)
-        .zip(y.chunks_mut(shape[1] * points));
-    for ((x, y), grid) in images.zip(grid.chunks(points * sizes.len())) {
-        for (first, grid) in (0..).step_by(block).zip(grid.chunks(block * sizes.len())) {
-            for (point, taps) in grid.chunks(sizes.len()).zip(taps.chunks_mut(per_point)) {
-                taps[0] = (0, T::ONE);
-                let mut found = 1;
-                for (&coordinate, &size) in point.iter().rev().zip(sizes) {
-                    sampler.taps(coordinate, size, along);
-                    for outer in (0..found).rev() {
-                        let (row, share) = taps[outer];
-                        for (tap, &(pixel, weight)) in taps[outer * width..].iter_mut().zip(&*along)
-                        {
-                            *tap = (
-                                row.saturating_mul(size).saturating_add(pixel),
-                                share.mul(weight),
-                            );
-                        }
-                    }
-                    found *= width;
-                }
-            }
-            for (x, y) in x.chunks(plane).zip(y.chunks_mut(points)) {
-                let add = |sum: T, &(at, weight): &(usize, T)| {
-                    sum.add(x.get(at).map_or(T::ZERO, |&x| x).mul(weight))
-                };
-                for (y, taps) in y[first..].iter_mut().zip(taps.chunks_exact(per_point)) {
-                    *y = taps.iter().fold(T::ZERO, add);
-                }
-                pace.tick(taps.len())?;
-            }
-        }
-    }
-    args.finish(y)
+#[inline]
+fn blend<T: Number>(plane: &[T], taps: &[Tap<T>]) -> T {
+    taps.iter().fold(T::ZERO, |sum, tap| {
+        let pixel = plane.get(tap.offset).copied().unwrap_or(T::ZERO);
+        sum.add(pixel.mul(tap.weight))
+    })
 }

@@ -7,12 +7,12 @@ use super::movement::{from_channels_first, move_axis, to_channels_first};
 use crate::arguments::{Arguments, resolve_axis};
 use crate::error::{Result, fail};
 use crate::number::{Number, collect, read, read_owned, write};
-use crate::strides::{Pace, around, zip_broadcast};
+use crate::strides::{Around, Pace, around, shaped, zip_broadcast};
 
 pub(super) fn batch_norm(args: &Arguments<'_>, epsilon: f64, layout: Layout) -> Result<Tensor> {
     let shape = args.shape()?;
     let inner = if shape.len() > 1 {
-        around(&shape, channel_axis(layout, shape.len())).2
+        around(shape, channel_axis(layout, shape.len())).inner
     } else {
         1
     };
@@ -20,69 +20,67 @@ pub(super) fn batch_norm(args: &Arguments<'_>, epsilon: f64, layout: Layout) -> 
     let bias = args.read::<f64>(2)?;
     let mean = args.read::<f64>(3)?;
     let variance = args.read::<f64>(4)?;
-    let factors = collect(
-        scale
-            .iter()
-            .zip(&*variance)
-            .map(|(scale, v)| scale / (v + epsilon).sqrt()),
-        args.cx,
-    )?;
+    let factor = |(scale, variance): (&f64, &f64)| scale / (variance + epsilon).sqrt();
+    let factors = collect(scale.iter().zip(&*variance).map(factor), args.cx)?;
     let mut y = read_owned::<f64>(args.tensor(0)?, args.cx)?;
     for (run, channel) in y.chunks_exact_mut(inner).zip((0..factors.len()).cycle()) {
-        run.iter_mut()
-            .for_each(|y| *y = (*y - mean[channel]) * factors[channel] + bias[channel]);
+        for y in run {
+            *y = (*y - mean[channel]) * factors[channel] + bias[channel];
+        }
     }
     args.finish(y)
 }
 
-/// Normalizes a row, about its mean or about 0. Gives that centre, and the factor.
-fn standardize(row: &mut [f64], centers: bool, epsilon: f64) -> (f64, f64) {
-    let len = row.len() as f64;
-    let mean = if centers {
-        row.iter().sum::<f64>() / len
-    } else {
-        0.0
-    };
-    let factor = (row.iter().map(|x| (x - mean) * (x - mean)).sum::<f64>() / len + epsilon)
-        .sqrt()
-        .recip();
-    row.iter_mut().for_each(|x| *x = (*x - mean) * factor);
-    (mean, factor)
+/// What a row's spread is measured from: its mean in layer normalization, and 0 in RMS normalization.
+#[derive(Clone, Copy)]
+pub(super) enum Center {
+    Mean,
+    Zero,
 }
 
-/// Layer normalization if it `centers`, else RMS normalization.
+/// Normalizes a row. Gives its center, and the factor.
+fn standardize(row: &mut [f64], center: Center, epsilon: f64) -> (f64, f64) {
+    let len = row.len() as f64;
+    let center = match center {
+        Center::Mean => row.iter().sum::<f64>() / len,
+        Center::Zero => 0.0,
+    };
+    let squares: f64 = row.iter().map(|x| (x - center) * (x - center)).sum();
+    let factor = (squares / len + epsilon).sqrt().recip();
+    for x in row {
+        *x = (*x - center) * factor;
+    }
+    (center, factor)
+}
+
 pub(super) fn layer_norm(
     args: &Arguments<'_>,
     axis: i64,
     epsilon: f64,
-    centers: bool,
+    center: Center,
 ) -> Result<Vec<Tensor>> {
     let x = args.tensor(0)?;
     let cx = args.cx;
-    let (outer, size, inner) = around(x.shape(), resolve_axis(axis, x.rank())?);
+    let shape = x.shape();
+    let Around { outer, size, inner } = around(shape, resolve_axis(axis, x.rank())?);
+    let len = size * inner;
     let mut y = read_owned::<f64>(x, cx)?;
     let mut means = cx.filled_vec(outer, 0.0)?;
     let mut factors = cx.filled_vec(outer, 0.0)?;
     for row in 0..outer {
-        (means[row], factors[row]) = standardize(
-            &mut y[row * size * inner..][..size * inner],
-            centers,
-            epsilon,
-        );
+        (means[row], factors[row]) = standardize(&mut y[row * len..][..len], center, epsilon);
     }
-    for (operand, apply) in [(1, f64::mul as fn(f64, f64) -> f64), (2, f64::add)] {
-        if let Some(parameter) = args.optional(operand) {
-            let parameter = (&*read::<f64>(parameter, cx)?, parameter.shape());
-            y = zip_broadcast(
-                (&y, x.shape()),
-                parameter,
-                x.shape(),
-                cx,
-                |&y, &parameter| apply(y, parameter),
-            )?;
-        }
-    }
-    args.finish_each([y, means, factors])
+    let apply = |y: Vec<f64>, operand: usize, f: fn(f64, f64) -> f64| {
+        let Some(parameter) = args.optional(operand) else {
+            return Ok(y);
+        };
+        let numbers = read::<f64>(parameter, cx)?;
+        let parameter = shaped(&numbers, parameter.shape());
+        zip_broadcast(shaped(&y, shape), parameter, shape, cx, |&a, &b| f(a, b))
+    };
+    let scaled = apply(y, 1, f64::mul)?;
+    let shifted = apply(scaled, 2, f64::add)?;
+    args.finish_each([shifted, means, factors])
 }
 
 pub(super) fn group_norm(
@@ -92,7 +90,8 @@ pub(super) fn group_norm(
     layout: Layout,
 ) -> Result<Tensor> {
     let x = to_channels_first(args.tensor(0)?, layout, args.cx)?;
-    let (_, channels, plane) = around(x.shape(), 1);
+    let channels = x.shape()[1];
+    let plane = around(x.shape(), 1).inner;
     let mut y = read_owned::<f64>(&x, args.cx)?;
     let scale = args.read::<f64>(1)?;
     let bias = args.read::<f64>(2)?;
@@ -100,12 +99,12 @@ pub(super) fn group_norm(
         fail!("expected a scale and a bias for each of {channels} channels");
     }
     for group in y.chunks_exact_mut(channels / groups.unwrap_or(channels) * plane) {
-        standardize(group, true, epsilon);
+        standardize(group, Center::Mean, epsilon);
     }
     for (plane, channel) in y.chunks_exact_mut(plane).zip((0..channels).cycle()) {
-        plane
-            .iter_mut()
-            .for_each(|y| *y = *y * scale[channel] + bias[channel]);
+        for y in plane {
+            *y = *y * scale[channel] + bias[channel];
+        }
     }
     from_channels_first(&write(x.dtype(), x.shape(), y, args.cx)?, layout, args.cx)
 }
@@ -113,10 +112,13 @@ pub(super) fn group_norm(
 pub(super) fn lrn(
     args: &Arguments<'_>,
     size: usize,
-    [alpha, beta, bias]: [f64; 3],
+    alpha: f64,
+    beta: f64,
+    bias: f64,
 ) -> Result<Tensor> {
     let x = args.read::<f64>(0)?;
-    let (_, channels, plane) = around(&args.shape()?, 1);
+    let channels = args.shape()?[1];
+    let plane = around(args.shape()?, 1).inner;
     let mut y = args.buffer()?;
     let mut pace = Pace::new(args.cx);
     for image in x.chunks_exact(channels * plane) {

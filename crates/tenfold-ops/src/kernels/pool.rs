@@ -5,12 +5,12 @@ use std::ops::Range;
 use smallvec::smallvec;
 use tenfold_ir::geometry::{self, WindowAxis, channel_axis};
 use tenfold_ir::{Layout, PoolOp, ReduceOp, Tensor, Window};
-use tenfold_tensor::{Shape, element_count};
+use tenfold_tensor::Shape;
 
 use super::reduce::reduce_axes;
 use crate::arguments::Arguments;
 use crate::error::Result;
-use crate::number::{Number, limits};
+use crate::number::{Limits, Number};
 use crate::strides::{Pace, advance};
 
 /// The input positions that the taps of one window have within `bounds`.
@@ -29,6 +29,64 @@ fn taps_within(
         .map(move |tap| first + (tap * axis.dilation) as isize)
 }
 
+/// The offsets in one channel of the input that the window at `index` covers.
+fn window_offsets(axes: &[WindowAxis], index: &[usize]) -> Vec<usize> {
+    let mut offsets = vec![0];
+    for (axis, &window) in axes.iter().zip(index) {
+        let taps = taps_within(axis, window, 0..axis.input as isize);
+        let along = |row: &usize| {
+            let start = row * axis.input;
+            taps.clone().map(move |at| start + at as usize)
+        };
+        offsets = offsets.iter().flat_map(along).collect();
+    }
+    offsets
+}
+
+/// How many taps of the window at `index` lie in the input or its padding.
+fn padded_tap_count(axes: &[WindowAxis], index: &[usize]) -> f64 {
+    let along = |(axis, &window): (&WindowAxis, &usize)| {
+        let padded = -axis.before..axis.input as isize + axis.after;
+        taps_within(axis, window, padded).len() as f64
+    };
+    axes.iter().zip(index).map(along).product()
+}
+
+/// Where the elements of a batch of images lie.
+struct Images {
+    layout: Layout,
+    channels: usize,
+    /// The elements in one channel of one image.
+    plane: usize,
+}
+
+impl Images {
+    fn of(layout: Layout, shape: &[usize]) -> Images {
+        Images {
+            layout,
+            channels: shape[channel_axis(layout, shape.len())],
+            plane: geometry::spatial(layout, shape).iter().product(),
+        }
+    }
+
+    fn locate(&self, image: usize, channel: usize, offset: usize) -> usize {
+        match self.layout {
+            Layout::ChannelsFirst => (image * self.channels + channel) * self.plane + offset,
+            Layout::ChannelsLast => (image * self.plane + offset) * self.channels + channel,
+        }
+    }
+}
+
+/// The offset of the first greatest element, or of the first NaN.
+fn greatest<T: Number>(offsets: &[usize], element: impl Fn(usize) -> T) -> Option<usize> {
+    offsets.iter().copied().reduce(|best, at| {
+        let new = element(at);
+        let old = element(best);
+        let wins = new > old || (new.is_nan() && !old.is_nan());
+        if wins { at } else { best }
+    })
+}
+
 pub(super) fn pool<T: Number>(
     args: &Arguments<'_>,
     kind: PoolOp,
@@ -39,93 +97,64 @@ pub(super) fn pool<T: Number>(
     let input = args.tensor(0)?;
     let shape = args.shape()?;
     let x = args.read::<T>(0)?;
-    let axes = geometry::window_axes(window, input.shape(), &shape, kernel);
+    let axes = geometry::window_axes(window, input.shape(), shape, kernel);
     let sizes = geometry::spatial(window.layout, input.shape());
-    let windows = geometry::spatial(window.layout, &shape);
-    let plane: usize = sizes.iter().product();
-    let y_plane: usize = windows.iter().product();
-    let channels = shape[channel_axis(window.layout, shape.len())];
-    let locate = |plane: usize, image: usize, channel: usize, offset: usize| match window.layout {
-        Layout::ChannelsFirst => (image * channels + channel) * plane + offset,
-        _ => (image * plane + offset) * channels + channel,
-    };
-    let len = element_count(&shape)?;
-    let mut y = args.cx.filled_vec(len, T::ZERO)?;
-    let mut indices = args
-        .cx
-        .filled_vec(if args.outputs.len() > 1 { len } else { 0 }, -1i64)?;
+    let from = Images::of(window.layout, input.shape());
+    let to = Images::of(window.layout, shape);
+    let least = Limits::<T>::of(input.dtype()).least;
+    let wants_indices = args.output_count() > 1;
+    let mut y = args.filled(T::ZERO)?;
+    let mut indices = wants_indices.then(|| args.filled(-1i64)).transpose()?;
     let mut index: Shape = smallvec![0; axes.len()];
     let mut pace = Pace::new(args.cx);
-    for position in 0..y_plane {
-        let mut offsets = vec![0; plane.min(1)];
-        let mut padded_count = 1.0;
-        for (axis, &window) in axes.iter().zip(&index) {
-            let taps = taps_within(axis, window, 0..axis.input as isize);
-            offsets = offsets
-                .iter()
-                .flat_map(|row| taps.clone().map(move |at| row * axis.input + at as usize))
-                .collect();
-            padded_count *=
-                taps_within(axis, window, -axis.before..axis.input as isize + axis.after).len()
-                    as f64;
-        }
-        let count = if kind == PoolOp::Average {
-            offsets.len() as f64
-        } else {
-            padded_count
+    for position in 0..to.plane {
+        let offsets = match from.plane {
+            0 => Vec::new(),
+            _ => window_offsets(&axes, &index),
+        };
+        let count = match kind {
+            PoolOp::AverageWithPadding => padded_tap_count(&axes, &index),
+            PoolOp::Average | PoolOp::Max => offsets.len() as f64,
         };
         for image in 0..shape[0] {
-            for channel in 0..channels {
-                let element = |offset: usize| x[locate(plane, image, channel, offset)];
-                let to = locate(y_plane, image, channel, position);
+            for channel in 0..to.channels {
+                let element = |offset: usize| x[from.locate(image, channel, offset)];
+                let place = to.locate(image, channel, position);
                 if kind != PoolOp::Max {
-                    y[to] = (offsets
-                        .iter()
-                        .map(|&offset| element(offset).to::<f64>())
-                        .sum::<f64>()
-                        / count.max(1.0))
-                    .to();
+                    let sum: f64 = offsets.iter().map(|&at| element(at).to::<f64>()).sum();
+                    y[place] = (sum / count.max(1.0)).to();
                     continue;
                 }
-                let beats = |new: T, best: T| new > best || (new.is_nan() && !best.is_nan());
-                let best = offsets.iter().copied().reduce(|best, at| {
-                    if beats(element(at), element(best)) {
-                        at
+                let best = greatest(&offsets, element);
+                y[place] = best.map_or(least, element);
+                if let (Some(best), Some(indices)) = (best, &mut indices) {
+                    let offset = if column_major {
+                        transposed(best, sizes)
                     } else {
                         best
-                    }
-                });
-                y[to] = best.map_or_else(|| limits(input.dtype()).0, element);
-                if let (Some(best), Some(index)) = (best, indices.get_mut(to)) {
-                    *index = locate(
-                        plane,
-                        image,
-                        channel,
-                        if column_major {
-                            transposed(best, sizes)
-                        } else {
-                            best
-                        },
-                    ) as i64;
+                    };
+                    indices[place] = from.locate(image, channel, offset) as i64;
                 }
             }
-            pace.tick(channels * (offsets.len() + 1))?;
+            pace.tick(to.channels * (offsets.len() + 1))?;
         }
-        advance(&mut index, windows);
+        advance(&mut index, geometry::spatial(window.layout, shape));
     }
-    let indices = (args.outputs.len() > 1).then(|| args.finish_output(1, indices));
-    [args.finish(y)].into_iter().chain(indices).collect()
+    let mut results = vec![args.finish(y)?];
+    if let Some(indices) = indices {
+        results.push(args.finish_output(1, indices)?);
+    }
+    Ok(results)
 }
 
 /// The column-major offset of the element at a row-major one.
-fn transposed(offset: usize, shape: &[usize]) -> usize {
-    shape
-        .iter()
-        .rev()
-        .fold((0, offset), |(result, rest), &size| {
-            (result * size + rest % size, rest / size)
-        })
-        .0
+fn transposed(mut offset: usize, shape: &[usize]) -> usize {
+    let mut result = 0;
+    for &size in shape.iter().rev() {
+        result = result * size + offset % size;
+        offset /= size;
+    }
+    result
 }
 
 pub(super) fn global_pool<T: Number>(
@@ -137,13 +166,9 @@ pub(super) fn global_pool<T: Number>(
     let is_spatial: Vec<bool> = (0..rank)
         .map(|axis| axis != 0 && axis != channel_axis(layout, rank))
         .collect();
-    reduce_axes::<T>(
-        args,
-        if kind == PoolOp::Max {
-            ReduceOp::Max
-        } else {
-            ReduceOp::Mean
-        },
-        &is_spatial,
-    )
+    let reduction = match kind {
+        PoolOp::Max => ReduceOp::Max,
+        PoolOp::Average | PoolOp::AverageWithPadding => ReduceOp::Mean,
+    };
+    reduce_axes::<T>(args, reduction, &is_spatial)
 }

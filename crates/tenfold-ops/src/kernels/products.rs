@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use tenfold_ir::geometry::attention_shapes;
 use tenfold_ir::{RunContext, Tensor};
-use tenfold_tensor::element_count;
 
 use super::movement::{expand, move_axis};
 use super::normalize::softmax_in_place;
@@ -58,7 +57,7 @@ pub(super) fn batched_product<T: Number>(
     };
     let shape = args.shape()?;
     let batch = &shape[..a_batch.len().max(b_batch.len())];
-    let mut y = args.cx.filled_vec(element_count(&shape)?, T::Wide::ZERO)?;
+    let mut y = args.filled(T::Wide::ZERO)?;
     let walk = Rows::new(
         batch,
         [&broadcast(a_batch, batch)?, &broadcast(b_batch, batch)?],
@@ -67,13 +66,9 @@ pub(super) fn batched_product<T: Number>(
     walk.for_each([0, 0], args.cx, |starts| {
         for (index, y) in products.by_ref().take(walk.len).enumerate() {
             let [i, j] = [0, 1].map(|side| starts[side] + index * walk.steps[side] as usize);
-            add_product(
-                y,
-                &a[i * rows * depth..][..rows * depth],
-                &b[j * depth * width..][..depth * width],
-                depth,
-                args.cx,
-            )?;
+            let a = &a[i * rows * depth..][..rows * depth];
+            let b = &b[j * depth * width..][..depth * width];
+            add_product(y, a, b, depth, args.cx)?;
             args.cx.check()?;
         }
         Ok(())
@@ -85,34 +80,40 @@ pub(super) fn matmul<T: Number>(args: &Arguments<'_>) -> Result<Tensor> {
     args.finish(batched_product::<T>(args, &args.read(0)?, &args.read(1)?)?)
 }
 
-pub(super) fn gemm<T: Number>(
-    args: &Arguments<'_>,
-    [alpha, beta]: [f32; 2],
-    transposed: [bool; 2],
-) -> Result<Tensor> {
-    let shape = args.shape()?;
-    let cx = args.cx;
-    let matrix = |side: usize| move_axis(args.tensor(side)?, transposed[side].into(), 0, cx);
-    let a = matrix(0)?;
-    let b = matrix(1)?;
-    let mut y = cx.filled_vec(element_count(&shape)?, T::Wide::ZERO)?;
-    add_product::<T>(&mut y, &read(&a, cx)?, &read(&b, cx)?, a.shape()[1], cx)?;
-    // Large integers would not survive a trip through `f64`.
-    let scaled = |x: T::Wide, by: f32| {
-        if by == 1.0 {
-            x
-        } else {
-            (x.to::<f64>() * f64::from(by)).to()
+pub(super) struct Gemm {
+    pub alpha: f32,
+    pub beta: f32,
+    pub transpose_a: bool,
+    pub transpose_b: bool,
+}
+
+impl Gemm {
+    pub fn apply<T: Number>(&self, args: &Arguments<'_>) -> Result<Tensor> {
+        let cx = args.cx;
+        let a = move_axis(args.tensor(0)?, self.transpose_a.into(), 0, cx)?;
+        let b = move_axis(args.tensor(1)?, self.transpose_b.into(), 0, cx)?;
+        let mut y = args.filled(T::Wide::ZERO)?;
+        add_product::<T>(&mut y, &read(&a, cx)?, &read(&b, cx)?, a.shape()[1], cx)?;
+        for y in &mut y {
+            *y = scaled(*y, self.alpha);
         }
-    };
-    y.iter_mut().for_each(|y| *y = scaled(*y, alpha));
-    if let Some(c) = args.optional(2).filter(|_| beta != 0.0) {
-        let c = expand(c, &shape, cx)?;
-        y.iter_mut()
-            .zip(&*read(&c, cx)?)
-            .for_each(|(y, &c)| *y = y.add(scaled(c, beta)));
+        if let Some(c) = args.optional(2).filter(|_| self.beta != 0.0) {
+            let c = expand(c, args.shape()?, cx)?;
+            for (y, &c) in y.iter_mut().zip(&*read(&c, cx)?) {
+                *y = y.add(scaled(c, self.beta));
+            }
+        }
+        args.finish(y)
     }
-    args.finish(y)
+}
+
+fn scaled<T: Number>(x: T, factor: f32) -> T {
+    // Large integers would not survive a trip through `f64`.
+    if factor == 1.0 {
+        x
+    } else {
+        (x.to::<f64>() * f64::from(factor)).to()
+    }
 }
 
 pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Result<Tensor> {
@@ -142,7 +143,7 @@ pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Re
         &[batch, heads, queries, keys],
     )?;
     let mask_stride = |axis: usize| mask_strides[axis] as usize;
-    let mut y = args.cx.filled_vec(element_count(&args.shape()?)?, 0.0)?;
+    let mut y = args.filled(0.0)?;
     let mut scores = args.cx.filled_vec(keys, 0.0)?;
     let mut pace = Pace::new(args.cx);
     for (row, y) in y.chunks_exact_mut(width).enumerate() {
@@ -152,24 +153,18 @@ pub(super) fn attention(args: &Arguments<'_>, scale: f64, zero_nans: bool) -> Re
         let first_key = (image * groups + head / (heads / groups)) * keys;
         let mask_row = image * mask_stride(0) + head * mask_stride(1) + position * mask_stride(2);
         for (index, score) in scores.iter_mut().enumerate() {
-            let product = dot(
-                &query[row * depth..][..depth],
-                &key[(first_key + index) * depth..][..depth],
-            );
+            let key = &key[(first_key + index) * depth..][..depth];
+            let product = dot(&query[row * depth..][..depth], key);
             *score = scale * product + mask[mask_row + index * mask_stride(3)];
         }
         softmax_in_place(&mut scores, false);
-        scores
-            .iter_mut()
-            .filter(|weight| zero_nans && weight.is_nan())
-            .for_each(|weight| *weight = 0.0);
-        add_product(
-            y,
-            &scores,
-            &value[first_key * width..][..keys * width],
-            keys,
-            args.cx,
-        )?;
+        for weight in &mut scores {
+            if zero_nans && weight.is_nan() {
+                *weight = 0.0;
+            }
+        }
+        let values = &value[first_key * width..][..keys * width];
+        add_product(y, &scores, values, keys, args.cx)?;
         pace.tick(keys * (depth + width))?;
     }
     args.finish(y)

@@ -8,8 +8,8 @@ use super::movement::from_channels_first;
 use super::products::batched_product;
 use crate::arguments::{Arguments, resolve_axis};
 use crate::error::{Result, fail};
-use crate::number::{Number, collect, limits, read_owned, write};
-use crate::strides::{around, zip_broadcast};
+use crate::number::{Limits, Number, collect, read_owned, write};
+use crate::strides::{Around, around, shaped, zip_broadcast};
 
 /// A function of each element, its scale and its zero point.
 fn with_parameters<T: Number>(
@@ -23,8 +23,8 @@ fn with_parameters<T: Number>(
     let zeros = args
         .read_optional::<T>(2)?
         .unwrap_or_else(|| vec![T::ZERO; scales.len()].into());
-    let (outer, size, inner) = match scales.len() {
-        1 => (1, 1, x.len()),
+    let Around { outer, size, inner } = match scales.len() {
+        1 => around(&[1, x.len()], 0),
         _ => around(x.shape(), resolve_axis(axis, x.rank())?),
     };
     let block = if scales.len() == 1 { 0 } else { block };
@@ -44,14 +44,16 @@ fn with_parameters<T: Number>(
     for (slab, y) in y.chunks_exact_mut(size * inner).enumerate() {
         for (index, y) in y.chunks_exact_mut(inner).enumerate() {
             match index.checked_div(block) {
-                None => y
-                    .iter_mut()
-                    .for_each(|y| *y = f(*y, scales[index], zeros[index])),
+                None => {
+                    for y in y {
+                        *y = f(*y, scales[index], zeros[index]);
+                    }
+                }
                 Some(index) => {
                     let first = (slab * size.div_ceil(block) + index) * inner;
-                    y.iter_mut()
-                        .zip(first..)
-                        .for_each(|(y, at)| *y = f(*y, scales[at], zeros[at]));
+                    for (y, at) in y.iter_mut().zip(first..) {
+                        *y = f(*y, scales[at], zeros[at]);
+                    }
                 }
             }
         }
@@ -59,11 +61,10 @@ fn with_parameters<T: Number>(
     args.finish(y)
 }
 
-fn quantized<T: Number>(x: T, scale: T, zero: T, (least, greatest): (f64, f64)) -> T {
-    (x.div(scale).to::<f64>().round_ties_even() + zero.to::<f64>())
-        .max(least)
-        .min(greatest)
-        .to()
+fn quantized<T: Number>(x: T, scale: T, zero: T, range: Limits<f64>) -> T {
+    let level = x.div(scale).to::<f64>().round_ties_even() + zero.to::<f64>();
+    // Unlike `clamp`, this makes a number of a NaN.
+    level.max(range.least).min(range.greatest).to()
 }
 
 pub(super) fn quantize<T: Number>(
@@ -72,7 +73,7 @@ pub(super) fn quantize<T: Number>(
     axis: i64,
     block: usize,
 ) -> Result<Tensor> {
-    let range = limits(to);
+    let range = Limits::of(to);
     with_parameters(args, axis, block, |x: T, scale, zero| {
         quantized(x, scale, zero, range)
     })
@@ -90,11 +91,12 @@ pub(super) fn dequantize<T: Number>(
 
 pub(super) fn dynamic_quantize(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
     let x = args.read::<f32>(0)?;
-    let range = limits(DType::U8);
-    let (min, max) = x
-        .iter()
-        .fold((0.0f32, 0.0f32), |(min, max), &x| (min.min(x), max.max(x)));
-    let scale = if min == max { 1.0 } else { (max - min) / 255.0 };
+    let range = Limits::of(DType::U8);
+    // The range includes 0, so that 0 has a level of its own.
+    let min = x.iter().copied().fold(0.0, f32::min);
+    let max = x.iter().copied().fold(0.0, f32::max);
+    let steps = f32::from(u8::MAX);
+    let scale = if min == max { 1.0 } else { (max - min) / steps };
     let zero = quantized(-min, scale, 0.0, range);
     let y = collect(x.iter().map(|&x| quantized(x, scale, zero, range)), args.cx)?;
     args.finish_each([y, vec![scale], vec![zero]])
@@ -117,31 +119,21 @@ fn centered(args: &Arguments<'_>, operand: usize, axes_after: usize) -> Result<V
     };
     let elements = args.read::<f32>(operand)?;
     let zeros = args.read::<f32>(operand + 2)?;
-    zip_broadcast(
-        (&elements, x.shape()),
-        (&zeros, &shape),
-        x.shape(),
-        args.cx,
-        |x, zero| x - zero,
-    )
+    let elements = shaped(&elements, x.shape());
+    let zeros = shaped(&zeros, &shape);
+    zip_broadcast(elements, zeros, x.shape(), args.cx, |x, zero| x - zero)
 }
 
 /// The sums are exact in `f64`. They pass through `i64` in order to wrap.
 fn wrapped(args: &Arguments<'_>, shape: &[usize], sums: Vec<f64>) -> Result<Tensor> {
-    write(
-        DType::I32,
-        shape,
-        sums.into_iter().map(|sum| sum as i64).collect(),
-        args.cx,
-    )
+    let sums = sums.into_iter().map(|sum| sum as i64).collect();
+    write(DType::I32, shape, sums, args.cx)
 }
 
 pub(super) fn matmul_integer(args: &Arguments<'_>) -> Result<Tensor> {
-    wrapped(
-        args,
-        &args.shape()?,
-        batched_product(args, &centered(args, 0, 1)?, &centered(args, 1, 0)?)?,
-    )
+    let a = centered(args, 0, 1)?;
+    let b = centered(args, 1, 0)?;
+    wrapped(args, args.shape()?, batched_product(args, &a, &b)?)
 }
 
 pub(super) fn conv_integer(args: &Arguments<'_>, window: &Window, groups: usize) -> Result<Tensor> {
@@ -149,6 +141,6 @@ pub(super) fn conv_integer(args: &Arguments<'_>, window: &Window, groups: usize)
     let weights = args.tensor(1)?;
     let x = Tensor::new(x.shape(), centered(args, 0, x.rank() - 1)?)?;
     let weights = Tensor::new(weights.shape(), centered(args, 1, weights.rank() - 1)?)?;
-    let (shape, sums) = convolve::<f32>(args, (&x, &weights, None), window, groups)?;
+    let (shape, sums) = convolve::<f32>(args, &x, &weights, None, window, groups)?;
     from_channels_first(&wrapped(args, &shape, sums)?, window.layout, args.cx)
 }

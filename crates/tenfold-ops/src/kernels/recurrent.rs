@@ -20,49 +20,70 @@ struct Layer<'a> {
     peepholes: &'a [f64],
 }
 
+/// The places of an LSTM's gates among the weights, in ONNX's order. The first three have peepholes.
+mod lstm {
+    pub const INPUT: usize = 0;
+    pub const OUTPUT: usize = 1;
+    pub const FORGET: usize = 2;
+    pub const CANDIDATE: usize = 3;
+}
+
+/// The same for a GRU.
+mod gru {
+    pub const UPDATE: usize = 0;
+    pub const RESET: usize = 1;
+    pub const CANDIDATE: usize = 2;
+}
+
+fn affine(weights: &[f64], bias: &[f64], vector: &[f64], row: usize) -> f64 {
+    dot(&weights[row * vector.len()..][..vector.len()], vector) + bias[row]
+}
+
 impl Layer<'_> {
     fn step(&self, x: &[f64], h: &mut [f64], c: &mut [f64]) {
         let hidden = h.len();
-        let affine = |weights: &[f64], bias: &[f64], v: &[f64], row: usize| {
-            dot(&weights[row * v.len()..][..v.len()], v) + bias[row]
-        };
-        let of_input = |gate: usize, unit| {
-            affine(self.input_weights, self.input_bias, x, gate * hidden + unit)
-        };
-        let of_state = |gate: usize, unit, h: &[f64]| {
-            affine(self.state_weights, self.state_bias, h, gate * hidden + unit)
-        };
         let previous = h.to_vec();
+        let row = |gate: usize, unit: usize| gate * hidden + unit;
+        let of_input = |gate, unit| affine(self.input_weights, self.input_bias, x, row(gate, unit));
+        let of_state = |gate, unit, state: &[f64]| {
+            affine(self.state_weights, self.state_bias, state, row(gate, unit))
+        };
         let sum = |gate, unit| of_input(gate, unit) + of_state(gate, unit, &previous);
-        let gate = |sum: f64| sigmoid(sum.clamp(-self.clip, self.clip));
-        let squash = |sum: f64| sum.clamp(-self.clip, self.clip).tanh();
+        let sigmoid = |sum: f64| sigmoid(sum.clamp(-self.clip, self.clip));
+        let tanh = |sum: f64| sum.clamp(-self.clip, self.clip).tanh();
         match self.cell {
-            Cell::Simple => (0..hidden).for_each(|unit| h[unit] = squash(sum(0, unit))),
-            Cell::Lstm => {
-                for unit in 0..hidden {
-                    let peep = |gate: usize, c: f64| {
-                        sum(gate, unit) + self.peepholes[gate * hidden + unit] * c
-                    };
-                    c[unit] = gate(peep(2, c[unit])) * c[unit]
-                        + gate(peep(0, c[unit])) * squash(sum(3, unit));
-                    h[unit] = gate(peep(1, c[unit])) * c[unit].tanh();
+            Cell::Simple => {
+                for (unit, h) in h.iter_mut().enumerate() {
+                    *h = tanh(sum(0, unit));
                 }
             }
-            _ => {
-                let reset: Vec<f64> = (0..hidden).map(|unit| gate(sum(1, unit))).collect();
-                let reset_state: Vec<f64> = reset
-                    .iter()
-                    .zip(&previous)
-                    .map(|(reset, h)| reset * h)
+            Cell::Lstm => {
+                for unit in 0..hidden {
+                    let gate = |gate: usize, cell_state: f64| {
+                        sigmoid(sum(gate, unit) + self.peepholes[row(gate, unit)] * cell_state)
+                    };
+                    let kept = gate(lstm::FORGET, c[unit]) * c[unit];
+                    let added = gate(lstm::INPUT, c[unit]) * tanh(sum(lstm::CANDIDATE, unit));
+                    c[unit] = kept + added;
+                    h[unit] = gate(lstm::OUTPUT, c[unit]) * c[unit].tanh();
+                }
+            }
+            Cell::Gru | Cell::GruLinearBeforeReset => {
+                let reset: Vec<_> = (0..hidden)
+                    .map(|unit| sigmoid(sum(gru::RESET, unit)))
+                    .collect();
+                let reset_state: Vec<_> = (0..hidden)
+                    .map(|unit| reset[unit] * previous[unit])
                     .collect();
                 for unit in 0..hidden {
-                    let recalled = match self.cell {
-                        Cell::GruLinearBeforeReset => reset[unit] * of_state(2, unit, &previous),
-                        _ => of_state(2, unit, &reset_state),
+                    let recalled = if self.cell == Cell::GruLinearBeforeReset {
+                        reset[unit] * of_state(gru::CANDIDATE, unit, &previous)
+                    } else {
+                        of_state(gru::CANDIDATE, unit, &reset_state)
                     };
-                    let update = gate(sum(0, unit));
-                    h[unit] = (1.0 - update) * squash(of_input(2, unit) + recalled)
-                        + update * previous[unit];
+                    let candidate = tanh(of_input(gru::CANDIDATE, unit) + recalled);
+                    let update = sigmoid(sum(gru::UPDATE, unit));
+                    h[unit] = (1.0 - update) * candidate + update * previous[unit];
                 }
             }
         }
@@ -75,10 +96,11 @@ pub(super) fn recurrent(
     way: Direction,
     clip: Option<f32>,
 ) -> Result<Vec<Tensor>> {
-    let (&[steps, batch, features], &[directions, rows, hidden]) =
-        (args.tensor(0)?.shape(), args.tensor(2)?.shape())
-    else {
-        fail!("expected operands of rank 3");
+    let &[steps, batch, features] = args.tensor(0)?.shape() else {
+        fail!("expected an input of rank 3");
+    };
+    let &[directions, rows, hidden] = args.tensor(2)?.shape() else {
+        fail!("expected weights of rank 3");
     };
     let clip = clip.map_or(f64::INFINITY, f64::from);
     if clip.is_nan() || clip < 0.0 {
@@ -108,11 +130,8 @@ pub(super) fn recurrent(
     let mut y = args
         .cx
         .filled_vec(element_count(&[steps, directions, batch, hidden])?, 0.0)?;
-    for (sequence, (h, c)) in h
-        .chunks_exact_mut(hidden)
-        .zip(c.chunks_exact_mut(hidden))
-        .enumerate()
-    {
+    let states = h.chunks_exact_mut(hidden).zip(c.chunks_exact_mut(hidden));
+    for (sequence, (h, c)) in states.enumerate() {
         let direction = sequence / batch;
         let item = sequence % batch;
         let layer = Layer {

@@ -1,16 +1,18 @@
 //! Pools boxes of images into grids of one size.
 
 use tenfold_ir::limits::MAX_POINTS_OF_A_SIDE;
-use tenfold_ir::{PoolOp, Tensor};
-use tenfold_tensor::element_count;
+use tenfold_ir::{PoolOp, RunContext, Tensor};
 
 use crate::arguments::Arguments;
 use crate::error::{Result, fail};
 use crate::number::{Number, collect};
 use crate::strides::Pace;
 
-/// The two pixels around a position, and their weights. A position more than a pixel outside has none.
-fn neighbours<T: Number>(position: f64, size: usize) -> [(usize, T); 2] {
+/// The two pixels around a position, each with its weight.
+type Neighbours<T> = [(usize, T); 2];
+
+/// A position more than a pixel outside has weights of 0.
+fn neighbours<T: Number>(position: f64, size: usize) -> Neighbours<T> {
     if !(-1.0..=size as f64).contains(&position) {
         return [(0, T::ZERO); 2];
     }
@@ -23,101 +25,119 @@ fn neighbours<T: Number>(position: f64, size: usize) -> [(usize, T); 2] {
     ]
 }
 
-pub(super) fn roi_align<T: Number>(
-    args: &Arguments<'_>,
-    kind: PoolOp,
-    samples: usize,
-    scale: f64,
-    half_pixel: bool,
-) -> Result<Tensor> {
-    let x = args.read::<T>(0)?;
-    let boxes = args.read::<T>(1)?;
-    let images = args.read::<i64>(2)?;
-    let shape = args.shape()?;
-    let &[
-        batch,
-        channels,
-        height @ 1..=usize::MAX,
-        width @ 1..=usize::MAX,
-    ] = args.tensor(0)?.shape()
-    else {
-        fail!("the images are empty");
-    };
-    let mut y = args.cx.filled_vec(element_count(&shape)?, T::ZERO)?;
-    let mut pace = Pace::new(args.cx);
-    let results = y.chunks_mut(channels * shape[2] * shape[3]);
-    for ((corners, &image), y) in boxes
-        .as_chunks::<4>()
-        .0
-        .iter()
-        .zip(images.iter())
-        .zip(results)
-    {
-        let Some(image) = usize::try_from(image).ok().filter(|&image| image < batch) else {
-            fail!("a box lies in image {image}, but there are {batch}");
+pub(super) struct RoiAlign {
+    pub kind: PoolOp,
+    pub samples: usize,
+    pub scale: f32,
+    pub half_pixel: bool,
+}
+
+/// The points at which one side of a box is sampled.
+struct Side<T> {
+    points: Vec<Neighbours<T>>,
+    per_bin: usize,
+}
+
+impl RoiAlign {
+    pub fn apply<T: Number>(&self, args: &Arguments<'_>) -> Result<Tensor> {
+        let x = args.read::<T>(0)?;
+        let corners = args.read::<T>(1)?;
+        let images = args.read::<i64>(2)?;
+        let &[batch, channels, height, width] = args.tensor(0)?.shape() else {
+            fail!("expected images of rank 4");
         };
-        let [left, top, right, bottom] = corners.map(|x| {
-            x.mul(scale.to())
-                .sub(T::from_f64(if half_pixel { 0.5 } else { 0.0 }))
-        });
-        let points = |start: T, end: T, bins: usize, size: usize| {
-            let side = if half_pixel {
-                end.sub(start)
-            } else {
-                end.sub(start).maximum(T::ONE)
-            };
-            let bin: f64 = side.div(T::from_u64(bins as u64)).to();
-            let count = if samples > 0 {
-                samples
-            } else {
-                bin.ceil() as usize
-            };
-            if count.saturating_mul(bins) > MAX_POINTS_OF_A_SIDE {
-                fail!("a box needs more than {MAX_POINTS_OF_A_SIDE} points along a side");
-            }
-            let position =
-                |point: usize| start.to::<f64>() + (point as f64 + 0.5) * bin / count as f64;
-            Ok((
-                count,
-                collect(
-                    (0..count * bins).map(|point| neighbours::<T>(position(point), size)),
-                    args.cx,
-                )?,
-            ))
-        };
-        let (down, rows) = points(top, bottom, shape[2], height)?;
-        let (across, columns) = points(left, right, shape[3], width)?;
-        if down == 0 || across == 0 {
-            continue;
+        if height == 0 || width == 0 {
+            fail!("the images are empty");
         }
-        let planes = x[image * channels * height * width..].chunks(height * width);
-        for (x, y) in planes.zip(y.chunks_mut(shape[2] * shape[3])) {
-            for (rows, y) in rows.chunks(down).zip(y.chunks_mut(shape[3])) {
-                y.fill(T::from_f64(if kind == PoolOp::Max {
-                    f64::NEG_INFINITY
-                } else {
-                    0.0
-                }));
-                for &(row, share) in rows.as_flattened() {
-                    let x = &x[row * width..][..width];
-                    for (columns, y) in columns.chunks(across).zip(&mut *y) {
-                        let terms = columns
-                            .as_flattened()
-                            .iter()
-                            .map(|&(column, weight)| x[column].mul(weight));
-                        *y = match kind {
-                            PoolOp::Max => terms.map(|term| term.mul(share)).fold(*y, T::maximum),
-                            _ => y.add(terms.fold(T::ZERO, T::add).mul(share)),
-                        };
-                    }
-                    pace.tick(columns.len())?;
+        let bins_down = args.shape()?[2];
+        let bins_across = args.shape()?[3];
+        let bins = bins_down * bins_across;
+        let shift = T::from_f64(if self.half_pixel { 0.5 } else { 0.0 });
+        let mut y = args.filled(T::ZERO)?;
+        let mut pace = Pace::new(args.cx);
+        let boxes = corners.as_chunks::<4>().0.iter().zip(images.iter());
+        for ((corners, &image), y) in boxes.zip(y.chunks_mut(channels * bins)) {
+            let Some(image) = usize::try_from(image).ok().filter(|&image| image < batch) else {
+                fail!("a box lies in image {image}, but there are {batch}");
+            };
+            let [left, top, right, bottom] = corners.map(|at| at.mul(self.scale.to()).sub(shift));
+            let down = self.side(top, bottom, bins_down, height, args.cx)?;
+            let across = self.side(left, right, bins_across, width, args.cx)?;
+            if down.per_bin == 0 || across.per_bin == 0 {
+                continue;
+            }
+            let planes = x[image * channels * height * width..].chunks(height * width);
+            for (plane, y) in planes.zip(y.chunks_mut(bins)) {
+                for (rows, y) in down
+                    .points
+                    .chunks(down.per_bin)
+                    .zip(y.chunks_mut(bins_across))
+                {
+                    self.pool_row_of_bins(plane, width, rows, &across, y, &mut pace)?;
                 }
             }
         }
-        if kind != PoolOp::Max {
-            y.iter_mut()
-                .for_each(|y| *y = y.div(T::from_f64(down as f64 * across as f64)));
-        }
+        args.finish(y)
     }
-    args.finish(y)
+
+    fn side<T: Number>(
+        &self,
+        start: T,
+        end: T,
+        bins: usize,
+        size: usize,
+        cx: &RunContext,
+    ) -> Result<Side<T>> {
+        let mut length = end.sub(start);
+        if !self.half_pixel {
+            length = length.maximum(T::ONE);
+        }
+        let bin: f64 = length.div(T::from_u64(bins as u64)).to();
+        let per_bin = match self.samples {
+            0 => bin.ceil() as usize,
+            samples => samples,
+        };
+        if per_bin.saturating_mul(bins) > MAX_POINTS_OF_A_SIDE {
+            fail!("a box needs more than {MAX_POINTS_OF_A_SIDE} points along a side");
+        }
+        let point = |index: usize| {
+            let position = start.to::<f64>() + (index as f64 + 0.5) * bin / per_bin as f64;
+            neighbours(position, size)
+        };
+        let points = collect((0..per_bin * bins).map(point), cx)?;
+        Ok(Side { points, per_bin })
+    }
+
+    fn pool_row_of_bins<T: Number>(
+        &self,
+        plane: &[T],
+        width: usize,
+        rows: &[Neighbours<T>],
+        across: &Side<T>,
+        bins: &mut [T],
+        pace: &mut Pace<'_>,
+    ) -> Result<()> {
+        let is_max = self.kind == PoolOp::Max;
+        bins.fill(T::from_f64(if is_max { f64::NEG_INFINITY } else { 0.0 }));
+        for &(row, share) in rows.as_flattened() {
+            let pixels = &plane[row * width..][..width];
+            for (columns, bin) in across.points.chunks(across.per_bin).zip(&mut *bins) {
+                let taps = columns.as_flattened().iter();
+                let terms = taps.map(|&(column, weight)| pixels[column].mul(weight));
+                *bin = if is_max {
+                    terms.map(|term| term.mul(share)).fold(*bin, T::maximum)
+                } else {
+                    bin.add(terms.fold(T::ZERO, T::add).mul(share))
+                };
+            }
+            pace.tick(across.points.len())?;
+        }
+        if !is_max {
+            let count = T::from_f64(rows.len() as f64 * across.per_bin as f64);
+            for bin in bins {
+                *bin = bin.div(count);
+            }
+        }
+        Ok(())
+    }
 }

@@ -9,7 +9,7 @@ use super::indexing::take_along;
 use crate::arguments::{Arguments, resolve_axis};
 use crate::error::Result;
 use crate::number::{collect, with_number};
-use crate::strides::around;
+use crate::strides::{Around, around};
 
 /// A total order, in which NaN comes last.
 fn compare<T: PartialOrd>(a: &T, b: &T) -> Ordering {
@@ -24,7 +24,7 @@ fn equal_slices<T: PartialOrd>(
     axis: usize,
     cx: &RunContext,
 ) -> Result<Vec<Vec<usize>>> {
-    let (outer, size, inner) = around(shape, axis);
+    let Around { outer, size, inner } = around(shape, axis);
     let blocks = if x.is_empty() { 0 } else { outer };
     let slice =
         |at: usize| (0..blocks).flat_map(move |block| &x[(block * size + at) * inner..][..inner]);
@@ -61,7 +61,9 @@ pub(super) fn unique(args: &Arguments<'_>, axis: Option<i64>, sorted: bool) -> R
     }
     let mut inverse = cx.filled_vec(shape[axis], 0i64)?;
     for (number, set) in sets.iter().enumerate() {
-        set.iter().for_each(|&at| inverse[at] = number as i64);
+        for &at in set {
+            inverse[at] = number as i64;
+        }
     }
     let first = collect(sets.iter().map(|set| set[0]), cx)?;
     shape[axis] = first.len();
@@ -99,15 +101,10 @@ pub(super) fn lookup(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
     for row in &rows {
         match (row, args.optional(3)) {
             (Some(row), _) => y.copy(values, row * len, len)?,
-            (None, Some(default)) => y.stride(default, 0, 0, len)?,
+            (None, Some(default)) => y.repeat(default, len)?,
             (None, None) => y.zeros(len),
         }
     }
-    Ok(vec![
-        y.finish()?,
-        Tensor::new(
-            queries.shape(),
-            collect(rows.iter().map(Option::is_some), args.cx)?,
-        )?,
-    ])
+    let found = collect(rows.iter().map(Option::is_some), args.cx)?;
+    Ok(vec![y.finish()?, Tensor::new(queries.shape(), found)?])
 }

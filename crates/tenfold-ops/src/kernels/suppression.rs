@@ -10,6 +10,9 @@ use crate::error::{Result, fail};
 use crate::number::{self, collect};
 use crate::strides::Pace;
 
+/// So many picked boxes are tested without a branch, which fills a vector register.
+const BOXES_AT_ONCE: usize = 16;
+
 /// A box that may yet be picked. The greatest has the best score, and among equal ones the least index.
 struct Candidate {
     score: f32,
@@ -108,7 +111,10 @@ impl Rules {
             let own = boxes[next.index];
             let others = &picked_boxes[next.seen..];
             let before = next.score;
-            if others.rchunks(16).any(|some| self.is_suppressed(own, some)) {
+            if others
+                .rchunks(BOXES_AT_ONCE)
+                .any(|some| self.is_suppressed(own, some))
+            {
                 continue;
             }
             if self.sigma > 0.0 {

@@ -10,25 +10,22 @@ use crate::EvalError;
 use crate::arguments::Arguments;
 use crate::error::Result;
 use crate::number::collect;
-use crate::strides::{Pace, zip_broadcast};
+use crate::strides::{Pace, shaped, zip_broadcast};
 
 pub(super) fn join(args: &Arguments<'_>) -> Result<Tensor> {
-    let a = args.tensor(0)?;
-    let b = args.tensor(1)?;
     let shape = args.shape()?;
-    let left = (a.as_slice::<String>()?, a.shape());
-    let right = (b.as_slice::<String>()?, b.shape());
+    let strings = |index| {
+        let operand = args.tensor(index)?;
+        Result::Ok(shaped(operand.as_slice::<String>()?, operand.shape()))
+    };
     // Broadcasting can make far more text than it is given, so that is measured first.
-    let lengths = zip_broadcast(left, right, &shape, args.cx, |a, b| a.len() + b.len())?;
-    let _held = args
-        .cx
-        .reserve(lengths.into_iter().fold(0, usize::saturating_add))?;
-    Ok(Tensor::new(
-        &shape,
-        zip_broadcast(left, right, &shape, args.cx, |a, b| {
-            [a.as_str(), b].concat()
-        })?,
-    )?)
+    let length = |a: &String, b: &String| a.len() + b.len();
+    let lengths = zip_broadcast(strings(0)?, strings(1)?, shape, args.cx, length)?;
+    let total = lengths.into_iter().fold(0, usize::saturating_add);
+    let _held = args.cx.reserve(total)?;
+    let join = |a: &String, b: &String| [a.as_str(), b].concat();
+    let joined = zip_broadcast(strings(0)?, strings(1)?, shape, args.cx, join)?;
+    Ok(Tensor::new(shape, joined)?)
 }
 
 fn cut<'t>(text: &'t str, delimiter: &str, max_cuts: usize) -> Vec<&'t str> {
@@ -102,7 +99,7 @@ pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
         args.cx.check()?;
         y.push(whole.is_match(text));
     }
-    Ok(Tensor::new(&args.shape()?, y)?)
+    Ok(Tensor::new(args.shape()?, y)?)
 }
 
 pub(super) fn count_grams(args: &Arguments<'_>, max_skip: usize) -> Result<Tensor> {
@@ -117,7 +114,7 @@ pub(super) fn count_grams(args: &Arguments<'_>, max_skip: usize) -> Result<Tenso
         .rev()
         .map(|(at, gram)| (gram, at))
         .collect();
-    let mut y = args.cx.filled_vec(element_count(&shape)?, 0f32)?;
+    let mut y = args.filled(0f32)?;
     let mut pace = Pace::new(args.cx);
     let mut gram = Vec::new();
     for (row, counts) in tokens.chunks(row_len).zip(y.chunks_mut(shape[1])) {
@@ -129,10 +126,9 @@ pub(super) fn count_grams(args: &Arguments<'_>, max_skip: usize) -> Result<Tenso
             for window in row.windows((len - 1) * step + 1) {
                 gram.clear();
                 gram.extend(window.iter().step_by(step));
-                columns
-                    .get(gram.as_slice())
-                    .into_iter()
-                    .for_each(|&column| counts[column] += 1.0);
+                if let Some(&column) = columns.get(gram.as_slice()) {
+                    counts[column] += 1.0;
+                }
                 pace.tick(len)?;
             }
         }

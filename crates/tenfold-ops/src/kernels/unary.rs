@@ -7,10 +7,11 @@ use tenfold_ir::{Tensor, UnaryOp};
 use crate::arguments::Arguments;
 use crate::error::Result;
 use crate::number::{Number, collect, with_float, with_number};
+use crate::strides::WORK_BETWEEN_CHECKS;
 
 fn map<T: Number>(args: &Arguments<'_>, f: impl Fn(T) -> T) -> Result<Tensor> {
     let mut y = args.buffer()?;
-    for chunk in args.read::<T>(0)?.chunks(1 << 16) {
+    for chunk in args.read::<T>(0)?.chunks(WORK_BETWEEN_CHECKS) {
         args.cx.check()?;
         y.extend(chunk.iter().map(|&x| f(x)));
     }
@@ -22,6 +23,11 @@ fn map_real(args: &Arguments<'_>, f: &dyn Fn(f64) -> f64) -> Result<Tensor> {
     with_float!(args.tensor(0)?.dtype(), T => map(args, |x: T| f(x.to()).to()))
 }
 
+fn test<T: Number>(args: &Arguments<'_>, holds: impl Fn(T) -> bool) -> Result<Tensor> {
+    let y = collect(args.read::<T>(0)?.iter().map(|&x| holds(x)), args.cx)?;
+    Ok(Tensor::new(args.shape()?, y)?)
+}
+
 pub(super) fn sigmoid(x: f64) -> f64 {
     1.0 / (1.0 + (-x).exp())
 }
@@ -29,23 +35,16 @@ pub(super) fn sigmoid(x: f64) -> f64 {
 pub(super) fn unary(args: &Arguments<'_>, kind: UnaryOp) -> Result<Tensor> {
     let x = args.tensor(0)?;
     let f: fn(f64) -> f64 = match kind {
-        UnaryOp::Abs | UnaryOp::Neg | UnaryOp::Sign | UnaryOp::Relu => {
-            return with_number!(x.dtype(), T => exact::<T>(args, kind));
-        }
-        UnaryOp::Ceil | UnaryOp::Floor | UnaryOp::Round if x.dtype().is_integer() => {
-            return Ok(x.clone());
-        }
+        UnaryOp::Abs => return with_number!(x.dtype(), T => map(args, <T as Number>::abs)),
+        UnaryOp::Neg => return with_number!(x.dtype(), T => map(args, T::neg)),
+        UnaryOp::Sign => return with_number!(x.dtype(), T => map(args, sign::<T>)),
+        UnaryOp::Relu => return with_number!(x.dtype(), T => map(args, relu::<T>)),
         UnaryOp::BitNot => return map(args, |x: i64| !x),
         UnaryOp::Not => {
-            return Ok(Tensor::new(
-                x.shape(),
-                collect(x.bytes().iter().map(|&x| x == 0), args.cx)?,
-            )?);
-        }
-        UnaryOp::IsNan => {
-            let y = with_float!(x.dtype(), T => collect(args.read::<T>(0)?.iter().map(|x| x.is_nan()), args.cx)?);
+            let y = collect(x.bytes().iter().map(|&flag| flag == 0), args.cx)?;
             return Ok(Tensor::new(x.shape(), y)?);
         }
+        UnaryOp::IsNan => return with_float!(x.dtype(), T => test(args, T::is_nan)),
         UnaryOp::Ceil => f64::ceil,
         UnaryOp::Floor => f64::floor,
         UnaryOp::Round => f64::round_ties_even,
@@ -70,27 +69,33 @@ pub(super) fn unary(args: &Arguments<'_>, kind: UnaryOp) -> Result<Tensor> {
         UnaryOp::Sigmoid => sigmoid,
         UnaryOp::Softplus => |x| x.max(0.0) + (-x.abs()).exp().ln_1p(),
         UnaryOp::Gelu => |x| 0.5 * x * libm::erfc(-x * FRAC_1_SQRT_2),
-        UnaryOp::GeluTanh => |x| {
-            0.5 * x * (1.0 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)).tanh())
-        },
+        UnaryOp::GeluTanh => gelu_tanh,
         UnaryOp::Silu => |x| x * sigmoid(x),
         UnaryOp::HardSwish => |x| x * (x / 6.0 + 0.5).clamp(0.0, 1.0),
     };
     map_real(args, &f)
 }
 
-/// The functions that integers have too.
-fn exact<T: Number>(args: &Arguments<'_>, kind: UnaryOp) -> Result<Tensor> {
-    match kind {
-        UnaryOp::Abs => map(args, T::abs),
-        UnaryOp::Neg => map(args, T::neg),
-        UnaryOp::Relu => map(args, |x: T| x.maximum(T::ZERO)),
-        _ => map(args, |x: T| match x {
-            _ if x > T::ZERO => T::ONE,
-            _ if x < T::ZERO => T::ONE.neg(),
-            _ => x.abs(),
-        }),
+fn sign<T: Number>(x: T) -> T {
+    if x > T::ZERO {
+        T::ONE
+    } else if x < T::ZERO {
+        T::ONE.neg()
+    } else {
+        // A zero loses its sign, and a NaN stays.
+        x.abs()
     }
+}
+
+fn relu<T: Number>(x: T) -> T {
+    x.maximum(T::ZERO)
+}
+
+fn gelu_tanh(x: f64) -> f64 {
+    /// Part of the approximation's definition.
+    const CUBIC_TERM: f64 = 0.044715;
+    let inner = FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + CUBIC_TERM * x * x * x);
+    0.5 * x * (1.0 + inner.tanh())
 }
 
 pub(super) fn leaky_relu(args: &Arguments<'_>, alpha: f64) -> Result<Tensor> {

@@ -5,7 +5,9 @@ mod control;
 mod elementwise;
 mod movement;
 mod numeric;
+mod properties;
 mod searching;
+mod spectra;
 
 use tenfold_ir::{Datum, Module, RunContext};
 use tenfold_ops::{EvalError, Evaluator};

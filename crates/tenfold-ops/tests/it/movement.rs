@@ -197,3 +197,9 @@ fn unaligned_tables_are_read_and_reshapes_share_them() {
         table.bytes().as_ptr()
     );
 }
+
+#[test]
+fn flags_past_the_end_of_an_axis_choose_nothing() {
+    let nodes = "c = compress [1, 2], [false, true, true] {axis: 0}; y = reshape c, [1, 1]";
+    super::check(nodes, &["i64[1, 1] [2]"]);
+}
