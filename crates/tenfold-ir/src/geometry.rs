@@ -233,8 +233,8 @@ pub fn reshaped_strides(shape: &[usize], strides: &[usize], new_shape: &[usize])
             left *= own.next().filter(|&(_, outer)| outer == left * stride)?.0;
         }
         new_strides[axis] = stride;
-        left = left / size;
-        stride = stride * size;
+        left /= size;
+        stride *= size;
     }
     Some(new_strides)
 }

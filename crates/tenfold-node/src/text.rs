@@ -11,7 +11,8 @@ pub fn with_prefix(mut quantity: f64, unit: &str) -> String {
     let mut prefix = "";
     for larger in ["k", "M", "G", "T", "P", "E"] {
         if quantity >= 999.5 {
-            (quantity, prefix) = (quantity / 1000.0, larger);
+            quantity /= 1000.0;
+            prefix = larger;
         }
     }
     let decimals = if prefix.is_empty() {

@@ -69,11 +69,9 @@ fn attributes(op: &Op) -> Vec<(String, String)> {
     for (name, value) in op.attributes() {
         match (name, &value) {
             (_, Attribute::Record(fields)) => {
-                shown.extend(
-                    fields
-                        .iter()
-                        .map(|(name, value)| (name.clone(), text::attribute(value))),
-                );
+                for (name, value) in fields {
+                    shown.push((name.clone(), text::attribute(value)));
+                }
             }
             ("kind" | "name", Attribute::Word(word) | Attribute::Text(word))
                 if word == op.name() => {}
@@ -84,24 +82,22 @@ fn attributes(op: &Op) -> Vec<(String, String)> {
 }
 
 impl Viewer<'_> {
+    /// Gives the block's inputs and outputs.
     fn block(&mut self, id: BlockId, scope: Option<usize>) -> (Vec<NodeId>, Vec<NodeId>) {
         let graph = self.graph;
-        let inputs = graph
-            .block(id)
-            .inputs()
+        let inputs = self.variables(graph.block(id).inputs(), scope);
+        for node in graph.nodes(id) {
+            self.operation(node, scope);
+        }
+        let outputs = self.variables(graph.block(id).outputs(), scope);
+        (inputs, outputs)
+    }
+
+    fn variables(&mut self, values: &[ValueId], scope: Option<usize>) -> Vec<NodeId> {
+        values
             .iter()
             .map(|&value| self.variable(value, scope))
-            .collect();
-        graph.nodes(id).for_each(|node| self.operation(node, scope));
-        (
-            inputs,
-            graph
-                .block(id)
-                .outputs()
-                .iter()
-                .map(|&value| self.variable(value, scope))
-                .collect(),
-        )
+            .collect()
     }
 
     fn add(&mut self, node: Node, scope: Option<usize>) -> NodeId {
@@ -120,10 +116,8 @@ impl Viewer<'_> {
             .value(value)
             .name()
             .map_or_else(|| format!("v{}", value.index()), String::from);
-        let mut descriptor = VarDesc::new(
-            unique(&mut self.variable_names, name, value.index()),
-            graph.ty(value).declared(),
-        );
+        let name = unique(&mut self.variable_names, name, value.index());
+        let mut descriptor = VarDesc::new(name, graph.ty(value).declared());
         descriptor.value = constant.or(graph.default_of(value)).cloned();
         let id = self.add(descriptor.into(), scope.filter(|_| constant.is_none()));
         self.variables.insert(value, id);
@@ -133,19 +127,15 @@ impl Viewer<'_> {
     fn operation(&mut self, source: ir::NodeId, scope: Option<usize>) {
         let graph = self.graph;
         let node = graph.node(source);
-        let op = graph.node(source).op();
+        let op = node.op();
         let mut descriptor = OpDesc {
             attributes: attributes(op),
             ..OpDesc::new(op.name())
         };
         let mut inputs = Vec::new();
         let mut outputs = Vec::new();
-        for (index, value) in node
-            .inputs()
-            .iter()
-            .enumerate()
-            .filter_map(|(index, value)| Some((index, (*value)?)))
-        {
+        for (index, &input) in node.inputs().iter().enumerate() {
+            let Some(value) = input else { continue };
             let id = self.variable(value, scope);
             descriptor =
                 descriptor.with_input(slot(op.def().inputs, index), [self.view[id].name()]);
@@ -162,12 +152,12 @@ impl Viewer<'_> {
             .map_or_else(|| format!("{}_{}", op.name(), source.index()), String::from);
         let name = unique(&mut self.operation_names, name, source.index());
         let id = self.add(Node::named_operation(&name, descriptor), scope);
-        inputs
-            .into_iter()
-            .for_each(|input| self.view.connect(input, id));
-        outputs
-            .into_iter()
-            .for_each(|output| self.view.connect(id, output));
+        for input in inputs {
+            self.view.connect(input, id);
+        }
+        for output in outputs {
+            self.view.connect(id, output);
+        }
         self.view.sources.insert(source, id);
 
         let mut category = op.category();
@@ -191,14 +181,10 @@ impl Viewer<'_> {
                 outputs: Vec::new(),
             });
             let (inputs, outputs) = self.block(block, Some(place));
-            (
-                self.view.bodies[place].inputs,
-                self.view.bodies[place].outputs,
-            ) = (inputs, outputs);
+            self.view.bodies[place].inputs = inputs;
+            self.view.bodies[place].outputs = outputs;
         }
-        self.view[id].wrap(Annotation::new(
-            category,
-            arithmetic::flops(graph, source).likely(),
-        ));
+        let flops = arithmetic::flops(graph, source).likely();
+        self.view[id].wrap(Annotation::new(category, flops));
     }
 }

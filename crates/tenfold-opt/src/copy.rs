@@ -31,17 +31,12 @@ impl<'a> Copier<'a> {
         before: Option<NodeId>,
     ) -> Vec<ValueId> {
         let source = self.source;
-        self.copies.extend(
-            source
-                .block(block)
-                .inputs()
-                .iter()
-                .copied()
-                .zip(arguments.iter().copied()),
-        );
-        source
-            .nodes(block)
-            .for_each(|node| self.node(node, into, before));
+        for (&input, &argument) in source.block(block).inputs().iter().zip(arguments) {
+            self.copies.insert(input, argument);
+        }
+        for node in source.nodes(block) {
+            self.node(node, into, before);
+        }
         source
             .block(block)
             .outputs()
@@ -72,12 +67,9 @@ impl<'a> Copier<'a> {
         self.added.push(copy);
         // A node that is ill typed for these arguments keeps the types that it had.
         self.target.refresh_types(copy).ok();
-        self.copies.extend(
-            node.outputs()
-                .iter()
-                .copied()
-                .zip(self.target.node(copy).outputs().iter().copied()),
-        );
+        for (&old, &new) in node.outputs().iter().zip(self.target.node(copy).outputs()) {
+            self.copies.insert(old, new);
+        }
     }
 
     fn body(&mut self, block: BlockId) -> BlockId {
@@ -94,10 +86,8 @@ impl<'a> Copier<'a> {
     }
 
     fn value(&mut self, value: ValueId) -> Option<ValueId> {
-        if let Some(tensor) = self
-            .source
-            .constant(value)
-            .filter(|_| !self.copies.contains_key(&value))
+        if let Some(tensor) = self.source.constant(value)
+            && !self.copies.contains_key(&value)
         {
             let copy = self.target.add_constant(tensor.clone());
             self.target.set_type(copy, self.source.ty(value).clone());

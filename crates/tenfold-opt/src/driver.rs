@@ -16,6 +16,8 @@ pub const WEIGHT_BYTES: usize = 16 * 1024;
 
 /// The visits that a pass may make, on average, to each node. What is left over waits for the next round.
 const VISITS_PER_NODE: usize = 32;
+/// Counted on top of a graph's own, since in a tiny graph one rewrite may add more nodes than it had.
+const SPARE_NODES: usize = 8;
 
 /// A graph that is being rewritten. A rule reads it as a [`Graph`], and changes it only once it has matched in full.
 pub struct Rewriter<'a> {
@@ -53,25 +55,21 @@ pub fn for_each_graph(
     let growth = context.config().unwrap_or(&own_growth);
     let purpose = context.config().copied().unwrap_or_default();
     let limits = &context.config::<RunContext>().cloned().unwrap_or_default();
-    module
-        .functions
-        .iter_mut()
-        .fold(false, |changed, function| {
-            let graph = &mut function.graph;
-            let queue = VecDeque::new();
-            let marks = Vec::new();
-            let mut rewriter = Rewriter {
-                graph,
-                purpose,
-                growth,
-                limits,
-                queue,
-                marks,
-                changed: false,
-            };
-            work(&mut rewriter);
-            changed | rewriter.changed
-        })
+    let mut changed = false;
+    for function in &mut module.functions {
+        let mut rewriter = Rewriter {
+            graph: &mut function.graph,
+            purpose,
+            growth,
+            limits,
+            queue: VecDeque::new(),
+            marks: Vec::new(),
+            changed: false,
+        };
+        work(&mut rewriter);
+        changed |= rewriter.changed;
+    }
+    changed
 }
 
 /// Tries a rule on one node. `None` means that it did not match.
@@ -88,7 +86,7 @@ impl Rewriter<'_> {
     pub fn run(&mut self, rule: Rule<'_>) {
         self.marks.resize(self.graph.node_bound(), Marks::default());
         self.queue_block(self.root());
-        for _ in 0..VISITS_PER_NODE * (self.queue.len() + 8) {
+        for _ in 0..VISITS_PER_NODE * (self.queue.len() + SPARE_NODES) {
             let Some(node) = self.queue.pop_front() else {
                 break;
             };
@@ -118,11 +116,9 @@ impl Rewriter<'_> {
         let has_bodies = self.block_bound() > 1;
         for node in self.nodes(block).collect::<Vec<_>>() {
             if has_bodies {
-                self.node(node)
-                    .bodies()
-                    .to_vec()
-                    .into_iter()
-                    .for_each(|body| self.queue_block(body));
+                for body in SmallVec::<[_; 2]>::from(self.node(node).bodies()) {
+                    self.queue_block(body);
+                }
             }
             self.queue(node);
         }
@@ -164,9 +160,9 @@ impl Rewriter<'_> {
     fn refresh(&mut self, node: NodeId) {
         if self.graph.refresh_types(node) == Ok(true) {
             self.changed = true;
-            self.outputs_of(node)
-                .into_iter()
-                .for_each(|output| self.queue_readers(output, true));
+            for output in self.outputs_of(node) {
+                self.queue_readers(output, true);
+            }
         }
     }
 
@@ -190,16 +186,7 @@ impl Rewriter<'_> {
 
     /// Adds a node with one output before another.
     pub fn insert(&mut self, before: NodeId, op: Op, inputs: &[ValueId]) -> ValueId {
-        let node = self.insert_node(
-            before,
-            op,
-            &inputs
-                .iter()
-                .copied()
-                .map(Some)
-                .collect::<SmallVec<[_; 4]>>(),
-            1,
-        );
+        let node = self.insert_node(before, op, &all_present(inputs), 1);
         self.node(node).outputs()[0]
     }
 
@@ -210,12 +197,9 @@ impl Rewriter<'_> {
         inputs: &[Option<ValueId>],
         outputs: usize,
     ) -> NodeId {
-        let node = self.edit().before(before).node_with_types(
-            op,
-            inputs,
-            &[],
-            vec![Type::Unknown; outputs],
-        );
+        let types = vec![Type::Unknown; outputs];
+        let mut builder = self.edit().before(before);
+        let node = builder.node_with_types(op, inputs, &[], types);
         self.refresh(node);
         self.queue(node);
         node
@@ -223,15 +207,7 @@ impl Rewriter<'_> {
 
     /// Makes a node compute its outputs in another way. They keep their names and types.
     pub fn rewrite(&mut self, node: NodeId, op: Op, inputs: &[ValueId]) -> Option<()> {
-        self.rewrite_with_gaps(
-            node,
-            op,
-            &inputs
-                .iter()
-                .copied()
-                .map(Some)
-                .collect::<SmallVec<[_; 4]>>(),
-        )
+        self.rewrite_with_gaps(node, op, &all_present(inputs))
     }
 
     pub fn rewrite_with_gaps(
@@ -240,7 +216,7 @@ impl Rewriter<'_> {
         op: Op,
         inputs: &[Option<ValueId>],
     ) -> Option<()> {
-        let old = self.node(node).inputs().iter().flatten().copied().collect();
+        let old = self.operands(node).collect();
         self.edit().set_op(node, op);
         self.graph.set_inputs(node, inputs);
         self.release(old);
@@ -248,9 +224,9 @@ impl Rewriter<'_> {
         if !mem::replace(&mut self.marks(node).is_queued, true) {
             self.queue.push_front(node);
         }
-        self.outputs_of(node)
-            .into_iter()
-            .for_each(|output| self.queue_readers(output, false));
+        for output in self.outputs_of(node) {
+            self.queue_readers(output, false);
+        }
         Some(())
     }
 
@@ -343,12 +319,14 @@ impl Rewriter<'_> {
             self.marks(id).is_removed = true;
             let node = self.node(id);
             operands.extend(node.inputs().iter().flatten());
-            operands.extend(
-                node.bodies()
-                    .iter()
-                    .flat_map(|&body| self.block(body).outputs()),
-            );
+            for &body in node.bodies() {
+                operands.extend(self.block(body).outputs());
+            }
         }
         self.edit().remove_node(id);
     }
+}
+
+fn all_present(inputs: &[ValueId]) -> SmallVec<[Option<ValueId>; 4]> {
+    inputs.iter().copied().map(Some).collect()
 }

@@ -1,11 +1,12 @@
 //! Changes what a model takes and gives: pins its dynamic dimensions, and cuts it at inner values.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use tenfold_ir::{
-    Dim, Function, Graph, Module, Op, Pass, PassConfig, PassContext, PassError, Symbol, Type,
-    ValueId,
+    Dim, Graph, Module, Pass, PassConfig, PassContext, PassError, Symbol, Type, ValueId,
 };
+
+use crate::cutting::cut;
 
 /// The setting that [`ApplyInterface`] reads. The default changes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -92,68 +93,35 @@ enum Reach {
     Namesakes,
 }
 
+type Sizes = BTreeMap<Symbol, usize>;
+
 fn pin(graph: &mut Graph, interface: &Interface, reach: Reach) -> Result<(), String> {
-    let mut sizes = BTreeMap::new();
-    let mut bind = |symbol: &Symbol, size: usize| match (
-        sizes.insert(symbol.clone(), size),
-        symbol.declared(),
-    ) {
-        (_, name) if i32::try_from(size).is_err() => {
-            Err(format!("{size} is too large for dimension {name}"))
-        }
-        (Some(other), name) if other != size => Err(format!(
-            "dimension {name} cannot be both {other} and {size}"
-        )),
-        _ => Ok(()),
-    };
-    let dims = graph
+    let shapes = graph
         .inputs()
         .iter()
-        .filter_map(|&input| graph.ty(input).shape())
-        .flatten();
-    let mut known: Vec<Symbol> = dims.flat_map(Dim::symbols).collect();
-    known.sort();
-    known.dedup();
+        .filter_map(|&input| graph.ty(input).shape());
+    let symbols: BTreeSet<Symbol> = shapes.flatten().flat_map(Dim::symbols).collect();
+    let mut sizes = Sizes::new();
     for (name, size) in &interface.dims {
-        let has_name = |symbol: &Symbol| {
-            *symbol == Symbol::Named(name.as_str().into()) || symbol.to_string() == *name
-        };
-        let meant: Vec<_> = known
-            .iter()
-            .filter(|symbol| has_name(&symbol.declared()))
-            .collect();
-        if meant.is_empty() {
-            let names = BTreeSet::from_iter(known.iter().map(Symbol::declared));
-            let names: Vec<_> = names.iter().map(Symbol::to_string).collect();
-            return Err(format!(
-                "no input has a dimension {name:?}; the dynamic ones are [{}]",
-                names.join(", ")
-            ));
+        for symbol in symbols_named(name, &symbols)? {
+            bind(&mut sizes, symbol, *size)?;
         }
-        meant
-            .into_iter()
-            .try_for_each(|symbol| bind(symbol, *size))?;
     }
-    let mut shaped = Vec::new();
     for (name, shape) in &interface.shapes {
-        let input = graph
-            .inputs()
-            .iter()
-            .find(|&&input| graph.value(input).name() == Some(name));
-        let &input = input.ok_or_else(|| format!("the model has no input {name:?}"))?;
-        for (dim, &size) in graph.ty(input).shape().into_iter().flatten().zip(shape) {
-            dim.as_symbol()
-                .map_or(Ok(()), |symbol| bind(symbol, size))?;
+        let dims = graph.ty(input_named(graph, name)?).shape();
+        for (dim, &size) in dims.unwrap_or_default().iter().zip(shape) {
+            if let Some(symbol) = dim.as_symbol() {
+                bind(&mut sizes, symbol, size)?;
+            }
         }
-        shaped.push((name, input, shape));
     }
     if reach == Reach::Namesakes {
-        pin_namesakes(&mut sizes, &known);
+        pin_namesakes(&mut sizes, &symbols);
     }
-    let size_of = |symbol: &Symbol| {
-        sizes
-            .get(symbol)
-            .map_or_else(|| symbol.clone().into(), |&size| size.into())
+
+    let size_of = |symbol: &Symbol| match sizes.get(symbol) {
+        Some(&size) => size.into(),
+        None => symbol.clone().into(),
     };
     for value in graph.values() {
         let ty = graph
@@ -161,39 +129,76 @@ fn pin(graph: &mut Graph, interface: &Interface, reach: Reach) -> Result<(), Str
             .map_dims(&mut |dim| dim.substitute(&size_of));
         graph.set_type(value, ty);
     }
-    for (name, input, shape) in shaped {
-        let mut tensor = graph
-            .ty(input)
-            .as_tensor()
-            .ok_or_else(|| format!("input {name:?} is no tensor"))?
-            .clone();
-        tensor.shape = Some(shape.iter().map(|&size| size.into()).collect());
-        let pinned = Type::from(tensor);
-        if graph.ty(input).conflicts_with(&pinned) {
-            return Err(format!(
-                "input {name:?} is {}, and cannot have shape {shape:?}",
-                graph.ty(input)
-            ));
-        }
-        graph.set_type(input, pinned);
+    for (name, shape) in &interface.shapes {
+        set_input_shape(graph, name, shape)?;
     }
     for node in graph.nodes_within(graph.root()).collect::<Vec<_>>() {
         // A body that does not fit these sizes may never run.
-        if let (Err(error), true) = (
-            graph.refresh_types(node),
-            graph.node(node).block() == graph.root(),
-        ) {
-            return Err(format!(
-                "at these sizes, the {} cannot run: {error}",
-                graph.describe(node)
-            ));
+        if let Err(error) = graph.refresh_types(node)
+            && graph.node(node).block() == graph.root()
+        {
+            let node = graph.describe(node);
+            return Err(format!("at these sizes, the {node} cannot run: {error}"));
         }
     }
     Ok(())
 }
 
+fn bind(sizes: &mut Sizes, symbol: &Symbol, size: usize) -> Result<(), String> {
+    let name = symbol.declared();
+    if i32::try_from(size).is_err() {
+        return Err(format!("{size} is too large for dimension {name}"));
+    }
+    match sizes.insert(symbol.clone(), size) {
+        Some(other) if other != size => Err(format!(
+            "dimension {name} cannot be both {other} and {size}"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// The symbols that were declared with this name, which may be written as in the text form.
+fn symbols_named<'a>(name: &str, symbols: &'a BTreeSet<Symbol>) -> Result<Vec<&'a Symbol>, String> {
+    let has_name = |symbol: &&Symbol| {
+        let declared = symbol.declared();
+        declared == Symbol::Named(name.into()) || declared.to_string() == name
+    };
+    let meant: Vec<_> = symbols.iter().filter(has_name).collect();
+    if meant.is_empty() {
+        let declared = BTreeSet::from_iter(symbols.iter().map(Symbol::declared));
+        let names = Vec::from_iter(declared.iter().map(Symbol::to_string)).join(", ");
+        return Err(format!(
+            "no input has a dimension {name:?}; the dynamic ones are [{names}]"
+        ));
+    }
+    Ok(meant)
+}
+
+fn input_named(graph: &Graph, name: &str) -> Result<ValueId, String> {
+    let has_name = |&input: &ValueId| graph.value(input).name() == Some(name);
+    let input = graph.inputs().iter().copied().find(has_name);
+    input.ok_or_else(|| format!("the model has no input {name:?}"))
+}
+
+fn set_input_shape(graph: &mut Graph, name: &str, shape: &[usize]) -> Result<(), String> {
+    let input = input_named(graph, name)?;
+    let declared = graph.ty(input);
+    let Some(mut tensor) = declared.as_tensor().cloned() else {
+        return Err(format!("input {name:?} is no tensor"));
+    };
+    tensor.shape = Some(shape.iter().map(|&size| size.into()).collect());
+    let pinned = Type::from(tensor);
+    if declared.conflicts_with(&pinned) {
+        return Err(format!(
+            "input {name:?} is {declared}, and cannot have shape {shape:?}"
+        ));
+    }
+    graph.set_type(input, pinned);
+    Ok(())
+}
+
 /// Gives each symbol without a size that of the others with its name, if they agree.
-fn pin_namesakes(sizes: &mut BTreeMap<Symbol, usize>, symbols: &[Symbol]) {
+fn pin_namesakes(sizes: &mut Sizes, symbols: &BTreeSet<Symbol>) {
     let mut by_name: BTreeMap<Symbol, BTreeSet<usize>> = BTreeMap::new();
     for (symbol, &size) in sizes.iter() {
         by_name.entry(symbol.declared()).or_default().insert(size);
@@ -205,63 +210,4 @@ fn pin_namesakes(sizes: &mut BTreeMap<Symbol, usize>, symbols: &[Symbol]) {
             .and_then(BTreeSet::first);
         sizes.extend(agreed.map(|&size| (symbol.clone(), size)));
     }
-}
-
-/// The top level's values by name. An output's name wins over a value's own.
-pub(crate) fn named_values(function: &Function) -> HashMap<&str, ValueId> {
-    let graph = &function.graph;
-    let constants = graph
-        .values()
-        .filter(|&value| graph.constant(value).is_some());
-    let computed = graph
-        .nodes(graph.root())
-        .flat_map(|node| graph.node(node).outputs().iter().copied());
-    let values = constants
-        .chain(graph.inputs().iter().copied())
-        .chain(computed);
-    let outputs = function
-        .output_names
-        .iter()
-        .map(String::as_str)
-        .zip(graph.outputs().iter().copied());
-    values
-        .filter_map(|value| Some((graph.value(value).name()?, value)))
-        .chain(outputs)
-        .collect()
-}
-
-pub(crate) fn cut(function: &mut Function, names: &[String]) -> Result<(), String> {
-    let values = named_values(function);
-    let find = |name: &String| {
-        values
-            .get(name.as_str())
-            .copied()
-            .ok_or_else(|| format!("no value is named {name:?}"))
-    };
-    let outputs = names.iter().map(find).collect::<Result<Vec<_>, _>>()?;
-    let graph = &mut function.graph;
-    graph.set_outputs(graph.root(), &outputs);
-    function.output_names = names.to_vec();
-    for node in graph
-        .nodes(graph.root())
-        .collect::<Vec<_>>()
-        .into_iter()
-        .rev()
-    {
-        let is_read = graph
-            .node(node)
-            .outputs()
-            .iter()
-            .any(|&output| graph.value(output).uses().len() > 0);
-        // Getting rid of an opaque operator is a common reason to cut.
-        if !is_read
-            && (!graph.has_effect(node) || matches!(graph.node(node).op(), Op::Opaque { .. }))
-        {
-            graph.remove_node(node);
-        }
-    }
-    for value in graph.values() {
-        graph.remove_if_unused_constant(value);
-    }
-    Ok(())
 }

@@ -12,6 +12,7 @@
 //! [`FoldBudget`].
 
 mod copy;
+mod cutting;
 mod driver;
 mod interface;
 mod passes;

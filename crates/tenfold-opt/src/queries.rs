@@ -14,6 +14,12 @@ pub fn is_one(dim: &Dim) -> bool {
     dim.as_i64() == Some(1)
 }
 
+/// Whether broadcasting `shape` against `target` is sure to give `target`.
+pub fn stretches_to(shape: &[Dim], target: &[Dim]) -> bool {
+    let mut pairs = shape.iter().rev().zip(target.iter().rev());
+    shape.len() <= target.len() && pairs.all(|(own, wanted)| is_one(own) || own == wanted)
+}
+
 /// The bytes that a tensor takes in a file.
 pub fn stored_bytes(tensor: &Tensor) -> usize {
     match tensor.dtype() {
@@ -31,6 +37,11 @@ impl Rewriter<'_> {
 
     pub fn input(&self, node: NodeId, index: usize) -> Option<ValueId> {
         self.node(node).input(index)
+    }
+
+    /// The operands that are present.
+    pub fn operands(&self, node: NodeId) -> impl DoubleEndedIterator<Item = ValueId> + use<'_> {
+        self.node(node).inputs().iter().flatten().copied()
     }
 
     /// A node's output, if it has just one.
@@ -77,13 +88,11 @@ impl Rewriter<'_> {
         if !self.may_have_quantization() {
             return false;
         }
-        let node = self.node(node);
-        let mut types = node
-            .inputs()
-            .iter()
-            .flatten()
-            .chain(node.outputs())
-            .map(|&value| self.ty(value));
+        let results = self.node(node).outputs().iter().copied();
+        let mut types = self
+            .operands(node)
+            .chain(results)
+            .map(|value| self.ty(value));
         types.any(|ty| matches!(ty, Type::Tensor(tensor) if tensor.quantization.is_some()))
     }
 
@@ -115,8 +124,15 @@ impl Rewriter<'_> {
         self.input(node, 0)
     }
 
+    pub fn binary_kind(&self, node: NodeId) -> Option<BinaryOp> {
+        match *self.op(node) {
+            Op::Binary { kind } => Some(kind),
+            _ => None,
+        }
+    }
+
     pub fn binary(&self, node: NodeId, kind: BinaryOp) -> Option<[ValueId; 2]> {
-        require(matches!(self.op(node), Op::Binary { kind: own } if *own == kind))?;
+        require(self.binary_kind(node) == Some(kind))?;
         Some([self.input(node, 0)?, self.input(node, 1)?])
     }
 
@@ -168,23 +184,17 @@ impl Rewriter<'_> {
     pub fn fits_within(&self, value: ValueId, target: ValueId) -> bool {
         match (self.shape(value), self.shape(target)) {
             (Some([]), _) => true,
-            (Some(own), Some(target)) => {
-                own.len() <= target.len()
-                    && own
-                        .iter()
-                        .rev()
-                        .zip(target.iter().rev())
-                        .all(|(a, b)| is_one(a) || a == b)
-            }
+            (Some(own), Some(target)) => stretches_to(own, target),
             _ => false,
         }
     }
 
     /// A `transpose`'s operand and permutation.
     pub fn transposition(&self, node: NodeId) -> Option<(ValueId, Vec<usize>)> {
-        let (Op::Transpose { perm }, x) = (self.op(node), self.input(node, 0)?) else {
+        let Op::Transpose { perm } = self.op(node) else {
             return None;
         };
+        let x = self.input(node, 0)?;
         let perm = perm
             .clone()
             .or_else(|| Some((0..self.rank(x)?).rev().collect()))?;

@@ -29,13 +29,8 @@ impl Tensor {
     ) -> Result<Self, TensorError> {
         let format = Format::of(dtype).ok_or(TensorError::InvalidBytes(dtype))?;
         let table = format.table();
-        Tensor::from_codes(
-            dtype,
-            shape,
-            &numbers
-                .map(|x| format.encode(x, &table))
-                .collect::<Vec<_>>(),
-        )
+        let codes: Vec<_> = numbers.map(|x| format.encode(x, &table)).collect();
+        Tensor::from_codes(dtype, shape, &codes)
     }
 
     /// The bits of one element, for a type of 8 bits or fewer.
@@ -71,10 +66,7 @@ impl Tensor {
 
     pub(crate) fn widened_minifloats(&self) -> Option<Vec<f64>> {
         let table = Format::of(self.dtype())?.table();
-        Some(
-            (0..self.len())
-                .map(|index| table[usize::from(self.code(index))])
-                .collect(),
-        )
+        let number = |index| table[usize::from(self.code(index))];
+        Some((0..self.len()).map(number).collect())
     }
 }

@@ -63,7 +63,7 @@ impl<'a> Parser<'a> {
                     starts_line,
                     offset,
                 });
-                offset = offset + length;
+                offset += length;
                 starts_line = false;
             }
         }

@@ -65,33 +65,32 @@ impl Picture {
         // An input or a stand-in goes with its reader.
         let mut keys: Vec<_> = rows.iter().copied().zip(0..).collect();
         let mut is_fed = vec![false; rows.len()];
-        picture.links.iter().for_each(|link| is_fed[link.to] = true);
-        for link in picture
-            .links
-            .iter()
-            .filter(|link| !is_fed[link.from] && rows[link.to] == rows[link.from] + 1)
-        {
-            keys[link.from] = (rows[link.to], link.to);
+        for link in &picture.links {
+            is_fed[link.to] = true;
+        }
+        for link in &picture.links {
+            if !is_fed[link.from] && rows[link.to] == rows[link.from] + 1 {
+                keys[link.from] = (rows[link.to], link.to);
+            }
         }
         let mut order = Vec::from_iter(0..rows.len());
         let mut places = vec![0; rows.len()];
         order.sort_by_key(|&card| keys[card]);
-        order
-            .iter()
-            .enumerate()
-            .for_each(|(place, &card)| places[card] = place);
+        for (place, &card) in order.iter().enumerate() {
+            places[card] = place;
+        }
 
         // How many links a cut before each place would sever.
         let mut severed = vec![0i64; places.len() + 1];
-        for (from, to) in picture
-            .links
-            .iter()
-            .map(|link| (places[link.from], places[link.to]))
-        {
+        for link in &picture.links {
+            let from = places[link.from];
+            let to = places[link.to];
             severed[from.min(to) + 1] += 1;
             severed[from.max(to) + 1] -= 1;
         }
-        (1..severed.len()).for_each(|place| severed[place] += severed[place - 1]);
+        for place in 1..severed.len() {
+            severed[place] += severed[place - 1];
+        }
         let mut bands = Vec::new();
         let mut start = 0;
         while start < places.len() {

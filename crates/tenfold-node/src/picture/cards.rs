@@ -12,6 +12,14 @@ use crate::{Annotation, Category, Node, NodeGraph, NodeId, VarDesc};
 const MAX_WIDTH: usize = 40;
 const MAX_LINES: usize = 8;
 
+// The most characters of other texts.
+const MAX_SYMBOL_WIDTH: usize = 14;
+const MAX_EXPRESSION_WIDTH: usize = 18;
+const MAX_EDGE_LABEL_WIDTH: usize = 48;
+const MAX_TOOLTIP_WIDTH: usize = 400;
+/// What a line leaves for the name before a constant's value.
+const SLOT_WIDTH: usize = 12;
+
 fn descriptor(node: &Node) -> Option<&VarDesc> {
     node.var().ok().flatten()
 }
@@ -19,8 +27,10 @@ fn descriptor(node: &Node) -> Option<&VarDesc> {
 /// Such as `1×3×224×224`. The element type is left out where it is `f32`.
 fn shape_label(ty: &Type) -> String {
     let size = |dim: &Dim| match dim.to_string() {
-        text if dim.as_symbol().is_some() || dim.as_i64().is_some() => shortened(&text, 14),
-        text if text.len() <= 18 => format!("({text})"),
+        text if dim.as_symbol().is_some() || dim.as_i64().is_some() => {
+            shortened(&text, MAX_SYMBOL_WIDTH)
+        }
+        text if text.len() <= MAX_EXPRESSION_WIDTH => format!("({text})"),
         _ => "?".into(),
     };
     match (ty.dtype(), ty.shape()) {
@@ -47,22 +57,14 @@ fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
         .flat_map(|(slot, names)| names.iter().map(move |name| (name, slot)))
         .collect();
     let mut details = Vec::new();
-    for constant in node
-        .inputs()
-        .filter_map(|input| descriptor(&graph[input]))
-        .filter(|input| input.value.is_some())
-    {
+    let inputs = node.inputs().filter_map(|input| descriptor(&graph[input]));
+    for constant in inputs.filter(|input| input.value.is_some()) {
         let slot = slots.get(&constant.name).copied().unwrap_or(&constant.name);
         names.push(constant.name.clone());
-        details.push(
-            match constant
-                .short_value()
-                .filter(|value| value.len() < MAX_WIDTH - 12)
-            {
-                Some(value) => format!("{slot} = {value}"),
-                None => format!("{slot} ⟨{}⟩", shape_label(&constant.ty)),
-            },
-        );
+        details.push(match constant.short_value() {
+            Some(value) if SLOT_WIDTH + value.len() < MAX_WIDTH => format!("{slot} = {value}"),
+            _ => format!("{slot} ⟨{}⟩", shape_label(&constant.ty)),
+        });
     }
     // Exporters spell out the strides, dilations and padding that change nothing.
     let is_usual = |name: &str, value: &str| {
@@ -84,16 +86,11 @@ fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
 
     let mut notes = Vec::new();
     if let Some(annotation) = annotation {
-        notes.extend(
-            Annotation::describe_flops(&annotation.flops)
-                .filter(|_| annotation.category == Category::Layer),
-        );
-        notes.extend(
-            annotation
-                .describe_run()
-                .into_iter()
-                .chain(annotation.remarks.iter().cloned()),
-        );
+        if annotation.category == Category::Layer {
+            notes.extend(Annotation::describe_flops(&annotation.flops));
+        }
+        notes.extend(annotation.describe_run());
+        notes.extend_from_slice(&annotation.remarks);
     }
     let tooltip = [
         vec![node.name().into(), node.to_string()],
@@ -114,7 +111,7 @@ fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
             .collect(),
         tooltip: tooltip
             .iter()
-            .map(|line| shortened(line, 400))
+            .map(|line| shortened(line, MAX_TOOLTIP_WIDTH))
             .collect::<Vec<_>>()
             .join("\n"),
         names,
@@ -130,7 +127,7 @@ fn port_card(name: &str, variable: &Node, frame: Option<usize>) -> Card {
         |variable| format!("{name}: {}", variable.ty),
     );
     let title = shortened(name, MAX_WIDTH);
-    let tooltip = shortened(&tooltip, 400);
+    let tooltip = shortened(&tooltip, MAX_TOOLTIP_WIDTH);
     Card {
         title,
         tooltip,
@@ -148,38 +145,30 @@ pub fn picture(graph: &NodeGraph) -> Picture {
     let is_stored = |id| descriptor(&graph[id]).is_some_and(|variable| variable.value.is_some());
     for (id, node) in graph.operations() {
         places.insert(id, cards.len());
-        reads.extend(
-            node.inputs()
-                .filter(|&input| !is_stored(input))
-                .map(|input| (input, cards.len())),
-        );
+        for input in node.inputs().filter(|&input| !is_stored(input)) {
+            reads.push((input, cards.len()));
+        }
         cards.push(Card {
             frame: graph.body_of(id),
             ..operation_card(graph, node)
         });
     }
     for body in graph.bodies() {
-        reads.extend(
-            body.outputs
-                .iter()
-                .map(|&output| (output, places[&body.owner])),
-        );
+        for &output in &body.outputs {
+            reads.push((output, places[&body.owner]));
+        }
     }
     for (name, output) in graph.outputs() {
         reads.push((*output, cards.len()));
         cards.push(port_card(name, &graph[*output], None));
     }
     let mut source_of = |variable: NodeId| {
-        *places
-            .entry(graph[variable].inputs().next().unwrap_or(variable))
-            .or_insert_with(|| {
-                cards.push(port_card(
-                    graph[variable].name(),
-                    &graph[variable],
-                    graph.body_of(variable),
-                ));
-                cards.len() - 1
-            })
+        let node = &graph[variable];
+        let source = node.inputs().next().unwrap_or(variable);
+        *places.entry(source).or_insert_with(|| {
+            cards.push(port_card(node.name(), node, graph.body_of(variable)));
+            cards.len() - 1
+        })
     };
     for &input in graph.inputs().iter().filter(|&&input| !is_stored(input)) {
         source_of(input);
@@ -190,9 +179,9 @@ pub fn picture(graph: &NodeGraph) -> Picture {
         from: source_of(variable),
         to,
         label: descriptor(&graph[variable])
-            .map(|variable| shortened(&shape_label(&variable.ty), 48))
+            .map(|variable| shortened(&shape_label(&variable.ty), MAX_EDGE_LABEL_WIDTH))
             .unwrap_or_default(),
-        name: shortened(graph[variable].name(), 400),
+        name: shortened(graph[variable].name(), MAX_TOOLTIP_WIDTH),
     };
     let links = reads.into_iter().map(link).collect();
     let frame = |body: &crate::Body| Frame {

@@ -80,35 +80,32 @@ impl Picture {
             });
         }
 
-        let mut options = LayoutOptions::layered_default();
-        options.direction = Direction::TopBottom;
-        options.routing.port_sides = PortSides::FacingOnly;
-        options.limits.max_nodes = None;
-        options.limits.max_edges = None;
-        options.limits.max_dummies = Some(MAX_WAYPOINTS);
-        let spacing = &mut options.spacing;
-        (
-            spacing.layer_gap,
-            spacing.node_gap,
-            spacing.dummy_gap,
-            spacing.stub,
-        ) = (36.0, 36.0, 22.0, 8.0);
-        (spacing.compound_padding, spacing.compound_header) = (16.0, 10.0);
-        if is_hurried {
-            let order = &mut options.tuning.order;
-            (
-                order.kick_rounds,
-                order.balance_rounds,
-                order.chain_lane_rounds,
-            ) = (0, 0, 0);
-            (options.effort, options.coords.placement) =
-                (Effort::Fast, CrossPlacement::BrandesKoepf);
-        }
-        let layout = graphlay::layout(&builder.build(), &options);
+        let layout = graphlay::layout(&builder.build(), &options(is_hurried))
+            .map_err(|error| PictureError::TooLarge(error.to_string()))?;
         let frames = (0..is_used.len()).filter(|&frame| is_used[frame]).collect();
-        Ok((
-            layout.map_err(|error| PictureError::TooLarge(error.to_string()))?,
-            frames,
-        ))
+        Ok((layout, frames))
     }
+}
+
+fn options(is_hurried: bool) -> LayoutOptions {
+    let mut options = LayoutOptions::layered_default();
+    options.direction = Direction::TopBottom;
+    options.routing.port_sides = PortSides::FacingOnly;
+    options.limits.max_nodes = None;
+    options.limits.max_edges = None;
+    options.limits.max_dummies = Some(MAX_WAYPOINTS);
+    options.spacing.layer_gap = 36.0;
+    options.spacing.node_gap = 36.0;
+    options.spacing.dummy_gap = 22.0;
+    options.spacing.stub = 8.0;
+    options.spacing.compound_padding = 16.0;
+    options.spacing.compound_header = 10.0;
+    if is_hurried {
+        options.tuning.order.kick_rounds = 0;
+        options.tuning.order.balance_rounds = 0;
+        options.tuning.order.chain_lane_rounds = 0;
+        options.effort = Effort::Fast;
+        options.coords.placement = CrossPlacement::BrandesKoepf;
+    }
+    options
 }

@@ -117,7 +117,8 @@ impl<'p> Band<'p> {
         // A label may stand out from the boxes and edges.
         for (label, Point { x, .. }) in labels(picture, &layout) {
             let reach = text_width(label, TEXT_SIZE) / 2.0;
-            (left, right) = (left.min(x - reach), right.max(x + reach));
+            left = left.min(x - reach);
+            right = right.max(x + reach);
         }
         Ok(Band {
             picture,

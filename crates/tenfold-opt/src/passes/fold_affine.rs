@@ -16,14 +16,9 @@ pub(super) const PASS: Builtin = Builtin {
 };
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    let places = match rw.op(node) {
-        Op::BatchNorm { .. }
-        | Op::Binary {
-            kind: BinaryOp::Div,
-        } => 0..1,
-        Op::Binary {
-            kind: BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul,
-        } => 0..2,
+    let places = match (rw.op(node), rw.binary_kind(node)) {
+        (Op::BatchNorm { .. }, _) | (_, Some(BinaryOp::Div)) => 0..1,
+        (_, Some(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul)) => 0..2,
         _ => return None,
     };
     places.into_iter().find_map(|place| {
@@ -42,48 +37,39 @@ struct Affine {
 impl Affine {
     /// What a node does to its operand at `place`, which the layer gives.
     fn of(rw: &Rewriter<'_>, node: NodeId, place: usize, layer: &Layer) -> Option<Affine> {
+        if let Op::BatchNorm { epsilon, layout } = *rw.op(node) {
+            require(layer.axis == channel_axis(layout, layer.rank))?;
+            return Affine::of_batch_norm(rw, node, epsilon.into(), layer);
+        }
+        let other = layer.per_channel(rw, rw.input(node, 1 - place)?)?;
         let all = |number| vec![number; layer.channels];
-        let other = || layer.per_channel(rw, rw.input(node, 1 - place)?);
-        let mapped =
-            |numbers: Vec<f64>, change: fn(f64) -> f64| numbers.into_iter().map(change).collect();
-        let (scale, shift) = match *rw.op(node) {
-            Op::Binary {
-                kind: BinaryOp::Add,
-            } => (all(1.0), other()?),
-            Op::Binary {
-                kind: BinaryOp::Sub,
-            } if place == 0 => (all(1.0), mapped(other()?, |x| -x)),
-            Op::Binary {
-                kind: BinaryOp::Sub,
-            } => (all(-1.0), other()?),
-            Op::Binary {
-                kind: BinaryOp::Mul,
-            } => (other()?, all(0.0)),
-            Op::Binary {
-                kind: BinaryOp::Div,
-            } => (mapped(other()?, f64::recip), all(0.0)),
-            Op::BatchNorm { epsilon, layout } => {
-                require(layer.axis == channel_axis(layout, layer.rank))?;
-                let [gain, bias, mean, variance] =
-                    [1, 2, 3, 4].map(|index| layer.vector(rw, rw.input(node, index)?));
-                let deviations = variance?
-                    .into_iter()
-                    .map(|variance| (variance + f64::from(epsilon)).sqrt());
-                let scale: Vec<_> = gain?
-                    .into_iter()
-                    .zip(deviations)
-                    .map(|(gain, deviation)| gain / deviation)
-                    .collect();
-                let shift = bias?
-                    .into_iter()
-                    .zip(mean?)
-                    .zip(&scale)
-                    .map(|((bias, mean), scale)| bias - mean * scale);
-                let shift = shift.collect();
-                (scale, shift)
-            }
+        let mapped = |change: fn(f64) -> f64| other.iter().copied().map(change).collect();
+        let (scale, shift) = match rw.binary_kind(node)? {
+            BinaryOp::Add => (all(1.0), other),
+            BinaryOp::Sub if place == 0 => (all(1.0), mapped(|x| -x)),
+            BinaryOp::Sub => (all(-1.0), other),
+            BinaryOp::Mul => (other, all(0.0)),
+            BinaryOp::Div => (mapped(f64::recip), all(0.0)),
             _ => return None,
         };
+        Some(Affine { scale, shift })
+    }
+
+    fn of_batch_norm(
+        rw: &Rewriter<'_>,
+        node: NodeId,
+        epsilon: f64,
+        layer: &Layer,
+    ) -> Option<Affine> {
+        let operand = |index| layer.vector(rw, rw.input(node, index)?);
+        let mut scale = operand(1)?;
+        let mut shift = operand(2)?;
+        let mean = operand(3)?;
+        let variance = operand(4)?;
+        for channel in 0..layer.channels {
+            scale[channel] /= (variance[channel] + epsilon).sqrt();
+            shift[channel] -= mean[channel] * scale[channel];
+        }
         Some(Affine { scale, shift })
     }
 }
@@ -104,61 +90,50 @@ struct Layer {
 
 impl Layer {
     fn giving(rw: &Rewriter<'_>, value: ValueId) -> Option<Layer> {
-        let last = rw
-            .private_producer(value)
-            .filter(|_| rw.ty(value).dtype() == Some(DType::F32))?;
-        let biased_product = rw
-            .either_way(last, BinaryOp::Add)
-            .find_map(|(product, bias)| {
-                Some((
-                    rw.private_producer(product).filter(|&node| {
-                        *rw.op(node) == Op::MatMul && rw.fits_within(bias, product)
-                    })?,
-                    Some(bias),
-                ))
-            });
+        let last = rw.private_producer(value)?;
+        require(rw.ty(value).dtype() == Some(DType::F32))?;
+        let as_product = |(product, bias)| {
+            let node = rw.private_producer(product)?;
+            require(*rw.op(node) == Op::MatMul && rw.fits_within(bias, product))?;
+            Some((node, Some(bias)))
+        };
+        let biased_product = rw.either_way(last, BinaryOp::Add).find_map(as_product);
         let (node, bias) = biased_product.unwrap_or((last, rw.input(last, 2)));
         let weights = rw.input(node, 1)?;
         let rank = rw.rank(value)?;
-        let tensor = rw
-            .constant(weights)
-            .filter(|tensor| !tensor.is_empty() && tensor.dtype() == DType::F32)?;
-        let (axis, channels, groups, run) = match (rw.op(node), tensor.shape()) {
-            (Op::Conv { window, .. }, &[outputs, ..]) => (
-                channel_axis(window.layout, rank),
-                outputs,
-                1,
-                tensor.len() / outputs,
-            ),
-            (
-                &Op::ConvTranspose {
-                    ref window, groups, ..
-                },
-                &[inputs, outputs, ..],
-            ) if inputs.checked_rem(groups)? == 0 => (
-                channel_axis(window.layout, rank),
-                outputs * groups,
-                groups,
-                tensor.len() / inputs / outputs,
-            ),
-            (
-                Op::Gemm {
-                    transpose_b: true, ..
-                },
-                &[outputs, depth],
-            ) => (1, outputs, 1, depth),
-            (Op::Gemm { .. } | Op::MatMul, &[_, outputs]) => (rank.checked_sub(1)?, outputs, 1, 1),
-            _ => return None,
-        };
-        Some(Layer {
+        let tensor = rw.constant(weights)?;
+        require(!tensor.is_empty() && tensor.dtype() == DType::F32)?;
+        let layer = |axis, channels, run| Layer {
             node,
             weights,
             bias,
             rank,
             axis,
             channels,
-            groups,
+            groups: 1,
             run,
+        };
+        Some(match (rw.op(node), tensor.shape()) {
+            (Op::Conv { window, .. }, &[outputs, ..]) => {
+                let axis = channel_axis(window.layout, rank);
+                layer(axis, outputs, tensor.len() / outputs)
+            }
+            (Op::ConvTranspose { window, groups, .. }, &[inputs, outputs, ..]) => {
+                require(inputs.checked_rem(*groups)? == 0)?;
+                let axis = channel_axis(window.layout, rank);
+                let taps = tensor.len() / inputs / outputs;
+                Layer {
+                    groups: *groups,
+                    ..layer(axis, outputs * groups, taps)
+                }
+            }
+            (Op::Gemm { transpose_b, .. }, &[outputs, depth]) if *transpose_b => {
+                layer(1, outputs, depth)
+            }
+            (Op::Gemm { .. } | Op::MatMul, &[_, outputs]) => {
+                layer(rank.checked_sub(1)?, outputs, 1)
+            }
+            _ => return None,
         })
     }
 
@@ -176,10 +151,8 @@ impl Layer {
         if tensor.len() == 1 {
             return Some(vec![rw.scalar(value)?; self.channels]);
         }
-        require(
-            tensor.len() == self.channels
-                && tensor.shape().get(self.axis.checked_sub(missing)?) == Some(&self.channels),
-        )?;
+        let along_channels = *tensor.shape().get(self.axis.checked_sub(missing)?)?;
+        require(tensor.len() == self.channels && along_channels == self.channels)?;
         tensor.to_f64s().ok()
     }
 
@@ -188,12 +161,10 @@ impl Layer {
             return Some(vec![0.0; self.channels]);
         };
         match *rw.op(self.node) {
-            Op::Gemm { beta, .. } => Some(
-                self.per_channel(rw, bias)?
-                    .into_iter()
-                    .map(|x| x * f64::from(beta))
-                    .collect(),
-            ),
+            Op::Gemm { beta, .. } => {
+                let biases = self.per_channel(rw, bias)?;
+                Some(biases.iter().map(|bias| bias * f64::from(beta)).collect())
+            }
             Op::MatMul => self.per_channel(rw, bias),
             _ => self.vector(rw, bias),
         }

@@ -30,22 +30,16 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     fold(rw, &[node]).or_else(|| fold(rw, &with_fellow_readers(rw, node)?))
 }
 
-fn operands<'a>(rw: &'a Rewriter<'_>, node: NodeId) -> impl Iterator<Item = ValueId> + 'a {
-    rw.node(node).inputs().iter().flatten().copied()
-}
-
 fn is_foldable(rw: &Rewriter<'_>, node: NodeId) -> bool {
     // A loop may never end, and engines find their integer kernels by a `dequantize`.
     let is_excluded = |node| matches!(rw.op(node), Op::Loop | Op::Dequantize { .. });
-    operands(rw, node).all(|operand| rw.constant(operand).is_some())
+    let bodies = rw.node(node).bodies().iter();
+    let mut inner = bodies.flat_map(|&body| rw.nodes_within(body));
+    rw.operands(node)
+        .all(|operand| rw.constant(operand).is_some())
         && !matches!(rw.op(node), Op::If | Op::Scan { .. })
         && !is_excluded(node)
-        && !rw
-            .node(node)
-            .bodies()
-            .iter()
-            .flat_map(|&body| rw.nodes_within(body))
-            .any(is_excluded)
+        && !inner.any(is_excluded)
         && rw.is_deterministic(node)
         && !rw.is_quantized(node)
         && !(rw.purpose == Purpose::Run && transposes_matrix_for_products(rw, node))
@@ -64,20 +58,18 @@ fn transposes_matrix_for_products(rw: &Rewriter<'_>, node: NodeId) -> bool {
 fn readers(rw: &Rewriter<'_>, constant: ValueId) -> Option<Vec<NodeId>> {
     let uses = rw.value(constant).uses();
     require(uses.len() <= MAX_READERS)?;
-    uses.map(|place| {
-        if let Use::Input(reader, _) = place {
-            Some(reader)
-        } else {
-            None
-        }
-    })
-    .collect()
+    let reader = |place| match place {
+        Use::Input(reader, _) => Some(reader),
+        Use::Output(..) => None,
+    };
+    uses.map(reader).collect()
 }
 
 /// The readers of the node's largest operand, if they can all be folded, as the slices of one weight can.
 fn with_fellow_readers(rw: &Rewriter<'_>, node: NodeId) -> Option<Vec<NodeId>> {
-    let largest =
-        operands(rw, node).max_by_key(|&operand| rw.constant(operand).map(stored_bytes))?;
+    let largest = rw
+        .operands(node)
+        .max_by_key(|&operand| rw.constant(operand).map(stored_bytes))?;
     let mut group = readers(rw, largest)?;
     group.dedup();
     (group.len() > 1 && group.iter().all(|&reader| is_foldable(rw, reader))).then_some(group)
@@ -85,28 +77,24 @@ fn with_fellow_readers(rw: &Rewriter<'_>, node: NodeId) -> Option<Vec<NodeId>> {
 
 /// Folds all of the nodes or none.
 pub(super) fn fold(rw: &mut Rewriter<'_>, nodes: &[NodeId]) -> Option<()> {
-    let constants: BTreeSet<_> = nodes.iter().flat_map(|&node| operands(rw, node)).collect();
+    let constants: BTreeSet<_> = nodes.iter().flat_map(|&node| rw.operands(node)).collect();
     let bytes = |&constant: &ValueId| rw.constant(constant).map_or(0, stored_bytes);
     let dies = |constant: &&ValueId| {
         readers(rw, **constant).is_some_and(|all| all.iter().all(|node| nodes.contains(node)))
     };
     let freed = constants.iter().filter(dies).map(bytes).sum::<usize>() + NODE_BYTES * nodes.len();
     let room = freed.saturating_add(rw.growth.left());
-    let outputs = nodes.iter().flat_map(|&node| rw.node(node).outputs());
-    require(
-        outputs
-            .map(|&output| expected_bytes(rw, output))
-            .try_fold(0, |sum, bytes| bytes?.checked_add(sum))?
-            <= room,
-    )?;
+    let mut expected = 0usize;
+    for &output in nodes.iter().flat_map(|&node| rw.node(node).outputs()) {
+        expected = expected.checked_add(expected_bytes(rw, output)?)?;
+    }
+    require(expected <= room)?;
 
     let memory_limit = room
         .saturating_add(constants.iter().map(bytes).sum())
         .saturating_mul(SCRATCH_FACTOR);
-    let context = rw
-        .limits
-        .clone()
-        .with_memory_limit(memory_limit.min(rw.limits.memory_limit().unwrap_or(usize::MAX)));
+    let memory_limit = memory_limit.min(rw.limits.memory_limit().unwrap_or(usize::MAX));
+    let context = rw.limits.clone().with_memory_limit(memory_limit);
     let results = nodes
         .iter()
         .map(|&node| evaluate(rw, node, &context))
@@ -131,7 +119,8 @@ fn evaluate(rw: &Rewriter<'_>, id: NodeId, context: &RunContext) -> Option<Vec<T
     let node = rw.node(id);
     let results = if let &[body] = node.bodies() {
         let mut graph = Graph::new();
-        let arguments: Vec<_> = operands(rw, id)
+        let arguments: Vec<_> = rw
+            .operands(id)
             .filter_map(|x| Some(graph.add_constant(rw.constant(x)?.clone())))
             .collect();
         let root = graph.root();

@@ -15,19 +15,15 @@ pub(super) const PASS: Builtin = Builtin {
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     require(matches!(rw.op(node), Op::Conv { .. } | Op::Pool { .. }))?;
-    let pad = rw.private_producer(rw.input(node, 0)?).filter(|&pad| {
-        *rw.op(pad)
-            == Op::Pad {
-                mode: PadMode::Constant,
-            }
-    })?;
-    require(
-        rw.input(pad, 2)
-            .is_none_or(|value| rw.scalar(value) == Some(0.0)),
-    )?;
+    let pad = rw.private_producer(rw.input(node, 0)?)?;
+    let mode = PadMode::Constant;
+    require(*rw.op(pad) == Op::Pad { mode })?;
+    if let Some(value) = rw.input(pad, 2) {
+        require(rw.scalar(value)? == 0.0)?;
+    }
 
     let mut op = rw.op(node).clone();
-    let (window, limits) = match &mut op {
+    let (window, pool_kernel) = match &mut op {
         Op::Conv { window, .. } => (window, None),
         Op::Pool {
             kind,
@@ -36,31 +32,29 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
             ceil_mode: false,
             ..
         } => {
-            require(
-                *kind == PoolOp::AverageWithPadding
-                    || (*kind == PoolOp::Average && window.pads.iter().all(|&pad| pad == 0)),
-            )?;
+            let counts_padding = match kind {
+                PoolOp::AverageWithPadding => true,
+                PoolOp::Average => window.pads.iter().all(|&pad| pad == 0),
+                PoolOp::Max => false,
+            };
+            require(counts_padding)?;
             *kind = PoolOp::AverageWithPadding;
             (window, Some(kernel))
         }
         _ => return None,
     };
     require(window.padding == Padding::Explicit)?;
-    let added = spatial_pads(rw, pad, window.layout)?;
-    window.pads = added
-        .iter()
-        .enumerate()
-        .map(|(index, pad)| pad.checked_add(*window.pads.get(index).unwrap_or(&0)))
-        .collect::<Option<_>>()?;
-    require(window.pads.iter().all(|&pad| i32::try_from(pad).is_ok()))?;
+    let mut pads = spatial_pads(rw, pad, window.layout)?;
+    for (added, &own) in pads.iter_mut().zip(&window.pads) {
+        *added = added.checked_add(own)?;
+    }
+    require(pads.iter().all(|&pad| i32::try_from(pad).is_ok()))?;
     // Engines refuse a pool whose window can lie wholly in the padding.
-    require(limits.is_none_or(|kernel| {
-        window
-            .pads
-            .iter()
-            .zip(kernel.iter().cycle())
-            .all(|(pad, size)| pad < size)
-    }))?;
+    if let Some(kernel) = pool_kernel {
+        let mut sides = pads.iter().zip(kernel.iter().cycle());
+        require(sides.all(|(pad, size)| pad < size))?;
+    }
+    window.pads = pads;
 
     let mut operands = rw.node(node).inputs().to_vec();
     operands[0] = rw.input(pad, 0);

@@ -4,7 +4,7 @@ use tenfold_ir::{Graph, Module, NodeId, Op, Pass, PassContext, PassError};
 
 use super::EXACT;
 use super::fold_constants::fold;
-use crate::driver::apply;
+use crate::driver::{Rewriter, apply};
 use crate::queries::require;
 
 /// Replaces each `sparse_to_dense` of constants by the dense constant, of any element type and rank.
@@ -42,34 +42,26 @@ impl Pass for FoldSparseToDensePass {
     fn run(&self, module: &mut Module, context: &PassContext) -> Result<bool, PassError> {
         let mut is_needed = false;
         for graph in module.functions.iter().map(|function| &function.graph) {
-            for node in graph
-                .nodes_within(graph.root())
-                .filter(|&node| *graph.node(node).op() == Op::SparseToDense)
-            {
-                if let Some(fault) =
-                    mixed_types(graph, node).or_else(|| index_out_of_range(graph, node))
-                {
-                    return Err(PassError::failed(
-                        self.name(),
-                        format!("{}: {fault}", graph.describe(node)),
-                    ));
+            for node in graph.nodes_within(graph.root()) {
+                if *graph.node(node).op() != Op::SparseToDense {
+                    continue;
+                }
+                let fault = mixed_types(graph, node).or_else(|| index_out_of_range(graph, node));
+                if let Some(fault) = fault {
+                    let cause = format!("{}: {fault}", graph.describe(node));
+                    return Err(PassError::failed(self.name(), cause));
                 }
                 is_needed = true;
             }
         }
-        Ok(is_needed
-            && apply(module, context, &mut |rw, node| {
-                require(*rw.op(node) == Op::SparseToDense)?;
-                require(
-                    rw.node(node)
-                        .inputs()
-                        .iter()
-                        .flatten()
-                        .all(|&operand| rw.constant(operand).is_some()),
-                )?;
-                fold(rw, &[node])
-            }))
+        Ok(is_needed && apply(module, context, &mut rule))
     }
+}
+
+fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
+    require(*rw.op(node) == Op::SparseToDense)?;
+    require(rw.operands(node).all(|x| rw.constant(x).is_some()))?;
+    fold(rw, &[node])
 }
 
 fn mixed_types(graph: &Graph, node: NodeId) -> Option<String> {

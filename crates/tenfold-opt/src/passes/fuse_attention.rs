@@ -51,11 +51,8 @@ fn before_zeroing_nans(rw: &Rewriter<'_>, node: NodeId) -> Option<NodeId> {
     require(*rw.op(node) == Op::Where)?;
     let tested = rw.unary(rw.private_producer(rw.input(node, 0)?)?, UnaryOp::IsNan)?;
     let x = rw.input(node, 2)?;
-    require(
-        tested == x
-            && rw.value(x).uses().len() == 2
-            && rw.scalar_beside(rw.input(node, 1)?, x)? == 0.0,
-    )?;
+    require(tested == x && rw.value(x).uses().len() == 2)?;
+    require(rw.scalar_beside(rw.input(node, 1)?, x)? == 0.0)?;
     rw.producer(x)
 }
 
@@ -118,7 +115,8 @@ impl Scale {
             else {
                 break;
             };
-            (value, self.factor) = (inner, self.factor * factor);
+            value = inner;
+            self.factor *= factor;
         }
         value
     }

@@ -28,9 +28,7 @@ struct Callee {
 
 fn run(module: &mut Module, context: &PassContext) -> bool {
     // Copies of a random node would share its identity, which only one node may have.
-    let is_random = |graph: &Graph| {
-        all_nodes(graph).any(|node| matches!(graph.node(node).op(), Op::Random { .. }))
-    };
+    let is_random = |graph: &Graph| all_nodes(graph).any(|node| graph.node(node).op().is_random());
     let callees = module
         .functions
         .iter()
@@ -41,8 +39,8 @@ fn run(module: &mut Module, context: &PassContext) -> bool {
     if callees.is_empty() {
         return false;
     }
-    let mut room = MAX_MODULE_NODES
-        .saturating_sub(module.functions.iter().map(|f| f.graph.node_bound()).sum());
+    let nodes = module.functions.iter().map(|f| f.graph.node_bound()).sum();
+    let mut room = MAX_MODULE_NODES.saturating_sub(nodes);
     apply(module, context, &mut |rw, node| {
         let Op::Call { function } = rw.op(node) else {
             return None;
@@ -54,16 +52,10 @@ fn run(module: &mut Module, context: &PassContext) -> bool {
 fn inline(rw: &mut Rewriter<'_>, node: NodeId, callee: &Callee, room: &mut usize) -> Option<()> {
     let graph = &callee.graph;
     let block = rw.node(node).block();
-    let arguments = rw
-        .node(node)
-        .inputs()
-        .iter()
-        .copied()
-        .collect::<Option<Vec<_>>>()?;
-    require(
-        arguments.len() == graph.inputs().len()
-            && rw.node(node).outputs().len() == graph.outputs().len(),
-    )?;
+    let inputs = rw.node(node).inputs().iter().copied();
+    let arguments: Vec<_> = inputs.collect::<Option<_>>()?;
+    require(arguments.len() == graph.inputs().len())?;
+    require(rw.node(node).outputs().len() == graph.outputs().len())?;
     require(depth(rw, block) + callee.depth <= MAX_NESTING)?;
     *room = room.checked_sub(callee.nodes)?;
     let mut copier = Copier::new(graph, rw.edit());

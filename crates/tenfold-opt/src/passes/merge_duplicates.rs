@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 
 use smallvec::SmallVec;
-use tenfold_ir::{Attribute, BinaryOp, CompareOp, NodeId, Op, ValueId};
+use tenfold_ir::{Attribute, NodeId, ValueId};
 
 use super::{Builtin, EXACT};
 use crate::driver::{Rewriter, for_each_graph};
@@ -50,21 +50,12 @@ impl Computation {
         let node = rw.node(id);
         require(node.bodies().is_empty() && rw.is_deterministic(id))?;
         let mut operands = SmallVec::from(node.inputs());
-        if matches!(
-            node.op(),
-            Op::Binary {
-                kind: BinaryOp::Add | BinaryOp::Mul | BinaryOp::And | BinaryOp::Or
-            } | Op::Compare {
-                kind: CompareOp::Equal
-            }
-        ) {
+        if node.op().commutes() {
             operands.sort_unstable();
         }
-        let operator = node.op().def().name;
-        let attributes = node.op().attributes();
         Some(Computation {
-            operator,
-            attributes,
+            operator: node.op().def().name,
+            attributes: node.op().attributes(),
             operands,
             outputs: node.outputs().len(),
         })

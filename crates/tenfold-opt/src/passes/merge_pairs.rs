@@ -1,11 +1,11 @@
 //! Simplifies a node by the one before it: casts, negations, nested joins and the like.
 
 use tenfold_ir::geometry::axis_index;
-use tenfold_ir::{DType, NodeId, Op, UnaryOp, ValueId};
+use tenfold_ir::{DType, NodeId, Op, Property, UnaryOp, ValueId};
 
 use super::{Builtin, EXACT};
 use crate::driver::{Rewriter, apply};
-use crate::queries::require;
+use crate::queries::{require, stretches_to};
 
 pub(super) const PASS: Builtin = Builtin {
     level: EXACT,
@@ -32,18 +32,12 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
                 rw.rewrite(node, Op::Cast { to }, &[x])
             }
         }
-        (&Op::Unary { kind }, &Op::Unary { kind: second }) if kind == second => match kind {
-            UnaryOp::Neg | UnaryOp::Not | UnaryOp::BitNot => rw.replace(node, &[x]),
-            UnaryOp::Abs | UnaryOp::Relu | UnaryOp::Ceil | UnaryOp::Floor | UnaryOp::Round => {
-                rw.replace(node, &[middle])
-            }
-            _ => None,
-        },
-        (Op::Unary { kind: UnaryOp::Not }, Op::Where) => rw.rewrite(
-            node,
-            Op::Where,
-            &[x, rw.input(node, 2)?, rw.input(node, 1)?],
-        ),
+        (op, second) if op.has(Property::SelfInverse) && op == second => rw.replace(node, &[x]),
+        (op, second) if op.has(Property::Idempotent) && op == second => rw.replace(node, &[middle]),
+        (Op::Unary { kind: UnaryOp::Not }, Op::Where) => {
+            let swapped = [x, rw.input(node, 2)?, rw.input(node, 1)?];
+            rw.rewrite(node, Op::Where, &swapped)
+        }
         (
             Op::Unary {
                 kind: UnaryOp::Relu,
@@ -51,14 +45,12 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
             Op::Clip,
         ) => {
             require(rw.scalar(rw.input(node, 1)?)? >= 0.0)?;
-            rw.rewrite_with_gaps(
-                node,
-                Op::Clip,
-                &[Some(x), rw.input(node, 1), rw.input(node, 2)],
-            )
+            let operands = [Some(x), rw.input(node, 1), rw.input(node, 2)];
+            rw.rewrite_with_gaps(node, Op::Clip, &operands)
         }
         (Op::Expand, Op::Expand) => {
-            require(covers(rw, rw.input(node, 1)?, rw.input(first, 1)?))?;
+            let target = |expand| rw.ty(rw.input(expand, 1)?).elements();
+            require(stretches_to(target(first)?, target(node)?))?;
             rw.rewrite(node, Op::Expand, &[x, rw.input(node, 1)?])
         }
         _ => None,
@@ -88,55 +80,23 @@ fn is_skippable(from: DType, through: DType, to: DType) -> bool {
     [from, through, to].into_iter().all(is_number) && is_lossless
 }
 
-/// Whether expanding to `outer` does all that expanding to `inner` does.
-fn covers(rw: &Rewriter<'_>, outer: ValueId, inner: ValueId) -> bool {
-    rw.ty(outer)
-        .elements()
-        .zip(rw.ty(inner).elements())
-        .is_some_and(|(outer, inner)| {
-            inner.len() <= outer.len()
-                && inner
-                    .iter()
-                    .rev()
-                    .zip(outer.iter().rev())
-                    .all(|(a, b)| a == b || a.as_i64() == Some(1))
-        })
-}
-
 fn flatten_concat(rw: &mut Rewriter<'_>, node: NodeId, axis: i64) -> Option<()> {
-    let rank = rw.rank(rw.output(node)?)?;
-    let joins_alike = |&inner: &NodeId| match *rw.op(inner) {
+    let output = rw.output(node)?;
+    let rank = rw.rank(output)?;
+    let joins_alike = |&other: &NodeId| match *rw.op(other) {
         Op::Concat { axis: own } => axis_index(own, rank) == axis_index(axis, rank),
         _ => false,
     };
     // The last of a nest does all the work, since step by step would copy the operands again and again.
-    let output = rw.output(node)?;
-    require(
-        rw.private_producer(output)
-            .and(rw.sole_reader(output))
-            .filter(joins_alike)
-            .is_none(),
-    )?;
+    let reader = rw.private_producer(output).and(rw.sole_reader(output));
+    require(reader.filter(joins_alike).is_none())?;
     let inner = |part: ValueId| rw.private_producer(part).filter(joins_alike);
-    require(
-        rw.node(node)
-            .inputs()
-            .iter()
-            .flatten()
-            .any(|&part| inner(part).is_some()),
-    )?;
-    let mut pending: Vec<_> = rw
-        .node(node)
-        .inputs()
-        .iter()
-        .rev()
-        .flatten()
-        .copied()
-        .collect();
+    require(rw.operands(node).any(|part| inner(part).is_some()))?;
+    let mut pending: Vec<_> = rw.operands(node).rev().collect();
     let mut parts = Vec::new();
     while let Some(part) = pending.pop() {
         match inner(part) {
-            Some(inner) => pending.extend(rw.node(inner).inputs().iter().rev().flatten()),
+            Some(inner) => pending.extend(rw.operands(inner).rev()),
             None => parts.push(part),
         }
     }

@@ -27,22 +27,14 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     let keep_dims = [true, false]
         .into_iter()
         .find(|&keep_dims| merged.shape(rw, keep_dims).as_deref() == Some(result))?;
-    let axes = rw.add_integers(
-        &merged
-            .axes
-            .iter()
-            .map(|&axis| axis as i64)
-            .collect::<Vec<_>>(),
-    );
-    rw.rewrite(
-        node,
-        Op::Reduce {
-            kind: merged.kind,
-            keep_dims,
-            empty_is_none: false,
-        },
-        &[merged.x, axes],
-    )
+    let axes: Vec<_> = merged.axes.iter().map(|&axis| axis as i64).collect();
+    let axes = rw.add_integers(&axes);
+    let op = Op::Reduce {
+        kind: merged.kind,
+        keep_dims,
+        empty_is_none: false,
+    };
+    rw.rewrite(node, op, &[merged.x, axes])
 }
 
 struct Reduce {
@@ -54,15 +46,13 @@ struct Reduce {
 
 impl Reduce {
     fn at(rw: &Rewriter<'_>, node: NodeId) -> Option<Reduce> {
-        let (
-            &Op::Reduce {
-                kind, keep_dims, ..
-            },
-            x,
-        ) = (rw.op(node), rw.input(node, 0)?)
+        let Op::Reduce {
+            kind, keep_dims, ..
+        } = *rw.op(node)
         else {
             return None;
         };
+        let x = rw.input(node, 0)?;
         let axes = rw
             .axes(node, 1, rw.rank(x)?)
             .filter(|axes| !axes.is_empty())?;
@@ -101,12 +91,7 @@ impl Reduce {
                 Some(dim.clone())
             }
         };
-        Some(
-            rw.shape(self.x)?
-                .iter()
-                .enumerate()
-                .filter_map(size)
-                .collect(),
-        )
+        let dims = rw.shape(self.x)?.iter().enumerate();
+        Some(dims.filter_map(size).collect())
     }
 }

@@ -1,6 +1,7 @@
 //! Removes nodes that give back an operand, and operands that change nothing.
 
-use tenfold_ir::{BinaryOp, DType, Dim, NodeId, Op, ReduceOp, UnaryOp, ValueId};
+use tenfold_ir::geometry::axis_index;
+use tenfold_ir::{BinaryOp, DType, Dim, NodeId, Op, Property, ReduceOp, ValueId};
 
 use super::{Builtin, EXACT};
 use crate::driver::{Rewriter, apply};
@@ -32,24 +33,17 @@ fn passed_through(rw: &Rewriter<'_>, node: NodeId) -> Option<ValueId> {
         Op::Concat { .. } => rw.node(node).inputs().len() == 1,
         Op::Cast { to } => rw.ty(x).dtype() == Some(*to),
         Op::Transpose { .. } => {
-            rw.transposition(node)?.1.is_sorted()
-                || (viewed(rw, node).is_some() && rw.have_same_shape(x, y))
+            let (_, perm) = rw.transposition(node)?;
+            perm.is_sorted() || (viewed(rw, node).is_some() && rw.have_same_shape(x, y))
         }
-        Op::Reshape { .. } | Op::Flatten { .. } | Op::Squeeze | Op::Unsqueeze | Op::Expand => {
-            rw.have_same_shape(x, y)
-        }
+        Op::Expand => rw.have_same_shape(x, y),
         Op::Pad { .. } => lists_only(1, 0),
         Op::Tile => lists_only(1, 1),
         Op::Clip => rw.input(node, 1).is_none() && rw.input(node, 2).is_none(),
         Op::Gather { .. } => {
-            let indices = rw
-                .constant(rw.input(node, 1)?)
-                .filter(|indices| indices.rank() == 1 && rw.have_same_shape(x, y))?;
-            indices
-                .to_i64s()
-                .ok()?
-                .into_iter()
-                .eq(0..indices.len() as i64)
+            let indices = rw.constant(rw.input(node, 1)?)?;
+            require(indices.rank() == 1 && rw.have_same_shape(x, y))?;
+            (0..indices.len() as i64).eq(indices.to_i64s().ok()?)
         }
         // A sum of one float may turn -0.0 into 0.0.
         Op::Reduce {
@@ -60,68 +54,40 @@ fn passed_through(rw: &Rewriter<'_>, node: NodeId) -> Option<ValueId> {
             kind: ReduceOp::Min | ReduceOp::Max | ReduceOp::Prod,
             ..
         } => rw.have_same_shape(x, y),
-        Op::Unary {
-            kind: UnaryOp::Ceil | UnaryOp::Floor | UnaryOp::Round,
-        } => rw.ty(x).dtype()?.is_integer(),
-        Op::Binary { kind } => return beside_neutral(rw, *kind, [x, rw.input(node, 1)?], y),
+        Op::Binary { .. } => return beside_identity(rw, node),
         Op::Where => return selected(rw, x, rw.input(node, 1)?, rw.input(node, 2)?),
-        _ => false,
+        op => op.is_reshape() && rw.have_same_shape(x, y),
     };
     is_no_op.then_some(x)
 }
 
-fn beside_neutral(
-    rw: &Rewriter<'_>,
-    kind: BinaryOp,
-    [a, b]: [ValueId; 2],
-    y: ValueId,
-) -> Option<ValueId> {
-    let commutes = !matches!(kind, BinaryOp::Sub | BinaryOp::Div | BinaryOp::Pow);
-    let keeps = |x, other| {
-        rw.fits_within(other, x)
-            && rw
-                .uniform(other)
-                .is_some_and(|number| is_neutral(rw, kind, [x, y], number))
+/// The operand that a binary node gives back, because the other is the operator's identity element.
+fn beside_identity(rw: &Rewriter<'_>, node: NodeId) -> Option<ValueId> {
+    let a = rw.input(node, 0)?;
+    let b = rw.input(node, 1)?;
+    let keeps = |x, other, identity: f64| {
+        require(rw.fits_within(other, x))?;
+        let number = rw.uniform(other)?;
+        // Adding the other zero turns -0.0 into 0.0.
+        let is_exact = number.is_sign_negative() == identity.is_sign_negative();
+        (number == identity && (is_exact || sign_of_zero_is_open(rw, node, x))).then_some(x)
     };
-    if keeps(a, b) {
-        Some(a)
-    } else {
-        (commutes && keeps(b, a)).then_some(b)
-    }
+    rw.op(node)
+        .properties()
+        .find_map(|property| match property {
+            Property::Identity(identity) => keeps(a, b, identity).or_else(|| keeps(b, a, identity)),
+            Property::RightIdentity(identity) => keeps(a, b, identity),
+            _ => None,
+        })
 }
 
-fn is_neutral(rw: &Rewriter<'_>, kind: BinaryOp, [x, y]: [ValueId; 2], number: f64) -> bool {
-    // Adding 0.0 turns -0.0 into 0.0. That is no change only where the sign of a zero is open, as in a sum of products,
-    // or where the only reader gives the same for both zeros.
-    let is_sum = |node| {
-        matches!(
-            rw.op(node),
-            Op::MatMul | Op::Gemm { .. } | Op::Conv { .. } | Op::ConvTranspose { .. }
-        )
-    };
-    let is_blind = |node| {
-        use UnaryOp::{Abs, Cos, Exp, Sigmoid, Softplus};
-        matches!(
-            rw.op(node),
-            Op::Unary {
-                kind: Abs | Cos | Exp | Sigmoid | Softplus
-            } | Op::Compare { .. }
-        )
-    };
-    let ignores_sign = || {
-        rw.ty(x).dtype().is_some_and(DType::is_integer)
-            || rw.producer(x).is_some_and(is_sum)
-            || rw.sole_reader(y).is_some_and(is_blind)
-    };
-    match kind {
-        BinaryOp::Add => number == 0.0 && (number.is_sign_negative() || ignores_sign()),
-        BinaryOp::Sub => number == 0.0 && (number.is_sign_positive() || ignores_sign()),
-        BinaryOp::Mul | BinaryOp::Div | BinaryOp::Pow | BinaryOp::And => number == 1.0,
-        BinaryOp::Or | BinaryOp::Xor | BinaryOp::BitOr | BinaryOp::BitXor => number == 0.0,
-        BinaryOp::Max => number == f64::NEG_INFINITY,
-        BinaryOp::Min => number == f64::INFINITY,
-        _ => false,
-    }
+/// Whether a node may give either zero where its operand `x` is one.
+fn sign_of_zero_is_open(rw: &Rewriter<'_>, node: NodeId, x: ValueId) -> bool {
+    let has = |node: Option<NodeId>, property| node.is_some_and(|node| rw.op(node).has(property));
+    let reader = rw.output(node).and_then(|y| rw.sole_reader(y));
+    rw.ty(x).dtype().is_some_and(DType::is_integer)
+        || has(rw.producer(x), Property::SumsProducts)
+        || has(reader, Property::IgnoresSignOfZero)
 }
 
 fn selected(rw: &Rewriter<'_>, condition: ValueId, a: ValueId, b: ValueId) -> Option<ValueId> {
@@ -141,10 +107,7 @@ fn drop_idle_operands(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
             inputs[..2].to_vec()
         }
         Op::Concat { axis } => {
-            let size = |part: ValueId| {
-                rw.shape(part)?
-                    .get(tenfold_ir::geometry::axis_index(axis, rw.rank(part)?)?)
-            };
+            let size = |part: ValueId| rw.shape(part)?.get(axis_index(axis, rw.rank(part)?)?);
             let is_empty =
                 |part: &Option<ValueId>| part.and_then(size).and_then(Dim::as_i64) == Some(0);
             require(inputs.iter().any(is_empty) && !inputs.iter().all(is_empty))?;
@@ -157,11 +120,9 @@ fn drop_idle_operands(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         Op::Binary { .. } | Op::Compare { .. } | Op::Where => {
             let (index, source) = (0..inputs.len())
                 .find_map(|index| Some((index, needless_expansion(rw, node, index)?)))?;
+            let mut inputs = inputs.to_vec();
+            inputs[index] = Some(source);
             inputs
-                .iter()
-                .enumerate()
-                .map(|(own, &input)| if own == index { Some(source) } else { input })
-                .collect()
         }
         _ => return None,
     };
@@ -182,13 +143,10 @@ fn needless_expansion(rw: &Rewriter<'_>, node: NodeId, index: usize) -> Option<V
     // A `prelu` keeps the shape of its first operand in the formats that have it.
     require(*rw.op(node) != Op::binary(BinaryOp::PRelu))?;
     let is_supplied = |(from_end, dim): (usize, &Dim)| {
-        shapes.iter().any(|shape| {
-            shape
-                .iter()
-                .rev()
-                .nth(from_end)
-                .is_some_and(|own| own.covers(dim) || is_one(dim))
-        })
+        let mut sizes = shapes
+            .iter()
+            .filter_map(|shape| shape.iter().nth_back(from_end));
+        sizes.any(|own| own.covers(dim) || is_one(dim))
     };
     rw.shape(expanded)?
         .iter()

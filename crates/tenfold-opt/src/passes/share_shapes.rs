@@ -24,18 +24,16 @@ fn run(module: &mut Module, context: &PassContext) -> bool {
             .nodes_within(rw.root())
             .flat_map(|node| rw.node(node).bodies().iter().copied());
         for block in bodies.chain([rw.root()]) {
-            rw.block(block)
-                .inputs()
-                .iter()
-                .for_each(|&input| known.note_sizes(rw, block, input));
+            for &input in rw.block(block).inputs() {
+                known.note_sizes(rw, block, input);
+            }
         }
         rw.sweep(&mut |rw, node| {
             known.share(rw, node);
             let block = rw.node(node).block();
-            rw.node(node)
-                .outputs()
-                .iter()
-                .for_each(|&output| known.note_sizes(rw, block, output));
+            for &output in rw.node(node).outputs() {
+                known.note_sizes(rw, block, output);
+            }
             Some(())
         });
     })
@@ -46,6 +44,12 @@ fn run(module: &mut Module, context: &PassContext) -> bool {
 struct Size(Dim);
 
 impl Eq for Size {}
+
+impl Size {
+    fn is_symbolic(&self) -> bool {
+        self.0.as_i64().is_none()
+    }
+}
 
 /// All there is to know of a small integer tensor.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -104,24 +108,15 @@ struct Known {
 
 impl Known {
     fn note_sizes(&mut self, rw: &Rewriter<'_>, block: BlockId, value: ValueId) {
-        let Some(shape) = rw
-            .shape(value)
-            .filter(|_| exists(rw, value))
-            .and_then(sizes)
-        else {
+        let Some(shape) = rw.shape(value).and_then(sizes) else {
             return;
         };
-        if shape.iter().all(|size| size.0.as_i64().is_some())
-            || self.with_shape(rw, block, &shape).is_some()
-        {
+        let is_dynamic = shape.iter().any(Size::is_symbolic);
+        if !exists(rw, value) || !is_dynamic || self.with_shape(rw, block, &shape).is_some() {
             return;
         }
-        for (axis, size) in shape
-            .iter()
-            .enumerate()
-            .filter(|(_, size)| size.0.as_i64().is_none())
-        {
-            if self.carrier(rw, block, size).is_none() {
+        for (axis, size) in shape.iter().enumerate() {
+            if size.is_symbolic() && self.carrier(rw, block, size).is_none() {
                 self.carriers.insert(block, size.clone(), (value, axis));
             }
         }
@@ -145,17 +140,11 @@ impl Known {
     fn share(&mut self, rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
         let output = rw.output(node)?;
         let block = rw.node(node).block();
-        let contents = Contents::of(rw, output)
-            .filter(|_| rw.node(node).bodies().is_empty() && !rw.has_effect(node))?;
-        require(
-            contents
-                .elements
-                .iter()
-                .any(|size| size.0.as_i64().is_none()),
-        )?;
-        if let Some(earlier) = self
-            .value(rw, block, &contents)
-            .filter(|&earlier| earlier != output)
+        let contents = Contents::of(rw, output)?;
+        require(rw.node(node).bodies().is_empty() && !rw.has_effect(node))?;
+        require(contents.elements.iter().any(Size::is_symbolic))?;
+        if let Some(earlier) = self.value(rw, block, &contents)
+            && earlier != output
         {
             return rw.replace(node, &[earlier]);
         }
@@ -166,6 +155,7 @@ impl Known {
         Some(())
     }
 
+    /// Computes a node's sizes from the earliest values that have them.
     fn reroot(&mut self, rw: &mut Rewriter<'_>, node: NodeId, contents: &Contents) -> Option<()> {
         let block = rw.node(node).block();
         if let (Op::Shape { .. }, Some(first)) =
@@ -228,13 +218,7 @@ impl Known {
         let operands = [self.shape_of(rw, node, carrier), rw.add_constant(axis)];
         let first = self.insert(rw, node, Op::Gather { axis: 0 }, &operands);
         let zero = rw.add_constant(Tensor::scalar(0i64));
-        let is_zero = rw.insert(
-            node,
-            Op::Compare {
-                kind: CompareOp::Equal,
-            },
-            &[first, zero],
-        );
+        let is_zero = rw.insert(node, Op::compare(CompareOp::Equal), &[first, zero]);
         let fallback = rw.add_constant(fallback);
         rw.rewrite(node, Op::Where, &[is_zero, fallback, first])
     }
@@ -256,7 +240,7 @@ impl Known {
                 .or_else(from_shape)
         };
         elements
-            .chunk_by(|a, b| a.0.as_i64().is_some() && b.0.as_i64().is_some())
+            .chunk_by(|a, b| !a.is_symbolic() && !b.is_symbolic())
             .map(piece)
             .collect()
     }
@@ -323,13 +307,6 @@ fn reads_shape_of(rw: &Rewriter<'_>, node: NodeId, carrier: ValueId) -> bool {
 
 /// Whether a vector comes from shuffling other vectors, where one `concat` would do.
 fn is_roundabout(rw: &Rewriter<'_>, node: NodeId) -> bool {
-    matches!(
-        rw.op(node),
-        Op::Reshape { .. }
-            | Op::Where
-            | Op::Slice
-            | Op::Cast { .. }
-            | Op::Squeeze
-            | Op::Flatten { .. }
-    )
+    let op = rw.op(node);
+    op.is_reshape() || matches!(op, Op::Where | Op::Slice | Op::Cast { .. })
 }

@@ -19,72 +19,45 @@ const MAX_LOOKAHEAD: usize = 8;
 
 /// An operand as it would be without the transpose.
 enum Untransposed {
+    Absent,
     Value(ValueId),
     Constant(Tensor),
 }
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    require(is_elementwise(rw.op(node)))?;
-    let transposed = |&value: &ValueId| rw.transposition(rw.private_producer(value)?);
-    let (source, perm) = rw
-        .node(node)
-        .inputs()
-        .iter()
-        .flatten()
-        .find_map(transposed)?;
-    let transposes = rw
-        .node(node)
-        .inputs()
-        .iter()
-        .flatten()
-        .filter_map(transposed)
-        .count();
+    require(rw.op(node).is_elementwise())?;
+    let transposed = |value: ValueId| rw.transposition(rw.private_producer(value)?);
+    let (source, perm) = rw.operands(node).find_map(transposed)?;
+    let transposes = rw.operands(node).filter_map(transposed).count();
     require(transposes > 1 || leads_to_transpose(rw, node) || can_fold_into(rw, node, source))?;
 
-    let operand = |value: ValueId| match transposed(&value) {
-        Some((x, own)) => (own == perm).then_some(Untransposed::Value(x)),
-        None => untransposed_constant(rw, value, &perm),
+    let untransposed = |input: &Option<ValueId>| {
+        let Some(value) = *input else {
+            return Some(Untransposed::Absent);
+        };
+        match transposed(value) {
+            Some((x, own)) => (own == perm).then_some(Untransposed::Value(x)),
+            None => untransposed_constant(rw, value, &perm),
+        }
     };
-    let operands = rw
-        .node(node)
-        .inputs()
-        .iter()
-        .map(|input| input.map_or(Some(None), |value| operand(value).map(Some)));
-    let operands =
-        operands
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .map(|operand| match operand? {
-                Untransposed::Value(value) => Some(value),
-                Untransposed::Constant(tensor) => Some(rw.add_constant(tensor)),
-            });
-    let operands: Vec<_> = operands.collect();
+    let inputs = rw.node(node).inputs().iter();
+    let planned: Vec<_> = inputs.map(untransposed).collect::<Option<_>>()?;
+    let add = |operand| match operand {
+        Untransposed::Absent => None,
+        Untransposed::Value(value) => Some(value),
+        Untransposed::Constant(tensor) => Some(rw.add_constant(tensor)),
+    };
+    let operands: Vec<_> = planned.into_iter().map(add).collect();
     let moved = rw.insert_node(node, rw.op(node).clone(), &operands, 1);
-    rw.rewrite(
-        node,
-        Op::Transpose { perm: Some(perm) },
-        &[rw.output(moved)?],
-    )
-}
-
-fn is_elementwise(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Unary { .. }
-            | Op::Binary { .. }
-            | Op::Compare { .. }
-            | Op::LeakyRelu { .. }
-            | Op::Elu { .. }
-            | Op::HardSigmoid { .. }
-            | Op::Clip
-            | Op::Where
-            | Op::Cast { .. }
-    )
+    let moved = rw.output(moved)?;
+    rw.rewrite(node, Op::Transpose { perm: Some(perm) }, &[moved])
 }
 
 fn leads_to_transpose(rw: &Rewriter<'_>, node: NodeId) -> bool {
-    let next =
-        |&node: &NodeId| is_elementwise(rw.op(node)).then(|| rw.sole_reader(rw.output(node)?))?;
+    let next = |&node: &NodeId| {
+        require(rw.op(node).is_elementwise())?;
+        rw.sole_reader(rw.output(node)?)
+    };
     successors(Some(node), next)
         .take(MAX_LOOKAHEAD)
         .any(|node| matches!(rw.op(node), Op::Transpose { .. }))
@@ -106,14 +79,9 @@ fn can_fold_into(rw: &Rewriter<'_>, node: NodeId, source: ValueId) -> bool {
         rw.either_way(sum, BinaryOp::Add)
             .any(|(x, _)| rw.private_producer(x).is_some_and(is_layer))
     };
-    matches!(
-        rw.op(node),
-        Op::Binary {
-            kind: BinaryOp::Add | BinaryOp::Mul
-        }
-    ) && rw
-        .private_producer(source)
-        .is_some_and(|layer| is_layer(layer) || is_biased_layer(layer))
+    let is_affine = matches!(rw.binary_kind(node), Some(BinaryOp::Add | BinaryOp::Mul));
+    let layer = rw.private_producer(source);
+    is_affine && layer.is_some_and(|layer| is_layer(layer) || is_biased_layer(layer))
 }
 
 /// Only a constant that lies along one axis, which needs no copy, and that leaves no other form of itself behind.

@@ -38,10 +38,8 @@ impl Product {
     /// What a `mul` or `div` of floats computes, with the products that only it reads multiplied out.
     pub fn at(rw: &Rewriter<'_>, node: NodeId) -> Option<Product> {
         require(matches!(
-            rw.op(node),
-            Op::Binary {
-                kind: BinaryOp::Mul | BinaryOp::Div
-            }
+            rw.binary_kind(node)?,
+            BinaryOp::Mul | BinaryOp::Div
         ))?;
         let dtype = rw
             .ty(rw.output(node)?)
@@ -113,14 +111,11 @@ pub fn scaling(rw: &Rewriter<'_>, node: NodeId) -> Option<(ValueId, f64)> {
 /// `x`, if the value is its square.
 pub fn square_root_of(rw: &Rewriter<'_>, value: ValueId) -> Option<ValueId> {
     let node = rw.producer(value)?;
-    match (
-        rw.binary(node, BinaryOp::Mul),
-        rw.binary(node, BinaryOp::Pow),
-    ) {
-        (Some([a, b]), _) => (a == b).then_some(a),
-        (_, Some([x, exponent])) => (rw.scalar_beside(exponent, x)? == 2.0).then_some(x),
-        _ => None,
+    if let Some([a, b]) = rw.binary(node, BinaryOp::Mul) {
+        return (a == b).then_some(a);
     }
+    let [x, exponent] = rw.binary(node, BinaryOp::Pow)?;
+    (rw.scalar_beside(exponent, x)? == 2.0).then_some(x)
 }
 
 /// The coefficients of a polynomial of degree 3 at most, the constant first.
@@ -166,11 +161,12 @@ fn polynomial(rw: &Rewriter<'_>, x: ValueId, value: ValueId, depth: usize) -> Op
 
 fn multiply(a: Cubic, b: Cubic) -> Option<Cubic> {
     let mut product = [0.0; 4];
-    for (i, j) in (0..4)
-        .flat_map(|i| (0..4).map(move |j| (i, j)))
-        .filter(|&(i, j)| a[i] != 0.0 && b[j] != 0.0)
-    {
-        *product.get_mut(i + j)? += a[i] * b[j];
+    for (i, a) in a.into_iter().enumerate() {
+        for (j, b) in b.into_iter().enumerate() {
+            if a != 0.0 && b != 0.0 {
+                *product.get_mut(i + j)? += a * b;
+            }
+        }
     }
     Some(product)
 }
@@ -225,11 +221,7 @@ fn gate_under(rw: &Rewriter<'_>, mut value: ValueId) -> Option<NodeId> {
             return Some(node);
         }
         value = rw
-            .node(node)
-            .inputs()
-            .iter()
-            .flatten()
-            .copied()
+            .operands(node)
             .find(|&operand| rw.constant(operand).is_none())?;
     }
     None

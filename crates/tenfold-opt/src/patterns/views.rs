@@ -7,39 +7,36 @@ use tenfold_ir::{Dim, NodeId, Op, ValueId};
 use crate::driver::Rewriter;
 use crate::queries::{is_one, require};
 
+/// Exporters stack fewer views than this, and the bound keeps matching in constant time.
 const MAX_CHAIN: usize = 6;
 
 /// The operand of a node that only changes the shape.
 pub fn viewed(rw: &Rewriter<'_>, node: NodeId) -> Option<ValueId> {
     let x = rw.input(node, 0)?;
     let is_view = match rw.op(node) {
-        Op::Reshape { .. } | Op::Flatten { .. } | Op::Squeeze | Op::Unsqueeze => true,
         Op::Expand => {
             differ_only_in_ones(rw.shape(x)?, rw.shape(rw.output(node)?)?)
                 && rw.fits_within(x, rw.output(node)?)
         }
         Op::Transpose { .. } => {
             let shape = rw.shape(x)?;
-            rw.transposition(node)?
-                .1
-                .into_iter()
-                .filter(|&axis| !is_one(&shape[axis]))
+            let (_, perm) = rw.transposition(node)?;
+            perm.iter()
+                .filter(|&&axis| !is_one(&shape[axis]))
                 .is_sorted()
         }
-        _ => false,
+        op => op.is_reshape(),
     };
     is_view.then_some(x)
 }
 
 /// A value, then those that it is a view of, the nearest first.
 pub fn view_chain<'a>(rw: &'a Rewriter<'_>, value: ValueId) -> impl Iterator<Item = ValueId> + 'a {
-    successors(Some(value), |&value| {
-        viewed(
-            rw,
-            rw.producer(value).filter(|&node| !rw.is_quantized(node))?,
-        )
-    })
-    .take(MAX_CHAIN)
+    let source = |&value: &ValueId| {
+        let node = rw.producer(value).filter(|&node| !rw.is_quantized(node))?;
+        viewed(rw, node)
+    };
+    successors(Some(value), source).take(MAX_CHAIN)
 }
 
 pub fn under_views(rw: &Rewriter<'_>, value: ValueId) -> ValueId {
@@ -96,16 +93,12 @@ pub fn view_directly(rw: &mut Rewriter<'_>, node: NodeId, source: ValueId) -> Op
     let from = rw.shape(source).unwrap_or_default();
     let to = rw.shape(rw.output(node)?)?;
     let unit_axes = |op, long, short| {
-        Some((
-            op,
-            extra_unit_axes(long, short).filter(|_| rw.rank(source).is_some())?,
-        ))
+        require(rw.rank(source).is_some())?;
+        Some((op, extra_unit_axes(long, short)?))
     };
     let reshape = || {
-        Some((
-            Op::Reshape { allow_zero: false },
-            constant_target(from, to, open_axis(rw, node))?,
-        ))
+        let target = constant_target(from, to, open_axis(rw, node))?;
+        Some((Op::Reshape { allow_zero: false }, target))
     };
     let Some((op, list)) = unit_axes(Op::Squeeze, from, to)
         .or_else(|| unit_axes(Op::Unsqueeze, to, from))

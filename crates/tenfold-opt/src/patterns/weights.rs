@@ -21,38 +21,27 @@ pub fn add_scaled(
     } else {
         tensor.bytes().len()
     };
-    require(
-        added <= rw.growth.left()
-            && scales
-                .iter()
-                .all(|&scale| scale == 0.0 || (scale as f32).is_normal()),
-    )?;
+    require(added <= rw.growth.left())?;
+    let is_usable = |&scale: &f64| scale == 0.0 || (scale as f32).is_normal();
+    require(scales.iter().all(is_usable))?;
 
     let elements = tensor.bytes().as_chunks().0;
     let mut scaled = Vec::with_capacity(elements.len());
     let mut is_finite = true;
-    for (block, scales) in elements
-        .chunks(elements.len() / groups)
-        .zip(scales.chunks(scales.len() / groups))
-    {
-        for (run, scale) in block
-            .chunks(run)
-            .zip(scales.iter().map(|&scale| scale as f32).cycle())
-        {
+    let blocks = elements.chunks(elements.len() / groups);
+    for (block, scales) in blocks.zip(scales.chunks(scales.len() / groups)) {
+        for (run, &scale) in block.chunks(run).zip(scales.iter().cycle()) {
             let start = scaled.len();
-            scaled.extend(
-                run.iter()
-                    .map(|&element| f32::from_le_bytes(element) * scale),
-            );
+            let scale = scale as f32;
+            scaled.extend(run.iter().map(|&bytes| f32::from_le_bytes(bytes) * scale));
             // Without an early exit, this vectorizes.
             is_finite &= scaled[start..]
                 .iter()
                 .fold(true, |all, weight| all & weight.is_finite());
         }
     }
-    let scaled = Tensor::new(tensor.shape(), scaled)
-        .ok()
-        .filter(|_| is_finite)?;
+    require(is_finite)?;
+    let scaled = Tensor::new(tensor.shape(), scaled).ok()?;
     rw.growth.book(added, 0)?;
     Some(rw.add_constant(scaled))
 }

@@ -53,13 +53,8 @@ impl<'a> GuardedPipeline<'a> {
                     violations,
                     ..
                 }) if self.can_drop(&pass) => {
-                    self.drop_pass(
-                        pass,
-                        violations
-                            .first()
-                            .map(ToString::to_string)
-                            .unwrap_or_default(),
-                    );
+                    let cause = violations.first().map(ToString::to_string);
+                    self.drop_pass(pass, cause.unwrap_or_default());
                 }
                 outcome => return outcome.map(|_| module),
             }
@@ -87,7 +82,10 @@ impl<'a> GuardedPipeline<'a> {
         while first_suspect < culprit {
             let middle = first_suspect.midpoint(culprit);
             match fault(&steps[middle].1) {
-                Some(found) => (culprit, cause) = (middle, found),
+                Some(found) => {
+                    culprit = middle;
+                    cause = found;
+                }
                 None => first_suspect = middle + 1,
             }
         }

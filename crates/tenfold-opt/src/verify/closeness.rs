@@ -27,6 +27,17 @@ pub(super) struct Gap {
     pub excess: Option<String>,
 }
 
+impl Gap {
+    /// The gap between two lists that go on with another pair of values.
+    fn and(self, next: Gap) -> Gap {
+        Gap {
+            largest: self.largest.max(next.largest),
+            energy: self.energy + next.energy,
+            excess: self.excess.or(next.excess),
+        }
+    }
+}
+
 /// Fails on what rounding cannot explain: another kind, type or shape, or a NaN or an infinity in another place.
 pub(super) fn gap(expected: &Datum, found: &Datum) -> Result<Gap, String> {
     match (expected, found) {
@@ -45,18 +56,11 @@ pub(super) fn gap(expected: &Datum, found: &Datum) -> Result<Gap, String> {
             Err(format!("{} items became {}", a.len(), b.len()))
         }
         (Datum::Sequence(a), Datum::Sequence(b)) => {
-            a.iter().zip(b).try_fold(Gap::default(), |total, (a, b)| {
-                let Gap {
-                    largest,
-                    energy,
-                    excess,
-                } = gap(a, b)?;
-                Ok(Gap {
-                    largest: total.largest.max(largest),
-                    energy: total.energy + energy,
-                    excess: total.excess.or(excess),
-                })
-            })
+            let mut total = Gap::default();
+            for (a, b) in a.iter().zip(b) {
+                total = total.and(gap(a, b)?);
+            }
+            Ok(total)
         }
         _ => Err(format!(
             "{} became {}",
@@ -79,7 +83,8 @@ fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
     };
     let scale = scale(&a);
     let mut gap = Gap::default();
-    let mut worst = None::<(usize, f64)>;
+    let mut worst = None;
+    let mut worst_excess = 0.0;
     for (index, (&a, &b)) in a.iter().zip(&b).enumerate() {
         if a == b || (a.is_nan() && b.is_nan()) {
             continue;
@@ -88,20 +93,19 @@ fn tensor_gap(expected: &Tensor, found: &Tensor) -> Result<Gap, String> {
             return Err(describe(index));
         }
         let difference = (a - b).abs();
-        (gap.largest, gap.energy) = (
-            gap.largest.max(difference),
-            gap.energy + difference * difference,
-        );
+        gap.largest = gap.largest.max(difference);
+        gap.energy += difference * difference;
         let excess = difference - tolerance(expected.dtype()) * (a.abs() + scale);
-        if excess > worst.map_or(0.0, |worst| worst.1) {
-            worst = Some((index, excess));
+        if excess > worst_excess {
+            worst = Some(index);
+            worst_excess = excess;
         }
     }
     if worst.is_none() && !expected.dtype().is_float() {
         return Err("integers differ in digits that an f64 does not hold".into());
     }
     Ok(Gap {
-        excess: worst.map(|worst| describe(worst.0)),
+        excess: worst.map(describe),
         ..gap
     })
 }
@@ -135,23 +139,37 @@ fn shown(element: f64, tensor: &Tensor) -> String {
     }
 }
 
-/// The number of NaNs in a value, and of all its elements.
-pub(super) fn count_nans(datum: &Datum) -> (usize, usize) {
-    match datum {
-        Datum::Tensor(tensor) => (
-            tensor
-                .to_f64s()
-                .into_iter()
-                .flatten()
-                .filter(|x| x.is_nan())
-                .count(),
-            tensor.len(),
-        ),
-        Datum::Sequence(items) => items
-            .iter()
-            .map(count_nans)
-            .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1)),
-        Datum::Optional(Some(inner)) => count_nans(inner),
-        _ => (0, 0),
+/// How many of some answers' elements are NaN.
+#[derive(Clone, Copy, Default)]
+pub(super) struct NanCount {
+    pub nans: usize,
+    pub elements: usize,
+}
+
+impl NanCount {
+    pub fn of<'a>(answers: impl IntoIterator<Item = &'a Datum>) -> NanCount {
+        let mut count = NanCount::default();
+        for answer in answers {
+            count.add(answer);
+        }
+        count
+    }
+
+    fn add(&mut self, datum: &Datum) {
+        match datum {
+            Datum::Tensor(tensor) => {
+                let numbers = tensor.to_f64s().unwrap_or_default();
+                self.nans += numbers.iter().filter(|x| x.is_nan()).count();
+                self.elements += tensor.len();
+            }
+            Datum::Sequence(items) => items.iter().for_each(|item| self.add(item)),
+            Datum::Optional(Some(inner)) => self.add(inner),
+            _ => {}
+        }
+    }
+
+    /// Whether the answers are empty or all NaN, and so show nothing.
+    pub fn is_blank(self) -> bool {
+        self.nans == self.elements
     }
 }

@@ -14,6 +14,7 @@
 mod bisect;
 mod closeness;
 mod engine;
+mod filler;
 mod jitter;
 mod noise;
 mod parting;

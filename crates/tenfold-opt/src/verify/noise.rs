@@ -91,11 +91,8 @@ impl<'a> Noise<'a> {
     fn add(&mut self, distance: f64, moved: &[f64]) {
         self.distance = self.distance.max(distance);
         self.change_of_size = self.change_of_size.max((size(moved) - self.size).abs());
-        for (change, (own, moved)) in self
-            .change_of_each
-            .iter_mut()
-            .zip(self.answer.iter().zip(moved))
-        {
+        let pairs = self.answer.iter().zip(moved);
+        for (change, (own, moved)) in self.change_of_each.iter_mut().zip(pairs) {
             *change = change.max((own - moved).abs());
         }
     }

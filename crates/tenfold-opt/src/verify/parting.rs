@@ -8,11 +8,13 @@ use super::Verifier;
 use super::closeness::gap;
 use super::jitter::DRAWS;
 use super::noise::{Judgement, judge};
-use super::samples::{Sample, answers};
-use crate::interface::{cut, named_values};
+use super::samples::{Sample, run_once};
+use crate::cutting::{cut, named_values};
 
 /// The most inner values that are held at once.
 const MAX_WINDOW: usize = 256;
+/// Each window costs a run of both modules, so a small model is cut into no more than this many.
+const FEW_WINDOWS: usize = 16;
 
 /// The first value that two modules both have a name for, and that differs between them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,40 +54,26 @@ impl Verifier<'_> {
     /// It comes with its value in the source and in `module`.
     fn find_parting(&self, module: &Module, sample: &Sample) -> Option<(Parting, [Datum; 2])> {
         let (source, other) = self.counterparts(sample, module).ok()?;
+
         // A run stops at its window's last value, so early windows are cheap.
         windows(&shared_names(source, other)).find_map(|names| {
             let start = ending_at(self.source, &source.name, names)?;
-            let expected = answers(
-                &mut *self.engine.load_source(&start).ok()?,
-                1,
-                &source.name,
-                &sample.inputs,
-            )
-            .ok()?;
+            let session = self.engine.load_source(&start).ok()?;
+            let expected = run_once(session, &source.name, &sample.inputs)?;
             let start = ending_at(module, &other.name, names)?;
-            let found = answers(
-                &mut *self.engine.load(&start).ok()?,
-                1,
-                &other.name,
-                &sample.inputs,
-            )
-            .ok()?;
-            names.iter().zip(expected.into_iter().zip(found)).find_map(
-                |(name, (expected, found))| {
-                    let cause = gap(&expected, &found).map_or_else(Some, |gap| gap.excess)?;
-                    let node = source
-                        .graph
-                        .describe(source.graph.producer(named_values(source)[name.as_str()])?);
-                    Some((
-                        Parting {
-                            value: name.clone(),
-                            node,
-                            cause,
-                        },
-                        [expected, found],
-                    ))
-                },
-            )
+            let session = self.engine.load(&start).ok()?;
+            let found = run_once(session, &other.name, &sample.inputs)?;
+            let mut values = names.iter().zip(expected).zip(found);
+            values.find_map(|((name, expected), found)| {
+                let cause = gap(&expected, &found).map_or_else(Some, |gap| gap.excess)?;
+                let producer = source.graph.producer(named_values(source)[name.as_str()])?;
+                let parting = Parting {
+                    value: name.clone(),
+                    node: source.graph.describe(producer),
+                    cause,
+                };
+                Some((parting, [expected, found]))
+            })
         })
     }
 }
@@ -98,10 +86,9 @@ pub(super) fn shared_names(source: &Function, other: &Function) -> Vec<String> {
         .into_iter()
         .filter(|(name, _)| others.contains_key(name));
     let mut position = vec![0; graph.node_bound()];
-    graph
-        .nodes(graph.root())
-        .enumerate()
-        .for_each(|(index, node)| position[node.index()] = index);
+    for (index, node) in graph.nodes(graph.root()).enumerate() {
+        position[node.index()] = index;
+    }
     let mut shared: Vec<_> = shared
         .filter_map(|(name, value)| Some((graph.producer(value)?, name)))
         .collect();
@@ -111,19 +98,13 @@ pub(super) fn shared_names(source: &Function, other: &Function) -> Vec<String> {
 
 /// The values that are looked at together.
 pub(super) fn windows(names: &[String]) -> slice::Chunks<'_, String> {
-    names.chunks(names.len().div_ceil(16).clamp(1, MAX_WINDOW))
+    names.chunks(names.len().div_ceil(FEW_WINDOWS).clamp(1, MAX_WINDOW))
 }
 
 /// A copy of a module in which an entry point gives the values with these names.
 pub(super) fn ending_at(module: &Module, entry: &str, names: &[String]) -> Option<Module> {
     let mut module = module.clone();
-    cut(
-        module
-            .functions
-            .iter_mut()
-            .find(|function| function.name == entry)?,
-        names,
-    )
-    .ok()?;
+    let function = module.functions.iter_mut().find(|f| f.name == entry)?;
+    cut(function, names).ok()?;
     Some(module)
 }

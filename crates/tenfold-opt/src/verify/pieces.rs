@@ -9,8 +9,8 @@ use tenfold_ir::{Datum, Function, Module, Type, ValueId};
 use super::Verifier;
 use super::closeness::gap;
 use super::parting::{ending_at, shared_names, windows};
-use super::samples::{Sample, answers, runs_for};
-use crate::interface::{cut, named_values};
+use super::samples::{Sample, run_once, runs_for};
+use crate::cutting::{cut, named_values};
 
 impl Verifier<'_> {
     /// Whether every piece of `module` is within tolerance on a sample, those that end at its outputs too.
@@ -25,11 +25,8 @@ impl Verifier<'_> {
             .map(|name| (values[name.as_str()], name))
             .collect();
         let agrees = |window: &[String]| {
-            let starts = starts_of(
-                other,
-                window.iter().map(|name| values[name.as_str()]),
-                &ends,
-            );
+            let in_window = window.iter().map(|name| values[name.as_str()]);
+            let starts = starts_of(other, in_window, &ends);
             self.pieces_agree(module, other, window, &starts, sample) == Some(true)
         };
         let has_all_outputs = source
@@ -48,13 +45,8 @@ impl Verifier<'_> {
         sample: &Sample,
     ) -> Option<bool> {
         let source = ending_at(self.source, &sample.entry, &[ends, starts].concat())?;
-        let mut expected = answers(
-            &mut *self.engine.load_source(&source).ok()?,
-            1,
-            &sample.entry,
-            &sample.inputs,
-        )
-        .ok()?;
+        let session = self.engine.load_source(&source).ok()?;
+        let mut expected = run_once(session, &sample.entry, &sample.inputs)?;
         let given = Vec::from_iter(starts.iter().zip(expected.split_off(ends.len())));
 
         let mut pieces = ending_at(module, &entry.name, ends)?;
@@ -75,13 +67,7 @@ impl Verifier<'_> {
         graph.set_outputs(graph.root(), &outputs);
         cut(function, ends).ok()?;
 
-        let found = answers(
-            &mut *self.engine.load(&pieces).ok()?,
-            1,
-            &entry.name,
-            &inputs,
-        )
-        .ok()?;
+        let found = run_once(self.engine.load(&pieces).ok()?, &entry.name, &inputs)?;
         let is_close = |(expected, found): (&Datum, &Datum)| {
             gap(expected, found).is_ok_and(|gap| gap.excess.is_none())
         };

@@ -59,11 +59,8 @@ impl Role {
                 let node = graph.node(node);
                 let operand = operand as usize;
                 self.note_use(graph, node, operand);
-                pending.extend(
-                    passed_on(graph, node, operand)
-                        .into_iter()
-                        .filter(|&next| seen.insert(next)),
-                );
+                let next = passed_on(graph, node, operand).into_iter();
+                pending.extend(next.filter(|&value| seen.insert(value)));
             }
         }
     }
@@ -119,34 +116,19 @@ impl Role {
 
 /// The values that hold an operand's elements, unchanged but for their order and type.
 fn passed_on(graph: &Graph, node: &Node, operand: usize) -> Vec<ValueId> {
-    match (node.op(), operand) {
-        (Op::Concat { .. }, _) | (Op::Where, 1 | 2) => node.outputs().to_vec(),
-        (
-            Op::Identity
-            | Op::Cast { .. }
-            | Op::Reshape { .. }
-            | Op::Flatten { .. }
-            | Op::Squeeze
-            | Op::Unsqueeze,
-            0,
-        )
-        | (
-            Op::Transpose { .. }
-            | Op::Expand
-            | Op::Tile
-            | Op::Split { .. }
-            | Op::Slice
-            | Op::Pad { .. },
-            0,
-        )
-        | (Op::Gather { .. }, 0) => node.outputs().to_vec(),
-        (Op::Composite { .. }, _) => {
+    let is_passed_on = match node.op() {
+        Op::Concat { .. } | Op::Cast { .. } => true,
+        Op::Where => operand > 0,
+        Op::Composite { .. } => {
             let position = node.inputs()[..operand].iter().flatten().count();
-            node.bodies()
-                .iter()
-                .filter_map(|&body| graph.block(body).inputs().get(position).copied())
-                .collect()
+            let input = |&body| graph.block(body).inputs().get(position).copied();
+            return node.bodies().iter().filter_map(input).collect();
         }
-        _ => Vec::new(),
+        op => op.moves_elements() && operand == 0,
+    };
+    if is_passed_on {
+        node.outputs().to_vec()
+    } else {
+        Vec::new()
     }
 }

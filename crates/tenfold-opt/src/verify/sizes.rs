@@ -2,18 +2,45 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tenfold_ir::{Dim, Graph, Layout, Op, Symbol, Type, ValueId};
+use tenfold_ir::geometry::channel_axis;
+use tenfold_ir::{Datum, Dim, Graph, Op, Symbol, Type, ValueId};
 
 use super::Inputs;
+use crate::queries::is_one;
 
 /// A symbol that is not listed has the size of its declared name.
 pub(super) type Sizes = BTreeMap<Symbol, usize>;
 
+/// What to try for one of the two samples.
+struct Trials {
+    batches: &'static [usize],
+    lengths: &'static [usize],
+    /// The lengths to try beside a blank state.
+    with_blank_state: [usize; 2],
+}
+
 /// Multiples of 32 suit networks that halve an image five times, and the rest are common frame and image sizes.
-const FIRST_SIZES: &[usize] = &[32, 64, 256, 512, 224, 1024, 8, 4, 3, 2, 1];
+const FIRST: Trials = Trials {
+    batches: &[1, 2],
+    lengths: &[32, 64, 256, 512, 224, 1024, 8, 4, 3, 2, 1],
+    with_blank_state: [32, 256],
+};
 
 /// An odd size shows more faults, where a graph accepts it.
-const SECOND_SIZES: &[usize] = &[7, 12, 64, 96, 32, 256, 512, 224, 1024, 4, 3, 2, 1];
+const SECOND: Trials = Trials {
+    batches: &[2, 1, 3],
+    lengths: &[7, 12, 64, 96, 32, 256, 512, 224, 1024, 4, 3, 2, 1],
+    with_blank_state: [64, 512],
+};
+
+/// What leads an input need not be a batch, so these are tried for all axes at once.
+const UNIFORM_SIZES: [usize; 4] = [4, 6, 32, 3];
+
+/// The lengths to try where axes that share a name are made to differ.
+const NAMESAKE_LENGTHS: [usize; 2] = [7, 64];
+
+/// Up to this size axes happen to fit each other, which shows less than a blank state does.
+const MAX_TINY_SIZE: usize = 4;
 
 /// Sizes that give the inputs more elements than this are tried last.
 const MODEST_ELEMENTS: usize = 1 << 22;
@@ -39,15 +66,14 @@ pub(super) fn observed(graph: &Graph, inputs: &Inputs) -> Sizes {
         let given = inputs
             .iter()
             .find(|(name, _)| graph.value(input).name() == Some(name));
-        if let (Some(dims), Some(tensor)) = (
-            graph.ty(input).shape(),
-            given.and_then(|given| given.1.as_tensor()),
-        ) {
-            sizes.extend(
-                dims.iter()
-                    .zip(tensor.shape())
-                    .filter_map(|(dim, &size)| Some((dim.as_symbol()?.clone(), size))),
-            );
+        let Some((_, Datum::Tensor(tensor))) = given else {
+            continue;
+        };
+        let dims = graph.ty(input).shape().unwrap_or_default();
+        for (dim, &size) in dims.iter().zip(tensor.shape()) {
+            if let Some(symbol) = dim.as_symbol() {
+                sizes.insert(symbol.clone(), size);
+            }
         }
     }
     // A namesake is listed only where it differs.
@@ -114,77 +140,65 @@ impl<'a> Dimensions<'a> {
 
     /// Candidates for a first sample or, given that one's sizes, for a second. Those that change the most come first.
     pub fn candidates(&self, first: Option<&Sizes>) -> Vec<Sizes> {
+        let trials = if first.is_some() { SECOND } else { FIRST };
         let mut candidates = Vec::new();
         if first.is_some() {
             // Axes that only share a name may differ, and no pass may count on their being equal.
-            candidates.extend(
-                [(7, 2), (64, 32)]
-                    .iter()
-                    .filter_map(|&(size, step)| self.apart(size, step)),
-            );
+            candidates.extend(NAMESAKE_LENGTHS.iter().filter_map(|&size| self.apart(size)));
         }
-        let batches: &[usize] = if first.is_some() { &[2, 1, 3] } else { &[1, 2] };
-        for &batch in batches {
-            for &size in if first.is_some() {
-                SECOND_SIZES
-            } else {
-                FIRST_SIZES
-            } {
-                let step = if size % 32 == 0 { 32 } else { 2 };
-                // Unequal sizes show swapped axes.
-                candidates.push(self.assign(batch, |index, _| size + index % 4 * step));
-                if (3..=6).contains(&self.lengths.len()) {
-                    // One may be the sum of two others, as a decoder's mask spans its past and its new tokens.
-                    let sum_at = |sum| {
-                        self.assign(batch, |index, _| if index == sum { 2 * size } else { size })
-                    };
-                    candidates.extend((0..self.lengths.len()).map(sum_at));
-                }
-                candidates.push(self.assign(batch, |_, _| size));
-                // A batch that does not lead its input may have a symbol of its own.
-                candidates.push(self.assign(batch, |_, symbol| {
-                    if self.innermost.contains(symbol) {
-                        size
-                    } else {
-                        batch
-                    }
-                }));
+        for &batch in trials.batches {
+            for &size in trials.lengths {
+                candidates.extend(self.variations(batch, size));
             }
         }
-        // What leads an input need not be a batch.
-        candidates.extend([4, 6, 32, 3].map(|size| self.assign(size, |_, _| size)));
+        candidates.extend(UNIFORM_SIZES.map(|size| self.assign(size, |_, _| size)));
         let mut seen = BTreeSet::new();
         candidates.retain(|sizes| seen.insert(sizes.clone()));
-        let repeated = |sizes: &Sizes| {
-            first.map_or(0, |first| {
-                self.free()
-                    .filter(|&s| first.get(s) == sizes.get(s))
-                    .count()
-            })
+        let repeated = |sizes: &Sizes| match first {
+            Some(first) => self
+                .free()
+                .filter(|&symbol| first.get(symbol) == sizes.get(symbol))
+                .count(),
+            None => 0,
         };
         candidates.sort_by_cached_key(|sizes| {
             (repeated(sizes), self.elements(sizes).max(MODEST_ELEMENTS))
         });
-        // At tiny sizes axes happen to fit each other, which shows less than a blank state does.
+
         let is_tiny = |sizes: &Sizes| {
-            self.lengths
-                .iter()
-                .all(|symbol| sizes.get(symbol) <= Some(&4))
+            let mut lengths = self.lengths.iter().map(|symbol| sizes.get(symbol));
+            lengths.all(|size| size <= Some(&MAX_TINY_SIZE))
         };
         let place = candidates
             .iter()
             .position(is_tiny)
             .unwrap_or(candidates.len());
-        let sizes = if first.is_some() {
-            [64, 512]
-        } else {
-            [32, 256]
-        };
-        let blank = sizes
-            .into_iter()
-            .filter_map(|size| self.with_blank_state(batches[0], size));
-        candidates.splice(place..place, blank);
+        let blank = |&size| self.with_blank_state(trials.batches[0], size);
+        candidates.splice(
+            place..place,
+            trials.with_blank_state.iter().filter_map(blank),
+        );
         candidates
+    }
+
+    /// The ways to give the lengths about this size.
+    fn variations(&self, batch: usize, size: usize) -> Vec<Sizes> {
+        // Unequal sizes show swapped axes.
+        let mut all = vec![self.assign(batch, |index, _| size + index % 4 * step_from(size))];
+        // One may be the sum of two others, as a decoder's mask spans its past and its new tokens.
+        if (3..=6).contains(&self.lengths.len()) {
+            for sum in 0..self.lengths.len() {
+                all.push(self.assign(batch, |index, _| if index == sum { 2 * size } else { size }));
+            }
+        }
+        all.push(self.assign(batch, |_, _| size));
+        // A batch that does not lead its input may have a symbol of its own.
+        let is_innermost = |symbol: &Symbol| self.innermost.contains(symbol);
+        all.push(self.assign(
+            batch,
+            |_, symbol| if is_innermost(symbol) { size } else { batch },
+        ));
+        all
     }
 
     /// For each input, the free symbols of the axes after its batch.
@@ -202,7 +216,7 @@ impl<'a> Dimensions<'a> {
     }
 
     /// Sizes at which the axes that share a name differ, if there are any.
-    fn apart(&self, size: usize, step: usize) -> Option<Sizes> {
+    fn apart(&self, size: usize) -> Option<Sizes> {
         let mut namesakes = self
             .inner_symbols()
             .flatten()
@@ -210,11 +224,9 @@ impl<'a> Dimensions<'a> {
             .peekable();
         namesakes.peek()?;
         let mut sizes = self.assign(2, |_, _| size);
-        sizes.extend(
-            namesakes
-                .zip((1..4).cycle())
-                .map(|(symbol, steps)| (symbol.clone(), size + steps * step)),
-        );
+        for (symbol, steps) in namesakes.zip((1..4).cycle()) {
+            sizes.insert(symbol.clone(), size + steps * step_from(size));
+        }
         Some(sizes)
     }
 
@@ -255,6 +267,11 @@ impl<'a> Dimensions<'a> {
     }
 }
 
+/// The distance to other sizes that a graph is likely to accept, if it accepts this one.
+fn step_from(size: usize) -> usize {
+    if size.is_multiple_of(32) { 32 } else { 2 }
+}
+
 /// Whether an earlier axis has the same name.
 fn is_namesake(symbol: &Symbol) -> bool {
     symbol.declared() != *symbol
@@ -292,21 +309,16 @@ fn demanded_sizes(graph: &Graph) -> Sizes {
                 b.get(usize::from(transpose_b)),
             ),
             Op::Conv { ref window, groups } => {
-                let channels = if window.layout == Layout::ChannelsFirst {
-                    a.get(1)
-                } else {
-                    a.last()
-                };
-                meet(
-                    channels,
-                    b.get(1).map(|inputs| inputs * &groups.into()).as_ref(),
-                );
+                let channels = a.get(channel_axis(window.layout, a.len()));
+                let expected = b.get(1).map(|inputs| inputs * &groups.into());
+                meet(channels, expected.as_ref());
             }
             Op::Binary { .. } | Op::Compare { .. } => {
-                let pairs = a.iter().rev().zip(b.iter().rev());
-                pairs
-                    .filter(|(a, b)| a.as_usize() != Some(1) && b.as_usize() != Some(1))
-                    .for_each(|(a, b)| meet(Some(a), Some(b)));
+                for (a, b) in a.iter().rev().zip(b.iter().rev()) {
+                    if !is_one(a) && !is_one(b) {
+                        meet(Some(a), Some(b));
+                    }
+                }
             }
             _ => {}
         }

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use tenfold_ir::{Datum, Function, Module, Symbol};
 use tenfold_ops::EvalError;
 
-use super::closeness::gap;
+use super::closeness::{NanCount, gap};
 use super::jitter::{DRAWS, jittered_inputs, jittered_module};
 use super::noise::{CEILING_WITH_PIECES, Judgement, judge};
 use super::samples::{Sample, Sampler, answers, runs_for};
-use super::{Engine, Inputs};
+use super::{Engine, Inputs, Session};
 
 /// Why a module was not shown to agree with its source.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -66,27 +66,12 @@ impl<'a> Verifier<'a> {
         source: &'a Module,
         mut inputs: Option<Inputs>,
     ) -> Result<Self, VerifyError> {
-        let inconclusive =
-            |what: &str, error: EvalError| VerifyError::Inconclusive(format!("{what}{error}"));
-        let mut session = engine
-            .load_source(source)
-            .map_err(|error| inconclusive("", error))?;
+        let mut session = engine.load_source(source).map_err(inconclusive)?;
         let mut samples = Vec::new();
         let mut unvaried = Vec::new();
         for function in entries(source) {
             let sampler = Sampler::new(source, function);
-            let first =
-                match inputs.take() {
-                    Some(inputs) => sampler
-                        .run(&mut *session, inputs)
-                        .map_err(|error| match error.interruption() {
-                            Some(_) => inconclusive("", error),
-                            None => VerifyError::GivenInputs(error),
-                        }),
-                    None => sampler.search(&mut *session, None).map_err(|error| {
-                        inconclusive("no generated inputs suit the model: ", error)
-                    }),
-                }?;
+            let first = first_sample(&sampler, &mut *session, inputs.take())?;
             let second = sampler
                 .needs_second_sample()
                 .then(|| sampler.search(&mut *session, Some(&first)).ok())
@@ -96,40 +81,33 @@ impl<'a> Verifier<'a> {
                     .as_ref()
                     .is_none_or(|second| second.sizes.get(symbol) == first.sizes.get(symbol))
             };
-            unvaried.extend(
-                sampler
-                    .dimensions
-                    .free()
-                    .filter(is_unvaried)
-                    .map(Symbol::to_string),
-            );
-            samples.extend([first].into_iter().chain(second));
+            let free = sampler.dimensions.free();
+            unvaried.extend(free.filter(is_unvaried).map(Symbol::to_string));
+            samples.push(first);
+            samples.extend(second);
         }
-        match samples
-            .iter()
-            .map(Sample::nans)
-            .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1))
-        {
-            _ if samples.is_empty() => Err(VerifyError::Inconclusive(
-                "the model has no entry point".into(),
-            )),
-            (nans, all) if nans == all && all > 0 => Err(VerifyError::Inconclusive(
-                "the model gives nothing but NaN on these inputs".into(),
-            )),
-            _ => Ok(Verifier {
-                engine,
-                source,
-                samples,
-                unvaried,
-                jittered: Default::default(),
-            }),
+        if samples.is_empty() {
+            return Err(inconclusive("the model has no entry point"));
         }
+        let count = NanCount::of(samples.iter().flat_map(|sample| &sample.outputs));
+        if count.is_blank() && count.elements > 0 {
+            return Err(inconclusive(
+                "the model gives nothing but NaN on these inputs",
+            ));
+        }
+        Ok(Verifier {
+            engine,
+            source,
+            samples,
+            unvaried,
+            jittered: Default::default(),
+        })
     }
 
     /// Runs `module` on the samples. Entry points are matched in order, and outputs by name or else in order.
     pub fn compare(&self, module: &Module) -> Result<Agreement, VerifyError> {
         let failure = |sample: usize, error: EvalError| match error.interruption() {
-            Some(_) => VerifyError::Inconclusive(error.to_string()),
+            Some(_) => inconclusive(error),
             None => VerifyError::Disagreement {
                 sample,
                 cause: format!("it fails where the source runs: {error}"),
@@ -148,13 +126,9 @@ impl<'a> Verifier<'a> {
                 cause,
             };
             let (source, function) = self.counterparts(sample, module).map_err(disagreement)?;
-            let outputs = answers(
-                &mut *session,
-                runs_for(self.source),
-                &function.name,
-                &sample.inputs,
-            );
-            let outputs = outputs.map_err(|error| failure(index, error))?;
+            let runs = runs_for(self.source);
+            let outputs = answers(&mut *session, runs, &function.name, &sample.inputs)
+                .map_err(|error| failure(index, error))?;
             let names = &source.output_names;
             let found_names = &function.output_names;
             if outputs.len() != sample.outputs.len() {
@@ -171,8 +145,9 @@ impl<'a> Verifier<'a> {
             let by_pieces = OnceCell::new();
             for (position, expected) in sample.outputs.iter().enumerate() {
                 let output = position % names.len();
-                let found = &outputs
-                    [position - output + order.as_ref().map_or(output, |order| order[output])];
+                let start_of_run = position - output;
+                let counterpart = order.as_ref().map_or(output, |order| order[output]);
+                let found = &outputs[start_of_run + counterpart];
                 let differs = |how| disagreement(format!("in output {:?}, {how}", names[output]));
                 let gap = gap(expected, found).map_err(differs)?;
                 largest_difference = largest_difference.max(gap.largest);
@@ -184,9 +159,9 @@ impl<'a> Verifier<'a> {
                     Judgement::Noise(share) => share,
                     Judgement::Unsteady { noise, difference } => {
                         let pieces_agree = || self.agrees_piece_by_piece(module, sample);
-                        if !(difference <= CEILING_WITH_PIECES
-                            && *by_pieces.get_or_init(pieces_agree))
-                        {
+                        let is_excused = difference <= CEILING_WITH_PIECES
+                            && *by_pieces.get_or_init(pieces_agree);
+                        if !is_excused {
                             unsteady.get_or_insert((index, &names[output], noise));
                         }
                         difference
@@ -271,6 +246,28 @@ impl<'a> Verifier<'a> {
         };
         samples.iter().map(run).collect()
     }
+}
+
+fn inconclusive(reason: impl ToString) -> VerifyError {
+    VerifyError::Inconclusive(reason.to_string())
+}
+
+/// Runs the source on the caller's inputs, or else on generated ones.
+fn first_sample(
+    sampler: &Sampler<'_>,
+    session: &mut dyn Session,
+    given: Option<Inputs>,
+) -> Result<Sample, VerifyError> {
+    let Some(inputs) = given else {
+        let unsuited = |error| inconclusive(format!("no generated inputs suit the model: {error}"));
+        return sampler.search(session, None).map_err(unsuited);
+    };
+    sampler
+        .run(session, inputs)
+        .map_err(|error| match error.interruption() {
+            Some(_) => inconclusive(error),
+            None => VerifyError::GivenInputs(error),
+        })
 }
 
 fn entries(module: &Module) -> impl Iterator<Item = &Function> {

@@ -160,7 +160,8 @@ fn random_module(numbers: &mut Numbers) -> Module {
             .replace('Y', &format!("v{values}"));
         let longer = format!("{text}; {step}");
         if longer.parse::<Module>().is_ok_and(|module| runs(&module)) {
-            (text, values) = (longer, values + 1);
+            text = longer;
+            values += 1;
         }
     }
     format!("{text}; return v11, v10, v{}", numbers.below(10))
