@@ -8,12 +8,17 @@ use crate::walk::Walk;
 const SOURCE: usize = 0;
 const TARGET: usize = 1;
 
+/// The elements that one task copies, if they lie together.
+const RUN_OF_A_TILE: usize = 16384;
+
 /// Copies every element of a strided array to another.
 #[derive(Clone, Debug)]
 pub struct StridedCopy {
     walk: Walk,
     element_size: usize,
     is_transpose: bool,
+    /// Its bytes, if they are one short run on both sides.
+    short_run: Option<usize>,
 }
 
 impl StridedCopy {
@@ -47,7 +52,11 @@ impl StridedCopy {
                 ([1, (2..)], [_, 1])
             )
             && walk.plane().iter().all(|&size| size >= 4);
+        let is_one_run = walk.plane()[1] == walk.len()
+            && (walk.len() == 1 || [SOURCE, TARGET].map(|side| walk.strides(side)[1]) == [1, 1]);
         StridedCopy {
+            short_run: (is_one_run && walk.len() <= RUN_OF_A_TILE)
+                .then(|| walk.len() * element_size),
             walk,
             element_size,
             is_transpose,
@@ -56,6 +65,9 @@ impl StridedCopy {
 
     /// Neither slice needs to be aligned.
     pub fn run(&self, cpu: &Cpu, source: &[u8], target: &mut [u8]) {
+        if let Some(bytes) = self.short_run {
+            return target[..bytes].copy_from_slice(&source[..bytes]);
+        }
         let (walk, size) = (&self.walk, self.element_size);
         assert!(
             walk.reach(SOURCE) <= source.len() / size && walk.reach(TARGET) <= target.len() / size
@@ -65,7 +77,7 @@ impl StridedCopy {
         let shape = if self.is_transpose {
             [64, 128]
         } else {
-            walk.tile_of(if is_contiguous { 16384 } else { 4096 })
+            walk.tile_of(if is_contiguous { RUN_OF_A_TILE } else { 4096 })
         };
         let cycles = if is_contiguous {
             walk.len() * size / 16

@@ -84,15 +84,23 @@ impl Walk {
         }
     }
 
+    #[inline]
+    fn last_two(&self) -> (&Loop, &Loop) {
+        let count = self.loops.len();
+        (&self.loops[count - 2], &self.loops[count - 1])
+    }
+
     /// The sizes of the last two loops.
     pub fn plane(&self) -> [usize; 2] {
-        [2, 1].map(|from_end| self.loops[self.loops.len() - from_end].size)
+        let (rows, columns) = self.last_two();
+        [rows.size, columns.size]
     }
 
     /// An operand's strides between rows and between columns.
     #[inline]
     pub fn strides(&self, operand: usize) -> [usize; 2] {
-        [2, 1].map(|from_end| self.loops[self.loops.len() - from_end].strides[operand])
+        let (rows, columns) = self.last_two();
+        [rows.strides[operand], columns.strides[operand]]
     }
 
     pub fn len(&self) -> usize {
@@ -134,7 +142,22 @@ impl Walk {
         visit: impl Fn(Tile<'_>) + Sync,
     ) {
         let [all_rows, all_columns] = self.plane();
-        let (down, across) = (all_rows.div_ceil(rows), all_columns.div_ceil(columns));
+        // The steps of a loop are often this small, and would spend more on sharing out their work than on doing it.
+        if self.loops.len() == 2
+            && (1..=rows).contains(&all_rows)
+            && (1..=columns).contains(&all_columns)
+        {
+            return visit(Tile {
+                walk: self,
+                outer: 0,
+                row: 0,
+                column: 0,
+                rows: all_rows,
+                columns: all_columns,
+            });
+        }
+        let down = all_rows.div_ceil(rows);
+        let across = all_columns.div_ceil(columns);
         let planes: usize = self.loops[..self.loops.len() - 2]
             .iter()
             .map(|each| each.size)

@@ -177,7 +177,7 @@ impl Program {
                         )
                     };
                 }
-                let cursor = |place| match place {
+                let cursor = inlined!(|place| match place {
                     Place::Output => Cursor {
                         start: output.wrapping_add(row * row_stride + column),
                         row_stride,
@@ -190,15 +190,20 @@ impl Program {
                         step: 0,
                     },
                     Place::Register(index) => register(index),
-                };
+                });
                 for Instruction {
                     function,
                     operands,
                     target,
                 } in &self.instructions
                 {
+                    let operands = [
+                        cursor(operands[0]),
+                        cursor(operands[1]),
+                        cursor(operands[2]),
+                    ];
                     // SAFETY: each place holds the tile, and a register is written before it is read.
-                    unsafe { apply::<V>(*function, operands.map(cursor), cursor(*target), tile) };
+                    unsafe { apply::<V>(*function, operands, cursor(*target), tile) };
                 }
             }
         }
@@ -344,11 +349,17 @@ unsafe fn map<V: Vector>(
 ) {
     V::enable(inlined!(move || {
         let [a, b, c] = *operands;
-        let (cursors, whole, rest) = ([a, b, c, target], columns / V::LANES, columns % V::LANES);
-        let mut steps = [
-            cursors.map(|cursor| cursor.row_stride),
-            cursors.map(|cursor| cursor.step * V::LANES),
-        ];
+        let whole = columns / V::LANES;
+        let rest = columns % V::LANES;
+        // `array::map` would be a call here, which costs a short row as much as its arithmetic.
+        macro_rules! of_each {
+            (|$cursor:ident| $value:expr) => {{
+                let of = inlined!(|$cursor: Cursor| $value);
+                [of(a), of(b), of(c), of(target)]
+            }};
+        }
+        let row_strides = of_each!(|cursor| cursor.row_stride);
+        let mut steps = [row_strides, of_each!(|cursor| cursor.step * V::LANES)];
         let mut counts = [rows, whole];
         // The inner loop goes down a narrow tile.
         if whole < rows {
@@ -364,7 +375,7 @@ unsafe fn map<V: Vector>(
         });
         // SAFETY: every row and column is within the tile that the caller vouches for.
         unsafe {
-            let mut line = cursors.map(|cursor| cursor.start);
+            let mut line = of_each!(|cursor| cursor.start);
             for _ in 0..counts[0] {
                 let mut at = line;
                 for _ in 0..counts[1] {
@@ -375,7 +386,7 @@ unsafe fn map<V: Vector>(
                 line = advance(line, steps[0]);
             }
             let mut at =
-                cursors.map(|cursor| cursor.start.wrapping_add(whole * cursor.step * V::LANES));
+                of_each!(|cursor| cursor.start.wrapping_add(whole * cursor.step * V::LANES));
             for _ in 0..if rest > 0 { rows } else { 0 } {
                 function(
                     V::load_first(at[0], rest),
@@ -383,7 +394,7 @@ unsafe fn map<V: Vector>(
                     V::load_first(at[2], rest),
                 )
                 .store_first(at[3].cast_mut(), rest);
-                at = advance(at, cursors.map(|cursor| cursor.row_stride));
+                at = advance(at, row_strides);
             }
         }
     }));

@@ -3,6 +3,7 @@
 mod batched;
 mod compact;
 mod narrow;
+mod one_row;
 mod pack;
 mod packed;
 mod rows;

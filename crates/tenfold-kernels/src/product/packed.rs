@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::compact::{FEW_ROWS, Format};
+use super::one_row::{OneRow, panels_at_once};
 use super::{Block, Left, MAX_DEPTH, PackedMatrix, Rows, Split, depth_part, with_table};
 use crate::chain::Fused;
 use crate::cpu::Shared;
@@ -15,6 +16,8 @@ use crate::{Axis, Cpu, Epilogue};
 /// The floats of the left operand that a task keeps in the second-level cache.
 const LEFT_FLOATS: usize = 96 << 10;
 const MAX_ROWS: usize = 288;
+/// A larger matrix comes from memory at each use, and is best read one panel at a time.
+const CACHED_FLOATS: usize = 256 << 10;
 /// The most pointers to runs that a task should need.
 const TABLE_LEN: usize = 4096;
 
@@ -27,6 +30,8 @@ pub struct Product {
     /// The taps, and the floats of each, that are multiplied at once.
     part: [usize; 2],
     has_few_rows: bool,
+    /// Whether it is one row times a matrix of floats that stays in cache.
+    is_one_cached_row: bool,
 }
 
 struct Operands<'a> {
@@ -56,7 +61,10 @@ impl Product {
             rows.taps.div_ceil(rows.taps.div_ceil(most_taps)),
             depth.next_multiple_of(weights.format.unit()),
         ];
+        let is_cached = layout.depth.saturating_mul(layout.columns) <= CACHED_FLOATS;
+        let is_plain = taps == 1 && layout.groups == 1 && weights.format == Format::Floats;
         Product {
+            is_one_cached_row: rows.count == 1 && has_few_rows && is_plain && is_cached,
             has_few_rows,
             rows,
             weights,
@@ -118,7 +126,14 @@ impl Product {
             output: Shared::new(output),
         };
         cpu.tasks(threads, split.tasks(), &|task| {
-            let (own_rows, own_panels) = split.task(task);
+            let (own_rows, mut own_panels) = split.task(task);
+            if self.is_one_cached_row {
+                // SAFETY: the slices were checked, and no other task has these panels.
+                own_panels.start = unsafe { dispatch!(cpu, V => self.one_row::<V>(&operands, own_panels.clone())) };
+            }
+            if own_panels.is_empty() {
+                return;
+            }
             with_table(own_rows.len() * taps, |table| {
                 // SAFETY: the slices were checked, and no other task has these rows of these panels.
                 with_scratch(widened, |spare| unsafe {
@@ -126,6 +141,45 @@ impl Product {
                 });
             });
         });
+    }
+
+    /// Multiplies as many of the panels as make whole groups, and gives the first that is left.
+    ///
+    /// # Safety
+    /// As for [`Product::task`], and the product must be one cached row.
+    unsafe fn one_row<V: Vector>(&self, operands: &Operands<'_>, panels: Range<usize>) -> usize {
+        let weights = &*self.weights;
+        let width = weights.panels.width;
+        let at_once = panels_at_once(width / V::LANES);
+        let end = panels.end.min(weights.layout.columns / width);
+        let mut next = panels.start;
+        while next + at_once <= end {
+            let row = OneRow {
+                left: operands.input.as_ptr(),
+                depth: weights.layout.depth,
+                panels: weights.row(0, next, 0),
+                vectors: width / V::LANES,
+                output: operands.output.at(next * width),
+                fused: self.epilogue.fused(operands.extras, [0, next * width]),
+            };
+            // SAFETY: these panels are whole, and among the caller's.
+            unsafe { row.multiply::<V>() };
+            next += at_once;
+        }
+        let columns = panels.start * width..next * width;
+        if !columns.is_empty() {
+            let output = (operands.output.at(columns.start), weights.layout.columns);
+            // SAFETY: these columns were just computed, and no other task has them.
+            unsafe {
+                self.epilogue.finish::<V>(
+                    operands.extras,
+                    [0, columns.start],
+                    output,
+                    [1, columns.len()],
+                )
+            };
+        }
+        next
     }
 
     /// # Safety
