@@ -29,6 +29,7 @@ fn functions_stay_within_their_stated_errors() {
         "neg x",
         "ceil x",
         "floor x",
+        "trunc x",
         "round x",
         "sqrt x",
         "reciprocal x",

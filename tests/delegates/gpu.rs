@@ -9,6 +9,9 @@ use tenfold_cpu::{CpuDelegate, CpuOptions};
 use tenfold_runtime::Program;
 
 use crate::harness::Case;
+use crate::open_sizes;
+
+const OPEN_CASES_APART: usize = 4;
 
 /// One for all tests, so that each shader is compiled once. Without an adapter there is none, unless
 /// `TENFOLD_REQUIRE_GPU` is set.
@@ -29,11 +32,15 @@ static GPU: LazyLock<Option<Arc<dyn Delegate>>> = LazyLock::new(|| {
 const ALWAYS_TAKEN: &str = "conv conv_transpose conv_integer matmul matmul_integer gemm attention pool global_pool softmax \
     layer_norm rms_norm group_norm batch_norm reduce_sum reduce_mean reduce_max dynamic_quantize relu gelu";
 
-pub fn run(case: &Case) -> Option<Vec<Datum>> {
+/// The outputs with the case's sizes fixed, and for some cases those with them open. Without an adapter there are none.
+pub fn run(case: &Case) -> Vec<Vec<Datum>> {
+    let Some(gpu) = GPU.clone() else {
+        return Vec::new();
+    };
     let cpu = Arc::new(CpuDelegate::new(CpuOptions::default().with_threads(1)).unwrap());
     let program = Program::builder(case.module.clone())
-        .delegate(GPU.clone()?)
-        .delegate(cpu)
+        .delegate(gpu.clone())
+        .delegate(cpu.clone())
         .build()
         .unwrap();
     let mut interpreter = tenfold_runtime::Interpreter::new(&program);
@@ -61,7 +68,15 @@ pub fn run(case: &Case) -> Option<Vec<Datum>> {
             .any(|operator| refusal.node.split(' ').next() == Some(operator));
         assert!(is_expected, "{refusal:?} in {}", case.text);
     }
-    Some(outputs)
+    // Other sizes need other shaders, which a software adapter is slow to compile.
+    let is_sampled = case
+        .text
+        .bytes()
+        .map(usize::from)
+        .sum::<usize>()
+        .is_multiple_of(OPEN_CASES_APART);
+    let open = is_sampled.then(|| open_sizes::check(case, &[gpu, cpu], &[|size| size + 4]));
+    [outputs].into_iter().chain(open).collect()
 }
 
 #[test]
@@ -107,5 +122,48 @@ fn an_interpreter_runs_multi_add_on_the_device() {
             steps.len() == 3 && steps.iter().all(|step| step.delegate == "gpu"),
             "{steps:?}"
         );
+    }
+}
+
+#[test]
+fn large_tiles_and_sums_in_parts_are_exact_on_whole_numbers() {
+    let Some(gpu) = GPU.clone() else { return };
+    let cpu: Arc<dyn Delegate> = Arc::new(CpuDelegate::new(CpuOptions::default()).unwrap());
+    let cases = [
+        ([2040, 20, 2044], "128x128"),
+        ([2040, 20, 1020], "128x64"),
+        ([1020, 20, 1022], "64x64"),
+        ([40, 1030, 44], "sum_parts"),
+    ];
+    for ([rows, depth, columns], kernel) in cases {
+        let matrix = |shape: [usize; 2]| {
+            let numbers = (0..shape[0] * shape[1]).map(|index| (index * index % 11) as f32 - 5.0);
+            Tensor::new(&shape, numbers.collect()).unwrap().into()
+        };
+        let inputs = [matrix([rows, depth]), matrix([depth, columns])];
+        let [(got, profile), (want, _)] = [&gpu, &cpu].map(|delegate| {
+            let module = "a: f32[m, k]; b: f32[k, n]; p = matmul a, b; y = relu p; return y"
+                .parse()
+                .unwrap();
+            let program = Program::builder(module)
+                .delegate(delegate.clone())
+                .build()
+                .unwrap();
+            let mut interpreter = tenfold_runtime::Interpreter::new(&program);
+            interpreter.start_profile();
+            (
+                interpreter.run(&inputs, &RunContext::default()).unwrap(),
+                interpreter.take_profile(),
+            )
+        });
+        assert!(
+            profile
+                .steps
+                .iter()
+                .any(|step| step.kernel.contains(kernel)),
+            "{:?}",
+            profile.steps
+        );
+        assert!(got == want, "{kernel}");
     }
 }

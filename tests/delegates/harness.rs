@@ -9,6 +9,8 @@ use tenfold_ir::{DType, Datum, Module, RunContext, Tensor};
 use tenfold_ops::Evaluator;
 use tenfold_runtime::{Interpreter, Program};
 
+use crate::open_sizes;
+
 /// Calls `test` with the same `cases` values every time.
 pub fn for_all<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
     let config = Config {
@@ -35,7 +37,7 @@ fn noise(seed: usize, len: usize) -> impl Iterator<Item = f32> {
     })
 }
 
-fn filled(seed: usize, dtype: DType, shape: &[usize]) -> Tensor {
+pub fn filled(seed: usize, dtype: DType, shape: &[usize]) -> Tensor {
     let noise = noise(seed, shape.iter().product());
     match dtype {
         DType::F32 => Tensor::new(shape, noise.collect()),
@@ -164,7 +166,14 @@ impl Case {
             );
             self.assert_close(isa.name(), &outputs, &expected, on_cpu);
         }
-        if let Some(outputs) = crate::gpu::run(self) {
+        let cpu = Arc::new(CpuDelegate::new(CpuOptions::default().with_threads(1)).unwrap());
+        let outputs = open_sizes::check(
+            self,
+            &[cpu],
+            &[|size| size + 1, |size| size - 1, |size| 2 * size],
+        );
+        self.assert_close("cpu with open sizes", &outputs, &expected, on_cpu);
+        for outputs in crate::gpu::run(self) {
             self.assert_close("gpu", &outputs, &expected, on_gpu);
         }
         kernels

@@ -272,3 +272,12 @@ fn a_few_large_weights_do_not_saturate() {
         assert_eq!(computing(&case.compare(|_, _| 0.0)), ["integer_conv"]);
     }
 }
+
+#[test]
+fn a_chain_follows_an_integer_convolution_through_its_cast() {
+    let kernels = check_exact(
+        "x: u8[2, 8, 5, 6]; w: i8[12, 8, 3, 3]; wa: u8[]
+        s = conv_integer x, w, wa; f = cast s {to: f32}; h = mul f, 0.5; y = relu h; return y",
+    );
+    assert_eq!(computing(&kernels), ["integer_conv"]);
+}

@@ -1,12 +1,12 @@
-//! What planning does across layers: bands, unrolled scans, unread rows and growing caches.
+//! What planning does across layers and across runs: bands, loops, unread rows, and sizes that change.
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use tenfold_cpu::Isa;
-use tenfold_ir::{Datum, RunContext, Tensor};
+use tenfold_ir::{DType, Datum, RunContext, Tensor};
 use tenfold_ops::Evaluator;
 
-use crate::harness::{Case, check, check_exact, for_all};
+use crate::harness::{Case, check, check_exact, filled, for_all};
 
 fn has_bands(kernels: &[String]) -> bool {
     kernels.iter().any(|kernel| kernel == "bands")
@@ -80,7 +80,7 @@ fn one_thread_runs_in_bands_what_would_leave_its_cache() {
 }
 
 #[test]
-fn a_scan_matches_whether_or_not_it_is_unrolled() {
+fn a_scan_matches_at_any_length() {
     for (length, is_reversed) in [(1, false), (5, true), (5, false), (900, true)] {
         let case = Case::new(&format!(
             "x: f32[2, {length}, 3]; h: f32[2, 3]; w: f32[3, 3]
@@ -174,9 +174,9 @@ fn a_decoder_matches_at_each_length_of_its_cache() {
     }
 }
 
-/// The second layer is the first one's twin. The others differ from it in a constant, a weight and an operand's place.
+/// The layers have the same sizes, and differ in a constant, a weight or an operand's place.
 #[test]
-fn layers_share_a_plan_only_where_they_compute_the_same() {
+fn layers_with_the_same_sizes_keep_their_own_operands() {
     let layers = [
         ("0.5", 0, "s, e"),
         ("0.5", 0, "s, e"),
@@ -233,4 +233,101 @@ fn a_large_concatenation_of_channels_is_one_pass() {
     let text = "a: f32[1, 301, 240, 5]; b: f32[1, 240, 301, 3]; w: f32[1, 1, 1, 1]
         t = transpose b {perm: [0, 2, 1, 3]}; e = expand w, [1, 301, 240, 1]; y = concat a, t, e {axis: 3}; return y";
     assert_eq!(check_exact(text), ["interleave"]);
+}
+
+/// How many plans a graph with one input needs for all these shapes. Each answer must be the reference kernels'.
+fn plans_for(text: &str, shapes: impl Iterator<Item = Vec<usize>>) -> usize {
+    let case = Case::without_inputs(text);
+    let cx = RunContext::default();
+    let mut interpreter = case.interpreter(Isa::best(), 1);
+    interpreter.start_profile();
+    for (seed, shape) in shapes.enumerate() {
+        let x = filled(seed, DType::F32, &shape);
+        let got = interpreter.run(&[(&x).into()], &cx).unwrap().remove(0);
+        let want = Evaluator::new(&case.module)
+            .run(vec![x.into()], &cx)
+            .unwrap()
+            .remove(0);
+        let [got, want] = [&got, &want].map(|datum| datum.as_tensor().unwrap());
+        assert_eq!(got.shape(), want.shape());
+        let mut pairs = got
+            .to_f64s()
+            .unwrap()
+            .into_iter()
+            .zip(want.to_f64s().unwrap());
+        assert!(
+            pairs.all(|(got, want)| (got - want).abs() < 1e-5),
+            "at {shape:?}"
+        );
+    }
+    interpreter.take_profile().plans.len()
+}
+
+#[test]
+fn one_plan_serves_every_length_of_a_sequence() {
+    let text = "x: f32[t, 1, 2]; w = expand 0.5, [2, 12, 2]; r = expand 0.25, [2, 12, 3]
+        y, h, c = recurrent x, w, r {cell: lstm, direction: bidirectional}; return y";
+    assert_eq!(
+        plans_for(text, (2..40).chain([5000]).map(|steps| vec![steps, 1, 2])),
+        1
+    );
+}
+
+#[test]
+fn few_plans_serve_every_size_of_an_image() {
+    let text = "x: f32[n, 3, h, w]; first = expand 0.125, [16, 3, 3, 3]; second = expand 0.01, [4, 16, 3, 3]
+        a = conv x, first {window: {padding: same_upper, strides: [2, 2]}}; b = relu a
+        c = resize b, _, [1.0, 1.0, 2.0, 2.0] {interpolation: linear}; d = conv c, second {window: {pads: [1, 1, 1, 1]}}
+        y = global_pool d {kind: average}; return y";
+    let shapes = (0..40).map(|index| vec![2, 3, 20 + index % 7, 60 + index]);
+    assert!(plans_for(text, shapes) <= 2);
+}
+
+#[test]
+fn a_size_from_the_data_is_one_more_open_size() {
+    let text = "x: f32[40]; c = greater x, 0.0; k = compress x, c; e = exp k; y = softmax e {axis: 0}; return y";
+    // One before the size is known, and one after.
+    assert_eq!(plans_for(text, (0..30).map(|_| vec![40])), 2);
+}
+
+#[test]
+fn sizes_that_were_equal_by_chance_may_part() {
+    let text = "x: f32[n, m]; t = transpose x; p = matmul x, t; s = slice p, [0], [6], [1]; y = neg s; return y";
+    let shapes = [
+        [4, 4],
+        [5, 5],
+        [4, 5],
+        [9, 6],
+        [6, 9],
+        [1, 3],
+        [0, 2],
+        [7, 1],
+    ];
+    plans_for(text, shapes.into_iter().map(Vec::from));
+}
+
+#[test]
+fn a_new_size_is_checked_as_the_first_was() {
+    let case = Case::without_inputs("x: f32[n]; r = reshape x, [-1, 3]; y = neg r; return y");
+    let mut interpreter = case.interpreter(Isa::best(), 1);
+    let mut run = |len: usize| {
+        interpreter.run(
+            &[Tensor::vector(vec![0f32; len]).into()],
+            &RunContext::default(),
+        )
+    };
+    assert!(run(6).is_ok());
+    assert!(run(7).unwrap_err().to_string().contains("reshape"));
+    assert!(run(9).is_ok());
+}
+
+#[test]
+fn states_that_swap_places_do_not_overwrite_each_other() {
+    check_exact(
+        "x: f32[5, 3]; a: f32[3]; b: f32[3]
+        last_a, last_b, all = scan a, b, x {scanned: 1} body {
+            p: f32[3]; q: f32[3]; v: f32[3]; s = add p, v; return q, p, s
+        }
+        return last_a, last_b, all",
+    );
 }

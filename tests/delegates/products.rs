@@ -201,3 +201,13 @@ fn lstm_matches() {
         },
     );
 }
+
+#[test]
+fn one_row_matches_at_every_width() {
+    for columns in [7, 31, 32, 64, 80, 96, 131, 256, 300] {
+        check(&format!(
+            "x: f32[1, 19]; w: f32[19, {columns}]; wb: f32[{columns}]; z: f32[1, {columns}]
+            p = matmul x, w; q = add p, wb; r = add q, z; s = clip r, -1.0, 2.0; y = tanh s; return y"
+        ));
+    }
+}

@@ -138,6 +138,10 @@ fn the_plans_are_those_of_a_profiled_run() {
         printed.split_whitespace().eq(plans.split_whitespace()),
         "{printed}"
     );
+    assert!(
+        printed.contains("= conv(9x16) t0[2, 10, 10, 1]"),
+        "{printed}"
+    );
     let stopped = inspect(DIGITS, &["--plan", "--max-memory", "1"]).unwrap_err();
     assert!(stopped.contains("memory limit"), "{stopped}");
     let misused = inspect(DIGITS, &["--plan", "--json"]).unwrap_err();

@@ -4,10 +4,13 @@ use std::num::NonZero;
 
 use tenfold_ir::RunContext;
 use tenfold_kernels::{Cpu, Isa};
+use tenfold_lower::Node;
 use tenfold_runtime::{Delegate, EvalError, Partition, Plan, StaticNode, Trace};
 
+use crate::bind::Blueprint;
 use crate::lower;
-use crate::weights::WeightCache;
+use crate::plan::CpuPlan;
+use crate::weights::Packer;
 
 /// How the CPU delegate runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,8 +42,7 @@ pub struct UnavailableIsa(Isa);
 
 /// Runs float and 8-bit arithmetic, and the movement of any plain type, with SIMD kernels on a pool of threads.
 pub struct CpuDelegate {
-    cpu: Cpu,
-    weights: WeightCache,
+    packer: Packer,
 }
 
 impl CpuDelegate {
@@ -51,19 +53,21 @@ impl CpuDelegate {
             NonZero::new(options.threads).or_else(|| std::thread::available_parallelism().ok());
         let cpu = Cpu::new(isa, threads.map_or(1, NonZero::get)).ok_or(UnavailableIsa(isa))?;
         Ok(CpuDelegate {
-            cpu,
-            weights: WeightCache::default(),
+            packer: Packer {
+                cpu,
+                cache: Default::default(),
+            },
         })
     }
 
     /// The instruction set in use.
     pub fn isa(&self) -> Isa {
-        self.cpu.isa()
+        self.packer.cpu.isa()
     }
 
     /// The number of threads in use.
     pub fn threads(&self) -> usize {
-        self.cpu.threads()
+        self.packer.cpu.threads()
     }
 }
 
@@ -72,8 +76,12 @@ impl Delegate for CpuDelegate {
         "cpu"
     }
 
+    fn leaves_sizes_open(&self) -> bool {
+        true
+    }
+
     fn takes(&self, node: &StaticNode, trace: &Trace) -> bool {
-        lower::role(node, trace).is_some()
+        lower::takes(Node::new(node, trace))
     }
 
     fn compile(
@@ -81,11 +89,10 @@ impl Delegate for CpuDelegate {
         partition: &Partition<'_>,
         cx: &RunContext,
     ) -> Result<Box<dyn Plan>, EvalError> {
-        self.weights.forget_unused();
-        Ok(Box::new(lower::lower(
-            partition,
-            &self.cpu,
-            &self.weights,
+        self.packer.cache.forget_unused();
+        let lowered = lower::lower(partition, &self.packer, cx)?;
+        Ok(Box::new(CpuPlan::first(
+            Blueprint::new(lowered, self.packer.clone()),
             cx,
         )?))
     }

@@ -1,46 +1,49 @@
-//! The kernels that a step can call.
+//! The kernels that a step can call, made for one set of sizes.
 
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::SmallVec;
 use tenfold_ir::RunContext;
 use tenfold_kernels::{
     Attention, AxisSplit, BatchedProduct, Blend, Cpu, Depthwise, Elementwise, GridSampling,
     IntegerProduct, NarrowProduct, Normalization, Pooling, Product, Ranking, Reduction, Softmax,
     StridedCopy, TypedMap, Winograd, take,
 };
-use tenfold_runtime::EvalError;
+use tenfold_lower::{Direction, Place, Result};
 
 use crate::indexed::Indexed;
+use crate::method::TypedFunction;
+use crate::region::{Region, Remainder};
 use crate::shared_rows::SharedRows;
-use crate::step::{Bands, Step};
 
-/// Casts the operands' bytes, and runs a [`TypedMap`] on them.
-pub type TypedFunction = fn(&TypedMap, &Cpu, &[&[u8]], &mut [u8]);
-
+/// Those with an epilogue read their own inputs first, and then its.
 pub enum Kernel {
     Copy(StridedCopy),
+    /// A copy of each input, with the byte of the output at which it starts.
+    Copies(Vec<(StridedCopy, usize)>),
+    ReadTurn(Turn),
+    WriteTurn(Turn),
     Elementwise(Elementwise),
     Typed(TypedMap, TypedFunction),
-    /// Reads the input, then the epilogue's.
     Product(Product),
-    /// Reads the input, then the epilogue's.
     Depthwise(Depthwise),
-    /// Reads the input, then the epilogue's.
     Winograd(Winograd),
-    /// Reads the input, then the epilogue's.
     Narrow(NarrowProduct),
-    /// Reads the input, then the epilogue's. The number says which of them all is the input's zero point, if any is.
-    Integer(IntegerProduct, Option<usize>),
-    /// Reads the input, then its zero point if it has one.
-    IntegerSums(IntegerProduct),
+    Integer {
+        product: IntegerProduct,
+        reads_zero_point: bool,
+    },
     BatchedProduct(BatchedProduct),
     Attention(Attention),
     Pooling(Pooling),
     Reduction(Reduction),
     Softmax(Softmax),
-    /// Reads the input, then the scale and the bias if it has them.
-    Normalization(Normalization, [bool; 2]),
+    Normalization {
+        kernel: Normalization,
+        has_scale: bool,
+        has_bias: bool,
+    },
     /// Takes slices at indices that the plan knows.
     Take(AxisSplit, Vec<usize>),
     Indexed(Indexed),
@@ -48,17 +51,47 @@ pub enum Kernel {
     /// Reads the images, then the grid.
     GridSampling(GridSampling),
     Ranking(Ranking),
-    SharedRows(SharedRows),
+    SharedRows(Box<SharedRows>),
     Bands(Bands),
 }
 
+/// A copy from or to one slice of a sequence.
+pub struct Turn {
+    pub copy: StridedCopy,
+    /// The bytes between slices.
+    pub step: usize,
+    pub turns: usize,
+    pub direction: Direction,
+}
+
+impl Turn {
+    fn start(&self, turn: usize) -> usize {
+        self.step
+            * if self.direction == Direction::Backward {
+                self.turns - 1 - turn
+            } else {
+                turn
+            }
+    }
+}
+
+/// What a kernel is called with, beside its operands.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub cpu: &'a Cpu,
+    pub cx: &'a RunContext,
+    /// That of the loop around it.
+    pub turn: usize,
+}
+
 impl Kernel {
-    /// Whether it reads its first input as bytes, so that an unaligned weight needs no copy.
-    pub fn reads_bytes(&self) -> bool {
-        matches!(
-            self,
-            Kernel::Copy(_) | Kernel::Take(..) | Kernel::Indexed(Indexed::Gather(..))
-        )
+    /// Whether it reads an input as bytes, so that an unaligned weight needs no copy.
+    pub fn reads_bytes(&self, input: usize) -> bool {
+        match self {
+            Kernel::Copy(_) | Kernel::Copies(_) | Kernel::ReadTurn(_) | Kernel::Take(..) => true,
+            Kernel::Indexed(Indexed::Gather(..)) => input == 0,
+            _ => false,
+        }
     }
 
     /// Whether its operands' sizes do not tell how long it takes.
@@ -68,62 +101,66 @@ impl Kernel {
 
     /// The bytes of its tables.
     pub fn table_bytes(&self) -> usize {
+        let of_step = |step: &BandStep| 2 * size_of::<BandStep>() + step.kernel.table_bytes();
         match self {
+            Kernel::Copies(copies) => size_of_val(copies.as_slice()),
             Kernel::Take(_, indices) => size_of_val(indices.as_slice()),
             Kernel::Blend(blend) => blend.table_bytes(),
-            Kernel::Bands(bands) => bands.bands.iter().flatten().map(Step::bytes).sum(),
+            Kernel::Bands(bands) => bands.bands.iter().flatten().map(of_step).sum(),
             _ => 0,
         }
     }
 
-    /// For a kernel that sums `depth` products and has parts: about how many cycles a vector of sums takes.
+    /// For a kernel that sums `depth` products and has parts: about how many cycles a vector of sums takes, as measured.
     pub fn cycles_per_vector(&self, depth: usize) -> Option<usize> {
         match self {
             Kernel::Product(_) => Some(depth / 2 + 3),
             Kernel::Narrow(_) => Some(depth * 3 / 4 + 30),
             Kernel::Depthwise(_) => Some(depth / 2 + 5),
-            Kernel::Integer(..) => Some(depth / 8 + 4),
+            Kernel::Integer { .. } => Some(depth / 8 + 4),
             _ => None,
         }
     }
 
     /// The same for some of the output's `all` lines.
     pub fn part(&self, lines: Range<usize>, all: usize) -> Kernel {
-        match self {
-            Kernel::Elementwise(elementwise) => {
+        match *self {
+            Kernel::Elementwise(ref elementwise) => {
                 Kernel::Elementwise(elementwise.part(lines.len(), all))
             }
-            Kernel::Product(product) => Kernel::Product(product.part(lines)),
-            Kernel::Narrow(product) => Kernel::Narrow(product.part(lines)),
-            Kernel::Depthwise(depthwise) => Kernel::Depthwise(depthwise.part(lines)),
-            Kernel::Integer(product, zero_point) => {
-                Kernel::Integer(product.part(lines), *zero_point)
-            }
-            Kernel::Pooling(pooling) => Kernel::Pooling(pooling.part(lines)),
-            &Kernel::Normalization(
-                whole @ Normalization {
-                    shape: [rows, columns],
-                    ..
-                },
-                affine,
-            ) => Kernel::Normalization(
-                Normalization {
+            Kernel::Product(ref product) => Kernel::Product(product.part(lines)),
+            Kernel::Narrow(ref product) => Kernel::Narrow(product.part(lines)),
+            Kernel::Depthwise(ref depthwise) => Kernel::Depthwise(depthwise.part(lines)),
+            Kernel::Pooling(ref pooling) => Kernel::Pooling(pooling.part(lines)),
+            Kernel::Integer {
+                ref product,
+                reads_zero_point,
+            } => Kernel::Integer {
+                product: product.part(lines),
+                reads_zero_point,
+            },
+            Kernel::Normalization {
+                kernel,
+                has_scale,
+                has_bias,
+            } => {
+                let [rows, columns] = kernel.shape;
+                let kernel = Normalization {
                     shape: [rows / all * lines.len(), columns],
-                    ..whole
-                },
-                affine,
-            ),
+                    ..kernel
+                };
+                Kernel::Normalization {
+                    kernel,
+                    has_scale,
+                    has_bias,
+                }
+            }
             _ => unreachable!("no other kernel is given lines"),
         }
     }
 
-    pub fn run(
-        &self,
-        cpu: &Cpu,
-        inputs: &[&[u8]],
-        output: &mut [u8],
-        cx: &RunContext,
-    ) -> Result<(), EvalError> {
+    pub fn run(&self, context: Context<'_>, inputs: &[&[u8]], output: &mut [u8]) -> Result<()> {
+        let Context { cpu, cx, turn } = context;
         let floats = |index: usize| {
             inputs
                 .get(index)
@@ -131,6 +168,13 @@ impl Kernel {
         };
         match self {
             Kernel::Copy(copy) => copy.run(cpu, inputs[0], output),
+            Kernel::Copies(copies) => {
+                for ((copy, start), input) in copies.iter().zip(inputs) {
+                    copy.run(cpu, input, &mut output[*start..]);
+                }
+            }
+            Kernel::ReadTurn(own) => own.copy.run(cpu, &inputs[0][own.start(turn)..], output),
+            Kernel::WriteTurn(own) => own.copy.run(cpu, inputs[0], &mut output[own.start(turn)..]),
             Kernel::Typed(map, function) => function(map, cpu, inputs, output),
             Kernel::Take(shape, indices) => take(
                 cpu,
@@ -152,21 +196,20 @@ impl Kernel {
             Kernel::Narrow(product) => {
                 product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
             }
-            Kernel::Integer(product, zero_point) => product.run(
-                cpu,
-                inputs[0],
-                zero_point.map(|at| inputs[at][0]),
-                &inputs[1..],
-                output,
-            ),
-            Kernel::Bands(bands) => bands.run(cpu, inputs, output, cx),
-            Kernel::IntegerSums(product) => product.run(
-                cpu,
-                inputs[0],
-                inputs.get(1).map(|zero| zero[0]),
-                &[],
-                output,
-            ),
+            Kernel::Integer {
+                product,
+                reads_zero_point,
+            } => {
+                let zero_point = reads_zero_point.then(|| inputs[1][0]);
+                product.run(
+                    cpu,
+                    inputs[0],
+                    zero_point,
+                    &inputs[1 + usize::from(*reads_zero_point)..],
+                    output,
+                );
+            }
+            Kernel::Bands(bands) => bands.run(context, inputs, output),
             Kernel::BatchedProduct(product) => {
                 product.run(cpu, floats(0), floats(1), cast_slice_mut(output))
             }
@@ -176,12 +219,16 @@ impl Kernel {
             Kernel::Pooling(pooling) => pooling.run(cpu, inputs[0], cast_slice_mut(output)),
             Kernel::Reduction(reduction) => reduction.run(cpu, floats(0), cast_slice_mut(output)),
             Kernel::Softmax(softmax) => softmax.run(cpu, floats(0), cast_slice_mut(output)),
-            &Kernel::Normalization(normalization, [has_scale, has_bias]) => {
+            Kernel::Normalization {
+                kernel,
+                has_scale,
+                has_bias,
+            } => {
                 let affine = [
                     has_scale.then(|| floats(1)),
                     has_bias.then(|| floats(inputs.len() - 1)),
                 ];
-                normalization.run(cpu, floats(0), affine, cast_slice_mut(output));
+                kernel.run(cpu, floats(0), affine, cast_slice_mut(output));
             }
             Kernel::Blend(blend) => blend.run(cpu, floats(0), cast_slice_mut(output)),
             Kernel::GridSampling(sampling) => {
@@ -191,5 +238,50 @@ impl Kernel {
             Kernel::SharedRows(rows) => rows.run(cpu, inputs[0], output, cx)?,
         }
         Ok(())
+    }
+}
+
+/// Several layers, computed a band of lines at a time. What lies between them then stays in one core's cache.
+pub struct Bands {
+    pub bands: Vec<Vec<BandStep>>,
+    /// Where each band's output starts, and where the last one's ends.
+    pub bounds: Vec<usize>,
+    pub arena_bytes: usize,
+    pub alone: Cpu,
+}
+
+/// Its arena is the thread's scratch space, and its output the band's part of the whole.
+pub struct BandStep {
+    pub kernel: Kernel,
+    pub inputs: SmallVec<[Region; 2]>,
+    pub output: Region,
+}
+
+impl Bands {
+    fn run(&self, context: Context<'_>, inputs: &[&[u8]], output: &mut [u8]) {
+        context.cpu.for_each_part(
+            (output, &self.bounds),
+            self.arena_bytes,
+            &|band, part, arena| {
+                for step in &self.bands[band] {
+                    let outside = (step.output.place != Place::Scratch).then_some(&mut *part);
+                    let (arena, target) = Remainder::new(arena, step.output.bytes.clone(), outside);
+                    let operand = |Region { place, bytes }: &Region| match *place {
+                        Place::Input(index) => &inputs[index][bytes.clone()],
+                        _ => arena.get(bytes.clone()),
+                    };
+                    let operands: SmallVec<[_; 9]> = step.inputs.iter().map(operand).collect();
+                    let outcome = step.kernel.run(
+                        Context {
+                            cpu: &self.alone,
+                            ..context
+                        },
+                        &operands,
+                        target,
+                    );
+                    outcome.expect("a kernel with lines cannot fail");
+                }
+            },
+        );
     }
 }

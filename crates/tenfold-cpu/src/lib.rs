@@ -1,8 +1,7 @@
 //! The tuned CPU delegate.
 //!
-//! It turns a partition into a flat list of kernel calls over one arena. Transposes, slices and most reshapes cost
-//! nothing, since every value is a strided view. Chains of elementwise operators run in one pass, inside the product
-//! or convolution before them where there is one.
+//! It chooses a SIMD kernel for each step that `tenfold-lower` makes of a partition. For each set of sizes it then
+//! makes those kernels, joins neighbours that gain from it into bands, and places the buffers in one arena.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -21,15 +20,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bind;
 mod delegate;
+mod functions;
 mod indexed;
 mod kernel;
 mod lower;
+mod method;
 mod outputs;
 mod plan;
+mod region;
 mod shared_rows;
-mod step;
-mod view;
 mod weights;
 
 pub use delegate::{CpuDelegate, CpuOptions, UnavailableIsa};

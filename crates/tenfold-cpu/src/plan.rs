@@ -1,77 +1,43 @@
-//! A compiled partition: a flat list of kernel calls over one arena.
+//! Runs a bound plan: a list of kernel calls over one arena.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use tenfold_ir::{Interruption, NodeId, RunContext};
+use smallvec::SmallVec;
+use tenfold_ir::{Interruption, RunContext};
 use tenfold_kernels::{Buffer, Cpu, NoScratch, limit_scratch};
-use tenfold_runtime::{Call, EvalError, Plan, Work};
+use tenfold_lower::{Place, Result, Step};
+use tenfold_runtime::{Call, Numbers, Plan, SizeNames, Work};
 use tenfold_tensor::{DType, Shape, Tensor};
 
+use crate::bind::{Binding, Blueprint, BoundStep, Span};
+use crate::kernel::Context;
+use crate::method::Method;
 use crate::outputs::OutputPool;
-use crate::step::{Place, Step};
+use crate::region::{Region, Remainder};
 
 /// A step of more operations looks at the run's limits between its tasks.
 const LONG_STEP_FLOPS: u64 = 1 << 30;
 
-/// What the profile says of a step.
-pub struct Label {
-    pub node: NodeId,
-    pub kernel: &'static str,
-    pub shape: Shape,
-    /// How many products are summed for each output, or 0.
-    pub depth: usize,
-    /// Anything more that there is to say.
-    pub detail: String,
-    pub work: Work,
+struct Output {
+    dtype: DType,
+    shape: Shape,
+    bytes: usize,
 }
 
-impl Label {
-    /// Notes that each output is a sum of `depth` products, and how many bytes of packed weights they read.
-    pub fn sums(&mut self, depth: usize, weights: usize) {
-        self.depth = depth;
-        self.work.flops = self.shape.iter().fold(2 * depth as u64, |flops, &size| {
-            flops.saturating_mul(size as u64)
-        });
-        self.work.bytes = self.work.bytes.saturating_add(weights as u64);
-    }
-
-    /// The label of some steps that run in `count` bands.
-    pub fn of_bands<'a>(steps: impl Iterator<Item = &'a Label> + Clone, count: usize) -> Label {
-        let (last, names) = (
-            steps.clone().last().expect("there are steps"),
-            Vec::from_iter(steps.clone().map(|step| step.kernel)),
-        );
-        let work = steps.fold(Work { flops: 0, bytes: 0 }, |sum, Label { work, .. }| {
-            Work {
-                flops: sum.flops.saturating_add(work.flops),
-                bytes: sum.bytes.saturating_add(work.bytes),
-            }
-        });
-        let detail = format!(" {count} of {}", names.join("+"));
-        Label {
-            node: last.node,
-            kernel: "bands",
-            shape: last.shape.clone(),
-            depth: 0,
-            detail,
-            work,
-        }
-    }
-}
-
-pub struct Output {
-    pub dtype: DType,
-    pub shape: Shape,
-    pub bytes: usize,
+/// Steps that run so many times.
+struct Stretch {
+    steps: Range<usize>,
+    turns: usize,
 }
 
 pub struct CpuPlan {
-    pub cpu: Cpu,
-    pub steps: Vec<(Step, Label)>,
-    pub arena_bytes: usize,
-    pub outputs: Vec<Output>,
+    binding: Binding,
+    stretches: Vec<Stretch>,
+    outputs: Vec<Output>,
+    bytes: usize,
 }
 
 #[derive(Default)]
@@ -81,48 +47,216 @@ struct Workspace {
     pool: OutputPool,
 }
 
-impl Plan for CpuPlan {
-    fn run(&self, call: &mut Call<'_>, outputs: &mut Vec<Tensor>) -> Result<(), EvalError> {
-        let bytes = self.outputs.iter().fold(self.arena_bytes, |sum, output| {
-            sum.saturating_add(output.bytes)
+impl CpuPlan {
+    /// For the run that is being planned.
+    pub fn first(blueprint: Blueprint, cx: &RunContext) -> Result<CpuPlan> {
+        let lowered_bytes = 4 * size_of::<Step<Method>>() * blueprint.lowered.steps.len();
+        let numbers = Numbers::default();
+        let plan = CpuPlan::new(
+            Binding::new(&Arc::new(blueprint), None, &numbers, cx)?,
+            &numbers,
+        );
+        Ok(CpuPlan {
+            bytes: plan.bytes + lowered_bytes,
+            ..plan
+        })
+    }
+
+    fn new(binding: Binding, numbers: &Numbers) -> CpuPlan {
+        let lowered = &binding.blueprint.lowered;
+        let mut stretches = Vec::new();
+        let mut done = 0;
+        for own in &lowered.loops {
+            stretches.push(Stretch {
+                steps: done..own.steps.start,
+                turns: 1,
+            });
+            stretches.push(Stretch {
+                steps: own.steps.clone(),
+                turns: numbers.of(own.turns),
+            });
+            done = own.steps.end;
+        }
+        stretches.push(Stretch {
+            steps: done..lowered.steps.len(),
+            turns: 1,
         });
+        let outputs = Vec::from_iter(lowered.outputs.iter().map(|output| {
+            let buffer = lowered.buffers[output.buffer.0];
+            let bytes = numbers.of(buffer.len).saturating_mul(buffer.element.size());
+            Output {
+                dtype: output.dtype,
+                shape: numbers.all(&output.shape),
+                bytes,
+            }
+        }));
+        CpuPlan {
+            bytes: binding.own_bytes + size_of_val(&*outputs),
+            binding,
+            stretches,
+            outputs,
+        }
+    }
+
+    fn prepare(&self, workspace: &mut Workspace) -> Result<()> {
+        let requested = self.binding.arena.bytes;
+        if workspace.arena.bytes().len() < requested {
+            workspace.arena = Buffer::default();
+            workspace.arena =
+                Buffer::zeroed(requested).ok_or(Interruption::OutOfMemory { requested })?;
+        }
+        workspace.outputs.clear();
+        for output in &self.outputs {
+            workspace.outputs.push(workspace.pool.take(output.bytes)?);
+        }
+        Ok(())
+    }
+
+    /// A profile gets each step once, with the time and the work of all its turns.
+    fn run_stretch(
+        &self,
+        stretch: &Stretch,
+        call: &mut Call<'_>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let cx = call.context();
+        let steps = || {
+            self.binding
+                .steps(stretch.steps.clone())
+                .map(|(_, step)| step)
+        };
+        let mut times = vec![
+            Duration::ZERO;
+            if call.is_profiling() {
+                stretch.steps.len()
+            } else {
+                0
+            }
+        ];
+        let mut run = |(index, step): (usize, &BoundStep), turn: usize| {
+            let started = call.is_profiling().then(Instant::now);
+            let outcome = self.run_watched(step, turn, call, workspace);
+            started.inspect(|started| times[index] += started.elapsed());
+            outcome
+        };
+        let located = |outcome: Result<()>, step: &BoundStep| {
+            outcome.map_err(|error| error.at(call.describe(step.label.node)))
+        };
+        if stretch.turns == 1 {
+            for step in steps().enumerate() {
+                located(within_limits(cx, || run(step, 0)), step.1)?;
+            }
+        } else {
+            // The steps of a loop can be so short that the limits are looked at only once a turn.
+            let body = Vec::from_iter(steps().enumerate());
+            for turn in 0..stretch.turns {
+                let one_turn = || {
+                    body.iter()
+                        .try_for_each(|&step| located(run(step, turn), step.1))
+                };
+                located(within_limits(cx, one_turn), body[0].1)?;
+            }
+        }
+        for (time, step) in times.into_iter().zip(steps()) {
+            let Work { flops, bytes } = step.label.work;
+            let [flops, bytes] =
+                [flops, bytes].map(|once| once.saturating_mul(stretch.turns as u64));
+            let turns = if stretch.turns > 1 {
+                format!(" {} times", stretch.turns)
+            } else {
+                String::new()
+            };
+            call.record(
+                step.label.node,
+                &(step.label.text() + &turns),
+                time,
+                Work { flops, bytes },
+            );
+        }
+        Ok(())
+    }
+
+    fn run_watched(
+        &self,
+        step: &BoundStep,
+        turn: usize,
+        call: &Call<'_>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let cx = call.context();
+        let mut run = |cpu: &Cpu| self.run_step(step, Context { cpu, cx, turn }, call, workspace);
+        let cpu = &self.binding.blueprint.packer.cpu;
+        let is_long = step.label.work.flops > LONG_STEP_FLOPS || step.kernel.has_work_set_by_data();
+        if is_long && cx.can_stop() {
+            watching(cpu, cx, run)
+        } else {
+            run(cpu)
+        }
+    }
+
+    fn region(&self, span: &Span) -> Region {
+        let start = self.binding.arena.offsets[span.buffer.0];
+        let place = self.binding.blueprint.lowered.buffers[span.buffer.0].place;
+        Region {
+            place,
+            bytes: start + span.bytes.start..start + span.bytes.end,
+        }
+    }
+
+    fn run_step(
+        &self,
+        step: &BoundStep,
+        context: Context<'_>,
+        call: &Call<'_>,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let Workspace { arena, outputs, .. } = workspace;
+        let output = self.region(&step.output);
+        let mut taken = match output.place {
+            Place::Output(index) => Some((index, mem::take(&mut outputs[index]))),
+            _ => None,
+        };
+        let outside = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
+        let (arena, target) = Remainder::new(arena.bytes_mut(), output.bytes, outside);
+        let constant = |index: usize| &self.binding.blueprint.lowered.constants[index].tensor;
+        let operand = |(input, span): (usize, &Span)| {
+            let Region { place, bytes } = self.region(span);
+            match place {
+                Place::Scratch => arena.get(bytes),
+                Place::Input(index) => &call.input(index)[bytes],
+                Place::Output(index) => &outputs[index].bytes()[bytes],
+                Place::Constant(index) if step.kernel.reads_bytes(input) => {
+                    &constant(index).bytes()[bytes]
+                }
+                Place::Constant(index) => &constant(index).view().bytes()[bytes],
+            }
+        };
+        let mut operands = SmallVec::<[_; 9]>::new();
+        for input in step.inputs.iter().enumerate() {
+            operands.push(operand(input));
+        }
+        step.kernel.run(context, &operands, target)?;
+        drop(operands);
+        if let Some((index, buffer)) = taken {
+            outputs[index] = buffer;
+        }
+        Ok(())
+    }
+}
+
+impl Plan for CpuPlan {
+    fn run(&self, call: &mut Call<'_>, outputs: &mut Vec<Tensor>) -> Result<()> {
+        let bytes = self
+            .outputs
+            .iter()
+            .map(|output| output.bytes)
+            .fold(self.binding.arena.bytes, usize::saturating_add);
         let _reservation = call.context().reserve(bytes)?;
         call.with_workspace(|call, workspace: &mut Workspace| {
             self.prepare(workspace)?;
-            for (step, label) in &self.steps {
-                call.context().check()?;
-                let started = call.is_profiling().then(Instant::now);
-                let mut run = |cpu: &Cpu| run_step(step, cpu, call, workspace);
-                let is_long =
-                    label.work.flops > LONG_STEP_FLOPS || step.kernel.has_work_set_by_data();
-                let outcome = if is_long && call.context().can_stop() {
-                    watching(&self.cpu, call.context(), run)
-                } else {
-                    run(&self.cpu)
-                };
-                outcome.map_err(|error| error.at(call.describe(label.node)))?;
-                if let Some(time) = started.map(|started| started.elapsed()) {
-                    let Label {
-                        node,
-                        kernel,
-                        ref shape,
-                        depth,
-                        ref detail,
-                        work,
-                    } = *label;
-                    let depth = if depth > 0 {
-                        format!(" depth {depth}")
-                    } else {
-                        String::new()
-                    };
-                    call.record(
-                        node,
-                        &format!("{kernel} {shape:?}{depth}{detail}"),
-                        time,
-                        work,
-                    );
-                }
-            }
+            self.stretches
+                .iter()
+                .try_for_each(|stretch| self.run_stretch(stretch, call, workspace))?;
             for (output, buffer) in self.outputs.iter().zip(workspace.outputs.drain(..)) {
                 outputs.push(Tensor::from_bytes(
                     output.dtype,
@@ -135,71 +269,38 @@ impl Plan for CpuPlan {
     }
 
     fn bytes(&self) -> usize {
-        self.steps.iter().map(|(step, _)| step.bytes()).sum()
+        self.bytes
+    }
+
+    fn resized(&self, numbers: &Numbers, cx: &RunContext) -> Result<Option<Box<dyn Plan>>> {
+        let binding = Binding::new(&self.binding.blueprint, Some(&self.binding), numbers, cx)?;
+        Ok(Some(Box::new(CpuPlan::new(binding, numbers))))
+    }
+
+    fn describe(&self, names: &SizeNames<'_>) -> String {
+        self.binding.blueprint.lowered.describe(names)
     }
 }
 
-impl CpuPlan {
-    fn prepare(&self, workspace: &mut Workspace) -> Result<(), Interruption> {
-        let requested = self.arena_bytes;
-        if workspace.arena.bytes().len() < requested {
-            workspace.arena = Buffer::default();
-            workspace.arena =
-                Buffer::zeroed(requested).ok_or(Interruption::OutOfMemory { requested })?;
-        }
-        workspace.outputs.clear();
-        for output in &self.outputs {
-            workspace.outputs.push(workspace.pool.take(output.bytes)?);
-        }
-        Ok(())
-    }
+/// Runs kernels unless the run has to stop. Their scratch space counts toward its memory.
+fn within_limits(cx: &RunContext, kernels: impl FnOnce() -> Result<()>) -> Result<()> {
+    cx.check()?;
+    limit_scratch(&|bytes| cx.reserve(bytes).is_ok(), kernels).map_err(|NoScratch { bytes }| {
+        cx.reserve(bytes)
+            .err()
+            .unwrap_or(Interruption::OutOfMemory { requested: bytes })
+    })?
 }
 
 /// Lends `work` a processor whose kernels stop once the run has to.
-fn watching(
-    cpu: &Cpu,
-    cx: &RunContext,
-    work: impl FnOnce(&Cpu) -> Result<(), EvalError>,
-) -> Result<(), EvalError> {
-    let (cx, stopped) = (cx.clone(), Arc::new(OnceLock::new()));
+fn watching(cpu: &Cpu, cx: &RunContext, work: impl FnOnce(&Cpu) -> Result<()>) -> Result<()> {
+    let stopped = Arc::new(OnceLock::new());
     let cause = stopped.clone();
+    let cx = cx.clone();
     work(&cpu.stopping(move || {
         cause.get().is_some() || cx.check().map_err(|found| cause.set(found)).is_err()
     }))?;
     stopped
         .get()
         .map_or(Ok(()), |cause| Err(cause.clone().into()))
-}
-
-fn run_step(
-    step: &Step,
-    cpu: &Cpu,
-    call: &Call<'_>,
-    workspace: &mut Workspace,
-) -> Result<(), EvalError> {
-    let Workspace { arena, outputs, .. } = workspace;
-    let mut taken = if let Place::Output(index) = step.output.place {
-        Some((index, mem::take(&mut outputs[index])))
-    } else {
-        None
-    };
-    let outside = |place: &Place| match *place {
-        Place::Input(input) => call.input(input),
-        Place::Output(output) => outputs[output].bytes(),
-        _ => &[],
-    };
-    let target = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
-    let cx = call.context();
-    let outcome = limit_scratch(&|bytes| cx.reserve(bytes).is_ok(), || {
-        step.run(cpu, arena.bytes_mut(), outside, target, cx)
-    });
-    outcome.map_err(|NoScratch { bytes }| {
-        cx.reserve(bytes)
-            .err()
-            .unwrap_or(Interruption::OutOfMemory { requested: bytes })
-    })??;
-    if let Some((index, buffer)) = taken {
-        outputs[index] = buffer;
-    }
-    Ok(())
 }

@@ -1,12 +1,14 @@
 //! Packed weights, which all plans and all threads share.
 
 use std::any::Any;
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::borrow::Cow;
+use std::sync::Arc;
 
 use tenfold_ir::Interruption;
-use tenfold_kernels::{MatrixLayout, WinogradTile};
-use tenfold_tensor::{Tensor, WeakTensor};
+use tenfold_kernels::{Cpu, MatrixLayout, PackedMatrix, WinogradTile};
+use tenfold_lower::operators::windows::Taps;
+use tenfold_lower::{Result, WeightCache};
+use tenfold_tensor::{DType, Tensor, WeakTensor, f16};
 
 /// How a tensor was packed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,48 +17,65 @@ pub enum Packing {
     Matrix(usize, MatrixLayout),
     /// With the bits of a factor for all weights.
     Depthwise(u32),
-    /// With the stride of the taps and the length of a run, then the scales and the zero points.
-    Quantized(MatrixLayout, [usize; 2], [Option<WeakTensor>; 2]),
+    Quantized {
+        layout: MatrixLayout,
+        tap_stride: usize,
+        run_len: usize,
+        parameters: [Option<WeakTensor>; 2],
+    },
     Narrow,
     Winograd(WinogradTile),
-    /// The phases of a transposed convolution with these groups, strides and dilations.
-    Phases(usize, Vec<[usize; 2]>),
+    /// The phases of a transposed convolution with these groups and windows.
+    Phases(usize, Vec<Taps>),
 }
 
-type Entries = HashMap<(WeakTensor, Packing), Arc<dyn Any + Send + Sync>>;
+/// A processor, and the weights that were packed for it.
+#[derive(Clone)]
+pub struct Packer {
+    pub cpu: Cpu,
+    pub cache: Arc<WeightCache<Packing>>,
+}
 
-#[derive(Default)]
-pub struct WeightCache(Mutex<Entries>);
-
-impl WeightCache {
-    /// `pack` runs under the lock, so that callers who start together do not each pack the model.
-    pub fn get_or_pack<T: Any + Send + Sync>(
+impl Packer {
+    /// Finds a tensor packed, or packs it. `pack` gives `None` if there is no memory.
+    pub fn packed<T: Any + Send + Sync>(
         &self,
         tensor: &Tensor,
         packing: Packing,
-        pack: impl FnOnce() -> Option<T>,
-    ) -> Result<Arc<T>, Interruption> {
-        let (mut entries, key) = (self.lock(), (tensor.downgrade(), packing));
-        if let Some(packed) = entries
-            .get(&key)
-            .and_then(|packed| packed.clone().downcast().ok())
-        {
-            return Ok(packed);
-        }
-        let packed = Arc::new(pack().ok_or(Interruption::OutOfMemory {
+        pack: impl FnOnce(&Cpu) -> Option<T>,
+    ) -> Result<Arc<T>> {
+        let no_room = Interruption::OutOfMemory {
             requested: tensor.bytes().len(),
-        })?);
-        tensor.release_pages();
-        entries.insert(key, packed.clone());
-        Ok(packed)
+        };
+        self.cache
+            .get_or_pack(tensor, packing, || Ok(pack(&self.cpu).ok_or(no_room)?))
     }
 
-    /// Drops what was packed from tensors that are gone. The plans that use it keep it alive.
-    pub fn forget_unused(&self) {
-        self.lock().retain(|(tensor, _), _| tensor.is_alive());
+    /// The matrix of floats that starts at an element of a tensor.
+    pub fn matrix(
+        &self,
+        tensor: &Tensor,
+        offset: usize,
+        layout: MatrixLayout,
+    ) -> Result<Arc<PackedMatrix>> {
+        let pack = |cpu: &Cpu| {
+            PackedMatrix::new(
+                cpu,
+                &float_bytes(tensor)[offset * size_of::<f32>()..],
+                layout,
+            )
+        };
+        self.packed(tensor, Packing::Matrix(offset, layout), pack)
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+/// A tensor's elements as `f32` bytes.
+pub fn float_bytes(tensor: &Tensor) -> Cow<'_, [u8]> {
+    if tensor.dtype() == DType::F32 {
+        return tensor.bytes().into();
     }
+    let widen = |&bytes| f16::from_ne_bytes(bytes).to_f32().to_ne_bytes();
+    Vec::from_iter(tensor.bytes().as_chunks().0.iter().map(widen))
+        .into_flattened()
+        .into()
 }

@@ -4,11 +4,13 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use tenfold_ir::RunContext;
-use tenfold_runtime::{Delegate, EvalError, Partition, Plan, StaticId, StaticNode, Trace};
+use tenfold_lower::{Node, Value};
+use tenfold_runtime::{Delegate, EvalError, Numbers, Partition, Plan, Size, StaticNode, Trace};
 
+use crate::blueprint::{Blueprint, Weights};
 use crate::device::Device;
+use crate::kernel::power_of_two_above;
 use crate::plan::GpuPlan;
-use crate::weights::WeightCache;
 use crate::{Adapter, GpuOptions, Result, lower};
 
 /// In the operations that a CPU does meanwhile: a round trip to the device, and the copy of one element.
@@ -20,7 +22,7 @@ const COPY_COST: f64 = 40.0;
 pub struct GpuDelegate {
     options: GpuOptions,
     device: OnceLock<Result<Arc<Device>>>,
-    weights: WeightCache,
+    weights: Weights,
 }
 
 /// The name that TensorFlow Lite's users know. On Apple hardware the delegate runs on Metal.
@@ -76,35 +78,46 @@ impl Delegate for GpuDelegate {
             Ok(_) if trace.has_quantization() && !self.options.is_quantization_enabled() => {
                 Some("quantization is not enabled")
             }
-            Ok(device) => lower::rule(node, trace, device.max_len()).err(),
+            Ok(device) => lower::rule(Node::new(node, trace), device).err(),
         }
     }
 
+    fn leaves_sizes_open(&self) -> bool {
+        true
+    }
+
     fn gain(&self, partition: &Partition<'_>) -> f64 {
-        let len = |id: &StaticId| partition.trace[*id].shape.iter().product::<usize>() as f64;
-        let copied: f64 = partition
+        let trace = partition.trace;
+        let copied = partition
             .inputs
             .iter()
             .chain(&partition.outputs)
-            .map(len)
-            .sum();
-        let operations: f64 = partition
+            .map(|&id| Value::new(id, trace).len());
+        let operations = partition
             .nodes
             .iter()
-            .map(|node| lower::operations(node, partition.trace))
-            .sum();
-        operations - COPY_COST * copied - TRIP_COST
+            .map(|node| lower::operations(Node::new(node, trace)));
+        // An open size counts only by its magnitude, so that one decision serves many.
+        let roughly = |count: Size| {
+            count
+                .as_fixed()
+                .unwrap_or_else(|| power_of_two_above(count)) as f64
+        };
+        roughly(operations.sum()) - COPY_COST * roughly(copied.sum()) - TRIP_COST
     }
 
     fn compile(&self, partition: &Partition<'_>, cx: &RunContext) -> Result<Box<dyn Plan>> {
-        let device = self.device()?;
         self.weights.forget_unused();
-        let lowered = lower::lower(partition, device, &self.weights, cx)?;
-        Ok(Box::new(GpuPlan::new(
-            device,
-            lowered,
-            self.options.wait_type(),
+        let blueprint = Arc::new(Blueprint::new(
+            partition,
+            self.device()?,
+            &self.weights,
             cx,
+        )?);
+        Ok(Box::new(GpuPlan::new(
+            blueprint,
+            &Numbers::default(),
+            self.options.wait_type(),
         )?))
     }
 

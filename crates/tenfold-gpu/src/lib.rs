@@ -17,8 +17,13 @@
 //! ```
 
 mod adapters;
+mod binding;
+mod blueprint;
+mod chains;
 mod delegate;
 mod device;
+mod functions;
+mod kernel;
 mod lower;
 mod options;
 mod plan;
@@ -27,12 +32,10 @@ mod stopwatch;
 #[cfg(test)]
 mod tests;
 mod transfer;
-mod view;
 mod waiting;
-mod weights;
 
 pub use adapters::{Adapter, AdapterKind, adapters};
 pub use delegate::{GpuDelegate, MetalDelegate};
 pub use options::{GpuOptions, WaitType};
 
-type Result<T> = std::result::Result<T, tenfold_runtime::EvalError>;
+use tenfold_lower::Result;

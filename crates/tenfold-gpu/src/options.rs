@@ -37,7 +37,7 @@ impl Default for GpuOptions {
 }
 
 impl GpuOptions {
-    /// Whether products and convolutions multiply in `f16`, where the device has it. Sums stay in `f32`.
+    /// Whether the weights of products and convolutions are held in `f16`, where the device has it.
     pub fn with_precision_loss(self, is_precision_loss_allowed: bool) -> Self {
         GpuOptions {
             is_precision_loss_allowed,

@@ -5,14 +5,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tenfold_ir::RunContext;
-use tenfold_runtime::{Call, EvalError, Plan, Work};
+use tenfold_lower::BufferId;
+use tenfold_runtime::{Call, EvalError, Numbers, Plan, SizeNames, Work};
 use tenfold_tensor::Tensor;
 use wgpu::{BufferUsages, MapMode};
 
-use crate::device::{Device, Pipeline, lock};
-use crate::lower::{Dispatch, Lowered, Place};
+use crate::binding::{Binding, Dispatch};
+use crate::blueprint::Blueprint;
+use crate::device::{Device, lock};
 use crate::stopwatch::Stopwatch;
-use crate::view::BufferId;
+use crate::transfer::ELEMENT_BYTES;
 use crate::waiting::Submission;
 use crate::{Result, WaitType};
 
@@ -23,9 +25,10 @@ const IDLE_BYTES: usize = 4 << 20;
 
 pub struct GpuPlan {
     device: Arc<Device>,
-    lowered: Lowered,
-    /// For each dispatch: its pipeline, and its bytes of `uniforms`.
-    pipelines: Vec<(Arc<Pipeline>, Range<usize>)>,
+    blueprint: Arc<Blueprint>,
+    binding: Binding,
+    /// For each dispatch, its bytes of `uniforms`.
+    uniform_ranges: Vec<Range<usize>>,
     uniforms: wgpu::Buffer,
     /// The dispatches of each submission. A run that passes its limits submits no more.
     parts: Vec<Range<usize>>,
@@ -47,11 +50,14 @@ struct Arena {
 }
 
 fn parts(dispatches: &[Dispatch], max_flops: u64) -> Vec<Range<usize>> {
-    let (mut parts, mut start, mut flops) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut flops = 0;
     for (index, dispatch) in dispatches.iter().enumerate() {
         if index > start && flops + dispatch.work.flops > max_flops {
             parts.push(start..index);
-            (start, flops) = (index, 0);
+            start = index;
+            flops = 0;
         }
         flops += dispatch.work.flops;
     }
@@ -61,90 +67,91 @@ fn parts(dispatches: &[Dispatch], max_flops: u64) -> Vec<Range<usize>> {
 
 impl GpuPlan {
     pub fn new(
-        device: &Arc<Device>,
-        lowered: Lowered,
+        blueprint: Arc<Blueprint>,
+        numbers: &Numbers,
         wait_type: WaitType,
-        cx: &RunContext,
     ) -> Result<GpuPlan> {
-        let (mut pipelines, mut uniforms) = (Vec::new(), Vec::new());
-        for dispatch in &lowered.dispatches {
-            cx.check()?;
+        let device = blueprint.device.clone();
+        let binding = Binding::new(&blueprint, numbers);
+        let mut uniform_ranges = Vec::new();
+        let mut uniforms = Vec::new();
+        for dispatch in &binding.dispatches {
             let start = uniforms.len();
             uniforms.extend(dispatch.words.iter().flat_map(|word| word.to_le_bytes()));
             uniforms.resize(uniforms.len().next_multiple_of(UNIFORM_ALIGNMENT), 0);
-            pipelines.push((device.pipeline(&dispatch.source)?, start..uniforms.len()));
+            uniform_ranges.push(start..uniforms.len());
         }
         uniforms.resize(uniforms.len().max(UNIFORM_ALIGNMENT), 0);
-        let uniforms = device.buffer_of(&uniforms, BufferUsages::UNIFORM)?;
-        let parts = parts(&lowered.dispatches, device.max_flops_at_once());
         Ok(GpuPlan {
-            device: device.clone(),
-            lowered,
-            pipelines,
-            uniforms,
-            parts,
+            uniforms: device.buffer_of(&uniforms, BufferUsages::UNIFORM)?,
+            parts: parts(&binding.dispatches, device.max_flops_at_once()),
+            device,
+            blueprint,
+            binding,
+            uniform_ranges,
             wait_type,
             spare_arenas: Mutex::default(),
         })
     }
 
     fn buffer<'a>(&'a self, slots: &'a [wgpu::Buffer], buffer: BufferId) -> &'a wgpu::Buffer {
-        match &self.lowered.places[buffer.0] {
-            Place::Slot(slot) => &slots[*slot],
-            Place::Constant(buffer) => buffer,
-        }
+        let constant = self.blueprint.constants[buffer.0].as_deref();
+        constant.unwrap_or_else(|| &slots[self.binding.slots[buffer.0]])
+    }
+
+    fn bind_group(&self, dispatch: usize, slots: &[wgpu::Buffer]) -> wgpu::BindGroup {
+        let shader = &self.blueprint.shaders[self.binding.dispatches[dispatch].step];
+        let bytes = &self.uniform_ranges[dispatch];
+        let sizes = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+            buffer: &self.uniforms,
+            offset: bytes.start as u64,
+            size: wgpu::BufferSize::new(bytes.len() as u64),
+        });
+        let tensors = shader
+            .buffers
+            .iter()
+            .map(|&buffer| self.buffer(slots, buffer).as_entire_binding());
+        let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
+        let entries = Vec::from_iter((0..).zip([sizes].into_iter().chain(tensors)).map(entry));
+        let descriptor = wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &shader.pipeline.layout,
+            entries: &entries,
+        };
+        self.device.raw.create_bind_group(&descriptor)
     }
 
     fn new_arena(&self) -> Arena {
-        let (device, lowered) = (&self.device, &self.lowered);
-        let (read, written) = (BufferUsages::COPY_SRC, BufferUsages::COPY_DST);
-        let slot =
-            |len: &usize| device.buffer(4 * len, BufferUsages::STORAGE | read | written, false);
-        let slots: Vec<_> = lowered.slot_lens.iter().map(slot).collect();
-        let bindings =
-            lowered
-                .dispatches
+        let Binding {
+            uploads,
+            downloads,
+            dispatches,
+            slot_lens,
+            ..
+        } = &self.binding;
+        let device = &self.device;
+        let for_slots = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        let for_uploads = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
+        let for_downloads = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
+        let slots = Vec::from_iter(
+            slot_lens
                 .iter()
-                .zip(&self.pipelines)
-                .map(|(dispatch, (pipeline, bytes))| {
-                    let (offset, size) = (
-                        bytes.start as u64,
-                        wgpu::BufferSize::new(bytes.len() as u64),
-                    );
-                    let sizes = wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                        buffer: &self.uniforms,
-                        offset,
-                        size,
-                    });
-                    let tensors = dispatch
-                        .buffers
-                        .iter()
-                        .map(|&buffer| self.buffer(&slots, buffer).as_entire_binding());
-                    let entry = |(binding, resource)| wgpu::BindGroupEntry { binding, resource };
-                    let entries: Vec<_> = (0..)
-                        .zip([sizes].into_iter().chain(tensors))
-                        .map(entry)
-                        .collect();
-                    device.raw.create_bind_group(&wgpu::BindGroupDescriptor {
-                        label: None,
-                        layout: &pipeline.layout,
-                        entries: &entries,
-                    })
-                });
-        let uploads = lowered
-            .uploads
-            .iter()
-            .map(|own| device.buffer(4 * own.len, BufferUsages::MAP_WRITE | read, true));
-        let downloads = lowered
-            .downloads
-            .iter()
-            .map(|own| device.buffer(own.bytes(), BufferUsages::MAP_READ | written, false));
+                .map(|len| device.buffer(ELEMENT_BYTES * len, for_slots, false)),
+        );
+        let is_aggressive = self.wait_type == WaitType::Aggressive;
         Arena {
-            bindings: bindings.collect(),
-            uploads: uploads.collect(),
-            downloads: downloads.collect(),
-            idle: (self.wait_type == WaitType::Aggressive)
-                .then(|| device.buffer(IDLE_BYTES, written, false)),
+            bindings: (0..dispatches.len())
+                .map(|dispatch| self.bind_group(dispatch, &slots))
+                .collect(),
+            uploads: uploads
+                .iter()
+                .map(|own| device.buffer(ELEMENT_BYTES * own.len, for_uploads, true))
+                .collect(),
+            downloads: downloads
+                .iter()
+                .map(|own| device.buffer(own.bytes(), for_downloads, false))
+                .collect(),
+            idle: is_aggressive.then(|| device.buffer(IDLE_BYTES, BufferUsages::COPY_DST, false)),
             first_part: None,
             slots,
         }
@@ -157,7 +164,7 @@ impl GpuPlan {
     }
 
     fn copy_in(&self, arena: &Arena, encoder: &mut wgpu::CommandEncoder) {
-        for (upload, staging) in self.lowered.uploads.iter().zip(&arena.uploads) {
+        for (upload, staging) in self.binding.uploads.iter().zip(&arena.uploads) {
             encoder.copy_buffer_to_buffer(
                 staging,
                 0,
@@ -169,23 +176,18 @@ impl GpuPlan {
     }
 
     fn copy_out(&self, arena: &Arena, encoder: &mut wgpu::CommandEncoder) {
-        for (download, staging) in self.lowered.downloads.iter().zip(&arena.downloads) {
+        for (download, staging) in self.binding.downloads.iter().zip(&arena.downloads) {
             let source = self.buffer(&arena.slots, download.buffer);
-            encoder.copy_buffer_to_buffer(
-                source,
-                4 * download.offset as u64,
-                staging,
-                0,
-                staging.size(),
-            );
+            encoder.copy_buffer_to_buffer(source, 0, staging, 0, staging.size());
         }
     }
 
     fn dispatch(&self, dispatches: Range<usize>, arena: &Arena, mut pass: wgpu::ComputePass<'_>) {
         for index in dispatches {
-            pass.set_pipeline(&self.pipelines[index].0.raw);
+            let step = self.binding.dispatches[index].step;
+            pass.set_pipeline(&self.blueprint.shaders[step].pipeline.raw);
             pass.set_bind_group(0, &arena.bindings[index], &[]);
-            pass.dispatch_workgroups(self.lowered.dispatches[index].workgroups as u32, 1, 1);
+            pass.dispatch_workgroups(self.binding.dispatches[index].workgroups as u32, 1, 1);
         }
     }
 
@@ -206,7 +208,7 @@ impl GpuPlan {
     }
 
     fn write_inputs(&self, call: &Call<'_>, arena: &Arena) -> Result<()> {
-        for (upload, staging) in self.lowered.uploads.iter().zip(&arena.uploads) {
+        for (upload, staging) in self.binding.uploads.iter().zip(&arena.uploads) {
             let bytes = upload.encode(call.input(upload.input), call.context());
             let locate = |error| {
                 upload
@@ -242,7 +244,7 @@ impl GpuPlan {
             self.device
                 .submit(self.record(|encoder| encoder.clear_buffer(idle, 0, None)))?;
         }
-        for (download, staging) in self.lowered.downloads.iter().zip(&arena.downloads) {
+        for (download, staging) in self.binding.downloads.iter().zip(&arena.downloads) {
             outputs.push(
                 self.device
                     .read(staging, |bytes| download.decode(bytes, cx))?,
@@ -307,7 +309,8 @@ impl GpuPlan {
         arena: &Arena,
         outputs: &mut Vec<Tensor>,
     ) -> Result<()> {
-        let (lowered, cx) = (&self.lowered, call.context());
+        let binding = &self.binding;
+        let cx = call.context();
         let copied = |bytes: usize| Work {
             flops: 0,
             bytes: bytes as u64,
@@ -317,31 +320,36 @@ impl GpuPlan {
         self.write_inputs(call, arena)?;
         let work = self.record(|encoder| self.copy_in(arena, encoder));
         Submission::new(&self.device, work, &[])?.wait(self.wait_type, cx)?;
-        let uploaded = lowered.uploads.iter().map(|upload| 4 * upload.len).sum();
+        let uploaded = binding
+            .uploads
+            .iter()
+            .map(|upload| ELEMENT_BYTES * upload.len)
+            .sum();
         call.record(
-            lowered.ends[0],
+            self.blueprint.ends[0],
             "upload",
             started.elapsed(),
             copied(uploaded),
         );
 
         let clock = Stopwatch::new(&self.device);
-        for (index, dispatch) in lowered.dispatches.iter().enumerate() {
+        for (index, dispatch) in binding.dispatches.iter().enumerate() {
             let time = self.time_dispatch(index, arena, clock.as_ref(), cx)?;
-            call.record(dispatch.node, &dispatch.label, time, dispatch.work);
+            let node = self.blueprint.lowered.steps[dispatch.step].node;
+            call.record(node, &dispatch.label, time, dispatch.work);
         }
 
         let started = Instant::now();
         self.submit_last(self.record(|encoder| self.copy_out(arena, encoder)), arena)?
             .wait(self.wait_type, cx)?;
         self.read_outputs(arena, cx, outputs)?;
-        let downloaded = lowered
+        let downloaded = binding
             .downloads
             .iter()
             .map(|download| download.bytes())
             .sum();
         call.record(
-            lowered.ends[1],
+            self.blueprint.ends[1],
             "download",
             started.elapsed(),
             copied(downloaded),
@@ -365,19 +373,31 @@ impl Plan for GpuPlan {
     }
 
     fn bytes(&self) -> usize {
-        let Lowered {
+        let Binding {
             slot_lens,
             uploads,
             downloads,
             ..
-        } = &self.lowered;
+        } = &self.binding;
         let lens = slot_lens
             .iter()
             .chain(uploads.iter().map(|upload| &upload.len));
-        4 * lens.sum::<usize>()
+        ELEMENT_BYTES * lens.sum::<usize>()
             + downloads
                 .iter()
                 .map(|download| download.bytes())
                 .sum::<usize>()
+    }
+
+    fn resized(&self, numbers: &Numbers, _: &RunContext) -> Result<Option<Box<dyn Plan>>> {
+        Ok(Some(Box::new(GpuPlan::new(
+            self.blueprint.clone(),
+            numbers,
+            self.wait_type,
+        )?)))
+    }
+
+    fn describe(&self, names: &SizeNames<'_>) -> String {
+        self.blueprint.lowered.describe(names)
     }
 }

@@ -2,10 +2,15 @@
 
 use std::fmt::{Display, Write};
 
-use crate::view::{BufferId, Element, Storage, View};
+use tenfold_lower::{BufferId, View};
+use tenfold_runtime::Size;
+use tenfold_tensor::DType;
 
 /// The threads of a workgroup, at most. `common.wgsl` has the same.
 pub const THREADS: usize = 256;
+
+/// Neighbouring elements that move in one instruction.
+pub const QUAD: usize = 4;
 
 /// A whole shader. Its bindings are the uniform, then the tensors that it reads, then those that it writes.
 #[derive(Clone)]
@@ -19,26 +24,36 @@ pub struct Source {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Binding {
     pub buffer: BufferId,
-    pub element: Element,
-    /// Whether it is an array of *quads*: four neighbouring elements, which move in one instruction.
+    pub dtype: DType,
+    /// Whether it is an array of [quads](QUAD).
     pub is_in_quads: bool,
 }
 
 impl Binding {
+    pub fn of(view: &View, is_in_quads: bool) -> Binding {
+        Binding {
+            buffer: view.buffer,
+            dtype: view.element.dtype,
+            is_in_quads,
+        }
+    }
+
     fn entry_type(&self) -> String {
-        let element = self.element.dtype();
         if self.is_in_quads {
-            format!("vec4<{element}>")
+            format!("vec4<{}>", self.dtype)
         } else {
-            element.to_string()
+            self.dtype.to_string()
         }
     }
 }
 
+#[derive(Clone)]
 pub struct Shader {
     pub reads: Vec<Binding>,
+    /// The view through which each of them was first read.
+    pub views: Vec<View>,
     /// The contents of the uniform.
-    pub words: Vec<u32>,
+    pub words: Vec<Size>,
     fields: String,
     code: String,
 }
@@ -48,7 +63,8 @@ impl Default for Shader {
     fn default() -> Shader {
         Shader {
             reads: Vec::new(),
-            words: vec![0],
+            views: Vec::new(),
+            words: vec![0.into()],
             fields: "first_workgroup: i32, ".into(),
             code: String::new(),
         }
@@ -81,7 +97,7 @@ impl Shader {
         self.add(&format!("const {name} = {value};"));
     }
 
-    fn field(&mut self, name: &str, ty: &str, words: &[u32]) -> String {
+    fn field(&mut self, name: &str, ty: &str, words: &[Size]) -> String {
         let name = if name.is_empty() {
             format!("n{}", self.words.len())
         } else {
@@ -92,30 +108,30 @@ impl Shader {
         format!("p.{name}")
     }
 
-    /// Sets `i32` fields by name.
-    pub fn set<const N: usize>(&mut self, fields: [(&str, usize); N]) {
-        fields
-            .iter()
-            .for_each(|&(name, value)| drop(self.field(name, "i32", &[value as u32])));
+    /// Sets an `i32` field.
+    pub fn set(&mut self, name: &str, value: impl Into<Size>) {
+        self.field(name, "i32", &[value.into()]);
     }
 
-    pub fn set_vector(&mut self, name: &str, values: [usize; 3]) {
-        self.words.resize(self.words.len().next_multiple_of(4), 0);
-        self.field(name, "vec3<i32>", &values.map(|value| value as u32));
+    pub fn set_vector(&mut self, name: &str, values: [impl Into<Size>; 3]) {
+        self.words
+            .resize(self.words.len().next_multiple_of(QUAD), 0.into());
+        self.field(name, "vec3<i32>", &values.map(Into::into));
     }
 
-    pub fn integer(&mut self, value: usize) -> String {
-        self.field("", "i32", &[value as u32])
+    pub fn integer(&mut self, value: impl Into<Size>) -> String {
+        self.field("", "i32", &[value.into()])
     }
 
     pub fn real(&mut self, value: f32) -> String {
-        self.field("", "f32", &[value.to_bits()])
+        self.field("", "f32", &[Size::new(value.to_bits() as usize)])
     }
 
     /// The offset of element number `index`, counted row by row over axes of these sizes and strides.
-    pub fn offset(&mut self, axes: &[[usize; 2]], index: &str) -> String {
+    pub fn offset(&mut self, axes: impl IntoIterator<Item = [Size; 2]>, index: &str) -> String {
         let merged = merged(axes);
-        let (mut terms, mut inner) = (String::from("0"), 1);
+        let mut terms = String::from("0");
+        let mut inner = Size::new(1);
         for (position, &[size, stride]) in merged.iter().enumerate() {
             if stride > 0 {
                 let mut coordinate = index.to_string();
@@ -128,65 +144,52 @@ impl Shader {
                 let stride = self.integer(stride);
                 _ = write!(terms, " + {coordinate} * {stride}");
             }
-            inner *= size;
+            inner = inner * size;
         }
         terms
     }
 
-    /// The element at `offset` from a view's first, as an `f32`.
+    /// The element at `offset` from a view's first, as it is stored.
+    pub fn stored_at(&mut self, view: &View, offset: &str) -> String {
+        let array = self.bind(view, false);
+        format!("{array}[{} + {offset}]", self.integer(view.offset))
+    }
+
+    /// The same, as an `f32`.
     pub fn load_at(&mut self, view: &View, offset: &str) -> String {
         format!("f32({})", self.stored_at(view, offset))
     }
 
-    /// The same, as it is stored.
-    pub fn stored_at(&mut self, view: &View, offset: &str) -> String {
-        match view.storage {
-            Storage::Number(number) => self.real(number),
-            Storage::Buffer(buffer, element) => {
-                let array = self.bind(Binding {
-                    buffer,
-                    element,
-                    is_in_quads: false,
-                });
-                format!("{array}[{} + {offset}]", self.integer(view.offset))
-            }
-        }
+    /// Element number `index` of a view, counted row by row.
+    pub fn load(&mut self, view: &View, index: &str) -> String {
+        let offset = self.offset(view.axes(), index);
+        self.load_at(view, &offset)
     }
 
     /// The quad at `offset` if the view `is_in_quads`, and otherwise the element there four times.
     pub fn quad_at(&mut self, view: &View, offset: &str, is_in_quads: bool) -> String {
-        match view.storage {
-            Storage::Buffer(buffer, element) if is_in_quads => {
-                let array = self.bind(Binding {
-                    buffer,
-                    element,
-                    is_in_quads,
-                });
-                format!(
-                    "vec4<f32>({array}[u32({} + {offset}) >> 2u])",
-                    self.integer(view.offset)
-                )
-            }
-            _ => format!("vec4({})", self.load_at(view, offset)),
+        if !is_in_quads {
+            return format!("vec4({})", self.load_at(view, offset));
         }
+        let array = self.bind(view, true);
+        format!(
+            "vec4<f32>({array}[u32({} + {offset}) >> 2u])",
+            self.integer(view.offset)
+        )
     }
 
-    fn bind(&mut self, binding: Binding) -> String {
+    fn bind(&mut self, view: &View, is_in_quads: bool) -> String {
+        let binding = Binding::of(view, is_in_quads);
         let position = self
             .reads
             .iter()
             .position(|read| *read == binding)
             .unwrap_or_else(|| {
                 self.reads.push(binding);
+                self.views.push(view.clone());
                 self.reads.len() - 1
             });
         format!("in{position}")
-    }
-
-    /// Element number `index` of a view, counted with its axes in `order`.
-    pub fn load(&mut self, view: &View, order: &[usize], index: &str) -> String {
-        let offset = self.offset(&view.axes(order.iter().copied()), index);
-        self.load_at(view, &offset)
     }
 
     /// Adds the function `name(offset)`, which reads a view.
@@ -205,8 +208,9 @@ impl Shader {
         ));
     }
 
-    pub fn source(&self, writes: &[Binding]) -> Source {
-        let uses_halves = self.reads.iter().any(|read| read.element == Element::Half);
+    /// The whole text, with `out0` for the output.
+    pub fn source(&self, output: Binding) -> Source {
+        let uses_halves = self.reads.iter().any(|read| read.dtype == DType::F16);
         let mut text = String::from(if uses_halves { "enable f16;\n" } else { "" });
         _ = writeln!(
             text,
@@ -218,11 +222,9 @@ impl Shader {
             .iter()
             .enumerate()
             .map(|(index, read)| (format!("read> in{index}"), read));
-        let written = writes
-            .iter()
-            .enumerate()
-            .map(|(index, write)| (format!("read_write> out{index}"), write));
-        for (number, (name, binding)) in (1..).zip(reads.chain(written)) {
+        for (number, (name, binding)) in
+            (1..).zip(reads.chain([("read_write> out0".into(), &output)]))
+        {
             _ = writeln!(
                 text,
                 "@group(0) @binding({number}) var<storage, {name}: array<{}>;",
@@ -233,19 +235,36 @@ impl Shader {
         Source {
             text,
             reads: self.reads.len(),
-            writes: writes.len(),
+            writes: 1,
         }
     }
 }
 
 /// The sizes and strides of axes with the innermost first, and those that follow each other evenly as one.
-pub fn merged(axes: &[[usize; 2]]) -> Vec<[usize; 2]> {
-    let mut merged: Vec<[usize; 2]> = Vec::new();
-    for &[size, stride] in axes.iter().rev().filter(|axis| axis[0] > 1) {
+pub fn merged(axes: impl IntoIterator<Item = [Size; 2]>) -> Vec<[Size; 2]> {
+    let mut merged: Vec<[Size; 2]> = Vec::new();
+    for [size, stride] in Vec::from_iter(axes)
+        .into_iter()
+        .rev()
+        .filter(|axis| axis[0] > 1)
+    {
         match merged.last_mut() {
-            Some([inner, inner_stride]) if *inner * *inner_stride == stride => *inner *= size,
+            Some([inner, inner_stride]) if *inner * *inner_stride == stride => {
+                *inner = *inner * size
+            }
             _ => merged.push([size, stride]),
         }
     }
     merged
+}
+
+/// Whether each run of four along an axis is an aligned quad in memory.
+pub fn has_quads_along(view: &View, axis: usize) -> bool {
+    let others = (0..view.rank())
+        .filter(|&other| other != axis)
+        .map(|other| view.strides[other]);
+    view.strides[axis] == 1
+        && others
+            .chain([view.shape[axis], view.offset])
+            .all(|count| count % QUAD == 0)
 }

@@ -4,11 +4,23 @@ use std::borrow::Cow;
 
 use tenfold_ir::geometry::axis_index;
 use tenfold_ir::{NodeId, Op, RunContext};
+use tenfold_lower::BufferId;
 use tenfold_runtime::EvalError;
 use tenfold_tensor::{DType, Shape, Tensor};
 
 use crate::Result;
-use crate::view::{BufferId, Element};
+
+/// Those of every element that is uploaded, computed or downloaded in a run.
+pub const ELEMENT_BYTES: usize = 4;
+
+/// An `f32` also holds `f16`, `bool` and integers of up to 16 bits exactly.
+pub fn stored_as(dtype: DType) -> DType {
+    if dtype == DType::I32 {
+        DType::I32
+    } else {
+        DType::F32
+    }
+}
 
 pub struct Upload {
     /// Its position among the partition's inputs.
@@ -24,8 +36,6 @@ pub struct Download {
     pub dtype: DType,
     pub shape: Shape,
     pub buffer: BufferId,
-    /// In elements.
-    pub offset: usize,
 }
 
 pub fn apply(op: Op, tensor: Tensor, cx: &RunContext) -> Result<Tensor> {
@@ -70,7 +80,7 @@ impl Upload {
         let tensor = || Tensor::from_bytes(self.dtype, &[self.len], bytes.to_vec());
         let encoded = match self.indexed {
             Some((size, _)) => checked_indices(&tensor()?, size)?,
-            None if self.dtype == Element::of(self.dtype).dtype() => return Ok(bytes.into()),
+            None if self.dtype == stored_as(self.dtype) => return Ok(bytes.into()),
             None => cast(tensor()?, DType::F32, cx)?,
         };
         Ok(encoded.bytes().to_vec().into())
@@ -79,12 +89,12 @@ impl Upload {
 
 impl Download {
     pub fn bytes(&self) -> usize {
-        4 * self.shape.iter().product::<usize>()
+        ELEMENT_BYTES * self.shape.iter().product::<usize>()
     }
 
     pub fn decode(&self, bytes: &[u8], cx: &RunContext) -> Result<Tensor> {
         cast(
-            Tensor::from_bytes(Element::of(self.dtype).dtype(), &self.shape, bytes.to_vec())?,
+            Tensor::from_bytes(stored_as(self.dtype), &self.shape, bytes.to_vec())?,
             self.dtype,
             cx,
         )

@@ -1,8 +1,6 @@
 //! Index arithmetic on concrete shapes, which every engine must do alike. Each function expects arguments that the
 //! operator's type rule has accepted.
 
-use std::cmp::Reverse;
-
 use tenfold_tensor::Shape;
 
 use crate::{Layout, PadMode, Padding, Window};
@@ -178,65 +176,6 @@ pub fn pad_source(mode: PadMode, size: usize, position: i64) -> Option<usize> {
         PadMode::Symmetric => mirrored(2 * size, 2 * size - 1),
     };
     Some(index as usize)
-}
-
-/// The strides of an array without gaps whose axes lie in `order`, the slowest first. An axis of size 1 has stride 0.
-pub fn dense_strides(shape: &[usize], order: &[usize]) -> Shape {
-    let mut strides = Shape::from_elem(0, shape.len());
-    let mut stride = 1usize;
-    for &axis in order.iter().rev().filter(|&&axis| shape[axis] != 1) {
-        strides[axis] = stride;
-        stride = stride.saturating_mul(shape[axis]);
-    }
-    strides
-}
-
-/// The order of an array's axes in memory. Those without a stride keep their places.
-pub fn memory_order(strides: &[usize]) -> Shape {
-    let has_stride = |axis: &usize| strides[*axis] > 0;
-    let mut sorted: Shape = (0..strides.len()).filter(has_stride).collect();
-    sorted.sort_by_key(|&axis| Reverse(strides[axis]));
-    let mut sorted = sorted.into_iter();
-    (0..strides.len())
-        .map(|axis| {
-            if has_stride(&axis) {
-                sorted.next().unwrap_or(axis)
-            } else {
-                axis
-            }
-        })
-        .collect()
-}
-
-/// The strides of the same elements in another shape, if strides can say that. The lengths are equal and not 0.
-pub fn reshaped_strides(shape: &[usize], strides: &[usize], new_shape: &[usize]) -> Option<Shape> {
-    let mut own = shape
-        .iter()
-        .copied()
-        .zip(strides.iter().copied())
-        .filter(|&(size, _)| size > 1)
-        .rev();
-    let mut new_strides = Shape::from_elem(0, new_shape.len());
-    // The elements left in the current even run of axes, and the stride of the next one.
-    let mut left = 1usize;
-    let mut stride = 0;
-    for (axis, &size) in new_shape
-        .iter()
-        .enumerate()
-        .filter(|&(_, &size)| size > 1)
-        .rev()
-    {
-        if left == 1 {
-            (left, stride) = own.next()?;
-        }
-        while !left.is_multiple_of(size) {
-            left *= own.next().filter(|&(_, outer)| outer == left * stride)?.0;
-        }
-        new_strides[axis] = stride;
-        left /= size;
-        stride *= size;
-    }
-    Some(new_strides)
 }
 
 /// The shapes to which an `attention` stretches its query, key and value, where its type rule accepts them.

@@ -55,6 +55,12 @@ impl State {
         }
     }
 
+    /// Where a variable's value is kept.
+    #[doc(hidden)]
+    pub fn place_of(&mut self, variable: &str) -> Option<&mut Option<Datum>> {
+        self.variables.get_mut(variable)
+    }
+
     pub(crate) fn read(&self, variable: &str) -> Result<Datum> {
         match self.variables.get(variable) {
             Some(Some(value)) => Ok(value.clone()),

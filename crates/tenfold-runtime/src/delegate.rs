@@ -8,8 +8,8 @@ use tenfold_ops::EvalError;
 use tenfold_tensor::Tensor;
 
 use crate::execute::Frame;
-use crate::plan::{Source, alias};
-use crate::{Profile, StaticId, StaticNode, StepProfile, Trace, Work};
+use crate::plan::Source;
+use crate::{Numbers, Profile, SizeNames, StaticId, StaticNode, StepProfile, Trace, Work};
 
 /// An engine that runs parts of a graph. One delegate serves all shapes and all threads.
 pub trait Delegate: Send + Sync {
@@ -25,6 +25,12 @@ pub trait Delegate: Send + Sync {
         partition: &Partition<'_>,
         cx: &RunContext,
     ) -> Result<Box<dyn Plan>, EvalError>;
+
+    /// Whether it reads only the [`sizes`](crate::StaticValue::sizes) of values, and its plans can be
+    /// [resized](Plan::resized). Unless all delegates of a program do, each set of shapes is planned anew.
+    fn leaves_sizes_open(&self) -> bool {
+        false
+    }
 
     /// Is called when a program is built with it, and may open a device.
     fn attach(&self) -> Result<(), EvalError> {
@@ -68,13 +74,27 @@ pub struct Partition<'a> {
     pub outputs: Vec<StaticId>,
 }
 
-/// A compiled partition. Several threads may run it at once, and it also serves partitions that compute the same.
+/// A compiled partition. Several threads may run it at once.
 pub trait Plan: Send + Sync {
     /// Pushes the partition's outputs onto `outputs`, in order.
     fn run(&self, call: &mut Call<'_>, outputs: &mut Vec<Tensor>) -> Result<(), EvalError>;
 
     /// Roughly how much memory the plan holds beside weights that other plans share. This bounds the plan cache.
     fn bytes(&self) -> usize;
+
+    /// The same plan for other values of its [open sizes](Delegate::leaves_sizes_open), or `None` if it serves as it is.
+    fn resized(
+        &self,
+        _numbers: &Numbers,
+        _cx: &RunContext,
+    ) -> Result<Option<Box<dyn Plan>>, EvalError> {
+        Ok(None)
+    }
+
+    /// Its steps as text, one to a line.
+    fn describe(&self, _names: &SizeNames<'_>) -> String {
+        String::new()
+    }
 }
 
 pub(crate) type Workspace = Option<Box<dyn Any + Send>>;
@@ -82,12 +102,11 @@ pub(crate) type Workspace = Option<Box<dyn Any + Send>>;
 /// One run of a plan.
 pub struct Call<'a> {
     pub(crate) frame: &'a Frame<'a>,
+    pub(crate) tables: &'a [Tensor],
     pub(crate) inputs: &'a [Source],
     pub(crate) cx: &'a RunContext,
     pub(crate) workspace: &'a mut Workspace,
     pub(crate) graph: &'a Graph,
-    /// Those of the partition, then those of its section.
-    pub(crate) aliases: [&'a [[NodeId; 2]]; 2],
     /// The profile, with the delegate's name.
     pub(crate) profile: Option<(&'a mut Profile, &'a str)>,
 }
@@ -95,7 +114,7 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// The bytes of one of the partition's inputs, row-major and aligned for their element type.
     pub fn input(&self, index: usize) -> &'a [u8] {
-        self.frame.bytes(&self.inputs[index])
+        self.frame.bytes(&self.inputs[index], self.tables)
     }
 
     /// The run's limits.
@@ -120,11 +139,7 @@ impl<'a> Call<'a> {
 
     /// Names a node, for [`EvalError::at`].
     pub fn describe(&self, node: NodeId) -> String {
-        self.graph.describe(
-            self.aliases
-                .iter()
-                .fold(node, |node, aliases| alias(aliases, node)),
-        )
+        self.graph.describe(node)
     }
 
     /// Whether the caller wants each step to be timed and recorded.

@@ -152,15 +152,12 @@ impl Interpreter {
             profile: profile.as_mut(),
             depth: 0,
         };
-        match (
-            run.block(*entry, graph.root(), graph.inputs(), arguments),
-            before,
-        ) {
+        match (run.function(*entry, arguments), before) {
             (Err(error), Some((before, failures)))
                 if error.interruption().is_none() && program.give_up_failed(failures) =>
             {
                 *run.state = before;
-                Ok(run.block(*entry, graph.root(), graph.inputs(), arguments)?)
+                Ok(run.function(*entry, arguments)?)
             }
             (outputs, _) => Ok(outputs?),
         }

@@ -1,8 +1,9 @@
 //! Runs a module on delegates.
 //!
-//! A [`Program`] is immutable and shared. Each caller runs it through an [`Interpreter`] of its own. The first run at
-//! a new set of input shapes makes a plan: shape arithmetic is done once, known branches are chosen, and what is left
-//! is divided among the [`Delegate`]s. What none of them takes falls to the reference kernels.
+//! A [`Program`] is immutable and shared. Each caller runs it through an [`Interpreter`] of its own. The first run makes
+//! a plan: shape arithmetic is set apart, known branches are chosen, and what is left is divided among the
+//! [`Delegate`]s. What none of them takes falls to the reference kernels. The plan leaves dynamic [sizes](Size) open, so
+//! that a run at other sizes only binds their numbers.
 //!
 //! ```
 //! use tenfold_ir::{RunContext, Tensor};
@@ -21,11 +22,11 @@ mod error;
 mod execute;
 mod inputs;
 mod interpreter;
-mod memory;
-mod operands;
 mod plan;
 mod profile;
 mod program;
+mod sizes;
+mod slices;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -34,11 +35,9 @@ pub use constant::Constant;
 pub use delegate::{Call, Delegate, Partition, Plan};
 pub use error::RunError;
 pub use interpreter::Interpreter;
-#[doc(hidden)]
-pub use memory::{ArenaPlan, Lifetime};
-#[doc(hidden)]
-pub use operands::{BlockMoves, SliceRange};
 pub use profile::{Profile, Refusal, StepProfile, Work};
 pub use program::{Program, ProgramBuilder};
+pub use sizes::{ConcreteNode, ConcreteOperand, Numbers, Rule, Size, SizeNames, Sizes};
+pub use slices::SliceRange;
 pub use tenfold_ops::{CustomKernels, EvalError};
-pub use trace::{StaticId, StaticNode, StaticValue, Trace};
+pub use trace::{Body, StaticId, StaticNode, StaticValue, Trace};

@@ -1,5 +1,6 @@
 //! Where a run's time went.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 /// The steps of one or more runs, in the order in which they ran.
@@ -10,8 +11,10 @@ pub struct Profile {
     pub steps: Vec<StepProfile>,
     /// The nodes that a delegate was offered and left to the next.
     pub refusals: Vec<Refusal>,
-    /// The text of each plan that the runs went through, in order, each once.
+    /// The text of each plan that ran, once.
     pub plans: Vec<String>,
+    /// The numbers of the stages in `plans`.
+    pub(crate) described: HashSet<u64>,
 }
 
 /// Why a delegate did not run a node.

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tenfold_ir::{Module, Op};
 use tenfold_ops::{CustomKernels, EvalError};
 
-use crate::plan::{FunctionFacts, PlanCache, put_off_appending};
+use crate::plan::{FunctionFacts, PlanCache};
 use crate::{Delegate, RunError};
 
 /// A module that is ready to run. It is immutable, and cloning it shares everything, plans included.
@@ -122,8 +122,7 @@ impl ProgramBuilder {
         }
     }
 
-    /// Whether plans may leave out the rows that nothing reads, and append to a cache later than the graph does. By
-    /// default they may.
+    /// Whether plans may leave out the rows that nothing reads. By default they may.
     pub fn rewrite(self, may_rewrite: bool) -> Self {
         ProgramBuilder {
             may_rewrite,
@@ -135,7 +134,7 @@ impl ProgramBuilder {
     /// kernel. The error names all of those.
     pub fn build(self) -> Result<Program, RunError> {
         let ProgramBuilder {
-            mut module,
+            module,
             delegates,
             custom_kernels,
             may_fall_back,
@@ -151,12 +150,6 @@ impl ProgramBuilder {
             return Err(RunError::UnsupportedOperators(
                 unsupported.into_iter().collect(),
             ));
-        }
-        if may_rewrite {
-            module
-                .functions
-                .iter_mut()
-                .for_each(|function| put_off_appending(&mut function.graph));
         }
         let facts = module
             .functions

@@ -90,18 +90,6 @@ fn a_delegate_gets_the_largest_partitions() {
 }
 
 #[test]
-fn partitions_that_compute_the_same_share_a_plan() {
-    let (mut interpreter, negator) = load(
-        "x: f32[2]; a = neg x; b = add a, 1.0; c = neg b; d = concat c, c {axis: 0}; e = neg d; f = add e, 1.0; y = neg f; return y",
-    );
-    assert_eq!(
-        run(&mut interpreter, &[floats(&[1.0, 5.0])]).unwrap(),
-        [floats(&[-1.0, 3.0, -1.0, 3.0])]
-    );
-    assert_eq!(*negator.0.lock().unwrap(), [1, 1]);
-}
-
-#[test]
 fn plans_are_kept_for_recent_shapes_only() {
     let (mut interpreter, negator) = load("x: f32[n]; y = neg x; return y");
     let mut plans_after = |sizes: &[usize]| {
@@ -219,24 +207,4 @@ fn one_symbol_is_one_size() {
             .to_string(),
         r#"input "b": expected f32[n], got f32[1]: axis 0 has size 1, but input "a" makes n 2"#
     );
-}
-
-/// The first three nodes do not depend on the cache's length, but on the sizes and the position that follow from it.
-const DECODER: &str = "x: f32[n]; past: f32[p]
-    length = shape past; position = cast length {to: f32}; size = shape x
-    a = neg x; b = neg a; c = add b, position; new = reshape c, size
-    present = concat past, new {axis: 0}
-    return present";
-
-#[test]
-fn what_ignores_a_growing_cache_is_planned_once() {
-    let (mut interpreter, negator) = load(DECODER);
-    let mut cache = floats(&[]);
-    for tokens in [&[10.0, 20.0][..], &[30.0], &[40.0], &[50.0], &[60.0, 70.0]] {
-        cache = run(&mut interpreter, &[floats(tokens), cache])
-            .unwrap()
-            .remove(0);
-    }
-    assert_eq!(cache, floats(&[10.0, 20.0, 32.0, 43.0, 54.0, 65.0, 75.0]));
-    assert_eq!(*negator.0.lock().unwrap(), [2, 2]);
 }

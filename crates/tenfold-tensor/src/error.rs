@@ -24,6 +24,16 @@ pub enum TensorError {
     },
     #[error("shape {0:?} is too large to address")]
     TooLarge(Vec<usize>),
+    /// Two tensors do not follow each other in memory along an axis.
+    #[error(
+        "a tensor of shape {more:?} cannot be appended to one of shape {shape:?} along axis {axis}"
+    )]
+    #[non_exhaustive]
+    CannotAppend {
+        shape: Vec<usize>,
+        more: Vec<usize>,
+        axis: usize,
+    },
     #[error("expected elements of type {expected}, found {found}")]
     #[non_exhaustive]
     WrongType { expected: DType, found: DType },

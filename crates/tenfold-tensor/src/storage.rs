@@ -1,5 +1,6 @@
 //! Where a tensor's elements live.
 
+use std::collections::TryReserveError;
 use std::sync::OnceLock;
 
 use bytemuck::NoUninit;
@@ -21,6 +22,31 @@ pub enum Storage {
         aligned: OnceLock<Vec<u64>>,
     },
     Strings(Vec<String>),
+    Growing(Growing),
+}
+
+/// Bytes with room for more, aligned for any element.
+#[derive(Default)]
+pub struct Growing {
+    words: Vec<u64>,
+    len: usize,
+}
+
+impl Growing {
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.len]
+    }
+
+    /// After an error it is as it was.
+    pub fn extend(&mut self, more: &[u8]) -> Result<(), TryReserveError> {
+        let len = self.len + more.len();
+        let words = len.div_ceil(size_of::<u64>());
+        self.words.try_reserve(words - self.words.len())?;
+        self.words.resize(words, 0);
+        bytemuck::cast_slice_mut(&mut self.words)[self.len..len].copy_from_slice(more);
+        self.len = len;
+        Ok(())
+    }
 }
 
 struct VecBytes<T>(Vec<T>);
@@ -46,6 +72,7 @@ impl Storage {
     pub fn elements(&self) -> Elements<'_> {
         match self {
             Storage::Bytes { bytes, .. } => Elements::Bytes(bytes),
+            Storage::Growing(growing) => Elements::Bytes(growing.bytes()),
             Storage::Strings(strings) => Elements::Strings(strings),
         }
     }

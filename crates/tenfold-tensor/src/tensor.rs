@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
-use crate::storage::{Elements, Storage};
+use crate::storage::{Elements, Growing, Storage};
 use crate::{DType, Element, FileBytes, TensorError, TensorView, bf16, f16};
 
 /// The sizes of a tensor's dimensions. It allocates nothing up to rank 6.
@@ -143,6 +143,44 @@ impl Tensor {
         })
     }
 
+    /// Adds slices at the end of an axis before which all have size 1. Elements must be whole bytes.
+    ///
+    /// It keeps room for more, so that many calls take time in proportion to what they add. Elements that another tensor
+    /// shares are copied first. After an error it is as it was.
+    pub fn append(&mut self, more: &Tensor, axis: usize) -> Result<(), TensorError> {
+        if more.dtype != self.dtype || self.dtype.size().is_none() {
+            return Err(TensorError::WrongType {
+                expected: self.dtype,
+                found: more.dtype,
+            });
+        }
+        let mut shape = self.shape.clone();
+        let is_outermost = axis < shape.len() && shape[..axis].iter().all(|&size| size == 1);
+        let agrees = |other: usize| other == axis || shape[other] == more.shape[other];
+        if !is_outermost || more.rank() != shape.len() || !(0..shape.len()).all(agrees) {
+            return Err(TensorError::CannotAppend {
+                shape: shape.to_vec(),
+                more: more.shape.to_vec(),
+                axis,
+            });
+        }
+        shape[axis] += more.shape[axis];
+        element_count(&shape)?;
+        let too_large = |_| TensorError::TooLarge(shape.to_vec());
+        if let Some(Storage::Growing(growing)) = Arc::get_mut(&mut self.storage) {
+            growing.extend(more.bytes()).map_err(too_large)?;
+        } else {
+            let mut growing = Growing::default();
+            [self.bytes(), more.bytes()]
+                .into_iter()
+                .try_for_each(|bytes| growing.extend(bytes))
+                .map_err(too_large)?;
+            self.storage = Arc::new(Storage::Growing(growing));
+        }
+        self.shape = shape;
+        Ok(())
+    }
+
     /// The same bytes, shared, as elements of another type in another shape. `bool` and strings cannot be made so.
     pub fn bitcast(&self, dtype: DType, shape: &[usize]) -> Result<Self, TensorError> {
         if self.dtype == DType::String || matches!(dtype, DType::String | DType::Bool) {
@@ -169,6 +207,7 @@ impl Tensor {
     pub fn shared_bytes(&self) -> FileBytes {
         match &*self.storage {
             Storage::Bytes { bytes, .. } => bytes.clone(),
+            Storage::Growing(growing) => growing.bytes().to_vec().into(),
             Storage::Strings(_) => FileBytes::default(),
         }
     }

@@ -1,39 +1,32 @@
 //! Decision trees on many rows.
 
 use tenfold_ir::Op;
-use tenfold_runtime::{StaticNode, Trace};
+use tenfold_lower::{Node, Result, Task, View, row_major};
 
-use super::{Builder, Result, Role, constant_from};
-use crate::kernel::Kernel;
-use crate::shared_rows::SharedRows;
-use crate::view::{View, row_major};
+use super::target::{Builder, Role};
+use crate::method::Method;
 
 /// Fewer rows are not worth another thread.
 const MIN_ROWS: usize = 16;
 
-pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
-    let is_taken = matches!(node.op, Op::Forest { .. })
-        && constant_from(1, node, trace)
-        && trace[node.input(0)?].shape[0] >= MIN_ROWS;
+pub fn role(node: Node<'_>) -> Option<Role> {
+    let is_taken = matches!(node.op(), Op::Forest { .. })
+        && node.is_constant_from(1)
+        && node.input(0).shape()[0] >= MIN_ROWS;
     is_taken.then_some(Role::Single(lower))
 }
 
-fn lower(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let input = builder.input(node, 0);
-    let (input, output) = (
-        builder.row_major(&input),
-        builder.floats(builder.output_shape(node), &row_major(2)),
+fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let input = builder.input(node, 0)?;
+    let input = builder.row_major(&input);
+    let output = builder.floats(node.shape(), &row_major(2));
+    let constants = node
+        .inputs_from(1)
+        .map(|constant| Ok(Some(builder.weight(constant)?.clone().into())));
+    let method = Method::Forest(
+        Box::new(node.op().clone()),
+        constants.collect::<Result<_>>()?,
     );
-    let constants = (1..node.inputs.len())
-        .map(|index| Some(builder.weight(node, index).clone().into()))
-        .collect();
-    let columns = [input.shape[1], output.shape[1]];
-    let kernel = SharedRows {
-        op: node.op.clone(),
-        constants,
-        rows: input.shape[0],
-        columns,
-    };
-    builder.emit("forest", Kernel::SharedRows(kernel), &[&input], &output);
+    builder.emit(Task::new(method).reading([&input]), &output);
     Ok(output)
 }

@@ -1,184 +1,313 @@
-//! Recurrent layers, unrolled into products and chains.
+//! Recurrent layers: one product for all inputs, and then a loop of products and chains.
 
-use tenfold_ir::{Cell, Direction, Op};
-use tenfold_kernels::{Function, Operand};
-use tenfold_runtime::{StaticNode, Trace};
-use tenfold_tensor::Tensor;
+use tenfold_ir::{Cell, Op, UnaryOp};
+use tenfold_lower::{
+    Carried, Direction, Element, Expression, Function, Node, Operand, Result, Task, View, row_major,
+};
+use tenfold_runtime::Size;
+use tenfold_tensor::{DType, Tensor};
 
-use super::expression::Expression;
+use super::indexing::indices;
 use super::products::dense_layer;
-use super::weights::Weights;
-use super::{Builder, Result, Role, indexing, movement, typed};
-use crate::indexed::Indexed;
-use crate::kernel::Kernel;
-use crate::view::{View, row_major};
+use super::stored::Weights;
+use super::target::{Builder, Role};
+use super::typed::choose;
+use crate::method::Method;
 
-/// The plan has a few steps for each step of the sequence.
-const MAX_STEPS: usize = 4096;
-
+const INPUT_WEIGHTS: usize = 1;
+const STATE_WEIGHTS: usize = 2;
+const BIASES: usize = 3;
 const LENGTHS: usize = 4;
+const FIRST_HIDDEN: usize = 5;
+const FIRST_CELL: usize = 6;
 const PEEPHOLES: usize = 7;
 
-pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
-    let is_taken = matches!(
-        node.op,
-        Op::Recurrent {
-            cell: Cell::Simple | Cell::Gru | Cell::GruLinearBeforeReset | Cell::Lstm,
-            clip: None,
-            ..
-        }
-    ) && [1, 2].iter().all(|&index| {
-        node.input(index)
-            .is_some_and(|id| trace[id].constant.is_some())
-    }) && node.input(PEEPHOLES).is_none()
-        && trace[node.input(0)?].shape[0] <= MAX_STEPS;
-    is_taken.then_some(Role::Multiple(lower))
+const SIGMOID: Function = Function::Unary(UnaryOp::Sigmoid);
+const TANH: Function = Function::Unary(UnaryOp::Tanh);
+
+pub fn role(node: Node<'_>) -> Option<Role> {
+    let Op::Recurrent {
+        cell: Cell::Simple | Cell::Gru | Cell::GruLinearBeforeReset | Cell::Lstm,
+        clip: None,
+        ..
+    } = node.op()
+    else {
+        return None;
+    };
+    let has_weights =
+        node.input(INPUT_WEIGHTS).is_constant() && node.input(STATE_WEIGHTS).is_constant();
+    (has_weights && node.optional(PEEPHOLES).is_none()).then_some(Role::Multiple(lower))
 }
 
-fn lower(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::Recurrent {
-        cell: kind,
-        direction,
-        ..
-    } = node.op
-    else {
-        unreachable!("the role is for recurrent layers")
-    };
-    let shape = builder.output_shape(node);
-    let (mut sequences, mut hiddens, mut cells) = (Vec::new(), Vec::new(), Vec::new());
+/// The slice at an index of a view's first axis.
+fn row(view: &View, index: usize) -> View {
+    let slice = view.sliced(0, index, 1);
+    slice.with_axes(slice.axes().skip(1))
+}
+
+fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<Vec<View>> {
+    // The hidden state at each step is [time, directions, batch, size]. The last hidden and cell states lack the time.
+    let outputs = Vec::from_iter(
+        node.outputs()
+            .map(|output| builder.floats(output.shape(), &row_major(output.rank()))),
+    );
     let is_within = within_lengths(builder, node)?;
-    for index in 0..shape[1] {
-        let way = (index, direction == Direction::Reverse || index == 1);
-        let (steps, mut hidden, mut cell) =
-            one_direction(builder, node, kind, way, is_within.as_ref())?;
-        let mut sequence = movement::join(builder, &steps, 0, &row_major(3));
-        if let Some(is_within) = &is_within {
-            // Steps past the end are zeros, and so is the last state of a sequence without steps.
-            let (zero, has_steps) = (
-                builder.constant(Tensor::scalar(0.0f32)),
-                is_within.sliced(0, 0, 1, 1),
-            );
-            sequence = typed::choose(builder, is_within, &sequence, &zero);
-            [hidden, cell] =
-                [hidden, cell].map(|state| typed::choose(builder, &has_steps, &state, &zero));
+    let zero = builder.constant(Tensor::scalar(0.0f32));
+    for index in 0..node.shape()[1].pinned() {
+        let layer = Layer::new(builder, node, index)?;
+        let sequence = row(&outputs[0].permuted(&[1, 0, 2, 3]), index);
+        let states = layer.run(builder, &sequence, is_within.as_ref())?;
+        for (state, output) in states.iter().zip(&outputs[1..]) {
+            // The last state of a sequence without steps is 0.
+            let last = is_within
+                .as_ref()
+                .map(|is_within| choose(builder, &row(is_within, 0), state, &zero));
+            builder.copy(last.as_ref().unwrap_or(state), &row(output, index));
         }
-        sequences.push(builder.reshape(&sequence, &[shape[0], 1, shape[2], shape[3]]));
-        hiddens.push(hidden);
-        cells.push(cell);
     }
-    let outputs = [(sequences, 1), (hiddens, 0), (cells, 0)]
-        .into_iter()
-        .take(node.outputs.len());
-    Ok(outputs
-        .map(|(parts, axis)| movement::join(builder, &parts, axis, &row_major(parts[0].rank())))
-        .collect())
+    Ok(outputs)
 }
 
 /// Whether each step of each sequence is within its length, as `[time, batch, 1]`. `None` if all are known to be.
-fn within_lengths(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Option<View>> {
-    let (time, batch) = (builder.output_shape(node)[0], builder.output_shape(node)[2]);
-    let known = builder
-        .known(node, LENGTHS)
-        .map(Tensor::to_i64s)
-        .transpose()?;
-    if node.input(LENGTHS).is_none()
-        || known.is_some_and(|lengths| lengths.iter().all(|&len| len == time as i64))
-    {
+fn within_lengths(builder: &mut Builder<'_>, node: Node<'_>) -> Result<Option<View>> {
+    let Some(lengths) = node.optional(LENGTHS) else {
+        return Ok(None);
+    };
+    let time = node.shape()[0];
+    let constant = lengths.tensor().map(Tensor::to_i64s).transpose()?;
+    let is_whole = |&len: &i64| usize::try_from(len).is_ok_and(|len| time == len);
+    if constant.is_some_and(|lengths| lengths.iter().all(is_whole)) {
         return Ok(None);
     }
-    let lengths = indexing::indices(builder, node, LENGTHS);
-    let flags = builder.allocate(1, &[time, batch, 1], &row_major(3));
-    builder.emit(
-        "within_lengths",
-        Kernel::Indexed(Indexed::WithinLengths([time, batch])),
-        &[&lengths],
-        &flags,
+    let lengths = indices(builder, node, LENGTHS)?;
+    let flags = builder.allocate(
+        Element::plain(DType::Bool),
+        &[time, node.shape()[2], 1.into()],
+        &row_major(3),
     );
+    builder.emit(Task::new(Method::WithinLengths).reading([&lengths]), &flags);
     Ok(Some(flags))
 }
 
-/// The hidden state at each step, then the last hidden and cell states. Each is `[1, batch, size]`.
-fn one_direction(
-    builder: &mut Builder<'_>,
-    node: &StaticNode,
-    kind: Cell,
-    (index, is_reverse): (usize, bool),
-    is_within: Option<&View>,
-) -> Result<(Vec<View>, View, View)> {
-    let &[time, _, batch, size] = builder.output_shape(node).as_slice() else {
-        unreachable!("the type rule gives rank 4")
-    };
-    let [bias, hidden, cell] = [3, 5, 6].map(|operand| {
-        builder
-            .optional_input(node, operand)
-            .map(|view| view.sliced(0, index, 1, 1))
-    });
-    let [w, r] = [1, 2].map(|operand| {
-        let all = Weights::plain(builder.weight(node, operand));
-        Weights {
-            view: all.view.sliced(0, index, 1, 1).permuted(&[0, 2, 1]),
-            ..all
-        }
-    });
-    let zeros = builder
-        .constant(Tensor::scalar(0.0f32))
-        .broadcast(&[1, batch, size]);
-    let [mut hidden, mut cell] = [hidden, cell].map(|state| state.unwrap_or_else(|| zeros.clone()));
-
-    let width = r.view.shape[2];
-    let mut addends: Vec<_> = bias
-        .iter()
-        .flat_map(|bias| [0, 1].map(|half| bias.sliced(1, half * width, width, 1)))
-        .collect();
-    // The reset gate scales this cell's second bias, so that cannot be added beforehand.
-    let state_bias = addends.pop_if(|_| kind == Cell::GruLinearBeforeReset);
-    let mut biases = Expression::new(&[time, batch, width]);
-    addends.iter().fold(Operand::Source, |sum, bias| {
-        biases.apply(builder, Function::Add, sum, bias)
-    });
-    let x = builder.input(node, 0);
-    let projected = dense_layer(builder, &x, &w, biases)?;
-
-    let mut steps = Vec::new();
-    for step in (0..time).map(|step| if is_reverse { time - 1 - step } else { step }) {
-        let (input, before) = (
-            projected.sliced(0, step, 1, 1),
-            (hidden.clone(), cell.clone()),
-        );
-        match kind {
-            Cell::Lstm => (hidden, cell) = lstm_step(builder, &input, &r, &hidden, &cell)?,
-            Cell::Simple => hidden = gates(builder, &input, &r, &hidden, Some(Function::Tanh))?,
-            Cell::Gru => hidden = gru_step(builder, &input, &r, &hidden)?,
-            _ => hidden = late_reset_step(builder, &input, &r, state_bias.as_ref(), &hidden)?,
-        }
-        if let Some(is_within) = is_within.map(|all| all.sliced(0, step, 1, 1)) {
-            hidden = typed::choose(builder, &is_within, &hidden, &before.0);
-            if kind == Cell::Lstm {
-                cell = typed::choose(builder, &is_within, &cell, &before.1);
-            }
-        }
-        steps.push(hidden.clone());
-    }
-    if is_reverse {
-        steps.reverse();
-    }
-    Ok((steps, hidden, cell))
+/// One direction of a recurrent node.
+struct Layer<'a> {
+    cell: Cell,
+    direction: Direction,
+    /// Each step's input times its weights, with the biases: `[time, batch, gates * size]`.
+    projected: View,
+    /// `[size, gates * size]`.
+    state_weights: Weights<'a>,
+    /// The reset gate of one kind of cell scales this, so it cannot be added beforehand.
+    state_bias: Option<View>,
+    /// The hidden state, and for an LSTM its cell state. Each is `[batch, size]`.
+    states: Vec<View>,
 }
 
-/// `activation(state * r + input)`.
-fn gates(
-    builder: &mut Builder<'_>,
-    input: &View,
-    r: &Weights<'_>,
-    state: &View,
-    activation: Option<Function>,
-) -> Result<View> {
-    let mut expression = Expression::new(&input.shape);
-    let sum = expression.apply(builder, Function::Add, Operand::Source, input);
-    if let Some(function) = activation {
-        expression.push(function, &[sum]);
+impl<'a> Layer<'a> {
+    fn new(builder: &mut Builder<'_>, node: Node<'a>, index: usize) -> Result<Self> {
+        let Op::Recurrent {
+            cell, direction, ..
+        } = *node.op()
+        else {
+            unreachable!("the role is for recurrent layers")
+        };
+        let &[time, _, batch, size] = node.shape() else {
+            unreachable!("the type rule gives rank 4")
+        };
+        let weights = |operand| -> Result<Weights<'a>> {
+            let all = Weights::plain(builder.weight(node.input(operand))?);
+            Ok(all.seen_as(|view| row(&view, index).permuted(&[1, 0])))
+        };
+        let input_weights = weights(INPUT_WEIGHTS)?;
+        let state_weights = weights(STATE_WEIGHTS)?;
+        let width = state_weights.view.shape[1];
+
+        let both = builder.optional_input(node, BIASES)?;
+        let mut biases =
+            both.map_or_else(Vec::new, |both| row(&both, index).parts(0, [width, width]));
+        let state_bias = biases.pop_if(|_| cell == Cell::GruLinearBeforeReset);
+        let mut biased = Expression::new(&[time, batch, width]);
+        biases.iter().fold(Operand::Source, |sum, bias| {
+            biased.apply(builder, Function::ADD, sum, bias)
+        });
+        let x = builder.input(node, 0)?;
+        let projected = dense_layer(builder, &x, &input_weights, biased)?;
+
+        let mut states = Vec::new();
+        for operand in FIRST_HIDDEN..=if cell == Cell::Lstm {
+            FIRST_CELL
+        } else {
+            FIRST_HIDDEN
+        } {
+            let initial = match builder.optional_input(node, operand)? {
+                Some(given) => row(&given, index),
+                None => builder
+                    .constant(Tensor::scalar(0.0f32))
+                    .broadcast(&[batch, size]),
+            };
+            states.push(builder.state(&initial));
+        }
+        let direction =
+            Direction::backward_if(direction == tenfold_ir::Direction::Reverse || index == 1);
+        Ok(Layer {
+            cell,
+            direction,
+            projected,
+            state_weights,
+            state_bias,
+            states,
+        })
     }
-    dense_layer(builder, state, r, expression)
+
+    /// Fills `sequence` with the hidden state of each step, and gives the last states.
+    fn run(
+        self,
+        builder: &mut Builder<'_>,
+        sequence: &View,
+        is_within: Option<&View>,
+    ) -> Result<Vec<View>> {
+        builder.repeat(self.projected.shape[0], |builder| {
+            let input = builder.read_turn(&self.projected, self.direction);
+            let mut next = self.step(builder, &input)?;
+            let mut shown = next[0].clone();
+            // Past its end, a sequence gives zeros and keeps its states.
+            if let Some(is_within) = is_within {
+                let is_within = builder.read_turn(is_within, self.direction);
+                let zero = builder.constant(Tensor::scalar(0.0f32));
+                shown = choose(builder, &is_within, &shown, &zero);
+                next = next
+                    .iter()
+                    .zip(&self.states)
+                    .map(|(new, old)| choose(builder, &is_within, new, old))
+                    .collect();
+            }
+            builder.write_turn(&shown, sequence, self.direction);
+            Ok(self
+                .states
+                .iter()
+                .zip(next)
+                .map(|(state, next)| Carried {
+                    state: state.clone(),
+                    next,
+                })
+                .collect())
+        })?;
+        Ok(self.states)
+    }
+
+    /// The next states.
+    fn step(&self, builder: &mut Builder<'_>, input: &View) -> Result<Vec<View>> {
+        Ok(match self.cell {
+            Cell::Lstm => self.lstm_step(builder, input)?.into(),
+            Cell::Simple => vec![self.gates(builder, input, &self.state_weights, Some(TANH))?],
+            Cell::Gru => vec![self.gru_step(builder, input)?],
+            _ => vec![self.late_reset_step(builder, input)?],
+        })
+    }
+
+    fn hidden(&self) -> &View {
+        &self.states[0]
+    }
+
+    fn size(&self) -> Size {
+        self.hidden().shape[1]
+    }
+
+    /// One gate's columns of a matrix that has several.
+    fn gate(&self, all: &View, index: usize) -> View {
+        all.sliced(1, self.size() * index, self.size())
+    }
+
+    /// `activation(hidden * weights + input)`.
+    fn gates(
+        &self,
+        builder: &mut Builder<'_>,
+        input: &View,
+        weights: &Weights<'_>,
+        activation: Option<Function>,
+    ) -> Result<View> {
+        let mut expression = Expression::new(&input.shape);
+        let sum = expression.apply(builder, Function::ADD, Operand::Source, input);
+        if let Some(function) = activation {
+            expression.push(function, &[sum]);
+        }
+        dense_layer(builder, self.hidden(), weights, expression)
+    }
+
+    fn lstm_step(&self, builder: &mut Builder<'_>, input: &View) -> Result<[View; 2]> {
+        let sums = self.gates(builder, input, &self.state_weights, None)?;
+        let [input, output, forget, candidate] = [0, 1, 2, 3].map(|index| self.gate(&sums, index));
+
+        let mut cell = Expression::new(&input.shape);
+        let forget = activate(&mut cell, builder, SIGMOID, &forget);
+        let kept = cell.apply(builder, Function::MUL, forget, &self.states[1]);
+        let input = activate(&mut cell, builder, SIGMOID, &input);
+        let candidate = activate(&mut cell, builder, TANH, &candidate);
+        cell.push(Function::MulAdd, &[input, candidate, kept]);
+        let cell = cell.emit(builder);
+
+        let mut hidden = Expression::new(&cell.shape);
+        let output = activate(&mut hidden, builder, SIGMOID, &output);
+        let squashed = activate(&mut hidden, builder, TANH, &cell);
+        hidden.push(Function::MUL, &[output, squashed]);
+        Ok([hidden.emit(builder), cell])
+    }
+
+    /// Appends a GRU's new state, which lies between the `tanh` of `sum` and the old state.
+    fn blend(&self, next: &mut Expression, builder: &Builder<'_>, sum: Operand, update: Operand) {
+        let candidate = next.push(TANH, &[sum]);
+        let old = next.read(builder, self.hidden());
+        let difference = next.push(Function::SUB, &[old, candidate]);
+        next.push(Function::MulAdd, &[update, difference, candidate]);
+    }
+
+    fn gru_step(&self, builder: &mut Builder<'_>, input: &View) -> Result<View> {
+        let first_two = |all: &View| all.sliced(1, 0, self.size() * 2);
+        let weights = self.state_weights.seen_as(|all| first_two(&all));
+        let both = self.gates(builder, &first_two(input), &weights, Some(SIGMOID))?;
+
+        let mut recalled = Expression::new(&self.hidden().shape);
+        let reset = recalled.read(builder, &self.gate(&both, 1));
+        recalled.apply(builder, Function::MUL, reset, self.hidden());
+        let recalled = recalled.emit_in(builder, &row_major(2));
+
+        let mut next = Expression::new(&self.hidden().shape);
+        let sum = next.apply(
+            builder,
+            Function::ADD,
+            Operand::Source,
+            &self.gate(input, 2),
+        );
+        let update = next.read(builder, &self.gate(&both, 0));
+        self.blend(&mut next, builder, sum, update);
+        dense_layer(
+            builder,
+            &recalled,
+            &self.state_weights.seen_as(|all| self.gate(&all, 2)),
+            next,
+        )
+    }
+
+    /// A GRU whose reset gate comes after the product, so that one product serves all gates.
+    fn late_reset_step(&self, builder: &mut Builder<'_>, input: &View) -> Result<View> {
+        let mut biased = Expression::new(&input.shape);
+        if let Some(bias) = &self.state_bias {
+            biased.apply(builder, Function::ADD, Operand::Source, bias);
+        }
+        let recalled = dense_layer(builder, self.hidden(), &self.state_weights, biased)?;
+
+        let mut next = Expression::new(&self.hidden().shape);
+        let terms =
+            |index| [&recalled, input].map(|all| next.read(builder, &self.gate(all, index)));
+        let [update, reset, [from_state, from_input]] = [0, 1, 2].map(terms);
+        let [update, reset] = [update, reset].map(|terms| {
+            let sum = next.push(Function::ADD, &terms);
+            next.push(SIGMOID, &[sum])
+        });
+        let sum = next.push(Function::MulAdd, &[reset, from_state, from_input]);
+        self.blend(&mut next, builder, sum, update);
+        Ok(next.emit(builder))
+    }
 }
 
 fn activate(
@@ -189,109 +318,4 @@ fn activate(
 ) -> Operand {
     let operand = expression.read(builder, view);
     expression.push(function, &[operand])
-}
-
-fn lstm_step(
-    builder: &mut Builder<'_>,
-    input: &View,
-    r: &Weights<'_>,
-    hidden: &View,
-    cell: &View,
-) -> Result<(View, View)> {
-    let (sums, size) = (gates(builder, input, r, hidden, None)?, hidden.shape[2]);
-    let [input, output, forget, candidate] =
-        [0, 1, 2, 3].map(|gate| sums.sliced(2, gate * size, size, 1));
-
-    let mut next = Expression::new(&cell.shape);
-    let forget = activate(&mut next, builder, Function::Sigmoid, &forget);
-    let kept = next.apply(builder, Function::Mul, forget, cell);
-    let added = [(Function::Sigmoid, &input), (Function::Tanh, &candidate)]
-        .map(|(function, gate)| activate(&mut next, builder, function, gate));
-    next.push(Function::MulAdd, &[added[0], added[1], kept]);
-    let cell = next.emit(builder);
-
-    let mut next = Expression::new(&cell.shape);
-    let factors = [(Function::Sigmoid, &output), (Function::Tanh, &cell)]
-        .map(|(function, view)| activate(&mut next, builder, function, view));
-    next.push(Function::Mul, &factors);
-    Ok((next.emit(builder), cell))
-}
-
-/// Appends a GRU's new state, which lies between the `tanh` of `sum` and the old state.
-fn blend(
-    next: &mut Expression,
-    builder: &Builder<'_>,
-    sum: Operand,
-    update: Operand,
-    hidden: &View,
-) {
-    let (candidate, old) = (
-        next.push(Function::Tanh, &[sum]),
-        next.read(builder, hidden),
-    );
-    let difference = next.push(Function::Sub, &[old, candidate]);
-    next.push(Function::MulAdd, &[update, difference, candidate]);
-}
-
-fn gru_step(
-    builder: &mut Builder<'_>,
-    input: &View,
-    r: &Weights<'_>,
-    hidden: &View,
-) -> Result<View> {
-    let size = hidden.shape[2];
-    let columns = |start, len| Weights {
-        view: r.view.sliced(2, start, len, 1),
-        ..*r
-    };
-    let both = gates(
-        builder,
-        &input.sliced(2, 0, 2 * size, 1),
-        &columns(0, 2 * size),
-        hidden,
-        Some(Function::Sigmoid),
-    )?;
-
-    let mut recalled = Expression::new(&hidden.shape);
-    let reset = recalled.read(builder, &both.sliced(2, size, size, 1));
-    recalled.apply(builder, Function::Mul, reset, hidden);
-    let recalled = recalled.emit_in(builder, &row_major(3));
-
-    let mut next = Expression::new(&hidden.shape);
-    let sum = next.apply(
-        builder,
-        Function::Add,
-        Operand::Source,
-        &input.sliced(2, 2 * size, size, 1),
-    );
-    let update = next.read(builder, &both.sliced(2, 0, size, 1));
-    blend(&mut next, builder, sum, update, hidden);
-    dense_layer(builder, &recalled, &columns(2 * size, size), next)
-}
-
-/// A GRU whose reset gate comes after the product, so that one product serves all gates.
-fn late_reset_step(
-    builder: &mut Builder<'_>,
-    input: &View,
-    r: &Weights<'_>,
-    bias: Option<&View>,
-    hidden: &View,
-) -> Result<View> {
-    let mut biased = Expression::new(&input.shape);
-    if let Some(bias) = bias {
-        biased.apply(builder, Function::Add, Operand::Source, bias);
-    }
-    let (recalled, size) = (dense_layer(builder, hidden, r, biased)?, hidden.shape[2]);
-
-    let mut next = Expression::new(&hidden.shape);
-    let [update, reset, last] = [0, 1, 2].map(|gate| {
-        [&recalled, input].map(|all| next.read(builder, &all.sliced(2, gate * size, size, 1)))
-    });
-    let [update, reset] = [update, reset].map(|terms| {
-        let sum = next.push(Function::Add, &terms);
-        next.push(Function::Sigmoid, &[sum])
-    });
-    let sum = next.push(Function::MulAdd, &[reset, last[0], last[1]]);
-    blend(&mut next, builder, sum, update, hidden);
-    Ok(next.emit(builder))
 }

@@ -1,79 +1,91 @@
-//! Resizing, and sampling at points or in boxes.
+//! Padding, resizing, and sampling at points or in boxes.
 
 use tenfold_ir::{Interpolation, Op, PadMode, PoolOp};
-use tenfold_kernels::{Blend, BoxSampling, GridSampling, Outside};
-use tenfold_runtime::{StaticNode, Trace};
-use tenfold_tensor::DType;
+use tenfold_kernels::{BoxSampling, Outside};
+use tenfold_lower::operators::padding::{margins, surround};
+use tenfold_lower::operators::resizing::{resized_axes, stretches_whole_axes};
+use tenfold_lower::{Node, Result, Task, View};
+use tenfold_tensor::Tensor;
 
-use super::indexing::{along, indices, take_along};
-use super::{Builder, Result, Role, all_floats, computed_as, constant_from};
-use crate::indexed::Indexed;
-use crate::kernel::Kernel;
-use crate::view::View;
+use super::indexing::indices;
+use super::split::Split;
+use super::target::{Builder, Role};
+use crate::method::Method;
 
 const CHANNELS_LAST: [usize; 4] = [0, 2, 3, 1];
 /// `f32` counts the pixels of a side exactly up to here.
 const MAX_SIDE: usize = 1 << 24;
 
-pub fn role(node: &StaticNode, trace: &Trace) -> Option<Role> {
-    let input = &trace[node.input(0)?];
-    let is_float = computed_as(input.dtype) == DType::F32;
-    Some(Role::Single(match node.op {
-        Op::Resize { interpolation, .. } if constant_from(1, node, trace) => match interpolation {
-            Interpolation::Nearest if trace.resizes_axis_by_axis(node) => pick,
-            Interpolation::Linear | Interpolation::Cubic
-                if is_float && trace.stretches_whole_axes(node) =>
-            {
-                blend
-            }
-            _ => return None,
-        },
+pub fn role(node: Node<'_>) -> Option<Role> {
+    let input = node.input(0);
+    let is_modest_image =
+        || matches!(*input.shape(), [_, _, height, width] if height < MAX_SIDE && width < MAX_SIDE);
+    Some(Role::Single(match *node.op() {
+        Op::Pad { .. } if margins(node).is_some() => pad,
+        Op::Resize {
+            interpolation: Interpolation::Nearest,
+            antialias: false,
+            ..
+        } if stretches_whole_axes(node) => resize,
+        Op::Resize {
+            interpolation: Interpolation::Linear | Interpolation::Cubic,
+            ..
+        } if input.is_real() && stretches_whole_axes(node) => resize,
         Op::GridSample {
             interpolation: Interpolation::Nearest | Interpolation::Linear,
             padding,
             ..
-        } if all_floats(node, trace)
-            && outside(padding).is_some()
-            && matches!(input.shape[..], [_, _, ..MAX_SIDE, ..MAX_SIDE]) =>
-        {
-            grid_sample
-        }
-        Op::RoiAlign { kind, .. } if is_float && kind != PoolOp::Max => roi_align,
+        } if node.reads_reals() && outside(padding).is_some() && is_modest_image() => grid_sample,
+        Op::RoiAlign { kind, .. } if input.is_real() && kind != PoolOp::Max => roi_align,
         _ => return None,
     }))
 }
 
-/// Both ways of resizing take the innermost axis first, so that the later, larger steps work on long runs.
-fn pick(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let mut view = builder.input(node, 0);
-    for axis in view.order().into_iter().rev() {
-        if let Some(positions) = builder.trace().resize_positions(node, axis, builder.cx)? {
-            view = take_along(builder, &view, axis, positions.len(), |index| {
-                positions[index].0
-            })?;
-        }
+fn pad(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let Op::Pad { mode } = *node.op() else {
+        unreachable!("the role is for pads")
+    };
+    let margins = margins(node).expect("the role checked the margins");
+    let mut view = builder.input(node, 0)?;
+    let grown = Vec::from_iter((0..view.rank()).filter(|&axis| !margins[axis].are_empty()));
+    if mode == PadMode::Constant && !grown.is_empty() {
+        let filler = match builder.optional_input(node, 2)? {
+            Some(value) => value.with_axes([]),
+            None => builder.constant(Tensor::from_bytes(
+                view.element.dtype,
+                &[],
+                vec![0; view.element.size()],
+            )?),
+        };
+        return Ok(surround(builder, &view, &margins, &filler, &view.order()));
+    }
+    for axis in grown {
+        let len = node.shape()[axis];
+        let split = Split::new(builder, &view, &view.order(), axis);
+        view = split.emit(
+            builder,
+            split
+                .task(Method::Pad(mode))
+                .with_sizes([len, margins[axis].before]),
+            len,
+        );
     }
     Ok(view)
 }
 
-fn blend(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let mut view = builder.input(node, 0);
-    for axis in view.order().into_iter().rev() {
-        let Some(taps) = builder.trace().resize_taps(node, axis, builder.cx)? else {
-            continue;
-        };
-        view = if taps.iter().all(|taps| taps.len() == 1) {
-            take_along(builder, &view, axis, taps.len(), |index| taps[index][0].0)?
-        } else {
-            let (input, split, output) = along(builder, &view, &view.order(), axis, taps.len());
-            builder.emit(
-                "blend",
-                Kernel::Blend(Blend::new(split, &taps)),
-                &[&input],
-                &output,
-            );
-            output
-        };
+fn resize(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let mut view = builder.input(node, 0)?;
+    let mut axes = resized_axes(node)?;
+    // The innermost axis goes first, so that the later, larger steps work on long runs.
+    let order = view.order();
+    axes.sort_by_key(|resized| order.iter().rev().position(|&axis| axis == resized.axis));
+    for resized in axes {
+        let len = node.shape()[resized.axis];
+        let split = Split::new(builder, &view, &view.order(), resized.axis);
+        let task = split
+            .task(Method::Resize(Box::new(resized.op)))
+            .with_sizes([len, resized.scale_bits]);
+        view = split.emit(builder, task, len);
     }
     Ok(view)
 }
@@ -87,46 +99,45 @@ fn outside(padding: PadMode) -> Option<Outside> {
     }
 }
 
-/// The images with channels last, their shape in that order, the row-major second operand, and room for the output.
-fn operands(builder: &mut Builder<'_>, node: &StaticNode) -> (View, [usize; 4], View, View) {
-    let [images, places] = [0, 1].map(|index| builder.input(node, index));
-    let output = builder.floats(builder.output_shape(node), &CHANNELS_LAST);
-    let shape = CHANNELS_LAST.map(|axis| images.shape[axis]);
-    (
-        builder.dense(&images, &CHANNELS_LAST),
-        shape,
-        builder.row_major(&places),
-        output,
-    )
+/// A task that reads the images with their channels last, and then the row-major second operand.
+fn sampling_task(
+    builder: &mut Builder<'_>,
+    node: Node<'_>,
+    method: Method,
+) -> Result<Task<Method>> {
+    let images = builder.input(node, 0)?;
+    let images = builder
+        .dense(&images, &CHANNELS_LAST)
+        .permuted(&CHANNELS_LAST);
+    let places = builder.input(node, 1)?;
+    Ok(Task::new(method).reading([&images, &builder.row_major(&places)]))
 }
 
-fn grid_sample(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
+fn emit_sampling(builder: &mut Builder<'_>, node: Node<'_>, task: Task<Method>) -> View {
+    let output = builder.floats(node.shape(), &CHANNELS_LAST);
+    builder.emit(task, &output.permuted(&CHANNELS_LAST));
+    output
+}
+
+fn grid_sample(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     let Op::GridSample {
         interpolation,
         padding,
         align_corners,
-    } = node.op
+    } = *node.op()
     else {
         unreachable!("the role is for it")
     };
-    let (images, shape, grid, output) = operands(builder, node);
-    let sampling = GridSampling {
-        shape,
-        points: output.shape[2] * output.shape[3],
+    let method = Method::GridSample {
         is_nearest: interpolation == Interpolation::Nearest,
         align_corners,
         outside: outside(padding).expect("the role checked the padding"),
     };
-    builder.emit(
-        "grid_sample",
-        Kernel::GridSampling(sampling),
-        &[&images, &grid],
-        &output,
-    );
-    Ok(output)
+    let task = sampling_task(builder, node, method)?;
+    Ok(emit_sampling(builder, node, task))
 }
 
-fn roi_align(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
+fn roi_align(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     let Op::RoiAlign {
         height,
         width,
@@ -134,20 +145,18 @@ fn roi_align(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
         scale,
         half_pixel,
         ..
-    } = node.op
+    } = *node.op()
     else {
         unreachable!("the role is for it")
     };
-    let ((images, shape, boxes, output), owners) =
-        (operands(builder, node), indices(builder, node, 2));
     let sampling = BoxSampling {
-        shape,
+        shape: [0; 4],
         bins: [height, width],
         samples,
         scale,
         half_pixel,
     };
-    let kernel = Kernel::Indexed(Indexed::Boxes(sampling, owners.len()));
-    builder.emit("roi_align", kernel, &[&images, &boxes, &owners], &output);
-    Ok(output)
+    let task = sampling_task(builder, node, Method::RoiAlign(sampling))?
+        .reading([&indices(builder, node, 2)?]);
+    Ok(emit_sampling(builder, node, task))
 }

@@ -1,15 +1,12 @@
 //! Comparisons, logic, selection and casts.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use smallvec::SmallVec;
 use tenfold_ir::{BinaryOp, CompareOp, Op, UnaryOp};
-use tenfold_kernels::TypedMap;
-use tenfold_runtime::{StaticNode, StaticValue};
+use tenfold_lower::{Element, Node, Result, Task, Value, View, row_major};
 use tenfold_tensor::DType;
 
-use super::{Builder, Result, Role, computed_as};
-use crate::kernel::{Kernel, TypedFunction};
-use crate::view::{View, row_major};
+use super::target::{Builder, Role};
+use crate::method::{Method, TypedFunction};
 
 /// A [`TypedFunction`] from a closure of one to three typed elements. A `bool` is a `u8`.
 macro_rules! typed {
@@ -53,7 +50,16 @@ macro_rules! typed {
 const WIDEN: TypedFunction = typed!(|x: i32| i64::from(x));
 const CHOOSE: TypedFunction = typed!(|is_a: u8, a: u32, b: u32| if is_a != 0 { a } else { b });
 
-fn function(op: &Op, first: &StaticValue, result: &StaticValue) -> Option<TypedFunction> {
+/// The type in which a kernel sees a value.
+fn computed_as(value: Value<'_>) -> DType {
+    if value.is_real() {
+        DType::F32
+    } else {
+        value.dtype()
+    }
+}
+
+fn function(node: Node<'_>) -> Option<TypedFunction> {
     macro_rules! compare {
         ($kind:expr, $ty:ty) => {
             match $kind {
@@ -63,12 +69,11 @@ fn function(op: &Op, first: &StaticValue, result: &StaticValue) -> Option<TypedF
                 CompareOp::LessEqual | CompareOp::GreaterEqual => {
                     typed!(|a: $ty, b: $ty| u8::from(a <= b))
                 }
-                _ => return None,
             }
         };
     }
-    let size = computed_as(result.dtype).size();
-    Some(match (op, computed_as(first.dtype)) {
+    let size = computed_as(node.output()).size();
+    Some(match (node.op(), computed_as(node.input(0))) {
         (Op::Compare { kind }, DType::F32) => compare!(kind, f32),
         (Op::Compare { kind }, DType::I32) => compare!(kind, i32),
         (Op::Compare { kind }, DType::I64) => compare!(kind, i64),
@@ -95,46 +100,44 @@ fn function(op: &Op, first: &StaticValue, result: &StaticValue) -> Option<TypedF
     })
 }
 
-pub fn role(node: &StaticNode, trace: &tenfold_runtime::Trace) -> Option<Role> {
-    function(&node.op, &trace[node.input(0)?], &trace[node.outputs[0]]).map(|_| Role::Single(lower))
+pub fn role(node: Node<'_>) -> Option<Role> {
+    function(node).map(|_| Role::Single(lower))
 }
 
-fn lower(builder: &mut Builder<'_>, node: &StaticNode) -> Result<View> {
-    let (operands, result) = (node.inputs.iter().flatten(), builder.value(node.outputs[0]));
-    let function = operands
-        .clone()
-        .next()
-        .and_then(|&first| function(&node.op, builder.value(first), result));
-    let mut inputs: SmallVec<[View; 3]> = (0..operands.count())
-        .map(|index| builder.input(node, index).broadcast(&result.shape))
-        .collect();
+fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let inputs = (0..node.inputs().count())
+        .map(|index| Ok(builder.input(node, index)?.broadcast(node.shape())));
+    let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
     if matches!(
-        node.op,
+        node.op(),
         Op::Compare {
             kind: CompareOp::Greater | CompareOp::GreaterEqual
         }
     ) {
         inputs.reverse();
     }
-    let order = inputs
-        .iter()
-        .rfind(|input| !input.is_broadcast())
-        .map_or_else(|| row_major(result.shape.len()), View::order);
+    let whole = inputs.iter().rfind(|input| !input.is_broadcast());
+    let order = whole.map_or_else(|| row_major(node.output().rank()), View::order);
+    let method = Method::Typed(
+        "typed_map",
+        function(node).expect("the role checked the types"),
+    );
     Ok(emit(
         builder,
-        function.expect("the role checked the types"),
+        method,
         &inputs,
-        computed_as(result.dtype),
+        computed_as(node.output()),
         &order,
     ))
 }
 
 /// The floats of `a` where the condition holds, and else those of `b`. All broadcast to the shape of `a`.
 pub fn choose(builder: &mut Builder<'_>, condition: &View, a: &View, b: &View) -> View {
+    let inputs = [condition, a, b].map(|view| view.broadcast(&a.shape));
     emit(
         builder,
-        CHOOSE,
-        &[condition, a, b].map(|view| view.broadcast(&a.shape)),
+        Method::Typed("typed_map", CHOOSE),
+        &inputs,
         DType::F32,
         &row_major(a.rank()),
     )
@@ -142,56 +145,43 @@ pub fn choose(builder: &mut Builder<'_>, condition: &View, a: &View, b: &View) -
 
 /// `i32` indices as row-major `i64` ones.
 pub fn widen_indices(builder: &mut Builder<'_>, indices: &View) -> View {
+    let order = row_major(indices.rank());
     emit(
         builder,
-        WIDEN,
+        Method::Typed("typed_map", WIDEN),
         std::slice::from_ref(indices),
         DType::I64,
-        &row_major(indices.rank()),
+        &order,
     )
 }
 
-/// The bytes of a view with their highest bits flipped, at the same strides.
+/// The bytes of a view with the other sign, at the same strides.
 pub fn flip_signs(builder: &mut Builder<'_>, bytes: &View) -> View {
-    let all = View {
-        shape: [bytes.reach()][..].into(),
-        strides: [1][..].into(),
-        ..*bytes
+    let all = bytes.with_axes([[bytes.reach(), 1.into()]]);
+    let dtype = if bytes.element.dtype == DType::I8 {
+        DType::U8
+    } else {
+        DType::I8
     };
     let flipped = emit(
         builder,
-        typed!(|byte: u8| byte ^ 0x80),
+        Method::Typed("flip_signs", typed!(|byte: u8| byte ^ 0x80)),
         &[all],
-        DType::U8,
+        dtype,
         &[0],
     );
-    builder.last_label().kernel = "flip_signs";
-    View {
-        buffer: flipped.buffer,
-        offset: 0,
-        ..bytes.clone()
-    }
+    flipped.with_axes(bytes.axes())
 }
 
 fn emit(
     builder: &mut Builder<'_>,
-    function: TypedFunction,
+    method: Method,
     inputs: &[View],
     dtype: DType,
     order: &[usize],
 ) -> View {
-    let output = builder.allocate(dtype.bits() / 8, &inputs[0].shape, order);
-    let inputs: SmallVec<[View; 3]> = inputs.iter().map(|input| input.permuted(order)).collect();
-    let strides: SmallVec<[&[usize]; 3]> = inputs
-        .iter()
-        .map(|input| input.strides.as_slice())
-        .collect();
-    let kernel = Kernel::Typed(TypedMap::new(&inputs[0].shape, &strides), function);
-    builder.emit(
-        "typed_map",
-        kernel,
-        &inputs.iter().collect::<Vec<_>>(),
-        &output,
-    );
+    let output = builder.allocate(Element::plain(dtype), &inputs[0].shape, order);
+    let inputs = Vec::from_iter(inputs.iter().map(|input| input.permuted(order)));
+    builder.emit(Task::new(method).reading(&inputs), &output.permuted(order));
     output
 }

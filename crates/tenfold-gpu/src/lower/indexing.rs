@@ -1,243 +1,176 @@
-//! Gathering, padding and resizing: operators that look up where each output comes from.
-
-use std::fmt::Write;
+//! Operators that move elements: views, gathering, padding and resizing.
 
 use tenfold_ir::{Interpolation, Op, PadMode, geometry};
-use tenfold_runtime::{StaticNode, Trace};
+use tenfold_lower::operators::movement;
+use tenfold_lower::operators::padding::margins;
+use tenfold_lower::operators::resizing::{Stretch, resized_axes, stretches_whole_axes};
+use tenfold_lower::{Node, Result, View, row_major};
+use tenfold_ops::Taps;
+use tenfold_runtime::Size;
 use tenfold_tensor::{DType, Tensor};
 
-use super::kernel::Kernel;
-use super::{
-    Builder, Lower, MAX_POSITION, Rule, TOO_LARGE, WRONG_TYPE, axis_of, is_held, is_real, require,
-    with_operands,
-};
-use crate::Result;
+use super::remap::{Table, remap};
+use super::rules::{MAX_POSITION, NOT_KNOWN, Rule, TOO_LARGE, WRONG_TYPE, is_held, require};
+use super::target::{Builder, Indices, Role, Tail};
+use super::unfinished::Unfinished;
+use crate::kernel::Kernel;
 use crate::shader::Shader;
-use crate::view::{Storage, View, row_major};
+use crate::transfer::checked_indices;
 
-/// A shader reads two neighbours along each axis that it blends, so it takes no more axes than this at once.
-const MAX_AXES: usize = 3;
-
-pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
-    let input = &trace[node.input(0)?];
-    let rule = match node.op {
-        Op::Gather { .. } => {
-            let has_indices = matches!(trace[node.input(1)?].dtype, DType::I32 | DType::I64);
-            require(has_indices && is_held(input.dtype), WRONG_TYPE).map(|()| gather as Lower)
-        }
-        Op::Pad { .. } => with_operands(node, trace, 1, is_held, pad).and_then(|lower| {
-            let only_grows = trace
-                .pad_amounts(node)
-                .is_ok_and(|amounts| amounts.as_flattened().iter().all(|&amount| amount >= 0));
-            require(only_grows, "it crops").map(|()| lower)
-        }),
-        Op::Resize { interpolation, .. } => {
-            let suits = if interpolation == Interpolation::Nearest {
-                is_held
-            } else {
-                is_real
-            };
-            require(
-                trace.resizes_axis_by_axis(node),
-                "it has no kernel for this kind of resizing",
-            )
-            .and_then(|()| with_operands(node, trace, 1, suits, resize))
-        }
-        _ => return None,
+pub fn rule(node: Node<'_>) -> Option<Rule> {
+    let input = node.input(0);
+    let with_tables = |rule: Rule| {
+        let is_short = input
+            .shape()
+            .iter()
+            .chain(node.shape())
+            .all(|&size| size <= MAX_POSITION);
+        require(is_short, TOO_LARGE).and(rule)
     };
-    let is_short = input
-        .shape
-        .iter()
-        .chain(&trace[node.outputs[0]].shape)
-        .all(|&size| size <= MAX_POSITION);
-    Some(require(is_short, TOO_LARGE).and(rule))
+    let rule = match *node.op() {
+        Op::Gather { .. } => {
+            let has_indices = matches!(node.input(1).dtype(), DType::I32 | DType::I64);
+            with_tables(require(has_indices, WRONG_TYPE).map(|()| Role::Anchor(gather)))
+        }
+        Op::Pad { .. } => with_tables(
+            margins(node)
+                .map(|_| Role::Single(pad))
+                .ok_or("it crops, or its pads are computed"),
+        ),
+        Op::Resize {
+            interpolation,
+            antialias,
+            ..
+        } => {
+            let has_neighbours = interpolation == Interpolation::Nearest
+                || (interpolation == Interpolation::Linear && input.is_real());
+            let is_taken = has_neighbours && !antialias && stretches_whole_axes(node);
+            with_tables(
+                require(is_taken, "it has no kernel for this kind of resizing")
+                    .map(|()| Role::Single(resize)),
+            )
+        }
+        Op::Slice => with_tables(movement::role(node).ok_or(NOT_KNOWN)),
+        _ => Ok(movement::role(node)?),
+    };
+    Some(require(is_held(input), WRONG_TYPE).and(rule))
 }
 
-fn gather(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::Gather { axis } = node.op else {
+/// The indices of a `gather`. The device computes no integers, so they come from outside.
+fn indices(builder: &mut Builder<'_>, node: Node<'_>, axis_size: Size) -> Result<View> {
+    let indices = node.input(1);
+    if indices.is_constant() {
+        let checked = checked_indices(builder.weight(indices)?, axis_size.pinned())?;
+        return Ok(builder.constant(checked));
+    }
+    let view = builder.partition_input(indices, DType::F32);
+    builder.target.indices.push(Indices {
+        buffer: view.buffer,
+        axis_size,
+        node: node.source(),
+    });
+    Ok(view)
+}
+
+fn gather(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<View> {
+    let Op::Gather { axis } = *node.op() else {
         unreachable!("the rule is for gathers")
     };
-    let (table, shape) = (builder.input(node, 0)?, builder.output_shape(node));
-    let (axis, order) = (axis_of(axis, table.rank()), row_major(shape.len()));
-    let indices = builder.indices(node, 1, table.shape[axis])?;
-    let (before, picked, after) = (
-        table.axes(0..axis),
-        indices.axes(0..indices.rank()),
-        table.axes(axis + 1..table.rank()),
-    );
-    let still = |axes: &[[usize; 2]]| Vec::from_iter(axes.iter().map(|&[size, _]| [size, 0]));
-    let slices = [&before[..], &still(&picked), &after].concat();
-    if let Storage::Number(index) = indices.storage {
-        return Ok(vec![
-            table.sliced(axis, index as usize, 1, 1).with_axes(slices),
-        ]);
+    let axis = node.axis(axis);
+    let table = builder.input(node, 0)?;
+    if let Some(index) = node.only_index() {
+        let slice = builder.reshape(&table.sliced(axis, index, 1), node.shape());
+        return tail.emit_on(builder, slice);
     }
+    let indices = indices(builder, node, table.shape[axis])?;
+    let still = |[size, _]: [Size; 2]| [size, Size::new(0)];
+    let before = || table.axes().take(axis);
+    let after = || table.axes().skip(axis + 1);
+
     let mut shader = Shader::default();
-    let index = shader.load(
-        &indices.with_axes([still(&before), picked, still(&after)].concat()),
-        &order,
+    let spread = indices.with_axes(
+        before()
+            .map(still)
+            .chain(indices.axes())
+            .chain(after().map(still)),
+    );
+    let index = shader.load(&spread, "item");
+    let within_slice = shader.offset(
+        before().chain(indices.axes().map(still)).chain(after()),
         "item",
     );
     let offset = format!(
-        "{} + i32({index}) * {}",
-        shader.offset(&slices, "item"),
+        "{within_slice} + i32({index}) * {}",
         shader.integer(table.strides[axis])
     );
     let value = shader.load_at(&table, &offset);
     shader.add(&format!(
         "fn compute(item: i32) -> f32 {{ return {value}; }}"
     ));
-    Ok(vec![builder.emit(
-        Kernel::for_each("gather", shader, shape.iter().product()),
-        shape,
-        &order,
-    )])
+    let kernel = Kernel::for_each("gather", shader, node.output().len());
+    Unfinished::after(kernel, node.shape(), &row_major(node.output().rank())).finish(
+        builder,
+        tail,
+        DType::F32,
+    )
 }
 
-/// For each output along an axis: the input at or before it, or -1 for the filler, and the weight of the next.
-pub struct Table {
-    axis: usize,
-    entries: Vec<[f32; 2]>,
-}
-
-impl Table {
-    pub fn picking(axis: usize, sources: impl Iterator<Item = Option<usize>>) -> Table {
-        Table {
-            axis,
-            entries: sources
-                .map(|source| [source.map_or(-1.0, |source| source as f32), 0.0])
-                .collect(),
-        }
-    }
-}
-
-pub fn remap(
-    builder: &mut Builder<'_>,
-    name: &'static str,
-    mut view: View,
-    tables: &[Table],
-    filler: Option<&View>,
-) -> Result<View> {
-    // Axes that shrink go first, so that no step's result is larger than both the input and the output.
-    let mut tables = Vec::from_iter(tables);
-    tables.sort_by_key(|table| table.entries.len() > view.shape[table.axis]);
-    for tables in tables.chunks(MAX_AXES) {
-        let entries = builder.table(Tensor::vector(
-            tables
-                .iter()
-                .flat_map(|table| table.entries.as_flattened())
-                .copied()
-                .collect(),
-        ))?;
-        let (order, mut unmoved, mut shader) = (view.order(), view.clone(), Shader::default());
-        tables.iter().for_each(|table| {
-            (unmoved.shape[table.axis], unmoved.strides[table.axis]) = (table.entries.len(), 0)
-        });
-        shader.add_reader("table", &entries);
-        shader.add_reader("source0", &view);
-
-        // `sourceN` resolves the first N tables.
-        let (mut first, mut is_outside) = (0, String::from("false"));
-        for (depth, Table { axis, entries }) in tables.iter().enumerate() {
-            let axes = Vec::from_iter(
-                order
-                    .iter()
-                    .map(|own| [unmoved.shape[*own], 2 * usize::from(own == axis)]),
-            );
-            let (entry, stride) = (
-                format!(
-                    "{} + {}",
-                    shader.integer(first),
-                    shader.offset(&axes, "own_item")
-                ),
-                shader.integer(view.strides[*axis]),
-            );
-            let mut value = format!("source{depth}(start)");
-            if entries.iter().any(|entry| entry[1] != 0.0) {
-                value = format!(
-                    "blend({value}, source{depth}(start + i32(weight != 0.0) * {stride}), weight)"
-                );
-            }
-            shader.add(&format!(
-                "fn source{}(offset: i32) -> f32 {{
-                    let weight = table({entry} + 1);
-                    let start = offset + max(i32(table({entry})), 0) * {stride};
-                    return {value};
-                }}",
-                depth + 1
-            ));
-            _ = write!(is_outside, " || table({entry}) < 0.0");
-            first += 2 * entries.len();
-        }
-        let mut value = format!(
-            "source{}({})",
-            tables.len(),
-            shader.offset(&unmoved.axes(order.iter().copied()), "item")
-        );
-        if let Some(filler) = filler {
-            value = format!(
-                "select({value}, {}, {is_outside})",
-                shader.load_at(filler, "0")
-            );
-        }
-        shader.add(&format!(
-            "var<private> own_item: i32;\nfn compute(item: i32) -> f32 {{ own_item = item; return {value}; }}"
-        ));
-        view = builder.emit(
-            Kernel::for_each(name, shader, unmoved.len()),
-            &unmoved.shape,
-            &order,
-        );
-    }
-    Ok(view)
-}
-
-fn pad(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::Pad { mode } = node.op else {
+fn pad(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let Op::Pad { mode } = *node.op() else {
         unreachable!("the rule is for pads")
     };
-    let (x, filler) = (
-        builder.input(node, 0)?,
-        builder
-            .optional_input(node, 2)?
-            .unwrap_or(View::number(0.0)),
-    );
-    let table = |(axis, [before, after]): (usize, [i64; 2])| {
+    let x = builder.input(node, 0)?;
+    let filler = builder
+        .optional_input(node, 2)?
+        .unwrap_or_else(|| builder.constant(Tensor::scalar(0.0f32)));
+    let margins = margins(node).expect("the rule checked the margins");
+    let table = |axis: usize| {
+        let size = x.shape[axis].pinned();
+        let before = margins[axis].before.pinned() as i64;
+        let outputs = 0..node.shape()[axis].pinned() as i64;
         Table::picking(
             axis,
-            (-before..x.shape[axis] as i64 + after)
-                .map(|at| geometry::pad_source(mode, x.shape[axis], at)),
+            outputs.map(|output| geometry::pad_source(mode, size, output - before)),
         )
     };
-    let tables: Vec<_> = builder
-        .trace
-        .pad_amounts(node)?
-        .into_iter()
-        .enumerate()
-        .filter(|(_, pads)| *pads != [0, 0])
-        .map(table)
-        .collect();
-    Ok(vec![remap(
+    let tables = Vec::from_iter(
+        (0..x.rank())
+            .filter(|&axis| !margins[axis].are_empty())
+            .map(table),
+    );
+    Ok(remap(
         builder,
         "pad",
         x,
         &tables,
         (mode == PadMode::Constant).then_some(&filler),
-    )?])
+    ))
 }
 
-fn resize(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let (x, mut tables) = (builder.input(node, 0)?, Vec::new());
-    for axis in 0..x.rank() {
-        if let Some(positions) = builder.trace.resize_positions(node, axis, builder.cx)? {
-            tables.push(Table {
-                axis,
-                entries: positions
-                    .into_iter()
-                    .map(|(index, weight)| [index as f32, weight])
-                    .collect(),
-            });
-        }
+fn resize(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let x = builder.input(node, 0)?;
+    let entry = |taps: &Taps| {
+        let (first, _) = taps[0];
+        [
+            first as f32,
+            taps.iter()
+                .find(|&&(index, _)| index != first)
+                .map_or(0.0, |&(_, weight)| weight),
+        ]
+    };
+    let mut tables = Vec::new();
+    for resized in resized_axes(node)? {
+        let axis = resized.axis;
+        let stretch = Stretch {
+            input: x.shape[axis].pinned(),
+            output: node.shape()[axis].pinned(),
+            scale_bits: resized.scale_bits.pinned(),
+        };
+        let taps = stretch.taps(&resized.op, builder.cx)?;
+        tables.extend(taps.map(|taps| Table {
+            axis,
+            entries: taps.iter().map(entry).collect(),
+        }));
     }
-    Ok(vec![remap(builder, "resize", x, &tables, None)?])
+    Ok(remap(builder, "resize", x, &tables, None))
 }

@@ -1,42 +1,41 @@
 //! Matrix products and attention.
 
-use tenfold_ir::Op;
-use tenfold_runtime::{StaticNode, Trace};
-use tenfold_tensor::{DType, Shape};
+use tenfold_ir::{Op, UnaryOp};
+use tenfold_lower::operators::matrices::{as_matrix, scale_and_add};
+use tenfold_lower::{Function, Node, Order, Result, StoredConstant, View, row_major};
+use tenfold_runtime::{Constant, Size, Sizes};
+use tenfold_tensor::DType;
 
-use super::elementwise::compute;
 use super::multiplication::{Operand, Output, Product};
 use super::normalization::softmax_along;
-use super::{Builder, Lower, Rule, TOO_LONG, is_held, is_real, require, with_operands};
-use crate::Result;
+use super::rules::{Rule, TOO_LONG, require, require_held, require_reals};
+use super::target::{Builder, Role, Tail};
+use super::tiling::Extents;
+use super::unfinished::Unfinished;
 use crate::shader::Shader;
-use crate::view::{Element, View, row_major};
 
 /// Some drivers end a thread's loops in silence after 65,535 turns. A thread takes at most every 16th of these terms.
 pub const MAX_DEPTH: usize = 1 << 19;
 
-pub fn rule(node: &StaticNode, trace: &Trace) -> Option<Rule> {
-    let (suits, lower): (fn(DType) -> bool, Lower) = match node.op {
-        Op::MatMul | Op::Gemm { .. } => (is_real, matmul),
-        Op::MatMulInteger => (is_held, matmul),
-        Op::Attention { .. } => (is_real, attention),
+pub fn rule(node: Node<'_>) -> Option<Rule> {
+    let rule = match node.op() {
+        Op::MatMul | Op::Gemm { .. } => require_reals(node).map(|()| Role::Anchor(matmul)),
+        Op::MatMulInteger => require_held(node).map(|()| Role::Anchor(matmul)),
+        Op::Attention { .. } => {
+            let has_few_keys = node.input(1).shape()[2] <= MAX_DEPTH;
+            require(has_few_keys, TOO_LONG)
+                .and(require_reals(node))
+                .map(|()| Role::Anchor(attention))
+        }
         _ => return None,
     };
-    let keys = if matches!(node.op, Op::Attention { .. }) {
-        trace[node.input(1)?].shape[2]
-    } else {
-        0
-    };
-    Some(
-        require(depth(node, trace)?.max(keys) <= MAX_DEPTH, TOO_LONG)
-            .and_then(|()| with_operands(node, trace, usize::MAX, suits, lower)),
-    )
+    Some(require(depth(node)? <= MAX_DEPTH, TOO_LONG).and(rule))
 }
 
-fn depth(node: &StaticNode, trace: &Trace) -> Option<usize> {
-    let shape = &trace[node.input(0)?].shape;
+fn depth(node: Node<'_>) -> Option<Size> {
+    let shape = node.input(0).shape();
     if matches!(
-        node.op,
+        node.op(),
         Op::Gemm {
             transpose_a: true,
             ..
@@ -49,243 +48,233 @@ fn depth(node: &StaticNode, trace: &Trace) -> Option<usize> {
     .copied()
 }
 
-/// The number of an attention's scores, or 0 for any other node.
-pub fn scores(node: &StaticNode, trace: &Trace) -> usize {
-    let (Op::Attention { .. }, Some(query), Some(key)) = (&node.op, node.input(0), node.input(1))
-    else {
-        return 0;
-    };
-    trace[query].shape[..3]
-        .iter()
-        .fold(trace[key].shape[2], |count, &size| {
-            count.saturating_mul(size)
-        })
+/// The number of an attention's scores.
+pub fn scores(node: Node<'_>) -> Option<Size> {
+    matches!(node.op(), Op::Attention { .. })
+        .then(|| node.shape()[..3].iter().product::<Size>() * node.input(1).shape()[2])
 }
 
-pub fn operations(node: &StaticNode, trace: &Trace) -> Option<f64> {
-    let sums = match node.op {
-        Op::MatMul | Op::Gemm { .. } | Op::MatMulInteger => {
-            trace[node.outputs[0]].shape.iter().product()
-        }
-        Op::Attention { .. } => 2 * scores(node, trace),
-        _ => return None,
+pub fn operations(node: Node<'_>) -> Option<Size> {
+    let sums = match node.op() {
+        Op::MatMul | Op::Gemm { .. } | Op::MatMulInteger => node.output().len(),
+        _ => scores(node)? * 2,
     };
-    Some(2.0 * sums as f64 * depth(node, trace)? as f64)
+    Some(sums * depth(node)? * 2)
+}
+
+pub fn type_of_sums(node: Node<'_>) -> DType {
+    if matches!(node.op(), Op::MatMulInteger | Op::ConvInteger { .. }) {
+        DType::I32
+    } else {
+        DType::F32
+    }
+}
+
+/// Weights with their axes in `order` in memory. They are uploaded from what the file holds, behind any transpose.
+fn weights(
+    builder: &mut Builder<'_>,
+    constant: &Constant,
+    order: &[usize],
+    dtype: DType,
+) -> Result<View> {
+    if let Some((Op::Transpose { perm: Some(perm) }, [Some(stored)])) = constant.derivation() {
+        let order = Order::from_iter(order.iter().map(|&axis| perm[axis]));
+        return Ok(weights(builder, stored, &order, dtype)?.permuted(perm));
+    }
+    let tensor = constant.tensor(builder.cx)?.clone();
+    Ok(builder.constant_as(
+        StoredConstant {
+            tensor,
+            order: order.into(),
+        },
+        dtype,
+    ))
 }
 
 /// One of the two operands of a product. Weights are uploaded in `order`, and integers lose their zero points, of which a
 /// vector lies along the axis that has `axes_after` after it.
 pub fn operand(
     builder: &mut Builder<'_>,
-    node: &StaticNode,
+    node: Node<'_>,
     index: usize,
-    order: Option<&[usize]>,
+    order: &[usize],
     axes_after: usize,
 ) -> Result<View> {
-    let sums = Element::of(builder.trace[node.outputs[0]].dtype);
+    let is_real = type_of_sums(node) == DType::F32;
     // Products of bytes are exact only in `f32`.
-    let stored = if builder.device.uses_halves && sums == Element::Float {
-        Element::Half
+    let dtype = if builder.target.device.uses_halves && is_real {
+        DType::F16
     } else {
-        Element::Float
+        DType::F32
     };
-    let view = match &builder.value(node, index).constant {
-        Some(constant) => builder.constant(constant, order, stored)?,
+    let view = match node.input(index).constant() {
+        Some(constant) => weights(builder, constant, order, dtype)?,
         None => builder.input(node, index)?,
     };
-    if sums != Element::Integer {
-        return Ok(view);
-    }
-    let Some(zero) = builder.optional_input(node, index + 2)? else {
-        return Ok(view);
+    let zero = if is_real {
+        None
+    } else {
+        builder.optional_input(node, index + 2)?
     };
+    let Some(zero) = zero else { return Ok(view) };
     let zero = match zero.rank() {
         _ if zero.len() == 1 => zero.with_axes([]),
         1 => zero.along(0, 1 + axes_after),
         _ => zero,
     };
-    Ok(compute(builder, &view.shape, "$0 - $1", [&view, &zero]))
+    Ok(Unfinished::reading(builder, &view)
+        .then_with(builder, Function::SUB, &zero)
+        .emit(builder))
 }
 
 /// Multiplies stacks of matrices that broadcast against each other.
 pub fn multiply(
     builder: &mut Builder<'_>,
     name: &'static str,
-    [left, right]: [&View; 2],
+    operands: [&View; 2],
     output: Output<'_>,
-) -> View {
-    let rank = left.rank().max(right.rank());
-    let size = |view: &View, axis: usize| {
-        (axis + view.rank())
-            .checked_sub(rank)
-            .map_or(1, |axis| view.shape[axis])
+) -> Unfinished {
+    let rank = operands[0].rank().max(operands[1].rank());
+    let [rows, columns] = [rank - 2, rank - 1];
+    let size_along = |axis: usize| {
+        let sizes = operands
+            .iter()
+            .filter_map(|view| Some(view.shape[(axis + view.rank()).checked_sub(rank)?]));
+        sizes
+            .into_iter()
+            .find(|&size| size != 1)
+            .unwrap_or(1.into())
     };
-    let stack: Shape = (0..rank - 2)
-        .map(|axis| size(left, axis).max(size(right, axis)))
-        .collect();
-    let [left, right] = [left, right]
-        .map(|view| view.broadcast(&[&stack, &view.shape[view.rank() - 2..]].concat()));
+    let stack: Sizes = (0..rows).map(size_along).collect();
+    let [left, right] =
+        operands.map(|view| view.broadcast(&[&stack, &view.shape[view.rank() - 2..]].concat()));
     // The left matrices that share one right matrix are one tall matrix.
-    let batch_axes = right.strides[..rank - 2]
+    let batch_axes = right.strides[..rows]
         .iter()
         .rposition(|&stride| stride > 0)
         .map_or(0, |axis| axis + 1);
-    let count = |axes: std::ops::Range<usize>| left.shape[axes].iter().product();
 
     let mut shader = Shader::default();
     let offsets = [
         ("left_batch", &left, 0..batch_axes),
         ("right_batch", &right, 0..batch_axes),
-        ("left_row", &left, batch_axes..rank - 1),
+        ("left_row", &left, batch_axes..columns),
     ];
     for (function, view, axes) in offsets {
-        let offset = shader.offset(&view.axes(axes), "index");
+        let offset = shader.offset(axes.map(|axis| view.axis(axis)), "index");
         shader.add(&format!(
             "fn {function}(index: i32) -> i32 {{ return {offset}; }}"
         ));
     }
-    let (depth, columns) = (left.shape[rank - 1], right.shape[rank - 1]);
-    shader.set([("depth", depth), ("left_step", left.strides[rank - 1])]);
-    shader.set([
-        ("right_step", right.strides[rank - 2]),
-        ("column_step", right.strides[rank - 1]),
-    ]);
+    shader.set("depth", left.shape[columns]);
+    shader.set("left_step", left.strides[columns]);
+    shader.set("right_step", right.strides[rows]);
+    shader.set("column_step", right.strides[columns]);
     shader.add(include_str!("../wgsl/matrices.wgsl"));
-    let (batches, rows) = (count(0..batch_axes), count(batch_axes..rank - 1));
-    let left = Operand {
-        view: &left,
-        terms: rank - 1,
-        outputs: rank - 2,
-    };
-    let right = Operand {
-        view: &right,
-        terms: rank - 2,
-        outputs: rank - 1,
-    };
-    Product {
+    let product = Product {
         name,
-        left,
-        right,
-        batches,
-        rows,
-        columns,
-        depth,
-        groups: None,
-    }
-    .emit(builder, shader, output)
+        left: Operand {
+            view: &left,
+            terms: columns,
+            outputs: rows,
+        },
+        right: Operand {
+            view: &right,
+            terms: rows,
+            outputs: columns,
+        },
+        extents: Extents {
+            batches: left.shape[..batch_axes].iter().product(),
+            rows: left.shape[batch_axes..columns].iter().product(),
+            columns: right.shape[columns],
+            depth: left.shape[columns],
+        },
+        has_groups: false,
+    };
+    product.start(builder, shader, output)
 }
 
-fn matmul(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
+fn matmul(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<View> {
     // The kernels read neighbouring columns together.
     let is_transposed = matches!(
-        node.op,
+        node.op(),
         Op::Gemm {
             transpose_b: true,
             ..
         }
     );
     let order = if is_transposed {
-        Shape::from_slice(&[1, 0])
+        Order::from_slice(&[1, 0])
     } else {
-        row_major(builder.value(node, 1).shape.len())
+        row_major(node.input(1).rank())
     };
-    let (left, right) = (
-        operand(builder, node, 0, None, 1)?,
-        operand(builder, node, 1, Some(&order), 0)?,
+    let left = as_matrix(
+        node.op(),
+        0,
+        operand(builder, node, 0, &row_major(node.input(0).rank()), 1)?,
     );
-    let matrix = |view: View, index: usize| match node.op {
-        Op::Gemm {
-            transpose_a,
-            transpose_b,
-            ..
-        } if [transpose_a, transpose_b][index] => view.permuted(&[1, 0]),
-        _ if view.rank() == 1 => view.along(1 - index, 2),
-        _ => view,
-    };
-    let (shape, sums) = (
-        builder.output_shape(node),
-        Element::of(builder.trace[node.outputs[0]].dtype),
-    );
+    let right = as_matrix(node.op(), 1, operand(builder, node, 1, &order, 0)?);
     let output = Output {
-        sums,
-        shape,
-        order: &row_major(shape.len()),
+        sums: type_of_sums(node),
+        shape: node.shape(),
+        order: &row_major(node.output().rank()),
     };
-    let product = multiply(
-        builder,
-        "matmul",
-        [&matrix(left, 0), &matrix(right, 1)],
-        output,
-    );
-    let Op::Gemm { alpha, beta, .. } = node.op else {
-        return Ok(vec![product]);
-    };
-    let addend = builder
-        .optional_input(node, 2)?
-        .filter(|_| beta != 0.0)
-        .unwrap_or(View::number(0.0));
-    Ok(vec![compute(
-        builder,
-        shape,
-        "$0 * $1 + $2 * $3",
-        [&product, &View::number(alpha), &addend, &View::number(beta)],
-    )])
+    let mut product = multiply(builder, "matmul", [&left, &right], output);
+    product.result = scale_and_add(builder, &mut product.chain, node, product.result)?;
+    product.finish(builder, tail, node.output().dtype())
 }
 
-fn attention(builder: &mut Builder<'_>, node: &StaticNode) -> Result<Vec<View>> {
-    let Op::Attention { scale, zero_nans } = node.op else {
+fn attention(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<View> {
+    let Op::Attention { scale, zero_nans } = *node.op() else {
         unreachable!("the rule is for attention")
     };
-    let (query, key, value) = (
-        builder.input(node, 0)?,
-        builder.input(node, 1)?,
-        builder.input(node, 2)?,
-    );
-    let mask = builder
-        .optional_input(node, 3)?
-        .unwrap_or(View::number(0.0));
-    let groups = key.shape[1];
-    let by_group = |view: &View| {
-        let ([heads, stride], all) = ([view.shape[1], view.strides[1]], view.axes(0..4));
-        view.with_axes([
-            all[0],
-            [groups, stride * (heads / groups)],
-            [heads / groups, stride],
-            all[2],
-            all[3],
-        ])
-    };
+    let query = builder.input(node, 0)?;
+    let key = builder.input(node, 1)?;
+    let value = builder.input(node, 2)?;
+    let mask = builder.optional_input(node, 3)?;
+    let by_group = |view: &View| view.split_axis(1, key.shape[1]);
+
     let shape = [query.shape[0], query.shape[1], query.shape[2], key.shape[2]];
-    let keys = by_group(&key.permuted(&[0, 1, 3, 2]));
     let output = Output {
-        sums: Element::Float,
+        sums: DType::F32,
         shape: &shape,
         order: &[0, 1, 2, 3],
     };
-    let products = multiply(
+    let keys = by_group(&key.permuted(&[0, 1, 3, 2]));
+    let scores = multiply(
         builder,
         "attention_scores",
         [&by_group(&query), &keys],
         output,
-    );
-    let scores = compute(
-        builder,
-        &shape,
-        "$0 * $1 + $2",
-        [&products, &View::number(scale), &mask],
-    );
+    )
+    .then(Function::MUL, &[scale])
+    .then_with(builder, Function::ADD, &mask)
+    .emit(builder);
+
     let mut weights = softmax_along(builder, &scores, 3);
     if zero_nans {
-        weights = compute(builder, &shape, "select($0, 0.0, is_nan($0))", [&weights]);
+        let is_nan = weights
+            .chain
+            .push(Function::Unary(UnaryOp::IsNan), &[weights.result]);
+        weights.chain.push(
+            Function::Select,
+            &[
+                is_nan,
+                tenfold_lower::Operand::Constant(0.0),
+                weights.result,
+            ],
+        );
     }
-    let operands = [&by_group(&weights), &by_group(&value)];
-    Ok(vec![multiply(
+    let weights = by_group(&weights.emit(builder));
+    let output = Output {
+        shape: node.shape(),
+        ..output
+    };
+    multiply(
         builder,
         "attention_values",
-        operands,
-        Output {
-            shape: builder.output_shape(node),
-            ..output
-        },
-    )])
+        [&weights, &by_group(&value)],
+        output,
+    )
+    .finish(builder, tail, DType::F32)
 }

@@ -1,7 +1,24 @@
 //! Cuts a product into the tiles of `tiled.wgsl`.
 
-use super::multiplication::Product;
+use tenfold_runtime::Size;
+
+use crate::kernel::power_of_two_above;
 use crate::shader::Shader;
+
+/// The sizes of a product.
+#[derive(Clone, Copy)]
+pub struct Extents {
+    pub batches: Size,
+    pub rows: Size,
+    pub columns: Size,
+    pub depth: Size,
+}
+
+impl Extents {
+    pub fn outputs(self) -> Size {
+        self.batches * self.rows * self.columns
+    }
+}
 
 /// The constants that `tiled.wgsl` describes.
 #[derive(Clone, Copy)]
@@ -69,6 +86,13 @@ impl Tile {
         4 * self.across * self.own_quads
     }
 
+    /// How many of them cover a product's outputs.
+    pub fn count(self, extents: Extents) -> Size {
+        extents.batches
+            * extents.rows.div_ceil(self.rows())
+            * extents.columns.div_ceil(self.columns())
+    }
+
     fn threads(self) -> usize {
         self.across * self.down
     }
@@ -106,29 +130,32 @@ pub struct Tiling {
 
 impl Tiling {
     /// The largest tile that is mostly filled and gives a large device enough to do. Failing that, sums are cut.
-    pub fn of(product: &Product<'_>, workgroup_bytes: usize, most_parts: usize) -> Tiling {
-        let count = |tile: Tile| {
-            product.batches
-                * product.rows.div_ceil(tile.rows())
-                * product.columns.div_ceil(tile.columns())
+    pub fn of(extents: Extents, workgroup_bytes: usize, most_parts: Size) -> Tiling {
+        let is_mostly_filled = |tile: Tile| {
+            extents.outputs() * 4 >= tile.count(extents) * (3 * tile.rows() * tile.columns())
         };
-        let outputs = product.batches * product.rows * product.columns;
         let suits = |&tile: &Tile| {
-            let is_mostly_filled = 4 * outputs >= 3 * count(tile) * tile.rows() * tile.columns();
-            tile.bytes() <= workgroup_bytes && is_mostly_filled && count(tile) >= BUSY_WORKGROUPS
+            tile.bytes() <= workgroup_bytes
+                && tile.count(extents) >= BUSY_WORKGROUPS
+                && is_mostly_filled(tile)
         };
-        let smallest = if product.columns <= NARROW.columns() {
-            NARROW
-        } else {
-            SMALL
+        let smallest = || {
+            if extents.columns <= NARROW.columns() {
+                NARROW
+            } else {
+                SMALL
+            }
         };
-        let tile = LARGER.into_iter().find(suits).unwrap_or(smallest);
-        let parts = (2 * BUSY_WORKGROUPS / count(tile))
-            .min(product.depth / MIN_PART_DEPTH)
-            .min(MAX_PARTS);
+        let tile = LARGER.into_iter().find(suits).unwrap_or_else(smallest);
+        let wanted = Size::new(2 * BUSY_WORKGROUPS) / tile.count(extents);
+        let parts = wanted
+            .at_most(extents.depth / MIN_PART_DEPTH)
+            .at_most(MAX_PARTS)
+            .at_most(most_parts);
+        // The largest power of two that is not above that.
         Tiling {
             tile,
-            parts: 1 << parts.min(most_parts).max(1).ilog2(),
+            parts: power_of_two_above(parts / 2 + 1),
         }
     }
 }

@@ -1,4 +1,5 @@
-// Combines `term(item, k)` for each `k` below `p.depth`. Runs of 64 are combined first, which keeps long sums accurate.
+// The `result` of combining `term(item, k)` for each `k` below `p.depth`. Runs of 64 are combined first, which keeps long
+// sums accurate.
 
 alias Partial = f32;
 
@@ -19,5 +20,5 @@ fn partial(item: i32, lane: i32) -> f32 {
 }
 
 fn complete(item: i32, total: f32) {
-    finish(item, total);
+    finish(item, result(total));
 }

@@ -53,6 +53,8 @@ families! {
         Sign "sign" of Number [Arithmetic];
         Ceil "ceil" of Float [Arithmetic; Idempotent];
         Floor "floor" of Float [Arithmetic; Idempotent];
+        /// Rounds toward zero.
+        Trunc "trunc" of Float [Arithmetic; Idempotent];
         /// Halves go to the even neighbour.
         Round "round" of Float [Arithmetic; Idempotent];
         Reciprocal "reciprocal" of Float [Arithmetic];
@@ -118,7 +120,6 @@ families! {
     }
 
     /// A comparison of two elements of one type.
-    #[non_exhaustive]
     CompareOp {
         Equal "equal" of Any [Arithmetic; Commutative];
         Less "less" of Ordered [Arithmetic];

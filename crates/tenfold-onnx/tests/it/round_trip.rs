@@ -16,6 +16,7 @@ fn cases() -> Vec<(String, &'static [(i64, usize)])> {
         ("y = gelu_tanh x".into(), &[(7, 8), (20, 1)]),
         ("y = silu x".into(), &[(13, 2), (24, 2)]),
         ("y = hard_swish x".into(), &[(13, 2), (14, 1)]),
+        ("a = mul x, 7.0; y = trunc a".into(), &[(13, 5)]),
         ("a = exp x; y = rsqrt a".into(), &[(13, 3)]),
         ("y = clip x, -0.5, [0.5]".into(), &[(7, 1), (11, 1)]),
         ("y = less_equal x, 0.0".into(), &[(11, 3), (12, 1)]),

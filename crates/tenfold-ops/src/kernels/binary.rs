@@ -125,7 +125,6 @@ pub(super) fn compare(args: &Arguments<'_>, kind: CompareOp) -> Result<Tensor> {
             CompareOp::LessEqual => (true, true, false),
             CompareOp::Greater => (false, false, true),
             CompareOp::GreaterEqual => (false, true, true),
-            other => fail!("{} has no kernel", other.name()),
         };
         pairs(args, a, b, |a, b| {
             (less & (a < b)) | (equal & (a == b)) | (greater & (a > b))

@@ -47,6 +47,7 @@ pub(super) fn unary(args: &Arguments<'_>, kind: UnaryOp) -> Result<Tensor> {
         UnaryOp::IsNan => return with_float!(x.dtype(), T => test(args, T::is_nan)),
         UnaryOp::Ceil => f64::ceil,
         UnaryOp::Floor => f64::floor,
+        UnaryOp::Trunc => f64::trunc,
         UnaryOp::Round => f64::round_ties_even,
         UnaryOp::Reciprocal => f64::recip,
         UnaryOp::Sqrt => f64::sqrt,

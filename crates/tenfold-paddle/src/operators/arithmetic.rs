@@ -27,6 +27,7 @@ pub const OPERATORS: &[Operator] = &[
     ),
     one("floor", "X", |c| Ok(whole(c.x(), Floor))),
     one("ceil", "X", |c| Ok(whole(c.x(), Ceil))),
+    one("trunc", "X", |c| Ok(whole(c.x(), Trunc))),
     one("round", "X", round),
     one("square", "X", |c| Ok(c.x() * c.x())),
     one("log2", "X", |c| Ok(real(c).log() / LN_2)),

@@ -1,66 +1,186 @@
-//! The segments that were used last, within fixed bounds.
+//! The stages and bindings that were used last, within one bound for the whole model.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
+use tenfold_ir::RunContext;
 use tenfold_ops::EvalError;
 
-use super::{Segment, Start};
+use super::{Binding, Position};
+use crate::execute::Frame;
 
-/// The bounds hold for each place at which segments start, so a long chain cannot push out its own beginning.
-const MAX_SEGMENTS: usize = 64;
-const MAX_BYTES: usize = 32 << 20;
+/// What is kept beside the [`ALWAYS_KEPT`] bindings of each place.
+const MAX_BYTES: usize = 8 << 20;
+/// Without these, a model that is larger than the bound would push out its own beginning.
+const ALWAYS_KEPT: usize = 2;
+/// These keep a search short.
+const MAX_CLASSES: usize = 64;
+const MAX_BINDINGS: usize = 64;
 
-/// Keys and segments, the one used last at the end.
-type Recent = Vec<(Box<[u64]>, Arc<Segment>)>;
+/// A function's number, and a position in it.
+pub type Place = (usize, Position);
 
-#[derive(Default)]
-pub struct PlanCache {
-    places: Mutex<FxHashMap<(usize, Start), Recent>>,
-    next_id: AtomicU64,
+struct Kept {
+    binding: Arc<Binding>,
+    bytes: usize,
+    used_at: u64,
 }
 
+/// The bindings of one stage, with the one used last at the end. There is at least one.
+struct Class(Vec<Kept>);
+
+impl Class {
+    fn latest(&self) -> &Arc<Binding> {
+        &self.0[self.0.len() - 1].binding
+    }
+}
+
+#[derive(Default)]
+struct Contents {
+    /// The class used last is at the end.
+    places: FxHashMap<Place, Vec<Class>>,
+    clock: u64,
+    /// The bytes that were added since the last trimming.
+    added: usize,
+}
+
+#[derive(Default)]
+pub struct PlanCache(Mutex<Contents>);
+
 impl PlanCache {
-    /// `make` gets a new segment id. It runs outside the lock, so that planning holds up no other caller.
+    /// The stage at a place, bound to the inputs in a frame. `key` is scratch space.
+    ///
+    /// Binding and planning happen outside the lock, so that they hold up no other caller.
     pub fn get_or_make(
         &self,
-        place: (usize, Start),
-        key: &[u64],
-        make: impl FnOnce(u64) -> Result<Segment, EvalError>,
-    ) -> Result<Arc<Segment>, EvalError> {
-        if let Some(segment) = self
-            .lock()
-            .get_mut(&place)
-            .and_then(|recent| touch(recent, key))
-        {
-            return Ok(segment);
-        }
-        let segment = Arc::new(make(self.next_id.fetch_add(1, Relaxed))?);
-        let mut places = self.lock();
-        let recent = places.entry(place).or_default();
-        if let Some(made_meanwhile) = touch(recent, key) {
-            return Ok(made_meanwhile);
-        }
-        let mut bytes = segment.bytes + recent.iter().map(|(_, kept)| kept.bytes).sum::<usize>();
-        while recent.len() >= MAX_SEGMENTS || (bytes > MAX_BYTES && recent.len() > 1) {
-            bytes -= recent.remove(0).1.bytes;
-        }
-        recent.push((key.into(), segment.clone()));
-        Ok(segment)
+        place: Place,
+        frame: &Frame<'_>,
+        key: &mut Vec<usize>,
+        cx: &RunContext,
+        make: impl FnOnce() -> Result<Binding, EvalError>,
+    ) -> Result<Arc<Binding>, EvalError> {
+        let candidates = {
+            let mut contents = self.lock();
+            if let Some(binding) = contents.find(place, frame, key) {
+                return Ok(binding);
+            }
+            let classes = contents.places.get(&place).into_iter().flatten();
+            Vec::from_iter(classes.rev().map(|class| class.latest().clone()))
+        };
+        let resized = candidates
+            .iter()
+            .find_map(|candidate| candidate.resized(frame, cx).transpose());
+        let binding = Arc::new(resized.unwrap_or_else(make)?);
+        self.lock().insert(place, binding.clone());
+        Ok(binding)
     }
 
     pub fn clear(&self) {
-        self.lock().clear();
+        *self.lock() = Contents::default();
     }
 
-    fn lock(&self) -> MutexGuard<'_, FxHashMap<(usize, Start), Recent>> {
-        self.places.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, Contents> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn touch(recent: &mut Recent, key: &[u64]) -> Option<Arc<Segment>> {
-    let index = recent.iter().rposition(|(known, _)| **known == *key)?;
-    recent[index..].rotate_left(1);
-    recent.last().map(|(_, segment)| segment.clone())
+impl Contents {
+    fn find(
+        &mut self,
+        place: Place,
+        frame: &Frame<'_>,
+        key: &mut Vec<usize>,
+    ) -> Option<Arc<Binding>> {
+        let classes = self.places.get_mut(&place)?;
+        for index in (0..classes.len()).rev() {
+            classes[index].latest().stage.pattern.read_key(frame, key);
+            let Class(bindings) = &mut classes[index];
+            let Some(found) = bindings.iter().rposition(|kept| *kept.binding.key == **key) else {
+                continue;
+            };
+            self.clock += 1;
+            bindings[found].used_at = self.clock;
+            bindings[found..].rotate_left(1);
+            classes[index..].rotate_left(1);
+            return classes.last().map(|class| class.latest().clone());
+        }
+        None
+    }
+
+    fn insert(&mut self, place: Place, binding: Arc<Binding>) {
+        let classes = self.places.entry(place).or_default();
+        let known = classes
+            .iter()
+            .position(|class| Arc::ptr_eq(&class.latest().stage, &binding.stage));
+        let mut bindings = known.map_or_else(Vec::new, |index| classes.remove(index).0);
+        if known.is_none() {
+            self.added = self.added.saturating_add(binding.stage.bytes);
+        }
+        if bindings.len() == MAX_BINDINGS {
+            self.added = self.added.saturating_sub(bindings.remove(0).bytes);
+        }
+        if classes.len() == MAX_CLASSES {
+            classes.remove(0);
+        }
+        self.clock += 1;
+        let bytes = binding.bytes();
+        bindings.push(Kept {
+            binding,
+            bytes,
+            used_at: self.clock,
+        });
+        classes.push(Class(bindings));
+
+        // Trimming looks at everything, so it leaves room for many more.
+        self.added = self.added.saturating_add(bytes);
+        if self.added > MAX_BYTES / 2 {
+            self.trim_to(MAX_BYTES / 2);
+            self.added = 0;
+        }
+    }
+
+    fn trim_to(&mut self, allowed: usize) {
+        let mut spares = Vec::from_iter(self.places.values().flat_map(|classes| spares(classes)));
+        spares.sort_unstable_by_key(|spare| std::cmp::Reverse(spare.used_at));
+        let mut total = 0usize;
+        spares.retain(|spare| {
+            total = total.saturating_add(spare.bytes);
+            total > allowed
+        });
+        let is_dropped = |kept: &Kept| {
+            spares
+                .binary_search_by(|spare| kept.used_at.cmp(&spare.used_at))
+                .is_ok()
+        };
+        for classes in self.places.values_mut() {
+            classes
+                .iter_mut()
+                .for_each(|Class(bindings)| bindings.retain(|kept| !is_dropped(kept)));
+            classes.retain(|Class(bindings)| !bindings.is_empty());
+        }
+    }
+}
+
+/// A binding that may be dropped.
+struct Spare {
+    used_at: u64,
+    bytes: usize,
+}
+
+fn spares(classes: &[Class]) -> Vec<Spare> {
+    let mut spares = Vec::new();
+    for class in classes {
+        let Class(bindings) = class;
+        spares.extend(bindings.iter().map(|kept| Spare {
+            used_at: kept.used_at,
+            bytes: kept.bytes,
+        }));
+        // A stage goes with the last of its bindings.
+        if let Some(latest) = spares.last_mut() {
+            latest.bytes = latest.bytes.saturating_add(class.latest().stage.bytes);
+        }
+    }
+    spares.sort_unstable_by_key(|spare| spare.used_at);
+    spares.truncate(spares.len().saturating_sub(ALWAYS_KEPT));
+    spares
 }

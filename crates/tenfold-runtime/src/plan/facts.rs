@@ -1,90 +1,99 @@
 //! What all plans of one function share.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
 use tenfold_ir::{BlockId, Graph, NodeId, ValueId};
 use tenfold_ops::EvalError;
 
-use super::sections::{self, Section};
 use crate::Constant;
 
+/// A moment in a walk over all blocks.
+type Time = u32;
+
 pub struct FunctionFacts {
-    /// For each node, the times at which it starts and at which its last body ends, in a walk over all blocks.
-    spans: Vec<(u32, u32)>,
-    last_reads: Vec<u32>,
-    sections: FxHashMap<NodeId, Section>,
+    /// For each node: from its start until its last body has ended.
+    spans: Vec<Range<Time>>,
+    block_starts: Vec<Time>,
+    definitions: Vec<Time>,
+    last_reads: Vec<Time>,
     /// The results of nodes that read only weights. Keeping them lets every plan share one packed copy.
-    invariants: Mutex<HashMap<NodeId, Vec<Constant>>>,
+    weights: Mutex<HashMap<NodeId, Vec<Constant>>>,
 }
 
 impl FunctionFacts {
     pub fn new(graph: &Graph) -> Self {
-        let (spans, last_reads) = (
-            vec![(0, 0); graph.node_bound()],
-            vec![0; graph.values().len()],
-        );
         let mut facts = FunctionFacts {
-            spans,
-            last_reads,
-            sections: sections::find(graph),
-            invariants: Mutex::default(),
+            spans: vec![0..0; graph.node_bound()],
+            block_starts: vec![0; graph.block_bound()],
+            definitions: vec![0; graph.values().len()],
+            last_reads: vec![0; graph.values().len()],
+            weights: Mutex::default(),
         };
         facts.walk(graph, graph.root(), &mut 0);
         facts
     }
 
-    fn walk(&mut self, graph: &Graph, block: BlockId, clock: &mut u32) {
+    fn walk(&mut self, graph: &Graph, block: BlockId, clock: &mut Time) {
+        *clock += 1;
+        self.block_starts[block.index()] = *clock;
+        for input in graph.block(block).inputs() {
+            self.definitions[input.index()] = *clock;
+        }
         for id in graph.nodes(block) {
             *clock += 1;
-            let (node, start) = (graph.node(id), *clock);
-            node.inputs()
-                .iter()
-                .flatten()
-                .for_each(|input| self.last_reads[input.index()] = start);
-            node.bodies()
-                .iter()
-                .for_each(|&body| self.walk(graph, body, clock));
-            self.spans[id.index()] = (start, *clock);
+            let start = *clock;
+            let node = graph.node(id);
+            for input in node.inputs().iter().flatten() {
+                self.last_reads[input.index()] = start;
+            }
+            for output in node.outputs() {
+                self.definitions[output.index()] = start;
+            }
+            for &body in node.bodies() {
+                self.walk(graph, body, clock);
+            }
+            self.spans[id.index()] = start..*clock + 1;
         }
         *clock += 1;
-        graph
-            .block(block)
-            .outputs()
-            .iter()
-            .for_each(|output| self.last_reads[output.index()] = *clock);
+        for output in graph.block(block).outputs() {
+            self.last_reads[output.index()] = *clock;
+        }
+    }
+
+    /// Whether `value` is there before `node`, and is read by it, in its bodies or after it.
+    pub fn is_live_before(&self, value: ValueId, node: NodeId) -> bool {
+        let start = self.spans[node.index()].start;
+        self.definitions[value.index()] < start && self.last_reads[value.index()] >= start
     }
 
     /// Whether anything reads `value` in the bodies of `node` or after it.
     pub fn is_read_after_start(&self, value: ValueId, node: NodeId) -> bool {
-        self.last_reads[value.index()] > self.spans[node.index()].0
+        self.last_reads[value.index()] > self.spans[node.index()].start
     }
 
     /// Whether anything reads `value` once `node` and its bodies are done.
     pub fn is_read_after_end(&self, value: ValueId, node: NodeId) -> bool {
-        self.last_reads[value.index()] > self.spans[node.index()].1
+        self.last_reads[value.index()] >= self.spans[node.index()].end
     }
 
-    /// The section that starts at `node`.
-    pub fn section_at(&self, node: NodeId) -> Option<&Section> {
-        self.sections.get(&node)
+    /// Whether a value that a block can see is its own. Any other must outlast it, since the block may run again.
+    pub fn belongs_to(&self, value: ValueId, block: BlockId) -> bool {
+        self.definitions[value.index()] >= self.block_starts[block.index()]
     }
 
-    pub fn invariant(
+    pub fn weights(
         &self,
         node: NodeId,
         compute: impl FnOnce() -> Result<Vec<Constant>, EvalError>,
     ) -> Result<Vec<Constant>, EvalError> {
-        let mut invariants = self
-            .invariants
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        if let Some(outputs) = invariants.get(&node) {
+        let mut weights = self.weights.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(outputs) = weights.get(&node) {
             return Ok(outputs.clone());
         }
         let outputs = compute()?;
-        invariants.insert(node, outputs.clone());
+        weights.insert(node, outputs.clone());
         Ok(outputs)
     }
 }

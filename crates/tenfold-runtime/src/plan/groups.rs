@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use tenfold_ir::{NodeId, Op};
+use tenfold_ir::NodeId;
 
+use crate::trace::Runner;
 use crate::{Delegate, Partition, StaticId, StaticNode, Trace};
 
 const TOO_SMALL: &str = "its partition would be too small to pay for the copies";
 
-/// Nodes that run as one step: a delegate's partition, or one node for the reference kernels or a section.
+/// Nodes that run as one step: a delegate's partition, or one node for the reference kernels.
 pub struct Group<'a> {
     pub delegate: Option<usize>,
     pub partition: Partition<'a>,
@@ -45,22 +46,22 @@ impl<'a> Grouping<'a> {
             else {
                 continue;
             };
-            let own = self
+            let groups = self
                 .with_boundaries(&members, &owners)
                 .into_iter()
-                .zip(&members)
-                .filter(|(group, _)| group.delegate == Some(index));
-            let mut gains: Vec<_> = own
-                .map(|(group, nodes)| (delegate.gain(&group.partition), nodes))
-                .collect();
+                .zip(&members);
+            let own = Vec::from_iter(groups.filter(|(group, _)| group.delegate == Some(index)));
             // The caller asked for this delegate, so its best partition stays whatever that gains.
+            if own.len() < 2 {
+                continue;
+            }
+            let mut gains = Vec::from_iter(
+                own.iter()
+                    .map(|(group, nodes)| (delegate.gain(&group.partition), *nodes)),
+            );
             gains.sort_by(|a, b| b.0.total_cmp(&a.0));
-            for &node in gains
-                .iter()
-                .skip(1)
-                .filter(|(gain, _)| *gain <= 0.0)
-                .flat_map(|(_, nodes)| *nodes)
-            {
+            let losing = gains[1..].iter().filter(|(gain, _)| *gain <= 0.0);
+            for &node in losing.flat_map(|(_, nodes)| *nodes) {
                 self.left.push(Left {
                     node: self.nodes[node].source,
                     delegate: index,
@@ -88,9 +89,9 @@ impl<'a> Grouping<'a> {
         self.nodes.reverse();
     }
 
-    /// The first delegate from `first` on that takes a node. A call stands for a section, which is not offered.
+    /// The first delegate from `first` on that takes a node.
     fn owner(&mut self, node: usize, first: usize) -> Option<usize> {
-        let node = Some(self.nodes[node]).filter(|node| !matches!(node.op, Op::Call { .. }))?;
+        let node = Some(self.nodes[node]).filter(|node| node.runner == Runner::Any)?;
         let delegates = self
             .delegates
             .iter()

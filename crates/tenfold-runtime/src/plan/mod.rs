@@ -1,110 +1,114 @@
-//! Plans: what a block does for one set of shapes.
+//! Plans: what a block does, for a whole class of sizes.
 //!
-//! A block runs as a chain of segments. A segment ends where the way on depends on data: at a branch whose condition
-//! is computed, or at a node whose output sizes are. What was learnt there is the key to the next segment.
+//! A block runs as a chain of *stages*, and most blocks have one. A stage ends before a node that has a body or an
+//! effect, or that needs a size which only running the stage can tell. Each stage is found by its own inputs, whatever
+//! came before it. It is made once for a class of sizes, and *bound* for each set of numbers.
 
 mod cache;
 mod facts;
 mod groups;
+mod key;
 mod narrow;
-mod outline;
 mod schedule;
-mod sections;
 mod settle;
-mod specialize;
-mod twins;
+mod text;
+mod tracing;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use tenfold_ir::{BlockId, NodeId, Op, ValueId};
-use tenfold_tensor::{DType, Shape, Tensor};
+use tenfold_ir::{BlockId, Graph, NodeId, Op, RunContext, ValueId};
+use tenfold_ops::EvalError;
+use tenfold_tensor::Tensor;
 
 pub use cache::PlanCache;
 pub use facts::FunctionFacts;
 pub use groups::Left;
-pub use sections::put_off_appending;
-pub use specialize::{Specializer, chosen_branch};
-pub use twins::SharedPlan;
+pub use tracing::{chosen_branch, make_stage};
 
-use crate::Constant;
+use crate::execute::Frame;
+use crate::sizes::Tape;
+use crate::trace::Appending;
+use crate::{Numbers, Plan, StaticValue};
+use key::Pattern;
+
+/// Where a stage starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Position {
+    pub block: BlockId,
+    /// `None` at the block's end.
+    pub next: Option<NodeId>,
+}
+
+impl Position {
+    pub fn start_of(graph: &Graph, block: BlockId) -> Position {
+        Position {
+            block,
+            next: graph.nodes(block).next(),
+        }
+    }
+
+    pub fn before(graph: &Graph, node: NodeId) -> Position {
+        Position {
+            block: graph.node(node).block(),
+            next: Some(node),
+        }
+    }
+
+    pub fn after(graph: &Graph, node: NodeId) -> Position {
+        Position {
+            block: graph.node(node).block(),
+            next: graph.node(node).next(),
+        }
+    }
+}
 
 /// Where a run finds a value.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    Argument(usize),
+    /// It was there before the stage.
+    Outer(ValueId),
+    /// A step of the stage gives it.
     Slot(usize),
+    Table(usize),
     Constant(Tensor),
 }
 
-impl Source {
-    fn slot(&self) -> Option<usize> {
-        if let Source::Slot(slot) = self {
-            Some(*slot)
-        } else {
-            None
-        }
-    }
-}
-
-/// What a plan knows of a value that was there before it.
-#[derive(Clone, Debug)]
-pub enum Binding {
-    /// An invariant constant is the same in every plan, as a weight is.
-    Known {
-        constant: Constant,
-        dtype: DType,
-        shape: Shape,
-        is_invariant: bool,
-    },
-    Tensor {
-        source: Source,
-        dtype: DType,
-        shape: Shape,
-    },
-    /// A sequence, or another value that only the reference kernels handle.
-    Other(Source),
-}
-
-impl Binding {
-    fn slot(&self) -> Option<usize> {
-        match self {
-            Binding::Known { .. } => None,
-            Binding::Tensor { source, .. } | Binding::Other(source) => source.slot(),
-        }
-    }
-}
-
-/// Where a segment starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Start {
-    Block(BlockId),
-    After(NodeId),
-    Section(NodeId),
-}
-
-pub struct Segment {
-    /// Never used twice, so that the keys of the segments after this one can name it.
-    pub id: u64,
+pub struct Stage {
+    /// No other stage has it.
+    pub number: u64,
+    /// What it takes its inputs to be.
+    pattern: Pattern,
+    tape: Tape,
     pub steps: Vec<Step>,
-    pub left: Vec<Left>,
-    pub end: End,
-    /// How many slots this segment and those before it use.
     pub slots: usize,
-    pub bytes: usize,
+    pub left: Vec<Left>,
+    /// What is needed after the stage.
+    pub exports: Vec<(ValueId, Export)>,
+    /// The outer values that nothing reads once the exports are made.
+    pub finished: Vec<ValueId>,
+    pub end: End,
+    bytes: usize,
 }
 
 pub struct Step {
     pub action: Action,
     pub outputs: SmallVec<[usize; 2]>,
-    /// The slots that nothing reads after this step.
-    pub frees: Vec<usize>,
+    /// What nothing reads after this step.
+    pub frees: Vec<Source>,
 }
 
 pub enum Action {
+    Append {
+        node: NodeId,
+        appending: Appending,
+        state: Source,
+        more: Source,
+    },
+    /// Runs the binding's plan of this number.
     Delegated {
         delegate: usize,
-        plan: SharedPlan,
+        plan: usize,
         inputs: Vec<Source>,
     },
     Reference {
@@ -112,43 +116,76 @@ pub enum Action {
         op: Op,
         inputs: Vec<Option<Source>>,
     },
-    /// A section's plan, with its arguments.
-    Nested {
-        plan: NestedPlan,
-        inputs: Vec<Source>,
-    },
 }
 
-#[derive(Clone)]
-pub struct NestedPlan {
-    pub segment: Arc<Segment>,
-    /// If it was made for another section: each node of that one, with the node that it stands for here.
-    pub aliases: Option<Arc<[[NodeId; 2]]>>,
-}
-
-/// The node that `node` stands for.
-pub fn alias(aliases: &[[NodeId; 2]], node: NodeId) -> NodeId {
-    aliases
-        .iter()
-        .find(|alias| alias[0] == node)
-        .map_or(node, |alias| alias[1])
+pub enum Export {
+    /// Empties a slot.
+    Move(usize),
+    Share(Source),
+    Weight(Arc<StaticValue>),
 }
 
 pub enum End {
-    Return(Vec<Source>),
-    /// The outputs of a section.
-    Yield(Vec<Binding>),
-    Cut(Cut),
+    Return,
+    /// The next stage starts at this node, which needs a size that this one has found.
+    Sizes(NodeId),
+    Control(Control),
 }
 
-/// A node that has to run before the rest can be planned.
-pub struct Cut {
+/// A node with a body or an effect, which runs between two stages.
+pub struct Control {
     pub node: NodeId,
-    pub inputs: Vec<Option<Source>>,
-    /// The outer values that its bodies read. A branch has none, since the next segment goes on inside it.
-    pub captures: Vec<(ValueId, Source)>,
-    /// The values that are still needed afterwards.
-    pub live: Vec<(ValueId, Binding)>,
-    /// The slots that nothing reads after the node.
-    pub frees: Vec<usize>,
+    /// The outer values that its bodies read. A branch has none, since the next stage goes on inside it.
+    pub captures: Vec<ValueId>,
+    /// What nothing reads after it.
+    pub finished: Vec<ValueId>,
+}
+
+/// A stage, for one set of sizes.
+pub struct Binding {
+    pub stage: Arc<Stage>,
+    pub numbers: Numbers,
+    pub plans: Vec<Arc<dyn Plan>>,
+    /// What the stage saw of its inputs.
+    key: Box<[usize]>,
+}
+
+impl Binding {
+    /// The same stage for the inputs in a frame, or `None` if it does not serve them.
+    fn resized(&self, frame: &Frame<'_>, cx: &RunContext) -> Result<Option<Binding>, EvalError> {
+        let stage = &self.stage;
+        let mut key = Vec::with_capacity(self.key.len());
+        stage.pattern.read_key(frame, &mut key);
+        if !stage.pattern.matches(&key) {
+            return Ok(None);
+        }
+        let Some(numbers) = stage
+            .tape
+            .replay(&key, &|value| frame.table(value).cloned(), cx)
+        else {
+            return Ok(None);
+        };
+        let resized = |plan: &Arc<dyn Plan>| {
+            Ok(plan
+                .resized(&numbers, cx)?
+                .map_or_else(|| plan.clone(), Arc::from))
+        };
+        let plans = self
+            .plans
+            .iter()
+            .map(resized)
+            .collect::<Result<_, EvalError>>()?;
+        Ok(Some(Binding {
+            stage: stage.clone(),
+            numbers,
+            plans,
+            key: key.into(),
+        }))
+    }
+
+    /// Roughly the memory that it holds beside its stage.
+    fn bytes(&self) -> usize {
+        let plans: usize = self.plans.iter().map(|plan| plan.bytes()).sum();
+        plans.saturating_add(size_of::<Binding>() + size_of_val(&*self.key) + self.numbers.bytes())
+    }
 }

@@ -1,17 +1,17 @@
 //! Computes only the rows that are read. A classifier takes one token of its last layer, and a decoder the last one.
 
 use smallvec::{SmallVec, smallvec};
-use tenfold_ir::Op;
-use tenfold_ir::geometry::{axis_index, slice_range};
-use tenfold_tensor::{Shape, Tensor};
+use tenfold_ir::geometry::axis_index;
+use tenfold_ir::{NodeId, Op};
 
-use crate::{StaticId, StaticNode, StaticValue, Trace};
+use crate::trace::Runner;
+use crate::{Size, StaticId, StaticNode, StaticValue, Trace};
 
 #[derive(Clone, Copy, PartialEq)]
 struct Rows {
     axis: usize,
-    first: usize,
-    len: usize,
+    first: Size,
+    len: Size,
 }
 
 /// What all readers of a value need of it.
@@ -25,65 +25,47 @@ enum Demand {
 /// For each operand, the axis along which the result's rows read their own, or `None` if each reads all of it.
 type Axes = SmallVec<[Option<usize>; 4]>;
 
+/// A node that reads only some rows of its operands.
+#[derive(Clone)]
+struct Reading {
+    rows: Rows,
+    axes: Axes,
+    /// Whether its result shrinks to those rows. If not, the node is there to pick them.
+    shrinks: bool,
+}
+
+impl Reading {
+    fn of_operand(&self, index: usize) -> Option<Rows> {
+        Some(Rows {
+            axis: (*self.axes.get(index)?)?,
+            ..self.rows
+        })
+    }
+}
+
 /// Shrinks each value whose readers all take the same rows, and which is computed row by row.
 pub fn narrow(trace: &mut Trace, nodes: Vec<StaticNode>, wanted: &[StaticId]) -> Vec<StaticNode> {
-    let mut demands = vec![Demand::Nothing; trace.value_count()];
-    wanted.iter().for_each(|id| demands[id.0] = Demand::All);
-    // The rows that a node takes of its operands, and whether it also gives only those.
-    let mut choices: Vec<Option<(Rows, Axes, bool)>> = vec![None; nodes.len()];
-    for (node, choice) in nodes.iter().zip(&mut choices).rev() {
-        let shrunk = match (node.outputs.as_slice(), demands[node.outputs[0].0]) {
-            ([_], Demand::Rows(rows)) => {
-                operand_axes(trace, node, rows.axis).map(|axes| (rows, axes, true))
-            }
-            _ => None,
-        };
-        *choice = shrunk.or_else(|| {
-            picked_rows(trace, node).map(|rows| (rows, smallvec![Some(rows.axis)], false))
-        });
-        for (index, input) in node
-            .inputs
-            .iter()
-            .enumerate()
-            .filter_map(|(index, input)| Some((index, (*input)?)))
-        {
-            let own = choice.as_ref().and_then(|(rows, axes, _)| {
-                Some(Rows {
-                    axis: (*axes.get(index)?)?,
-                    ..*rows
-                })
-            });
-            let own = own.map_or(Demand::All, Demand::Rows);
-            demands[input.0] = if [Demand::Nothing, own].contains(&demands[input.0]) {
-                own
-            } else {
-                Demand::All
-            };
-        }
-    }
-    if !choices.iter().flatten().any(|&(.., shrinks)| shrinks) {
+    let readings = readings(trace, &nodes, wanted);
+    if !readings.iter().flatten().any(|reading| reading.shrinks) {
         return nodes;
     }
-
-    let (mut is_shrunk, mut narrowed) = (
-        vec![false; trace.value_count()],
-        Vec::with_capacity(nodes.len()),
-    );
-    for (mut node, choice) in nodes.into_iter().zip(choices) {
-        let output = node.outputs[0];
-        match choice {
-            Some((rows, axes, true)) => {
-                for (input, axis) in node.inputs.iter_mut().zip(axes) {
-                    if let (Some(input), Some(axis)) =
-                        (input.as_mut().filter(|input| !is_shrunk[input.0]), axis)
-                    {
-                        let slice = slice(trace, *input, Rows { axis, ..rows }, node.source);
-                        *input = slice.outputs[0];
+    let mut is_shrunk = vec![false; trace.value_count()];
+    let mut narrowed = Vec::with_capacity(nodes.len());
+    for (mut node, reading) in nodes.into_iter().zip(readings) {
+        match reading {
+            Some(reading) if reading.shrinks => {
+                for (index, input) in node.inputs.iter_mut().enumerate() {
+                    let whole = input.filter(|input| !is_shrunk[input.0]);
+                    if let Some((whole, rows)) = whole.zip(reading.of_operand(index)) {
+                        let slice = slice(trace, whole, rows, node.source);
+                        *input = Some(slice.outputs[0]);
                         narrowed.push(slice);
                     }
                 }
-                (trace.values[output.0].shape[rows.axis], is_shrunk[output.0]) = (rows.len, true);
-                if is_reshape(&node.op) {
+                let output = node.outputs[0];
+                trace.values[output.0] = part_of(&trace[output], reading.rows);
+                is_shrunk[output.0] = true;
+                if node.op.is_reshape() {
                     make_reshape(trace, &mut node);
                 }
             }
@@ -97,112 +79,106 @@ pub fn narrow(trace: &mut Trace, nodes: Vec<StaticNode>, wanted: &[StaticId]) ->
     narrowed
 }
 
-fn is_reshape(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Reshape { .. } | Op::Flatten { .. } | Op::Squeeze | Op::Unsqueeze
-    )
-}
-
-fn list(trace: &mut Trace, numbers: &[usize]) -> Option<StaticId> {
-    Some(trace.add(Tensor::vector(numbers.iter().map(|&number| number as i64).collect()).into()))
+/// Walks backward, so that a node is seen after all its readers.
+fn readings(trace: &Trace, nodes: &[StaticNode], wanted: &[StaticId]) -> Vec<Option<Reading>> {
+    let mut demands = vec![Demand::Nothing; trace.value_count()];
+    wanted.iter().for_each(|id| demands[id.0] = Demand::All);
+    let mut readings = vec![None; nodes.len()];
+    for (node, reading) in nodes.iter().zip(&mut readings).rev() {
+        if let (&[output], Runner::Any) = (node.outputs.as_slice(), &node.runner) {
+            *reading = shrinking(trace, node, demands[output.0]).or_else(|| picking(trace, node));
+        }
+        for (index, input) in node.inputs.iter().enumerate() {
+            let Some(input) = input else { continue };
+            let rows = reading
+                .as_ref()
+                .and_then(|reading| reading.of_operand(index));
+            let own = rows.map_or(Demand::All, Demand::Rows);
+            let agrees = [Demand::Nothing, own].contains(&demands[input.0]);
+            demands[input.0] = if agrees { own } else { Demand::All };
+        }
+    }
+    readings
 }
 
 /// Makes a node give all of its first operand, in the shape that its result has.
 fn make_reshape(trace: &mut Trace, node: &mut StaticNode) {
-    let shape = trace[node.outputs[0]].shape.clone();
-    (node.op, node.inputs) = (
-        Op::Reshape { allow_zero: true },
-        smallvec![node.inputs[0], list(trace, &shape)],
-    );
+    let sizes = trace[node.outputs[0]].sizes.clone();
+    node.op = Op::Reshape { allow_zero: true };
+    node.inputs = smallvec![node.inputs[0], Some(trace.add_list(&sizes))];
 }
 
-fn slice(
-    trace: &mut Trace,
-    whole: StaticId,
-    Rows { axis, first, len }: Rows,
-    source: tenfold_ir::NodeId,
-) -> StaticNode {
-    let mut part = StaticValue {
-        constant: None,
-        ..trace[whole].clone()
-    };
-    part.shape[axis] = len;
-    let inputs = [Some(whole)]
-        .into_iter()
-        .chain([first, first + len, axis].map(|number| list(trace, &[number])))
-        .collect();
-    StaticNode {
-        op: Op::Slice,
-        inputs,
-        outputs: smallvec![trace.add(part)],
-        source,
-    }
+fn part_of(whole: &StaticValue, rows: Rows) -> StaticValue {
+    let mut sizes = whole.sizes.clone();
+    sizes[rows.axis] = rows.len;
+    StaticValue::new(whole.dtype, sizes)
+}
+
+fn slice(trace: &mut Trace, whole: StaticId, rows: Rows, source: NodeId) -> StaticNode {
+    let parameters =
+        [rows.first, rows.first + rows.len, rows.axis.into()].map(|size| trace.add_list(&[size]));
+    let operands = [whole].into_iter().chain(parameters).map(Some);
+    let mut slice = StaticNode::new(Op::Slice, operands, source);
+    slice.outputs.push(trace.add(part_of(&trace[whole], rows)));
+    slice
 }
 
 /// The rows that a node takes, if that is all it does and they are at most half.
-fn picked_rows(trace: &Trace, node: &StaticNode) -> Option<Rows> {
-    let only = |index| {
-        Some(
-            trace[node.input(index)?]
-                .tensor()
-                .filter(|list| list.len() == 1)?
-                .to_i64s()
-                .ok()?[0],
-        )
-    };
-    let only_or = |index, default| {
-        if node.input(index).is_some() {
-            only(index)
-        } else {
-            Some(default)
-        }
-    };
-    let shape = &trace[node.input(0)?].shape;
+fn picking(trace: &Trace, node: &StaticNode) -> Option<Reading> {
+    let shape = &trace[node.input(0)?].sizes;
     let rows = match node.op {
-        Op::Gather { axis } => {
-            let axis = axis_index(axis, shape.len())?;
+        Op::Gather { axis } => Rows {
+            axis: axis_index(axis, shape.len())?,
+            first: trace.only_index(node)?,
+            len: 1.into(),
+        },
+        Op::Slice
+            if node.inputs[1..]
+                .iter()
+                .flatten()
+                .all(|&id| trace[id].is_known()) =>
+        {
+            let ranges = trace.slice_ranges(node).ok()?;
+            let is_cut = |&axis: &usize| ranges[axis].len != shape[axis];
+            let mut cut_axes = (0..shape.len()).filter(is_cut);
+            let axis = cut_axes.next()?;
+            let is_plain = ranges
+                .iter()
+                .all(|range| range.step == 1 && !range.is_backward);
+            (is_plain && cut_axes.next().is_none()).then_some(())?;
             Rows {
                 axis,
-                first: axis_index(only(1)?, shape[axis])?,
-                len: 1,
+                first: ranges[axis].lowest,
+                len: ranges[axis].len,
             }
-        }
-        Op::Slice if only_or(4, 1) == Some(1) => {
-            let axis = axis_index(only_or(3, 0)?, shape.len())?;
-            let (first, len) = slice_range(shape[axis], only(1)?, only(2)?, 1);
-            Rows { axis, first, len }
         }
         _ => return None,
     };
-    (rows.len > 0 && rows.len <= shape[rows.axis] / 2 && !shape.contains(&0)).then_some(rows)
+    let pays = rows.len > 0 && rows.len <= shape[rows.axis] / 2 && !shape.contains(&0.into());
+    pays.then(|| Reading {
+        rows,
+        axes: smallvec![Some(rows.axis)],
+        shrinks: false,
+    })
 }
 
-/// `None` unless the node computes each slice along an axis of its result from the same slices of its operands.
-fn operand_axes(trace: &Trace, node: &StaticNode, axis: usize) -> Option<Axes> {
-    let result = &trace[node.outputs[0]].shape;
-    let shape = |index: usize| -> Option<&Shape> { Some(&trace[node.input(index)?].shape) };
+/// `None` unless the node computes the rows that are demanded from the same rows of its operands.
+fn shrinking(trace: &Trace, node: &StaticNode, demand: Demand) -> Option<Reading> {
+    let Demand::Rows(rows @ Rows { axis, .. }) = demand else {
+        return None;
+    };
+    let output = &trace[node.outputs[0]];
+    let result = &output.sizes;
+    let shape = |index: usize| Some(&trace[node.input(index)?].sizes);
     let broadcast = |index: usize| {
-        (shape(index)?.len() + axis)
-            .checked_sub(result.len())
-            .filter(|&own| shape(index).is_some_and(|shape| shape[own] > 1))
+        let shape = shape(index)?;
+        let own = (shape.len() + axis).checked_sub(result.len())?;
+        (shape[own] > 1).then_some(own)
     };
     let all_broadcast = || (0..node.inputs.len()).map(broadcast).collect();
-    Some(match node.op {
-        Op::Unary { .. }
-        | Op::Binary { .. }
-        | Op::LeakyRelu { .. }
-        | Op::Elu { .. }
-        | Op::HardSigmoid { .. }
-        | Op::Clip
-        | Op::Where
-        | Op::Cast { .. } => {
-            // Integers can fail, and must still do so.
-            trace[node.outputs[0]]
-                .dtype
-                .is_float()
-                .then(all_broadcast)?
-        }
+    let axes = match node.op {
+        // Integers can fail, and must still do so.
+        ref op if op.is_elementwise() => output.dtype.is_float().then(all_broadcast)?,
         Op::LayerNorm { axis: first, .. } | Op::RmsNorm { axis: first, .. }
             if axis < axis_index(first, result.len())? =>
         {
@@ -218,14 +194,18 @@ fn operand_axes(trace: &Trace, node: &StaticNode, axis: usize) -> Option<Axes> {
         Op::Transpose {
             perm: Some(ref perm),
         } => smallvec![Some(perm[axis])],
-        ref op if is_reshape(op) => {
-            let (from, after) = (shape(0)?, |shape: &[usize], axis: usize| {
-                shape[axis + 1..].iter().product::<usize>()
-            });
-            smallvec![Some((0..from.len()).find(|&own| from[own]
-                == result[axis]
-                && after(from, own) == after(result, axis))?)]
-        }
+        ref op if op.is_reshape() => smallvec![Some(same_axis(shape(0)?, result, axis)?)],
         _ => return None,
+    };
+    Some(Reading {
+        rows,
+        axes,
+        shrinks: true,
     })
+}
+
+/// The axis of `from` that a reshape to `to` leaves whole, as `axis`.
+fn same_axis(from: &[Size], to: &[Size], axis: usize) -> Option<usize> {
+    let inner = |shape: &[Size], axis: usize| shape[axis + 1..].iter().product::<Size>();
+    (0..from.len()).find(|&own| inner(from, own) == inner(to, axis) && from[own] == to[axis])
 }

@@ -2,61 +2,54 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use tenfold_ir::{Graph, RunContext};
+use tenfold_ir::{Graph, ValueId};
 use tenfold_ops::EvalError;
 
 use super::groups::Group;
-use super::twins::Twins;
-use super::{Action, NestedPlan, Source, Step};
-use crate::{Delegate, StaticId, StaticNode, Trace};
+use super::{Action, Source, Step};
+use crate::trace::Runner;
+use crate::{Delegate, Plan, StaticId, StaticNode, Trace};
 
 pub struct Scheduler<'a> {
     trace: &'a Trace,
     sources: Vec<Option<Source>>,
-    /// The plans of the nodes that stand for sections, by their first outputs.
-    nested: FxHashMap<StaticId, NestedPlan>,
     pub slots: usize,
-    pub bytes: usize,
+    pub plans: Vec<Arc<dyn Plan>>,
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(
-        trace: &'a Trace,
-        given: Vec<(StaticId, Source)>,
-        nested: FxHashMap<StaticId, NestedPlan>,
-        first_slot: usize,
-    ) -> Self {
+    pub fn new(trace: &'a Trace, inputs: &[(ValueId, StaticId)]) -> Self {
         let mut sources = vec![None; trace.value_count()];
-        given
-            .into_iter()
-            .for_each(|(id, source)| sources[id.0] = Some(source));
+        for &(value, id) in inputs.iter().filter(|(_, id)| !trace[*id].is_known()) {
+            sources[id.0] = Some(Source::Outer(value));
+        }
         Scheduler {
             trace,
             sources,
-            nested,
-            slots: first_slot,
-            bytes: 0,
+            slots: 0,
+            plans: Vec::new(),
         }
     }
 
-    /// Where a run finds a value that was there before, or that a step gives.
-    pub fn source(&self, id: StaticId) -> Source {
-        let constant = || self.trace[id].tensor().cloned().map(Source::Constant);
-        self.sources[id.0]
-            .clone()
-            .or_else(constant)
-            .expect("a value that leaves a step has a slot, or is a computed constant")
+    /// Where a run finds a value that is known, was there before, or comes from a step.
+    pub fn source(&self, id: StaticId) -> Result<Source, EvalError> {
+        let value = &self.trace[id];
+        Ok(match (&value.constant, &value.table) {
+            (Some(constant), _) => Source::Constant(constant.tensor(&self.trace.cx)?.clone()),
+            (_, Some(table)) => Source::Table(table.index),
+            _ => self.sources[id.0]
+                .clone()
+                .expect("a value that leaves a step has a slot"),
+        })
     }
 
-    /// A step for each group. The slots of `wanted` are kept.
+    /// A step for each group. It frees each value that it reads last, unless that is `kept`.
     pub fn schedule(
         &mut self,
         groups: Vec<Group<'_>>,
-        wanted: &[StaticId],
+        kept: &[StaticId],
         delegates: &[Arc<dyn Delegate>],
         graph: &Graph,
-        cx: &RunContext,
     ) -> Result<Vec<Step>, EvalError> {
         let mut last_reader = vec![0; self.trace.value_count()];
         for (index, group) in groups.iter().enumerate() {
@@ -66,9 +59,9 @@ impl<'a> Scheduler<'a> {
                 .iter()
                 .for_each(|id| last_reader[id.0] = index);
         }
-        wanted.iter().for_each(|id| last_reader[id.0] = usize::MAX);
+        kept.iter().for_each(|id| last_reader[id.0] = usize::MAX);
 
-        let (mut steps, mut twins) = (Vec::with_capacity(groups.len()), Twins::default());
+        let mut steps = Vec::with_capacity(groups.len());
         for (
             index,
             Group {
@@ -77,71 +70,71 @@ impl<'a> Scheduler<'a> {
             },
         ) in groups.into_iter().enumerate()
         {
-            let (first, inputs, outputs) = (
-                partition.nodes[0],
-                partition.inputs.clone(),
-                partition.outputs.clone(),
-            );
+            let first = partition.nodes[0];
             let action = match delegate {
                 Some(delegate) => {
-                    let plan = twins.share_or_compile(delegate, partition, |partition| {
-                        let plan = delegates[delegate].compile(partition, cx);
-                        plan.inspect(|plan| self.bytes += plan.bytes())
-                            .map_err(|error| error.at(graph.describe(first.source)))
-                    })?;
+                    let plan = delegates[delegate].compile(&partition, &self.trace.cx);
+                    self.plans.push(
+                        plan.map_err(|error| error.at(graph.describe(first.source)))?
+                            .into(),
+                    );
+                    let inputs = partition
+                        .inputs
+                        .iter()
+                        .map(|&id| self.source(id))
+                        .collect::<Result<_, _>>()?;
                     Action::Delegated {
                         delegate,
-                        plan,
-                        inputs: inputs.iter().map(|&id| self.source(id)).collect(),
+                        plan: self.plans.len() - 1,
+                        inputs,
                     }
                 }
-                None => self.undelegated(first, cx)?,
+                None => self.undelegated(first)?,
             };
-            let slots = (self.slots..self.slots + outputs.len()).collect();
-            for id in &outputs {
-                self.sources[id.0] = Some(Source::Slot(self.slots));
-                self.slots += 1;
-            }
-            let finished = inputs
+            let outputs = partition
+                .outputs
                 .iter()
-                .chain(&outputs)
-                .filter(|id| last_reader[id.0] <= index);
-            let frees = finished.filter_map(|&id| self.source(id).slot()).collect();
-            self.bytes += 2 * size_of::<Step>();
+                .map(|&id| self.add_slot(id))
+                .collect();
+            let touched = partition.inputs.iter().chain(&partition.outputs);
+            let finished = touched.filter(|id| last_reader[id.0] <= index);
+            let frees = finished
+                .filter_map(|id| self.sources[id.0].clone())
+                .collect();
             steps.push(Step {
                 action,
-                outputs: slots,
+                outputs,
                 frees,
             });
         }
         Ok(steps)
     }
 
-    fn undelegated(&self, node: &StaticNode, cx: &RunContext) -> Result<Action, EvalError> {
-        node.inputs
-            .iter()
-            .flatten()
-            .try_for_each(|&id| self.trace[id].compute(cx))?;
+    fn add_slot(&mut self, id: StaticId) -> usize {
+        self.sources[id.0] = Some(Source::Slot(self.slots));
+        self.slots += 1;
+        self.slots - 1
+    }
+
+    fn undelegated(&self, node: &StaticNode) -> Result<Action, EvalError> {
+        if let (Runner::Append(appending), &[Some(state), Some(more)]) =
+            (&node.runner, node.inputs.as_slice())
+        {
+            return Ok(Action::Append {
+                node: node.source,
+                appending: appending.clone(),
+                state: self.source(state)?,
+                more: self.source(more)?,
+            });
+        }
         let inputs = node
             .inputs
             .iter()
-            .map(|input| input.map(|id| self.source(id)));
-        Ok(
-            match node
-                .outputs
-                .first()
-                .and_then(|output| self.nested.get(output))
-            {
-                Some(plan) => Action::Nested {
-                    plan: plan.clone(),
-                    inputs: inputs.flatten().collect(),
-                },
-                None => Action::Reference {
-                    node: node.source,
-                    op: node.op.clone(),
-                    inputs: inputs.collect(),
-                },
-            },
-        )
+            .map(|input| input.map(|id| self.source(id)).transpose());
+        Ok(Action::Reference {
+            node: node.source,
+            op: node.op.clone(),
+            inputs: inputs.collect::<Result<_, _>>()?,
+        })
     }
 }

@@ -1,21 +1,22 @@
 //! Spares delegates the rare cases of operators that the shapes decide.
 
-use smallvec::smallvec;
 use tenfold_ir::geometry::attention_shapes;
 use tenfold_ir::{Op, ReduceOp};
-use tenfold_tensor::Tensor;
+use tenfold_ops::EvalError;
+use tenfold_tensor::Shape;
 
-use crate::{StaticNode, StaticValue, Trace};
+use crate::{ConcreteNode, Size, Sizes, StaticNode, StaticValue, Trace};
 
 /// Makes a node the usual case of its operator, and gives the nodes that must then run before it.
-pub fn settle(trace: &mut Trace, node: &mut StaticNode) -> Vec<StaticNode> {
-    let is_empty = node.input(0).is_some_and(|x| trace[x].shape.contains(&0));
+pub fn settle(trace: &mut Trace, node: &mut StaticNode) -> Result<Vec<StaticNode>, EvalError> {
+    let first = node.input(0);
     match &mut node.op {
         Op::Attention { .. } => return stretch_operands(trace, node),
         Op::Reduce {
             kind: kind @ ReduceOp::MeanOrZero,
             ..
         } => {
+            let is_empty = first.is_some_and(|x| trace[x].sizes.contains(&Size::new(0)));
             *kind = if is_empty {
                 ReduceOp::Sum
             } else {
@@ -24,36 +25,32 @@ pub fn settle(trace: &mut Trace, node: &mut StaticNode) -> Vec<StaticNode> {
         }
         _ => {}
     }
-    Vec::new()
+    Ok(Vec::new())
+}
+
+fn stretched_shapes(node: &ConcreteNode<'_>) -> Result<Shape, EvalError> {
+    let shapes = attention_shapes([0, 1, 2].map(|index| node.shape(index)), node.shape(3));
+    Ok(shapes.into_iter().flatten().flatten().collect())
 }
 
 /// In a trace, an `attention` broadcasts only its mask.
-fn stretch_operands(trace: &mut Trace, node: &mut StaticNode) -> Vec<StaticNode> {
-    let shape = |index| node.input(index).map_or(&[][..], |id| &trace[id].shape);
-    let shapes = attention_shapes([0, 1, 2].map(shape), shape(3));
+fn stretch_operands(
+    trace: &mut Trace,
+    node: &mut StaticNode,
+) -> Result<Vec<StaticNode>, EvalError> {
+    const RANK: usize = 4;
+    let shapes = trace.derive(node, "stretching", stretched_shapes)?;
     let mut expansions = Vec::new();
-    for (operand, wanted) in node
-        .inputs
-        .iter_mut()
-        .flatten()
-        .zip(shapes.into_iter().flatten())
-    {
-        if trace[*operand].shape[..] != wanted {
-            let target = trace.add(Tensor::vector(wanted.map(|size| size as i64).to_vec()).into());
-            let wide = trace.add(StaticValue {
-                dtype: trace[*operand].dtype,
-                shape: wanted[..].into(),
-                constant: None,
-            });
-            let inputs = smallvec![Some(*operand), Some(target)];
-            expansions.push(StaticNode {
-                op: Op::Expand,
-                inputs,
-                outputs: smallvec![wide],
-                source: node.source,
-            });
-            *operand = wide;
+    for (operand, wanted) in node.inputs.iter_mut().flatten().zip(shapes.chunks(RANK)) {
+        if *trace[*operand].sizes == *wanted {
+            continue;
         }
+        let target = trace.add_list(wanted);
+        let mut expansion =
+            StaticNode::new(Op::Expand, [Some(*operand), Some(target)], node.source);
+        *operand = trace.add(StaticValue::new(trace[*operand].dtype, Sizes::from(wanted)));
+        expansion.outputs.push(*operand);
+        expansions.push(expansion);
     }
-    expansions
+    Ok(expansions)
 }

@@ -15,6 +15,7 @@ pub fn unary<'b>(node: &Expansion<'_, 'b>, kind: UnaryOp) -> Replacement<'b> {
         }
         UnaryOp::Gelu => decompose::gelu(node.typed()?),
         UnaryOp::GeluTanh => decompose::gelu_tanh(node.typed()?),
+        UnaryOp::Trunc => x.abs().floor() * x.sign(),
         UnaryOp::Rsqrt => x.sqrt().unary(UnaryOp::Reciprocal),
         UnaryOp::Relu if x.dtype().is_integer() && !node.runs("Relu") => x.max(0),
         // `Swish` would do from operator set 24, but ONNX Runtime cannot always run it.

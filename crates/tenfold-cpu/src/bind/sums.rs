@@ -1,0 +1,183 @@
+//! Makes the kernel of a product or a convolution for one set of sizes.
+
+use std::sync::Arc;
+
+use tenfold_kernels::{
+    Axis, Cpu, Depthwise, Epilogue, IntegerProduct, MatrixLayout, NarrowProduct, NarrowWeights,
+    Product, Winograd, WinogradTile, WinogradWeights,
+};
+use tenfold_lower::{Link, Result};
+use tenfold_tensor::{DType, Tensor};
+
+use super::step::{Lines, Made};
+use super::view::{BoundView, Operands, as_plane};
+use crate::functions::{encoding, kernel_affine, kernel_chain};
+use crate::kernel::Kernel;
+use crate::method::{FEW_CHANNELS, SumWeights, Sums};
+use crate::weights::{Packer, Packing, float_bytes};
+
+pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -> Result<Made> {
+    let input = &operands.inputs()[0];
+    let output = &operands.output;
+    let axes = operands.axes(&sums.windows);
+    let array = |extra: &BoundView| {
+        (
+            encoding(extra.element),
+            [extra.strides[0], extra.strides[1]],
+        )
+    };
+    let epilogue = Epilogue::new(
+        &kernel_chain(chain),
+        &Vec::from_iter(operands.extras().iter().map(array)),
+    );
+    let chain_cycles = epilogue.cycles_per_vector();
+
+    let kernel = match &sums.weights {
+        SumWeights::Packed(packed) => {
+            Kernel::Product(Product::new(&axes, packed.clone(), epilogue))
+        }
+        SumWeights::Filters { filters, groups } => {
+            convolution(packer, &axes, filters, *groups, epilogue)?
+        }
+        SumWeights::Depthwise(weights) => {
+            let axes = as_plane(&axes).expect("there are at most two windows");
+            let kernel = Depthwise::new(&packer.cpu, axes, weights.clone(), epilogue);
+            Kernel::Depthwise(
+                kernel.with_encodings(kernel_affine(input.element), encoding(output.element)),
+            )
+        }
+        SumWeights::Integers { packed, input } => {
+            let scaled =
+                (output.element.dtype != DType::I32).then(|| (epilogue, encoding(output.element)));
+            let product = IntegerProduct::new(&axes, *input, packed.clone(), scaled);
+            Kernel::Integer {
+                product,
+                reads_zero_point: operands.inputs().len() > 1,
+            }
+        }
+    };
+    let weight_bytes = sums.depth * sums.columns * input.element.size();
+    let rows = output.len() / sums.columns;
+    let lines = kernel
+        .cycles_per_vector(sums.depth)
+        .zip(Axis::lines(&axes))
+        .and_then(|(cycles, index)| {
+            let window = axes[index];
+            let others = operands.inputs()[1..]
+                .iter()
+                .map(|zero_point| (zero_point, 0));
+            let extras = operands
+                .extras()
+                .iter()
+                .map(|extra| (extra, extra.strides[0] * (rows / window.output)));
+            let cycles = (rows * sums.columns.div_ceil(packer.cpu.lanes()))
+                .saturating_mul(cycles + chain_cycles);
+            let lines = Lines::new(
+                window,
+                [(input, window.step)]
+                    .into_iter()
+                    .chain(others)
+                    .chain(extras),
+                output,
+                cycles,
+            )?;
+            Some(Lines {
+                weights: weight_bytes,
+                ..lines
+            })
+        });
+    let name = match kernel {
+        Kernel::Narrow(_) => Some("narrow_conv"),
+        Kernel::Winograd(_) => Some("winograd"),
+        _ => None,
+    };
+    Ok(Made {
+        kernel,
+        name,
+        depth: sums.depth,
+        flops_for_each_output: 2 * sums.depth,
+        bytes: None,
+        weight_bytes,
+        lines,
+    })
+}
+
+/// The ways to convolve floats.
+enum Algorithm {
+    /// Sums along its vectors, for few filters.
+    Narrow,
+    Winograd([Axis; 3], WinogradTile),
+    Direct,
+}
+
+impl Algorithm {
+    fn best_for(cpu: &Cpu, axes: &[Axis], channels: usize, filters: usize) -> Algorithm {
+        if NarrowProduct::suits(cpu, axes, channels, filters) {
+            return Algorithm::Narrow;
+        }
+        let plane = as_plane(axes).filter(|_| channels >= FEW_CHANNELS);
+        let tiled = plane.and_then(|axes| {
+            Some(Algorithm::Winograd(
+                axes,
+                WinogradTile::best_for(cpu, &axes, channels, filters)?,
+            ))
+        });
+        tiled.unwrap_or(Algorithm::Direct)
+    }
+}
+
+fn convolution(
+    packer: &Packer,
+    axes: &[Axis],
+    weights: &Tensor,
+    groups: usize,
+    epilogue: Epilogue,
+) -> Result<Kernel> {
+    let filters = weights.shape()[0];
+    let channels = weights.shape()[1];
+    let depth = weights.len() / filters;
+    let taps = depth / channels;
+    let algorithm = if groups == 1 {
+        Algorithm::best_for(&packer.cpu, axes, channels, filters)
+    } else {
+        Algorithm::Direct
+    };
+    Ok(match algorithm {
+        Algorithm::Narrow => {
+            let pack =
+                |_: &Cpu| NarrowWeights::new(&float_bytes(weights), [filters, channels, taps]);
+            Kernel::Narrow(NarrowProduct::new(
+                axes,
+                packer.packed(weights, Packing::Narrow, pack)?,
+                epilogue,
+            ))
+        }
+        Algorithm::Winograd(axes, tile) => {
+            let pack = |cpu: &Cpu| {
+                WinogradWeights::new(cpu, &float_bytes(weights), [filters, channels], tile)
+            };
+            let packed = packer.packed(weights, Packing::Winograd(tile), pack)?;
+            let stored = weights.clone();
+            Kernel::Winograd(Winograd::new(
+                axes,
+                packed,
+                Arc::new(move || float_bytes(&stored).into_owned()),
+                epilogue,
+            ))
+        }
+        Algorithm::Direct => {
+            let layout = MatrixLayout {
+                depth,
+                columns: filters / groups,
+                strides: [1, depth],
+                taps,
+                groups,
+            };
+            Kernel::Product(Product::new(
+                axes,
+                packer.matrix(weights, 0, layout)?,
+                epilogue,
+            ))
+        }
+    })
+}
