@@ -5,7 +5,7 @@ use proptest::sample::select;
 use tenfold_cpu::Isa;
 use tenfold_ir::Tensor;
 
-use crate::harness::{Case, check, check_exact, for_all};
+use crate::harness::{Case, check, check_exact, for_all, laid_out, orders};
 
 fn bytes() -> impl Strategy<Value = &'static str> {
     select(vec!["u8", "i8"])
@@ -280,4 +280,220 @@ fn a_chain_follows_an_integer_convolution_through_its_cast() {
         s = conv_integer x, w, wa; f = cast s {to: f32}; h = mul f, 0.5; y = relu h; return y",
     );
     assert_eq!(computing(&kernels), ["integer_conv"]);
+}
+
+#[test]
+fn small_weights_do_not_overflow_their_short_sums() {
+    let sizes = (
+        select(vec![3, 4, 11]),
+        select(vec![5, 40, 133]),
+        1..=40usize,
+    );
+    // Some runs of these reach the limit of a short sum exactly, and some just pass it.
+    let weights = select(vec![
+        [1, 64],
+        [2, 64],
+        [-64, -64],
+        [-63, 64],
+        [13, -7],
+        [-1, -1],
+        [127, 1],
+    ]);
+    for_all(30, (sizes, weights), |((rows, depth, columns), pair)| {
+        let weight = |index: usize| {
+            let (term, column) = (index / columns, index % columns);
+            pair[usize::from((term + column) % (2 + column % 7) > 0)]
+        };
+        let weights = Vec::from_iter((0..depth * columns).map(weight));
+        let mut case = Case::new(&format!(
+            "x: u8[{rows}, {depth}]; y = matmul_integer x, i8[{depth}, {columns}] {weights:?}; return y"
+        ));
+        // The rows that give the first column its highest and its lowest sum, and both ends of the range.
+        let byte = |index: usize| {
+            let is_positive = weights[index % depth * columns] > 0;
+            255 * u8::from([true, is_positive, !is_positive, false][index / depth % 4])
+        };
+        case.inputs[0] = Tensor::new(&[rows, depth], (0..rows * depth).map(byte).collect())
+            .unwrap()
+            .into();
+        assert_eq!(computing(&case.compare(|_, _| 0.0)), ["integer_matmul"]);
+    });
+}
+
+/// The nodes from the integers `s` to the bytes `y`, as ONNX's `QLinear` operators have them.
+fn requantized(dtype: &str, shape: &[usize], bias_step: i32, factor: f32) -> String {
+    let columns = 0..shape[0] as i32;
+    let biases = Vec::from_iter(columns.clone().map(|column| (column % 7 - 3) * bias_step));
+    let factors = Vec::from_iter(columns.map(|column| factor * (3 + column % 5) as f32));
+    format!(
+        "b = add s, i32{shape:?} {biases:?}; f = cast b {{to: f32}}; m = mul f, f32{shape:?} {factors:?}
+        y = quantize m, 1.0, {dtype}[] [100] {{to: {dtype}}}"
+    )
+}
+
+#[test]
+fn integer_convolutions_requantize_in_one_step() {
+    // The groups, and the channels and filters of each, with the kernel that they get.
+    let layers = select(vec![
+        ([1, 3, 20], "integer_conv"),
+        ([1, 16, 33], "integer_conv"),
+        ([3, 8, 8], "integer_conv"),
+        ([19, 1, 1], "depthwise"),
+    ]);
+    let cases = (
+        layers,
+        bytes(),
+        bytes(),
+        1..=2usize,
+        select(vec![1001, 30_000_001]),
+    );
+    for_all(
+        24,
+        cases,
+        |(([groups, channels, filters], kernel), left, right, stride, bias_step)| {
+            let filters = groups * filters;
+            let rest = requantized(left, &[filters, 1, 1], bias_step, 0.3 / bias_step as f32);
+            let kernels = check_exact(&format!(
+            "x: {left}[2, {}, 7, 6]; w: {right}[{filters}, {channels}, 3, 3]; wa: {left}[]; wb: {right}[{filters}]
+            s = conv_integer x, w, wa, wb {{window: {{strides: [{stride}, 1], pads: [1, 0, 1, 2]}}, groups: {groups}}}
+            {rest}; return y",
+            groups * channels
+        ));
+            assert_eq!(computing(&kernels), [kernel]);
+        },
+    );
+}
+
+#[test]
+fn a_large_bias_is_rounded_once() {
+    for bias in [(1 << 24) + 1, -(1 << 27) - 9, i32::MAX - 5] {
+        check_exact(&format!(
+            "x: u8[1, 9, 5, 5]; w: i8[9, 1, 3, 3]; s = conv_integer x, w {{groups: 9}}
+            b = add s, i32[] [{bias}]; y = cast b {{to: f32}}; return y"
+        ));
+    }
+}
+
+#[test]
+fn only_a_bias_by_column_joins_a_product() {
+    let rest = requantized("u8", &[6], 999, 1e-4);
+    let product = "x: u8[6, 20]; w: i8[20, 6]; s = matmul_integer x, w";
+    assert_eq!(
+        computing(&check_exact(&format!("{product}; {rest}; return y"))),
+        ["integer_matmul"]
+    );
+    check_exact(&format!("{product}; {rest}; return y, b"));
+    check_exact(&format!("{product}; {rest}; return y, f"));
+    check_exact(&format!(
+        "{product}; {}; return y",
+        requantized("u8", &[6, 1], 999, 1e-4)
+    ));
+}
+
+#[test]
+fn integer_convolutions_take_a_computed_zero_point_and_few_channels() {
+    let sizes = [1..=3usize, 1..=5, 1..=9, 1..=3, 1..=2, 0..=2];
+    let cases = (sizes, bytes(), select(vec!["z", "wz"]));
+    for_all(
+        40,
+        cases,
+        |([groups, channels, filters, kernel, dilation, pad], left, zero)| {
+            check_exact(&format!(
+            "x: {left}[1, {}, 5, 7]; w: u8[{}, {channels}, 2, {kernel}]; {zero}: {left}[]; wb: u8[]
+            y = conv_integer x, w, {zero}, wb {{window: {{dilations: [1, {dilation}], pads: [{pad}, 1, 0, {pad}]}}, groups: {groups}}}
+            return y",
+            groups * channels,
+            groups * filters
+        ));
+        },
+    );
+}
+
+#[test]
+fn products_of_two_computed_operands_are_exact() {
+    let zero_points = select(vec![
+        ["wa", "[]", "wb", "[]"],
+        ["a", "[]", "b", "[9]"],
+        ["a", "[5]", "b", "[1]"],
+    ]);
+    let results = select(vec![
+        "return s",
+        "f = cast s {to: f32}; y = mul f, 0.25; return y",
+    ]);
+    let cases = (
+        select(vec![3, 64, 256, 700]),
+        bytes(),
+        bytes(),
+        zero_points,
+        results,
+    );
+    for_all(
+        20,
+        cases,
+        |(depth, left, right, [a, a_shape, b, b_shape], result)| {
+            check_exact(&format!(
+            "x: {left}[2, 5, {depth}]; k: {right}[9, {depth}]; {a}: {left}{a_shape}; {b}: {right}{b_shape}
+            t = transpose k; s = matmul_integer x, t, {a}, {b}; {result}"
+        ));
+        },
+    );
+    let mut case = Case::new("x: u8[1, 999]; k: u8[999, 1]; y = matmul_integer x, k; return y");
+    case.inputs = [[1, 999], [999, 1]]
+        .map(|shape| Tensor::new(&shape, vec![255u8; 999]).unwrap().into())
+        .into();
+    case.compare(|_, _| 0.0);
+}
+
+#[test]
+fn bytes_are_pooled_clamped_and_padded() {
+    for dtype in ["u8", "i8"] {
+        check_exact(&format!(
+            "x: {dtype}[2, 11, 6, 7]; p = pool x {{kind: max, kernel: [3, 2], window: {{strides: [2, 1], pads: [1, 1, 1, 0]}}}}
+            c = clip x, {dtype}[] [9], {dtype}[] [100]; e = pad x, [1, 2], {dtype}[] [3], [2]; return p, c, e"
+        ));
+    }
+    check_exact("x: i8[70]; y = relu x; return y");
+}
+
+#[test]
+fn a_quantized_activation_is_one_lookup() {
+    let cases = (bytes(), select(vec![1, 31, 32, 700]), orders(2));
+    for_all(12, cases, |(dtype, columns, order)| {
+        let x = laid_out("x", dtype, &[3, columns], &order);
+        let zero = format!("{dtype}[] [90]");
+        let text = format!(
+            "{x}; v = dequantize x, 0.05, {zero}; c = clip v, -1.0, 2.0; q = quantize c, 0.0173, {zero} {{to: {dtype}}}
+            g = dequantize q, 0.0173, {zero}; m = mul v, g; y = quantize m, 0.0611, {zero} {{to: {dtype}}}"
+        );
+        assert_eq!(
+            computing(&check_exact(&format!("{text}; return y"))),
+            ["lookup"]
+        );
+        check_exact(&format!("{text}; return y, q"));
+    });
+    // These read other elements of one array, so no table can do them.
+    check_exact(
+        "x: u8[5, 5]; v = dequantize x, 0.05; r = relu v; q = quantize r, 0.0713 {to: u8}; g = dequantize q, 0.0713
+        t = transpose g; m = mul v, t; y = quantize m, 0.611 {to: u8}; return y",
+    );
+}
+
+#[test]
+fn what_is_moved_and_then_quantized_moves_as_bytes() {
+    let moves = select(vec![
+        "j = concat u, v, f {axis: 1}",
+        "j = pad v, [0, 0, 1, 0, 0, 0, 2, 1]",
+        "j = pad v, [1, 2], 1.5, [3]",
+        "j = pad v, [0, 0, 1, 0, 0, 0, 2, 1] {mode: reflect}",
+        "j = resize v, _, [1.0, 1.0, 2.0, 2.0]",
+    ]);
+    for_all(16, (bytes(), moves), |(dtype, moved)| {
+        let text = format!(
+            "a: {dtype}[1, 3, 4, 5]; b: {dtype}[1, 6, 4, 5]; f: f32[1, 2, 4, 5]; u = dequantize a, 0.031, {dtype}[] [7]
+            v = dequantize b, 0.05; {moved}; y = quantize j, 0.031, {dtype}[] [7] {{to: {dtype}}}"
+        );
+        let kernels = check_exact(&format!("{text}; return y"));
+        assert_ne!(kernels.last().unwrap(), "elementwise");
+        check_exact(&format!("{text}; return y, j"));
+    });
 }

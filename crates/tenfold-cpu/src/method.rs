@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenfold_ir::{Op, PadMode, PoolOp, ScatterOp};
 use tenfold_kernels::{
-    Affine, BoxSampling, Cpu, DepthwiseWeights, IntegerWeights, Outside, PackedMatrix,
+    Affine, BoxSampling, ByteTable, Cpu, DepthwiseWeights, IntegerWeights, Outside, PackedMatrix,
     ReductionKind, TypedMap,
 };
 use tenfold_lower::Element;
@@ -21,6 +21,8 @@ pub type TypedFunction = fn(&TypedMap, &Cpu, &[&[u8]], &mut [u8]);
 pub enum Method {
     /// Its inputs have the output's shape.
     Typed(&'static str, TypedFunction),
+    /// Its input has the output's shape.
+    Lookup(Arc<ByteTable>),
     /// The sizes are the padding before each window.
     Sums(Box<Sums>),
     /// Reads two stacks of matrices of one rank.
@@ -98,6 +100,8 @@ pub enum SumWeights {
     Integers {
         packed: Arc<IntegerWeights>,
         input: Affine,
+        /// One for each column.
+        biases: Option<Arc<[i32]>>,
     },
 }
 
@@ -114,6 +118,7 @@ impl Method {
     pub fn name(&self) -> &'static str {
         match self {
             Method::Typed(name, _) => name,
+            Method::Lookup(_) => "lookup",
             Method::Sums(sums) => sums.name,
             Method::BatchedProduct => "batched_matmul",
             Method::Attention { .. } => "attention",

@@ -1,5 +1,7 @@
 //! A chain of elementwise functions over whole arrays.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use crate::chain::{Plane, Program};
@@ -8,7 +10,7 @@ use crate::scratch::with_scratch;
 use crate::simd::{Vector, dispatch, for_each_vector, inlined};
 use crate::sizes::dense_strides;
 use crate::walk::{Tile, Walk};
-use crate::{Affine, Chain, Cpu, Encoding, Operand};
+use crate::{Affine, ByteTable, Chain, Cpu, Encoding, Function, Operand};
 
 /// Computes a row-major array from strided inputs, in one pass over memory.
 #[derive(Clone, Debug)]
@@ -18,32 +20,42 @@ pub struct Elementwise {
     walk: Walk,
     inputs: SmallVec<[Encoding; 4]>,
     output: Encoding,
-    sum: Option<QuantizedSum>,
+    shortcut: Option<Shortcut>,
 }
 
-/// The sum of two arrays of bytes, as bytes. It ends most blocks of a quantized network, so it has a loop of its own.
+/// What runs in place of the program, from bytes to bytes.
+#[derive(Clone, Debug)]
+enum Shortcut {
+    Pair(QuantizedPair),
+    Table(Arc<ByteTable>),
+}
+
+/// The sum or the product of two arrays of bytes. They end most blocks of a quantized network.
 #[derive(Clone, Copy, Debug)]
-struct QuantizedSum {
+struct QuantizedPair {
+    is_product: bool,
     terms: [Affine; 2],
     clamp: Option<[f32; 2]>,
     output: Affine,
 }
 
-impl QuantizedSum {
+impl QuantizedPair {
     fn of(chain: &Chain, walk: &Walk, inputs: &[Encoding], output: Encoding) -> Option<Self> {
         let (&[Encoding::Quantized(a), Encoding::Quantized(b)], Encoding::Quantized(output)) =
             (inputs, output)
         else {
             return None;
         };
-        let clamp = chain
-            .as_clamped_sum()
-            .filter(|_| walk.strides(0)[1] == 1 && walk.strides(1)[1] == 1)?;
-        Some(QuantizedSum {
-            terms: [a, b],
-            clamp,
-            output,
-        })
+        let (function, clamp) = chain.as_clamped_pair()?;
+        let is_contiguous = walk.strides(0)[1] == 1 && walk.strides(1)[1] == 1;
+        (is_contiguous && matches!(function, Function::Add | Function::Mul)).then_some(
+            QuantizedPair {
+                is_product: matches!(function, Function::Mul),
+                terms: [a, b],
+                clamp,
+                output,
+            },
+        )
     }
 
     /// # Safety
@@ -51,18 +63,27 @@ impl QuantizedSum {
     unsafe fn row<V: Vector>(self, [a, b]: [*const u8; 2], target: *mut u8, len: usize) {
         V::enable(inlined!(move || {
             let quantizer = self.output.quantizer(self.clamp);
-            let [first, second] = self.terms.map(|term| term.scale / self.output.scale);
-            // SAFETY: the caller vouches for `len` bytes of each operand.
-            for_each_vector::<V>(
-                len,
-                inlined!(|at, lanes| unsafe {
-                    let steps = self.terms[0].load_steps::<V>(a.add(at), lanes) * V::splat(first);
-                    let steps = self.terms[1]
-                        .load_steps::<V>(b.add(at), lanes)
-                        .mul_add(V::splat(second), steps);
-                    quantizer.store(steps, target.add(at), lanes);
-                }),
-            );
+            macro_rules! each {
+                (|$a:ident, $b:ident| $steps:expr) => {
+                    // SAFETY: the caller vouches for `len` bytes of each operand.
+                    for_each_vector::<V>(
+                        len,
+                        inlined!(|at, lanes| unsafe {
+                            let $a = self.terms[0].load_steps::<V>(a.add(at), lanes);
+                            let $b = self.terms[1].load_steps::<V>(b.add(at), lanes);
+                            quantizer.store($steps, target.add(at), lanes);
+                        }),
+                    )
+                };
+            }
+            let [first, second] = [self.terms[0].scale, self.terms[1].scale];
+            let scale = self.output.scale;
+            if self.is_product {
+                each!(|x, y| (x * V::splat(first)) * (y * V::splat(second)) / V::splat(scale));
+            } else {
+                let [first, second] = [first / scale, second / scale];
+                each!(|x, y| y.mul_add(V::splat(second), x * V::splat(first)));
+            }
         }));
     }
 }
@@ -88,13 +109,26 @@ impl Elementwise {
             .collect();
         let inputs: SmallVec<[_; 4]> = inputs.iter().map(|&(encoding, _)| encoding).collect();
         let walk = Walk::new(shape, &strides);
-        let sum = QuantizedSum::of(chain, &walk, &inputs, output);
+        let shortcut = QuantizedPair::of(chain, &walk, &inputs, output).map(Shortcut::Pair);
         Elementwise {
             program: Program::new(chain),
             walk,
             inputs,
             output,
-            sum,
+            shortcut,
+        }
+    }
+
+    /// Looks up each byte of one input with these strides.
+    #[doc(hidden)]
+    pub fn lookup(table: Arc<ByteTable>, shape: &[usize], strides: &[usize]) -> Self {
+        let bytes = Encoding::Quantized(Affine::plain(false));
+        Elementwise {
+            program: Program::default(),
+            walk: Walk::new(shape, &[strides, &dense_strides(shape)]),
+            inputs: [bytes][..].into(),
+            output: bytes,
+            shortcut: Some(Shortcut::Table(table)),
         }
     }
 
@@ -105,6 +139,7 @@ impl Elementwise {
             program: self.program.clone(),
             walk: self.walk.part(kept, all),
             inputs: self.inputs.clone(),
+            shortcut: self.shortcut.clone(),
             ..*self
         }
     }
@@ -112,7 +147,7 @@ impl Elementwise {
     /// About how long it takes on one thread.
     pub fn cycles(&self) -> usize {
         self.walk.len() / 16
-            * if self.sum.is_some() {
+            * if self.shortcut.is_some() {
                 4
             } else {
                 self.program.cycles_per_vector + 3 * self.inputs.len()
@@ -138,13 +173,19 @@ impl Elementwise {
         };
         // SAFETY: the tile lies within the reaches that were checked, and no other tile has its outputs.
         walk.for_each_tile(cpu, shape, self.cycles(), |tile| unsafe {
-            dispatch!(cpu, V => self.tile::<V>(&tile, inputs, &output))
+            dispatch!(cpu, V => self.tile::<V>(cpu, &tile, inputs, &output))
         });
     }
 
     /// # Safety
     /// The inputs and the output must be checked against the walk, and no other task may have this tile.
-    unsafe fn tile<V: Vector>(&self, tile: &Tile<'_>, inputs: &[&[u8]], output: &Shared<u8>) {
+    unsafe fn tile<V: Vector>(
+        &self,
+        cpu: &Cpu,
+        tile: &Tile<'_>,
+        inputs: &[&[u8]],
+        output: &Shared<u8>,
+    ) {
         let input = |index: usize| {
             Plane::new(
                 inputs[index],
@@ -160,10 +201,19 @@ impl Elementwise {
         let shape = [tile.rows, tile.columns];
         // SAFETY: the caller vouches for the tile, and the scratch holds it.
         unsafe {
-            if let Some(sum) = self.sum {
+            if let Some(Shortcut::Table(table)) = &self.shortcut {
+                let [row_stride, step] = self.walk.strides(0);
+                return (0..tile.rows).for_each(|row| {
+                    let source = &inputs[0][tile.offset(0) + row * row_stride..];
+                    let target =
+                        std::slice::from_raw_parts_mut(target.add(row * stride), tile.columns);
+                    table.apply(cpu, source, step, target);
+                });
+            }
+            if let Some(Shortcut::Pair(pair)) = self.shortcut {
                 let start = |index, row| input(index).start.add(row * self.walk.strides(index)[0]);
                 return (0..tile.rows).for_each(|row| {
-                    sum.row::<V>(
+                    pair.row::<V>(
                         [start(0, row), start(1, row)],
                         target.add(row * stride),
                         tile.columns,

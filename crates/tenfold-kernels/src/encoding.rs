@@ -19,6 +19,15 @@ pub struct Affine {
 }
 
 impl Affine {
+    /// Bytes that stand for themselves.
+    pub const fn plain(is_signed: bool) -> Affine {
+        Affine {
+            scale: 1.0,
+            zero_point: 0,
+            is_signed,
+        }
+    }
+
     /// What turns a stored byte into an unsigned one of the same order, by exclusive or.
     #[inline(always)]
     pub(crate) fn flip(&self) -> u8 {

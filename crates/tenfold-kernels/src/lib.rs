@@ -64,7 +64,7 @@ pub use self::{
     copy::StridedCopy,
     depthwise::{Depthwise, DepthwiseWeights},
     elements::Elements,
-    integer::{IntegerProduct, IntegerWeights, QuantizedMatrix},
+    integer::{ByteTable, IntegerProduct, IntegerWeights, QuantizedMatrix},
     pooling::{Pooling, PoolingKind},
     product::{BatchedProduct, NarrowProduct, NarrowWeights, NibbleMatrix},
     ranking::Ranking,

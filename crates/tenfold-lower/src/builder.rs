@@ -8,7 +8,7 @@ use tenfold_tensor::{DType, Tensor, f16};
 
 use crate::{
     Action, Buffer, BufferId, Element, Expression, Function, Lowered, Node, Order, Output, Place,
-    Result, Step, StoredConstant, Target, Task, Value, View, row_major,
+    Rescaling, Result, Step, StoredConstant, Target, Task, Value, View, row_major,
 };
 
 /// A copy that was made to change a layout, which other readers share.
@@ -33,6 +33,8 @@ pub struct Builder<'a, T: Target> {
     views: HashMap<StaticId, View>,
     /// By the buffers of their sources.
     pub(crate) copies: HashMap<BufferId, Vec<KnownCopy>>,
+    /// By the results of their products.
+    pub(crate) rescalings: HashMap<StaticId, Rescaling<'a>>,
 }
 
 impl<'a, T: Target> Builder<'a, T> {
@@ -53,6 +55,7 @@ impl<'a, T: Target> Builder<'a, T> {
             partition,
             views: HashMap::new(),
             copies: HashMap::new(),
+            rescalings: HashMap::new(),
         }
     }
 

@@ -1,11 +1,8 @@
 //! Decides which nodes run as one step: each chain of elementwise nodes, with the anchor that feeds it.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
-use tenfold_ir::Op;
 use tenfold_runtime::{StaticId, StaticNode};
-use tenfold_tensor::DType;
 
 use crate::{
     Builder, ChainLimit, Elementwise, Expression, Node, Result, Role, Target, Value, View,
@@ -167,40 +164,6 @@ fn can_join<T: Target>(
     fits && unit.chain[0].0.shape() == node.shape()
 }
 
-/// Lets a product or a convolution of integers that only a cast to `f32` reads give the cast's result, so that a chain can follow it.
-fn with_float_sums<'a>(nodes: &[&'a StaticNode], outputs: &[StaticId]) -> Vec<Cow<'a, StaticNode>> {
-    let is_product =
-        |node: &StaticNode| matches!(node.op, Op::MatMulInteger | Op::ConvInteger { .. });
-    let products = nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| is_product(node));
-    let mut reads: HashMap<_, _> = products
-        .map(|(index, node)| (node.outputs[0], (index, 0)))
-        .collect();
-    for id in nodes
-        .iter()
-        .flat_map(|node| node.inputs.iter().flatten())
-        .chain(outputs)
-    {
-        reads.entry(*id).and_modify(|(_, count)| *count += 1);
-    }
-    let mut fused = Vec::from_iter(nodes.iter().map(|&node| Some(Cow::Borrowed(node))));
-    for (index, cast) in nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| node.op == Op::Cast { to: DType::F32 })
-    {
-        if let Some(&(product, 1)) = cast.input(0).and_then(|sums| reads.get(&sums))
-            && let Some(mut product) = fused[product].take()
-        {
-            product.to_mut().outputs = cast.outputs.clone();
-            fused[index] = Some(product);
-        }
-    }
-    fused.into_iter().flatten().collect()
-}
-
 impl<T: Target> Builder<'_, T> {
     /// Adds the steps for some nodes. Of their results, only `outputs` are sure to have views afterward.
     pub(crate) fn lower_nodes(
@@ -208,7 +171,7 @@ impl<T: Target> Builder<'_, T> {
         nodes: &[&StaticNode],
         outputs: &[StaticId],
     ) -> Result<()> {
-        let nodes = with_float_sums(nodes, outputs);
+        let nodes = self.with_float_sums(nodes, outputs);
         let nodes = Vec::from_iter(nodes.iter().map(|node| Node::new(node, self.trace())));
         for Unit { head, chain, .. } in units(&self.target, &nodes, outputs) {
             self.cx.check()?;

@@ -2,7 +2,7 @@
 
 use tenfold_tensor::DType;
 
-use crate::{Builder, Element, Expression, Function, Node, Operand, Result, Tail, View};
+use crate::{Builder, Element, Expression, Function, Node, Operand, Result, Tail, Value, View};
 
 /// A machine that nodes are lowered for.
 pub trait Target: Sized {
@@ -22,6 +22,11 @@ pub trait Target: Sized {
 
     /// What may be fused into one chain.
     fn chain_limit(&self) -> ChainLimit;
+
+    /// Whether a product of integers applies its [`Builder::rescaling`], if that has this bias.
+    fn rescales_sums(_product: Node<'_>, _bias: Option<Value<'_>>) -> bool {
+        false
+    }
 
     /// The same elements, backward along an axis.
     fn reverse(builder: &mut Builder<'_, Self>, view: &View, axis: usize) -> Result<View>;

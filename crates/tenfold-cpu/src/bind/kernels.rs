@@ -89,6 +89,10 @@ fn make(
                 reads.iter().map(|input| input.strides.as_slice()).collect();
             Kernel::Typed(TypedMap::new(&output.shape, &strides), *function).into()
         }
+        Method::Lookup(table) => {
+            let kernel = Elementwise::lookup(table.clone(), &output.shape, &reads[0].strides);
+            with_lines(kernel, operands)
+        }
         Method::Sums(own) => sums::make(own, chain, operands, packer)?,
         Method::BatchedProduct => batched_product(&reads[0], &reads[1]),
         &Method::Attention { scale, zero_nans } => attention(reads, scale, zero_nans),
@@ -177,10 +181,17 @@ fn elementwise(chain: &[Link], operands: &Operands) -> Made {
         &arrays,
         encoding(output.element),
     );
+    Made {
+        flops_for_each_output: chain.len(),
+        ..with_lines(kernel, operands)
+    }
+}
+
+fn with_lines(kernel: Elementwise, operands: &Operands) -> Made {
+    let Operands { reads, output, .. } = operands;
     let outermost = output.shape.iter().position(|&size| size > 1);
     let lines = outermost.and_then(|axis| Lines::along(axis, reads, output, kernel.cycles()));
     Made {
-        flops_for_each_output: chain.len(),
         lines,
         ..Kernel::Elementwise(kernel).into()
     }

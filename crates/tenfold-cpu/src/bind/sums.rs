@@ -46,12 +46,16 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
                 kernel.with_encodings(kernel_affine(input.element), encoding(output.element)),
             )
         }
-        SumWeights::Integers { packed, input } => {
+        SumWeights::Integers {
+            packed,
+            input,
+            biases,
+        } => {
             let scaled =
                 (output.element.dtype != DType::I32).then(|| (epilogue, encoding(output.element)));
             let product = IntegerProduct::new(&axes, *input, packed.clone(), scaled);
             Kernel::Integer {
-                product,
+                product: product.with_biases(biases.clone()),
                 reads_zero_point: operands.inputs().len() > 1,
             }
         }

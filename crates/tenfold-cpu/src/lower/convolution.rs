@@ -11,9 +11,9 @@ use tenfold_tensor::{DType, Tensor};
 use super::integers::on_bytes;
 use super::quantized::floats_or_bytes;
 use super::stored::Weights;
-use super::sums::Input;
+use super::sums::{Input, gains_from_padding};
 use super::target::{Builder, Role, Tail};
-use crate::method::{FEW_CHANNELS, Method, SumWeights};
+use crate::method::{Method, SumWeights};
 use crate::weights::{Packing, float_bytes};
 
 pub fn role(node: Node<'_>) -> Option<Role> {
@@ -23,10 +23,10 @@ pub fn role(node: Node<'_>) -> Option<Role> {
     is_taken.then_some(Role::Anchor(lower))
 }
 
-struct Convolution<'a> {
+pub struct Convolution<'a> {
     /// `[batch, spatial…, channels]`, as floats or as quantized bytes.
     image: View,
-    windows: Windows,
+    pub windows: Windows,
     constant: &'a Constant,
     weights: Weights<'a>,
     groups: usize,
@@ -43,11 +43,7 @@ fn lower(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<Vi
         epilogue.apply(builder, Function::ADD, Operand::Source, &bias);
     }
     epilogue.append(builder, tail)?;
-    let task = if conv.is_depthwise() {
-        conv.depthwise(builder)?
-    } else {
-        conv.grouped(builder)?
-    };
+    let task = conv.task(builder)?;
     Ok(epilogue.emit_after(builder, task, &conv.windows.order))
 }
 
@@ -72,28 +68,43 @@ fn bias(builder: &mut Builder<'_>, node: Node<'_>) -> Result<Option<View>> {
     Ok(Some(builder.constant(Tensor::vector(flushed.collect()))))
 }
 
+fn constant_of(node: Node<'_>) -> &Constant {
+    node.input(1)
+        .constant()
+        .expect("the role checked the weights")
+}
+
 impl<'a> Convolution<'a> {
     fn of(builder: &mut Builder<'_>, node: Node<'a>) -> Result<Self> {
-        let Op::Conv { groups, .. } = *node.op() else {
+        let weights = Weights::behind(constant_of(node), builder.cx)?;
+        let image = floats_or_bytes(builder, node.input(0))?;
+        Ok(Convolution::new(node, &image, weights))
+    }
+
+    /// A node's convolution, with these in place of its operands.
+    pub fn new(node: Node<'a>, image: &View, weights: Weights<'a>) -> Self {
+        let (Op::Conv { groups, .. } | Op::ConvInteger { groups, .. }) = *node.op() else {
             unreachable!("the role is for convolutions")
         };
         let windows = Windows::of_taken(node);
-        let constant = node
-            .input(1)
-            .constant()
-            .expect("the role checked the weights");
-        let weights = Weights::behind(constant, builder.cx)?;
         let shape = weights.shape();
-        let image = floats_or_bytes(builder, node.input(0))?.permuted(&windows.order);
-        Ok(Convolution {
-            image,
+        Convolution {
+            image: image.permuted(&windows.order),
             windows,
-            constant,
+            constant: constant_of(node),
             weights,
             groups,
             filters: shape[0],
             channels: shape[1],
-        })
+        }
+    }
+
+    pub fn task(&self, builder: &mut Builder<'_>) -> Result<Task<Method>> {
+        if self.is_depthwise() {
+            self.depthwise(builder)
+        } else {
+            self.grouped(builder)
+        }
     }
 
     fn layout(&self) -> MatrixLayout {
@@ -130,10 +141,7 @@ impl<'a> Convolution<'a> {
     }
 
     fn grouped(&self, builder: &mut Builder<'_>) -> Result<Task<Method>> {
-        let input = match self.gains_from_padding() {
-            true => self.padded_image(builder),
-            false => Input::image(builder, &self.image, &self.windows.axes),
-        };
+        let input = self.input(builder, None);
         if let Some(matrix) = self.weights.filters(self.groups)
             && let Some(task) = on_bytes(builder, "integer_conv", &input, &self.weights, matrix)?
         {
@@ -155,20 +163,17 @@ impl<'a> Convolution<'a> {
         ))
     }
 
-    /// With few channels, a run for each tap is too short. Once the image is padded in memory, a row of taps is one run.
-    fn gains_from_padding(&self) -> bool {
-        let is_light =
-            |window: &WindowAxis| window.margins.before + window.margins.after <= window.input * 2;
-        let has_few_channels =
-            self.channels * self.image.element.size() < FEW_CHANNELS * size_of::<f32>();
-        self.groups == 1
-            && has_few_channels
-            && self.windows.tap_count() > 1
-            && self.windows.axes.iter().all(is_light)
+    /// The image as the direct kernels read it. Padding holds `zero`, or else what stands for 0.
+    pub fn input(&self, builder: &mut Builder<'_>, zero: Option<View>) -> Input {
+        let channel_bytes = self.channels * self.image.element.size();
+        match gains_from_padding(&self.windows, self.groups, channel_bytes) {
+            true => self.padded_image(builder, zero),
+            false => Input::image(builder, &self.image, &self.windows.axes),
+        }
     }
 
     /// A row-major copy of the image with its padding, which the windows then lose.
-    fn padded_image(&self, builder: &mut Builder<'_>) -> Input {
+    fn padded_image(&self, builder: &mut Builder<'_>, zero: Option<View>) -> Input {
         let unpadded = |window: &WindowAxis| WindowAxis {
             input: window.input + (window.margins.before + window.margins.after),
             margins: Margins::NONE,
@@ -186,10 +191,10 @@ impl<'a> Convolution<'a> {
                 windows,
             };
         }
-        let zero = match self.image.element.affine {
+        let zero = zero.unwrap_or_else(|| match self.image.element.affine {
             Some(affine) => builder.constant(Tensor::scalar(affine.zero_point)),
             None => builder.constant(Tensor::scalar(0.0f32)),
-        };
+        });
         Input {
             view: surround(
                 builder,

@@ -1,34 +1,57 @@
 //! Products of bytes: the integer operators, and float ones whose input and weights are both quantized.
 
+use std::sync::Arc;
+
 use tenfold_ir::Op;
 use tenfold_kernels::{Affine, IntegerProduct};
 use tenfold_lower::operators::windows::Windows;
-use tenfold_lower::{Element, Expression, Node, Result, Task, View, row_major};
-use tenfold_tensor::DType;
+use tenfold_lower::{Element, Expression, Node, Result, Task, Value, View, row_major};
+use tenfold_tensor::{DType, Tensor};
 
+use super::convolution::Convolution;
+use super::exact_floats;
 use super::stored::{Matrix, Scaling, Weights};
-use super::sums::Input;
+use super::sums::{Input, gains_from_padding};
 use super::target::{Builder, Role, Tail};
 use super::typed::flip_signs;
 use crate::functions::kernel_affine;
 use crate::method::{Method, SumWeights};
 
 /// Up to this many products of bytes, a sum cannot leave `i32`.
-const MAX_DEPTH: usize = 1 << 15;
+pub const MAX_DEPTH: usize = 1 << 15;
 /// The kernel multiplies this many bytes at once.
 const MIN_RUN_LEN: usize = 4;
 
-const INPUT_ZERO_POINT: usize = 2;
-const WEIGHT_ZERO_POINT: usize = 3;
+pub const INPUT_ZERO_POINT: usize = 2;
+pub const WEIGHT_ZERO_POINT: usize = 3;
 
 pub fn role(node: Node<'_>) -> Option<Role> {
-    let weights = node.optional(1).filter(|weights| weights.is_constant())?;
-    let (channels, columns) = match (node.op(), weights.shape()) {
-        (Op::MatMulInteger, &[depth, columns]) => (depth, columns),
-        (Op::ConvInteger { .. }, &[filters, channels, ..]) if Windows::of(node).is_some() => {
-            (channels, filters)
+    match node.op() {
+        Op::MatMulInteger | Op::ConvInteger { .. } if suits_kernel(node) => {
+            Some(Role::Anchor(lower))
         }
-        _ => return None,
+        _ => exact_floats::role(node),
+    }
+}
+
+/// Whether a product can take over the bias that is added to its sums, and a factor.
+pub fn rescales_sums(product: Node<'_>, bias: Option<Value<'_>>) -> bool {
+    suits_kernel(product) || exact_floats::rescales_sums(product, bias)
+}
+
+fn suits_kernel(node: Node<'_>) -> bool {
+    let weights = node.input(1);
+    if !weights.is_constant() {
+        return false;
+    }
+    let (has_long_runs, columns) = match (node.op(), weights.shape()) {
+        (Op::MatMulInteger, &[depth, columns]) => (depth >= MIN_RUN_LEN, columns),
+        (&Op::ConvInteger { groups, .. }, &[filters, channels, ..]) => {
+            let has_long_runs =
+                |windows| run_len(&windows, groups, channels.pinned()) >= MIN_RUN_LEN;
+            (Windows::of(node).is_some_and(has_long_runs), filters)
+        }
+        _ => return false,
     };
     let has_one_input_zero = node
         .optional(INPUT_ZERO_POINT)
@@ -36,11 +59,17 @@ pub fn role(node: Node<'_>) -> Option<Role> {
     let has_column_zeros = node
         .optional(WEIGHT_ZERO_POINT)
         .is_none_or(|zero| zero.is_constant() && (zero.len() == 1 || zero.len() == columns));
-    // Padding must hold the zero point before the run.
-    let has_known_padding =
-        matches!(node.op(), Op::MatMulInteger) || node.is_constant_from(INPUT_ZERO_POINT);
-    (channels >= MIN_RUN_LEN && has_one_input_zero && has_column_zeros && has_known_padding)
-        .then_some(Role::Anchor(lower))
+    has_long_runs && has_one_input_zero && has_column_zeros
+}
+
+/// The bytes of a window that are sure to lie next to each other.
+fn run_len(windows: &Windows, groups: usize, channels: usize) -> usize {
+    match windows.axes.last() {
+        Some(last) if last.taps.dilation == 1 && gains_from_padding(windows, groups, channels) => {
+            channels * last.taps.kernel
+        }
+        _ => channels,
+    }
 }
 
 /// The task for a product of a quantized input and quantized weights, if the integer kernel can do it.
@@ -51,41 +80,57 @@ pub fn on_bytes(
     weights: &Weights<'_>,
     matrix: Matrix,
 ) -> Result<Option<Task<Method>>> {
+    let product = ByteProduct {
+        name,
+        input: input.clone(),
+        weights: weights.clone(),
+        matrix,
+    };
     match kernel_affine(input.view.element) {
-        Some(affine) if matrix.layout.depth <= MAX_DEPTH => {
-            task(builder, name, input, affine, weights, matrix)
-        }
+        Some(affine) if matrix.layout.depth <= MAX_DEPTH => product.task(builder, affine, None),
         _ => Ok(None),
     }
 }
 
-fn task(
-    builder: &mut Builder<'_>,
+struct ByteProduct<'a> {
     name: &'static str,
-    input: &Input,
-    affine: Affine,
-    weights: &Weights<'_>,
+    input: Input,
+    weights: Weights<'a>,
     matrix: Matrix,
-) -> Result<Option<Task<Method>>> {
-    let Some(run_len) = input.integer_run_len(matrix.layout) else {
-        return Ok(None);
-    };
-    let Some(packed) = weights.integers(&builder.target.packer, matrix, run_len)? else {
-        return Ok(None);
-    };
-    let input = Input {
-        view: with_kernels_sign(builder, &input.view),
-        windows: input.windows.clone(),
-    };
-    let affine = affine.with_sign(input.view.element.dtype == DType::I8);
-    Ok(Some(input.task(
-        name,
-        matrix.layout,
-        SumWeights::Integers {
+}
+
+impl ByteProduct<'_> {
+    fn task(
+        self,
+        builder: &mut Builder<'_>,
+        affine: Affine,
+        bias: Option<&Tensor>,
+    ) -> Result<Option<Task<Method>>> {
+        let layout = self.matrix.layout;
+        let Some(run_len) = self.input.integer_run_len(layout) else {
+            return Ok(None);
+        };
+        let Some(packed) = self
+            .weights
+            .integers(&builder.target.packer, self.matrix, run_len)?
+        else {
+            return Ok(None);
+        };
+        let input = Input {
+            view: with_kernels_sign(builder, &self.input.view),
+            ..self.input
+        };
+        let by_column = |biases: Vec<i64>| {
+            let biases = biases.iter().map(|&bias| bias as i32);
+            Arc::from_iter(biases.cycle().take(layout.groups * layout.columns))
+        };
+        let weights = SumWeights::Integers {
             packed,
-            input: affine,
-        },
-    )))
+            input: affine.with_sign(input.view.element.dtype == DType::I8),
+            biases: bias.map(Tensor::to_i64s).transpose()?.map(by_column),
+        };
+        Ok(Some(input.task(self.name, layout, weights)))
+    }
 }
 
 fn with_kernels_sign(builder: &mut Builder<'_>, bytes: &View) -> View {
@@ -96,62 +141,68 @@ fn with_kernels_sign(builder: &mut Builder<'_>, bytes: &View) -> View {
     flip_signs(builder, bytes)
 }
 
+/// The elements of a constant that may be absent.
+pub fn optional_weight<'a>(
+    builder: &Builder<'_>,
+    value: Option<Value<'a>>,
+) -> Result<Option<&'a Tensor>> {
+    value.map(|value| builder.weight(value)).transpose()
+}
+
 /// Its result is `i32`, or `f32` if it was fused with a cast. Only then can anything follow it.
 fn lower(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<View> {
     let bytes = builder.stored(node.input(0))?;
-    let zero_points = node
-        .optional(WEIGHT_ZERO_POINT)
-        .map(|zero| builder.weight(zero))
-        .transpose()?;
-    let stored = builder.weight(node.input(1))?;
-    let with_columns_along = |axis| Weights {
-        scaling: Some(Scaling {
-            scales: None,
-            zero_points,
-            axis,
-            block: 0,
-        }),
-        ..Weights::plain(stored)
+    let rescaling = builder.rescaling(node);
+    let is_convolution = matches!(node.op(), Op::ConvInteger { .. });
+    let scaling = Scaling {
+        scales: optional_weight(builder, rescaling.factor)?,
+        zero_points: optional_weight(builder, node.optional(WEIGHT_ZERO_POINT))?,
+        axis: usize::from(!is_convolution),
+        block: 0,
+    };
+    let weights = Weights {
+        scaling: Some(scaling),
+        ..Weights::plain(builder.weight(node.input(1))?)
     };
     let zero_point = node.optional(INPUT_ZERO_POINT);
     let affine = Affine {
-        scale: 1.0,
         zero_point: zero_point
             .and_then(|zero| zero.tensor())
             .map_or(0, |zero| zero.bytes()[0]),
-        is_signed: bytes.element.dtype == DType::I8,
+        ..Affine::plain(bytes.element.dtype == DType::I8)
     };
-    let (task, order) = if let Op::ConvInteger { groups, .. } = *node.op() {
-        let Windows { axes, order } = Windows::of_taken(node);
-        let input = Input::image(builder, &bytes.permuted(&order), &axes);
-        let weights = with_columns_along(0);
-        let matrix = weights
-            .filters(groups)
-            .expect("a row-major tensor takes any shape");
-        (
-            task(builder, "integer_conv", &input, affine, &weights, matrix)?,
-            order,
-        )
+    let computed_zero = zero_point.filter(|zero| !zero.is_constant());
+    let computed_zero = computed_zero.map(|zero| builder.stored(zero)).transpose()?;
+
+    let (product, order) = if let Op::ConvInteger { groups, .. } = *node.op() {
+        let conv = Convolution::new(node, &bytes, weights.clone());
+        let zero = match &computed_zero {
+            Some(zero) => zero.with_axes([]),
+            None => builder.constant(Tensor::scalar(affine.zero_point)),
+        };
+        let product = ByteProduct {
+            name: "integer_conv",
+            input: conv.input(builder, Some(zero)),
+            matrix: weights
+                .filters(groups)
+                .expect("a row-major tensor takes any shape"),
+            weights,
+        };
+        (product, conv.windows.order)
     } else {
-        let input = Input::rows(builder, &bytes);
-        let weights = with_columns_along(1);
-        (
-            task(
-                builder,
-                "integer_matmul",
-                &input,
-                affine,
-                &weights,
-                weights.matrix(),
-            )?,
-            row_major(node.output().rank()),
-        )
+        let product = ByteProduct {
+            name: "integer_matmul",
+            input: Input::rows(builder, &bytes),
+            matrix: weights.matrix(),
+            weights,
+        };
+        (product, row_major(node.output().rank()))
     };
-    let mut task = task.expect("the role checked the weights");
-    if let Some(computed) = zero_point.filter(|zero| !zero.is_constant()) {
-        let computed = builder.stored(computed)?;
-        task = task.reading([&with_kernels_sign(builder, &computed)]);
-    }
+    let bias = optional_weight(builder, rescaling.bias)?;
+    let task = product
+        .task(builder, affine, bias)?
+        .expect("the role checked the weights");
+    let task = task.reading(&computed_zero.map(|zero| with_kernels_sign(builder, &zero)));
     let mut epilogue = Expression::new(node.shape());
     epilogue.output = Element::plain(node.output().dtype());
     epilogue.append(builder, tail)?;

@@ -1,6 +1,7 @@
 //! Chooses the CPU's kernels for a partition's nodes. `tenfold-lower` does the rest.
 
 mod convolution;
+mod exact_floats;
 mod forest;
 mod indexing;
 mod integers;
@@ -13,11 +14,13 @@ mod sampling;
 mod split;
 mod stored;
 mod sums;
+mod tables;
 mod target;
 mod transposed;
 mod typed;
 
 use tenfold_ir::RunContext;
+use tenfold_kernels::IntegerProduct;
 use tenfold_lower::operators::{elementwise, movement, scan};
 use tenfold_lower::{Lowered, Node, Result};
 use tenfold_runtime::Partition;
@@ -44,11 +47,11 @@ const ON_REALS: [Family; 8] = [
 ];
 
 const ON_ANY_TYPE: [Family; 7] = [
+    quantized::role,
     movement::role,
     indexing::role,
     sampling::role,
     typed::role,
-    quantized::role,
     integers::role,
     |node| scan::role(node, takes),
 ];
@@ -83,10 +86,13 @@ pub fn lower(
     packer: &Packer,
     cx: &RunContext,
 ) -> Result<Lowered<Method>> {
+    let is_signed = IntegerProduct::takes_signed_input(&packer.cpu);
     let target = CpuTarget {
         packer: packer.clone(),
-        signless: quantized::signless(partition),
+        storage: quantized::Storage::of(partition, is_signed),
         role,
     };
-    Ok(tenfold_lower::lower(partition, target, cx)?.0)
+    let (mut plan, _) = tenfold_lower::lower(partition, target, cx)?;
+    tables::use_tables(&mut plan, &packer.cpu);
+    Ok(plan)
 }

@@ -34,11 +34,17 @@ fn sees_input(axis: &WindowAxis) -> bool {
 }
 
 fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let image = floats_or_bytes(builder, node.input(0))?;
+    Ok(pooled(builder, node, &image))
+}
+
+/// The floats of a pool, from an image of floats or of quantized bytes.
+pub fn pooled(builder: &mut Builder<'_>, node: Node<'_>, image: &View) -> View {
     let Op::Pool { kind, .. } = *node.op() else {
         unreachable!("the role is for pools")
     };
     let Windows { axes, order } = Windows::of_taken(node);
-    let image = floats_or_bytes(builder, node.input(0))?.permuted(&order);
+    let image = image.permuted(&order);
     let input = Input::image(builder, &image, &axes);
     let output = builder.floats(node.shape(), &order);
     let task = Task::new(Method::Pool(
@@ -49,5 +55,5 @@ fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     .with_sizes(axes.iter().map(|axis| axis.margins.before))
     .with_sizes(axes.iter().map(|axis| axis.margins.after));
     builder.emit(task, &output.permuted(&order));
-    Ok(output)
+    output
 }

@@ -82,20 +82,26 @@ fn with_weights(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Re
     dense_layer(builder, &rows.view, &floats, epilogue)
 }
 
-fn without_weights(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
-    let left = as_matrix(node.op(), 0, builder.input(node, 0)?);
-    let right = as_matrix(node.op(), 1, builder.input(node, 1)?);
+/// Multiplies two stacks of matrices of floats. The result has this shape.
+pub fn batched(builder: &mut Builder<'_>, left: View, right: View, shape: &[Size]) -> View {
     let left = builder.contiguous_along(&left, left.rank() - 1);
     let rank = left.rank().max(right.rank());
     let operands = [left, right].map(|view| {
         let ones = std::iter::repeat_n(Size::new(1), rank - view.rank());
         view.broadcast(&ones.chain(view.shape.iter().copied()).collect::<Sizes>())
     });
-    let output = builder.floats(node.shape(), &row_major(node.output().rank()));
+    let output = builder.floats(shape, &row_major(shape.len()));
     builder.emit(
         Task::new(Method::BatchedProduct).reading(&operands),
         &output,
     );
+    output
+}
+
+fn without_weights(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let left = as_matrix(node.op(), 0, builder.input(node, 0)?);
+    let right = as_matrix(node.op(), 1, builder.input(node, 1)?);
+    let output = batched(builder, left, right, node.shape());
 
     let mut expression = Expression::new(node.shape());
     let product = expression.read(builder, &output);

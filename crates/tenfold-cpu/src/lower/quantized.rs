@@ -1,27 +1,31 @@
 //! Encoded values. Dequantizing only marks a view, which the kernel that reads it decodes, or multiplies as it is.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use tenfold_ir::{BinaryOp, Op, UnaryOp};
-use tenfold_kernels::{Affine, IntegerProduct, ReductionKind};
+use tenfold_ir::{BinaryOp, Interpolation, Op, PoolOp, UnaryOp};
+use tenfold_kernels::{Affine, ReductionKind};
+use tenfold_lower::operators::{elementwise, movement};
 use tenfold_lower::{Element, Expression, Function, Node, Operand, Result, Value, View, row_major};
 use tenfold_runtime::{Partition, StaticId, StaticNode};
 use tenfold_tensor::DType;
 
+use super::pooling;
 use super::reductions::reduce;
 use super::target::{Builder, Role};
 use crate::functions::quantized_element;
 
 /// Bytes that stand for the numbers from 0 to 255.
-const PLAIN_BYTES: Affine = Affine {
-    scale: 1.0,
-    zero_point: 0,
-    is_signed: false,
-};
+const PLAIN_BYTES: Affine = Affine::plain(false);
 
 pub fn role(node: Node<'_>) -> Option<Role> {
     let input = node.input(0);
+    let reads_bytes = matches!(input.dtype(), DType::U8 | DType::I8);
     Some(match *node.op() {
+        Op::Concat { .. } => Role::Single(concat),
+        Op::Pool {
+            kind: PoolOp::Max, ..
+        } if reads_bytes && pooling::role(node).is_some() => Role::Single(max_pool),
+        _ if reads_bytes && bounds(node).is_some() => Role::Single(clamp),
         Op::Quantize { to, .. } if input.is_real() && affine(node, to).is_some() => {
             Role::ending_chain(quantize)
         }
@@ -42,6 +46,43 @@ pub fn floats_or_bytes(builder: &mut Builder<'_>, value: Value<'_>) -> Result<Vi
     } else {
         builder.decoded(&stored)
     })
+}
+
+/// Integers of 8 bits, for a kernel that computes on real numbers.
+pub fn as_numbers(bytes: View) -> View {
+    View {
+        element: quantized_element(Affine::plain(bytes.element.dtype == DType::I8)),
+        ..bytes
+    }
+}
+
+fn max_pool(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let image = as_numbers(builder.stored(node.input(0))?);
+    let maxima = pooling::pooled(builder, node, &image);
+    Ok(builder.converted(&maxima, image.element))
+}
+
+/// Those of a `relu`, or of a `clip` that knows them.
+fn bounds(node: Node<'_>) -> Option<[f32; 2]> {
+    match node.op() {
+        Op::Unary {
+            kind: UnaryOp::Relu,
+        } => Some([0.0, f32::INFINITY]),
+        Op::Clip => elementwise::bounds(node),
+        _ => None,
+    }
+}
+
+fn clamp(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let bytes = as_numbers(builder.stored(node.input(0))?);
+    let [low, high] = bounds(node)
+        .expect("the role checked the bounds")
+        .map(Operand::Constant);
+    let mut clamped = Expression::new(&bytes.shape);
+    let number = clamped.read(builder, &bytes);
+    clamped.push(Function::Clamp, &[number, low, high]);
+    clamped.output = bytes.element;
+    Ok(clamped.emit(builder))
 }
 
 /// The one constant scale and zero point of a `quantize` or `dequantize`, if its integers are bytes.
@@ -65,15 +106,102 @@ fn affine(node: Node<'_>, dtype: DType) -> Option<Affine> {
     })
 }
 
-/// The results of `quantize` that only `dequantize` reads.
-pub fn signless(partition: &Partition<'_>) -> HashSet<StaticId> {
-    let mut signless = HashSet::new();
-    add_signless(
-        partition.nodes.iter().copied(),
-        &partition.outputs,
-        &mut signless,
+/// How a partition's quantized values are stored.
+pub struct Storage {
+    /// The results of `quantize` that only `dequantize` reads. They may be stored with either sign.
+    signless: HashSet<StaticId>,
+    /// The sign that the integer kernel takes.
+    is_signed: bool,
+    /// The floats that are only moved into place and then quantized, with how. It is cheaper to move the bytes.
+    moved: HashMap<StaticId, Element>,
+}
+
+impl Storage {
+    pub fn of(partition: &Partition<'_>, is_signed: bool) -> Storage {
+        let mut storage = Storage {
+            signless: HashSet::new(),
+            is_signed,
+            moved: HashMap::new(),
+        };
+        add_signless(
+            partition.nodes.iter().copied(),
+            &partition.outputs,
+            &mut storage.signless,
+        );
+        let nodes = partition
+            .nodes
+            .iter()
+            .map(|node| Node::new(node, partition.trace));
+        // For each result that was moved, how each of its readers quantizes it.
+        let mut readers: HashMap<StaticId, Vec<Option<Element>>> = HashMap::new();
+        for node in nodes {
+            for input in node.inputs() {
+                if let Some(readers) = readers.get_mut(&input.id()) {
+                    let quantizes = matches!(node.op(), Op::Quantize { .. })
+                        && input.id() == node.input(0).id()
+                        && affine(node, node.output().dtype()).is_some();
+                    readers.push(quantizes.then(|| storage.element(node, node.output())));
+                }
+            }
+            if only_moves_floats(node) && !partition.outputs.contains(&node.output().id()) {
+                readers.insert(node.output().id(), Vec::new());
+            }
+        }
+        let with_one_reader = |(id, readers): (StaticId, Vec<Option<Element>>)| match readers[..] {
+            [Some(element)] => Some((id, element)),
+            _ => None,
+        };
+        storage.moved = readers.into_iter().filter_map(with_one_reader).collect();
+        storage
+    }
+
+    /// How the `integers` of a `quantize` or a `dequantize` are stored: if possible, as the integer kernel takes them.
+    fn element(&self, node: Node<'_>, integers: Value<'_>) -> Element {
+        let affine = affine(node, integers.dtype()).expect("the role checked the parameters");
+        quantized_element(match self.signless.contains(&integers.id()) {
+            true => affine.with_sign(self.is_signed),
+            false => affine,
+        })
+    }
+}
+
+fn only_moves_floats(node: Node<'_>) -> bool {
+    let only_moves = matches!(
+        node.op(),
+        Op::Concat { .. }
+            | Op::Pad { .. }
+            | Op::Resize {
+                interpolation: Interpolation::Nearest,
+                ..
+            }
     );
-    signless
+    only_moves && node.output().dtype() == DType::F32
+}
+
+/// An operand of a node that moves it: as bytes if the result is only quantized, and else with real numbers as `f32`.
+pub fn to_move(builder: &mut Builder<'_>, node: Node<'_>, operand: Value<'_>) -> Result<View> {
+    let stored = builder.stored(operand)?;
+    Ok(
+        match builder.target.storage.moved.get(&node.output().id()) {
+            Some(&element) => builder.converted(&stored, element),
+            None => builder.decoded(&stored),
+        },
+    )
+}
+
+fn concat(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    if !builder
+        .target
+        .storage
+        .moved
+        .contains_key(&node.output().id())
+    {
+        return movement::concat(builder, node);
+    }
+    let filled = node.inputs().filter(|part| !part.is_empty());
+    let parts = filled.map(|part| to_move(builder, node, part));
+    let parts = parts.collect::<Result<Vec<_>>>()?;
+    Ok(movement::joined(builder, node, &parts))
 }
 
 fn add_signless<'a>(
@@ -98,19 +226,8 @@ fn add_signless<'a>(
     outputs.iter().for_each(|id| _ = signless.remove(id));
 }
 
-/// How the `integers` of a `quantize` or a `dequantize` are stored: if possible, as the integer kernel takes them.
-fn element(builder: &Builder<'_>, node: Node<'_>, integers: Value<'_>) -> Element {
-    let affine = affine(node, integers.dtype()).expect("the role checked the parameters");
-    quantized_element(match builder.target.signless.contains(&integers.id()) {
-        true => affine.with_sign(IntegerProduct::takes_signed_input(
-            &builder.target.packer.cpu,
-        )),
-        false => affine,
-    })
-}
-
 fn quantize(builder: &mut Builder<'_>, chain: &mut Expression, node: Node<'_>) -> Result<Operand> {
-    chain.output = element(builder, node, node.output());
+    chain.output = builder.target.storage.element(node, node.output());
     chain.operand(builder, node.input(0))
 }
 
@@ -122,7 +239,7 @@ fn halve(builder: &mut Builder<'_>, chain: &mut Expression, node: Node<'_>) -> R
 fn dequantize(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     let bytes = builder.stored(node.input(0))?;
     Ok(View {
-        element: element(builder, node, node.input(0)),
+        element: builder.target.storage.element(node, node.input(0)),
         ..bytes
     })
 }

@@ -8,6 +8,7 @@ use tenfold_lower::{Node, Result, Task, View};
 use tenfold_tensor::Tensor;
 
 use super::indexing::indices;
+use super::quantized::to_move;
 use super::split::Split;
 use super::target::{Builder, Role};
 use crate::method::Method;
@@ -46,15 +47,18 @@ fn pad(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
         unreachable!("the role is for pads")
     };
     let margins = margins(node).expect("the role checked the margins");
-    let mut view = builder.input(node, 0)?;
+    let mut view = to_move(builder, node, node.input(0))?;
     let grown = Vec::from_iter((0..view.rank()).filter(|&axis| !margins[axis].are_empty()));
     if mode == PadMode::Constant && !grown.is_empty() {
-        let filler = match builder.optional_input(node, 2)? {
-            Some(value) => value.with_axes([]),
+        let filler = match node.optional(2) {
+            Some(value) => to_move(builder, node, value)?.with_axes([]),
             None => builder.constant(Tensor::from_bytes(
                 view.element.dtype,
                 &[],
-                vec![0; view.element.size()],
+                vec![
+                    view.element.affine.map_or(0, |affine| affine.zero_point);
+                    view.element.size()
+                ],
             )?),
         };
         return Ok(surround(builder, &view, &margins, &filler, &view.order()));
@@ -74,7 +78,7 @@ fn pad(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
 }
 
 fn resize(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
-    let mut view = builder.input(node, 0)?;
+    let mut view = to_move(builder, node, node.input(0))?;
     let mut axes = resized_axes(node)?;
     // The innermost axis goes first, so that the later, larger steps work on long runs.
     let order = view.order();

@@ -1,12 +1,12 @@
 //! What products and convolutions share: an input whose rows or windows are summed against constant weights.
 
 use tenfold_kernels::{Axis, IntegerProduct, MatrixLayout};
-use tenfold_lower::operators::windows::WindowAxis;
+use tenfold_lower::operators::windows::{WindowAxis, Windows};
 use tenfold_lower::{Task, View};
 use tenfold_runtime::{Size, Sizes};
 
 use super::target::Builder;
-use crate::method::{Method, SumWeights, Sums};
+use crate::method::{FEW_CHANNELS, Method, SumWeights, Sums};
 
 /// The numbers of one [`Axis`].
 const AXIS_FIELDS: usize = 7;
@@ -84,6 +84,16 @@ impl Input {
         }
         Some(Size::apply("run_len", &numbers, run_len).pinned()).filter(|&len| len > 0)
     }
+}
+
+/// With few channels, a run for each tap is too short. Once the image is padded in memory, a row of taps is one run.
+pub fn gains_from_padding(windows: &Windows, groups: usize, channel_bytes: usize) -> bool {
+    let is_light =
+        |window: &WindowAxis| window.margins.before + window.margins.after <= window.input * 2;
+    groups == 1
+        && channel_bytes < FEW_CHANNELS * size_of::<f32>()
+        && windows.tap_count() > 1
+        && windows.axes.iter().all(is_light)
 }
 
 /// Of the groups, the channels, and then the fields of each window.

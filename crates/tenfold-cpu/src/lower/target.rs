@@ -1,12 +1,11 @@
 //! The CPU, as lowering sees it.
 
-use std::collections::HashSet;
-
 use tenfold_kernels::Chain;
-use tenfold_lower::{ChainLimit, Function, Node, Result, Target, Task, View};
-use tenfold_runtime::StaticId;
+use tenfold_lower::{ChainLimit, Function, Node, Result, Target, Task, Value, View};
 use tenfold_tensor::DType;
 
+use super::integers;
+use super::quantized::Storage;
 use super::split::Split;
 use crate::functions::kernel_function;
 use crate::method::Method;
@@ -22,8 +21,7 @@ const ANCHOR_ARRAYS: usize = 1;
 
 pub struct CpuTarget {
     pub packer: Packer,
-    /// The quantized values that nothing sees as integers, so that they may be stored with either sign.
-    pub signless: HashSet<StaticId>,
+    pub storage: Storage,
     pub role: fn(Node<'_>) -> Option<Role>,
 }
 
@@ -47,6 +45,10 @@ impl Target for CpuTarget {
             functions: Chain::MAX_LEN - ANCHOR_FUNCTIONS,
             arrays: Chain::MAX_INPUTS - ANCHOR_ARRAYS,
         }
+    }
+
+    fn rescales_sums(product: Node<'_>, bias: Option<Value<'_>>) -> bool {
+        integers::rescales_sums(product, bias)
     }
 
     fn reverse(builder: &mut Builder<'_>, view: &View, axis: usize) -> Result<View> {

@@ -85,6 +85,12 @@ fn function(node: Node<'_>) -> Option<TypedFunction> {
             DType::Bool,
         ) => typed!(|a: u8, b: u8| a & b),
         (Op::Binary { kind: BinaryOp::Or }, DType::Bool) => typed!(|a: u8, b: u8| a | b),
+        (
+            Op::Binary {
+                kind: BinaryOp::Add,
+            },
+            DType::I32,
+        ) => typed!(|a: i32, b: i32| a.wrapping_add(b)),
         (Op::Where, _) if size == Some(4) => CHOOSE,
         (Op::Where, _) if size == Some(8) => {
             typed!(|is_a: u8, a: u64, b: u64| if is_a != 0 { a } else { b })
@@ -152,6 +158,34 @@ pub fn widen_indices(builder: &mut Builder<'_>, indices: &View) -> View {
         std::slice::from_ref(indices),
         DType::I64,
         &order,
+    )
+}
+
+/// Floats that are whole numbers, as `i32`, and added to a `total` if there is one.
+pub fn add_whole_numbers(builder: &mut Builder<'_>, total: Option<&View>, floats: &View) -> View {
+    let function: TypedFunction = match total {
+        Some(_) => typed!(|x: f32, total: i32| total.wrapping_add(x as i32)),
+        None => typed!(|x: f32| x as i32),
+    };
+    let inputs = Vec::from_iter([floats].into_iter().chain(total).cloned());
+    emit(
+        builder,
+        Method::Typed("typed_map", function),
+        &inputs,
+        DType::I32,
+        &floats.order(),
+    )
+}
+
+/// The nearest floats to some `i32`.
+pub fn integers_to_floats(builder: &mut Builder<'_>, integers: &View) -> View {
+    let method = Method::Typed("typed_map", typed!(|x: i32| x as f32));
+    emit(
+        builder,
+        method,
+        std::slice::from_ref(integers),
+        DType::F32,
+        &integers.order(),
     )
 }
 

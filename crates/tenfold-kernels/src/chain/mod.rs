@@ -142,24 +142,23 @@ impl Chain {
             .count()
     }
 
-    /// If it only adds the first two inputs and perhaps clamps their sum: the bounds, if there are any.
-    pub(crate) fn as_clamped_sum(&self) -> Option<Option<[f32; 2]>> {
+    /// If it only applies one function to the first two inputs, in any order, and perhaps clamps the result: the
+    /// function, and the bounds if there are any.
+    pub(crate) fn as_clamped_pair(&self) -> Option<(Function, Option<[f32; 2]>)> {
         use Operand::{Constant, Input, Result};
-        let (sum, rest) = self.links.split_first()?;
-        matches!(
-            (sum.function, &*sum.operands),
-            (Function::Add, [Input(0), Input(1)] | [Input(1), Input(0)])
-        )
-        .then_some(())?;
+        let (first, rest) = self.links.split_first()?;
+        matches!(*first.operands, [Input(0), Input(1)] | [Input(1), Input(0)]).then_some(())?;
         match rest {
-            [] => Some(None),
+            [] => Some((first.function, None)),
             [
                 Link {
                     function: Function::Clamp,
                     operands,
                 },
             ] => match **operands {
-                [Result(0), Constant(low), Constant(high)] => Some(Some([low, high])),
+                [Result(0), Constant(low), Constant(high)] => {
+                    Some((first.function, Some([low, high])))
+                }
                 _ => None,
             },
             _ => None,

@@ -34,6 +34,16 @@ pub trait Dot {
     /// One step's share of the same four inputs in every lane.
     fn inputs(bytes: u32, step: usize) -> Self::Inputs;
     fn add_products(sums: Self::Sums, inputs: Self::Inputs, weights: Self::Weights) -> Self::Sums;
+
+    /// Adds to [short sums](super::short_sums), two in each lane. Only a product that saturates has any.
+    fn add_pairs(_short: Self::Sums, _inputs: Self::Inputs, _weights: Self::Weights) -> Self::Sums {
+        unreachable!("this product has no short sums")
+    }
+
+    /// Adds both short sums of each lane to its sum.
+    fn add_short(_sums: Self::Sums, _short: Self::Sums) -> Self::Sums {
+        unreachable!("this product has no short sums")
+    }
 }
 
 /// Reads a vector's bits as another type of the same size.
@@ -123,7 +133,7 @@ pub mod x86 {
     /// The two products of a processor without VNNI. One widens the bytes to 16 bits, and the other takes them in pairs.
     macro_rules! without_vnni {
         ($widening:ident, $paired:ident: $floats:ty, $integers:ty, $rows:literal rows;
-         $splat:ident, $and:ident, $left:ident, $right:ident, $signed_right:ident, $bytes:ident, $words:ident, $add:ident) => {
+         $splat:ident, $and:ident, $left:ident, $right:ident, $signed_right:ident, $bytes:ident, $words:ident, $add:ident, $add_words:ident) => {
             pub struct $widening;
 
             impl Dot for $widening {
@@ -172,6 +182,12 @@ pub mod x86 {
                     fn add_products(sums: $integers, inputs: $integers, weights: $integers) -> $integers {
                         $add(sums, $words($bytes(inputs, weights), $splat(0x0001_0001)))
                     }
+                    fn add_pairs(short: $integers, inputs: $integers, weights: $integers) -> $integers {
+                        $add_words(short, $bytes(inputs, weights))
+                    }
+                    fn add_short(sums: $integers, short: $integers) -> $integers {
+                        $add(sums, $words(short, $splat(0x0001_0001)))
+                    }
                 }
             }
         };
@@ -179,10 +195,10 @@ pub mod x86 {
 
     without_vnni!(Widening256, Paired256: Avx2, __m256i, 4 rows;
         _mm256_set1_epi32, _mm256_and_si256, _mm256_slli_epi16, _mm256_srli_epi16, _mm256_srai_epi16,
-        _mm256_maddubs_epi16, _mm256_madd_epi16, _mm256_add_epi32);
+        _mm256_maddubs_epi16, _mm256_madd_epi16, _mm256_add_epi32, _mm256_add_epi16);
     without_vnni!(Widening512, Paired512: Avx512, __m512i, 6 rows;
         _mm512_set1_epi32, _mm512_and_si512, _mm512_slli_epi16, _mm512_srli_epi16, _mm512_srai_epi16,
-        _mm512_maddubs_epi16, _mm512_madd_epi16, _mm512_add_epi32);
+        _mm512_maddubs_epi16, _mm512_madd_epi16, _mm512_add_epi32, _mm512_add_epi16);
 }
 
 #[cfg(target_arch = "aarch64")]

@@ -1,7 +1,9 @@
 //! Products and convolutions of 8-bit integers, summed exactly in 32 bits.
 
 mod dot;
+mod short_sums;
 mod spills;
+mod table;
 mod tile;
 mod weights;
 
@@ -9,6 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use dot::{Dot, dispatch_dot};
+pub use table::ByteTable;
 use tile::{Block, HEIGHT, WIDTH};
 pub use weights::{IntegerWeights, QuantizedMatrix};
 
@@ -30,6 +33,8 @@ pub struct IntegerProduct {
     rows: Rows<u8>,
     input: Affine,
     weights: Arc<IntegerWeights>,
+    /// What each column's sum starts from, if not from 0.
+    biases: Option<Arc<[i32]>>,
     /// Without it, the output is the `i32` sums.
     scaled: Option<(Epilogue, Encoding)>,
 }
@@ -58,6 +63,7 @@ impl IntegerProduct {
         IntegerProduct {
             rows: self.rows.part(lines),
             weights: self.weights.clone(),
+            biases: self.biases.clone(),
             scaled: self.scaled.clone(),
             ..*self
         }
@@ -83,11 +89,23 @@ impl IntegerProduct {
             rows,
             input,
             weights,
+            biases: None,
             scaled,
         }
     }
 
-    /// Fills `output`. `extras` are the epilogue's inputs. A `zero_point` replaces the input's, but not in padding.
+    /// Adds one integer to the sums of each column, before they are scaled.
+    #[must_use]
+    pub fn with_biases(self, biases: Option<Arc<[i32]>>) -> Self {
+        assert!(
+            biases
+                .iter()
+                .all(|biases| biases.len() == self.weights.sums.len())
+        );
+        IntegerProduct { biases, ..self }
+    }
+
+    /// Fills `output`. `extras` are the epilogue's inputs. A `zero_point` replaces the input's.
     pub fn run(
         &self,
         cpu: &Cpu,
@@ -126,9 +144,10 @@ impl IntegerProduct {
             extras,
             output: Shared::new(output),
         };
+        let windows = self.rows.padded_with(operands.zero_point);
         cpu.tasks(threads, split.tasks(), &|task| {
             let (own_rows, own_panels) = split.task(task);
-            self.rows.with_whole_table(operands.input, own_rows.clone(), HEIGHT, |table| {
+            windows.with_whole_table(operands.input, own_rows.clone(), HEIGHT, |table| {
                 // SAFETY: the slices were checked, and no other task has these rows of these panels.
                 with_scratch(BAND * WIDTH + own_rows.len(), |scratch| unsafe {
                     let scratch = bytemuck::cast_slice_mut(scratch).split_at_mut(BAND * WIDTH);
@@ -180,7 +199,6 @@ impl IntegerProduct {
                 weights.panel(group, panel),
                 own.len().div_ceil(D::Floats::LANES),
             );
-            let spills = weights.spills[index].as_ref();
             let mut block = Block {
                 table,
                 stride: rows.len(),
@@ -189,11 +207,16 @@ impl IntegerProduct {
                 run_len,
                 panel: start,
                 vectors,
-                spills,
+                pairing: weights.pairings[index].as_ref(),
                 initial: [0; WIDTH],
             };
             for (start, sum) in block.initial.iter_mut().zip(&weights.sums[columns.clone()]) {
                 *start = sum.wrapping_mul(-value(operands.zero_point));
+            }
+            if let Some(biases) = &self.biases {
+                for (start, bias) in block.initial.iter_mut().zip(&biases[columns.clone()]) {
+                    *start = start.wrapping_add(*bias);
+                }
             }
             if !weights.zero_points.is_empty() && summed_group.replace(group) != Some(group) {
                 row_sums.fill(0);

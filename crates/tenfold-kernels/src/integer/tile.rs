@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{Ordering, compiler_fence};
 
 use super::dot::{Dot, bits};
-use super::spills::Spills;
-use super::weights::quad_start;
+use super::short_sums::ShortSums;
+use super::weights::{Pairing, quad_start};
 use crate::simd::{Vector, inlined, prefetch};
 
 /// The columns of the widest panel.
@@ -23,8 +23,7 @@ pub struct Block<'a> {
     pub run_len: usize,
     pub panel: *const u8,
     pub vectors: usize,
-    /// What was taken out of the panel, so that it suits [`Dot::Paired`].
-    pub spills: Option<&'a Spills>,
+    pub pairing: Option<&'a Pairing>,
     /// What each column's sum starts from.
     pub initial: [i32; WIDTH],
 }
@@ -45,7 +44,7 @@ impl Block<'_> {
     ) {
         // SAFETY: the caller vouches for the block and the sums.
         unsafe {
-            match self.spills {
+            match self.pairing {
                 Some(_) if D::Paired::SATURATES => self.multiply_by::<D::Paired>(rows, sums, next),
                 _ => self.multiply_by::<D>(rows, sums, next),
             }
@@ -118,17 +117,34 @@ unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
             run_len,
             ..
         } = *block;
+        // One row waits for its weights, so it does without the offsets of short sums.
+        let has_short_sums = const { D::SATURATES && ROWS > 1 };
+        let mut initial = block.initial;
+        if let (true, Some(pairing)) = (has_short_sums, block.pairing) {
+            for column in 0..VECTORS * lanes {
+                initial[column] = initial[column].wrapping_sub(pairing.short_sums.totals[column]);
+            }
+        }
         for first in rows.clone().step_by(ROWS) {
             let mut sums: [[D::Sums; VECTORS]; ROWS] = [[bits(D::Floats::zero()); VECTORS]; ROWS];
             for vector in 0..VECTORS {
                 for row in 0..ROWS {
-                    sums[row][vector] = bits(D::Floats::load(
-                        block.initial.as_ptr().add(vector * lanes).cast(),
-                    ));
+                    sums[row][vector] =
+                        bits(D::Floats::load(initial.as_ptr().add(vector * lanes).cast()));
                 }
             }
             let mut panel = block.panel.cast::<f32>();
-            for tap in 0..taps {
+            if let (true, Some(pairing)) = (has_short_sums, block.pairing) {
+                let ahead = (&mut fetch, fetch_step);
+                add_short_sums::<D, ROWS, VECTORS>(
+                    block,
+                    &pairing.short_sums,
+                    first,
+                    &mut sums,
+                    ahead,
+                );
+            }
+            for tap in 0..if has_short_sums { 0 } else { taps } {
                 let runs = *table
                     .as_ptr()
                     .add(tap * stride + first)
@@ -163,7 +179,7 @@ unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
                     panel = panel.add(VECTORS * lanes);
                 }
             }
-            if let (true, Some(spills)) = (D::SATURATES, block.spills) {
+            if let (true, Some(Pairing { spills, .. })) = (D::SATURATES, block.pairing) {
                 // Written out, because the sums stay in registers only if every index is a constant.
                 macro_rules! add_spills {
                     ($($vector:literal)*) => {$(
@@ -189,4 +205,72 @@ unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
         }
         next.0 = fetch;
     }));
+}
+
+/// Adds the products of the tile that starts at row `first`, without the spills.
+///
+/// # Safety
+/// As for [`tiles`]. The short sums are those of the block's panel.
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the indices are constants once the loops are unrolled"
+)]
+#[inline(always)]
+unsafe fn add_short_sums<D: Dot, const ROWS: usize, const VECTORS: usize>(
+    block: &Block<'_>,
+    short_sums: &ShortSums,
+    first: usize,
+    sums: &mut [[D::Sums; VECTORS]; ROWS],
+    (fetch, fetch_step): (&mut *const u8, usize),
+) {
+    let lanes = D::Floats::LANES;
+    let quads = block.run_len.div_ceil(4);
+    let mut panel = block.panel.cast::<f32>();
+    let mut offsets = short_sums.offsets.as_ptr().cast::<f32>();
+    let mut ends = short_sums.ends.as_ptr();
+    // SAFETY: the caller vouches for the block. The short sums cover each run, and each has a row of offsets.
+    unsafe {
+        for tap in 0..block.taps {
+            let entries = block.table.as_ptr().add(tap * block.stride + first);
+            let runs = *entries.cast::<[*const u8; ROWS]>();
+            let mut quad = 0;
+            while quad < quads {
+                let mut short = *sums;
+                for vector in 0..VECTORS {
+                    for row in 0..ROWS {
+                        short[row][vector] = bits(D::Floats::load(offsets.add(vector * lanes)));
+                    }
+                }
+                let end = *ends;
+                loop {
+                    prefetch(*fetch);
+                    *fetch = fetch.wrapping_add(fetch_step);
+                    let at = block.offset + quad_start(quad, block.run_len);
+                    let mut weights = [D::weights(D::Floats::zero(), 0); VECTORS];
+                    for vector in 0..VECTORS {
+                        weights[vector] = D::weights(D::Floats::load(panel.add(vector * lanes)), 0);
+                    }
+                    for row in 0..ROWS {
+                        let inputs = D::inputs(runs[row].add(at).cast::<u32>().read_unaligned(), 0);
+                        for vector in 0..VECTORS {
+                            short[row][vector] =
+                                D::add_pairs(short[row][vector], inputs, weights[vector]);
+                        }
+                    }
+                    panel = panel.add(VECTORS * lanes);
+                    quad += 1;
+                    if quad == end {
+                        break;
+                    }
+                }
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = D::add_short(sums[row][vector], short[row][vector]);
+                    }
+                }
+                offsets = offsets.add(VECTORS * lanes);
+                ends = ends.add(1);
+            }
+        }
+    }
 }

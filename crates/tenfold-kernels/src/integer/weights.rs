@@ -1,6 +1,7 @@
 //! 8-bit weights, packed four to a lane.
 
 use super::dot::{Dot, dispatch_dot};
+use super::short_sums::ShortSums;
 use super::spills::{self, Spills};
 use crate::cpu::Shared;
 use crate::product::Panels;
@@ -38,7 +39,13 @@ pub struct IntegerWeights {
     /// The sum of each column's weights less their zero point.
     pub(super) sums: Vec<i32>,
     /// For each panel of each group.
-    pub(super) spills: Vec<Option<Spills>>,
+    pub(super) pairings: Vec<Option<Pairing>>,
+}
+
+/// What makes a panel suit [`Dot::Paired`].
+pub(super) struct Pairing {
+    pub spills: Spills,
+    pub short_sums: ShortSums,
 }
 
 /// Where the `quad`th four bytes of a run start. The last four end with the run, so that nothing past it is read.
@@ -82,7 +89,7 @@ impl IntegerWeights {
                 zero_points.clone()
             },
             sums: vec![0; all_columns],
-            spills: (0..layout.groups * panels.count()).map(|_| None).collect(),
+            pairings: (0..layout.groups * panels.count()).map(|_| None).collect(),
         };
         weights.buffer = Buffer::for_weights(weights.offset(layout.groups, 0))?;
 
@@ -106,7 +113,7 @@ impl IntegerWeights {
             Shared::new(weights.buffer.bytes_mut()),
             Shared::new(&mut weights.sums),
         );
-        let spilt = Shared::new(&mut weights.spills);
+        let pairings = Shared::new(&mut weights.pairings);
         let (can_spill, lanes) =
             dispatch_dot!(cpu, D => (<D as Dot>::Paired::SATURATES, <D as Dot>::Floats::LANES));
         cpu.ranges(
@@ -118,13 +125,13 @@ impl IntegerWeights {
                 {
                     let (own, row_len) = (panels.columns(panel), panels.row_len(panel));
                     let first = group * layout.columns + own.start;
-                    // SAFETY: each panel has its own part of the buffer and of the sums, and its own spills.
-                    let (packed, sums, spilt) = unsafe {
+                    // SAFETY: each panel has its own part of the buffer and of the sums, and its own pairing.
+                    let (packed, sums, pairing) = unsafe {
                         let start = target.at(weights.offset(group, panel)).cast::<[i8; 4]>();
                         (
                             std::slice::from_raw_parts_mut(start, sources.len() * row_len),
                             std::slice::from_raw_parts_mut(sums.at(first), own.len()),
-                            &mut *spilt.at(group * panels.count() + panel),
+                            &mut *pairings.at(group * panels.count() + panel),
                         )
                     };
                     for (row, sources) in packed.chunks_exact_mut(row_len).zip(&sources) {
@@ -142,7 +149,11 @@ impl IntegerWeights {
                         *sum = sum.wrapping_sub(zero.wrapping_mul(layout.depth as i32));
                     }
                     if can_spill {
-                        *spilt = spills::take(packed, [row_len, lanes], run_len);
+                        let spills = spills::take(packed, [row_len, lanes], run_len);
+                        *pairing = spills.map(|spills| Pairing {
+                            spills,
+                            short_sums: ShortSums::new(packed, row_len, run_len.div_ceil(4)),
+                        });
                     }
                 }
             },

@@ -1,5 +1,6 @@
 //! Finds the rows of a product's left operand: the windows of an image, or the rows of a strided array.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -121,6 +122,19 @@ impl<T: Copy> Rows<T> {
             lines: None,
             ..*self
         }
+    }
+
+    /// The same rows, whose padding reads this.
+    pub fn padded_with(&self, zero: T) -> Cow<'_, Self>
+    where
+        T: PartialEq,
+    {
+        if self.zeros.first().is_none_or(|&own| own == zero) {
+            return Cow::Borrowed(self);
+        }
+        let mut rows = self.clone();
+        rows.zeros.fill(zero);
+        Cow::Owned(rows)
     }
 
     /// Lends `work` the [table](Self::fill_table) of all taps. It goes on with `spare` entries that point at some run.

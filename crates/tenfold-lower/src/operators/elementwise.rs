@@ -127,7 +127,7 @@ fn small_power<T: Target>(
 }
 
 /// The bounds of a `clip`, if they are known numbers.
-fn bounds(node: Node<'_>) -> Option<[f32; 2]> {
+pub fn bounds(node: Node<'_>) -> Option<[f32; 2]> {
     let number = |bound: Value<'_>| only_number(bound.pinned()?).filter(|bound| !bound.is_nan());
     let low = node.optional(1).map_or(Some(f64::NEG_INFINITY), number)?;
     let high = node.optional(2).map_or(Some(f64::INFINITY), number)?;

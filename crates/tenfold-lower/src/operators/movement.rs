@@ -70,10 +70,8 @@ fn split<T: Target>(builder: &mut Builder<'_, T>, node: Node<'_>) -> Result<Vec<
     Ok(input.parts(axis, node.outputs().map(|output| output.shape()[axis])))
 }
 
-fn concat<T: Target>(builder: &mut Builder<'_, T>, node: Node<'_>) -> Result<View> {
-    let Op::Concat { axis } = *node.op() else {
-        unreachable!("the role is for concatenations")
-    };
+/// A `concat`. Parts that are stored in different ways are decoded first.
+pub fn concat<T: Target>(builder: &mut Builder<'_, T>, node: Node<'_>) -> Result<View> {
     let filled = node.inputs().filter(|part| !part.is_empty());
     let mut parts = filled
         .map(|part| builder.stored(part))
@@ -81,13 +79,21 @@ fn concat<T: Target>(builder: &mut Builder<'_, T>, node: Node<'_>) -> Result<Vie
     if parts.iter().any(|part| part.element != parts[0].element) {
         parts = parts.iter().map(|part| builder.decoded(part)).collect();
     }
-    if let [only] = &parts[..] {
-        return Ok(only.clone());
+    Ok(joined(builder, node, &parts))
+}
+
+/// The result of a `concat`, from its parts that are not empty. They are all stored in one way.
+pub fn joined<T: Target>(builder: &mut Builder<'_, T>, node: Node<'_>, parts: &[View]) -> View {
+    let Op::Concat { axis } = *node.op() else {
+        unreachable!("the role is for concatenations")
+    };
+    if let [only] = parts {
+        return only.clone();
     }
-    let order = builder.order_for(node.output(), common_order(&parts));
+    let order = builder.order_for(node.output(), common_order(parts));
     let output = builder.allocate(parts[0].element, node.shape(), &order);
-    T::join(builder, &parts, node.axis(axis), &output);
-    Ok(output)
+    T::join(builder, parts, node.axis(axis), &output);
+    output
 }
 
 /// The order of the largest part. Where all agree, their sizes are not compared, since that would need guards.
