@@ -485,7 +485,7 @@ fn what_is_moved_and_then_quantized_moves_as_bytes() {
         "j = pad v, [0, 0, 1, 0, 0, 0, 2, 1]",
         "j = pad v, [1, 2], 1.5, [3]",
         "j = pad v, [0, 0, 1, 0, 0, 0, 2, 1] {mode: reflect}",
-        "j = resize v, _, [1.0, 1.0, 2.0, 2.0]",
+        "j = resize v, _, [1.0, 1.0, 2.0, 2.0] {interpolation: nearest}",
     ]);
     for_all(16, (bytes(), moves), |(dtype, moved)| {
         let text = format!(
@@ -496,4 +496,33 @@ fn what_is_moved_and_then_quantized_moves_as_bytes() {
         assert_ne!(kernels.last().unwrap(), "elementwise");
         check_exact(&format!("{text}; return y, j"));
     });
+}
+
+#[test]
+fn any_integers_are_quantized_along_an_axis_or_by_a_computed_scale() {
+    for dtype in ["u8", "i8", "i16"] {
+        for (shape, zero) in [("[]", ", z"), ("[3]", ", z"), ("[3]", "")] {
+            let mut case = Case::new(&format!(
+                "x: f32[3, 667]; s: f32{shape}; z: {dtype}{shape}
+                q = quantize x, s{zero} {{to: {dtype}, axis: 0}}; y = dequantize q, s{zero} {{axis: 0}}; return q, y"
+            ));
+            let halves = (-1000..=1000).map(|half| half as f32 * 0.15);
+            let ends = [f32::NAN, 1e9, -1e9];
+            case.inputs[0] =
+                Tensor::new(&[3, 667], ends.into_iter().chain(halves.skip(3)).collect())
+                    .unwrap()
+                    .into();
+            assert_eq!(case.compare(|_, _| 0.0), ["typed_map"; 2]);
+        }
+    }
+}
+
+#[test]
+fn bytes_keep_their_sign_for_a_computed_scale() {
+    for dtype in ["u8", "i8"] {
+        check_exact(&format!(
+            "x: f32[40]; s: f32[]; p = quantize x, 0.0078125 {{to: {dtype}}}; a = dequantize p, s
+            q = quantize x, s {{to: {dtype}}}; b = dequantize q, 0.5; return a, b"
+        ));
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::chain::{Plane, Program};
+use crate::copy::copy_plane;
 use crate::cpu::Shared;
 use crate::scratch::with_scratch;
 use crate::simd::{Vector, dispatch, for_each_vector, inlined};
@@ -58,22 +59,36 @@ impl QuantizedPair {
         )
     }
 
+    /// Each array comes with the stride of its rows.
+    ///
     /// # Safety
-    /// `len` bytes must be readable at both terms, and writable at `target`.
-    unsafe fn row<V: Vector>(self, [a, b]: [*const u8; 2], target: *mut u8, len: usize) {
+    /// Both terms must be readable for `[rows, columns]`, and the target writable.
+    unsafe fn tile<V: Vector>(
+        self,
+        terms: [(*const u8, usize); 2],
+        (target, stride): (*mut u8, usize),
+        [rows, columns]: [usize; 2],
+    ) {
         V::enable(inlined!(move || {
-            let quantizer = self.output.quantizer(self.clamp);
+            // A copy, which the stores cannot reach, so that it stays in registers.
+            let pair = self;
+            let quantizer = pair.output.quantizer(pair.clamp);
+            let [(a, a_stride), (b, b_stride)] = terms;
             macro_rules! each {
-                (|$a:ident, $b:ident| $steps:expr) => {
-                    // SAFETY: the caller vouches for `len` bytes of each operand.
-                    for_each_vector::<V>(
-                        len,
-                        inlined!(|at, lanes| unsafe {
-                            let $a = self.terms[0].load_steps::<V>(a.add(at), lanes);
-                            let $b = self.terms[1].load_steps::<V>(b.add(at), lanes);
-                            quantizer.store($steps, target.add(at), lanes);
-                        }),
-                    )
+                (|$x:ident, $y:ident| $steps:expr) => {
+                    for row in 0..rows {
+                        for_each_vector::<V>(
+                            columns,
+                            // SAFETY: the caller vouches for the rows and columns of each operand.
+                            inlined!(|at, lanes| unsafe {
+                                let $x = pair.terms[0]
+                                    .load_steps::<V>(a.add(row * a_stride + at), lanes);
+                                let $y = pair.terms[1]
+                                    .load_steps::<V>(b.add(row * b_stride + at), lanes);
+                                quantizer.store($steps, target.add(row * stride + at), lanes);
+                            }),
+                        );
+                    }
                 };
             }
             let [first, second] = [self.terms[0].scale, self.terms[1].scale];
@@ -201,24 +216,28 @@ impl Elementwise {
         let shape = [tile.rows, tile.columns];
         // SAFETY: the caller vouches for the tile, and the scratch holds it.
         unsafe {
-            if let Some(Shortcut::Table(table)) = &self.shortcut {
-                let [row_stride, step] = self.walk.strides(0);
-                return (0..tile.rows).for_each(|row| {
-                    let source = &inputs[0][tile.offset(0) + row * row_stride..];
-                    let target =
-                        std::slice::from_raw_parts_mut(target.add(row * stride), tile.columns);
-                    table.apply(cpu, source, step, target);
-                });
-            }
-            if let Some(Shortcut::Pair(pair)) = self.shortcut {
-                let start = |index, row| input(index).start.add(row * self.walk.strides(index)[0]);
-                return (0..tile.rows).for_each(|row| {
-                    pair.row::<V>(
-                        [start(0, row), start(1, row)],
-                        target.add(row * stride),
-                        tile.columns,
-                    )
-                });
+            match &self.shortcut {
+                Some(Shortcut::Table(table)) => {
+                    // Short rows fill whole vectors once they lie together.
+                    let strides = [self.walk.strides(0), [stride, 1]];
+                    copy_plane::<1>(input(0).start.cast(), target.cast(), shape, strides);
+                    let [rows, len] = match stride == tile.columns {
+                        true => [1, tile.rows * tile.columns],
+                        false => shape,
+                    };
+                    for row in 0..rows {
+                        table.apply(
+                            cpu,
+                            std::slice::from_raw_parts_mut(target.add(row * stride), len),
+                        );
+                    }
+                    return;
+                }
+                Some(Shortcut::Pair(pair)) => {
+                    let term = |index| (input(index).start, self.walk.strides(index)[0]);
+                    return pair.tile::<V>([term(0), term(1)], (target, stride), shape);
+                }
+                None => {}
             }
             if self.output == Encoding::Float {
                 return self

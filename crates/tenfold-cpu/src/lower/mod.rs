@@ -5,6 +5,7 @@ mod exact_floats;
 mod forest;
 mod indexing;
 mod integers;
+mod levels;
 mod pooling;
 mod products;
 mod quantized;
@@ -46,12 +47,13 @@ const ON_REALS: [Family; 8] = [
     forest::role,
 ];
 
-const ON_ANY_TYPE: [Family; 7] = [
+const ON_ANY_TYPE: [Family; 8] = [
     quantized::role,
     movement::role,
     indexing::role,
     sampling::role,
     typed::role,
+    levels::role,
     integers::role,
     |node| scan::role(node, takes),
 ];

@@ -6,7 +6,7 @@ use tenfold_ir::{BinaryOp, Interpolation, Op, PoolOp, UnaryOp};
 use tenfold_kernels::{Affine, ReductionKind};
 use tenfold_lower::operators::{elementwise, movement};
 use tenfold_lower::{Element, Expression, Function, Node, Operand, Result, Value, View, row_major};
-use tenfold_runtime::{Partition, StaticId, StaticNode};
+use tenfold_runtime::{Partition, StaticId};
 use tenfold_tensor::DType;
 
 use super::pooling;
@@ -26,13 +26,9 @@ pub fn role(node: Node<'_>) -> Option<Role> {
             kind: PoolOp::Max, ..
         } if reads_bytes && pooling::role(node).is_some() => Role::Single(max_pool),
         _ if reads_bytes && bounds(node).is_some() => Role::Single(clamp),
-        Op::Quantize { to, .. } if input.is_real() && affine(node, to).is_some() => {
-            Role::ending_chain(quantize)
-        }
+        Op::Quantize { .. } if is_encoding(node) => Role::ending_chain(quantize),
         Op::Cast { to: DType::F16 } if input.dtype() == DType::F32 => Role::ending_chain(halve),
-        Op::Dequantize { to: DType::F32, .. } if affine(node, input.dtype()).is_some() => {
-            Role::Single(dequantize)
-        }
+        Op::Dequantize { .. } if is_encoding(node) => Role::Single(dequantize),
         Op::DynamicQuantize if input.dtype() == DType::F32 => Role::Multiple(dynamic_quantize),
         _ => return None,
     })
@@ -123,23 +119,21 @@ impl Storage {
             is_signed,
             moved: HashMap::new(),
         };
-        add_signless(
-            partition.nodes.iter().copied(),
-            &partition.outputs,
-            &mut storage.signless,
-        );
         let nodes = partition
             .nodes
             .iter()
             .map(|node| Node::new(node, partition.trace));
+        add_signless(
+            &mut nodes.clone(),
+            &partition.outputs,
+            &mut storage.signless,
+        );
         // For each result that was moved, how each of its readers quantizes it.
         let mut readers: HashMap<StaticId, Vec<Option<Element>>> = HashMap::new();
         for node in nodes {
             for input in node.inputs() {
                 if let Some(readers) = readers.get_mut(&input.id()) {
-                    let quantizes = matches!(node.op(), Op::Quantize { .. })
-                        && input.id() == node.input(0).id()
-                        && affine(node, node.output().dtype()).is_some();
+                    let quantizes = is_encoding(node) && input.id() == node.input(0).id();
                     readers.push(quantizes.then(|| storage.element(node, node.output())));
                 }
             }
@@ -204,23 +198,29 @@ fn concat(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     Ok(movement::joined(builder, node, &parts))
 }
 
+/// Whether a node is a `quantize` or a `dequantize` whose bytes a view can stand for.
+fn is_encoding(node: Node<'_>) -> bool {
+    match *node.op() {
+        Op::Quantize { to, .. } => node.input(0).is_real() && affine(node, to).is_some(),
+        Op::Dequantize { to: DType::F32, .. } => affine(node, node.input(0).dtype()).is_some(),
+        _ => false,
+    }
+}
+
 fn add_signless<'a>(
-    nodes: impl Iterator<Item = &'a StaticNode>,
+    nodes: &mut dyn Iterator<Item = Node<'a>>,
     outputs: &[StaticId],
     signless: &mut HashSet<StaticId>,
 ) {
     for node in nodes {
-        let unseen = usize::from(matches!(node.op, Op::Dequantize { .. }));
-        node.inputs
-            .iter()
-            .flatten()
-            .skip(unseen)
-            .for_each(|id| _ = signless.remove(id));
-        if matches!(node.op, Op::Quantize { .. }) {
-            signless.insert(node.outputs[0]);
+        let unseen = usize::from(is_encoding(node));
+        node.inputs_from(unseen)
+            .for_each(|input| _ = signless.remove(&input.id()));
+        if is_encoding(node) && matches!(node.op(), Op::Quantize { .. }) {
+            signless.insert(node.output().id());
         }
-        if let Some(body) = &node.body {
-            add_signless(body.nodes.iter(), &body.outputs, signless);
+        if let Some(body) = node.body() {
+            add_signless(&mut node.body_nodes(), &body.outputs, signless);
         }
     }
     outputs.iter().for_each(|id| _ = signless.remove(id));

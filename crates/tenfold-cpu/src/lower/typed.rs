@@ -47,6 +47,8 @@ macro_rules! typed {
     };
 }
 
+pub(super) use typed;
+
 const WIDEN: TypedFunction = typed!(|x: i32| i64::from(x));
 const CHOOSE: TypedFunction = typed!(|is_a: u8, a: u32, b: u32| if is_a != 0 { a } else { b });
 
@@ -207,7 +209,7 @@ pub fn flip_signs(builder: &mut Builder<'_>, bytes: &View) -> View {
     flipped.with_axes(bytes.axes())
 }
 
-fn emit(
+pub fn emit(
     builder: &mut Builder<'_>,
     method: Method,
     inputs: &[View],

@@ -4,6 +4,7 @@
 //! sum* starts from the offset that puts its lowest value at `i16::MIN`, and so has the whole range.
 
 use super::tile::WIDTH;
+use super::weights::widened;
 
 /// 255 times this is the distance from `i16::MIN` to `i16::MAX`.
 const MAX_MAGNITUDE: u16 = 257;
@@ -47,12 +48,6 @@ impl Load {
             *negative += (first.min(0) + second.min(0)).unsigned_abs();
         }
     }
-}
-
-/// By shifts of the whole pair, which the compiler does on vectors.
-fn widened(pair: [i8; 2]) -> [i16; 2] {
-    let both: i16 = bytemuck::cast(pair);
-    [both << 8 >> 8, both >> 8]
 }
 
 fn magnitude(pair: [i8; 2]) -> u16 {

@@ -1,7 +1,7 @@
 //! Keeps x86's byte product exact. It adds two products in 16 bits and saturates, but only where two neighbouring
 //! weights sum to more than 128. Trained weights rarely do. The second of such a pair *spills* to a vector of its own.
 
-use super::weights::quad_start;
+use super::weights::{quad_start, widened};
 
 /// A vector of weights that were taken out of a panel.
 pub struct Spill {
@@ -17,8 +17,9 @@ pub type Spills = [Vec<Spill>; 4];
 /// 255 times this still fits in 16 bits.
 const MAX_PAIR_SUM: u16 = 128;
 
-fn may_saturate(pair: &[i8]) -> bool {
-    (i16::from(pair[0]) + i16::from(pair[1])).unsigned_abs() > MAX_PAIR_SUM
+fn may_saturate(pair: [i8; 2]) -> bool {
+    let [first, second] = widened(pair);
+    (first + second).unsigned_abs() > MAX_PAIR_SUM
 }
 
 /// Takes the spills out of a panel with rows of `row_len` columns. Gives `None`, and leaves the panel as it is, if so
@@ -27,8 +28,10 @@ pub fn take(panel: &mut [[i8; 4]], [row_len, lanes]: [usize; 2], run_len: usize)
     let spills = |vector: &[[i8; 4]]| {
         vector
             .as_flattened()
-            .chunks_exact(2)
-            .fold(false, |any, pair| any | may_saturate(pair))
+            .as_chunks()
+            .0
+            .iter()
+            .fold(false, |any, &pair| any | may_saturate(pair))
     };
     let spilling: Vec<bool> = panel.chunks_exact(lanes).map(spills).collect();
     if 5 * spilling.iter().filter(|&&spills| spills).count() > 2 * spilling.len() {
@@ -46,7 +49,7 @@ pub fn take(panel: &mut [[i8; 4]], [row_len, lanes]: [usize; 2], run_len: usize)
             .chunks_exact_mut(2)
             .zip(weights.as_flattened_mut().chunks_exact_mut(2))
         {
-            if may_saturate(pair) {
+            if may_saturate([pair[0], pair[1]]) {
                 spilt[1] = std::mem::take(&mut pair[1]);
             }
         }

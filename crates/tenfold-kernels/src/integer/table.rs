@@ -32,24 +32,27 @@ impl ByteTable {
         }
     }
 
-    /// Fills `target` with the results for every `step`th byte of `source`.
-    pub(crate) fn apply(&self, cpu: &Cpu, source: &[u8], step: usize, target: &mut [u8]) {
-        let done = match (cpu.isa(), step) {
+    /// Replaces each byte by its result.
+    pub(crate) fn apply(&self, cpu: &Cpu, bytes: &mut [u8]) {
+        let rest = match cpu.isa() {
             // SAFETY: both instruction sets have AVX2.
             #[cfg(target_arch = "x86_64")]
-            (crate::Isa::Avx2 | crate::Isa::Avx512, 1) => unsafe { self.shuffle(source, target) },
-            _ => 0,
+            crate::Isa::Avx2 | crate::Isa::Avx512 => unsafe { self.shuffle(bytes) },
+            _ => bytes,
         };
-        for (at, result) in target.iter_mut().enumerate().skip(done) {
-            *result = self.results[usize::from(source[at * step])];
+        for byte in rest {
+            *byte = self.results[usize::from(*byte)];
         }
     }
 
-    /// Does the whole vectors, and gives their bytes. A shuffle gives 0 for a negative index, so the differences of the
+    /// Does the whole vectors, and gives the rest. A shuffle gives 0 for a negative index, so the differences of the
     /// rows up to a byte's own add up to its entry.
+    ///
+    /// # Safety
+    /// The processor must have AVX2.
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2")]
-    fn shuffle(&self, source: &[u8], target: &mut [u8]) -> usize {
+    fn shuffle<'a>(&self, bytes: &'a mut [u8]) -> &'a mut [u8] {
         use std::arch::x86_64::*;
 
         use super::dot::bits;
@@ -57,10 +60,9 @@ impl ByteTable {
         const VECTOR_LEN: usize = size_of::<__m256i>();
         let rows = self.differences.as_chunks::<ROW_LEN>().0;
         let rows: [__m256i; 2 * HALF_ROWS] = std::array::from_fn(|row| bits([rows[row]; 2]));
-        let sources = source.as_chunks::<VECTOR_LEN>().0;
-        let targets = target.as_chunks_mut::<VECTOR_LEN>().0;
-        for (&bytes, target) in sources.iter().zip(&mut *targets) {
-            let mut low: __m256i = bits(bytes);
+        let (vectors, rest) = bytes.as_chunks_mut::<VECTOR_LEN>();
+        for vector in vectors {
+            let mut low: __m256i = bits(*vector);
             let mut high = _mm256_xor_si256(low, _mm256_set1_epi8(i8::MIN));
             let mut results = _mm256_setzero_si256();
             for row in 0..HALF_ROWS {
@@ -70,8 +72,8 @@ impl ByteTable {
                 low = _mm256_subs_epi8(low, _mm256_set1_epi8(ROW_LEN as i8));
                 high = _mm256_subs_epi8(high, _mm256_set1_epi8(ROW_LEN as i8));
             }
-            *target = bits(results);
+            *vector = bits(results);
         }
-        sources.len().min(targets.len()) * VECTOR_LEN
+        rest
     }
 }

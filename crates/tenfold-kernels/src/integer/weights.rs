@@ -54,11 +54,55 @@ pub(super) fn quad_start(quad: usize, run_len: usize) -> usize {
     (4 * quad).min(run_len - 4)
 }
 
+/// By shifts of the whole pair, which the compiler does on vectors.
+pub(super) fn widened(pair: [i8; 2]) -> [i16; 2] {
+    let both: i16 = bytemuck::cast(pair);
+    [both << 8 >> 8, both >> 8]
+}
+
+/// By shifts too.
+fn quad_sum(quad: [i8; 4]) -> i32 {
+    let all: i32 = bytemuck::cast(quad);
+    (all << 24 >> 24) + (all << 16 >> 24) + (all << 8 >> 24) + (all >> 24)
+}
+
+/// Where four weights that are packed together lie in their column.
+struct QuadSource {
+    places: [usize; 4],
+    /// Clears those that the last quad of a run repeats.
+    mask: u32,
+}
+
+impl QuadSource {
+    /// Fills a row of a panel with the columns from `first` on.
+    fn fill(&self, row: &mut [[i8; 4]], matrix: &QuantizedMatrix<'_>, first: usize) {
+        let flip = u32::from_le_bytes([u8::from(!matrix.is_signed) << 7; 4]);
+        let packed = |bytes: [u8; 4]| {
+            let quad = (u32::from_le_bytes(bytes) ^ flip) & self.mask;
+            bytemuck::cast(quad.to_le_bytes())
+        };
+        let stride = matrix.layout.strides[1];
+        if stride == 1 {
+            let [a, b, c, d] = self
+                .places
+                .map(|place| &matrix.bytes[first + place..][..row.len()]);
+            for (column, quad) in row.iter_mut().enumerate() {
+                *quad = packed([a[column], b[column], c[column], d[column]]);
+            }
+            return;
+        }
+        let [a, b, c, d] = self.places;
+        for (column, quad) in (first..).zip(row) {
+            let own = &matrix.bytes[column * stride..];
+            *quad = packed([own[a], own[b], own[c], own[d]]);
+        }
+    }
+}
+
 impl IntegerWeights {
     /// Packs for the [`run_len`](super::IntegerProduct::run_len) of a product. Gives `None` if the system has no room.
     pub fn new(cpu: &Cpu, matrix: QuantizedMatrix<'_>, run_len: usize) -> Option<Self> {
         let QuantizedMatrix {
-            bytes,
             layout,
             scales,
             zero_points,
@@ -93,21 +137,20 @@ impl IntegerWeights {
         };
         weights.buffer = Buffer::for_weights(weights.offset(layout.groups, 0))?;
 
-        // For each byte of a packed column, where its weight lies. Those that the last quad of a run repeats are 0.
         let channels = layout.depth / layout.taps;
         let source =
             |row: usize| row % channels * layout.strides[0] + row / channels * matrix.tap_stride;
         let quads = (0..layout.depth)
             .step_by(run_len)
             .flat_map(|run| (0..run_len.div_ceil(4)).map(move |quad| (run, quad)));
-        let quad_sources = |(run, quad): (usize, usize)| {
-            [0, 1, 2, 3].map(|byte| {
-                Some(quad_start(quad, run_len) + byte)
-                    .filter(|&at| at >= 4 * quad)
-                    .map(|at| source(run + at))
-            })
+        let quad_source = |(run, quad): (usize, usize)| {
+            let start = quad_start(quad, run_len);
+            QuadSource {
+                places: [0, 1, 2, 3].map(|byte| source(run + start + byte)),
+                mask: u32::MAX << (8 * (4 * quad - start)),
+            }
         };
-        let sources: Vec<[Option<usize>; 4]> = quads.map(quad_sources).collect();
+        let sources: Vec<QuadSource> = quads.map(quad_source).collect();
 
         let (target, sums) = (
             Shared::new(weights.buffer.bytes_mut()),
@@ -134,15 +177,10 @@ impl IntegerWeights {
                             &mut *pairings.at(group * panels.count() + panel),
                         )
                     };
-                    for (row, sources) in packed.chunks_exact_mut(row_len).zip(&sources) {
-                        for ((column, quad), sum) in (first..).zip(row).zip(&mut *sums) {
-                            *quad = sources.map(|source| {
-                                source
-                                    .map_or(0, |at| signed(bytes[column * layout.strides[1] + at]))
-                            });
-                            *sum = quad
-                                .iter()
-                                .fold(*sum, |sum, &weight| sum.wrapping_add(weight.into()));
+                    for (row, source) in packed.chunks_exact_mut(row_len).zip(&sources) {
+                        source.fill(&mut row[..own.len()], &matrix, first);
+                        for (sum, &quad) in sums.iter_mut().zip(&*row) {
+                            *sum = sum.wrapping_add(quad_sum(quad));
                         }
                     }
                     for (sum, zero) in sums.iter_mut().zip(&zero_points[first..]) {
