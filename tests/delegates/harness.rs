@@ -152,9 +152,26 @@ impl Case {
         on_cpu: &dyn Fn(f64, f64) -> f64,
         on_gpu: &dyn Fn(f64, f64) -> f64,
     ) -> Vec<String> {
-        let expected = Evaluator::new(&self.module)
+        let expected = self.expected();
+        for outputs in crate::gpu::run(self) {
+            self.assert_close("gpu", &outputs, &expected, on_gpu);
+        }
+        self.compare_with(&expected, on_cpu)
+    }
+
+    /// The same for values that are beyond a GPU's types or functions.
+    pub fn compare_on_cpu(&self, allowed: &dyn Fn(f64, f64) -> f64) -> Vec<String> {
+        self.compare_with(&self.expected(), allowed)
+    }
+
+    /// What the reference kernels give.
+    pub fn expected(&self) -> Vec<Datum> {
+        Evaluator::new(&self.module)
             .run(self.inputs.clone(), &RunContext::default())
-            .unwrap();
+            .unwrap()
+    }
+
+    fn compare_with(&self, expected: &[Datum], on_cpu: &dyn Fn(f64, f64) -> f64) -> Vec<String> {
         let mut kernels = Vec::new();
         for isa in Isa::available() {
             let outputs;
@@ -164,7 +181,7 @@ impl Case {
                 "{isa}: three threads give other bits than one in {}",
                 self.text
             );
-            self.assert_close(isa.name(), &outputs, &expected, on_cpu);
+            self.assert_close(isa.name(), &outputs, expected, on_cpu);
         }
         let cpu = Arc::new(CpuDelegate::new(CpuOptions::default().with_threads(1)).unwrap());
         let outputs = open_sizes::check(
@@ -172,10 +189,7 @@ impl Case {
             &[cpu],
             &[|size| size + 1, |size| size - 1, |size| 2 * size],
         );
-        self.assert_close("cpu with open sizes", &outputs, &expected, on_cpu);
-        for outputs in crate::gpu::run(self) {
-            self.assert_close("gpu", &outputs, &expected, on_gpu);
-        }
+        self.assert_close("cpu with open sizes", &outputs, expected, on_cpu);
         kernels
     }
 

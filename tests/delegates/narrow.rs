@@ -25,6 +25,13 @@ fn check_within_a_step(text: &str) -> Vec<String> {
     Case::new(text).compare(|_, _| 1.0)
 }
 
+/// For arithmetic on integers, which the GPU leaves to the CPU.
+fn check_exact_on_cpu(text: &str) -> Vec<String> {
+    let kernels = Case::new(text).compare_on_cpu(&|_, _| 0.0);
+    assert!(!kernels.contains(&"reference".into()), "{text}");
+    kernels
+}
+
 #[test]
 fn the_largest_products_do_not_saturate() {
     let weights = format!("i8[64, 1] {:?}", [127; 64]);
@@ -353,7 +360,7 @@ fn integer_convolutions_requantize_in_one_step() {
         |(([groups, channels, filters], kernel), left, right, stride, bias_step)| {
             let filters = groups * filters;
             let rest = requantized(left, &[filters, 1, 1], bias_step, 0.3 / bias_step as f32);
-            let kernels = check_exact(&format!(
+            let kernels = check_exact_on_cpu(&format!(
             "x: {left}[2, {}, 7, 6]; w: {right}[{filters}, {channels}, 3, 3]; wa: {left}[]; wb: {right}[{filters}]
             s = conv_integer x, w, wa, wb {{window: {{strides: [{stride}, 1], pads: [1, 0, 1, 2]}}, groups: {groups}}}
             {rest}; return y",
@@ -367,7 +374,7 @@ fn integer_convolutions_requantize_in_one_step() {
 #[test]
 fn a_large_bias_is_rounded_once() {
     for bias in [(1 << 24) + 1, -(1 << 27) - 9, i32::MAX - 5] {
-        check_exact(&format!(
+        check_exact_on_cpu(&format!(
             "x: u8[1, 9, 5, 5]; w: i8[9, 1, 3, 3]; s = conv_integer x, w {{groups: 9}}
             b = add s, i32[] [{bias}]; y = cast b {{to: f32}}; return y"
         ));
@@ -379,12 +386,12 @@ fn only_a_bias_by_column_joins_a_product() {
     let rest = requantized("u8", &[6], 999, 1e-4);
     let product = "x: u8[6, 20]; w: i8[20, 6]; s = matmul_integer x, w";
     assert_eq!(
-        computing(&check_exact(&format!("{product}; {rest}; return y"))),
+        computing(&check_exact_on_cpu(&format!("{product}; {rest}; return y"))),
         ["integer_matmul"]
     );
-    check_exact(&format!("{product}; {rest}; return y, b"));
-    check_exact(&format!("{product}; {rest}; return y, f"));
-    check_exact(&format!(
+    check_exact_on_cpu(&format!("{product}; {rest}; return y, b"));
+    check_exact_on_cpu(&format!("{product}; {rest}; return y, f"));
+    check_exact_on_cpu(&format!(
         "{product}; {}; return y",
         requantized("u8", &[6, 1], 999, 1e-4)
     ));
@@ -452,7 +459,7 @@ fn bytes_are_pooled_clamped_and_padded() {
             c = clip x, {dtype}[] [9], {dtype}[] [100]; e = pad x, [1, 2], {dtype}[] [3], [2]; return p, c, e"
         ));
     }
-    check_exact("x: i8[70]; y = relu x; return y");
+    check_exact_on_cpu("x: i8[70]; y = relu x; return y");
 }
 
 #[test]
