@@ -5,13 +5,13 @@ import json
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import operators
-from peers import SECONDS_PER_ROUND
+from peers import SECONDS_PER_ROUND, difference
 from report import Result, Timing, chart, table
+from sweep import sweep
 
 PEERS = {".onnx": ["ONNX Runtime", "OpenVINO"], ".tflite": ["LiteRT", "OpenVINO"]}
 
@@ -55,14 +55,8 @@ def time_peer(peer: str, case: Case, threads: int, outputs: Path) -> Timing:
     return Timing(**json.loads(call(sys.executable, script, peer, threads, outputs, case.model, *case.inputs).stdout))
 
 
-def difference(folder: Path, reference: Path) -> float:
-    """The largest relative L2 error of an output."""
-    errors: list[float] = []
-    for file in reference.iterdir():
-        got, want = (np.load(path).astype(np.float64).ravel() for path in (folder / file.name, file))
-        error = np.linalg.norm(got - want) if got.size == want.size else np.inf
-        errors.append(float(error / (np.linalg.norm(want) or 1)))
-    return float(np.max(errors))
+def largest_difference(folder: Path, reference: Path) -> float:
+    return float(np.max([difference(np.load(folder / file.name), np.load(file)) for file in reference.iterdir()]))
 
 
 def measure(binary: Path, case: Case, threads: int, rounds: int, scratch: Path) -> Result:
@@ -84,7 +78,7 @@ def measure(binary: Path, case: Case, threads: int, rounds: int, scratch: Path) 
                 peers.remove(engine)
             else:
                 best[engine] = timing.best_with(best.get(engine, timing))
-    errors = [f"{name} {difference(scratch / name, scratch / owner):.1e}" for name in best if name != owner]
+    errors = [f"{name} {largest_difference(scratch / name, scratch / owner):.1e}" for name in best if name != owner]
     print(f"{case.name}: relative difference from {owner}: {', '.join(errors)}", file=sys.stderr)
     return Result(best.pop("tenfold"), best)
 
@@ -93,17 +87,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="cargo xtask compare", description=__doc__)
     parser.add_argument("cases", nargs="*", type=Case.find, metavar="MODEL", help="with input_0.npy, … beside it")
     parser.add_argument(
-        "--operators", action="store_true", help="also each operator that can dominate, beside ONNX Runtime"
+        "--operators", nargs="?", const=".", metavar="PATTERN", help="each operator, or some, beside ONNX Runtime"
     )
+    parser.add_argument("--scales", type=int, nargs="+", default=[1], help="the operators' sizes, such as 1 10")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios, as SVG")
     parser.add_argument("--tenfold", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.operators:
-        models = operators.write(arguments.tenfold.parent.parent / "operators")
-        arguments.cases += [replace(Case.find(str(model)), peers=["ONNX Runtime"]) for model in models]
-    if not arguments.cases:
+    if not arguments.cases and not arguments.operators:
         parser.error("name a model, or --operators")
 
     def measured(case: Case, threads: int) -> Result:
@@ -111,9 +103,13 @@ def main() -> None:
             return measure(arguments.tenfold, case, threads, max(1, arguments.rounds), Path(scratch))
 
     try:
+        for count in arguments.threads if arguments.operators else []:
+            sweep(arguments.tenfold, arguments.operators, arguments.scales, count, max(1, arguments.rounds))
         results = {case.name: {count: measured(case, count) for count in arguments.threads} for case in arguments.cases}
     except subprocess.CalledProcessError as error:
         sys.exit(f"{' '.join(error.cmd)} failed:\n{error.stderr}")
+    if not results:
+        return
     print(table(results))
     if arguments.chart:
         arguments.chart.write_text(chart(results), encoding="utf-8")

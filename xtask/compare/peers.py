@@ -73,6 +73,13 @@ def read_array(path: Path) -> np.ndarray[Any, Any]:
     return np.asarray(np.load(path) if path.suffix == ".npy" else onnx.numpy_helper.to_array(onnx.load_tensor(path)))
 
 
+def difference(got: np.ndarray[Any, Any], want: np.ndarray[Any, Any]) -> float:
+    """The relative L2 error."""
+    got, want = (array.astype(np.float64).ravel() for array in (got, want))
+    error = np.linalg.norm(got - want) if got.size == want.size else np.inf
+    return float(error / (np.linalg.norm(want) or 1))
+
+
 def megabytes(field: str) -> float:
     lines = Path("/proc/self/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024

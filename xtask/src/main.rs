@@ -23,7 +23,8 @@ usage: cargo xtask TASK
                      environment under target
   compare MODEL…     measure speed beside ONNX Runtime, OpenVINO and LiteRT, which it installs;
                      needs Linux, Python and GNU time; with --operators for MODEL, one small
-                     model for each operator that can dominate a run
+                     model for each operator and common type, and with --scales 1 10 also
+                     at ten times the size
   neon               run the kernels' tests for 64-bit Arm under qemu-user; needs that
                      target's standard library, aarch64-linux-gnu-gcc and qemu-aarch64
   cross              type-check the crates for Apple and Windows, and the ONNX-only build
