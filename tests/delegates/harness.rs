@@ -41,6 +41,7 @@ pub fn filled(seed: usize, dtype: DType, shape: &[usize]) -> Tensor {
     let noise = noise(seed, shape.iter().product());
     match dtype {
         DType::F32 => Tensor::new(shape, noise.collect()),
+        DType::F64 => Tensor::new(shape, noise.map(|x| f64::from(x) / 0.9).collect()),
         DType::Bool => Tensor::new(shape, noise.map(|x| x > 0.0).collect()),
         DType::U8 => Tensor::new(shape, noise.map(|x| (x.abs() * 255.0) as u8).collect()),
         DType::I8 => Tensor::new(shape, noise.map(|x| (x * 129.0) as i8).collect()),

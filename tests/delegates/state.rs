@@ -75,3 +75,69 @@ fn a_loop_appends_to_what_it_carries() {
             .any(|plan| plan.contains("append so_far"))
     );
 }
+
+#[test]
+fn a_weight_that_loops_hand_on_unchanged_is_packed() {
+    let turn = "p = matmul s, k; t = tanh p; same = identity k";
+    let inner =
+        format!("i: i64[]; c: bool[]; k: f32[3, 3]; s: f32[2, 3]; {turn}; return c, same, t");
+    for nodes in [
+        format!("last, y = loop 3, _, w, h body {{ {inner} }}"),
+        format!(
+            "last, y = loop 2, _, w, h body {{
+                j: i64[]; d: bool[]; outer: f32[3, 3]; r: f32[2, 3]
+                kept, next = loop 2, _, outer, r body {{ {inner} }}
+                return d, outer, next
+            }}"
+        ),
+        format!(
+            "last, y = scan w, h, x {{scanned: 1}} body {{ k: f32[3, 3]; s: f32[2, 3]; v: f32[]; {turn}; return same, t }}"
+        ),
+    ] {
+        let case = Case::new(&format!(
+            "w: f32[3, 3]; h: f32[2, 3]; x: f32[4]; {nodes}\nreturn last, y"
+        ));
+        let kernels = case.compare(|_, _| 5e-6);
+        assert!(
+            kernels.contains(&"matmul".into()) && !kernels.contains(&"batched_matmul".into()),
+            "{kernels:?}"
+        );
+    }
+}
+
+#[test]
+fn a_sequence_changes_in_place_only_if_nothing_else_reads_it() {
+    let case = Case::new(
+        "x: f32[5, 2]; rows = split_to_sequence x {keep_dims: false}
+        grown, twin, shrunk, lengths = loop 4, _, rows, rows, rows body {
+            i: i64[]; c: bool[]; a: sequence<f32[2]>; unused: sequence<f32[2]>; b: sequence<f32[2]>
+            row = sequence_at rows, i; other = sequence_insert rows, row; first = sequence_at other, 0; sum = add row, first
+            front = sequence_insert a, sum, 0; back = sequence_insert front, row; next = identity back
+            fewer = sequence_erase b, 0; length = sequence_length b
+            return c, next, next, fewer, length
+        }
+        p = concat_from_sequence grown {axis: 0}; q = concat_from_sequence twin {axis: 0}
+        r = concat_from_sequence shrunk {axis: 0}; s = concat_from_sequence rows {axis: 0}
+        return p, q, r, s, lengths",
+    );
+    assert_eq!(case.run(Isa::best(), 1).0, case.expected());
+}
+
+#[test]
+fn only_the_index_of_constant_keys_is_kept() {
+    let case = Case::without_inputs(
+        "keys: i64[3]; x: i64[2]; a = lookup keys, [7, 8, 9], x; b = lookup [2, 1, 2], [7, 8, 9], x; return a, b",
+    );
+    let mut interpreter = case.interpreter(Isa::best(), 1);
+    let list = |numbers: &[i64]| Datum::from(Tensor::vector(numbers.to_vec()));
+    for (keys, x, expected) in [
+        ([1, 2, 3], [3, 2], [[9, 8], [0, 7]]),
+        ([3, 1, 1], [1, 3], [[8, 7], [8, 0]]),
+    ] {
+        let outputs = interpreter.run(
+            &[list(&keys).into(), list(&x).into()],
+            &RunContext::default(),
+        );
+        assert_eq!(outputs.unwrap(), expected.map(|row| list(&row)));
+    }
+}

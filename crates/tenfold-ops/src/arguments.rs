@@ -1,15 +1,17 @@
 //! What a kernel is given: operands that the type rule accepted, and the types of its outputs.
 
+use std::any::Any;
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenfold_ir::infer::{self, ConcreteType, Operand};
 use tenfold_ir::{DType, Datum, Op, RunContext, Tensor, Type, geometry};
 
-use crate::EvalError;
 use crate::assembly::Assembly;
 use crate::error::{Result, fail};
 use crate::number::{self, Number};
+use crate::{EvalError, Memo};
 
 /// Up to this many operands, their lists need no allocation.
 const USUAL_OPERANDS: usize = 4;
@@ -18,6 +20,7 @@ pub(crate) struct Arguments<'a> {
     pub inputs: &'a [Option<Datum>],
     outputs: SmallVec<[ConcreteType; 1]>,
     pub cx: &'a RunContext,
+    pub memo: Option<&'a Memo>,
 }
 
 impl<'a> Arguments<'a> {
@@ -40,7 +43,13 @@ impl<'a> Arguments<'a> {
             inputs,
             outputs,
             cx,
+            memo: None,
         })
+    }
+
+    /// A table that is built only once if the node has a memo.
+    pub fn table<T: Any + Send + Sync>(&self, build: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        self.memo.unwrap_or(&Memo::default()).get_or_build(build)
     }
 
     /// How many outputs are wanted.

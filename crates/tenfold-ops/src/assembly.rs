@@ -6,6 +6,9 @@ use tenfold_tensor::{Shape, element_count};
 use crate::error::{Result, fail};
 use crate::strides::Rows;
 
+/// A multiple of every element's size.
+const MAX_REPEATED_BYTES: usize = 1 << 14;
+
 enum Elements {
     /// Elements of this many bytes.
     Bytes(Vec<u8>, usize),
@@ -80,6 +83,19 @@ impl Assembly {
         match &mut self.elements {
             Elements::Bytes(to, size) if step == 1 => {
                 to.extend_from_slice(&source.bytes()[start * *size..][..len * *size]);
+                Ok(())
+            }
+            Elements::Bytes(to, size) if step == 0 && len > 0 => {
+                let first = to.len();
+                let end = first + len * *size;
+                to.extend_from_slice(&source.bytes()[start * *size..][..*size]);
+                // Each copy doubles the repeats, until they would leave the first-level cache.
+                while to.len() < end {
+                    let bytes = (to.len() - first)
+                        .min(end - to.len())
+                        .min(MAX_REPEATED_BYTES);
+                    to.extend_from_within(first..first + bytes);
+                }
                 Ok(())
             }
             _ => self.pick(

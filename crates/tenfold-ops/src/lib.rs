@@ -24,6 +24,7 @@ mod error;
 mod evaluator;
 mod kernels;
 mod loops;
+mod memo;
 mod number;
 mod schedule;
 mod state;
@@ -36,6 +37,8 @@ pub use error::EvalError;
 pub use evaluator::Evaluator;
 pub use kernels::evaluate;
 #[doc(hidden)]
-pub use kernels::{Taps, resize_taps};
+pub use kernels::{EinsumLabels, Label, Taps, edit_sequence, evaluate_with, resize_taps};
+#[doc(hidden)]
+pub use memo::Memo;
 #[doc(hidden)]
 pub use state::State;

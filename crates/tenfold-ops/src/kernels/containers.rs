@@ -1,6 +1,6 @@
 //! Sequences, maps and optionals.
 
-use tenfold_ir::{Datum, Tensor, Type};
+use tenfold_ir::{Datum, Op, RunContext, Tensor, Type};
 
 use super::joining::{cut, join, slice_at, stack};
 use crate::arguments::{Arguments, as_tensor, resolve_axis, resolve_index};
@@ -24,21 +24,45 @@ pub(super) fn make_sequence(args: &Arguments<'_>) -> Datum {
     Datum::Sequence(args.inputs.iter().flatten().cloned().collect())
 }
 
-pub(super) fn insert(args: &Arguments<'_>) -> Result<Datum> {
-    let items = items(args)?;
-    let position = match args.scalar::<i64>(2)? {
-        Some(index) if index != items.len() as i64 => resolve_index(index, items.len())?,
-        _ => items.len(),
-    };
-    let (before, after) = items.split_at(position);
-    let item = std::slice::from_ref(args.datum(1)?);
-    Ok(Datum::Sequence([before, item, after].concat()))
+/// A change to a sequence.
+enum Edit {
+    Insert(usize, Datum),
+    Erase(usize),
 }
 
-pub(super) fn erase(args: &Arguments<'_>) -> Result<Datum> {
-    let mut items = items(args)?.to_vec();
-    items.remove(position(args)?);
-    Ok(Datum::Sequence(items))
+impl Edit {
+    fn of(op: &Op, args: &Arguments<'_>) -> Result<Edit> {
+        if *op == Op::SequenceErase {
+            return Ok(Edit::Erase(position(args)?));
+        }
+        let len = items(args)?.len();
+        let position = match args.scalar::<i64>(2)? {
+            Some(index) if index != len as i64 => resolve_index(index, len)?,
+            _ => len,
+        };
+        Ok(Edit::Insert(position, args.datum(1)?.clone()))
+    }
+
+    fn apply(self, mut items: Vec<Datum>) -> Datum {
+        match self {
+            Edit::Insert(position, item) => items.insert(position, item),
+            Edit::Erase(position) => drop(items.remove(position)),
+        }
+        Datum::Sequence(items)
+    }
+}
+
+pub(super) fn edit_copy(op: &Op, args: &Arguments<'_>) -> Result<Datum> {
+    Ok(Edit::of(op, args)?.apply(items(args)?.to_vec()))
+}
+
+/// A `sequence_insert` or `sequence_erase` that takes its sequence out of the operands, and so need not copy it.
+pub fn edit_sequence(op: &Op, inputs: &mut [Option<Datum>], cx: &RunContext) -> Result<Datum> {
+    let edit = Edit::of(op, &Arguments::check(op, inputs, 1, cx)?)?;
+    match inputs[0].take() {
+        Some(Datum::Sequence(items)) => Ok(edit.apply(items)),
+        _ => fail!("expected a sequence"),
+    }
 }
 
 pub(super) fn item_at(args: &Arguments<'_>) -> Result<Datum> {

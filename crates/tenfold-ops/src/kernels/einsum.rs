@@ -12,7 +12,52 @@ use crate::number::Number;
 use crate::strides::{Rows, Strides, contiguous};
 
 /// Sorts as an implicit output is ordered: the axes of `...`, numbered from -1 for the last, then the letters.
-type Label = isize;
+pub type Label = isize;
+
+/// An equation, with a label for each axis.
+pub struct EinsumLabels {
+    /// Those of each operand.
+    pub operands: Vec<Vec<Label>>,
+    /// Those of the result.
+    pub output: Vec<Label>,
+}
+
+impl EinsumLabels {
+    /// Reads an equation for operands and a result of these ranks.
+    pub fn parse(
+        equation: &str,
+        ranks: impl IntoIterator<Item = usize>,
+        output_rank: usize,
+    ) -> Result<Self> {
+        let equation = equation.replace(char::is_whitespace, "");
+        let (left, right) = equation
+            .split_once("->")
+            .map_or((&*equation, None), |(left, right)| (left, Some(right)));
+        let operands = left
+            .split(',')
+            .zip(ranks)
+            .map(|(text, rank)| parse_labels(text, rank));
+        let operands = operands.collect::<Result<Vec<_>>>()?;
+        let output = match right {
+            Some(text) => parse_labels(text, output_rank)?,
+            None => uses(&operands)
+                .into_iter()
+                .filter(|&(label, count)| label < 0 || count == 1)
+                .map(|(label, _)| label)
+                .collect(),
+        };
+        Ok(EinsumLabels { operands, output })
+    }
+}
+
+/// How often each label occurs.
+fn uses(operands: &[Vec<Label>]) -> BTreeMap<Label, usize> {
+    let mut uses = BTreeMap::new();
+    for &label in operands.iter().flatten() {
+        *uses.entry(label).or_default() += 1;
+    }
+    uses
+}
 
 struct Term<'a, T: Number> {
     labels: Vec<Label>,
@@ -50,18 +95,15 @@ fn parse_labels(text: &str, rank: usize) -> Result<Vec<Label>> {
 }
 
 pub(super) fn einsum<T: Number>(args: &Arguments<'_>, equation: &str) -> Result<Tensor> {
-    let equation = equation.replace(char::is_whitespace, "");
-    let (left, right) = equation
-        .split_once("->")
-        .map_or((&*equation, None), |(left, right)| (left, Some(right)));
+    let ranks = args.tensors()?.into_iter().map(Tensor::rank);
+    let EinsumLabels { operands, output } =
+        EinsumLabels::parse(equation, ranks, args.shape()?.len())?;
+    let mut uses = uses(&operands);
     let mut terms = Vec::new();
     let mut sizes = BTreeMap::new();
-    let mut uses = BTreeMap::<Label, usize>::new();
-    for (index, text) in left.split(',').enumerate() {
+    for (index, labels) in operands.into_iter().enumerate() {
         let shape = Shape::from_slice(args.tensor(index)?.shape());
-        let labels = parse_labels(text, shape.len())?;
         for (&label, &size) in labels.iter().zip(&shape) {
-            *uses.entry(label).or_default() += 1;
             match sizes.entry(label).or_insert(1) {
                 known @ 1 => *known = size,
                 known if size != 1 && size != *known => {
@@ -76,14 +118,6 @@ pub(super) fn einsum<T: Number>(args: &Arguments<'_>, equation: &str) -> Result<
             elements: args.read::<T>(index)?,
         });
     }
-    let output = match right {
-        Some(text) => parse_labels(text, args.shape()?.len())?,
-        None => uses
-            .iter()
-            .filter(|&(&label, &count)| label < 0 || count == 1)
-            .map(|(&label, _)| label)
-            .collect(),
-    };
     let mut product = Term {
         labels: Vec::new(),
         shape: Shape::new(),

@@ -34,11 +34,13 @@ mod unary;
 
 use tenfold_ir::{Datum, Op, Property, RunContext, Tensor};
 
-use crate::EvalError;
 use crate::arguments::Arguments;
 use crate::assembly::Assembly;
 use crate::error::{Result, fail};
 use crate::number::{Number, with_float, with_number};
+use crate::{EvalError, Memo};
+pub use containers::edit_sequence;
+pub use einsum::{EinsumLabels, Label};
 use indexing::Runs;
 pub use resize::{Taps, resize_taps};
 
@@ -53,7 +55,19 @@ pub fn evaluate(
     outputs: usize,
     cx: &RunContext,
 ) -> std::result::Result<Vec<Datum>, EvalError> {
-    let args = Arguments::check(op, inputs, outputs, cx)?;
+    evaluate_with(op, inputs, outputs, None, cx)
+}
+
+/// The same for a node that runs again and again, with the memo that [`Memo::of`] gave for it.
+pub fn evaluate_with(
+    op: &Op,
+    inputs: &[Option<Datum>],
+    outputs: usize,
+    memo: Option<&Memo>,
+    cx: &RunContext,
+) -> std::result::Result<Vec<Datum>, EvalError> {
+    let mut args = Arguments::check(op, inputs, outputs, cx)?;
+    args.memo = memo;
     // Kernels may count on having something to compute, but for those that must look at their
     // operands even then: at a sequence's items, or at indices.
     if args.outputs_are_empty() && !op.has(Property::Containers) && *op != Op::SparseToDense {
@@ -304,8 +318,7 @@ fn apply(op: &Op, args: &Arguments<'_>) -> Result<Vec<Datum>> {
         Op::ConvInteger { ref window, groups } => quantize::conv_integer(args, window, groups),
 
         Op::MakeSequence { .. } => return one(Ok(containers::make_sequence(args))),
-        Op::SequenceInsert => return one(containers::insert(args)),
-        Op::SequenceErase => return one(containers::erase(args)),
+        Op::SequenceInsert | Op::SequenceErase => return one(containers::edit_copy(op, args)),
         Op::SequenceAt => return one(containers::item_at(args)),
         Op::SequenceLength => Ok(Tensor::scalar(containers::items(args)?.len() as i64)),
         Op::SplitToSequence { axis, keep_dims } => {

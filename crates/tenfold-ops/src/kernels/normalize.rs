@@ -1,13 +1,13 @@
 //! Normalizations and softmax.
 
 use tenfold_ir::geometry::channel_axis;
-use tenfold_ir::{Layout, Tensor};
+use tenfold_ir::{Layout, RunContext, Tensor};
 
 use super::movement::{from_channels_first, move_axis, to_channels_first};
 use crate::arguments::{Arguments, resolve_axis};
 use crate::error::{Result, fail};
 use crate::number::{Number, collect, read, read_owned, write};
-use crate::strides::{Around, Pace, around, shaped, zip_broadcast};
+use crate::strides::{Around, Pace, Rows, around, broadcast, contiguous};
 
 pub(super) fn batch_norm(args: &Arguments<'_>, epsilon: f64, layout: Layout) -> Result<Tensor> {
     let shape = args.shape()?;
@@ -70,17 +70,35 @@ pub(super) fn layer_norm(
     for row in 0..outer {
         (means[row], factors[row]) = standardize(&mut y[row * len..][..len], center, epsilon);
     }
-    let apply = |y: Vec<f64>, operand: usize, f: fn(f64, f64) -> f64| {
-        let Some(parameter) = args.optional(operand) else {
-            return Ok(y);
-        };
-        let numbers = read::<f64>(parameter, cx)?;
-        let parameter = shaped(&numbers, parameter.shape());
-        zip_broadcast(shaped(&y, shape), parameter, shape, cx, |&a, &b| f(a, b))
-    };
-    let scaled = apply(y, 1, f64::mul)?;
-    let shifted = apply(scaled, 2, f64::add)?;
-    args.finish_each([shifted, means, factors])
+    if let Some(scale) = args.optional(1) {
+        update(&mut y, shape, scale, cx, f64::mul)?;
+    }
+    if let Some(bias) = args.optional(2) {
+        update(&mut y, shape, bias, cx, f64::add)?;
+    }
+    args.finish_each([y, means, factors])
+}
+
+/// Combines each element with that of a parameter which broadcasts to `shape`.
+fn update(
+    y: &mut [f64],
+    shape: &[usize],
+    parameter: &Tensor,
+    cx: &RunContext,
+    combine: impl Fn(f64, f64) -> f64,
+) -> Result<()> {
+    let numbers = read::<f64>(parameter, cx)?;
+    let rows = Rows::new(
+        shape,
+        [&contiguous(shape), &broadcast(parameter.shape(), shape)?],
+    );
+    let step = rows.steps[1] as usize;
+    rows.for_each([0, 0], cx, |[start, first]| {
+        for (index, y) in y[start..][..rows.len].iter_mut().enumerate() {
+            *y = combine(*y, numbers[first + index * step]);
+        }
+        Ok(())
+    })
 }
 
 pub(super) fn group_norm(

@@ -35,6 +35,13 @@ pub(super) fn remap(
     let Around { outer, size, inner } = around(&shape, last);
     let runs: Vec<_> = maps[last]
         .chunk_by(|a, b| a.is_some() == b.is_some())
+        .map(|run| {
+            (
+                run,
+                run.windows(2)
+                    .all(|pair| pair[0].map(|at| at + 1) == pair[1]),
+            )
+        })
         .collect();
     let mut index: Shape = smallvec![0; last];
     let mut pace = Pace::new(cx);
@@ -42,10 +49,13 @@ pub(super) fn remap(
         let row: Option<usize> = (0..last)
             .map(|axis| Some(maps[axis][index[axis]]? * strides[axis] as usize))
             .sum();
-        for run in &runs {
+        for &(run, counts_up) in &runs {
             match (row.filter(|_| run[0].is_some()), filler) {
                 (None, Some(filler)) => y.repeat(filler, run.len() * inner)?,
                 (None, None) => y.zeros(run.len() * inner),
+                (Some(row), _) if counts_up => {
+                    y.copy(x, row + run[0].unwrap_or(0) * inner, run.len() * inner)?
+                }
                 (Some(row), _) => {
                     let starts = run.iter().map(|at| row + at.unwrap_or(0) * inner);
                     y.copy_runs(x, starts, inner)?;

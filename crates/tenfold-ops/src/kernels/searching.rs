@@ -1,8 +1,10 @@
 //! Finds distinct elements, and keys in a table.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::hash::Hash;
 
-use tenfold_ir::{DType, RunContext, Tensor};
+use tenfold_ir::{DType, Interruption, RunContext, Tensor};
 use tenfold_tensor::{Shape, element_count};
 
 use super::indexing::take_along;
@@ -75,17 +77,32 @@ pub(super) fn unique(args: &Arguments<'_>, axis: Option<i64>, sorted: bool) -> R
     ])
 }
 
-/// The position of each query's first equal key.
-fn positions<T: Ord>(keys: &[T], queries: &[T], cx: &RunContext) -> Result<Vec<Option<usize>>> {
-    let mut order = collect(0..keys.len(), cx)?;
-    order.sort_by_key(|&at| &keys[at]);
-    let find = |query: &T| {
-        order
-            .get(order.partition_point(|&at| keys[at] < *query))
-            .copied()
-            .filter(|&at| keys[at] == *query)
-    };
-    collect(queries.iter().map(find), cx)
+/// The position of the first of each set of equal keys.
+pub(super) type Index<Key> = HashMap<Key, usize, foldhash::fast::RandomState>;
+
+pub(super) fn index<Key: Eq + Hash>(
+    keys: impl ExactSizeIterator<Item = Key>,
+    cx: &RunContext,
+) -> Result<Index<Key>> {
+    // A hash table may be only half full.
+    let requested = keys.len().saturating_mul(2 * size_of::<(Key, usize)>());
+    let _held = cx.reserve(requested)?;
+    let mut index = Index::default();
+    index
+        .try_reserve(keys.len())
+        .map_err(|_| Interruption::OutOfMemory { requested })?;
+    for (position, key) in keys.enumerate() {
+        index.entry(key).or_insert(position);
+    }
+    Ok(index)
+}
+
+fn positions<Key: Eq + Hash>(
+    index: &Index<Key>,
+    queries: &[Key],
+    cx: &RunContext,
+) -> Result<Vec<Option<usize>>> {
+    collect(queries.iter().map(|query| index.get(query).copied()), cx)
 }
 
 pub(super) fn lookup(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
@@ -93,16 +110,25 @@ pub(super) fn lookup(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
     let values = args.tensor(1)?;
     let queries = args.tensor(2)?;
     let rows = match keys.dtype() {
-        DType::String => positions::<String>(keys.as_slice()?, queries.as_slice()?, args.cx)?,
-        _ => positions::<i64>(&args.read(0)?, &args.read(2)?, args.cx)?,
+        DType::String => {
+            let index =
+                args.table(|| index(keys.as_slice::<String>()?.iter().cloned(), args.cx))?;
+            positions(&index, queries.as_slice()?, args.cx)?
+        }
+        _ => {
+            let index = args.table(|| index(args.read::<i64>(0)?.iter().copied(), args.cx))?;
+            positions(&index, &args.read(2)?, args.cx)?
+        }
     };
     let len = element_count(&values.shape()[1..])?;
     let mut y = args.assembly()?;
-    for row in &rows {
-        match (row, args.optional(3)) {
-            (Some(row), _) => y.copy(values, row * len, len)?,
-            (None, Some(default)) => y.repeat(default, len)?,
-            (None, None) => y.zeros(len),
+    for run in rows.chunk_by(|a, b| a.is_some() == b.is_some()) {
+        match (run[0], args.optional(3)) {
+            (Some(_), _) => {
+                y.copy_runs(values, run.iter().map(|row| row.unwrap_or(0) * len), len)?
+            }
+            (None, Some(default)) => y.repeat(default, run.len() * len)?,
+            (None, None) => y.zeros(run.len() * len),
         }
     }
     let found = collect(rows.iter().map(Option::is_some), args.cx)?;

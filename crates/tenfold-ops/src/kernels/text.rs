@@ -1,11 +1,10 @@
 //! Strings and tokens.
 
-use std::collections::HashMap;
-
 use tenfold_ir::Tensor;
 use tenfold_tensor::element_count;
 
 use super::pattern::whole_match;
+use super::searching::index;
 use crate::EvalError;
 use crate::arguments::Arguments;
 use crate::error::Result;
@@ -91,9 +90,8 @@ pub(super) fn change_case(args: &Arguments<'_>, upper: bool) -> Result<Tensor> {
 }
 
 pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
-    let whole = whole_match(pattern);
-    let whole = whole
-        .map_err(|error| EvalError::new(format!("cannot use the pattern {pattern:?}: {error}")))?;
+    let refusal = |error| EvalError::new(format!("cannot use the pattern {pattern:?}: {error}"));
+    let whole = args.table(|| whole_match(pattern).map_err(refusal))?;
     let mut y = args.buffer()?;
     for text in args.tensor(0)?.as_slice::<String>()? {
         args.cx.check()?;
@@ -104,16 +102,16 @@ pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
 
 pub(super) fn count_grams(args: &Arguments<'_>, max_skip: usize) -> Result<Tensor> {
     let tokens = args.read::<i64>(0)?;
-    let grams = args.read::<i64>(1)?;
+
     let shape = args.shape()?;
     let row_len = args.tensor(0)?.shape()[1].max(1);
     let len = args.tensor(1)?.shape()[1].max(1);
-    let columns: HashMap<&[i64], usize> = grams
-        .chunks(len)
-        .enumerate()
-        .rev()
-        .map(|(at, gram)| (gram, at))
-        .collect();
+    let columns = args.table(|| {
+        index(
+            args.read::<i64>(1)?.chunks(len).map(Box::<[i64]>::from),
+            args.cx,
+        )
+    })?;
     let mut y = args.filled(0f32)?;
     let mut pace = Pace::new(args.cx);
     let mut gram = Vec::new();

@@ -24,7 +24,9 @@ pub enum Held {
 
 impl Held {
     pub fn owned(datum: Datum, cx: &RunContext) -> Result<Held, EvalError> {
-        let reservation = cx.reserve(byte_count(&datum))?;
+        // Counting a sequence's bytes takes as long as it is, which a loop should not pay at each turn.
+        let bytes = cx.memory_limit().map_or(0, |_| byte_count(&datum));
+        let reservation = cx.reserve(bytes)?;
         Ok(Held::Owned(datum, reservation))
     }
 }
@@ -99,8 +101,27 @@ impl<'a> Frame<'a> {
         Ok(())
     }
 
-    pub fn take(&mut self, slot: usize) -> Held {
-        self.storage.slots[slot].take().expect(IS_LIVE)
+    pub fn take(&mut self, source: &Source) -> Held {
+        let held = match *source {
+            Source::Outer(value) => self.storage.values.remove(&value),
+            Source::Slot(slot) => self.storage.slots[slot].take(),
+            Source::Table(_) | Source::Constant(_) => None,
+        };
+        held.expect(IS_LIVE)
+    }
+
+    /// The items of a sequence that the frame owns. A step may borrow or take them, where a copy would take as long as
+    /// they are many.
+    pub fn items(&mut self, source: &Source) -> Option<&mut Vec<Datum>> {
+        let held = match *source {
+            Source::Outer(value) => self.storage.values.get_mut(&value),
+            Source::Slot(slot) => self.storage.slots[slot].as_mut(),
+            Source::Table(_) | Source::Constant(_) => None,
+        };
+        match held? {
+            Held::Owned(Datum::Sequence(items), _) => Some(items),
+            _ => None,
+        }
     }
 
     pub fn free(&mut self, source: &Source) {

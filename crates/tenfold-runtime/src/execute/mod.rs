@@ -3,11 +3,12 @@
 mod append;
 mod control;
 mod frame;
+mod sequences;
 mod steps;
 
 use std::sync::Arc;
 
-use tenfold_ir::{BlockId, Graph, RunContext};
+use tenfold_ir::{BlockId, Graph, RunContext, ValueId};
 use tenfold_ops::{EvalError, State};
 use tenfold_tensor::{Datum, Tensor};
 
@@ -17,7 +18,7 @@ use frame::{Held, Storage};
 use crate::Profile;
 use crate::delegate::Workspace;
 use crate::inputs::Arguments;
-use crate::plan::{End, Position, make_stage};
+use crate::plan::{End, Position, Source, make_stage};
 use crate::program::Shared;
 
 /// How deep bodies and calls may nest at run time. It stops a function that calls itself without end.
@@ -103,10 +104,17 @@ impl Run<'_> {
         self.depth -= 1;
         outcome?;
         let outputs = scope.graph.block(scope.top).outputs();
-        outputs
-            .iter()
-            .map(|&output| frame.value(scope.graph, output, self.cx))
-            .collect()
+        let facts = &self.program.facts[scope.function];
+        let result = |(index, &output): (usize, &ValueId)| {
+            if let Some(items) = frame.items(&Source::Outer(output))
+                && facts.belongs_to(output, scope.top)
+                && !outputs[index + 1..].contains(&output)
+            {
+                return Ok(Datum::Sequence(std::mem::take(items)));
+            }
+            frame.value(scope.graph, output, self.cx)
+        };
+        outputs.iter().enumerate().map(result).collect()
     }
 
     fn stages(&mut self, scope: Scope<'_>, frame: &mut Frame<'_>) -> Result<(), EvalError> {

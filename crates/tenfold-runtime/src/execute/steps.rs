@@ -8,8 +8,9 @@ use tenfold_ops::EvalError;
 use tenfold_tensor::Datum;
 
 use super::frame::{Held, byte_count};
+use super::sequences::SequenceStep;
 use super::{Frame, Memory, Run};
-use crate::plan::{Action, Binding, Export, Source, Step};
+use crate::plan::{Action, Binding, Export, Step};
 use crate::{Call, Refusal, StepProfile, Work};
 
 impl Run<'_> {
@@ -29,7 +30,7 @@ impl Run<'_> {
         }
         for (value, export) in &stage.exports {
             let held = match export {
-                Export::Move(slot) => frame.take(*slot),
+                Export::Move(source) => frame.take(source),
                 Export::Share(source) => frame.share(source, &binding.numbers.tables, self.cx)?,
                 Export::Weight(weight) => Held::Weight(weight.clone()),
             };
@@ -102,17 +103,34 @@ impl Run<'_> {
                 self.record_node(graph, *node, started, &[], &[more]);
                 frame.store(step.outputs[0], result, cx)?;
             }
-            Action::Reference { node, op, inputs } => {
+            Action::Reference {
+                node,
+                op,
+                inputs,
+                memo,
+            } => {
                 let started = self.profile.is_some().then(Instant::now);
-                let operand = |input: &Option<Source>| {
-                    input
-                        .as_ref()
-                        .map(|own| frame.datum(own, tables, cx))
-                        .transpose()
+                let mut operands = SmallVec::<[_; 4]>::new();
+                let results = match SequenceStep::of(op, inputs, &step.frees, frame) {
+                    Some(in_place) => in_place.run(frame, tables, cx),
+                    None => {
+                        for input in inputs {
+                            operands.push(
+                                input
+                                    .as_ref()
+                                    .map(|own| frame.datum(own, tables, cx))
+                                    .transpose()?,
+                            );
+                        }
+                        tenfold_ops::evaluate_with(
+                            op,
+                            &operands,
+                            step.outputs.len(),
+                            memo.as_ref(),
+                            cx,
+                        )
+                    }
                 };
-                let operands: SmallVec<[_; 4]> =
-                    inputs.iter().map(operand).collect::<Result<_, _>>()?;
-                let results = tenfold_ops::evaluate(op, &operands, step.outputs.len(), cx);
                 let results = results.map_err(|error| error.at(graph.describe(*node)))?;
                 self.record_node(graph, *node, started, &operands, &results);
                 for (&slot, datum) in step.outputs.iter().zip(results) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use tenfold_ir::{BlockId, Graph, NodeId, ValueId};
+use tenfold_ir::{BlockId, Graph, NodeId, Op, ValueId};
 use tenfold_ops::EvalError;
 
 use crate::Constant;
@@ -18,6 +18,8 @@ pub struct FunctionFacts {
     block_starts: Vec<Time>,
     definitions: Vec<Time>,
     last_reads: Vec<Time>,
+    /// For each input of a loop's body that every turn hands on unchanged, the loop's operand that it starts as.
+    origins: HashMap<ValueId, ValueId>,
     /// The results of nodes that read only weights. Keeping them lets every plan share one packed copy.
     weights: Mutex<HashMap<NodeId, Vec<Constant>>>,
 }
@@ -29,6 +31,7 @@ impl FunctionFacts {
             block_starts: vec![0; graph.block_bound()],
             definitions: vec![0; graph.values().len()],
             last_reads: vec![0; graph.values().len()],
+            origins: HashMap::new(),
             weights: Mutex::default(),
         };
         facts.walk(graph, graph.root(), &mut 0);
@@ -54,6 +57,7 @@ impl FunctionFacts {
             for &body in node.bodies() {
                 self.walk(graph, body, clock);
             }
+            self.origins.extend(unchanged(graph, id));
             self.spans[id.index()] = start..*clock + 1;
         }
         *clock += 1;
@@ -83,6 +87,11 @@ impl FunctionFacts {
         self.definitions[value.index()] >= self.block_starts[block.index()]
     }
 
+    /// The value outside its loop that an input of a body always equals.
+    pub fn origin(&self, input: ValueId) -> Option<ValueId> {
+        self.origins.get(&input).copied()
+    }
+
     pub fn weights(
         &self,
         node: NodeId,
@@ -96,4 +105,32 @@ impl FunctionFacts {
         weights.insert(node, outputs.clone());
         Ok(outputs)
     }
+}
+
+/// The carried inputs of a loop's or a scan's body that it gives back as they are, each with the node's operand.
+fn unchanged(graph: &Graph, id: NodeId) -> Vec<(ValueId, ValueId)> {
+    let node = graph.node(id);
+    let &[body] = node.bodies() else {
+        return Vec::new();
+    };
+    let body = graph.block(body);
+    // A loop's count and condition come first, and its body gives the condition alone.
+    let (carried, first_output) = match *node.op() {
+        Op::Loop => (2..node.inputs().len(), 1),
+        Op::Scan { scanned, .. } => (0..node.inputs().len().saturating_sub(scanned), 0),
+        _ => return Vec::new(),
+    };
+    let copied = |&value: &ValueId| {
+        let producer = graph.node(graph.producer(value)?);
+        producer.input(0).filter(|_| *producer.op() == Op::Identity)
+    };
+    let pair = |(position, &output): (usize, &ValueId)| {
+        let input = *body.inputs().get(position)?;
+        let is_unchanged = std::iter::successors(Some(output), copied).any(|value| value == input);
+        is_unchanged.then_some((input, node.input(position)?))
+    };
+    carried
+        .zip(body.outputs().iter().skip(first_output))
+        .filter_map(pair)
+        .collect()
 }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tenfold_ir::{BlockId, Graph, NodeId, Op, RunContext, ValueId};
-use tenfold_ops::EvalError;
+use tenfold_ops::{EvalError, Memo};
 use tenfold_tensor::Tensor;
 
 pub use cache::PlanCache;
@@ -115,12 +115,13 @@ pub enum Action {
         node: NodeId,
         op: Op,
         inputs: Vec<Option<Source>>,
+        memo: Option<Memo>,
     },
 }
 
 pub enum Export {
-    /// Empties a slot.
-    Move(usize),
+    /// Empties a slot, or takes an outer value that nothing reads later.
+    Move(Source),
     Share(Source),
     Weight(Arc<StaticValue>),
 }

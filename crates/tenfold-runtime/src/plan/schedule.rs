@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenfold_ir::{Graph, ValueId};
-use tenfold_ops::EvalError;
+use tenfold_ops::{EvalError, Memo};
 
 use super::groups::Group;
 use super::{Action, Source, Step};
@@ -131,7 +131,12 @@ impl<'a> Scheduler<'a> {
             .inputs
             .iter()
             .map(|input| input.map(|id| self.source(id)).transpose());
+        let is_constant = |index| {
+            node.input(index)
+                .is_some_and(|id| self.trace[id].constant.is_some())
+        };
         Ok(Action::Reference {
+            memo: Memo::of(&node.op, is_constant),
             node: node.source,
             op: node.op.clone(),
             inputs: inputs.collect::<Result<_, _>>()?,

@@ -76,8 +76,7 @@ impl Binding {
         }
         for (value, export) in &self.stage.exports {
             let source = match export {
-                Export::Move(slot) => format!("%{slot}"),
-                Export::Share(source) => source_text(graph, source),
+                Export::Move(source) | Export::Share(source) => source_text(graph, source),
                 Export::Weight(_) => "a weight".into(),
             };
             lines.push(format!("{} = {source}", name_of(graph, *value)));

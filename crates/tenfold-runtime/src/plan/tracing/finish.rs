@@ -62,7 +62,7 @@ impl Tracer<'_> {
             steps,
             slots: scheduler.slots,
             left: grouping.left,
-            exports: self.exports(&exported, &scheduler)?,
+            exports: self.exports(&exported, &scheduler, exit)?,
             finished: finished.iter().map(|(value, _)| *value).collect(),
             end: match exit {
                 Exit::Return => End::Return,
@@ -107,6 +107,7 @@ impl Tracer<'_> {
         &self,
         exported: &[(ValueId, Local)],
         scheduler: &Scheduler<'_>,
+        exit: Exit,
     ) -> Result<Vec<(ValueId, Export)>, EvalError> {
         let last_names: FxHashMap<_, _> = exported
             .iter()
@@ -116,10 +117,21 @@ impl Tracer<'_> {
             if kind == Kind::Weight {
                 return Ok((value, Export::Weight(Arc::new(self.trace[id].clone()))));
             }
-            Ok(match scheduler.source(id)? {
-                Source::Slot(slot) if last_names[&id] == value => (value, Export::Move(slot)),
-                source => (value, Export::Share(source)),
-            })
+            let source = scheduler.source(id)?;
+            let is_spent = match source {
+                Source::Slot(_) => true,
+                Source::Outer(outer) => !self.outlasts(outer, exit),
+                Source::Table(_) | Source::Constant(_) => false,
+            };
+            let is_moved = is_spent && last_names[&id] == value;
+            Ok((
+                value,
+                if is_moved {
+                    Export::Move(source)
+                } else {
+                    Export::Share(source)
+                },
+            ))
         };
         exported.iter().map(export).collect()
     }

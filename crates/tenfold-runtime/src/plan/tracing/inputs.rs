@@ -16,10 +16,23 @@ impl Tracer<'_> {
         }
         let local = match self.graph.constant(value) {
             Some(tensor) => self.add(tensor.clone().into(), Kind::Weight),
-            None => self.input(value),
+            None => match self.carried_weight(value) {
+                Some(weight) => self.local(weight),
+                None => self.input(value),
+            },
         };
         self.locals.insert(value, local);
         local
+    }
+
+    /// The weight that the running loops carry unchanged to this input of a body.
+    fn carried_weight(&self, input: ValueId) -> Option<ValueId> {
+        let mut origins =
+            std::iter::successors(self.facts.origin(input), |&outer| self.facts.origin(outer));
+        origins.find(|&outer| {
+            self.graph.constant(outer).is_some()
+                || matches!(self.frame.find(outer), Found::Weight(_))
+        })
     }
 
     pub(super) fn add(&mut self, value: StaticValue, kind: Kind) -> Local {

@@ -16,6 +16,16 @@ fn axis_at(axes: &[i64], index: usize, rank: usize) -> Option<usize> {
     axis_index(axes.get(index).copied().unwrap_or(0), rank)
 }
 
+/// The items whose mark is as wanted. Those past the last mark count as not marked.
+fn marked<T: Copy>(items: &[T], marks: &[bool], wanted: bool) -> impl Iterator<Item = T> {
+    let marks = marks.iter().chain(std::iter::repeat(&false));
+    items
+        .iter()
+        .zip(marks)
+        .filter(move |&(_, &mark)| mark == wanted)
+        .map(|(&item, _)| item)
+}
+
 impl Tracer<'_> {
     /// A scan that no delegate takes runs between two stages, as any loop does.
     pub(super) fn scan(&mut self, id: NodeId, body: BlockId) -> Result<Visit, EvalError> {
@@ -36,9 +46,24 @@ impl Tracer<'_> {
         }
         let may_trace =
             self.leaves_sizes_open && operands.iter().all(|local| local.kind != Kind::Other);
+        // What every turn hands on unchanged is not carried. The body reads it from outside, and so may know it as a weight.
+        let inputs = self.graph.block(body).inputs();
+        let is_unchanged = Vec::from_iter(
+            inputs
+                .iter()
+                .map(|&input| self.facts.origin(input).is_some()),
+        );
+        let outputs = self.graph.node(id).outputs();
         let outer_nodes = std::mem::take(&mut self.nodes);
         let traced = if may_trace {
-            self.scan_node(id, body, &operands)?
+            self.locals
+                .extend(marked(inputs, &is_unchanged, true).zip(marked(
+                    &operands,
+                    &is_unchanged,
+                    true,
+                )));
+            let operands = Vec::from_iter(marked(&operands, &is_unchanged, false));
+            self.scan_node(id, body, &operands, &is_unchanged)?
         } else {
             None
         };
@@ -56,7 +81,13 @@ impl Tracer<'_> {
             kind: Kind::Tensor,
         });
         self.locals
-            .extend(self.graph.node(id).outputs().iter().copied().zip(results));
+            .extend(marked(outputs, &is_unchanged, false).zip(results));
+        self.locals
+            .extend(marked(outputs, &is_unchanged, true).zip(marked(
+                &operands,
+                &is_unchanged,
+                true,
+            )));
         self.nodes.push(node);
         Ok(Visit::Done)
     }
@@ -67,6 +98,7 @@ impl Tracer<'_> {
         id: NodeId,
         block: BlockId,
         operands: &[Local],
+        is_unchanged: &[bool],
     ) -> Result<Option<StaticNode>, EvalError> {
         let op = self.graph.node(id).op();
         let Op::Scan {
@@ -84,7 +116,7 @@ impl Tracer<'_> {
         };
         let like = |value: &StaticValue| StaticValue::new(value.dtype, value.sizes.clone());
         let states = Vec::from_iter(carried.iter().map(|local| like(&self.trace[local.id])));
-        let Some(body) = self.body(block, [states.clone(), slices].concat())? else {
+        let Some(body) = self.body(block, [states.clone(), slices].concat(), is_unchanged)? else {
             return Ok(None);
         };
 
@@ -134,10 +166,13 @@ impl Tracer<'_> {
         &mut self,
         block: BlockId,
         arguments: Vec<StaticValue>,
+        is_unchanged: &[bool],
     ) -> Result<Option<Body>, EvalError> {
         let graph = self.graph;
         let mut inputs = Vec::new();
-        for (&input, argument) in graph.block(block).inputs().iter().zip(arguments) {
+        for (input, argument) in
+            marked(graph.block(block).inputs(), is_unchanged, false).zip(arguments)
+        {
             let local = self.add(argument, Kind::Tensor);
             self.locals.insert(input, local);
             inputs.push(local.id);
@@ -148,17 +183,15 @@ impl Tracer<'_> {
             return Ok(None);
         }
         let outputs = Vec::from_iter(
-            graph
-                .block(block)
-                .outputs()
-                .iter()
-                .map(|&output| self.local(output)),
+            marked(graph.block(block).outputs(), is_unchanged, false)
+                .map(|output| self.local(output)),
         );
         let are_tensors = outputs
             .iter()
             .all(|local| matches!(local.kind, Kind::Tensor | Kind::Weight));
-        let outputs = outputs.iter().map(|local| local.id).collect();
-        Ok(are_tensors.then(|| Body {
+        let outputs = Vec::from_iter(outputs.iter().map(|local| local.id));
+        let gives_anything = !outputs.is_empty();
+        Ok((are_tensors && gives_anything).then(|| Body {
             inputs,
             nodes: std::mem::take(&mut self.nodes),
             outputs,
