@@ -52,6 +52,12 @@ fn functions_stay_within_their_stated_errors() {
         ("sin x", 2.0, 0.0),
         ("cos x", 2.0, 0.0),
         ("softplus x", 3.0, 2e-45),
+        ("tan x", 2.0, 0.0),
+        ("sinh x", 2.0, 0.0),
+        ("cosh x", 2.0, 0.0),
+        ("asin x", 3.0, 0.0),
+        ("acos x", 3.0, 0.0),
+        ("atan x", 3.0, 0.0),
         ("hard_sigmoid x {alpha: 0.2, beta: 0.5}", 2.0, 1e-7),
         ("pow x, 2.0", 1.0, 2e-45),
         ("pow x, 3.0", 2.0, 3e-45),
@@ -68,6 +74,39 @@ fn functions_stay_within_their_stated_errors() {
             ["elementwise"]
         );
     }
+}
+
+#[test]
+fn powers_follow_the_rules_for_signs_zeros_and_infinities() {
+    let numbers = [
+        0.0,
+        1e-42,
+        0.5,
+        1.0,
+        2.0,
+        3.0,
+        10.0,
+        7.25,
+        16_777_215.0,
+        3e38,
+        f32::INFINITY,
+        f32::NAN,
+    ];
+    let signed = Vec::from_iter(numbers.into_iter().flat_map(|x| [x, -x]));
+    let mut case = Case::new("a: f32[24, 1]; b: f32[24]; y = pow a, b; return y");
+    case.inputs = vec![
+        Tensor::new(&[24, 1], signed.clone()).unwrap().into(),
+        Tensor::vector(signed).into(),
+    ];
+    // Whole powers of small integers are exact.
+    let on_cpu = |power: f64, _| {
+        if power.fract() == 0.0 && power.abs() < 1e7 {
+            0.0
+        } else {
+            ULP * power.abs() + 2e-45
+        }
+    };
+    case.compare_on_cpu(&on_cpu);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Holds every tuned kernel against its reference, on every instruction set that the machine has and on its GPU.
 
+mod decomposed;
 mod elementwise;
 mod gpu;
 mod harness;
@@ -14,4 +15,5 @@ mod recurrent;
 mod reductions;
 mod sampling;
 mod state;
+mod typed;
 mod windows;

@@ -8,7 +8,17 @@ use crate::harness::{Case, check, for_all, laid_out, layouts};
 
 #[test]
 fn reductions_match_over_any_axes() {
-    let kinds = select(vec!["sum", "mean", "min", "max", "l1", "l2", "sum_square"]);
+    let kinds = select(vec![
+        "sum",
+        "mean",
+        "min",
+        "max",
+        "l1",
+        "l2",
+        "sum_square",
+        "prod",
+        "log_sum_exp",
+    ]);
     for_all(
         120,
         (
@@ -44,6 +54,26 @@ fn a_nan_survives_reductions_and_pools() {
     case.inputs[0] = Tensor::new(&[1, 2, 2], vec![f32::NAN, 1.0, 2.0, f32::NAN])
         .unwrap()
         .into();
+    case.check();
+}
+
+#[test]
+fn logarithms_of_sums_keep_infinities() {
+    let mut case = Case::new(
+        "x: f32[4, 2]; y = reduce_log_sum_exp x, [1]; a = abs x; z = reduce_log_sum a, [1]; return y, z",
+    );
+    let infinity = f32::INFINITY;
+    let rows = vec![
+        infinity,
+        1.0,
+        -infinity,
+        -infinity,
+        900.0,
+        901.0,
+        f32::NAN,
+        0.0,
+    ];
+    case.inputs[0] = Tensor::new(&[4, 2], rows).unwrap().into();
     case.check();
 }
 

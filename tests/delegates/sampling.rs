@@ -101,19 +101,20 @@ fn grids_sample_inside_and_outside() {
 fn boxes(shape: [usize; 4], attributes: &str, scale: f32, images: Vec<i64>) -> Case {
     let mut case = Case::new(&format!(
         "x: f32{shape:?}; b: f32[6, 4]; i: i64[6]; moved = add b, [0.2, 0.2, 0.9, 0.9]
-        y = roi_align x, moved, i {{kind: average, height: 3, width: 2, scale: {scale:?}, {attributes}}}; return y"
+        y = roi_align x, moved, i {{height: 3, width: 2, scale: {scale:?}, {attributes}}}; return y"
     ));
     case.inputs[2] = Tensor::vector(images).into();
     case
 }
 
 #[test]
-fn boxes_are_averaged_wherever_they_lie() {
+fn boxes_are_pooled_wherever_they_lie() {
     for_all(
         40,
-        (1..20usize, 1..12usize, 0..4, ANY, 0.5..20.0f32),
-        |(channels, side, samples, half_pixel, scale)| {
-            let attributes = format!("samples: {samples}, half_pixel: {half_pixel}");
+        (1..20usize, 1..12usize, 0..4, ANY, 0.5..20.0f32, ANY),
+        |(channels, side, samples, half_pixel, scale, is_max)| {
+            let kind = if is_max { "max" } else { "average" };
+            let attributes = format!("kind: {kind}, samples: {samples}, half_pixel: {half_pixel}");
             boxes(
                 [2, channels, side, 9],
                 &attributes,
@@ -128,7 +129,12 @@ fn boxes_are_averaged_wherever_they_lie() {
 #[test]
 fn a_box_in_no_image_or_of_no_sensible_size_is_an_error() {
     for (scale, image, cause) in [(1.0, 2, "lies in image 2"), (1e9, 0, "points along a side")] {
-        let case = boxes([2, 1, 4, 4], "samples: 0", scale, vec![image; 6]);
+        let case = boxes(
+            [2, 1, 4, 4],
+            "kind: average, samples: 0",
+            scale,
+            vec![image; 6],
+        );
         let inputs = Vec::from_iter(case.inputs.iter().map(Into::into));
         let error = case
             .interpreter(Isa::best(), 1)

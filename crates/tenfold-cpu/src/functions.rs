@@ -51,10 +51,16 @@ fn unary(kind: UnaryOp) -> Option<kernels::Function> {
         UnaryOp::Silu => Function::Silu,
         UnaryOp::HardSwish => Function::HardSwish,
         UnaryOp::Trunc => Function::Scalar(f32::trunc),
-        UnaryOp::Log => Function::Scalar(f32::ln),
-        UnaryOp::Sin => Function::Scalar(f32::sin),
-        UnaryOp::Cos => Function::Scalar(f32::cos),
-        UnaryOp::Softplus => Function::Scalar(|x| x.max(0.0) + (-x.abs()).exp().ln_1p()),
+        UnaryOp::Log => Function::Log,
+        UnaryOp::Sin => Function::Sin,
+        UnaryOp::Cos => Function::Cos,
+        UnaryOp::Asin => Function::Asin,
+        UnaryOp::Acos => Function::Acos,
+        UnaryOp::Atan => Function::Atan,
+        UnaryOp::Tan => Function::Scalar(f32::tan),
+        UnaryOp::Sinh => Function::Scalar(f32::sinh),
+        UnaryOp::Cosh => Function::Scalar(f32::cosh),
+        UnaryOp::Softplus => Function::Softplus,
         _ => return None,
     })
 }
@@ -69,7 +75,7 @@ fn binary(kind: BinaryOp) -> Option<kernels::Function> {
         BinaryOp::Min => Function::Min,
         BinaryOp::Max => Function::Max,
         BinaryOp::PRelu => Function::PRelu,
-        BinaryOp::Pow => Function::Scalar2(f32::powf),
+        BinaryOp::Pow => Function::Pow,
         _ => return None,
     })
 }

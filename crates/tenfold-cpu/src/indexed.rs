@@ -1,24 +1,26 @@
 //! The kernels that read positions from the data, and so have to check them.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use tenfold_ir::ScatterOp;
+
 use tenfold_ir::limits::MAX_POINTS_OF_A_SIDE;
 use tenfold_kernels::{AxisSplit, BoxSampling, Cpu, Elements, take};
 use tenfold_runtime::EvalError;
 use tenfold_tensor::Shape;
 
+use crate::scatters::Combiner;
+
 /// All indices are row-major `i64`.
 pub enum Indexed {
     /// Takes slices of its first input at this many indices.
     Gather(AxisSplit, usize),
-    /// Takes elements of 4 bytes from its first input.
-    GatherElements(Elements),
+    /// Takes elements of so many bytes from its first input.
+    GatherElements(Elements, usize),
     /// Reads the input, the indices and the updates.
-    ScatterElements(Elements, ScatterOp),
+    ScatterElements(Elements, Combiner),
     /// Turns this many tuples of indices into these axes into one index each.
     Flatten(usize, Shape),
-    /// Reads this many flattened indices, and for each a slice of so many bytes to write over the output's.
-    Overwrite(usize, usize),
+    /// Reads this many flattened indices, and for each a slice of so many bytes to combine with the output's.
+    ScatterSlices(Combiner, usize, usize),
     /// Reads the images, then this many boxes and the image of each.
     Boxes(BoxSampling, usize),
     /// From the lengths of `[steps, sequences]`, whether each step is within its sequence.
@@ -51,23 +53,19 @@ impl Indexed {
                     |at: usize| (indices[at] + if indices[at] < 0 { size } else { 0 }) as usize;
                 take(cpu, shape, count, index, inputs[0], output);
             }
-            Indexed::GatherElements(elements) => {
-                if !elements.gather::<4>(cpu, inputs[0], integers(1), output) {
+            Indexed::GatherElements(elements, size) => {
+                let gather = match size {
+                    1 => Elements::gather::<1>,
+                    2 => Elements::gather::<2>,
+                    4 => Elements::gather::<4>,
+                    _ => Elements::gather::<8>,
+                };
+                if !gather(&elements, cpu, inputs[0], integers(1), output) {
                     check(integers(1), elements.shape.size)?;
                 }
             }
-            Indexed::ScatterElements(elements, combine) => {
-                let (floats, output) = (
-                    [inputs[0], inputs[2]].map(cast_slice),
-                    cast_slice_mut(output),
-                );
-                let are_in_range = match combine {
-                    ScatterOp::Add => {
-                        elements.scatter(cpu, floats, integers(1), |old, new| old + new, output)
-                    }
-                    _ => elements.scatter(cpu, floats, integers(1), |_, new| new, output),
-                };
-                if !are_in_range {
+            Indexed::ScatterElements(elements, combiner) => {
+                if !(combiner.elements)(elements, cpu, inputs, output) {
                     check(integers(1), elements.shape.size)?;
                 }
             }
@@ -80,12 +78,12 @@ impl Indexed {
                     *flat = tuple.iter().zip(sizes).try_fold(0, step)? as i64;
                 }
             }
-            Indexed::Overwrite(count, bytes) => {
+            Indexed::ScatterSlices(combiner, count, bytes) => {
                 for (&index, slice) in integers(0)[..count]
                     .iter()
                     .zip(inputs[1].chunks_exact(bytes))
                 {
-                    output[index as usize * bytes..][..bytes].copy_from_slice(slice);
+                    (combiner.slice)(&mut output[index as usize * bytes..][..bytes], slice);
                 }
             }
             Indexed::Boxes(

@@ -7,13 +7,14 @@ use smallvec::SmallVec;
 use tenfold_ir::RunContext;
 use tenfold_kernels::{
     Attention, AxisSplit, BatchedProduct, Blend, Cpu, Depthwise, Elementwise, GridSampling,
-    IntegerProduct, NarrowProduct, Normalization, Pooling, Product, Ranking, Reduction, Softmax,
-    StridedCopy, TypedMap, Winograd, take,
+    IntegerProduct, NarrowProduct, Normalization, Pooling, Product, Ranking, Reduction, Selection,
+    Softmax, StridedCopy, TypedFunction, TypedMap, Winograd,
 };
 use tenfold_lower::{Direction, Place, Result};
+use tenfold_runtime::EvalError;
 
 use crate::indexed::Indexed;
-use crate::method::TypedFunction;
+use crate::method::{LineFunction, ProductFunction};
 use crate::region::{Region, Remainder};
 use crate::shared_rows::SharedRows;
 
@@ -26,6 +27,8 @@ pub enum Kernel {
     WriteTurn(Turn),
     Elementwise(Elementwise),
     Typed(TypedMap, TypedFunction),
+    TypedProduct(BatchedProduct, ProductFunction),
+    Lines(AxisSplit, LineFunction),
     Product(Product),
     Depthwise(Depthwise),
     Winograd(Winograd),
@@ -45,7 +48,7 @@ pub enum Kernel {
         has_bias: bool,
     },
     /// Takes slices at indices that the plan knows.
-    Take(AxisSplit, Vec<usize>),
+    Take(Selection),
     Indexed(Indexed),
     Blend(Blend),
     /// Reads the images, then the grid.
@@ -104,7 +107,7 @@ impl Kernel {
         let of_step = |step: &BandStep| 2 * size_of::<BandStep>() + step.kernel.table_bytes();
         match self {
             Kernel::Copies(copies) => size_of_val(copies.as_slice()),
-            Kernel::Take(_, indices) => size_of_val(indices.as_slice()),
+            Kernel::Take(selection) => selection.table_bytes(),
             Kernel::Blend(blend) => blend.table_bytes(),
             Kernel::Bands(bands) => bands.bands.iter().flatten().map(of_step).sum(),
             _ => 0,
@@ -175,15 +178,14 @@ impl Kernel {
             }
             Kernel::ReadTurn(own) => own.copy.run(cpu, &inputs[0][own.start(turn)..], output),
             Kernel::WriteTurn(own) => own.copy.run(cpu, inputs[0], &mut output[own.start(turn)..]),
-            Kernel::Typed(map, function) => function(map, cpu, inputs, output),
-            Kernel::Take(shape, indices) => take(
-                cpu,
-                *shape,
-                indices.len(),
-                |at| indices[at],
-                inputs[0],
-                output,
-            ),
+            Kernel::Typed(map, function) => {
+                if !map.run(cpu, *function, inputs, output) {
+                    return Err(EvalError::new("integer division by zero"));
+                }
+            }
+            Kernel::TypedProduct(product, function) => function(product, cpu, inputs, output),
+            Kernel::Lines(shape, function) => function(cpu, *shape, inputs[0], output),
+            Kernel::Take(selection) => selection.run(cpu, inputs[0], output),
             Kernel::Indexed(kernel) => kernel.run(cpu, inputs, output)?,
             Kernel::Elementwise(elementwise) => elementwise.run(cpu, inputs, output),
             Kernel::Product(product) => {

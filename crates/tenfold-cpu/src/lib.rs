@@ -27,10 +27,13 @@ mod indexed;
 mod kernel;
 mod lower;
 mod method;
+mod number;
 mod outputs;
 mod plan;
 mod region;
+mod scatters;
 mod shared_rows;
+mod typed_functions;
 mod weights;
 
 pub use delegate::{CpuDelegate, CpuOptions, UnavailableIsa};

@@ -2,20 +2,24 @@
 
 use std::sync::Arc;
 
-use tenfold_ir::{Op, PadMode, PoolOp, ScatterOp};
+use tenfold_ir::{Op, PadMode, PoolOp};
 use tenfold_kernels::{
-    Affine, BoxSampling, ByteTable, Cpu, DepthwiseWeights, IntegerWeights, Outside, PackedMatrix,
-    ReductionKind, TypedMap,
+    Affine, AxisSplit, BatchedProduct, BoxSampling, ByteTable, Cpu, DepthwiseWeights,
+    IntegerWeights, Outside, PackedMatrix, ReductionKind, TypedFunction,
 };
 use tenfold_lower::Element;
 use tenfold_lower::operators::windows::Taps;
 use tenfold_tensor::{Datum, Tensor};
 
+use crate::scatters::Combiner;
+
 /// A convolution of fewer channels has short runs of terms, and gains nothing from Winograd's method.
 pub const FEW_CHANNELS: usize = 16;
 
-/// Casts the operands' bytes, and runs a [`TypedMap`] on them.
-pub type TypedFunction = fn(&TypedMap, &Cpu, &[&[u8]], &mut [u8]);
+/// Casts the bytes of an input and an output, and works along the input's middle axis.
+pub type LineFunction = Arc<dyn Fn(&Cpu, AxisSplit, &[u8], &mut [u8]) + Send + Sync>;
+/// Casts the operands' bytes, and multiplies them.
+pub type ProductFunction = fn(&BatchedProduct, &Cpu, &[&[u8]], &mut [u8]);
 
 /// Where a comment says *split*, the sizes start with the elements before, along and after an axis.
 pub enum Method {
@@ -27,6 +31,10 @@ pub enum Method {
     Sums(Box<Sums>),
     /// Reads two stacks of matrices of one rank.
     BatchedProduct,
+    /// The same for another type than `f32`.
+    TypedProduct(ProductFunction),
+    /// Split.
+    Lines(&'static str, LineFunction),
     /// Reads the query, the key, the value and perhaps a mask.
     Attention {
         scale: f32,
@@ -55,11 +63,11 @@ pub enum Method {
     /// Split, then the number of indices.
     GatherElements,
     /// Split, then the number of indices.
-    ScatterElements(ScatterOp),
+    ScatterElements(Combiner),
     /// The sizes are those of the indexed axes.
     FlattenIndices,
     /// Reads flattened indices and their slices.
-    Overwrite,
+    ScatterSlices(Combiner),
     /// The sizes are the rows, the columns and how many are kept.
     TopK {
         largest: bool,
@@ -117,7 +125,8 @@ pub struct Normalize {
 impl Method {
     pub fn name(&self) -> &'static str {
         match self {
-            Method::Typed(name, _) => name,
+            Method::Typed(name, _) | Method::Lines(name, _) => name,
+            Method::TypedProduct(_) => "typed_matmul",
             Method::Lookup(_) => "lookup",
             Method::Sums(sums) => sums.name,
             Method::BatchedProduct => "batched_matmul",
@@ -134,7 +143,7 @@ impl Method {
             Method::GatherElements => "gather_elements",
             Method::ScatterElements(_) => "scatter_elements",
             Method::FlattenIndices => "flatten_indices",
-            Method::Overwrite => "scatter",
+            Method::ScatterSlices(_) => "scatter",
             Method::TopK { .. } => "top_k",
             Method::GridSample { .. } => "grid_sample",
             Method::RoiAlign(_) => "roi_align",

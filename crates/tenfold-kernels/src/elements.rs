@@ -79,13 +79,13 @@ impl Elements {
     /// Copies `input` to `output`, and combines each update in turn with the element that its index names. Says whether
     /// all were in range.
     #[must_use]
-    pub fn scatter(
+    pub fn scatter<T: Copy + Send + Sync>(
         &self,
         cpu: &Cpu,
-        [input, updates]: [&[f32]; 2],
+        [input, updates]: [&[T]; 2],
         indices: &[i64],
-        combine: impl Fn(f32, f32) -> f32 + Sync,
-        output: &mut [f32],
+        combine: impl Fn(T, T) -> T + Sync,
+        output: &mut [T],
     ) -> bool {
         let (given, has_failed) = (
             AxisSplit {

@@ -3,7 +3,6 @@
 use std::hash::{Hash, Hasher};
 
 use half::f16;
-use half::slice::HalfFloatSliceExt;
 
 use crate::simd::{Vector, for_each_vector, inlined};
 
@@ -181,8 +180,9 @@ impl Encoding {
                             *to = (unsigned(*from) - unsigned(affine.zero_point)) * affine.scale
                         });
                     }
-                    (Encoding::Half, 1) => std::slice::from_raw_parts(from.cast::<f16>(), columns)
-                        .convert_to_f32_slice(to),
+                    (Encoding::Half, 1) => {
+                        crate::halves::widen(std::slice::from_raw_parts(from.cast(), columns), to)
+                    }
                     (Encoding::Half, _) => {
                         each.for_each(|(from, to)| *to = (*from.cast::<f16>()).to_f32())
                     }
@@ -231,8 +231,7 @@ impl Encoding {
                     }
                 }
                 Encoding::Half => (0..rows).map(line).for_each(|(from, to)| {
-                    std::slice::from_raw_parts_mut(to.cast::<f16>(), columns)
-                        .convert_from_f32_slice(from)
+                    crate::halves::narrow(from, std::slice::from_raw_parts_mut(to.cast(), columns))
                 }),
                 Encoding::Float => (0..rows).map(line).for_each(|(from, to)| {
                     to.cast::<f32>()

@@ -27,10 +27,14 @@ mod chain;
 mod copy;
 mod cpu;
 mod depthwise;
+#[doc(hidden)]
+pub mod double;
 mod elements;
 mod elementwise;
 mod encoding;
+mod halves;
 mod integer;
+mod lines;
 mod math;
 mod pooling;
 mod product;
@@ -65,6 +69,7 @@ pub use self::{
     depthwise::{Depthwise, DepthwiseWeights},
     elements::Elements,
     integer::{ByteTable, IntegerProduct, IntegerWeights, QuantizedMatrix},
+    lines::{Extremes, Fold, Running},
     pooling::{Pooling, PoolingKind},
     product::{BatchedProduct, NarrowProduct, NarrowWeights, NibbleMatrix},
     ranking::Ranking,
@@ -72,7 +77,7 @@ pub use self::{
     rows::{Normalization, Softmax},
     sampling::{BoxSampling, GridSampling, Outside},
     scratch::{NoScratch, limit_scratch},
-    take::{AxisSplit, Blend, take},
-    typed::TypedMap,
+    take::{AxisSplit, Blend, Selection, take},
+    typed::{TypedFunction, TypedMap, quotient, truncate},
     winograd::{FilterSource, Winograd, WinogradTile, WinogradWeights},
 };

@@ -1,8 +1,8 @@
-//! Transcendental functions on vectors. The polynomials are minimax fits; the tests state each function's error.
+//! Transcendental functions on vectors. Most polynomials are minimax fits; the tests state each function's error.
 
-use std::f32::consts::LOG2_E;
+use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, LOG2_E, PI, SQRT_2};
 
-use crate::simd::Vector;
+use crate::simd::{Vector, inlined};
 
 /// Below this, `exp` would give a subnormal number, which is slow to compute with. It gives 0 instead.
 const EXP_MIN: f32 = -87.3;
@@ -154,4 +154,74 @@ pub fn hard_swish<V: Vector>(x: V) -> V {
         .mul_add(V::splat(1.0 / 6.0), V::splat(0.5))
         .at_least(V::zero())
         .at_most(V::splat(1.0))
+}
+
+/// For `|x|` up to a half, `asin(|x|)`. Beyond that, half of `acos(|x|)`, which is the arc sine of a smaller number.
+#[inline(always)]
+fn small_arc<V: Vector>(x: V) -> (V::Mask, V) {
+    /// Taylor's series.
+    const TAIL: [f32; 9] = [
+        12155.0 / 1245184.0,
+        6435.0 / 557056.0,
+        143.0 / 10240.0,
+        231.0 / 13312.0,
+        63.0 / 2816.0,
+        35.0 / 1152.0,
+        5.0 / 112.0,
+        3.0 / 40.0,
+        1.0 / 6.0,
+    ];
+    let is_large = V::splat(0.5).less(x.abs());
+    let square = V::select(is_large, (V::splat(1.0) - x.abs()) * V::splat(0.5), x * x);
+    let sine = V::select(is_large, square.sqrt(), x.abs());
+    (
+        is_large,
+        (polynomial(square, TAIL) * square).mul_add(sine, sine),
+    )
+}
+
+#[inline(always)]
+pub fn asin<V: Vector>(x: V) -> V {
+    let (is_large, arc) = small_arc(x);
+    V::select(is_large, V::splat(FRAC_PI_2) - (arc + arc), arc).with_sign_of(x)
+}
+
+#[inline(always)]
+pub fn acos<V: Vector>(x: V) -> V {
+    let (is_large, arc) = small_arc(x);
+    let near_the_ends = V::select(x.less(V::zero()), V::splat(PI) - (arc + arc), arc + arc);
+    V::select(
+        is_large,
+        near_the_ends,
+        V::splat(FRAC_PI_2) - arc.with_sign_of(x),
+    )
+}
+
+#[inline(always)]
+pub fn atan<V: Vector>(x: V) -> V {
+    /// Taylor's series.
+    const TAIL: [f32; 8] = [
+        1.0 / 17.0,
+        -1.0 / 15.0,
+        1.0 / 13.0,
+        -1.0 / 11.0,
+        1.0 / 9.0,
+        -1.0 / 7.0,
+        1.0 / 5.0,
+        -1.0 / 3.0,
+    ];
+    // The angle is measured from the nearest multiple of π/4. The bounds are the tangents of π/8 and 3π/8.
+    let a = x.abs();
+    let one = V::splat(1.0);
+    let is_low = a.less(V::splat(SQRT_2 - 1.0));
+    let is_high = V::splat(SQRT_2 + 1.0).less(a);
+    let choose = inlined!(|low: V, middle: V, high: V| V::select(
+        is_low,
+        low,
+        V::select(is_high, high, middle)
+    ));
+    let tangent = choose(a, a - one, V::splat(-1.0)) / choose(one, a + one, a);
+    let square = tangent * tangent;
+    let rest = (polynomial(square, TAIL) * square).mul_add(tangent, tangent);
+    (choose(V::zero(), V::splat(FRAC_PI_4), V::splat(FRAC_PI_2)) + rest).with_sign_of(x)
 }

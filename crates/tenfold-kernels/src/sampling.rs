@@ -132,7 +132,7 @@ impl GridSampling {
     }
 }
 
-/// Averages each bin of a box over points that are spread evenly in it.
+/// Pools each bin of a box over points that are spread evenly in it.
 #[derive(Clone, Copy, Debug)]
 pub struct BoxSampling {
     /// The images: their number, height, width and channels.
@@ -145,6 +145,8 @@ pub struct BoxSampling {
     pub scale: f32,
     /// Whether a pixel's centre lies at a half.
     pub half_pixel: bool,
+    /// Whether a bin is the largest of its points' weighted pixels rather than their average.
+    pub is_max: bool,
 }
 
 /// One side of a box.
@@ -155,26 +157,70 @@ struct Side {
 }
 
 impl Side {
+    /// The two pixels around each point of a bin, with their weights. `None` for a point outside the image.
+    fn neighbours(
+        &self,
+        bin: usize,
+        size: usize,
+    ) -> impl Iterator<Item = Option<[(usize, f64); 2]>> {
+        (bin * self.points..(bin + 1) * self.points).map(move |point| {
+            let position = self.start + (point as f64 + 0.5) * self.bin / self.points as f64;
+            (-1.0..=size as f64).contains(&position).then_some(())?;
+            let position = position.clamp(0.0, size as f64 - 1.0);
+            let low = position as usize;
+            let share = position - low as f64;
+            Some([(low, 1.0 - share), ((low + 1).min(size - 1), share)])
+        })
+    }
+
+    /// The pixels that a bin reads along this side, once for each point. A point outside has weights of 0.
+    fn separate_taps(&self, bin: usize, size: usize) -> Taps {
+        let taps = self
+            .neighbours(bin, size)
+            .flat_map(Option::unwrap_or_default);
+        taps.map(|(pixel, weight)| (pixel, weight as f32)).collect()
+    }
+
     /// The pixels that a bin reads along this side, each once.
     fn taps(&self, bin: usize, size: usize) -> Taps {
         let mut taps = Taps::new();
-        for point in bin * self.points..(bin + 1) * self.points {
-            let position = self.start + (point as f64 + 0.5) * self.bin / self.points as f64;
-            if !(-1.0..=size as f64).contains(&position) {
-                continue;
-            }
-            let position = position.clamp(0.0, size as f64 - 1.0);
-            let (low, share) = (position as usize, position - position as usize as f64);
-            for (pixel, weight) in [(low, 1.0 - share), ((low + 1).min(size - 1), share)] {
-                let weight = (weight / self.points as f64) as f32;
-                match taps.iter_mut().rev().take(4).find(|tap| tap.0 == pixel) {
-                    Some(tap) => tap.1 += weight,
-                    None => taps.push((pixel, weight)),
-                }
+        for (pixel, weight) in self.neighbours(bin, size).flatten().flatten() {
+            let weight = (weight / self.points as f64) as f32;
+            match taps.iter_mut().rev().take(4).find(|tap| tap.0 == pixel) {
+                Some(tap) => tap.1 += weight,
+                None => taps.push((pixel, weight)),
             }
         }
         taps
     }
+}
+
+/// The largest weighted pixel of each channel, or 0 without a pixel.
+#[inline(always)]
+fn largest_terms<V: Vector>(
+    image: &[f32],
+    width: usize,
+    [rows, columns]: [&Taps; 2],
+    results: &mut [f32],
+) {
+    if rows.is_empty() || columns.is_empty() {
+        return results.fill(0.0);
+    }
+    let channels = results.len();
+    for_each_vector::<V>(
+        channels,
+        inlined!(|start: usize, lanes: usize| {
+            let mut largest = V::splat(f32::NEG_INFINITY);
+            for &(row, share) in rows {
+                for &(column, weight) in columns {
+                    let pixel =
+                        V::read(&image[(row * width + column) * channels + start..][..lanes]);
+                    largest = largest.max(pixel * V::splat(weight) * V::splat(share));
+                }
+            }
+            largest.write(&mut results[start..][..lanes]);
+        }),
+    );
 }
 
 impl BoxSampling {
@@ -202,7 +248,10 @@ impl BoxSampling {
         };
         let cycles_of_a_bin = |&corners: &[f32; 4]| {
             let [rows, columns] = self.sides(corners).map(|side| side.points);
-            let pixels = rows.min(height).saturating_mul(columns.min(width));
+            let pixels = match self.is_max {
+                true => rows.saturating_mul(columns).saturating_mul(4),
+                false => rows.min(height).saturating_mul(columns.min(width)),
+            };
             pixels
                 .saturating_mul(channels / 4 + 4)
                 .saturating_add(rows.saturating_add(columns).saturating_mul(20))
@@ -211,15 +260,24 @@ impl BoxSampling {
             .iter()
             .map(cycles_of_a_bin)
             .fold(200 + 2 * channels, usize::max);
+        let taps_of = if self.is_max {
+            Side::separate_taps
+        } else {
+            Side::taps
+        };
         result.fill(cpu, across.saturating_mul(cycles), output, &|index, bins, output| {
             let all = AxisSplit { outer: batch, size: height * width, inner: channels };
             let (image, [vertical, horizontal]) =
                 (all.matrix(images, owners[index] as usize), self.sides(boxes[index]));
-            let columns: SmallVec<[Taps; 16]> = (0..across).map(|bin| horizontal.taps(bin, width)).collect();
+            let columns: SmallVec<[Taps; 16]> = (0..across).map(|bin| taps_of(&horizontal, bin, width)).collect();
             let mut taps = Taps::new();
             for (bin, output) in bins.zip(output.chunks_exact_mut(result.inner)) {
-                let rows = vertical.taps(bin, height);
+                let rows = taps_of(&vertical, bin, height);
                 for (columns, sums) in columns.iter().zip(output.chunks_exact_mut(channels)) {
+                    if self.is_max {
+                        dispatch!(cpu, V => V::enable(inlined!(|| largest_terms::<V>(image, width, [&rows, columns], sums))));
+                        continue;
+                    }
                     taps.clear();
                     for &(row, share) in &rows {
                         taps.extend(columns.iter().map(|&(column, weight)| (row * width + column, share * weight)));

@@ -65,6 +65,35 @@ impl AxisSplit {
     }
 }
 
+/// Copies slices of `inner` bytes.
+fn pick(matrix: &[u8], inner: usize, indices: impl Iterator<Item = usize>, targets: &mut [u8]) {
+    /// A constant length makes the copy of a single element one move.
+    fn pick<const N: usize>(
+        matrix: &[u8],
+        indices: impl Iterator<Item = usize>,
+        targets: &mut [u8],
+    ) {
+        let matrix = matrix.as_chunks::<N>().0;
+        for (target, index) in targets.as_chunks_mut::<N>().0.iter_mut().zip(indices) {
+            *target = matrix[index];
+        }
+    }
+    match inner {
+        1 => pick::<1>(matrix, indices, targets),
+        4 => pick::<4>(matrix, indices, targets),
+        8 => pick::<8>(matrix, indices, targets),
+        _ => {
+            for (target, index) in targets.chunks_exact_mut(inner).zip(indices) {
+                target.copy_from_slice(&matrix[index * inner..][..inner]);
+            }
+        }
+    }
+}
+
+fn cycles_of_a_copy(bytes: usize) -> usize {
+    3 + bytes / 16
+}
+
 /// Makes slice `i` of the output, for `i` below `count`, a copy of slice `index(i)`. `shape.inner` counts bytes.
 pub fn take(
     cpu: &Cpu,
@@ -74,33 +103,90 @@ pub fn take(
     input: &[u8],
     output: &mut [u8],
 ) {
-    /// A constant length makes the copy of a single element one move.
-    fn pick<const N: usize>(
-        matrix: &[u8],
-        indices: impl Iterator<Item = usize>,
-        targets: &mut [u8],
-    ) {
-        let (matrix, targets) = (matrix.as_chunks::<N>().0, targets.as_chunks_mut::<N>().0);
-        targets
-            .iter_mut()
-            .zip(indices)
-            .for_each(|(target, index)| *target = matrix[index]);
-    }
-    let inner = shape.inner;
-    AxisSplit {
+    let taken = AxisSplit {
         size: count,
         ..shape
-    }
-    .fill(cpu, 3 + inner / 16, output, &|matrix, slices, targets| {
-        let (matrix, indices) = (shape.matrix(input, matrix), slices.map(&index));
-        match inner {
-            1 => pick::<1>(matrix, indices, targets),
-            4 => pick::<4>(matrix, indices, targets),
-            _ => (targets.chunks_exact_mut(inner).zip(indices)).for_each(|(target, index)| {
-                target.copy_from_slice(&matrix[index * inner..][..inner])
-            }),
+    };
+    taken.fill(
+        cpu,
+        cycles_of_a_copy(shape.inner),
+        output,
+        &|matrix, slices, targets| {
+            pick(
+                shape.matrix(input, matrix),
+                shape.inner,
+                slices.map(&index),
+                targets,
+            );
+        },
+    );
+}
+
+/// A [`take`] whose indices are known beforehand.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    shape: AxisSplit,
+    indices: Vec<usize>,
+    /// The longest stretch of indices that count up, such as the inside of a padded row. It is copied at once.
+    stretch: Range<usize>,
+}
+
+impl Selection {
+    /// `shape.inner` counts bytes.
+    pub fn new(shape: AxisSplit, indices: Vec<usize>) -> Selection {
+        /// A shorter one is not worth a call.
+        const MIN_STRETCH: usize = 8;
+        let mut stretch = 0..0;
+        let mut start = 0;
+        for own in indices.chunk_by(|&a, &b| a.checked_add(1) == Some(b)) {
+            if own.len() > stretch.len().max(MIN_STRETCH) {
+                stretch = start..start + own.len();
+            }
+            start += own.len();
         }
-    });
+        Selection {
+            shape,
+            indices,
+            stretch,
+        }
+    }
+
+    /// The bytes of its table.
+    pub fn table_bytes(&self) -> usize {
+        size_of_val(self.indices.as_slice())
+    }
+
+    /// Fills `output`.
+    pub fn run(&self, cpu: &Cpu, input: &[u8], output: &mut [u8]) {
+        let inner = self.shape.inner;
+        let taken = AxisSplit {
+            size: self.indices.len(),
+            ..self.shape
+        };
+        taken.fill(
+            cpu,
+            cycles_of_a_copy(inner),
+            output,
+            &|matrix, slices, targets| {
+                let matrix = self.shape.matrix(input, matrix);
+                let start = self.stretch.start.clamp(slices.start, slices.end);
+                let end = self.stretch.end.clamp(start, slices.end);
+                let (before, rest) = targets.split_at_mut((start - slices.start) * inner);
+                let (stretch, after) = rest.split_at_mut((end - start) * inner);
+                pick(
+                    matrix,
+                    inner,
+                    self.indices[slices.start..].iter().copied(),
+                    before,
+                );
+                if start < end {
+                    stretch
+                        .copy_from_slice(&matrix[self.indices[start] * inner..][..stretch.len()]);
+                }
+                pick(matrix, inner, self.indices[end..].iter().copied(), after);
+            },
+        );
+    }
 }
 
 /// Makes each slice of the output a weighted sum of some slices of the input.

@@ -90,7 +90,7 @@ impl Tensor {
         }
         let bytes = bytes.into();
         check_byte_count(dtype, shape, bytes.len())?;
-        if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
+        if dtype == DType::Bool && !crate::view::are_bools(&bytes) {
             return Tensor::new(shape, bytes.iter().map(|&byte| byte != 0).collect());
         }
         Ok(Tensor::from_storage(

@@ -28,10 +28,7 @@ impl<'a> TensorView<'a> {
             _ => dtype.size().unwrap_or(1),
         };
         let is_aligned = bytes.is_empty() || bytes.as_ptr().addr().is_multiple_of(alignment);
-        if dtype == DType::String
-            || !is_aligned
-            || (dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1))
-        {
+        if dtype == DType::String || !is_aligned || (dtype == DType::Bool && !are_bools(bytes)) {
             return Err(TensorError::InvalidBytes(dtype));
         }
         Ok(TensorView::from_parts(dtype, shape, Elements::Bytes(bytes)))
@@ -82,4 +79,9 @@ impl<'a> TensorView<'a> {
         };
         Tensor::from_storage(self.dtype, &self.shape, storage)
     }
+}
+
+/// Whether each byte is 0 or 1. It never stops early, and so can be vectorized.
+pub(crate) fn are_bools(bytes: &[u8]) -> bool {
+    bytes.iter().fold(0, |bits, byte| bits | byte) <= 1
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tenfold_ir::{Op, RunContext, geometry};
-use tenfold_kernels::{AxisSplit, Blend, Cpu, StridedCopy};
+use tenfold_kernels::{AxisSplit, Blend, Cpu, Selection, StridedCopy};
 use tenfold_lower::operators::resizing::Stretch;
 use tenfold_lower::{Direction, Place, Result};
 
@@ -173,7 +173,7 @@ fn take(
     indices.extend((0..len).map(source));
     Ok(Made {
         name: Some("take"),
-        ..Kernel::Take(split_in_bytes(operands), indices).into()
+        ..Kernel::Take(Selection::new(split_in_bytes(operands), indices)).into()
     })
 }
 

@@ -94,7 +94,13 @@ fn make(
             with_lines(kernel, operands)
         }
         Method::Sums(own) => sums::make(own, chain, operands, packer)?,
-        Method::BatchedProduct => batched_product(&reads[0], &reads[1]),
+        Method::BatchedProduct => batched_product(&reads[0], &reads[1], Kernel::BatchedProduct),
+        &Method::TypedProduct(function) => batched_product(&reads[0], &reads[1], |product| {
+            Kernel::TypedProduct(product, function)
+        }),
+        Method::Lines(_, function) => {
+            Kernel::Lines(copies::split(operands), function.clone()).into()
+        }
         &Method::Attention { scale, zero_nans } => attention(reads, scale, zero_nans),
         Method::Pool(kind, windows) => pool(&packer.cpu, *kind, windows, operands),
         &Method::Reduce(kind) => {
@@ -118,12 +124,15 @@ fn make(
             bytes: Some(output.bytes().saturating_mul(2)),
             ..indexed(Indexed::Gather(copies::split_in_bytes(operands), sizes[3]))
         },
-        Method::GatherElements => indexed(Indexed::GatherElements(elements())),
+        Method::GatherElements => {
+            indexed(Indexed::GatherElements(elements(), output.element.size()))
+        }
         Method::ScatterElements(combine) => indexed(Indexed::ScatterElements(elements(), *combine)),
         Method::FlattenIndices => indexed(Indexed::Flatten(output.len(), sizes.clone())),
-        Method::Overwrite => {
+        &Method::ScatterSlices(combiner) => {
             let slices = reads[0].len();
-            indexed(Indexed::Overwrite(
+            indexed(Indexed::ScatterSlices(
+                combiner,
                 slices,
                 reads[1].len() / slices * output.element.size(),
             ))
@@ -197,7 +206,11 @@ fn with_lines(kernel: Elementwise, operands: &Operands) -> Made {
     }
 }
 
-fn batched_product(left: &BoundView, right: &BoundView) -> Made {
+fn batched_product(
+    left: &BoundView,
+    right: &BoundView,
+    kernel: impl FnOnce(BatchedProduct) -> Kernel,
+) -> Made {
     let rows = left.rank() - 2;
     let columns = left.rank() - 1;
     let batch_axis = |axis: usize| {
@@ -216,7 +229,7 @@ fn batched_product(left: &BoundView, right: &BoundView) -> Made {
     Made {
         depth,
         flops_for_each_output: 2 * depth,
-        ..Kernel::BatchedProduct(product).into()
+        ..kernel(product).into()
     }
 }
 

@@ -1,14 +1,15 @@
 //! Gathering, scattering and ranking.
 
-use tenfold_ir::{Op, ScatterOp};
+use tenfold_ir::Op;
 use tenfold_lower::{Element, Node, Order, Result, Task, View, row_major};
 use tenfold_runtime::Size;
 use tenfold_tensor::DType;
 
 use super::split::Split;
 use super::target::{Builder, Role};
-use super::typed::widen_indices;
+use super::typed::{computed_as, widen_indices};
 use crate::method::Method;
+use crate::scatters::Combiner;
 
 const INDEX: Element = Element::plain(DType::I64);
 
@@ -21,18 +22,18 @@ pub fn role(node: Node<'_>) -> Option<Role> {
         (0..input.rank())
             .all(|other| other == node.axis(axis) || input.shape()[other] == indices.shape()[other])
     };
-    let has_four_bytes = input.is_real() || input.dtype().size() == Some(4);
+    let lie_within = |axis: i64| {
+        (0..input.rank())
+            .all(|other| other == node.axis(axis) || input.shape()[other] >= indices.shape()[other])
+    };
     Some(Role::Single(match *node.op() {
         Op::Gather { .. } => gather,
         Op::GatherNd { batch_dims: 0 } => gather_slices,
-        Op::ScatterNd {
-            combine: ScatterOp::Replace,
-        } => scatter_slices,
-        Op::GatherElements { axis } if has_four_bytes && differ_only_along(axis) => gather_elements,
-        Op::ScatterElements {
-            axis,
-            combine: ScatterOp::Replace | ScatterOp::Add,
-        } if input.is_real() && differ_only_along(axis) => scatter_elements,
+        Op::ScatterNd { .. } if combiner(node).is_some() => scatter_slices,
+        Op::GatherElements { axis } if lie_within(axis) => gather_elements,
+        Op::ScatterElements { axis, .. } if combiner(node).is_some() && differ_only_along(axis) => {
+            scatter_elements
+        }
         // The kernel ranks positions as `u32`.
         Op::TopK { axis, .. }
             if input.is_real() && input.shape()[node.axis(axis)] <= u32::MAX as usize =>
@@ -41,6 +42,13 @@ pub fn role(node: Node<'_>) -> Option<Role> {
         }
         _ => return None,
     }))
+}
+
+fn combiner(node: Node<'_>) -> Option<Combiner> {
+    let (Op::ScatterNd { combine } | Op::ScatterElements { combine, .. }) = *node.op() else {
+        return None;
+    };
+    Combiner::of(combine, computed_as(node.input(0)))
 }
 
 /// An operand of indices, as row-major `i64`.
@@ -111,8 +119,9 @@ fn scatter_slices(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     let updates = builder.row_major(&updates);
     let (rows, _) = rows_of_tuples(builder, node)?;
     let output = builder.copied(&input, &row_major(input.rank()));
+    let combiner = combiner(node).expect("the role checked the type");
     builder.emit(
-        Task::new(Method::Overwrite).reading([&rows, &updates]),
+        Task::new(Method::ScatterSlices(combiner)).reading([&rows, &updates]),
         &output,
     );
     Ok(output)
@@ -124,6 +133,10 @@ fn gather_elements(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     };
     let input = builder.input(node, 0)?;
     let indices = indices(builder, node, 1)?;
+    let others = (0..input.rank()).filter(|&other| other != node.axis(axis));
+    let input = others.fold(input, |view, other| {
+        view.sliced(other, 0, indices.shape[other])
+    });
     Ok(elements_at(
         builder,
         &input,
@@ -151,7 +164,7 @@ fn elements_at(
 }
 
 fn scatter_elements(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
-    let Op::ScatterElements { axis, combine } = *node.op() else {
+    let Op::ScatterElements { axis, .. } = *node.op() else {
         unreachable!("the role is for it")
     };
     let axis = node.axis(axis);
@@ -160,8 +173,9 @@ fn scatter_elements(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     let updates = builder.input(node, 2)?;
     let updates = builder.row_major(&updates);
     let split = Split::new(builder, &input, &row_major(input.rank()), axis);
+    let combiner = combiner(node).expect("the role checked the type");
     let task = split
-        .task(Method::ScatterElements(combine))
+        .task(Method::ScatterElements(combiner))
         .reading([&indices, &updates])
         .with_sizes([indices.shape[axis]]);
     Ok(split.emit(builder, task, input.shape[axis]))

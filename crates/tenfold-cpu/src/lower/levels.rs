@@ -1,13 +1,13 @@
 //! The `quantize` and `dequantize` that no view can stand for: of 16 bits, along an axis, or with a computed scale.
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use tenfold_ir::Op;
+use tenfold_kernels::TypedFunction;
 use tenfold_lower::{Node, Result, View};
 use tenfold_tensor::{DType, Tensor};
 
 use super::target::{Builder, Role};
-use super::typed::{emit, typed};
-use crate::method::{Method, TypedFunction};
+use super::typed::emit;
+use crate::typed_functions::typed;
 
 const SCALE: usize = 1;
 const ZERO_POINT: usize = 2;
@@ -20,14 +20,14 @@ fn function(node: Node<'_>) -> Option<TypedFunction> {
     macro_rules! of_type {
         ($ty:ty) => {
             match node.op() {
-                Op::Quantize { .. } => typed!(|x: f32, scale: f32, zero: $ty| {
+                Op::Quantize { .. } => typed!(|x: f32, scale: f32, zero: $ty| -> $ty {
                     let zero = f32::from(zero);
                     // Unlike `clamp`, these make a number of a NaN.
                     let steps = (x / scale).max(f32::from(<$ty>::MIN) - zero);
                     let steps = steps.min(f32::from(<$ty>::MAX) - zero);
                     (steps + ROUNDER - ROUNDER + zero) as $ty
                 }),
-                _ => typed!(|level: $ty, scale: f32, zero: $ty| {
+                _ => typed!(|level: $ty, scale: f32, zero: $ty| -> f32 {
                     (f32::from(level) - f32::from(zero)) * scale
                 }),
             }
@@ -89,13 +89,10 @@ fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
         }
     };
     let inputs = [&x, &scale, &zero_point].map(|view| view.broadcast(&x.shape));
-    let method = Method::Typed(
-        "typed_map",
-        function(node).expect("the role checked the types"),
-    );
+    let function = function(node).expect("the role checked the types");
     Ok(emit(
         builder,
-        method,
+        function,
         &inputs,
         node.output().dtype(),
         &x.order(),

@@ -1,11 +1,14 @@
 //! Chooses the CPU's kernels for a partition's nodes. `tenfold-lower` does the rest.
 
+mod computed_filters;
 mod convolution;
+mod einsum;
 mod exact_floats;
 mod forest;
 mod indexing;
 mod integers;
 mod levels;
+mod lines;
 mod pooling;
 mod products;
 mod quantized;
@@ -19,6 +22,8 @@ mod tables;
 mod target;
 mod transposed;
 mod typed;
+mod typed_products;
+mod volumes;
 
 use tenfold_ir::RunContext;
 use tenfold_kernels::IntegerProduct;
@@ -36,24 +41,29 @@ const MAX_ELEMENT_SIZE: usize = 8;
 type Family = fn(Node<'_>) -> Option<Role>;
 
 /// For nodes whose first operand is real.
-const ON_REALS: [Family; 8] = [
+const ON_REALS: &[Family] = &[
     elementwise::role,
     products::role,
     convolution::role,
     pooling::role,
+    volumes::role,
+    einsum::role,
     transposed::role,
+    computed_filters::role,
     reductions::role,
     recurrent::role,
     forest::role,
 ];
 
-const ON_ANY_TYPE: [Family; 8] = [
+const ON_ANY_TYPE: &[Family] = &[
     quantized::role,
     movement::role,
     indexing::role,
     sampling::role,
     typed::role,
     levels::role,
+    typed_products::role,
+    lines::role,
     integers::role,
     |node| scan::role(node, takes),
 ];
@@ -69,13 +79,13 @@ fn role(node: Node<'_>) -> Option<Role> {
         return None;
     }
     let on_reals = if node.optional(0)?.is_real() {
-        &ON_REALS[..]
+        ON_REALS
     } else {
         &[]
     };
     on_reals
         .iter()
-        .chain(&ON_ANY_TYPE)
+        .chain(ON_ANY_TYPE)
         .find_map(|family| family(node))
 }
 

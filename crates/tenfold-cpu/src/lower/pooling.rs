@@ -20,7 +20,7 @@ pub fn role(node: Node<'_>) -> Option<Role> {
 }
 
 /// What a window of nothing but padding gives is left to the reference kernel.
-fn sees_input(axis: &WindowAxis) -> bool {
+pub fn sees_input(axis: &WindowAxis) -> bool {
     let Taps {
         kernel,
         stride,

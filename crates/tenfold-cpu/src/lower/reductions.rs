@@ -20,7 +20,10 @@ pub fn role(node: Node<'_>) -> Option<Role> {
             normalization
         }
         Op::GroupNorm { .. } if node.reads_reals() => group_norm,
-        _ => Parts::of(Reduction::of(node)?.kind).map(|_| reduction)?,
+        _ => match Reduction::of(node)?.kind {
+            ReduceOp::LogSumExp => log_sum_exp,
+            kind => Parts::of(kind).map(|_| reduction)?,
+        },
     }))
 }
 
@@ -51,6 +54,10 @@ impl Parts {
             ReduceOp::Max => only(ReductionKind::Max),
             ReduceOp::L1 => sum_of(Function::Unary(UnaryOp::Abs)),
             ReduceOp::SumSquare => sum_of(Function::MUL),
+            ReduceOp::LogSum => Parts {
+                after: Some(Function::Unary(UnaryOp::Log)),
+                ..only(ReductionKind::Sum)
+            },
             ReduceOp::L2 => Parts {
                 after: Some(Function::SQRT),
                 ..sum_of(Function::MUL)
@@ -112,6 +119,38 @@ fn reduction(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     let input = map(builder, input, parts.before);
     let reduced = reduce(builder, &input, parts.kind, &axes);
     let result = map(builder, reduced, parts.after);
+    Ok(builder.reshape(&result, node.shape()))
+}
+
+fn log_sum_exp(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let Reduction { axes, .. } = Reduction::of(node).expect("the role is for reductions");
+    let input = builder.input(node, 0)?;
+    let largest = reduce(builder, &input, ReductionKind::Max, &axes);
+    // An infinite shift would turn the largest element into NaN.
+    let mut shift = Expression::new(&largest.shape);
+    let largest = shift.read(builder, &largest);
+    shift.push(
+        Function::Clamp,
+        &[
+            largest,
+            Operand::Constant(f32::MIN),
+            Operand::Constant(f32::MAX),
+        ],
+    );
+    let shift = shift.emit(builder);
+
+    let mut powers = Expression::new(&input.shape);
+    let x = powers.read(builder, &input);
+    let shifted = powers.apply(builder, Function::SUB, x, &shift);
+    powers.push(Function::Unary(UnaryOp::Exp), &[shifted]);
+    let powers = powers.emit(builder);
+    let sums = reduce(builder, &powers, ReductionKind::Sum, &axes);
+
+    let mut result = Expression::new(&sums.shape);
+    let sum = result.read(builder, &sums);
+    let logarithm = result.push(Function::Unary(UnaryOp::Log), &[sum]);
+    result.apply(builder, Function::ADD, logarithm, &shift);
+    let result = result.emit(builder);
     Ok(builder.reshape(&result, node.shape()))
 }
 

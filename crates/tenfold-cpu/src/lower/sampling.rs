@@ -37,7 +37,7 @@ pub fn role(node: Node<'_>) -> Option<Role> {
             padding,
             ..
         } if node.reads_reals() && outside(padding).is_some() && is_modest_image() => grid_sample,
-        Op::RoiAlign { kind, .. } if input.is_real() && kind != PoolOp::Max => roi_align,
+        Op::RoiAlign { .. } if input.is_real() => roi_align,
         _ => return None,
     }))
 }
@@ -143,6 +143,7 @@ fn grid_sample(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
 
 fn roi_align(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     let Op::RoiAlign {
+        kind,
         height,
         width,
         samples,
@@ -159,6 +160,7 @@ fn roi_align(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
         samples,
         scale,
         half_pixel,
+        is_max: kind == PoolOp::Max,
     };
     let task = sampling_task(builder, node, Method::RoiAlign(sampling))?
         .reading([&indices(builder, node, 2)?]);

@@ -23,6 +23,13 @@ pub enum Function {
     /// `pow(a, 0.5)`, which unlike the root is positive for -0 and for -∞.
     PowHalf,
     Exp,
+    Log,
+    Softplus,
+    Sin,
+    Cos,
+    Asin,
+    Acos,
+    Atan,
     Erf,
     Tanh,
     Sigmoid,
@@ -38,6 +45,7 @@ pub enum Function {
     Sub,
     Mul,
     Div,
+    Pow,
     /// A NaN on either side gives NaN.
     Min,
     /// A NaN on either side gives NaN.
@@ -62,6 +70,8 @@ impl Function {
         use Function::*;
         match self {
             Scalar(_) | Scalar2(_) => 400,
+            Log | Softplus | Sin | Cos | Pow => 50,
+            Asin | Acos | Atan => 20,
             Sqrt | PowHalf | Div | Exp | Erf | Tanh | Sigmoid | Gelu | GeluTanh | Silu | Elu => 12,
             _ => 2,
         }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Chain, Function, Operand};
 use crate::scratch::with_scratch;
 use crate::simd::{MAX_LANES, Vector, inlined};
-use crate::{Encoding, math};
+use crate::{Encoding, double, math};
 
 /// The floats in one intermediate tile. Few tiles are alive at once, so they stay in the first-level cache.
 const TILE: usize = 1536;
@@ -292,6 +292,18 @@ unsafe fn apply<V: Vector>(
             }
         };
     }
+    macro_rules! plain {
+        (|$a:ident, $b:pat_param| $result:expr) => {
+            plain!(|$a, $b| $result, if true, else $result)
+        };
+        (|$a:ident, $b:pat_param| $result:expr, if $is_usual:expr, else $rare:expr) => {
+            // SAFETY: the caller vouches for the cursors.
+            unsafe {
+                let function = inlined!(|$a: f32, $b: f32| ($result, $is_usual));
+                map_plain::<V>(&operands, target, tile, function, |$a, $b| $rare)
+            }
+        };
+    }
     match function {
         Function::Copy => each!(|a, _, _| a),
         Function::Abs => each!(|a, _, _| a.abs()),
@@ -300,6 +312,20 @@ unsafe fn apply<V: Vector>(
             each!(|a, _, _| V::select(a.equal(V::splat(f32::NEG_INFINITY)), a, a.sqrt()).abs())
         }
         Function::Exp => each!(|a, _, _| math::exp(a)),
+        Function::Log => plain!(|a, _| double::log(a)),
+        Function::Softplus => plain!(|a, _| double::softplus(a)),
+        Function::Sin => {
+            plain!(|a, _| double::shifted_sin(a, 0.0), if a.abs() <= double::MAX_ANGLE, else a.sin())
+        }
+        Function::Cos => {
+            plain!(|a, _| double::shifted_sin(a, 0.5), if a.abs() <= double::MAX_ANGLE, else a.cos())
+        }
+        Function::Asin => each!(|a, _, _| math::asin(a)),
+        Function::Acos => each!(|a, _, _| math::acos(a)),
+        Function::Atan => each!(|a, _, _| math::atan(a)),
+        Function::Pow => {
+            plain!(|a, b| double::pow(a, b), if double::is_usual_power(a, b), else a.powf(b))
+        }
         Function::Erf => each!(|a, _, _| math::erf(a)),
         Function::Tanh => each!(|a, _, _| math::tanh(a)),
         Function::Sigmoid => each!(|a, _, _| math::times_sigmoid(V::splat(1.0), a)),
@@ -326,16 +352,62 @@ unsafe fn apply<V: Vector>(
         }
         Function::Clamp => each!(|a, b, c| a.at_least(b).at_most(c)),
         Function::MulAdd => each!(|a, b, c| a.mul_add(b, c)),
-        Function::Scalar(function) => each!(|a, _, _| by_lane(a, a, |a, _| function(a))),
-        Function::Scalar2(function) => each!(|a, b, _| by_lane(a, b, function)),
+        Function::Scalar(function) => plain!(|a, _| function(a)),
+        Function::Scalar2(function) => plain!(|a, b| function(a, b)),
     }
 }
 
+/// Applies a function of single numbers, in a loop that the compiler can vectorize. It also says whether its operands
+/// were usual. If not, `rare` gives the result.
+///
+/// # Safety
+/// As for [`apply`].
 #[inline(always)]
-fn by_lane<V: Vector>(a: V, b: V, function: impl Fn(f32, f32) -> f32) -> V {
-    let (mut a, b) = (a.lanes(), b.lanes());
-    (0..V::LANES).for_each(|lane| a[lane] = function(a[lane], b[lane]));
-    V::read(&a)
+unsafe fn map_plain<V: Vector>(
+    operands: &[Cursor; 3],
+    target: Cursor,
+    [rows, columns]: [usize; 2],
+    function: impl Fn(f32, f32) -> (f32, bool),
+    rare: impl Fn(f32, f32) -> f32,
+) {
+    const RUN: usize = 128;
+    V::enable(inlined!(|| {
+        // The operands are copied, since one may be a single number, or the target itself.
+        let mut staged = [[0.0; RUN]; 2];
+        for row in 0..rows {
+            for column in (0..columns).step_by(RUN) {
+                let len = RUN.min(columns - column);
+                let start = inlined!(|cursor: Cursor| cursor
+                    .start
+                    .wrapping_add(row * cursor.row_stride + column * cursor.step));
+                for (staged, &cursor) in staged.iter_mut().zip(operands) {
+                    // SAFETY: the run is within the tile that the caller vouches for.
+                    unsafe {
+                        match cursor.step {
+                            0 => staged[..len].fill(*start(cursor)),
+                            _ => staged[..len]
+                                .copy_from_slice(std::slice::from_raw_parts(start(cursor), len)),
+                        }
+                    }
+                }
+                // SAFETY: as above, and nothing else refers to the run meanwhile.
+                let results =
+                    unsafe { std::slice::from_raw_parts_mut(start(target).cast_mut(), len) };
+                let [a, b] = &staged;
+                let mut are_usual = true;
+                for index in 0..len {
+                    let (result, is_usual) = function(a[index], b[index]);
+                    results[index] = result;
+                    are_usual &= is_usual;
+                }
+                for index in 0..if are_usual { 0 } else { len } {
+                    if !function(a[index], b[index]).1 {
+                        results[index] = rare(a[index], b[index]);
+                    }
+                }
+            }
+        }
+    }));
 }
 
 /// # Safety

@@ -99,7 +99,7 @@ impl BatchedProduct {
         });
     }
 
-    fn starts(&self, mut matrix: usize) -> [usize; 2] {
+    pub(super) fn starts(&self, mut matrix: usize) -> [usize; 2] {
         self.batch
             .iter()
             .rev()

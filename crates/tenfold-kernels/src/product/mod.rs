@@ -9,6 +9,7 @@ mod packed;
 mod rows;
 mod split;
 mod tile;
+mod typed;
 
 pub use batched::BatchedProduct;
 pub use narrow::{NarrowProduct, NarrowWeights};

@@ -277,6 +277,17 @@ pub fn for_each_vector<V: Vector>(len: usize, mut visit: impl FnMut(usize, usize
     }
 }
 
+/// Runs plain loops in a function for which the compiler may use the processor's vectors. AVX-512 shares the code of
+/// AVX2: there are hundreds of such loops, and most wait for memory.
+#[inline(always)]
+pub fn vectorized<T>(cpu: &crate::Cpu, work: impl FnMut() -> T) -> T {
+    match cpu.isa() {
+        #[cfg(target_arch = "x86_64")]
+        crate::Isa::Avx512 | crate::Isa::Avx2 => avx2::Avx2::enable(work),
+        _ => portable::Portable::enable(work),
+    }
+}
+
 /// Asks for the cache line at `address`, which need not be valid, for use in a while.
 #[inline(always)]
 pub fn prefetch(address: *const u8) {

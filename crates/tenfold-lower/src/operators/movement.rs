@@ -110,6 +110,7 @@ fn common_order(parts: &[View]) -> Order {
 
 /// Moves blocks with the channels last, where those of a pixel move together.
 fn move_blocks<T: Target>(builder: &mut Builder<'_, T>, node: Node<'_>) -> Result<View> {
+    const MANY_PLANES: usize = 8;
     let (Op::DepthToSpace {
         block,
         order,
@@ -154,7 +155,14 @@ fn move_blocks<T: Target>(builder: &mut Builder<'_, T>, node: Node<'_>) -> Resul
             perm,
         )
     };
-    let moved = builder.reshape(&input, &split).permuted(&perm);
+    let mut moved = builder.reshape(&input, &split).permuted(&perm);
+    // Many planes stay planes, since a copy that read from all of them at once would miss the cache each time.
+    if matches!(node.op(), Op::SpaceToDepth { .. })
+        && !input.is_contiguous_along(3)
+        && channels >= MANY_PLANES
+    {
+        moved = builder.dense(&moved, &[0, 3, 4, 5, 1, 2]);
+    }
     let shape: Sizes = to_channels_last
         .iter()
         .map(|&axis| node.shape()[axis])
