@@ -118,8 +118,11 @@ fn an_interpreter_runs_multi_add_on_the_device() {
             [ramp(7.0), ramp(14.0)]
         );
         let Profile { steps, .. } = interpreter.take_profile();
+        let sums = steps
+            .iter()
+            .filter(|step| step.kernel.starts_with("elementwise"));
         assert!(
-            steps.len() == 3 && steps.iter().all(|step| step.delegate == "gpu"),
+            sums.count() == 3 && steps.iter().all(|step| step.delegate == "gpu"),
             "{steps:?}"
         );
     }

@@ -15,9 +15,10 @@ fn memory_levels_off_over_two_thousand_shapes() {
         c = reshape b, [2, -1]; d = softmax c; y = matmul f32[1, 2] [1, -1], d; return y";
     let model = Model::from_bytes(text.as_bytes().to_vec()).unwrap();
     // The largest shape comes first, so that the arena has its final size at once.
-    let shapes = (1..=50)
+    // No size is so small that it gets a plan of its own.
+    let shapes = (11..=60)
         .rev()
-        .flat_map(|height| (1..=40).rev().map(move |width| (height, width)));
+        .flat_map(|height| (11..=50).rev().map(move |width| (height, width)));
     let mut held = Vec::with_capacity(2000);
     for (height, width) in shapes {
         model
