@@ -533,3 +533,11 @@ fn bytes_keep_their_sign_for_a_computed_scale() {
         ));
     }
 }
+
+#[test]
+fn an_integer_convolution_of_a_volume_is_exact() {
+    check_exact(
+        "x: u8[1, 7, 4, 16, 16]; w: u8[32, 7, 3, 3, 3]; wa: u8[]; wb: u8[32]
+        y = conv_integer x, w, wa, wb; return y",
+    );
+}

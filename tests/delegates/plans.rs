@@ -266,7 +266,7 @@ fn plans_for(text: &str, shapes: impl Iterator<Item = Vec<usize>>) -> usize {
 #[test]
 fn one_plan_serves_every_length_of_a_sequence() {
     let text = "x: f32[t, 1, 2]; w = expand 0.5, [2, 12, 2]; r = expand 0.25, [2, 12, 3]
-        y, h, c = recurrent x, w, r {cell: lstm, direction: bidirectional}; return y";
+        y, h, c = recurrent x, w, r {cell: lstm, direction: both}; return y";
     assert_eq!(
         plans_for(text, (2..40).chain([5000]).map(|steps| vec![steps, 1, 2])),
         1
@@ -280,7 +280,8 @@ fn few_plans_serve_every_size_of_an_image() {
         c = resize b, _, [1.0, 1.0, 2.0, 2.0] {interpolation: linear}; d = conv c, second {window: {pads: [1, 1, 1, 1]}}
         y = global_pool d {kind: average}; return y";
     let shapes = (0..40).map(|index| vec![2, 3, 20 + index % 7, 60 + index]);
-    assert!(plans_for(text, shapes) <= 2);
+    // An odd height or width has padding before it, and an even one has none.
+    assert_eq!(plans_for(text, shapes), 4);
 }
 
 #[test]
@@ -330,4 +331,16 @@ fn states_that_swap_places_do_not_overwrite_each_other() {
         }
         return last_a, last_b, all",
     );
+}
+
+#[test]
+fn a_permutation_of_short_axes_is_exact() {
+    for dtype in ["f32", "u8", "i64"] {
+        check_exact(&format!(
+            "x: {dtype}[37, 2, 31, 3]; y = transpose x {{perm: [0, 2, 1, 3]}}; return y"
+        ));
+        check_exact(&format!(
+            "x: {dtype}[3, 2, 2, 700]; y = transpose x {{perm: [3, 1, 0, 2]}}; return y"
+        ));
+    }
 }

@@ -168,6 +168,44 @@ fn attention_of_one_query_matches() {
 }
 
 #[test]
+fn attention_leaves_out_hidden_keys_only_where_that_changes_nothing() {
+    let (queries, keys) = (60, 600);
+    let text = format!(
+        "q: f32[1, 1, {queries}, 8]; k: f32[1, 1, {keys}, 8]; v: f32[1, 1, {keys}, 5]; m: f32[{queries}, {keys}]
+        y = attention q, k, v, m {{scale: 0.5}}; return y"
+    );
+    let spoilers = [
+        None,
+        Some((1, f32::NAN)),
+        Some((2, f32::INFINITY)),
+        Some((1, 1e7)),
+    ];
+    for (hidden, spoiler) in [-1e4, f32::MIN, f32::NEG_INFINITY]
+        .into_iter()
+        .flat_map(|hidden| spoilers.map(|spoiler| (hidden, spoiler)))
+    {
+        let mut case = Case::new(&text);
+        let entry = |at: usize| {
+            if (at % keys).abs_diff(200 + 4 * (at / keys)) < 40 {
+                0.0
+            } else {
+                hidden
+            }
+        };
+        let mask = Vec::from_iter((0..queries * keys).map(entry));
+        case.inputs[3] = Tensor::new(&[queries, keys], mask).unwrap().into();
+        // The first key is hidden from every query.
+        if let Some((input, number)) = spoiler {
+            let plain = case.inputs[input].as_tensor().unwrap();
+            let mut floats = Vec::from_iter(plain.to_f64s().unwrap().into_iter().map(|x| x as f32));
+            floats[0] = number;
+            case.inputs[input] = Tensor::new(plain.shape(), floats).unwrap().into();
+        }
+        assert_eq!(case.check(), ["attention"]);
+    }
+}
+
+#[test]
 fn attention_treats_extreme_masks_as_softmax_does() {
     let (never, lowest, nan) = (f32::NEG_INFINITY, f32::MIN, f32::NAN);
     for zero_nans in [false, true] {

@@ -136,6 +136,70 @@ fn depthwise_convolutions_match() {
 }
 
 #[test]
+fn depthwise_windows_of_any_width_and_several_filters_to_a_channel_match() {
+    let line = [1..=70usize, 1..=33, 1..=5, 1..=3, 0..=20, 0..=20];
+    let axes = line
+        .prop_map(|line| vec![[4, 2, 1, 2, 2, 3], line])
+        .prop_filter("fits", |axes| fits(axes));
+    for_all(
+        60,
+        (axes, 2..=19usize, 1..=3usize),
+        |(axes, channels, repeats)| {
+            let x = image(&axes, 1, channels, true);
+            let w = [vec![channels * repeats, 1], column(&axes, 1)].concat();
+            let window = window(&axes, true);
+            let text = format!(
+                "x: f32{x:?}; w: f32{w:?}; y = conv x, w {{{window}, groups: {channels}}}; return y"
+            );
+            assert!(check(&text).contains(&"depthwise".into()));
+        },
+    );
+}
+
+#[test]
+fn taps_that_lie_mostly_in_the_padding_match() {
+    for dilation in [5, 12, 30] {
+        check(&format!(
+            "x: f32[2, 20, 13, 24]; w: f32[19, 20, 3, 3]; wb: f32[19]
+            y = conv x, w, wb {{window: {{dilations: {:?}, pads: {:?}}}}}; return y",
+            [dilation; 2], [dilation; 4]
+        ));
+    }
+}
+
+#[test]
+fn winograd_matches_in_three_dimensions() {
+    let frames = axes(1..=1, 5).prop_filter("fits", |axes| fits(axes));
+    let used = std::cell::Cell::new(0);
+    for_all(
+        12,
+        (frames, select(vec![19, 32, 70]), any::<bool>()),
+        |(mut axes, channels, has_outlier)| {
+            axes.extend([[12, 3, 1, 1, 1, 1], [14, 3, 1, 1, 2, 0]]);
+            let x = image(&axes, 2, channels, true);
+            let w = [vec![33, channels], column(&axes, 1)].concat();
+            let window = window(&axes, true);
+            let mut case = Case::new(&format!(
+                "x: f32{x:?}; w: f32{w:?}; c = conv x, w {{{window}}}; y = abs c; return y"
+            ));
+            if has_outlier {
+                let plain = case.inputs[0].as_tensor().unwrap().to_f64s().unwrap();
+                let mut floats = Vec::from_iter(plain.into_iter().map(|x| x as f32));
+                floats[100 * channels] = 1e9;
+                case.inputs[0] = tenfold_ir::Tensor::new(&x, floats).unwrap().into();
+            }
+            let kernels = if has_outlier {
+                case.compare(|expected, _| 2e-4 + 2e-5 * expected.abs())
+            } else {
+                case.check()
+            };
+            used.set(used.get() + usize::from(kernels.contains(&"winograd".into())));
+        },
+    );
+    assert!(used.get() >= 10, "only {} cases did", used.get());
+}
+
+#[test]
 fn transposed_convolutions_match() {
     let has_output = |axes: &Vec<[usize; 6]>| {
         axes.iter()

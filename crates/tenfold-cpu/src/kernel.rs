@@ -219,7 +219,12 @@ impl Kernel {
                 attention.run(cpu, [0, 1, 2, 3].map(floats), cast_slice_mut(output))
             }
             Kernel::Pooling(pooling) => pooling.run(cpu, inputs[0], cast_slice_mut(output)),
-            Kernel::Reduction(reduction) => reduction.run(cpu, floats(0), cast_slice_mut(output)),
+            Kernel::Reduction(reduction) => reduction.run(
+                cpu,
+                floats(0),
+                (inputs.len() > 1).then(|| floats(1)),
+                cast_slice_mut(output),
+            ),
             Kernel::Softmax(softmax) => softmax.run(cpu, floats(0), cast_slice_mut(output)),
             Kernel::Normalization {
                 kernel,

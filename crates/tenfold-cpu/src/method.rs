@@ -13,7 +13,7 @@ use tenfold_tensor::{Datum, Tensor};
 
 use crate::scatters::Combiner;
 
-/// A convolution of fewer channels has short runs of terms, and gains nothing from Winograd's method.
+/// A convolution of fewer channels has short runs of terms.
 pub const FEW_CHANNELS: usize = 16;
 
 /// Casts the bytes of an input and an output, and works along the input's middle axis.
@@ -42,7 +42,7 @@ pub enum Method {
     },
     /// The sizes are the padding before each window, then that after each.
     Pool(PoolOp, Vec<Taps>),
-    /// Split.
+    /// Split. A second input holds centres, and the squared distances from those are reduced.
     Reduce(ReductionKind),
     /// The sizes are the rows and the columns.
     Softmax {
@@ -102,6 +102,8 @@ pub enum SumWeights {
     Filters {
         filters: Tensor,
         groups: usize,
+        /// Whether sums of whole numbers must come out exact.
+        is_exact: bool,
     },
     Depthwise(Arc<DepthwiseWeights>),
     /// A second input replaces the first one's zero point.

@@ -156,11 +156,11 @@ impl Suite<'_> {
         );
 
         let weights =
-            WinogradWeights::new(self.cpu, operand().bytes(), [64, 64], WinogradTile::Four)
+            WinogradWeights::new(self.cpu, operand().bytes(), [64, 64, 1], WinogradTile::Four)
                 .unwrap();
         let source = Arc::new(|| operand().bytes().to_vec());
         let winograd = Winograd::new(
-            image(56, 64, 3, 1),
+            &image(56, 64, 3, 1),
             Arc::new(weights),
             source,
             Epilogue::default(),
@@ -176,7 +176,6 @@ impl Suite<'_> {
                 DepthwiseWeights::new(self.cpu, operand().bytes(), [192, kernel * kernel], 1.0)
                     .unwrap();
             let depthwise = Depthwise::new(
-                self.cpu,
                 image(28, 192, kernel, 1),
                 Arc::new(weights),
                 Epilogue::default(),
@@ -310,7 +309,7 @@ impl Suite<'_> {
             },
         };
         self.time("mean", len, |cpu, input, output| {
-            reduction.run(cpu, input, output)
+            reduction.run(cpu, input, None, output)
         });
         let pooling = Pooling {
             kind: PoolingKind::Max,

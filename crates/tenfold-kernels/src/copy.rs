@@ -11,6 +11,11 @@ const TARGET: usize = 1;
 /// The elements that one task copies, if they lie together.
 const RUN_OF_A_TILE: usize = 16384;
 
+/// A plane of fewer elements takes longer to find than to copy.
+const SMALL_PLANE: usize = 64;
+/// The most elements of a pattern.
+const PATTERN_LEN: usize = 512;
+
 /// Copies every element of a strided array to another.
 #[derive(Clone, Debug)]
 pub struct StridedCopy {
@@ -19,6 +24,8 @@ pub struct StridedCopy {
     is_transpose: bool,
     /// Its bytes, if they are one short run on both sides.
     short_run: Option<usize>,
+    /// If its planes are small: the outer loops, and the sources and targets that each of their steps copies.
+    pattern: Option<Box<(Walk, Vec<[usize; 2]>)>>,
 }
 
 impl StridedCopy {
@@ -54,7 +61,17 @@ impl StridedCopy {
             && walk.plane().iter().all(|&size| size >= 4);
         let is_one_run = walk.plane()[1] == walk.len()
             && (walk.len() == 1 || [SOURCE, TARGET].map(|side| walk.strides(side)[1]) == [1, 1]);
+        let [rows, columns] = walk.plane();
+        let has_small_planes = rows.saturating_mul(columns) < SMALL_PLANE
+            && columns < 8
+            && walk.len() > 4 * PATTERN_LEN;
+        let pattern = has_small_planes.then(|| {
+            let [outer, inner] = walk.split_off_inner(PATTERN_LEN);
+            let pairs = inner.offsets(SOURCE).into_iter().zip(inner.offsets(TARGET));
+            Box::new((outer, pairs.map(Into::into).collect()))
+        });
         StridedCopy {
+            pattern,
             short_run: (is_one_run && walk.len() <= RUN_OF_A_TILE)
                 .then(|| walk.len() * element_size),
             walk,
@@ -73,6 +90,26 @@ impl StridedCopy {
             walk.reach(SOURCE) <= source.len() / size && walk.reach(TARGET) <= target.len() / size
         );
         let target = Shared::new(target);
+        if let Some((outer, pattern)) = self.pattern.as_deref() {
+            let copy = match size {
+                1 => copy_pattern::<1>,
+                2 => copy_pattern::<2>,
+                4 => copy_pattern::<4>,
+                _ => copy_pattern::<8>,
+            };
+            return outer.for_each_tile(
+                cpu,
+                outer.tile_of(RUN_OF_A_TILE / pattern.len()),
+                walk.len(),
+                |tile| {
+                    let from = source.as_ptr().wrapping_add(tile.offset(SOURCE) * size);
+                    let to = target.at(tile.offset(TARGET) * size);
+                    let strides = [outer.strides(SOURCE), outer.strides(TARGET)];
+                    // SAFETY: the tile lies within the reaches that were checked, and no other tile has its targets.
+                    unsafe { copy(from, to, [tile.rows, tile.columns], strides, pattern) };
+                },
+            );
+        }
         let is_contiguous = walk.strides(SOURCE)[1] <= 1 && walk.strides(TARGET)[1] == 1;
         let shape = if self.is_transpose {
             [64, 128]
@@ -131,6 +168,32 @@ pub(crate) unsafe fn copy_plane<const SIZE: usize>(
                 _ => (0..columns).for_each(|column| {
                     *to.add(column * target_column) = *from.add(column * source_column)
                 }),
+            }
+        }
+    }
+}
+
+/// Copies the elements of a pattern for each row and column.
+///
+/// # Safety
+/// As for [`copy_plane`], with each offset of the pattern added.
+unsafe fn copy_pattern<const SIZE: usize>(
+    source: *const u8,
+    target: *mut u8,
+    [rows, columns]: [usize; 2],
+    strides: [[usize; 2]; 2],
+    pattern: &[[usize; 2]],
+) {
+    for row in 0..rows {
+        for column in 0..columns {
+            let start = |side: usize| row * strides[side][0] + column * strides[side][1];
+            // SAFETY: the caller vouches for these elements.
+            unsafe {
+                let from = source.cast::<[u8; SIZE]>().add(start(SOURCE));
+                let to = target.cast::<[u8; SIZE]>().add(start(TARGET));
+                for offsets in pattern {
+                    *to.add(offsets[TARGET]) = *from.add(offsets[SOURCE]);
+                }
             }
         }
     }

@@ -2,13 +2,35 @@
 
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, LOG2_E, PI, SQRT_2};
 
-use crate::simd::{Vector, inlined};
+use crate::simd::{Arithmetic, Vector, inlined};
 
-/// Below this, `exp` would give a subnormal number, which is slow to compute with. It gives 0 instead.
-const EXP_MIN: f32 = -87.3;
+/// A small number that is added to this is rounded to a whole one, which the lowest bits then hold as a float's exponent.
+const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
+
+/// A whole number from -127 to 128.
+#[derive(Clone, Copy)]
+struct Exponent<V>(V);
+
+impl<V: Arithmetic> Exponent<V> {
+    #[inline(always)]
+    fn nearest(x: V) -> Self {
+        Exponent(x + V::splat(ROUNDER))
+    }
+
+    #[inline(always)]
+    fn value(self) -> V {
+        self.0 - V::splat(ROUNDER)
+    }
+
+    /// Two to this power, with 0 for the lowest and infinity for the highest.
+    #[inline(always)]
+    fn power(self) -> V {
+        self.0.low_bits_as_exponent()
+    }
+}
 
 #[inline(always)]
-fn polynomial<V: Vector, const N: usize>(x: V, highest_first: [f32; N]) -> V {
+fn polynomial<V: Arithmetic, const N: usize>(x: V, highest_first: [f32; N]) -> V {
     let mut sum = V::splat(highest_first[0]);
     for &coefficient in &highest_first[1..] {
         sum = sum.mul_add(x, V::splat(coefficient));
@@ -16,16 +38,17 @@ fn polynomial<V: Vector, const N: usize>(x: V, highest_first: [f32; N]) -> V {
     sum
 }
 
-/// Gives `(n, m)` with `exp(x) = 2^n * (1 + m)`.
+/// Gives `(n, r, q)` with `exp(x) = 2^n * (1 + r * q)`.
 #[inline(always)]
-fn split_exp<V: Vector>(x: V) -> (V, V) {
-    let n = (x * V::splat(LOG2_E)).round();
+fn split_exp<V: Arithmetic>(x: V) -> (Exponent<V>, V, V) {
+    let exponent = Exponent(x.mul_add(V::splat(LOG2_E), V::splat(ROUNDER)));
+    let n = exponent.value();
     // ln 2 in two parts, of which the first has so few bits that its product is exact.
     let r = n.mul_add(
         V::splat(2.121_944_4e-4),
         n.mul_add(V::splat(-355.0 / 512.0), x),
     );
-    let tail = polynomial(
+    let q = polynomial(
         r,
         [
             0.001_388_252_8,
@@ -33,55 +56,55 @@ fn split_exp<V: Vector>(x: V) -> (V, V) {
             0.041_667_2,
             0.166_665_43,
             0.499_999_97,
+            1.0,
         ],
     );
-    (n, tail.mul_add(r * r, r))
+    (exponent, r, q)
 }
 
-/// `exp(x)` for `x <= 88`.
+/// `exp(x)` for `x <= 88`. Nearly all that would be subnormal, and slow to compute with, is 0.
 #[inline(always)]
-pub fn exp_without_overflow<V: Vector>(x: V) -> V {
-    let (n, m) = split_exp(x.at_least(V::splat(EXP_MIN)));
-    V::select(
-        x.less(V::splat(EXP_MIN)),
-        V::zero(),
-        (m + V::splat(1.0)).times_power_of_two(n),
-    )
+pub fn exp_without_overflow<V: Arithmetic>(x: V) -> V {
+    let (n, r, q) = split_exp(x.at_least(V::splat(-88.0)));
+    r.mul_add(q, V::splat(1.0)) * n.power()
 }
 
 #[inline(always)]
-pub fn exp<V: Vector>(x: V) -> V {
-    let (n, m) = split_exp(x.at_least(V::splat(-104.0)).at_most(V::splat(89.0)));
+pub fn exp<V: Arithmetic>(x: V) -> V {
+    let (n, r, q) = split_exp(x.at_least(V::splat(-104.0)).at_most(V::splat(89.0)));
     // Two steps, because the power of two may itself be out of range where the result is not.
-    let half = (n * V::splat(0.5)).floor();
-    (m + V::splat(1.0))
-        .times_power_of_two(half)
-        .times_power_of_two(n - half)
+    let half = Exponent::nearest(n.value() * V::splat(0.5));
+    let rest = Exponent(n.0 - half.value());
+    r.mul_add(q, V::splat(1.0)) * half.power() * rest.power()
 }
 
 /// `exp(x) - 1` for `x <= 0`, accurate near 0.
 #[inline(always)]
-pub fn exp_minus_one<V: Vector>(x: V) -> V {
-    let (n, m) = split_exp(x.at_least(V::splat(-20.0)));
-    let power = V::splat(1.0).times_power_of_two(n);
-    m.mul_add(power, power - V::splat(1.0))
+pub fn exp_minus_one<V: Arithmetic>(x: V) -> V {
+    let (n, r, q) = split_exp(x.at_least(V::splat(-20.0)));
+    (r * q).mul_add(n.power(), n.power() - V::splat(1.0))
 }
 
 #[inline(always)]
-pub fn tanh<V: Vector>(x: V) -> V {
+pub fn tanh<V: Arithmetic>(x: V) -> V {
     let m = exp_minus_one(x.abs() * V::splat(-2.0));
     (m / (m + V::splat(2.0))).abs().with_sign_of(x)
 }
 
 /// `factor * sigmoid(x)`.
 #[inline(always)]
-pub fn times_sigmoid<V: Vector>(factor: V, x: V) -> V {
-    let small = exp_without_overflow(V::zero() - x.abs());
-    V::select(x.less(V::zero()), factor * small, factor) / (small + V::splat(1.0))
+pub fn times_sigmoid<V: Arithmetic>(factor: V, x: V) -> V {
+    let one = V::splat(1.0);
+    let (n, r, q) = split_exp(
+        (V::zero() - x)
+            .at_least(V::splat(-88.0))
+            .at_most(V::splat(89.0)),
+    );
+    factor / r.mul_add(q, one).mul_add(n.power(), one)
 }
 
 #[inline(always)]
-pub fn erf<V: Vector>(x: V) -> V {
+pub fn erf<V: Arithmetic>(x: V) -> V {
     let a = x.abs().at_most(V::splat(4.2));
     // A fit of ln(erfc(a)) / a.
     let slope = polynomial(
@@ -103,7 +126,7 @@ pub fn erf<V: Vector>(x: V) -> V {
 
 /// `max(x, 0) - |x| * P(normal > |x|)`, which needs no division.
 #[inline(always)]
-pub fn gelu<V: Vector>(x: V) -> V {
+pub fn gelu<V: Arithmetic>(x: V) -> V {
     let a = x.abs().at_most(V::splat(6.5));
     // A fit of log2(2 * P(normal > a)) / a.
     let slope = polynomial(
@@ -119,9 +142,9 @@ pub fn gelu<V: Vector>(x: V) -> V {
         ],
     );
     let exponent = slope.mul_add(a, V::splat(-1.0));
-    let n = exponent.round();
+    let n = Exponent::nearest(exponent);
     let minus_power = polynomial(
-        exponent - n,
+        exponent - n.value(),
         [
             -0.001_326_474_6,
             -0.009_671_52,
@@ -131,13 +154,11 @@ pub fn gelu<V: Vector>(x: V) -> V {
             -1.0,
         ],
     );
-    minus_power
-        .times_power_of_two(n)
-        .mul_add(a, x.at_least(V::zero()))
+    minus_power.mul_add(a * n.power(), x.at_least(V::zero()))
 }
 
 #[inline(always)]
-pub fn gelu_tanh<V: Vector>(x: V) -> V {
+pub fn gelu_tanh<V: Arithmetic>(x: V) -> V {
     const TWICE_SQRT_2_OVER_PI: f32 = 1.595_769_2;
     times_sigmoid(
         x,
@@ -149,7 +170,7 @@ pub fn gelu_tanh<V: Vector>(x: V) -> V {
 }
 
 #[inline(always)]
-pub fn hard_swish<V: Vector>(x: V) -> V {
+pub fn hard_swish<V: Arithmetic>(x: V) -> V {
     x * x
         .mul_add(V::splat(1.0 / 6.0), V::splat(0.5))
         .at_least(V::zero())

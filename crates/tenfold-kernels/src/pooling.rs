@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::cpu::Shared;
-use crate::simd::{Vector, dispatch, for_each_vector, inlined};
+use crate::simd::{Arithmetic, Vector, dispatch, for_each_vector, inlined};
 use crate::sizes::{product, reach};
 use crate::window::part_of;
 use crate::{Affine, Axis, Cpu, Encoding};

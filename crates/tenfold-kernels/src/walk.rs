@@ -49,12 +49,16 @@ impl Walk {
             }
             loops.push(inner);
         }
+        Walk::of(loops, strides.len())
+    }
+
+    fn of(mut loops: Vec<Loop>, operands: usize) -> Walk {
         while loops.len() < 2 {
             loops.insert(
                 0,
                 Loop {
                     size: 1,
-                    strides: SmallVec::from_elem(0, strides.len()),
+                    strides: SmallVec::from_elem(0, operands),
                 },
             );
         }
@@ -82,6 +86,27 @@ impl Walk {
         {
             self.loops[index..=rows].rotate_left(1);
         }
+    }
+
+    /// Takes off the innermost loops that have at most `most` steps together, and gives both parts.
+    pub fn split_off_inner(&self, most: usize) -> [Walk; 2] {
+        let mut steps = 1usize;
+        let fits = |each: &&Loop| {
+            steps = steps.saturating_mul(each.size);
+            steps <= most
+        };
+        let outer = self.loops.len() - self.loops.iter().rev().take_while(fits).count();
+        let operands = self.loops[0].strides.len();
+        [&self.loops[..outer], &self.loops[outer..]].map(|loops| Walk::of(loops.into(), operands))
+    }
+
+    /// Where an operand's elements lie, in order.
+    pub fn offsets(&self, operand: usize) -> Vec<usize> {
+        self.loops.iter().fold(vec![0], |outer, each| {
+            let along =
+                |start| (0..each.size).map(move |step| start + step * each.strides[operand]);
+            outer.into_iter().flat_map(along).collect()
+        })
     }
 
     #[inline]

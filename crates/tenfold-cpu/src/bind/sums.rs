@@ -13,7 +13,7 @@ use super::step::{Lines, Made};
 use super::view::{BoundView, Operands, as_plane};
 use crate::functions::{encoding, kernel_affine, kernel_chain};
 use crate::kernel::Kernel;
-use crate::method::{FEW_CHANNELS, SumWeights, Sums};
+use crate::method::{SumWeights, Sums};
 use crate::weights::{Packer, Packing, float_bytes};
 
 pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -> Result<Made> {
@@ -36,12 +36,14 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
         SumWeights::Packed(packed) => {
             Kernel::Product(Product::new(&axes, packed.clone(), epilogue))
         }
-        SumWeights::Filters { filters, groups } => {
-            convolution(packer, &axes, filters, *groups, epilogue)?
-        }
+        SumWeights::Filters {
+            filters,
+            groups,
+            is_exact,
+        } => convolution(packer, &axes, filters, *groups, *is_exact, epilogue)?,
         SumWeights::Depthwise(weights) => {
             let axes = as_plane(&axes).expect("there are at most two windows");
-            let kernel = Depthwise::new(&packer.cpu, axes, weights.clone(), epilogue);
+            let kernel = Depthwise::new(axes, weights.clone(), epilogue);
             Kernel::Depthwise(
                 kernel.with_encodings(kernel_affine(input.element), encoding(output.element)),
             )
@@ -110,7 +112,7 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
 enum Algorithm {
     /// Sums along its vectors, for few filters.
     Narrow,
-    Winograd([Axis; 3], WinogradTile),
+    Winograd(WinogradTile),
     Direct,
 }
 
@@ -119,14 +121,8 @@ impl Algorithm {
         if NarrowProduct::suits(cpu, axes, channels, filters) {
             return Algorithm::Narrow;
         }
-        let plane = as_plane(axes).filter(|_| channels >= FEW_CHANNELS);
-        let tiled = plane.and_then(|axes| {
-            Some(Algorithm::Winograd(
-                axes,
-                WinogradTile::best_for(cpu, &axes, channels, filters)?,
-            ))
-        });
-        tiled.unwrap_or(Algorithm::Direct)
+        WinogradTile::best_for(cpu, axes, channels, filters)
+            .map_or(Algorithm::Direct, Algorithm::Winograd)
     }
 }
 
@@ -135,17 +131,18 @@ fn convolution(
     axes: &[Axis],
     weights: &Tensor,
     groups: usize,
+    is_exact: bool,
     epilogue: Epilogue,
 ) -> Result<Kernel> {
     let filters = weights.shape()[0];
     let channels = weights.shape()[1];
     let depth = weights.len() / filters;
     let taps = depth / channels;
-    let algorithm = if groups == 1 {
-        Algorithm::best_for(&packer.cpu, axes, channels, filters)
-    } else {
-        Algorithm::Direct
-    };
+    let algorithm =
+        match (groups == 1).then(|| Algorithm::best_for(&packer.cpu, axes, channels, filters)) {
+            Some(Algorithm::Winograd(_)) if is_exact => Algorithm::Direct,
+            best => best.unwrap_or(Algorithm::Direct),
+        };
     Ok(match algorithm {
         Algorithm::Narrow => {
             let pack =
@@ -156,10 +153,9 @@ fn convolution(
                 epilogue,
             ))
         }
-        Algorithm::Winograd(axes, tile) => {
-            let pack = |cpu: &Cpu| {
-                WinogradWeights::new(cpu, &float_bytes(weights), [filters, channels], tile)
-            };
+        Algorithm::Winograd(tile) => {
+            let shape = [filters, channels, taps / 9];
+            let pack = |cpu: &Cpu| WinogradWeights::new(cpu, &float_bytes(weights), shape, tile);
             let packed = packer.packed(weights, Packing::Winograd(tile), pack)?;
             let stored = weights.clone();
             Kernel::Winograd(Winograd::new(

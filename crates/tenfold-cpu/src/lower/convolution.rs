@@ -5,7 +5,7 @@ use tenfold_kernels::{Cpu, DepthwiseWeights, MatrixLayout};
 use tenfold_lower::operators::padding::{Margins, surround};
 use tenfold_lower::operators::windows::{WindowAxis, Windows};
 use tenfold_lower::{Expression, Function, Node, Operand, Result, Task, View, row_major};
-use tenfold_runtime::Constant;
+use tenfold_runtime::{Constant, Size};
 use tenfold_tensor::{DType, Tensor};
 
 use super::integers::on_bytes;
@@ -15,6 +15,9 @@ use super::sums::{Input, gains_from_padding};
 use super::target::{Builder, Role, Tail};
 use crate::method::{Method, SumWeights};
 use crate::weights::{Packing, float_bytes};
+
+/// With more, the filters of one channel fill the vectors of a product.
+const MAX_FILTERS_OF_A_CHANNEL: usize = 8;
 
 pub fn role(node: Node<'_>) -> Option<Role> {
     let is_taken = matches!(node.op(), Op::Conv { .. })
@@ -33,6 +36,7 @@ pub struct Convolution<'a> {
     filters: usize,
     /// Those of one group.
     channels: usize,
+    is_of_integers: bool,
 }
 
 fn lower(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<View> {
@@ -96,6 +100,7 @@ impl<'a> Convolution<'a> {
             groups,
             filters: shape[0],
             channels: shape[1],
+            is_of_integers: matches!(node.op(), Op::ConvInteger { .. }),
         }
     }
 
@@ -121,13 +126,14 @@ impl<'a> Convolution<'a> {
 
     fn is_depthwise(&self) -> bool {
         self.channels == 1
-            && self.groups == self.filters
+            && self.filters / self.groups <= MAX_FILTERS_OF_A_CHANNEL
             && self.groups > 1
             && self.windows.axes.len() <= 2
     }
 
     fn depthwise(&self, builder: &mut Builder<'_>) -> Result<Task<Method>> {
-        let input = Input::image(builder, &self.image, &self.windows.axes);
+        let image = self.channel_of_each_filter(builder);
+        let input = Input::image(builder, &image, &self.windows.axes);
         let filters = self.weights.dense(self.constant, builder.cx)?;
         let scale = self.image.element.affine.map_or(1.0, |affine| affine.scale);
         let shape = [self.filters, self.windows.tap_count()];
@@ -138,6 +144,18 @@ impl<'a> Convolution<'a> {
                 .packer
                 .packed(filters, Packing::Depthwise(scale.to_bits()), pack)?;
         Ok(input.task("depthwise", self.layout(), SumWeights::Depthwise(packed)))
+    }
+
+    /// The image, with each channel as often as it has filters.
+    fn channel_of_each_filter(&self, builder: &mut Builder<'_>) -> View {
+        if self.filters == self.groups {
+            return self.image.clone();
+        }
+        let repeats = [self.filters / self.groups, 0].map(Size::new);
+        let repeated = self.image.with_axes(self.image.axes().chain([repeats]));
+        let mut shape = self.image.shape.clone();
+        shape[self.image.rank() - 1] = self.filters.into();
+        builder.reshape(&repeated, &shape)
     }
 
     fn grouped(&self, builder: &mut Builder<'_>) -> Result<Task<Method>> {
@@ -159,6 +177,7 @@ impl<'a> Convolution<'a> {
             SumWeights::Filters {
                 filters,
                 groups: self.groups,
+                is_exact: self.is_of_integers,
             },
         ))
     }

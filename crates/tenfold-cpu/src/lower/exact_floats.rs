@@ -43,7 +43,6 @@ fn is_short_convolution(node: Node<'_>) -> bool {
     weights.is_constant()
         && node.is_constant_from(WEIGHT_ZERO_POINT)
         && Windows::of(node).is_some()
-        // Winograd's method would round.
         && weights.shape()[1] < FEW_CHANNELS
         && weights.len() / weights.shape()[0] <= MAX_TERMS
 }

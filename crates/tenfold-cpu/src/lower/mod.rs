@@ -5,6 +5,7 @@ mod convolution;
 mod einsum;
 mod exact_floats;
 mod forest;
+mod group_norm;
 mod indexing;
 mod integers;
 mod levels;
@@ -51,6 +52,7 @@ const ON_REALS: &[Family] = &[
     transposed::role,
     computed_filters::role,
     reductions::role,
+    group_norm::role,
     recurrent::role,
     forest::role,
 ];

@@ -1,12 +1,12 @@
-//! Reductions, softmax and normalization.
+//! Reductions, softmax and the normalization of rows.
 
 use std::ops::Range;
 
 use tenfold_ir::{Op, ReduceOp, UnaryOp};
 use tenfold_kernels::ReductionKind;
-use tenfold_lower::operators::reductions::{Groups, Reduction};
+use tenfold_lower::operators::reductions::Reduction;
 use tenfold_lower::{Expression, Function, Node, Operand, Order, Result, Task, View};
-use tenfold_runtime::{Size, Sizes};
+use tenfold_runtime::Size;
 
 use super::target::{Builder, Role};
 use crate::method::{Method, Normalize};
@@ -19,7 +19,6 @@ pub fn role(node: Node<'_>) -> Option<Role> {
         {
             normalization
         }
-        Op::GroupNorm { .. } if node.reads_reals() => group_norm,
         _ => match Reduction::of(node)?.kind {
             ReduceOp::LogSumExp => log_sum_exp,
             kind => Parts::of(kind).map(|_| reduction)?,
@@ -240,52 +239,4 @@ fn normalization(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
         });
     }
     Ok(expression.emit(builder))
-}
-
-fn group_norm(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
-    let Op::GroupNorm { epsilon, .. } = *node.op() else {
-        unreachable!("the role is for group norms")
-    };
-    let Groups {
-        x,
-        scale,
-        bias,
-        axes,
-    } = Groups::of(builder, node)?;
-    let mean = reduce(builder, &x, ReductionKind::Mean, &axes);
-    let subtract_mean = |builder: &Builder<'_>, expression: &mut Expression| {
-        let x = expression.read(builder, &x);
-        expression.apply(builder, Function::SUB, x, &mean)
-    };
-
-    let mut squares = Expression::new(&x.shape);
-    let difference = subtract_mean(builder, &mut squares);
-    squares.push(Function::MUL, &[difference, difference]);
-    let squares = squares.emit(builder);
-    let variance = reduce(builder, &squares, ReductionKind::Mean, &axes);
-
-    let shape: Sizes = variance
-        .shape
-        .iter()
-        .zip(&scale.shape)
-        .map(|(&a, &b)| if a == 1 { b } else { a })
-        .collect();
-    let mut factor = Expression::new(&shape);
-    let padded = factor.apply(
-        builder,
-        Function::ADD,
-        Operand::Constant(epsilon),
-        &variance,
-    );
-    let deviation = factor.push(Function::SQRT, &[padded]);
-    let scale = factor.read(builder, &scale);
-    factor.push(Function::DIV, &[scale, deviation]);
-    let factor = factor.emit(builder);
-
-    let mut result = Expression::new(&x.shape);
-    let difference = subtract_mean(builder, &mut result);
-    let scaled = result.apply(builder, Function::MUL, difference, &factor);
-    result.apply(builder, Function::ADD, scaled, &bias);
-    let result = result.emit(builder);
-    Ok(builder.reshape(&result, node.shape()))
 }

@@ -15,9 +15,9 @@ pub type Builder<'a> = tenfold_lower::Builder<'a, CpuTarget>;
 pub type Role = tenfold_lower::Role<CpuTarget>;
 pub type Tail<'a> = tenfold_lower::Tail<'a, CpuTarget>;
 
-/// A `gemm` puts a scale, a scaled bias and their sum before its chain.
+/// The most that an anchor puts before its chain, which is what a `group_norm` does.
 const ANCHOR_FUNCTIONS: usize = 3;
-const ANCHOR_ARRAYS: usize = 1;
+const ANCHOR_ARRAYS: usize = 4;
 
 pub struct CpuTarget {
     pub packer: Packer,

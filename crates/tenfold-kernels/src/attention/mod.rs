@@ -1,14 +1,16 @@
 //! Scaled dot-product attention, a band of queries at a time, so that its scores never leave the cache.
 
+mod hidden;
 mod one_query;
+mod softmax;
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use crate::Cpu;
 use crate::cpu::{LONG_TASK_CYCLES, Shared, share};
-use crate::math::exp_without_overflow;
 use crate::product::{Block, Left, Panels, depth_part, pack_panel};
-use crate::rows::{largest, update};
+use crate::rows::update;
 use crate::scratch::with_scratch;
 use crate::simd::{MAX_LANES, Vector, dispatch, inlined};
 use crate::sizes::{product, reach};
@@ -167,7 +169,6 @@ impl Attention {
         } = operands;
         let (scores, packed) = scratch.split_at_mut(BAND * self.score_stride());
         let (packed_keys, packed_values) = packed.split_at_mut(depth * key_panels.padded_columns());
-        let (packed_keys, packed_values) = (packed_keys.as_mut_ptr(), packed_values.as_mut_ptr());
         let start = |strides: HeadStrides, head: usize| image * strides[0] + head * strides[1];
         // SAFETY: the caller vouches for the operands, and each panel lies within its part of the scratch.
         unsafe {
@@ -181,7 +182,7 @@ impl Attention {
                     [key[3], key[2]],
                     [depth, own.len()],
                     1,
-                    packed_keys.add(own.start * depth),
+                    packed_keys.as_mut_ptr().add(own.start * depth),
                 );
             }
             for own in (0..value_panels.count()).map(|panel| value_panels.columns(panel)) {
@@ -194,10 +195,13 @@ impl Attention {
                     [value[2], value[3]],
                     [keys, own.len()],
                     1,
-                    packed_values.add(own.start * keys),
+                    packed_values.as_mut_ptr().add(own.start * keys),
                 );
             }
         }
+
+        let largest_key = LazyCell::new(|| hidden::largest_key::<V>(packed_keys, packed_values));
+        let (packed_keys, packed_values) = (packed_keys.as_ptr(), packed_values.as_ptr());
 
         let (stride, group_heads) = (self.score_stride(), heads / self.groups);
         // With one query, the heads of a group are the rows of one product.
@@ -216,11 +220,26 @@ impl Attention {
                         (head, first + line)
                     }
                 };
+                let mask = |line: usize| {
+                    let (head, query) = position(line);
+                    self.mask_strides.map(|strides| {
+                        &operands.mask[start(strides, head) + query * strides[2]..][..keys]
+                    })
+                };
+                let band_queries = &operands.query[start(query, head) + first * row_stride..];
+                let score_bound = |line: usize| {
+                    let query = &band_queries[line * row_stride..][..depth];
+                    hidden::score_bound::<V>(query, *largest_key, self.scale)
+                };
+                let seen =
+                    hidden::seen_keys::<V>(band, [keys, key_panels.width], mask, score_bound);
+
                 let left = Left::Strided {
-                    start: operands.query[start(query, head) + first * row_stride..].as_ptr(),
+                    start: band_queries.as_ptr(),
                     stride: row_stride,
                 };
-                for own in (0..key_panels.count()).map(|panel| key_panels.columns(panel)) {
+                for key in seen.clone().step_by(key_panels.width) {
+                    let own = key..keys.min(key + key_panels.width);
                     let target = (scores[own.start..].as_mut_ptr(), stride);
                     // SAFETY: the band's queries are within the operand, and its scores within the scratch.
                     unsafe {
@@ -234,13 +253,8 @@ impl Attention {
                     };
                 }
 
-                let mask = |line: usize| {
-                    let (head, query) = position(line);
-                    self.mask_strides.map(|strides| {
-                        &operands.mask[start(strides, head) + query * strides[2]..][..keys]
-                    })
-                };
-                let totals = self.exponentiate::<V>(&mut scores[..band * stride], mask);
+                let totals =
+                    self.exponentiate::<V>(&mut scores[..band * stride], seen.clone(), mask);
 
                 let (head, query) = position(0);
                 let output = operands
@@ -254,12 +268,15 @@ impl Attention {
                 for (panel, own) in
                     (0..value_panels.count()).map(|panel| (panel, value_panels.columns(panel)))
                 {
-                    for key in (0..keys).step_by(depth_part(keys)) {
+                    // The parts end where they would if all keys were seen, so that the sums are the same to the bit.
+                    let part = depth_part(keys);
+                    for index in seen.start / part..seen.end.div_ceil(part) {
+                        let key = seen.start.max(index * part);
                         let left = Left::Strided {
                             start: scores[key..].as_ptr(),
                             stride,
                         };
-                        let sizes = [band, depth_part(keys).min(keys - key), own.len()];
+                        let sizes = [band, seen.end.min((index + 1) * part) - key, own.len()];
                         // SAFETY: as above, and the band's outputs are this task's.
                         unsafe {
                             let packed = packed_values
@@ -271,7 +288,7 @@ impl Attention {
                                 (output.add(own.start), output_stride),
                             );
                             Block {
-                                accumulate: key > 0,
+                                accumulate: key > seen.start,
                                 ..block
                             }
                             .multiply::<V>(|_| {});
@@ -293,58 +310,5 @@ impl Attention {
                 }));
             }
         }
-    }
-
-    /// Turns rows of products into unnormalized weights, and gives their sums.
-    fn exponentiate<'a, V: Vector>(
-        &self,
-        scores: &mut [f32],
-        mask: impl Fn(usize) -> Option<&'a [f32]>,
-    ) -> [f32; BAND] {
-        let (keys, stride, scale) = (self.keys, self.score_stride(), self.scale);
-        // A positive scale keeps the order of the scores, so without a mask it can wait for the exponent.
-        let is_scaled_first = self.mask_strides.is_some() || !(scale > 0.0 && scale.is_finite());
-        V::enable(inlined!(move || {
-            let (mut largests, mut totals) = ([V::zero(); BAND], [0.0; BAND]);
-            // Pass by pass, so that one row need not wait for the reduction of another.
-            for (line, row) in scores.chunks_exact_mut(stride).enumerate() {
-                let (row, scale) = (&mut row[..keys], V::splat(scale));
-                match mask(line) {
-                    Some(mask) => update(
-                        row,
-                        inlined!(|x: V, at: usize| x * scale + V::read(&mask[at..])),
-                    ),
-                    None if is_scaled_first => update(row, inlined!(|x: V, _: usize| x * scale)),
-                    None => {}
-                }
-                largests[line] = largest::<V>(row);
-            }
-            let factor = V::splat(if is_scaled_first { 1.0 } else { scale });
-            for ((row, largest), total) in scores
-                .chunks_exact_mut(stride)
-                .zip(largests)
-                .zip(&mut totals)
-            {
-                // The lanes past the last key are in the row's padding, and come out as 0.
-                let row = &mut row[..keys.next_multiple_of(V::LANES)];
-                let last = (keys - 1) / V::LANES * V::LANES;
-                V::read(&row[last..])
-                    .first_or(keys - last, V::splat(f32::NEG_INFINITY))
-                    .write(&mut row[last..]);
-                let mut sum = V::zero();
-                for lanes in row.chunks_exact_mut(V::LANES) {
-                    let weights = exp_without_overflow((V::read(lanes) - largest) * factor);
-                    weights.write(lanes);
-                    sum = sum + weights;
-                }
-                *total = sum.across(inlined!(|a: V, b: V| a + b)).lanes()[0];
-                // The largest weight of a sound row is 1.
-                if self.zero_nans && (total.is_nan() || *total == 0.0) {
-                    row.fill(0.0);
-                    *total = 1.0;
-                }
-            }
-            totals
-        }))
     }
 }

@@ -54,7 +54,7 @@ impl Attention {
             self.mask_strides
                 .map(|strides| &operands.mask[start(strides, group * heads + line)..][..keys])
         };
-        let totals = self.exponentiate::<V>(scores, mask);
+        let totals = self.exponentiate::<V>(scores, 0..keys, mask);
         output.fill(0.0);
         V::enable(inlined!(|| {
             for first in (0..keys).step_by(KEYS_AT_ONCE) {

@@ -108,7 +108,7 @@ impl Chain {
     /// The most functions in one chain.
     pub const MAX_LEN: usize = 16;
     /// The most arrays that one chain reads.
-    pub const MAX_INPUTS: usize = 8;
+    pub const MAX_INPUTS: usize = 11;
 
     /// Appends a function, and gives its result.
     pub fn push(&mut self, function: Function, operands: &[Operand]) -> Operand {

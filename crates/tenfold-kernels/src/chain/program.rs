@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Chain, Function, Operand};
 use crate::scratch::with_scratch;
-use crate::simd::{MAX_LANES, Vector, inlined};
+use crate::simd::{Arithmetic, Four, MAX_LANES, Vector, inlined};
 use crate::{Encoding, double, math};
 
 /// The floats in one intermediate tile. Few tiles are alive at once, so they stay in the first-level cache.
@@ -288,6 +288,21 @@ unsafe fn apply<V: Vector>(
                     target,
                     tile,
                     inlined!(|$a: V, $b: V, $c: V| $result),
+                    None::<fn(Four<V>) -> Four<V>>,
+                )
+            }
+        };
+    }
+    macro_rules! in_fours {
+        (|$a:ident| $result:expr) => {
+            // SAFETY: the caller vouches for the cursors.
+            unsafe {
+                map::<V>(
+                    &operands,
+                    target,
+                    tile,
+                    inlined!(|$a: V, _: V, _: V| $result),
+                    Some(inlined!(|$a: Four<V>| $result)),
                 )
             }
         };
@@ -311,7 +326,7 @@ unsafe fn apply<V: Vector>(
         Function::PowHalf => {
             each!(|a, _, _| V::select(a.equal(V::splat(f32::NEG_INFINITY)), a, a.sqrt()).abs())
         }
-        Function::Exp => each!(|a, _, _| math::exp(a)),
+        Function::Exp => in_fours!(|a| math::exp(a)),
         Function::Log => plain!(|a, _| double::log(a)),
         Function::Softplus => plain!(|a, _| double::softplus(a)),
         Function::Sin => {
@@ -326,12 +341,12 @@ unsafe fn apply<V: Vector>(
         Function::Pow => {
             plain!(|a, b| double::pow(a, b), if double::is_usual_power(a, b), else a.powf(b))
         }
-        Function::Erf => each!(|a, _, _| math::erf(a)),
-        Function::Tanh => each!(|a, _, _| math::tanh(a)),
-        Function::Sigmoid => each!(|a, _, _| math::times_sigmoid(V::splat(1.0), a)),
-        Function::Gelu => each!(|a, _, _| math::gelu(a)),
-        Function::GeluTanh => each!(|a, _, _| math::gelu_tanh(a)),
-        Function::Silu => each!(|a, _, _| math::times_sigmoid(a, a)),
+        Function::Erf => in_fours!(|a| math::erf(a)),
+        Function::Tanh => in_fours!(|a| math::tanh(a)),
+        Function::Sigmoid => in_fours!(|a| math::times_sigmoid(Arithmetic::splat(1.0), a)),
+        Function::Gelu => in_fours!(|a| math::gelu(a)),
+        Function::GeluTanh => in_fours!(|a| math::gelu_tanh(a)),
+        Function::Silu => in_fours!(|a| math::times_sigmoid(a, a)),
         Function::HardSwish => each!(|a, _, _| math::hard_swish(a)),
         Function::Floor => each!(|a, _, _| a.floor()),
         Function::Ceil => each!(|a, _, _| (a * V::splat(-1.0)).floor() * V::splat(-1.0)),
@@ -410,6 +425,8 @@ unsafe fn map_plain<V: Vector>(
     }));
 }
 
+/// A long function of one operand may also be given `for_four` vectors.
+///
 /// # Safety
 /// As for [`apply`].
 #[inline(always)]
@@ -418,6 +435,7 @@ unsafe fn map<V: Vector>(
     target: Cursor,
     [rows, columns]: [usize; 2],
     function: impl Fn(V, V, V) -> V,
+    for_four: Option<impl Fn(Four<V>) -> Four<V>>,
 ) {
     V::enable(inlined!(move || {
         let [a, b, c] = *operands;
@@ -450,7 +468,19 @@ unsafe fn map<V: Vector>(
             let mut line = of_each!(|cursor| cursor.start);
             for _ in 0..counts[0] {
                 let mut at = line;
-                for _ in 0..counts[1] {
+                let mut left = counts[1];
+                while let Some(function) = &for_four
+                    && left >= 4
+                {
+                    let load = inlined!(|index: usize| V::load(at[0].add(index * steps[1][0])));
+                    let Four(results) = function(Four::from_fn(load));
+                    for result in results {
+                        result.store(at[3].cast_mut());
+                        at = advance(at, steps[1]);
+                    }
+                    left -= 4;
+                }
+                for _ in 0..left {
                     function(V::load(at[0]), V::load(at[1]), V::load(at[2]))
                         .store(at[3].cast_mut());
                     at = advance(at, steps[1]);

@@ -1,62 +1,31 @@
 //! Convolution in which each channel has its own filter, with channels last.
 //!
-//! One vector of channels of a block of the image is first copied to a compact tile, with its padding and as floats. So
-//! the inner loop knows no edges, strides or encodings. A dilated window is a dense one over every nth pixel.
+//! Pixels are found through a table, in which padding points at zeros. So the inner loop knows no edges, and goes through
+//! memory in order.
+
+mod lines;
+mod spans;
+mod weights;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::chain::Fused;
-use crate::cpu::{Shared, share};
-use crate::encoding::Quantizer;
+use smallvec::SmallVec;
+
+use lines::Lines;
+use spans::{Block, Run};
+pub use weights::DepthwiseWeights;
+
+use crate::cpu::{LONG_TASK_CYCLES, Shared, share};
+use crate::product::with_table;
 use crate::scratch::with_scratch;
-use crate::simd::{Vector, dispatch, inlined};
+use crate::simd::{Vector, dispatch};
 use crate::sizes::{product, reach};
-use crate::subnormals::flushed;
 use crate::window::part_of;
-use crate::{Affine, Axis, Buffer, Cpu, Encoding, Epilogue, Isa};
+use crate::{Affine, Axis, Cpu, Encoding, Epilogue};
 
-/// The floats of a tile, which stays in the first-level cache.
-const TILE_FLOATS: usize = 5 << 10;
-
-/// The filters of a [`Depthwise`]: for each vector of channels, its taps in order.
-pub struct DepthwiseWeights {
-    buffer: Buffer,
-    isa: Isa,
-    channels: usize,
-    taps: usize,
-}
-
-impl DepthwiseWeights {
-    /// Packs `factor` times the floats of `source`, which need not be aligned. Gives `None` if the system has no room.
-    pub fn new(
-        cpu: &Cpu,
-        source: &[u8],
-        [channels, taps]: [usize; 2],
-        factor: f32,
-    ) -> Option<Self> {
-        let lanes = cpu.lanes();
-        let mut buffer = Buffer::for_weights(product([channels.div_ceil(lanes), lanes, taps, 4]))?;
-        let packed = buffer.floats_mut();
-        for (channel, filter) in source.as_chunks().0[..channels * taps]
-            .chunks_exact(taps)
-            .enumerate()
-        {
-            let targets = packed[channel / lanes * lanes * taps + channel % lanes..]
-                .iter_mut()
-                .step_by(lanes);
-            targets
-                .zip(filter)
-                .for_each(|(target, &bytes)| *target = flushed(f32::from_ne_bytes(bytes) * factor));
-        }
-        Some(DepthwiseWeights {
-            buffer,
-            isa: cpu.isa(),
-            channels,
-            taps,
-        })
-    }
-}
+/// The floats of a part of an image's only row, which are still in cache when the epilogue runs.
+const ROW_FLOATS: usize = 32 << 10;
 
 /// Convolves each channel by itself. The output is a row-major matrix of pixels by channels.
 #[derive(Clone)]
@@ -68,77 +37,24 @@ pub struct Depthwise {
     output: Encoding,
     /// The outputs of a row that are summed at once.
     span: usize,
-    /// The most rows and columns of outputs that come from one tile.
-    block: [usize; 2],
-}
-
-/// Every `dilation`th output along an axis, from a first one, and the inputs that they read.
-#[derive(Clone)]
-struct Run {
-    first: usize,
-    outputs: usize,
-    /// The inputs in a tile, and those of them that are not padding.
-    inputs: usize,
-    inside: Range<usize>,
-}
-
-/// Where the sums of one vector of channels of a block come from, and where they go.
-#[derive(Clone, Copy)]
-struct Block {
-    tile: *const f32,
-    /// The vectors in a row of the tile.
-    pitch: usize,
-    weights: *const f32,
-    outputs: [usize; 2],
-    lanes: usize,
-    target: *mut u8,
-    /// The pixels between the block's outputs.
-    steps: [usize; 2],
-    fused: Fused,
-    /// Absent if the target takes floats.
-    quantizer: Option<Quantizer>,
 }
 
 impl Depthwise {
     /// The axes are the batch, which has no window, then the height and the width.
-    pub fn new(
-        cpu: &Cpu,
-        axes: [Axis; 3],
-        weights: Arc<DepthwiseWeights>,
-        epilogue: Epilogue,
-    ) -> Self {
+    pub fn new(axes: [Axis; 3], weights: Arc<DepthwiseWeights>, epilogue: Epilogue) -> Self {
         axes.iter().for_each(Axis::check);
         let [batch, down, across] = axes;
         assert!(
             batch == Axis::plain(batch.input, batch.step)
                 && product([down.kernel, across.kernel]) == weights.taps
         );
-        let (vectors, width) = (
-            TILE_FLOATS / cpu.lanes(),
-            across.output.div_ceil(across.dilation).max(1),
-        );
-        let span = if across.stride > 4 {
-            1
-        } else {
-            [8, 7, 6]
-                .into_iter()
-                .min_by_key(|&span| width.next_multiple_of(span))
-                .unwrap_or(8)
-        };
-        let fitting =
-            |axis: Axis, inputs: usize| inputs.saturating_sub(axis.kernel) / axis.stride + 1;
-        let most_spans = (fitting(across, vectors / (down.kernel + 5 * down.stride)) / span).max(1);
-        let spans = width.div_ceil(span);
-        let columns = spans.div_ceil(spans.div_ceil(most_spans)) * span;
-        let block = [fitting(down, vectors / extent(&across, columns)), columns];
         Depthwise {
             axes,
             weights,
             epilogue,
             input: None,
             output: Encoding::Float,
-            span,
-            block,
+            span: spans::span_for(&across),
         }
     }
 
@@ -181,7 +97,7 @@ impl Depthwise {
             ) <= encoding.count(input)
         );
         self.epilogue.check(extras, [pixels, channels]);
-        if pixels == 0 {
+        if pixels == 0 || channels == 0 {
             return;
         }
 
@@ -190,343 +106,144 @@ impl Depthwise {
             * (self.weights.taps / 2 + 4 + self.epilogue.cycles_per_vector());
         let threads = cpu.threads_for(cycles);
         // A task has whole rows, or a part of the only one, so that its outputs follow each other.
-        let (axis, unit) = if down.output > 1 {
-            (down, 1)
+        let (axis, unit, for_the_cache) = if down.output > 1 {
+            (down, 1, 1)
         } else {
-            (across, self.span)
+            (
+                across,
+                self.span,
+                (across.output * channels).div_ceil(ROW_FLOATS),
+            )
         };
-        let (units, most) = (
-            axis.output.div_ceil(unit),
-            if down.output > 1 {
-                self.block[0]
-            } else {
-                self.block[1] / unit
-            },
-        );
-        let parts = units
-            .div_ceil(most * axis.dilation)
-            .next_multiple_of(threads.div_ceil(batch.output))
+        let units = axis.output.div_ceil(unit);
+        let for_the_threads = if threads > 1 { 3 * threads } else { 1 };
+        let parts = for_the_threads
+            .max(cycles / LONG_TASK_CYCLES)
+            .div_ceil(batch.output)
+            .max(for_the_cache)
             .min(units);
         let output = Shared::new(output);
         cpu.tasks(threads, batch.output * parts, &|task| {
             let (image, own) = (task / parts, share(units, parts, task % parts));
             let own = own.start * unit..axis.output.min(own.end * unit);
-            let [rows, columns] = if down.output > 1 { [own, 0..across.output] } else { [0..1, own] };
-            let first = (image * down.output + rows.start) * across.output + columns.start;
-            let (source, target) = (
-                input.as_ptr().wrapping_add(image * batch.step * encoding.size()),
-                output.at(first * channels * self.output.size()),
-            );
+            let [rows, columns] = if down.output > 1 {
+                [own, 0..across.output]
+            } else {
+                [0..1, own]
+            };
+            let start = input
+                .as_ptr()
+                .wrapping_add(image * batch.step * encoding.size());
+            let task = Task {
+                lines: Lines::new(
+                    (start, self.input),
+                    [down, across],
+                    channels,
+                    across.inputs(columns.clone()),
+                ),
+                image,
+                rows,
+                columns,
+                extras,
+                output: &output,
+            };
             // SAFETY: the slices were checked, and no other task has these outputs.
-            unsafe { dispatch!(cpu, V => self.task::<V>(source, [rows, columns], (extras, first), target)) };
+            unsafe { dispatch!(cpu, V => self.task::<V>(task)) };
         });
     }
 
-    /// Computes some rows and columns of one image. `first` counts the pixels of the whole output before them.
-    ///
     /// # Safety
-    /// `image` must hold all that the axes describe, and `extras` must be checked. `target` must be writable for these
-    /// outputs, which are whole rows or a part of one.
-    unsafe fn task<V: Vector>(
-        &self,
-        image: *const u8,
-        [rows, columns]: [Range<usize>; 2],
-        (extras, first): (&[&[u8]], usize),
-        target: *mut u8,
-    ) {
-        let (&[_, down, across], DepthwiseWeights { channels, taps, .. }) =
-            (&self.axes, &*self.weights);
-        let (channels, shape) = (*channels, [rows.len() * columns.len(), *channels]);
+    /// The operands must be checked, and no other task may have these outputs.
+    unsafe fn task<V: Vector>(&self, mut task: Task<'_>) {
+        let [_, down, across] = self.axes;
+        let channels = self.weights.channels;
         let quantizer = match self.output {
             Encoding::Quantized(affine) if self.epilogue.is_all_fused() => {
-                Some(affine.quantizer(self.epilogue.fused(extras, [0, 0]).clamp))
+                Some(affine.quantizer(self.epilogue.fused(task.extras, [0, 0]).clamp))
             }
             _ => None,
         };
         let is_direct = quantizer.is_some() || self.output == Encoding::Float;
-        let tile_len = product([
-            extent(&down, self.block[0]),
-            extent(&across, self.block[1]),
-            V::LANES,
-        ]);
-        let (kernel, size) = (
-            kernel::<V>(&across, self.span),
-            if quantizer.is_some() {
-                1
+        let sum_size = if quantizer.is_some() {
+            1
+        } else {
+            size_of::<f32>()
+        };
+        let row_len = task.columns.len() * channels;
+        let runs = spans::runs(&across, task.columns.clone(), self.span);
+        let pitch = spans::extent(&across, self.span);
+        let kernel = spans::kernel::<V>(&across, self.span);
+        let lines_len = task.lines.scratch_len();
+        let scratch_len = lines_len.saturating_add(if is_direct { 0 } else { row_len });
+
+        // SAFETY: the caller vouches for the operands, and the table points into their lines or at zeros.
+        let mut row = |y: usize, scratch: *mut f32, table: &mut [*const f32]| unsafe {
+            let taps = down.taps_inside(y);
+            let line = |tap| task.lines.get::<V>(down.position(y, tap), scratch);
+            let lines = SmallVec::<[_; 8]>::from_iter(taps.clone().map(line));
+            let step = task.lines.step();
+            let first = (task.image * down.output + y) * across.output + task.columns.start;
+            let target = task.output.at(first * channels * self.output.size());
+            let sums = if is_direct {
+                target
             } else {
-                size_of::<f32>()
-            },
-        );
-        // SAFETY: the caller vouches for the image and the outputs, and the scratch holds the tile of any block.
-        with_scratch(
-            tile_len + if is_direct { 0 } else { shape[0] * channels },
-            |scratch| unsafe {
-                let tile = scratch.as_mut_ptr();
-                let sums = if is_direct {
-                    target
-                } else {
-                    tile.add(tile_len).cast()
+                scratch.add(lines_len).cast()
+            };
+            let weights =
+                self.weights.buffer.floats()[taps.start * across.kernel * V::LANES..].as_ptr();
+            for run in &runs {
+                for (pixels, &line) in table.chunks_exact_mut(pitch).zip(&lines) {
+                    self.find_pixels(run, (line, step), pixels);
+                }
+                let x = run.first - task.columns.start;
+                let block = Block {
+                    pixels: table.as_ptr(),
+                    rows: lines.len(),
+                    step,
+                    weights,
+                    outputs: run.outputs,
+                    target: sums.add(x * channels * sum_size),
+                    fused: self.epilogue.fused(task.extras, [first + x, 0]),
+                    quantizer,
                 };
-                for y in runs(&down, rows.clone(), [self.block[0], 1]) {
-                    for x in runs(&across, columns.clone(), [self.block[1], self.span]) {
-                        let pixel =
-                            (y.first - rows.start) * across.output + x.first - columns.start;
-                        for channel in (0..channels).step_by(V::LANES) {
-                            let lanes = V::LANES.min(channels - channel);
-                            self.stage::<V>(image, [&y, &x], channel..channel + lanes, tile);
-                            let block = Block {
-                                tile,
-                                pitch: x.inputs,
-                                weights: self.weights.buffer.floats().as_ptr().add(channel * taps),
-                                outputs: [y.outputs, x.outputs],
-                                lanes,
-                                target: sums.add((pixel * channels + channel) * size),
-                                steps: [down.dilation * across.output, across.dilation],
-                                fused: self.epilogue.fused(extras, [first + pixel, channel]),
-                                quantizer,
-                            };
-                            kernel(self, &block);
-                        }
-                    }
-                }
-                self.epilogue
-                    .finish::<V>(extras, [first, 0], (sums.cast(), channels), shape);
-                if !is_direct {
-                    self.output.encode::<V>(
-                        (sums.cast(), 0),
-                        (target, 0),
-                        [1, shape[0] * channels],
-                        false,
-                    );
-                }
-            },
-        );
-    }
-
-    /// Fills a tile.
-    ///
-    /// # Safety
-    /// `image` must hold all that the axes describe, and `tile` must be writable for a vector of each input of the
-    /// runs.
-    #[inline(always)]
-    unsafe fn stage<V: Vector>(
-        &self,
-        image: *const u8,
-        [y, x]: [&Run; 2],
-        channels: Range<usize>,
-        tile: *mut f32,
-    ) {
-        let (&[_, down, across], input, lanes) = (&self.axes, self.input, channels.len());
-        let (pitch, inside, step) = (x.inputs, x.inside.clone(), across.dilation * across.step);
-        // SAFETY: only positions inside the image are read, and the caller vouches for the tile.
-        V::enable(inlined!(move || unsafe {
-            for row in 0..y.inputs {
-                let line = tile.add(row * pitch * V::LANES);
-                let inside = if y.inside.contains(&row) {
-                    inside.clone()
-                } else {
-                    0..0
-                };
-                if !inside.is_empty() {
-                    let start = down.position(y.first, row) * down.step
-                        + across.position(x.first, inside.start) * across.step
-                        + channels.start;
-                    let line = line.add(inside.start * V::LANES);
-                    match input {
-                        None => {
-                            for column in 0..inside.len() {
-                                V::load_first(
-                                    image.cast::<f32>().add(start + column * step),
-                                    lanes,
-                                )
-                                .store(line.add(column * V::LANES));
-                            }
-                        }
-                        Some(affine) => {
-                            for column in 0..inside.len() {
-                                affine
-                                    .load_steps::<V>(image.add(start + column * step), lanes)
-                                    .store(line.add(column * V::LANES));
-                            }
-                        }
-                    }
-                }
-                // The padding is the same for every vector of channels.
-                if channels.start == 0 {
-                    for column in (0..inside.start).chain(inside.end..pitch) {
-                        V::zero().store(line.add(column * V::LANES));
-                    }
-                }
+                kernel(self, &block);
             }
-        }));
-    }
-}
-
-/// The inputs that this many outputs of a run read.
-fn extent(axis: &Axis, outputs: usize) -> usize {
-    (outputs - 1) * axis.stride + axis.kernel
-}
-
-/// Covers `outputs` with runs of at most `most`. Each has inputs for a whole number of spans.
-fn runs(axis: &Axis, outputs: Range<usize>, [most, span]: [usize; 2]) -> impl Iterator<Item = Run> {
-    let phases = outputs.start..outputs.end.min(outputs.start + axis.dilation);
-    phases
-        .flat_map(move |phase| (phase..outputs.end).step_by(most * axis.dilation))
-        .map(move |first| {
-            let outputs = (outputs.end - first).div_ceil(axis.dilation).min(most);
-            let inside = Axis {
-                kernel: extent(axis, outputs),
-                ..*axis
-            }
-            .taps_inside(first);
-            Run {
-                first,
-                outputs,
-                inputs: extent(axis, outputs.next_multiple_of(span)),
-                inside,
-            }
-        })
-}
-
-/// Without a stride, common widths get a kernel that keeps a row of taps in registers and loads each input once.
-fn kernel<V: Vector>(across: &Axis, span: usize) -> unsafe fn(&Depthwise, &Block) {
-    macro_rules! by_span {
-        ($width:literal) => {
-            match span {
-                6 => multiply::<V, 6, $width>,
-                7 => multiply::<V, 7, $width>,
-                _ => multiply::<V, 8, $width>,
+            let shape = [task.columns.len(), channels];
+            self.epilogue
+                .finish::<V>(task.extras, [first, 0], (sums.cast(), channels), shape);
+            if !is_direct {
+                self.output
+                    .encode::<V>((sums.cast(), 0), (target, 0), [1, row_len], false);
             }
         };
+        with_scratch(scratch_len, |scratch| {
+            with_table(product([down.kernel, pitch]), |table| {
+                task.rows.for_each(|y| row(y, scratch.as_mut_ptr(), table));
+            });
+        });
     }
-    match (across.kernel, across.stride) {
-        _ if span == 1 => multiply::<V, 1, 0>,
-        (3, 1) => by_span!(3),
-        (5, 1) => by_span!(5),
-        (7, 1) => by_span!(7),
-        _ => by_span!(0),
-    }
-}
 
-/// A `WIDTH` of 0 stands for any window.
-///
-/// # Safety
-/// The block's tile must be staged for whole spans, its weights must have every tap, and its target and its fused
-/// operands must be valid for its outputs.
-#[allow(
-    clippy::needless_range_loop,
-    reason = "the indices are constants once the loops are unrolled"
-)]
-unsafe fn multiply<V: Vector, const SPAN: usize, const WIDTH: usize>(
-    depthwise: &Depthwise,
-    block: &Block,
-) {
-    let (&[_, down, across], channels) = (&depthwise.axes, depthwise.weights.channels);
-    let Block {
-        tile,
-        pitch,
-        weights,
-        outputs: [rows, columns],
-        lanes,
-        target,
-        steps,
-        fused,
-        quantizer,
-    } = *block;
-    // SAFETY: the tile has the inputs of whole spans, and only the block's outputs are written.
-    V::enable(inlined!(move || unsafe {
-        let bias = fused.bias::<V>(0, lanes);
-        for y in 0..rows {
-            for x in (0..columns).step_by(SPAN) {
-                let mut sums = [bias; SPAN];
-                let (mut line, mut taps) = (
-                    tile.add((y * down.stride * pitch + x * across.stride) * V::LANES),
-                    weights,
-                );
-                for _ in 0..down.kernel {
-                    if WIDTH == 0 {
-                        for tap in 0..across.kernel {
-                            let weight = V::load(taps.add(tap * V::LANES));
-                            for pixel in 0..SPAN {
-                                sums[pixel] =
-                                    V::load(line.add((pixel * across.stride + tap) * V::LANES))
-                                        .mul_add(weight, sums[pixel]);
-                            }
-                        }
-                    } else {
-                        slide::<V, SPAN, WIDTH>(&mut sums, taps, line);
-                    }
-                    (line, taps) = (
-                        line.wrapping_add(pitch * V::LANES),
-                        taps.add(across.kernel * V::LANES),
-                    );
-                }
-
-                let (first, count) = (y * steps[0] + x * steps[1], columns - x);
-                macro_rules! for_each_output {
-                    (|$sum:ident, $pixel:ident| $body:expr) => {
-                        for index in 0..SPAN {
-                            let ($sum, $pixel) = (&mut sums[index], first + index * steps[1]);
-                            if index < count {
-                                $body;
-                            }
-                        }
-                    };
-                }
-                if let Some((residual, stride)) = fused.residual {
-                    for_each_output!(|sum, pixel| *sum =
-                        *sum + V::load_first(residual.add(pixel * stride), lanes));
-                }
-                if let Some(quantizer) = quantizer {
-                    let inverse = V::splat(quantizer.inverse);
-                    for_each_output!(|sum, pixel| quantizer.store(
-                        *sum * inverse,
-                        target.add(pixel * channels),
-                        lanes
-                    ));
-                    continue;
-                }
-                if let Some([low, high]) = fused.clamp {
-                    for sum in &mut sums {
-                        *sum = sum.at_least(V::splat(low)).at_most(V::splat(high));
-                    }
-                }
-                for_each_output!(
-                    |sum, pixel| sum.store_first(target.cast::<f32>().add(pixel * channels), lanes)
-                );
-            }
+    /// Writes where the inputs of a run's first span lie in a line, whose pixels are `step` floats apart.
+    #[inline(always)]
+    fn find_pixels(&self, run: &Run, (line, step): (*const f32, usize), pixels: &mut [*const f32]) {
+        let zeros = self.weights.zeros.floats().as_ptr();
+        for (index, pixel) in pixels.iter_mut().enumerate() {
+            let offset = self.axes[2].position(run.first, index).wrapping_mul(step);
+            *pixel = if run.inside.contains(&index) {
+                line.wrapping_add(offset)
+            } else {
+                zeros
+            };
         }
-    }));
+    }
 }
 
-/// Adds one row of taps to the sums.
-///
-/// # Safety
-/// `taps` must be readable for `WIDTH` vectors, and `line` for `SPAN - 1 + WIDTH`.
-#[inline(always)]
-unsafe fn slide<V: Vector, const SPAN: usize, const WIDTH: usize>(
-    sums: &mut [V; SPAN],
-    taps: *const f32,
-    line: *const f32,
-) {
-    let mut weights = [V::zero(); WIDTH];
-    for (tap, weight) in weights.iter_mut().enumerate() {
-        // SAFETY: the caller gives a row of `WIDTH` taps.
-        *weight = unsafe { V::load(taps.add(tap * V::LANES)) };
-    }
-    // Written out, because the sums stay in registers only if every index is a constant.
-    macro_rules! inputs {
-        ($($offset:literal)*) => {$(
-            if $offset < SPAN - 1 + WIDTH {
-                // SAFETY: the caller gives a line with the inputs of a span.
-                let value = unsafe { V::load(line.add($offset * V::LANES)) };
-                for (pixel, sum) in sums.iter_mut().enumerate() {
-                    if let Some(&weight) = weights.get(usize::wrapping_sub($offset, pixel)) {
-                        *sum = value.mul_add(weight, *sum);
-                    }
-                }
-            }
-        )*};
-    }
-    inputs!(0 1 2 3 4 5 6 7 8 9 10 11 12 13);
+/// Whole rows of one image, or a part of its only one.
+struct Task<'a> {
+    lines: Lines,
+    image: usize,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    extras: &'a [&'a [u8]],
+    output: &'a Shared<u8>,
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use super::dot::{Dot, bits};
 use super::short_sums::ShortSums;
 use super::weights::{Pairing, quad_start};
-use crate::simd::{Vector, inlined, prefetch};
+use crate::simd::{Arithmetic, Vector, inlined, prefetch};
 
 /// The columns of the widest panel.
 pub const WIDTH: usize = 64;

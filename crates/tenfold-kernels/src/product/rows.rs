@@ -154,6 +154,11 @@ impl<T: Copy> Rows<T> {
         });
     }
 
+    /// What a table holds for a run that lies in the padding.
+    pub fn padding(&self) -> *const T {
+        self.zeros.as_ptr()
+    }
+
     /// The distance between rows, if that is all it takes to find them.
     pub fn stride(&self) -> Option<usize> {
         (self.axes.len() == 1 && self.taps == 1 && self.zeros.is_empty()).then(|| self.axes[0].step)

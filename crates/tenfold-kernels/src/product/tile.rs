@@ -16,6 +16,8 @@ pub enum Left {
         stride: usize,
         taps: usize,
         offset: usize,
+        /// The entry that stands for padding. A tile skips a tap for which it has no other.
+        padding: *const f32,
     },
 }
 
@@ -205,6 +207,17 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
             1
         };
         for tap in 0..taps {
+            if let Left::Gathered {
+                table,
+                stride,
+                padding,
+                ..
+            } = block.left
+                && (0..ROWS).all(|row| *table.add(tap * stride + first + row) == padding)
+            {
+                panel = panel.add(block.depth * VECTORS * V::LANES);
+                continue;
+            }
             let mut runs = [panel; ROWS];
             for row in 0..ROWS {
                 runs[row] = match block.left {

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::Vector;
+use super::{Arithmetic, Vector};
 
 #[derive(Clone, Copy)]
 pub struct Avx2(__m256);
@@ -15,11 +15,29 @@ intrinsics! {
     }
 }
 
+impl Arithmetic for Avx2 {
+    type Mask = __m256;
+
+    intrinsics! {
+        fn splat(value: f32) -> Self { Self(_mm256_set1_ps(value)) }
+        fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fmadd_ps(self.0, factor.0, addend.0)) }
+        fn at_least(self, bound: Self) -> Self { Self(_mm256_max_ps(bound.0, self.0)) }
+        fn at_most(self, bound: Self) -> Self { Self(_mm256_min_ps(bound.0, self.0)) }
+        fn abs(self) -> Self { Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)) }
+        fn with_sign_of(self, sign: Self) -> Self { Self(_mm256_or_ps(self.0, _mm256_and_ps(sign.0, _mm256_set1_ps(-0.0)))) }
+        fn sqrt(self) -> Self { Self(_mm256_sqrt_ps(self.0)) }
+        fn round(self) -> Self { Self(_mm256_round_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(self.0)) }
+        fn floor(self) -> Self { Self(_mm256_floor_ps(self.0)) }
+        fn low_bits_as_exponent(self) -> Self { Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0)))) }
+        fn less(self, other: Self) -> __m256 { _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0) }
+        fn equal(self, other: Self) -> __m256 { _mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0) }
+        fn select(mask: __m256, yes: Self, no: Self) -> Self { Self(_mm256_blendv_ps(no.0, yes.0, mask)) }
+    }
+}
+
 impl Vector for Avx2 {
     const LANES: usize = 8;
     const TILE_VECTORS: usize = 2;
-
-    type Mask = __m256;
 
     #[inline(always)]
     fn enable<T>(work: impl FnMut() -> T) -> T {
@@ -35,22 +53,6 @@ impl Vector for Avx2 {
     }
 
     intrinsics! {
-        fn splat(value: f32) -> Self { Self(_mm256_set1_ps(value)) }
-        fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm256_fmadd_ps(self.0, factor.0, addend.0)) }
-        fn at_least(self, bound: Self) -> Self { Self(_mm256_max_ps(bound.0, self.0)) }
-        fn at_most(self, bound: Self) -> Self { Self(_mm256_min_ps(bound.0, self.0)) }
-        fn abs(self) -> Self { Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)) }
-        fn with_sign_of(self, sign: Self) -> Self { Self(_mm256_or_ps(self.0, _mm256_and_ps(sign.0, _mm256_set1_ps(-0.0)))) }
-        fn sqrt(self) -> Self { Self(_mm256_sqrt_ps(self.0)) }
-        fn round(self) -> Self { Self(_mm256_round_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(self.0)) }
-        fn floor(self) -> Self { Self(_mm256_floor_ps(self.0)) }
-        fn times_power_of_two(self, exponent: Self) -> Self {
-            let biased = _mm256_add_epi32(_mm256_cvtps_epi32(exponent.0), _mm256_set1_epi32(127));
-            self * Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(biased)))
-        }
-        fn less(self, other: Self) -> __m256 { _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0) }
-        fn equal(self, other: Self) -> __m256 { _mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0) }
-        fn select(mask: __m256, yes: Self, no: Self) -> Self { Self(_mm256_blendv_ps(no.0, yes.0, mask)) }
         fn integers_to_floats(self) -> Self { Self(_mm256_cvtepi32_ps(_mm256_castps_si256(self.0))) }
         fn nibbles(self, index: usize) -> Self {
             let shifted = _mm256_srlv_epi32(_mm256_castps_si256(self.0), _mm256_set1_epi32(4 * index as i32));

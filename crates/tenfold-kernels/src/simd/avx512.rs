@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::Vector;
+use super::{Arithmetic, Vector};
 
 #[derive(Clone, Copy)]
 pub struct Avx512(__m512);
@@ -14,11 +14,29 @@ fn first_lanes(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as u16
 }
 
+impl Arithmetic for Avx512 {
+    type Mask = __mmask16;
+
+    intrinsics! {
+        fn splat(value: f32) -> Self { Self(_mm512_set1_ps(value)) }
+        fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm512_fmadd_ps(self.0, factor.0, addend.0)) }
+        fn at_least(self, bound: Self) -> Self { Self(_mm512_max_ps(bound.0, self.0)) }
+        fn at_most(self, bound: Self) -> Self { Self(_mm512_min_ps(bound.0, self.0)) }
+        fn abs(self) -> Self { Self(_mm512_abs_ps(self.0)) }
+        fn with_sign_of(self, sign: Self) -> Self { Self(_mm512_or_ps(self.0, _mm512_and_ps(sign.0, _mm512_set1_ps(-0.0)))) }
+        fn sqrt(self) -> Self { Self(_mm512_sqrt_ps(self.0)) }
+        fn round(self) -> Self { Self(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(self.0)) }
+        fn floor(self) -> Self { Self(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0)) }
+        fn low_bits_as_exponent(self) -> Self { Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0)))) }
+        fn less(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0) }
+        fn equal(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self.0, other.0) }
+        fn select(mask: __mmask16, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_ps(mask, no.0, yes.0)) }
+    }
+}
+
 impl Vector for Avx512 {
     const LANES: usize = 16;
     const TILE_VECTORS: usize = 4;
-
-    type Mask = __mmask16;
 
     #[inline(always)]
     fn enable<T>(work: impl FnMut() -> T) -> T {
@@ -34,19 +52,6 @@ impl Vector for Avx512 {
     }
 
     intrinsics! {
-        fn splat(value: f32) -> Self { Self(_mm512_set1_ps(value)) }
-        fn mul_add(self, factor: Self, addend: Self) -> Self { Self(_mm512_fmadd_ps(self.0, factor.0, addend.0)) }
-        fn at_least(self, bound: Self) -> Self { Self(_mm512_max_ps(bound.0, self.0)) }
-        fn at_most(self, bound: Self) -> Self { Self(_mm512_min_ps(bound.0, self.0)) }
-        fn abs(self) -> Self { Self(_mm512_abs_ps(self.0)) }
-        fn with_sign_of(self, sign: Self) -> Self { Self(_mm512_or_ps(self.0, _mm512_and_ps(sign.0, _mm512_set1_ps(-0.0)))) }
-        fn sqrt(self) -> Self { Self(_mm512_sqrt_ps(self.0)) }
-        fn round(self) -> Self { Self(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(self.0)) }
-        fn floor(self) -> Self { Self(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(self.0)) }
-        fn times_power_of_two(self, exponent: Self) -> Self { Self(_mm512_scalef_ps(self.0, exponent.0)) }
-        fn less(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0) }
-        fn equal(self, other: Self) -> __mmask16 { _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(self.0, other.0) }
-        fn select(mask: __mmask16, yes: Self, no: Self) -> Self { Self(_mm512_mask_blend_ps(mask, no.0, yes.0)) }
         fn integers_to_floats(self) -> Self { Self(_mm512_cvtepi32_ps(_mm512_castps_si512(self.0))) }
         fn nibbles(self, index: usize) -> Self {
             let values = _mm512_setr_ps(0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.);

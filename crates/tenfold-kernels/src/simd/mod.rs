@@ -5,8 +5,6 @@
 //!
 //! The instructions are only emitted inside [`Vector::enable`], so all that it calls must be `#[inline(always)]`.
 
-use std::ops::{Add, Div, Mul, Sub};
-
 /// Declares the arithmetic operators of a vector type from its intrinsics.
 macro_rules! operators {
     ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),*) => {$(
@@ -33,6 +31,7 @@ macro_rules! intrinsics {
     )*};
 }
 
+mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -41,41 +40,21 @@ pub mod avx512;
 pub mod neon;
 pub mod portable;
 
+pub use arithmetic::{Arithmetic, Four};
+
 /// The most lanes of any vector.
 pub const MAX_LANES: usize = 16;
 
-pub trait Vector:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
+/// The floats of one register.
+pub trait Vector: Arithmetic {
     const LANES: usize;
     /// How many vectors wide a tile of six rows can be while its sums stay in registers.
     const TILE_VECTORS: usize;
-
-    type Mask: Copy;
 
     /// Runs `work` in a function that is compiled for this instruction set. It is not `FnOnce`, which would be called
     /// through a shim that is not always inlined.
     fn enable<T>(work: impl FnMut() -> T) -> T;
 
-    fn splat(value: f32) -> Self;
-    /// `self * factor + addend`.
-    fn mul_add(self, factor: Self, addend: Self) -> Self;
-    /// Keeps a NaN in `self`.
-    fn at_least(self, bound: Self) -> Self;
-    /// Keeps a NaN in `self`.
-    fn at_most(self, bound: Self) -> Self;
-    fn abs(self) -> Self;
-    /// `self`, which is not negative, with the sign of `sign`.
-    fn with_sign_of(self, sign: Self) -> Self;
-    fn sqrt(self) -> Self;
-    /// Halves go to the even neighbour.
-    fn round(self) -> Self;
-    fn floor(self) -> Self;
-    /// `self * 2^exponent`, for a whole exponent from -126 to 127.
-    fn times_power_of_two(self, exponent: Self) -> Self;
-    fn less(self, other: Self) -> Self::Mask;
-    fn equal(self, other: Self) -> Self::Mask;
-    fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
     /// The lanes of both in turn: first those of the lower halves, then those of the upper.
     fn interleave(self, other: Self) -> [Self; 2];
 
@@ -225,11 +204,6 @@ pub trait Vector:
         lanes
     }
 
-    #[inline(always)]
-    fn zero() -> Self {
-        Self::splat(0.0)
-    }
-
     /// The first `count` lanes of `self`, and `filler` in the others.
     #[inline(always)]
     fn first_or(self, count: usize, filler: Self) -> Self {
@@ -241,18 +215,6 @@ pub trait Vector:
             self,
             filler,
         )
-    }
-
-    /// A NaN on either side gives NaN.
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        Self::select(other.equal(other), self.at_least(other), other)
-    }
-
-    /// A NaN on either side gives NaN.
-    #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        Self::select(other.equal(other), self.at_most(other), other)
     }
 
     /// Combines all lanes, and gives the result in each.

@@ -2,23 +2,15 @@
 
 use std::arch::aarch64::*;
 
-use super::Vector;
+use super::{Arithmetic, Vector};
 
 #[derive(Clone, Copy)]
 pub struct Neon(float32x4_t);
 
 operators!(Neon: Add add vaddq_f32, Sub sub vsubq_f32, Mul mul vmulq_f32, Div div vdivq_f32);
 
-impl Vector for Neon {
-    const LANES: usize = 4;
-    const TILE_VECTORS: usize = 4;
-
+impl Arithmetic for Neon {
     type Mask = uint32x4_t;
-
-    #[inline(never)]
-    fn enable<T>(mut work: impl FnMut() -> T) -> T {
-        work()
-    }
 
     intrinsics! {
         fn splat(value: f32) -> Self { Self(vdupq_n_f32(value)) }
@@ -30,13 +22,23 @@ impl Vector for Neon {
         fn sqrt(self) -> Self { Self(vsqrtq_f32(self.0)) }
         fn round(self) -> Self { Self(vrndnq_f32(self.0)) }
         fn floor(self) -> Self { Self(vrndmq_f32(self.0)) }
-        fn times_power_of_two(self, exponent: Self) -> Self {
-            let biased = vaddq_s32(vcvtq_s32_f32(exponent.0), vdupq_n_s32(127));
-            self * Self(vreinterpretq_f32_s32(vshlq_n_s32::<23>(biased)))
-        }
+        fn low_bits_as_exponent(self) -> Self { Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0)))) }
         fn less(self, other: Self) -> uint32x4_t { vcltq_f32(self.0, other.0) }
         fn equal(self, other: Self) -> uint32x4_t { vceqq_f32(self.0, other.0) }
         fn select(mask: uint32x4_t, yes: Self, no: Self) -> Self { Self(vbslq_f32(mask, yes.0, no.0)) }
+    }
+}
+
+impl Vector for Neon {
+    const LANES: usize = 4;
+    const TILE_VECTORS: usize = 4;
+
+    #[inline(never)]
+    fn enable<T>(mut work: impl FnMut() -> T) -> T {
+        work()
+    }
+
+    intrinsics! {
         fn interleave(self, other: Self) -> [Self; 2] { [Self(vzip1q_f32(self.0, other.0)), Self(vzip2q_f32(self.0, other.0))] }
     }
 

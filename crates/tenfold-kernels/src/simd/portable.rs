@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::Vector;
+use super::{Arithmetic, Vector};
 
 #[derive(Clone, Copy)]
 pub struct Portable([f32; 4]);
@@ -33,16 +33,8 @@ macro_rules! inline_always {
     ($($method:item)*) => { $(#[inline(always)] $method)* };
 }
 
-impl Vector for Portable {
-    const LANES: usize = 4;
-    const TILE_VECTORS: usize = 2;
-
+impl Arithmetic for Portable {
     type Mask = [bool; 4];
-
-    #[inline(never)]
-    fn enable<T>(mut work: impl FnMut() -> T) -> T {
-        work()
-    }
 
     inline_always! {
         fn splat(value: f32) -> Self { Self([value; 4]) }
@@ -55,14 +47,25 @@ impl Vector for Portable {
         fn sqrt(self) -> Self { Self(self.0.map(f32::sqrt)) }
         fn round(self) -> Self { Self(self.0.map(f32::round_ties_even)) }
         fn floor(self) -> Self { Self(self.0.map(f32::floor)) }
-        fn times_power_of_two(self, exponent: Self) -> Self {
-            Self(self.zip(exponent, |x, exponent| x * f32::from_bits(((exponent + 127.0) as u32) << 23)))
-        }
+        fn low_bits_as_exponent(self) -> Self { Self(self.0.map(|x| f32::from_bits(x.to_bits() << 23))) }
         fn less(self, other: Self) -> [bool; 4] { self.zip(other, |a, b| a < b) }
         fn equal(self, other: Self) -> [bool; 4] { self.zip(other, |a, b| a == b) }
         fn select(mask: [bool; 4], yes: Self, no: Self) -> Self {
             Self(from_fn(|lane| if mask[lane] { yes.0[lane] } else { no.0[lane] }))
         }
+    }
+}
+
+impl Vector for Portable {
+    const LANES: usize = 4;
+    const TILE_VECTORS: usize = 2;
+
+    #[inline(never)]
+    fn enable<T>(mut work: impl FnMut() -> T) -> T {
+        work()
+    }
+
+    inline_always! {
         fn interleave(self, other: Self) -> [Self; 2] {
             let (a, b) = (self.0, other.0);
             [Self([a[0], b[0], a[1], b[1]]), Self([a[2], b[2], a[3], b[3]])]

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use super::Points;
-use super::outliers::TileInputs;
+use super::inputs::TileInputs;
 use crate::product::{Block, Left};
 use crate::simd::Vector;
 use crate::{Cpu, MatrixLayout, PackedMatrix};
 
-const TAPS: usize = 9;
-const MAX_OUTPUTS: usize = 16;
+const TAPS_OF_A_FRAME: usize = 9;
 
 /// Gives the floats that the [`WinogradWeights`](super::WinogradWeights) were made from.
 pub type FilterSource = Arc<dyn Fn() -> Vec<u8> + Send + Sync>;
@@ -22,13 +21,18 @@ pub struct PlainFilters {
 }
 
 impl PlainFilters {
-    pub fn new(cpu: &Cpu, source: &[u8], [filters, channels]: [usize; 2]) -> Option<PlainFilters> {
-        let depth = TAPS * channels;
+    pub fn new(
+        cpu: &Cpu,
+        source: &[u8],
+        [filters, channels, frames]: [usize; 3],
+    ) -> Option<PlainFilters> {
+        let taps = frames * TAPS_OF_A_FRAME;
+        let depth = taps * channels;
         let layout = MatrixLayout {
             depth,
             columns: filters,
             strides: [1, depth],
-            taps: TAPS,
+            taps,
             groups: 1,
         };
         Some(PlainFilters {
@@ -49,22 +53,24 @@ impl PlainFilters {
         [panel, columns]: [usize; 2],
         (products, index): (Points, usize),
     ) {
-        let ([down, across], [top, left], outputs) = (tile.axes, tile.corner, side * side);
-        let mut table = [self.zeros.as_ptr(); TAPS * MAX_OUTPUTS];
-        for (tap, runs) in table.chunks_mut(outputs).take(TAPS).enumerate() {
+        let (taps, outputs) = (tile.axes[0].kernel * TAPS_OF_A_FRAME, side * side);
+        let padding = self.zeros.as_ptr();
+        let mut table = vec![padding; taps * outputs];
+        for (tap, runs) in table.chunks_mut(outputs).enumerate() {
+            let frame = tile.frame(tap / TAPS_OF_A_FRAME);
             for (output, run) in runs.iter_mut().enumerate() {
-                let y = down.position(top + output / side, tap / 3);
-                let x = across.position(left + output % side, tap % 3);
-                if y < down.input && x < across.input {
-                    *run = tile.image[y * down.step + x * across.step..].as_ptr();
+                let (row, column) = (output / side + tap / 3 % 3, output % side + tap % 3);
+                if let Some(start) = tile.pixel(frame, row, column) {
+                    *run = tile.image[start..].as_ptr();
                 }
             }
         }
         let windows = Left::Gathered {
             table: table.as_ptr(),
             stride: outputs,
-            taps: TAPS,
+            taps,
             offset: 0,
+            padding,
         };
         let target = (products.at(0, index, 0), products.matrix_len);
         let block = Block::new(

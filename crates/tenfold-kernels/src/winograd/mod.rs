@@ -2,8 +2,11 @@
 //!
 //! A task transforms a batch of tiles, multiplies them and transforms them back while they stay in the second-level
 //! cache. The transforms mix all of a tile's inputs, so a tile with [an outlier](outliers) is summed directly.
+//!
+//! In three dimensions, the frames that a window reads count as more channels.
 
 mod direct;
+mod inputs;
 mod outliers;
 mod transform;
 mod weights;
@@ -14,7 +17,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 pub use direct::FilterSource;
-use outliers::TileInputs;
+use inputs::TileInputs;
 pub use weights::WinogradWeights;
 
 use crate::cpu::{Shared, share};
@@ -49,51 +52,53 @@ impl WinogradTile {
     /// The tile that should be fastest for these axes, or `None` if they do not suit or a direct sum should be.
     pub fn best_for(
         cpu: &Cpu,
-        axes: &[Axis; 3],
+        axes: &[Axis],
         channels: usize,
         filters: usize,
     ) -> Option<WinogradTile> {
         // With fewer tiles than this, a product waits for its weights to come from memory.
         const STREAMING_ROWS: usize = 14;
+        const MIN_DEPTH: usize = 16;
         const TRANSFORM_CYCLES: usize = 7;
-        let [batch, down, across] = axes;
-        let (inputs, outputs) = (
-            channels.div_ceil(cpu.lanes()),
-            filters.div_ceil(cpu.lanes()),
-        );
+        let [batch, frames, down, across] = suitable(axes)?;
+        let (images, depth) = (batch.output * frames.output, frames.kernel * channels);
+        let inputs = frames.kernel * channels.div_ceil(cpu.lanes());
+        let outputs = filters.div_ceil(cpu.lanes());
         let cycles = |tile: WinogradTile| {
-            let tiles = batch.output
-                * down.output.div_ceil(tile.side())
-                * across.output.div_ceil(tile.side());
-            let products = tiles.max(STREAMING_ROWS) as f64 * ((channels + 4) * outputs) as f64;
+            let tiles =
+                images * down.output.div_ceil(tile.side()) * across.output.div_ceil(tile.side());
+            let products = tiles.max(STREAMING_ROWS) as f64 * ((depth + 4) * outputs) as f64;
             tile.points().pow(2) as f64
                 * (products + tiles as f64 * (TRANSFORM_CYCLES * (inputs + outputs)) as f64)
         };
-        let direct = (batch.output * down.output * across.output).max(STREAMING_ROWS) as f64
-            * (9 * channels * outputs) as f64;
+        let direct = (images * down.output * across.output).max(STREAMING_ROWS) as f64
+            * (9 * depth * outputs) as f64;
         let best = if cycles(WinogradTile::Four) < 0.9 * cycles(WinogradTile::Two) {
             WinogradTile::Four
         } else {
             WinogradTile::Two
         };
-        (suits(axes) && cycles(best) < 0.8 * direct).then_some(best)
+        (depth >= MIN_DEPTH && cycles(best) < 0.8 * direct).then_some(best)
     }
 }
 
-fn suits([batch, windows @ ..]: &[Axis; 3]) -> bool {
+/// The batch, the frames, the height and the width, if the method applies.
+fn suitable(axes: &[Axis]) -> Option<[Axis; 4]> {
+    let all @ [batch, _, down, across] = match *axes {
+        [batch, down, across] => [batch, Axis::plain(1, 0), down, across],
+        _ => axes.try_into().ok()?,
+    };
     let is_dense = |axis: &Axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1);
     let always_sees_input =
         |axis: &Axis| axis.input > 0 && axis.before < 3 && axis.output <= axis.input + axis.before;
-    *batch == Axis::plain(batch.input, batch.step)
-        && windows
-            .iter()
-            .all(|axis| is_dense(axis) && always_sees_input(axis))
+    let suits = |axis: &Axis| is_dense(axis) && always_sees_input(axis);
+    (batch == Axis::plain(batch.input, batch.step) && suits(&down) && suits(&across)).then_some(all)
 }
 
 /// Convolves an image with channels last. The output is a row-major matrix of pixels by filters.
 #[derive(Clone)]
 pub struct Winograd {
-    axes: [Axis; 3],
+    axes: [Axis; 4],
     weights: Arc<WinogradWeights>,
     source: FilterSource,
     epilogue: Epilogue,
@@ -132,16 +137,17 @@ struct Operands<'a> {
 }
 
 impl Winograd {
-    /// The axes are the batch, then a height and a width with three taps, no stride and no dilation. No window lies
-    /// wholly in the padding.
+    /// The axes are the batch, perhaps the frames, and then a height and a width. Those two have three taps, no stride,
+    /// no dilation, and no window that lies wholly in the padding.
     pub fn new(
-        axes: [Axis; 3],
+        axes: &[Axis],
         weights: Arc<WinogradWeights>,
         source: FilterSource,
         epilogue: Epilogue,
     ) -> Self {
         axes.iter().for_each(Axis::check);
-        assert!(suits(&axes) && weights.channels > 0);
+        let axes = suitable(axes).expect("the axes do not suit the method");
+        assert!(axes[1].kernel == weights.frames && weights.depth() > 0);
         Winograd {
             axes,
             weights,
@@ -151,10 +157,14 @@ impl Winograd {
     }
 
     fn grid(&self) -> [usize; 2] {
-        [1, 2].map(|axis| self.axes[axis].output.div_ceil(self.weights.tile.side()))
+        let side = self.weights.tile.side();
+        [
+            self.axes[2].output.div_ceil(side),
+            self.axes[3].output.div_ceil(side),
+        ]
     }
 
-    /// A tile's image, and its first output row and column.
+    /// A tile's frame among those of all images, and its first output row and column.
     fn corner(&self, tile: usize) -> [usize; 3] {
         let ([down, across], side) = (self.grid(), self.weights.tile.side());
         [
@@ -165,13 +175,12 @@ impl Winograd {
     }
 
     fn inputs_of<'a>(&self, input: &'a [f32], tile: usize) -> TileInputs<'a> {
-        let ([batch, down, across], [image, y, x]) = (self.axes, self.corner(tile));
-        let channels = self.weights.channels;
+        let ([batch, frames, down, across], [frame, y, x]) = (self.axes, self.corner(tile));
         TileInputs {
-            image: &input[image * batch.step..],
-            axes: [down, across],
-            corner: [y, x],
-            channels,
+            image: &input[frame / frames.output * batch.step..],
+            axes: [frames, down, across],
+            corner: [frame % frames.output, y, x],
+            channels: self.weights.channels,
         }
     }
 
@@ -204,12 +213,13 @@ impl Winograd {
         }
 
         let (tiles, points) = (
-            self.axes[0].output * self.grid().iter().product::<usize>(),
+            self.axes[0].output * self.axes[1].output * self.grid().iter().product::<usize>(),
             tile.points().pow(2),
         );
+        let depth = self.weights.depth();
         let threads =
-            cpu.threads_for((tiles * points * channels).saturating_mul(filters) / cpu.lanes());
-        let wanted = (BATCH_FLOATS / (points * (channels + panels.width))).clamp(24, 48);
+            cpu.threads_for((tiles * points * depth).saturating_mul(filters) / cpu.lanes());
+        let wanted = (BATCH_FLOATS / (points * (depth + panels.width))).clamp(24, 48);
         let mut batches = ((tiles + wanted / 3) / wanted).max(1);
         // Few batches are shared out by panels. Each thread then transforms the inputs, but reads only its own weights.
         let across = if batches < threads {
@@ -230,8 +240,8 @@ impl Winograd {
             let (own_tiles, own_panels) =
                 (share(tiles, batches, task % batches), share(panels.count(), across, task / batches));
             let (mut inputs, mut products) =
-                (Points::new(own_tiles.len(), channels), Points::new(own_tiles.len(), panels.width));
-            with_scratch(points * (inputs.matrix_len + products.matrix_len), |scratch| {
+                (Points::new(own_tiles.len(), depth), Points::new(own_tiles.len(), panels.width));
+            with_scratch(points * (inputs.matrix_len + products.matrix_len) + inputs::SCRATCH_LEN, |scratch| {
                 inputs.start = scratch.as_mut_ptr();
                 products.start = inputs.at(points, 0, 0);
                 // SAFETY: the slices were checked, the scratch holds both sets of points, and no other task has these
@@ -247,8 +257,8 @@ impl Winograd {
     }
 
     /// # Safety
-    /// The operands must be checked, the points must have room for these tiles, and no other task may have these panels
-    /// of them.
+    /// The operands must be checked, the points must have room for these tiles with scratch space for a transform after
+    /// them, and no other task may have these panels of them.
     unsafe fn task<V: Vector, const POINTS: usize>(
         &self,
         operands: &Operands<'_>,
@@ -261,18 +271,16 @@ impl Winograd {
         // SAFETY: the caller vouches for the tiles, the panels and the points.
         unsafe {
             for (index, tile) in tiles.clone().enumerate() {
-                if self.transform_input::<V, POINTS>(
-                    &self.inputs_of(operands.input, tile),
-                    inputs,
-                    index,
-                ) {
+                let tile = self.inputs_of(operands.input, tile);
+                if tile.transform::<V, POINTS>((inputs, index), products.at(POINTS * POINTS, 0, 0))
+                {
                     with_outliers.push(index);
                 }
             }
-            for panel in panels {
+            for panel in panels.clone() {
                 let (filters, len) = (
                     weights.panels.columns(panel),
-                    weights.channels * weights.panels.row_len(panel),
+                    weights.depth() * weights.panels.row_len(panel),
                 );
                 for point in 0..POINTS * POINTS {
                     let (left, matrix) = (
@@ -284,7 +292,7 @@ impl Winograd {
                     );
                     let block = Block::new(
                         left,
-                        [tiles.len(), weights.channels, filters.len()],
+                        [tiles.len(), weights.depth(), filters.len()],
                         matrix,
                         (products.at(point, 0, 0), products.row_len),
                     );
@@ -310,87 +318,62 @@ impl Winograd {
                     }
                 }
             }
+            let filters = weights.panels.columns(panels.start).start
+                ..weights.panels.columns(panels.end - 1).end;
+            self.finish::<V>(operands, tiles, filters);
         }
     }
 
-    /// Says whether the tile has an outlier.
+    /// Runs the rest of the epilogue, on as many neighbouring tiles at once as there are.
     ///
     /// # Safety
-    /// The image must hold all that its axes describe, and `points` must have room for its channels at tile `index`.
-    unsafe fn transform_input<V: Vector, const POINTS: usize>(
+    /// The operands must be checked, and these filters of these tiles stored. No other task may have them.
+    unsafe fn finish<V: Vector>(
         &self,
-        tile: &TileInputs<'_>,
-        points: Points,
-        index: usize,
-    ) -> bool {
-        let TileInputs {
-            image,
-            axes: [down, across],
-            corner: [y, x],
-            channels,
-        } = *tile;
-        let (start, top, left) = (image.as_ptr(), down.position(y, 0), across.position(x, 0));
-        let holds = |row: usize, column: usize| {
-            top.wrapping_add(row) < down.input && left.wrapping_add(column) < across.input
-        };
-        // SAFETY: only pixels inside the image are read, and a row of points has room for whole vectors.
-        let vector = inlined!(|channel: usize, is_inside: bool| unsafe {
-            let lanes = V::LANES.min(channels - channel);
-            transform::square::<V, POINTS>(
-                POINTS,
-                inlined!(|line| transform::input::<V, POINTS>(line)),
-                inlined!(|row, column| {
-                    let at = || {
-                        top.wrapping_add(row) * down.step
-                            + left.wrapping_add(column) * across.step
-                            + channel
-                    };
-                    if is_inside || holds(row, column) {
-                        V::load_first(start.add(at()), lanes)
-                    } else {
-                        V::zero()
-                    }
-                }),
-                inlined!(|row, column, value: V| value.store(points.at(
-                    row * POINTS + column,
-                    index,
-                    channel
-                ))),
-            )
-        });
-        let is_inside = holds(0, 0) && holds(POINTS - 1, POINTS - 1);
-        V::enable(inlined!(|| {
-            let mut energy = V::zero();
-            for channel in (0..channels).step_by(V::LANES) {
-                energy = energy
-                    + if is_inside {
-                        vector(channel, true)
-                    } else {
-                        vector(channel, false)
-                    };
+        operands: &Operands<'_>,
+        mut tiles: Range<usize>,
+        own: Range<usize>,
+    ) {
+        let [_, _, down, across] = self.axes;
+        let (side, filters) = (self.weights.tile.side(), self.weights.filters);
+        while !tiles.is_empty() {
+            let [frame, top, x] = self.corner(tiles.start);
+            let columns = (tiles.len() * side).min(across.output - x);
+            for y in top..down.output.min(top + side) {
+                let pixel = (frame * down.output + y) * across.output + x;
+                let output = (operands.output.at(pixel * filters + own.start), filters);
+                // SAFETY: these outputs lie in the caller's tiles.
+                unsafe {
+                    self.epilogue.finish::<V>(
+                        operands.extras,
+                        [pixel, own.start],
+                        output,
+                        [columns, own.len()],
+                    )
+                };
             }
-            tile.has_outlier::<V, POINTS>(energy.across(inlined!(|a: V, b: V| a + b)).lanes()[0])
-        }))
+            tiles.start += columns.div_ceil(side);
+        }
     }
 
-    /// Finishes a tile's outputs, from its products if they `ARE_POINTS`, and otherwise from its direct sums.
+    /// Stores a tile's outputs, from its products if they `ARE_POINTS`, and otherwise from its direct sums.
     ///
     /// # Safety
     /// The operands must be checked, `points` must hold these filters at tile `index`, and no other task may have them.
     unsafe fn store<V: Vector, const POINTS: usize, const ARE_POINTS: bool>(
         &self,
         operands: &Operands<'_>,
-        [image, y, x]: [usize; 3],
+        [frame, y, x]: [usize; 3],
         own: Range<usize>,
         points: Points,
         index: usize,
     ) {
-        let (&[_, down, across], filters) = (&self.axes, self.weights.filters);
+        let (&[_, _, down, across], filters) = (&self.axes, self.weights.filters);
         let (rows, columns) = (
             (POINTS - 2).min(down.output - y),
             (POINTS - 2).min(across.output - x),
         );
-        let pixel = (image * down.output + y) * across.output + x;
+        let pixel = (frame * down.output + y) * across.output + x;
         let (fused, output) = (
             self.epilogue.fused(operands.extras, [pixel, own.start]),
             operands.output.at(pixel * filters + own.start),
@@ -424,14 +407,6 @@ impl Winograd {
                     }
                 }
             }));
-            for line in (0..rows).map(|row| row * across.output) {
-                self.epilogue.finish::<V>(
-                    operands.extras,
-                    [pixel + line, own.start],
-                    (output.add(line * filters), filters),
-                    [columns, own.len()],
-                );
-            }
         }
     }
 }

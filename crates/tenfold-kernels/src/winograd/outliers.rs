@@ -3,21 +3,11 @@
 //! Errors grow with the root of the *energy* that is summed over, which is the sum of the squares: a whole tile's by
 //! Winograd's method, and only its own window's by a direct sum. A NaN or an infinity makes the energy one too.
 
-use crate::Axis;
-use crate::rows::sum;
-use crate::simd::{Vector, inlined};
+use super::inputs::TileInputs;
+use crate::simd::{Vector, for_each_vector, inlined};
 
 /// The most energy of a tile, over that of one of its pixels. In an even image it is 36 or 16.
 const MAX_RATIO: f32 = 8192.0;
-
-/// One image, and the first output of a tile in it.
-pub struct TileInputs<'a> {
-    pub image: &'a [f32],
-    /// Down and across.
-    pub axes: [Axis; 2],
-    pub corner: [usize; 2],
-    pub channels: usize,
-}
 
 impl TileInputs<'_> {
     /// Whether a tile of `POINTS` inputs a side, with this energy, needs direct sums.
@@ -32,17 +22,32 @@ impl TileInputs<'_> {
             [second.saturating_sub(1), second]
         };
         let mut has_outlier = !energy.is_finite();
-        for y in middle(0) {
-            for x in middle(1) {
+        for y in middle(1) {
+            for x in middle(2) {
                 has_outlier |= self.energy::<V>(y, x) < energy / MAX_RATIO;
             }
         }
         has_outlier
     }
 
+    /// That of one position in all frames of the window.
     #[inline(always)]
     fn energy<V: Vector>(&self, y: usize, x: usize) -> f32 {
-        let pixel = &self.image[y * self.axes[0].step + x * self.axes[1].step..][..self.channels];
-        sum(pixel, inlined!(|value: V| value * value)).lanes()[0]
+        let [frames, down, across] = &self.axes;
+        let mut squares = V::zero();
+        for tap in 0..frames.kernel {
+            let Some(frame) = self.frame(tap) else {
+                continue;
+            };
+            let pixel = &self.image[frame + y * down.step + x * across.step..][..self.channels];
+            for_each_vector::<V>(
+                self.channels,
+                inlined!(|at, lanes| {
+                    let value = V::read(&pixel[at..at + lanes]);
+                    squares = value.mul_add(value, squares);
+                }),
+            );
+        }
+        squares.across(inlined!(|a: V, b: V| a + b)).lanes()[0]
     }
 }

@@ -92,7 +92,7 @@ pub fn output<V: Vector, const POINTS: usize>(m: Line<V>) -> Line<V> {
     ]
 }
 
-/// Transforms a square of side `FROM` along both axes, to one of side `to`. Gives the sum of the squares that it loaded.
+/// Transforms a square of side `FROM` along both axes, to one of side `to`.
 #[inline(always)]
 #[allow(
     clippy::needless_range_loop,
@@ -103,19 +103,13 @@ pub fn square<V: Vector, const FROM: usize>(
     transform: impl Fn(Line<V>) -> Line<V>,
     load: impl Fn(usize, usize) -> V,
     store: impl Fn(usize, usize, V),
-) -> V {
-    let mut energy = V::zero();
+) {
     let mut columns = [[V::zero(); MAX_POINTS]; MAX_POINTS];
     for column in 0..FROM {
         let mut line = [V::zero(); MAX_POINTS];
         for row in 0..FROM {
             line[row] = load(row, column);
         }
-        let mut squares = line[0] * line[0];
-        for row in 1..FROM {
-            squares = line[row].mul_add(line[row], squares);
-        }
-        energy = energy + squares;
         columns[column] = transform(line);
     }
     for row in 0..to {
@@ -128,5 +122,4 @@ pub fn square<V: Vector, const FROM: usize>(
             store(row, column, line[column]);
         }
     }
-    energy
 }

@@ -1,4 +1,5 @@
-//! Fuses `softmax(scale * query * key' + mask) * value` on operands of rank 4.
+//! Fuses `softmax(scale * query * key' + mask) * value` on operands of rank 4. For a module that is run, it also takes
+//! rank 3, and a key that came transposed.
 //!
 //! A `where` on the scores is not taken for a mask: it hides a NaN or an infinity that adding would let through.
 
@@ -25,16 +26,12 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     let last = rw.private_producer(rw.input(node, 0)?)?;
     let (softmax, zero_nans) =
         before_zeroing_nans(rw, last).map_or((last, false), |softmax| (softmax, true));
-    require(matches!(
-        rw.op(softmax),
-        Op::Softmax {
-            axis: -1 | 3,
-            log: false
-        }
-    ))?;
-    let logits = rw
-        .input(softmax, 0)
-        .filter(|&logits| rw.rank(logits) == Some(4))?;
+    let Op::Softmax { axis, log: false } = *rw.op(softmax) else {
+        return None;
+    };
+    let logits = rw.input(softmax, 0)?;
+    let rank = rw.rank(logits).filter(|rank| (3..=4).contains(rank))?;
+    require(axis == -1 || axis == rank as i64 - 1)?;
     let masked = rw
         .private_producer(logits)
         .map(|sum| rw.either_way(sum, BinaryOp::Add))
@@ -72,15 +69,27 @@ fn fuse(
     let query = scale.take_from_operand(rw, rw.input(product, 0)?);
     let transposed_key = scale.take_from_operand(rw, rw.input(product, 1)?);
 
+    if rw.rank(rw.output(node)?)? == 3 {
+        let op = Op::Attention {
+            scale: scale.attribute()?,
+            zero_nans,
+        };
+        return fuse_stacks(rw, node, op, [query, transposed_key, value], mask);
+    }
+
     // The fused operator broadcasts all else as the products and the sum did.
     let [_, heads, ..] = dims(rw, query)?;
     let [_, groups, ..] = dims(rw, transposed_key)?;
     require(*groups == dims(rw, value)?[1] && (heads == groups || is_one(groups)))?;
 
-    let (mut key, mut perm) = rw.transposition(rw.producer(transposed_key)?)?;
+    let transposition = rw
+        .producer(transposed_key)
+        .and_then(|node| rw.transposition(node));
+    let as_given = (rw.purpose == Purpose::Run).then(|| (transposed_key, vec![0, 1, 2, 3]));
+    let (mut key, mut perm) = transposition.or(as_given)?;
     perm.swap(2, 3);
     key = scale.take_from_operand(rw, key);
-    let scale = as_attribute(scale.factor, dtype).filter(|scale| scale.is_normal())?;
+    let scale = scale.attribute()?;
     if !perm.is_sorted() {
         key = rw.insert(node, Op::Transpose { perm: Some(perm) }, &[key]);
     }
@@ -96,6 +105,30 @@ fn fuse(
     rw.rewrite(node, Op::Attention { scale, zero_nans }, &operands)
 }
 
+/// Operands of rank 3 become the heads of a batch of one.
+fn fuse_stacks(
+    rw: &mut Rewriter<'_>,
+    node: NodeId,
+    op: Op,
+    operands: [ValueId; 3],
+    mask: Option<ValueId>,
+) -> Option<()> {
+    let heads = rw.shape(rw.output(node)?)?.first();
+    let has_all_heads = |&operand: &ValueId| {
+        rw.shape(operand)
+            .is_some_and(|shape| shape.len() == 3 && shape.first() == heads)
+    };
+    require(rw.purpose == Purpose::Run && operands.iter().all(has_all_heads))?;
+    let batch = rw.add_integers(&[0]);
+    let [query, transposed_key, value] =
+        operands.map(|operand| rw.insert(node, Op::Unsqueeze, &[operand, batch]));
+    let perm = Some(vec![0, 1, 3, 2]);
+    let key = rw.insert(node, Op::Transpose { perm }, &[transposed_key]);
+    let operands = Vec::from_iter([query, key, value].into_iter().chain(mask));
+    let result = rw.insert(node, op, &operands);
+    rw.rewrite(node, Op::Squeeze, &[result, batch])
+}
+
 fn dims<'a>(rw: &'a Rewriter<'_>, value: ValueId) -> Option<&'a [Dim; 4]> {
     rw.shape(value)?.try_into().ok()
 }
@@ -106,6 +139,10 @@ struct Scale {
 }
 
 impl Scale {
+    fn attribute(&self) -> Option<f32> {
+        as_attribute(self.factor, self.dtype).filter(|scale| scale.is_normal())
+    }
+
     /// What a value is a constant multiple of. The constant joins the factor.
     fn take_from(&mut self, rw: &Rewriter<'_>, mut value: ValueId) -> ValueId {
         for _ in 0..MAX_STEPS {

@@ -12,6 +12,7 @@ mod fold_sparse_to_dense;
 mod fuse_attention;
 mod fuse_gelu;
 mod fuse_gemm;
+mod fuse_group_norm;
 mod fuse_layer_norm;
 mod fuse_lookup;
 mod fuse_rectifiers;
@@ -75,6 +76,7 @@ in_order![
     fuse_rectifiers,
     fuse_layer_norm,
     fuse_rms_norm,
+    fuse_group_norm,
     fuse_softmax,
     fuse_lookup,
     fuse_attention,

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::harness::{UNCHANGED, check};
+use crate::harness::{UNCHANGED, check, check_for_running};
 
 #[test]
 fn scaled_scores_with_a_mask() {
@@ -127,4 +127,20 @@ fn near_misses_of_attention_stay() {
         kt = transpose k {perm: [0, 1, 3, 2]}; c = matmul q, kt; a = where m, c, -inf; p = softmax a; \
         y = matmul p, v; return y";
     assert_eq!(check("fuse_attention", text), UNCHANGED);
+}
+
+#[test]
+fn attention_of_rank_three_or_with_a_transposed_key_is_fused_for_running() {
+    for heads in ["h", "b, 2"] {
+        let text = format!(
+            "q: f32[{heads}, s, 4]; k: f32[{heads}, 4, 5]; v: f32[{heads}, 5, 3]; m: f32[s, 5]; p = matmul q, k; \
+            c = mul p, 0.5; a = add c, m; w = softmax a; y = matmul w, v; return y"
+        );
+        let fused = check_for_running("fuse_attention", &text);
+        assert!(
+            fused.contains("attention") && !fused.contains("softmax"),
+            "{fused}"
+        );
+        assert_eq!(check("fuse_attention", &text), UNCHANGED);
+    }
 }

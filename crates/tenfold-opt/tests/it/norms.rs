@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::harness::{UNCHANGED, check};
+use crate::harness::{UNCHANGED, check, check_for_running};
 
 #[test]
 fn layer_norm_as_torch_exports_it() {
@@ -100,4 +100,21 @@ fn a_scale_after_the_bias_or_along_another_axis_stays() {
     assert_eq!(check("fold_norm_affine", text), UNCHANGED);
     let text = "x: f32[n, 4]; wb: f32[4]; a = rms_norm x {epsilon: 1e-5}; y = add a, wb; return y";
     assert_eq!(check("fold_norm_affine", text), UNCHANGED);
+}
+
+#[test]
+fn group_norm_as_torch_exports_it() {
+    let text = "x: f32[n, 6, 2, 3]; g = reshape x, [0, 2, -1]; \
+        i = group_norm g, [1.0, 1.0], [0.0, 0.0] {epsilon: 1e-5}; y = reshape i, [0, 6, 2, 3]; return y";
+    let fused = check_for_running("pipeline", text);
+    assert!(
+        fused.contains("group_norm x") && fused.contains("groups: 2") && !fused.contains("reshape"),
+        "{fused}"
+    );
+    assert_eq!(check("fuse_group_norm", text), UNCHANGED);
+    // Groups that cut through a channel, and a scale that differs between them.
+    let across = text.replace("6, 2, 3]", "3, 4, 3]");
+    for near in [across, text.replace("[1.0, 1.0]", "[1.0, 2.0]")] {
+        assert_eq!(check_for_running("fuse_group_norm", &near), UNCHANGED);
+    }
 }

@@ -1,0 +1,239 @@
+//! The innermost loops: a *span* of neighbouring outputs is summed in registers, one vector of channels after another.
+//!
+//! A dilated window is a dense one over every nth pixel, so the outputs of a span lie that far apart too.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::Depthwise;
+use crate::Axis;
+use crate::chain::Fused;
+use crate::encoding::Quantizer;
+use crate::simd::{Vector, for_each_vector, inlined};
+
+/// The outputs of a span.
+pub fn span_for(across: &Axis) -> usize {
+    let width = across.output.div_ceil(across.dilation);
+    if across.stride > 4 {
+        1
+    } else if width.next_multiple_of(7) < width.next_multiple_of(8) {
+        7
+    } else {
+        8
+    }
+}
+
+/// The inputs that this many outputs of a span read.
+pub fn extent(axis: &Axis, outputs: usize) -> usize {
+    (outputs - 1) * axis.stride + axis.kernel
+}
+
+/// One span at an edge, or any number that are whole and read no padding.
+pub struct Run {
+    pub first: usize,
+    pub outputs: usize,
+    /// Those of its first span's inputs that lie in the image.
+    pub inside: Range<usize>,
+}
+
+/// Covers some outputs of a row.
+pub fn runs(across: &Axis, outputs: Range<usize>, span: usize) -> SmallVec<[Run; 4]> {
+    let mut runs = SmallVec::<[Run; 4]>::new();
+    let whole = 0..extent(across, span);
+    for phase in outputs.clone().take(across.dilation) {
+        for first in (phase..outputs.end).step_by(span * across.dilation) {
+            let count = (outputs.end - first).div_ceil(across.dilation).min(span);
+            let kernel = extent(across, count);
+            let inside = Axis { kernel, ..*across }.taps_inside(first);
+            match runs.last_mut() {
+                Some(last) if first > phase && last.inside == whole && inside == whole => {
+                    last.outputs += count
+                }
+                _ => runs.push(Run {
+                    first,
+                    outputs: count,
+                    inside,
+                }),
+            }
+        }
+    }
+    runs
+}
+
+/// Where the sums of a run come from, and where they go.
+#[derive(Clone, Copy)]
+pub struct Block {
+    /// The pixels that the first span reads, for each row of taps that lies in the image.
+    pub pixels: *const *const f32,
+    pub rows: usize,
+    /// The floats between the pixels of a line.
+    pub step: usize,
+    /// Those of the first such row.
+    pub weights: *const f32,
+    pub outputs: usize,
+    pub target: *mut u8,
+    pub fused: Fused,
+    /// Absent if the target takes floats.
+    pub quantizer: Option<Quantizer>,
+}
+
+/// A wide window is summed a few taps at a time.
+pub fn kernel<V: Vector>(across: &Axis, span: usize) -> unsafe fn(&Depthwise, &Block) {
+    macro_rules! by_span {
+        ($taps:literal, $stride:literal) => {
+            match span {
+                7 => multiply::<V, 7, $taps, $stride>,
+                _ => multiply::<V, 8, $taps, $stride>,
+            }
+        };
+    }
+    match (across.kernel, across.stride) {
+        _ if span == 1 => multiply::<V, 1, 1, 0>,
+        (..=4 | 6 | 9 | 12 | 13, 1) => by_span!(3, 1),
+        (5 | 10 | 11, 1) => by_span!(5, 1),
+        (_, 1) => by_span!(7, 1),
+        (5, 2) => by_span!(5, 2),
+        (_, 2) => by_span!(3, 2),
+        _ => by_span!(1, 0),
+    }
+}
+
+/// Keeps `TAPS` weights in registers, and loads each of their inputs once. A `STRIDE` of 0 stands for any.
+///
+/// # Safety
+/// The block's pixels must be readable for all channels of its spans, its weights must have all of its rows, and its
+/// target and its fused operands must be valid for its outputs.
+#[allow(
+    clippy::needless_range_loop,
+    reason = "the indices are constants once the loops are unrolled"
+)]
+unsafe fn multiply<V: Vector, const SPAN: usize, const TAPS: usize, const STRIDE: usize>(
+    depthwise: &Depthwise,
+    block: &Block,
+) {
+    let across = depthwise.axes[2];
+    let (channels, all_taps) = (depthwise.weights.channels, depthwise.weights.taps);
+    let Block {
+        pixels,
+        rows,
+        step,
+        weights,
+        outputs,
+        target,
+        fused,
+        quantizer,
+    } = *block;
+    let stride = if STRIDE == 0 { across.stride } else { STRIDE };
+    let pitch = extent(&across, SPAN);
+    let output_step = across.dilation * channels;
+    // SAFETY: the caller vouches for the block, and only its outputs are written.
+    V::enable(inlined!(move || unsafe {
+        for x in (0..outputs).step_by(SPAN) {
+            let shift = x * stride * across.dilation * step;
+            let count = outputs - x;
+            for_each_vector::<V>(
+                channels,
+                inlined!(|channel, lanes| {
+                    let load = inlined!(|pixel: *const *const f32| {
+                        let at = (*pixel).add(shift + channel);
+                        if lanes == V::LANES {
+                            V::load(at)
+                        } else {
+                            V::load_first(at, lanes)
+                        }
+                    });
+                    let mut sums = [fused.bias::<V>(channel, lanes); SPAN];
+                    let mut weights = weights.add(channel * all_taps);
+                    for row in 0..rows {
+                        let mut line = pixels.add(row * pitch);
+                        let mut left = across.kernel;
+                        while TAPS > 1 && left >= TAPS {
+                            slide::<V, SPAN, TAPS, STRIDE>(
+                                &mut sums,
+                                weights,
+                                inlined!(|at| load(line.add(at))),
+                            );
+                            (line, weights, left) =
+                                (line.add(TAPS), weights.add(TAPS * V::LANES), left - TAPS);
+                        }
+                        while left > 0 {
+                            let weight = V::load(weights);
+                            for pixel in 0..SPAN {
+                                sums[pixel] =
+                                    load(line.add(pixel * stride)).mul_add(weight, sums[pixel]);
+                            }
+                            (line, weights, left) = (line.add(1), weights.add(V::LANES), left - 1);
+                        }
+                    }
+
+                    macro_rules! for_each_output {
+                        (|$sum:ident, $index:ident| $body:expr) => {
+                            for pixel in 0..SPAN {
+                                let ($sum, $index) = (&mut sums[pixel], x + pixel);
+                                if pixel < count {
+                                    $body;
+                                }
+                            }
+                        };
+                    }
+                    if let Some((residual, row_stride)) = fused.residual {
+                        let (residual, step) =
+                            (residual.add(channel), across.dilation * row_stride);
+                        for_each_output!(|sum, index| *sum =
+                            *sum + V::load_first(residual.add(index * step), lanes));
+                    }
+                    if let Some(quantizer) = quantizer {
+                        let (target, inverse) = (target.add(channel), V::splat(quantizer.inverse));
+                        for_each_output!(|sum, index| quantizer.store(
+                            *sum * inverse,
+                            target.add(index * output_step),
+                            lanes
+                        ));
+                        return;
+                    }
+                    if let Some([low, high]) = fused.clamp {
+                        for sum in &mut sums {
+                            *sum = sum.at_least(V::splat(low)).at_most(V::splat(high));
+                        }
+                    }
+                    let target = target.cast::<f32>().add(channel);
+                    for_each_output!(
+                        |sum, index| sum.store_first(target.add(index * output_step), lanes)
+                    );
+                }),
+            );
+        }
+    }));
+}
+
+/// Adds `TAPS` neighbouring taps to the sums.
+///
+/// # Safety
+/// `taps` must be readable for so many vectors.
+#[inline(always)]
+unsafe fn slide<V: Vector, const SPAN: usize, const TAPS: usize, const STRIDE: usize>(
+    sums: &mut [V; SPAN],
+    taps: *const f32,
+    input: impl Fn(usize) -> V,
+) {
+    let mut weights = [V::zero(); TAPS];
+    for (tap, weight) in weights.iter_mut().enumerate() {
+        // SAFETY: the caller vouches for the taps.
+        *weight = unsafe { V::load(taps.add(tap * V::LANES)) };
+    }
+    // Written out, because the sums stay in registers only if every index is a constant.
+    macro_rules! inputs {
+        ($($offset:literal)*) => {$(
+            if $offset < (SPAN - 1) * STRIDE + TAPS {
+                let value = input($offset);
+                for (pixel, sum) in sums.iter_mut().enumerate() {
+                    if let Some(&weight) = weights.get(usize::wrapping_sub($offset, pixel * STRIDE)) {
+                        *sum = value.mul_add(weight, *sum);
+                    }
+                }
+            }
+        )*};
+    }
+    inputs!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
+}
