@@ -131,8 +131,17 @@ pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
                 Op::CountGrams { max_skip },
                 &[known.slice(0, start, end).reshape(&[-1, length])],
             );
-            let columns = x.list(&columns).expand(counts.shape());
-            y = y.scatter_elements(1, ScatterOp::Add, columns, counts);
+            // Most vocabularies number their columns in order, and those need no scatter.
+            y = if columns
+                .windows(2)
+                .all(|pair| pair[0].checked_add(1) == Some(pair[1]))
+            {
+                let margins = [columns[0], width - 1 - columns[columns.len() - 1]];
+                y + counts.pad_axes(&[1], x.list(&margins), None)
+            } else {
+                let columns = x.list(&columns).expand(counts.shape());
+                y.scatter_elements(1, ScatterOp::Add, columns, counts)
+            };
         }
         let y = if is_counted { y } else { y.sign() };
         // The weights are in the pool's order, not the columns'.
