@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use super::{Attention, BAND};
 use crate::math::exp_without_overflow;
-use crate::simd::{Arithmetic, Four, Vector, for_each_vector, inlined};
+use crate::simd::{Arithmetic, Several, Vector, for_each_vector, inlined};
+
+type Four<V> = Several<V, 4>;
 
 impl Attention {
     /// Turns the products with some keys into unnormalized weights, and gives each row's sum. The keys start at a
@@ -25,7 +27,7 @@ impl Attention {
             .enumerate()
         {
             // The last row stands in for those that are missing.
-            let Four(lines) = Four::from_fn(|row| (4 * index + row).min(count - 1));
+            let Several(lines) = Four::from_fn(|row| (4 * index + row).min(count - 1));
             let start = scores[keys.start..].as_mut_ptr();
             let rows = Four::from_fn(|row| start.wrapping_add(lines[row] * stride));
             let mask_of = |row: usize| mask(lines[row]).map_or(&[][..], |mask| &mask[keys.clone()]);
@@ -49,7 +51,7 @@ impl Attention {
 /// # Safety
 /// Each mask must be readable for `len` floats, and each row valid for the whole vectors that hold so many.
 unsafe fn four_rows<V: Vector>(
-    Four(rows): Four<*mut f32>,
+    Several(rows): Four<*mut f32>,
     masks: Option<Four<*const f32>>,
     len: usize,
     scale: f32,
@@ -60,14 +62,14 @@ unsafe fn four_rows<V: Vector>(
     V::enable(inlined!(move || unsafe {
         let load =
             inlined!(|at: usize| Four::from_fn(inlined!(|row: usize| V::load(rows[row].add(at)))));
-        let store = inlined!(|Four(vectors): Four<V>, at: usize| {
+        let store = inlined!(|Several(vectors): Four<V>, at: usize| {
             for (vector, row) in vectors.into_iter().zip(rows) {
                 vector.store(row.add(at));
             }
         });
         let lowest = V::splat(f32::NEG_INFINITY);
         // It may miss a NaN, which reaches the sum anyway.
-        let mut largest = Four([lowest; 4]);
+        let mut largest = Several([lowest; 4]);
         for_each_vector::<V>(
             len,
             inlined!(|at, lanes| {
@@ -75,7 +77,7 @@ unsafe fn four_rows<V: Vector>(
                 if is_scaled_first {
                     scores = scores * Four::splat(scale);
                 }
-                if let Some(Four(masks)) = masks {
+                if let Some(Several(masks)) = masks {
                     scores = scores
                         + Four::from_fn(inlined!(|row: usize| V::load_first(
                             masks[row].add(at),

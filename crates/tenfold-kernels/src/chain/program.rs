@@ -4,12 +4,16 @@ use smallvec::SmallVec;
 
 use super::{Chain, Function, Operand};
 use crate::scratch::with_scratch;
-use crate::simd::{Arithmetic, Four, MAX_LANES, Vector, inlined};
+use crate::simd::{Arithmetic, MAX_LANES, Several, Vector, inlined};
 use crate::{Encoding, double, math};
 
 /// The floats in one intermediate tile. Few tiles are alive at once, so they stay in the first-level cache.
 const TILE: usize = 1536;
 const REGISTERS: usize = Chain::MAX_LEN + Chain::MAX_INPUTS;
+
+/// So many vectors keep two multipliers busy with a polynomial.
+const GROUP: usize = 8;
+type Group<V> = Several<V, GROUP>;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
@@ -288,12 +292,12 @@ unsafe fn apply<V: Vector>(
                     target,
                     tile,
                     inlined!(|$a: V, $b: V, $c: V| $result),
-                    None::<fn(Four<V>) -> Four<V>>,
+                    None::<fn(Group<V>) -> Group<V>>,
                 )
             }
         };
     }
-    macro_rules! in_fours {
+    macro_rules! in_groups {
         (|$a:ident| $result:expr) => {
             // SAFETY: the caller vouches for the cursors.
             unsafe {
@@ -302,7 +306,7 @@ unsafe fn apply<V: Vector>(
                     target,
                     tile,
                     inlined!(|$a: V, _: V, _: V| $result),
-                    Some(inlined!(|$a: Four<V>| $result)),
+                    Some(inlined!(|$a: Group<V>| $result)),
                 )
             }
         };
@@ -326,7 +330,7 @@ unsafe fn apply<V: Vector>(
         Function::PowHalf => {
             each!(|a, _, _| V::select(a.equal(V::splat(f32::NEG_INFINITY)), a, a.sqrt()).abs())
         }
-        Function::Exp => in_fours!(|a| math::exp(a)),
+        Function::Exp => in_groups!(|a| math::exp(a)),
         Function::Log => plain!(|a, _| double::log(a)),
         Function::Softplus => plain!(|a, _| double::softplus(a)),
         Function::Sin => {
@@ -341,12 +345,12 @@ unsafe fn apply<V: Vector>(
         Function::Pow => {
             plain!(|a, b| double::pow(a, b), if double::is_usual_power(a, b), else a.powf(b))
         }
-        Function::Erf => in_fours!(|a| math::erf(a)),
-        Function::Tanh => in_fours!(|a| math::tanh(a)),
-        Function::Sigmoid => in_fours!(|a| math::times_sigmoid(Arithmetic::splat(1.0), a)),
-        Function::Gelu => in_fours!(|a| math::gelu(a)),
-        Function::GeluTanh => in_fours!(|a| math::gelu_tanh(a)),
-        Function::Silu => in_fours!(|a| math::times_sigmoid(a, a)),
+        Function::Erf => in_groups!(|a| math::erf(a)),
+        Function::Tanh => in_groups!(|a| math::tanh(a)),
+        Function::Sigmoid => in_groups!(|a| math::times_sigmoid(Arithmetic::splat(1.0), a)),
+        Function::Gelu => in_groups!(|a| math::gelu(a)),
+        Function::GeluTanh => in_groups!(|a| math::gelu_tanh(a)),
+        Function::Silu => in_groups!(|a| math::times_sigmoid(a, a)),
         Function::HardSwish => each!(|a, _, _| math::hard_swish(a)),
         Function::Floor => each!(|a, _, _| a.floor()),
         Function::Ceil => each!(|a, _, _| (a * V::splat(-1.0)).floor() * V::splat(-1.0)),
@@ -425,7 +429,7 @@ unsafe fn map_plain<V: Vector>(
     }));
 }
 
-/// A long function of one operand may also be given `for_four` vectors.
+/// A long function of one operand also comes in a form for a [`Group`].
 ///
 /// # Safety
 /// As for [`apply`].
@@ -435,7 +439,7 @@ unsafe fn map<V: Vector>(
     target: Cursor,
     [rows, columns]: [usize; 2],
     function: impl Fn(V, V, V) -> V,
-    for_four: Option<impl Fn(Four<V>) -> Four<V>>,
+    for_group: Option<impl Fn(Group<V>) -> Group<V>>,
 ) {
     V::enable(inlined!(move || {
         let [a, b, c] = *operands;
@@ -469,16 +473,16 @@ unsafe fn map<V: Vector>(
             for _ in 0..counts[0] {
                 let mut at = line;
                 let mut left = counts[1];
-                while let Some(function) = &for_four
-                    && left >= 4
+                while let Some(function) = &for_group
+                    && left >= GROUP
                 {
                     let load = inlined!(|index: usize| V::load(at[0].add(index * steps[1][0])));
-                    let Four(results) = function(Four::from_fn(load));
+                    let Several(results) = function(Group::from_fn(load));
                     for result in results {
                         result.store(at[3].cast_mut());
                         at = advance(at, steps[1]);
                     }
-                    left -= 4;
+                    left -= GROUP;
                 }
                 for _ in 0..left {
                     function(V::load(at[0]), V::load(at[1]), V::load(at[2]))

@@ -197,7 +197,7 @@ impl Depthwise {
                 }
                 let x = run.first - task.columns.start;
                 let block = Block {
-                    pixels: table.as_ptr(),
+                    pixels: table.as_mut_ptr(),
                     rows: lines.len(),
                     step,
                     weights,
@@ -227,14 +227,14 @@ impl Depthwise {
     #[inline(always)]
     fn find_pixels(&self, run: &Run, (line, step): (*const f32, usize), pixels: &mut [*const f32]) {
         let zeros = self.weights.zeros.floats().as_ptr();
-        for (index, pixel) in pixels.iter_mut().enumerate() {
-            let offset = self.axes[2].position(run.first, index).wrapping_mul(step);
-            *pixel = if run.inside.contains(&index) {
-                line.wrapping_add(offset)
-            } else {
-                zeros
-            };
+        let across = &self.axes[2];
+        let mut next = line.wrapping_add(across.position(run.first, 0).wrapping_mul(step));
+        for pixel in &mut *pixels {
+            *pixel = next;
+            next = next.wrapping_add(across.dilation.wrapping_mul(step));
         }
+        pixels[..run.inside.start].fill(zeros);
+        pixels[run.inside.end..].fill(zeros);
     }
 }
 

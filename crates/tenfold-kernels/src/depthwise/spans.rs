@@ -64,8 +64,8 @@ pub fn runs(across: &Axis, outputs: Range<usize>, span: usize) -> SmallVec<[Run;
 /// Where the sums of a run come from, and where they go.
 #[derive(Clone, Copy)]
 pub struct Block {
-    /// The pixels that the first span reads, for each row of taps that lies in the image.
-    pub pixels: *const *const f32,
+    /// The pixels that the first span reads, for each row of taps that lies in the image. They are moved along.
+    pub pixels: *mut *const f32,
     pub rows: usize,
     /// The floats between the pixels of a line.
     pub step: usize,
@@ -78,37 +78,44 @@ pub struct Block {
     pub quantizer: Option<Quantizer>,
 }
 
-/// A wide window is summed a few taps at a time.
+/// Common widths get a kernel of their own. A wider window is summed a few taps at a time.
 pub fn kernel<V: Vector>(across: &Axis, span: usize) -> unsafe fn(&Depthwise, &Block) {
     macro_rules! by_span {
-        ($taps:literal, $stride:literal) => {
+        ($taps:literal, $stride:literal, $is_wider:literal) => {
             match span {
-                7 => multiply::<V, 7, $taps, $stride>,
-                _ => multiply::<V, 8, $taps, $stride>,
+                7 => multiply::<V, 7, $taps, $stride, $is_wider>,
+                _ => multiply::<V, 8, $taps, $stride, $is_wider>,
             }
         };
     }
     match (across.kernel, across.stride) {
-        _ if span == 1 => multiply::<V, 1, 1, 0>,
-        (..=4 | 6 | 9 | 12 | 13, 1) => by_span!(3, 1),
-        (5 | 10 | 11, 1) => by_span!(5, 1),
-        (_, 1) => by_span!(7, 1),
-        (5, 2) => by_span!(5, 2),
-        (_, 2) => by_span!(3, 2),
-        _ => by_span!(1, 0),
+        _ if span == 1 => multiply::<V, 1, 1, 0, true>,
+        (3, 1) => by_span!(3, 1, false),
+        (5, 1) => by_span!(5, 1, false),
+        (7, 1) => by_span!(7, 1, false),
+        (3, 2) => by_span!(3, 2, false),
+        (6.., 1) => by_span!(5, 1, true),
+        (5.., 2) => by_span!(5, 2, true),
+        _ => by_span!(1, 0, true),
     }
 }
 
 /// Keeps `TAPS` weights in registers, and loads each of their inputs once. A `STRIDE` of 0 stands for any.
 ///
 /// # Safety
-/// The block's pixels must be readable for all channels of its spans, its weights must have all of its rows, and its
-/// target and its fused operands must be valid for its outputs.
+/// The window must be `TAPS` wide unless it `IS_WIDER`. The block's pixels must be readable for all channels of its
+/// spans, its weights must have all of its rows, and its target and its fused operands must be valid for its outputs.
 #[allow(
     clippy::needless_range_loop,
     reason = "the indices are constants once the loops are unrolled"
 )]
-unsafe fn multiply<V: Vector, const SPAN: usize, const TAPS: usize, const STRIDE: usize>(
+unsafe fn multiply<
+    V: Vector,
+    const SPAN: usize,
+    const TAPS: usize,
+    const STRIDE: usize,
+    const IS_WIDER: bool,
+>(
     depthwise: &Depthwise,
     block: &Block,
 ) {
@@ -124,35 +131,35 @@ unsafe fn multiply<V: Vector, const SPAN: usize, const TAPS: usize, const STRIDE
         fused,
         quantizer,
     } = *block;
-    let stride = if STRIDE == 0 { across.stride } else { STRIDE };
-    let pitch = extent(&across, SPAN);
+    let bias = fused
+        .bias
+        .unwrap_or(depthwise.weights.zeros.floats().as_ptr());
     let output_step = across.dilation * channels;
     // SAFETY: the caller vouches for the block, and only its outputs are written.
     V::enable(inlined!(move || unsafe {
+        let stride = if STRIDE == 0 { across.stride } else { STRIDE };
+        let width = if IS_WIDER { across.kernel } else { TAPS };
+        let pitch = (SPAN - 1) * stride + width;
         for x in (0..outputs).step_by(SPAN) {
-            let shift = x * stride * across.dilation * step;
             let count = outputs - x;
+            let is_plain = count >= SPAN && fused.residual.is_none() && quantizer.is_none();
             for_each_vector::<V>(
                 channels,
                 inlined!(|channel, lanes| {
-                    let load = inlined!(|pixel: *const *const f32| {
-                        let at = (*pixel).add(shift + channel);
-                        if lanes == V::LANES {
-                            V::load(at)
-                        } else {
-                            V::load_first(at, lanes)
-                        }
+                    let load = inlined!(|start: *const f32| match lanes == V::LANES {
+                        true => V::load(start.add(channel)),
+                        false => V::load_first(start.add(channel), lanes),
                     });
-                    let mut sums = [fused.bias::<V>(channel, lanes); SPAN];
+                    let mut sums = [load(bias); SPAN];
                     let mut weights = weights.add(channel * all_taps);
                     for row in 0..rows {
                         let mut line = pixels.add(row * pitch);
-                        let mut left = across.kernel;
+                        let mut left = width;
                         while TAPS > 1 && left >= TAPS {
                             slide::<V, SPAN, TAPS, STRIDE>(
                                 &mut sums,
                                 weights,
-                                inlined!(|at| load(line.add(at))),
+                                inlined!(|at| load(*line.add(at))),
                             );
                             (line, weights, left) =
                                 (line.add(TAPS), weights.add(TAPS * V::LANES), left - TAPS);
@@ -161,48 +168,69 @@ unsafe fn multiply<V: Vector, const SPAN: usize, const TAPS: usize, const STRIDE
                             let weight = V::load(weights);
                             for pixel in 0..SPAN {
                                 sums[pixel] =
-                                    load(line.add(pixel * stride)).mul_add(weight, sums[pixel]);
+                                    load(*line.add(pixel * stride)).mul_add(weight, sums[pixel]);
                             }
                             (line, weights, left) = (line.add(1), weights.add(V::LANES), left - 1);
                         }
                     }
 
-                    macro_rules! for_each_output {
-                        (|$sum:ident, $index:ident| $body:expr) => {
-                            for pixel in 0..SPAN {
-                                let ($sum, $index) = (&mut sums[pixel], x + pixel);
-                                if pixel < count {
-                                    $body;
-                                }
+                    let first = x * output_step + channel;
+                    if is_plain {
+                        if let Some([low, high]) = fused.clamp {
+                            for sum in &mut sums {
+                                *sum = sum.at_least(V::splat(low)).at_most(V::splat(high));
                             }
-                        };
-                    }
-                    if let Some((residual, row_stride)) = fused.residual {
-                        let (residual, step) =
-                            (residual.add(channel), across.dilation * row_stride);
-                        for_each_output!(|sum, index| *sum =
-                            *sum + V::load_first(residual.add(index * step), lanes));
-                    }
-                    if let Some(quantizer) = quantizer {
-                        let (target, inverse) = (target.add(channel), V::splat(quantizer.inverse));
-                        for_each_output!(|sum, index| quantizer.store(
-                            *sum * inverse,
-                            target.add(index * output_step),
-                            lanes
-                        ));
+                        }
+                        for pixel in 0..SPAN {
+                            sums[pixel].store_first(
+                                target.cast::<f32>().add(first + pixel * output_step),
+                                lanes,
+                            );
+                        }
                         return;
                     }
-                    if let Some([low, high]) = fused.clamp {
-                        for sum in &mut sums {
-                            *sum = sum.at_least(V::splat(low)).at_most(V::splat(high));
+                    if let Some(quantizer) =
+                        quantizer.filter(|_| count >= SPAN && fused.residual.is_none())
+                    {
+                        let inverse = V::splat(quantizer.inverse);
+                        for pixel in 0..SPAN {
+                            quantizer.store(
+                                sums[pixel] * inverse,
+                                target.add(first + pixel * output_step),
+                                lanes,
+                            );
+                        }
+                        return;
+                    }
+                    // A quantizer's bounds hold the clamp.
+                    let fused = Fused {
+                        clamp: fused.clamp.filter(|_| quantizer.is_none()),
+                        ..fused
+                    };
+                    for pixel in 0..SPAN {
+                        if pixel < count {
+                            let sum = fused.finish(
+                                sums[pixel],
+                                [(x + pixel) * across.dilation, channel],
+                                lanes,
+                            );
+                            let at = first + pixel * output_step;
+                            match quantizer {
+                                Some(quantizer) => quantizer.store(
+                                    sum * V::splat(quantizer.inverse),
+                                    target.add(at),
+                                    lanes,
+                                ),
+                                None => sum.store_first(target.cast::<f32>().add(at), lanes),
+                            }
                         }
                     }
-                    let target = target.cast::<f32>().add(channel);
-                    for_each_output!(
-                        |sum, index| sum.store_first(target.add(index * output_step), lanes)
-                    );
                 }),
             );
+            for entry in 0..if count > SPAN { rows * pitch } else { 0 } {
+                *pixels.add(entry) =
+                    (*pixels.add(entry)).add(SPAN * stride * across.dilation * step);
+            }
         }
     }));
 }

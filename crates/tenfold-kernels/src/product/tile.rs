@@ -281,14 +281,23 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
             }
         }
         let stride = block.output_stride;
-        for row in 0..ROWS {
-            for vector in 0..VECTORS - 1 {
-                sums[row][vector].store(output.add(row * stride + vector * V::LANES));
+        let store = inlined!(|last_lanes: usize| {
+            for row in 0..ROWS {
+                for vector in 0..VECTORS {
+                    let lanes = if vector + 1 < VECTORS {
+                        V::LANES
+                    } else {
+                        last_lanes
+                    };
+                    sums[row][vector]
+                        .store_first(output.add(row * stride + vector * V::LANES), lanes);
+                }
             }
-            sums[row][VECTORS - 1].store_first(
-                output.add(row * stride + (VECTORS - 1) * V::LANES),
-                last_lanes,
-            );
+        });
+        // Whole vectors get code without branches.
+        match last_lanes == V::LANES {
+            true => store(V::LANES),
+            false => store(last_lanes),
         }
         fetch
     }

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use super::inlined;
+
 pub trait Arithmetic:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
@@ -27,6 +29,12 @@ pub trait Arithmetic:
     fn equal(self, other: Self) -> Self::Mask;
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
 
+    /// The same. The compiler is asked to compute the values that pass here in the order in which they do.
+    #[inline(always)]
+    fn kept_in_order(self) -> Self {
+        self
+    }
+
     #[inline(always)]
     fn zero() -> Self {
         Self::splat(0.0)
@@ -45,41 +53,22 @@ pub trait Arithmetic:
     }
 }
 
-/// Four vectors that take each step of a function together.
+/// Several vectors that take each step of a function together.
 ///
 /// In a long function such as `exp`, each instruction waits for the one before. A processor does not look far enough
 /// ahead to find the next vector's, so it is given them in turn.
 #[derive(Clone, Copy)]
-pub struct Four<V>(pub [V; 4]);
+pub struct Several<V, const N: usize>(pub [V; N]);
 
-/// Written out, because `array::from_fn` is not always inlined.
-macro_rules! for_all_four {
-    (|$index:ident| $value:expr) => {
-        Four([
-            {
-                let $index = 0;
-                $value
-            },
-            {
-                let $index = 1;
-                $value
-            },
-            {
-                let $index = 2;
-                $value
-            },
-            {
-                let $index = 3;
-                $value
-            },
-        ])
-    };
-}
-
-impl<V> Four<V> {
+impl<V: Copy, const N: usize> Several<V, N> {
+    /// Not `array::from_fn`, which is not always inlined.
     #[inline(always)]
     pub fn from_fn(part: impl Fn(usize) -> V) -> Self {
-        for_all_four!(|index| part(index))
+        let mut parts = [part(0); N];
+        for (index, own) in parts.iter_mut().enumerate().skip(1) {
+            *own = part(index);
+        }
+        Several(parts)
     }
 }
 
@@ -88,14 +77,14 @@ macro_rules! each_in_turn {
     ($($method:ident($($operand:ident),*) -> $result:ty;)*) => {$(
         #[inline(always)]
         fn $method(self, $($operand: Self),*) -> $result {
-            for_all_four!(|index| self.0[index].$method($($operand.0[index]),*))
+            Several::from_fn(inlined!(|index: usize| self.0[index].$method($($operand.0[index]),*)))
         }
     )*};
 }
 
 macro_rules! operators_in_turn {
     ($($operator:ident $method:ident),*) => {$(
-        impl<V: Arithmetic> $operator for Four<V> {
+        impl<V: Arithmetic, const N: usize> $operator for Several<V, N> {
             type Output = Self;
 
             each_in_turn!($method(other) -> Self;);
@@ -105,21 +94,32 @@ macro_rules! operators_in_turn {
 
 operators_in_turn!(Add add, Sub sub, Mul mul, Div div);
 
-impl<V: Arithmetic> Arithmetic for Four<V> {
-    type Mask = Four<V::Mask>;
+impl<V: Arithmetic, const N: usize> Arithmetic for Several<V, N> {
+    type Mask = Several<V::Mask, N>;
 
     #[inline(always)]
     fn splat(value: f32) -> Self {
-        Four([V::splat(value); 4])
+        Several([V::splat(value); N])
     }
 
     #[inline(always)]
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self {
-        for_all_four!(|index| V::select(mask.0[index], yes.0[index], no.0[index]))
+        Several::from_fn(inlined!(|index: usize| V::select(
+            mask.0[index],
+            yes.0[index],
+            no.0[index]
+        )))
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        let part = inlined!(|index: usize| self.0[index]
+            .mul_add(factor.0[index], addend.0[index])
+            .kept_in_order());
+        Several::from_fn(part)
     }
 
     each_in_turn! {
-        mul_add(factor, addend) -> Self;
         at_least(bound) -> Self;
         at_most(bound) -> Self;
         abs() -> Self;

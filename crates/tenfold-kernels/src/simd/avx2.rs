@@ -15,6 +15,18 @@ intrinsics! {
     }
 }
 
+/// # Safety
+/// The processor must have this feature.
+#[target_feature(enable = "avx")]
+#[inline]
+fn kept_in_order(mut vector: __m256) -> __m256 {
+    // SAFETY: it has no instruction.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(ymm_reg) vector, options(nomem, nostack, preserves_flags))
+    };
+    vector
+}
+
 impl Arithmetic for Avx2 {
     type Mask = __m256;
 
@@ -29,6 +41,7 @@ impl Arithmetic for Avx2 {
         fn round(self) -> Self { Self(_mm256_round_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(self.0)) }
         fn floor(self) -> Self { Self(_mm256_floor_ps(self.0)) }
         fn low_bits_as_exponent(self) -> Self { Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0)))) }
+        fn kept_in_order(self) -> Self { Self(kept_in_order(self.0)) }
         fn less(self, other: Self) -> __m256 { _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0) }
         fn equal(self, other: Self) -> __m256 { _mm256_cmp_ps::<_CMP_EQ_OQ>(self.0, other.0) }
         fn select(mask: __m256, yes: Self, no: Self) -> Self { Self(_mm256_blendv_ps(no.0, yes.0, mask)) }
@@ -84,12 +97,23 @@ impl Vector for Avx2 {
 
     #[inline(always)]
     unsafe fn store_first(self, target: *mut f32, count: usize) {
-        // SAFETY: lanes outside the mask are not touched. A masked store is slow on AMD, so a whole vector avoids it.
+        // A masked store takes dozens of cycles on AMD.
+        // SAFETY: the pieces add up to `count` floats.
         unsafe {
             if count == Self::LANES {
-                self.store(target)
-            } else {
-                _mm256_maskstore_ps(target, first_lanes(count), self.0)
+                return self.store(target);
+            }
+            let mut rest = _mm256_castps256_ps128(self.0);
+            if count & 4 != 0 {
+                _mm_storeu_ps(target, rest);
+                rest = _mm256_extractf128_ps::<1>(self.0);
+            }
+            if count & 2 != 0 {
+                _mm_storel_epi64(target.add(count & 4).cast(), _mm_castps_si128(rest));
+                rest = _mm_movehl_ps(rest, rest);
+            }
+            if count & 1 != 0 {
+                target.add(count & 6).write_unaligned(_mm_cvtss_f32(rest));
             }
         }
     }

@@ -40,7 +40,7 @@ pub mod avx512;
 pub mod neon;
 pub mod portable;
 
-pub use arithmetic::{Arithmetic, Four};
+pub use arithmetic::{Arithmetic, Several};
 
 /// The most lanes of any vector.
 pub const MAX_LANES: usize = 16;

@@ -58,16 +58,27 @@ impl TileInputs<'_> {
         V::enable(inlined!(move || unsafe {
             let between =
                 |row: usize, column: usize| scratch.add((row * POINTS + column) * CHANNELS);
+            let [_, down, across] = self.axes;
             let mut energy = V::zero();
             for tap in 0..self.axes[0].kernel {
                 let frame = self.frame(tap);
+                let far_corner = self.pixel(frame, POINTS - 1, POINTS - 1);
+                let inside = far_corner.and(self.pixel(frame, 0, 0));
                 for first in (0..self.channels).step_by(CHANNELS) {
                     let len = CHANNELS.min(self.channels - first);
                     for column in 0..POINTS {
                         let mut pixels = [ZEROS.as_ptr(); POINTS];
-                        for row in 0..POINTS {
-                            if let Some(start) = self.pixel(frame, row, column) {
-                                pixels[row] = self.image.as_ptr().add(start + first);
+                        let image = self.image.as_ptr().wrapping_add(first);
+                        if let Some(corner) = inside {
+                            for row in 0..POINTS {
+                                pixels[row] =
+                                    image.add(corner + row * down.step + column * across.step);
+                            }
+                        } else {
+                            for row in 0..POINTS {
+                                if let Some(start) = self.pixel(frame, row, column) {
+                                    pixels[row] = image.add(start);
+                                }
                             }
                         }
                         for_each_vector::<V>(
