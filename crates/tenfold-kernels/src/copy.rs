@@ -1,9 +1,13 @@
 //! Copies between strided arrays: transposes, slices, broadcasts and parts of a concatenation.
 
+use smallvec::SmallVec;
+
 use crate::Cpu;
 use crate::cpu::Shared;
 use crate::simd::{MAX_LANES, Vector, dispatch, inlined};
 use crate::walk::Walk;
+
+type Axes = SmallVec<[usize; 6]>;
 
 const SOURCE: usize = 0;
 const TARGET: usize = 1;
@@ -37,10 +41,10 @@ impl StridedCopy {
         target_strides: &[usize],
     ) -> Self {
         assert!(matches!(element_size, 1 | 2 | 4 | 8));
-        let mut order: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] != 1).collect();
+        let mut order: Axes = (0..shape.len()).filter(|&axis| shape[axis] != 1).collect();
         order.sort_by_key(|&axis| std::cmp::Reverse(target_strides[axis]));
         let [shape, source, target] = [shape, source_strides, target_strides]
-            .map(|list| order.iter().map(|&axis| list[axis]).collect::<Vec<_>>());
+            .map(|list| order.iter().map(|&axis| list[axis]).collect::<Axes>());
         let inner_reach = |axis: usize| {
             crate::sizes::reach((axis + 1..shape.len()).map(|axis| (shape[axis], target[axis])))
         };

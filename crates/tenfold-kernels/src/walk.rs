@@ -12,10 +12,13 @@ struct Loop {
     strides: SmallVec<[usize; 4]>,
 }
 
+/// Most walks are made without an allocation, which matters when each run has new sizes.
+type Loops = SmallVec<[Loop; 2]>;
+
 #[derive(Clone, Debug)]
 pub struct Walk {
     /// At least two. The last are a tile's rows and columns.
-    loops: Vec<Loop>,
+    loops: Loops,
 }
 
 /// Rows and columns within one step of the outer loops.
@@ -31,28 +34,29 @@ pub struct Tile<'a> {
 impl Walk {
     /// Drops axes of size 1, and merges neighbours that every operand steps through evenly.
     pub fn new(shape: &[usize], strides: &[&[usize]]) -> Walk {
-        let mut loops: Vec<Loop> = Vec::new();
+        let mut loops = Loops::new();
         for (axis, &size) in shape.iter().enumerate().filter(|&(_, &size)| size != 1) {
             let mut inner = Loop {
                 size,
                 strides: strides.iter().map(|strides| strides[axis]).collect(),
             };
-            let continues = |outer: &mut Loop| {
+            let continues = |outer: &&Loop| {
                 outer
                     .strides
                     .iter()
                     .zip(&inner.strides)
                     .all(|(&a, &b)| b.checked_mul(size) == Some(a))
             };
-            if let Some(outer) = loops.pop_if(continues) {
+            if let Some(outer) = loops.last().filter(continues) {
                 inner.size = product([inner.size, outer.size]);
+                loops.pop();
             }
             loops.push(inner);
         }
         Walk::of(loops, strides.len())
     }
 
-    fn of(mut loops: Vec<Loop>, operands: usize) -> Walk {
+    fn of(mut loops: Loops, operands: usize) -> Walk {
         while loops.len() < 2 {
             loops.insert(
                 0,
