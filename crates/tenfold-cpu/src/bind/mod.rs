@@ -6,6 +6,7 @@
 mod bands;
 mod copies;
 mod kernels;
+mod repeats;
 mod step;
 mod sums;
 mod view;
@@ -26,6 +27,7 @@ pub use view::Span;
 use crate::method::Method;
 use crate::weights::Packer;
 use bands::Candidate;
+use repeats::Repeat;
 
 /// A buffer of an open size gets up to an eighth more, so that most new sizes fit the arena as it is.
 const SPARE_ROOM_BITS: u32 = 3;
@@ -48,6 +50,8 @@ pub struct Blueprint {
 struct Group {
     sizes: Sizes,
     steps: Vec<usize>,
+    /// For each of those.
+    repeats: Vec<Option<Repeat>>,
 }
 
 fn open_sizes(sizes: impl Iterator<Item = Size>) -> Sizes {
@@ -72,11 +76,15 @@ impl Blueprint {
                     groups.push(Group {
                         sizes,
                         steps: Vec::new(),
+                        repeats: Vec::new(),
                     });
                     groups.len() - 1
                 });
             members.push([group, groups[group].steps.len()]);
             groups[group].steps.push(index);
+        }
+        for group in &mut groups {
+            group.repeats = repeats::find(group.steps.iter().map(|&step| &lowered.steps[step]));
         }
         let steps = lowered.steps.iter().enumerate();
         let touches =
@@ -149,14 +157,13 @@ impl Binding {
                 continue;
             }
             let mut steps = Vec::with_capacity(group.steps.len());
-            for &step in &group.steps {
+            for (&step, repeat) in group.steps.iter().zip(&group.repeats) {
                 cx.check()?;
-                steps.push(kernels::bind_step(
-                    &blueprint.lowered.steps[step],
-                    numbers,
-                    &blueprint.packer,
-                    cx,
-                )?);
+                let step = &blueprint.lowered.steps[step];
+                steps.push(match repeat {
+                    Some(repeat) => repeat.bind(&steps),
+                    None => kernels::bind_step(step, numbers, &blueprint.packer, cx)?,
+                });
             }
             own_bytes += steps.iter().map(BoundStep::bytes).sum::<usize>();
             changed.extend(&group.steps);

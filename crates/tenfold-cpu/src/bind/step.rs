@@ -25,6 +25,7 @@ impl BoundStep {
 }
 
 /// What the profile says of a step.
+#[derive(Clone)]
 pub struct Label {
     pub node: NodeId,
     pub kernel: &'static str,
