@@ -52,10 +52,12 @@ impl Machine {
             None => {
                 for (name, id) in named {
                     let initial = self.tensors[id.0].value;
-                    let value = self.emitter.conceal(initial)?;
-                    self.emitter.graph.set_name(value, &name);
+                    let value = self.conceal(initial)?;
+                    self.graph.set_name(value, &name);
                     self.tensors[id.0].value = value;
-                    random.extend((!self.emitter.is_static(initial)).then_some((name, value)));
+                    random.extend(
+                        (!self.statics.contains(&self.graph, initial)).then_some((name, value)),
+                    );
                 }
             }
         }
@@ -103,7 +105,7 @@ impl Machine {
         let mut outputs = Vec::new();
         let result = self.publish(&result, 0, &mut outputs)?;
         self.guard_raises(&mut outputs)?;
-        self.emitter.finish(&outputs)?;
+        self.finish(&outputs)?;
         if !program.allows_random_parameters {
             self.refuse_random(network)?;
         }
@@ -128,21 +130,15 @@ impl Machine {
                 .transpose()?
                 .unwrap_or_default();
             let message = format!("{}: {}, raised at {place}", fault.class, fault.message);
-            *output =
-                self.emitter
-                    .guard(*output, self.tensors[raised.0].value, number, &message)?;
+            *output = self.guard(*output, self.tensors[raised.0].value, number, &message)?;
         }
         Ok(())
     }
 
     fn refuse_random(&self, network: &Network) -> Result<()> {
         const SHOWN: usize = 8;
-        let is_needed = |value| {
-            !matches!(
-                self.emitter.graph.value(value).definition(),
-                Definition::Missing
-            )
-        };
+        let is_needed =
+            |value| !matches!(self.graph.value(value).definition(), Definition::Missing);
         let names: Vec<&str> = network
             .random
             .iter()

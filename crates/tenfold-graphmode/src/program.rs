@@ -122,7 +122,7 @@ impl Program {
                 Err(error) => return Ok(Err(error)),
             };
             let result = machine.compile_network(&network, &arguments, self)?;
-            let mut main = Function::entry("main", std::mem::take(&mut machine.emitter.graph));
+            let mut main = Function::entry("main", std::mem::take(&mut machine.graph));
             main.output_names = (0..main.output_names.len())
                 .map(|index| format!("output_{index}"))
                 .collect();

@@ -82,10 +82,7 @@ impl Machine {
                     "the input {name} is {ty}, but must be a tensor of real numbers or bools of a known rank"
                 );
             }
-            let value = self
-                .emitter
-                .graph
-                .add_input(self.emitter.graph.root(), name, ty);
+            let value = self.graph.add_input(self.graph.root(), name, ty);
             Ok(self.new_tensor(value, kind))
         };
         Ok(match value {
@@ -182,7 +179,7 @@ impl Machine {
             &Val::Tensor(id) => {
                 let slot = &self.tensors[id.0];
                 let dtype = self.dtype(id);
-                let shape = self.emitter.graph.ty(slot.value).shape();
+                let shape = self.graph.ty(slot.value).shape();
                 let ty = shape.map_or(Type::unranked(dtype), |shape| {
                     Type::tensor(dtype, shape.iter().cloned())
                 });

@@ -113,7 +113,8 @@ class _Recurrent(Cell):
 
         bias = ops.concat([stacked(2), stacked(3)], 1) if self.has_bias else None
         operands = [x, stacked(0), stacked(1), bias, None if lengths is None else lengths.astype(int32)] + states
-        return native.op("recurrent", operands, cell, "both" if self.bidirectional else "forward")
+        direction = "both" if self.bidirectional else "forward"
+        return native.op("recurrent", operands, 3 if cell == "lstm" else 2, cell=cell, direction=direction)
 
     def _unrolled(self, x, weights, states, lengths):
         _require(lengths is None, "seq_length with the nonlinearity 'relu'")

@@ -19,11 +19,11 @@ def hardtanh(input, min_val=-1.0, max_val=1.0):
 
 
 def leaky_relu(input, alpha=0.2):
-    return native.op("leaky_relu", (input,), alpha)
+    return native.op("leaky_relu", (input,), alpha=float(alpha))
 
 
 def elu(input_x, alpha=1.0):
-    return native.op("elu", (input_x,), alpha)
+    return native.op("elu", (input_x,), alpha=float(alpha))
 
 
 def celu(x, alpha=1.0):
@@ -35,7 +35,7 @@ def selu(input_x):
 
 
 def hardsigmoid(input):
-    return native.op("hard_sigmoid", (input,), 1 / 6, 0.5)
+    return native.op("hard_sigmoid", (input,), alpha=1 / 6, beta=0.5)
 
 
 def softsign(x):
@@ -55,12 +55,12 @@ def fast_gelu(x):
 
 
 def log_softmax(logits, axis=-1):
-    return native.op("softmax", (logits,), _axis(axis, logits.ndim), True)
+    return native.op("softmax", (logits,), axis=_axis(axis, logits.ndim), log=True)
 
 
 def softmax(input, axis=-1, *, dtype=None):
     (axis,) = _sizes(axis)
-    return native.op("softmax", (cast(input, dtype or input.dtype),), _axis(axis, input.ndim), False)
+    return native.op("softmax", (cast(input, dtype or input.dtype),), axis=_axis(axis, input.ndim))
 
 
 def softplus(input, beta=1, threshold=20):

@@ -23,7 +23,7 @@ def full(size, fill_value, *, dtype=None):
     dtype = _resolve(dtype, int64)
     if native.is_tensor(fill_value):
         return broadcast_to(ms.Tensor(fill_value, dtype), _sizes(size))
-    return native.op("fill", (_sizes(size),), fill_value, dtype)
+    return native.op("fill", (_sizes(size),), value=native.convert(fill_value, dtype, "tensor"))
 
 
 def zeros(size, dtype=None):
@@ -99,7 +99,8 @@ def one_hot(indices, depth, on_value=1, off_value=0, axis=-1):
 
 def _random(distribution, size, dtype):
     size = size[0] if len(size) == 1 else size
-    return cast(native.op("random", (_sizes(size),), distribution, float32, 0.0, 1.0), dtype or float32)
+    drawn = native.op("random", (_sizes(size),), distribution=distribution, stream=native.node_count())
+    return cast(drawn, dtype or float32)
 
 
 def randn(*size, dtype=None, seed=None):

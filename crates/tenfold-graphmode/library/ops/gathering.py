@@ -11,9 +11,10 @@ def _indices(indices):
 def gather(input_params, input_indices, axis, batch_dims=0):
     axis = _axis(native.int(axis), input_params.ndim)
     if batch_dims == 0:
-        return native.op("gather", (input_params, _indices(input_indices)), axis)
+        return native.op("gather", (input_params, _indices(input_indices)), axis=axis)
     _require(axis == batch_dims, "gather with an axis after batch_dims")
-    return native.op("gather_nd", (input_params, expand_dims(cast(_indices(input_indices), int64), -1)), batch_dims)
+    indices = expand_dims(cast(_indices(input_indices), int64), -1)
+    return native.op("gather_nd", (input_params, indices), batch_dims=axis)
 
 
 def index_select(input, axis, index):
@@ -21,11 +22,11 @@ def index_select(input, axis, index):
 
 
 def gather_elements(input, dim, index):
-    return native.op("gather_elements", (input, _indices(index)), dim)
+    return native.op("gather_elements", (input, _indices(index)), axis=native.int(dim))
 
 
 def gather_nd(input_x, indices):
-    return native.op("gather_nd", (input_x, cast(_indices(indices), int64)), 0)
+    return native.op("gather_nd", (input_x, cast(_indices(indices), int64)))
 
 
 def scatter(input, axis, index, src):
@@ -51,12 +52,12 @@ def unsorted_segment_sum(input_x, segment_ids, num_segments):
 
 
 def _scatter_slices(x, indices, updates, combine):
-    return native.op("scatter_nd", (x, cast(_indices(indices), int64), updates), combine)
+    return native.op("scatter_nd", (x, cast(_indices(indices), int64), updates), combine=combine)
 
 
 def tensor_scatter_elements(input_x, indices, updates, axis=0, reduction="none"):
     combine = "replace" if reduction == "none" else reduction
-    return native.op("scatter_elements", (input_x, _indices(indices), updates), axis, combine)
+    return native.op("scatter_elements", (input_x, _indices(indices), updates), axis=native.int(axis), combine=combine)
 
 
 def nonzero(input, *, as_tuple=False):

@@ -43,7 +43,7 @@ def outer(input, vec2):
 
 
 def einsum(equation, *operands):
-    return native.op("einsum", operands, equation)
+    return native.op("einsum", operands, equation=equation.replace(" ", ""))
 
 
 def addmm(input, mat1, mat2, *, beta=1, alpha=1):
@@ -71,7 +71,7 @@ def dense(input, weight, bias=None):
     _same_dtype(input, weight)
     _check_width(input, weight.shape[-1], ValueError)
     if input.ndim == weight.ndim == 2:
-        return native.op("gemm", (input, weight, bias), False, True)
+        return native.op("gemm", (input, weight, bias), transpose_b=True)
     product = native.op("matmul", (input, weight.T))
     return product if bias is None else add(product, bias)
 
@@ -84,12 +84,12 @@ def batch_norm(input_x, running_mean, running_var, weight, bias, training=False,
         ones_like(running_mean) if weight is None else weight,
         zeros_like(running_mean) if bias is None else bias,
     )
-    return native.op("batch_norm", (input_x, weight, bias, running_mean, running_var), eps)
+    return native.op("batch_norm", (input_x, weight, bias, running_mean, running_var), epsilon=float(eps))
 
 
 def _layer_norm(x, axis, gamma, beta, epsilon):
     scale_and_bias = [None if values is None else _like(values, x) for values in (gamma, beta)]
-    return native.op("layer_norm", [x] + scale_and_bias, _axis(axis, x.ndim), epsilon)
+    return native.op("layer_norm", [x] + scale_and_bias, axis=_axis(axis, x.ndim), epsilon=float(epsilon))
 
 
 def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
@@ -101,7 +101,8 @@ def layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-5):
 
 def group_norm(input, num_groups, weight=None, bias=None, eps=1e-5):
     weight = ones(input.shape[1], input.dtype) if weight is None else weight
-    return native.op("group_norm", (input, weight, zeros_like(weight) if bias is None else bias), num_groups, eps)
+    bias = zeros_like(weight) if bias is None else bias
+    return native.op("group_norm", (input, weight, bias), groups=native.int(num_groups), epsilon=float(eps))
 
 
 def cosine_similarity(x1, x2, dim=1, eps=1e-8):

@@ -196,7 +196,7 @@ def Einsum(equation):
 
 
 def DepthToSpace(block_size):
-    return Primitive(lambda x: native.op("depth_to_space", (x,), block_size, "dcr"))
+    return Primitive(lambda x: native.op("depth_to_space", (x,), block=block_size, order="dcr"))
 
 
 def StandardNormal(seed=0, seed2=0):
@@ -248,11 +248,12 @@ def StridedSlice(begin_mask=0, end_mask=0, ellipsis_mask=0, new_axis_mask=0, shr
 
 
 def CumSum(exclusive=False, reverse=False):
-    return Primitive(lambda x, axis: native.op("cumsum", (x, axis), exclusive, reverse))
+    return Primitive(lambda x, axis: native.op("cumsum", (x, axis), exclusive=exclusive, reverse=reverse))
 
 
 def ReverseSequence(seq_dim, batch_dim=0):
-    return Primitive(lambda x, lengths: native.op("reverse_sequence", (x, cast(lengths, int64)), batch_dim, seq_dim))
+    axes = {"batch_axis": batch_dim, "time_axis": seq_dim}
+    return Primitive(lambda x, lengths: native.op("reverse_sequence", (x, cast(lengths, int64)), **axes))
 
 
 def L2Normalize(axis=0, epsilon=1e-4):
@@ -261,7 +262,9 @@ def L2Normalize(axis=0, epsilon=1e-4):
 
 def LRN(depth_radius=5, bias=1.0, alpha=1.0, beta=0.5):
     size = 2 * depth_radius + 1
-    return Primitive(lambda x: native.op("lrn", (x,), size, alpha * size, beta, bias))
+    return Primitive(
+        lambda x: native.op("lrn", (x,), size=size, alpha=float(alpha * size), beta=float(beta), bias=float(bias))
+    )
 
 
 def LayerNorm(begin_norm_axis=1, begin_params_axis=1, epsilon=1e-7):

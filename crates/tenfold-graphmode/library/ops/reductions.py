@@ -5,7 +5,7 @@ def _reduce(name, x, axis, keep_dims):
     if not isinstance(keep_dims, bool):
         raise TypeError(f"whether to keep the dimensions must be a bool, but is a {type(keep_dims).__name__}")
     axes = [] if axis is None else [_axis(at, _tensor(x).ndim) for at in _sizes(axis)]
-    return native.op(name, (x, axes or None), keep_dims) if x.ndim else _like(x, x)
+    return native.op(name, (x, axes or None), keep_dims=keep_dims) if x.ndim else _like(x, x)
 
 
 def sum(input, dim=None, keepdim=False, *, dtype=None):
@@ -53,8 +53,9 @@ def prod(input, axis=None, keep_dims=False, dtype=None):
 
 def _arg_extreme(name, x, axis, keep_dims):
     if axis is None:
-        return native.op(name, (reshape(x, (-1,)),), 0, False)
-    return native.op(name, (cast(x, int32) if x.dtype is bool_ else x,), _axis(axis, x.ndim), keep_dims)
+        return native.op(name, (reshape(x, (-1,)),), axis=0, keep_dims=False)
+    numbers = cast(x, int32) if x.dtype is bool_ else x
+    return native.op(name, (numbers,), axis=_axis(axis, x.ndim), keep_dims=bool(keep_dims))
 
 
 def argmax(input, dim=None, keepdim=False):
@@ -103,7 +104,7 @@ def norm(A, ord=None, dim=None, keepdim=False, *, dtype=None):
 
 
 def cumsum(x, axis, dtype=None):
-    return native.op("cumsum", (cast(x, dtype or x.dtype), _axis(axis, x.ndim)), False, False)
+    return native.op("cumsum", (cast(x, dtype or x.dtype), _axis(axis, x.ndim)))
 
 
 def cumprod(input, dim, dtype=None):
@@ -113,7 +114,8 @@ def cumprod(input, dim, dtype=None):
 
 
 def topk(input, k, dim=None, largest=True, sorted=True):
-    values, indices = native.op("top_k", (input, (k,)), _axis(-1 if dim is None else dim, input.ndim), largest)
+    axis = _axis(-1 if dim is None else dim, input.ndim)
+    values, indices = native.op("top_k", (input, (k,)), 2, axis=axis, largest=bool(largest))
     return values, cast(indices, int32)
 
 

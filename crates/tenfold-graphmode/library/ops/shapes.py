@@ -7,7 +7,7 @@ def _axis(axis, rank):
     limit = rank or 1
     if not -limit <= axis < limit:
         raise ValueError(f"the axis must be in the range [{-limit}, {limit}), but is {axis}")
-    return axis % limit
+    return native.int(axis % limit)
 
 
 def _product(sizes):
@@ -32,12 +32,12 @@ def numel(input):
 
 def reshape(input, shape):
     shape = shape.tolist() if native.is_tensor(shape) else shape
-    return native.op("reshape", (_tensor(input), shape), [0 for size in shape if size is 0] != [])
+    return native.op("reshape", (_tensor(input), shape), allow_zero=[0 for size in shape if size is 0] != [])
 
 
 def transpose(input, dims=None, *, input_perm=None):
     order = [_axis(axis, input.ndim) for axis in (input_perm if dims is None else dims)]
-    return native.op("transpose", (input,), order) if order or input.ndim else _like(input, input)
+    return native.op("transpose", (input,), perm=order) if order or input.ndim else _like(input, input)
 
 
 def permute(input, axis):
@@ -119,7 +119,7 @@ def concat(tensors, axis=0):
     widest = tensors[0]
     for x in tensors:
         widest = widest if x.dtype is widest.dtype else native.promote(widest, x)[0]
-    return native.op("concat", [cast(x, widest.dtype) for x in tensors], _axis(axis, widest.ndim))
+    return native.op("concat", [cast(x, widest.dtype) for x in tensors], axis=_axis(axis, widest.ndim))
 
 
 def stack(tensors, axis=0):
@@ -139,7 +139,7 @@ def split(tensor, split_size_or_sections, axis=0):
     if isinstance(sizes, int):
         count, rest = divmod(native.int(tensor.shape[axis]), sizes)
         sizes = [sizes] * count + [rest] * (rest > 0)
-    return native.op("split", (tensor, sizes), axis, len(sizes))
+    return native.op("split", (tensor, sizes), len(sizes), axis=axis)
 
 
 def chunk(input, chunks, axis=0):
@@ -212,7 +212,7 @@ def repeat_interleave(input, repeats, axis=None):
     counts = _sizes(repeats.tolist() if native.is_tensor(repeats) else repeats)
     counts = counts * input.shape[axis] if len(counts) == 1 else counts
     sources = [[source] * count for source, count in zip(py.range(input.shape[axis]), counts, strict=True)]
-    return native.op("gather", (input, [source for row in sources for source in row]), axis)
+    return native.op("gather", (input, [source for row in sources for source in row]), axis=axis)
 
 
 def _pad_axes(x, pairs, mode="constant", value=None):
@@ -220,7 +220,7 @@ def _pad_axes(x, pairs, mode="constant", value=None):
     if len(pairs) != x.ndim:
         raise ValueError(f"{len(pairs)} pairs of paddings do not fit a tensor of shape {x.shape}")
     pads = [pair[0] for pair in pairs] + [pair[1] for pair in pairs]
-    return native.op("pad", (x, pads, None if value is None else _like(value, x)), mode)
+    return native.op("pad", (x, pads, None if value is None else _like(value, x)), mode=mode)
 
 
 def pad(input_x, padding, mode="constant", value=None):
@@ -231,15 +231,15 @@ def pad(input_x, padding, mode="constant", value=None):
 
 
 def tril(input, diagonal=0):
-    return native.op("trilu", (input, diagonal), False)
+    return native.op("trilu", (input, diagonal), upper=False)
 
 
 def triu(input, diagonal=0):
-    return native.op("trilu", (input, diagonal), True)
+    return native.op("trilu", (input, diagonal), upper=True)
 
 
 def pixel_shuffle(input, upscale_factor):
-    return native.op("depth_to_space", (input,), upscale_factor, "crd")
+    return native.op("depth_to_space", (input,), block=native.int(upscale_factor), order="crd")
 
 
 def pixel_unshuffle(input, downscale_factor):

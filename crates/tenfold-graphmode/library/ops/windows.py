@@ -37,14 +37,12 @@ def _window(x, kernel, stride, dilation, pad_mode, padding):
     if _tensor(x).ndim != count + 2:
         raise ValueError(f"the input must have {count + 2} dimensions, but has the shape {x.shape}")
     strides, dilations = _spatial(stride, count), _spatial(dilation, count)
-    if _check_pad_mode(pad_mode, padding) != "same":
-        return strides, dilations, _explicit_pads(padding, count)
-    axes = zip(x.shape[2:], strides, _reaches(kernel, dilations))
-    return (
-        strides,
-        dilations,
-        _halved([py.max(reach - ((size - 1) % step if step > 1 else 0) - 1, 0) for size, step, reach in axes]),
-    )
+    if _check_pad_mode(pad_mode, padding) == "same":
+        axes = zip(x.shape[2:], strides, _reaches(kernel, dilations))
+        pads = _halved([py.max(reach - ((size - 1) % step if step > 1 else 0) - 1, 0) for size, step, reach in axes])
+    else:
+        pads = _explicit_pads(padding, count)
+    return {"strides": strides, "dilations": dilations, "pads": pads}
 
 
 def _check_channels(x, channels):
@@ -56,7 +54,7 @@ def conv2d(input, weight, bias=None, stride=1, pad_mode="valid", padding=0, dila
     window = _window(input, weight.shape[2:], stride, dilation, pad_mode, padding)
     _same_dtype(input, weight)
     _check_channels(input, weight.shape[1] * groups)
-    return native.op("conv", (input, weight, bias), *window, groups)
+    return native.op("conv", (input, weight, bias), window=window, groups=native.int(groups))
 
 
 conv1d = conv3d = conv2d
@@ -64,17 +62,18 @@ conv1d = conv3d = conv2d
 
 def _conv_transpose(x, weight, bias, stride, pad_mode, padding, output_padding, dilation, groups):
     kernel = weight.shape[2:]
-    strides, dilations, pads = _window(x, kernel, stride, dilation, "pad", padding)
+    window = _window(x, kernel, stride, dilation, "pad", padding)
     _same_dtype(x, weight)
     _check_channels(x, weight.shape[0])
     zeroed, extra = _spatial(output_padding, len(kernel)), ()
-    overlaps = [reach - step for reach, step in zip(_reaches(kernel, dilations), strides)]
+    overlaps = [reach - step for reach, step in zip(_reaches(kernel, window["dilations"]), window["strides"])]
     if _check_pad_mode(pad_mode, padding) != "pad":
         if py.any(zeroed):
             raise ValueError(f"output_padding must be zero when pad_mode is {pad_mode!r}")
         extra = [py.max(-overlap, 0) for overlap in overlaps]
-        pads = _halved([py.max(overlap, 0) for overlap in overlaps]) if pad_mode.lower() == "same" else pads
-    y = native.op("conv_transpose", (x, weight, bias), strides, dilations, pads, groups, extra)
+    if pad_mode.lower() == "same":
+        window["pads"] = _halved([py.max(overlap, 0) for overlap in overlaps])
+    y = native.op("conv_transpose", (x, weight, bias), window=window, groups=native.int(groups), output_padding=extra)
     # MindSpore fills the output padding with zeros, where PyTorch goes on with the convolution.
     return _pad_axes(y, [(0, size) for size in (0, 0) + zeroed]) if py.any(zeroed) else y
 
@@ -83,7 +82,8 @@ def _pool(kind, count, x, kernel_size, stride, pad_mode, padding=0, dilation=1, 
     if x.ndim == count + 1:
         return _pool(kind, count, x[None], kernel_size, stride, pad_mode, padding, dilation, ceil_mode)[0]
     kernel = _spatial(kernel_size, count)
-    return native.op("pool", (x,), kind, kernel, *_window(x, kernel, stride, dilation, pad_mode, padding), ceil_mode)
+    window = _window(x, kernel, stride, dilation, pad_mode, padding)
+    return native.op("pool", (x,), kind=kind, kernel=kernel, window=window, ceil_mode=bool(ceil_mode))
 
 
 def _average_pool(count, x, kernel_size, stride, pad_mode, padding, ceil_mode, count_include_pad, divisor_override):
@@ -117,7 +117,7 @@ def _adaptive_pool(kind, count, x, output_size):
     lengths = x.shape[-count:]
     sizes = [length if size is None else size for size, length in zip(_spatial(output_size, count), lengths)]
     if x.ndim == count + 2 and sizes == [1] * count:
-        return native.op("global_pool", (x,), kind)
+        return native.op("global_pool", (x,), kind=kind)
     if x.ndim == count + 2 and py.all([length % size == 0 for size, length in zip(sizes, lengths)]):
         kernel = [length // size for size, length in zip(sizes, lengths)]
         return _pool(kind, count, x, kernel, kernel, "valid")
@@ -158,7 +158,8 @@ def _resize(x, size, interpolation, align_corners, half_pixel):
         centers = "pytorch_half_pixel" if x.ndim == 3 else "half_pixel"
         coordinates = "align_corners" if align_corners else centers if half_pixel else "asymmetric"
     rounding = "round_prefer_ceil" if align_corners else "floor"
-    return native.op("resize", (x, None, None, x.shape[:2] + size), interpolation, coordinates, rounding)
+    operands = x, None, None, x.shape[:2] + size
+    return native.op("resize", operands, interpolation=interpolation, coordinates=coordinates, rounding=rounding)
 
 
 def interpolate(input, size=None, scale_factor=None, mode="nearest", align_corners=None, recompute_scale_factor=None):

@@ -32,7 +32,7 @@ def _expanded(x, index):
             if entry.ndim == 0 or ops._differ(entry.shape, x.shape[axis : axis + entry.ndim]):
                 raise IndexError(f"a mask of shape {entry.shape} does not fit a tensor of shape {x.shape}")
             positions = native.op("non_zero", (entry,))
-            result += [native.op("gather", (positions, row), 0) for row in range(entry.ndim)]
+            result += [native.op("gather", (positions, row)) for row in range(entry.ndim)]
             axis += entry.ndim
         else:
             result.append(entry)
@@ -75,12 +75,12 @@ def _get_item(x, index):
     are_adjacent = not picks or picks[-1][0] - picks[0][0] == len(picks) - 1
     if not lists or (len(lists) == 1 and are_adjacent):
         for axis, entry in picks[::-1]:
-            x = native.op("gather", (x, positions(entry)), axis)
+            x = native.op("gather", (x, positions(entry)), axis=axis)
         return ops._like(x, x)
     axes = [axis for axis, entry in picks]
     others = [axis for axis in range(x.ndim) if axis not in axes]
     columns = ops._broadcast_all([positions(entry) for axis, entry in picks])
-    x = native.op("gather_nd", (ops.transpose(x, axes + others), ops.stack(columns, -1)), 0)
+    x = native.op("gather_nd", (ops.transpose(x, axes + others), ops.stack(columns, -1)))
     rank, first = columns[0].ndim, axes[0] if are_adjacent else 0
     return ops.transpose(x, range(rank, rank + first) + range(rank) + range(rank + first, x.ndim))
 
@@ -94,7 +94,7 @@ def _with_item(x, index, value):
     while value.ndim > targets.ndim:
         value = ops.squeeze(value, 0)
     updates = ops.reshape(ops.broadcast_to(value, targets.shape), (-1,))
-    changed = native.op("scatter_nd", (ops.reshape(x, (-1,)), ops.reshape(targets, (-1, 1)), updates), "replace")
+    changed = native.op("scatter_nd", (ops.reshape(x, (-1,)), ops.reshape(targets, (-1, 1)), updates))
     return ops._like(ops.reshape(changed, x.shape), x)
 
 
@@ -110,7 +110,7 @@ class _Choice:
 
 def _pick(index, items, use):
     # The lookup fails the run if the index is out of range, and turns a negative one round.
-    position = native.op("gather", (ops.arange(len(items)), ops.reshape(ops.cast(index, int64), ())), 0)
+    position = native.op("gather", (ops.arange(len(items)), ops.reshape(ops.cast(index, int64), ())))
 
     def among(low, high):
         middle = (low + high) // 2

@@ -37,8 +37,8 @@ impl Machine {
                 MAX_NESTING - 2
             )));
         }
-        let block = self.emitter.graph.add_block();
-        let outer = self.emitter.block.replace(block);
+        let block = self.graph.add_block();
+        let outer = std::mem::replace(&mut self.block, block);
         self.open_journal();
         let outcome = match work(self) {
             Err(fault) if fault.severity == Severity::Raised => {
@@ -55,7 +55,7 @@ impl Machine {
             }
             flow => flow.map(|flow| (flow, None)),
         };
-        self.emitter.block = outer;
+        self.block = outer;
         let mut changes = BTreeMap::new();
         let mut elements = BTreeMap::new();
         let mut first_inner = 0;
@@ -180,13 +180,10 @@ impl Machine {
         }
         let skipped = usize::from(exits.count_ones() == 1 && outputs[0].len() > 1);
         for (arm, outputs) in arms.iter().zip(&outputs) {
-            self.emitter
-                .graph
-                .set_outputs(arm.block, &outputs[skipped..]);
+            self.graph.set_outputs(arm.block, &outputs[skipped..]);
         }
         let bodies = [arms[0].block, arms[1].block];
         let mut results = self
-            .emitter
             .node(Op::If, &[Some(flag)], &bodies, outputs[0].len() - skipped)?
             .into_iter();
         let code = if skipped == 0 { results.next() } else { None };

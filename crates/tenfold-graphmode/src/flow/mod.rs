@@ -112,12 +112,8 @@ impl Machine {
         if let (true, Condition::Computed(is_old)) =
             (exits.count_ones() > 1, self.has_exit(&flow, old)?)
         {
-            let renamed = self.exit_code(&Flow::of(new));
             let kept = self.exit_code(&flow);
-            flow.code = Some(
-                self.emitter
-                    .formula(&[kept, is_old, renamed], |x| x[0].unless(x[1], x[2]))?,
-            );
+            flow.code = Some(self.formula(&[kept, is_old], |x| x[0].unless(x[1], new as i64))?);
         }
         Ok(Flow { exits, ..flow })
     }
@@ -126,16 +122,16 @@ impl Machine {
         if flow.always(exit) || !flow.may(exit) {
             return Ok(Condition::Known(flow.may(exit)));
         }
-        let operands = [self.exit_code(flow), self.exit_code(&Flow::of(exit))];
-        let is_taken = self.emitter.formula(&operands, |x| x[0].equal(x[1]))?;
+        let code = self.exit_code(flow);
+        let is_taken = self.formula(&[code], |x| x[0].equal(exit as i64))?;
         Ok(Condition::Computed(is_taken))
     }
 
     fn exit_code(&mut self, flow: &Flow) -> ValueId {
         let computed = flow.code.filter(|_| flow.exits.count_ones() > 1);
         computed.unwrap_or_else(|| {
-            self.emitter
-                .constant(Tensor::scalar(i64::from(flow.exits.trailing_zeros())))
+            self.graph
+                .add_constant(Tensor::scalar(i64::from(flow.exits.trailing_zeros())))
         })
     }
 

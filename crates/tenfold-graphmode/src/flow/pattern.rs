@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::discriminant;
 use std::rc::Rc;
 
-use tenfold_ir::{DType, Dim, TensorType, ValueId};
+use tenfold_ir::{DType, Dim, Op, Tensor, TensorType, ValueId};
 
 use crate::fault::{Fault, Result};
 use crate::python::{Machine, TensorId, Val};
@@ -97,10 +97,7 @@ impl Machine {
     pub(super) fn describe(&self, value: &Val) -> String {
         match (value, container_items(value)) {
             (&Val::Tensor(id), _) if self.tensors[id.0].kind != Kind::Number => {
-                format!(
-                    "a tensor of {}",
-                    self.emitter.graph.ty(self.tensors[id.0].value)
-                )
+                format!("a tensor of {}", self.graph.ty(self.tensors[id.0].value))
             }
             (Val::Tuple(_) | Val::List(_), Some(items)) => {
                 format!("a {} of length {}", self.type_name(value), items.len())
@@ -183,13 +180,15 @@ impl Machine {
             }
             (Pattern::Computed(_, ty), Some(number)) => values.push(self.scalar(number, ty.dtype)?),
             (Pattern::Computed(_, ty), None) => {
-                let sizes = ty
+                let sizes: Vec<_> = ty
                     .shape
                     .iter()
                     .flatten()
                     .map(|size| size.as_i64().unwrap_or(0))
                     .collect();
-                values.push(self.emitter.zeros(ty.dtype, sizes)?);
+                let shape = self.graph.add_constant(Tensor::vector(sizes));
+                let value = self.statics.converted(Tensor::scalar(0i64), ty.dtype)?;
+                values.extend(self.node(Op::Fill { value }, &[Some(shape)], &[], 1)?);
             }
             (Pattern::Parts(_, parts), _) => {
                 let items = value.and_then(container_items).unwrap_or_default();

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
+use tenfold_ir::expr;
 use tenfold_ir::{BlockId, DType, Op, Tensor, TensorType, Type, ValueId};
 
 use super::branch::Arm;
@@ -68,17 +69,17 @@ impl Machine {
                 }
                 return Ok(flow);
             }
-            self.emitter.discard(arm.block);
+            for node in self.graph.nodes(arm.block).collect::<Vec<_>>() {
+                self.graph.remove_node(node);
+            }
             self.raises.truncate(raises);
         }
     }
 
     fn enter_turn(&mut self, carried: &BTreeMap<Place, Pattern>) {
-        let block = self.emitter.current_block();
+        let block = self.block;
         for dtype in [DType::I64, DType::Bool] {
-            self.emitter
-                .graph
-                .add_input(block, "", Type::tensor(dtype, [0; 0]));
+            self.graph.add_input(block, "", Type::tensor(dtype, [0; 0]));
         }
         for (place, pattern) in carried {
             let inputs = self.add_inputs(block, pattern);
@@ -89,17 +90,11 @@ impl Machine {
 
     fn add_inputs(&mut self, block: BlockId, pattern: &Pattern) -> Vec<ValueId> {
         let mut types = Vec::<TensorType>::new();
-        let graph = &mut self.emitter.graph;
         pattern.types(&mut types);
-        let add = |mut ty: TensorType| {
-            ty.shape
-                .iter_mut()
-                .flatten()
-                .filter(|size| size.is_unknown())
-                .for_each(|size| *size = graph.fresh_symbol());
-            graph.add_input(block, "", ty.into())
-        };
-        types.into_iter().map(add).collect()
+        self.graph.build(expr::Place::EndOf(block), |builder| {
+            let add = |ty: TensorType| builder.input(builder.with_symbols(ty.into())).id();
+            types.into_iter().map(add).collect()
+        })
     }
 
     /// Whether there is another turn. The test is not evaluated after a `break`, a `return` or a `raise`.
@@ -124,7 +119,7 @@ impl Machine {
         carried: &BTreeMap<Place, Pattern>,
     ) -> Result<Flow> {
         let [mut operands, mut outputs] = [first, goes_on].map(|condition| match condition {
-            Condition::Known(flag) => vec![self.emitter.constant(Tensor::scalar(flag))],
+            Condition::Known(flag) => vec![self.graph.add_constant(Tensor::scalar(flag))],
             Condition::Computed(flag) => vec![flag],
         });
         for (place, pattern) in carried {
@@ -150,18 +145,16 @@ impl Machine {
         // A loop that carries nothing would have no output.
         let exits = arm.flow.exits | Exit::Next.bit();
         if exits.count_ones() > 1 || outputs.len() == 1 {
-            self.emitter
-                .graph
+            self.graph
                 .add_input(arm.block, "", Type::tensor(DType::I64, [0; 0]));
             operands.push(self.exit_code(&Flow::of(Exit::Next)));
             outputs.push(self.exit_code(&arm.flow));
         }
-        self.emitter.graph.set_outputs(arm.block, &outputs);
+        self.graph.set_outputs(arm.block, &outputs);
         let operands: Vec<_> = std::iter::once(None)
             .chain(operands.into_iter().map(Some))
             .collect();
         let mut results = self
-            .emitter
             .node(Op::Loop, &operands, &[arm.block], outputs.len() - 1)?
             .into_iter();
         for (place, pattern) in carried {

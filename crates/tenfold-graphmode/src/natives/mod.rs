@@ -7,21 +7,16 @@ mod tensors;
 use tenfold_ir::DType;
 
 use crate::fault::{Result, fail};
-use crate::python::{HIDDEN, Items, Machine, Place, Val};
+use crate::python::{Arguments, HIDDEN, Items, Machine, Place, Val};
 
 impl Machine {
-    pub fn native(&mut self, name: &str, arguments: &[Val]) -> Result {
+    pub fn native(&mut self, name: &str, all: Arguments) -> Result {
+        let arguments = &all.positional[..];
         Ok(match (name, arguments) {
-            (
-                "op",
-                [
-                    Val::Str(op),
-                    Val::Tuple(operands) | Val::List(operands),
-                    attributes @ ..,
-                ],
-            ) => {
-                return self.apply(op, &operands.to_vec(), attributes);
+            ("op", [Val::Str(op), operands, count @ ..]) => {
+                self.apply(op, operands, count.first(), all.keywords)?
             }
+            ("node_count", []) => Val::Int(self.graph.node_bound() as i64),
             ("isinstance", [value, classes]) => {
                 Val::Bool(self.is_instance(value, classes, self.is_called_by_graph_code())?)
             }

@@ -1,19 +1,33 @@
-//! Adding one of the graph's operators: `native.op(name, operands, attributes…)`.
+//! Adding one of the graph's operators: `native.op(name, operands, [count], attribute=value…)`.
 
+use ruff_python_ast::name::Name;
+use tenfold_ir::expr::Sizes;
 use tenfold_ir::{DType, Tensor, ValueId};
 
-use super::attributes::operator;
 use crate::fault::{Result, fail};
-use crate::python::{Machine, Val};
+use crate::python::{Items, Machine, Val};
 use crate::tensors::Kind;
 
 /// What a node costs beside a step of Python.
 const NODE_STEPS: usize = 16;
 
 impl Machine {
-    /// The result is a NumPy array if all of the operands that are tensors are.
-    pub(super) fn apply(&mut self, name: &str, operands: &[Val], attributes: &[Val]) -> Result {
-        let (op, count) = operator(self, name, attributes)?;
+    /// Gives a tuple of `count` results, or else the only one. They are NumPy arrays if all of the operands that are
+    /// tensors are.
+    pub(super) fn apply(
+        &mut self,
+        name: &str,
+        operands: &Val,
+        count: Option<&Val>,
+        keywords: Vec<(Name, Val)>,
+    ) -> Result {
+        let attributes = keywords
+            .into_iter()
+            .flat_map(|(key, value)| [Val::str(&key), value]);
+        let op = self.operator(name, &Val::Dict(Items::new(attributes.collect())))?;
+        let operands = self.iterate(operands)?;
+        let is_single = count.is_none();
+        let count = count.and_then(Val::as_int).unwrap_or(1) as usize;
         self.allocate(
             count
                 .saturating_add(operands.len())
@@ -26,9 +40,9 @@ impl Machine {
             .map(|operand| self.operand(operand))
             .collect::<Result<_>>()?;
         let indexes = name.starts_with("gather") || name.starts_with("scatter");
-        let outputs = self.emitter.node(op, &inputs, &[], count)?;
+        let outputs = self.node(op, &inputs, &[], count)?;
         if let (true, Some(&Some(indices))) = (indexes, inputs.get(1))
-            && !self.emitter.is_static(indices)
+            && !self.statics.contains(&self.graph, indices)
         {
             self.name_after_statement(outputs[0])?;
         }
@@ -54,7 +68,7 @@ impl Machine {
             .into_iter()
             .map(|output| self.new_tensor(output, kind))
             .collect();
-        Ok(if count == 1 && name != "split" {
+        Ok(if is_single {
             results.swap_remove(0)
         } else {
             Val::tuple(results)
@@ -63,9 +77,9 @@ impl Machine {
 
     /// A run that fails at a node gives its name, which then says where to look.
     fn name_after_statement(&mut self, value: ValueId) -> Result<()> {
-        if let Some((node, span)) = self.emitter.graph.producer(value).zip(self.program_span()) {
+        if let Some((node, span)) = self.graph.producer(value).zip(self.program_span()) {
             let place = self.short_place(span)?;
-            self.emitter.graph.set_node_name(node, &place);
+            self.graph.set_node_name(node, &place);
         }
         Ok(())
     }
@@ -96,7 +110,7 @@ impl Machine {
                 .iter()
                 .map(|item| self.integer(item))
                 .collect::<Result<_>>()?;
-            return Ok(self.emitter.constant(Tensor::vector(integers)));
+            return Ok(self.graph.add_constant(Tensor::vector(integers)));
         }
         let mut parts = Vec::new();
         for item in items {
@@ -106,9 +120,6 @@ impl Machine {
             }
             parts.push(self.scalar(item, DType::I64)?);
         }
-        self.emitter.formula(&parts, |parts| {
-            let lists: Vec<_> = parts.iter().map(|part| part.reshape(&[1])).collect();
-            lists[0].concat(0, &lists[1..])
-        })
+        self.formula(&parts, |parts| parts.to_list(parts[0]))
     }
 }

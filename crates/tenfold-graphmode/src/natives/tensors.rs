@@ -90,8 +90,8 @@ impl Machine {
             _ => return Ok(Val::None),
         };
         let tensor = tensor.map_err(|error| Fault::new("ValueError", error.to_string()))?;
-        let tensor = self.emitter.converted(tensor, dtype)?;
-        let value = self.emitter.constant(tensor);
+        let tensor = self.statics.converted(tensor, dtype)?;
+        let value = self.graph.add_constant(tensor);
         Ok(self.new_tensor(value, Kind::Tensor))
     }
 }

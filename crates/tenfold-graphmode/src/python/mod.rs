@@ -27,14 +27,14 @@ use ruff_python_ast::name::Name;
 use ruff_text_size::TextRange;
 use scopes::Scope;
 pub use scopes::{Journal, Place};
-use tenfold_ir::ValueId;
+use tenfold_ir::{BlockId, Graph, ValueId};
 use tenfold_tensor::files::Sources;
 pub use val::{ClassId, FunctionId, Items, ScopeId, TensorId, Val};
 
 use crate::fault::{Fault, Result};
 use crate::limits;
 use crate::source::{File, Span};
-use crate::tensors::{Emitter, TensorSlot};
+use crate::tensors::{Statics, TensorSlot};
 
 /// A function, class body or module that is being evaluated.
 #[derive(Clone)]
@@ -57,7 +57,10 @@ pub struct Frame {
 
 pub struct Machine {
     pub files: Vec<File>,
-    pub emitter: Emitter,
+    pub graph: Graph,
+    /// Where new nodes go: the top level, or the body that is being built.
+    pub block: BlockId,
+    pub statics: Statics,
     pub tensors: Vec<TensorSlot>,
     /// One for each body of graph control flow that is being built.
     pub journals: Vec<Journal>,
@@ -113,9 +116,12 @@ impl Frame {
 
 impl Machine {
     pub fn new(program: Option<PathBuf>, max_steps: u64) -> Machine {
+        let graph = Graph::new();
         Machine {
             files: Vec::new(),
-            emitter: Emitter::default(),
+            block: graph.root(),
+            graph,
+            statics: Statics::default(),
             tensors: Vec::new(),
             journals: Vec::new(),
             raises: Vec::new(),

@@ -50,7 +50,7 @@ impl Machine {
                 let negated = match self.truth(operand)? {
                     Condition::Known(flag) => Condition::Known(!flag),
                     Condition::Computed(flag) => {
-                        Condition::Computed(self.emitter.formula(&[flag], |x| x[0].logical_not())?)
+                        Condition::Computed(self.formula(&[flag], |x| x[0].logical_not())?)
                     }
                 };
                 return Ok(self.flag(negated));

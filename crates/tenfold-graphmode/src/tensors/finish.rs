@@ -2,8 +2,8 @@
 
 use tenfold_ir::{BlockId, Op, ValueId};
 
-use super::Emitter;
 use crate::fault::Result;
+use crate::python::Machine;
 
 /// A static value up to this size becomes a constant. NumPy's `float64` steps then stay out of an exported model.
 const FOLDED_ELEMENTS: usize = 1 << 23;
@@ -11,7 +11,7 @@ const FOLDED_ELEMENTS: usize = 1 << 23;
 /// The same for one that only repeats its operand, which is smaller as a node.
 const FOLDED_REPETITIONS: usize = 1 << 12;
 
-impl Emitter {
+impl Machine {
     /// Passes `value` on, but fails the run with `message` if `raised` is `number`. The graph has no assertion, so
     /// this takes an index that is out of range, at a node that is named after the message.
     pub fn guard(
@@ -32,15 +32,12 @@ impl Emitter {
 
     /// The same elements as a value that is not static, as a parameter's are not.
     pub fn conceal(&mut self, value: ValueId) -> Result<ValueId> {
-        if self.is_foldable(value) {
-            let tensor = self.known(value)?;
-            return Ok(self.graph.add_constant(tensor));
+        if !self.is_foldable(value) {
+            return self.formula(&[value], |x| x[0].apply(Op::Identity, &[]));
         }
-        let copy = self
-            .graph
-            .at_end(self.graph.root())
-            .op(Op::Identity, &[value]);
-        Ok(copy.unwrap_or(value))
+        let constant = self.folded(value)?;
+        self.statics.parameters.insert(constant);
+        Ok(constant)
     }
 
     fn is_foldable(&self, value: ValueId) -> bool {
@@ -52,7 +49,7 @@ impl Emitter {
         } else {
             FOLDED_ELEMENTS
         };
-        self.is_static(value) && count <= limit
+        self.statics.contains(&self.graph, value) && count <= limit
     }
 
     /// Removes what the outputs do not need, and computes the static values that remain.
@@ -71,7 +68,10 @@ impl Emitter {
                 .iter()
                 .all(|&output| self.is_foldable(output))
             {
-                let is_static = node.outputs().iter().all(|&output| self.is_static(output));
+                let is_static = node
+                    .outputs()
+                    .iter()
+                    .all(|&output| self.statics.contains(&self.graph, output));
                 read.extend(node.inputs().iter().flatten().filter(|_| !is_static));
                 read.extend(
                     node.bodies()
@@ -84,8 +84,7 @@ impl Emitter {
         read.dedup();
         read.retain(|&value| self.is_foldable(value) && self.graph.constant(value).is_none());
         for value in read {
-            let tensor = self.known(value)?;
-            let constant = self.constant(tensor);
+            let constant = self.folded(value)?;
             self.graph.replace_uses(value, constant);
         }
         self.sweep(root);

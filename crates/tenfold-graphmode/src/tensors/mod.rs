@@ -1,11 +1,12 @@
 //! Tensors, as the evaluator sees them: values of the graph that is being built.
 
-mod emitter;
 mod finish;
+mod nodes;
 mod promotion;
+mod statics;
 
-pub use emitter::Emitter;
 pub use promotion::promote;
+pub use statics::Statics;
 use tenfold_ir::{DType, Dim, Op, Tensor, ValueId};
 
 use crate::fault::{Fault, Result, fail};
@@ -55,22 +56,21 @@ impl Machine {
     }
 
     pub fn dtype(&self, id: TensorId) -> DType {
-        self.emitter
-            .graph
+        self.graph
             .ty(self.tensors[id.0].value)
             .dtype()
             .unwrap_or(DType::F32)
     }
 
     pub fn dims(&self, id: TensorId) -> Result<&[Dim]> {
-        let dims = self.emitter.graph.ty(self.tensors[id.0].value).shape();
+        let dims = self.graph.ty(self.tensors[id.0].value).shape();
         dims.ok_or_else(|| {
             Fault::unsupported("using a tensor whose rank depends on the path taken")
         })
     }
 
     pub fn is_static(&self, id: TensorId) -> bool {
-        self.emitter.is_static(self.tensors[id.0].value)
+        self.statics.contains(&self.graph, self.tensors[id.0].value)
     }
 
     /// Whether it behaves as a Python number does.
@@ -88,9 +88,8 @@ impl Machine {
             sizes.push(match size {
                 Some(size) => Val::Int(size),
                 None => {
-                    let size = self
-                        .emitter
-                        .formula(&[value], |x| x[0].size_list(axis).apply(Op::Squeeze, &[]))?;
+                    let size =
+                        self.formula(&[value], |x| x[0].size_list(axis).apply(Op::Squeeze, &[]))?;
                     self.new_tensor(size, Kind::Number)
                 }
             });
@@ -103,9 +102,8 @@ impl Machine {
         let tensor = match *operand {
             Val::Tensor(id) if self.dtype(id) == to => return Ok(self.tensors[id.0].value),
             Val::Tensor(id) => {
-                return self
-                    .emitter
-                    .formula(&[self.tensors[id.0].value], |x| x[0].cast(to));
+                let value = self.tensors[id.0].value;
+                return Ok(self.node(Op::Cast { to }, &[Some(value)], &[], 1)?[0]);
             }
             Val::Bool(flag) => Tensor::scalar(flag),
             Val::Int(number) => Tensor::scalar(number),
@@ -116,8 +114,8 @@ impl Machine {
                 self.type_name(operand)
             ),
         };
-        let tensor = self.emitter.converted(tensor, to)?;
-        Ok(self.emitter.constant(tensor))
+        let tensor = self.statics.converted(tensor, to)?;
+        Ok(self.graph.add_constant(tensor))
     }
 
     /// The elements of a static tensor, as Python numbers.
@@ -128,8 +126,8 @@ impl Machine {
                 "a value that is random or that only a run gives, in this place,",
             ));
         }
-        self.allocate(self.emitter.element_count(value).unwrap_or(0))?;
-        let tensor = self.emitter.known(value)?;
+        self.allocate(self.element_count(value).unwrap_or(0))?;
+        let tensor = self.statics.known(&self.graph, value)?;
         Ok(match (tensor.dtype(), tensor.to_i64s()) {
             (DType::Bool, Ok(flags)) => {
                 flags.into_iter().map(|flag| Val::Bool(flag != 0)).collect()
@@ -147,7 +145,7 @@ impl Machine {
     /// A static tensor of one element as a Python number, and anything else as it is.
     pub fn number(&mut self, value: &Val) -> Result {
         match *value {
-            Val::Tensor(id) if self.emitter.element_count(self.tensors[id.0].value) == Some(1) => {
+            Val::Tensor(id) if self.element_count(self.tensors[id.0].value) == Some(1) => {
                 Ok(self.elements(id)?.swap_remove(0))
             }
             _ => Ok(value.clone()),
@@ -191,7 +189,7 @@ impl Machine {
             return Ok(Condition::Known(self.real(&Val::Tensor(id))? != 0.0));
         }
         let flag = self.scalar(&Val::Tensor(id), DType::Bool)?;
-        let flag = self.emitter.formula(&[flag], |x| x[0].scalar())?;
+        let flag = self.formula(&[flag], |x| x[0].scalar())?;
         Ok(Condition::Computed(flag))
     }
 }

@@ -74,7 +74,7 @@ impl Machine {
         let mut missing = Vec::new();
         let mut misshapen = Vec::new();
         for (name, id) in parameters {
-            let wanted = self.emitter.graph.ty(self.tensors[id.0].value).clone();
+            let wanted = self.graph.ty(self.tensors[id.0].value).clone();
             let Some(Some(tensor)) = weights.entries.get(name) else {
                 missing.push(format!("{name} {wanted}"));
                 continue;
@@ -87,10 +87,11 @@ impl Machine {
                 misshapen.push(format!("{name} is {found}, not {wanted}"));
                 continue;
             }
-            let mut value: ValueId = self.emitter.graph.add_constant(tensor.clone());
-            self.emitter.graph.set_name(value, name);
+            let mut value: ValueId = self.graph.add_constant(tensor.clone());
+            self.graph.set_name(value, name);
+            self.statics.parameters.insert(value);
             if dtype != tensor.dtype() {
-                value = self.emitter.formula(&[value], |x| x[0].cast(dtype))?;
+                value = self.formula(&[value], |x| x[0].cast(dtype))?;
             }
             self.tensors[id.0].value = value;
         }

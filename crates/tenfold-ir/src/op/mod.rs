@@ -8,6 +8,8 @@ mod properties;
 mod table;
 mod window;
 
+use std::collections::BTreeMap;
+
 pub use attribute::Attribute;
 pub use choices::*;
 pub(crate) use class::Class;
@@ -110,6 +112,25 @@ macro_rules! operators {
 use operators;
 
 impl Op {
+    /// The operator that has this word and these attributes in the text form, or what is wrong with them. The word of
+    /// a family's member stands for the family and its `kind`.
+    pub fn named(word: &str, mut attributes: BTreeMap<String, Attribute>) -> Result<Op, String> {
+        let families = [
+            ("unary", UnaryOp::from_name(word).is_some()),
+            ("binary", BinaryOp::from_name(word).is_some()),
+            ("compare", CompareOp::from_name(word).is_some()),
+            ("reduce", ReduceOp::from_name(word).is_some()),
+            ("arg_reduce", ArgOp::from_name(word).is_some()),
+        ];
+        let Some((family, _)) = families.into_iter().find(|(_, is_member)| *is_member) else {
+            return Op::from_attributes(word, attributes);
+        };
+        match attributes.insert("kind".into(), Attribute::Word(word.into())) {
+            Some(_) => Err(format!("{word} has no attribute \"kind\"")),
+            None => Op::from_attributes(family, attributes),
+        }
+    }
+
     /// Short for `Op::Unary { kind }`.
     pub fn unary(kind: UnaryOp) -> Op {
         Op::Unary { kind }

@@ -5,10 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::Parsed;
 use super::lexer::{Kind, Parser, Token};
 use crate::limits::MAX_NESTING;
-use crate::{
-    ArgOp, Attribute, BinaryOp, BlockId, CompareOp, Definition, Graph, Op, ReduceOp, Type, UnaryOp,
-    ValueId,
-};
+use crate::{Attribute, BlockId, Definition, Graph, Op, Type, ValueId};
 
 /// How the text refers to a value: its name, which may be empty, and a number that tells equal names apart.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -74,27 +71,8 @@ impl Parser<'_> {
         Ok(Label { name, number })
     }
 
-    /// An operator's word, which for a member of a family stands for the family and its `kind`.
-    fn operator(&self, word: Token<'_>, mut attributes: BTreeMap<String, Attribute>) -> Parsed<Op> {
-        let families = [
-            ("unary", UnaryOp::from_name(word.text).is_some()),
-            ("binary", BinaryOp::from_name(word.text).is_some()),
-            ("compare", CompareOp::from_name(word.text).is_some()),
-            ("reduce", ReduceOp::from_name(word.text).is_some()),
-            ("arg_reduce", ArgOp::from_name(word.text).is_some()),
-        ];
-        let family = families
-            .into_iter()
-            .find_map(|(family, is_member)| is_member.then_some(family));
-        if family.is_some()
-            && attributes
-                .insert("kind".into(), Attribute::Word(word.text.into()))
-                .is_some()
-        {
-            return Err(self.error_at(word, format!("{} has no attribute \"kind\"", word.text)));
-        }
-        Op::from_attributes(family.unwrap_or(word.text), attributes)
-            .map_err(|cause| self.error_at(word, cause))
+    fn operator(&self, word: Token<'_>, attributes: BTreeMap<String, Attribute>) -> Parsed<Op> {
+        Op::named(word.text, attributes).map_err(|cause| self.error_at(word, cause))
     }
 }
 

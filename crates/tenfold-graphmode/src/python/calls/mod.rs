@@ -66,8 +66,8 @@ impl Machine {
                 if self.frame.is_library
                     && value.as_name_expr().is_some_and(|name| name.id == "native")
                 {
-                    let arguments = self.spread(&call.arguments.args)?;
-                    return self.native(&attr.id, &arguments);
+                    let arguments = self.arguments(&call.arguments)?;
+                    return self.native(&attr.id, arguments);
                 }
                 let mut owner = self.evaluate(value)?;
                 let is_container = matches!(owner, Val::List(_) | Val::Dict(_) | Val::Set(_));
