@@ -56,6 +56,12 @@ fn a_descriptor_prints_its_slots_in_ascending_order() {
 }
 
 #[test]
+fn a_variable_that_is_made_from_a_descriptor_prints_its_name() {
+    let node = Node::from(VarDesc::new("n2", Type::tensor(DType::F32, [2])));
+    assert_eq!(node.to_string(), "n2");
+}
+
+#[test]
 fn a_missing_descriptor_is_none_and_one_of_the_other_kind_an_error() {
     let variable = Node::variable("v");
     let operation = Node::operation("o");

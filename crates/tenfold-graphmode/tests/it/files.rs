@@ -1,7 +1,10 @@
 use std::fs;
+use std::path::Path;
 
 use tenfold_graphmode::{Program, Value, Weights};
-use tenfold_ir::{DType, Tensor};
+use tenfold_ir::{DType, RunContext, Tensor};
+use tenfold_ops::Evaluator;
+use tenfold_tensor::files::read_npy;
 
 use crate::{network, run_program};
 
@@ -73,6 +76,30 @@ fn a_checkpoint_may_have_slices_scalars_and_a_checksum() {
             .message()
             .contains("checksum")
     );
+}
+
+#[test]
+fn a_checkpoint_that_mindspore_saved_gives_mindspores_result() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/saved");
+    let weights = Weights::read(folder.join("weights.ckpt")).unwrap();
+    let program = Program::from_file(folder.join("model.py")).weights(weights);
+    let compiled = program.compile(&[Value::tensor(DType::F32, &[4])]).unwrap();
+    assert_eq!(compiled.surplus_weights, ["epoch_num", "note"]);
+
+    let x = Tensor::vector(vec![1f32, -2.0, 0.5, -3.0]);
+    let outputs = Evaluator::new(&compiled.module).run(vec![x.into()], &RunContext::default());
+    let found = outputs.unwrap()[0].as_tensor().unwrap().to_f64s().unwrap();
+    let expected = read_npy(folder.join("output.npy"))
+        .unwrap()
+        .to_f64s()
+        .unwrap();
+    assert_eq!(found.len(), expected.len());
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(
+            (found / expected - 1.0).abs() < 1e-5,
+            "{found} is not {expected}"
+        );
+    }
 }
 
 #[test]
@@ -198,7 +225,11 @@ fn a_link_out_of_the_folder_is_not_followed() {
         folder.path().join("other.py"),
     )
     .unwrap();
-    fs::write(folder.path().join("model.py"), "import other\nother.K").unwrap();
+    fs::write(
+        folder.path().join("model.py"),
+        "import other\nrange(other.K)",
+    )
+    .unwrap();
     let error = Program::from_file(folder.path().join("model.py"))
         .compile(&[])
         .unwrap_err();

@@ -69,6 +69,16 @@ fn isinstance_needs_no_python() {
 }
 
 #[test]
+fn isinstance_in_source_refuses_what_is_no_type() {
+    let cause = "The second arg of 'isinstance' must be a type or a tuple of types, but got a";
+    for (classes, kind) in [("None", "NoneType"), ("[tuple, int]", "list")] {
+        let error = result("", &format!("return isinstance(x, {classes})")).unwrap_err();
+        assert_eq!(error.class(), "TypeError");
+        assert_eq!(error.message(), format!("{cause} {kind}"));
+    }
+}
+
+#[test]
 fn a_cell_list_is_a_tuple_only_in_compiled_code() {
     let init = "self.cells = nn.CellList([nn.ReLU()])\nself.early = isinstance(self.cells, nn.Cell), isinstance(1, (int, 3))";
     let body = "return self.early + (isinstance(self.cells, tuple), isinstance(self.cells[0], nn.Cell), not isinstance(self.cells, nn.Cell))";
