@@ -7,6 +7,11 @@ class Initializer:
     def __init__(self, *args, **kwargs):
         pass
 
+    def __call__(self, arr):
+        # Whether MindSpore changes a tensor depends on the initializer, so only weights can tell its values.
+        source = Normal() if isinstance(arr, ms.Tensor) else self
+        native.replace(arr, source._values(arr.shape, arr.dtype))
+
     def _values(self, shape, dtype):
         return ms.ops.cast(ms.ops.randn(shape), dtype)
 

@@ -58,6 +58,12 @@ impl Fault {
         Fault::new("LimitError", message)
     }
 
+    /// Whether it is about something that Python or MindSpore may have, and tenfold lacks.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(&*self.class, "NotImplementedError" | "AttributeError")
+            && self.severity == Severity::Fatal
+    }
+
     pub fn into_error(self, files: &[File]) -> Error {
         let locate = |(span, label): (Span, String)| files[span.file].locate(span.range, label);
         let label = |(index, (span, function))| match (index, &self.callee) {

@@ -7,7 +7,12 @@ macro_rules! files {
 /// The files of a module, which share one scope.
 pub fn sources(module: &str) -> Option<&'static [&'static str]> {
     Some(match module {
-        "builtins" => files!("python/types", "python/text", "python/functions"),
+        "builtins" => files!(
+            "python/types",
+            "python/mappings",
+            "python/text",
+            "python/functions"
+        ),
         "math" => files!("python/math"),
         "functools" => files!("python/functools"),
         "itertools" => files!("python/itertools"),
@@ -15,7 +20,18 @@ pub fn sources(module: &str) -> Option<&'static [&'static str]> {
         "copy" => files!("python/copy"),
         "dataclasses" => files!("python/dataclasses"),
         "typing" => files!("python/typing"),
-        "numpy" => files!("numpy"),
+        "enum" => files!("python/enum"),
+        "inspect" => files!("python/inspect"),
+        "logging" => files!("python/logging"),
+        "operator" => files!("python/operator"),
+        "os" => files!("python/os"),
+        "sys" => files!("python/sys"),
+        "types" => files!("python/namespaces"),
+        "packaging" => &[],
+        "packaging.version" => files!("python/version"),
+        "numpy" => files!("numpy/arrays", "numpy/searching", "numpy/scalars"),
+        "numpy.linalg" => files!("numpy/linalg"),
+        "numpy.random" => files!("numpy/random"),
         "mindspore" => files!("mindspore"),
         "mindspore.context" => files!("context"),
         "mindspore.dtype" => files!("dtype"),
@@ -33,6 +49,7 @@ pub fn sources(module: &str) -> Option<&'static [&'static str]> {
             "ops/activations",
             "ops/layers",
             "ops/windows",
+            "ops/patches",
             "ops/losses",
             "ops/detection",
             "ops/composite",
@@ -47,7 +64,8 @@ pub fn sources(module: &str) -> Option<&'static [&'static str]> {
             "nn/normalization",
             "nn/recurrent",
             "nn/transformer",
-            "nn/losses"
+            "nn/losses",
+            "nn/lacking"
         ),
         "mindspore._tensor" => files!("tensor/indexing", "tensor/classes"),
         _ => return None,
@@ -69,6 +87,8 @@ pub fn canonical_name(module: &str) -> &str {
             ..,
         ] => "mindspore.ops",
         ["mindspore", "nn", "cell" | "layer" | "loss", ..] => "mindspore.nn",
+        ["mindspore", "version"] => "mindspore",
+        ["mindspore", "log"] => "logging",
         ["abc" | "numbers" | "__future__" | "warnings"] | ["collections", "abc"] => "typing",
         _ => module,
     }

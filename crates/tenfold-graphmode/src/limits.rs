@@ -5,11 +5,11 @@ use std::time::Duration;
 /// The size of one source file.
 pub const SOURCE_BYTES: usize = 2 << 20;
 /// The number of source files.
-pub const FILES: usize = 256;
+pub const FILES: usize = 1024;
 /// The tokens along one path through an expression, which bounds the depth of its tree.
 pub const EXPRESSION_TOKENS: usize = 4_000;
 /// The default for the evaluation steps of one compilation.
-pub const STEPS: u64 = 10_000_000;
+pub const STEPS: u64 = 30_000_000;
 /// The time for that many steps. It stops a program whose single steps are made slow, as by very long names.
 pub const TIME: Duration = Duration::from_secs(30);
 /// Calls within calls.

@@ -89,9 +89,14 @@ impl Machine {
         self.is_compiling = true;
         self.set_name(HIDDEN, RAISED, Val::Int(0));
         let mut arguments = Arguments::default();
+        let has_extras = self.takes_only_unnamed_extras(&network.construct);
         for (keyword, value) in given {
             let position = arguments.positional.len();
             match (keyword, network.parameters.get(position)) {
+                // An input has a name even where `construct` gives it none.
+                (Some(name), None) if has_extras => {
+                    arguments.positional.push(self.admit(value, name)?)
+                }
                 (Some(name), _) => arguments
                     .keywords
                     .push((name.as_str().into(), self.admit(value, name)?)),

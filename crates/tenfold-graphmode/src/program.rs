@@ -82,7 +82,7 @@ impl Program {
         }
     }
 
-    /// Sets the number of evaluation steps after which compiling is given up. It is 10 million by default.
+    /// Sets the number of evaluation steps after which compiling is given up. It is 30 million by default.
     pub fn max_steps(self, max_steps: u64) -> Program {
         Program { max_steps, ..self }
     }

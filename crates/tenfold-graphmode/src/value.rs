@@ -139,6 +139,7 @@ impl Machine {
             )));
         }
         self.spend(4)?;
+        self.need(value)?;
         let (published, dtype) = match value {
             Val::None => return Ok(Value::None),
             Val::Str(text) => {

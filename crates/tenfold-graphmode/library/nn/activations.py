@@ -10,6 +10,7 @@ class _Function(Cell):
 
     _internals = (
         "relu relu6 sigmoid tanh mish selu softsign hswish hsigmoid fast_gelu elu celu softmax log_softmax spilt "
+        "hshrink softshrink extract_image_patches onehot "
         "max_pool avg_pool adaptive_avgpool2d adaptive_avg_pool3d use_pad only_pad return_indices pad padv3"
     ).split()
 
@@ -21,21 +22,34 @@ class _Function(Cell):
 
     def construct(self, x):
         self._check_internals()
+        return self._evaluate(x)
+
+    def _evaluate(self, x):
         function, settings, attributes = self._apply
         return function(x, *settings, *[getattr(self, name) for name in attributes])
 
 
+# In MindSpore, such a layer only calls its primitive.
+_whole_layer = _provided(lambda cell: ops.Primitive(cell._evaluate))
+
+
 class ReLU(_Function):
+    relu = _whole_layer
+
     def __init__(self):
         super().__init__(ops.relu)
 
 
 class ReLU6(_Function):
+    relu6 = _whole_layer
+
     def __init__(self):
         super().__init__(ops.relu6)
 
 
 class Sigmoid(_Function):
+    sigmoid = _whole_layer
+
     def __init__(self):
         super().__init__(ops.sigmoid)
 
@@ -46,6 +60,8 @@ class LogSigmoid(_Function):
 
 
 class Tanh(_Function):
+    tanh = _whole_layer
+
     def __init__(self):
         super().__init__(ops.tanh)
 
@@ -56,31 +72,43 @@ class SiLU(_Function):
 
 
 class Mish(_Function):
+    mish = _whole_layer
+
     def __init__(self):
         super().__init__(ops.mish)
 
 
 class SeLU(_Function):
+    selu = _whole_layer
+
     def __init__(self):
         super().__init__(ops.selu)
 
 
 class Softsign(_Function):
+    softsign = _whole_layer
+
     def __init__(self):
         super().__init__(ops.softsign)
 
 
 class HSwish(_Function):
+    hswish = _whole_layer
+
     def __init__(self):
         super().__init__(ops.hardswish)
 
 
 class HSigmoid(_Function):
+    hsigmoid = _whole_layer
+
     def __init__(self):
         super().__init__(ops.hardsigmoid)
 
 
 class FastGelu(_Function):
+    fast_gelu = _whole_layer
+
     def __init__(self):
         super().__init__(ops.fast_gelu)
 
@@ -91,11 +119,15 @@ class LeakyReLU(_Function):
 
 
 class ELU(_Function):
+    elu = _whole_layer
+
     def __init__(self, alpha=1.0):
         super().__init__(ops.elu, alpha)
 
 
 class CELU(_Function):
+    celu = _whole_layer
+
     def __init__(self, alpha=1.0):
         super().__init__(ops.celu, alpha)
 
@@ -116,17 +148,56 @@ class Hardtanh(_Function):
 
 
 class Softmax(_Function):
+    softmax = _whole_layer
+
     def __init__(self, axis=-1):
         super().__init__(ops.softmax, axis)
 
 
 class LogSoftmax(_Function):
+    log_softmax = _whole_layer
+
     def __init__(self, axis=-1):
         super().__init__(ops.log_softmax, axis)
 
 
+class Softmin(_Function):
+    def __init__(self, axis=-1):
+        super().__init__(ops.softmin, axis=axis)
+
+
+class Softmax2d(_Function):
+    def __init__(self):
+        super().__init__(ops.softmax, -3)
+
+
+class HShrink(_Function):
+    hshrink = _whole_layer
+
+    def __init__(self, lambd=0.5):
+        super().__init__(ops.hardshrink, lambd)
+
+
+class SoftShrink(_Function):
+    softshrink = _whole_layer
+
+    def __init__(self, lambd=0.5):
+        super().__init__(ops.softshrink, lambd)
+
+
+class Tanhshrink(_Function):
+    def __init__(self):
+        super().__init__(ops.tanhshrink)
+
+
+class Threshold(_Function):
+    def __init__(self, threshold, value):
+        super().__init__(ops.threshold, threshold=threshold, value=value)
+
+
 class PReLU(Cell):
     _internals = ("prelu",)
+    prelu = _primitive(ops.PReLU)
 
     def __init__(self, channel=1, w=0.25):
         super().__init__()

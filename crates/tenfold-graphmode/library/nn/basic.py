@@ -3,6 +3,8 @@
 
 class Dense(Cell):
     _internals = ("matmul", "bias_add")
+    matmul, bias_add = _primitive(ops.MatMul, transpose_b=True), _primitive(ops.BiasAdd)
+    reshape, shape_op = _primitive(ops.Reshape), _primitive(ops.Shape)
 
     def __init__(
         self, in_channels, out_channels, weight_init=None, bias_init=None, has_bias=True, activation=None, dtype=float32
@@ -20,14 +22,53 @@ class Dense(Cell):
         return self.activation(x) if self.activation_flag else x
 
 
+class Linear(Cell):
+    def __init__(self, in_features, out_features, bias=True, weight_init=None, bias_init=None, dtype=None):
+        super().__init__()
+        self.in_features, self.out_features, self.has_bias = in_features, out_features, bias
+        self.weight = _parameter(weight_init, (out_features, in_features), dtype or float32)
+        self.bias = _parameter(bias_init, out_features, dtype or float32) if bias else None
+        self.dense = ops.Dense()
+
+    def construct(self, x):
+        return self.dense(x, self.weight, self.bias)
+
+
+class BiDense(Cell):
+    _internals = ("matmul", "bias_add")
+
+    def __init__(
+        self, in1_channels, in2_channels, out_channels, weight_init=None, bias_init=None, has_bias=True, dtype=float32
+    ):
+        super().__init__()
+        self.in1_channels, self.in2_channels, self.out_channels = in1_channels, in2_channels, out_channels
+        self.weight, self.has_bias = (
+            _parameter(weight_init, (out_channels, in1_channels, in2_channels), dtype),
+            has_bias,
+        )
+        self.bias = _parameter(bias_init, out_channels, dtype) if has_bias else None
+
+    def construct(self, input1, input2):
+        self._check_internals()
+        return ops.bidense(input1, input2, self.weight, self.bias if self.has_bias else None)
+
+
 class Embedding(Cell):
     _internals = ("gather", "array_mul", "one_hot", "on_value", "off_value")
+    gather, one_hot, array_mul = _primitive(ops.Gather), _primitive(ops.OneHot), _primitive(ops.MatMul)
+    reshape = reshape_flat = _primitive(ops.Reshape)
+    expand, get_shp, shp_flat = _primitive(ops.ExpandDims), _primitive(ops.Shape), (-1,)
+    on_value, off_value = (
+        _provided(lambda cell: ops.ones((), cell.dtype)),
+        _provided(lambda cell: ops.zeros((), cell.dtype)),
+    )
 
     def __init__(
         self, vocab_size, embedding_size, use_one_hot=False, embedding_table="normal", dtype=float32, padding_idx=None
     ):
         super().__init__()
         self.vocab_size, self.embedding_size, self.padding_idx = vocab_size, embedding_size, padding_idx
+        self.use_one_hot, self.dtype = use_one_hot, dtype
         table = initializer(embedding_table, (vocab_size, embedding_size), dtype)
         if padding_idx is not None:
             table = ops.masked_fill(table, ops.arange(vocab_size)[:, None] == padding_idx, 0)
@@ -38,7 +79,18 @@ class Embedding(Cell):
         return ops.gather(self.embedding_table, ids, 0).reshape(ids.shape + (self.embedding_size,))
 
 
+class OneHot(_Function):
+    def __init__(self, axis=-1, depth=1, on_value=1.0, off_value=0.0, dtype=float32):
+        def encode(indices, depth, on, off, dtype):
+            return ops.one_hot(indices, depth, Tensor(on, dtype), Tensor(off, dtype), axis)
+
+        super().__init__(encode, depth=depth, on_value=on_value, off_value=off_value, dtype=dtype)
+
+
 class Identity(Cell):
+    def __init__(self, *args, **kwargs):
+        super().__init__()
+
     def construct(self, x):
         return x
 
@@ -84,10 +136,11 @@ class Pad(_Function):
 
 class ConstantPad2d(_Function):
     _internals = ("padv3", "padding")
-    _mode = "constant"
+    _mode, _axes = "constant", 2
 
     def __init__(self, padding, value):
-        super().__init__(ops.pad, (padding,) * 4 if isinstance(padding, int) else padding, self._mode, value=value)
+        padding = (padding,) * 2 * self._axes if isinstance(padding, int) else padding
+        super().__init__(ops.pad, padding, self._mode, value=value)
 
 
 class ZeroPad2d(ConstantPad2d):
@@ -101,6 +154,51 @@ class ReflectionPad2d(ZeroPad2d):
 
 class ReplicationPad2d(ZeroPad2d):
     _mode = "replicate"
+
+
+class ConstantPad1d(ConstantPad2d):
+    _axes = 1
+
+
+class ConstantPad3d(ConstantPad2d):
+    _axes = 3
+
+
+class ReflectionPad1d(ReflectionPad2d):
+    _axes = 1
+
+
+class ReplicationPad1d(ReplicationPad2d):
+    _axes = 1
+
+
+class Tril(Cell):
+    def construct(self, x, k=0):
+        return ops.tril(x, k)
+
+
+class Triu(Cell):
+    def construct(self, x, k=0):
+        return ops.triu(x, k)
+
+
+class Roll(_Function):
+    def __init__(self, shift, axis):
+        super().__init__(ops.roll, shift, axis)
+
+
+class ChannelShuffle(_Function):
+    def __init__(self, groups):
+        super().__init__(ops.channel_shuffle, groups=groups)
+
+
+class Unfold(_Function):
+    extract_image_patches = _whole_layer
+
+    def __init__(self, ksizes, strides, rates, padding="valid"):
+        super().__init__(
+            ops._extract_image_patches, *[tuple(sizes[1:3]) for sizes in (ksizes, strides, rates)], padding
+        )
 
 
 class Upsample(_Function):

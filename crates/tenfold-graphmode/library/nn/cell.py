@@ -10,6 +10,20 @@ def _parameter(init, shape, dtype=float32):
     return Parameter(initializer("normal" if init is None else init, shape, dtype))
 
 
+class _provided:
+    """An attribute that MindSpore's layer has and this one does without. It is made when a subclass reads it."""
+
+    def __init__(self, make):
+        self.make = make
+
+    def __get__(self, cell, owner):
+        return self if cell is None else self.make(cell)
+
+
+def _primitive(kind, **attributes):
+    return _provided(lambda cell: kind(**attributes))
+
+
 class Cell:
     training, phase = False, "predict"
     _casts_inputs = False
@@ -33,6 +47,11 @@ class Cell:
     def __setattr__(self, name, value):
         if native.is_compiling() and hasattr(self, "_is_prepared"):
             _require(getattr(self, name, None) is None, f"changing the attribute '{name}' of a cell in construct")
+        elif native.is_missing(value):
+            # It may be a cell, which a loop over the cells must not pass by.
+            if hasattr(self, "_cells"):
+                self._forget(name)
+                self._cells[name] = _lacking_layer(value)()
         elif native.isinstance(value, Cell):
             if self._auto_prefix:
                 value.update_parameters_name(name + ".")
@@ -72,6 +91,8 @@ class Cell:
         return type(self).__name__
 
     def insert_child_to_cell(self, child_name, child_cell):
+        if native.is_missing(child_cell):
+            child_cell = _lacking_layer(child_cell)()
         if not native.isinstance(child_cell, Cell):
             raise TypeError(f"a child must be a Cell, but is a {type(child_cell).__name__}")
         self._cells[child_name] = child_cell

@@ -21,7 +21,7 @@ class _Container(Cell):
     def _put(self, key, cell, prefix):
         self.insert_child_to_cell(key, cell)
         if self._auto_prefix:
-            cell.update_parameters_name(f"{prefix}{key}.")
+            self._cells[key].update_parameters_name(f"{prefix}{key}.")
 
     def append(self, cell):
         self._put(str(len(self)), cell, self._prefix())

@@ -3,6 +3,11 @@
 
 class _BatchNorm(Cell):
     _internals = ("bn_infer", "bn_train")
+    bn_infer = _provided(lambda cell: ops.BatchNorm(False, cell._eps))
+    bn_train = _provided(lambda cell: ops.BatchNorm(True, cell._eps))
+    shape, reshape, cast, dtype = map(_primitive, (ops.Shape, ops.Reshape, ops.Cast, ops.DType))
+    square, sqrt, reduce_mean = _primitive(ops.Square), _primitive(ops.Sqrt), _primitive(ops.ReduceMean, keep_dims=True)
+    format = "NCHW"
 
     def __init__(
         self,
@@ -45,6 +50,13 @@ class BatchNorm2d(_BatchNorm):
     _ranks = (4,)
 
 
+class SyncBatchNorm(_BatchNorm):
+    _ranks = (4, 2)
+
+    def __init__(self, *args, process_groups=None, **kwargs):
+        super().__init__(*args, **kwargs)
+
+
 class BatchNorm3d(Cell):
     def __init__(self, *args, **kwargs):
         super().__init__()
@@ -56,6 +68,7 @@ class BatchNorm3d(Cell):
 
 class LayerNorm(Cell):
     _internals = ("layer_norm",)
+    layer_norm = _provided(lambda cell: ops.LayerNorm(*cell._settings))
 
     def __init__(
         self,

@@ -26,19 +26,24 @@ _CELLS = {
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 
-def _add_weights(cell, suffix, input_size, dtype):
-    rows = cell.hidden_size * len(_CELLS[cell._mode][1])
+def _add_weights(cell, suffix, input_size, gates, dtype):
+    rows = cell.hidden_size * gates
     for name, shape in zip(_WEIGHTS, ((rows, input_size), (rows, cell.hidden_size), rows, rows)):
         setattr(cell, name + suffix, _parameter(None, shape, dtype) if cell.has_bias or "weight" in name else None)
 
 
-class LSTMCell(Cell):
+class RNNCellBase(Cell):
+    def __init__(self, input_size, hidden_size, has_bias, num_chunks, dtype=float32):
+        super().__init__()
+        self.input_size, self.hidden_size, self.has_bias = input_size, hidden_size, has_bias
+        _add_weights(self, "", input_size, num_chunks, dtype)
+
+
+class LSTMCell(RNNCellBase):
     _mode = "lstm"
 
     def __init__(self, input_size, hidden_size, has_bias=True, dtype=float32):
-        super().__init__()
-        self.input_size, self.hidden_size, self.has_bias = input_size, hidden_size, has_bias
-        _add_weights(self, "", input_size, dtype)
+        super().__init__(input_size, hidden_size, has_bias, len(_CELLS[self._mode][1]), dtype)
 
     def construct(self, x, hx):
         return _step(self._mode, x, hx, *[getattr(self, name) for name in _WEIGHTS])
@@ -78,7 +83,8 @@ class _Recurrent(Cell):
         self._ways = ("", "_reverse") if bidirectional else ("",)
         for layer in range(num_layers):
             for way in self._ways:
-                _add_weights(self, f"_l{layer}{way}", hidden_size * len(self._ways) if layer else input_size, dtype)
+                width = hidden_size * len(self._ways) if layer else input_size
+                _add_weights(self, f"_l{layer}{way}", width, len(_CELLS[self._mode][1]), dtype)
         # MindSpore lists the parameters here, so it does not use one that takes their place.
         self._weights = [
             [[getattr(self, f"{name}_l{layer}{way}") for name in _WEIGHTS] for way in self._ways]

@@ -4,9 +4,10 @@
 class _Conv(Cell):
     _axes, _is_transposed = 2, False
     _internals = (
-        "conv2d conv3d conv2d_transpose bias_add is_pad is_same is_valid "
+        "conv2d conv3d conv2d_transpose conv3d_transpose bias_add is_pad is_same is_valid "
         "padding_top padding_bottom padding_left padding_right"
     ).split()
+    bias_add, shape = _primitive(ops.BiasAdd), _primitive(ops.Shape)
 
     def __init__(
         self,
@@ -29,6 +30,7 @@ class _Conv(Cell):
         if in_channels % group or out_channels % group:
             raise ValueError(f"{in_channels} and {out_channels} channels cannot both be divided into {group} groups")
         self.in_channels, self.out_channels, self.group, self.has_bias = in_channels, out_channels, group, has_bias
+        self.data_format, self.weight_init, self.bias_init = data_format, weight_init, bias_init
         self.pad_mode, self.padding = ops._check_pad_mode(pad_mode, padding), padding
         # A layer of one axis is kept as one of two, whose height is 1.
         height = (1,) * (self._axes == 1)
@@ -65,14 +67,28 @@ class _Conv(Cell):
 
 class Conv1d(_Conv):
     _axes = 1
+    expand_dims, squeeze = _primitive(ops.ExpandDims), _primitive(ops.Squeeze, axis=2)
+
+    @_provided
+    def conv2d(self):
+        stride, pad_mode, padding, dilation, group = self._window
+        return ops.Conv2D(None, None, 1, pad_mode, (0, 0, padding, padding), (1, *stride), (1, *dilation), group)
 
 
 class Conv2d(_Conv):
-    pass
+    @_provided
+    def conv2d(self):
+        return ops.Primitive(lambda x, weight: ops.conv2d(x, weight, None, *self._window))
 
 
 class Conv3d(_Conv):
     _axes = 3
+
+    @_provided
+    def conv3d(self):
+        # MindSpore's layer cuts the groups apart itself.
+        stride, pad_mode, padding, dilation, _ = self._window
+        return ops.Conv3D(None, None, 1, pad_mode, padding, stride, dilation)
 
 
 class Conv1dTranspose(_Conv):
@@ -81,6 +97,11 @@ class Conv1dTranspose(_Conv):
 
 class Conv2dTranspose(_Conv):
     _is_transposed = True
+
+    @_provided
+    def conv2d_transpose(self):
+        stride, pad_mode, padding, dilation, group = self._window
+        return ops.Conv2DTranspose(None, None, pad_mode, padding, None, 1, stride, dilation, group)
 
     def __init__(
         self,
@@ -115,6 +136,35 @@ class Conv2dTranspose(_Conv):
         self.output_padding = output_padding
 
 
+class Conv3dTranspose(_Conv):
+    _axes, _is_transposed = 3, True
+
+    def __init__(
+        self,
+        in_channels,
+        out_channels,
+        kernel_size,
+        stride=1,
+        pad_mode="same",
+        padding=0,
+        dilation=1,
+        group=1,
+        output_padding=0,
+        *args,
+        **kwargs,
+    ):
+        super().__init__(
+            in_channels, out_channels, kernel_size, stride, pad_mode, padding, dilation, group, *args, **kwargs
+        )
+        _require(not any(ops._sizes(output_padding)), "output_padding in Conv3dTranspose")
+        self.output_padding = output_padding
+
+
+def _pooling_primitive(cell):
+    _require(cell.pad_mode != "PAD", "calling the primitive of a pooling layer with the pad_mode 'pad'")
+    return ops.Primitive(cell._evaluate)
+
+
 class _MaxPool(_Function):
     def __init__(
         self,
@@ -134,7 +184,7 @@ class _MaxPool(_Function):
         super().__init__(
             lambda x: ops._pool("max", self._axes, x, kernel_size, stride, pad_mode, padding, dilation, ceil_mode)
         )
-        self.kernel_size, self.stride = kernel_size, stride
+        self.kernel_size, self.stride, self.pad_mode = kernel_size, stride, pad_mode.upper()
 
 
 class MaxPool1d(_MaxPool):
@@ -143,6 +193,7 @@ class MaxPool1d(_MaxPool):
 
 class MaxPool2d(_MaxPool):
     _axes = 2
+    max_pool = _provided(_pooling_primitive)
 
 
 class MaxPool3d(_MaxPool):
@@ -169,6 +220,7 @@ class _AvgPool(_Function):
         super().__init__(lambda x: ops._average_pool(self._axes, x, *settings))
         native.store(self, "kernel_size", kernel_size)
         native.store(self, "stride", stride)
+        self.pad_mode = pad_mode.upper()
 
 
 class AvgPool1d(_AvgPool):
@@ -178,6 +230,7 @@ class AvgPool1d(_AvgPool):
 
 class AvgPool2d(_AvgPool):
     _axes = 2
+    avg_pool = _provided(_pooling_primitive)
 
 
 class AvgPool3d(_AvgPool):
@@ -190,6 +243,8 @@ class AdaptiveAvgPool1d(_Function):
 
 
 class AdaptiveAvgPool2d(_Function):
+    adaptive_avgpool2d = _whole_layer
+
     def __init__(self, output_size):
         super().__init__(ops.adaptive_avg_pool2d, output_size)
 

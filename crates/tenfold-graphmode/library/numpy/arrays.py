@@ -15,7 +15,12 @@ def array(object, dtype=None):
 
 
 def _unary(function):
-    return lambda x: array(function(array(x)))
+    def apply(x, *, where=True):
+        # NumPy leaves the other elements undefined.
+        result = array(function(array(x)))
+        return result if where is True else ops.masked_fill(result, logical_not(where), 0)
+
+    return apply
 
 
 def _binary(function):
@@ -23,7 +28,7 @@ def _binary(function):
 
 
 asarray = ascontiguousarray = array
-sqrt, exp, log, log2, log10, sin, cos, tan, tanh, abs, sign, square, logical_not, round = map(
+sqrt, exp, log, log2, log10, sin, cos, tan, tanh, abs, sign, square, logical_not = map(
     _unary,
     (
         ops.sqrt,
@@ -39,11 +44,10 @@ sqrt, exp, log, log2, log10, sin, cos, tan, tanh, abs, sign, square, logical_not
         ops.sign,
         ops.square,
         ops.logical_not,
-        ops.round,
     ),
 )
 floor, ceil = _unary(lambda x: ops.floor(ops._floating(x))), _unary(lambda x: ops.ceil(ops._floating(x)))
-add, subtract, multiply, divide, power, maximum, minimum, equal, matmul, logical_and, logical_or = map(
+add, subtract, multiply, divide, _power, maximum, minimum, equal, matmul, logical_and, logical_or = map(
     _binary,
     (
         ops.add,
@@ -59,6 +63,13 @@ add, subtract, multiply, divide, power, maximum, minimum, equal, matmul, logical
         ops.logical_or,
     ),
 )
+
+
+def power(x1, x2):
+    # Tables of positions call this for each element.
+    if native.type(x2) is float and native.type(x1) in (int, float) and x1 > 0:
+        return native.convert(x1**x2, float64, "array")
+    return _power(x1, x2)
 
 
 def full(shape, fill_value, dtype=None):
@@ -225,29 +236,82 @@ def dot(a, b):
     return matmul(a, b)
 
 
-class random:
-    """Only the shapes matter: a run that needs these numbers is refused."""
+def full_like(a, fill_value, dtype=None):
+    return full(array(a).shape, fill_value, dtype or array(a).dtype)
 
-    def seed(seed=None):
-        pass
 
-    def randn(*shape):
-        return array(ops.randn(shape), float64)
+def split(ary, indices_or_sections, axis=0):
+    ops._check_equal_parts(array(ary), indices_or_sections, axis)
+    return array_split(ary, indices_or_sections, axis)
 
-    def normal(loc=0.0, scale=1.0, size=()):
-        return array(ops.randn(size), float64) * scale + loc
 
-    def uniform(low=0.0, high=1.0, size=()):
-        return array(ops.rand(size), float64) * (high - low) + low
+def array_split(ary, indices_or_sections, axis=0):
+    return list(ops.tensor_split(array(ary), array(indices_or_sections).tolist(), axis))
 
-    def rand(*shape):
-        return random.uniform(size=shape)
 
-    def random(size=()):
-        return random.uniform(size=size)
+def swapaxes(a, axis1, axis2):
+    return ops.swapaxes(array(a), axis1, axis2)
 
-    def standard_normal(size=()):
-        return random.normal(size=size)
 
-    def randint(low, high=None, size=(), dtype=int):
-        return array(random.uniform(*((0, low) if high is None else (low, high)), size), dtype)
+def moveaxis(a, source, destination):
+    return ops.movedim(array(a), source, destination)
+
+
+def ravel(a):
+    return array(a).ravel()
+
+
+def column_stack(tup):
+    return ops.column_stack(map(array, tup))
+
+
+def dstack(tup):
+    return ops.dstack(map(array, tup))
+
+
+def indices(dimensions, dtype=int):
+    return stack(meshgrid(*[arange(size, dtype=dtype) for size in dimensions], indexing="ij"))
+
+
+def tensordot(a, b, axes=2):
+    return ops.tensor_dot(*native.promote(array(a), array(b)), axes)
+
+
+def kron(a, b):
+    return ops.kron(array(a), array(b))
+
+
+def var(a, axis=None, *, ddof=0, keepdims=False):
+    return ops.var(ops._floating(array(a)), axis, ddof, keepdims)
+
+
+def std(a, axis=None, *, ddof=0, keepdims=False):
+    return sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def diff(a, *, axis=-1):
+    return ops._along(array(a), axis, 1, None) - ops._along(array(a), axis, None, -1)
+
+
+def round(a, decimals=0):
+    return array(ops.round(array(a), decimals=decimals))
+
+
+class _Grid:
+    def __getitem__(self, ranges):
+        if isinstance(ranges, slice):
+            return arange(ranges.start or 0, ranges.stop, ranges.step or 1)
+        return stack(meshgrid(*[self[axis] for axis in ranges], indexing="ij"))
+
+
+mgrid = _Grid()
+arcsin, arccos, arctan, sinh, cosh, log1p, expm1 = map(
+    _unary, (ops.asin, ops.acos, ops.atan, ops.sinh, ops.cosh, ops.log1p, ops.expm1)
+)
+isnan, isinf, isfinite, negative = map(_unary, (ops.isnan, ops.isinf, ops.isfinite, ops.neg))
+mod, floor_divide, arctan2, isclose = map(_binary, (ops.remainder, ops.floor_div, ops.atan2, ops.isclose))
+not_equal, less, less_equal, greater, greater_equal = map(
+    _binary, (ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal)
+)
+absolute, around, rint, remainder, true_divide, amax, amin = abs, round, round, mod, divide, max, min
+empty, empty_like, copy = zeros, zeros_like, array

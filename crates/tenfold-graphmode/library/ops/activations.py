@@ -74,6 +74,26 @@ def gelu(input, approximate="none"):
     return native.op("gelu" if approximate == "none" else "gelu_tanh", (input,))
 
 
+def softmin(x, axis=-1):
+    return softmax(neg(x), axis)
+
+
+def hardshrink(input, lambd=0.5):
+    return masked_fill(input, abs(input) <= lambd, 0)
+
+
+def softshrink(input, lambd=0.5):
+    return input - clamp(input, -lambd, lambd)
+
+
+def tanhshrink(input):
+    return input - tanh(input)
+
+
+def threshold(input, thr, value):
+    return where(input > thr, input, _like(value, input))
+
+
 def glu(x, axis=-1):
     values, gates = chunk(x, 2, axis)
     return mul(values, sigmoid(gates))

@@ -119,5 +119,9 @@ def rand_like(input, seed=None, *, dtype=None):
     return rand(input.shape, dtype=dtype or input.dtype)
 
 
+def normal(shape, mean, stddev, seed=None):
+    return randn(shape) * stddev + mean
+
+
 def standard_normal(shape, seed=None):
     return randn(shape)

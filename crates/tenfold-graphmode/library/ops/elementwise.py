@@ -84,6 +84,7 @@ sqrt, rsqrt, exp, log, erf, reciprocal, sin, cos, tan, asin, acos, atan, sinh, c
     _on_floats(name)
     for name in "sqrt rsqrt exp log erf reciprocal sin cos tan asin acos atan sinh cosh tanh sigmoid".split()
 ]
+asinh, acosh, atanh = _on_floats("asinh"), _on_floats("acosh"), _on_floats("atanh")
 
 
 def logical_not(input):
@@ -162,6 +163,31 @@ def ceil(input):
     return _rounding("ceil", input)
 
 
+def frac(x):
+    return sub(x, trunc(x))
+
+
+def logit(input, eps=None):
+    input = input if eps is None else clamp(input, eps, 1 - eps)
+    return log(input / (1 - input))
+
+
+def addcmul(input, tensor1, tensor2, value=1):
+    return input + tensor1 * tensor2 * value
+
+
+def addcdiv(input, tensor1, tensor2, value=1):
+    return input + tensor1 / tensor2 * value
+
+
+def truncate_div(x, y):
+    return div(x, y, rounding_mode="trunc")
+
+
+def identity(input_x):
+    return _like(input_x, input_x)
+
+
 def trunc(input):
     return mul(sign(input), floor(abs(input)))
 
@@ -191,6 +217,11 @@ def nan_to_num(input, nan=None, posinf=None, neginf=None):
 
 def stop_gradient(value):
     return value
+
+
+def assign(variable, value):
+    native.replace(variable, variable._in_place(broadcast_to(_like(value, variable), variable.shape)))
+    return variable
 
 
 def depend(value, expr):

@@ -68,3 +68,20 @@ def nonzero(input, *, as_tuple=False):
 def masked_select(input, mask):
     input, mask = _broadcast_all([input, mask])
     return input[mask]
+
+
+def argwhere(input):
+    return nonzero(input)
+
+
+def unique(input):
+    """The values in the order of their first appearance, and each element's place among them."""
+    values, _, places = native.op("unique", (ravel(input),), 3)
+    return values, reshape(cast(places, int64 if input.dtype is int64 else int32), input.shape)
+
+
+def sequence_mask(lengths, maxlen=None):
+    return arange(amax(lengths) if maxlen is None else maxlen) < expand_dims(lengths, -1)
+
+
+gather_d = gather_elements

@@ -63,6 +63,30 @@ def dot(input, other):
     return reshape(_batch_matmul(input, columns), input.shape[:-1] + other.shape[:-2] + other.shape[-1:])
 
 
+def tensor_dot(x1, x2, axes):
+    left, right = (py.range(-axes, 0), py.range(axes)) if isinstance(axes, int) else map(_sizes, axes)
+    x1 = movedim(x1, left, py.range(-len(left), 0))
+    x2 = movedim(x2, right, py.range(len(right)))
+    rows, summed, columns = x1.shape[: x1.ndim - len(left)], x2.shape[: len(right)], x2.shape[len(right) :]
+    if _differ(x1.shape[len(rows) :], summed):
+        raise ValueError(f"the axes to sum over have the sizes {x1.shape[len(rows) :]} and {summed}")
+    depth = _product(summed)
+    return reshape(_batch_matmul(reshape(x1, (-1, depth)), reshape(x2, (depth, -1))), rows + columns)
+
+
+def kron(input, other):
+    rank = py.max(input.ndim, other.ndim)
+    sizes = zip(*[(1,) * (rank - x.ndim) + x.shape for x in (input, other)])
+    coarse = reshape(input, [size for outer, inner in sizes for size in (outer, 1)])
+    fine = reshape(other, [size for outer, inner in sizes for size in (1, inner)])
+    return reshape(coarse * fine, [outer * inner for outer, inner in sizes])
+
+
+def bidense(input1, input2, weight, bias=None):
+    product = reduce_sum(tensor_dot(input1, weight, (-1, 1)) * expand_dims(input2, -2), -1)
+    return product if bias is None else product + bias
+
+
 def bias_add(input_x, bias):
     return add(input_x, _per_channel(bias, input_x))
 
@@ -117,3 +141,11 @@ def dropout(input, p=0.5, training=True, seed=None):
     if not training or p == 0:
         return input
     return where(greater_equal(rand(input.shape), p), div(input, 1 - p), zeros((), input.dtype))
+
+
+def dropout2d(input, p=0.5, training=True):
+    _require(not training or p == 0, "dropping channels, as in training,")
+    return input
+
+
+dropout1d = dropout3d = dropout2d

@@ -87,8 +87,10 @@ GatherD, GatherNd, ScatterNd, TensorScatterUpdate, TensorScatterAdd, MaskedFill,
 ReduceSum, ReduceMean, ReduceMax, ReduceMin, ReduceProd, ReduceAny, ReduceAll = map(
     _reduction, (reduce_sum, mean, amax, amin, lambda x, axis, keep_dims: prod(x, axis, keep_dims, x.dtype), any, all)
 )
-TensorAdd, Partial, Print, Identity = Add, _plain(partial), _plain(print), _plain(lambda x: _like(x, x))
+TensorAdd, Partial, Print, Identity = Add, _plain(partial), _plain(print), _plain(identity)
 GeLU = Gelu = _plain(lambda x: gelu(x, "tanh"))
+Dense, Unique, Erfc, Trunc, TruncateDiv, Lerp = map(_plain, (dense, unique, erfc, trunc, truncate_div, lerp))
+Assign, Asinh, Acosh, Atanh, LogicalXor = map(_plain, (assign, asinh, acosh, atanh, logical_xor))
 Softplus = _plain(_on_floats("softplus"))
 FillV2 = _plain(lambda shape, value: full(shape, value))
 SquaredDifference = _plain(lambda x, y: square(sub(x, y)))
@@ -235,8 +237,7 @@ def BiasAdd(data_format="NCHW"):
 
 def Split(axis=0, output_num=1):
     def cut(x):
-        if x.shape[axis] % output_num:
-            raise ValueError(f"an axis of size {x.shape[axis]} cannot be split into {output_num} equal parts")
+        _check_equal_parts(x, output_num, axis)
         return chunk(x, output_num, axis)
 
     return Primitive(cut)
@@ -280,6 +281,53 @@ def Conv2D(
 ):
     _channels_first(data_format)
     return Primitive(lambda x, weight: conv2d(x, weight, None, stride, pad_mode, pad, dilation, group))
+
+
+Conv3D = Conv2D
+
+
+def Conv2DTranspose(
+    out_channel,
+    kernel_size,
+    pad_mode="valid",
+    pad=0,
+    pad_list=None,
+    mode=1,
+    stride=1,
+    dilation=1,
+    group=1,
+    data_format="NCHW",
+):
+    _channels_first(data_format)
+    _require(pad_list is None, "pad_list")
+    return Primitive(lambda x, weight, shape: _spread(x, weight, shape, stride, pad_mode, pad, dilation, group))
+
+
+def BatchNorm(is_training=False, epsilon=1e-5, momentum=0.1, data_format="NCHW"):
+    _channels_first(data_format)
+    # MindSpore's other four results are workspace for the gradient.
+    others = (native.missing("a result of BatchNorm after the first"),) * 4
+
+    def normalize(x, scale, bias, mean, variance):
+        return batch_norm(x, mean, variance, scale, bias, is_training, eps=epsilon), *others
+
+    return Primitive(normalize)
+
+
+def LpNorm(axis, p=2, keep_dims=False, epsilon=1e-12):
+    return Primitive(lambda x: maximum(_vector_norm(x, p, axis, keep_dims), epsilon))
+
+
+def SpaceToDepth(block_size):
+    return Primitive(lambda x: native.op("space_to_depth", (x,), block=block_size))
+
+
+def UniformReal(seed=0, seed2=0):
+    return Primitive(rand)
+
+
+def ResizeBilinear(size, align_corners=False, half_pixel_centers=False):
+    return Primitive(lambda x: _resize(x, size, "linear", align_corners, half_pixel_centers))
 
 
 def MaxPool(kernel_size=1, strides=1, pad_mode="valid", data_format="NCHW"):

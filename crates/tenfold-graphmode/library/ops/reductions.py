@@ -87,6 +87,14 @@ def std(input, axis=None, ddof=0, keepdims=False):
     return sqrt(var(input, axis, ddof, keepdims))
 
 
+def var_mean(input, axis=None, ddof=0, keepdims=False):
+    return var(input, axis, ddof, keepdims), mean(input, axis, keepdims)
+
+
+def std_mean(input, axis=None, ddof=0, keepdims=False):
+    return std(input, axis, ddof, keepdims), mean(input, axis, keepdims)
+
+
 def _vector_norm(x, order, axis, keep_dims):
     if order in (1, 2):
         return _reduce("reduce_l1" if order == 1 else "reduce_l2", x, axis, keep_dims)

@@ -134,6 +134,19 @@ def vstack(inputs):
     return concat([x if x.ndim > 1 else reshape(x, (1, -1)) for x in inputs])
 
 
+def dstack(tensors):
+    return concat([x if x.ndim > 2 else reshape(x, (1,) * (2 - x.ndim) + x.shape + (1,)) for x in tensors], 2)
+
+
+def column_stack(tensors):
+    return concat([x if x.ndim > 1 else reshape(x, (-1, 1)) for x in tensors], 1)
+
+
+def _check_equal_parts(x, count, axis):
+    if isinstance(count, int) and x.shape[axis] % count:
+        raise ValueError(f"an axis of size {x.shape[axis]} cannot be split into {count} equal parts")
+
+
 def split(tensor, split_size_or_sections, axis=0):
     axis, sizes = _axis(axis, tensor.ndim), split_size_or_sections
     if isinstance(sizes, int):
@@ -215,6 +228,20 @@ def repeat_interleave(input, repeats, axis=None):
     return native.op("gather", (input, [source for row in sources for source in row]), axis=axis)
 
 
+def repeat_elements(x, rep, axis=0):
+    return repeat_interleave(x, native.int(rep), axis)
+
+
+def rot90(input, k, dims):
+    for _ in py.range(k % 4):
+        input = swapaxes(flip(input, dims[1]), *dims)
+    return input
+
+
+def channel_shuffle(x, groups):
+    return reshape(swapaxes(reshape(x, (x.shape[0], groups, x.shape[1] // groups, -1)), 1, 2), x.shape)
+
+
 def _pad_axes(x, pairs, mode="constant", value=None):
     """`pairs` has the padding before and after each axis."""
     if len(pairs) != x.ndim:
@@ -223,8 +250,11 @@ def _pad_axes(x, pairs, mode="constant", value=None):
     return native.op("pad", (x, pads, None if value is None else _like(value, x)), mode=mode)
 
 
-def pad(input_x, padding, mode="constant", value=None):
+def pad(input_x, padding=None, mode="constant", value=None, *, paddings=None):
     padding = padding.tolist() if native.is_tensor(padding) else padding
+    if paddings or (padding and isinstance(padding[0], (tuple, list))):
+        # Before version 2, MindSpore took a pair for each axis.
+        return _pad_axes(input_x, paddings or padding, mode, value)
     pairs = zip(padding[::2], padding[1::2], strict=True)[::-1]
     mode = {"replicate": "edge", "circular": "wrap"}.get(mode, mode)
     return _pad_axes(input_x, ((0, 0),) * (input_x.ndim - len(pairs)) + pairs, mode, value)

@@ -6,9 +6,9 @@ class field:
         self.default, self.factory = default, default_factory
 
 
-def dataclass(cls=None, *, frozen=False, repr=True):
+def dataclass(cls=None, *, frozen=False, repr=True, eq=True, unsafe_hash=False, slots=False):
     if cls is None:
-        return dataclass
+        return lambda cls: dataclass(cls, eq=eq)
     names = cls._fields = tuple(
         {**dict(zip(getattr(cls, "_fields", ()), getattr(cls, "_fields", ()))), **getattr(cls, "__annotations__", {})}
     )
@@ -30,9 +30,14 @@ def dataclass(cls=None, *, frozen=False, repr=True):
 
     if "__init__" not in dict(native.attributes(cls)):
         cls.__init__ = initialize
-    cls.__eq__ = lambda self, other: type(other) is type(self) and asdict(self) == asdict(other)
+    if eq:
+        cls.__eq__ = lambda self, other: type(other) is type(self) and asdict(self) == asdict(other)
     return cls
 
 
 def asdict(value):
     return {name: getattr(value, name) for name in value._fields}
+
+
+def replace(value, /, **changes):
+    return type(value)(**{**asdict(value), **changes})

@@ -21,6 +21,18 @@ def setattr(owner, name, value):
     native.setattr(owner, name, value)
 
 
+def delattr(owner, name):
+    owner.__delattr__(name)
+
+
+def globals():
+    return _Attributes(native.globals())
+
+
+def eval(text):
+    return native.eval(text)
+
+
 def callable(value):
     return isinstance(value, (function, type)) or hasattr(type(value), "__call__")
 
@@ -190,3 +202,9 @@ def next(iterator, *default):
         raise StopIteration()
     iterator.position += 1
     return iterator.items[iterator.position - 1]
+
+
+# What has no part in a network, and what would tell of the machine.
+open, input, bytes, bytearray, complex, id, hash, __file__ = [
+    native.missing(f"'{name}'") for name in "open input bytes bytearray complex id hash __file__".split()
+]

@@ -1,8 +1,19 @@
 # The finite iterators of `itertools`.
 
 
-def chain(*iterables):
-    return tuple([item for items in iterables for item in items])
+class chain:
+    def __new__(cls, *iterables):
+        return chain.from_iterable(iterables)
+
+    @staticmethod
+    def from_iterable(iterables):
+        return tuple([item for items in iterables for item in items])
+
+
+def zip_longest(*iterables, fillvalue=None):
+    columns = map(list, iterables)
+    length = max(map(len, columns), default=0)
+    return zip(*[column + [fillvalue] * (length - len(column)) for column in columns])
 
 
 def repeat(item, times):

@@ -79,3 +79,16 @@ def prod(items, *, start=1):
     for item in items:
         start = start * item
     return start
+
+
+def lcm(a, b):
+    return abs(a * b) // gcd(a, b) if a and b else 0
+
+
+def isqrt(n):
+    root = int(sqrt(n))
+    return root - (root * root > n)
+
+
+def radians(x):
+    return x * (pi / 180)

@@ -3,7 +3,7 @@
 
 class str:
     def __new__(cls, value=""):
-        return native.str(value)
+        return value if native.is_missing(value) else native.str(value)
 
     def lower(self):
         return native.lower(self)
@@ -22,6 +22,20 @@ class str:
 
     def find(self, part):
         return len(self.split(part)[0]) if part in self else -1
+
+    def index(self, part):
+        if part not in self:
+            raise ValueError("substring not found")
+        return self.find(part)
+
+    def rsplit(self, sep, maxsplit=-1):
+        return [part[::-1] for part in self[::-1].split(sep[::-1], maxsplit)[::-1]]
+
+    def partition(self, sep):
+        return (self.split(sep, 1)[0], sep, self.split(sep, 1)[1]) if sep in self else (self, "", "")
+
+    def rpartition(self, sep):
+        return tuple([part[::-1] for part in self[::-1].partition(sep[::-1])[::-1]])
 
     def isdigit(self):
         return self != "" and all([c in "0123456789" for c in self])

@@ -8,6 +8,18 @@ class object:
     def __init__(self):
         pass
 
+    def __init_subclass__(cls):
+        pass
+
+    def __getattribute__(self, name):
+        own = dict(native.attributes(self))
+        if name in own:
+            return own[name]
+        value = getattr(type(self), name)
+        if isinstance(value, property):
+            return value.fget(self)
+        return native.bind(value, self) if isinstance(value, function) and not native.is_method(value) else value
+
     def __setattr__(self, name, value):
         native.store(self, name, value)
 
@@ -27,12 +39,27 @@ class NoneType:
 
 
 class function:
-    pass
+    __doc__ = None
 
 
 class type:
     def __new__(cls, value):
         return native.type(value)
+
+    def __getitem__(self, key):
+        # Except in an enumeration, this is an alias of a type, such as `list[int]`.
+        return self.__members__[key] if hasattr(self, "__members__") else self
+
+    def __iter__(self):
+        if not hasattr(self, "__members__"):
+            raise TypeError("'type' object is not iterable")
+        return [member for name, member in self.__members__.items() if member.name == name]
+
+    def __len__(self):
+        return len(tuple(self))
+
+    def __contains__(self, member):
+        return member in tuple(self)
 
     def __or__(self, other):
         if native.is_compiling():
@@ -75,6 +102,9 @@ class _Attributes:
     def __contains__(self, name):
         return name in dict(native.attributes(self.owner))
 
+    def get(self, name, default=None):
+        return self[name] if name in self else default
+
     def update(self, entries=(), /, **named):
         for name, value in dict(entries, **named).items():
             self[name] = value
@@ -85,19 +115,21 @@ object.__dict__ = property(_Attributes)
 
 class staticmethod:
     def __init__(self, function):
-        self.function = function
+        self.__func__ = function
 
     def __get__(self, instance, owner):
-        return self.function
+        return self.__func__
 
 
 class classmethod(staticmethod):
     def __get__(self, instance, owner):
-        return native.bind(self.function, owner)
+        return native.bind(self.__func__, owner)
 
 
 class int:
     def __new__(cls, value=0):
+        if native.is_missing(value):
+            return value
         return native.int(value) if native.is_static(value) else value._as_number(native.dtype("i64"))
 
 
@@ -108,7 +140,18 @@ class bool(int):
 
 class float:
     def __new__(cls, value=0.0):
+        if native.is_missing(value):
+            return value
         return native.float(value) if native.is_static(value) else value._as_number(native.dtype("f32"))
+
+    @staticmethod
+    def fromhex(text):
+        digits, _, exponent = text.lower().lstrip("+-").replace("0x", "").partition("p")
+        whole, _, fraction = digits.partition(".")
+        number = 0.0
+        for digit in whole + fraction:
+            number = number * 16 + "0123456789abcdef".index(digit)
+        return (-number if text[0] == "-" else number) / 16.0 ** len(fraction) * 2.0 ** int(exponent or 0)
 
     def is_integer(self):
         return self % 1 == 0
@@ -189,75 +232,6 @@ class list(_Sequence):
             self[index] = []
         else:
             self.pop(index)
-
-
-class dict:
-    def __new__(cls, entries=(), /, **named):
-        made = {}
-        made.update(entries, **named)
-        return made
-
-    def keys(self):
-        return native.tuple(self)
-
-    def values(self):
-        return native.tuple(native.parts(self)[1::2])
-
-    def items(self):
-        return zip(self, self.values())
-
-    def get(self, key, default=None):
-        return self[key] if key in self else default
-
-    def copy(self):
-        return {**self}
-
-    def __or__(self, other):
-        return {**self, **other}
-
-    def __delitem__(self, key):
-        self.pop(key)
-
-    def __eq__(self, other):
-        is_alike = isinstance(other, dict) and len(self) == len(other)
-        return is_alike and all([key in other and other[key] == value for key, value in self.items()])
-
-    def update(self, entries=(), /, **named):
-        for key, value in (*(entries.items() if isinstance(entries, dict) else entries), *named.items()):
-            self[key] = value
-
-    def setdefault(self, key, default=None):
-        self[key] = self.get(key, default)
-        return self[key]
-
-    def pop(self, key, *default):
-        value = self.get(key, default[0]) if default else self[key]
-        native.remove_key(self, key)
-        return value
-
-    def clear(self):
-        for key in self:
-            native.remove_key(self, key)
-
-
-class set:
-    def __new__(cls, items=()):
-        return native.set(_members(items))
-
-    def __eq__(self, other):
-        return isinstance(other, set) and len(self) == len(other) == len(self | other)
-
-    def __or__(self, other):
-        return native.set(native.parts(self) + native.parts(other))
-
-    def add(self, item):
-        if item not in self:
-            native.push(self, item)
-
-
-def _members(items):
-    """For a use in which the order does not matter, so that a set will do."""
-    return native.parts(items) if isinstance(items, set) else native.list(items)
 
 
 class BaseException:
@@ -348,4 +322,18 @@ class ZeroDivisionError(ArithmeticError):
     pass
 
 
+class FileNotFoundError(OSError):
+    pass
+
+
+class Warning(Exception):
+    pass
+
+
+class UserWarning(Warning):
+    pass
+
+
+DeprecationWarning = FutureWarning = RuntimeWarning = UserWarning
+IOError = OSError
 Ellipsis = ...

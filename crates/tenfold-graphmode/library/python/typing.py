@@ -1,8 +1,10 @@
 # The names that only describe a program: those of `typing`, `abc`, `collections.abc`, `numbers` and `warnings`.
 
+from collections import _Record
+
 annotations = absolute_import = division = print_function = None
 TYPE_CHECKING = False
-Dict, List, Tuple = dict, list, tuple
+Dict, List, Set, Tuple = dict, list, set, tuple
 
 
 class ABC:
@@ -15,6 +17,12 @@ class ABCMeta:
 
 class Generic:
     pass
+
+
+class NamedTuple(_Record):
+    def __init_subclass__(cls):
+        cls._fields = tuple(cls.__annotations__)
+        cls._field_defaults = {name: getattr(cls, name) for name in cls._fields if hasattr(cls, name)}
 
 
 class Callable:
@@ -45,7 +53,7 @@ class Any:
     _stands_for = None
 
 
-Real = Number
+Real, Protocol = Number, Generic
 Optional = Union = Type = Literal = Any
 
 
@@ -59,3 +67,6 @@ def abstractmethod(function):
 
 def warn(message, *args, **options):
     pass
+
+
+filterwarnings = simplefilter = warn

@@ -155,6 +155,22 @@ class ndarray(_Array):
     def repeat(self, repeats, axis=None):
         return ops.repeat_interleave(self, repeats, axis)
 
+    def fill(self, value):
+        native.replace(self, ops.full(self.shape, value, dtype=self.dtype))
+
+
+def _numpy_function(name):
+    def method(self, *args, **kwargs):
+        import numpy
+
+        return getattr(numpy, name)(self, *args, **kwargs)
+
+    return method
+
+
+for name in ("all", "any", "argmax", "argmin", "argsort", "cumsum", "dot", "nonzero", "round", "std", "var"):
+    setattr(ndarray, name, _numpy_function(name))
+
 
 class Tensor(_Array):
     def __new__(cls, input_data=None, dtype=None, shape=None, init=None, const_arg=False):
@@ -247,6 +263,9 @@ class Tensor(_Array):
 
     def new_zeros(self, size, dtype=None):
         return ops.zeros(size, dtype or self.dtype)
+
+    def fill(self, value):
+        return ops.full_like(self, value)
 
     def new_ones(self, size, dtype=None):
         return ops.ones(size, dtype or self.dtype)
@@ -379,6 +398,8 @@ for name in """
     masked_select matmul maximum minimum mm moveaxis movedim mul ne neg negative nonzero norm not_equal outer pow
     reciprocal remainder roll round rsqrt scatter sigmoid sign sin sinh sqrt square sub swapdims tan tanh tril triu
     trunc unsqueeze
+    absolute acosh addcdiv addcmul argwhere asinh atanh baddbmm divide erfc frac hardshrink lerp logit multiply
+    nan_to_num rot90 subtract tensor_split true_divide
 """.split():
     setattr(Tensor, name, getattr(ops, name))
 

@@ -4,6 +4,8 @@ import mindspore.ops as ops
 from mindspore.dtype import _resolve, bool_, float16, float32, float64, int32, int64
 
 _FAR = 2**62
+# Up to this many elements are listed faster than a tensor of their places is computed.
+_FEW = 256
 
 
 def _expanded(x, index):
@@ -85,8 +87,35 @@ def _get_item(x, index):
     return ops.transpose(x, range(rank, rank + first) + range(rank) + range(rank + first, x.ndim))
 
 
+def _few_places(x, index):
+    """The coordinates of each element, if `index` has a known int or slice for each axis and picks only a few."""
+    shape, places, axis = x.shape, [()], 0
+    if native.type(index) is not tuple or native.len(index) != native.len(shape):
+        return None
+    for entry in index:
+        kind, size = native.type(entry), shape[axis]
+        bounds = (size, entry.start, entry.stop, entry.step) if kind is slice else (size, entry)
+        if [bound for bound in bounds if native.is_tensor(bound) or native.type(bound) is float]:
+            return None
+        if kind is slice and size <= _FEW:
+            picked = native.range(*entry.indices(size))
+        elif kind is int and -size <= entry < size:
+            picked = (entry,)
+        else:
+            return None
+        if native.len(places) * native.len(picked) > _FEW:
+            return None
+        places, axis = [place + (at,) for place in places for at in picked], axis + 1
+    return places
+
+
 def _with_item(x, index, value):
     """A copy of `x` in which what `index` picks is `value`."""
+    # Tables and masks are filled piece by piece in long loops, so a piece must not cost what the whole does.
+    places = _few_places(x, index) if native.type(value) in (int, float) else None
+    if places and x.ndim:
+        updates = native.op("fill", ((native.len(places),),), value=native.convert(value, x.dtype, "tensor"))
+        return ops._like(native.op("scatter_nd", (x, native.literal(places, float32), updates)), x)
     value = ops._like(ops.cast(Tensor(value) if isinstance(value, (list, tuple)) else value, x.dtype), x)
     if native.is_tensor(index) and index.dtype is bool_ and index.ndim == x.ndim and value.ndim == 0:
         return ops._like(native.op("where", (index, value, x)), x)

@@ -28,6 +28,7 @@ impl Machine {
     }
 
     fn field(&mut self, value: &Val) -> Result<Attribute> {
+        self.need(value)?;
         self.nested(|machine| {
             Ok(match *value {
                 Val::Bool(flag) => Attribute::Bool(flag),

@@ -6,7 +6,7 @@ mod tensors;
 
 use tenfold_ir::DType;
 
-use crate::fault::{Result, fail};
+use crate::fault::{Fault, Result, fail};
 use crate::python::{Arguments, HIDDEN, Items, Machine, Place, Val};
 
 impl Machine {
@@ -24,6 +24,15 @@ impl Machine {
                 Val::Bool(self.is_subclass(*class, *base))
             }
             ("type", [value]) => Val::Class(self.visible_class(value)?),
+            ("missing", [Val::Str(what)]) => self.missing(&Fault::unsupported(what)),
+            ("is_missing", [value]) => Val::Bool(value.is_missing()),
+            ("need", [value]) => self.need(value).map(|()| value.clone())?,
+            ("plain", [value]) => self.plain(value),
+            ("module", [Val::Str(name)]) => self.loaded_module(name),
+            ("globals", []) => self.program_module(),
+            ("eval", [Val::Str(text)]) => self.evaluate_text(text)?,
+            ("signature", [Val::Function(id)]) => self.signature(*id)?,
+            ("is_method", [value]) => Val::Bool(matches!(value, Val::Method(_))),
             ("is_compiling", []) => Val::Bool(self.is_compiling),
             ("as_python", [function]) => {
                 let was_compiling = std::mem::take(&mut self.is_compiling);
@@ -98,13 +107,18 @@ impl Machine {
                 items.edit().push(item.clone());
                 Val::None
             }
-            ("remove_key", [Val::Dict(entries), key]) => {
+            ("remove_key", [container @ (Val::Dict(entries) | Val::Set(entries)), key]) => {
+                let stride = if matches!(container, Val::Dict(_)) {
+                    2
+                } else {
+                    1
+                };
                 let position = self
-                    .search(entries, 2, key)?
-                    .filter(|position| position + 2 <= entries.len());
+                    .search(entries, stride, key)?
+                    .filter(|position| position + stride <= entries.len());
                 Val::Bool(
                     position
-                        .map(|position| drop(entries.edit().drain(position..position + 2)))
+                        .map(|position| drop(entries.edit().drain(position..position + stride)))
                         .is_some(),
                 )
             }

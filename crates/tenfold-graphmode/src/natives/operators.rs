@@ -86,6 +86,7 @@ impl Machine {
 
     /// An integer, or a list of them, becomes a tensor of `i64`.
     fn operand(&mut self, operand: &Val) -> Result<Option<ValueId>> {
+        self.need(operand)?;
         Ok(Some(match operand {
             Val::None => return Ok(None),
             Val::Tensor(id) => self.tensors[id.0].value,

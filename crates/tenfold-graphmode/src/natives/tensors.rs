@@ -9,6 +9,9 @@ use crate::tensors::Kind;
 
 impl Machine {
     pub(super) fn tensor_native(&mut self, name: &str, arguments: &[Val]) -> Result {
+        arguments
+            .iter()
+            .try_for_each(|argument| self.need(argument))?;
         Ok(match (name, arguments) {
             ("promote", [left, right]) => Val::tuple(self.promoted(left, right)?),
             ("convert", [value, Val::DType(dtype), Val::Str(kind)]) => {
@@ -69,6 +72,13 @@ impl Machine {
             level = next;
             if shape.len() > MAX_RANK {
                 return Err(Fault::limit(format!("a tensor has over {} axes", MAX_RANK)));
+            }
+        }
+        let mut default_float = default_float;
+        for item in &mut level {
+            if let Some(number) = self.float64(item) {
+                *item = Val::Float(number);
+                default_float = DType::F64;
             }
         }
         let integers: Option<Vec<i64>> = level.iter().map(Val::as_int).collect();

@@ -6,11 +6,14 @@ use crate::fault::{Fault, Result, fail};
 
 impl Machine {
     pub fn attribute(&mut self, owner: &Val, name: &str) -> Result {
+        if let Some(missing) = self.passed_on(&[owner])? {
+            return Ok(missing);
+        }
         if let Some(value) = self.find_attribute(owner, name)? {
             return Ok(value);
         }
         match owner {
-            Val::Module(scope) => Err(self.missing_from_module(*scope, name)),
+            Val::Module(scope) => self.stand_in(*scope, name),
             Val::Class(class) => {
                 fail!(
                     AttributeError,
@@ -54,13 +57,12 @@ impl Machine {
             }
             (_, "__class__") => Some(Val::Class(self.visible_class(owner)?)),
             (Val::Class(class), "__name__") => Some(Val::Str(self.classes[class.0].name.clone())),
+            (Val::Class(class), "__mro__") => {
+                let order = &self.classes[class.0].order;
+                Some(Val::tuple(order.iter().copied().map(Val::Class).collect()))
+            }
             (Val::Class(class), _) => return self.class_attribute(*class, None, None, name),
-            (Val::Function(id), "__name__") => self.functions[id.0]
-                .code
-                .name
-                .rsplit('.')
-                .next()
-                .map(Val::str),
+            (Val::Function(id), _) => self.function_attribute(*id, name),
             (Val::Slice(bounds), "start") => Some(bounds.get(0)),
             (Val::Slice(bounds), "stop") => Some(bounds.get(1)),
             (Val::Slice(bounds), "step") => Some(bounds.get(2)),
@@ -83,7 +85,7 @@ impl Machine {
             return Ok(None);
         };
         match self.call_with(&fallback, vec![Val::str(name)]) {
-            Err(fault) if fault.class == "AttributeError" => Ok(None),
+            Err(fault) if fault.class == "AttributeError" && !fault.is_unsupported() => Ok(None),
             value => value.map(Some),
         }
     }
@@ -124,6 +126,12 @@ impl Machine {
     }
 
     pub fn set_attribute(&mut self, owner: &Val, name: &str, value: Val) -> Result<()> {
+        if self.passed_on(&[owner])?.is_some() {
+            return Ok(());
+        }
+        if let (&Val::Class(class), "__name__", Val::Str(text)) = (owner, name, &value) {
+            self.classes[class.0].name = text.clone();
+        }
         if let &Val::Object(_, class) = owner {
             if let Some(descriptor @ Val::Object(..)) = self.inherited(class, None, name)
                 && let Some(set) = self.special(&descriptor, "__set__")?
@@ -148,6 +156,12 @@ impl Machine {
         Ok(match *owner {
             Val::Object(scope, _) | Val::Module(scope) => scope,
             Val::Class(class) => self.classes[class.0].scope,
+            // A function of the library may stand for a class, on which a new attribute would have an effect.
+            Val::Function(id) if !self.functions[id.0].code.is_library => {
+                let scope = self.functions[id.0].attributes;
+                let scope = scope.unwrap_or_else(|| self.new_scope(None));
+                *self.functions[id.0].attributes.insert(scope)
+            }
             Val::Tensor(id) => {
                 let scope = self.tensors[id.0]
                     .attributes

@@ -20,24 +20,13 @@ impl Machine {
     pub(super) fn define_class(&mut self, def: &ast::StmtClassDef) -> Result {
         let mut bases = Vec::new();
         for base in self.spread(def.bases())? {
+            self.need(&base)?;
             let Val::Class(base) = base else {
                 fail!(TypeError, "a base of {} is not a class", def.name)
             };
-            let Class {
-                name,
-                scope,
-                is_library,
-                ..
-            } = &self.classes[base.0];
-            if *is_library
-                && !self.frame.is_library
-                && &**name != "object"
-                && self.own(*scope, "__new__").is_some()
-            {
-                return Err(Fault::unsupported(format!("a subclass of {name}")));
-            }
             bases.push(base);
         }
+        self.check_bases(&bases)?;
         for keyword in def.keywords() {
             if !matches!(self.evaluate(&keyword.value)?, Val::Class(meta) if &*self.classes[meta.0].name == "ABCMeta")
             {
@@ -73,7 +62,63 @@ impl Machine {
             },
             |machine| machine.block(&def.body),
         )?;
+        let module = self.own(self.frame.module, "__name__");
+        self.set_name(scope, "__module__", module.unwrap_or(Val::None));
+        if !is_library {
+            self.announce_subclass(id, def)?;
+        }
         Ok(Val::Class(id))
+    }
+
+    /// A builtin type has no instances that could be of a subclass, unless a base wraps a [plain](Self::plain) value.
+    fn check_bases(&self, bases: &[ClassId]) -> Result<()> {
+        let wraps = |&base: &ClassId| self.inherited(base, None, "_wraps_plain").is_some();
+        if self.frame.is_library || bases.iter().any(wraps) {
+            return Ok(());
+        }
+        for base in bases.iter().map(|base| &self.classes[base.0]) {
+            if base.is_library
+                && &*base.name != "object"
+                && self.own(base.scope, "__new__").is_some()
+            {
+                return Err(Fault::unsupported(format!("a subclass of {}", base.name)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls `__init_subclass__`. A scope keeps no order, so `_assigned` lists the names for an enumeration.
+    fn announce_subclass(&mut self, class: ClassId, def: &ast::StmtClassDef) -> Result<()> {
+        let Some(hook) = self.inherited(class, Some(class), "__init_subclass__") else {
+            return Ok(());
+        };
+        let targets = def.body.iter().flat_map(|statement| match statement {
+            ast::Stmt::Assign(assign) => &assign.targets[..],
+            ast::Stmt::AnnAssign(assign) if assign.value.is_some() => {
+                std::slice::from_ref(&*assign.target)
+            }
+            _ => &[],
+        });
+        let names = targets.flat_map(|target| match target {
+            ast::Expr::Tuple(several) => &several.elts[..],
+            _ => std::slice::from_ref(target),
+        });
+        let names = names.filter_map(|name| Some(Val::str(&name.as_name_expr()?.id)));
+        self.set_name(
+            self.classes[class.0].scope,
+            "_assigned",
+            Val::tuple(names.collect()),
+        );
+        let hook = self.find_attribute(&hook, "__func__")?.unwrap_or(hook);
+        self.call_with(&hook, vec![Val::Class(class)]).map(drop)
+    }
+
+    /// The dict, tuple, string or number inside an instance of a subclass of its type. Any other value stays as it is.
+    pub fn plain(&self, value: &Val) -> Val {
+        match *value {
+            Val::Object(scope, _) => self.own(scope, "__plain__").unwrap_or(value.clone()),
+            _ => value.clone(),
+        }
     }
 
     /// Python's C3 order.
@@ -158,6 +203,7 @@ impl Machine {
     }
 
     pub fn class_of(&self, value: &Val) -> Result<ClassId> {
+        self.need(value)?;
         self.builtin_class(match value {
             Val::Object(_, class) => return Ok(*class),
             Val::None => "NoneType",
@@ -179,7 +225,9 @@ impl Machine {
                 Kind::Array => "ndarray",
                 Kind::Number => "number",
             },
-            Val::Ellipsis | Val::Module(_) | Val::Super(..) | Val::Poison(_) => "object",
+            Val::Ellipsis | Val::Module(_) | Val::Super(..) | Val::Missing(_) | Val::Poison(_) => {
+                "object"
+            }
         })
     }
 
@@ -225,11 +273,22 @@ impl Machine {
                     _ => self.visible_class(value)?,
                 };
                 match self.own(self.classes[wanted.0].scope, "_stands_for") {
+                    Some(test @ Val::Function(_)) => {
+                        let answer = self.call_with(&test, vec![value.clone()])?;
+                        self.known_truth(&answer)
+                    }
                     Some(members) => {
                         self.nested(|machine| machine.is_instance(value, &members, is_compiled))
                     }
                     None => Ok(self.is_subclass(class, *wanted)),
                 }
+            }
+            // NumPy's element types are the classes of its scalars.
+            &Val::DType(dtype) if !is_compiled => {
+                self.need(value)?;
+                Ok(
+                    matches!(*value, Val::Tensor(id) if self.is_number(id) && self.dtype(id) == dtype),
+                )
             }
             Val::Tuple(members) => {
                 let mut found = false;
@@ -243,6 +302,7 @@ impl Machine {
                 Ok(found)
             }
             other => {
+                self.need(other)?;
                 let kind = self.type_name(other);
                 fail!(
                     TypeError,

@@ -35,7 +35,8 @@ impl Machine {
 
     /// The keys and values of a dict, in turn.
     pub fn entries(&mut self, mapping: &Val) -> Result<Vec<Val>> {
-        let Val::Dict(entries) = mapping else {
+        self.need(mapping)?;
+        let Val::Dict(entries) = self.plain(mapping) else {
             fail!(
                 TypeError,
                 "'{}' object is not a dict",
@@ -91,16 +92,27 @@ impl Machine {
     /// The position of a key among every `stride`th item. Keys that are objects or tensors match by identity.
     pub fn search(&mut self, items: &Items, stride: usize, key: &Val) -> Result<Option<usize>> {
         self.spend(items.len() / 16)?;
+        self.need(key)?;
+        let key = &match self.plain(key) {
+            Val::Dict(_) => key.clone(),
+            plain => plain,
+        };
         if let Val::Str(text) = key {
             self.spend(items.len() * (text.len() / 256))?;
         }
         if matches!(key, Val::Str(_) | Val::Tensor(_) | Val::Object(..)) {
-            return Ok(items
-                .read()
-                .iter()
-                .step_by(stride)
-                .position(|item| item.is(key))
-                .map(|at| at * stride));
+            for (at, item) in items.read().iter().step_by(stride).enumerate() {
+                let is_match = match item {
+                    Val::Missing(_) | Val::Object(..) => self
+                        .need(item)
+                        .map(|()| item.is(key) || self.plain(item).is(key))?,
+                    _ => item.is(key),
+                };
+                if is_match {
+                    return Ok(Some(at * stride));
+                }
+            }
+            return Ok(None);
         }
         for position in (0..items.len()).step_by(stride) {
             if self.equal(&items.get(position), key)? {
@@ -150,8 +162,7 @@ impl Machine {
                         .collect::<String>(),
                 ))
             }
-            // Such as `list[int]` in an alias of a type.
-            (Val::Class(_), _) => Ok(owner.clone()),
+            (Val::Missing(_), _) => self.passed_on(&[owner]).map(|_| owner.clone()),
             _ => {
                 let Some(method) = self.special(owner, "__getitem__")? else {
                     fail!(
@@ -201,6 +212,7 @@ impl Machine {
                     .edit()
                     .splice(start as usize..stop.max(start) as usize, values);
             }
+            (Val::Missing(_), _) => drop(self.passed_on(&[owner])?),
             (Val::List(items), _) => {
                 let position = self.position(owner, &index, items.len())?;
                 items.edit()[position] = value;

@@ -6,6 +6,7 @@ use ruff_text_size::Ranged;
 use super::{Items, Machine, Val};
 use crate::fault::{Fault, Result, fail};
 use crate::flow::Condition;
+use crate::source::{File, Span};
 
 impl Machine {
     pub(super) fn evaluate(&mut self, expression: &Expr) -> Result {
@@ -26,6 +27,30 @@ impl Machine {
             .map_err(|fault| self.traced(fault, test.range()))
     }
 
+    /// Python's `eval`, among the names of the program's current function.
+    pub fn evaluate_text(&mut self, text: &str) -> Result {
+        let Some(mut frame) = self.program_frame().filter(|_| !self.is_compiling).cloned() else {
+            return Err(Fault::unsupported("'eval' in compiled code"));
+        };
+        self.spend(8 + text.len())?;
+        let file = File {
+            name: "<string>".into(),
+            text: text.trim().into(),
+        };
+        file.check_size()?;
+        let index = self.files.len();
+        self.files.push(file);
+        let statements = self.files[index].parse(index)?;
+        let [ast::Stmt::Expr(statement)] = &statements[..] else {
+            fail!(SyntaxError, "eval takes one expression")
+        };
+        frame.span = Span {
+            file: index,
+            range: statement.range,
+        };
+        self.within(frame, |machine| machine.evaluate(&statement.value))
+    }
+
     fn expression(&mut self, expression: &Expr) -> Result {
         match expression {
             Expr::Name(name) => self.variable(&name.id),
@@ -41,7 +66,12 @@ impl Machine {
                 Number::Complex { .. } => Err(Fault::unsupported("a complex number")),
             },
             Expr::StringLiteral(literal) => self.new_string(literal.value.to_str()),
-            Expr::FString(string) => self.formatted_string(string),
+            Expr::FString(string) => match self.formatted_string(string) {
+                Err(fault) if fault.is_unsupported() && !self.is_compiling => {
+                    Ok(self.missing(&fault))
+                }
+                text => text,
+            },
             Expr::Tuple(tuple) => Ok(Val::tuple(self.spread(&tuple.elts)?)),
             Expr::List(list) => Ok(Val::list(self.spread(&list.elts)?)),
             Expr::Set(set) => self.spread(&set.elts).and_then(|items| self.new_set(items)),
@@ -111,9 +141,17 @@ impl Machine {
                 let entries = self.comprehension(&[key, value], generators)?;
                 self.new_dict(entries)
             }
-            Expr::Yield(_) | Expr::YieldFrom(_) => Err(Fault::unsupported("'yield'")),
+            Expr::Yield(giving) => {
+                let value = giving.value.as_ref().map(|value| self.evaluate(value));
+                self.yield_all(vec![value.unwrap_or(Ok(Val::None))?])
+            }
+            Expr::YieldFrom(giving) => {
+                let iterable = self.evaluate(&giving.value)?;
+                let values = self.iterate(&iterable)?;
+                self.yield_all(values)
+            }
             Expr::Await(_) => Err(Fault::unsupported("'await'")),
-            Expr::BytesLiteral(_) => Err(Fault::unsupported("a bytes literal")),
+            Expr::BytesLiteral(_) => Ok(self.missing(&Fault::unsupported("a bytes literal"))),
             Expr::Starred(_) => fail!(SyntaxError, "cannot use a starred expression here"),
             _ => Err(Fault::unsupported("this expression")),
         }

@@ -3,13 +3,12 @@
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use ruff_python_ast as ast;
 use tenfold_tensor::files::find_beside;
 
 use super::{BUILTINS, Frame, Machine, ScopeId, Val};
-use crate::fault::{Fault, Result, fail};
+use crate::fault::{Fault, Result, Severity, fail};
 use crate::source::File;
 use crate::{library, limits};
 
@@ -18,6 +17,8 @@ pub struct ModuleInfo {
     /// What a relative import starts from.
     package: String,
     is_library: bool,
+    /// What its names stand for, if it could not be evaluated to its end.
+    failure: Option<Val>,
 }
 
 impl Machine {
@@ -56,11 +57,12 @@ impl Machine {
                 name: name.into(),
                 package: package.into(),
                 is_library: false,
+                failure: None,
             },
         );
         let Some(file) = file else { return Ok(scope) };
         file.check_size()?;
-        if self.files.len() >= limits::FILES {
+        if self.module_infos.len() > limits::FILES {
             return Err(Fault::limit(format!(
                 "the program has over {} files",
                 limits::FILES
@@ -85,6 +87,7 @@ impl Machine {
                 name: name.into(),
                 package: name.into(),
                 is_library: true,
+                failure: None,
             },
         );
         let mut files = library::sources(name).into_iter().flatten();
@@ -147,7 +150,54 @@ impl Machine {
             self.sources.add(path);
         }
         let file = path.map(|path| self.read_source(&path)).transpose()?;
-        self.load_module(name, package, file).map(Some)
+        let scope = match self.load_module(name, package, file) {
+            Ok(scope) => scope,
+            Err(fault) => self.abandon(name, fault)?,
+        };
+        if let Some((parent, own_name)) = name.rsplit_once('.')
+            && let Some(&parent) = self.modules.get(parent)
+        {
+            self.set_name(parent, own_name, Val::Module(scope));
+        }
+        Ok(Some(scope))
+    }
+
+    /// A package imports all of its modules, though a network needs few. So one that fails is an error only where its
+    /// names are used. None of them can be trusted, since the rest of the module might have changed it.
+    fn abandon(&mut self, name: &str, fault: Box<Fault>) -> Result<ScopeId> {
+        let is_passed_on = fault.severity == Severity::Raised
+            || matches!(
+                &*fault.class,
+                "ImportError" | "LimitError" | "RecursionError"
+            );
+        let Some(&scope) = self.modules.get(name).filter(|_| !is_passed_on) else {
+            return Err(fault);
+        };
+        let failure = self.missing(&fault);
+        for (name, value) in self.own_names(scope) {
+            if name != "__all__" && !matches!(value, Val::Module(_)) {
+                self.set_name(scope, name, failure.clone());
+            }
+        }
+        if let Some(info) = self.module_infos.get_mut(&scope) {
+            info.failure = Some(failure);
+        }
+        Ok(scope)
+    }
+
+    /// Fails if the module was abandoned.
+    fn need_whole(&self, module: &Val) -> Result<()> {
+        let Val::Module(scope) = module else {
+            return Ok(());
+        };
+        let failure = self.module_infos[scope].failure.as_ref();
+        failure.map_or(Ok(()), |failure| self.need(failure))
+    }
+
+    /// `sys.modules.get(name)`.
+    pub fn loaded_module(&self, name: &str) -> Val {
+        let scope = self.modules.get(library::canonical_name(name));
+        scope.copied().map_or(Val::None, Val::Module)
     }
 
     /// A file or folder in the program's folder, or in that of the resolved program. A link that leads out is not
@@ -165,17 +215,19 @@ impl Machine {
     /// A name that cannot be imported is an error only where it is used, since a script imports much that its network
     /// does not need.
     fn imported(&mut self, name: &str) -> Result {
-        let missing = || {
-            Val::Poison(Rc::from(Fault::unsupported(format!(
+        Ok(match self.import(name)? {
+            Some(scope) => Val::Module(scope),
+            None => self.missing(&Fault::unsupported(format!(
                 "the module '{name}', which is not in the program's folder,"
-            ))))
-        };
-        Ok(self.import(name)?.map_or_else(missing, Val::Module))
+            ))),
+        })
     }
 
     pub(super) fn import_statement(&mut self, import: &ast::StmtImport) -> Result<()> {
         for alias in &import.names {
             let module = self.imported(&alias.name)?;
+            // This form of import may be there only for the module's effects.
+            self.need_whole(&module)?;
             let top = alias.name.split('.').next().unwrap_or_default();
             let (name, module) = match &alias.asname {
                 Some(name) => (name.as_str(), module),
@@ -218,12 +270,10 @@ impl Machine {
                     self.import_all(scope)?;
                     continue;
                 }
-                (Val::Poison(fault), "*") => return Err(Box::new((**fault).clone())),
+                (Val::Missing(_), "*") => return self.need(&module),
                 (&Val::Module(scope), name) => match self.module_attribute(scope, name)? {
                     Some(value) => value,
-                    None if self.module_infos[&scope].is_library => {
-                        Val::Poison(self.missing_from_module(scope, name).into())
-                    }
+                    None if self.module_infos[&scope].is_library => self.stand_in(scope, name)?,
                     None => fail!(ImportError, "cannot import name '{name}' from '{path}'"),
                 },
                 (Val::None, name) => self.imported(name)?,
@@ -239,18 +289,19 @@ impl Machine {
     }
 
     fn import_all(&mut self, module: ScopeId) -> Result<()> {
-        let listed = self
-            .own(module, "__all__")
-            .map(|names| self.iterate(&names))
-            .transpose()?;
-        for (name, value) in self.own_names(module) {
-            self.spend(1 + listed.as_ref().map_or(0, Vec::len) / 16)?;
-            let is_listed = |names: &Vec<Val>| {
-                names
-                    .iter()
-                    .any(|listed| matches!(listed, Val::Str(text) if **text == *name))
-            };
-            if listed.as_ref().map_or(!name.starts_with('_'), is_listed) {
+        let Some(listed) = self.own(module, "__all__") else {
+            self.need_whole(&Val::Module(module))?;
+            for (name, value) in self.own_names(module) {
+                self.spend(1)?;
+                if !name.starts_with('_') {
+                    self.set_name(self.frame.scope, name, value);
+                }
+            }
+            return Ok(());
+        };
+        for name in self.iterate(&listed)? {
+            let name = self.text(&name)?;
+            if let Some(value) = self.module_attribute(module, &name)? {
                 self.set_name(self.frame.scope, name, value);
             }
         }
@@ -266,23 +317,21 @@ impl Machine {
             return Ok(None);
         }
         let inner = format!("{}.{name}", self.module_infos[&module].name);
-        Ok(self.import(&inner)?.map(Val::Module))
+        let inner = self.import(&inner)?.map(Val::Module);
+        Ok(inner.or_else(|| self.module_infos[&module].failure.clone()))
     }
 
-    pub(super) fn missing_from_module(&self, module: ScopeId, name: &str) -> Box<Fault> {
-        let ModuleInfo {
-            name: module,
-            is_library,
-            ..
-        } = &self.module_infos[&module];
-        let mut fault = Fault::new(
-            "AttributeError",
-            format!("module '{module}' has no attribute '{name}'"),
-        );
-        if *is_library {
-            fault.message += " that is supported";
-            fault.severity = crate::fault::Severity::Fatal;
+    /// What stands for a name that a module of the library lacks. The module's `_stand_in` may make a better one.
+    pub(super) fn stand_in(&mut self, module: ScopeId, name: &str) -> Result {
+        let info = &self.module_infos[&module];
+        let cause = format!("module '{}' has no attribute '{name}'", info.name);
+        if !info.is_library {
+            return Err(Fault::new("AttributeError", cause));
         }
-        fault
+        let missing = self.missing(&Fault::new("AttributeError", cause + " that is supported"));
+        match self.own(module, "_stand_in") {
+            Some(make) => self.call_with(&make, vec![Val::str(name), missing]),
+            None => self.passed_on(&[&missing]).map(|_| missing.clone()),
+        }
     }
 }

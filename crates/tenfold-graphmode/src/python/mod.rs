@@ -7,6 +7,7 @@ mod classes;
 mod containers;
 mod expressions;
 mod imports;
+mod missing;
 mod numbers;
 mod operators;
 mod scopes;
@@ -53,6 +54,8 @@ pub struct Frame {
     outer_names: BTreeMap<Name, ScopeId>,
     /// The exception that an `except` clause is handling.
     handling: Option<Box<Fault>>,
+    /// What a generator has yielded so far.
+    yielded: Option<Items>,
 }
 
 pub struct Machine {
@@ -110,6 +113,7 @@ impl Frame {
             receiver: None,
             outer_names,
             handling: None,
+            yielded: None,
         }
     }
 }
@@ -262,9 +266,17 @@ impl Machine {
 
     /// The statement of the program itself that is being evaluated.
     pub fn program_span(&self) -> Option<Span> {
+        self.program_frame().map(|frame| frame.span)
+    }
+
+    /// The module that holds that statement.
+    pub fn program_module(&self) -> Val {
+        self.program_frame()
+            .map_or(Val::None, |frame| Val::Module(frame.module))
+    }
+
+    fn program_frame(&self) -> Option<&Frame> {
         let mut frames = std::iter::once(&self.frame).chain(self.callers.iter().rev());
-        frames
-            .find(|frame| !frame.is_library)
-            .map(|frame| frame.span)
+        frames.find(|frame| !frame.is_library)
     }
 }

@@ -9,8 +9,12 @@ use super::{Machine, Val};
 use crate::fault::{Fault, Result, fail};
 use crate::flow::Condition;
 
+/// What a constant of the graph costs beside a step of Python.
+const CONSTANT_STEPS: usize = 4;
+
 impl Machine {
     pub fn truth(&mut self, value: &Val) -> Result<Condition> {
+        self.need(value)?;
         Ok(Condition::Known(match value {
             Val::None => false,
             Val::Bool(flag) => *flag,
@@ -81,7 +85,15 @@ impl Machine {
         if let Some(number) = arithmetic(op, left, right, self.is_graph_code())? {
             return Ok(number);
         }
+        if let Some(scalar) = self.float64_arithmetic(op, left, right) {
+            return self.spend(CONSTANT_STEPS).map(|()| scalar);
+        }
         match (op, left, right) {
+            (_, Val::Missing(_), _) | (_, _, Val::Missing(_)) => {
+                return self
+                    .passed_on(&[left, right])
+                    .map(|missing| missing.unwrap_or(Val::None));
+            }
             (Operator::Add, Val::Str(a), Val::Str(b)) => {
                 return self.new_string(&format!("{a}{b}"));
             }
@@ -100,8 +112,17 @@ impl Machine {
         }
         match self.by_method(left, op.dunder(), right, op.reflected_dunder())? {
             Some(result) => Ok(result),
-            None => Err(self.wrong_operands(op.as_str(), left, right)),
+            None => match self.unwrapped(left, right) {
+                Some([left, right]) => self.nested(|machine| machine.binary(op, &left, &right)),
+                None => Err(self.wrong_operands(op.as_str(), left, right)),
+            },
         }
+    }
+
+    /// The [plain](Self::plain) operands, if they are others.
+    fn unwrapped(&self, left: &Val, right: &Val) -> Option<[Val; 2]> {
+        let plain = [self.plain(left), self.plain(right)];
+        (!plain[0].is(left) || !plain[1].is(right)).then_some(plain)
     }
 
     fn repeated(&mut self, sequence: &Val, count: usize) -> Result {
@@ -144,6 +165,8 @@ impl Machine {
     }
 
     pub(super) fn compare(&mut self, op: CmpOp, left: &Val, right: &Val) -> Result {
+        self.need(left)?;
+        self.need(right)?;
         let (name, reflected, holds): (_, _, fn(Ordering) -> bool) = match op {
             CmpOp::Is => return Ok(Val::Bool(left.is(right))),
             CmpOp::IsNot => return Ok(Val::Bool(!left.is(right))),
@@ -195,8 +218,11 @@ impl Machine {
             }
             _ => {}
         }
-        match self.by_method(left, name, right, reflected)? {
-            Some(result) => Ok(result),
+        if let Some(result) = self.by_method(left, name, right, reflected)? {
+            return Ok(result);
+        }
+        match self.unwrapped(left, right) {
+            Some([left, right]) => self.nested(|machine| machine.compare(op, &left, &right)),
             None if op == CmpOp::Eq => Ok(Val::Bool(left.is(right))),
             None if op == CmpOp::NotEq => Ok(Val::Bool(!self.equal(left, right)?)),
             None => Err(self.wrong_operands(op.as_str(), left, right)),

@@ -1,7 +1,5 @@
 //! Statements.
 
-use std::rc::Rc;
-
 use ruff_python_ast::name::Name;
 use ruff_python_ast::{self as ast, Decorator, ElifElseClause, Expr, Stmt};
 use ruff_text_size::Ranged;
@@ -126,13 +124,7 @@ impl Machine {
                 })
         });
         let value = match defined {
-            Err(mut fault)
-                if matches!(&*fault.class, "NotImplementedError" | "AttributeError")
-                    && fault.severity == Severity::Fatal =>
-            {
-                fault.traced_depth = usize::MAX;
-                Val::Poison(Rc::from(fault))
-            }
+            Err(fault) if fault.is_unsupported() => self.missing(&fault),
             defined => defined?,
         };
         self.set_name(self.scope_of(name), name.clone(), value);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tenfold_ir::DType;
 
+use super::missing::Missing;
 use crate::fault::Fault;
 
 /// Whatever can refer to itself lives in the machine's tables, and is named by its index there.
@@ -43,6 +44,8 @@ pub enum Val {
     Module(ScopeId),
     /// The class to search after, and the receiver.
     Super(ClassId, Items),
+    /// What the library lacks.
+    Missing(Rc<Missing>),
     /// What a name holds when reading it is an error, but leaving it alone is none.
     Poison(Rc<Fault>),
 }
@@ -92,6 +95,11 @@ impl Items {
         self.read().clone()
     }
 
+    /// Whether any other value holds them.
+    pub fn is_shared(&self) -> bool {
+        Rc::strong_count(&self.0) > 1
+    }
+
     pub fn address(&self) -> usize {
         Rc::as_ptr(&self.0).addr()
     }
@@ -129,6 +137,10 @@ impl Val {
             Val::Set(_) => Val::Set(items),
             _ => Val::Tuple(items),
         }
+    }
+
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Val::Missing(_))
     }
 
     pub fn as_int(&self) -> Option<i64> {

@@ -3,6 +3,7 @@
 mod finish;
 mod nodes;
 mod promotion;
+mod scalars;
 mod statics;
 
 pub use promotion::promote;
@@ -99,7 +100,8 @@ impl Machine {
 
     /// A number or tensor as a value of the graph, with this element type.
     pub fn scalar(&mut self, operand: &Val, to: DType) -> Result<ValueId> {
-        let tensor = match *operand {
+        self.need(operand)?;
+        let tensor = match self.plain(operand) {
             Val::Tensor(id) if self.dtype(id) == to => return Ok(self.tensors[id.0].value),
             Val::Tensor(id) => {
                 let value = self.tensors[id.0].value;
@@ -148,7 +150,7 @@ impl Machine {
             Val::Tensor(id) if self.element_count(self.tensors[id.0].value) == Some(1) => {
                 Ok(self.elements(id)?.swap_remove(0))
             }
-            _ => Ok(value.clone()),
+            _ => self.need(value).map(|()| self.plain(value)),
         }
     }
 

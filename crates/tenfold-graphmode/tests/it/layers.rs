@@ -158,3 +158,97 @@ fn indexing_follows_numpy() {
         "f32[4] [3.0, 5.0, 3.0, 0.0]"
     );
 }
+
+#[test]
+fn a_subclass_may_call_its_layers_primitive() {
+    let cases = [
+        (
+            "Conv2d",
+            "1, 1, (1, 2), 2, weight_init='ones'",
+            "conv2d(x, self.weight * 2)",
+            "f32[1, 1, 1, 2] [6.0, 14.0]",
+        ),
+        (
+            "Dense",
+            "4, 1, 'ones'",
+            "matmul(x[0, 0], self.weight)",
+            "f32[1, 1] [10.0]",
+        ),
+        (
+            "LayerNorm",
+            "(4,)",
+            "layer_norm(x, self.gamma, self.beta)[1]",
+            "f32[1, 1, 1, 1] [2.5]",
+        ),
+        (
+            "BatchNorm2d",
+            "1, 3.0",
+            "bn_infer(x, self.gamma, self.beta, self.moving_mean, self.moving_variance)[0]",
+            "f32[1, 1, 1, 4] [0.5, 1.0, 1.5, 2.0]",
+        ),
+        (
+            "MaxPool2d",
+            "(1, 2), 2",
+            "max_pool(x)",
+            "f32[1, 1, 1, 2] [2.0, 4.0]",
+        ),
+        (
+            "ReLU",
+            "",
+            "relu(x - 3)",
+            "f32[1, 1, 1, 4] [0.0, 0.0, 0.0, 1.0]",
+        ),
+    ];
+    for (layer, arguments, call, expected) in cases {
+        let init = format!(
+            "class Own(nn.{layer}):\n    def construct(self, x): return self.{call}\nself.own = Own({arguments})"
+        );
+        assert_eq!(
+            run(&init, "return self.own(x.reshape(1, 1, 1, 4))", &X),
+            expected,
+            "{layer}"
+        );
+    }
+}
+
+#[test]
+fn the_two_kinds_of_unfolding_order_their_channels_differently() {
+    let body = "x = x.reshape(1, 2, 1, 2)\nreturn ops.unfold(x, (1, 2)), nn.Unfold((1, 1, 2, 1), (1,) * 4, (1,) * 4)(x)";
+    assert_eq!(
+        run("", body, &X),
+        "f32[1, 4, 1] [1.0, 2.0, 3.0, 4.0]; f32[1, 4, 1, 1] [1.0, 3.0, 2.0, 4.0]"
+    );
+}
+
+#[test]
+fn functions_cut_repeat_and_join() {
+    let cases = [
+        (
+            "ms.numpy.split(x, [1])",
+            "f32[1] [1.0]; f32[3] [2.0, 3.0, 4.0]",
+        ),
+        (
+            "ops.repeat_elements(x[:2], 2)",
+            "f32[4] [1.0, 1.0, 2.0, 2.0]",
+        ),
+        (
+            "ops.tensor_dot(x.reshape(2, 2), x[:2], (0, 0))",
+            "f32[2] [7.0, 10.0]",
+        ),
+        (
+            "ops.fold(x.reshape(1, 2, 2), (1, 3), (1, 2))",
+            "f32[1, 1, 1, 3] [1.0, 5.0, 4.0]",
+        ),
+        (
+            "ops.unique(-(x // 2).int())",
+            "i32[3] [0, -1, -2]; i32[4] [0, 1, 1, 2]",
+        ),
+    ];
+    for (expression, expected) in cases {
+        assert_eq!(
+            run("", &format!("return {expression}"), &X),
+            expected,
+            "{expression}"
+        );
+    }
+}

@@ -5,6 +5,7 @@ mod errors;
 mod files;
 mod layers;
 mod limits;
+mod packages;
 mod python;
 mod types;
 

@@ -145,3 +145,39 @@ fn what_a_script_imports_for_training_does_no_harm() {
         "import os, argparse\nfrom mindspore.train import Callback\nclass Log(Callback): pass";
     assert_eq!(text(script, "__name__ == '__main__'"), "False");
 }
+
+#[test]
+fn numpy_finds_the_widths_and_tables_of_a_network() {
+    let cases = [
+        (
+            "np.unique([8, 4, 8], return_counts=True)",
+            "([4, 8], [1, 2])",
+        ),
+        (
+            "np.linalg.inv([[0, 2], [4, 0]])",
+            "[[0.0, 0.25], [0.5, 0.0]]",
+        ),
+        (
+            "np.finfo(np.float16).min, np.iinfo(np.int8).min, np.lcm(4, 6)",
+            "(-65504.0, -128, 12)",
+        ),
+        (
+            "1 / np.power(4, 0.5), Tensor([np.power(4, 0.5)]).dtype",
+            "(0.5, Float64)",
+        ),
+        (
+            "isinstance(np.arange(2)[0], np.integer), isinstance(1, np.int64)",
+            "(True, False)",
+        ),
+    ];
+    for (expression, expected) in cases {
+        assert_eq!(text("", expression), expected);
+    }
+    assert_eq!(
+        text(
+            "a = np.zeros((2, 3), int)\na[-1, ::-2] = 4.5\na[0, 1] = 1",
+            "a"
+        ),
+        "[[0, 1, 0], [4, 0, 4]]"
+    );
+}

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use ruff_python_ast::{self as ast, Parameters};
 use ruff_text_size::TextRange;
 
+use super::generators::yields;
 use super::{Body, Code, Function};
 use crate::fault::Result;
 use crate::python::{Frame, FunctionId, Machine, Val};
@@ -22,6 +23,17 @@ impl Machine {
         let parameters = lambda.parameters.as_deref().unwrap_or(&none);
         self.define("<lambda>", lambda.range, parameters, || {
             Body::Expression((*lambda.body).clone())
+        })
+    }
+
+    pub fn function_attribute(&self, id: FunctionId, name: &str) -> Option<Val> {
+        let function = &self.functions[id.0];
+        let set = function.attributes.and_then(|scope| self.own(scope, name));
+        set.or_else(|| match name {
+            "__name__" => function.code.name.rsplit('.').next().map(Val::str),
+            "__qualname__" => Some(Val::Str(function.code.name.clone())),
+            "__module__" => self.own(function.module, "__name__"),
+            _ => None,
         })
     }
 
@@ -49,10 +61,12 @@ impl Machine {
                     Some(class) => format!("{}.{name}", self.classes[class.0].name).into(),
                     None => name.into(),
                 };
+                let body = body();
                 Rc::new(Code {
                     name,
                     parameters: parameters.clone(),
-                    body: body(),
+                    is_generator: matches!(&body, Body::Block(statements) if yields(statements)),
+                    body,
                     file,
                     is_library,
                 })
@@ -80,6 +94,7 @@ impl Machine {
             scope,
             module,
             class,
+            attributes: None,
         });
         Ok(Val::Function(FunctionId(self.functions.len() - 1)))
     }

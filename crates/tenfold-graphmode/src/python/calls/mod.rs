@@ -1,6 +1,7 @@
 //! Functions, and calls of anything that can be called.
 
 mod definition;
+mod generators;
 mod parameters;
 
 use std::rc::Rc;
@@ -25,6 +26,7 @@ const MUTATORS: &[&str] = &[
     "update",
     "setdefault",
     "add",
+    "discard",
 ];
 
 /// What all functions made by one `def` or `lambda` share.
@@ -33,7 +35,8 @@ pub struct Code {
     parameters: Parameters,
     body: Body,
     file: usize,
-    is_library: bool,
+    pub is_library: bool,
+    is_generator: bool,
 }
 
 enum Body {
@@ -49,6 +52,8 @@ pub struct Function {
     scope: ScopeId,
     module: ScopeId,
     class: Option<ClassId>,
+    /// What a program has set on it.
+    pub attributes: Option<ScopeId>,
 }
 
 #[derive(Clone, Default)]
@@ -140,6 +145,7 @@ impl Machine {
                 arguments.positional.insert(0, parts.get(1));
                 machine.call(&parts.get(0), arguments)
             }
+            Val::Missing(_) => machine.call_missing(callee, &arguments),
             Val::Class(class) => machine.instantiate(*class, arguments),
             _ => match machine.special(callee, "__call__")? {
                 Some(method) => machine.call(&method, arguments),
@@ -173,10 +179,12 @@ impl Machine {
             function.module,
             code.is_library,
         );
+        let yielded = code.is_generator.then(|| Items::new(Vec::new()));
         let result = self.within(
             Frame {
                 class: function.class,
                 receiver,
+                yielded: yielded.clone(),
                 ..frame
             },
             |machine| match &code.body {
@@ -193,6 +201,9 @@ impl Machine {
             },
         );
         self.release_scope(scope);
-        result
+        match yielded {
+            Some(yielded) => result.and_then(|_| self.iterator(yielded)),
+            None => result,
+        }
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use ruff_python_ast::name::Name;
+use ruff_python_ast::{Parameter, ParameterWithDefault};
 
 use super::{Arguments, Code, Function};
 use crate::fault::{Fault, Result, fail};
-use crate::python::{Machine, Val};
+use crate::python::{FunctionId, Machine, Val};
 
 impl Machine {
     pub(super) fn bind(
@@ -100,6 +101,53 @@ impl Machine {
             }
         }
         Ok(names)
+    }
+
+    /// A tuple for each parameter: its name, its kind as `inspect` numbers them, and its default if it has one.
+    pub fn signature(&mut self, id: FunctionId) -> Result {
+        let Function { code, defaults, .. } = self.functions[id.0].clone();
+        self.spend(code.parameters.len() * 4)?;
+        let parameters = &code.parameters;
+        let named = |list: &[ParameterWithDefault]| {
+            list.iter()
+                .map(|parameter| parameter.name().id.clone())
+                .collect()
+        };
+        let variadic =
+            |rest: Option<&Parameter>| rest.iter().map(|rest| rest.name.id.clone()).collect();
+        let kinds: [(Vec<Name>, bool); 5] = [
+            (named(&parameters.posonlyargs), true),
+            (named(&parameters.args), true),
+            (variadic(parameters.vararg.as_deref()), false),
+            (named(&parameters.kwonlyargs), true),
+            (variadic(parameters.kwarg.as_deref()), false),
+        ];
+        let mut defaults = defaults.iter().cloned();
+        let mut entries = Vec::new();
+        for (kind, (names, takes_defaults)) in (0..).zip(kinds) {
+            for name in names {
+                let mut entry = vec![Val::str(&name), Val::Int(kind)];
+                if takes_defaults {
+                    entry.extend(defaults.next().flatten());
+                }
+                entries.push(Val::tuple(entry));
+            }
+        }
+        Ok(Val::tuple(entries))
+    }
+
+    /// Whether a function or method has `*args`, but no `**kwargs`.
+    pub fn takes_only_unnamed_extras(&self, callee: &Val) -> bool {
+        let function = callee.parts().map_or(callee.clone(), |parts| parts.get(0));
+        match function {
+            Val::Function(id) => {
+                let parameters = &self.functions[id.0].code.parameters;
+                parameters.vararg.is_some()
+                    && parameters.kwarg.is_none()
+                    && parameters.kwonlyargs.is_empty()
+            }
+            _ => false,
+        }
     }
 
     /// The parameters that a call can fill by position, each with whether it has a default.
