@@ -161,3 +161,26 @@ def test_a_graph_mode_program_runs(tmp_path):
     )
     session = ort.InferenceSession(path, input_types={"x": "f32[2,2]"})
     np.testing.assert_array_equal(session.run(None, {"x": ROWS})[0], 3 * ROWS)
+
+
+def features_model():
+    values = onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [])
+    features = onnx.helper.make_value_info("x", onnx.helper.make_map_type_proto(onnx.TensorProto.STRING, values))
+    model = proto('g () => (float[1, 2] y) { y = ai.onnx.ml.DictVectorizer <string_vocabulary = ["a", "b"]> (x) }')
+    model.graph.input.append(features)
+    return model.SerializeToString()
+
+
+def test_a_dictionary_is_a_map():
+    session = ort.InferenceSession(features_model())
+    for features in {"b": 2, "c": 0.5}, [{"b": 2.0}], np.array([{"b": np.float32(2)}]):
+        assert session.run(None, {"x": features})[0].tolist() == [[0, 2]]
+    assert session.run(None, {"x": {}})[0].tolist() == [[0, 0]]
+    for wrong in {1: 2.0}, {"a": "b"}, [{}, {}], 3:
+        with pytest.raises(ort.InputError, match='input "x"'):
+            session.run(None, {"x": wrong})
+
+
+def test_an_ort_file_is_told_what_it_is():
+    with pytest.raises(ort.Error, match="ONNX Runtime's own format"):
+        ort.InferenceSession(b"\x14\0\0\0ORTM" + bytes(32))

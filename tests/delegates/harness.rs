@@ -45,11 +45,11 @@ pub fn filled(seed: usize, dtype: DType, shape: &[usize]) -> Tensor {
         DType::Bool => Tensor::new(shape, noise.map(|x| x > 0.0).collect()),
         DType::U8 => Tensor::new(shape, noise.map(|x| (x.abs() * 255.0) as u8).collect()),
         DType::I8 => Tensor::new(shape, noise.map(|x| (x * 129.0) as i8).collect()),
-        DType::U4 => Tensor::from_bytes(
+        DType::U2 | DType::I2 | DType::U4 | DType::I4 => Tensor::from_bytes(
             dtype,
             shape,
             noise
-                .step_by(2)
+                .step_by(8 / dtype.bits())
                 .map(|x| (x.abs() * 256.0) as u8)
                 .collect::<Vec<_>>(),
         ),

@@ -1,5 +1,6 @@
 //! Holds every tuned kernel against its reference, on every instruction set that the machine has and on its GPU.
 
+mod codes;
 mod decomposed;
 mod elementwise;
 mod gpu;

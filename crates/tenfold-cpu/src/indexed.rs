@@ -1,9 +1,11 @@
 //! The kernels that read positions from the data, and so have to check them.
 
+use std::sync::Arc;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use tenfold_ir::limits::MAX_POINTS_OF_A_SIDE;
-use tenfold_kernels::{AxisSplit, BoxSampling, Cpu, Elements, take};
+use tenfold_kernels::{AxisSplit, BoxSampling, Cpu, Elements, PackedMatrix, routed_product, take};
 use tenfold_runtime::EvalError;
 use tenfold_tensor::Shape;
 
@@ -23,6 +25,8 @@ pub enum Indexed {
     ScatterSlices(Combiner, usize, usize),
     /// Reads the images, then this many boxes and the image of each.
     Boxes(BoxSampling, usize),
+    /// Reads this many rows, and for each the index of the matrix that multiplies it.
+    Routed(Arc<Vec<Arc<PackedMatrix>>>, usize),
     /// From the lengths of `[steps, sequences]`, whether each step is within its sequence.
     WithinLengths([usize; 2]),
 }
@@ -116,6 +120,19 @@ impl Indexed {
                     cpu,
                     cast_slice(inputs[0]),
                     (boxes, owners),
+                    cast_slice_mut(output),
+                );
+            }
+            Indexed::Routed(ref matrices, rows) => {
+                let routes = integers(1)[..rows]
+                    .iter()
+                    .map(|&route| position(route, matrices.len()));
+                let routes: Vec<usize> = routes.collect::<Result<_, _>>()?;
+                routed_product(
+                    cpu,
+                    matrices,
+                    &routes,
+                    cast_slice(inputs[0]),
                     cast_slice_mut(output),
                 );
             }

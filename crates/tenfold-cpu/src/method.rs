@@ -33,6 +33,8 @@ pub enum Method {
     BatchedProduct,
     /// The same for another type than `f32`.
     TypedProduct(ProductFunction),
+    /// Reads rows, and for each the index of its matrix.
+    RoutedProduct(Arc<Vec<Arc<PackedMatrix>>>),
     /// Split.
     Lines(&'static str, LineFunction),
     /// Reads the query, the key, the value and perhaps a mask.
@@ -132,6 +134,7 @@ impl Method {
             Method::Lookup(_) => "lookup",
             Method::Sums(sums) => sums.name,
             Method::BatchedProduct => "batched_matmul",
+            Method::RoutedProduct(_) => "routed_matmul",
             Method::Attention { .. } => "attention",
             Method::Pool(..) => "pool",
             Method::Reduce(_) => "reduce",

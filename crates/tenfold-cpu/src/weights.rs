@@ -23,6 +23,13 @@ pub enum Packing {
         run_len: usize,
         parameters: [Option<WeakTensor>; 2],
     },
+    /// Each matrix of a stack, with the axis and the block of any scales.
+    Stack {
+        layout: MatrixLayout,
+        step: usize,
+        blocks: Option<[usize; 2]>,
+        parameters: [Option<WeakTensor>; 2],
+    },
     Narrow,
     Winograd(WinogradTile),
     /// The phases of a transposed convolution with these groups and windows.

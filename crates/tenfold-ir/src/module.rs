@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tenfold_tensor::Tensor;
 
-use crate::{Graph, Type};
+use crate::{Graph, Op, Type};
 
 /// A whole model.
 #[derive(Clone, Debug, Default)]
@@ -63,6 +63,20 @@ pub struct Metadata {
 }
 
 impl Module {
+    /// The opaque operators that keep it from running, given the domains and names that have kernels. Those that only
+    /// lack their operands' types are left out, as long as any other can be the cause of that.
+    pub fn unsupported_operators(&self, has_kernel: impl Fn(&str, &str) -> bool) -> Vec<&Op> {
+        let graphs = self.functions.iter().map(|function| &function.graph);
+        let ops = graphs.flat_map(|graph| {
+            let nodes = graph.nodes_within(graph.root());
+            nodes.map(|node| graph.node(node).op())
+        });
+        let (untyped, others): (Vec<_>, Vec<_>) = ops
+            .filter(|op| matches!(op, Op::Opaque { domain, name, .. } if !has_kernel(domain, name)))
+            .partition(|op| op.unsupported_variant() == Some(Op::UNTYPED_VARIANT));
+        if others.is_empty() { untyped } else { others }
+    }
+
     /// A module whose only function is the entry point `main`.
     pub fn from_graph(graph: Graph) -> Module {
         Module {

@@ -71,7 +71,9 @@ pub use self::{
     integer::{ByteTable, IntegerProduct, IntegerWeights, QuantizedMatrix},
     lines::{Extremes, Fold, Running},
     pooling::{Pooling, PoolingKind},
-    product::{BatchedProduct, NarrowProduct, NarrowWeights, NibbleMatrix},
+    product::{
+        BatchedProduct, BlockScale, Code, CodeMatrix, NarrowProduct, NarrowWeights, routed_product,
+    },
     ranking::Ranking,
     reduce::{Reduction, ReductionKind},
     rows::{Normalization, Softmax},

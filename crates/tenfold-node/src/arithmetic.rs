@@ -52,7 +52,7 @@ fn multiply_adds(graph: &Graph, node: &Node) -> Option<Dim> {
     Some(match node.op() {
         Op::Conv { .. } | Op::ConvInteger { .. } => &results()? * &filter_size()?,
         Op::ConvTranspose { .. } => &product(shape(0)?) * &filter_size()?,
-        Op::MatMul | Op::MatMulInteger => &results()? * shape(0)?.last()?,
+        Op::MatMul | Op::MatMulInteger | Op::RoutedMatMul => &results()? * shape(0)?.last()?,
         Op::Gemm { transpose_b, .. } => &results()? * shape(1)?.get(usize::from(*transpose_b))?,
         Op::Attention { .. } => {
             let query = shape(0)?;

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use prost::Message;
-use tenfold_ir::{Datum, Tensor, Type};
+use tenfold_ir::{DType, Datum, Tensor, Type};
 use tenfold_tensor::files::{ModelFiles, StagedFile};
 
 use crate::census::{self, Kind};
@@ -12,19 +12,16 @@ use crate::error::refuse;
 use crate::tensors::{self, TensorSource};
 use crate::{ReadError, proto, types};
 
-/// Reads a `.pb` file. The file does not say what it holds, so `ty` does: a sequence, an optional, or else a tensor.
+/// Reads a `.pb` file. The file does not say what it holds, so `ty` does: a sequence, an optional, a map, or else a tensor.
 pub fn read_datum(path: impl AsRef<Path>, ty: &Type) -> Result<Datum, ReadError> {
     let path = path.as_ref();
     let files = ModelFiles::open(path).map_err(ReadError::io(path))?;
-    let is_container = matches!(ty, Type::Sequence(_) | Type::Optional(_));
-    census::check(
-        if is_container {
-            Kind::Container
-        } else {
-            Kind::Tensor
-        },
-        files.model(),
-    )?;
+    let kind = match ty {
+        Type::Sequence(_) | Type::Optional(_) => Kind::Container,
+        Type::Map(..) => Kind::Map,
+        _ => Kind::Tensor,
+    };
+    census::check(kind, files.model())?;
     let bytes = files.model().to_bytes();
     let mut source = TensorSource::new(files);
     let container = || proto::Container::decode(bytes.clone()).map_err(ReadError::caused_by);
@@ -33,6 +30,9 @@ pub fn read_datum(path: impl AsRef<Path>, ty: &Type) -> Result<Datum, ReadError>
             .and_then(|sequence| items(&sequence, &mut source))
             .map(Datum::Sequence),
         Type::Optional(_) => container().and_then(|container| optional(&container, &mut source)),
+        Type::Map(_, values) => proto::Map::decode(bytes)
+            .map_err(ReadError::caused_by)
+            .and_then(|map| entries(map, values.dtype(), &mut source)),
         _ => proto::Tensor::decode(bytes)
             .map_err(ReadError::caused_by)
             .and_then(|tensor| source.dense(&tensor).map(Datum::Tensor)),
@@ -42,7 +42,7 @@ pub fn read_datum(path: impl AsRef<Path>, ty: &Type) -> Result<Datum, ReadError>
 
 fn items(container: &proto::Container, source: &mut TensorSource) -> Result<Vec<Datum>, ReadError> {
     if !container.maps.is_empty() || !container.sparse_tensors.is_empty() {
-        refuse!("maps and sparse tensors cannot be read as values");
+        refuse!("maps and sparse tensors cannot be read as items");
     }
     let mut all = Vec::new();
     for tensor in &container.tensors {
@@ -55,6 +55,44 @@ fn items(container: &proto::Container, source: &mut TensorSource) -> Result<Vec<
         all.push(optional(container, source)?);
     }
     Ok(all)
+}
+
+/// The file has a tensor for each value. Without any, the values get the declared type.
+fn entries(
+    map: proto::Map,
+    declared: Option<DType>,
+    source: &mut TensorSource,
+) -> Result<Datum, ReadError> {
+    let keys = match types::dtype(map.key_type)? {
+        DType::String => Tensor::vector(map.string_keys),
+        _ => Tensor::vector(map.keys),
+    };
+    let scalars = map.values.iter().flat_map(|values| &values.tensors);
+    let scalars: Vec<_> = scalars
+        .map(|tensor| source.dense(tensor))
+        .collect::<Result<_, _>>()?;
+    let dtype = scalars
+        .first()
+        .map(Tensor::dtype)
+        .or(declared)
+        .unwrap_or(DType::F32);
+    if scalars.len() != keys.len()
+        || scalars
+            .iter()
+            .any(|own| own.len() != 1 || own.dtype() != dtype)
+    {
+        refuse!("a map must have one number or string for each key, all of one type");
+    }
+    let values = if dtype == DType::String {
+        let strings = scalars
+            .iter()
+            .flat_map(|own| own.as_slice::<String>().unwrap_or_default());
+        Tensor::vector(strings.cloned().collect::<Vec<_>>())
+    } else {
+        let bytes: Vec<u8> = scalars.iter().flat_map(Tensor::bytes).copied().collect();
+        Tensor::from_bytes(dtype, keys.shape(), bytes).map_err(ReadError::caused_by)?
+    };
+    Ok(Datum::Map(Box::new([keys, values])))
 }
 
 fn optional(container: &proto::Container, source: &mut TensorSource) -> Result<Datum, ReadError> {
@@ -133,4 +171,29 @@ fn map(keys: &Tensor, values: &Tensor) -> io::Result<proto::Map> {
             values.map_err(io::Error::other)?,
         ))?),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_map_is_read_from_its_message() {
+        let entries = [
+            Tensor::vector(vec![7i64, 2]),
+            Tensor::vector(vec![0.5f32, 3.0]),
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("map.pb");
+        std::fs::write(
+            &path,
+            map(&entries[0], &entries[1]).unwrap().encode_to_vec(),
+        )
+        .unwrap();
+        let expected = Datum::Map(Box::new(entries));
+        assert_eq!(
+            read_datum(&path, &Type::of_datum(&expected)).unwrap(),
+            expected
+        );
+    }
 }

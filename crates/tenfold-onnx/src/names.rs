@@ -6,12 +6,15 @@ use tenfold_ir::{
     BinaryOp, BlockOrder, CompareOp, Direction, PadMode, ReduceOp, ScatterOp, UnaryOp,
 };
 
-/// The versions of the standard operator set whose meanings are known.
+/// The versions of the standard operator set that are written. An earlier one is read as the first of them.
 pub const OPSETS: RangeInclusive<i64> = 7..=29;
 
 /// The composite that follows a loop and stands for the shape that its body declares for a step. No file has it.
 pub const DECLARED_STEPS: &str = "DeclaredSteps";
 pub const OWN_DOMAIN: &str = "tenfold";
+
+/// The domain of ONNX Runtime's own operators.
+pub const MICROSOFT: &str = "com.microsoft";
 
 pub type Table<T> = &'static [(&'static str, T)];
 
@@ -29,7 +32,7 @@ pub fn name_of<T: PartialEq>(table: Table<T>, value: T) -> Option<&'static str> 
         .map(|&(name, _)| name)
 }
 
-/// The operator set that brought an operator, where that is not the oldest that tenfold reads.
+/// The operator set that brought an operator, where that is not the oldest that tenfold writes.
 pub fn since(operator: &str) -> i64 {
     match operator {
         "Expand" => 8,

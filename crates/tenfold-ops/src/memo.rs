@@ -17,7 +17,7 @@ impl Memo {
         let is_lasting = match op {
             Op::Lookup => is_constant(0),
             Op::CountGrams { .. } => is_constant(1),
-            Op::MatchText { .. } => true,
+            Op::MatchText { .. } | Op::Tokenize { .. } => true,
             _ => false,
         };
         is_lasting.then(Memo::default)

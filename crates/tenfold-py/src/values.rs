@@ -25,6 +25,7 @@ impl<'py> Input<'py> {
             (Type::Optional(inner), _) => {
                 Input::Owned(Datum::Optional(Some(Box::new(owned(value, inner)?))))
             }
+            (Type::Map(key, inner), _) => Input::Owned(map(name, value, *key, inner)?),
             (_, Some(array)) => Input::Borrowed(array),
             (Type::Sequence(inner), _)
                 if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() =>
@@ -72,11 +73,40 @@ impl<'py> Input<'py> {
     }
 }
 
+/// A dictionary. As in ONNX Runtime, it may be the one item of a list or an array.
+fn map(name: &str, value: &Bound<'_, PyAny>, key: DType, inner: &Type) -> PyResult<Datum> {
+    let is_wrapped = !value.is_instance_of::<PyDict>() && value.len().is_ok_and(|len| len == 1);
+    let value = if is_wrapped {
+        value.get_item(0)?
+    } else {
+        value.clone()
+    };
+    let Ok(entries) = value.cast::<PyDict>() else {
+        return Err(InputError::new_err(format!(
+            "input {name:?}: expected one dictionary"
+        )));
+    };
+    let list = |items: Bound<'_, PyList>, dtype| match dtype {
+        DType::String => items
+            .extract::<Vec<String>>()
+            .map(Tensor::vector)
+            .map_err(|_| {
+                InputError::new_err(format!("input {name:?}: expected strings, got {items}"))
+            }),
+        _ => typed_tensor(name, &items, &Type::unranked(dtype)),
+    };
+    let keys = list(entries.keys(), key)?;
+    let values = list(entries.values(), inner.dtype().unwrap_or(DType::F32))?;
+    Ok(Datum::Map(Box::new([keys, values])))
+}
+
 /// A copy of an array.
 pub fn owned_tensor(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Tensor> {
-    let datum = Input::new(name, value, &Type::Unknown)?
-        .lend(name)?
-        .to_datum();
+    typed_tensor(name, value, &Type::Unknown)
+}
+
+fn typed_tensor(name: &str, value: &Bound<'_, PyAny>, ty: &Type) -> PyResult<Tensor> {
+    let datum = Input::new(name, value, ty)?.lend(name)?.to_datum();
     datum
         .as_tensor()
         .cloned()

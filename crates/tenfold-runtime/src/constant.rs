@@ -38,7 +38,10 @@ impl Constant {
         const MAX_DEPTH: usize = 3;
         let is_wanted = matches!(
             op,
-            Op::Transpose { .. } | Op::Cast { .. } | Op::Dequantize { .. }
+            Op::Transpose { .. }
+                | Op::Cast { .. }
+                | Op::Dequantize { .. }
+                | Op::DequantizeLevels { .. }
         ) && operands
             .iter()
             .flatten()

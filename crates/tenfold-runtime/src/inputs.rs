@@ -155,6 +155,17 @@ impl<'a> Checker<'a> {
             (Type::Optional(inner), Datum::Optional(Some(datum))) => {
                 self.datum(input, inner, datum)
             }
+            (Type::Map(key, value), Datum::Map(entries)) => {
+                let [keys, values] = &**entries;
+                if keys.rank() != 1 || keys.shape() != values.shape() {
+                    return Err("its keys and values are not two lists of one length".into());
+                }
+                let is_declared = keys.dtype() == *key
+                    && value.dtype().is_none_or(|dtype| dtype == values.dtype());
+                is_declared
+                    .then_some(())
+                    .ok_or_else(|| "its keys or values have another type".into())
+            }
             (Type::Sequence(inner), Datum::Sequence(items)) => {
                 items.iter().enumerate().try_for_each(|(index, item)| {
                     // The items of a sequence may differ in size, so each binds its symbols anew.

@@ -179,22 +179,15 @@ impl ProgramBuilder {
 }
 
 fn unsupported_operators(module: &Module, kernels: &CustomKernels) -> BTreeSet<String> {
-    let graphs = module.functions.iter().map(|function| &function.graph);
-    let ops = graphs.flat_map(|graph| {
-        graph
-            .nodes_within(graph.root())
-            .map(|node| graph.node(node).op())
-    });
-    ops.filter_map(|op| match op {
-        Op::Opaque { domain, name, .. } if !kernels.contains(domain, name) => {
-            let separator = if domain.is_empty() { "" } else { "." };
-            Some(
-                format!("{domain}{separator}{name}")
-                    .escape_debug()
-                    .to_string(),
-            )
-        }
-        _ => None,
-    })
-    .collect()
+    let describe = |op: &Op| {
+        let name = match op {
+            Op::Opaque { domain, name, .. } if !domain.is_empty() => format!("{domain}.{name}"),
+            _ => op.name().into(),
+        };
+        let variant = op.unsupported_variant().map(|text| format!(" ({text})"));
+        let text = name + &variant.unwrap_or_default();
+        text.escape_debug().to_string()
+    };
+    let ops = module.unsupported_operators(|domain, name| kernels.contains(domain, name));
+    ops.into_iter().map(describe).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use tenfold_ir::{Module, Op, validate};
+use tenfold_ir::{Module, validate};
 use tenfold_node::printable;
 
 use crate::text::counted;
@@ -41,12 +41,12 @@ pub fn check(module: &Module) -> Result<Checked, Error> {
     };
     checked.inputs.retain(|input| !input.has_default);
     for graph in module.functions.iter().map(|function| &function.graph) {
-        for node in graph.nodes_within(graph.root()) {
-            checked.nodes += 1;
-            if let op @ Op::Opaque { .. } = graph.node(node).op() {
-                checked.unknown_operators.insert(op.name().into());
-            }
-        }
+        checked.nodes += graph.nodes_within(graph.root()).count();
+    }
+    for op in module.unsupported_operators(|_, _| false) {
+        let variant = op.unsupported_variant().map(|text| format!(" ({text})"));
+        let text = op.name().to_owned() + &variant.unwrap_or_default();
+        checked.unknown_operators.insert(text);
     }
     Ok(checked)
 }

@@ -113,6 +113,9 @@ fn advice(bytes: &[u8]) -> Option<&'static str> {
         [0x89, b'H', b'D', b'F', ..] => {
             "this is a Keras HDF5 file: export the model with `model.export(path, format=\"onnx\")`"
         }
+        [_, _, _, _, b'O', b'R', b'T', b'M', ..] => {
+            "this is an `.ort` file, ONNX Runtime's own format: use the `.onnx` file that it was converted from"
+        }
         [b'G', b'G', b'U', b'F', ..] => {
             "this is a GGUF file, which holds no graph: use the model's ONNX export"
         }

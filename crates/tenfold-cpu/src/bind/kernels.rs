@@ -165,6 +165,11 @@ fn make(
             },
             reads[2].len(),
         )),
+        Method::RoutedProduct(matrices) => Made {
+            depth: reads[0].shape[1],
+            flops_for_each_output: 2 * reads[0].shape[1],
+            ..indexed(Indexed::Routed(matrices.clone(), output.shape[0]))
+        },
         Method::WithinLengths => {
             indexed(Indexed::WithinLengths([output.shape[0], output.shape[1]]))
         }

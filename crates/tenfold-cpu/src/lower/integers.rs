@@ -157,6 +157,7 @@ fn lower(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<Vi
     let scaling = Scaling {
         scales: optional_weight(builder, rescaling.factor)?,
         zero_points: optional_weight(builder, node.optional(WEIGHT_ZERO_POINT))?,
+        levels: None,
         axis: usize::from(!is_convolution),
         block: 0,
     };

@@ -17,6 +17,7 @@ mod recurrent;
 mod reductions;
 mod sampling;
 mod split;
+mod stacks;
 mod stored;
 mod sums;
 mod tables;

@@ -5,6 +5,7 @@ use tenfold_lower::operators::matrices::{as_matrix, scale_and_add};
 use tenfold_lower::{Expression, Node, Operand, Result, Task, Value, View, row_major};
 use tenfold_runtime::{Size, Sizes};
 
+use super::indexing::indices;
 use super::integers::on_bytes;
 use super::stored::Weights;
 use super::sums::Input;
@@ -23,6 +24,7 @@ pub fn role(node: Node<'_>) -> Option<Role> {
             Some(Role::Anchor(with_weights))
         }
         Op::MatMul | Op::Gemm { .. } => Some(Role::Single(without_weights)),
+        Op::RoutedMatMul if node.input(1).is_constant() => Some(Role::Single(routed)),
         Op::Attention { .. } => Some(Role::Single(attention)),
         _ => None,
     }
@@ -70,16 +72,42 @@ fn with_weights(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Re
     if let Some(task) = on_bytes(builder, "integer_matmul", &rows, &weights, weights.matrix())? {
         return Ok(epilogue.emit_after(builder, task, &order));
     }
-    if let Some(packed) = weights.nibbles(&builder.target.packer)? {
+    if let Some(stack) = weights.coded_stack(&builder.target.packer)? {
         let task = rows.into_floats(builder).task(
             "matmul",
             weights.matrix().layout,
-            SumWeights::Packed(packed),
+            SumWeights::Packed(stack[0].clone()),
         );
         return Ok(epilogue.emit_after(builder, task, &order));
     }
     let floats = Weights::plain(constant.tensor(builder.cx)?).seen_as(oriented);
     dense_layer(builder, &rows.view, &floats, epilogue)
+}
+
+fn routed(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
+    let constant = node
+        .input(1)
+        .constant()
+        .expect("the role checked the weights");
+    let oriented = |view: View| view.permuted(&[0, 2, 1]);
+    let weights = Weights::behind(constant, builder.cx)?.seen_as(oriented);
+    let packer = &builder.target.packer;
+    let stack = match weights.coded_stack(packer)? {
+        Some(stack) => stack,
+        None if weights.scaling.is_none() => weights.float_stack(packer)?,
+        None => Weights::plain(constant.tensor(builder.cx)?)
+            .seen_as(oriented)
+            .float_stack(packer)?,
+    };
+    let rows = builder.input(node, 0)?;
+    let rows = builder.row_major(&rows);
+    let routes = indices(builder, node, 2)?;
+    let output = builder.floats(node.shape(), &row_major(2));
+    builder.emit(
+        Task::new(Method::RoutedProduct(stack)).reading([&rows, &routes]),
+        &output,
+    );
+    Ok(output)
 }
 
 /// Multiplies two stacks of matrices of floats. The result has this shape.

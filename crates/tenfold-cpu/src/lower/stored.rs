@@ -3,17 +3,12 @@
 use std::sync::Arc;
 
 use tenfold_ir::{Op, RunContext, geometry};
-use tenfold_kernels::{
-    Cpu, IntegerWeights, MatrixLayout, NibbleMatrix, PackedMatrix, QuantizedMatrix,
-};
+use tenfold_kernels::{Cpu, IntegerWeights, MatrixLayout, PackedMatrix, QuantizedMatrix};
 use tenfold_lower::{BufferId, Element, Result, View, row_major};
 use tenfold_runtime::{Constant, Size};
 use tenfold_tensor::{DType, Shape, Tensor, WeakTensor};
 
 use crate::weights::{Packer, Packing};
-
-/// The kernel widens this many 4-bit weights at once.
-const NIBBLES_AT_ONCE: usize = 8;
 
 /// What makes stored integers the weights.
 #[derive(Clone, Copy)]
@@ -21,6 +16,8 @@ pub struct Scaling<'a> {
     /// Absent for the integer operators, whose sums are not scaled.
     pub scales: Option<&'a Tensor>,
     pub zero_points: Option<&'a Tensor>,
+    /// What the integers stand for, if not for themselves.
+    pub levels: Option<&'a Tensor>,
     /// The stored tensor's axis along which they differ.
     pub axis: usize,
     pub block: usize,
@@ -90,7 +87,22 @@ impl<'a> Weights<'a> {
                 let scaling = Scaling {
                     scales: parameter(0)?,
                     zero_points: parameter(1)?,
+                    levels: None,
                     axis,
+                    block,
+                };
+                Weights {
+                    scaling: Some(scaling),
+                    ..Weights::plain(stored)
+                }
+            }
+            &Op::DequantizeLevels { block_size: block } => {
+                let stored = first.tensor(cx)?;
+                let scaling = Scaling {
+                    scales: parameter(0)?,
+                    zero_points: None,
+                    levels: parameter(1)?,
+                    axis: stored.rank() - 1,
                     block,
                 };
                 Weights {
@@ -165,10 +177,11 @@ impl<'a> Weights<'a> {
         }
     }
 
-    fn parameters(&self) -> [Option<WeakTensor>; 2] {
-        let parameters = self
-            .scaling
-            .map_or([None; 2], |scaling| [scaling.scales, scaling.zero_points]);
+    /// What sets a packing of the stored integers apart from one with other scales.
+    pub fn parameters(&self) -> [Option<WeakTensor>; 2] {
+        let parameters = self.scaling.map_or([None; 2], |scaling| {
+            [scaling.scales, scaling.zero_points.or(scaling.levels)]
+        });
         parameters.map(|tensor| tensor.map(Tensor::downgrade))
     }
 
@@ -226,47 +239,6 @@ impl<'a> Weights<'a> {
             layout,
             tap_stride,
             run_len,
-            parameters: self.parameters(),
-        };
-        packer.packed(self.stored, packing, pack).map(Some)
-    }
-
-    /// Packs 4-bit weights that are stored column by column, in blocks down each. `None` for any other weights.
-    pub fn nibbles(&self, packer: &Packer) -> Result<Option<Arc<PackedMatrix>>> {
-        let layout @ MatrixLayout { depth, columns, .. } = self.matrix().layout;
-        let Some(Scaling {
-            scales: Some(scales),
-            zero_points,
-            axis: 1,
-            block: block @ 1..,
-        }) = self.scaling
-        else {
-            return Ok(None);
-        };
-        let has_whole_blocks = block.is_multiple_of(NIBBLES_AT_ONCE)
-            && depth.is_multiple_of(block)
-            && scales.shape() == [columns, depth / block];
-        let is_by_column = self.stored.shape() == [columns, depth] && layout.strides[0] == 1;
-        if self.stored.dtype() != DType::U4 || !has_whole_blocks || !is_by_column {
-            return Ok(None);
-        }
-        let pack = |cpu: &Cpu| {
-            let zero_points = zero_points
-                .map_or(Ok(vec![0; scales.len()]), Tensor::to_i64s)
-                .ok()?;
-            let matrix = NibbleMatrix {
-                bytes: self.stored.bytes(),
-                shape: [depth, columns],
-                block,
-                scales: &Vec::from_iter(scales.to_f64s().ok()?.iter().map(|&scale| scale as f32)),
-                zero_points: &Vec::from_iter(zero_points.iter().map(|&zero| zero as u8)),
-            };
-            PackedMatrix::from_nibbles(cpu, matrix)
-        };
-        let packing = Packing::Quantized {
-            layout,
-            tap_stride: 0,
-            run_len: 0,
             parameters: self.parameters(),
         };
         packer.packed(self.stored, packing, pack).map(Some)

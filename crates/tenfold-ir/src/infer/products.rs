@@ -150,3 +150,14 @@ pub fn determinant(site: &Site<'_>) -> Result {
     );
     Ok(site.like(0, Some(batch.to_vec())))
 }
+
+pub fn routed_matmul(site: &Site<'_>) -> Result {
+    let dtype = site.common([0, 1], Class::Float)?;
+    site.expect(2, Class::Index)?;
+    let [rows, depth] = site.ranked(0)?;
+    let [_, columns, own_depth] = site.ranked(1)?;
+    let [routes] = site.ranked(2)?;
+    unify(&depth, &own_depth, "the summed sizes")?;
+    let rows = unify(&rows, &routes, "the numbers of rows and routes")?;
+    Ok(tensor(dtype, Some(vec![rows, columns])))
+}

@@ -47,6 +47,26 @@ pub fn dequantize(site: &Site<'_>, to: DType, axis: i64, block_size: usize) -> R
     Ok(site.shaped(0, Some(to)))
 }
 
+pub fn dequantize_levels(site: &Site<'_>, block_size: usize) -> Result {
+    /// One for each `u4`.
+    const LEVELS: usize = 16;
+    for (operand, wanted) in [DType::U4, DType::F32, DType::F32].into_iter().enumerate() {
+        site.expect_tensor(operand)?;
+        ensure!(
+            site.dtype(operand).is_none_or(|dtype| dtype == wanted),
+            "{} is {}, expected {wanted}",
+            site.name(operand),
+            site.ty(operand)
+        );
+    }
+    attribute("`block_size`", block_size, 1)?;
+    site.expect_shape(2, &[LEVELS.into()])?;
+    if let Some([outer @ .., last]) = site.at_least(0, 1)? {
+        site.expect_shape(1, &[outer, &[ceil_div(last, block_size as i64)]].concat())?;
+    }
+    Ok(site.shaped(0, Some(DType::F32)))
+}
+
 pub fn dynamic_quantize(site: &Site<'_>) -> Result<Vec<Type>> {
     ensure!(
         site.dtype(0).is_none_or(|dtype| dtype == DType::F32),

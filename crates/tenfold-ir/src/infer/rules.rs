@@ -28,6 +28,7 @@ pub fn apply(site: &Site<'_>) -> Result<Vec<Type>> {
         Op::Bitcast { to } => elementwise::bitcast(site, *to),
 
         Op::MatMul => products::matmul(site),
+        Op::RoutedMatMul => products::routed_matmul(site),
         Op::Gemm {
             transpose_a,
             transpose_b,
@@ -120,9 +121,10 @@ pub fn apply(site: &Site<'_>) -> Result<Vec<Type>> {
         Op::RoiAlign { height, width, .. } => sampling::roi_align(site, *height, *width),
 
         Op::JoinText => text::join(site),
-        Op::SplitText { .. } => return text::split(site),
+        Op::SplitText { .. } | Op::Tokenize { .. } => return text::split(site),
         Op::ChangeCase { .. } => text::each(site, DType::String),
         Op::MatchText { .. } => text::each(site, DType::Bool),
+        Op::Hash { .. } => text::hash(site),
         Op::CountGrams { .. } => text::count_grams(site),
 
         Op::Fill { value } => sources::fill(site, value),
@@ -141,6 +143,7 @@ pub fn apply(site: &Site<'_>) -> Result<Vec<Type>> {
             axis,
             block_size,
         } => quantization::dequantize(site, *to, *axis, *block_size),
+        Op::DequantizeLevels { block_size } => quantization::dequantize_levels(site, *block_size),
         Op::DynamicQuantize => return quantization::dynamic_quantize(site),
         Op::MatMulInteger => quantization::matmul_integer(site),
         Op::ConvInteger { window, groups } => quantization::conv_integer(site, window, *groups),
@@ -153,6 +156,7 @@ pub fn apply(site: &Site<'_>) -> Result<Vec<Type>> {
         Op::SplitToSequence { axis, keep_dims } => sequences::split(site, *axis, *keep_dims),
         Op::ConcatFromSequence { axis, new_axis } => sequences::concat(site, *axis, *new_axis),
         Op::MakeMaps => sequences::make_maps(site),
+        Op::MapEntries => return sequences::map_entries(site),
         Op::MakeOptional => Ok(Type::Optional(Box::new(site.ty(0).clone()))),
         Op::HasValue => Ok(sequences::has_value(site)),
         Op::Unwrap => Ok(sequences::unwrap(site)),

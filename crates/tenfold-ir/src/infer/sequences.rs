@@ -113,6 +113,18 @@ pub fn make_maps(site: &Site<'_>) -> Result {
     }))
 }
 
+pub fn map_entries(site: &Site<'_>) -> Result<Vec<Type>> {
+    let dtypes = match site.ty(0) {
+        Type::Map(key, value) => [Some(*key), value.dtype()],
+        other => {
+            ensure!(*other == Type::Unknown, "{other} is not a map");
+            [None; 2]
+        }
+    };
+    let list = |dtype| tensor(dtype, Some(vec![Dim::UNKNOWN]));
+    Ok(dtypes.map(list).into())
+}
+
 pub fn has_value(site: &Site<'_>) -> Type {
     site.track(scalar(DType::Bool), |_| match site.ty(0) {
         Type::Tensor(_) => Some(vec![1.into()]),

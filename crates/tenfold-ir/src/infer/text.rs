@@ -29,6 +29,13 @@ pub fn each(site: &Site<'_>, dtype: DType) -> Result {
     Ok(site.shaped(0, Some(dtype)))
 }
 
+pub fn hash(site: &Site<'_>) -> Result {
+    if site.dtype(0) != Some(DType::String) {
+        site.expect(0, Class::Number)?;
+    }
+    Ok(site.shaped(0, Some(DType::U32)))
+}
+
 pub fn count_grams(site: &Site<'_>) -> Result {
     site.common([0, 1], Class::Index)?;
     let [rows, _] = site.ranked(0)?;

@@ -131,6 +131,23 @@ impl Op {
         }
     }
 
+    /// The attribute in which a reader says why it left opaque an operator that it knows. It is not written back.
+    pub const VARIANT_KEY: &str = "unsupported_variant";
+
+    /// That reason, where the node may be a supported one that only follows another opaque node.
+    pub const UNTYPED_VARIANT: &str = "on an operand whose type, rank or size is not known";
+
+    /// What sets an opaque node apart from the supported ones of its name, such as `with a mask of rank 4`.
+    pub fn unsupported_variant(&self) -> Option<&str> {
+        let Op::Opaque { attributes, .. } = self else {
+            return None;
+        };
+        match attributes.get(Op::VARIANT_KEY)? {
+            Attribute::Text(variant) => Some(variant),
+            _ => None,
+        }
+    }
+
     /// Short for `Op::Unary { kind }`.
     pub fn unary(kind: UnaryOp) -> Op {
         Op::Unary { kind }

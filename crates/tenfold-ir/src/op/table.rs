@@ -67,6 +67,10 @@ operators! {
         transpose_b: bool = false,
     };
 
+    /// Each row of `x` times the matrix that its route names, as experts take their tokens. `x` is `[rows, depth]`,
+    /// `weights` is `[count, columns, depth]` and `routes` is `[rows]`.
+    RoutedMatMul "routed_matmul" ("x", "weights", "routes") -> ("y") [Layer];
+
     /// Sums of products, in Einstein's notation.
     Einsum "einsum" ("operands*") -> ("y") [Layer] { equation: String };
 
@@ -388,6 +392,18 @@ operators! {
         max_cuts: Option<usize> = None,
     };
 
+    /// The longest matches of a pattern in each string, or without one what is left between the matches of each
+    /// separator in turn. Tokens of fewer than `min_chars` are dropped. They lie along a new last axis, padded.
+    Tokenize "tokenize" ("x") -> ("tokens", "counts?") [Shape] {
+        pattern: Option<String> = None,
+        separators: Vec<String> = Vec::new(),
+        min_chars: usize = 1,
+        padding: String = String::new(),
+    };
+
+    /// The 32-bit MurmurHash3 of each string, or of each number's bytes, as `u32`.
+    Hash "hash" ("x") -> ("y") [Shape] { seed: usize = 0 };
+
     /// Each string in lower or upper case.
     ChangeCase "change_case" ("x") -> ("y") [Shape] { upper: bool = false };
 
@@ -440,6 +456,11 @@ operators! {
         block_size: usize = 0,
     };
 
+    /// `levels[x] * scale`, for `u4` codes and 16 `f32` levels. `block_size` indices of the last axis share a scale.
+    DequantizeLevels "dequantize_levels" ("x", "scale", "levels") -> ("y") [Quantization] {
+        block_size: usize,
+    };
+
     /// Quantizes to `u8` over the input's own range.
     DynamicQuantize "dynamic_quantize" ("x") -> ("y", "scale", "zero_point") [Quantization];
 
@@ -487,6 +508,9 @@ operators! {
 
     /// A sequence with a map for each row of `values`, from the keys to that row's elements.
     MakeMaps "make_maps" ("keys", "values") -> ("sequence") [Shape; Containers];
+
+    /// The keys of a map and its values, as two lists.
+    MapEntries "map_entries" ("map") -> ("keys", "values") [Shape; Containers];
 
     /// An optional that holds its input, if there is one.
     MakeOptional "make_optional" ("x?") -> ("optional") [Shape; Containers];

@@ -1,7 +1,7 @@
 //! Panels that take fewer than 32 bits a weight, and are widened exactly as they are read. A product of few rows is
 //! bound by memory, so it is faster by as much as they are smaller.
 
-use super::{Block, Left};
+use super::{Block, Code, Left};
 use crate::simd::{Vector, inlined, prefetch};
 
 /// The most rows that are multiplied straight from a compact panel. For more, widening it first costs less.
@@ -11,13 +11,13 @@ pub const FEW_ROWS: usize = 3;
 const FETCH_BYTES: usize = 4096;
 
 /// How a panel stores its rows, in 32-bit words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Floats,
     /// Floats whose lower halves are all zero. A word holds the upper halves of two rows.
     UpperHalves,
-    /// For each block of this many rows: the scales, the zero points, then words of eight 4-bit rows.
-    Nibbles(usize),
+    /// For each block of this many rows: the scales, the zero points, then words full of the rows' codes.
+    Codes(Code, usize),
 }
 
 impl Format {
@@ -26,7 +26,7 @@ impl Format {
         match self {
             Format::Floats => 1,
             Format::UpperHalves => 2,
-            Format::Nibbles(block) => block,
+            Format::Codes(_, block) => block,
         }
     }
 
@@ -36,11 +36,11 @@ impl Format {
         match self {
             Format::Floats => rows,
             Format::UpperHalves => rows / 2,
-            Format::Nibbles(block) => rows / block * 2 + rows / 8,
+            Format::Codes(code, block) => rows / block * 2 + rows / code.per_word(),
         }
     }
 
-    /// Calls `visit` with each even row's index, a vector's index, and that vector of the row and of the next. 4-bit
+    /// Calls `visit` with each even row's index, a vector's index, and that vector of the row and of the next. Coded
     /// rows are not scaled yet: `scale` gets their scales before each block.
     ///
     /// # Safety
@@ -63,7 +63,7 @@ impl Format {
             }
             words
         });
-        let Format::Nibbles(block) = self else {
+        let Format::Codes(code, block) = self else {
             for row in (0..depth).step_by(2) {
                 for (vector, word) in next().into_iter().enumerate() {
                     visit(
@@ -79,21 +79,30 @@ impl Format {
             }
             return;
         };
-        for first in (0..depth).step_by(block) {
-            scale(state, next());
-            let zero_points = next();
-            for row in (first..first + block).step_by(8) {
-                let words = next();
-                // Written out, so that the shifts are constants and the sums stay in registers.
-                macro_rules! pairs {
-                    ($($even:literal)*) => {$(
-                        for vector in 0..VECTORS {
-                            let weight = inlined!(|nibble| words[vector].nibbles(nibble) - zero_points[vector]);
+        // Written out, so that the shifts are constants and the sums stay in registers.
+        macro_rules! blocks {
+            ($($even:literal)*, $weight:expr) => {
+                for first in (0..depth).step_by(block) {
+                    scale(state, next());
+                    let zero_points = next();
+                    for row in (first..first + block).step_by(2 * [$($even),*].len()) {
+                        let words = next();
+                        $(for vector in 0..VECTORS {
+                            let weight = inlined!(|index| $weight(words[vector], index, zero_points[vector]));
                             visit(state, row + $even, vector, [weight($even), weight($even + 1)]);
-                        }
-                    )*};
+                        })*
+                    }
                 }
-                pairs!(0 2 4 6);
+            };
+        }
+        match code {
+            Code::Bits2 => {
+                blocks!(0 2 4 6 8 10 12 14, inlined!(|word: V, at, zero| word.field(2, at) - zero))
+            }
+            Code::Bits4 => blocks!(0 2 4 6, inlined!(|word: V, at, zero| word.field(4, at) - zero)),
+            Code::Bits8 => blocks!(0 2, inlined!(|word: V, at, zero| word.field(8, at) - zero)),
+            Code::Levels(levels) => {
+                blocks!(0 2 4 6, inlined!(|word: V, at, _| word.level(at, &levels)))
             }
         }
     }

@@ -1,21 +1,25 @@
 //! Matrix products, and the convolutions that are made of them.
 
 mod batched;
+mod codes;
 mod compact;
 mod narrow;
 mod one_row;
 mod pack;
 mod packed;
+mod routed;
 mod rows;
 mod split;
 mod tile;
 mod typed;
 
 pub use batched::BatchedProduct;
+pub use codes::{BlockScale, Code, CodeMatrix};
 pub use narrow::{NarrowProduct, NarrowWeights};
-pub use pack::{MatrixLayout, NibbleMatrix, PackedMatrix};
+pub use pack::{MatrixLayout, PackedMatrix};
 pub(crate) use pack::{Panels, pack_panel};
 pub use packed::Product;
+pub use routed::routed_product;
 pub(crate) use rows::{Rows, with_table};
 pub(crate) use split::Split;
 pub(crate) use tile::{Block, Left};

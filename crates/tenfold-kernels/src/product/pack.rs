@@ -74,21 +74,6 @@ pub struct MatrixLayout {
     pub groups: usize,
 }
 
-/// Unsigned 4-bit weights, with a scale and a zero point for each block of a column.
-#[derive(Clone, Copy, Debug)]
-pub struct NibbleMatrix<'a> {
-    /// Column after column, two rows to a byte, the first in the lower half.
-    pub bytes: &'a [u8],
-    /// The rows, a multiple of the block, and the columns.
-    pub shape: [usize; 2],
-    /// The rows of a block, a multiple of 8.
-    pub block: usize,
-    /// For each block of each column in turn.
-    pub scales: &'a [f32],
-    /// Likewise.
-    pub zero_points: &'a [u8],
-}
-
 /// The constant operand of a [`Product`](crate::Product).
 pub struct PackedMatrix {
     buffer: Buffer,
@@ -170,62 +155,8 @@ impl PackedMatrix {
         )
     }
 
-    /// Packs 4-bit weights, which stay that small. Gives `None` if the system has no room.
-    #[doc(hidden)]
-    pub fn from_nibbles(cpu: &Cpu, matrix: NibbleMatrix<'_>) -> Option<PackedMatrix> {
-        let NibbleMatrix {
-            bytes,
-            shape: [depth, columns],
-            block,
-            scales,
-            zero_points,
-        } = matrix;
-        assert!(depth > 0 && block.is_multiple_of(8) && depth.is_multiple_of(block));
-        let (format, blocks, words) = (
-            Format::Nibbles(block),
-            depth / block,
-            bytes.as_chunks::<4>().0,
-        );
-        PackedMatrix::by_panel(
-            cpu,
-            MatrixLayout {
-                depth,
-                columns,
-                strides: [1, depth],
-                taps: 1,
-                groups: 1,
-            },
-            format,
-            |own, packed| {
-                let row_len = packed.len() / format.words(depth);
-                for (index, rows) in packed
-                    .chunks_exact_mut(format.words(block) * row_len)
-                    .enumerate()
-                {
-                    for (lane, at) in own
-                        .clone()
-                        .map(|column| column * blocks + index)
-                        .enumerate()
-                    {
-                        let nibbles = words[at * block / 8..][..block / 8]
-                            .iter()
-                            .map(|&word| f32::from_le_bytes(word));
-                        let values = [scales[at], f32::from(zero_points[at])]
-                            .into_iter()
-                            .chain(nibbles);
-                        rows[lane..]
-                            .iter_mut()
-                            .step_by(row_len)
-                            .zip(values)
-                            .for_each(|(word, value)| *word = value);
-                    }
-                }
-            },
-        )
-    }
-
     /// Lets `fill` write each panel, given its columns among those of all groups.
-    fn by_panel(
+    pub(super) fn by_panel(
         cpu: &Cpu,
         layout: MatrixLayout,
         format: Format,

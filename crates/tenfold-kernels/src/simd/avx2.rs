@@ -67,9 +67,16 @@ impl Vector for Avx2 {
 
     intrinsics! {
         fn integers_to_floats(self) -> Self { Self(_mm256_cvtepi32_ps(_mm256_castps_si256(self.0))) }
-        fn nibbles(self, index: usize) -> Self {
-            let shifted = _mm256_srlv_epi32(_mm256_castps_si256(self.0), _mm256_set1_epi32(4 * index as i32));
-            Self(_mm256_cvtepi32_ps(_mm256_and_si256(shifted, _mm256_set1_epi32(15))))
+        fn field(self, bits: usize, index: usize) -> Self {
+            let shifted = _mm256_srlv_epi32(_mm256_castps_si256(self.0), _mm256_set1_epi32((bits * index) as i32));
+            Self(_mm256_cvtepi32_ps(_mm256_and_si256(shifted, _mm256_set1_epi32((1 << bits) - 1))))
+        }
+        fn level(self, index: usize, levels: &[f32; 16]) -> Self {
+            let codes = _mm256_srlv_epi32(_mm256_castps_si256(self.0), _mm256_set1_epi32(4 * index as i32));
+            let lower = _mm256_permutevar8x32_ps(Self::read(&levels[..8]).0, codes);
+            let upper = _mm256_permutevar8x32_ps(Self::read(&levels[8..]).0, codes);
+            // A blend reads the sign, so the code's fourth bit is moved there.
+            Self(_mm256_blendv_ps(lower, upper, _mm256_castsi256_ps(_mm256_slli_epi32::<28>(codes))))
         }
         fn interleave(self, other: Self) -> [Self; 2] {
             let (low, high) = (_mm256_unpacklo_ps(self.0, other.0), _mm256_unpackhi_ps(self.0, other.0));

@@ -53,10 +53,18 @@ impl Vector for Avx512 {
 
     intrinsics! {
         fn integers_to_floats(self) -> Self { Self(_mm512_cvtepi32_ps(_mm512_castps_si512(self.0))) }
-        fn nibbles(self, index: usize) -> Self {
-            let values = _mm512_setr_ps(0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.);
-            let shifted = _mm512_srlv_epi32(_mm512_castps_si512(self.0), _mm512_set1_epi32(4 * index as i32));
-            Self(_mm512_permutexvar_ps(shifted, values))
+        fn field(self, bits: usize, index: usize) -> Self {
+            let shifted = _mm512_srlv_epi32(_mm512_castps_si512(self.0), _mm512_set1_epi32((bits * index) as i32));
+            // One permutation does the work of a mask and a conversion.
+            match bits {
+                2 => Self(_mm512_permutexvar_ps(shifted, _mm512_setr4_ps(0., 1., 2., 3.))),
+                4 => self.level(index, &[0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.]),
+                _ => Self(_mm512_cvtepi32_ps(_mm512_and_si512(shifted, _mm512_set1_epi32((1 << bits) - 1)))),
+            }
+        }
+        fn level(self, index: usize, levels: &[f32; 16]) -> Self {
+            let codes = _mm512_srlv_epi32(_mm512_castps_si512(self.0), _mm512_set1_epi32(4 * index as i32));
+            Self(_mm512_permutexvar_ps(codes, Self::read(levels).0))
         }
         fn interleave(self, other: Self) -> [Self; 2] {
             let lower = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

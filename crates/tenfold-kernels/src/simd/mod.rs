@@ -146,11 +146,17 @@ pub trait Vector: Arithmetic {
         }
     }
 
-    /// The four bits of each lane from bit `4 * index` on, as a float.
+    /// The `index`th group of `bits` bits of each lane, from the lowest, as a float.
     #[inline(always)]
-    fn nibbles(self, index: usize) -> Self {
-        self.map_bits(|bits| bits >> (4 * index) & 15)
+    fn field(self, bits: usize, index: usize) -> Self {
+        self.map_bits(|own| own >> (bits * index) & ((1 << bits) - 1))
             .integers_to_floats()
+    }
+
+    /// The level that the `index`th group of four bits of each lane names.
+    #[inline(always)]
+    fn level(self, index: usize, levels: &[f32; 16]) -> Self {
+        self.map_bits(|own| levels[(own >> (4 * index) & 15) as usize].to_bits())
     }
 
     /// Applies a function to each lane's bits. The compiler turns a simple one into vector instructions.

@@ -147,10 +147,27 @@ impl<'m> Attributes<'m> {
             .transpose()
     }
 
-    /// Fails if an attribute was never asked for, since ignoring one could change the answer.
+    /// Drops an attribute that a later operator set lacks, so that it is not written back.
+    pub fn remove(&mut self, name: &str) {
+        self.entries.remove(name);
+    }
+
+    /// Gives an attribute the name that a later operator set has for it.
+    pub fn rename(&mut self, old: &str, new: &'m str) {
+        let entry = self.entries.remove(old);
+        self.entries.extend(entry.map(|entry| (new, entry)));
+    }
+
+    /// An attribute that was never asked for.
+    pub fn first_unread(&self) -> Option<&'m str> {
+        let unread = self.entries.iter().find(|(_, (_, is_read))| !is_read);
+        unread.map(|(&name, _)| name)
+    }
+
+    /// Fails if there is one, since ignoring it could change the answer.
     pub fn finish(&self) -> Result<()> {
-        match self.entries.iter().find(|(_, (_, is_read))| !is_read) {
-            Some((name, _)) => refuse!("attribute {name:?} is not understood"),
+        match self.first_unread() {
+            Some(name) => refuse!("attribute {name:?} is not understood"),
             None => Ok(()),
         }
     }

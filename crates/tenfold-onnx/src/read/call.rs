@@ -1,20 +1,25 @@
 //! One node of the file while it is being read, and the ways to add what it stands for.
 
+use std::fmt::Display;
+
 use tenfold_ir::expr::{Expr, Place};
 use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{BlockId, DType, Graph, NodeId, Op, Tensor, Type, ValueId, geometry};
 
-use super::attributes::Attributes;
-
+use super::attributes::{Attributes, FromAttribute};
 use super::graphs::Reader;
-use super::{Result, opaque, table};
+use super::{Result, early, opaque, table};
 use crate::error::refuse;
 use crate::{ReadError, names, proto};
 
 /// Why a node was not translated.
 pub enum Stop {
-    /// It is valid, but has no meaning in tenfold's operators, so it stays opaque. Nothing was added yet.
-    KeepOpaque,
+    /// The operator is not known, so it stays opaque. Nothing was added yet, here or in the next two cases.
+    Unknown,
+    /// It is a variant without a translation, which these words describe after the operator's name.
+    Variant(String),
+    /// Its translation needs an element type, a rank or a size that is not known.
+    Untyped,
     Refused(ReadError),
 }
 
@@ -24,12 +29,12 @@ impl From<ReadError> for Stop {
     }
 }
 
-/// Keeps a variant that has no translation opaque.
-pub fn only_if(is_supported: bool) -> Outcome<()> {
+/// Keeps a variant that has no translation opaque. `variant` follows the operator's name in a refusal.
+pub fn only_if(is_supported: bool, variant: impl Display) -> Outcome<()> {
     if is_supported {
         Ok(())
     } else {
-        Err(Stop::KeepOpaque)
+        Err(Stop::Variant(variant.to_string()))
     }
 }
 
@@ -69,14 +74,23 @@ pub fn add_node(
 
 impl<'m> Call<'_, 'm> {
     pub fn read(mut self) -> Result<Vec<ValueId>> {
+        if names::domain(&self.node.domain).is_empty()
+            && self.opset < *names::OPSETS.start()
+            && let Some(outputs) = early::upgrade(&mut self)?
+        {
+            return self.attributes.finish().map(|()| outputs);
+        }
         let inputs = self.inputs.clone();
         let translate = table::find(names::domain(&self.node.domain), self.operator());
-        let outcome = translate.map_or(Err(Stop::KeepOpaque), |translate| translate(&mut self));
-        match outcome {
-            Ok(outputs) => self.attributes.finish().map(|()| outputs),
-            Err(Stop::Refused(error)) => Err(error),
-            Err(Stop::KeepOpaque) => opaque::keep(Call { inputs, ..self }),
-        }
+        let outcome = translate.map_or(Err(Stop::Unknown), |translate| translate(&mut self));
+        let variant = match outcome {
+            Ok(outputs) => return self.attributes.finish().map(|()| outputs),
+            Err(Stop::Refused(error)) => return Err(error),
+            Err(Stop::Unknown) => None,
+            Err(Stop::Variant(variant)) => Some(variant),
+            Err(Stop::Untyped) => Some(Op::UNTYPED_VARIANT.into()),
+        };
+        opaque::keep(Call { inputs, ..self }, variant)
     }
 
     pub fn operator(&self) -> &'m str {
@@ -97,7 +111,7 @@ impl<'m> Call<'_, 'm> {
         if self.input(index).is_none() {
             refuse!("input {index} is missing");
         }
-        self.ty(index).dtype().ok_or(Stop::KeepOpaque)
+        self.ty(index).dtype().ok_or(Stop::Untyped)
     }
 
     /// The same for its rank.
@@ -106,7 +120,7 @@ impl<'m> Call<'_, 'm> {
         self.ty(index)
             .rank()
             .filter(|&rank| rank <= MAX_RANK)
-            .ok_or(Stop::KeepOpaque)
+            .ok_or(Stop::Untyped)
     }
 
     /// The same for the size of an axis.
@@ -115,7 +129,7 @@ impl<'m> Call<'_, 'm> {
         self.ty(index)
             .shape()
             .and_then(|shape| shape.get(axis)?.as_usize())
-            .ok_or(Stop::KeepOpaque)
+            .ok_or(Stop::Untyped)
     }
 
     /// An attribute that names an axis of the first operand, counted from the start.
@@ -147,6 +161,31 @@ impl<'m> Call<'_, 'm> {
             count @ 1..=0x7fff_ffff => Ok(count),
             other => refuse!("attribute {name:?} cannot be {other}"),
         }
+    }
+
+    /// Reads an attribute of which only the default is supported.
+    pub fn only_default<T: FromAttribute<'m> + PartialEq + Display>(
+        &mut self,
+        name: &str,
+        default: T,
+    ) -> Outcome<()> {
+        match self.attributes.optional::<T>(name)? {
+            Some(stated) => only_if(stated == default, format_args!("with {name}={stated}")),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that an operand which is not supported is absent.
+    pub fn only_without(&self, index: usize, name: &str) -> Outcome<()> {
+        only_if(self.input(index).is_none(), format_args!("with {name}"))
+    }
+
+    /// Whether the node names this output.
+    pub fn gives(&self, output: usize) -> bool {
+        self.node
+            .outputs
+            .get(output)
+            .is_some_and(|name| !name.is_empty())
     }
 
     /// A float attribute.
@@ -187,6 +226,21 @@ impl<'m> Call<'_, 'm> {
             );
         }
         Ok(())
+    }
+
+    /// Checks that these operands are all given, or that none is.
+    pub fn expect_together(&self, indices: &[usize]) -> Result<()> {
+        let find = |is_given| {
+            indices
+                .iter()
+                .find(|&&index| self.input(index).is_some() == is_given)
+        };
+        match (find(true), find(false)) {
+            (Some(given), Some(absent)) => {
+                refuse!("input {absent} is missing, which input {given} needs")
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Makes what an old operator set gave as an attribute the operand that it is now.
@@ -251,16 +305,19 @@ impl<'m> Call<'_, 'm> {
         define: impl for<'b> FnOnce([Expr<'b>; N], &[Option<Expr<'b>>]) -> Vec<Expr<'b>>,
     ) -> Outcome {
         // An extension grows without a new version, so what it has beyond the known form is no fault.
-        let is_known_form = self.attributes.finish().is_ok()
-            && self.inputs.iter().skip(N + optional).all(Option::is_none);
-        only_if(is_known_form || self.node.domain != "com.microsoft")?;
+        if self.node.domain == names::MICROSOFT {
+            if let Some(name) = self.attributes.first_unread() {
+                return Err(Stop::Variant(format!("with the attribute {name}")));
+            }
+            for index in N + optional..self.inputs.len() {
+                self.only_without(index, &format!("input {index}"))?;
+            }
+        }
         self.expect_inputs(N, N + optional)?;
-        only_if(
-            self.inputs
-                .iter()
-                .flatten()
-                .all(|&input| *self.reader.graph.ty(input) != Type::Unknown),
-        )?;
+        let is_untyped = |&input: &ValueId| *self.reader.graph.ty(input) == Type::Unknown;
+        if self.inputs.iter().flatten().any(is_untyped) {
+            return Err(Stop::Untyped);
+        }
         let attributes = opaque::attributes(self, None)?;
         let count = self.output_count().max(1);
         let graph = &mut self.reader.graph;
@@ -293,6 +350,22 @@ impl<'m> Call<'_, 'm> {
             return Ok(results);
         }
         self.outputs_of(node)
+    }
+
+    /// A composite of up to `count` operands, of which the required ones do not all come first. `define` gets those,
+    /// and then all by their indices.
+    pub fn composite_requiring<const N: usize>(
+        &mut self,
+        required: [usize; N],
+        count: usize,
+        define: impl for<'b> FnOnce([Expr<'b>; N], &[Option<Expr<'b>>]) -> Vec<Expr<'b>>,
+    ) -> Outcome {
+        if let Some(index) = required.iter().find(|&&index| self.input(index).is_none()) {
+            refuse!("input {index} is missing");
+        }
+        self.composite(count, |[], all| {
+            define(required.map(|index| all[index].expect("it is given")), all)
+        })
     }
 
     /// A composite with one operand and one result.

@@ -3,7 +3,7 @@
 mod attributes;
 mod call;
 mod composites;
-
+mod early;
 mod graphs;
 mod microsoft;
 mod ml;
@@ -11,6 +11,7 @@ mod opaque;
 mod operators;
 mod order;
 mod table;
+mod withdrawn;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -68,7 +69,10 @@ pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
     module.metadata.opsets = reader
         .opsets
         .into_iter()
-        .map(|(domain, version)| (domain.into(), version))
+        .map(|(domain, version)| match domain {
+            "" => (domain.into(), version.max(*names::OPSETS.start())),
+            _ => (domain.into(), version),
+        })
         .collect();
     let text = |property: proto::Property| {
         (
@@ -111,10 +115,10 @@ fn opsets(imports: &[proto::Opset]) -> Result<BTreeMap<&str, i64>> {
         .map(|opset| (names::domain(opset.domain()), opset.version))
         .collect();
     match opsets.get("") {
-        Some(version) if !names::OPSETS.contains(version) => {
+        Some(version) if !(1..=*names::OPSETS.end()).contains(version) => {
             refuse!(
-                "the model uses operator set {version}, and tenfold reads {:?}",
-                names::OPSETS
+                "the model uses operator set {version}, and tenfold reads 1 to {}",
+                names::OPSETS.end()
             )
         }
         _ => Ok(opsets),

@@ -10,9 +10,11 @@ use super::call::Call;
 use crate::proto::{self, kind};
 use crate::{names, tensors};
 
-pub fn keep(mut call: Call<'_, '_>) -> Result<Vec<ValueId>> {
+/// `variant` says what keeps a node of a known operator from being translated.
+pub fn keep(mut call: Call<'_, '_>, variant: Option<String>) -> Result<Vec<ValueId>> {
     let mut bodies = Vec::new();
-    let attributes = attributes(&mut call, Some(&mut bodies))?;
+    let mut attributes = attributes(&mut call, Some(&mut bodies))?;
+    attributes.extend(variant.map(|text| (Op::VARIANT_KEY.into(), Attribute::Text(text))));
     let op = Op::Opaque {
         domain: names::domain(&call.node.domain).into(),
         name: call.operator().into(),

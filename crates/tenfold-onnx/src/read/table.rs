@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use tenfold_ir::Op;
+
 use super::call::{Call, Outcome};
 use super::composites::{self, *};
 use super::operators::{self, control, conversions, einsum, layers, recurrent, tensors, windows};
-use super::{microsoft, ml};
+use super::{microsoft, ml, withdrawn};
 use crate::names;
 
 type Translate = fn(&mut Call<'_, '_>) -> Outcome;
@@ -115,6 +117,14 @@ const STANDARD: Rows = &[
     ("StringNormalizer", text::normalizer),
     ("StringSplit", text::split),
     ("TfIdfVectorizer", text::tf_idf),
+    ("Affine", withdrawn::affine),
+    ("Crop", withdrawn::crop),
+    ("DynamicSlice", withdrawn::dynamic_slice),
+    ("ImageScaler", withdrawn::image_scaler),
+    ("ParametricSoftplus ScaledTanh", withdrawn::activation),
+    ("Scale", withdrawn::scale),
+    // ONNX Runtime saves these where two of its providers meet.
+    ("MemcpyFromHost MemcpyToHost", |call| call.add(Op::Identity)),
     // ONNX Runtime keeps this one of its own in the standard domain.
     ("SimplifiedLayerNormalization", microsoft::norms::simplified),
 ];
@@ -123,23 +133,73 @@ const MICROSOFT: Rows = &[
     ("Attention", microsoft::attention::self_attention),
     ("QAttention", microsoft::attention::quantized),
     ("MultiHeadAttention", microsoft::attention::multi_head),
-    ("GroupQueryAttention", microsoft::decoding::group_query),
-    ("RotaryEmbedding", microsoft::decoding::rotary_embedding),
+    (
+        "DecoderMaskedMultiHeadAttention",
+        microsoft::attention::one_token,
+    ),
+    ("GroupQueryAttention", microsoft::group_query::group_query),
+    ("SparseAttention", microsoft::group_query::sparse),
+    ("RotaryEmbedding", microsoft::rotary::embedding),
+    ("MRotaryEmbedding", microsoft::rotary::multimodal_embedding),
+    ("LinearAttention", mixers::linear_attention),
+    ("LinearAttentionGate", microsoft::state_space::gates),
+    ("GatedDeltaNet", microsoft::state_space::gated_delta_net),
+    ("CausalConvWithState", microsoft::state_space::causal_conv),
+    (
+        "VarlenCausalConvWithState",
+        microsoft::state_space::ragged_causal_conv,
+    ),
+    ("MoE", microsoft::experts::mixture),
+    ("QMoE", microsoft::experts::quantized_mixture),
+    ("MoEGroupRouter", microsoft::experts::group_router),
+    ("GatedAdd", microsoft::gated::add),
+    ("GatedRMSNorm", microsoft::gated::norm),
+    ("ScaledSiLU", microsoft::gated::scaled_silu),
+    ("EngramGate", microsoft::gated::engram),
+    ("BranchwiseRMSNorm", microsoft::gated::stream_norm),
+    ("HyperConnectionPreMix", microsoft::gated::merge_streams),
+    ("HyperConnectionPostMix", microsoft::gated::feed_streams),
+    ("Tokenizer", microsoft::text::tokenizer),
+    ("MurmurHash3", microsoft::text::murmur_hash),
+    (
+        "ConvTransposeWithDynamicPads",
+        microsoft::arrays::padded_conv_transpose,
+    ),
+    ("CropAndResize", microsoft::arrays::crop_and_resize),
+    ("ExpandDims", microsoft::arrays::expand_dims),
+    ("GatherND", microsoft::arrays::gather_nd),
+    ("GridSample", images::grid_sample),
+    ("Inverse", microsoft::arrays::inverse),
+    ("NGramRepeatBlock", microsoft::arrays::block_repeats),
+    ("NhwcMaxPool", microsoft::arrays::channels_last_max_pool),
+    ("Pad", microsoft::arrays::pad),
+    ("Range", microsoft::arrays::range),
+    ("Trilu", microsoft::arrays::triangle),
+    ("UnfoldTensor", microsoft::arrays::unfold),
+    ("Unique", microsoft::arrays::unique),
     ("BiasGelu FastGelu Gelu", microsoft::fused::gelu),
     ("CDist", statistics::distances),
     ("QuickGelu", microsoft::fused::quick_gelu),
     ("FusedConv", microsoft::fused::conv),
     ("FusedGemm", microsoft::fused::gemm),
-    ("FusedMatMul", microsoft::fused::matmul),
+    ("FusedMatMul TransposeMatMul", microsoft::fused::matmul),
     ("EmbedLayerNormalization", microsoft::norms::embed),
     (
         "SkipLayerNormalization SkipSimplifiedLayerNormalization",
         microsoft::norms::skip,
     ),
     ("DequantizeLinear QuantizeLinear", conversions::quantization),
-    ("MatMulNBits", quantized::matmul_blocks),
+    ("MatMulNBits", microsoft::blocks::matmul),
+    ("MatMulBnb4", microsoft::blocks::matmul_levels),
+    ("MatMulInteger16", microsoft::integers::matmul_of_shorts),
+    ("DynamicQuantizeLSTM", recurrent::quantized_lstm),
+    (
+        "QEmbedLayerNormalization",
+        microsoft::norms::embed_quantized,
+    ),
+    ("QLinearConv", quantized::conv),
     ("DynamicQuantizeMatMul", microsoft::integers::dynamic_matmul),
-    ("GatherBlockQuantized", microsoft::integers::gather_blocks),
+    ("GatherBlockQuantized", microsoft::blocks::gather),
     ("MatMulIntegerToFloat", microsoft::integers::matmul_to_float),
     ("QGemm", microsoft::integers::gemm),
     ("QLinearAdd QLinearMul", microsoft::qlinear::binary),
@@ -158,6 +218,8 @@ const ML: Rows = &[
     ("Imputer", ml::features::imputer),
     ("Normalizer", ml::features::normalizer),
     ("Scaler", ml::features::scaler),
+    ("CastMap", ml::maps::cast),
+    ("DictVectorizer", ml::maps::vectorizer),
     ("CategoryMapper", ml::encoders::category_mapper),
     ("LabelEncoder", ml::encoders::label_encoder),
     ("OneHotEncoder", ml::encoders::one_hot),
@@ -186,7 +248,7 @@ const DOMAINS: &[(&str, Rows)] = &[
             ("Momentum", training::momentum),
         ],
     ),
-    ("com.microsoft", MICROSOFT),
+    (names::MICROSOFT, MICROSOFT),
 ];
 
 static OPERATORS: LazyLock<BTreeMap<(&str, &str), Translate>> = LazyLock::new(|| {

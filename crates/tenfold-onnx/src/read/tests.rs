@@ -145,11 +145,11 @@ fn broken_graphs_are_refused() {
         &Model {
             opsets: vec![proto::Opset {
                 domain: None,
-                version: 6,
+                version: 99,
             }],
             ..model(vec![])
         },
-        "operator set 6",
+        "operator set 99",
     );
     assert_refused(&Model::default(), "no graph");
     assert_refused(
@@ -438,4 +438,38 @@ fn the_interface_and_the_documentation_are_written_back() {
             }]
         )]
     );
+}
+
+#[test]
+fn onnx_runtimes_operators_need_no_import() {
+    let gelu = Node {
+        domain: "com.microsoft".into(),
+        ..node("Gelu", "x", "y")
+    };
+    let module = read_bytes(model(vec![gelu]).encode_to_vec()).unwrap();
+    assert!(module.unsupported_operators(|_, _| false).is_empty());
+    assert_eq!(module.metadata.opsets["com.microsoft"], 1);
+}
+
+#[test]
+fn a_model_that_was_saved_for_one_processor_says_so() {
+    let reorder = Node {
+        domain: "com.microsoft.nchwc".into(),
+        ..node("ReorderInput", "x", "y")
+    };
+    assert_refused(&model(vec![reorder]), "for one kind of processor");
+}
+
+#[test]
+fn an_output_that_an_extension_leaves_out_stays_out() {
+    let mut norm = Node {
+        domain: "com.microsoft".into(),
+        ..node("SkipLayerNormalization", "w w w", "a")
+    };
+    norm.outputs.extend(["", "", "y"].map(String::from));
+    let mut source = holding(encode("w", &Tensor::vector(vec![1f32, 2.0])));
+    source.graph.as_mut().unwrap().nodes = vec![norm];
+    let written = crate::to_bytes(&read_bytes(source.encode_to_vec()).unwrap()).unwrap();
+    let graph = Model::decode(&written[..]).unwrap().graph.unwrap();
+    assert_eq!(graph.nodes[0].outputs, ["a", "", "", "y"]);
 }

@@ -47,7 +47,8 @@ fn foreign(
             bodies.push(Some(site.writer.body(body, site.node.op())?));
         }
     }
-    let attributes = kept.iter().try_fold(none(), |all, (name, value)| {
+    let mut stated = kept.iter().filter(|(name, _)| *name != Op::VARIANT_KEY);
+    let attributes = stated.try_fold(none(), |all, (name, value)| {
         restore(value, &mut bodies).map(|value| all.with(name, value))
     })?;
     if bodies.iter().any(Option::is_some) {
@@ -284,6 +285,11 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         | Op::ChangeCase { .. }
         | Op::MatchText { .. }
         | Op::CountGrams { .. }
+        | Op::Tokenize { .. }
+        | Op::Hash { .. }
+        | Op::RoutedMatMul
+        | Op::DequantizeLevels { .. }
+        | Op::MapEntries
         | Op::SparseToDense
         | Op::MakeMaps => {
             inexpressible!("ONNX has no such operator")

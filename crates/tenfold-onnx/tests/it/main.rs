@@ -1,8 +1,11 @@
 //! Tests of the public API.
 
+mod early;
 mod meanings;
 mod recorded;
 mod round_trip;
+mod text;
+mod variants;
 
 use tenfold_ir::{Datum, Module, RunContext, validate};
 

@@ -1,7 +1,7 @@
 //! Old and rare operators, on numbers that can be checked by eye. An opaque node is written as it stands, which lets a
 //! test state any ONNX node.
 
-use tenfold_ir::{Datum, Op, Tensor, Type};
+use tenfold_ir::{Datum, Tensor, Type};
 
 use super::{are_close, run, through_onnx};
 
@@ -103,19 +103,6 @@ fn each_operator_has_the_meaning_of_its_operator_set_and_is_written_back_as_one_
             assert!(are_close(&found, expected), "{text} gives {found:?}");
         }
     }
-}
-
-#[test]
-fn a_variant_with_no_translation_stays_opaque() {
-    let (_, module) = through_onnx(
-        29,
-        r#"y = opaque u8[1] [0] {name: "DequantizePacked", attributes: {format: "gguf:iq1_s"}}; return y"#,
-    );
-    let graph = &module.functions[0].graph;
-    assert!(matches!(
-        graph.node(graph.producer(graph.outputs()[0]).unwrap()).op(),
-        Op::Opaque { .. }
-    ));
 }
 
 #[test]

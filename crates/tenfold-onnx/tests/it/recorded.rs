@@ -5,7 +5,8 @@ use tenfold_ir::{Module, RunContext, validate};
 use super::{run, through_onnx};
 
 /// The operator, its operands, its attributes, how many outputs it has, and of all their elements `y[i]` the number and
-/// the sum of `y[i] * cos(i)`. The operand `~[2, 3]` stands for floats of that shape.
+/// the sum of `y[i] * cos(i)`. The operand `~[2, 3]` stands for floats of that shape, and
+/// `~u8[2, 3]` or `~i8[2, 3]` for bytes.
 type Case = (&'static str, &'static str, &'static str, usize, usize, f64);
 
 #[rustfmt::skip]
@@ -44,6 +45,24 @@ const STANDARD: &[Case] = &[
     ("GRU", "~[3, 1, 2], ~[1, 6, 2], ~[1, 6, 2], ~[1, 12]",
         r#"hidden_size: 2, activations: ["HardSigmoid", "Relu"], activation_alpha: [0.3], activation_beta: [0.4]"#, 2, 8, -0.03486),
     ("SimplifiedLayerNormalization", "~[2, 4], ~[4]", "epsilon: 0.1", 2, 10, -2.31296),
+];
+
+/// In operator set 8.
+#[rustfmt::skip]
+const WITHDRAWN: &[Case] = &[
+    ("Affine", "~[3]", "alpha: 2.0, beta: 0.5", 1, 3, 0.11496),
+    ("Scale", "~[3]", "scale: 2.0", 1, 3, -0.44712),
+    ("ScaledTanh", "~[3]", "alpha: 2.0, beta: 0.5", 1, 3, -0.17915),
+    ("ParametricSoftplus", "~[3]", "alpha: 2.0, beta: 0.5", 1, 3, 1.44425),
+    ("ImageScaler", "~[1, 2, 1, 2]", "scale: 2.0, bias: [1.0, -1.0]", 1, 4, 0.91534),
+    ("Crop", "~[1, 1, 4, 5]", "border: [1, 2, 1, 0]", 1, 6, -2.44032),
+    ("Crop", "~[1, 1, 4, 5]", "border: [2, 1, 0, 0], scale: [2, 1]", 1, 2, 0.38388),
+    ("DynamicSlice", "~[2, 4], [1], [-1], [1]", "", 1, 4, 0.14298),
+    ("MeanVarianceNormalization", "~[2, 2, 1, 3]", "", 1, 12, -0.20295),
+    ("MeanVarianceNormalization", "~[2, 2, 1, 3]", "across_channels: 1, normalize_variance: 0", 1, 12, 0.66373),
+    ("BatchNormalization", "~[2, 2, 2], ~[2, 2], ~[2, 2], ~[2, 2], f32[2, 2] [1, 2, 3, 4]",
+        "spatial: 0", 1, 8, 0.97432),
+    ("BatchNormalization", "~[2, 2, 2], ~[2], ~[2], ~[2], [1.0, 2.0]", "momentum: 0.75", 5, 16, -2.94772),
 ];
 
 #[rustfmt::skip]
@@ -88,6 +107,81 @@ const MICROSOFT: &[Case] = &[
         "channels_last: 1", 1, 2, 175.52897),
     ("QLinearConcat", "0.04, u8[] 100, u8[1] [77], 0.05, u8[] 120, u8[1] [9], 0.04, u8[] 100",
         "axis: 0", 1, 2, 50.86272),
+    ("MatMulNBits", "~[2, 32], ~u8[3, 2, 8], ~[3, 2], ~[3, 2]",
+        "K: 32, N: 3, block_size: 16, weight_prepacked: 0", 1, 6, 79.61315),
+    ("MatMulNBits", "~[1, 16], ~u8[2, 1, 4], ~[2, 1], ~u8[2, 1]",
+        "K: 16, N: 2, block_size: 16, bits: 2", 1, 2, 0.71320),
+    ("MatMulNBits", "~[1, 32], ~u8[2, 2, 8], ~[2, 2], _, i32[32] [0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1]",
+        "K: 32, N: 2, block_size: 16", 1, 2, 19.31940),
+    ("MatMulBnb4", "~[2, 24], ~u8[24], ~[3]", "K: 24, N: 2, block_size: 16, quant_type: 1", 1, 4, 2.11427),
+    ("MatMulBnb4", "~[2, 7], ~u8[11], ~[2]", "K: 7, N: 3, block_size: 16, quant_type: 0", 1, 6, -1.66146),
+    ("MatMulInteger16", "i16[1, 2] [300, -2], i16[2, 2] [1, 200, -3, 4]", "", 1, 2, 32719.81593),
+    ("GatherBlockQuantized", "~u8[2, 8], [1, 2, -2], ~[2, 1]", "block_size: 16", 1, 48, 3.86892),
+    ("MoE", "~[3, 4], ~[3, 3], ~[3, 6, 4], ~[3, 6], ~[3, 4, 3], ~[3, 4]",
+        r#"activation_type: "swiglu", swiglu_fusion: 1, k: 2, swiglu_limit: 1.0, activation_beta: 1.0"#, 1, 12, 0.81442),
+    ("MoE", "~[1, 2, 4], f32[2, 3] [1, 1, 1, 2, 2, 0], ~[3, 2, 4], _, ~[3, 4, 2]",
+        r#"activation_type: "gelu", normalize_routing_weights: 1"#, 1, 8, -2.91194),
+    ("QMoE", "~[2, 4], ~[2, 3], ~u8[3, 4, 2], ~[3, 4], _, ~u8[3, 4, 1], ~[3, 4], ~[3, 4], _, _, _, ~u8[3, 2], ~u8[3, 2]",
+        r#"activation_type: "swiglu", swiglu_fusion: 1, k: 2, swiglu_limit: 1.0"#, 1, 8, 2.68320),
+    ("QMoE", "~[2, 4], ~[2, 3], ~u8[3, 4, 1], ~[3, 4], _, ~u8[3, 4, 1], ~[3, 4], _, _, _, _, _, _, _, ~[2, 3]",
+        r#"expert_weight_bits: 2, k: 2, activation_type: "silu""#, 1, 8, 0.63975),
+    ("MoEGroupRouter", "~[2, 6], ~[6]", "top_k: 2, n_group: 3, topk_group: 2, router_sentinel: -9.0", 1, 12, 13.92259),
+    ("DynamicQuantizeLSTM", "~[3, 1, 4], ~i8[2, 4, 8], ~i8[2, 2, 8], ~[2, 16], _, _, _, _, [0.011, 0.02], i8[2] [0, 0], [0.02, 0.013], i8[2] [0, 0]",
+        r#"hidden_size: 2, direction: "bidirectional""#, 3, 20, -0.30748),
+    ("QEmbedLayerNormalization", "i32[1, 2] [2, 0], _, ~u8[3, 4], ~u8[2, 4], _, ~u8[4], ~u8[4], _, 0.02, 0.03, _, 0.01, 0.02, u8[] 9, u8[] 99, _, u8[] 0, u8[] 70",
+        "", 2, 9, 1.80063),
+    ("QLinearConv", "~u8[1, 3, 3, 2], 0.02, u8[] 120, ~i8[2, 2, 2, 2], [0.01, 0.02], i8[2] [0, 0], 0.1, u8[] 128",
+        "channels_last: 1", 1, 8, 250.97066),
+    ("NhwcMaxPool", "~u8[1, 3, 3, 2]", "kernel_shape: [2, 2]", 1, 8, 138.24735),
+    ("GroupQueryAttention", "~[1, 1, 16], ~[1, 1, 8], ~[1, 1, 8], ~i8[1, 1, 2, 8], ~i8[1, 1, 2, 8], i32[1] [2], i32[] 3, _, _, _, _, _, [0.021], [0.033]",
+        r#"num_heads: 2, kv_num_heads: 1, k_quant_type: "PER_TENSOR", v_quant_type: "PER_TENSOR", kv_cache_bit_width: 8"#, 3, 64, 164.41949),
+    ("GroupQueryAttention", "~[1, 1, 16], ~[1, 1, 8], ~[1, 1, 8], ~u8[1, 1, 2, 4], ~u8[1, 1, 2, 4], i32[1] [2], i32[] 3, _, _, _, _, _, [0.21], [0.33]",
+        r#"num_heads: 2, kv_num_heads: 1, k_quant_type: "PER_TENSOR", v_quant_type: "PER_TENSOR", kv_cache_bit_width: 4"#, 3, 40, -2.82973),
+    ("GroupQueryAttention", "~[1, 2, 16], ~[1, 2, 8], ~[1, 2, 8], ~[1, 1, 3, 8], ~[1, 1, 3, 8], i32[1] [6], i32[] 7",
+        "num_heads: 2, kv_num_heads: 1, sliding_window_cache: 1, local_window_size: 3", 3, 80, -0.48132),
+    ("GroupQueryAttention", "~[2, 2, 16], ~[2, 2, 8], ~[2, 2, 8], ~[2, 1, 4, 8], ~[2, 1, 4, 8], i32[2] [2, 3], i32[] 4, _, _, _, _, _, _, _, _, _, i32[2] [1, 2]",
+        "num_heads: 2, kv_num_heads: 1", 3, 192, 6.90373),
+    ("GroupQueryAttention", "~[1, 2, 16], ~[1, 2, 8], ~[1, 2, 8], _, _, i32[1] [1], i32[] 2",
+        "num_heads: 2, kv_num_heads: 1, qk_output: 1, qk_norm_epsilon: 0.5", 4, 72, -5.48271),
+    ("MultiHeadAttention", "~[1, 2, 4], ~[1, 3, 4], ~[1, 3, 4]", "num_heads: 2", 4, 44, 1.32029),
+    ("DecoderMaskedMultiHeadAttention", "~[2, 1, 4], ~[2, 1, 4], ~[2, 1, 4], _, _, ~[2, 1, 4, 4], ~[2, 1, 4, 4], i32[1] [2], i32[1] [2], i32[1, 2, 4] [1, 0, 0, 0, 1, 1, 0, 0]",
+        "num_heads: 1, past_present_share_buffer: 1", 3, 72, 7.88009),
+    ("SparseAttention", "~[1, 1, 16], ~[1, 1, 8], ~[1, 1, 8], ~[1, 1, 32, 8], ~[1, 1, 32, 8], i32[2, 3] [0, 1, 2, 0, 1, 3], i32[2, 3] [0, 1, -1, 0, 0, 1], i32[] 32, i32[1] [32]",
+        "num_heads: 2, kv_num_heads: 1, sparse_block_size: 16", 3, 528, 0.97321),
+    ("MRotaryEmbedding", "~[1, 2, 8], i64[3, 1, 2] [0, 1, 2, 0, 1, 2], ~[3, 4], ~[3, 4]",
+        "num_heads: 1, mrope_section: [2, 1, 1], mrope_layout: 1, scale: 1.5", 1, 16, 3.50616),
+    ("LinearAttention", "~[1, 2, 2], ~[1, 2, 2], ~[1, 2, 6], ~[1, 2, 2, 3], ~[1, 2, 2], ~[1, 2, 2]",
+        "q_num_heads: 1, kv_num_heads: 2", 2, 24, 8.49196),
+    ("LinearAttentionGate", "~[1, 2, 3], ~[3], ~[3], ~[1, 2, 3]", "", 2, 12, -0.73394),
+    ("GatedDeltaNet", "~[3, 1, 2], ~[3, 1, 2], ~[3, 2, 3], i32[3] [0, 1, 3], ~[3, 2], ~[3, 2], ~[2, 2, 3, 2], ~[2], ~[2]",
+        r#"qk_l2_norm: 1, gate_activation: "softplus", beta_activation: "sigmoid""#, 2, 42, -0.18530),
+    ("GatedDeltaNet", "~[2, 10], _, _, _, ~[2, 2, 2], ~[2, 2], ~[1, 2, 3, 2], ~[2], ~[4]",
+        r#"gate_activation: "kda""#, 2, 24, 0.45235),
+    ("CausalConvWithState", "~[1, 3, 2], ~[2, 1, 2], ~[2], ~[1, 2, 2]",
+        r#"channels_last: 1, dilation: 2, activation: "silu""#, 2, 10, 0.11746),
+    ("VarlenCausalConvWithState", "~[4, 2], ~[2, 1, 3], i32[3] [0, 1, 4], _, ~[2, 2, 2]", "", 2, 16, 0.56321),
+    ("GatedAdd", "~[2, 3], ~[2, 3], ~[2, 1]", "", 1, 6, -1.58478),
+    ("GatedRMSNorm", "~[2, 6], ~[3], ~[2, 6]", "", 1, 12, 1.46856),
+    ("ScaledSiLU", "~[4]", "alpha: 0.5", 1, 4, -0.29494),
+    ("EngramGate", "~[1, 1, 2, 3], ~[1, 1, 2, 3], ~[1, 1, 3], ~[2, 3], ~[2, 3], ~[2, 3]", "", 2, 12, 1.22712),
+    ("BranchwiseRMSNorm", "~[2, 6], ~[6]", "num_branches: 2", 1, 12, -0.41817),
+    ("HyperConnectionPreMix", "~[2, 2, 3], ~[2, 2]", "reduction_scale: 0.5", 1, 6, -0.19048),
+    ("HyperConnectionPostMix", "~[1, 6], ~[1, 3], ~[1, 2], ~[1, 2, 2]", "num_branches: 2", 1, 6, -1.31023),
+    ("FusedGemm", "~[2, 3], ~[3, 2]",
+        r#"activation: "Selu", activation_alpha: 1.5, activation_gamma: 1.25"#, 1, 4, 0.14464),
+    ("TransposeMatMul", "~[2, 3], ~[4, 3]", "transB: 1", 1, 8, -2.63049),
+    ("CropAndResize", "~[2, 1, 3, 4], f32[2, 4] [0, 0.2, 1, 0.9, 0.7, 0.5, 0.1, 1.5], i32[2] [1, 0], i32[2] [2, 3]",
+        "extrapolation_value: 2.0", 1, 12, -1.45189),
+    ("ConvTransposeWithDynamicPads", "~[1, 1, 3], ~[1, 2, 3], [1, 0]", "strides: [2]", 1, 12, 0.67240),
+    ("Inverse", "f32[3, 3] [0, 1, 2, 1, 0, 3, 4, -3, 8]", "", 1, 9, -1.15221),
+    ("UnfoldTensor", "~[5, 2]", "dim: 0, size: 3, step: 2", 1, 12, 0.09969),
+    ("ExpandDims", "~[2, 2], i32[] -1", "", 1, 4, -1.01555),
+    ("GatherND", "~[2, 3], i32[1, 2] [1, 2]", "", 1, 1, 1.20000),
+    ("Range", "2, 5", "", 1, 3, 1.95632),
+    ("Pad", "~[2], i64[1, 2] [1, 2], [3.0]", "", 1, 5, -1.35704),
+    ("Trilu", "~[2, 3], 1", "upper: 0", 1, 6, -0.69870),
+    ("Unique", "~[14]", "", 3, 28, -7.16444),
+    ("GridSample", "~[1, 1, 3, 4], ~[1, 2, 3, 2]", r#"mode: "bilinear""#, 1, 6, -0.98748),
 ];
 
 #[rustfmt::skip]
@@ -134,33 +228,39 @@ const ML: &[Case] = &[
     ("LabelEncoder", "[1.5, 2.0]", "keys_floats: [0.5, 1.5], values_int64s: [3, 4]", 1, 2, 3.45970),
 ];
 
-fn cases() -> impl Iterator<Item = (&'static str, Case)> {
-    let domains = [
-        ("", STANDARD),
-        ("com.microsoft", MICROSOFT),
-        ("ai.onnx.ml", ML),
+/// The version of the standard operator set, and the domain.
+type Origin = (i64, &'static str);
+
+fn cases() -> impl Iterator<Item = (Origin, Case)> {
+    let origins = [
+        ((21, ""), STANDARD),
+        ((8, ""), WITHDRAWN),
+        ((21, "com.microsoft"), MICROSOFT),
+        ((21, "ai.onnx.ml"), ML),
     ];
-    domains
+    origins
         .into_iter()
-        .flat_map(|(domain, cases)| cases.iter().map(move |&case| (domain, case)))
+        .flat_map(|(origin, cases)| cases.iter().map(move |&case| (origin, case)))
 }
 
 fn text(domain: &str, (name, operands, attributes, outputs, ..): Case) -> String {
-    let spelled = |(index, part): (usize, &str)| match part.split_once(']').filter(|_| index > 0) {
-        Some((shape, rest)) => {
-            let len = shape[1..]
-                .split(", ")
-                .map(|size| size.parse::<usize>().unwrap())
-                .product();
-            let elements: Vec<_> = (0..len)
-                .map(|at| (((at + 3 * index).pow(2) % 13) as f32 - 6.0) / 5.0)
-                .collect();
-            format!("f32{shape}] {elements:?}{rest}")
-        }
-        None => part.into(),
+    let spelled = |(index, part): (usize, &str)| {
+        let Some((ty, rest)) = part.split_once(']').filter(|_| index > 0) else {
+            return part.into();
+        };
+        let (dtype, shape) = ty.split_once('[').unwrap();
+        let sizes = shape.split(", ").map(|size| size.parse::<usize>().unwrap());
+        let element = |at: usize| match (dtype, (at + 3 * index).pow(2) as i64) {
+            ("u8", square) => (square % 251).to_string(),
+            ("i8", square) => (square % 127 - 63).to_string(),
+            (_, square) => format!("{:?}", (square % 13 - 6) as f32 / 5.0),
+        };
+        let elements: Vec<_> = (0..sizes.product()).map(element).collect();
+        let dtype = if dtype.is_empty() { "f32" } else { dtype };
+        format!("{dtype}[{shape}] [{}]{rest}", elements.join(", "))
     };
     let operands: String = operands.split('~').enumerate().map(spelled).collect();
-    let results = ["a", "b", "c", "d"][..outputs].join(", ");
+    let results = ["a", "b", "c", "d", "e"][..outputs].join(", ");
     let node = format!(
         "opaque {operands} {{domain: {domain:?}, name: {name:?}, attributes: {{{attributes}}}}}"
     );
@@ -171,8 +271,8 @@ fn text(domain: &str, (name, operands, attributes, outputs, ..): Case) -> String
 
 #[test]
 fn each_gives_the_recorded_result_and_is_written_back_as_one_node() {
-    for (domain, case @ (name, .., len, expected)) in cases() {
-        let (_, module) = through_onnx(21, &text(domain, case));
+    for ((opset, domain), case @ (name, .., len, expected)) in cases() {
+        let (_, module) = through_onnx(opset, &text(domain, case));
         assert_eq!(
             tenfold_onnx::operator_counts(&module)
                 .unwrap()
@@ -202,8 +302,8 @@ fn each_gives_the_recorded_result_and_is_written_back_as_one_node() {
 fn operands_that_do_not_suit_are_refused_without_a_panic() {
     let cx = RunContext::default().with_memory_limit(1 << 24);
     let mut refused = 0;
-    for (domain, case) in cases() {
-        let source: Module = format!("opset \"\" 21; {}", text(domain, case))
+    for ((opset, domain), case) in cases() {
+        let source: Module = format!("opset \"\" {opset}; {}", text(domain, case))
             .parse()
             .unwrap();
         let graph = &source.functions[0].graph;

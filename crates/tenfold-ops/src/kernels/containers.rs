@@ -119,6 +119,13 @@ pub(super) fn make_maps(args: &Arguments<'_>) -> Result<Datum> {
     Ok(Datum::Sequence(maps))
 }
 
+pub(super) fn map_entries(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
+    match args.datum(0)? {
+        Datum::Map(entries) => Ok(entries.to_vec()),
+        _ => fail!("the operand is not a map"),
+    }
+}
+
 pub(super) fn make_optional(args: &Arguments<'_>) -> Datum {
     Datum::Optional(args.optional_datum(0).cloned().map(Box::new))
 }

@@ -30,6 +30,7 @@ mod selecting;
 mod sources;
 mod suppression;
 mod text;
+mod tokens;
 mod unary;
 
 use tenfold_ir::{Datum, Op, Property, RunContext, Tensor};
@@ -109,6 +110,7 @@ fn apply(op: &Op, args: &Arguments<'_>) -> Result<Vec<Datum>> {
         Op::Bitcast { to } => Ok(x()?.bitcast(to, args.shape()?)?),
 
         Op::MatMul => with_number!(dtype()?, T => products::matmul::<T>(args)),
+        Op::RoutedMatMul => with_float!(dtype()?, T => products::routed_matmul::<T>(args)),
         Op::Gemm {
             alpha,
             beta,
@@ -292,6 +294,20 @@ fn apply(op: &Op, args: &Arguments<'_>) -> Result<Vec<Datum>> {
             ref delimiter,
             max_cuts,
         } => return several(text::split(args, delimiter, max_cuts)),
+        Op::Tokenize {
+            ref pattern,
+            ref separators,
+            min_chars,
+            ref padding,
+        } => {
+            let rule = tokens::Rule {
+                pattern: pattern.as_deref(),
+                separators,
+                min_chars,
+            };
+            return several(rule.tokenize(args, padding));
+        }
+        Op::Hash { seed } => tokens::hash(args, seed as u32),
         Op::ChangeCase { upper } => text::change_case(args, upper),
         Op::MatchText { ref pattern } => text::matches(args, pattern),
         Op::CountGrams { max_skip } => text::count_grams(args, max_skip),
@@ -313,6 +329,7 @@ fn apply(op: &Op, args: &Arguments<'_>) -> Result<Vec<Datum>> {
             axis,
             block_size,
         } => with_float!(to, T => quantize::dequantize::<T>(args, axis, block_size)),
+        Op::DequantizeLevels { block_size } => quantize::dequantize_levels(args, block_size),
         Op::DynamicQuantize => return several(quantize::dynamic_quantize(args)),
         Op::MatMulInteger => quantize::matmul_integer(args),
         Op::ConvInteger { ref window, groups } => quantize::conv_integer(args, window, groups),
@@ -326,6 +343,7 @@ fn apply(op: &Op, args: &Arguments<'_>) -> Result<Vec<Datum>> {
         }
         Op::ConcatFromSequence { axis, new_axis } => containers::concat(args, axis, new_axis),
         Op::MakeMaps => return one(containers::make_maps(args)),
+        Op::MapEntries => return several(containers::map_entries(args)),
         Op::MakeOptional => return one(Ok(containers::make_optional(args))),
         Op::HasValue => Ok(containers::has_value(args)),
         Op::Unwrap => return one(containers::unwrap(args)),

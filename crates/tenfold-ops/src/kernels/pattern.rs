@@ -1,12 +1,78 @@
 //! Regular expressions with the meaning that RE2 gives them.
-//!
-//! The matcher knows only ASCII. So Unicode's classes and cases are first spelled out as ranges of characters.
 
-use regex_lite::Regex;
+use std::ops::Range;
+
+use regex_automata::nfa::thompson::pikevm::{Cache, PikeVM};
+use regex_automata::nfa::thompson::{Compiler, NFA, WhichCaptures};
+use regex_automata::{Anchored, Input, MatchKind};
 use regex_syntax::ast::{self, Ast, ClassPerl, ClassPerlKind, ClassSetItem, Span};
 
-/// The expression that matches a whole text.
-pub(super) fn whole_match(pattern: &str) -> Result<Regex, String> {
+use crate::EvalError;
+
+/// The most memory that a compiled pattern may take. Counted repetitions can ask for far more than their text.
+const MAX_BYTES: usize = 10 << 20;
+
+/// A compiled expression. Of the matches that start first it finds the longest.
+pub(super) struct Pattern {
+    leftmost: PikeVM,
+    longest: PikeVM,
+}
+
+impl Pattern {
+    pub fn new(pattern: &str) -> Result<Pattern, EvalError> {
+        let compiled = || {
+            let states = compile(pattern)?;
+            let machine = |kind| {
+                let config = PikeVM::config().match_kind(kind);
+                let machine = PikeVM::builder()
+                    .configure(config)
+                    .build_from_nfa(states.clone());
+                machine.map_err(|error| error.to_string())
+            };
+            Ok(Pattern {
+                leftmost: machine(MatchKind::LeftmostFirst)?,
+                longest: machine(MatchKind::All)?,
+            })
+        };
+        compiled().map_err(|cause: String| {
+            EvalError::new(format!("cannot use the pattern {pattern:?}: {cause}"))
+        })
+    }
+
+    pub fn matcher(&self) -> Matcher<'_> {
+        Matcher {
+            pattern: self,
+            cache: self.longest.create_cache(),
+        }
+    }
+}
+
+/// A pattern with the memory that its searches work in.
+pub(super) struct Matcher<'p> {
+    pattern: &'p Pattern,
+    cache: Cache,
+}
+
+impl Matcher<'_> {
+    pub fn matches_whole(&mut self, text: &str) -> bool {
+        self.longest_at(text, 0) == Some(0..text.len())
+    }
+
+    /// The first match that starts at this byte or later.
+    pub fn find(&mut self, text: &str, from: usize) -> Option<Range<usize>> {
+        let input = Input::new(text).range(from..);
+        let first = self.pattern.leftmost.find(&mut self.cache, input)?;
+        self.longest_at(text, first.start())
+    }
+
+    fn longest_at(&mut self, text: &str, start: usize) -> Option<Range<usize>> {
+        let input = Input::new(text).range(start..).anchored(Anchored::Yes);
+        let found = self.pattern.longest.find(&mut self.cache, input)?;
+        Some(found.range())
+    }
+}
+
+fn compile(pattern: &str) -> Result<NFA, String> {
     let parsed = ast::parse::Parser::new()
         .parse(pattern)
         .map_err(|error| error.kind().to_string())?;
@@ -17,11 +83,17 @@ pub(super) fn whole_match(pattern: &str) -> Result<Regex, String> {
     {
         narrowed.replace_range(span.start.offset..span.end.offset, &text);
     }
-    let spelled_out = regex_syntax::parse(&narrowed).map_err(|error| match error {
+    let expression = regex_syntax::parse(&narrowed).map_err(|error| match error {
         regex_syntax::Error::Translate(error) => error.kind().to_string(),
         other => other.to_string(),
     })?;
-    Regex::new(&format!(r"\A(?:{spelled_out})\z")).map_err(|error| error.to_string())
+    let config = NFA::config()
+        .nfa_size_limit(Some(MAX_BYTES))
+        .which_captures(WhichCaptures::Implicit);
+    let states = Compiler::new()
+        .configure(config)
+        .build_from_hir(&expression);
+    states.map_err(|error| error.to_string())
 }
 
 /// Finds `\d`, `\s`, `\w` and `\b`, which mean ASCII in RE2, with what to write in their place.

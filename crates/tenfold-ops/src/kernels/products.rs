@@ -7,7 +7,7 @@ use tenfold_ir::{RunContext, Tensor};
 
 use super::movement::{expand, move_axis};
 use super::normalize::softmax_in_place;
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, resolve_index};
 use crate::error::{Result, fail};
 use crate::number::{Number, read};
 use crate::strides::{Pace, Rows, broadcast};
@@ -78,6 +78,27 @@ pub(super) fn batched_product<T: Number>(
 
 pub(super) fn matmul<T: Number>(args: &Arguments<'_>) -> Result<Tensor> {
     args.finish(batched_product::<T>(args, &args.read(0)?, &args.read(1)?)?)
+}
+
+pub(super) fn routed_matmul<T: Number>(args: &Arguments<'_>) -> Result<Tensor> {
+    let x = args.read::<T>(0)?;
+    let weights = args.read::<T>(1)?;
+    let routes = args.read::<i64>(2)?;
+    let &[count, columns, depth] = args.tensor(1)?.shape() else {
+        fail!("the weights must have three axes")
+    };
+    let mut y = args.filled(T::Wide::ZERO)?;
+    for (row, (y, &route)) in y.chunks_exact_mut(columns).zip(routes.iter()).enumerate() {
+        let first = resolve_index(route, count)? * columns;
+        let terms = &x[row * depth..][..depth];
+        for (column, y) in (first..).zip(y) {
+            for (&term, &weight) in terms.iter().zip(&weights[column * depth..]) {
+                *y = y.add(term.to::<T::Wide>().mul(weight.to()));
+            }
+        }
+        args.cx.check()?;
+    }
+    args.finish(y)
 }
 
 pub(super) struct Gemm {

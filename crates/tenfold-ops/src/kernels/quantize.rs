@@ -89,6 +89,21 @@ pub(super) fn dequantize<T: Number>(
     })
 }
 
+pub(super) fn dequantize_levels(args: &Arguments<'_>, block: usize) -> Result<Tensor> {
+    let x = args.tensor(0)?;
+    let scales = args.read::<f32>(1)?;
+    let levels = args.read::<f32>(2)?;
+    let row_len = x.shape()[x.rank() - 1];
+    let mut y = read_owned::<f32>(x, args.cx)?;
+    let blocks = y.chunks_mut(row_len).flat_map(|row| row.chunks_mut(block));
+    for (codes, scale) in blocks.zip(scales.iter()) {
+        for code in codes {
+            *code = levels[*code as usize] * scale;
+        }
+    }
+    args.finish(y)
+}
+
 pub(super) fn dynamic_quantize(args: &Arguments<'_>) -> Result<Vec<Tensor>> {
     let x = args.read::<f32>(0)?;
     let range = Limits::of(DType::U8);

@@ -3,9 +3,8 @@
 use tenfold_ir::Tensor;
 use tenfold_tensor::element_count;
 
-use super::pattern::whole_match;
+use super::pattern::Pattern;
 use super::searching::index;
-use crate::EvalError;
 use crate::arguments::Arguments;
 use crate::error::Result;
 use crate::number::collect;
@@ -54,14 +53,24 @@ pub(super) fn split(
         .as_slice::<String>()?
         .iter()
         .map(|text| cut(text, delimiter, max_cuts.unwrap_or(usize::MAX)));
-    let rows = collect(rows, args.cx)?;
+    padded_rows(args, &collect(rows, args.cx)?, "")
+}
+
+/// The parts of each string of the operand along a new last axis, and their numbers.
+pub(super) fn padded_rows(
+    args: &Arguments<'_>,
+    rows: &[Vec<&str>],
+    padding: &str,
+) -> Result<Vec<Tensor>> {
+    let x = args.tensor(0)?;
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let shape = [x.shape(), &[width]].concat();
-    let mut parts = args.cx.vec_with_capacity(element_count(&shape)?)?;
-    for row in &rows {
-        parts.extend(
-            (0..width).map(|index| row.get(index).map_or_else(String::new, |&part| part.into())),
-        );
+    let len = element_count(&shape)?;
+    let _held = args.cx.reserve(len.saturating_mul(padding.len()))?;
+    let mut parts = args.cx.vec_with_capacity(len)?;
+    for row in rows {
+        let padded = row.iter().copied().chain(std::iter::repeat(padding));
+        parts.extend(padded.take(width).map(String::from));
     }
     let counts = collect(rows.iter().map(|row| row.len() as i64), args.cx)?;
     Ok(vec![
@@ -90,12 +99,12 @@ pub(super) fn change_case(args: &Arguments<'_>, upper: bool) -> Result<Tensor> {
 }
 
 pub(super) fn matches(args: &Arguments<'_>, pattern: &str) -> Result<Tensor> {
-    let refusal = |error| EvalError::new(format!("cannot use the pattern {pattern:?}: {error}"));
-    let whole = args.table(|| whole_match(pattern).map_err(refusal))?;
+    let pattern = args.table(|| Pattern::new(pattern))?;
+    let mut matcher = pattern.matcher();
     let mut y = args.buffer()?;
     for text in args.tensor(0)?.as_slice::<String>()? {
         args.cx.check()?;
-        y.push(whole.is_match(text));
+        y.push(matcher.matches_whole(text));
     }
     Ok(Tensor::new(args.shape()?, y)?)
 }

@@ -15,6 +15,8 @@ const OPERATORS: &[(&str, &str, usize)] = &[
     ("clip", "f1 f0 f0", 1),
     ("where", "b2 f1 f2", 1),
     ("matmul", "f3 f2", 1),
+    ("routed_matmul", "f2 f3 i1", 1),
+    ("hash {seed: 1}", "i2", 1),
     ("gemm {transpose_b: true}", "f2 f2 f1", 1),
     (r#"einsum {equation: "...ii,ij"}"#, "f3 f2", 1),
     ("attention {scale: 1.0}", "f4 f4 f4 f2", 1),

@@ -32,7 +32,12 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
 
 fn is_foldable(rw: &Rewriter<'_>, node: NodeId) -> bool {
     // A loop may never end, and engines find their integer kernels by a `dequantize`.
-    let is_excluded = |node| matches!(rw.op(node), Op::Loop | Op::Dequantize { .. });
+    let is_excluded = |node| {
+        matches!(
+            rw.op(node),
+            Op::Loop | Op::Dequantize { .. } | Op::DequantizeLevels { .. }
+        )
+    };
     let bodies = rw.node(node).bodies().iter();
     let mut inner = bodies.flat_map(|&body| rw.nodes_within(body));
     rw.operands(node)

@@ -59,6 +59,14 @@ impl<'a> Filler<'a> {
                 let items = (0..SEQUENCE_LENGTH).map(|_| self.datum(inner, role, None));
                 Ok(Datum::Sequence(items.collect::<Result<_, _>>()?))
             }
+            (Type::Map(key, values), _) => {
+                let mut list = |dtype| {
+                    let datum = self.tensor(dtype, &[SEQUENCE_LENGTH.into()], role, None)?;
+                    Ok::<_, EvalError>(datum.as_tensor().expect("it is a tensor").clone())
+                };
+                let entries = [list(*key)?, list(values.dtype().unwrap_or(DType::F32))?];
+                Ok(Datum::Map(Box::new(entries)))
+            }
             (_, Some((dtype, dims))) => self.tensor(dtype, dims, role, earlier),
             _ => Err(EvalError::new(format!(
                 "its type, {ty}, says too little to generate one"

@@ -156,6 +156,11 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
         | Op::ChangeCase { .. }
         | Op::MatchText { .. }
         | Op::CountGrams { .. }
+        | Op::Tokenize { .. }
+        | Op::Hash { .. }
+        | Op::RoutedMatMul
+        | Op::DequantizeLevels { .. }
+        | Op::MapEntries
         | Op::OneHot { .. }
         | Op::Random { .. }
         | Op::Quantize { .. }

@@ -67,6 +67,6 @@ pub fn translate(call: &mut Call<'_, '_>) -> Outcome {
             true => call.function(|x| x.widened().is_nan()),
             false => call.add(Op::unary(UnaryOp::IsNan)),
         },
-        _ => Err(Stop::KeepOpaque),
+        _ => Err(Stop::Unknown),
     }
 }

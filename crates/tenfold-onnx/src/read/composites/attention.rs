@@ -85,7 +85,7 @@ pub fn attention(call: &mut Call<'_, '_>) -> Outcome {
     };
     let packed_heads = match (call.ty(0).rank(), heads) {
         (Some(3), None) => refuse!("inputs of rank 3 need \"q_num_heads\" and \"kv_num_heads\""),
-        (None, Some(_)) => return Err(Stop::KeepOpaque),
+        (None, Some(_)) => return Err(Stop::Untyped),
         (rank, heads) => heads.filter(|_| rank == Some(3)),
     };
     let is_plain = cap <= 0.0
@@ -169,7 +169,7 @@ pub fn rotary_embedding(call: &mut Call<'_, '_>) -> Outcome {
     let is_interleaved = given.or("interleaved", false)?;
     let heads = given.or("num_heads", 0i64)?;
     let rotated = given.or("rotary_embedding_dim", 0usize)? as i64;
-    let is_packed = call.ty(0).rank().ok_or(Stop::KeepOpaque)? == 3;
+    let is_packed = call.ty(0).rank().ok_or(Stop::Untyped)? == 3;
     if is_packed && heads <= 0 {
         refuse!("an input of rank 3 needs \"num_heads\"");
     }

@@ -174,8 +174,9 @@ const FORMATS: crate::names::Table<Format> = &[
 ];
 
 pub fn dequantize(call: &mut Call<'_, '_>) -> Outcome {
+    let format = call.attributes.required("format")?;
     let (block_bytes, decode) =
-        find(FORMATS, call.attributes.required("format")?).ok_or(Stop::KeepOpaque)?;
+        find(FORMATS, format).ok_or_else(|| Stop::Variant(format!("of the format {format}")))?;
     let shape: Vec<i64> = call
         .attributes
         .required::<Vec<usize>>("shape")?

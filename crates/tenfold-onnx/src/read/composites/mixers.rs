@@ -1,86 +1,133 @@
 //! The newer ways in which language models mix tokens and experts.
 
 use tenfold_ir::expr::Expr;
-use tenfold_ir::expr::decompose::{attention_scores, repeat_for_heads};
-use tenfold_ir::{DType, Op, ScatterOp, Type, UnaryOp, Window};
+use tenfold_ir::expr::decompose::{attention_scores, group_of_each, repeat_for_heads};
+use tenfold_ir::{DType, Op, Type, UnaryOp, Window};
 
 use crate::error::refuse;
-use crate::names::find;
+use crate::names::{self, find};
 use crate::proto;
 use crate::read::call::{Call, Outcome};
 
-pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
-    let activations = &[("none", false), ("silu", true), ("swish", true)];
-    let has_silu = call
-        .attributes
-        .choice("activation", "none", |word| find(activations, word))?;
-    let dilation = call.attributes.or("dilation", 1usize)?;
-    let groups = call.size(1, 0).or_else(|_| call.size(0, 1))?;
-    let conv = Op::Conv {
-        window: Window {
-            dilations: vec![dilation],
+/// A depthwise convolution that looks only back, into the samples that an earlier call left.
+pub struct CausalConv {
+    channels: usize,
+    dilation: usize,
+    has_silu: bool,
+}
+
+impl CausalConv {
+    pub fn of(call: &mut Call<'_, '_>) -> Outcome<CausalConv> {
+        let activations = &[("none", false), ("silu", true), ("swish", true)];
+        Ok(CausalConv {
+            has_silu: call
+                .attributes
+                .choice("activation", "none", |word| find(activations, word))?,
+            dilation: call.attributes.or("dilation", 1usize)?,
+            channels: call.size(1, 0)?,
+        })
+    }
+
+    /// How many samples a call leaves for the next.
+    pub fn history<'b>(&self, weights: Expr<'b>) -> Expr<'b> {
+        (weights.size(2) - 1.0) * weights.integer(self.dilation as i64)
+    }
+
+    /// The result for `[batch, channels, samples]`, and the samples with those of the past before them.
+    pub fn apply<'b>(
+        &self,
+        x: Expr<'b>,
+        weights: Expr<'b>,
+        bias: Option<Expr<'b>>,
+        past: Option<Expr<'b>>,
+    ) -> [Expr<'b>; 2] {
+        let window = Window {
+            dilations: vec![self.dilation],
             ..Window::default()
-        },
-        groups,
-    };
-    call.composite(2, |[x, weights], rest| {
-        let history = (weights.size(2) - 1.0) * x.integer(dilation as i64);
+        };
+        let conv = Op::Conv {
+            window,
+            groups: self.channels,
+        };
+        let history = self.history(weights);
         let length = x.size(2);
-        let all = rest[1]
+        let all = past
             .unwrap_or_else(|| x.zeros(&[x.sizes(0, 2), history]))
             .concat(2, &[x]);
         // One more sample leaves room for a window even if there is no new one.
         let longer = all.widened().pad_or_crop(2, history + length + 1.0);
         let y = longer
-            .apply_optional(conv, &[Some(weights.widened()), rest[0].map(Expr::widened)])
+            .apply_optional(conv, &[Some(weights.widened()), bias.map(Expr::widened)])
             .slice_between(2, x.integer(0), length);
-        vec![
-            if has_silu { y.unary(UnaryOp::Silu) } else { y }.cast(x.dtype()),
-            all.slice_between(2, length, length + history),
+        let y = if self.has_silu {
+            y.unary(UnaryOp::Silu)
+        } else {
+            y
+        };
+        [y.cast(x.dtype()), all]
+    }
+
+    /// The result, and the samples that are left for the next call.
+    pub fn step<'b>(
+        &self,
+        x: Expr<'b>,
+        weights: Expr<'b>,
+        bias: Option<Expr<'b>>,
+        past: Option<Expr<'b>>,
+    ) -> [Expr<'b>; 2] {
+        let [y, all] = self.apply(x, weights, bias, past);
+        [
+            y,
+            all.slice_between(2, x.size(2), x.size(2) + self.history(weights)),
         ]
+    }
+}
+
+pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
+    let conv = CausalConv::of(call)?;
+    call.composite(2, |[x, weights], rest| {
+        conv.step(x, weights, rest[0], rest[1]).into()
     })
 }
 
-/// Each expert that is chosen multiplies all of its tokens at once.
 pub fn grouped_matmul(call: &mut Call<'_, '_>) -> Outcome {
     let is_transposed = call.attributes.or("transB", false)?;
     call.composite(1, |[x, weights, choices], bias| {
-        let experts = choices.to_i64().flat();
-        let width = weights.size(if is_transposed { 1 } else { 2 });
-        let chosen = experts.apply(
-            Op::Unique {
-                axis: None,
-                sorted: true,
-            },
-            &[],
-        );
-        let y = chosen
-            .size(0)
-            .times(&[x.zeros(&[experts.size(0), width])], |turn| {
-                let expert = chosen.gather(0, turn[0]);
-                let slots = experts.equal(expert).apply(Op::NonZero, &[]).at(0, 0);
-                let matrix = weights.gather(0, expert).widened();
-                let rows =
-                    x.gather(0, slots / choices.size(1))
-                        .widened()
-                        .matmul(if is_transposed {
-                            matrix.transpose(&[1, 0])
-                        } else {
-                            matrix
-                        });
-                let rows = rows
-                    .plus(bias[0].map(|bias| bias.gather(0, expert).widened()))
-                    .cast(x.dtype());
-                vec![
-                    turn[1],
-                    turn[2].scatter_nd(ScatterOp::Replace, slots.unsqueeze([1]), rows),
-                ]
-            });
-        vec![y[0].reshape_to(&[choices.shape(), width])]
+        let routes = choices.to_i64().flat();
+        let weights = if is_transposed {
+            weights.widened()
+        } else {
+            weights.widened().transpose(&[0, 2, 1])
+        };
+        let rows = x
+            .widened()
+            .gather(0, routes.size(0).iota() / choices.size(1).max(1));
+        let biases = bias[0].map(|bias| bias.gather(0, routes).widened());
+        let y = rows
+            .apply(Op::RoutedMatMul, &[weights, routes])
+            .plus(biases);
+        vec![y.reshape_to(&[choices.shape(), y.size(1)]).cast(x.dtype())]
     })
 }
 
-pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
+/// Attention through a state that each token decays, corrects and reads. All operands are `f32`.
+pub struct Recurrence<'b> {
+    /// `[batch, tokens, heads, queries, depth]`.
+    pub queries: Expr<'b>,
+    /// `[batch, tokens, heads, depth]`.
+    pub keys: Expr<'b>,
+    /// `[batch, tokens, heads, value_depth]`.
+    pub values: Expr<'b>,
+    /// The logarithm of what is kept, `[batch, tokens, heads, depth or 1]`.
+    pub decay: Option<Expr<'b>>,
+    /// How far the state is corrected toward a value, `[batch, tokens, heads or 1]`.
+    pub beta: Option<Expr<'b>>,
+    /// `[batch, heads, depth, value_depth]`.
+    pub state: Option<Expr<'b>>,
+}
+
+/// Checks that a node has just the two operands for the decay and the beta that its update rule needs.
+pub fn check_update_rule(call: &mut Call<'_, '_>) -> Outcome<()> {
     let rules = &[
         ("linear", [false; 2]),
         ("gated", [true, false]),
@@ -90,87 +137,125 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
     let needed = call
         .attributes
         .choice("update_rule", "gated_delta", |word| find(rules, word))?;
-    let query_heads = call.count("q_num_heads")?;
-    let key_heads = call.count("kv_num_heads")?;
-    let value_heads = call.attributes.or("v_num_heads", 0usize)? as i64;
-    let scale = call.number("scale", 0.0)?;
-    // A hint for the implementation.
-    call.attributes.optional::<i64>("chunk_size")?;
-    let heads = if value_heads == 0 {
-        key_heads
-    } else {
-        value_heads
-    };
-    if query_heads % key_heads != 0
-        || heads % key_heads != 0
-        || (value_heads > 0 && query_heads != key_heads)
-    {
-        refuse!("its numbers of heads do not suit each other");
-    }
     if needed != [4, 5].map(|index| call.input(index).is_some()) {
         refuse!("its update rule does not suit which of decay and beta it is given");
     }
-    let shows_states = call.output_count() > 2;
-    call.composite(3, |[query, key, value], rest| {
-        // Each is `[time, batch, heads, rows, columns]`.
-        let in_time = |x, heads| {
-            Expr::cast(x, DType::F32)
-                .transpose(&[1, 0, 2])
-                .split_last_axis(heads)
-        };
-        let shared = |x| {
-            if heads == key_heads {
-                x
-            } else {
-                Expr::gather(x, 2, x.integer(heads).iota() / x.integer(heads / key_heads))
-            }
-        };
-        let q = shared(in_time(query, key_heads)).split_last_axis(query_heads / key_heads);
-        let [k, v] =
-            [shared(in_time(key, key_heads)), in_time(value, heads)].map(|x| x.unsqueeze([3]));
-        let decay = rest[1].map(|decay| in_time(decay, heads).exp().unsqueeze([4]));
-        let beta = rest[2].map(|beta| in_time(beta, 1).transpose(&[0, 1, 3, 2]).unsqueeze([4]));
-        let sizes = [v.sizes(1, 3), k.size(4), v.size(4)];
-        let first = rest[0].map_or_else(|| v.zeros(&sizes), |past| past.cast(DType::F32));
-        let scanned: Vec<_> = [q, k, v].into_iter().chain(decay).chain(beta).collect();
-        let results = q.builder().scan(&[first], &scanned, |step| {
-            let q = step[1];
-            let k = step[2];
-            let v = step[3];
-            let kept = if decay.is_some() {
-                step[0] * step[4]
-            } else {
-                step[0]
-            };
-            let news = if beta.is_some() {
-                (v - k.matmul(kept)) * step[step.len() - 1]
-            } else {
-                v
-            };
-            let state = kept + k.transpose(&[0, 1, 3, 2]) * news;
-            [state, q.matmul(state)]
+    Ok(())
+}
+
+/// `[batch, tokens, groups, …]` with each group repeated for those of so many heads that share it.
+pub fn shared_by<'b>(x: Expr<'b>, heads: Expr<'b>) -> Expr<'b> {
+    if x.known_size(2)
+        .is_some_and(|own| heads.ty().integers() == Some(vec![own]))
+    {
+        return x;
+    }
+    x.gather(2, group_of_each(heads, x.size(2)))
+}
+
+impl<'b> Recurrence<'b> {
+    /// The results as `[batch, tokens, heads * queries * value_depth]`, the last state, and perhaps each token's state.
+    /// A `scale` of 0 leaves it to the depth.
+    pub fn run(&self, scale: f64, shows_states: bool) -> Vec<Expr<'b>> {
+        const SWAP_ROWS: &[usize] = &[0, 1, 3, 2];
+        let values = self.values;
+        let sizes = [
+            values.size(0),
+            values.size(2),
+            self.keys.size(3),
+            values.size(3),
+        ];
+        let first = self.state.unwrap_or_else(|| values.zeros(&sizes));
+        // Each has a matrix for each token and head.
+        let matrices = [
+            self.queries,
+            self.keys.unsqueeze([3]),
+            values.unsqueeze([3]),
+        ]
+        .into_iter()
+        .chain(self.decay.map(|decay| decay.exp().unsqueeze([4])))
+        .chain(self.beta.map(|beta| beta.unsqueeze([3, 4])));
+        let scanned: Vec<_> = matrices.map(|x| x.transpose(&[1, 0, 2, 3, 4])).collect();
+        let results = values.builder().scan(&[first], &scanned, |step| {
+            let [state, queries, key, value] = [0, 1, 2, 3].map(|index| step[index]);
+            let kept = self.decay.map_or(state, |_| state * step[4]);
+            let news = self
+                .beta
+                .map_or(value, |_| (value - key.matmul(kept)) * step[step.len() - 1]);
+            let state = kept + key.transpose(SWAP_ROWS) * news;
+            [state, queries.matmul(state)]
                 .into_iter()
                 .chain(shows_states.then_some(state))
                 .collect()
         });
         let scale = if scale == 0.0 {
-            k.size(4).cast(DType::F32).rsqrt()
+            self.keys.size(3).cast(DType::F32).rsqrt()
         } else {
-            k.number(scale)
+            values.number(scale)
         };
+        let tokens = values.size(1);
+        let width = values.size(2) * self.queries.size(3) * values.size(3);
         let y = results[1]
-            .reshape_to(&[v.sizes(0, 2), q.size(2) * q.size(3) * v.size(4)])
+            .reshape_to(&[tokens, values.size(0), width])
             .transpose(&[1, 0, 2])
             * scale;
         let states = results.get(2).map(|all| {
-            all.reshape_to(&[&[v.size(0)], &sizes[..]].concat())
+            all.reshape_to(&[&[tokens], &sizes[..]].concat())
                 .transpose(&[1, 0, 2, 3, 4])
         });
-        let states = [results[0]]
+        [y, results[0]].into_iter().chain(states).collect()
+    }
+}
+
+/// The standard's and ONNX Runtime's. In the latter the key may have fewer heads than are stated, and the query too.
+pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
+    check_update_rule(call)?;
+    let query_heads = call.count("q_num_heads")?;
+    let key_heads = call.count("kv_num_heads")?;
+    let scale = call.number("scale", 0.0)?;
+    // A hint for the implementation.
+    call.attributes.optional::<i64>("chunk_size")?;
+    let heads = if call.node.domain == names::MICROSOFT {
+        call.only_default("state_window", 0i64)?;
+        key_heads
+    } else {
+        match call.attributes.or("v_num_heads", 0usize)? as i64 {
+            0 if query_heads % key_heads == 0 => key_heads,
+            heads @ 1.. if heads % key_heads == 0 && query_heads == key_heads => heads,
+            _ => refuse!("its numbers of heads do not suit each other"),
+        }
+    };
+    if query_heads.max(heads) % query_heads.min(heads) != 0 {
+        refuse!("its numbers of heads do not suit each other");
+    }
+    let shows_states = call.output_count() > 2;
+    call.composite(3, |[query, key, value], rest| {
+        let wide = |x| Expr::cast(x, DType::F32);
+        let queries = wide(query).split_last_axis(query_heads);
+        let depth = queries.size(3);
+        let keys = wide(key).reshape_to(&[key.sizes(0, 2), key.size(2) / depth, depth]);
+        let per_head = (query_heads / heads).max(1);
+        let queries = shared_by(queries, query.integer(heads * per_head));
+        let recurrence = Recurrence {
+            queries: queries.reshape_to(&[
+                query.sizes(0, 2),
+                query.list(&[heads, per_head]),
+                depth,
+            ]),
+            keys: shared_by(keys, query.integer(heads)),
+            values: wide(value).split_last_axis(heads),
+            state: rest[0].map(wide),
+            decay: rest[1].map(|decay| wide(decay).split_last_axis(heads)),
+            beta: rest[2].map(wide),
+        };
+        let results = recurrence.run(scale, shows_states);
+        let states = results[1..]
+            .iter()
+            .map(|state| state.cast(rest[0].unwrap_or(query).dtype()));
+        [results[0].cast(query.dtype())]
             .into_iter()
             .chain(states)
-            .map(|state| state.cast(rest[0].unwrap_or(query).dtype()));
-        [y.cast(query.dtype())].into_iter().chain(states).collect()
+            .collect()
     })
 }
 

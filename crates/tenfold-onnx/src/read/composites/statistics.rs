@@ -105,6 +105,9 @@ pub fn lp_pool(call: &mut Call<'_, '_>) -> Outcome {
 }
 
 pub fn mean_variance(call: &mut Call<'_, '_>) -> Outcome {
+    if call.opset < 9 {
+        return crate::read::withdrawn::mean_variance(call);
+    }
     let axes = call.attributes.or("axes", vec![0i64, 2, 3])?;
     let epsilon = call.attributes.or("epsilon", 1e-9f32)?;
     call.function(|x| {
@@ -117,7 +120,10 @@ pub fn mean_variance(call: &mut Call<'_, '_>) -> Outcome {
 /// The distance of each row of one matrix from each of another. As a product, it needs no tensor of all differences.
 pub fn distances(call: &mut Call<'_, '_>) -> Outcome {
     let metric = call.attributes.or("metric", "sqeuclidean")?;
-    only_if(matches!(metric, "euclidean" | "sqeuclidean"))?;
+    only_if(
+        matches!(metric, "euclidean" | "sqeuclidean"),
+        format_args!("with metric={metric}"),
+    )?;
     call.composite(0, |[a, b], _| {
         let squares = a.matmul(b.transpose(&[1, 0])) * -2.0
             + (a * a).reduce_keepdims(ReduceOp::Sum, &[1])

@@ -52,6 +52,7 @@ pub fn normalizer(call: &mut Call<'_, '_>) -> Outcome {
         !["tr", "az", "lt"]
             .iter()
             .any(|language| locale.starts_with(language)),
+        format_args!("in the locale {locale}"),
     )?;
     call.function(|mut x| {
         if !stop_words.is_empty() {

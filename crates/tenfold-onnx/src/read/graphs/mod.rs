@@ -19,6 +19,23 @@ use crate::{ReadError, names, proto, types};
 const BASE_INLINING_BUDGET: usize = 8 << 20;
 const INLINING_GROWTH: usize = 16;
 
+/// ONNX Runtime needs no import for these domains, and so its tools may write none.
+const IMPLIED_OPSETS: names::Table<i64> = &[(names::MICROSOFT, 1), ("ai.onnx.ml", 5)];
+
+/// ONNX Runtime can save a model after it has fitted it to one machine.
+fn refuse_if_compiled(node: &proto::Node) -> Result<()> {
+    match (node.domain.as_str(), node.operator.as_str()) {
+        (domain @ ("com.microsoft.nchwc" | "com.ms.internal.nhwc"), _) => refuse!(
+            "ONNX Runtime saved this model for one kind of processor, with operators of {domain}: use the model that it \
+             was made from, or save that again at the level ORT_ENABLE_EXTENDED"
+        ),
+        (names::MICROSOFT, "EPContext") => refuse!(
+            "ONNX Runtime compiled this model for one execution provider: use the model that it was made from"
+        ),
+        _ => Ok(()),
+    }
+}
+
 #[derive(Default)]
 struct Scope<'m> {
     values: HashMap<&'m str, ValueId>,
@@ -201,7 +218,9 @@ impl<'m> Reader<'m> {
         {
             self.inline(function, &inputs, attributes, block)?
         } else {
-            let Some(&opset) = self.frame.opsets.get(domain) else {
+            refuse_if_compiled(node)?;
+            let implied = || names::find(IMPLIED_OPSETS, domain);
+            let Some(opset) = self.frame.opsets.get(domain).copied().or_else(implied) else {
                 refuse!("the model imports no operator set for the domain {domain:?}");
             };
             self.opsets.entry(domain).or_insert(opset);

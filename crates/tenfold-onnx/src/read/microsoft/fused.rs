@@ -1,12 +1,11 @@
 //! Products and activations with their neighbours built in.
 
-use tenfold_ir::expr::Expr;
 use tenfold_ir::expr::decompose::swish;
 use tenfold_ir::{Op, UnaryOp};
 
-use crate::read::call::{Call, Outcome, Stop, only_if};
-
+use crate::read::call::{Call, Outcome, only_if};
 use crate::read::operators::conv_window;
+use crate::read::operators::named_activations::Activation;
 
 pub fn gelu(call: &mut Call<'_, '_>) -> Outcome {
     let kind = if call.operator() == "FastGelu" {
@@ -22,48 +21,13 @@ pub fn quick_gelu(call: &mut Call<'_, '_>) -> Outcome {
     call.function(|x| swish(x, alpha))
 }
 
-/// An operator, and the numbers that are its other operands.
-struct Activation(Op, Vec<f32>);
-
-impl Activation {
-    fn of(call: &mut Call<'_, '_>, parameters: &[f32]) -> Outcome<Activation> {
-        let op = match (call.attributes.or("activation", "")?, parameters) {
-            ("", _) => Op::Identity,
-            ("Clip", [_, _]) => return Ok(Activation(Op::Clip, parameters.into())),
-            ("LeakyRelu", &[alpha, ..]) => Op::LeakyRelu { alpha },
-            ("Elu", &[alpha, ..]) => Op::Elu { alpha },
-            ("HardSigmoid", &[alpha, beta]) => Op::HardSigmoid { alpha, beta },
-            (name @ ("Relu" | "Sigmoid" | "Tanh" | "Softplus" | "HardSwish"), _) => {
-                Op::unary(crate::names::find(crate::names::UNARY, name).ok_or(Stop::KeepOpaque)?)
-            }
-            _ => return Err(Stop::KeepOpaque),
-        };
-        Ok(Activation(op, Vec::new()))
-    }
-
-    fn apply(self, x: Expr<'_>) -> Vec<Expr<'_>> {
-        vec![
-            x.apply(
-                self.0,
-                &self
-                    .1
-                    .into_iter()
-                    .map(|number| x.number(number.into()))
-                    .collect::<Vec<_>>(),
-            ),
-        ]
-    }
-}
-
 pub fn conv(call: &mut Call<'_, '_>) -> Outcome {
     let (window, groups) = conv_window(call, 1)?;
     let parameters = call.attributes.list::<Vec<f32>>("activation_params")?;
-    let activation = Activation::of(call, &parameters)?;
+    let activation = Activation::fused(call.attributes.or("activation", "")?, &parameters)?;
     call.composite(2, |[x, weights], rest| {
-        activation.apply(
-            x.apply_optional(Op::Conv { window, groups }, &[Some(weights), rest[0]])
-                .plus(rest[1]),
-        )
+        let sums = x.apply_optional(Op::Conv { window, groups }, &[Some(weights), rest[0]]);
+        vec![activation.apply(sums.plus(rest[1]))]
     })
 }
 
@@ -79,14 +43,16 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     };
     let parameters: Vec<f32> = [
         given.optional("activation_alpha")?,
-        given.optional("activation_beta")?,
+        given
+            .optional("activation_beta")?
+            .or(given.optional("activation_gamma")?),
     ]
     .into_iter()
     .map_while(|number| number)
     .collect();
-    let activation = Activation::of(call, &parameters)?;
+    let activation = Activation::fused(call.attributes.or("activation", "")?, &parameters)?;
     call.composite(1, |[a, b], bias| {
-        activation.apply(a.apply_optional(op, &[Some(b), bias[0]]))
+        vec![activation.apply(a.apply_optional(op, &[Some(b), bias[0]]))]
     })
 }
 
@@ -102,7 +68,7 @@ fn order(
         return Ok(None);
     }
     let rank = call.rank(operand)?;
-    only_if(rank >= 2)?;
+    only_if(rank >= 2, "that transposes a vector")?;
     let mut perm: Vec<_> = (0..rank).collect();
     perm[..rank - 1].rotate_left(has_rows_first.into());
     perm[rank - 2..].rotate_left(swaps.into());

@@ -4,9 +4,7 @@ use tenfold_ir::expr::Expr;
 use tenfold_ir::{DType, Op};
 
 use super::qlinear::quantized;
-use crate::read::call::{Call, Outcome, only_if};
-use crate::read::composites::quantized::unsigned;
-use crate::read::operators::conversions::spread;
+use crate::read::call::{Call, Outcome};
 
 fn sums<'b>(a: Expr<'b>, b: Expr<'b>, zero_points: [Option<Expr<'b>>; 2]) -> Expr<'b> {
     a.apply_optional(
@@ -15,13 +13,20 @@ fn sums<'b>(a: Expr<'b>, b: Expr<'b>, zero_points: [Option<Expr<'b>>; 2]) -> Exp
     )
 }
 
+/// Floats times bytes, where the floats are first quantized over their own range.
+pub fn dynamic_product<'b>(
+    x: Expr<'b>,
+    levels: Expr<'b>,
+    scales: Expr<'b>,
+    zero_points: Option<Expr<'b>>,
+) -> Expr<'b> {
+    let own = x.node(Op::DynamicQuantize, &[], 3);
+    sums(own[0], levels, [Some(own[2]), zero_points]).cast(DType::F32) * (own[1] * scales)
+}
+
 pub fn dynamic_matmul(call: &mut Call<'_, '_>) -> Outcome {
-    call.composite(2, |[x, b, b_scale], rest| {
-        let a = x.node(Op::DynamicQuantize, &[], 3);
-        vec![
-            (sums(a[0], b, [Some(a[2]), rest[0]]).cast(DType::F32) * (a[1] * b_scale))
-                .plus(rest[1]),
-        ]
+    call.composite(2, |[x, levels, scales], rest| {
+        vec![dynamic_product(x, levels, scales, rest[0]).plus(rest[1])]
     })
 }
 
@@ -37,7 +42,7 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     let swaps_a = call.attributes.or("transA", false)?;
     let swaps_b = call.attributes.or("transB", false)?;
     let alpha = call.number("alpha", 1.0)?;
-    only_if(call.input(7).is_some() == call.input(8).is_some())?;
+    call.expect_together(&[7, 8])?;
     call.composite(3, |[a, a_scale, a_zero, b, b_scale, b_zero], rest| {
         let [a, b] = [(a, swaps_a), (b, swaps_b)]
             .map(|(x, swaps)| if swaps { x.transpose(&[1, 0]) } else { x });
@@ -51,62 +56,8 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     })
 }
 
-/// Only the rows that are asked for are dequantized. Bytes hold several elements each, along the last axis.
-pub fn gather_blocks(call: &mut Call<'_, '_>) -> Outcome {
-    let gathered = call.axis("gather_axis", 0)? as i64;
-    let blocked = call.axis("quantize_axis", 1)? as i64;
-    let bits = call.attributes.or("bits", 4)?;
-    let block = call.attributes.or("block_size", 128i64)?;
-    let rank = call.rank(0)? as i64;
-    let is_packed = call.dtype(0)? == DType::U8;
-    only_if(
-        block > 0
-            && (!is_packed
-                || (matches!(bits, 2 | 4 | 8) && gathered == 0 && blocked == rank - 1 && rank > 1)),
-    )?;
-    only_if(!call.dtype(0)?.is_minifloat())?;
-    call.composite(1, |[table, indices, scales], zero_points| {
-        let unpacked = |x| {
-            if is_packed && bits < 8 {
-                Expr::bitcast(x, unsigned(bits)).merge_last_axes()
-            } else {
-                x
-            }
-        };
-        let rows = unpacked(table.gather(gathered, indices)).widened();
-        let of_rows = |parameter| {
-            if gathered == blocked {
-                let index = indices.to_i64().modulo(table.size(gathered));
-                return Expr::gather(parameter, gathered, index / table.integer(block)).widened();
-            }
-            let axis = if blocked < gathered {
-                blocked
-            } else {
-                blocked - rank
-            };
-            let own = Expr::gather(parameter, gathered, indices);
-            spread(
-                if own.dtype() == DType::U8 {
-                    unpacked(own)
-                } else {
-                    own
-                }
-                .widened(),
-                rows,
-                axis,
-                block,
-            )
-        };
-        let middle = || {
-            rows.number(if is_packed {
-                f64::from(1 << (bits - 1))
-            } else {
-                0.0
-            })
-        };
-        vec![
-            ((rows - zero_points[0].map_or_else(middle, of_rows)) * of_rows(scales))
-                .cast(scales.dtype()),
-        ]
-    })
+pub fn matmul_of_shorts(call: &mut Call<'_, '_>) -> Outcome {
+    let is_signed = call.dtype(0)?.is_signed_integer() || call.dtype(1)?.is_signed_integer();
+    let to = if is_signed { DType::I32 } else { DType::U32 };
+    call.composite(0, |[a, b], _| vec![a.cast(to).matmul(b.cast(to))])
 }

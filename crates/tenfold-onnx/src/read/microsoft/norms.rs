@@ -1,15 +1,21 @@
 //! Layer normalization with what comes before it built in.
 
+use tenfold_ir::expr::Expr;
 use tenfold_ir::expr::decompose::inverse_rms;
 use tenfold_ir::{DType, Op, ReduceOp};
 
+use super::qlinear::real;
 use crate::read::call::{Call, Outcome, only_if};
 
 pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
     let axis = call.attributes.or("axis", -1)?;
     let epsilon = call.attributes.or("epsilon", 1e-5)?;
     let has_statistics = call.output_count() > 1;
-    only_if(call.attributes.or("stash_type", 1i64)? == 1 && (axis == -1 || !has_statistics))?;
+    call.only_default("stash_type", 1i64)?;
+    only_if(
+        axis == -1 || !has_statistics,
+        "that gives the statistics of several axes",
+    )?;
     call.composite(0, |[x, scale], _| {
         let op = Op::RmsNorm { axis, epsilon };
         let y = if x.dtype() == scale.dtype() {
@@ -26,13 +32,7 @@ pub fn simplified(call: &mut Call<'_, '_>) -> Outcome {
 pub fn skip(call: &mut Call<'_, '_>) -> Outcome {
     let epsilon = call.attributes.or("epsilon", 1e-12)?;
     let is_centered = call.operator() == "SkipLayerNormalization";
-    let has_statistics = call
-        .node
-        .outputs
-        .iter()
-        .skip(1)
-        .take(2)
-        .any(|name| !name.is_empty());
+    let has_statistics = call.gives(1) || call.gives(2);
     call.composite(1 + usize::from(is_centered), |[x, skip, scale], rest| {
         let sum = (x + skip).plus(rest[rest.len() - 1]);
         let y = match is_centered {
@@ -57,28 +57,94 @@ pub fn skip(call: &mut Call<'_, '_>) -> Outcome {
     })
 }
 
+/// Which row of each table the tokens take, and which of them count.
+struct Tokens<'b> {
+    words: Expr<'b>,
+    segments: Option<Expr<'b>>,
+    positions: Option<Expr<'b>>,
+    mask: Option<Expr<'b>>,
+}
+
+/// The operands that both embedding operators have in the same places.
+const WORD_TABLE: usize = 2;
+const POSITION_TABLE: usize = 3;
+const SEGMENT_TABLE: usize = 4;
+
+impl<'b> Tokens<'b> {
+    /// The sum of the rows that `rows(table, indices)` gives.
+    fn embedded(&self, rows: impl Fn(usize, Expr<'b>) -> Expr<'b>) -> Expr<'b> {
+        let positions = self.positions.unwrap_or_else(|| self.words.size(1).iota());
+        let sum = rows(WORD_TABLE, self.words) + rows(POSITION_TABLE, positions);
+        sum.plus(self.segments.map(|segments| rows(SEGMENT_TABLE, segments)))
+    }
+
+    fn lengths(&self) -> Expr<'b> {
+        self.mask.map_or_else(
+            || self.words.zeros(&[self.words.size(0)]),
+            |mask| mask.equal(1.0).cast(DType::I32).sum(1),
+        )
+    }
+}
+
 pub fn embed(call: &mut Call<'_, '_>) -> Outcome {
     let epsilon = call.attributes.or("epsilon", 1e-12)?;
     // It only says whether the second output is wanted.
     call.attributes.optional::<i64>("mask_index_type")?;
-    let has = |index| call.input(index).is_some();
-    only_if([2, 3, 5, 6].into_iter().all(has) && has(1) == has(4))?;
-    call.composite(8, |[tokens], rest| {
-        let [words, places, scale, bias] = [1, 2, 4, 5].map(|index| rest[index].unwrap_or(tokens));
-        let segments = rest[3]
-            .zip(rest[0])
-            .map(|(table, segments)| table.gather(0, segments));
-        let sum = (words.gather(0, tokens)
-            + places.gather(0, rest[7].unwrap_or_else(|| tokens.size(1).iota())))
-        .plus(segments);
-        let lengths = rest[6].map_or_else(
-            || tokens.zeros(&[tokens.size(0)]),
-            |mask| mask.equal(1.0).cast(DType::I32).sum(1),
-        );
+    call.expect_together(&[1, SEGMENT_TABLE])?;
+    call.composite_requiring(
+        [0, WORD_TABLE, POSITION_TABLE, 5, 6],
+        9,
+        |[words, _, _, scale, bias], all| {
+            let tokens = Tokens {
+                words,
+                segments: all[1],
+                positions: all[8],
+                mask: all[7],
+            };
+            let sum = tokens
+                .embedded(|table, indices| all[table].expect("it is given").gather(0, indices));
+            let y = sum.apply(Op::LayerNorm { axis: -1, epsilon }, &[scale, bias]);
+            vec![y, tokens.lengths(), sum]
+        },
+    )
+}
+
+/// The same, where the three tables, the scale and the bias are bytes. Only the rows that are taken are dequantized.
+pub fn embed_quantized(call: &mut Call<'_, '_>) -> Outcome {
+    /// How far behind each of those five operands its scale and its zero point stand.
+    const TO_SCALE: usize = 6;
+    const TO_ZERO_POINT: usize = 11;
+    let epsilon = call.attributes.or("epsilon", 1e-12)?;
+    call.expect_together(&[
+        1,
+        SEGMENT_TABLE,
+        SEGMENT_TABLE + TO_SCALE,
+        SEGMENT_TABLE + TO_ZERO_POINT,
+    ])?;
+    for operand in [WORD_TABLE, POSITION_TABLE, 5, 6] {
+        call.expect_together(&[0, operand, operand + TO_SCALE, operand + TO_ZERO_POINT])?;
+    }
+    call.composite_requiring([0, 5, 6], 18, |[words, scale, bias], all| {
+        let given = |index: usize| all[index].expect("it is given");
+        let dequantized = |operand, bytes| {
+            real(
+                bytes,
+                given(operand + TO_SCALE),
+                all[operand + TO_ZERO_POINT],
+            )
+        };
+        let tokens = Tokens {
+            words,
+            segments: all[1],
+            positions: None,
+            mask: all[7],
+        };
+        let sum =
+            tokens.embedded(|table, indices| dequantized(table, given(table).gather(0, indices)));
+        let affine = [dequantized(5, scale), dequantized(6, bias)];
         vec![
-            sum.apply(Op::LayerNorm { axis: -1, epsilon }, &[scale, bias]),
-            lengths,
-            sum,
+            sum.apply(Op::LayerNorm { axis: -1, epsilon }, &affine),
+            tokens.lengths(),
         ]
     })
 }

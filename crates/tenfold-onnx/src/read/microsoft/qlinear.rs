@@ -5,12 +5,11 @@ use tenfold_ir::expr::decompose::as_rows;
 use tenfold_ir::{BinaryOp, DType, Layout, Op, PoolOp, ReduceOp, UnaryOp};
 
 use crate::error::refuse;
-use crate::read::call::{Call, Outcome, only_if};
-
+use crate::read::call::{Call, Outcome};
 use crate::read::composites::statistics::average_of_whole_windows;
 use crate::read::operators::pool_window;
 
-fn real<'b>(x: Expr<'b>, scale: Expr<'b>, zero_point: Option<Expr<'b>>) -> Expr<'b> {
+pub fn real<'b>(x: Expr<'b>, scale: Expr<'b>, zero_point: Option<Expr<'b>>) -> Expr<'b> {
     x.apply_optional(
         Op::Dequantize {
             to: DType::F32,
@@ -89,9 +88,8 @@ pub fn unary(call: &mut Call<'_, '_>) -> Outcome {
             }
         }
     };
-    only_if(call.input(3).is_some())?;
-    call.composite(3, |[x, scale], rest| {
-        let input = real(x, scale, rest[0]);
+    call.composite_requiring([0, 1, 3], 5, |[x, scale, y_scale], all| {
+        let input = real(x, scale, all[2]);
         let apply = |input| match op {
             Op::Pool {
                 kind: PoolOp::AverageWithPadding,
@@ -107,7 +105,7 @@ pub fn unary(call: &mut Call<'_, '_>) -> Outcome {
         } else {
             apply(input)
         };
-        vec![quantized(y, rest[1].unwrap_or(scale), rest[2], x.dtype())]
+        vec![quantized(y, y_scale, all[4], x.dtype())]
     })
 }
 
@@ -117,20 +115,14 @@ pub fn binary(call: &mut Call<'_, '_>) -> Outcome {
     } else {
         BinaryOp::Mul
     };
-    only_if(
-        [3, 4, 6]
-            .into_iter()
-            .all(|index| call.input(index).is_some()),
-    )?;
-    call.composite(6, |[a, a_scale], rest| {
-        let [b, b_scale, y_scale] = [1, 2, 4].map(|index| rest[index].unwrap_or(a));
-        vec![quantized(
-            real(a, a_scale, rest[0]).binary(kind, real(b, b_scale, rest[3])),
-            y_scale,
-            rest[5],
-            a.dtype(),
-        )]
-    })
+    call.composite_requiring(
+        [0, 1, 3, 4, 6],
+        8,
+        |[a, a_scale, b, b_scale, y_scale], all| {
+            let y = real(a, a_scale, all[2]).binary(kind, real(b, b_scale, all[5]));
+            vec![quantized(y, y_scale, all[7], a.dtype())]
+        },
+    )
 }
 
 pub fn select(call: &mut Call<'_, '_>) -> Outcome {

@@ -42,7 +42,10 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     let transform = Transform::of(call)?;
     // It says how the model was trained, and the transform already follows from that.
     call.attributes.optional::<i64>("multi_class")?;
-    only_if(intercepts.len() == labels.len() && labels.len() > 1)?;
+    only_if(
+        intercepts.len() == labels.len() && labels.len() > 1,
+        "without an intercept for each class",
+    )?;
     call.composite(0, |[x], _| {
         let scores = scores(x, coefficients, labels.len(), intercepts);
         vec![best_label(scores, labels), transform.apply(scores)]

@@ -3,6 +3,7 @@
 pub mod encoders;
 pub mod features;
 pub mod linear;
+pub mod maps;
 pub mod svm;
 pub mod trees;
 

@@ -76,7 +76,10 @@ pub fn regressor(call: &mut Call<'_, '_>) -> Outcome {
     let rho = floats(call, "rho")?;
     let count = call.attributes.or("n_supports", 0i64)?;
     let is_one_class = call.attributes.or("one_class", false)?;
-    only_if(Transform::of(call)? == Transform::None)?;
+    only_if(
+        Transform::of(call)? == Transform::None,
+        "with a post_transform",
+    )?;
     call.function(|x| {
         let y = linear::scores(
             if count > 0 { kernel.apply(x, count) } else { x },
@@ -140,7 +143,11 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     let labels = integers_or_strings(call, "classlabels_ints", "classlabels_strings")?;
     let counts = call.attributes.list::<Vec<usize>>("vectors_per_class")?;
     let classes = labels.len();
-    only_if(Transform::of(call)? == Transform::None && !counts.is_empty())?;
+    only_if(
+        Transform::of(call)? == Transform::None,
+        "with a post_transform",
+    )?;
+    only_if(!counts.is_empty(), "without support vectors")?;
     let total = counts
         .iter()
         .fold(0usize, |total, &count| total.saturating_add(count));

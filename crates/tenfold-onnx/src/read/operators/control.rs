@@ -4,7 +4,7 @@ use tenfold_ir::expr::{Expr, Place};
 use tenfold_ir::{Attribute, Op, Type, ValueId};
 
 use crate::error::refuse;
-use crate::read::call::{Call, Outcome, Stop, add_node, only_if};
+use crate::read::call::{Call, Outcome, Stop, add_node};
 use crate::{names, proto, types};
 
 pub fn branch(call: &mut Call<'_, '_>) -> Outcome {
@@ -106,7 +106,7 @@ fn reshaped_if_empty<'b>(steps: Expr<'b>, empty: &[i64]) -> Expr<'b> {
 pub fn scan(call: &mut Call<'_, '_>) -> Outcome {
     // The first version is another operator, with a batch axis and lengths.
     if call.opset < 9 {
-        return Err(Stop::KeepOpaque);
+        return crate::read::withdrawn::batched_scan(call);
     }
     let given = &mut call.attributes;
     let op = Op::Scan {
@@ -141,7 +141,9 @@ pub fn sequence_map(call: &mut Call<'_, '_>) -> Outcome {
         other => other.without_shape(),
     };
     let types: Vec<_> = (0..count).map(item).collect();
-    only_if(!types.contains(&Type::Unknown))?;
+    if types.contains(&Type::Unknown) {
+        return Err(Stop::Untyped);
+    }
     let source: &proto::Graph = call.attributes.required("body")?;
     if source.inputs.len() != count || source.outputs.len() != call.node.outputs.len() {
         refuse!("its body must have as many inputs and outputs as it has");

@@ -3,7 +3,7 @@
 use tenfold_ir::expr::decompose::{self, as_rows, group_of_each, moments, transpose_matrices};
 use tenfold_ir::{DType, Layout, Op};
 
-use crate::read::call::{Call, Outcome, Stop};
+use crate::read::call::{Call, Outcome, Stop, only_if};
 
 const LAYOUT: Layout = Layout::ChannelsFirst;
 
@@ -15,7 +15,7 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
     let transpose_b = given.or("transB", false)?;
     let rank = match call.ty(0).rank() {
         _ if call.opset < 29 => 2,
-        rank => rank.ok_or(Stop::KeepOpaque)?,
+        rank => rank.ok_or(Stop::Untyped)?,
     };
     if rank == 2 {
         return call.add(Op::Gemm {
@@ -25,9 +25,11 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Outcome {
             transpose_b,
         });
     }
-    if !call.dtype(0)?.is_float() && (alpha.fract() != 0.0 || beta.fract() != 0.0) {
-        return Err(Stop::KeepOpaque);
-    }
+    let has_whole_factors = alpha.fract() == 0.0 && beta.fract() == 0.0;
+    only_if(
+        call.dtype(0)?.is_float() || has_whole_factors,
+        "of integers, with a fractional alpha or beta",
+    )?;
     call.composite(1, |[mut a, mut b], bias| {
         if transpose_a {
             a = transpose_matrices(a, rank);
@@ -66,19 +68,25 @@ pub fn batch_norm(call: &mut Call<'_, '_>) -> Outcome {
     let given = &mut call.attributes;
     let epsilon = given.or("epsilon", 1e-5)?;
     let momentum = f64::from(given.or("momentum", 0.9f32)?);
-    let is_spatial = given.or("spatial", true)?;
-    let is_training = given.or("training_mode", false)?;
+    // Some exporters state `spatial=0` beside statistics for each channel, which can only have the usual meaning.
+    let is_spatial = given.or("spatial", true)? || call.rank(1)? == 1;
+    // Before operator set 14, more outputs ask for training.
+    let is_training = call.attributes.or("training_mode", false)? || call.output_count() > 1;
+    let gives_statistics = call.opset < 14;
     let op = Op::BatchNorm {
         epsilon,
         layout: LAYOUT,
     };
-    if !is_spatial || (call.output_count() > 1 && !is_training) {
-        return Err(Stop::KeepOpaque);
+    if !is_spatial {
+        only_if(!is_training, "in training with spatial=0")?;
+        return call.composite(0, |[x, scale, bias, mean, variance], _| {
+            vec![(x - mean) * ((variance + f64::from(epsilon)).rsqrt() * scale) + bias]
+        });
     }
     if !is_training {
         return call.add(op);
     }
-    let rank = call.ty(0).rank().ok_or(Stop::KeepOpaque)?;
+    let rank = call.ty(0).rank().ok_or(Stop::Untyped)?;
     let axes: Vec<i64> = (0..rank as i64).filter(|&axis| axis != 1).collect();
     call.composite(0, |[x, scale, bias, old_mean, old_variance], _| {
         let moments = moments(x.widened(), &axes);
@@ -86,31 +94,35 @@ pub fn batch_norm(call: &mut Call<'_, '_>) -> Outcome {
             .map(|statistic| statistic.flat().cast(old_mean.dtype()));
         let [running_mean, running_variance] = [(old_mean, mean), (old_variance, variance)]
             .map(|(old, new)| old * momentum + new * (1.0 - momentum));
-        vec![
-            x.apply(op, &[scale, bias, mean, variance]),
-            running_mean,
-            running_variance,
-        ]
+        let y = x.apply(op, &[scale, bias, mean, variance]);
+        let mut results = vec![y, running_mean, running_variance];
+        if gives_statistics {
+            // ONNX Runtime's saved variance is the inverse deviation.
+            results.extend([mean, (variance + f64::from(epsilon)).rsqrt()]);
+        }
+        results
     })
 }
 
-/// Whether the type that a node asks to be computed in is the one that tenfold uses, or a narrower one that it hides.
-fn has_usual_stash(call: &mut Call<'_, '_>) -> Outcome<bool> {
+/// Checks that the type that a node asks to be computed in is the one that tenfold uses, or a narrower one that it hides.
+fn only_usual_stash(call: &mut Call<'_, '_>) -> Outcome<()> {
     let asked = call.attributes.dtype("stash_type")?.unwrap_or(DType::F32);
     let used = if call.ty(0).dtype() == Some(DType::F64) {
         DType::F64
     } else {
         DType::F32
     };
-    Ok(asked == used || (asked.bits() < used.bits() && call.output_count() <= 1))
+    let is_hidden = asked.bits() < used.bits() && call.output_count() <= 1;
+    only_if(
+        asked == used || is_hidden,
+        format_args!("with a stash_type of {asked}"),
+    )
 }
 
 pub fn trailing_norm(call: &mut Call<'_, '_>) -> Outcome {
     let axis = call.attributes.or("axis", -1)?;
     let epsilon = call.attributes.or("epsilon", 1e-5)?;
-    if !has_usual_stash(call)? {
-        return Err(Stop::KeepOpaque);
-    }
+    only_usual_stash(call)?;
     if call.operator() == "LayerNormalization" {
         return call.add(Op::LayerNorm { axis, epsilon });
     }
@@ -139,11 +151,8 @@ pub fn group_norm(call: &mut Call<'_, '_>) -> Outcome {
         layout: LAYOUT,
     };
     if call.opset >= 21 {
-        return if has_usual_stash(call)? {
-            call.add(op)
-        } else {
-            Err(Stop::KeepOpaque)
-        };
+        only_usual_stash(call)?;
+        return call.add(op);
     }
     // The first version has a scale and a bias for each group, not for each channel.
     call.composite(0, |[x, scale, bias], _| {

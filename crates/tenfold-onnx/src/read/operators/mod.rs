@@ -3,8 +3,8 @@
 pub mod control;
 pub mod conversions;
 pub mod einsum;
-mod gate_activations;
 pub mod layers;
+pub mod named_activations;
 pub mod recurrent;
 pub mod tensors;
 pub mod windows;
@@ -18,7 +18,7 @@ use crate::error::refuse;
 use crate::names::{self, find};
 
 pub fn single(call: &mut Call<'_, '_>) -> Outcome {
-    let op = single_operator(call)?.ok_or(Stop::KeepOpaque)?;
+    let op = single_operator(call)?.ok_or(Stop::Unknown)?;
     call.add(op)
 }
 
@@ -161,7 +161,10 @@ fn single_operator(call: &mut Call<'_, '_>) -> Outcome<Option<Op>> {
             let keep_dims = given.or("keepdims", true)?;
             // Beside a single size, ONNX Runtime still minds `keepdims`, and fails unless that size is 1.
             if !keep_dims && call.ty(1).rank() == Some(0) {
-                only_if(call.ty(1).integers().is_some())?;
+                only_if(
+                    call.ty(1).integers().is_some(),
+                    "with keepdims=0 and one computed size",
+                )?;
                 if call.ty(1).integers() == Some(vec![1]) {
                     call.inputs.truncate(1);
                 }

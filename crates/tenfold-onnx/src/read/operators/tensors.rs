@@ -47,7 +47,7 @@ pub fn constant(call: &mut Call<'_, '_>) -> Outcome {
 /// Makes a float attribute an operand with the first operand's element type.
 fn move_number(call: &mut Call<'_, '_>, name: &str, index: usize) -> Outcome<()> {
     let tensor = match call.attributes.optional::<f32>(name)? {
-        Some(number) => Some(scalar(number.into(), call.dtype(0)?).ok_or(Stop::KeepOpaque)?),
+        Some(number) => Some(scalar(number.into(), call.dtype(0)?).ok_or(Stop::Untyped)?),
         None => None,
     };
     Ok(call.set_operand(index, tensor)?)

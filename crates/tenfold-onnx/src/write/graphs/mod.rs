@@ -231,6 +231,11 @@ impl<'g> Writer<'g> {
         let graph = self.graph;
         let node = self.graph.node(id);
         let is_opaque = matches!(node.op(), Op::Opaque { .. });
+        // Which outputs one of ONNX Runtime's operators names can change what it does.
+        let is_extension =
+            matches!(node.op(), Op::Composite { domain, .. } if domain == crate::names::MICROSOFT);
+        let is_named = |&output: &ValueId| graph.value(output).name().is_some();
+        let last_named = node.outputs().iter().rposition(is_named).unwrap_or(0);
         let is_left_out = |index: usize, output: ValueId| {
             let is_optional = node
                 .op()
@@ -238,7 +243,8 @@ impl<'g> Writer<'g> {
                 .outputs
                 .get(index)
                 .is_some_and(|name| name.ends_with('?'));
-            let was_absent = is_opaque && graph.value(output).name().is_none();
+            let was_absent =
+                (is_opaque || (is_extension && index < last_named)) && !is_named(&output);
             graph.value(output).uses().len() == 0 && (is_optional || was_absent)
         };
         let mut outputs = Vec::new();

@@ -171,7 +171,10 @@ pub fn classifier(call: &mut Call<'_, '_>) -> Outcome {
     if is_shared {
         base.dedup();
         forest.votes.fill(0);
-        only_if(base.len() <= 1 && matches!(transform, Transform::None | Transform::Logistic))?;
+        only_if(
+            base.len() <= 1 && matches!(transform, Transform::None | Transform::Logistic),
+            "whose two classes share a score, with base values that differ or a post_transform other than LOGISTIC",
+        )?;
     }
     // A class with neither a vote nor a base cannot win. Its score of 0 would, where the others are negative.
     let may_be_outvoted = !is_shared && base.is_empty() && has_negative_weights;
@@ -220,7 +223,10 @@ fn second_class_decides(
     labels: Tensor,
 ) -> Outcome {
     let is_alone = !forest.votes.contains(&0);
-    only_if(forest.sure_targets.contains(&1) && base.len() <= 2)?;
+    only_if(
+        forest.sure_targets.contains(&1) && base.len() <= 2,
+        "whose second class has no tree that always votes for it",
+    )?;
     let threshold = if is_alone && forest.weights.iter().all(|&weight| weight >= 0.0) {
         0.5
     } else {
