@@ -16,7 +16,9 @@ EXCEPTIONS = {
     "images are not decoded": r"test_image_decoder_.*",
     "the expected values come from NumPy's global generator": r"test_bernoulli.*",
     "the expected values have more rounding error than the test allows": r"test_dft_inverse(_opset19)?",
-    "a window's part beyond the padding is not counted, as in ONNX Runtime": r"XXX",
+    "a window's part beyond the padding is not counted, as in ONNX Runtime": (
+        r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    ),
 }
 
 # Types of fewer than eight bits do not cross between NumPy and tenfold.
