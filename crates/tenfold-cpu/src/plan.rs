@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use smallvec::SmallVec;
 use tenfold_ir::{Interruption, RunContext};
 use tenfold_kernels::{Buffer, Cpu, NoScratch, limit_scratch};
-use tenfold_lower::{Place, Result, Step};
+use tenfold_lower::{BufferId, Place, Result, Step};
 use tenfold_runtime::{Call, Numbers, Plan, SizeNames, Work};
 use tenfold_tensor::{DType, Shape, Tensor};
 
-use crate::bind::{Binding, Blueprint, BoundStep, Span};
+use crate::bind::{Binding, Blueprint, PlacedStep};
 use crate::kernel::Context;
 use crate::method::Method;
 use crate::outputs::OutputPool;
@@ -120,11 +120,7 @@ impl CpuPlan {
         workspace: &mut Workspace,
     ) -> Result<()> {
         let cx = call.context();
-        let steps = || {
-            self.binding
-                .steps(stretch.steps.clone())
-                .map(|(_, step)| step)
-        };
+        let steps = || self.binding.steps(stretch.steps.clone());
         let mut times = vec![
             Duration::ZERO;
             if call.is_profiling() {
@@ -133,14 +129,14 @@ impl CpuPlan {
                 0
             }
         ];
-        let mut run = |(index, step): (usize, &BoundStep), turn: usize| {
+        let mut run = |(index, step): (usize, PlacedStep<'_>), turn: usize| {
             let started = call.is_profiling().then(Instant::now);
             let outcome = self.run_watched(step, turn, call, workspace);
             started.inspect(|started| times[index] += started.elapsed());
             outcome
         };
-        let located = |outcome: Result<()>, step: &BoundStep| {
-            outcome.map_err(|error| error.at(call.describe(step.label.node)))
+        let located = |outcome: Result<()>, step: PlacedStep<'_>| {
+            outcome.map_err(|error| error.at(call.describe(step.wiring.node)))
         };
         if stretch.turns == 1 {
             for step in steps().enumerate() {
@@ -158,7 +154,7 @@ impl CpuPlan {
             }
         }
         for (time, step) in times.into_iter().zip(steps()) {
-            let Work { flops, bytes } = step.label.work;
+            let Work { flops, bytes } = step.bound.label.work;
             let [flops, bytes] =
                 [flops, bytes].map(|once| once.saturating_mul(stretch.turns as u64));
             let turns = if stretch.turns > 1 {
@@ -167,8 +163,8 @@ impl CpuPlan {
                 String::new()
             };
             call.record(
-                step.label.node,
-                &(step.label.text() + &turns),
+                step.wiring.node,
+                &(step.bound.label.text() + &turns),
                 time,
                 Work { flops, bytes },
             );
@@ -178,7 +174,7 @@ impl CpuPlan {
 
     fn run_watched(
         &self,
-        step: &BoundStep,
+        step: PlacedStep<'_>,
         turn: usize,
         call: &Call<'_>,
         workspace: &mut Workspace,
@@ -186,7 +182,7 @@ impl CpuPlan {
         let cx = call.context();
         let mut run = |cpu: &Cpu| self.run_step(step, Context { cpu, cx, turn }, call, workspace);
         let cpu = &self.binding.blueprint.packer.cpu;
-        let is_long = step.label.work.flops > LONG_STEP_FLOPS || step.kernel.has_work_set_by_data();
+        let is_long = step.bound.label.work.flops > LONG_STEP_FLOPS || step.bound.kernel.has_work_set_by_data();
         if is_long && cx.can_stop() {
             watching(cpu, cx, run)
         } else {
@@ -194,24 +190,23 @@ impl CpuPlan {
         }
     }
 
-    fn region(&self, span: &Span) -> Region {
-        let start = self.binding.arena.offsets[span.buffer.0];
-        let place = self.binding.blueprint.lowered.buffers[span.buffer.0].place;
+    fn region(&self, buffer: BufferId, span: &Range<usize>) -> Region {
+        let start = self.binding.arena.offsets[buffer.0];
         Region {
-            place,
-            bytes: start + span.bytes.start..start + span.bytes.end,
+            place: self.binding.blueprint.lowered.buffers[buffer.0].place,
+            bytes: start + span.start..start + span.end,
         }
     }
 
     fn run_step(
         &self,
-        step: &BoundStep,
+        step: PlacedStep<'_>,
         context: Context<'_>,
         call: &Call<'_>,
         workspace: &mut Workspace,
     ) -> Result<()> {
         let Workspace { arena, outputs, .. } = workspace;
-        let output = self.region(&step.output);
+        let output = self.region(step.wiring.output, &step.bound.output);
         let mut taken = match output.place {
             Place::Output(index) => Some((index, mem::take(&mut outputs[index]))),
             _ => None,
@@ -219,23 +214,23 @@ impl CpuPlan {
         let outside = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
         let (arena, target) = Remainder::new(arena.bytes_mut(), output.bytes, outside);
         let constant = |index: usize| &self.binding.blueprint.lowered.constants[index].tensor;
-        let operand = |(input, span): (usize, &Span)| {
-            let Region { place, bytes } = self.region(span);
+        let operand = |(input, span): (usize, &Range<usize>)| {
+            let Region { place, bytes } = self.region(step.wiring.inputs[input], span);
             match place {
                 Place::Scratch => arena.get(bytes),
                 Place::Input(index) => &call.input(index)[bytes],
                 Place::Output(index) => &outputs[index].bytes()[bytes],
-                Place::Constant(index) if step.kernel.reads_bytes(input) => {
+                Place::Constant(index) if step.bound.kernel.reads_bytes(input) => {
                     &constant(index).bytes()[bytes]
                 }
                 Place::Constant(index) => &constant(index).view().bytes()[bytes],
             }
         };
         let mut operands = SmallVec::<[_; 9]>::new();
-        for input in step.inputs.iter().enumerate() {
+        for input in step.bound.inputs.iter().enumerate() {
             operands.push(operand(input));
         }
-        step.kernel.run(context, &operands, target)?;
+        step.bound.kernel.run(context, &operands, target)?;
         drop(operands);
         if let Some((index, buffer)) = taken {
             outputs[index] = buffer;

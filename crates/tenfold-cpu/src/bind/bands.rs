@@ -10,8 +10,7 @@ use tenfold_kernels::Cpu;
 use tenfold_lower::{ArenaPlan, Lifetime, Place};
 use tenfold_runtime::Work;
 
-use super::step::{BoundStep, Label, Lines};
-use super::view::Span;
+use super::step::{BoundStep, Label, Lines, Wiring};
 use crate::kernel::{BandStep, Bands, Kernel};
 use crate::region::Region;
 
@@ -32,6 +31,7 @@ type PerStep<T> = SmallVec<[T; MAX_STEPS]>;
 pub struct Banded {
     pub steps: Range<usize>,
     pub step: BoundStep,
+    pub wiring: Wiring,
 }
 
 /// A step that has lines.
@@ -40,6 +40,7 @@ pub struct Candidate<'a> {
     /// Its number in the plan.
     pub index: usize,
     pub step: &'a BoundStep,
+    pub wiring: &'a Wiring,
     pub lines: &'a Lines,
     /// The last step that reads its output, unless that leaves the plan.
     pub last_reader: Option<usize>,
@@ -169,10 +170,10 @@ impl<'a> Stretch<'a> {
         }
         let mut sources = PerStep::new();
         for own in steps {
-            let source = |(input, span): (usize, &Span)| {
+            let source = |(input, span): (usize, &Range<usize>)| {
                 let Some(source) = steps
                     .iter()
-                    .position(|other| other.step.output.buffer == span.buffer)
+                    .position(|other| other.wiring.output == own.wiring.inputs[input])
                 else {
                     return Some(None);
                 };
@@ -180,7 +181,7 @@ impl<'a> Stretch<'a> {
                 let written = steps[source].lines;
                 let is_by_line = layout.step == written.output_step
                     && line_count(own.lines, input) == written.window.output;
-                (is_by_line && span.bytes.start + layout.reach <= layout.step)
+                (is_by_line && span.start + layout.reach <= layout.step)
                     .then_some(Some(source))
             };
             sources.push(
@@ -276,17 +277,13 @@ impl<'a> Stretch<'a> {
     /// The bytes that a step reads or writes outside the stretch.
     fn outer_bytes(&self, step: usize) -> usize {
         let lines = self.lines(step);
-        let inputs = self.sources[step]
-            .iter()
-            .enumerate()
-            .filter(|(_, source)| source.is_none());
         let output = if step + 1 == self.steps.len() {
             lines.output_step * lines.window.output
         } else {
             0
         };
-        inputs
-            .map(|(input, _)| input_bytes(lines, input))
+        self.outer_inputs(step)
+            .map(|input| input_bytes(lines, input))
             .fold(output, usize::saturating_add)
     }
 
@@ -340,29 +337,34 @@ impl<'a> Stretch<'a> {
             arena_bytes: arena.bytes,
             alone: cpu.alone(),
         });
-        let inputs = (0..self.steps.len())
-            .flat_map(|step| self.outer_inputs(step))
-            .cloned()
-            .collect();
+        let outer = || {
+            (0..self.steps.len()).flat_map(|step| {
+                let inputs = self.outer_inputs(step);
+                inputs.map(move |input| (&self.steps[step], input))
+            })
+        };
         let step = BoundStep {
             kernel,
-            inputs,
+            inputs: outer().map(|(own, input)| own.step.inputs[input].clone()).collect(),
             output: last.step.output.clone(),
             label: self.label(count),
             lines: None,
         };
+        let wiring = Wiring {
+            inputs: outer().map(|(own, input)| own.wiring.inputs[input]).collect(),
+            ..*last.wiring
+        };
         Banded {
             steps: self.steps[0].index..last.index + 1,
             step,
+            wiring,
         }
     }
 
-    /// What a step reads from outside the stretch.
-    fn outer_inputs(&self, step: usize) -> impl Iterator<Item = &Span> {
-        let inputs = self.steps[step].step.inputs.iter().zip(&self.sources[step]);
-        inputs
-            .filter(|(_, source)| source.is_none())
-            .map(|(span, _)| span)
+    /// The numbers of the inputs that a step reads from outside the stretch.
+    fn outer_inputs(&self, step: usize) -> impl Iterator<Item = usize> {
+        let sources = &self.sources[step];
+        (0..sources.len()).filter(|&input| sources[input].is_none())
     }
 
     /// One step's part of the band for which each step computes these lines.
@@ -384,18 +386,18 @@ impl<'a> Stretch<'a> {
         let mut outer = (0..index)
             .flat_map(|earlier| self.outer_inputs(earlier))
             .count()..;
-        let operand = |(input, span): (usize, &Span)| {
+        let operand = |(input, span): (usize, &Range<usize>)| {
             let first = lines_read(lines, input, needs[index].clone()).start;
             let line_step = lines.inputs[input].step;
             let Some(source) = self.sources[index][input] else {
                 let place = Place::Input(outer.next().unwrap_or_default());
                 return Region {
                     place,
-                    bytes: first * line_step..span.bytes.len(),
+                    bytes: first * line_step..span.len(),
                 };
             };
             let mut region = held(source);
-            region.bytes.start += span.bytes.start + (first - needs[source].start) * line_step;
+            region.bytes.start += span.start + (first - needs[source].start) * line_step;
             region
         };
         BandStep {
@@ -421,7 +423,6 @@ impl<'a> Stretch<'a> {
         );
         let last = &self.last().step.label;
         Label {
-            node: last.node,
             kernel: "bands",
             shape: last.shape.clone(),
             depth: 0,

@@ -87,7 +87,7 @@ pub fn interleave(cpu: &Cpu, parts: &[BoundView], axis: usize, output: &BoundVie
     let copies = parts
         .iter()
         .zip(&targets)
-        .map(|(part, target)| (copy(part, target), target.span().bytes.start));
+        .map(|(part, target)| (copy(part, target), target.span().start));
     Made {
         name: Some("copy"),
         ..Kernel::Copies(copies.collect()).into()
@@ -126,7 +126,7 @@ fn copies_in_bands(
             .collect(),
             output: Region {
                 place: Place::Output(0),
-                bytes: target.span().bytes,
+                bytes: target.span(),
             },
         }
     };

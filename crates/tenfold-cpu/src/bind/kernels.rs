@@ -48,7 +48,6 @@ pub fn bind_step(
             as u64,
     };
     let label = Label {
-        node: step.node,
         kernel: made.name.unwrap_or(name),
         shape: output.shape.clone(),
         depth: made.depth,

@@ -21,13 +21,13 @@ use tenfold_runtime::{Numbers, Size, Sizes};
 use tenfold_tensor::Shape;
 
 pub use bands::Banded;
-pub use step::BoundStep;
-pub use view::Span;
+pub use step::PlacedStep;
 
 use crate::method::Method;
 use crate::weights::Packer;
 use bands::Candidate;
-use repeats::Repeat;
+use repeats::Likeness;
+use step::{BoundStep, Wiring};
 
 /// A buffer of an open size gets up to an eighth more, so that most new sizes fit the arena as it is.
 const SPARE_ROOM_BITS: u32 = 3;
@@ -37,8 +37,9 @@ pub struct Blueprint {
     pub lowered: Lowered<Method>,
     pub packer: Packer,
     groups: Vec<Group>,
-    /// For each step, its group and its place in that.
+    /// For each step, its group and its place among that one's originals.
     members: Vec<[usize; 2]>,
+    wirings: Vec<Wiring>,
     lifetimes: Vec<Option<Lifetime>>,
     /// The bytes of each scratch buffer, or 0 for any other.
     scratch_bytes: Vec<Size>,
@@ -49,9 +50,8 @@ pub struct Blueprint {
 /// The steps that depend on the same open sizes.
 struct Group {
     sizes: Sizes,
-    steps: Vec<usize>,
-    /// For each of those.
-    repeats: Vec<Option<Repeat>>,
+    /// Those that are like no earlier step.
+    originals: Vec<usize>,
 }
 
 fn open_sizes(sizes: impl Iterator<Item = Size>) -> Sizes {
@@ -66,25 +66,24 @@ impl Blueprint {
         let mut groups: Vec<Group> = Vec::new();
         let mut known = HashMap::new();
         let mut members = Vec::new();
+        let mut alike = HashMap::new();
         for (index, step) in lowered.steps.iter().enumerate() {
             let sizes = open_sizes(step.sizes());
-            let group = *known
-                .entry(Shape::from_iter(
-                    sizes.iter().filter_map(|size| size.slot()),
-                ))
-                .or_insert_with(|| {
-                    groups.push(Group {
-                        sizes,
-                        steps: Vec::new(),
-                        repeats: Vec::new(),
-                    });
-                    groups.len() - 1
-                });
-            members.push([group, groups[group].steps.len()]);
-            groups[group].steps.push(index);
-        }
-        for group in &mut groups {
-            group.repeats = repeats::find(group.steps.iter().map(|&step| &lowered.steps[step]));
+            let slots = Shape::from_iter(sizes.iter().filter_map(|size| size.slot()));
+            let group = *known.entry(slots).or_insert_with(|| {
+                let originals = Vec::new();
+                groups.push(Group { sizes, originals });
+                groups.len() - 1
+            });
+            let originals = &mut groups[group].originals;
+            let mut add_original = || {
+                originals.push(index);
+                [group, originals.len() - 1]
+            };
+            members.push(match Likeness::of(step) {
+                Some(likeness) => *alike.entry(likeness).or_insert_with(add_original),
+                None => add_original(),
+            });
         }
         let steps = lowered.steps.iter().enumerate();
         let touches =
@@ -97,6 +96,7 @@ impl Blueprint {
         let scratch_bytes = Vec::from_iter(lowered.buffers.iter().map(bytes));
         let open_scratch_bytes = open_sizes(scratch_bytes.iter().copied());
         Blueprint {
+            wirings: lowered.steps.iter().map(Wiring::of).collect(),
             lowered,
             packer,
             groups,
@@ -156,17 +156,14 @@ impl Binding {
                 groups.push(kept.clone());
                 continue;
             }
-            let mut steps = Vec::with_capacity(group.steps.len());
-            for (&step, repeat) in group.steps.iter().zip(&group.repeats) {
+            let mut steps = Vec::with_capacity(group.originals.len());
+            for &step in &group.originals {
                 cx.check()?;
                 let step = &blueprint.lowered.steps[step];
-                steps.push(match repeat {
-                    Some(repeat) => repeat.bind(&steps),
-                    None => kernels::bind_step(step, numbers, &blueprint.packer, cx)?,
-                });
+                steps.push(kernels::bind_step(step, numbers, &blueprint.packer, cx)?);
             }
             own_bytes += steps.iter().map(BoundStep::bytes).sum::<usize>();
-            changed.extend(&group.steps);
+            changed.extend(&group.originals);
             groups.push(Arc::new(BoundGroup {
                 numbers: own,
                 steps,
@@ -191,9 +188,13 @@ impl Binding {
         Ok(binding)
     }
 
-    pub fn step(&self, index: usize) -> &BoundStep {
+    fn step(&self, index: usize) -> PlacedStep<'_> {
         let [group, member] = self.blueprint.members[index];
-        &self.groups[group].steps[member]
+        PlacedStep {
+            index,
+            bound: &self.groups[group].steps[member],
+            wiring: &self.blueprint.wirings[index],
+        }
     }
 
     /// A step that could run in bands.
@@ -205,20 +206,21 @@ impl Binding {
             ..
         } = &*self.blueprint;
         members.get(index)?;
-        let step = self.step(index);
-        let lines = step.lines.as_deref()?;
+        let PlacedStep { bound, wiring, .. } = self.step(index);
+        let lines = bound.lines.as_deref()?;
         let next_loop = lowered
             .loops
             .get(lowered.loops.partition_point(|own| own.steps.end <= index));
         next_loop
             .is_none_or(|own| !own.steps.contains(&index))
             .then_some(())?;
-        let buffer = step.output.buffer.0;
+        let buffer = wiring.output.0;
         let lifetime =
             lifetimes[buffer].filter(|_| lowered.buffers[buffer].place == Place::Scratch);
         Some(Candidate {
             index,
-            step,
+            step: bound,
+            wiring,
             lines,
             last_reader: lifetime.map(|lifetime| lifetime.last),
         })
@@ -280,8 +282,8 @@ impl Binding {
         self.capacities == earlier.capacities && own.eq(theirs)
     }
 
-    /// The steps in the order in which they run, each with the number of the first lowered one that it stands for.
-    pub fn steps(&self, range: Range<usize>) -> impl Iterator<Item = (usize, &BoundStep)> {
+    /// The steps in the order in which they run.
+    pub fn steps(&self, range: Range<usize>) -> impl Iterator<Item = PlacedStep<'_>> {
         let mut next = range.start;
         let mut bands = self.bands[self.bands.partition_point(|own| own.steps.start < next)..]
             .iter()
@@ -290,10 +292,14 @@ impl Binding {
             let index = range.contains(&next).then_some(next)?;
             let banded = bands.next_if(|banded| banded.steps.start == index);
             next = banded.map_or(index + 1, |banded| banded.steps.end);
-            Some((
-                index,
-                banded.map_or_else(|| self.step(index), |banded| &banded.step),
-            ))
+            Some(match banded {
+                Some(banded) => PlacedStep {
+                    index,
+                    bound: &banded.step,
+                    wiring: &banded.wiring,
+                },
+                None => self.step(index),
+            })
         })
     }
 
@@ -305,11 +311,9 @@ impl Binding {
         } = &*self.blueprint;
         let touches = self
             .steps(0..lowered.steps.len())
-            .flat_map(|(index, step)| {
-                step.inputs
-                    .iter()
-                    .chain([&step.output])
-                    .map(move |span| (index, span.buffer))
+            .flat_map(|PlacedStep { index, wiring, .. }| {
+                let buffers = wiring.inputs.iter().chain([&wiring.output]);
+                buffers.map(move |&buffer| (index, buffer))
             });
         let lifetimes = lifetimes(lowered.buffers.len(), touches, &lowered.loops);
         let sized = |(lifetime, &bytes): (Option<Lifetime>, &Size)| match lifetime {

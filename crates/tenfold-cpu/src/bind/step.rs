@@ -1,20 +1,52 @@
 //! A step that is ready to run.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 use tenfold_ir::NodeId;
 use tenfold_kernels::Axis;
+use tenfold_lower::{BufferId, Step};
 use tenfold_runtime::Work;
 use tenfold_tensor::Shape;
 
-use super::view::{BoundView, Span};
+use super::view::BoundView;
 use crate::kernel::Kernel;
+use crate::method::Method;
 
+/// It names no buffer, so steps that differ only in their [`Wiring`] can share one.
 pub struct BoundStep {
     pub kernel: Kernel,
-    pub inputs: SmallVec<[Span; 3]>,
-    pub output: Span,
+    /// The bytes that it reads of each input's buffer.
+    pub inputs: SmallVec<[Range<usize>; 3]>,
+    pub output: Range<usize>,
     pub label: Label,
     pub lines: Option<Box<Lines>>,
+}
+
+/// The node that a step is for, and the buffers that it works on.
+pub struct Wiring {
+    pub node: NodeId,
+    pub inputs: SmallVec<[BufferId; 3]>,
+    pub output: BufferId,
+}
+
+impl Wiring {
+    pub fn of(step: &Step<Method>) -> Wiring {
+        Wiring {
+            node: step.node,
+            inputs: step.reads().map(|view| view.buffer).collect(),
+            output: step.output.buffer,
+        }
+    }
+}
+
+/// A step at its place in a binding.
+#[derive(Clone, Copy)]
+pub struct PlacedStep<'a> {
+    /// The number of the first lowered step that it stands for.
+    pub index: usize,
+    pub bound: &'a BoundStep,
+    pub wiring: &'a Wiring,
 }
 
 impl BoundStep {
@@ -25,9 +57,7 @@ impl BoundStep {
 }
 
 /// What the profile says of a step.
-#[derive(Clone)]
 pub struct Label {
-    pub node: NodeId,
     pub kernel: &'static str,
     pub shape: Shape,
     /// How many products are summed for each output, or 0.

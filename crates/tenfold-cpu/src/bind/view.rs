@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tenfold_kernels::Axis;
 use tenfold_lower::operators::windows::Taps;
-use tenfold_lower::{BufferId, Element, Step, View};
+use tenfold_lower::{Element, Step, View};
 use tenfold_runtime::Numbers;
 use tenfold_tensor::Shape;
 
@@ -13,24 +13,15 @@ use crate::method::Method;
 
 #[derive(Clone)]
 pub struct BoundView {
-    pub buffer: BufferId,
     pub element: Element,
     pub offset: usize,
     pub shape: Shape,
     pub strides: Shape,
 }
 
-/// The bytes of a buffer from a view's first element to its last.
-#[derive(Clone, Debug)]
-pub struct Span {
-    pub buffer: BufferId,
-    pub bytes: Range<usize>,
-}
-
 impl BoundView {
     fn new(view: &View, numbers: &Numbers) -> BoundView {
         BoundView {
-            buffer: view.buffer,
             element: view.element,
             offset: numbers.of(view.offset),
             shape: numbers.all(&view.shape),
@@ -66,13 +57,11 @@ impl BoundView {
             .fold(1, usize::saturating_add)
     }
 
-    pub fn span(&self) -> Span {
+    /// The bytes of its buffer from its first element to its last.
+    pub fn span(&self) -> Range<usize> {
         let [start, len] = [self.offset, self.reach()]
             .map(|elements| elements.saturating_mul(self.element.size()));
-        Span {
-            buffer: self.buffer,
-            bytes: start..start.saturating_add(len),
-        }
+        start..start.saturating_add(len)
     }
 }
 
