@@ -359,6 +359,81 @@ fn an_outlier_reaches_only_the_outputs_that_read_it() {
 }
 
 #[test]
+fn winograd_matches_along_lines() {
+    // The length, the taps, the stride, the dilation and both pads.
+    let line = [60..=90usize, 3..=11, 1..=1, 1..=3, 0..=12, 0..=12];
+    let others = (0..=1usize, select(vec![vec![], vec![[3, 1, 2, 1, 0, 0]]]));
+    let sizes = (1..=2usize, select(vec![64, 77]), select(vec![48, 61]));
+    let used = std::cell::Cell::new(0);
+    for_all(
+        14,
+        (line, others, sizes),
+        |(line, (place, mut axes), (batch, channels, filters))| {
+            axes.insert(place.min(axes.len()), line);
+            let x = image(&axes, batch, channels, true);
+            let w = [vec![filters, channels], column(&axes, 1)].concat();
+            let window = window(&axes, true);
+            let kernels = check(&format!(
+                "x: f32{x:?}; w: f32{w:?}; wb: f32[{filters}]; c = conv x, w, wb {{{window}}}
+            d = conv x, w {{{window}}}; s = add d, c; a = relu s; y = silu a; return y, c"
+            ));
+            used.set(used.get() + usize::from(kernels.contains(&"line_winograd".into())));
+        },
+    );
+    assert!(used.get() >= 10, "only {} cases did", used.get());
+}
+
+#[test]
+fn an_outlier_reaches_only_the_outputs_of_a_line_that_read_it() {
+    for (taps, dilation) in [(3, 1), (5, 2), (7, 1)] {
+        let mut case = Case::new(&format!(
+            "x: f32[1, 150, 96]; w: f32[40, 96, {taps}]
+            y = conv x, w {{window: {{layout: channels_last, dilations: [{dilation}], pads: [9, 2]}}}}; return y"
+        ));
+        let plain = case.inputs[0].as_tensor().unwrap().to_f64s().unwrap();
+        for marker in [f32::NAN, f32::INFINITY, 1e9, -9999.0] {
+            let mut x = Vec::from_iter(plain.iter().map(|&x| x as f32));
+            // Both ends, and each place in a tile.
+            for pixel in [0, 29, 58, 87, 116, 149] {
+                x[pixel * 96 + pixel % 96] = marker;
+            }
+            case.inputs[0] = tenfold_ir::Tensor::new(&[1, 150, 96], x).unwrap().into();
+            let kernels = case.compare(|expected, _| 1e-4 + 2e-5 * expected.abs());
+            assert!(kernels.contains(&"line_winograd".into()));
+        }
+    }
+}
+
+#[test]
+fn an_infinite_weight_spoils_the_padding_however_tiles_are_cut() {
+    let mut case = Case::new(
+        "x: f32[1, 23, 21, 20]; w: f32[24, 20, 3, 3]
+        y = conv x, w {window: {layout: channels_last, dilations: [9, 9], pads: [9, 9, 9, 9]}}; return y",
+    );
+    let mut filters = vec![1.0f32; 24 * 20 * 9];
+    filters[0] = f32::INFINITY;
+    let graph = &mut case.module.functions[0].graph;
+    let conv = graph.nodes(graph.root()).next().unwrap();
+    let plain = graph.node(conv).inputs()[1].unwrap();
+    let infinite = graph.add_constant(tenfold_ir::Tensor::new(&[24, 20, 3, 3], filters).unwrap());
+    graph.replace_uses(plain, infinite);
+    for isa in tenfold_cpu::Isa::available() {
+        for threads in [1, 3] {
+            let y = case.run(isa, threads).0[0]
+                .as_tensor()
+                .unwrap()
+                .to_f64s()
+                .unwrap();
+            for (pixel, filters) in y.chunks(24).enumerate() {
+                let reads_padding = pixel / 21 < 9 || pixel % 21 < 9;
+                assert_eq!(filters[0].is_nan(), reads_padding, "{isa}: pixel {pixel}");
+                assert!(filters[1..].iter().all(|sum| sum.is_finite()));
+            }
+        }
+    }
+}
+
+#[test]
 fn convolutions_with_few_filters_match() {
     let used = std::cell::Cell::new(0);
     let sizes = (

@@ -10,7 +10,7 @@ use tenfold_runtime::{Delegate, EvalError, Partition, Plan, StaticNode, Trace};
 use crate::bind::Blueprint;
 use crate::lower;
 use crate::plan::CpuPlan;
-use crate::weights::Packer;
+use crate::weights::{Packer, copy_small_constants};
 
 /// How the CPU delegate runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -90,7 +90,8 @@ impl Delegate for CpuDelegate {
         cx: &RunContext,
     ) -> Result<Box<dyn Plan>, EvalError> {
         self.packer.cache.forget_unused();
-        let lowered = lower::lower(partition, &self.packer, cx)?;
+        let mut lowered = lower::lower(partition, &self.packer, cx)?;
+        copy_small_constants(&mut lowered.constants)?;
         Ok(Box::new(CpuPlan::first(
             Blueprint::new(lowered, self.packer.clone()),
             cx,

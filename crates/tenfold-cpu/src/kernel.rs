@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 use tenfold_ir::RunContext;
 use tenfold_kernels::{
     Attention, AxisSplit, BatchedProduct, Blend, Cpu, Depthwise, Elementwise, GridSampling,
-    IntegerProduct, NarrowProduct, Normalization, Pooling, Product, Ranking, Reduction, Selection,
-    Softmax, StridedCopy, TypedFunction, TypedMap, Winograd,
+    IntegerProduct, LineWinograd, NarrowProduct, Normalization, Pooling, Product, Ranking,
+    Reduction, Selection, Softmax, StridedCopy, TypedFunction, TypedMap, Winograd,
 };
 use tenfold_lower::{Direction, Place, Result};
 use tenfold_runtime::EvalError;
@@ -32,6 +32,7 @@ pub enum Kernel {
     Product(Product),
     Depthwise(Depthwise),
     Winograd(Winograd),
+    LineWinograd(LineWinograd),
     Narrow(NarrowProduct),
     Integer {
         product: IntegerProduct,
@@ -192,6 +193,9 @@ impl Kernel {
                 product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
             }
             Kernel::Winograd(winograd) => {
+                winograd.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
+            }
+            Kernel::LineWinograd(winograd) => {
                 winograd.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
             }
             Kernel::Depthwise(depthwise) => depthwise.run(cpu, inputs[0], &inputs[1..], output),

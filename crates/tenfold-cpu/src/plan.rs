@@ -182,7 +182,8 @@ impl CpuPlan {
         let cx = call.context();
         let mut run = |cpu: &Cpu| self.run_step(step, Context { cpu, cx, turn }, call, workspace);
         let cpu = &self.binding.blueprint.packer.cpu;
-        let is_long = step.bound.label.work.flops > LONG_STEP_FLOPS || step.bound.kernel.has_work_set_by_data();
+        let is_long = step.bound.label.work.flops > LONG_STEP_FLOPS
+            || step.bound.kernel.has_work_set_by_data();
         if is_long && cx.can_stop() {
             watching(cpu, cx, run)
         } else {

@@ -228,7 +228,20 @@ pub fn cast(from: DType, to: DType) -> Option<TypedFunction> {
             }
         };
     }
+    macro_rules! to_whole {
+        ($ty:ty, $cast:expr) => {
+            TypedFunction {
+                sizes: [size_of::<f32>(), 0, 0, size_of::<$ty>()],
+                run: |cpu, [floats, ..], output| {
+                    TypedFunction::map_whole(cpu, floats, output, |x| x as $ty, $cast);
+                    true
+                },
+            }
+        };
+    }
     Some(match from {
+        DType::F32 if matches!(to, DType::U8 | DType::I8) => to_whole!(u8, |x| truncate(x) as u8),
+        DType::F32 if to == DType::I64 => to_whole!(i64, |x| x as i64),
         DType::Bool | DType::U8 => from!(u8, i32::from),
         DType::I8 => from!(i8, i32::from),
         DType::I32 => from!(i32, i32::from),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tenfold_ir::Interruption;
 use tenfold_kernels::{Cpu, MatrixLayout, PackedMatrix, WinogradTile};
 use tenfold_lower::operators::windows::Taps;
-use tenfold_lower::{Result, WeightCache};
+use tenfold_lower::{Result, StoredConstant, WeightCache};
 use tenfold_tensor::{DType, Tensor, WeakTensor, f16};
 
 /// How a tensor was packed.
@@ -74,6 +74,20 @@ impl Packer {
         };
         self.packed(tensor, Packing::Matrix(offset, layout), pack)
     }
+}
+
+/// Takes small constants out of a mapped file, where reading each bias would keep many pages around it in memory.
+pub fn copy_small_constants(constants: &mut [StoredConstant]) -> Result<()> {
+    const MAX_BYTES: usize = 16 << 10;
+    let mut originals = Vec::new();
+    for StoredConstant { tensor, .. } in constants {
+        if tensor.is_mapped() && tensor.bytes().len() <= MAX_BYTES {
+            let copy = Tensor::from_bytes(tensor.dtype(), tensor.shape(), tensor.bytes().to_vec())?;
+            originals.push(std::mem::replace(tensor, copy));
+        }
+    }
+    originals.iter().for_each(Tensor::release_pages);
+    Ok(())
 }
 
 /// A tensor's elements as `f32` bytes.

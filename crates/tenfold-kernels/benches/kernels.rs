@@ -156,7 +156,7 @@ impl Suite<'_> {
         );
 
         let weights =
-            WinogradWeights::new(self.cpu, operand().bytes(), [64, 64, 1], WinogradTile::Four)
+            WinogradWeights::new(self.cpu, operand().bytes(), [64, 64, 9], WinogradTile::Four)
                 .unwrap();
         let source = Arc::new(|| operand().bytes().to_vec());
         let winograd = Winograd::new(
@@ -264,6 +264,7 @@ impl Suite<'_> {
                 axes,
                 affine,
                 weights,
+                None,
                 Some((Epilogue::default(), Encoding::Quantized(affine))),
             );
             self.time(

@@ -14,6 +14,8 @@ use crate::threads::Pool;
 pub enum Isa {
     /// x86-64 with AVX-512 F, DQ, BW and VL.
     Avx512,
+    /// x86-64 with AVX2, FMA and the byte product of AVX-VNNI.
+    Avx2Vnni,
     /// x86-64 with AVX2 and FMA.
     Avx2,
     /// 64-bit Arm.
@@ -24,12 +26,19 @@ pub enum Isa {
 
 impl Isa {
     /// Every instruction set, the fastest first.
-    pub const ALL: &[Isa] = &[Isa::Avx512, Isa::Avx2, Isa::Neon, Isa::Portable];
+    pub const ALL: &[Isa] = &[
+        Isa::Avx512,
+        Isa::Avx2Vnni,
+        Isa::Avx2,
+        Isa::Neon,
+        Isa::Portable,
+    ];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Isa::Avx512 => "avx512",
+            Isa::Avx2Vnni => "avx2-vnni",
             Isa::Avx2 => "avx2",
             Isa::Neon => "neon",
             Isa::Portable => "portable",
@@ -47,6 +56,8 @@ impl Isa {
                     && is_x86_feature_detected!("avx512bw")
                     && is_x86_feature_detected!("avx512vl")
             }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2Vnni => Isa::Avx2.is_available() && is_x86_feature_detected!("avxvnni"),
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
             Isa::Neon => cfg!(target_arch = "aarch64"),

@@ -81,5 +81,5 @@ pub use self::{
     scratch::{NoScratch, limit_scratch},
     take::{AxisSplit, Blend, Selection, take},
     typed::{TypedFunction, TypedMap, quotient, truncate},
-    winograd::{FilterSource, Winograd, WinogradTile, WinogradWeights},
+    winograd::{FilterSource, LineWinograd, Winograd, WinogradTile, WinogradWeights},
 };

@@ -20,8 +20,14 @@ pub fn flushed_vector<V: Vector>(weights: V) -> V {
     )
 }
 
-pub fn flush<V: Vector>(weights: &mut [f32]) {
-    V::enable(inlined!(|| weights
-        .iter_mut()
-        .for_each(|weight| *weight = flushed(*weight))));
+/// Also says whether all the weights are finite.
+pub fn flush<V: Vector>(weights: &mut [f32]) -> bool {
+    V::enable(inlined!(|| {
+        let mut are_finite = true;
+        for weight in &mut *weights {
+            are_finite &= weight.is_finite();
+            *weight = flushed(*weight);
+        }
+        are_finite
+    }))
 }

@@ -50,7 +50,44 @@ impl TypedFunction {
             }),
         );
     }
+
+    /// The body of `run` for a cast of floats to integers. Where all of a run fit an `i32`, they are cast through that
+    /// and `narrow`, which needs no care for the bounds. Otherwise `cast` takes each.
+    #[inline(always)]
+    pub fn map_whole<T: Pod>(
+        cpu: &Cpu,
+        floats: &[u8],
+        output: &mut [u8],
+        narrow: impl Fn(i32) -> T,
+        cast: impl Fn(f32) -> T,
+    ) {
+        let output = cast_slice_mut::<u8, T>(output);
+        let floats = first::<f32>(floats, output.len());
+        vectorized(
+            cpu,
+            inlined!(|| {
+                for (floats, targets) in floats.chunks(RUN).zip(output.chunks_mut(RUN)) {
+                    // Without their signs, floats are ordered as their bits are, and a NaN is above all.
+                    let largest = floats
+                        .iter()
+                        .fold(0, |largest, x| x.abs().to_bits().max(largest));
+                    let each = targets.iter_mut().zip(floats);
+                    if largest < I32_BOUND.to_bits() {
+                        // SAFETY: each is finite, and within the range of `i32`.
+                        each.for_each(|(target, x)| {
+                            *target = narrow(unsafe { x.to_int_unchecked() })
+                        });
+                    } else {
+                        each.for_each(|(target, &x)| *target = cast(x));
+                    }
+                }
+            }),
+        );
+    }
 }
+
+/// The least float that is too large for an `i32`.
+const I32_BOUND: f32 = -(i32::MIN as f32);
 
 #[inline(always)]
 fn first<T: Pod>(bytes: &[u8], len: usize) -> &[T] {
@@ -73,12 +110,11 @@ fn element<T: Pod>(elements: &[T], index: usize) -> T {
 /// `x as i32`, in a form that the compiler turns into vector instructions.
 #[inline(always)]
 pub fn truncate(x: f32) -> i32 {
-    const BOUND: f32 = -(i32::MIN as f32);
-    let fitting = if x.abs() < BOUND { x } else { 0.0 };
+    let fitting = if x.abs() < I32_BOUND { x } else { 0.0 };
     // SAFETY: it is finite, and within the range of `i32`.
     let whole = unsafe { fitting.to_int_unchecked() };
-    let whole = if x >= BOUND { i32::MAX } else { whole };
-    if x <= -BOUND { i32::MIN } else { whole }
+    let whole = if x >= I32_BOUND { i32::MAX } else { whole };
+    if x <= -I32_BOUND { i32::MIN } else { whole }
 }
 
 /// `a.wrapping_div(b)`, in a form that the compiler turns into vector instructions. An `f64` has enough digits for it.

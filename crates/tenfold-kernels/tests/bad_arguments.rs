@@ -115,7 +115,7 @@ fn weights_whose_size_wraps_around_are_refused() {
     }
     assert_refused(|| NarrowWeights::new(&source, [1, ROOT, ROOT]));
     assert_refused(|| DepthwiseWeights::new(&cpu, &source, [ROOT, ROOT], 1.0));
-    assert_refused(|| WinogradWeights::new(&cpu, &source, [ROOT, ROOT, 1], WinogradTile::Two));
+    assert_refused(|| WinogradWeights::new(&cpu, &source, [ROOT, ROOT, 9], WinogradTile::Two));
     let matrix = |layout, scales, zero_points| QuantizedMatrix {
         bytes: &source,
         is_signed: true,

@@ -117,14 +117,21 @@ impl FileBytes {
     pub fn release_pages(&self) {
         #[cfg(unix)]
         if let Some(mapping) = &self.mapping {
-            let offset = self.bytes.as_ptr().addr() - mapping.as_ptr().addr();
+            // Reading one page makes the system map all of such a window, also the part that a neighbour has released.
+            const WINDOW: usize = 64 << 10;
+            let origin = mapping.as_ptr().addr();
+            let own = self.bytes.as_ptr_range();
+            let start = (own.start.addr() / WINDOW * WINDOW).saturating_sub(origin);
+            let end = mapping
+                .len()
+                .min(own.end.addr().next_multiple_of(WINDOW) - origin);
             // SAFETY: `adopt` keeps the range inside the mapping, which is read-only and backed by the file, so
             // dropped pages come back with the same contents. The call is only advice: a failure changes nothing.
             let _ = unsafe {
                 mapping.unchecked_advise_range(
                     memmap2::UncheckedAdvice::DontNeed,
-                    offset,
-                    self.len(),
+                    start,
+                    end - start,
                 )
             };
         }

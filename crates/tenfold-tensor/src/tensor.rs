@@ -287,8 +287,13 @@ impl Tensor {
     /// [bytes](Self::from_bytes), or took them [so](Self::shared_bytes), is not counted.
     #[doc(hidden)]
     pub fn is_shared(&self) -> bool {
-        Arc::strong_count(&self.storage) > 1
-            || matches!(&*self.storage, Storage::Bytes { bytes, .. } if bytes.is_mapped())
+        Arc::strong_count(&self.storage) > 1 || self.is_mapped()
+    }
+
+    /// Whether its elements lie in a mapped file.
+    #[doc(hidden)]
+    pub fn is_mapped(&self) -> bool {
+        matches!(&*self.storage, Storage::Bytes { bytes, .. } if bytes.is_mapped())
     }
 
     /// For a tensor in a mapped file, see [`FileBytes::release_pages`]. Any other stays as it is.

@@ -83,7 +83,7 @@ impl Options {
         Some(self.cpu.threads).filter(|&threads| threads > 0)
     }
 
-    /// The CPU's instruction set: `avx512`, `avx2`, `neon` or `portable`. One that the machine lacks is an error, and
+    /// The CPU's instruction set: `avx512`, `avx2-vnni`, `avx2`, `neon` or `portable`. One that the machine lacks is an error, and
     /// so is any with [`reference_only`](Self::reference_only).
     pub fn isa(mut self, name: &str) -> Self {
         self.cpu.isa = Some(name.into());

@@ -29,7 +29,7 @@ pub struct EngineFlags {
     #[arg(overrides_with = "threads")]
     threads: Option<usize>,
     /// The CPU's instruction set [default: the machine's best]
-    #[arg(long, value_parser = ["avx512", "avx2", "neon", "portable"], overrides_with = "isa")]
+    #[arg(long, value_parser = ["avx512", "avx2-vnni", "avx2", "neon", "portable"], overrides_with = "isa")]
     isa: Option<String>,
     /// The GPU, by its number in `tenfold devices` or a part of its name [default: the first]
     #[arg(long, overrides_with = "device")]

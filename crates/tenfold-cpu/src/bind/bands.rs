@@ -24,6 +24,8 @@ const MEETING_CYCLES: f64 = 4000.0;
 const FAR_BYTES_PER_CYCLE: f64 = 6.0;
 /// The eighths of the cache that a band may fill.
 const CACHE_EIGHTHS: usize = 5;
+/// A core's share of the last-level cache, in sizes of its own. Beyond that, a byte costs twice as much.
+const SHARED_CACHE_RATIO: usize = 16;
 
 type PerStep<T> = SmallVec<[T; MAX_STEPS]>;
 
@@ -106,8 +108,14 @@ pub fn join(cpu: &Cpu, steps: &[Candidate<'_>]) -> Vec<Banded> {
 
 /// The cycles that it takes to move bytes, for a core that has `held` bytes in use.
 fn traffic(cpu: &Cpu, bytes: usize, held: usize) -> f64 {
-    let missing = (2.0 * held as f64 / cpu.cache_bytes() as f64 - 1.0).clamp(0.0, 1.0);
-    missing * bytes as f64 / FAR_BYTES_PER_CYCLE
+    let missing = |cache: usize| (2.0 * held as f64 / cache as f64 - 1.0).clamp(0.0, 1.0);
+    let misses = missing(cpu.cache_bytes()) + missing(cpu.cache_bytes() * SHARED_CACHE_RATIO);
+    misses * bytes as f64 / FAR_BYTES_PER_CYCLE
+}
+
+/// What a band may fill of a core's own cache.
+fn band_bytes(cpu: &Cpu) -> usize {
+    cpu.cache_bytes() * CACHE_EIGHTHS / 8
 }
 
 fn line_count(lines: &Lines, input: usize) -> usize {
@@ -122,6 +130,15 @@ fn input_bytes(lines: &Lines, input: usize) -> usize {
     lines.inputs[input].step * line_count(lines, input)
 }
 
+/// The bytes that a step reads and writes, beside its weights.
+fn operand_bytes(lines: &Lines) -> usize {
+    let inputs = (0..lines.inputs.len()).map(|index| input_bytes(lines, index));
+    inputs.fold(
+        lines.output_step * lines.window.output,
+        usize::saturating_add,
+    )
+}
+
 fn meeting_cycles(threads: usize) -> f64 {
     if threads > 1 { MEETING_CYCLES } else { 0.0 }
 }
@@ -129,11 +146,7 @@ fn meeting_cycles(threads: usize) -> f64 {
 /// Computing and moving overlap, but not fully.
 fn cost_apart(cpu: &Cpu, lines: &Lines) -> f64 {
     let threads = cpu.threads_for(lines.cycles);
-    let inputs = (0..lines.inputs.len()).map(|index| input_bytes(lines, index));
-    let bytes = inputs.fold(
-        lines.output_step * lines.window.output,
-        usize::saturating_add,
-    ) / threads;
+    let bytes = operand_bytes(lines) / threads;
     let own =
         (lines.cycles as f64 / threads as f64).hypot(traffic(cpu, bytes, bytes + lines.weights));
     own + CALL_CYCLES + meeting_cycles(threads)
@@ -181,8 +194,7 @@ impl<'a> Stretch<'a> {
                 let written = steps[source].lines;
                 let is_by_line = layout.step == written.output_step
                     && line_count(own.lines, input) == written.window.output;
-                (is_by_line && span.start + layout.reach <= layout.step)
-                    .then_some(Some(source))
+                (is_by_line && span.start + layout.reach <= layout.step).then_some(Some(source))
             };
             sources.push(
                 own.step
@@ -237,8 +249,19 @@ impl<'a> Stretch<'a> {
         self.last_readers.iter().enumerate().map(lifetime).collect()
     }
 
-    /// The cost and the count of the fewest bands that fit the cache, if any do.
+    /// The cost and the count of the fewest bands that fit a core's cache. If none do, as with a batch of large images,
+    /// they may still keep the work in the shared cache.
     fn best_count(&self, cpu: &Cpu, weights: usize) -> Option<(f64, usize)> {
+        let shared = cpu.cache_bytes() * SHARED_CACHE_RATIO / 2;
+        let overflows = |step: &Candidate<'_>| operand_bytes(step.lines) > shared;
+        self.fewest_within(band_bytes(cpu), cpu, weights)
+            .or_else(|| {
+                self.steps.iter().any(overflows).then_some(())?;
+                self.fewest_within(shared, cpu, weights)
+            })
+    }
+
+    fn fewest_within(&self, bytes: usize, cpu: &Cpu, weights: usize) -> Option<(f64, usize)> {
         let threads = cpu.threads_for(
             self.steps
                 .iter()
@@ -264,7 +287,7 @@ impl<'a> Stretch<'a> {
                     .sum()
             };
             let held = weights + (0..needs.len()).map(alive).max().unwrap_or(0usize);
-            let fits = held <= cpu.cache_bytes() * CACHE_EIGHTHS / 8;
+            let fits = held <= bytes;
             fits.then(|| {
                 (
                     self.cost(cpu, &needs, count / threads, threads, held),
@@ -297,6 +320,14 @@ impl<'a> Stretch<'a> {
         held: usize,
     ) -> f64 {
         let outside = |step: usize| self.outer_bytes(step) / threads;
+        let inside = |step: usize| match held > band_bytes(cpu) {
+            true => traffic(
+                cpu,
+                operand_bytes(self.lines(step)) / threads - outside(step),
+                held,
+            ),
+            false => 0.0,
+        };
         let held = (0..needs.len())
             .map(outside)
             .fold(held, usize::saturating_add);
@@ -307,7 +338,8 @@ impl<'a> Stretch<'a> {
                 * bands as f64;
             // Every thread reads all the weights.
             let shared = (lines.weights - lines.weights / threads) as f64 / FAR_BYTES_PER_CYCLE;
-            cycles.hypot(traffic(cpu, outside(step), held) + shared) + CALL_CYCLES * bands as f64
+            let moving = traffic(cpu, outside(step), held) + inside(step) + shared;
+            cycles.hypot(moving) + CALL_CYCLES * bands as f64
         };
         (0..needs.len()).map(step_cost).sum::<f64>() + meeting_cycles(threads)
     }
@@ -345,13 +377,17 @@ impl<'a> Stretch<'a> {
         };
         let step = BoundStep {
             kernel,
-            inputs: outer().map(|(own, input)| own.step.inputs[input].clone()).collect(),
+            inputs: outer()
+                .map(|(own, input)| own.step.inputs[input].clone())
+                .collect(),
             output: last.step.output.clone(),
             label: self.label(count),
             lines: None,
         };
         let wiring = Wiring {
-            inputs: outer().map(|(own, input)| own.wiring.inputs[input]).collect(),
+            inputs: outer()
+                .map(|(own, input)| own.wiring.inputs[input])
+                .collect(),
             ..*last.wiring
         };
         Banded {

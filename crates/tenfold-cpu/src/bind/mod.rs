@@ -309,12 +309,12 @@ impl Binding {
             scratch_bytes,
             ..
         } = &*self.blueprint;
-        let touches = self
-            .steps(0..lowered.steps.len())
-            .flat_map(|PlacedStep { index, wiring, .. }| {
-                let buffers = wiring.inputs.iter().chain([&wiring.output]);
-                buffers.map(move |&buffer| (index, buffer))
-            });
+        let touches =
+            self.steps(0..lowered.steps.len())
+                .flat_map(|PlacedStep { index, wiring, .. }| {
+                    let buffers = wiring.inputs.iter().chain([&wiring.output]);
+                    buffers.map(move |&buffer| (index, buffer))
+                });
         let lifetimes = lifetimes(lowered.buffers.len(), touches, &lowered.loops);
         let sized = |(lifetime, &bytes): (Option<Lifetime>, &Size)| match lifetime {
             Some(lifetime) => Lifetime {

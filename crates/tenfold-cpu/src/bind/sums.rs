@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tenfold_kernels::{
-    Axis, Cpu, Depthwise, Epilogue, IntegerProduct, MatrixLayout, NarrowProduct, NarrowWeights,
-    Product, Winograd, WinogradTile, WinogradWeights,
+    Axis, Cpu, Depthwise, Epilogue, IntegerProduct, LineWinograd, MatrixLayout, NarrowProduct,
+    NarrowWeights, Product, Winograd, WinogradTile, WinogradWeights,
 };
 use tenfold_lower::{Link, Result};
 use tenfold_tensor::{DType, Tensor};
@@ -55,9 +55,10 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
         } => {
             let scaled =
                 (output.element.dtype != DType::I32).then(|| (epilogue, encoding(output.element)));
-            let product = IntegerProduct::new(&axes, *input, packed.clone(), scaled);
+            let product =
+                IntegerProduct::new(&axes, *input, packed.clone(), biases.clone(), scaled);
             Kernel::Integer {
-                product: product.with_biases(biases.clone()),
+                product,
                 reads_zero_point: operands.inputs().len() > 1,
             }
         }
@@ -95,6 +96,7 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
     let name = match kernel {
         Kernel::Narrow(_) => Some("narrow_conv"),
         Kernel::Winograd(_) => Some("winograd"),
+        Kernel::LineWinograd(_) => Some("line_winograd"),
         _ => None,
     };
     Ok(Made {
@@ -121,7 +123,8 @@ impl Algorithm {
         if NarrowProduct::suits(cpu, axes, channels, filters) {
             return Algorithm::Narrow;
         }
-        WinogradTile::best_for(cpu, axes, channels, filters)
+        Winograd::best_tile(cpu, axes, channels, filters)
+            .or_else(|| LineWinograd::best_tile(cpu, axes, channels, filters))
             .map_or(Algorithm::Direct, Algorithm::Winograd)
     }
 }
@@ -154,16 +157,17 @@ fn convolution(
             ))
         }
         Algorithm::Winograd(tile) => {
-            let shape = [filters, channels, taps / 9];
+            let shape = [filters, channels, taps];
             let pack = |cpu: &Cpu| WinogradWeights::new(cpu, &float_bytes(weights), shape, tile);
             let packed = packer.packed(weights, Packing::Winograd(tile), pack)?;
             let stored = weights.clone();
-            Kernel::Winograd(Winograd::new(
-                axes,
-                packed,
-                Arc::new(move || float_bytes(&stored).into_owned()),
-                epilogue,
-            ))
+            let source = Arc::new(move || float_bytes(&stored).into_owned());
+            match tile {
+                WinogradTile::Line(_) => {
+                    Kernel::LineWinograd(LineWinograd::new(axes, packed, source, epilogue))
+                }
+                _ => Kernel::Winograd(Winograd::new(axes, packed, source, epilogue)),
+            }
         }
         Algorithm::Direct => {
             let layout = MatrixLayout {

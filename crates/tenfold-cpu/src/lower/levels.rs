@@ -12,9 +12,6 @@ use crate::typed_functions::typed;
 const SCALE: usize = 1;
 const ZERO_POINT: usize = 2;
 
-/// A small number that is added to this is rounded to a whole one, with halves to even.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-
 /// The function of an element, its scale and its zero point.
 fn function(node: Node<'_>) -> Option<TypedFunction> {
     macro_rules! of_type {
@@ -25,7 +22,7 @@ fn function(node: Node<'_>) -> Option<TypedFunction> {
                     // Unlike `clamp`, these make a number of a NaN.
                     let steps = (x / scale).max(f32::from(<$ty>::MIN) - zero);
                     let steps = steps.min(f32::from(<$ty>::MAX) - zero);
-                    (steps + ROUNDER - ROUNDER + zero) as $ty
+                    (steps.round_ties_even() + zero) as $ty
                 }),
                 _ => typed!(|level: $ty, scale: f32, zero: $ty| -> f32 {
                     (f32::from(level) - f32::from(zero)) * scale

@@ -95,40 +95,51 @@ pub mod x86 {
     use crate::simd::avx512::Avx512;
     use crate::simd::intrinsics;
 
-    pub struct Vnni;
+    /// The product of a processor that has an instruction for it.
+    macro_rules! with_vnni {
+        ($name:ident: $floats:ty, $integers:ty, $rows:literal rows, $features:literal; $splat:ident, $product:ident) => {
+            pub struct $name;
 
-    impl Dot for Vnni {
-        type Floats = Avx512;
-        type Sums = __m512i;
-        type Weights = __m512i;
-        type Inputs = __m512i;
-        type Paired = Self;
+            impl Dot for $name {
+                type Floats = $floats;
+                type Sums = $integers;
+                type Weights = $integers;
+                type Inputs = $integers;
+                type Paired = Self;
 
-        const ROWS: usize = 6;
+                const ROWS: usize = $rows;
 
-        #[inline(always)]
-        fn enable<T>(work: impl FnMut() -> T) -> T {
-            /// # Safety
-            /// The processor must have these features.
-            #[target_feature(enable = "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni")]
-            #[inline(never)]
-            fn enabled<T>(mut work: impl FnMut() -> T) -> T {
-                work()
+                #[inline(always)]
+                fn enable<T>(work: impl FnMut() -> T) -> T {
+                    /// # Safety
+                    /// The processor must have these features.
+                    #[target_feature(enable = $features)]
+                    #[inline(never)]
+                    fn enabled<T>(mut work: impl FnMut() -> T) -> T {
+                        work()
+                    }
+                    // SAFETY: `dispatch_dot` checked these features.
+                    unsafe { enabled(work) }
+                }
+
+                #[inline(always)]
+                fn weights(weights: $floats, _step: usize) -> $integers {
+                    bits(weights)
+                }
+
+                intrinsics! {
+                    fn inputs(bytes: u32, _step: usize) -> $integers { $splat(bytes.cast_signed()) }
+                    fn add_products(sums: $integers, inputs: $integers, weights: $integers) -> $integers {
+                        $product(sums, inputs, weights)
+                    }
+                }
             }
-            // SAFETY: `dispatch_dot` checked these features.
-            unsafe { enabled(work) }
-        }
-
-        #[inline(always)]
-        fn weights(weights: Avx512, _step: usize) -> __m512i {
-            bits(weights)
-        }
-
-        intrinsics! {
-            fn inputs(bytes: u32, _step: usize) -> __m512i { _mm512_set1_epi32(bytes.cast_signed()) }
-            fn add_products(sums: __m512i, inputs: __m512i, weights: __m512i) -> __m512i { _mm512_dpbusd_epi32(sums, inputs, weights) }
-        }
+        };
     }
+
+    with_vnni!(Vnni256: Avx2, __m256i, 4 rows, "avx2,fma,avxvnni"; _mm256_set1_epi32, _mm256_dpbusd_avx_epi32);
+    with_vnni!(Vnni512: Avx512, __m512i, 6 rows, "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni";
+        _mm512_set1_epi32, _mm512_dpbusd_epi32);
 
     /// The two products of a processor without VNNI. One widens the bytes to 16 bits, and the other takes them in pairs.
     macro_rules! without_vnni {
@@ -263,12 +274,17 @@ macro_rules! dispatch_dot {
         match $crate::Cpu::isa($cpu) {
             #[cfg(target_arch = "x86_64")]
             $crate::Isa::Avx512 if is_x86_feature_detected!("avx512vnni") => {
-                type $dot = $crate::integer::dot::x86::Vnni;
+                type $dot = $crate::integer::dot::x86::Vnni512;
                 $body
             }
             #[cfg(target_arch = "x86_64")]
             $crate::Isa::Avx512 => {
                 type $dot = $crate::integer::dot::x86::Widening512;
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            $crate::Isa::Avx2Vnni => {
+                type $dot = $crate::integer::dot::x86::Vnni256;
                 $body
             }
             #[cfg(target_arch = "x86_64")]

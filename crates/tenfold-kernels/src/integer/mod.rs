@@ -33,15 +33,17 @@ pub struct IntegerProduct {
     rows: Rows<u8>,
     input: Affine,
     weights: Arc<IntegerWeights>,
-    /// What each column's sum starts from, if not from 0.
+    /// One for each column.
     biases: Option<Arc<[i32]>>,
+    /// The [`starts`](Self::starts) for the input's own zero point.
+    starts: Arc<[i32]>,
     /// Without it, the output is the `i32` sums.
     scaled: Option<(Epilogue, Encoding)>,
 }
 
 struct Operands<'a> {
     input: &'a [u8],
-    zero_point: u8,
+    starts: &'a [i32],
     extras: &'a [&'a [u8]],
     output: Shared<u8>,
 }
@@ -64,17 +66,20 @@ impl IntegerProduct {
             rows: self.rows.part(lines),
             weights: self.weights.clone(),
             biases: self.biases.clone(),
+            starts: self.starts.clone(),
             scaled: self.scaled.clone(),
             ..*self
         }
     }
 
-    /// With `scaled`, the sums are turned into real numbers, go through the epilogue, and are stored in the encoding.
-    /// Without, the output is the `i32` sums of products of the bytes less their zero points.
+    /// `biases` are added to the sums of each column. With `scaled`, the sums are then turned into real numbers, go
+    /// through the epilogue, and are stored in the encoding. Without, the output is the `i32` sums of products of the
+    /// bytes less their zero points.
     pub fn new(
         axes: &[Axis],
         input: Affine,
         weights: Arc<IntegerWeights>,
+        biases: Option<Arc<[i32]>>,
         scaled: Option<(Epilogue, Encoding)>,
     ) -> Self {
         let layout = weights.layout;
@@ -85,24 +90,38 @@ impl IntegerProduct {
             input.zero_point,
         );
         assert!(rows.depth == weights.run_len && product([rows.taps, rows.depth]) == layout.depth);
-        IntegerProduct {
-            rows,
-            input,
-            weights,
-            biases: None,
-            scaled,
-        }
-    }
-
-    /// Adds one integer to the sums of each column, before they are scaled.
-    #[must_use]
-    pub fn with_biases(self, biases: Option<Arc<[i32]>>) -> Self {
         assert!(
             biases
                 .iter()
-                .all(|biases| biases.len() == self.weights.sums.len())
+                .all(|biases| biases.len() == weights.sums.len())
         );
-        IntegerProduct { biases, ..self }
+        let mut product = IntegerProduct {
+            rows,
+            input,
+            weights,
+            biases,
+            starts: Arc::default(),
+            scaled,
+        };
+        product.starts = product.starts(input.zero_point);
+        product
+    }
+
+    /// What each column's sum starts from, and then zeros for the rest of any panel.
+    fn starts(&self, zero_point: u8) -> Arc<[i32]> {
+        let zero_point = value(zero_point, self.input.is_signed);
+        let biases = self.biases.as_deref().unwrap_or_default();
+        let start = |(column, sum): (usize, &i32)| {
+            let bias = biases.get(column).copied().unwrap_or(0);
+            bias.wrapping_sub(sum.wrapping_mul(zero_point))
+        };
+        self.weights
+            .sums
+            .iter()
+            .enumerate()
+            .map(start)
+            .chain([0; WIDTH])
+            .collect()
     }
 
     /// Fills `output`. `extras` are the epilogue's inputs. A `zero_point` replaces the input's.
@@ -138,13 +157,16 @@ impl IntegerProduct {
             most_rows,
             layout.depth * columns > self.rows.reach,
         );
+        let own_starts = zero_point.map(|zero_point| self.starts(zero_point));
         let operands = Operands {
             input,
-            zero_point: zero_point.unwrap_or(self.input.zero_point),
+            starts: own_starts.as_ref().unwrap_or(&self.starts),
             extras,
             output: Shared::new(output),
         };
-        let windows = self.rows.padded_with(operands.zero_point);
+        let windows = self
+            .rows
+            .padded_with(zero_point.unwrap_or(self.input.zero_point));
         cpu.tasks(threads, split.tasks(), &|task| {
             let (own_rows, own_panels) = split.task(task);
             windows.with_whole_table(operands.input, own_rows.clone(), HEIGHT, |table| {
@@ -179,83 +201,70 @@ impl IntegerProduct {
         table: &[*const u8],
         [sums, row_sums]: [&mut [i32]; 2],
     ) {
-        let (weights, taps) = (&*self.weights, self.rows.taps);
-        let value = |byte: u8| {
-            if D::HAS_SIGNED_INPUTS {
-                i32::from(byte.cast_signed())
-            } else {
-                i32::from(byte)
-            }
-        };
-        let (panels_per_group, run_len, mut summed_group) =
-            (weights.panels.count(), weights.run_len, None);
-        let column_len = weights.column_len();
-        for index in panels {
-            let (group, panel) = (index / panels_per_group, index % panels_per_group);
-            let (own, offset) = (weights.panels.columns(panel), group * run_len);
-            let columns = group * weights.layout.columns + own.start
-                ..group * weights.layout.columns + own.end;
-            let (start, vectors) = (
-                weights.panel(group, panel),
-                own.len().div_ceil(D::Floats::LANES),
-            );
-            let mut block = Block {
+        let weights = &*self.weights;
+        // A division costs as much as a small panel's products, so the loop has none.
+        let panels_per_group = weights.panels.count();
+        let mut group = panels.start / panels_per_group;
+        let mut panel = panels.start % panels_per_group;
+        let tiles = rows.len().div_ceil(D::ROWS);
+        let fetch_step = (4 * weights.panels.width).div_ceil(tiles).min(64);
+        // One row has so few sums in a panel that those of many panels are finished together.
+        let mut waiting = 0;
+        for index in panels.clone() {
+            let own = weights.panels.columns(panel);
+            let first_column = group * weights.layout.columns + own.start;
+            let columns = first_column..first_column + own.len();
+            let vectors = own.len().div_ceil(D::Floats::LANES);
+            let row_len = vectors * D::Floats::LANES;
+            let block = Block {
                 table,
                 stride: rows.len(),
-                taps,
-                offset,
-                run_len,
-                panel: start,
+                taps: self.rows.taps,
+                offset: group * weights.run_len,
+                run_len: weights.run_len,
+                panel: weights.panel(group, panel),
                 vectors,
                 pairing: weights.pairings[index].as_ref(),
-                initial: [0; WIDTH],
+                initial: &operands.starts[first_column..][..WIDTH],
             };
-            for (start, sum) in block.initial.iter_mut().zip(&weights.sums[columns.clone()]) {
-                *start = sum.wrapping_mul(-value(operands.zero_point));
-            }
-            if let Some(biases) = &self.biases {
-                for (start, bias) in block.initial.iter_mut().zip(&biases[columns.clone()]) {
-                    *start = start.wrapping_add(*bias);
-                }
-            }
-            if !weights.zero_points.is_empty() && summed_group.replace(group) != Some(group) {
-                row_sums.fill(0);
-                for entries in table.chunks(rows.len()).take(taps) {
-                    for (sum, entry) in row_sums.iter_mut().zip(entries) {
-                        // SAFETY: the table points at runs within the input's reach, or at padding.
-                        let run = unsafe { std::slice::from_raw_parts(entry.add(offset), run_len) };
-                        for &byte in run {
-                            *sum = sum.wrapping_add(value(byte));
-                        }
-                    }
-                }
+            if !weights.zero_points.is_empty() && (index == panels.start || panel == 0) {
+                // SAFETY: the table points at runs within the input's reach, or at padding.
+                unsafe { sum_rows::<D>(&block, row_sums) };
             }
 
-            let row_len = vectors * D::Floats::LANES;
-            let fetch_step = (4 * row_len).div_ceil(rows.len().div_ceil(D::ROWS)).min(64);
-            let (mut next, height) = (
-                (start.wrapping_add(row_len * column_len), fetch_step),
-                BAND * (4 / vectors),
+            let mut next = (
+                block.panel.wrapping_add(row_len * weights.column_len),
+                fetch_step,
             );
-            for first in (0..rows.len()).step_by(height) {
-                let band = first..rows.len().min(first + height);
-                // SAFETY: the caller vouches for the rows and panels, and `sums` holds a band.
-                unsafe { block.multiply::<D>(band.clone(), sums.as_mut_ptr(), &mut next) };
+            let height = [4 * BAND, 2 * BAND, BAND, BAND][vectors - 1];
+            let mut band = 0..0;
+            while band.end < rows.len() {
+                band = band.end..rows.len().min(band.end + height);
+                let own_sums = &mut sums[waiting..];
+                // SAFETY: the caller vouches for the rows and panels, and `sums` holds a band, or one more row.
+                unsafe { block.multiply::<D>(band.clone(), own_sums.as_mut_ptr(), &mut next) };
                 if let Some(zero_points) = weights.zero_points.get(columns.clone()) {
-                    for (sums, row_sum) in
-                        sums.chunks_exact_mut(row_len).zip(&row_sums[band.clone()])
-                    {
-                        for (sum, zero) in sums.iter_mut().zip(zero_points) {
+                    for (row, row_sum) in row_sums[band.clone()].iter().enumerate() {
+                        for (sum, zero) in own_sums[row * row_len..].iter_mut().zip(zero_points) {
                             *sum = sum.wrapping_sub(zero.wrapping_mul(*row_sum));
                         }
                     }
                 }
-                let (tile, band) = (
-                    (sums.as_mut_ptr().cast(), row_len),
-                    rows.start + band.start..rows.start + band.end,
-                );
+                let has_room = waiting + 2 * WIDTH <= sums.len();
+                if rows.len() == 1 && has_room && index + 1 < panels.end {
+                    waiting += columns.len();
+                    continue;
+                }
+                let summed = columns.start - std::mem::take(&mut waiting)..columns.end;
+                let tile = (sums.as_mut_ptr().cast(), row_len);
+                let own_rows = rows.start + band.start..rows.start + band.end;
                 // SAFETY: as above.
-                unsafe { self.finish::<D::Floats>(operands, tile, band, columns.clone()) };
+                unsafe { self.finish::<D::Floats>(operands, tile, own_rows, summed) };
+            }
+            panel += 1;
+            if panel == panels_per_group {
+                group += 1;
+                panel = 0;
             }
         }
     }
@@ -347,6 +356,34 @@ impl IntegerProduct {
             epilogue.finish::<V>(operands.extras, corner, floats, shape);
             if *encoding != Encoding::Float {
                 encoding.encode::<V>((tile, row_len), (target, stride), shape, false);
+            }
+        }
+    }
+}
+
+/// An input byte, as the product takes it.
+#[inline(always)]
+fn value(byte: u8, is_signed: bool) -> i32 {
+    if is_signed {
+        i32::from(byte.cast_signed())
+    } else {
+        i32::from(byte)
+    }
+}
+
+/// Writes the sum of each of a block's rows.
+///
+/// # Safety
+/// The block's runs must be readable.
+#[inline(always)]
+unsafe fn sum_rows<D: Dot>(block: &Block<'_>, row_sums: &mut [i32]) {
+    row_sums.fill(0);
+    for entries in block.table.chunks(block.stride).take(block.taps) {
+        for (sum, entry) in row_sums.iter_mut().zip(entries) {
+            // SAFETY: the caller vouches for the run.
+            let run = unsafe { std::slice::from_raw_parts(entry.add(block.offset), block.run_len) };
+            for &byte in run {
+                *sum = sum.wrapping_add(value(byte, D::HAS_SIGNED_INPUTS));
             }
         }
     }

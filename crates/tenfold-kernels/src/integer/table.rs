@@ -37,7 +37,9 @@ impl ByteTable {
         let rest = match cpu.isa() {
             // SAFETY: both instruction sets have AVX2.
             #[cfg(target_arch = "x86_64")]
-            crate::Isa::Avx2 | crate::Isa::Avx512 => unsafe { self.shuffle(bytes) },
+            crate::Isa::Avx2 | crate::Isa::Avx2Vnni | crate::Isa::Avx512 => unsafe {
+                self.shuffle(bytes)
+            },
             _ => bytes,
         };
         for byte in rest {

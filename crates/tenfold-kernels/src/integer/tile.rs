@@ -24,8 +24,8 @@ pub struct Block<'a> {
     pub panel: *const u8,
     pub vectors: usize,
     pub pairing: Option<&'a Pairing>,
-    /// What each column's sum starts from.
-    pub initial: [i32; WIDTH],
+    /// What each column's sum starts from, for [`WIDTH`] columns.
+    pub initial: &'a [i32],
 }
 
 type Kernel = unsafe fn(&Block<'_>, Range<usize>, *mut i32, &mut (*const u8, usize));
@@ -119,7 +119,8 @@ unsafe fn tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
         } = *block;
         // One row waits for its weights, so it does without the offsets of short sums.
         let has_short_sums = const { D::SATURATES && ROWS > 1 };
-        let mut initial = block.initial;
+        let mut initial = [0; WIDTH];
+        initial[..VECTORS * lanes].copy_from_slice(&block.initial[..VECTORS * lanes]);
         if let (true, Some(pairing)) = (has_short_sums, block.pairing) {
             for column in 0..VECTORS * lanes {
                 initial[column] = initial[column].wrapping_sub(pairing.short_sums.totals[column]);

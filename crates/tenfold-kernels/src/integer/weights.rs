@@ -33,6 +33,8 @@ pub struct IntegerWeights {
     pub(super) layout: MatrixLayout,
     pub(super) panels: Panels,
     pub(super) run_len: usize,
+    /// The bytes of one packed column.
+    pub(super) column_len: usize,
     pub(super) scales: Vec<f32>,
     /// Among the `i8` weights. Empty if all are 0.
     pub(super) zero_points: Vec<i32>,
@@ -126,6 +128,7 @@ impl IntegerWeights {
             layout,
             panels,
             run_len,
+            column_len: product([layout.depth / run_len, run_len.div_ceil(4), 4]),
             scales: scales.to_vec(),
             zero_points: if zero_points.iter().all(|&zero| zero == 0) {
                 Vec::new()
@@ -135,7 +138,11 @@ impl IntegerWeights {
             sums: vec![0; all_columns],
             pairings: (0..layout.groups * panels.count()).map(|_| None).collect(),
         };
-        weights.buffer = Buffer::for_weights(weights.offset(layout.groups, 0))?;
+        weights.buffer = Buffer::for_weights(product([
+            layout.groups,
+            panels.padded_columns(),
+            weights.column_len,
+        ]))?;
 
         let channels = layout.depth / layout.taps;
         let source =
@@ -199,22 +206,12 @@ impl IntegerWeights {
         Some(weights)
     }
 
-    /// The bytes of one packed column.
-    pub(super) fn column_len(&self) -> usize {
-        product([
-            self.layout.depth / self.run_len,
-            self.run_len.div_ceil(4),
-            4,
-        ])
-    }
-
+    #[inline]
     fn offset(&self, group: usize, panel: usize) -> usize {
-        product([
-            group * self.panels.padded_columns() + panel * self.panels.width,
-            self.column_len(),
-        ])
+        (group * self.panels.padded_columns() + panel * self.panels.width) * self.column_len
     }
 
+    #[inline]
     pub(super) fn panel(&self, group: usize, panel: usize) -> *const u8 {
         self.buffer.bytes()[self.offset(group, panel)..].as_ptr()
     }

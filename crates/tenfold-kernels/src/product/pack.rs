@@ -1,6 +1,7 @@
 //! Rearranges the right operand of a product into panels, which the tile kernel reads in one straight stream.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::compact::Format;
 use crate::copy::{copy_plane, transpose};
@@ -29,6 +30,7 @@ impl Panels {
     /// The same for vectors of `lanes`, at most `widest` to a panel.
     pub fn with(lanes: usize, widest: usize, columns: usize) -> Panels {
         assert!(columns <= isize::MAX as usize, "the sizes are too large");
+        debug_assert!(lanes.is_power_of_two());
         let vectors = columns.div_ceil(lanes).max(1);
         Panels {
             columns,
@@ -50,12 +52,19 @@ impl Panels {
     /// The floats in a row of one panel.
     #[inline]
     pub fn row_len(&self, panel: usize) -> usize {
-        self.columns(panel).len().next_multiple_of(self.lanes)
+        self.padded(self.columns(panel).len())
     }
 
     /// The floats in one row of all panels.
+    #[inline]
     pub fn padded_columns(&self) -> usize {
-        self.columns.next_multiple_of(self.lanes)
+        self.padded(self.columns)
+    }
+
+    /// Rounds up to whole vectors. Their lanes are a power of two, which spares a slow division.
+    #[inline]
+    fn padded(&self, columns: usize) -> usize {
+        (columns + self.lanes - 1) & !(self.lanes - 1)
     }
 }
 
@@ -81,6 +90,7 @@ pub struct PackedMatrix {
     pub(super) layout: MatrixLayout,
     pub(super) panels: Panels,
     pub(super) format: Format,
+    is_finite: bool,
 }
 
 /// Smaller matrices stay in cache, where halving them gains nothing.
@@ -113,7 +123,8 @@ impl PackedMatrix {
             && product([depth, columns]) >= MIN_HALVED
             && source.chunks(1024).all(has_no_lower_halves);
 
-        PackedMatrix::by_panel(
+        let is_finite = AtomicBool::new(true);
+        let packed = PackedMatrix::by_panel(
             cpu,
             layout,
             if is_halved {
@@ -130,7 +141,9 @@ impl PackedMatrix {
                     unsafe {
                         dispatch!(cpu, V => pack_panel::<V>(from, strides, [rows, own.len()], taps, target.as_mut_ptr()))
                     };
-                    dispatch!(cpu, V => flush::<V>(target));
+                    if !dispatch!(cpu, V => flush::<V>(target)) {
+                        is_finite.store(false, Relaxed);
+                    }
                 };
                 if !is_halved {
                     return pack(0, depth, packed);
@@ -152,7 +165,22 @@ impl PackedMatrix {
                     }
                 });
             },
-        )
+        )?;
+        Some(PackedMatrix {
+            is_finite: is_finite.into_inner(),
+            ..packed
+        })
+    }
+
+    /// The [entry](super::Left::Gathered) whose taps a tile may skip, given the one that stands for padding.
+    ///
+    /// Zeros times an infinite weight are not 0, so skipping them would make an answer depend on how tiles are cut.
+    pub(crate) fn skippable(&self, padding: *const f32) -> *const f32 {
+        if self.is_finite {
+            padding
+        } else {
+            std::ptr::null()
+        }
     }
 
     /// Lets `fill` write each panel, given its columns among those of all groups.
@@ -170,6 +198,7 @@ impl PackedMatrix {
             layout,
             panels,
             format,
+            is_finite: false,
         };
         let target = Shared::new(packed.buffer.floats_mut());
         let fill_panels = |range: Range<usize>| {

@@ -220,7 +220,7 @@ impl Product {
                             stride: rows.len(),
                             taps,
                             offset,
-                            padding: all.padding(),
+                            padding: weights.skippable(all.padding()),
                         },
                         (None, stride) => Left::Strided {
                             start: operands.input[rows.start * stride + offset..].as_ptr(),

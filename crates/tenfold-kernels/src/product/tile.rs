@@ -36,7 +36,7 @@ pub struct Block {
     /// Whether the output holds a partial sum to add to.
     pub accumulate: bool,
     pub fused: Fused,
-    /// The panel that comes next and its size in bytes, to fetch meanwhile.
+    /// The memory that is read next and its size in bytes, to fetch meanwhile.
     pub next: (*const u8, usize),
 }
 
@@ -72,10 +72,10 @@ impl Block {
         const VECTORS_TO_FINISH: usize = 96;
         let vectors = self.columns.div_ceil(V::LANES);
         // Equal tiles, because a last one of a row or two would wait for its own sums.
-        let tiles = self
-            .rows
-            .div_ceil(if vectors == V::TILE_VECTORS { 6 } else { 8 })
-            .max(1);
+        let tiles = match vectors == V::TILE_VECTORS {
+            true => self.rows.div_ceil(6).max(1),
+            false => self.rows.div_ceil(8).max(1),
+        };
         let taps = if let Left::Gathered { taps, .. } = self.left {
             taps
         } else {

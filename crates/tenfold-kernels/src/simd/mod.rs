@@ -251,7 +251,7 @@ pub fn for_each_vector<V: Vector>(len: usize, mut visit: impl FnMut(usize, usize
 pub fn vectorized<T>(cpu: &crate::Cpu, work: impl FnMut() -> T) -> T {
     match cpu.isa() {
         #[cfg(target_arch = "x86_64")]
-        crate::Isa::Avx512 | crate::Isa::Avx2 => avx2::Avx2::enable(work),
+        crate::Isa::Avx512 | crate::Isa::Avx2Vnni | crate::Isa::Avx2 => avx2::Avx2::enable(work),
         _ => portable::Portable::enable(work),
     }
 }
@@ -290,7 +290,7 @@ macro_rules! dispatch {
                 $body
             }
             #[cfg(target_arch = "x86_64")]
-            $crate::Isa::Avx2 => {
+            $crate::Isa::Avx2Vnni | $crate::Isa::Avx2 => {
                 type $vector = $crate::simd::avx2::Avx2;
                 $body
             }

@@ -22,7 +22,13 @@ pub struct TileInputs<'a> {
     pub channels: usize,
 }
 
-impl TileInputs<'_> {
+impl<'a> TileInputs<'a> {
+    /// The image from the pixel on that a tap of one of the tile's outputs reads, unless that is padding.
+    pub fn run(&self, tap: usize, [row, column]: [usize; 2]) -> Option<&'a [f32]> {
+        let start = self.pixel(self.frame(tap / 9), row + tap / 3 % 3, column + tap % 3)?;
+        Some(&self.image[start..])
+    }
+
     /// Where the frame that a tap reads starts, unless it is padding.
     #[inline(always)]
     pub fn frame(&self, tap: usize) -> Option<usize> {

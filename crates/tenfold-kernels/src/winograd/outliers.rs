@@ -9,6 +9,28 @@ use crate::simd::{Vector, for_each_vector, inlined};
 /// The most energy of a tile, over that of one of its pixels. In an even image it is 36 or 16.
 const MAX_RATIO: f32 = 8192.0;
 
+/// Whether a pixel with this energy is lost in a tile with that.
+#[inline(always)]
+pub fn is_drowned(pixel: f32, tile: f32) -> bool {
+    pixel < tile / MAX_RATIO
+}
+
+/// That of some pixels together.
+#[inline(always)]
+pub fn energy<'a, V: Vector>(pixels: impl IntoIterator<Item = &'a [f32]>) -> f32 {
+    let mut squares = V::zero();
+    for pixel in pixels {
+        for_each_vector::<V>(
+            pixel.len(),
+            inlined!(|at, lanes| {
+                let value = V::read(&pixel[at..at + lanes]);
+                squares = value.mul_add(value, squares);
+            }),
+        );
+    }
+    squares.across(inlined!(|a: V, b: V| a + b)).lanes()[0]
+}
+
 impl TileInputs<'_> {
     /// Whether a tile of `POINTS` inputs a side, with this energy, needs direct sums.
     ///
@@ -24,7 +46,7 @@ impl TileInputs<'_> {
         let mut has_outlier = !energy.is_finite();
         for y in middle(1) {
             for x in middle(2) {
-                has_outlier |= self.energy::<V>(y, x) < energy / MAX_RATIO;
+                has_outlier |= is_drowned(self.energy::<V>(y, x), energy);
             }
         }
         has_outlier
@@ -34,20 +56,12 @@ impl TileInputs<'_> {
     #[inline(always)]
     fn energy<V: Vector>(&self, y: usize, x: usize) -> f32 {
         let [frames, down, across] = &self.axes;
-        let mut squares = V::zero();
-        for tap in 0..frames.kernel {
-            let Some(frame) = self.frame(tap) else {
-                continue;
-            };
-            let pixel = &self.image[frame + y * down.step + x * across.step..][..self.channels];
-            for_each_vector::<V>(
-                self.channels,
-                inlined!(|at, lanes| {
-                    let value = V::read(&pixel[at..at + lanes]);
-                    squares = value.mul_add(value, squares);
-                }),
-            );
-        }
-        squares.across(inlined!(|a: V, b: V| a + b)).lanes()[0]
+        let pixel =
+            |frame: usize| &self.image[frame + y * down.step + x * across.step..][..self.channels];
+        energy::<V>(
+            (0..frames.kernel)
+                .filter_map(|tap| self.frame(tap))
+                .map(pixel),
+        )
     }
 }

@@ -12,7 +12,7 @@ pub const MAX_POINTS: usize = 6;
 pub type Line<V> = [V; MAX_POINTS];
 
 #[inline(always)]
-fn plus<V: Vector>(base: V, factor: f32, term: V) -> V {
+pub fn plus<V: Vector>(base: V, factor: f32, term: V) -> V {
     term.mul_add(V::splat(factor), base)
 }
 

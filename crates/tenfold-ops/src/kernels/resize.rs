@@ -191,22 +191,27 @@ impl<'a> Resize<'a> {
     ) -> Result<Vec<f64>> {
         let Around { outer, size, inner } = lines;
         let mut y = cx.filled_vec(element_count(&[outer, axis.output, inner])?, 0.0)?;
+        if y.is_empty() {
+            return Ok(y);
+        }
         let mut pace = Pace::new(cx);
+        let mut all_taps = cx.vec_with_capacity(axis.output)?;
         for index in 0..axis.output {
-            let Some(position) = axis.source(self.coordinates, index) else {
-                continue;
-            };
-            let taps = self.taps(axis, position);
-            let blocks = x.chunks_exact(size * inner);
-            for (x, y) in blocks.zip(y.chunks_exact_mut(axis.output * inner)) {
-                let y = &mut y[index * inner..][..inner];
-                for &(at, weight) in &taps {
+            let position = axis.source(self.coordinates, index);
+            let taps = position.map_or_else(Vec::new, |position| self.taps(axis, position));
+            pace.tick(taps.len())?;
+            all_taps.push(taps);
+        }
+        let blocks = x.chunks_exact(size * inner);
+        for (x, y) in blocks.zip(y.chunks_exact_mut(axis.output * inner)) {
+            for (y, taps) in y.chunks_exact_mut(inner).zip(&all_taps) {
+                for &(at, weight) in taps {
                     for (y, x) in y.iter_mut().zip(&x[at * inner..]) {
                         *y += weight * x;
                     }
                 }
+                pace.tick(inner * taps.len())?;
             }
-            pace.tick(outer * inner * taps.len())?;
         }
         Ok(y)
     }
@@ -234,6 +239,9 @@ pub(super) fn resize(args: &Arguments<'_>, op: &Op) -> Result<Tensor> {
         return remap(x, &nearest, filler.as_ref(), cx);
     }
     let blended = resize.blend(args, &axes)?;
+    if !resize.crops() {
+        return Ok(blended);
+    }
     let inside = maps(&|axis, at| axis.source(resize.coordinates, at).map(|_| at))?;
     remap(&blended, &inside, filler.as_ref(), cx)
 }

@@ -44,7 +44,8 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
         .or_else(|_| spatial_axes(call.size(0, 1)?, 0))?;
     call.composite(0, |[theta, sizes], _| {
         let matrices = theta.cast(DType::F64);
-        let column = |index: usize| matrices.at(2, index as i64).unsqueeze(1..=axes as i64);
+        // The coordinates go last only at the end, since so short an axis would fill no vector.
+        let column = |index: usize| matrices.at(2, index as i64).unsqueeze(2..axes as i64 + 2);
         let grid = (0..axes).fold(column(axes), |sum, axis| {
             let size = sizes.at(0, axis as i64 + 2);
             let [steps, size] = [size.iota() * 2.0, size].map(|x| x.cast(matrices.dtype()));
@@ -55,9 +56,10 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
             } else {
                 (steps + 1.0) / size
             };
-            sum + (shares - 1.0).along(axis + 1, axes + 2) * column(axes - 1 - axis)
+            sum + (shares - 1.0).along(axis + 2, axes + 2) * column(axes - 1 - axis)
         });
-        vec![grid.cast(theta.dtype())]
+        let order = Vec::from_iter([0].into_iter().chain(2..axes + 2).chain([1]));
+        vec![grid.cast(theta.dtype()).transpose(&order)]
     })
 }
 
