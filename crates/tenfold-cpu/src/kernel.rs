@@ -275,7 +275,8 @@ impl Bands {
             self.arena_bytes,
             &|band, part, arena| {
                 for step in &self.bands[band] {
-                    let outside = (step.output.place != Place::Scratch).then_some(&mut *part);
+                    let outside = (step.output.place != Place::Scratch)
+                        .then(|| &mut part[step.output.bytes.clone()]);
                     let (arena, target) = Remainder::new(arena, step.output.bytes.clone(), outside);
                     let operand = |Region { place, bytes }: &Region| match *place {
                         Place::Input(index) => &inputs[index][bytes.clone()],

@@ -21,6 +21,7 @@
 //! ```
 
 mod bind;
+mod cache;
 mod delegate;
 mod functions;
 mod indexed;

@@ -1,15 +1,45 @@
 //! Memory for outputs. Fresh pages cost a fault each, so those that the caller has dropped are used again.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use bytes::Bytes;
 use tenfold_ir::Interruption;
-use tenfold_kernels::Buffer;
+use tenfold_kernels::{Buffer, Extension};
 
 /// The allocator reuses smaller blocks well by itself.
 const MIN_KEPT_BYTES: usize = 16 << 10;
 const MAX_KEPT_BYTES: usize = 64 << 20;
+
+/// Where a run writes one output.
+pub enum OutputMemory {
+    Pooled(Buffer),
+    /// That of a [cache](crate::cache).
+    Extension(Extension),
+}
+
+impl Default for OutputMemory {
+    fn default() -> Self {
+        OutputMemory::Pooled(Buffer::default())
+    }
+}
+
+impl OutputMemory {
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            OutputMemory::Pooled(buffer) => buffer.bytes(),
+            OutputMemory::Extension(extension) => extension.bytes(),
+        }
+    }
+
+    pub fn bytes_mut(&mut self, range: Range<usize>) -> &mut [u8] {
+        match self {
+            OutputMemory::Pooled(buffer) => &mut buffer.bytes_mut()[range],
+            OutputMemory::Extension(extension) => extension.bytes_mut(range),
+        }
+    }
+}
 
 #[derive(Default)]
 struct Spares {

@@ -13,9 +13,10 @@ use tenfold_runtime::{Call, Numbers, Plan, SizeNames, Work};
 use tenfold_tensor::{DType, Shape, Tensor};
 
 use crate::bind::{Binding, Blueprint, PlacedStep};
+use crate::cache;
 use crate::kernel::Context;
 use crate::method::Method;
-use crate::outputs::OutputPool;
+use crate::outputs::{OutputMemory, OutputPool};
 use crate::region::{Region, Remainder};
 
 /// A step of more operations looks at the run's limits between its tasks.
@@ -25,6 +26,7 @@ struct Output {
     dtype: DType,
     shape: Shape,
     bytes: usize,
+    extends: Option<usize>,
 }
 
 /// Steps that run so many times.
@@ -43,7 +45,7 @@ pub struct CpuPlan {
 #[derive(Default)]
 struct Workspace {
     arena: Buffer,
-    outputs: Vec<Buffer>,
+    outputs: Vec<OutputMemory>,
     pool: OutputPool,
 }
 
@@ -88,6 +90,7 @@ impl CpuPlan {
                 dtype: output.dtype,
                 shape: numbers.all(&output.shape),
                 bytes,
+                extends: output.extends,
             }
         }));
         CpuPlan {
@@ -98,7 +101,7 @@ impl CpuPlan {
         }
     }
 
-    fn prepare(&self, workspace: &mut Workspace) -> Result<()> {
+    fn prepare(&self, call: &Call<'_>, workspace: &mut Workspace) -> Result<()> {
         let requested = self.binding.arena.bytes;
         if workspace.arena.bytes().len() < requested {
             workspace.arena = Buffer::default();
@@ -107,9 +110,22 @@ impl CpuPlan {
         }
         workspace.outputs.clear();
         for output in &self.outputs {
-            workspace.outputs.push(workspace.pool.take(output.bytes)?);
+            let requested = output.bytes;
+            workspace.outputs.push(match output.extends {
+                None => OutputMemory::Pooled(workspace.pool.take(requested)?),
+                Some(input) => {
+                    let extension = cache::extend(self.cpu(), &call.tensor(input)?, requested);
+                    OutputMemory::Extension(
+                        extension.ok_or(Interruption::OutOfMemory { requested })?,
+                    )
+                }
+            });
         }
         Ok(())
+    }
+
+    fn cpu(&self) -> &Cpu {
+        &self.binding.blueprint.packer.cpu
     }
 
     /// A profile gets each step once, with the time and the work of all its turns.
@@ -181,7 +197,7 @@ impl CpuPlan {
     ) -> Result<()> {
         let cx = call.context();
         let mut run = |cpu: &Cpu| self.run_step(step, Context { cpu, cx, turn }, call, workspace);
-        let cpu = &self.binding.blueprint.packer.cpu;
+        let cpu = self.cpu();
         let is_long = step.bound.label.work.flops > LONG_STEP_FLOPS
             || step.bound.kernel.has_work_set_by_data();
         if is_long && cx.can_stop() {
@@ -212,7 +228,9 @@ impl CpuPlan {
             Place::Output(index) => Some((index, mem::take(&mut outputs[index]))),
             _ => None,
         };
-        let outside = taken.as_mut().map(|(_, buffer)| buffer.bytes_mut());
+        let outside = taken
+            .as_mut()
+            .map(|(_, memory)| memory.bytes_mut(output.bytes.clone()));
         let (arena, target) = Remainder::new(arena.bytes_mut(), output.bytes, outside);
         let constant = |index: usize| &self.binding.blueprint.lowered.constants[index].tensor;
         let operand = |(input, span): (usize, &Range<usize>)| {
@@ -249,16 +267,25 @@ impl Plan for CpuPlan {
             .fold(self.binding.arena.bytes, usize::saturating_add);
         let _reservation = call.context().reserve(bytes)?;
         call.with_workspace(|call, workspace: &mut Workspace| {
-            self.prepare(workspace)?;
+            self.prepare(call, workspace)?;
             self.stretches
                 .iter()
                 .try_for_each(|stretch| self.run_stretch(stretch, call, workspace))?;
-            for (output, buffer) in self.outputs.iter().zip(workspace.outputs.drain(..)) {
-                outputs.push(Tensor::from_bytes(
-                    output.dtype,
-                    &output.shape,
-                    workspace.pool.lend(buffer, output.bytes),
-                )?);
+            for (output, memory) in self.outputs.iter().zip(workspace.outputs.drain(..)) {
+                let &Output {
+                    dtype,
+                    ref shape,
+                    bytes,
+                    ..
+                } = output;
+                outputs.push(match memory {
+                    OutputMemory::Pooled(buffer) => {
+                        Tensor::from_bytes(dtype, shape, workspace.pool.lend(buffer, bytes))?
+                    }
+                    OutputMemory::Extension(extension) => {
+                        cache::finish(self.cpu(), extension, dtype, shape)?
+                    }
+                });
             }
             Ok(())
         })

@@ -19,7 +19,7 @@ pub struct Remainder<'a> {
 }
 
 impl<'a> Remainder<'a> {
-    /// Gives the bytes of an output too. `outside` is the whole of it, unless it lies in the arena.
+    /// Gives the bytes of an output too. Those are `outside`, unless they lie in the arena.
     pub fn new(
         arena: &'a mut [u8],
         output: Range<usize>,
@@ -32,7 +32,7 @@ impl<'a> Remainder<'a> {
                     before: arena,
                     after: &[],
                 },
-                &mut outside[output],
+                outside,
             );
         }
         let (before, rest) = arena.split_at_mut(output.start);

@@ -21,6 +21,7 @@
 //! assert_eq!(roots, [1.0, 2.0, 3.0, 4.0]);
 //! ```
 
+mod append_only;
 mod attention;
 mod buffer;
 mod chain;
@@ -63,6 +64,7 @@ pub use window::Axis;
 // These serve `tenfold-cpu`, and change with it.
 #[doc(hidden)]
 pub use self::{
+    append_only::{Extension, Prefix},
     attention::{Attention, HeadStrides},
     buffer::Buffer,
     copy::StridedCopy,

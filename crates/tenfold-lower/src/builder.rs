@@ -31,6 +31,8 @@ pub struct Builder<'a, T: Target> {
     pub(crate) plan: Lowered<T::Kernel>,
     partition: &'a Partition<'a>,
     views: HashMap<StaticId, View>,
+    /// For each output that extends an input, that input's number.
+    extended: HashMap<StaticId, usize>,
     /// By the buffers of their sources.
     pub(crate) copies: HashMap<BufferId, Vec<KnownCopy>>,
     /// By the results of their products.
@@ -54,6 +56,7 @@ impl<'a, T: Target> Builder<'a, T> {
             plan,
             partition,
             views: HashMap::new(),
+            extended: HashMap::new(),
             copies: HashMap::new(),
             rescalings: HashMap::new(),
         }
@@ -107,6 +110,22 @@ impl<'a, T: Target> Builder<'a, T> {
             value.shape(),
             &row_major(value.rank()),
         )
+    }
+
+    /// The buffer of an output that starts with an input, for a target that can let the two share their memory. Steps
+    /// are to write only the rest. `None` unless `past` is a held input of the partition, and `whole` one of its outputs.
+    pub fn extending(
+        &mut self,
+        past: Value<'_>,
+        whole: Value<'_>,
+        order: &[usize],
+    ) -> Option<View> {
+        self.trace()[past.id()].is_held.then_some(())?;
+        let input = self.partition.inputs.binary_search(&past.id()).ok()?;
+        let output = self.partition.outputs.binary_search(&whole.id()).ok()?;
+        self.extended.insert(whole.id(), input);
+        let element = Element::plain(whole.dtype());
+        Some(self.add_buffer(Place::Output(output), element, whole.shape(), order))
     }
 
     /// An operand that the operator requires, with real numbers as `f32`.
@@ -304,24 +323,33 @@ impl<'a, T: Target> Builder<'a, T> {
         Ok((self.plan, self.target))
     }
 
-    /// Lets the steps that compute an output write straight to it, if it is a whole row-major buffer.
     fn place_output(&mut self, value: Value<'_>) -> Result<()> {
-        let mut view = self.stored(value)?;
-        if value.is_real() {
-            view = self.converted(&view, Element::plain(T::stored_as(value.dtype())));
-        }
-        let buffer = self.plan.buffers[view.buffer.0];
-        let order = row_major(view.rank());
-        if !(buffer.place == Place::Scratch && view.is_dense_in(&order) && view.len() == buffer.len)
-        {
-            view = self.copied(&view, &order);
-        }
+        let stored = self.stored(value)?;
+        let extends = self.extended.get(&value.id()).copied();
+        let view = match extends {
+            Some(_) => stored,
+            None => self.in_own_buffer(value, stored),
+        };
         self.plan.buffers[view.buffer.0].place = Place::Output(self.plan.outputs.len());
         self.plan.outputs.push(Output {
             dtype: value.dtype(),
             shape: view.shape,
             buffer: view.buffer,
+            extends,
         });
         Ok(())
+    }
+
+    /// An output as a whole row-major scratch buffer. If it is one already, the steps that compute it write straight to it.
+    fn in_own_buffer(&mut self, value: Value<'_>, mut view: View) -> View {
+        if value.is_real() {
+            view = self.converted(&view, Element::plain(T::stored_as(value.dtype())));
+        }
+        let buffer = self.plan.buffers[view.buffer.0];
+        let order = row_major(view.rank());
+        if buffer.place == Place::Scratch && view.is_dense_in(&order) && view.len() == buffer.len {
+            return view;
+        }
+        self.copied(&view, &order)
     }
 }

@@ -147,8 +147,10 @@ pub struct Output {
     pub dtype: DType,
     /// Its dimensions.
     pub shape: Sizes,
-    /// It fills this buffer, row by row.
+    /// It fills this buffer, row by row unless it extends an input.
     pub buffer: BufferId,
+    /// The input that the target puts at the start of the buffer, if it is [extending](crate::Builder::extending) one.
+    pub extends: Option<usize>,
 }
 
 /// What a partition does, with the kernels `K` of one target.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tenfold_ir::{Graph, NodeId, RunContext};
 use tenfold_ops::EvalError;
-use tenfold_tensor::Tensor;
+use tenfold_tensor::{Datum, Tensor};
 
 use crate::execute::Frame;
 use crate::plan::Source;
@@ -115,6 +115,17 @@ impl<'a> Call<'a> {
     /// The bytes of one of the partition's inputs, row-major and aligned for their element type.
     pub fn input(&self, index: usize) -> &'a [u8] {
         self.frame.bytes(&self.inputs[index], self.tables)
+    }
+
+    /// The same as a tensor. Unless it [is held](crate::StaticValue::is_held), that is a copy.
+    pub fn tensor(&self, index: usize) -> Result<Tensor, EvalError> {
+        match self
+            .frame
+            .datum(&self.inputs[index], self.tables, self.cx)?
+        {
+            Datum::Tensor(tensor) => Ok(tensor),
+            _ => Err(EvalError::new("a partition's input is no tensor")),
+        }
     }
 
     /// The run's limits.

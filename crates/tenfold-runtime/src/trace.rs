@@ -33,6 +33,8 @@ pub struct StaticValue {
     pub sizes: Sizes,
     /// Its elements, if every run of the plan sees the same. A weight is the same tensor in every plan.
     pub constant: Option<Constant>,
+    /// Whether it was there before the stage, as a tensor that a plan can [get](crate::Call::tensor) without a copy.
+    pub is_held: bool,
     pub(crate) table: Option<Table>,
 }
 
@@ -44,6 +46,7 @@ impl StaticValue {
             shape,
             sizes,
             constant: None,
+            is_held: false,
             table: None,
         }
     }

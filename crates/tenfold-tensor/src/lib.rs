@@ -14,6 +14,7 @@
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod datum;
+mod deferred;
 mod dtype;
 mod element;
 mod error;
@@ -27,6 +28,8 @@ mod tensor;
 mod view;
 
 pub use datum::{Datum, DatumRef};
+#[doc(hidden)]
+pub use deferred::Deferred;
 pub use dtype::DType;
 pub use element::Element;
 pub use error::TensorError;

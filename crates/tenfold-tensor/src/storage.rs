@@ -7,6 +7,7 @@ use bytemuck::NoUninit;
 use bytes::Bytes;
 
 use crate::FileBytes;
+use crate::deferred::DeferredElements;
 
 /// Elements that someone else owns.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +24,7 @@ pub enum Storage {
     },
     Strings(Vec<String>),
     Growing(Growing),
+    Deferred(Box<DeferredElements>),
 }
 
 /// Bytes with room for more, aligned for any element.
@@ -73,6 +75,7 @@ impl Storage {
         match self {
             Storage::Bytes { bytes, .. } => Elements::Bytes(bytes),
             Storage::Growing(growing) => Elements::Bytes(growing.bytes()),
+            Storage::Deferred(deferred) => Elements::Bytes(deferred.bytes()),
             Storage::Strings(strings) => Elements::Strings(strings),
         }
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Weak};
 
+use crate::deferred::{Deferred, DeferredElements};
 use crate::storage::{Elements, Growing, Storage};
 use crate::{DType, Element, FileBytes, TensorError, TensorView, bf16, f16};
 
@@ -100,6 +101,40 @@ impl Tensor {
         ))
     }
 
+    /// A tensor of numbers that are put in row-major order only when they are first asked for.
+    #[doc(hidden)]
+    pub fn deferred(
+        dtype: DType,
+        shape: &[usize],
+        source: Box<dyn Deferred>,
+    ) -> Result<Self, TensorError> {
+        if dtype.size().is_none() || dtype == DType::Bool {
+            return Err(TensorError::InvalidBytes(dtype));
+        }
+        let len = dtype.bytes_for(element_count(shape)?);
+        let elements = DeferredElements {
+            source,
+            dtype,
+            shape: shape.into(),
+            len: len.ok_or_else(|| TensorError::TooLarge(shape.to_vec()))?,
+            row_major: Default::default(),
+        };
+        Ok(Tensor::from_storage(
+            dtype,
+            shape,
+            Storage::Deferred(Box::new(elements)),
+        ))
+    }
+
+    /// What it was [made from](Self::deferred), unless it has another type or shape by now.
+    #[doc(hidden)]
+    pub fn as_deferred(&self) -> Option<&dyn Deferred> {
+        let Storage::Deferred(own) = &*self.storage else {
+            return None;
+        };
+        (own.dtype == self.dtype && own.shape == self.shape).then_some(&*own.source)
+    }
+
     pub(crate) fn from_storage(dtype: DType, shape: &[usize], storage: Storage) -> Self {
         Tensor {
             dtype,
@@ -194,7 +229,8 @@ impl Tensor {
         })
     }
 
-    /// The elements' little-endian bytes, which may be unaligned. This never copies. Strings have none.
+    /// The elements' little-endian bytes, which may be unaligned. Strings have none. This copies only for a decoder's
+    /// cache that has grown in place, and only once.
     pub fn bytes(&self) -> &[u8] {
         match self.storage.elements() {
             Elements::Bytes(bytes) => bytes,

@@ -1,5 +1,6 @@
 //! Chooses the CPU's kernels for a partition's nodes. `tenfold-lower` does the rest.
 
+mod caches;
 mod computed_filters;
 mod convolution;
 mod einsum;

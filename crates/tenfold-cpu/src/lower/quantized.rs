@@ -9,6 +9,7 @@ use tenfold_lower::{Element, Expression, Function, Node, Operand, Result, Value,
 use tenfold_runtime::{Partition, StaticId};
 use tenfold_tensor::DType;
 
+use super::caches;
 use super::pooling;
 use super::reductions::reduce;
 use super::target::{Builder, Role};
@@ -190,7 +191,10 @@ fn concat(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
         .moved
         .contains_key(&node.output().id())
     {
-        return movement::concat(builder, node);
+        return match caches::appended(builder, node)? {
+            Some(cache) => Ok(cache),
+            None => movement::concat(builder, node),
+        };
     }
     let filled = node.inputs().filter(|part| !part.is_empty());
     let parts = filled.map(|part| to_move(builder, node, part));

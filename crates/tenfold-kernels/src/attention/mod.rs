@@ -104,14 +104,8 @@ impl Attention {
             .saturating_mul(depth + value_depth + 20);
         let threads = cpu.threads_for(work / cpu.lanes());
         if self.reads_in_place() {
-            let len = heads / groups * value_depth;
-            return cpu.tasks(threads, batch * groups, &|task| {
-                // SAFETY: the output's length was checked, and no other task has this group's heads.
-                let output = unsafe { std::slice::from_raw_parts_mut(operands.output.at(task * len), len) };
-                with_scratch(product([heads / groups, self.score_stride()]), |scores| {
-                    dispatch!(cpu, V => self.one_query::<V>(&operands, [task / groups, task % groups], scores, output))
-                });
-            });
+            // SAFETY: the operands were checked.
+            return unsafe { self.one_query(cpu, &operands, work / cpu.lanes() / 2) };
         }
         // Each part packs the keys again, so queries are only divided when the heads do not go round.
         let parts = if (batch * groups).is_multiple_of(threads) || batch * groups > 8 * threads {

@@ -1,13 +1,36 @@
 //! Attention of a single query, as in a decoder's step. Keys and values are read in place: packing them would cost more
 //! than the few products that they enter.
+//!
+//! The work is cut along the keys, so that all threads share it however few the heads are.
 
-use super::{Attention, Operands};
-use crate::simd::{MAX_LANES, Vector, for_each_vector, inlined, prefetch};
+use std::ops::Range;
 
-/// So many keys or values stay in the first-level cache while each head of their group reads them.
-const KEYS_AT_ONCE: usize = 32;
-/// The vectors of an output row that are summed side by side.
-const SUMS: usize = 4;
+use super::{Attention, HeadStrides, Operands};
+use crate::Cpu;
+use crate::cpu::Shared;
+use crate::scratch::with_scratch;
+use crate::simd::{MAX_LANES, Vector, dispatch, for_each_vector, inlined, prefetch};
+use crate::sizes::product;
+
+/// The keys of a piece. Each piece's values are summed by themselves, so this decides the order of the sums.
+const PIECE_KEYS: usize = 64;
+/// So many values stay in the first-level cache while each head of their group reads them.
+const VALUES_AT_ONCE: usize = 16;
+/// The rows of scores that become weights side by side.
+const ROWS_AT_ONCE: usize = 4;
+
+/// Some keys of one group.
+struct Piece {
+    image: usize,
+    group: usize,
+    keys: Range<usize>,
+}
+
+impl Piece {
+    fn start(&self, strides: HeadStrides) -> usize {
+        self.image * strides[0] + self.group * strides[1] + self.keys.start * strides[2]
+    }
+}
 
 impl Attention {
     pub(super) fn reads_in_place(&self) -> bool {
@@ -15,65 +38,175 @@ impl Attention {
         self.queries == 1 && self.heads / self.groups <= 8 && key[3] == 1 && value[3] == 1
     }
 
-    /// Fills `output`. It and `scores` have a row for each head of the group.
-    pub(super) fn one_query<V: Vector>(
+    /// Groups follow each other, as they do in a cache whose rows are outermost.
+    fn piece(&self, index: usize) -> Piece {
+        let segments = self.keys.div_ceil(PIECE_KEYS);
+        let first = index / self.groups % segments * PIECE_KEYS;
+        Piece {
+            image: index / self.groups / segments,
+            group: index % self.groups,
+            keys: first..self.keys.min(first + PIECE_KEYS),
+        }
+    }
+
+    /// # Safety
+    /// The operands must be checked.
+    pub(super) unsafe fn one_query(&self, cpu: &Cpu, operands: &Operands<'_>, cycles: usize) {
+        let rows = self.batch * self.heads;
+        let segments = self.keys.div_ceil(PIECE_KEYS);
+        let pieces = product([self.batch, segments, self.groups]);
+        let piece_len = self.heads / self.groups * self.value_depth;
+        let scores_len = product([rows, self.score_stride()]);
+        let sums_len = product([pieces, piece_len]);
+        with_scratch(
+            scores_len.saturating_add(sums_len).saturating_add(rows),
+            |scratch| {
+                let (scores, rest) = scratch.split_at_mut(scores_len);
+                let (sums, totals) = rest.split_at_mut(sums_len);
+                let all_scores = Shared::new(scores);
+                cpu.ranges(pieces, cycles, &|own| {
+                    // SAFETY: the scratch has a row of scores for each head, and no other task has these pieces.
+                    unsafe { dispatch!(cpu, V => self.score::<V>(operands, own, &all_scores)) }
+                });
+                self.turn_into_weights(cpu, operands, scores, totals);
+                let all_sums = Shared::new(sums);
+                cpu.ranges(pieces, cycles, &|own| {
+                    let start = all_sums.at(own.start * piece_len);
+                    // SAFETY: the scratch has the sums of each piece, and no other task has these.
+                    let sums =
+                        unsafe { std::slice::from_raw_parts_mut(start, own.len() * piece_len) };
+                    dispatch!(cpu, V => self.weigh::<V>(operands, own, scores, sums));
+                });
+                cpu.ranges(rows, sums_len / cpu.lanes(), &|own| {
+                    for row in own {
+                        let start = operands.output.at(row * self.value_depth);
+                        // SAFETY: the caller checked the output, and no other task has this row.
+                        let output =
+                            unsafe { std::slice::from_raw_parts_mut(start, self.value_depth) };
+                        let first = row / self.heads * segments * self.heads + row % self.heads;
+                        let parts = sums
+                            .chunks_exact(self.value_depth)
+                            .skip(first)
+                            .step_by(self.heads);
+                        output.fill(0.0);
+                        for part in parts.take(segments) {
+                            output
+                                .iter_mut()
+                                .zip(part)
+                                .for_each(|(sum, term)| *sum += term);
+                        }
+                        let inverse = 1.0 / totals[row];
+                        output.iter_mut().for_each(|sum| *sum *= inverse);
+                    }
+                });
+            },
+        );
+    }
+
+    /// # Safety
+    /// `scores` must have a row for each head of each image, and no other task may have these pieces of them.
+    unsafe fn score<V: Vector>(
         &self,
         operands: &Operands<'_>,
-        [image, group]: [usize; 2],
-        scores: &mut [f32],
-        output: &mut [f32],
+        pieces: Range<usize>,
+        scores: &Shared<f32>,
     ) {
-        let Attention {
-            keys,
-            depth,
-            value_depth,
-            strides: [query, key, value],
-            ..
-        } = *self;
-        let (stride, heads) = (self.score_stride(), self.heads / self.groups);
-        let start = |strides: [usize; 4], head: usize| image * strides[0] + head * strides[1];
-        let (all_keys, all_values) = (
-            &operands.key[start(key, group)..],
-            &operands.value[start(value, group)..],
-        );
+        let [query, key, _] = self.strides;
+        let heads = self.heads / self.groups;
+        let stride = self.score_stride();
         V::enable(inlined!(|| {
-            for first in (0..keys).step_by(V::LANES) {
-                let rows = Rows {
-                    elements: &all_keys[first * key[2]..],
-                    stride: key[2],
-                    count: V::LANES.min(keys - first),
-                };
-                rows.fetch_later_ones(depth);
-                for (head, scores) in (group * heads..).zip(scores.chunks_exact_mut(stride)) {
-                    rows.dots::<V>(&operands.query[start(query, head)..][..depth])
-                        .write(&mut scores[first..]);
+            for index in pieces.clone() {
+                let piece = self.piece(index);
+                let next = self.piece(index + 1);
+                for first in (0..piece.keys.len()).step_by(V::LANES) {
+                    let rows = Rows {
+                        elements: &operands.key[piece.start(key) + first * key[2]..],
+                        stride: key[2],
+                        count: V::LANES.min(piece.keys.len() - first),
+                    };
+                    let later = next.start(key) + first * key[2];
+                    for (share, head) in (piece.group * heads..).take(heads).enumerate() {
+                        rows.fetch_share([share, heads], operands.key, later, self.depth);
+                        let factors = &operands.query[piece.image * query[0] + head * query[1]..];
+                        let row = piece.image * self.heads + head;
+                        let target = scores.at(row * stride + piece.keys.start + first);
+                        // SAFETY: a row is whole vectors, and the caller vouches for this part of it.
+                        unsafe { rows.dots::<V>(&factors[..self.depth]).store(target) };
+                    }
                 }
             }
         }));
-        let mask = |line| {
-            self.mask_strides
-                .map(|strides| &operands.mask[start(strides, group * heads + line)..][..keys])
-        };
-        let totals = self.exponentiate::<V>(scores, 0..keys, mask);
-        output.fill(0.0);
-        V::enable(inlined!(|| {
-            for first in (0..keys).step_by(KEYS_AT_ONCE) {
-                let count = KEYS_AT_ONCE.min(keys - first);
-                let rows = Rows {
-                    elements: &all_values[first * value[2]..],
-                    stride: value[2],
-                    count,
+    }
+
+    /// Also writes each row's total.
+    fn turn_into_weights(
+        &self,
+        cpu: &Cpu,
+        operands: &Operands<'_>,
+        scores: &mut [f32],
+        totals: &mut [f32],
+    ) {
+        const CYCLES_OF_A_VECTOR: usize = 12;
+        let stride = self.score_stride();
+        let rows = totals.len();
+        assert_eq!(scores.len(), rows * stride);
+        let cycles = scores.len() / cpu.lanes() * CYCLES_OF_A_VECTOR;
+        let [scores, totals] = [scores, totals].map(Shared::new);
+        cpu.ranges(rows.div_ceil(ROWS_AT_ONCE), cycles, &|own| {
+            for first in own.map(|index| index * ROWS_AT_ONCE) {
+                let count = ROWS_AT_ONCE.min(rows - first);
+                // SAFETY: both slices hold these rows, and no other task has them.
+                let (scores, totals) = unsafe {
+                    (
+                        std::slice::from_raw_parts_mut(scores.at(first * stride), count * stride),
+                        std::slice::from_raw_parts_mut(totals.at(first), count),
+                    )
                 };
-                rows.fetch_later_ones(value_depth);
-                for (weights, sums) in scores
-                    .chunks_exact(stride)
-                    .zip(output.chunks_exact_mut(value_depth))
-                {
-                    rows.add_to::<V>(&weights[first..][..count], sums);
-                }
+                let mask = |line: usize| {
+                    let strides = self.mask_strides?;
+                    let row = first + line;
+                    let start = row / self.heads * strides[0] + row % self.heads * strides[1];
+                    Some(&operands.mask[start..][..self.keys])
+                };
+                let all = dispatch!(cpu, V => self.exponentiate::<V>(scores, 0..self.keys, mask));
+                totals.copy_from_slice(&all[..count]);
             }
-            for (sums, total) in output.chunks_exact_mut(value_depth).zip(totals) {
-                sums.iter_mut().for_each(|sum| *sum *= 1.0 / total);
+        });
+    }
+
+    /// Fills `sums`, which has a row for each head of each piece.
+    fn weigh<V: Vector>(
+        &self,
+        operands: &Operands<'_>,
+        pieces: Range<usize>,
+        weights: &[f32],
+        sums: &mut [f32],
+    ) {
+        let value = self.strides[2];
+        let heads = self.heads / self.groups;
+        let stride = self.score_stride();
+        sums.fill(0.0);
+        V::enable(inlined!(|| {
+            for (index, sums) in pieces
+                .clone()
+                .zip(sums.chunks_exact_mut(heads * self.value_depth))
+            {
+                let piece = self.piece(index);
+                let next = self.piece(index + 1);
+                let first_row = piece.image * self.heads + piece.group * heads;
+                for first in (0..piece.keys.len()).step_by(VALUES_AT_ONCE) {
+                    let rows = Rows {
+                        elements: &operands.value[piece.start(value) + first * value[2]..],
+                        stride: value[2],
+                        count: VALUES_AT_ONCE.min(piece.keys.len() - first),
+                    };
+                    let later = next.start(value) + first * value[2];
+                    for (head, sums) in sums.chunks_exact_mut(self.value_depth).enumerate() {
+                        rows.fetch_share([head, heads], operands.value, later, self.value_depth);
+                        let start = (first_row + head) * stride + piece.keys.start + first;
+                        rows.add_to::<V>(&weights[start..][..rows.count], sums);
+                    }
+                }
             }
         }));
     }
@@ -87,18 +220,20 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    /// The processor's own prefetching stops at each page.
+    /// Asks for one share of as many rows of `len`, from `start` on. The processor's own prefetching stops at each page,
+    /// and all shares at once would fill its queue.
     #[inline(always)]
-    fn fetch_later_ones(&self, len: usize) {
-        for row in self.count..2 * self.count {
-            for at in (0..len).step_by(MAX_LANES) {
-                prefetch(
-                    self.elements
-                        .as_ptr()
-                        .wrapping_add(row * self.stride + at)
-                        .cast(),
-                );
-            }
+    fn fetch_share(&self, [share, shares]: [usize; 2], all: &[f32], start: usize, len: usize) {
+        let mut row = share;
+        while row < self.count {
+            let first = all
+                .as_ptr()
+                .wrapping_add(start)
+                .wrapping_add(row * self.stride);
+            (0..len)
+                .step_by(MAX_LANES)
+                .for_each(|at| prefetch(first.wrapping_add(at).cast()));
+            row += shares;
         }
     }
 
@@ -138,29 +273,46 @@ impl Rows<'_> {
     /// Adds each row, times its weight.
     #[inline(always)]
     fn add_to<V: Vector>(&self, weights: &[f32], output: &mut [f32]) {
-        let whole = output.len() - output.len() % (SUMS * V::LANES);
-        let (wide, rest) = output.split_at_mut(whole);
-        for (at, output) in (0..)
-            .step_by(SUMS * V::LANES)
-            .zip(wide.chunks_exact_mut(SUMS * V::LANES))
-        {
-            let mut sums = [V::zero(); SUMS];
-            for (row, &weight) in weights.iter().enumerate() {
-                let terms = &self.elements[row * self.stride + at..][..SUMS * V::LANES];
-                for (vector, sum) in sums.iter_mut().enumerate() {
-                    *sum = V::read(&terms[vector * V::LANES..]).mul_add(V::splat(weight), *sum);
+        assert!((weights.len() - 1) * self.stride + output.len() <= self.elements.len());
+        let mut at = 0;
+        macro_rules! in_runs_of {
+            ($($vectors:literal)*) => {$(
+                while output.len() - at >= $vectors * V::LANES {
+                    // SAFETY: the reach of the last row was checked.
+                    unsafe { self.add_columns::<V, $vectors>(weights, &mut output[at..], at, V::LANES) };
+                    at += $vectors * V::LANES;
                 }
-            }
-            for (sum, output) in sums.into_iter().zip(output.chunks_exact_mut(V::LANES)) {
-                (V::read(output) + sum).write(output);
+            )*};
+        }
+        in_runs_of!(8 4 1);
+        if let lanes @ 1.. = output.len() - at {
+            // SAFETY: as above.
+            unsafe { self.add_columns::<V, 1>(weights, &mut output[at..], at, lanes) };
+        }
+    }
+
+    /// Adds `VECTORS` vectors of so many lanes, from column `first` on.
+    ///
+    /// # Safety
+    /// There must be a row with those columns for each weight.
+    #[inline(always)]
+    unsafe fn add_columns<V: Vector, const VECTORS: usize>(
+        &self,
+        weights: &[f32],
+        output: &mut [f32],
+        first: usize,
+        lanes: usize,
+    ) {
+        let mut sums = [V::zero(); VECTORS];
+        for (row, &weight) in weights.iter().enumerate() {
+            for (vector, sum) in sums.iter_mut().enumerate() {
+                let at = row * self.stride + first + vector * V::LANES;
+                // SAFETY: the caller vouches for the row.
+                let terms = unsafe { V::load_first(self.elements.as_ptr().add(at), lanes) };
+                *sum = terms.mul_add(V::splat(weight), *sum);
             }
         }
-        for (at, output) in (whole..).step_by(V::LANES).zip(rest.chunks_mut(V::LANES)) {
-            let mut sum = V::zero();
-            for (row, &weight) in weights.iter().enumerate() {
-                sum = V::read(&self.elements[row * self.stride + at..][..output.len()])
-                    .mul_add(V::splat(weight), sum);
-            }
+        for (sum, output) in sums.into_iter().zip(output.chunks_mut(V::LANES)) {
             (V::read(output) + sum).write(output);
         }
     }

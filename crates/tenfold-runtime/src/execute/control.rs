@@ -36,6 +36,10 @@ impl Run<'_> {
                 control.node,
                 condition.as_tensor().map_or(&[], Tensor::bytes),
             )?;
+            // Other branches on the same condition, as in each layer of a decoder, then need not end a stage.
+            if let (Some(value), Some(known)) = (node.input(0), condition.as_tensor()) {
+                frame.make_known(value, known);
+            }
             frame.forget(&control.finished);
             return Ok(Position::start_of(graph, branch));
         }

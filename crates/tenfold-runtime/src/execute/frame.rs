@@ -35,8 +35,23 @@ impl Held {
 pub enum Found<'a> {
     Weight(&'a StaticValue),
     Table(&'a Tensor),
-    Tensor { dtype: DType, shape: &'a [usize] },
+    Tensor {
+        dtype: DType,
+        shape: &'a [usize],
+        /// Whether the run has the tensor itself, and not only a view of the caller's memory.
+        is_held: bool,
+    },
     Other,
+}
+
+impl<'a> Found<'a> {
+    fn held(tensor: &'a Tensor) -> Self {
+        Found::Tensor {
+            dtype: tensor.dtype(),
+            shape: tensor.shape(),
+            is_held: true,
+        }
+    }
 }
 
 /// A frame's memory, which later calls use again.
@@ -72,6 +87,15 @@ impl<'a> Frame<'a> {
     pub fn define(&mut self, value: ValueId, held: Held) {
         self.storage.values.insert(value, held);
         self.storage.defined.push(value);
+    }
+
+    /// Lets later stages plan with the elements of a value that this run has computed.
+    pub fn make_known(&mut self, value: ValueId, tensor: &Tensor) {
+        if let Some(held @ (Held::Owned(..) | Held::Argument(_))) =
+            self.storage.values.get_mut(&value)
+        {
+            *held = Held::Known(tensor.clone());
+        }
     }
 
     pub fn forget(&mut self, values: &[ValueId]) {
@@ -146,16 +170,17 @@ impl<'a> Frame<'a> {
     }
 
     pub fn find(&self, value: ValueId) -> Found<'_> {
-        let tensor = |dtype, shape| Found::Tensor { dtype, shape };
         match self.storage.values.get(&value) {
             Some(Held::Weight(weight)) => Found::Weight(weight),
             Some(Held::Known(known)) if is_table(known) => Found::Table(known),
-            Some(Held::Known(own) | Held::Owned(Datum::Tensor(own), _)) => {
-                tensor(own.dtype(), own.shape())
-            }
+            Some(Held::Known(own) | Held::Owned(Datum::Tensor(own), _)) => Found::held(own),
             Some(&Held::Argument(index)) => match self.argument(index) {
-                DatumRef::Borrowed(view) => tensor(view.dtype(), view.shape()),
-                DatumRef::Shared(Datum::Tensor(own)) => tensor(own.dtype(), own.shape()),
+                DatumRef::Borrowed(view) => Found::Tensor {
+                    dtype: view.dtype(),
+                    shape: view.shape(),
+                    is_held: false,
+                },
+                DatumRef::Shared(Datum::Tensor(own)) => Found::held(own),
                 _ => Found::Other,
             },
             Some(Held::Owned(..)) | None => Found::Other,
@@ -256,7 +281,7 @@ fn is_table(known: &Tensor) -> bool {
 
 pub fn byte_count(datum: &Datum) -> usize {
     match datum {
-        Datum::Tensor(tensor) => tensor.bytes().len(),
+        Datum::Tensor(tensor) => tensor.dtype().bytes_for(tensor.len()).unwrap_or(0),
         Datum::Sequence(items) => items.iter().map(byte_count).sum(),
         Datum::Optional(Some(inner)) => byte_count(inner),
         _ => 0,

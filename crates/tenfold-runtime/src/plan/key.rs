@@ -33,8 +33,12 @@ fn extend_key(key: &mut Vec<usize>, found: &Found<'_>) {
     match *found {
         Found::Weight(_) => key.push(0),
         Found::Other => key.push(1),
-        Found::Tensor { dtype, shape } => {
-            key.extend([2, dtype as usize, shape.len()]);
+        Found::Tensor {
+            dtype,
+            shape,
+            is_held,
+        } => {
+            key.extend([if is_held { 4 } else { 2 }, dtype as usize, shape.len()]);
             key.extend(shape);
         }
         Found::Table(tensor) => {

@@ -54,9 +54,14 @@ impl Tracer<'_> {
             Found::Weight(weight) => self.add(weight.clone(), Kind::Weight),
             Found::Other => self.placeholder(Kind::Other),
             Found::Table(table) => self.add(self.table_input(value, table), Kind::Tensor),
-            Found::Tensor { dtype, shape } => {
+            Found::Tensor {
+                dtype,
+                shape,
+                is_held,
+            } => {
                 let sizes = self.input_sizes(value, shape);
-                self.add(StaticValue::new(dtype, sizes), Kind::Tensor)
+                let typed = StaticValue::new(dtype, sizes);
+                self.add(StaticValue { is_held, ..typed }, Kind::Tensor)
             }
         };
         self.inputs.push((value, local.id));
