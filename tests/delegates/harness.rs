@@ -54,6 +54,7 @@ pub fn filled(seed: usize, dtype: DType, shape: &[usize]) -> Tensor {
                 .collect::<Vec<_>>(),
         ),
         DType::F16 => Tensor::new(shape, noise.map(tenfold_tensor::f16::from_f32).collect()),
+        DType::BF16 => Tensor::new(shape, noise.map(tenfold_tensor::bf16::from_f32).collect()),
         DType::I16 => Tensor::new(shape, noise.map(|x| (x * 30000.0) as i16).collect()),
         DType::I32 => Tensor::new(shape, noise.map(|x| (x * 3.0) as i32).collect()),
         _ => Tensor::new(shape, noise.map(|x| (x * 3.0) as i64).collect()),

@@ -153,11 +153,18 @@ fn decode(case: &Case, interpreter: &mut Interpreter, past: &Tensor, rows: usize
     let [x, q] = [[2, 3, rows, 16], [2, 6, 1, 16]].map(|shape| filled(seed, DType::F32, &shape));
     let inputs: Vec<Datum> = vec![past.clone().into(), x.into(), q.into()];
     let cx = RunContext::default();
-    let outputs = interpreter.run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx).unwrap();
+    let outputs = interpreter
+        .run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx)
+        .unwrap();
     let expected = Evaluator::new(&case.module).run(inputs, &cx).unwrap();
     assert_eq!(outputs[0], expected[0]);
-    let [got, wanted] = [&outputs, &expected].map(|all| all[1].as_tensor().unwrap().to_f64s().unwrap());
-    assert!(got.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() < 1e-6));
+    let [got, wanted] =
+        [&outputs, &expected].map(|all| all[1].as_tensor().unwrap().to_f64s().unwrap());
+    assert!(
+        got.iter()
+            .zip(wanted)
+            .all(|(got, wanted)| (got - wanted).abs() < 1e-6)
+    );
     outputs[0].as_tensor().unwrap().clone()
 }
 
@@ -185,28 +192,42 @@ fn a_cache_that_comes_back_grows_in_place() {
 fn two_continuations_of_one_cache_leave_each_other_alone() {
     let case = Case::without_inputs(DECODER);
     let mut interpreter = case.interpreter(Isa::best(), 1);
-    let start = decode(&case, &mut interpreter, &filled(0, DType::F32, &[2, 3, 5, 16]), 2);
+    let start = decode(
+        &case,
+        &mut interpreter,
+        &filled(0, DType::F32, &[2, 3, 5, 16]),
+        2,
+    );
     let [first, second] = [2, 3].map(|rows| decode(&case, &mut interpreter, &start, rows));
     assert_ne!(memory_of(&first), memory_of(&second));
     for cache in [start, first, second] {
         let (now, _) = cache.as_deferred().unwrap().strided().unwrap();
-        let row = |head: usize, row: usize| &cache.bytes()[(head * cache.shape()[2] + row) * 64..][..64];
-        let by_row = (0..cache.shape()[2]).flat_map(|at| (0..6).flat_map(move |head| row(head, at)));
+        let row =
+            |head: usize, row: usize| &cache.bytes()[(head * cache.shape()[2] + row) * 64..][..64];
+        let by_row =
+            (0..cache.shape()[2]).flat_map(|at| (0..6).flat_map(move |head| row(head, at)));
         assert!(now.iter().eq(by_row));
     }
 }
 
 #[test]
 fn a_reshaped_cache_is_read_in_its_new_shape() {
-    let case = Case::without_inputs("past: f32[b, h, n, 16]; x: f32[b, h, 1, 16]; y = concat past, x {axis: 2}; return y");
+    let case = Case::without_inputs(
+        "past: f32[b, h, n, 16]; x: f32[b, h, 1, 16]; y = concat past, x {axis: 2}; return y",
+    );
     let mut interpreter = case.interpreter(Isa::best(), 1);
     let cx = RunContext::default();
     let mut cache = filled(0, DType::F32, &[2, 3, 5, 16]);
     for shape in [[2, 3, 5, 16], [2, 6, 3, 16]] {
         let more = filled(1, DType::F32, &[shape[0], shape[1], 1, 16]);
         let inputs: Vec<Datum> = vec![cache.reshape(&shape).unwrap().into(), more.into()];
-        let outputs = interpreter.run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx).unwrap();
-        assert_eq!(outputs, Evaluator::new(&case.module).run(inputs, &cx).unwrap());
+        let outputs = interpreter
+            .run(&Vec::from_iter(inputs.iter().map(Into::into)), &cx)
+            .unwrap();
+        assert_eq!(
+            outputs,
+            Evaluator::new(&case.module).run(inputs, &cx).unwrap()
+        );
         cache = outputs[0].as_tensor().unwrap().clone();
     }
 }

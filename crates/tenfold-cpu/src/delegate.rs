@@ -18,12 +18,32 @@ use crate::weights::{Packer, copy_small_constants};
 pub struct CpuOptions {
     threads: usize,
     isa: Option<Isa>,
+    precision: Precision,
+}
+
+/// When a product with weights of 4 or 8 bits may round its other operand to 8 bits. That is about twice as fast, and
+/// moves its results by about half a percent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Never.
+    Full,
+    /// Where the model allows it, as ONNX Runtime's `accuracy_level` 4 does.
+    #[default]
+    AsStated,
+    /// Always.
+    Reduced,
 }
 
 impl CpuOptions {
     /// Runs on this many threads, the caller's included. 0, the default, is as many as the process may use.
     pub fn with_threads(self, threads: usize) -> Self {
         CpuOptions { threads, ..self }
+    }
+
+    /// Trades precision for speed to this extent.
+    pub fn with_precision(self, precision: Precision) -> Self {
+        CpuOptions { precision, ..self }
     }
 
     /// Uses this instruction set rather than the best that the processor has.
@@ -43,6 +63,7 @@ pub struct UnavailableIsa(Isa);
 /// Runs float and 8-bit arithmetic, and the movement of any plain type, with SIMD kernels on a pool of threads.
 pub struct CpuDelegate {
     packer: Packer,
+    precision: Precision,
 }
 
 impl CpuDelegate {
@@ -53,6 +74,7 @@ impl CpuDelegate {
             NonZero::new(options.threads).or_else(|| std::thread::available_parallelism().ok());
         let cpu = Cpu::new(isa, threads.map_or(1, NonZero::get)).ok_or(UnavailableIsa(isa))?;
         Ok(CpuDelegate {
+            precision: options.precision,
             packer: Packer {
                 cpu,
                 cache: Default::default(),
@@ -90,7 +112,7 @@ impl Delegate for CpuDelegate {
         cx: &RunContext,
     ) -> Result<Box<dyn Plan>, EvalError> {
         self.packer.cache.forget_unused();
-        let mut lowered = lower::lower(partition, &self.packer, cx)?;
+        let mut lowered = lower::lower(partition, &self.packer, self.precision, cx)?;
         copy_small_constants(&mut lowered.constants)?;
         Ok(Box::new(CpuPlan::first(
             Blueprint::new(lowered, self.packer.clone()),

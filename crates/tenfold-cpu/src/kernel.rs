@@ -8,7 +8,7 @@ use tenfold_ir::RunContext;
 use tenfold_kernels::{
     Attention, AxisSplit, BatchedProduct, Blend, Cpu, Depthwise, Elementwise, GridSampling,
     IntegerProduct, LineWinograd, NarrowProduct, Normalization, Pooling, Product, Ranking,
-    Reduction, Selection, Softmax, StridedCopy, TypedFunction, TypedMap, Winograd,
+    Reduction, RoundedProduct, Selection, Softmax, StridedCopy, TypedFunction, TypedMap, Winograd,
 };
 use tenfold_lower::{Direction, Place, Result};
 use tenfold_runtime::EvalError;
@@ -30,6 +30,7 @@ pub enum Kernel {
     TypedProduct(BatchedProduct, ProductFunction),
     Lines(AxisSplit, LineFunction),
     Product(Product),
+    Rounded(RoundedProduct),
     Depthwise(Depthwise),
     Winograd(Winograd),
     LineWinograd(LineWinograd),
@@ -190,6 +191,9 @@ impl Kernel {
             Kernel::Indexed(kernel) => kernel.run(cpu, inputs, output)?,
             Kernel::Elementwise(elementwise) => elementwise.run(cpu, inputs, output),
             Kernel::Product(product) => {
+                product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
+            }
+            Kernel::Rounded(product) => {
                 product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
             }
             Kernel::Winograd(winograd) => {

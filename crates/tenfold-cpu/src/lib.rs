@@ -37,5 +37,5 @@ mod shared_rows;
 mod typed_functions;
 mod weights;
 
-pub use delegate::{CpuDelegate, CpuOptions, UnavailableIsa};
+pub use delegate::{CpuDelegate, CpuOptions, Precision, UnavailableIsa};
 pub use tenfold_kernels::Isa;

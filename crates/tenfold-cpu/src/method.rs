@@ -100,6 +100,8 @@ pub struct Sums {
 
 pub enum SumWeights {
     Packed(Arc<PackedMatrix>),
+    /// Codes, for which the input is rounded. It is row-major.
+    Rounded(Arc<PackedMatrix>),
     /// The best way to convolve depends on the image's size, so these are packed when that is known.
     Filters {
         filters: Tensor,

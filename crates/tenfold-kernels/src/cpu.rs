@@ -283,6 +283,10 @@ impl<T> Shared<T> {
         Shared(elements.as_mut_ptr())
     }
 
+    pub fn cast<U>(self) -> Shared<U> {
+        Shared(self.0.cast())
+    }
+
     #[inline(always)]
     pub fn at(&self, offset: usize) -> *mut T {
         self.0.wrapping_add(offset)

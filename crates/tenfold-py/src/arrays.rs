@@ -7,9 +7,10 @@ use std::ptr;
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, npy_intp};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use tenfold::tensor::{TensorError, TensorView};
+use tenfold::tensor::{Deferred, TensorError, TensorView};
 use tenfold::{DType, Tensor};
 
 /// Stands for the kind of a type that is not NumPy's own, but comes from the package `ml_dtypes`.
@@ -110,9 +111,57 @@ impl<'py> PlainArray<'py> {
 #[pyclass(frozen, module = "tenfold._native")]
 struct Elements(Tensor);
 
-/// A writable array. The elements are copied only if something else sees them, such as the model.
+/// The tensor behind a run's output that has come back as it was, if it could be a decoder's cache.
+pub fn returned_cache(value: &Bound<'_, PyAny>) -> Option<Tensor> {
+    const RANK: usize = 4;
+    let array = value
+        .cast::<PyUntypedArray>()
+        .ok()
+        .filter(|array| array.ndim() == RANK)?;
+    let base = value.getattr(intern!(value.py(), "base")).ok()?;
+    let Elements(tensor) = base.cast::<Elements>().ok()?.get();
+    // SAFETY: it is a live array.
+    let start = unsafe { (*npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data };
+    let Placement { bytes, strides } = Placement::of(tensor);
+    let is_unchanged = start.cast_const().cast() == bytes.as_ptr()
+        && array.shape() == tensor.shape()
+        && strides.map_or(array.is_c_contiguous(), |strides| {
+            array.strides() == strides
+        })
+        && array
+            .dtype()
+            .is_equiv_to(&descriptor(value.py(), tensor.dtype()).ok()?);
+    is_unchanged.then(|| tensor.clone())
+}
+
+/// Where a tensor's elements lie.
+struct Placement<'a> {
+    bytes: &'a [u8],
+    /// In bytes, for a cache that has grown in place. Any other tensor is row-major.
+    strides: Option<Vec<npy_intp>>,
+}
+
+impl<'a> Placement<'a> {
+    fn of(tensor: &'a Tensor) -> Self {
+        let in_bytes = |&stride: &usize| (stride * tensor.dtype().bits() / 8) as npy_intp;
+        match tensor.as_deferred().and_then(Deferred::strided) {
+            Some((bytes, strides)) => Placement {
+                bytes,
+                strides: Some(strides.iter().map(in_bytes).collect()),
+            },
+            None => Placement {
+                bytes: tensor.bytes(),
+                strides: None,
+            },
+        }
+    }
+}
+
+/// A writable array, whose elements are copied only if something else sees them, such as the model. A cache that has
+/// grown in place is read-only instead, since it shares its memory with those of other steps.
 pub fn to_array(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
-    let tensor = if tensor.is_shared() {
+    let is_cache = Placement::of(&tensor).strides.is_some();
+    let tensor = if tensor.is_shared() && !is_cache {
         tensor.view().to_tensor()
     } else {
         tensor
@@ -120,9 +169,11 @@ pub fn to_array(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
     let descriptor = descriptor(py, tensor.dtype())?;
     let owner = Bound::new(py, Elements(tensor))?;
     let shape = owner.get().0.shape();
-    let elements = owner.get().0.bytes().as_ptr();
-    // SAFETY: the sizes of a shape fit `npy_intp`, and NumPy only reads them. The elements are the array's alone, and
-    // live as long as it does, since it gets their owner for its base. Both calls take over the reference they are given.
+    let Placement { bytes, mut strides } = Placement::of(&owner.get().0);
+    let elements = bytes.as_ptr();
+    // SAFETY: the sizes of a shape fit `npy_intp`, and NumPy only reads them. Elements that can be written are the
+    // array's alone. All live as long as it does, since it gets their owner for its base.
+    // Both calls take over the reference they are given.
     unsafe {
         let array = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
@@ -130,9 +181,9 @@ pub fn to_array(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
             descriptor.into_dtype_ptr(),
             shape.len() as _,
             shape.as_ptr().cast::<npy_intp>().cast_mut(),
-            ptr::null_mut(),
+            strides.as_mut().map_or(ptr::null_mut(), Vec::as_mut_ptr),
             elements.cast_mut().cast(),
-            NPY_ARRAY_WRITEABLE,
+            if is_cache { 0 } else { NPY_ARRAY_WRITEABLE },
             ptr::null_mut(),
         );
         let array = Bound::from_owned_ptr_or_err(py, array)?;

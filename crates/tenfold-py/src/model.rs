@@ -8,6 +8,7 @@ use pyo3::types::PyDict;
 use tenfold::ir::Type;
 use tenfold::onnx::Header;
 
+use crate::arrays::returned_cache;
 use crate::errors;
 use crate::files::Files;
 use crate::limits::{Limits, detach_within};
@@ -30,7 +31,11 @@ impl Model {
             let name: PyBackedStr = name.extract()?;
             let port = self.0.inputs().iter().find(|port| port.name == *name);
             let ty = port.map_or(&Type::Unknown, |port| &port.ty);
-            let input = Input::new(&name, &value, ty)?;
+            // Nothing that such a run holds outlives it, so the array may change afterward.
+            let input = match returned_cache(&value).filter(|_| ty.as_tensor().is_some()) {
+                Some(cache) => Input::Owned(cache.into()),
+                None => Input::new(&name, &value, ty)?,
+            };
             inputs.push((name, input));
         }
         Ok(inputs)

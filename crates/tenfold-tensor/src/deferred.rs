@@ -14,7 +14,7 @@ pub trait Deferred: Any + Send + Sync {
     fn strided(&self) -> Option<(&[u8], Shape)>;
 }
 
-pub(crate) struct DeferredElements {
+pub struct DeferredElements {
     pub source: Box<dyn Deferred>,
     /// Those of the tensor that it was made for. A reshaped one shares it, but cannot use the delegate's form.
     pub dtype: DType,

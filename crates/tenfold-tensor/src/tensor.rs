@@ -243,7 +243,7 @@ impl Tensor {
     pub fn shared_bytes(&self) -> FileBytes {
         match &*self.storage {
             Storage::Bytes { bytes, .. } => bytes.clone(),
-            Storage::Growing(growing) => growing.bytes().to_vec().into(),
+            Storage::Growing(_) | Storage::Deferred(_) => self.bytes().to_vec().into(),
             Storage::Strings(_) => FileBytes::default(),
         }
     }

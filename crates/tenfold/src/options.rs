@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tenfold_cpu::{CpuDelegate, CpuOptions, Isa};
+use tenfold_cpu::{CpuDelegate, CpuOptions, Isa, Precision};
 use tenfold_ir::{Module, PassContext, RunContext};
 use tenfold_opt::{ApplyInterface, Interface, Purpose};
 use tenfold_runtime::{CustomKernels, Delegate, Program};
@@ -45,12 +45,15 @@ pub struct Options {
 struct CpuSettings {
     threads: usize,
     isa: Option<String>,
+    precision: Precision,
 }
 
 impl CpuSettings {
     /// The delegate that is offered what the caller's own leave.
     fn delegate(&self) -> Result<Arc<dyn Delegate>, Error> {
-        let mut options = CpuOptions::default().with_threads(self.threads);
+        let mut options = CpuOptions::default()
+            .with_threads(self.threads)
+            .with_precision(self.precision);
         if let Some(name) = &self.isa {
             let Some(&isa) = Isa::ALL.iter().find(|isa| isa.name() == name) else {
                 return Err(Error::InvalidOption(format!(
@@ -87,6 +90,23 @@ impl Options {
     /// so is any with [`reference_only`](Self::reference_only).
     pub fn isa(mut self, name: &str) -> Self {
         self.cpu.isa = Some(name.into());
+        self
+    }
+
+    /// Whether the CPU may multiply by weights of 4 or 8 bits in 8-bit integers, also where the model does not say so.
+    /// That is about twice as fast, and moves each product's results by about half a percent.
+    pub fn allow_precision_loss(mut self, is_allowed: bool) -> Self {
+        self.cpu.precision = if is_allowed {
+            Precision::Reduced
+        } else {
+            Precision::AsStated
+        };
+        self
+    }
+
+    /// For a comparison, in which the least difference before such a rounding would become a large one.
+    pub(crate) fn with_full_precision(mut self) -> Self {
+        self.cpu.precision = Precision::Full;
         self
     }
 

@@ -116,8 +116,12 @@ impl Verification {
         let given = &self.options.limits;
         let timeout = given.timeout().unwrap_or(DEFAULT_TIMEOUT);
         let limits = || given.renewed().with_timeout(timeout);
-        let program =
-            |module: &Module, may_rewrite| self.options.program(module.clone(), may_rewrite);
+        let program = |module: &Module, may_rewrite| {
+            self.options
+                .clone()
+                .with_full_precision()
+                .program(module.clone(), may_rewrite)
+        };
         let engine = RuntimeEngine {
             program: &program,
             limits: &limits,

@@ -37,7 +37,7 @@ pub struct EngineFlags {
     /// Go on with the CPU if the GPU is missing, lost or out of memory
     #[arg(long)]
     fall_back: bool,
-    /// Let the GPU hold a float32 model's weights in float16; it still computes in float32
+    /// Let the CPU multiply by 4-bit and 8-bit weights in int8, and the GPU hold float32 weights in float16
     #[arg(long)]
     allow_precision_loss: bool,
     /// Stop a run, or the passes, after this time
@@ -50,7 +50,10 @@ pub struct EngineFlags {
 
 impl EngineFlags {
     pub fn options(&self) -> Result<Options> {
-        let mut options = self.limits_only().fall_back(self.fall_back);
+        let mut options = self
+            .limits_only()
+            .fall_back(self.fall_back)
+            .allow_precision_loss(self.allow_precision_loss);
         if self.delegate == Some(DelegateName::Gpu) {
             options = options.delegate(Arc::new(self.gpu()));
         } else if self.device.is_some() {
@@ -100,11 +103,11 @@ impl EngineFlags {
     fn warn_of_cpu_flags(&self, reason: &str) {
         warn_if_given("--threads", self.threads.is_some(), reason);
         warn_if_given("--isa", self.isa.is_some(), reason);
+        warn_if_given("--allow-precision-loss", self.allow_precision_loss, reason);
     }
 
     fn warn_of_gpu_flags(&self, reason: &str) {
         warn_if_given("--fall-back", self.fall_back, reason);
-        warn_if_given("--allow-precision-loss", self.allow_precision_loss, reason);
     }
 
     fn gpu(&self) -> GpuDelegate {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenfold_kernels::{
     Axis, Cpu, Depthwise, Epilogue, IntegerProduct, LineWinograd, MatrixLayout, NarrowProduct,
-    NarrowWeights, Product, Winograd, WinogradTile, WinogradWeights,
+    NarrowWeights, Product, RoundedProduct, Winograd, WinogradTile, WinogradWeights,
 };
 use tenfold_lower::{Link, Result};
 use tenfold_tensor::{DType, Tensor};
@@ -35,6 +35,10 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
     let kernel = match &sums.weights {
         SumWeights::Packed(packed) => {
             Kernel::Product(Product::new(&axes, packed.clone(), epilogue))
+        }
+        SumWeights::Rounded(packed) => {
+            let rows = output.len() / sums.columns;
+            Kernel::Rounded(RoundedProduct::new(rows, packed.clone(), epilogue))
         }
         SumWeights::Filters {
             filters,

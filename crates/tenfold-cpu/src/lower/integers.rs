@@ -158,6 +158,7 @@ fn lower(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<Vi
         scales: optional_weight(builder, rescaling.factor)?,
         zero_points: optional_weight(builder, node.optional(WEIGHT_ZERO_POINT))?,
         levels: None,
+        allows_rounding: false,
         axis: usize::from(!is_convolution),
         block: 0,
     };

@@ -34,6 +34,7 @@ use tenfold_lower::operators::{elementwise, movement, scan};
 use tenfold_lower::{Lowered, Node, Result};
 use tenfold_runtime::Partition;
 
+use crate::Precision;
 use crate::method::Method;
 use crate::weights::Packer;
 use target::{CpuTarget, Role};
@@ -100,11 +101,13 @@ pub fn takes(node: Node<'_>) -> bool {
 pub fn lower(
     partition: &Partition<'_>,
     packer: &Packer,
+    precision: Precision,
     cx: &RunContext,
 ) -> Result<Lowered<Method>> {
     let is_signed = IntegerProduct::takes_signed_input(&packer.cpu);
     let target = CpuTarget {
         packer: packer.clone(),
+        precision,
         storage: quantized::Storage::of(partition, is_signed),
         role,
     };

@@ -1,6 +1,7 @@
 //! Matrix products and attention.
 
 use tenfold_ir::Op;
+use tenfold_kernels::RoundedProduct;
 use tenfold_lower::operators::matrices::{as_matrix, scale_and_add};
 use tenfold_lower::{Expression, Node, Operand, Result, Task, Value, View, row_major};
 use tenfold_runtime::{Size, Sizes};
@@ -10,6 +11,7 @@ use super::integers::on_bytes;
 use super::stored::Weights;
 use super::sums::Input;
 use super::target::{Builder, Role, Tail};
+use crate::Precision;
 use crate::method::{Method, SumWeights};
 
 /// With its heads inside its queries, the reshape that usually follows an attention copies nothing.
@@ -73,11 +75,20 @@ fn with_weights(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Re
         return Ok(epilogue.emit_after(builder, task, &order));
     }
     if let Some(stack) = weights.coded_stack(&builder.target.packer)? {
-        let task = rows.into_floats(builder).task(
-            "matmul",
-            weights.matrix().layout,
-            SumWeights::Packed(stack[0].clone()),
-        );
+        let packed = stack[0].clone();
+        let layout = weights.matrix().layout;
+        let mut rows = rows.into_floats(builder);
+        let is_allowed = match builder.target.precision {
+            Precision::Full => false,
+            Precision::AsStated => weights.scaling.is_some_and(|own| own.allows_rounding),
+            Precision::Reduced => true,
+        };
+        let task = if is_allowed && RoundedProduct::takes(&packed) {
+            rows.view = builder.row_major(&rows.view);
+            rows.task("rounded_matmul", layout, SumWeights::Rounded(packed))
+        } else {
+            rows.task("matmul", layout, SumWeights::Packed(packed))
+        };
         return Ok(epilogue.emit_after(builder, task, &order));
     }
     let floats = Weights::plain(constant.tensor(builder.cx)?).seen_as(oriented);

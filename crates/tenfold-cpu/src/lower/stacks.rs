@@ -121,6 +121,8 @@ impl Weights<'_> {
                     zero_point: zero_points.get(index).copied().unwrap_or(0.0),
                 }
             };
+            let first = zero_points.first().copied().unwrap_or(0.0);
+            let is_common = zero_points.iter().all(|&zero| zero == first);
             let matrix = |start| CodeMatrix {
                 bytes: self.stored.bytes(),
                 code,
@@ -128,6 +130,7 @@ impl Weights<'_> {
                 start,
                 layout,
                 block,
+                common_zero_point: is_common.then_some(first),
                 scale_at: &scale_at,
             };
             self.starts()

@@ -21,6 +21,8 @@ pub struct Scaling<'a> {
     /// The stored tensor's axis along which they differ.
     pub axis: usize,
     pub block: usize,
+    /// Whether the model lets a product round its other operand.
+    pub allows_rounding: bool,
 }
 
 #[derive(Clone)]
@@ -80,6 +82,7 @@ impl<'a> Weights<'a> {
             &Op::Dequantize {
                 axis,
                 block_size: block,
+                allows_rounding,
                 ..
             } => {
                 let stored = first.tensor(cx)?;
@@ -90,6 +93,7 @@ impl<'a> Weights<'a> {
                     levels: None,
                     axis,
                     block,
+                    allows_rounding,
                 };
                 Weights {
                     scaling: Some(scaling),
@@ -104,6 +108,7 @@ impl<'a> Weights<'a> {
                     levels: parameter(1)?,
                     axis: stored.rank() - 1,
                     block,
+                    allows_rounding: false,
                 };
                 Weights {
                     scaling: Some(scaling),

@@ -7,6 +7,7 @@ use tenfold_tensor::DType;
 use super::integers;
 use super::quantized::Storage;
 use super::split::Split;
+use crate::Precision;
 use crate::functions::kernel_function;
 use crate::method::Method;
 use crate::weights::Packer;
@@ -21,6 +22,7 @@ const ANCHOR_ARRAYS: usize = 4;
 
 pub struct CpuTarget {
     pub packer: Packer,
+    pub precision: Precision,
     pub storage: Storage,
     pub role: fn(Node<'_>) -> Option<Role>,
 }

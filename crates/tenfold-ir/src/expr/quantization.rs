@@ -18,6 +18,7 @@ impl<'b> Expr<'b> {
             to: DType::F32,
             axis: quantization.axis as i64,
             block_size: 0,
+            allows_rounding: false,
         };
         self.apply(op, &self.scales_and_zero_points(quantization, self.dtype()))
     }

@@ -142,6 +142,7 @@ pub fn apply(site: &Site<'_>) -> Result<Vec<Type>> {
             to,
             axis,
             block_size,
+            ..
         } => quantization::dequantize(site, *to, *axis, *block_size),
         Op::DequantizeLevels { block_size } => quantization::dequantize_levels(site, *block_size),
         Op::DynamicQuantize => return quantization::dynamic_quantize(site),

@@ -449,11 +449,13 @@ operators! {
         block_size: usize = 0,
     };
 
-    /// `(x - zero_point) * scale`, as `to`.
+    /// `(x - zero_point) * scale`, as `to`. If it `allows_rounding`, a product with these weights may round its other
+    /// operand to 8 bits, with a scale for each few elements.
     Dequantize "dequantize" ("x", "scale", "zero_point?") -> ("y") [Quantization] {
         to: DType = DType::F32,
         axis: i64 = 1,
         block_size: usize = 0,
+        allows_rounding: bool = false,
     };
 
     /// `levels[x] * scale`, for `u4` codes and 16 `f32` levels. `block_size` indices of the last axis share a scale.

@@ -35,6 +35,18 @@ pub trait Dot {
     fn inputs(bytes: u32, step: usize) -> Self::Inputs;
     fn add_products(sums: Self::Sums, inputs: Self::Inputs, weights: Self::Weights) -> Self::Sums;
 
+    /// Adds the products of the four codes in each lane, which are below 16, and four signed bytes. Eight such calls fit
+    /// the partial sums. Only a [paired](Self::Paired) product has it.
+    fn add_codes(_partial: Self::Sums, _codes: Self::Floats, _bytes: u32) -> Self::Sums {
+        unreachable!("this product takes no codes")
+    }
+
+    /// Those partial sums as one `i32` in each lane.
+    #[inline(always)]
+    fn widen_codes(partial: Self::Sums) -> Self::Sums {
+        partial
+    }
+
     /// Adds to [short sums](super::short_sums), two in each lane. Only a product that saturates has any.
     fn add_pairs(_short: Self::Sums, _inputs: Self::Inputs, _weights: Self::Weights) -> Self::Sums {
         unreachable!("this product has no short sums")
@@ -84,6 +96,13 @@ impl Dot for Plain {
         };
         std::array::from_fn(|lane| sums[lane].wrapping_add(products(lane)))
     }
+
+    #[inline(always)]
+    fn add_codes(partial: [i32; 4], codes: Portable, bytes: u32) -> [i32; 4] {
+        let codes: [[u8; 4]; 4] = bits(codes);
+        let signed = [bytes.to_ne_bytes().map(u8::cast_signed); 4];
+        std::array::from_fn(|lane| Self::add_products(partial, codes[lane], signed)[lane])
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -131,6 +150,9 @@ pub mod x86 {
                     fn inputs(bytes: u32, _step: usize) -> $integers { $splat(bytes.cast_signed()) }
                     fn add_products(sums: $integers, inputs: $integers, weights: $integers) -> $integers {
                         $product(sums, inputs, weights)
+                    }
+                    fn add_codes(partial: $integers, codes: $floats, bytes: u32) -> $integers {
+                        $product(partial, bits(codes), $splat(bytes.cast_signed()))
                     }
                 }
             }
@@ -196,6 +218,10 @@ pub mod x86 {
                     fn add_pairs(short: $integers, inputs: $integers, weights: $integers) -> $integers {
                         $add_words(short, $bytes(inputs, weights))
                     }
+                    fn add_codes(partial: $integers, codes: $floats, bytes: u32) -> $integers {
+                        $add_words(partial, $bytes(bits(codes), $splat(bytes.cast_signed())))
+                    }
+                    fn widen_codes(partial: $integers) -> $integers { $words(partial, $splat(0x0001_0001)) }
                     fn add_short(sums: $integers, short: $integers) -> $integers {
                         $add(sums, $words(short, $splat(0x0001_0001)))
                     }
@@ -264,6 +290,7 @@ pub mod arm {
         intrinsics! {
             fn inputs(bytes: u32, _step: usize) -> uint32x4_t { vdupq_n_u32(bytes) }
             fn add_products(sums: int32x4_t, inputs: uint32x4_t, weights: uint32x4_t) -> int32x4_t { sdot(sums, inputs, weights) }
+            fn add_codes(partial: int32x4_t, codes: Neon, bytes: u32) -> int32x4_t { sdot(partial, vdupq_n_u32(bytes), bits(codes)) }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Products and convolutions of 8-bit integers, summed exactly in 32 bits.
 
 mod dot;
+mod rounded;
 mod short_sums;
 mod spills;
 mod table;
@@ -11,6 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use dot::{Dot, dispatch_dot};
+pub use rounded::RoundedProduct;
 pub use table::ByteTable;
 use tile::{Block, HEIGHT, WIDTH};
 pub use weights::{IntegerWeights, QuantizedMatrix};

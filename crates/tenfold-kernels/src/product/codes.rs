@@ -1,6 +1,6 @@
 //! Packs weights that are small codes with a scale for each block, and keeps them that small.
 
-use super::compact::Format;
+use super::compact::{Blocks, Format};
 use super::{MAX_DEPTH, MatrixLayout, PackedMatrix};
 use crate::Cpu;
 
@@ -70,6 +70,8 @@ pub struct CodeMatrix<'a> {
     pub layout: MatrixLayout,
     /// What [`Code::block`] gave.
     pub block: usize,
+    /// The zero point, if it is known that all blocks have the same. It then takes no room.
+    pub common_zero_point: Option<f32>,
     /// The scale of the block whose first code is at this position.
     pub scale_at: &'a (dyn Fn(usize) -> BlockScale + Sync),
 }
@@ -93,18 +95,27 @@ impl CodeMatrix<'_> {
         (0..self.code.per_word()).map(placed).sum()
     }
 
+    /// A signed integer with its highest bit flipped is an unsigned one that is greater by this much.
+    fn bias(&self) -> u32 {
+        u32::from(self.is_signed) << (self.code.bits() - 1)
+    }
+
     /// What a panel holds for the block of a column that starts at this position.
     fn packed_block(&self, position: usize) -> impl Iterator<Item = f32> {
-        // A signed integer with its highest bit flipped is an unsigned one that is greater by this much.
-        let bias = u32::from(self.is_signed) << (self.code.bits() - 1);
+        let bias = self.bias();
         let lowest_bits = u32::MAX / ((1 << self.code.bits()) - 1);
         let BlockScale { scale, zero_point } = (self.scale_at)(position);
         let rows = (0..self.block).step_by(self.code.per_word());
         let words = rows.map(move |row| {
             self.word(position + row * self.layout.strides[0]) ^ (bias * lowest_bits)
         });
-        [scale, zero_point + bias as f32]
+        let own_zero_point = self
+            .common_zero_point
+            .is_none()
+            .then_some(zero_point + bias as f32);
+        [scale]
             .into_iter()
+            .chain(own_zero_point)
             .chain(words.map(f32::from_bits))
     }
 
@@ -121,7 +132,11 @@ impl CodeMatrix<'_> {
         assert!(
             depth.is_multiple_of(self.block) && self.block.is_multiple_of(self.code.per_word())
         );
-        let format = Format::Codes(self.code, self.block);
+        let format = Format::Codes(Blocks {
+            code: self.code,
+            rows: self.block,
+            zero_point: self.common_zero_point.map(|zero| zero + self.bias() as f32),
+        });
         PackedMatrix::by_panel(cpu, self.layout, format, |columns, panel| {
             let row_len = panel.len() / format.words(depth);
             let blocks = panel.chunks_exact_mut(format.words(self.block) * row_len);

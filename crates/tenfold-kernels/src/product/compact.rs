@@ -1,14 +1,14 @@
 //! Panels that take fewer than 32 bits a weight, and are widened exactly as they are read. A product of few rows is
 //! bound by memory, so it is faster by as much as they are smaller.
 
-use super::{Block, Code, Left};
-use crate::simd::{Vector, inlined, prefetch};
+use super::{Block, Code, Left, Passes, Stream};
+use crate::simd::{Vector, inlined};
 
 /// The most rows that are multiplied straight from a compact panel. For more, widening it first costs less.
-pub const FEW_ROWS: usize = 3;
-
-/// How far ahead of the reads memory is asked for.
-const FETCH_BYTES: usize = 4096;
+/// A row's sums are the same to the bit however many of those there are, so decoders' steps can share a batch.
+pub const FEW_ROWS: usize = 8;
+/// So many of those rows take one vector of a panel at a time.
+const ROWS_AT_ONCE: usize = 4;
 
 /// How a panel stores its rows, in 32-bit words.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,8 +16,37 @@ pub enum Format {
     Floats,
     /// Floats whose lower halves are all zero. A word holds the upper halves of two rows.
     UpperHalves,
-    /// For each block of this many rows: the scales, the zero points, then words full of the rows' codes.
-    Codes(Code, usize),
+    Codes(Blocks),
+}
+
+/// A panel holds, block after block: the scales, perhaps the zero points, and then words full of the rows' codes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Blocks {
+    pub code: Code,
+    pub rows: usize,
+    /// That of all blocks, which then have none of their own.
+    pub zero_point: Option<f32>,
+}
+
+impl Blocks {
+    /// The scales and the zero points of the block that a stream has come to.
+    ///
+    /// # Safety
+    /// The stream must be at the start of such a block, and have so many vectors.
+    #[inline(always)]
+    pub unsafe fn head<V: Vector, const VECTORS: usize>(
+        self,
+        stream: &mut Stream,
+    ) -> [[V; VECTORS]; 2] {
+        // SAFETY: the caller vouches for the stream.
+        unsafe {
+            let scales = stream.next();
+            match self.zero_point {
+                Some(zero_point) => [scales, [V::splat(zero_point); VECTORS]],
+                None => [scales, stream.next()],
+            }
+        }
+    }
 }
 
 impl Format {
@@ -26,7 +55,7 @@ impl Format {
         match self {
             Format::Floats => 1,
             Format::UpperHalves => 2,
-            Format::Codes(_, block) => block,
+            Format::Codes(blocks) => blocks.rows,
         }
     }
 
@@ -36,7 +65,10 @@ impl Format {
         match self {
             Format::Floats => rows,
             Format::UpperHalves => rows / 2,
-            Format::Codes(code, block) => rows / block * 2 + rows / code.per_word(),
+            Format::Codes(blocks) => {
+                let head = 1 + usize::from(blocks.zero_point.is_none());
+                rows / blocks.rows * head + rows / blocks.code.per_word()
+            }
         }
     }
 
@@ -44,28 +76,22 @@ impl Format {
     /// rows are not scaled yet: `scale` gets their scales before each block.
     ///
     /// # Safety
-    /// The panel must be in this format, which is not `Floats`, and have `depth` rows of `VECTORS` vectors. `depth` is
+    /// The stream's panel must be in this format, which is not `Floats`, and have `depth` rows of `VECTORS` vectors. `depth` is
     /// a multiple of the unit.
     #[inline(always)]
     unsafe fn decode<V: Vector, const VECTORS: usize, S>(
         self,
-        (mut panel, depth): (*const f32, usize),
+        mut stream: Stream,
+        depth: usize,
         state: &mut S,
         scale: impl Fn(&mut S, [V; VECTORS]),
         visit: impl Fn(&mut S, usize, usize, [V; 2]),
     ) {
-        let mut next = inlined!(|| {
-            let mut words = [V::zero(); VECTORS];
-            for word in &mut words {
-                prefetch(panel.cast::<u8>().wrapping_add(FETCH_BYTES));
-                // SAFETY: the caller gives a panel of `depth` rows in this format.
-                (*word, panel) = unsafe { (V::load(panel), panel.add(V::LANES)) };
-            }
-            words
-        });
-        let Format::Codes(code, block) = self else {
+        let Format::Codes(blocks) = self else {
             for row in (0..depth).step_by(2) {
-                for (vector, word) in next().into_iter().enumerate() {
+                // SAFETY: the caller gives a panel of `depth` rows in this format.
+                let words = unsafe { stream.next::<V, VECTORS>() };
+                for (vector, word) in words.into_iter().enumerate() {
                     visit(
                         state,
                         row,
@@ -82,11 +108,13 @@ impl Format {
         // Written out, so that the shifts are constants and the sums stay in registers.
         macro_rules! blocks {
             ($($even:literal)*, $weight:expr) => {
-                for first in (0..depth).step_by(block) {
-                    scale(state, next());
-                    let zero_points = next();
-                    for row in (first..first + block).step_by(2 * [$($even),*].len()) {
-                        let words = next();
+                for first in (0..depth).step_by(blocks.rows) {
+                    // SAFETY: the caller gives a panel of `depth` rows in this format.
+                    let [scales, zero_points] = unsafe { blocks.head::<V, VECTORS>(&mut stream) };
+                    scale(state, scales);
+                    for row in (first..first + blocks.rows).step_by(2 * [$($even),*].len()) {
+                        // SAFETY: as above.
+                        let words = unsafe { stream.next::<V, VECTORS>() };
                         $(for vector in 0..VECTORS {
                             let weight = inlined!(|index| $weight(words[vector], index, zero_points[vector]));
                             visit(state, row + $even, vector, [weight($even), weight($even + 1)]);
@@ -95,7 +123,7 @@ impl Format {
                 }
             };
         }
-        match code {
+        match blocks.code {
             Code::Bits2 => {
                 blocks!(0 2 4 6 8 10 12 14, inlined!(|word: V, at, zero| word.field(2, at) - zero))
             }
@@ -107,7 +135,7 @@ impl Format {
         }
     }
 
-    /// Multiplies a block whose panel is in this format. With `is_direct`, it is read once for each row. Otherwise
+    /// Multiplies a block whose panel is in this format. With `is_direct`, it is read once for each few rows. Otherwise
     /// it is widened into `spare` first.
     ///
     /// # Safety
@@ -120,12 +148,12 @@ impl Format {
         mut finished: impl FnMut(std::ops::Range<usize>),
     ) {
         macro_rules! by_width {
-            ($function:ident($($argument:expr),*)) => {
+            ($function:ident($($argument:expr),*) $(, $rows:literal)?) => {
                 match block.columns.div_ceil(V::LANES) {
-                    1 => self.$function::<V, 1>($($argument),*),
-                    3 if const { V::TILE_VECTORS > 2 } => self.$function::<V, 3>($($argument),*),
-                    4 if const { V::TILE_VECTORS > 2 } => self.$function::<V, 4>($($argument),*),
-                    _ => self.$function::<V, 2>($($argument),*),
+                    1 => self.$function::<V, 1 $(, $rows)?>($($argument),*),
+                    3 if const { V::TILE_VECTORS > 2 } => self.$function::<V, 3 $(, $rows)?>($($argument),*),
+                    4 if const { V::TILE_VECTORS > 2 } => self.$function::<V, 4 $(, $rows)?>($($argument),*),
+                    _ => self.$function::<V, 2 $(, $rows)?>($($argument),*),
                 }
             };
         }
@@ -133,10 +161,25 @@ impl Format {
         unsafe {
             match block.left {
                 _ if self == Format::Floats => block.multiply::<V>(finished),
-                Left::Strided { start, stride } if is_direct => {
-                    (0..block.rows).for_each(|row| {
-                        by_width!(multiply_row(block, row, start.add(row * stride)))
-                    });
+                Left::Strided { .. } if is_direct && block.rows == 1 => {
+                    by_width!(
+                        multiply_rows(block, self.passes::<V>(block, 1).stream(0, 0), [0, 0]),
+                        1
+                    );
+                    finished(0..1);
+                }
+                Left::Strided { .. } if is_direct => {
+                    let vectors = block.columns.div_ceil(V::LANES);
+                    let passes =
+                        self.passes::<V>(block, block.rows.div_ceil(ROWS_AT_ONCE) * vectors);
+                    for pass in 0..passes.count {
+                        let corner = [pass / vectors * ROWS_AT_ONCE, pass % vectors * V::LANES];
+                        self.multiply_rows::<V, 1, ROWS_AT_ONCE>(
+                            block,
+                            passes.stream(pass, corner[1]),
+                            corner,
+                        );
+                    }
                     finished(0..block.rows);
                 }
                 _ => {
@@ -153,13 +196,28 @@ impl Format {
         }
     }
 
+    #[inline(always)]
+    fn passes<V: Vector>(self, block: &Block, count: usize) -> Passes {
+        Passes {
+            panel: block.panel,
+            row_len: block.columns.next_multiple_of(V::LANES),
+            rows: if count > 1 {
+                self.words(block.depth)
+            } else {
+                0
+            },
+            count,
+        }
+    }
+
     /// # Safety
     /// The block's panel must suit [`Format::decode`], and `floats` must be writable for all its rows.
     unsafe fn widen<V: Vector, const VECTORS: usize>(self, block: &Block, floats: *mut f32) {
         // SAFETY: the caller vouches for the panel, and for room for its rows.
         V::enable(inlined!(move || unsafe {
             self.decode::<V, VECTORS, _>(
-                (block.panel, block.depth),
+                self.passes::<V>(block, 1).stream(0, 0),
+                block.depth,
                 &mut [V::splat(1.0); VECTORS],
                 inlined!(|scales: &mut [V; VECTORS], next| *scales = next),
                 inlined!(|scales: &mut [V; VECTORS],
@@ -174,59 +232,66 @@ impl Format {
         }));
     }
 
+    /// Multiplies up to `ROWS` rows by `VECTORS` vectors, from a row and a column of the block on.
+    ///
     /// # Safety
-    /// As for [`Block::multiply`], with a panel that suits [`Format::decode`]. `left` is where this row of the block
-    /// starts.
-    unsafe fn multiply_row<V: Vector, const VECTORS: usize>(
+    /// As for [`Block::multiply`], with strided rows and a stream from that column that suits [`Format::decode`].
+    unsafe fn multiply_rows<V: Vector, const VECTORS: usize, const ROWS: usize>(
         self,
         block: &Block,
-        row: usize,
-        left: *const f32,
+        stream: Stream,
+        [first_row, first_column]: [usize; 2],
     ) {
-        // SAFETY: the caller vouches for the block and for this row of it.
+        let Left::Strided { start, stride } = block.left else {
+            unreachable!("the caller checked the rows")
+        };
+        let count = ROWS.min(block.rows - first_row);
+        // The last row stands in for those that are missing.
+        let lefts: [_; ROWS] = std::array::from_fn(|row| {
+            start.wrapping_add((first_row + row.min(count - 1)) * stride)
+        });
+        // SAFETY: the caller vouches for the block and for these rows of it.
         V::enable(inlined!(move || unsafe {
-            let mut sums = RowSums {
+            let empty = RowSums {
                 closed: [V::zero(); VECTORS],
                 open: [[V::zero(); 2]; VECTORS],
                 scales: [V::splat(1.0); VECTORS],
             };
+            let mut all = [empty; ROWS];
             self.decode::<V, VECTORS, _>(
-                (block.panel, block.depth),
-                &mut sums,
-                inlined!(|sums: &mut RowSums<V, VECTORS>, scales| sums.start_block(scales)),
-                inlined!(|sums: &mut RowSums<V, VECTORS>,
+                stream,
+                block.depth,
+                &mut all,
+                inlined!(|all: &mut [RowSums<V, VECTORS>; ROWS], scales| {
+                    for sums in all {
+                        sums.start_block(scales);
+                    }
+                }),
+                inlined!(|all: &mut [RowSums<V, VECTORS>; ROWS],
                           at: usize,
                           vector: usize,
                           [even, odd]: [V; 2]| {
-                    let open = sums.open[vector];
-                    sums.open[vector] = [
-                        V::splat(*left.add(at)).mul_add(even, open[0]),
-                        V::splat(*left.add(at + 1)).mul_add(odd, open[1]),
-                    ];
+                    for (sums, left) in all.iter_mut().zip(&lefts) {
+                        let open = sums.open[vector];
+                        sums.open[vector] = [
+                            V::splat(*left.add(at)).mul_add(even, open[0]),
+                            V::splat(*left.add(at + 1)).mul_add(odd, open[1]),
+                        ];
+                    }
                 }),
             );
-            sums.start_block(sums.scales);
-            for (vector, sum) in sums.closed.into_iter().enumerate() {
-                let (column, lanes) = (
-                    vector * V::LANES,
-                    V::LANES.min(block.columns - vector * V::LANES),
-                );
-                let output = block.output.add(row * block.output_stride + column);
-                let before = if block.accumulate {
-                    V::load_first(output, lanes)
-                } else {
-                    block.fused.bias(column, lanes)
-                };
-                block
-                    .fused
-                    .finish(sum + before, [row, column], lanes)
-                    .store_first(output, lanes);
+            for (index, sums) in all.iter_mut().enumerate() {
+                sums.start_block(sums.scales);
+                if index < count {
+                    sums.store(block, [first_row + index, first_column]);
+                }
             }
         }));
     }
 }
 
 /// The sums of one row. Those of the current block are scaled once, when it ends.
+#[derive(Clone, Copy)]
 struct RowSums<V, const VECTORS: usize> {
     closed: [V; VECTORS],
     open: [[V; 2]; VECTORS],
@@ -241,5 +306,27 @@ impl<V: Vector, const VECTORS: usize> RowSums<V, VECTORS> {
             self.closed[vector] = (even + odd).mul_add(self.scales[vector], self.closed[vector]);
         }
         self.scales = scales;
+    }
+
+    /// # Safety
+    /// The block must have this row, and so many vectors from the column on.
+    #[inline(always)]
+    unsafe fn store(&self, block: &Block, [row, first]: [usize; 2]) {
+        for (vector, &sum) in self.closed.iter().enumerate() {
+            let column = first + vector * V::LANES;
+            let lanes = V::LANES.min(block.columns - column);
+            // SAFETY: the caller vouches for the position.
+            unsafe {
+                let output = block.output.add(row * block.output_stride + column);
+                let before = match block.accumulate {
+                    true => V::load_first(output, lanes),
+                    false => block.fused.bias(column, lanes),
+                };
+                block
+                    .fused
+                    .finish(sum + before, [row, column], lanes)
+                    .store_first(output, lanes);
+            }
+        }
     }
 }

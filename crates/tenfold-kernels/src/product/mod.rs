@@ -10,11 +10,13 @@ mod packed;
 mod routed;
 mod rows;
 mod split;
+mod stream;
 mod tile;
 mod typed;
 
 pub use batched::BatchedProduct;
 pub use codes::{BlockScale, Code, CodeMatrix};
+pub(crate) use compact::{Blocks, Format};
 pub use narrow::{NarrowProduct, NarrowWeights};
 pub use pack::{MatrixLayout, PackedMatrix};
 pub(crate) use pack::{Panels, pack_panel};
@@ -22,6 +24,7 @@ pub use packed::Product;
 pub use routed::routed_product;
 pub(crate) use rows::{Rows, with_table};
 pub(crate) use split::Split;
+pub(crate) use stream::{Passes, Stream};
 pub(crate) use tile::{Block, Left};
 
 /// The most rows of the right operand that are multiplied at once. That part of a panel, and the next one on its way

@@ -86,10 +86,10 @@ pub struct MatrixLayout {
 /// The constant operand of a [`Product`](crate::Product).
 pub struct PackedMatrix {
     buffer: Buffer,
-    pub(super) isa: Isa,
-    pub(super) layout: MatrixLayout,
-    pub(super) panels: Panels,
-    pub(super) format: Format,
+    pub(crate) isa: Isa,
+    pub(crate) layout: MatrixLayout,
+    pub(crate) panels: Panels,
+    pub(crate) format: Format,
     is_finite: bool,
 }
 

@@ -100,6 +100,7 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             to,
             axis,
             block_size,
+            ..
         } => return layers::dequantize(site, to, axis, block_size),
 
         Op::Conv { ref window, groups } => return windows::conv(site, "Conv", window, groups),

@@ -328,6 +328,7 @@ fn apply(op: &Op, args: &Arguments<'_>) -> Result<Vec<Datum>> {
             to,
             axis,
             block_size,
+            ..
         } => with_float!(to, T => quantize::dequantize::<T>(args, axis, block_size)),
         Op::DequantizeLevels { block_size } => quantize::dequantize_levels(args, block_size),
         Op::DynamicQuantize => return several(quantize::dynamic_quantize(args)),

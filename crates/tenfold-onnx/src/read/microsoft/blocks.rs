@@ -58,6 +58,8 @@ fn middle(bits: i64) -> f64 {
 pub struct Blocks {
     pub bits: i64,
     pub size: i64,
+    /// Whether the file permits products in 8-bit integers.
+    pub allows_rounding: bool,
 }
 
 impl Blocks {
@@ -75,6 +77,7 @@ impl Blocks {
             to,
             axis: -1,
             block_size: self.size as usize,
+            allows_rounding: self.allows_rounding,
         };
         codes.apply(op, &[scales, zero_points])
     }
@@ -115,6 +118,12 @@ impl Grouping {
     }
 }
 
+/// Whether a node's `accuracy_level` permits products in 8-bit integers. The lower levels permit only other floats.
+fn allows_rounding(call: &mut Call<'_, '_>) -> Outcome<bool> {
+    const INT8: i64 = 4;
+    Ok(call.attributes.or("accuracy_level", 0i64)? == INT8)
+}
+
 /// `MatMulNBits`: floats times `[N, K]` weights of 2, 4 or 8 bits.
 pub fn matmul(call: &mut Call<'_, '_>) -> Outcome {
     let depth = call.count("K")?;
@@ -122,9 +131,8 @@ pub fn matmul(call: &mut Call<'_, '_>) -> Outcome {
     let blocks = Blocks {
         bits: call.attributes.or("bits", 4)?,
         size: call.count("block_size")?,
+        allows_rounding: allows_rounding(call)?,
     };
-    // It only permits less precision.
-    call.attributes.optional::<i64>("accuracy_level")?;
     call.only_default("weight_prepacked", 0i64)?;
     only_if(
         matches!(blocks.bits, 2 | 4 | 8),

@@ -1,5 +1,7 @@
 //! A decoder's cache of keys or values, `[batch, heads, rows, depth]`.
 
+use std::convert::Infallible;
+
 use tenfold_ir::DType;
 use tenfold_ir::expr::Expr;
 
@@ -15,7 +17,7 @@ pub fn rows_at<'b>(cache: Expr<'b>, indices: Expr<'b>) -> Expr<'b> {
 }
 
 /// A cache of `capacity` rows: the first `[batch, 1]` `kept` rows of the past, the new rows, and zeros.
-pub fn appended<'b>(
+fn rebuilt<'b>(
     past: Option<Expr<'b>>,
     new: Expr<'b>,
     kept: Expr<'b>,
@@ -32,6 +34,37 @@ pub fn appended<'b>(
         .min(last)
         .unless(rows.less(kept), rows);
     rows_at(all, sources)
+}
+
+/// The same as [`rebuilt`]. Usually each sample keeps all of its past and there is no room to spare, and it is then a
+/// `concat`, which a delegate can do in place.
+pub fn appended<'b>(
+    past: Option<Expr<'b>>,
+    new: Expr<'b>,
+    kept: Expr<'b>,
+    capacity: Expr<'b>,
+    even: Option<Even<'b>>,
+) -> Expr<'b> {
+    let general = || Ok::<_, Infallible>(rebuilt(past, new, kept, capacity));
+    let (Some(past), Some(Even { holds, kept: each })) = (past, even) else {
+        return rebuilt(past, new, kept, capacity);
+    };
+    let builder = new.builder();
+    // The first condition is on the data, and the second on sizes. Apart, they cost a run one decision for all layers.
+    let if_even = || {
+        let is_full = past.size(2).equal(each);
+        builder.either(is_full, || Ok(past.concat(2, &[new])), general)
+    };
+    let Ok(present) = builder.either(holds, if_even, general);
+    present
+}
+
+/// That all samples keep the same number of rows.
+#[derive(Clone, Copy)]
+pub struct Even<'b> {
+    pub holds: Expr<'b>,
+    /// That number, which follows from sizes.
+    pub kept: Expr<'b>,
 }
 
 /// How many of its first positions a sliding cache has dropped once it has seen this many. It drops all that its

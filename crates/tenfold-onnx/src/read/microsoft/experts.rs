@@ -196,7 +196,11 @@ impl QuantizedLayer {
             zero_points: 11 + index,
             outputs: outputs as i64,
             inputs,
-            blocks: Blocks { bits, size },
+            blocks: Blocks {
+                bits,
+                size,
+                allows_rounding: false,
+            },
             has_blocks,
         })
     }

@@ -7,7 +7,7 @@ use tenfold_ir::expr::decompose::{
 use tenfold_ir::{Op, ScatterOp};
 
 use super::attention::stated_scale;
-use super::caches::{Storage, appended, dropped, rows_at};
+use super::caches::{Even, Storage, appended, dropped, rows_at};
 use super::rotary::turned;
 use crate::error::refuse;
 use crate::read::call::{Call, Outcome, only_if};
@@ -187,7 +187,13 @@ impl Settings {
         } = *progress;
         let (true, Some(window), Some(keys)) = (self.is_sliding, self.window, past[0]) else {
             let capacity = past[0].map_or(total, |past| past.size(2).max(total));
-            let present = [0, 1].map(|side| appended(past[side], new[side], kept, capacity));
+            let each = total - new[0].size(2);
+            let even = Even {
+                holds: (kept - each).abs().flat().sum(0).equal(0),
+                kept: each,
+            };
+            let present =
+                [0, 1].map(|side| appended(past[side], new[side], kept, capacity, Some(even)));
             return Caches {
                 present,
                 visible: present.map(|cache| cache.slice_between(2, total.integer(0), total)),
@@ -197,7 +203,8 @@ impl Settings {
         let capacity = keys.size(2);
         let room = capacity + new[0].size(2);
         let [old_start, new_start] = [kept, lengths].map(|seen| dropped(seen, capacity, window));
-        let visible = [0, 1].map(|side| appended(past[side], new[side], kept - old_start, room));
+        let visible =
+            [0, 1].map(|side| appended(past[side], new[side], kept - old_start, room, None));
         let rows = (capacity.iota() + (new_start - old_start)).min(room - 1);
         Caches {
             present: visible.map(|all| rows_at(all, rows)),

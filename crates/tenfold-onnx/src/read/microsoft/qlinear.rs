@@ -15,6 +15,7 @@ pub fn real<'b>(x: Expr<'b>, scale: Expr<'b>, zero_point: Option<Expr<'b>>) -> E
             to: DType::F32,
             axis: 1,
             block_size: 0,
+            allows_rounding: false,
         },
         &[Some(scale), zero_point],
     )

@@ -116,6 +116,7 @@ pub fn quantization(call: &mut Call<'_, '_>) -> Outcome {
                     to,
                     axis,
                     block_size,
+                    allows_rounding: false,
                 },
             );
         }

@@ -103,6 +103,7 @@ impl<'b> Expansion<'_, 'b> {
                 to,
                 axis,
                 block_size: 0,
+                ..
             } => return elementwise::dequantize_i64(self, to, axis),
             Op::Attention { scale, zero_nans } => return attention::expand(self, scale, zero_nans),
             Op::LayerNorm { axis, epsilon } => return norms::layer_norm(self, axis, epsilon),
