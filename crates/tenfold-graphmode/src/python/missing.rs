@@ -54,23 +54,24 @@ impl Machine {
     pub(super) fn call_missing(&mut self, callee: &Val, arguments: &Arguments) -> Result {
         let keywords = arguments.keywords.iter().map(|(_, value)| value);
         for argument in arguments.positional.iter().chain(keywords) {
-            if self.is_compiling || self.could_be_seen_to_change(argument)? {
+            if self.could_be_seen_to_change(argument, false)? {
                 self.need(callee)?;
             }
         }
         self.passed_on(&[callee]).map(|_| callee.clone())
     }
 
-    fn could_be_seen_to_change(&mut self, value: &Val) -> Result<bool> {
+    /// `is_held` says whether the program can reach the value by another way than this argument.
+    fn could_be_seen_to_change(&mut self, value: &Val, is_held: bool) -> Result<bool> {
         match value {
-            Val::List(items) | Val::Dict(items) | Val::Set(items) if items.is_shared() => Ok(true),
             Val::Tuple(items) | Val::List(items) | Val::Dict(items) | Val::Set(items) => {
+                let is_held = is_held || items.is_shared();
+                let mut could = is_held && !matches!(value, Val::Tuple(_));
                 for item in items.read().iter() {
-                    if self.nested(|machine| machine.could_be_seen_to_change(item))? {
-                        return Ok(true);
-                    }
+                    could = could
+                        || self.nested(|machine| machine.could_be_seen_to_change(item, is_held))?;
                 }
-                Ok(false)
+                Ok(could)
             }
             Val::Tensor(_) | Val::Object(..) | Val::Method(_) | Val::Module(_) => Ok(true),
             _ => Ok(false),

@@ -54,6 +54,7 @@ fn what_is_lacking_is_named_where_it_is_needed() {
         ("nn.Dense(self.a, 1)", "pass"),
         ("try:\n    len(self.a)\nexcept Exception:\n    pass", "pass"),
         ("order = [1, 2]\nself.a(order)", "pass"),
+        ("orders = ([1, 2],)\nself.a(orders)", "pass"),
         ("self.a(model=[self])", "pass"),
     ];
     for (init, construct) in cases {
