@@ -64,7 +64,17 @@ pub fn read(path: impl AsRef<Path>) -> Result<Module> {
 /// Reads a program from its files, which gain that of its weights.
 #[doc(hidden)]
 pub fn read_files(files: &mut ModelFiles) -> Result<Module> {
-    let program = file::parse(files.model())?;
+    read_resized(files, &[])
+}
+
+/// The same as if some inputs, given by name, had other shapes than the program declares, which Paddle allows. A size
+/// that the program leaves dynamic stays so.
+#[doc(hidden)]
+pub fn read_resized(files: &mut ModelFiles, shapes: &[(&str, &[usize])]) -> Result<Module> {
+    let mut program = file::parse(files.model())?;
+    for &(input, shape) in shapes {
+        program.resize_input(input, shape);
+    }
     let weights = if program.weights.is_empty() {
         FileBytes::default()
     } else {

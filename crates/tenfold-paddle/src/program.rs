@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use tenfold_ir::Type;
 use tenfold_ir::limits::MAX_NESTING;
+use tenfold_ir::{Dim, Type};
 use tenfold_node::OpDesc;
 
 use crate::ReadError;
 
 /// The depth to which blocks may nest. Some operators add loops of their own.
 pub const MAX_DEPTH: usize = MAX_NESTING - 8;
+
+/// After a weight's name, the attribute with the steps of the integers that stand for it.
+pub const WEIGHT_STEPS: &str = "_quant_scale";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {
@@ -60,7 +63,40 @@ pub enum Attribute {
     Other,
 }
 
+impl Program {
+    /// Gives an input other sizes, but for those that are dynamic.
+    pub fn resize_input(&mut self, input: &str, shape: &[usize]) {
+        for feed in self.root.operations.iter().filter(|own| own.is_input()) {
+            let variables = feed.outputs.values().flatten();
+            for variable in variables.filter(|own| feed.port_name(own) == input) {
+                if let Some([Type::Tensor(ty)]) =
+                    self.types.get_mut(variable).map(|own| &mut own[..])
+                {
+                    let declared = ty.shape.take().filter(|own| own.len() == shape.len());
+                    let is_dynamic =
+                        |axis: usize| declared.as_ref().is_some_and(|own| own[axis].is_unknown());
+                    let size = |axis| {
+                        if is_dynamic(axis) {
+                            Dim::UNKNOWN
+                        } else {
+                            shape[axis].into()
+                        }
+                    };
+                    ty.shape = Some((0..shape.len()).map(size).collect());
+                }
+            }
+        }
+    }
+}
+
 impl Block {
+    /// Its operations, and those of the blocks within it.
+    pub fn all_operations(&self) -> Vec<&Operation> {
+        let bodies = self.operations.iter().flat_map(|own| &own.bodies);
+        let nested = bodies.flat_map(Block::all_operations);
+        self.operations.iter().chain(nested).collect()
+    }
+
     /// The variables that it writes, its own included.
     pub fn writes(&self) -> BTreeSet<&str> {
         let own = self
@@ -86,12 +122,33 @@ impl Block {
 }
 
 impl Operation {
+    /// Whether it gives one of the model's inputs.
+    pub fn is_input(&self) -> bool {
+        matches!(&*self.operator, "feed" | "data")
+    }
+
+    /// The name that a caller sees for the variable of an input or an output.
+    pub fn port_name<'p>(&'p self, variable: &'p str) -> &'p str {
+        match self.attributes.get("name") {
+            Some(Attribute::Text(name)) => name,
+            _ => variable,
+        }
+    }
+
     pub fn input(&self, slot: &str) -> &[String] {
         self.inputs.get(slot).map_or(&[], Vec::as_slice)
     }
 
     pub fn output(&self, slot: &str) -> &[String] {
         self.outputs.get(slot).map_or(&[], Vec::as_slice)
+    }
+
+    /// The steps of an input that is a weight and was stored as integers.
+    pub fn steps_of(&self, weight: &str) -> Option<&[f64]> {
+        match self.attributes.get(&format!("{weight}{WEIGHT_STEPS}"))? {
+            Attribute::Floats(steps) => Some(steps),
+            _ => None,
+        }
     }
 
     /// Says that a fault lies here, unless it already names an operation of a nested block.

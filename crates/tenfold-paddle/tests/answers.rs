@@ -85,6 +85,7 @@ macro_rules! families {
 }
 
 families!(elementwise windows layers movement detection control edges open_ranks);
+families!(changing_ranks rare regions quantized quantized_layers);
 
 #[test]
 fn a_run_is_refused_if_a_rank_that_an_operator_needs_is_not_the_stated_one() {

@@ -13,6 +13,7 @@ mod layers;
 mod movement;
 mod operators;
 mod replaced;
+mod sampling;
 mod site;
 
 mod sources;

@@ -8,7 +8,8 @@ use super::attributes::{Attributes, none, restore, with};
 use super::graphs::Writer;
 use super::site::Site;
 use super::{
-    Result, control, elementwise, interface, layers, movement, sources, suppression, windows,
+    Result, control, elementwise, interface, layers, movement, sampling, sources, suppression,
+    windows,
 };
 use crate::error::inexpressible;
 use crate::names::{self, Table, name_of};
@@ -121,6 +122,7 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             layout,
         } => return windows::blocks(site, block, order, layout),
         Op::Resize { .. } => return windows::resize(site, op),
+        Op::GridSample { .. } | Op::RoiAlign { .. } => return sampling::write(site, op),
         Op::NonMaxSuppression {
             suppress_equal: false,
         } => return suppression::write(site),
@@ -204,6 +206,7 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
             none().maybe("perm", perm.as_deref().filter(|p| !p.is_empty())),
         ),
         Op::Concat { axis } => ("Concat", with("axis", site.axis(axis, 0))),
+        Op::Unique { axis, sorted } => ("Unique", with("sorted", sorted).maybe("axis", axis)),
         Op::Trilu { upper } => ("Trilu", with("upper", upper)),
         Op::ReverseSequence {
             batch_axis,
@@ -274,10 +277,7 @@ fn write_node(site: &mut Site<'_, '_>, op: &Op) -> Result<String> {
         Op::Bitcast { .. }
         | Op::Det
         | Op::Dft { .. }
-        | Op::GridSample { .. }
-        | Op::RoiAlign { .. }
         | Op::Cumulate { .. }
-        | Op::Unique { .. }
         | Op::Lookup
         | Op::NonMaxSuppression { .. }
         | Op::Forest { .. }

@@ -9,13 +9,14 @@ use super::elements::{array_type, dtype_of_code, tensor_type};
 use super::proto;
 use crate::Result;
 use crate::error::refuse;
+use crate::operators::is_quantizer;
 use crate::program::{Attribute, Block, Dialect, MAX_DEPTH, Operation, Program, Slots};
 
 const DENSE_TENSOR: i32 = 7;
 const TENSOR_ARRAY: i32 = 13;
 
 /// Outputs that only training writes or reads. Some of them name the operation's own weights.
-const TRAINING_OUTPUTS: [&str; 8] = [
+const TRAINING_OUTPUTS: [&str; 11] = [
     "MeanOut",
     "VarianceOut",
     "SavedMean",
@@ -24,6 +25,9 @@ const TRAINING_OUTPUTS: [&str; 8] = [
     "XShape",
     "DropoutState",
     "InnerCache",
+    "OutAccum",
+    "OutState",
+    "OutScales",
 ];
 
 pub fn parse(bytes: &[u8]) -> Result<Program> {
@@ -133,7 +137,25 @@ impl Parser {
                 ),
             }
         }
+        keep_stored_scale(&mut operation);
         Ok(operation)
+    }
+}
+
+/// Outside of training, most quantizers leave the weight that their `OutScale` names as it is. One of them reads it.
+fn keep_stored_scale(operation: &mut Operation) {
+    let is_test = operation.attributes.get("is_test") == Some(&Attribute::Integers(vec![1]));
+    let is_read = match operation.operator.as_str() {
+        "fake_channel_wise_quantize_abs_max" if is_test => true,
+        "fake_channel_wise_quantize_abs_max"
+        | "fake_channel_wise_quantize_dequantize_abs_max"
+        | "fake_quantize_abs_max"
+        | "fake_quantize_dequantize_abs_max" => return,
+        name if is_quantizer(name) => false,
+        _ => return,
+    };
+    if let Some(names) = operation.outputs.remove("OutScale").filter(|_| is_read) {
+        operation.inputs.insert("InScale".into(), names);
     }
 }
 

@@ -135,6 +135,7 @@ impl Parser {
         let overwritten = match operator {
             // What these update in place matters only to training.
             "batch_norm" | "sync_batch_norm" | "rnn" => None,
+            _ if operators::is_quantizer(operator) => None,
             "assign_out" => Some(1),
             _ => (operator != written).then_some(0),
         };

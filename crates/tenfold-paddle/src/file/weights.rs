@@ -1,5 +1,7 @@
 //! The records of a `.pdiparams`, which have no names: they follow the sorted names of the program's weights.
 
+use std::collections::HashSet;
+
 use prost::Message;
 use tenfold_ir::limits::MAX_RANK;
 use tenfold_ir::{Tensor, Type};
@@ -8,11 +10,13 @@ use tenfold_tensor::{FileBytes, element_count};
 use super::{dtype_of_code, proto};
 use crate::Result;
 use crate::error::refuse;
+use crate::operators::is_quantizer;
 use crate::program::Program;
 
 /// A tensor for each of the program's weights, in their order.
 pub fn weights(program: &Program, file: &FileBytes) -> Result<Vec<Tensor>> {
     let mut rest = file.clone();
+    let retyped = rewritten_by_quantizers(program);
     let mut tensors = Vec::new();
     for name in &program.weights {
         let Some(tensor) = record(&mut rest) else {
@@ -24,7 +28,7 @@ pub fn weights(program: &Program, file: &FileBytes) -> Result<Vec<Tensor>> {
             .get(name)
             .into_iter()
             .flatten()
-            .find(|ty| ty.conflicts_with(&found))
+            .find(|ty| ty.conflicts_with(&found) && !retyped.contains(name.as_str()))
         {
             refuse!(
                 "the .pdiparams is not this program's: the weight {name:?} is {declared}, but it holds {found}"
@@ -40,6 +44,18 @@ pub fn weights(program: &Program, file: &FileBytes) -> Result<Vec<Tensor>> {
         );
     }
     Ok(tensors)
+}
+
+/// The variables that a quantizer may have given another type or shape, without a change to the type that the program
+/// states: weights that became integers, scales and zero points.
+fn rewritten_by_quantizers(program: &Program) -> HashSet<&str> {
+    let mut names = HashSet::new();
+    for operation in program.root.all_operations() {
+        let is_quantizer = is_quantizer(&operation.operator);
+        let inputs = operation.inputs.values().flatten().map(String::as_str);
+        names.extend(inputs.filter(|name| is_quantizer || operation.steps_of(name).is_some()));
+    }
+    names
 }
 
 fn take(rest: &mut FileBytes, count: usize) -> Option<FileBytes> {

@@ -10,19 +10,30 @@ use super::{Ranks, Scope};
 use crate::Result;
 use crate::error::refuse;
 use crate::file::{dtype_of_code, dtype_of_name};
-use crate::program::{Attribute, Dialect, Operation, Program};
+use crate::program::{Attribute, Dialect, Operation, Program, WEIGHT_STEPS};
 
 /// Attributes that choose a device or a library, tune it, or serve training or a quantizer's calibration.
 const BOOKKEEPING: &str = "struct_name stop_gradient persistable name place place_type force_cpu is_test \
     use_cudnn use_mkldnn use_onednn mkldnn_data_type onednn_data_type use_quantizer force_fp32_output \
     exhaustive_search workspace_size_MB use_addto inplace with_quant_attr quantization_type out_threshold skip_quant \
     Scale_in Scale_out Scale_in_eltwise Scale_weights Scale_x Scale_y scale_x scale_y scale_out \
+    activation_bits weight_bits bit_length quantize_weight_bits \
     fuse_alpha fuse_beta fuse_brelu_threshold x_data_format y_data_format";
 
 pub fn is_bookkeeping(name: &str) -> bool {
     name.starts_with("op_")
         || name.starts_with('@')
         || BOOKKEEPING.split(' ').any(|known| known == name)
+        || is_calibration(name)
+}
+
+/// A quantizer notes the range of an operand under its slot and place, as in `Input0_threshold`, or under its name.
+fn is_calibration(name: &str) -> bool {
+    let slot = name.strip_suffix("_threshold").unwrap_or_default();
+    slot.ends_with(|last: char| last.is_ascii_digit())
+        || [".min", ".max", WEIGHT_STEPS]
+            .iter()
+            .any(|end| name.ends_with(end))
 }
 
 /// Whether this is a switch for one of Paddle's own fusions, and is off.

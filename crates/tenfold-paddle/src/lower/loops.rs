@@ -1,14 +1,44 @@
 //! `while`, of either format.
 
+use std::cell::RefCell;
+
 use tenfold_ir::expr::ExprBuilder;
 use tenfold_ir::{DType, Dim, Op, Tensor, Type};
 
 use super::branches::is_undefined;
 use super::ranks::{of_either_rank, standing_in_for};
-use super::{Expr, Scope};
+use super::{Expr, Scope, refused_if};
 use crate::Result;
 use crate::error::refuse;
 use crate::program::{Dialect, Operation};
+
+/// The loops in which a value was found to change its rank or element type, each once for every turn that is therefore
+/// taken before the loop.
+#[derive(Default)]
+pub struct Peeled(RefCell<Vec<*const Operation>>);
+
+impl Peeled {
+    /// Each one may double the graph.
+    pub const MAX_TURNS: usize = 8;
+
+    pub fn turns(&self) -> usize {
+        self.0.borrow().len()
+    }
+
+    fn turns_of(&self, operation: &Operation) -> usize {
+        let loops = self.0.borrow();
+        let own = loops.iter().filter(|&&own| std::ptr::eq(own, operation));
+        own.count()
+    }
+}
+
+/// Whether a value has another rank or element type after a turn.
+fn changes(before: Expr<'_>, after: Expr<'_>) -> bool {
+    let before = before.ty();
+    let after = after.ty();
+    let differ = |a: Option<usize>, b| a.zip(b).is_some_and(|(a, b)| a != b);
+    differ(before.rank(), after.rank()) || before.without_shape().conflicts_with(&after)
+}
 
 /// What one iteration of a loop gives.
 pub struct Iteration<'c> {
@@ -51,11 +81,10 @@ pub fn repeat<'c>(
         let carried: Vec<_> = initial.iter().map(parameter).collect();
         let next = step(number, &carried)?;
         for (before, after) in carried.iter().zip(&next.values) {
-            let before = before.ty();
-            let after = after.ty();
-            if before.without_symbols().conflicts_with(&after) {
+            if changes(*before, *after) {
+                let [before, after] = [before.ty(), after.ty()];
                 builder.fail(format!(
-                    "a value of the loop changes its type or rank, from {before} to {after}"
+                    "a value of the loop keeps changing its type or rank, from {before} to {after}"
                 ));
             }
         }
@@ -133,7 +162,6 @@ impl<'c> Scope<'c> {
             .collect();
         initial.extend(flagged.iter().map(|&index| self.is_unset(given[index])));
 
-        let builder = self.builder;
         let starts = self.checked(self.single(condition)?);
         let turn = |scope: &mut Self, carried: &[Expr<'c>]| {
             scope.flag(
@@ -178,18 +206,24 @@ impl<'c> Scope<'c> {
                 values: [next, flags].concat(),
             })
         };
-        let mut results = repeat(builder, None, Some(starts), &initial, |_, carried| {
-            self.nested(body, |scope| turn(scope, carried))
-        })?;
+        let peeled = self.peeled.turns_of(operation);
+        let in_body = |scope: &mut Self, carried: &[Expr<'c>]| {
+            scope.nested(body, |scope| turn(scope, carried))
+        };
+        let mut results = self.turns(operation, peeled, starts, &initial, &in_body)?;
         let flags = results.split_off(count);
-        for ((result, given), initial) in results.iter_mut().zip(given).zip(initial) {
-            if given.ty().rank() != initial.ty().rank() && !is_undefined(given) {
+        for (result, given) in results.iter_mut().zip(given) {
+            let dtype = result.dtype();
+            if given.ty().rank() != result.ty().rank()
+                && changes(given, *result)
+                && !is_undefined(given)
+            {
                 let cause = "a loop makes no turn, and so leaves a value of another rank than the file states";
                 *result = of_either_rank(
                     self.ranks,
                     *result,
                     starts.logical_not(),
-                    || given.cast(initial.dtype()),
+                    || given.cast(dtype),
                     cause,
                 )?;
             }
@@ -199,5 +233,52 @@ impl<'c> Scope<'c> {
             self.bind(name, vec![expr]);
         }
         self.assign(operation.output("Outputs"), results)
+    }
+
+    /// The values after the last turn. The first `peeled` turns come before the loop, each in a branch, so that they
+    /// may change the values' types. If there is none, what the first would have changed is left as zeros.
+    fn turns(
+        &mut self,
+        operation: &Operation,
+        peeled: usize,
+        starts: Expr<'c>,
+        initial: &[Expr<'c>],
+        turn: &dyn Fn(&mut Self, &[Expr<'c>]) -> Result<Iteration<'c>>,
+    ) -> Result<Vec<Expr<'c>>> {
+        let builder = self.builder;
+        if peeled == 0 {
+            return repeat(builder, None, Some(starts), initial, |_, carried| {
+                let next = turn(self, carried)?;
+                let mut pairs = carried.iter().zip(&next.values);
+                if pairs.any(|(&before, &after)| changes(before, after)) {
+                    self.peeled.0.borrow_mut().push(operation);
+                }
+                Ok(next)
+            });
+        }
+        let mut last = Vec::new();
+        let taken = builder.block(|| -> Result<_> {
+            let next = turn(self, initial)?;
+            let goes_on = next.goes_on.unwrap_or(starts);
+            last = self.turns(operation, peeled - 1, goes_on, &next.values, turn)?;
+            Ok(last.clone())
+        })?;
+        let cause = "a loop ends before a value has the rank that it has in later turns";
+        let unturned = |(&first, &last): (&Expr<'c>, &Expr<'c>)| match last.ty().rank() {
+            Some(rank) if changes(first, last) && first.ty().rank() != Some(rank) => {
+                let zeros = last.zeros(builder.list(&vec![1; rank]));
+                let is_later_turn = peeled < self.peeled.turns_of(operation);
+                if is_later_turn {
+                    refused_if(zeros, starts.logical_not(), cause)
+                } else {
+                    zeros
+                }
+            }
+            Some(_) => first.cast(last.dtype()),
+            None => first,
+        };
+        let skipped = builder
+            .block(|| -> Result<_> { Ok(initial.iter().zip(&last).map(unturned).collect()) })?;
+        Ok(builder.branch(starts, [taken, skipped]))
     }
 }

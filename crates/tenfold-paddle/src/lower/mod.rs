@@ -16,6 +16,8 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use assertions::refused_if;
 pub use call::Call;
+pub use folding::computed_now;
+use loops::Peeled;
 pub use loops::{Iteration, repeat};
 use ranks::Ranks;
 pub use ranks::of_either_rank;
@@ -28,11 +30,23 @@ use crate::program::{Attribute, Block, Dialect, Operation, Program};
 use crate::{Result, operators};
 
 pub fn module(program: &Program, weights: Vec<Tensor>) -> Result<Module> {
-    let ranks = Cell::new(Ranks::Certain);
-    let mut main = entry_point(program, &weights, &ranks);
-    if main.is_err() && ranks.get() == Ranks::Open {
-        main = entry_point(program, &weights, &Cell::new(Ranks::Stated));
-    }
+    let peeled = Peeled::default();
+    let mut ranks = Ranks::Certain;
+    // A reading that fails may have learnt how the next must go.
+    let main = loop {
+        let turns = peeled.turns();
+        let found = Cell::new(ranks);
+        let main = entry_point(program, &weights, &found, &peeled);
+        if main.is_ok() || peeled.turns() > Peeled::MAX_TURNS {
+            break main;
+        }
+        if peeled.turns() == turns {
+            if found.get() != Ranks::Open {
+                break main;
+            }
+            ranks = Ranks::Stated;
+        }
+    };
     let mut module = Module::default();
     module.functions.push(main?);
     let format = ("paddle_format".into(), format_name(program));
@@ -51,12 +65,18 @@ fn format_name(program: &Program) -> String {
     }
 }
 
-fn entry_point(program: &Program, weights: &[Tensor], ranks: &Cell<Ranks>) -> Result<Function> {
+fn entry_point(
+    program: &Program,
+    weights: &[Tensor],
+    ranks: &Cell<Ranks>,
+    peeled: &Peeled,
+) -> Result<Function> {
     let builder = ExprBuilder::new().with_folder(folding::fold_small_constants);
     let mut scope = Scope {
         builder: &builder,
         program,
         ranks,
+        peeled,
         values: HashMap::new(),
         unset_if: HashMap::new(),
         fetched: BTreeMap::new(),
@@ -72,6 +92,7 @@ fn entry_point(program: &Program, weights: &[Tensor], ranks: &Cell<Ranks>) -> Re
     let (names, outputs): (Vec<_>, Vec<_>) = scope.fetched.into_values().unzip();
     builder.set_outputs(&outputs);
     let mut graph = builder.into_graph();
+    folding::remove_unread(&mut graph);
     for value in graph.values() {
         graph.remove_if_unused_constant(value);
     }
@@ -85,6 +106,7 @@ struct Scope<'c> {
     builder: &'c ExprBuilder,
     program: &'c Program,
     ranks: &'c Cell<Ranks>,
+    peeled: &'c Peeled,
     /// One value, or for PIR's lists any number.
     values: HashMap<&'c str, Vec<Expr<'c>>>,
     /// For a value that only one side of a branch sets, the condition under which it is not set.
@@ -99,19 +121,11 @@ fn column(operation: &Operation) -> Option<i64> {
     }
 }
 
-/// The name that a caller sees for an input or an output.
-fn port_name<'p>(operation: &'p Operation, variable: &'p str) -> &'p str {
-    match operation.attributes.get("name") {
-        Some(Attribute::Text(name)) => name,
-        _ => variable,
-    }
-}
-
 impl<'c> Scope<'c> {
     fn add_inputs(&mut self) -> Result<()> {
         let operations = self.program.root.operations.iter();
         let mut feeds: Vec<_> = operations
-            .filter(|operation| matches!(&*operation.operator, "feed" | "data"))
+            .filter(|operation| operation.is_input())
             .collect();
         feeds.sort_by_key(|feed| column(feed));
         for feed in feeds {
@@ -119,11 +133,11 @@ impl<'c> Scope<'c> {
                 let [ty @ Type::Tensor(_)] = self.declared(name) else {
                     refuse!(
                         "input {:?} is not a tensor of a known element type",
-                        port_name(feed, name)
+                        feed.port_name(name)
                     );
                 };
                 let input = self.builder.input(self.builder.with_symbols(ty.clone()));
-                name_if_unnamed(input, port_name(feed, name));
+                name_if_unnamed(input, feed.port_name(name));
                 self.bind(name, vec![input]);
             }
         }
@@ -142,7 +156,7 @@ impl<'c> Scope<'c> {
         }
         if self
             .fetched
-            .insert(column, (port_name(operation, name).into(), output))
+            .insert(column, (operation.port_name(name).into(), output))
             .is_some()
         {
             refuse!("output {column} is fetched twice");
@@ -187,7 +201,7 @@ impl<'c> Scope<'c> {
         for (slot, names) in &operation.inputs {
             let exprs = names
                 .iter()
-                .map(|name| self.lookup(name))
+                .map(|name| self.input(operation, name))
                 .collect::<Result<Vec<_>>>()?;
             // Paddle copies a variable that is not set, and fails on any other use of it.
             let is_copy = matches!(&*operation.operator, "assign" | "assign_out");

@@ -6,6 +6,7 @@ use tenfold_ir::expr::Expr;
 use tenfold_ir::{Dim, Type};
 
 use super::assertions::{is_false, refused_if};
+use super::branches::is_undefined;
 use crate::Result;
 
 /// How a reading of the program treats such values.
@@ -52,10 +53,14 @@ pub fn assume_rank(ranks: Ranks, value: Expr<'_>, declared: &Type) {
     }
 }
 
-/// One constant number, given the element type and at least the rank of `ty`. Any other value stays as it is.
+/// One constant number, given the element type and at least the rank of `ty`, or just that rank if the number means
+/// nothing. Any other value stays as it is.
 pub fn standing_in_for<'c>(value: Expr<'c>, ty: &Type) -> Expr<'c> {
     let number = value.tensor().filter(|tensor| tensor.len() == 1);
     match (number, ty.dtype(), ty.rank()) {
+        (Some(_), Some(dtype), Some(rank)) if is_undefined(value) => {
+            value.cast(dtype).reshape(&vec![1; rank])
+        }
         (Some(number), Some(dtype), Some(rank)) => value
             .cast(dtype)
             .unsqueeze(number.rank() as i64..rank as i64),

@@ -6,6 +6,7 @@ use tenfold_ir::{Op, Type};
 use super::Scope;
 use crate::Result;
 use crate::error::refuse;
+use crate::operators::dequantize_weights;
 use crate::program::{Block, Operation};
 
 pub(super) fn name_if_unnamed(value: Expr<'_>, name: &str) {
@@ -41,6 +42,17 @@ impl<'c> Scope<'c> {
                 refuse!("variable {name:?} is read, but nothing that tenfold computes has set it")
             }
         }
+    }
+
+    /// A variable as an operation reads it.
+    pub(super) fn input(&self, operation: &Operation, name: &str) -> Result<Vec<Expr<'c>>> {
+        let values = self.lookup(name)?;
+        Ok(match (&values[..], operation.steps_of(name)) {
+            (&[weights], Some(steps)) if weights.dtype().is_integer() => {
+                vec![dequantize_weights(weights, steps, &operation.operator)]
+            }
+            _ => values,
+        })
     }
 
     pub(super) fn single(&self, name: &str) -> Result<Expr<'c>> {

@@ -132,6 +132,19 @@ pub const OPERATORS: &[Operator] = &[
     one("logical_xor bitwise_xor", "X Y", |c| {
         Ok(logic(c, BinaryOp::Xor, BinaryOp::BitXor))
     }),
+    one("masked_fill /", "X Mask Value", |c| {
+        let value = c.input("Value").cast(c.x().dtype());
+        Ok(c.x().unless(c.input("Mask").cast(DType::Bool), value))
+    }),
+    one("lerp", "X Y Weight", |c| {
+        Ok(c.x() + c.input("Weight") * (c.input("Y") - c.x()))
+    }),
+    one("fmax / elementwise_fmax", "X Y", |c| {
+        ignoring_nans(c, BinaryOp::Max)
+    }),
+    one("fmin / elementwise_fmin", "X Y", |c| {
+        ignoring_nans(c, BinaryOp::Min)
+    }),
     one("where", "Condition X Y", |c| {
         Ok(c.x().only_where(c.input("Condition"), c.input("Y")))
     }),
@@ -159,12 +172,17 @@ fn round<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
         refuse!("only 0 `decimals` are supported");
     }
     let x = call.x();
-    let even = whole(call.x(), Round);
-    if !call.predates_paddle_3() || x.dtype().is_integer() {
-        return Ok(even);
-    }
-    // A half goes away from zero.
-    Ok((x + x.sign() * 0.5).only_where((x - even).abs().equal(0.5), even))
+    Ok(if call.predates_paddle_3() && !x.dtype().is_integer() {
+        round_half_away(x)
+    } else {
+        whole(x, Round)
+    })
+}
+
+/// The nearest whole number. A half goes away from zero.
+pub fn round_half_away(x: Expr<'_>) -> Expr<'_> {
+    let even = x.round();
+    (x + x.sign() * 0.5).only_where((x - even).abs().equal(0.5), even)
 }
 
 fn scale<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
@@ -235,6 +253,15 @@ fn numeric(x: Expr<'_>) -> Expr<'_> {
 fn binary<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Expr<'c>> {
     let [a, b] = aligned(call)?;
     Ok(numeric(a).binary(kind, numeric(b)).cast(a.dtype()))
+}
+
+fn ignoring_nans<'c>(call: &Call<'c>, kind: BinaryOp) -> Result<Expr<'c>> {
+    let [a, b] = aligned(call)?;
+    if a.dtype().is_integer() {
+        return Ok(a.binary(kind, b));
+    }
+    Ok(a.unless(a.is_nan(), b)
+        .binary(kind, b.unless(b.is_nan(), a)))
 }
 
 fn compare<'c>(call: &Call<'c>, kind: CompareOp) -> Result<Expr<'c>> {

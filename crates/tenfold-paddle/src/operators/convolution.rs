@@ -2,6 +2,7 @@
 
 use tenfold_ir::{Layout, Op, Padding, Window};
 
+use super::quantization::product_of_levels;
 use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
@@ -173,13 +174,10 @@ fn convolve<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
             window.pads[reaches.len() + index] += reach.shortfall(size);
         }
     }
-    Ok(x.apply(
-        Op::Conv {
-            window,
-            groups: call.count("groups") as usize,
-        },
-        &[weights],
-    ))
+    let groups = call.count("groups") as usize;
+    product_of_levels(x, weights, |x, weights| {
+        Ok(x.apply(Op::Conv { window, groups }, &[weights]))
+    })
 }
 
 /// With `SAME`, Paddle crops what a forward convolution of the input would pad.

@@ -1,8 +1,9 @@
 //! Reading and writing elements by computed indices.
 
 use tenfold_ir::expr::decompose::argwhere;
-use tenfold_ir::{DType, Op, ScatterOp};
+use tenfold_ir::{DType, Op, ReduceOp, ScatterOp};
 
+use super::reshaping::common_shape;
 use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
@@ -71,6 +72,15 @@ pub const OPERATORS: &[Operator] = &[
             .equal(classes)
             .cast(c.dtype("dtype").unwrap_or(DType::F32)))
     }),
+    one("sequence_mask", "X MaxLenTensor -> Y", sequence_mask),
+    one("index_add", "X Index AddValue", |c| {
+        let x = c.x();
+        let axis = x.axis(c.int("axis", 0))?;
+        let updates = c.input("AddValue");
+        let places = c.input("Index").along(axis as usize, x.rank()? as usize);
+        let places = places.expand(updates.shape());
+        Ok(x.scatter_elements(axis, ScatterOp::Add, places, updates))
+    }),
     one("repeat_interleave", "X", |c| {
         c.ignore("output_size");
         let axis = c.int("dim|axis", 0);
@@ -79,6 +89,20 @@ pub const OPERATORS: &[Operator] = &[
             .gather(axis, (c.x().size_list(axis) * repeats).iota() / repeats))
     }),
 ];
+
+/// A negative length stands for the greatest of the sequences'.
+fn sequence_mask<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let lengths = call.x();
+    let stated = call.scalar("MaxLenTensor|maxlen", DType::I64, -1.0);
+    let longest = || lengths.to_i64().reduce(ReduceOp::Max, &[]).max(0);
+    let width = match stated.integers().as_deref() {
+        Some(&[width]) if width >= 0 => stated,
+        _ => stated.unless(stated.less(0), longest()),
+    };
+    let places = width.iota().cast(lengths.dtype());
+    let mask = places.less(lengths.unsqueeze([-1]));
+    Ok(mask.cast(call.dtype("out_dtype").unwrap_or(DType::I64)))
+}
 
 /// A list of rows may be given as a column.
 fn row_numbers(indices: Expr<'_>) -> Expr<'_> {
@@ -138,12 +162,7 @@ fn index_put<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
             refuse!("a mask must be its only index")
         }
         lists => {
-            let common = lists
-                .iter()
-                .fold(builder.integer(0), |common, list| {
-                    common.expand(list.shape())
-                })
-                .shape();
+            let common = common_shape(call, lists);
             let lists: Vec<_> = lists
                 .iter()
                 .map(|list| list.to_i64().expand(common))

@@ -5,11 +5,15 @@ mod arithmetic;
 mod arrays;
 mod boxes;
 mod convolution;
+mod diagonals;
 mod indexing;
 mod interpolation;
 mod normalization;
+mod patches;
 mod pooling;
 mod products;
+mod proposals;
+mod quantization;
 mod recurrent;
 mod reductions;
 mod reshaping;
@@ -23,6 +27,7 @@ use std::sync::LazyLock;
 
 use tenfold_ir::expr::Expr;
 
+pub use self::quantization::{dequantize_weights, is_quantizer};
 use crate::Result;
 use crate::lower::Call;
 use crate::program::Dialect;
@@ -69,11 +74,15 @@ const FAMILIES: &[&[Operator]] = &[
     arrays::OPERATORS,
     boxes::OPERATORS,
     convolution::OPERATORS,
+    diagonals::OPERATORS,
     indexing::OPERATORS,
     interpolation::OPERATORS,
     normalization::OPERATORS,
+    patches::OPERATORS,
     pooling::OPERATORS,
     products::OPERATORS,
+    proposals::OPERATORS,
+    quantization::OPERATORS,
     recurrent::OPERATORS,
     reductions::OPERATORS,
     reshaping::OPERATORS,

@@ -3,6 +3,7 @@
 use tenfold_ir::Op;
 use tenfold_ir::expr::decompose::transpose_matrices;
 
+use super::quantization::product_of_levels;
 use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 
@@ -27,6 +28,7 @@ pub const OPERATORS: &[Operator] = &[
             &[c.input("Y"), c.input("Input")],
         ))
     }),
+    one("mv", "X Vec", |c| Ok(c.x().matmul(c.input("Vec")))),
     one("dot", "X Y", |c| {
         Ok(c.as_declared((c.x() * c.input("Y")).sum(-1)))
     }),
@@ -51,15 +53,12 @@ fn matmul<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     if call.int("head_number", 1) != 1 {
         refuse!("only a `head_number` of 1 is supported");
     }
-    let a = transposed(
-        call.x(),
-        call.flag("trans_x|transpose_X|transpose_x", false),
-    )?;
-    let b = transposed(
-        call.input("Y"),
-        call.flag("trans_y|transpose_Y|transpose_y", false),
-    )?;
-    Ok(call.as_declared(a.matmul(b).scaled(call.float("alpha", 1.0))))
+    let product = product_of_levels(call.x(), call.input("Y"), |a, b| {
+        let a = transposed(a, call.flag("trans_x|transpose_X|transpose_x", false))?;
+        let b = transposed(b, call.flag("trans_y|transpose_Y|transpose_y", false))?;
+        Ok(a.matmul(b))
+    })?;
+    Ok(call.as_declared(product.scaled(call.float("alpha", 1.0))))
 }
 
 /// Each operand is a matrix whose rows are its first axes.
@@ -68,7 +67,11 @@ fn flattened<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let b = call.input("Y");
     let rows = call.count("x_num_col_dims");
     let inner = call.count("y_num_col_dims");
-    let product = a.flatten(rows).matmul(b.flatten(inner));
+    let is_matrix = inner == 1 && b.rank()? == 2;
+    let product = product_of_levels(a, b, |a, b| {
+        let b = if is_matrix { b } else { b.flatten(inner) };
+        Ok(a.flatten(rows).matmul(b))
+    })?;
     Ok(if rows == 1 && b.rank()? == inner + 1 {
         product
     } else {

@@ -2,7 +2,7 @@
 
 use tenfold_ir::{ArgOp, DType, Op, ReduceOp};
 
-use super::{Call, Expr, Operator, Result, many, one};
+use super::{Call, Expr, Operator, Outputs, Result, many, one};
 
 pub const OPERATORS: &[Operator] = &[
     one("sum / reduce_sum", "X axis", sum),
@@ -42,6 +42,13 @@ pub const OPERATORS: &[Operator] = &[
         };
         Ok(x.apply(op, &[c.scalar("axis", DType::I64, -1.0)]))
     }),
+    one("cumprod", "X", |c| {
+        Ok(cumulate(c, ReduceOp::Prod, c.int("dim", -1)))
+    }),
+    one("logcumsumexp", "X", |c| {
+        Ok(cumulate(c, ReduceOp::LogSumExp, c.int("axis", -1)))
+    }),
+    many("unique", "X -> Out Indices Index Counts", unique),
     many("topk / top_k_v2 top_k", "X K -> Out Indices", |c| {
         // An order that is left open may as well be the sorted one.
         c.ignore("sorted");
@@ -59,6 +66,35 @@ pub const OPERATORS: &[Operator] = &[
             .into())
     }),
 ];
+
+fn cumulate<'c>(call: &Call<'c>, kind: ReduceOp, axis: i64) -> Expr<'c> {
+    let x = call.x();
+    let op = Op::Cumulate {
+        kind,
+        exclusive: call.flag("exclusive", false),
+        reverse: call.flag("reverse", false),
+    };
+    if call.flag("flatten", false) {
+        x.flat().apply(op, &[x.integer(0)])
+    } else if x.ty().rank() == Some(0) {
+        x.flat().apply(op, &[x.integer(0)]).scalar()
+    } else {
+        x.apply(op, &[x.integer(axis)])
+    }
+}
+
+/// Gives the distinct values or slices, where each first appears, which stands at each place, and how often each does.
+fn unique<'c>(call: &Call<'c>) -> Result<Outputs<'c>> {
+    call.ignore("return_index|return_inverse|return_counts");
+    let op = Op::Unique {
+        axis: call.ints("axis").first().copied(),
+        sorted: call.flag("is_sorted", !call.is_legacy()),
+    };
+    let dtype = call.dtype("dtype").unwrap_or(DType::I64);
+    let results = call.x().node(op, &[], 4);
+    let lists = results[1..].iter().map(|list| vec![list.cast(dtype)]);
+    Ok([vec![results[0]]].into_iter().chain(lists).collect())
+}
 
 fn reduce<'c>(call: &Call<'c>, x: Expr<'c>, kind: ReduceOp) -> Expr<'c> {
     call.ignore("in_dtype");

@@ -46,6 +46,11 @@ pub const OPERATORS: &[Operator] = &[
         expand(c.x(), c.optional("Y").map_or(stated, Expr::shape))
     }),
     one("tile / tile expand", "X repeat_times", tile),
+    many("broadcast_tensors", "X", |c| {
+        let parts = c.inputs("X");
+        let shape = common_shape(c, &parts);
+        Ok(vec![parts.iter().map(|part| part.expand(shape)).collect()])
+    }),
     many("meshgrid", "X", meshgrid),
     one("pixel_shuffle", "X", |c| {
         let block = c.count("upscale_factor") as usize;
@@ -74,6 +79,12 @@ pub const OPERATORS: &[Operator] = &[
         Ok(interleave(c.x(), c.layout(), c.count("groups|group")))
     }),
 ];
+
+/// The shape to which all of these broadcast.
+pub fn common_shape<'c>(call: &Call<'c>, parts: &[Expr<'c>]) -> Expr<'c> {
+    let grown = |common: Expr<'c>, part: &Expr<'c>| common.expand(part.shape());
+    parts.iter().fold(call.builder.integer(0), grown).shape()
+}
 
 /// The first channel of each group, then the second of each, and so on.
 fn interleave(x: Expr<'_>, layout: Layout, groups: i64) -> Expr<'_> {

@@ -1,8 +1,11 @@
 //! Operators that read an image at computed positions.
 
-use tenfold_ir::{Op, ReduceOp, Window};
+use tenfold_ir::expr::decompose::broadcast_stack;
+use tenfold_ir::{DType, Op, PoolOp, ReduceOp, Window};
 
+use super::arithmetic::round_half_away;
 use super::convolution::window;
+use super::proposals::owners;
 use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
 use crate::lower::repeat;
@@ -19,6 +22,8 @@ pub const OPERATORS: &[Operator] = &[
         deformable_conv,
     ),
     one("roi_align", "X ROIs RoisNum", roi_align),
+    one("roi_pool", "X ROIs RoisNum", roi_pool),
+    one("affine_grid", "Theta OutputShape -> Output", affine_grid),
 ];
 
 #[derive(Clone, Copy)]
@@ -160,74 +165,84 @@ fn deformable_conv<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     ))
 }
 
-/// A loop over the regions, since each may take another number of samples.
-fn roi_align<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let builder = call.builder;
-    let x = call.x();
-    let image = Image::of(call.x())?;
-    let bins = [call.count("pooled_height"), call.count("pooled_width")];
-    let ratio = call.int("sampling_ratio", -1);
-    let is_aligned = call.flag("aligned", false);
-    let regions =
-        call.input("ROIs") * call.float("spatial_scale", 1.0) - if is_aligned { 0.5 } else { 0.0 };
+/// The image of each region.
+fn images_of_regions<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let Some(counts) = call.optional("RoisNum") else {
         refuse!("it needs the number of regions of each image")
     };
-    let ends = counts.to_i64().cumsum(0);
-    let pooled = repeat(
-        builder,
-        Some(regions.size_list(0)),
-        None,
-        &[],
-        |index, _| {
-            let owner = ends
-                .less_equal(index)
-                .to_i64()
-                .reduce_keepdims(ReduceOp::Sum, &[]);
-            let region = regions.gather(0, index);
-            let image = Image {
-                pixels: image.pixels.gather(0, owner),
-                ..image
-            };
-            let [(y, rows), (x, columns)] =
-                [(1, bins[0]), (0, bins[1])].map(|(corner, bins): (i64, i64)| {
-                    let length = region.at(0, corner + 2) - region.at(0, corner);
-                    let bin = if is_aligned { length } else { length.max(1.0) } / bins;
-                    let count = if ratio > 0 {
-                        bin.number(ratio as f64)
-                    } else {
-                        bin.ceil().max(0.0)
-                    };
-                    let steps = (count.to_i64() * bins).iota().cast(bin.dtype()) + 0.5;
-                    (
-                        region.at(0, corner) + steps * bin / count.max(1.0),
-                        count.to_i64().flat(),
-                    )
-                });
-            let points = builder.concat(0, &[y.shape(), x.shape()]);
-            let [y, x] =
-                [y.unsqueeze([1]), x].map(|line| line.expand(points).flat().unsqueeze([0, 2]));
-            let is_near = y
-                .greater_equal(-1.0)
-                .and(y.less_equal(image.height))
-                .and(x.greater_equal(-1.0))
-                .and(x.less_equal(image.width));
-            let samples = image
-                .between(
-                    y.clip(0.0, image.height - 1.0),
-                    x.clip(0.0, image.width - 1.0),
-                )
-                .only_where(is_near, 0.0);
-            let binned = samples.reshape_to(&[
-                builder.list(&bins[..1]),
-                rows,
-                builder.list(&bins[1..]),
-                columns,
-                samples.size_list(2),
-            ]);
-            let sums = binned.reduce(ReduceOp::Sum, &[1, 3]).transpose(&[2, 0, 1]);
-            Ok(vec![sums / (rows * columns).max(1).cast(sums.dtype())].into())
-        },
-    )?;
-    Ok(pooled[0].reshape_to(&[regions.size_list(0), x.size_list(1), builder.list(&bins)]))
+    Ok(owners(call.input("ROIs"), counts))
+}
+
+fn roi_align<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let op = Op::RoiAlign {
+        kind: PoolOp::Average,
+        height: call.count("pooled_height") as usize,
+        width: call.count("pooled_width") as usize,
+        samples: call.int("sampling_ratio", -1).max(0) as usize,
+        scale: call.float("spatial_scale", 1.0) as f32,
+        half_pixel: call.flag("aligned", false),
+    };
+    let operands = [call.input("ROIs"), images_of_regions(call)?];
+    Ok(call.x().apply(op, &operands))
+}
+
+/// A loop over the regions, since the bins of each have other sizes.
+fn roi_pool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let builder = call.builder;
+    let x = call.x();
+    let bins = [call.count("pooled_height"), call.count("pooled_width")];
+    let regions = round_half_away(call.input("ROIs") * call.float("spatial_scale", 1.0));
+    let images = images_of_regions(call)?;
+    let count = regions.size_list(0);
+    let pooled = repeat(builder, Some(count), None, &[], |index, _| {
+        let region = regions.gather(0, index).cast(DType::F32);
+        let image = x.gather(0, images.gather(0, index));
+        let rows = maxima_of_bins(image, 1, [region.at(0, 1), region.at(0, 3)], bins[0]);
+        let cells = maxima_of_bins(rows, 2, [region.at(0, 0), region.at(0, 2)], bins[1]);
+        Ok(vec![cells].into())
+    })?;
+    Ok(pooled[0].reshape_to(&[count, x.size_list(1), builder.list(&bins)]))
+}
+
+/// Cuts the pixels from `first` to `last` along an axis of `[channels, height, width]` into bins that may share their
+/// ends, and gives the maximum of each. That of a bin outside the image is 0.
+fn maxima_of_bins<'c>(x: Expr<'c>, axis: i64, [first, last]: [Expr<'c>; 2], bins: i64) -> Expr<'c> {
+    let size = x.size(axis);
+    let length = (last - first + 1.0).max(1.0) / bins;
+    let numbers = x.integer(bins).iota().cast(DType::F32);
+    let bounds = [
+        (numbers * length).floor(),
+        ((numbers + 1.0) * length).ceil(),
+    ];
+    let [starts, ends] = bounds.map(|bound| (bound + first).to_i64().max(0).min(size));
+    let longest = (ends - starts).reduce(ReduceOp::Max, &[]).max(1);
+    // A shorter bin repeats its last pixel.
+    let pixels = (starts.unsqueeze([1]) + longest.iota()).min((ends - 1).max(0).unsqueeze([1]));
+    let maxima = x.gather(axis, pixels).reduce(ReduceOp::Max, &[axis + 1]);
+    maxima.only_where(starts.less(ends).along(axis as usize, 3), 0.0)
+}
+
+/// Where each matrix takes the points of a grid that runs from -1 to 1, in two or three dimensions.
+fn affine_grid<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    let theta = call.input("Theta");
+    let axes @ (2 | 3) = theta.fixed_size(1)? else {
+        refuse!("its matrices are {}, expected 2 or 3 rows", theta.ty())
+    };
+    let sizes = call.list("OutputShape|output_shape").slice(0, 2, 2 + axes);
+    let aligns_corners = call.flag("align_corners", true);
+    let coordinate = |axis: i64| {
+        let size = sizes.at(0, axis).cast(theta.dtype());
+        let places = sizes.at(0, axis).iota().cast(theta.dtype());
+        let from_edge = if aligns_corners {
+            places * 2.0 / (size - 1.0).max(1.0)
+        } else {
+            (places * 2.0 + 1.0) / size
+        };
+        (from_edge - 1.0).along(axis as usize, axes as usize)
+    };
+    let mut parts = Vec::from_iter((0..axes).rev().map(coordinate));
+    parts.push(theta.number(1.0));
+    let points = broadcast_stack(parts[0], &parts[1..], sizes).reshape(&[-1, axes + 1]);
+    let moved = points.matmul(theta.transpose(&[0, 2, 1]));
+    Ok(moved.reshape_to(&[theta.size_list(0), sizes, theta.list(&[axes])]))
 }

@@ -2,12 +2,11 @@
 
 use tenfold_ir::expr::decompose;
 use tenfold_ir::limits::MAX_RANK;
-use tenfold_ir::{DType, Layout, Op, PadMode, ScatterOp, Type};
+use tenfold_ir::{DType, Op, PadMode, ScatterOp, Type};
 
-use super::convolution::{first_spatial, per_axis};
+use super::convolution::first_spatial;
 use super::{Call, Expr, Operator, Outputs, Result, many, one};
 use crate::error::refuse;
-use crate::lower::refused_if;
 
 pub const OPERATORS: &[Operator] = &[
     one("concat", "X axis", |c| {
@@ -58,7 +57,6 @@ pub const OPERATORS: &[Operator] = &[
     }),
     // Top, bottom, left and right.
     one("/ pad2d", "X Paddings", |c| Ok(pad_image(c, &[0, 2, 1, 3]))),
-    one("unfold", "X -> Y", unfold),
 ];
 
 fn is_array(expr: Expr<'_>) -> bool {
@@ -236,33 +234,4 @@ fn pad_image<'c>(call: &Call<'c>, order: &[i64]) -> Expr<'c> {
         },
         &[pads, call.scalar("pad_value|value", x.dtype(), 0.0), axes],
     )
-}
-
-/// Gives `[batch, channels * taps, windows]`. Its pads are top, left, bottom and right.
-fn unfold<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let builder = call.builder;
-    let first = first_spatial(Layout::ChannelsFirst);
-    let kernel = per_axis(call, "kernel_sizes", 2)?;
-    let strides = per_axis(call, "strides", 2)?;
-    let dilations = per_axis(call, "dilations", 2)?;
-    let mut x = call
-        .x()
-        .pad_axes(&[first, first + 1], call.list("paddings"), None);
-    for side in [1, 0] {
-        let [taps, stride, dilation] =
-            [&kernel, &strides, &dilations].map(|list| list[side] as i64);
-        let room = x.size_list(first + side as i64) - ((taps - 1) * dilation + 1);
-        let cause = "the window of unfold is longer than its input with the padding";
-        let windows = refused_if(room, room.less(0), cause) / stride + 1;
-        x = x.gather(
-            first + side as i64,
-            (builder.integer(taps).iota() * dilation).unsqueeze([1]) + windows.iota() * stride,
-        );
-    }
-    let rows = x.size_list(1) * (kernel[0] as i64 * kernel[1] as i64);
-    Ok(x.transpose(&[0, 1, 2, 4, 3, 5]).reshape_to(&[
-        x.size_list(0),
-        rows,
-        x.size_list(3) * x.size_list(5),
-    ]))
 }

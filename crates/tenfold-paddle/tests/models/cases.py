@@ -1,10 +1,15 @@
 """Small uses of each operator, by family. Each takes the inputs below as attributes of `v`."""
 
+from typing import Any
+
 import numpy as np
 import paddle as P
 import paddle.nn.functional as F
 from paddle.base.layer_helper import LayerHelper
 from paddle.vision import ops as V
+
+# A value of a program, whose class differs between the two versions.
+Value = Any
 
 IS_PIR = P.__version__ >= "3"
 
@@ -45,6 +50,11 @@ def inputs():
         "strip": (real(1, 1, 2, 90), [2, 3]),
         # Whole coordinates give boxes that are inverted, flat, equal, and just apart.
         "odd_boxes": (random.integers(0, 5, (2, 12, 4)).astype("float32") / 2, [0]),
+        "objectness": (random.uniform(0, 1, (2, 3, 2, 2)).astype("float32"), [0]),
+        "deltas": (real(2, 12, 2, 2), [0]),
+        "pictures": (np.float32([[18, 24, 0.5], [20, 16, 2]]), [0]),
+        "counts": (np.int32([7, 5]), [0]),
+        "features": (real(1, 8, 4, 4), [0]),
     }
 
 
@@ -126,6 +136,125 @@ def recurrent(layer, v, **more):
 
 def assigned(x, index, value):
     return P.static.setitem(x + 0, index, value)
+
+
+def ranked_loop(first: Value, added: Value) -> Value:
+    """The value has the rank of `first` before the loop, and that of `added` after each turn."""
+
+    def step(turn: Value, value: Value) -> list[Value]:
+        return [turn + 1, value.sum() + added]
+
+    return P.static.nn.while_loop(lambda turn, _: turn < 2, step, [P.zeros([1], "int64"), first + 0])[1] * 2
+
+
+def call(operator: str, slots: dict[str, Any], outputs: list[str], **attributes: Any) -> list[Value]:
+    """An operator that has no function. Its slots and attributes come in the order of Paddle 3's arguments."""
+    if IS_PIR:
+        return P.utils.flatten(getattr(P._C_ops, operator)(*slots.values(), *attributes.values()))
+    helper = LayerHelper(operator)
+    integers = ("Index", "Num")
+    made = [helper.create_variable_for_type_inference("int32" if o.endswith(integers) else "float32") for o in outputs]
+    given = {slot: value for slot, value in slots.items() if value is not None}
+    helper.append_op(type=operator, inputs=given, outputs=dict(zip(outputs, made, strict=True)), attrs=attributes)
+    return made
+
+
+def proposals(v: Any, *settings: float) -> list[Value]:
+    anchors = v.boxes[0].reshape([2, 2, 3, 4])
+    variances = P.full_like(anchors, 0.3)
+    return V.generate_proposals(v.objectness, v.deltas, v.pictures[:, :2], anchors, variances, *settings, True)
+
+
+def first_proposals(v: Any) -> list[Value]:
+    anchors = v.boxes[0].reshape([2, 2, 3, 4])
+    slots = {"Scores": v.objectness, "BboxDeltas": v.deltas, "ImInfo": v.pictures, "Anchors": anchors}
+    slots["Variances"] = P.full_like(anchors, 0.3)
+    settings = {"pre_nms_topN": 9, "post_nms_topN": 6, "nms_thresh": 0.6, "min_size": 5.0, "eta": 1.0}
+    return call("generate_proposals", slots, ["RpnRois", "RpnRoiProbs", "RpnRoisNum"], **settings)
+
+
+def collected(v: Any) -> list[Value]:
+    slots = {
+        "MultiLevelRois": [v.boxes[0], v.boxes[1]],
+        "MultiLevelScores": [v.scores[level, 0].unsqueeze(1) for level in (0, 1)],
+        "MultiLevelRoIsNum": [v.counts, v.counts.flip(0)],
+    }
+    return call("collect_fpn_proposals", slots, ["FpnRois", "RoisNum"], post_nms_topN=7)
+
+
+def second_stage(v: Any, most: int, eta: float, background: int) -> list[Value]:
+    slots = {"BBoxes": v.boxes.transpose([1, 0, 2]), "Scores": v.scores[:, 0].transpose([1, 0]), "RoisNum": v.counts}
+    settings = {"score_threshold": 0.1, "nms_top_k": 6, "keep_top_k": most, "nms_threshold": 0.6, "normalized": False}
+    outputs = ["Out", "Index", "NmsRoisNum"]
+    return call("multiclass_nms3", slots, outputs, **settings, nms_eta=eta, background_label=background)
+
+
+def stored(values: Any) -> Value:
+    """A weight of the model."""
+    array = np.asarray(values, "float32")
+    return P.static.create_parameter(array.shape, "float32", default_initializer=P.nn.initializer.Assign(array))
+
+
+def linear(operator: str, x: Value, scales: list[float], axis: int, bits: int, rounding: int, observes: bool) -> Value:
+    slots = {"X": x, "Scale": stored(scales), "ZeroPoint": stored([0] * len(scales))}
+    slots |= {"InAccum": stored([0]), "InState": stored([0])}
+    bounds = {"qmin": -(2 ** (bits - 1)), "qmax": 2 ** (bits - 1) - 1} if IS_PIR else {}
+    modes = {"round_type": rounding, "is_test": True, "only_observer": observes}
+    return call(operator, slots, ["Y"], quant_axis=axis, bit_length=bits, **bounds, **modes)[0]
+
+
+def linear_pair(
+    x: Value, scales: list[float], axis: int, bits: int = 8, rounding: int = 0, only_observes: bool = False
+) -> list[Value]:
+    levels = linear("quantize_linear", x, scales, axis, bits, rounding, only_observes)
+    if IS_PIR:
+        return [levels]  # Paddle 3.3's executor runs the kernel of quantize_linear for dequantize_linear too.
+    return [levels, linear("dequantize_linear", levels, scales, axis, bits, rounding, only_observes)]
+
+
+def filters() -> np.ndarray:
+    """Whole numbers that fit a byte."""
+    return np.random.default_rng(1).integers(-127, 128, (4, 8, 3, 3))
+
+
+def linear_weights() -> Value:
+    return linear("dequantize_linear", stored(filters()), [0.1, 0.2, 0.3, 0.4], 0, 8, 0, False)
+
+
+def quantizer(operator: str, x: Value, scale: float | None = None, axis: int | None = None, bits: int = 8) -> list:
+    slots: dict[str, Any] = {"X": x}
+    settings: dict[str, Any] = {"bit_length": bits, "round_type": 1}
+    if scale is not None:
+        is_average = "average" in operator
+        slots |= {"InScale": stored([scale])} | dict.fromkeys(["InAccum", "InState"] if is_average else ["Iter"])
+        settings = {"moving_rate": 0.9} if is_average else {"window_size": 9}
+        settings |= {"bit_length": bits, "is_test": True, "round_type": 1}
+    if axis is not None:
+        settings |= {"quant_axis": axis}
+    return call(operator, slots, ["Out", "OutScale"], **settings)
+
+
+def by_stored_channels(x: Value) -> Value:
+    """Outside of training, this operator reads its output of scales."""
+    helper = LayerHelper("fake_channel_wise_quantize_abs_max")
+    outputs = {"Out": helper.create_variable_for_type_inference("float32"), "OutScale": stored([2.5, 1, 4])}
+    helper.append_op(type=helper.layer_type, inputs={"X": x}, outputs=outputs, attrs={"quant_axis": 1, "is_test": True})
+    return outputs["Out"]
+
+
+def fake_layer(x: Value, operator: str, scale: float | None) -> Value:
+    weights = quantizer("fake_channel_wise_quantize_dequantize_abs_max", stored(np.sin(filters())), axis=0)[0]
+    return F.conv2d(quantizer(operator, x, scale)[0], weights)
+
+
+def frozen_layer(v: Any) -> list[Value]:
+    """Its product is one of levels, and only the sums are scaled."""
+    sums = F.conv2d(quantizer("fake_quantize_moving_average_abs_max", v.features, 2.5)[0], stored(filters()))
+    slots = {"X": sums, "Scales": [stored([0.1, 0.2, 0.3, 0.4]), stored([2.5])]}
+    return [
+        *call("fake_channel_wise_dequantize_max_abs", slots, ["Out"], quant_bits=[8, 8], quant_axis=0, x_num_col_dims=1),
+        *call("fake_dequantize_max_abs", {"X": sums, "Scale": stored([2.5])}, ["Out"], max_range=5e4),
+    ]
 
 
 def each(module, names, *operands):
@@ -438,6 +567,79 @@ FAMILIES = {
             *multiclass_nms(v, 0.2, 9, -1, 0.1, False, -1, v.odd_boxes),
             *multiclass_nms(v, 0.1, -1, 20, 0.2, True, 0, v.odd_boxes),
         ],
+    },
+    "changing_ranks": {"grows": lambda v: ranked_loop(v.a, v.row), "shrinks": lambda v: ranked_loop(v.row, v.a)},
+    "rare": {
+        "masked_fill": lambda v: [P.masked_fill(v.cube, v.cube[0, 0] > 0, -1e9), P.masked_fill(v.i, v.i > 0, 3)],
+        "lerp": lambda v: [P.lerp(v.a, v.b, 0.3), P.lerp(v.a, v.row, v.b)],
+        "cumulated": lambda v: [P.cumprod(v.cube, 1), P.cumprod(v.i, -1), P.logcumsumexp(v.a), P.logcumsumexp(v.a, 0)],
+        "trunc": lambda v: [P.trunc(v.a), P.trunc(v.i)],
+        "nans": lambda v: [P.fmax(v.odd, v.odd.flip(0)), P.fmin(v.odd, v.odd.flip(0))],
+        "unique": lambda v: [
+            P.unique(v.odd_boxes),
+            *P.unique(v.i % 3, True, True, True, dtype="int32"),
+            *P.unique(v.odd_boxes[0, :, :1], False, True, True, axis=0),
+        ],
+        "diag": lambda v: [P.diag(v.row), P.diag(v.row, -2, 7), P.diag(v.a, 1), P.diag(v.cube[0], -1)],
+        "diagonals": lambda v: [P.diagonal(v.cube, 1, 2, 0), P.trace(v.cube, 0, 1, 2), P.diag_embed(v.a, 1, 2, 0)],
+        "fold": lambda v: [
+            F.fold(F.unfold(v.fixed, [2, 3], 2, [1, 0]), [6, 5], [2, 3], 2, [1, 0]),
+            F.fold(F.unfold(v.fixed, 2, 1, [1, 0, 1, 0], 2), [6, 5], 2, 1, [1, 0, 1, 0], 2),
+        ],
+        "affine_grid": lambda v: [
+            F.affine_grid(v.cube[:, :2, :3], [2, 1, 3, 4]),
+            F.affine_grid(v.cube[:1, :2, :3], P.shape(v.image).astype("int32"), False),
+            F.affine_grid(v.cube, [2, 1, 2, 3, 2], False),
+        ],
+        "sequence_mask": lambda v: [
+            F.sequence_mask(v.lengths),
+            F.sequence_mask(v.i, 4, "float32"),
+            F.sequence_mask(v.lengths, v.size[1:], "int32"),
+        ],
+        "broadcast_tensors": lambda v: P.broadcast_tensors([v.a[:, None], v.row, v.cube[:, :, :1]]),
+        "index_add": lambda v: P.index_add(v.a, v.ids, 1, v.b),
+        "mv": lambda v: P.mv(v.a, v.row),
+    },
+    "regions": {
+        "proposals": lambda v: [
+            *proposals(v, 9, 4, 0.5, 0.0, 1.0, False),
+            *proposals(v, 0, 0, 0.3, 4.0, 1.0, True),
+            *proposals(v, 12, 12, 0.9, 2.0, 0.8, True),
+        ],
+        "no_proposal": lambda v: proposals(v, 9, 4, 0.5, 99.0, 1.0, False),
+        "first_version": lambda v: [] if IS_PIR else first_proposals(v),
+        "distribute": lambda v: [
+            V.distribute_fpn_proposals(v.boxes[0], 2, 5, 4, 11, pixel, v.counts) for pixel in (False, True)
+        ],
+        "collect": collected,
+        "second_stage": lambda v: [second_stage(v, 5, 1.0, 0), second_stage(v, -1, 0.7, -1)],
+        "roi_pool": lambda v: [
+            V.roi_pool(P.concat([v.image, -v.image]), v.boxes[0] - 3, v.counts, (2, 3), scale) for scale in (0.3, 1)
+        ],
+    },
+    "quantized": {
+        "linear": lambda v: [
+            linear_pair(v.a, [2.5], -1),
+            linear_pair(v.a, [2.5], -1, bits=4, rounding=1),
+            linear_pair(v.a, [2.5], -1, bits=16),
+            linear_pair(v.a, [2.5, 1, 4], 1),
+            linear_pair(v.a, [2.5], -1, only_observes=True),
+        ],
+        "fake": lambda v: [
+            quantizer("fake_quantize_abs_max", v.a),
+            quantizer("fake_quantize_dequantize_abs_max", v.a, bits=4),
+            [] if IS_PIR else by_stored_channels(v.cube),
+            quantizer("fake_channel_wise_quantize_dequantize_abs_max", v.cube, axis=0),
+            quantizer("fake_quantize_moving_average_abs_max", v.a, 2.5)[0],
+            quantizer("fake_quantize_range_abs_max", v.a, 2.5)[0],
+            quantizer("fake_quantize_dequantize_moving_average_abs_max", v.a, 2.5)[0],
+        ],
+    },
+    "quantized_layers": {
+        "linear": lambda v: [] if IS_PIR else F.conv2d(linear_pair(v.features, [2.5], -1)[1], linear_weights()),
+        "fake": lambda v: fake_layer(v.features, "fake_quantize_dequantize_moving_average_abs_max", 2.5),
+        "dynamic": lambda v: fake_layer(v.features, "fake_quantize_dequantize_abs_max", None),
+        "frozen": frozen_layer,
     },
     "open_ranks": {"squeeze": lambda v: v.image.squeeze().tanh(), "loop": loop_of_no_turn},
     "stated_ranks": {"squeeze": lambda v: v.image.squeeze().flatten(1)},

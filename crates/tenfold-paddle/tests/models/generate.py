@@ -1,9 +1,11 @@
 """Writes each family of cases.py as a model, with its inputs and Paddle's own answers.
 
-Run it with paddlepaddle 3.3.1 for the folder `pir`, and with 2.6.2 for `legacy`.
+Run it with paddlepaddle 3.3.1 for the folder `pir`, and with 2.6.2 for `legacy`. Arguments name the
+families to write, which by default are all.
 """
 
 import json
+import sys
 from pathlib import Path
 
 import cases
@@ -39,7 +41,8 @@ def export(family, prefix):
         paddle.static.save_inference_model(str(prefix), inputs.declared, list(results.values()), executor, program=main)
     program, names, targets = paddle.static.load_inference_model(str(prefix), executor)
     values = {name: inputs.values[name] for name in names}
-    return values, dict(zip(results, executor.run(program, feed=values, fetch_list=targets), strict=False))
+    answers = executor.run(program, feed=values, fetch_list=targets, return_numpy=False)
+    return values, dict(zip(results, map(np.array, answers), strict=False))
 
 
 def shrink(prefix):
@@ -62,9 +65,9 @@ def shrink(prefix):
 
 if __name__ == "__main__":
     paddle.enable_static()
-    for name, family in cases.FAMILIES.items():
+    for name in sys.argv[1:] or cases.FAMILIES:
         prefix = Path(__file__).parent / ("pir" if cases.IS_PIR else "legacy") / name
-        values, answers = export(family, prefix)
+        values, answers = export(cases.FAMILIES[name], prefix)
         shrink(prefix)
         np.savez_compressed(
             prefix.with_suffix(".npz"),

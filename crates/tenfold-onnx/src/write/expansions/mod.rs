@@ -2,6 +2,7 @@
 //! are those that exporters write, so that other engines find and fuse them again.
 
 mod attention;
+mod cumulation;
 mod elementwise;
 mod movement;
 mod norms;
@@ -115,6 +116,11 @@ impl<'b> Expansion<'_, 'b> {
             Op::Pad {
                 mode: PadMode::Symmetric,
             } => movement::symmetric_pad(self)?,
+            Op::Cumulate {
+                kind,
+                exclusive,
+                reverse,
+            } => return cumulation::expand(self, kind, exclusive, reverse),
             Op::SparseToDense => movement::sparse_to_dense(self)?,
             _ => return Ok(None),
         }))
