@@ -6,7 +6,7 @@ use tenfold::ir::{Module, Type};
 use tenfold::opt::verify::Inputs;
 use tenfold::tensor::files::{self, Sources};
 use tenfold::text::counted;
-use tenfold::{Datum, Model, Options, Port, Tensor, Verification};
+use tenfold::{Contents, Datum, Format, Model, Options, Port, Tensor, Verification};
 
 use crate::Result;
 use crate::terminal::{note, printable};
@@ -46,6 +46,19 @@ impl Content {
 /// Whether a run of the model gets generated inputs.
 pub fn are_generated(arguments: &[PathBuf], model: &Model) -> bool {
     arguments.is_empty() && model.inputs().iter().any(|port| !port.has_default)
+}
+
+/// Loads a model. A Paddle model is made for the shapes of the inputs that the arguments name.
+pub fn load_for(arguments: &[PathBuf], contents: Contents, options: &Options) -> Result<Model> {
+    let is_paddle = contents.file.format == Format::Paddle;
+    let model = options.load_contents(contents)?;
+    if !is_paddle {
+        return Ok(model);
+    }
+    let inputs = bind(arguments, model.inputs())?;
+    let inputs = Vec::from_iter(by_name(&inputs).map(|(name, datum)| (name, datum.into())));
+    let fitting = model.for_inputs(inputs.iter().map(|(name, datum)| (*name, datum)))?;
+    Ok(fitting.into_owned())
 }
 
 /// The inputs that the arguments name, or else generated ones.

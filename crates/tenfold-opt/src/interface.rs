@@ -32,6 +32,12 @@ impl Interface {
         self
     }
 
+    /// The inputs whose shapes it fixes, with those shapes.
+    pub fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        let shapes = self.shapes.iter();
+        shapes.map(|(input, shape)| (input.as_str(), shape.as_slice()))
+    }
+
     /// Makes the values with these names the outputs, and drops what they do not need. The inputs stay.
     pub fn with_outputs(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.outputs = names.into_iter().map(Into::into).collect();

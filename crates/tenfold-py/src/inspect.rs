@@ -34,6 +34,7 @@ pub fn inspect<'py>(
     let mut context = settings.pass_context()?;
     let options = settings.options()?;
     let contents = source.read_structure(py)?;
+    let contents = contents.resized_for(&context).map_err(errors::of)?;
     let shown = detach_within(py, settings.limits()?, |limits| {
         let inspection = context.scope(|| {
             if optimized {

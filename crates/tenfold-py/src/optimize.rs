@@ -37,6 +37,7 @@ pub fn optimize<'py>(
         tensors.push((name.clone(), owned_tensor(name, value)?));
     }
     let contents = source.read_for(py, &tensors)?;
+    let contents = contents.resized_for(&context).map_err(errors::of)?;
     let module = contents.module;
 
     let outcome = detach_within(py, settings.limits()?, |limits| {

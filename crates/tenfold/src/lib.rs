@@ -40,6 +40,7 @@ mod options;
 mod origin;
 mod outputs;
 mod port;
+mod resizing;
 mod signature;
 mod source;
 #[doc(hidden)]

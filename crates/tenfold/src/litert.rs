@@ -1,8 +1,5 @@
 //! What only TFLite and Circle files say about running them, and what holds in a build without those formats.
 
-/// The names of an entry point and of one of its inputs, with a shape for that input.
-pub(crate) type InputShape<'a> = (&'a str, &'a str, &'a [usize]);
-
 pub(crate) use self::format::*;
 
 #[cfg(feature = "tflite")]
@@ -10,19 +7,9 @@ mod format {
     use std::collections::BTreeMap;
 
     use tenfold_ir::Module;
-    use tenfold_tensor::FileBytes;
     pub(crate) use tenfold_tflite::{default_shape, is_variable_tensor};
 
-    use super::InputShape;
-    use crate::Error;
     use crate::signature::Aliases;
-
-    pub(crate) fn read_resized(
-        bytes: FileBytes,
-        shapes: &[InputShape<'_>],
-    ) -> Result<Module, Error> {
-        Ok(tenfold_tflite::read_resized(bytes, shapes)?)
-    }
 
     /// The names that a file's signatures give to the inputs and outputs of each entry point.
     pub(crate) fn aliases(module: &Module) -> BTreeMap<String, Aliases> {
@@ -43,15 +30,8 @@ mod format {
     use std::collections::BTreeMap;
 
     use tenfold_ir::Module;
-    use tenfold_tensor::FileBytes;
 
-    use super::InputShape;
-    use crate::Error;
     use crate::signature::Aliases;
-
-    pub(crate) fn read_resized(_: FileBytes, _: &[InputShape<'_>]) -> Result<Module, Error> {
-        Err(Error::UnknownFormat)
-    }
 
     pub(crate) fn aliases(_: &Module) -> BTreeMap<String, Aliases> {
         BTreeMap::new()

@@ -1,5 +1,6 @@
 //! A loaded model, which any number of threads may run.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,10 +11,14 @@ use tenfold_runtime::{self as runtime, Program, RunError};
 use tenfold_tensor::{Datum, DatumRef, FileBytes};
 
 use crate::origin::Origin;
+use crate::resizing::undeclared;
 use crate::{Error, Interpreter, Options, Outputs, Port};
 
 /// The most interpreters that a model keeps for later calls. Each holds its arenas.
 const MAX_IDLE: usize = 16;
+
+/// The most models that one keeps for inputs of other shapes than its file declares. Each holds its packed weights.
+const MAX_RESIZED: usize = 4;
 
 /// Up to this many inputs are passed on without an allocation.
 const INLINE_INPUTS: usize = 8;
@@ -31,6 +36,8 @@ pub(crate) struct Shared {
     inputs: Vec<Port>,
     outputs: Arc<[Port]>,
     idle: Mutex<Vec<runtime::Interpreter>>,
+    /// The newest is first.
+    resized: Mutex<Vec<Model>>,
 }
 
 impl Model {
@@ -53,6 +60,7 @@ impl Model {
             inputs,
             outputs,
             idle: Mutex::default(),
+            resized: Mutex::default(),
         }))
     }
 
@@ -88,7 +96,9 @@ impl Model {
         inputs: impl IntoIterator<Item = impl Into<DatumRef<'a>>>,
     ) -> Result<Outputs, Error> {
         let inputs = positional(inputs);
-        self.with_interpreter(&|interpreter| interpreter.run(&inputs, &self.limits()))
+        let names = self.inputs().iter().map(|port| port.name.as_str());
+        self.for_inputs(names.zip(&inputs))?
+            .with_interpreter(&|interpreter| interpreter.run(&inputs, &self.limits()))
     }
 
     /// Runs with inputs given by name, in any order.
@@ -106,7 +116,45 @@ impl Model {
         cx: &RunContext,
     ) -> Result<Outputs, Error> {
         let inputs = named(inputs);
-        self.with_interpreter(&|interpreter| interpreter.run_named(&inputs, cx))
+        self.for_inputs(inputs.iter().map(|(name, input)| (*name, input)))?
+            .with_interpreter(&|interpreter| interpreter.run_named(&inputs, cx))
+    }
+
+    /// The model that runs these inputs. That is this one, unless it is a Paddle model and they have other shapes than
+    /// its file declares. Its own runs choose so by themselves, and an [`Interpreter`]'s do not.
+    pub fn for_inputs<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, &'a DatumRef<'a>)>,
+    ) -> Result<Cow<'_, Model>, Error> {
+        if !self.0.origin.takes_any_shape() {
+            return Ok(Cow::Borrowed(self));
+        }
+        let view = |(name, input): (&'a str, &'a DatumRef<'a>)| Some((name, input.view()?));
+        let views: SmallVec<[_; INLINE_INPUTS]> = inputs.into_iter().filter_map(view).collect();
+        let shapes = || views.iter().map(|(name, view)| (*name, view.shape()));
+        if shapes().all(|(name, shape)| self.admits(name, shape)) {
+            return Ok(Cow::Borrowed(self));
+        }
+        let mut resized = self
+            .0
+            .resized
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let fits = |model: &&Model| shapes().all(|(name, shape)| model.admits(name, shape));
+        if let Some(model) = resized.iter().find(fits) {
+            return Ok(Cow::Owned(model.clone()));
+        }
+        let shapes = undeclared(self.module(), shapes());
+        let model = self.0.origin.load_resized(&shapes)?;
+        resized.insert(0, model.clone());
+        resized.truncate(MAX_RESIZED);
+        Ok(Cow::Owned(model))
+    }
+
+    /// Another rank is left for the run to refuse, since that is a caller's slip more often than not.
+    fn admits(&self, input: &str, shape: &[usize]) -> bool {
+        let mut ports = self.inputs().iter().filter(|port| port.name == input);
+        ports.all(|port| port.ty.rank() != Some(shape.len()) || port.admits(shape))
     }
 
     /// The limits that its [`Options`] set for a run that starts now.

@@ -14,6 +14,7 @@ use tenfold_tensor::files::ModelFiles;
 
 use crate::check::require_well_formed;
 use crate::origin::Origin;
+use crate::resizing::Resizable;
 use crate::signature::Signature;
 use crate::source::read_files;
 use crate::{Contents, Error, Model, Source};
@@ -175,7 +176,7 @@ impl Options {
         self
     }
 
-    /// Fixes the shape of an input.
+    /// Fixes the shape of an input. That of a TFLite, Circle or Paddle file may be another than the file declares.
     pub fn shape(mut self, input: &str, shape: &[usize]) -> Self {
         self.shapes.push((input.into(), shape.to_vec()));
         self
@@ -210,15 +211,26 @@ impl Options {
         self.load_within(&PassContext::current(), module, None)
     }
 
-    pub(crate) fn load_contents(&self, contents: Contents) -> Result<Model, Error> {
-        self.load_within(&PassContext::current(), contents.module, contents.resizable)
+    /// The same for what a [`Source`] held. Unlike a module alone, that can be read again for other input shapes.
+    pub fn load_contents(&self, contents: Contents) -> Result<Model, Error> {
+        let context = PassContext::current();
+        let interface = context.config::<Interface>();
+        let shapes = interface.into_iter().flat_map(Interface::shapes);
+        let contents = contents.resized(shapes.chain(self.shapes()))?;
+        self.load_within(&context, contents.module, contents.resizable)
+    }
+
+    /// The inputs whose shapes are fixed, with those shapes.
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        let shapes = self.shapes.iter();
+        shapes.map(|(input, shape)| (input.as_str(), shape.as_slice()))
     }
 
     pub(crate) fn load_within(
         &self,
         context: &PassContext,
         module: Module,
-        resizable: Option<FileBytes>,
+        resizable: Option<Resizable>,
     ) -> Result<Model, Error> {
         let mut module = self.prepare_within(context.clone(), module)?;
         let signatures = Signature::all(&module);

@@ -70,10 +70,9 @@ impl Port {
 
     /// Whether its declared type allows this shape.
     pub(crate) fn admits(&self, shape: &[usize]) -> bool {
-        self.ty.dtype().is_none_or(|dtype| {
-            let given = Type::tensor(dtype, shape.iter().copied());
-            !self.ty.conflicts_with(&given)
-        })
+        let fits = |(dim, &size): (&Dim, &usize)| dim.as_usize().is_none_or(|own| own == size);
+        let declared = self.ty.shape();
+        declared.is_none_or(|dims| dims.len() == shape.len() && dims.iter().zip(shape).all(fits))
     }
 
     fn new(name: &str, ty: &Type) -> Port {

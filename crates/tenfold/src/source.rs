@@ -8,6 +8,7 @@ use tenfold_tensor::files::ModelFiles;
 
 #[cfg(feature = "graphmode")]
 use crate::graph_mode::ProgramOptions;
+use crate::resizing::Resizable;
 use crate::{Error, Format};
 
 /// Reads a model file as it is: neither validated nor optimized. The module no longer depends on its files. A Paddle
@@ -65,8 +66,8 @@ pub struct Contents {
     pub file: FileInfo,
     /// What the user should be told, such as weights that a program has no use for.
     pub warnings: Vec<String>,
-    /// The file's content, if its format lets inputs take other shapes than it declares.
-    pub(crate) resizable: Option<FileBytes>,
+    /// The files, if their format lets inputs take other shapes than it declares.
+    pub(crate) resizable: Option<Resizable>,
 }
 
 /// What a model's file is, apart from the model in it.
@@ -158,7 +159,9 @@ pub(crate) fn read_files(files: &mut ModelFiles) -> Result<Contents, Error> {
     };
     let resizable = match format {
         #[cfg(feature = "tflite")]
-        Format::Tflite | Format::Circle => Some(files.model().clone()),
+        Format::Tflite | Format::Circle => Some(Resizable::Litert(files.model().clone())),
+        #[cfg(feature = "paddle")]
+        Format::Paddle => Some(Resizable::Paddle(Box::new(files.clone()))),
         _ => None,
     };
     Ok(Contents {

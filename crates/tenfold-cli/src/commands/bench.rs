@@ -72,13 +72,13 @@ impl Bench {
     fn measure(&self) -> Result<Measurement> {
         let options = self.engine.options()?;
         let source = self.program.only_source(&self.model, &self.inputs)?;
-        let (mut model, mut opening) = open_timed(&source, &options)?;
+        let (mut model, mut opening) = open_timed(&source, &self.inputs, &options)?;
         let inputs = inputs::for_run(&self.inputs, &model)?;
         let has_generated_inputs = inputs::are_generated(&self.inputs, &model);
         if has_generated_inputs {
             // Finding them has run the model, so its first result would come too soon.
             drop(model);
-            (model, opening) = open_timed(&source, &options)?;
+            (model, opening) = open_timed(&source, &self.inputs, &options)?;
         }
         let start = Instant::now();
         let mut stopwatch = Stopwatch::new(&model, &inputs);
@@ -119,9 +119,9 @@ impl Bench {
     }
 }
 
-fn open_timed(source: &Source, options: &Options) -> Result<(Model, Duration)> {
+fn open_timed(source: &Source, files: &[PathBuf], options: &Options) -> Result<(Model, Duration)> {
     let start = Instant::now();
-    let model = options.load(flags::read(source)?.module)?;
+    let model = inputs::load_for(files, flags::read(source)?, options)?;
     Ok((model, start.elapsed()))
 }
 

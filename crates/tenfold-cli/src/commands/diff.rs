@@ -32,10 +32,10 @@ impl Diff {
     pub fn execute(&self, out: &mut dyn Write) -> Result {
         self.program
             .refuse_unless_program(&[&self.first, &self.second])?;
-        let first = self.read(&self.first)?;
-        let second = self.read(&self.second)?;
-        let verification = inputs::for_verification(&self.inputs, &first, self.engine.options()?)?;
         let mut context = self.interface.context();
+        let first = context.scope(|| self.read(&self.first))??;
+        let second = context.scope(|| self.read(&self.second))??;
+        let verification = inputs::for_verification(&self.inputs, &first, self.engine.options()?)?;
         match context.scope(|| verification.compare(first, second))?? {
             Verdict::Same(agreement) => write_agreement(out, "the same", &agreement),
             Verdict::Different { cause, parting, .. } => {

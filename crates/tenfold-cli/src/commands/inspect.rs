@@ -98,8 +98,9 @@ impl Inspect {
     fn show_profile(&self, source: &Source, out: &mut dyn Write) -> Result {
         let options = self.engine.options()?;
         let contents = flags::read(source)?;
-        let model = options.load(contents.module)?;
-        let mut inspection = self.chosen_functions(Inspection::of_model(&model, contents.file))?;
+        let file = contents.file;
+        let model = inputs::load_for(&self.inputs, contents, &options)?;
+        let mut inspection = self.chosen_functions(Inspection::of_model(&model, file))?;
         let (view, main) = match (inspection.functions.first_mut(), model.module().main()) {
             (Some(view), Some(main)) if view.name == main.name => (view, main),
             _ => return Err("only the first entry point can be profiled".into()),
@@ -120,7 +121,7 @@ impl Inspect {
 
     fn show_plans(&self, source: &Source, out: &mut dyn Write) -> Result {
         let options = self.engine.options()?;
-        let model = options.load(flags::read(source)?.module)?;
+        let model = inputs::load_for(&self.inputs, flags::read(source)?, &options)?;
         let inputs = inputs::for_run(&self.inputs, &model)?;
         let profile = Stopwatch::new(&model, &inputs).profile()?;
         warn_of_fallbacks(&model);

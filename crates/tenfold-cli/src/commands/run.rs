@@ -39,7 +39,7 @@ impl Run {
     pub fn execute(&self, out: &mut dyn Write) -> Result {
         let source = self.program.only_source(&self.model, &self.inputs)?;
         let options = self.engine.options()?;
-        let model = options.load(flags::read(&source)?.module)?;
+        let model = inputs::load_for(&self.inputs, flags::read(&source)?, &options)?;
         let files = match &self.output {
             Some(folder) => {
                 let format = self.format.unwrap_or(Format::Npy);

@@ -12,7 +12,7 @@ pub struct InterfaceFlags {
     /// Fix a dynamic dimension
     #[arg(long, value_name = "NAME=N", value_parser = dim)]
     dim: Vec<(String, usize)>,
-    /// Fix an input's shape
+    /// Fix an input's shape, or resize that of a TFLite, Circle or Paddle model
     #[arg(long, value_name = "INPUT=1,3,224,224", value_parser = shape)]
     shape: Vec<(String, Vec<usize>)>,
     /// Make these values the outputs, and drop what they do not need

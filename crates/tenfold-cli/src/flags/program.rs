@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tenfold::ir::Type;
+use tenfold::ir::{PassContext, Type};
 use tenfold::{Contents, Source};
 
 use crate::{Result, inputs, terminal};
@@ -63,7 +63,7 @@ impl ProgramFlags {
     }
 }
 
-/// Reads a model, prints its warnings, and says which flag gives a type that is missing.
+/// Reads a model for the shapes that `--shape` gives, prints its warnings, and says which flag gives a type that is missing.
 pub fn read(source: &Source) -> Result<Contents> {
     let contents = source.read().map_err(|error| -> crate::Error {
         match &error {
@@ -77,7 +77,7 @@ pub fn read(source: &Source) -> Result<Contents> {
     for warning in &contents.warnings {
         terminal::warn(warning);
     }
-    Ok(contents)
+    Ok(contents.resized_for(&PassContext::current())?)
 }
 
 fn input_type(text: &str) -> Result<(String, Type)> {

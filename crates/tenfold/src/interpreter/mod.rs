@@ -155,7 +155,7 @@ impl Interpreter {
     /// Resets the variable tensors of a TFLite model's default entry point alone, as LiteRT's call for that does.
     /// In any other format it resets all variables.
     pub fn reset_as_litert(&mut self) {
-        if self.model.0.origin.resizable.is_some() {
+        if self.model.0.origin.is_litert() {
             self.default_runner().reset_recurrent_state()
         } else {
             self.reset_variable_tensors()

@@ -5,7 +5,7 @@ use tenfold_opt::{ApplyInterface, Interface};
 use tenfold_runtime as runtime;
 
 use super::Interpreter;
-use crate::litert::InputShape;
+use crate::resizing::InputShape;
 use crate::{Error, Model};
 
 impl Interpreter {

@@ -125,7 +125,7 @@ impl SignatureRunner<'_> {
     /// See [`Interpreter::resize_input`].
     pub fn resize_input(&mut self, input: impl PortKey, shape: &[usize]) -> Result<()> {
         let index = self.input_position(input)?;
-        let takes_any_shape = self.interpreter.model.0.origin.resizable.is_some();
+        let takes_any_shape = self.interpreter.model.0.origin.is_litert();
         self.slots_mut().resize(index, shape, takes_any_shape)
     }
 
