@@ -46,6 +46,14 @@ impl Dialect {
         }
     }
 
+    /// That of blockwise quantization, in the union of a quantization's details.
+    fn blocks_tag(self) -> u8 {
+        match self {
+            Dialect::Tflite => 2,
+            Dialect::Circle => 3,
+        }
+    }
+
     /// The version of the schema that a file states.
     fn schema_version(self) -> u32 {
         match self {
@@ -116,9 +124,19 @@ pub struct Tensor {
     pub has_rank: bool,
     pub buffer: usize,
     pub quantization: Option<tenfold_ir::Quantization>,
+    pub blocks: Option<Blocks>,
     pub ranges: Option<Ranges>,
     pub sparsity: Option<Sparsity>,
     pub is_variable: bool,
+}
+
+/// The quantization of a matrix with a scale for each block of a row. Its parameters are tensors of the same subgraph.
+#[derive(Clone, Debug)]
+pub struct Blocks {
+    pub scales: usize,
+    pub zero_points: Option<usize>,
+    /// It is not 0.
+    pub size: usize,
 }
 
 /// The least and the greatest value that a calibration saw, in the whole tensor or in each slice along an axis. No
@@ -157,6 +175,7 @@ impl Element {
 
     pub fn from_code(code: i64, dialect: Dialect) -> Option<Element> {
         match (code, dialect) {
+            (19, Dialect::Tflite) => Some(Element::Data(DType::I2)),
             (20, Dialect::Tflite) | (-1, Dialect::Circle) => Some(Element::Data(DType::U4)),
             _ => Element::SHARED.get(usize::try_from(code).ok()?).copied(),
         }

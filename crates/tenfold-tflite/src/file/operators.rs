@@ -50,6 +50,13 @@ pub enum Code {
 }
 
 impl Code {
+    pub fn builtin_name(&self) -> Option<&'static str> {
+        match self {
+            Code::Builtin(builtin) => Some(builtin.name),
+            Code::Custom(_) => None,
+        }
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Code::Builtin(builtin) => builtin.name,

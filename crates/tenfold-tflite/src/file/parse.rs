@@ -10,6 +10,9 @@ use crate::error::refuse;
 
 type Result<T> = std::result::Result<T, ReadError>;
 
+/// The size of a reference to a table.
+const OFFSET_BYTES: usize = size_of::<u32>();
+
 pub fn parse(bytes: &FileBytes) -> Result<Model> {
     let Some(dialect) = Dialect::of(bytes) else {
         refuse!("this is not a TFLite or Circle model")
@@ -62,6 +65,12 @@ fn index(index: i32, count: usize, what: &str) -> Result<usize> {
         Ok(index) if index < count => Ok(index),
         _ => refuse!("there is no {what} {index}, only {count} of them"),
     }
+}
+
+/// An index of -1 stands for none.
+fn optional_tensor(tensor: i32, count: usize) -> Result<Option<usize>> {
+    let given = (tensor != -1).then(|| index(tensor, count, "tensor"));
+    given.transpose()
 }
 
 fn tensor_indices(table: Table<'_>, slot: usize, count: usize) -> Result<Vec<usize>> {
@@ -142,7 +151,8 @@ impl Parser<'_> {
     }
 
     fn subgraph(&self, table: Table<'_>) -> Result<Subgraph> {
-        let tensors = table.each(subgraph::TENSORS, "tensor", |table| self.tensor(table))?;
+        let count = table.items(subgraph::TENSORS, OFFSET_BYTES)?.len() / OFFSET_BYTES;
+        let tensors = table.each(subgraph::TENSORS, "tensor", |own| self.tensor(own, count))?;
         Ok(Subgraph {
             name: table.text(subgraph::NAME)?,
             inputs: tensor_indices(table, subgraph::INPUTS, tensors.len())?,
@@ -154,7 +164,7 @@ impl Parser<'_> {
         })
     }
 
-    fn tensor(&self, table: Table<'_>) -> Result<Tensor> {
+    fn tensor(&self, table: Table<'_>, tensors: usize) -> Result<Tensor> {
         let code = table.scalar::<i8>(tensor::TYPE)?;
         let Some(element) = Element::from_code(code.into(), self.dialect) else {
             refuse!("tenfold knows no element type with code {code}")
@@ -168,6 +178,8 @@ impl Parser<'_> {
             }
             _ => {}
         }
+        let parameters = table.table(tensor::QUANTIZATION)?;
+        let blocks = parameters.map_or(Ok(None), |own| self.blocks(own, tensors))?;
         Ok(Tensor {
             name: table.text(tensor::NAME)?,
             element,
@@ -175,19 +187,40 @@ impl Parser<'_> {
             shape_signature: table.vector(tensor::SHAPE_SIGNATURE)?,
             has_rank: table.flag(tensor::HAS_RANK)?,
             buffer: index(table.scalar(tensor::BUFFER)?, self.buffers, "buffer")?,
-            quantization: table
-                .table(tensor::QUANTIZATION)?
-                .map(quantization)
-                .transpose()?
-                .flatten(),
-            ranges: table
-                .table(tensor::QUANTIZATION)?
-                .map(ranges)
-                .transpose()?
-                .flatten(),
+            quantization: parameters
+                .filter(|_| blocks.is_none())
+                .map_or(Ok(None), quantization)?,
+            blocks,
+            ranges: parameters.map_or(Ok(None), ranges)?,
             sparsity: table.table(tensor::SPARSITY)?.map(sparsity).transpose()?,
             is_variable: table.flag(tensor::IS_VARIABLE)?,
         })
+    }
+
+    fn blocks(&self, parameters: Table<'_>, tensors: usize) -> Result<Option<Blocks>> {
+        let tag = parameters.scalar::<u8>(quantization::DETAILS)?;
+        if tag == 0 {
+            return Ok(None);
+        }
+        let details = parameters.table(quantization::DETAILS + 1)?;
+        let Some(table) = details.filter(|_| tag == self.dialect.blocks_tag()) else {
+            let kind = match (tag, self.dialect) {
+                (2, Dialect::Circle) => "MX",
+                (3, Dialect::Tflite) => "multi-axis",
+                _ => "custom",
+            };
+            refuse!(
+                "tenfold reads quantization per tensor, per channel and in blocks, not {kind} quantization"
+            )
+        };
+        let size @ 1.. = table.scalar::<i32>(blocks::SIZE)? else {
+            refuse!("its blocks must have a positive size")
+        };
+        Ok(Some(Blocks {
+            scales: index(table.scalar(blocks::SCALES)?, tensors, "tensor")?,
+            zero_points: optional_tensor(table.scalar(blocks::ZERO_POINTS)?, tensors)?,
+            size: size as usize,
+        }))
     }
 
     fn operator(&self, table: Table<'_>, tensors: usize) -> Result<Operator> {
@@ -196,11 +229,6 @@ impl Parser<'_> {
             self.codes.len(),
             "operator code",
         )?];
-        let input = |tensor: i32| {
-            (tensor != -1)
-                .then(|| index(tensor, tensors, "tensor"))
-                .transpose()
-        };
         let options = match code {
             Code::Builtin(Builtin {
                 options: Some(layout),
@@ -215,7 +243,7 @@ impl Parser<'_> {
             inputs: table
                 .vector(operator::INPUTS)?
                 .into_iter()
-                .map(input)
+                .map(|tensor| optional_tensor(tensor, tensors))
                 .collect::<Result<_>>()?,
             outputs: tensor_indices(table, operator::OUTPUTS, tensors)?,
             intermediates: tensor_indices(table, operator::INTERMEDIATES, tensors)?,
@@ -232,9 +260,6 @@ impl Parser<'_> {
 }
 
 fn quantization(table: Table<'_>) -> Result<Option<Quantization>> {
-    if table.flag(quantization::DETAILS)? {
-        refuse!("tenfold reads quantization per tensor and per channel, not custom or blockwise");
-    }
     let scales = table.vector::<f32>(quantization::SCALES)?;
     let mut zero_points = table.vector::<i64>(quantization::ZERO_POINTS)?;
     if scales.is_empty() {

@@ -121,7 +121,7 @@ fn tensor(out: &mut Tables, tensor: &Tensor, dialect: Dialect) -> Result<Offset>
         (tensor::BUFFER, Value::Index(tensor.buffer)),
         (tensor::NAME, out.text(&tensor.name)?),
     ];
-    if let Some(table) = quantization(out, tensor)? {
+    if let Some(table) = quantization(out, tensor, dialect)? {
         fields.push((tensor::QUANTIZATION, Value::At(table)));
     }
     if let Some(own) = &tensor.sparsity {
@@ -136,7 +136,17 @@ fn tensor(out: &mut Tables, tensor: &Tensor, dialect: Dialect) -> Result<Offset>
     out.table(&fields)
 }
 
-fn quantization(out: &mut Tables, tensor: &Tensor) -> Result<Option<Offset>> {
+fn quantization(out: &mut Tables, tensor: &Tensor, dialect: Dialect) -> Result<Option<Offset>> {
+    if let Some(own) = &tensor.blocks {
+        let zero_points = own.zero_points.map_or(Value::I32(-1), Value::Index);
+        let details = out.table(&[
+            (blocks::SCALES, Value::Index(own.scales)),
+            (blocks::ZERO_POINTS, zero_points),
+            (blocks::SIZE, Value::Index(own.size)),
+        ])?;
+        let fields = union(quantization::DETAILS, dialect.blocks_tag(), details);
+        return out.table(&fields).map(Some);
+    }
     // Ranges and scales share one axis, of which a single scale has no need.
     let axis = match (&tensor.ranges, &tensor.quantization) {
         (None, None) => return Ok(None),

@@ -67,6 +67,12 @@ pub mod quantization {
     pub const AXIS: usize = 6;
 }
 
+pub mod blocks {
+    pub const SCALES: usize = 0;
+    pub const ZERO_POINTS: usize = 1;
+    pub const SIZE: usize = 2;
+}
+
 pub mod sparsity {
     pub const TRAVERSAL_ORDER: usize = 0;
     pub const BLOCK_MAP: usize = 1;

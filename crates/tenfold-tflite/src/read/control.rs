@@ -1,13 +1,17 @@
 //! The operators that run other subgraphs, which become their bodies.
 
-use tenfold_ir::{DType, Op, Tensor, Type, Variable};
+use tenfold_ir::{Attribute, DType, Op, ScatterOp, Tensor, Type, Variable};
 
 use super::call::Call;
+use super::operators::stablehlo;
 use super::subgraphs::{Reader, Scope, Slot};
 use super::{Result, tensors};
 use crate::error::refuse;
-use crate::file::{Code, Operator};
+use crate::file::{Code, Operator, Options};
 use tenfold_ir::expr::Expr;
+
+/// The attribute that names the one operator of a subgraph that combines two elements. It is empty if there is none.
+pub const REDUCER: &str = "reducer";
 
 fn values<'c>(slots: &[Slot<'c>]) -> Result<Vec<Expr<'c>>> {
     slots.iter().map(Slot::value).collect()
@@ -31,6 +35,17 @@ impl<'m> Reader<'m> {
         let arguments = || slots.iter().flatten().cloned().collect::<Vec<_>>();
         Ok(Some(match builtin.name {
             "IF" => self.branch(call, &arguments())?,
+            "STABLEHLO_CASE" => self.case(call, &arguments())?,
+            "STABLEHLO_SCATTER" => self.with_reducer(
+                scope,
+                operator,
+                slots,
+                "update_computation",
+                stablehlo::scatter,
+            )?,
+            "STABLEHLO_REDUCE_WINDOW" => {
+                self.with_reducer(scope, operator, slots, "body", stablehlo::reduce_window)?
+            }
             "WHILE" => self.repeat(call, arguments())?,
             "STABLEHLO_COMPOSITE" => self.subgraph(
                 call.builder,
@@ -47,7 +62,10 @@ impl<'m> Reader<'m> {
     }
 
     fn callee(&self, call: &Call<'_>, role: &str) -> Result<usize> {
-        let index = call.int(&format!("{role}_subgraph_index"));
+        self.subgraph_index(call.int(&format!("{role}_subgraph_index")))
+    }
+
+    fn subgraph_index(&self, index: i64) -> Result<usize> {
         match usize::try_from(index) {
             Ok(index) if index < self.model.subgraphs.len() => Ok(index),
             _ => refuse!("there is no subgraph {index}"),
@@ -74,6 +92,74 @@ impl<'m> Reader<'m> {
             call.operator.outputs.len(),
         );
         Ok(builder.outputs(node).into_iter().map(Slot::Value).collect())
+    }
+
+    /// An index that is out of range takes the last branch.
+    fn case<'c>(&mut self, call: &Call<'c>, arguments: &[Slot<'c>]) -> Result<Vec<Slot<'c>>>
+    where
+        'm: 'c,
+    {
+        let branches = call.ints("branch_subgraph_indices");
+        let (Some((index, arguments)), 1..) = (arguments.split_first(), branches.len()) else {
+            refuse!("it needs an index and a branch")
+        };
+        let results = self.branch_among(index.value()?, 0, &branches, arguments)?;
+        Ok(results.into_iter().map(Slot::Value).collect())
+    }
+
+    /// Halves the branches from the `first` on, so that many of them do not nest deeply.
+    fn branch_among<'c>(
+        &mut self,
+        index: Expr<'c>,
+        first: i64,
+        branches: &[i64],
+        arguments: &[Slot<'c>],
+    ) -> Result<Vec<Expr<'c>>>
+    where
+        'm: 'c,
+    {
+        let builder = index.builder();
+        if let &[only] = branches {
+            let subgraph = self.subgraph_index(only)?;
+            return values(&self.subgraph(builder, subgraph, arguments.to_vec())?);
+        }
+        let (early, late) = branches.split_at(branches.len() / 2);
+        let middle = first + early.len() as i64;
+        let is_early = match early {
+            [_] => index.equal(first),
+            _ => index.greater_equal(first).and(index.less(middle)),
+        };
+        let bodies = [
+            builder.block(|| self.branch_among(index, first, early, arguments))?,
+            builder.block(|| self.branch_among(index, middle, late, arguments))?,
+        ];
+        Ok(builder.branch(is_early, bodies))
+    }
+
+    /// A composite for an operator whose subgraph only says how to combine two elements. As in LiteRT, that is told by
+    /// the subgraph's one operator.
+    fn with_reducer<'c>(
+        &self,
+        scope: &Scope<'c>,
+        operator: &'c Operator,
+        slots: &[Option<Slot<'c>>],
+        role: &str,
+        formula: fn(&Call<'c>, ScatterOp) -> Result<Expr<'c>>,
+    ) -> Result<Vec<Slot<'c>>> {
+        let operands = slots.iter().map(|slot| slot.as_ref()?.value().ok());
+        let call = scope.call(operator, operands.collect());
+        let reducer = match &self.model.subgraphs[self.callee(&call, role)?].operators[..] {
+            [] => "",
+            [only] => only.code.builtin_name().unwrap_or("a custom operator"),
+            several => refuse!(
+                "its subgraph has {} operators, and LiteRT takes one",
+                several.len()
+            ),
+        };
+        let combine = stablehlo::combiner(reducer)?;
+        let attributes = Options::from([(REDUCER.into(), Attribute::Text(reducer.into()))]);
+        let results = call.composite(attributes, |call| Ok(vec![formula(call, combine)?]))?;
+        Ok(results.into_iter().map(Slot::Value).collect())
     }
 
     /// The condition is computed once before the loop, and again at the end of each turn.

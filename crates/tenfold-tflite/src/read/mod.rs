@@ -1,20 +1,22 @@
 //! From a file to a module.
 
+pub(crate) mod blocks;
 mod call;
-
 mod control;
 mod folding;
 mod known;
 mod listing;
 mod operators;
+mod random;
 mod sparse;
 mod state;
 mod subgraphs;
+mod tensorflow;
 mod tensors;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use tenfold_ir::expr::ExprBuilder;
@@ -22,8 +24,10 @@ use tenfold_ir::{Function, Module, Type};
 use tenfold_tensor::FileBytes;
 use tenfold_tensor::files::Sources;
 
+pub(crate) use self::control::REDUCER;
 pub use self::known::known_operators;
 pub use self::listing::{ListedSubgraph, ListedTensor, list_tensors};
+pub(crate) use self::random::COUNTER_PREFIX;
 pub use self::state::is_variable_tensor;
 use self::subgraphs::{Reader, Slot};
 use crate::error::refuse;
@@ -60,6 +64,7 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
     if model.subgraphs.is_empty() {
         refuse!("the model has no subgraph");
     }
+    tensorflow::replace_by_builtins(&mut model);
     let mut entries = Vec::new();
     let mut kept = Kept {
         dialect: model.dialect,
@@ -82,17 +87,13 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
     entries.insert(0, first);
     kept.calibration = calibration::collect(&mut model, &entries);
 
-    let mut module = Module::default();
-    let mut reader = Reader::new(&model);
-    for (name, subgraph) in entries {
+    for (name, subgraph) in &entries {
+        let subgraph = &model.subgraphs[*subgraph];
         kept.subgraph_names
-            .push((name.clone(), model.subgraphs[subgraph].name.clone()));
-        kept.default_shapes
-            .extend(default_shapes(&name, &model.subgraphs[subgraph])?);
-        module
-            .functions
-            .push(entry_point(&mut reader, name, subgraph, shapes)?);
+            .push((name.clone(), subgraph.name.clone()));
+        kept.default_shapes.extend(default_shapes(name, subgraph)?);
     }
+    let mut module = entry_points(&model, &entries, shapes)?;
     for (entry, input, _) in shapes {
         let mut graphs = module
             .functions
@@ -108,7 +109,6 @@ pub fn read_resized(bytes: impl Into<FileBytes>, shapes: &[InputShape<'_>]) -> R
             refuse!("there is no entry point {entry:?} with an input {input:?}");
         }
     }
-    module.variables = reader.variables.into_values().collect();
 
     let mut buffers = HashSet::new();
     for (name, buffer) in model.metadata {
@@ -211,6 +211,33 @@ fn default_shapes(entry: &str, subgraph: &Subgraph) -> Result<Vec<DefaultShape>>
         }
     }
     Ok(shapes)
+}
+
+/// A variable that is given another size takes any on that axis. What was read before that was known is read again.
+fn entry_points(
+    model: &file::Model,
+    entries: &[(String, usize)],
+    shapes: &[InputShape<'_>],
+) -> Result<Module> {
+    /// Each reading follows a size one variable further.
+    const MAX_READINGS: usize = 16;
+    let mut widened = BTreeMap::new();
+    for _ in 0..MAX_READINGS {
+        let mut reader = Reader::new(model);
+        reader.widened = widened;
+        let read = |(name, subgraph): &(String, usize)| {
+            entry_point(&mut reader, name.clone(), *subgraph, shapes)
+        };
+        let functions: Result<Vec<_>> = entries.iter().map(read).collect();
+        if !reader.has_stale_reads {
+            let mut module = Module::default();
+            module.functions = functions?;
+            module.variables = reader.variables.into_values().collect();
+            return Ok(module);
+        }
+        widened = reader.widened;
+    }
+    refuse!("more than {MAX_READINGS} variables take their sizes from one another")
 }
 
 fn entry_point(

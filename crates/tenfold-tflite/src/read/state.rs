@@ -117,10 +117,9 @@ impl Reader<'_> {
             }
             ("HASHTABLE", _) => return Ok(Some(vec![Slot::Table(self.table(call)?)])),
             ("READ_VARIABLE", Some(Slot::Variable(name))) => {
-                self.declare(
-                    name,
-                    tensors::declared_type(&call.tensors[call.output(0)?], false)?,
-                );
+                let stated = tensors::declared_type(&call.tensors[call.output(0)?], false)?;
+                self.declare(name, stated.clone());
+                self.widen(name, &stated);
                 vec![self.load(call.builder, name.clone())]
             }
             ("ASSIGN_VARIABLE", Some(Slot::Variable(name))) => {
@@ -131,6 +130,7 @@ impl Reader<'_> {
                     name,
                     tensors::declared_type(&call.tensors[tensor], call.is_constant(1))?,
                 );
+                self.widen(name, &call.stored(1)?.ty());
                 self.assign(call.builder, name.clone(), call.stored(1)?)
                     .map(|()| Vec::new())?
             }
@@ -162,9 +162,32 @@ impl Reader<'_> {
     }
 
     fn declare(&mut self, name: &str, ty: Type) {
+        let ty = self.widened.get(name).cloned().unwrap_or(ty);
         self.variables
             .entry(name.into())
             .or_insert_with(|| Variable::new(name, ty, None));
+    }
+
+    /// Opens each size of a resource variable that a value for it may not have. LiteRT lets a variable take any shape.
+    fn widen(&mut self, name: &str, given: &Type) {
+        let Some(variable) = self.variables.get_mut(name) else {
+            return;
+        };
+        let (Type::Tensor(own), Some(given)) = (&mut variable.ty, given.shape()) else {
+            return;
+        };
+        let sizes = own.shape.iter_mut().filter(|own| own.len() == given.len());
+        let mut has_changed = false;
+        for (size, given) in sizes.flatten().zip(given) {
+            if !size.is_unknown() && size != given {
+                *size = Dim::UNKNOWN;
+                has_changed = true;
+            }
+        }
+        if has_changed {
+            self.widened.insert(name.into(), variable.ty.clone());
+            self.has_stale_reads = true;
+        }
     }
 
     fn table(&mut self, call: &Call<'_>) -> Result<Table> {

@@ -8,7 +8,7 @@ use tenfold_ir::{DType, Op, Type, Variable};
 use super::call::Call;
 use super::folding::WeightTransposer;
 use super::state::Table;
-use super::{Result, operators, sparse, tensors};
+use super::{Result, blocks, operators, sparse, tensors};
 use crate::ReadError;
 use crate::error::refuse;
 use crate::file::{Element, Model, Operator, Subgraph};
@@ -38,6 +38,11 @@ impl<'c> Slot<'c> {
 pub struct Reader<'m> {
     pub model: &'m Model,
     pub variables: BTreeMap<String, Variable>,
+    /// The types of the resource variables that were found to change their sizes, in this reading or an earlier one.
+    pub widened: BTreeMap<String, Type>,
+    /// Whether this reading has found such a one, and so may have relied on sizes that do not hold.
+    pub has_stale_reads: bool,
+    pub random_streams: usize,
     /// Whether assignments give variables their initial values, and add no node.
     pub is_initializing: bool,
     pub depth: usize,
@@ -92,6 +97,9 @@ impl<'m> Reader<'m> {
             transposer: WeightTransposer::new(stored).into(),
             model,
             variables: BTreeMap::new(),
+            widened: BTreeMap::new(),
+            has_stale_reads: false,
+            random_streams: 0,
             is_initializing: false,
             depth: 0,
             state_elements: 0,
@@ -172,7 +180,13 @@ impl<'m> Reader<'m> {
             .inputs
             .iter()
             .map(|input| input.map(|tensor| self.slot(scope, tensor)).transpose());
-        let slots = slots.collect::<Result<Vec<_>>>()?;
+        let mut slots = slots.collect::<Result<Vec<_>>>()?;
+        if let Some(own) = blocks::of(operator, &scope.subgraph.tensors)? {
+            slots.resize(blocks::scales_operand(operator), None);
+            for tensor in [own.scales].into_iter().chain(own.zero_points) {
+                slots.push(Some(self.slot(scope, tensor)?));
+            }
+        }
         let first_new = scope.builder.graph().values().len();
         let mut targets = operator.outputs.clone();
         let results = if let Some(results) = self.control(scope, operator, &slots)? {
@@ -189,7 +203,10 @@ impl<'m> Reader<'m> {
                     targets = call.targets(definition)?;
                     call.read(definition)?
                 }
-                None => call.opaque()?,
+                None => match self.random(&call, scope.index)? {
+                    Some(results) => results,
+                    None => call.opaque()?,
+                },
             };
             results.into_iter().map(Slot::Value).collect()
         };

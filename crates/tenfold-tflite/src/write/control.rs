@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenfold_ir::{Graph, NodeId, Tensor, ValueId};
+use tenfold_ir::{Attribute, Graph, NodeId, Op, Tensor, Type, ValueId};
 
-use super::draft::{Id, Step, options};
+use super::draft::{Draft, Id, Step, options};
 use super::scope::Scope;
 use super::{Result, inexpressible};
+use crate::read::REDUCER;
 
 /// Adds a subgraph that runs `nodes`, and gives its index.
 fn subgraph(
@@ -25,6 +26,40 @@ fn subgraph(
     let draft = scope.finish();
     outer.drafts.push(draft);
     Ok(outer.drafts.len() as i64 - 1)
+}
+
+/// Gives the step that was just written for a node the subgraph that combines two of its elements, if it has one.
+pub fn add_reducer(scope: &mut Scope<'_>, id: NodeId) -> Result<()> {
+    let node = scope.graph.node(id);
+    let Op::Composite { attributes, .. } = node.op() else {
+        return Ok(());
+    };
+    let Some(Attribute::Text(reducer)) = attributes.get(REDUCER) else {
+        return Ok(());
+    };
+    let dtype = node.input(0).and_then(|x| scope.graph.ty(x).dtype());
+    let (Some(dtype), Some(step)) = (dtype, scope.draft.steps.last_mut()) else {
+        inexpressible!("its operand's element type must be known");
+    };
+    let element = Type::tensor(dtype, [0; 0]);
+    let mut draft = Draft {
+        name: format!("body_{}", scope.drafts.len()),
+        ..Draft::default()
+    };
+    let pair = [(); 2].map(|()| draft.add_slot(element.clone()));
+    let result = match reducer.as_str() {
+        "" => pair[1],
+        name => draft.emit(name, &pair, options([("version", 1)]), element),
+    };
+    draft.inputs = pair.into();
+    draft.outputs = vec![result];
+    for (name, value) in &mut step.options {
+        if name.ends_with("subgraph_index") {
+            *value = Attribute::Int(scope.drafts.len() as i64);
+        }
+    }
+    scope.drafts.push(draft);
+    Ok(())
 }
 
 pub fn branch(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
@@ -153,8 +188,7 @@ fn shared_test(
             let a = graph.node(graph.producer(outer)?);
             let b = graph.node(producer);
             let are_alike = a.op() == b.op() && a.outputs() == [outer] && b.outputs() == [inner];
-            let is_closed =
-                b.bodies().is_empty() || matches!(b.op(), tenfold_ir::Op::Composite { .. });
+            let is_closed = b.bodies().is_empty() || matches!(b.op(), Op::Composite { .. });
             (are_alike && is_closed && a.inputs().len() == b.inputs().len()).then_some(())?;
             for operands in a
                 .inputs()

@@ -32,8 +32,23 @@ pub struct Slot {
     pub is_variable: bool,
     /// How `data` stands for the elements, if it is not all of them.
     pub sparsity: Option<Sparsity>,
+    pub blocks: Option<Blocks>,
     pub producer: Option<usize>,
     pub is_read: bool,
+}
+
+/// The constants that quantize a weight in blocks. No operator has them as inputs.
+#[derive(Clone, Debug)]
+pub struct Blocks {
+    pub scales: Id,
+    pub zero_points: Option<Id>,
+    pub size: usize,
+}
+
+impl Blocks {
+    pub fn parameters(&self) -> impl Iterator<Item = Id> {
+        [self.scales].into_iter().chain(self.zero_points)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +100,7 @@ impl Draft {
             data: None,
             is_variable: false,
             sparsity: None,
+            blocks: None,
             producer: None,
             is_read: false,
         });

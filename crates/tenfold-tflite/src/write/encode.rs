@@ -6,7 +6,7 @@ use tenfold_ir::{Attribute, DType, Module, Quantization, Type};
 use tenfold_tensor::FileBytes;
 
 use super::buffers::Buffers;
-use super::draft::{Draft, Id, Slot, Step};
+use super::draft::{Blocks, Draft, Id, Slot, Step};
 use super::shapes::DefaultSizes;
 use super::{Result, inexpressible, versions};
 use crate::file::{self, Builtin, Code, Element, Operator, Ranges, Subgraph};
@@ -117,7 +117,10 @@ impl Encoder<'_> {
         let mut names = HashSet::new();
         let mut tensors = Vec::new();
         // The inputs and outputs come first, and so keep their names.
-        for &id in draft.inputs.iter().chain(&draft.outputs).chain(in_steps) {
+        let used = draft.inputs.iter().chain(&draft.outputs).chain(in_steps);
+        let blocks = |id: &Id| draft.slots[id.0].blocks.as_ref();
+        let parameters = used.clone().filter_map(blocks).flat_map(Blocks::parameters);
+        for id in used.clone().copied().chain(parameters) {
             if *indices.entry(id).or_insert(tensors.len()) == tensors.len() {
                 let mut name = draft.slots[id.0]
                     .name
@@ -135,6 +138,13 @@ impl Encoder<'_> {
                         .ranges(&draft.entry, value_name, &tensor, &self.model);
                 tensors.push(tensor);
             }
+        }
+        for id in used {
+            tensors[indices[id]].blocks = blocks(id).map(|own| file::Blocks {
+                scales: indices[&own.scales],
+                zero_points: own.zero_points.map(|id| indices[&id]),
+                size: own.size,
+            });
         }
         let placed = |ids: &[Id]| ids.iter().map(|id| indices[id]).collect::<Vec<_>>();
         let mut operators = Vec::new();
@@ -256,6 +266,7 @@ impl Encoder<'_> {
                 None => 0,
             },
             quantization: ty.quantization.as_deref().cloned(),
+            blocks: None,
             ranges: None,
             sparsity: slot.sparsity.clone(),
             is_variable: slot.is_variable,

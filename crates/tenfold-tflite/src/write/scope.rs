@@ -193,6 +193,8 @@ impl<'a> Scope<'a> {
             operands,
             is_private,
         };
-        operators::write(site, graph.has_effect(id))
+        let results = operators::write(site, graph.has_effect(id))?;
+        control::add_reducer(self, id)?;
+        Ok(results)
     }
 }

@@ -6,6 +6,7 @@ use super::draft::{Draft, Id, Options, Step, option, options};
 use super::{Result, inexpressible};
 use crate::Dialect;
 use crate::file::Element;
+use crate::read::COUNTER_PREFIX;
 
 /// Such a variable is a tensor that its operator changes in place.
 fn is_in_place(variable: &str) -> bool {
@@ -107,7 +108,7 @@ pub fn initializer(module: &Module) -> Result<Option<Draft>> {
     for variable in module
         .variables
         .iter()
-        .filter(|variable| !is_in_place(&variable.name))
+        .filter(|own| !is_in_place(&own.name) && !own.name.starts_with(COUNTER_PREFIX))
     {
         let Some(initial) = &variable.initial else {
             continue;

@@ -2,11 +2,13 @@
 
 use tenfold_ir::{Attribute, Op};
 
-use super::draft::{Draft, Id, Options, Step};
+use super::draft::{Blocks, Draft, Id, Options, Step};
 use super::site::Site;
 use super::{Result, inexpressible, state};
 use crate::Dialect;
 use crate::file::{Builtin, Level, Sparsity};
+use crate::read::REDUCER;
+use crate::read::blocks::{BLOCK_SIZE, SCALES_OPERAND, WEIGHTS};
 
 const BUILTIN_DOMAIN: &str = "tflite";
 const CUSTOM_DOMAIN: &str = "tflite.custom";
@@ -57,7 +59,7 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
     };
     if attributes
         .keys()
-        .any(|option| option.ends_with("subgraph_index"))
+        .any(|option| option.ends_with("subgraph_index") && !attributes.contains_key(REDUCER))
     {
         inexpressible!("tenfold does not keep the subgraphs of this operator");
     }
@@ -89,6 +91,10 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
         step.inputs = vec![Some(stored)];
     }
 
+    if !is_custom {
+        attach_blocks(site.draft, &mut step)?;
+    }
+
     // The last results are the new values of the operands that the operator changes in place.
     let places = attributes
         .get("states")
@@ -101,6 +107,33 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
     types.truncate(types.len().saturating_sub(states.len()));
     step.has_effect |= !states.is_empty();
     Ok([site.draft.push(step, types), states].concat())
+}
+
+/// Makes the operands that quantize a step's weights in blocks a part of those weights, as the file has them.
+fn attach_blocks(draft: &mut Draft, step: &mut Step) -> Result<()> {
+    let number = |name| match step.options.get(name) {
+        Some(&Attribute::Int(number)) => usize::try_from(number).ok(),
+        _ => None,
+    };
+    let (Some(size), Some(first)) = (number(BLOCK_SIZE), number(SCALES_OPERAND)) else {
+        return Ok(());
+    };
+    let constant = |place: usize| (*step.inputs.get(place)?).filter(|&id| draft.data(id).is_some());
+    let (Some(weights), Some(scales)) = (constant(WEIGHTS), constant(first)) else {
+        inexpressible!("weights in blocks and their scales must be constants");
+    };
+    // Another operator may read the same integers with other scales.
+    let mut own = draft.slots[weights.0].clone();
+    own.blocks = Some(Blocks {
+        scales,
+        zero_points: constant(first + 1),
+        size,
+    });
+    step.inputs[WEIGHTS] = Some(Id(draft.slots.len()));
+    draft.slots.push(own);
+    let has_bias = step.name == "FULLY_CONNECTED";
+    step.inputs.truncate(WEIGHTS + 1 + usize::from(has_bias));
+    Ok(())
 }
 
 fn integers(list: &Attribute) -> Option<Vec<i32>> {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use tenfold_ir::{DType, Quantization};
 
 use super::folding::WeightTransposer;
-use super::{Result, tensors};
+use super::{Result, blocks, tensors};
 use crate::error::refuse;
 use crate::file::{self, Operator};
 use tenfold_ir::expr::Expr;
@@ -35,7 +35,17 @@ impl<'c> Call<'c> {
 
     /// The numbers that an operand stands for.
     pub fn input(&self, index: usize) -> Result<Expr<'c>> {
-        Ok(self.real(index, self.stored(index)?))
+        match self.blocks().filter(|_| index == blocks::WEIGHTS) {
+            Some(own) => blocks::dequantized(self, own, None),
+            None => Ok(self.real(index, self.stored(index)?)),
+        }
+    }
+
+    /// How the weights are quantized, if that is in blocks.
+    pub fn blocks(&self) -> Option<&'c file::Blocks> {
+        self.tensors[(*self.operator.inputs.get(blocks::WEIGHTS)?)?]
+            .blocks
+            .as_ref()
     }
 
     pub fn optional(&self, index: usize) -> Option<Expr<'c>> {

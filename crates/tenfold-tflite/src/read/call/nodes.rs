@@ -6,7 +6,7 @@ use super::Call;
 use crate::error::refuse;
 use crate::file::{Code, Options};
 use crate::read::operators::{Definition, Formula};
-use crate::read::{Result, tensors};
+use crate::read::{Result, blocks, tensors};
 use tenfold_ir::expr::Expr;
 
 impl<'c> Call<'c> {
@@ -20,10 +20,12 @@ impl<'c> Call<'c> {
             .chain(&self.operator.outputs);
         let is_quantized =
             used.any(|&tensor| tensors::quantization(&self.tensors[tensor]).is_some());
-        if !is_quantized && (definition.is_plain)(self) {
+        let blocks = self.blocks();
+        if !is_quantized && blocks.is_none() && (definition.is_plain)(self) {
             return self.evaluate(definition);
         }
-        let mut attributes = Options::new();
+        let described = blocks.map(|own| blocks::attributes(self.operator, own));
+        let mut attributes = described.unwrap_or_default();
         if !definition.states.is_empty() {
             let states = definition
                 .states

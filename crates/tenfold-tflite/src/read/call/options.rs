@@ -4,10 +4,16 @@ use tenfold_ir::{Attribute, UnaryOp};
 
 use super::Call;
 use crate::error::refuse;
+use crate::file::flexbuffer::Settings;
 use crate::read::Result;
 use tenfold_ir::expr::Expr;
 
 impl<'c> Call<'c> {
+    /// Those of a custom operator.
+    pub fn settings(&self) -> Result<Settings<'c>> {
+        Settings::parse(&self.operator.custom_options)
+    }
+
     pub fn int(&self, name: &str) -> i64 {
         if let Some(&Attribute::Int(value)) = self.operator.options.get(name) {
             value

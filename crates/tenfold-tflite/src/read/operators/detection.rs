@@ -1,34 +1,14 @@
 //! `TFLite_Detection_PostProcess`, which turns an SSD's offsets and scores into its best boxes.
 
-use std::collections::HashMap;
-
 use tenfold_ir::{DType, Op, Tensor};
 
 use super::FAR;
 use super::{Call, Definition, Expr, Result, composite_of_many};
 use crate::error::refuse;
-use crate::file::flexbuffer;
+use crate::file::flexbuffer::Settings;
 
 pub fn definition(name: &str) -> Option<Definition> {
     (name == "TFLite_Detection_PostProcess").then(|| composite_of_many(detect))
-}
-
-struct Settings<'c>(HashMap<&'c str, f64>);
-
-impl Settings<'_> {
-    fn float(&self, name: &str) -> Result<f32> {
-        let Some(&value) = self.0.get(name) else {
-            refuse!("it lacks the option `{name}`")
-        };
-        Ok(value as f32)
-    }
-
-    fn count(&self, name: &str) -> Result<i64> {
-        match self.float(name)? {
-            count @ 1.0..=1e6 => Ok(count as i64),
-            other => refuse!("`{name}` is {other}, but must be from 1 to a million"),
-        }
-    }
 }
 
 /// Detections, as matrices with a row for each picked box and a column for each of its classes.
@@ -40,9 +20,7 @@ struct Picks<'c> {
 
 /// Gives boxes, classes and scores, filled up with zeros, and then the number of picks.
 fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
-    let Some(settings) = flexbuffer::numbers(&call.operator.custom_options).map(Settings) else {
-        refuse!("its options are not a FlexBuffer map")
-    };
+    let settings = call.settings()?;
     let builder = call.builder;
     let boxes = corners(call, &settings)?;
     let scores = call.input(1)?.squeeze([0]);
@@ -74,12 +52,9 @@ fn detect<'c>(call: &Call<'c>) -> Result<Vec<Expr<'c>>> {
         )
     };
 
-    let is_by_class = settings
-        .0
-        .get("use_regular_nms")
-        .is_some_and(|&flag| flag != 0.0);
+    let is_by_class = settings.flag("use_regular_nms");
     let (picks, stride) = if is_by_class {
-        let each = if settings.0.contains_key("detections_per_class") {
+        let each = if settings.number("detections_per_class").is_ok() {
             settings.count("detections_per_class")?
         } else {
             100

@@ -1,11 +1,12 @@
 //! Operators that gather and scatter by indices.
 
 use tenfold_ir::expr::decompose::{argwhere, eye};
-use tenfold_ir::{DType, Op, ReduceOp, ScatterOp};
+use tenfold_ir::{DType, Op, ReduceOp, ScatterOp, Tensor};
 
 use super::FAR;
 use super::{Call, Definition, Expr, Result, composite, composite_of_many, plain};
 use crate::error::refuse;
+use crate::read::blocks;
 
 pub fn definition(name: &str) -> Option<Definition> {
     Some(match name {
@@ -184,12 +185,26 @@ fn segments<'c>(call: &Call<'c>, combine: ScatterOp, count: Expr<'c>) -> Result<
 fn embedding<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let ids = indices(call, 0)?;
     let table = call.stored(1)?;
-    Ok(match call.quantization(1) {
-        Some(_) if table.dtype() == call.output_dtype(0)? => table.gather(0, ids),
-        Some(quantization) if quantization.scales.len() == 1 && table.dtype().size().is_some() => {
-            call.real(1, table.gather(0, ids))
+    let dtype = call.output_dtype(0)?;
+    let rows = match (call.blocks(), call.quantization(1)) {
+        (Some(own), _) => blocks::dequantized(call, own, Some(ids))?,
+        (_, Some(_)) if table.dtype() == dtype => table.gather(0, ids),
+        (_, Some(own)) if own.scales.len() == 1 => call.real(1, table.gather(0, ids)),
+        (_, Some(own)) if own.axis == 0 && dtype.is_float() => {
+            // As with other hybrid operators, the integers are signed and have no zero point.
+            let scales = ids.constant(Tensor::vector(own.scales)).gather(0, ids);
+            let mut rows = table.gather(0, ids);
+            if rows.dtype() == DType::U8 {
+                rows = rows.cast(DType::I8);
+            }
+            rows.cast(DType::F32) * scales.along(0, table.rank()? as usize)
         }
         _ => call.input(1)?.gather(0, ids),
+    };
+    Ok(if dtype == DType::F16 {
+        rows.cast(dtype)
+    } else {
+        rows
     })
 }
 

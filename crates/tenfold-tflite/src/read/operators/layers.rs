@@ -39,6 +39,42 @@ pub fn definition(name: &str) -> Option<Definition> {
     })
 }
 
+pub fn custom_definition(name: &str) -> Option<Definition> {
+    (name == "aeq.hadamard_rotation").then(|| composite(hadamard_rotation))
+}
+
+/// The orthonormal Hadamard transform of each run of elements, by which LiteRT's quantizer spreads outliers. A large one
+/// is a product of small ones, each over some bits of an element's index.
+fn hadamard_rotation<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
+    const MAX_FACTOR: i64 = 64;
+    let x = call.input(0)?;
+    let size = call.settings()?.count("hadamard_size")?;
+    if size.count_ones() != 1 || x.known_size(-1).is_some_and(|depth| depth % size != 0) {
+        refuse!(
+            "`hadamard_size` is {size}, expected a power of two that divides the rows of {}",
+            x.ty()
+        );
+    }
+    let mut rotated = x;
+    let mut left = size;
+    while left > 1 {
+        let factor = left.min(MAX_FACTOR);
+        let entry = |place: i64| {
+            let is_negative = ((place / factor) & (place % factor)).count_ones() % 2 == 1;
+            (if is_negative { -1.0 } else { 1.0 }) / (factor as f64).sqrt()
+        };
+        let matrix = Vec::from_iter((0..factor * factor).map(entry));
+        let matrix = call
+            .builder
+            .numbers(&matrix, x.dtype())
+            .reshape(&[factor, factor]);
+        let runs = rotated.reshape(&[-1, size / factor, factor]);
+        rotated = runs.matmul(matrix).transpose(&[0, 2, 1]);
+        left /= factor;
+    }
+    Ok(rotated.reshape_like(x))
+}
+
 /// Runtimes add an integer bias to the integer sum, so its scale is the product's, whatever the file says.
 pub fn bias<'c>(call: &Call<'c>, index: usize, x: usize, weights: usize) -> Option<Expr<'c>> {
     let bias = call

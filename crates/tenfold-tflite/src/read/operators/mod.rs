@@ -3,8 +3,10 @@
 mod curves;
 mod detection;
 mod elementwise;
+pub mod generators;
 mod indexing;
 mod integer_lstm;
+mod landmarks;
 mod layers;
 mod lstm;
 mod mediapipe;
@@ -13,6 +15,7 @@ mod reductions;
 mod resizing;
 mod shapes;
 mod slicing;
+pub mod stablehlo;
 mod windows;
 
 use tenfold_ir::expr::Expr;
@@ -93,9 +96,17 @@ pub fn definition(code: &Code) -> Option<Definition> {
         reductions::definition,
         indexing::definition,
         recurrent::definition,
+        stablehlo::definition,
+        generators::definition,
+    ];
+    let custom_families = [
+        detection::definition,
+        mediapipe::definition,
+        landmarks::definition,
+        layers::custom_definition,
     ];
     match code {
         Code::Builtin(builtin) => families.iter().find_map(|family| family(builtin.name)),
-        Code::Custom(name) => detection::definition(name).or_else(|| mediapipe::definition(name)),
+        Code::Custom(name) => custom_families.iter().find_map(|family| family(name)),
     }
 }

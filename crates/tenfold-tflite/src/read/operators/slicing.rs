@@ -142,7 +142,7 @@ fn strided_slice<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
 }
 
 /// Puts as many copies of a value between neighbours as `gaps` says for each axis.
-fn dilate<'c>(call: &Call<'c>, gaps: Expr<'c>, value: Expr<'c>) -> Result<Expr<'c>> {
+pub fn dilate<'c>(call: &Call<'c>, gaps: Expr<'c>, value: Expr<'c>) -> Result<Expr<'c>> {
     let x = call.stored(0)?;
     let builder = call.builder;
     let rank = x.rank()?;
