@@ -22,12 +22,12 @@ pub const OPERATORS: &[Operator] = &[
         Ok(item)
     }),
     one("create_array /", "", |c| {
-        Ok(c.builder.apply(
-            Op::MakeSequence {
-                dtype: c.dtype("dtype"),
-            },
-            &[],
-        ))
+        let stated = match c.declared[..] {
+            [Type::Sequence(item)] => item.dtype(),
+            _ => None,
+        };
+        let dtype = c.dtype("dtype").or(stated);
+        Ok(c.builder.apply(Op::MakeSequence { dtype }, &[]))
     }),
     one("array_length / lod_array_length", "X", length),
     one(

@@ -28,6 +28,7 @@ pub(crate) use self::control::REDUCER;
 pub use self::known::known_operators;
 pub use self::listing::{ListedSubgraph, ListedTensor, list_tensors};
 pub(crate) use self::random::COUNTER_PREFIX;
+pub(crate) use self::state::VARIABLE;
 pub use self::state::is_variable_tensor;
 use self::subgraphs::{Reader, Slot};
 use crate::error::refuse;

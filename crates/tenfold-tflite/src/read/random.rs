@@ -82,8 +82,8 @@ impl Reader<'_> {
         self.variables.entry(counter.clone()).or_insert(variable);
         let first = self.load(call.builder, counter.clone());
         self.assign(call.builder, counter, first + step.cast(DType::U64))?;
-        let seed = |name| first.constant(Tensor::scalar(call.int(name).cast_unsigned()));
-        Ok(philox(seed("seed"), counters(first, blocks), seed("seed2")))
+        let [key, upper] = seeds(call).map(|seed| first.constant(Tensor::scalar(seed)));
+        Ok(philox(key, counters(first, blocks), upper))
     }
 
     fn numbers<'c>(
@@ -143,6 +143,11 @@ impl Reader<'_> {
     }
 }
 
+/// LiteRT cuts each down to 32 bits, and extends its sign again.
+fn seeds(call: &Call<'_>) -> [u64; 2] {
+    ["seed", "seed2"].map(|name| i64::from(call.int(name) as i32).cast_unsigned())
+}
+
 fn is_seeded(call: &Call<'_>) -> bool {
-    call.int("seed") != 0 || call.int("seed2") != 0
+    seeds(call) != [0; 2]
 }

@@ -15,6 +15,9 @@ use tenfold_ir::expr::ExprBuilder;
 /// The most elements that variable tensors may have together. A file states their sizes without holding their data.
 const MAX_STATE_ELEMENTS: usize = 1 << 26;
 
+/// The attribute that names the variable whose first elements a composite reads.
+pub const VARIABLE: &str = "variable";
+
 /// Whether a variable of a module stands for a variable tensor of its file, rather than for a resource or a table.
 pub fn is_variable_tensor(name: &str) -> bool {
     name.starts_with("state/")
@@ -116,12 +119,7 @@ impl Reader<'_> {
                 ))]));
             }
             ("HASHTABLE", _) => return Ok(Some(vec![Slot::Table(self.table(call)?)])),
-            ("READ_VARIABLE", Some(Slot::Variable(name))) => {
-                let stated = tensors::declared_type(&call.tensors[call.output(0)?], false)?;
-                self.declare(name, stated.clone());
-                self.widen(name, &stated);
-                vec![self.load(call.builder, name.clone())]
-            }
+            ("READ_VARIABLE", Some(Slot::Variable(name))) => self.read_resource(call, name)?,
             ("ASSIGN_VARIABLE", Some(Slot::Variable(name))) => {
                 let Some(&Some(tensor)) = operator.inputs.get(1) else {
                     refuse!("it lacks input 1")
@@ -159,6 +157,31 @@ impl Reader<'_> {
             _ => return Ok(None),
         };
         Ok(Some(results.into_iter().map(Slot::Value).collect()))
+    }
+
+    /// In LiteRT only a result that states no axes takes the variable's shape. Any other keeps the shape that it states,
+    /// and gets the variable's first elements.
+    fn read_resource<'c>(&mut self, call: &Call<'c>, name: &str) -> Result<Vec<Expr<'c>>> {
+        let result = &call.tensors[call.output(0)?];
+        self.declare(name, tensors::declared_type(result, false)?);
+        let stated = tensors::shape(result)?;
+        let own = self.variables[name].ty.as_tensor();
+        if stated.is_empty()
+            || own
+                .and_then(|own| own.static_shape())
+                .is_some_and(|own| *own == *stated)
+        {
+            return Ok(vec![self.load(call.builder, name.into())]);
+        }
+        let attributes = Options::from([(VARIABLE.into(), Attribute::Text(name.into()))]);
+        call.composite(attributes, |call| {
+            let whole = self.load(call.builder, name.into());
+            let shape = whole.list(&Vec::from_iter(stated.iter().map(|&size| size as i64)));
+            let first = whole
+                .flat()
+                .slice_between(0, whole.integer(0), shape.product());
+            Ok(vec![first.reshape_to(shape)])
+        })
     }
 
     fn declare(&mut self, name: &str, ty: Type) {

@@ -213,6 +213,12 @@ impl Encoder<'_> {
                         .insert(name.into(), Attribute::Int(code.into()));
                 }
             }
+            // LiteRT resizes this result only if it states no axes.
+            ("READ_VARIABLE", _, &[y]) if !tensors[y].shape_signature.is_empty() => {
+                tensors[y].shape.clear();
+                tensors[y].shape_signature.clear();
+                tensors[y].has_rank = false;
+            }
             ("HASHTABLE", _, &[handle]) => tensors[handle].shape = vec![1],
             _ => {}
         }

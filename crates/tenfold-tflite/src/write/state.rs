@@ -40,7 +40,7 @@ fn once(draft: &mut Draft, name: &str, make: impl FnOnce(&mut Draft) -> Id) -> I
     id
 }
 
-fn handle(draft: &mut Draft, variable: &str) -> Id {
+pub fn handle(draft: &mut Draft, variable: &str) -> Id {
     let names = variable
         .strip_prefix("resource/")
         .and_then(|names| names.split_once('/'));

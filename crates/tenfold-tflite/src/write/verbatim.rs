@@ -7,8 +7,8 @@ use super::site::Site;
 use super::{Result, inexpressible, state};
 use crate::Dialect;
 use crate::file::{Builtin, Level, Sparsity};
-use crate::read::REDUCER;
 use crate::read::blocks::{BLOCK_SIZE, SCALES_OPERAND, WEIGHTS};
+use crate::read::{REDUCER, VARIABLE};
 
 const BUILTIN_DOMAIN: &str = "tflite";
 const CUSTOM_DOMAIN: &str = "tflite.custom";
@@ -76,6 +76,9 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
         let mut described = attributes.clone();
         described.remove("version");
         step.inputs[0] = Some(state::table(site.draft, &described));
+    }
+    if let (Some(Attribute::Text(variable)), false) = (attributes.get(VARIABLE), is_custom) {
+        step.inputs = vec![Some(state::handle(site.draft, variable))];
     }
     if attributes.contains_key("levels") && !is_custom {
         let (Some(sparsity), Some(values)) = (sparsity(attributes), site.constant(0)) else {
