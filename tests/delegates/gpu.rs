@@ -80,10 +80,12 @@ pub fn run(case: &Case) -> Vec<Vec<Datum>> {
 }
 
 #[test]
-fn an_interpreter_runs_multi_add_on_the_device() {
+fn an_interpreter_runs_multi_add_from_its_tflite_file_on_the_device() {
     let Some(gpu) = GPU.clone() else { return };
-    let model = "a: f32[1, 8, 8, 3]; b: f32[1, 8, 8, 3]; c: f32[1, 8, 8, 3]; d: f32[1, 8, 8, 3]
-        i = add b, c; x = add a, i; y = add d, i; return x, y";
+    let file = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../crates/tenfold-tflite/tests/models/multi_add.tflite"
+    );
     let ramp = |factor: f32| {
         Tensor::new(
             &[1, 8, 8, 3],
@@ -95,9 +97,7 @@ fn an_interpreter_runs_multi_add_on_the_device() {
         (None, None),
         (Some(Options::new().threads(1)), Some(Some(1))),
     ] {
-        let mut interpreter =
-            Interpreter::from_bytes(model.as_bytes().to_vec(), options, Some(vec![gpu.clone()]))
-                .unwrap();
+        let mut interpreter = Interpreter::open(file, options, Some(vec![gpu.clone()])).unwrap();
         assert_eq!(
             (
                 interpreter.delegates().unwrap().len(),
@@ -106,15 +106,18 @@ fn an_interpreter_runs_multi_add_on_the_device() {
             (1, threads)
         );
         interpreter.allocate_tensors().unwrap();
-        (0..4).for_each(|index| {
-            interpreter
-                .set_input(index, ramp((1 << index) as f32))
-                .unwrap()
-        });
+        let inputs = ["a", "b", "c", "d"].into_iter().zip([1.0, 2.0, 4.0, 8.0]);
+        for (name, factor) in inputs {
+            let mut runner = interpreter.signature_runner("serving_default").unwrap();
+            runner.set_input(name, ramp(factor)).unwrap();
+        }
         interpreter.start_profile();
         interpreter.invoke().unwrap();
         assert_eq!(
-            [0, 1].map(|index| interpreter.output(index).unwrap().tensor),
+            ["output_0", "output_1"].map(|name| {
+                let runner = interpreter.signature_runner("serving_default").unwrap();
+                runner.output(name).unwrap().tensor
+            }),
             [ramp(7.0), ramp(14.0)]
         );
         let Profile { steps, .. } = interpreter.take_profile();

@@ -9,6 +9,7 @@ mod limits;
 mod models;
 mod operators_page;
 mod optimizing;
+mod published;
 mod sharing;
 
 use tenfold::{Model, Options, Tensor};

@@ -399,3 +399,35 @@ class Dense(nn.Dense):
             .contains("graph-mode")
     );
 }
+
+#[test]
+fn paddle_takes_another_size_as_it_comes_and_tflite_by_a_flag() {
+    let folder = Folder::new();
+    let add = |source: &str, name: &str| {
+        let crates = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+        fs::copy(
+            format!("{crates}/{source}/{name}"),
+            folder.0.path().join(name),
+        )
+        .unwrap();
+    };
+    add("tenfold-paddle/tests/models/pir", "quantized_layers.json");
+    add(
+        "tenfold-paddle/tests/models/pir",
+        "quantized_layers.pdiparams",
+    );
+    add("tenfold-tflite/tests/models", "classifier.tflite");
+    let input = Tensor::new(&[1, 8, 6, 3], vec![0.5f32; 144]).unwrap();
+    write_npy(folder.0.path().join("x.npy"), &input).unwrap();
+
+    let paddle = folder.exits(0, "run quantized_layers.json x.npy");
+    assert!(paddle.out.contains("f32[1, 4, 4, 1]"), "{}", paddle.out);
+    folder.exits(1, "run classifier.tflite x.npy");
+    let shape = "--shape serving_default_image:0=1,8,6,3";
+    let resized = folder.exits(0, &format!("run classifier.tflite x.npy {shape}"));
+    folder.exits(
+        0,
+        &format!("optimize classifier.tflite -o narrow.tflite {shape}"),
+    );
+    assert_eq!(folder.exits(0, "run narrow.tflite x.npy").out, resized.out);
+}

@@ -115,6 +115,32 @@ fn options_are_compared_by_value_and_read_back() {
 }
 
 #[test]
+fn options_that_differ_in_any_one_field_are_unequal() {
+    let default = GpuOptions::default;
+    let all = || {
+        [
+            default(),
+            default().with_precision_loss(true),
+            default().with_quantization(false),
+            default().with_wait_type(WaitType::None),
+            default().with_wait_type(WaitType::Active),
+            default().with_wait_type(WaitType::Aggressive),
+            default().with_device("0"),
+            default().with_device("1"),
+        ]
+    };
+    for (place, options) in all().iter().enumerate() {
+        for (other_place, other) in all().iter().enumerate() {
+            assert_eq!(
+                options == other,
+                place == other_place,
+                "{options:?}, {other:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_missing_adapter_is_an_error_that_says_what_to_install() {
     assert!(
         adapters::position(&[], None)

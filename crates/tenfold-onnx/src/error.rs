@@ -3,9 +3,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tenfold_ir::expr::BuildError;
-use tenfold_ir::{Graph, NodeId};
-
 /// Why a file could not be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -63,23 +60,7 @@ pub enum WriteError {
     Inexpressible(String),
 }
 
-impl From<BuildError> for WriteError {
-    fn from(error: BuildError) -> WriteError {
-        WriteError::Inexpressible(error.to_string())
-    }
-}
-
-impl WriteError {
-    /// Says which node could not be written.
-    pub(crate) fn at(self, graph: &Graph, node: NodeId) -> WriteError {
-        match self {
-            WriteError::Inexpressible(cause) => {
-                WriteError::Inexpressible(format!("{}: {cause}", graph.describe(node)))
-            }
-            other => other,
-        }
-    }
-}
+tenfold_ir::write_error_conversions!(WriteError);
 
 macro_rules! inexpressible {
     ($($cause:tt)*) => { return Err($crate::WriteError::Inexpressible(format!($($cause)*))) };

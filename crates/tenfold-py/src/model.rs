@@ -103,7 +103,8 @@ impl Model {
         };
         let results = detach_within(feed.py(), cx, |cx| match seed {
             Some(seed) => {
-                let mut interpreter = self.0.interpreter();
+                let given = borrowed.iter().map(|(name, input)| (*name, input));
+                let mut interpreter = self.0.for_inputs(given)?.interpreter();
                 interpreter.reset(seed);
                 interpreter.run_named(borrowed, &cx)
             }

@@ -67,7 +67,7 @@ macro_rules! models {
 
 models!("tflite": multi_add classifier history draws);
 models!("tflite": int4_blocks int4_channels int2_channels narrow_rows);
-models!("tflite": elementwise gathers scatters windows bits cases growth rotations);
+models!("tflite": elementwise gathers scatters windows bits cases growth rotations landmarks);
 models!("circle": block);
 
 #[test]
@@ -86,7 +86,14 @@ fn weights_in_blocks_are_written_as_they_came_in_either_format() {
 #[test]
 fn a_damaged_file_is_read_or_refused_without_a_panic() {
     let mut refused = 0;
-    for name in ["gathers", "scatters", "windows", "bits", "narrow_rows"] {
+    for name in [
+        "gathers",
+        "scatters",
+        "windows",
+        "bits",
+        "narrow_rows",
+        "landmarks",
+    ] {
         let bytes = std::fs::read(model(name).with_extension("tflite")).unwrap();
         // Small numbers are axes, sizes and indices.
         let places = (0..bytes.len()).filter(|&place| (1..=5).contains(&bytes[place]));

@@ -10,6 +10,31 @@ use crate::{BlockId, Builder, DType, Graph, NodeId, Op, Tensor, Type, ValueId};
 #[error("{0}")]
 pub struct BuildError(String);
 
+/// Gives a writer's error, which has the variant `Inexpressible(String)`, what every writer needs of it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! write_error_conversions {
+    ($error:ident) => {
+        impl From<$crate::expr::BuildError> for $error {
+            fn from(error: $crate::expr::BuildError) -> $error {
+                $error::Inexpressible(error.to_string())
+            }
+        }
+
+        impl $error {
+            /// Says which node could not be written.
+            pub(crate) fn at(self, graph: &$crate::Graph, node: $crate::NodeId) -> $error {
+                match self {
+                    $error::Inexpressible(cause) => {
+                        $error::Inexpressible(format!("{}: {cause}", graph.describe(node)))
+                    }
+                    other => other,
+                }
+            }
+        }
+    };
+}
+
 /// Where new nodes go.
 #[derive(Clone, Copy, Debug)]
 pub enum Place {

@@ -17,7 +17,7 @@ const BOOKKEEPING: &str = "struct_name stop_gradient persistable name place plac
     use_cudnn use_mkldnn use_onednn mkldnn_data_type onednn_data_type use_quantizer force_fp32_output \
     exhaustive_search workspace_size_MB use_addto inplace with_quant_attr quantization_type out_threshold skip_quant \
     Scale_in Scale_out Scale_in_eltwise Scale_weights Scale_x Scale_y scale_x scale_y scale_out \
-    activation_bits weight_bits bit_length quantize_weight_bits \
+    activation_bits weight_bits bit_length quantize_weight_bits out_min out_max \
     fuse_alpha fuse_beta fuse_brelu_threshold x_data_format y_data_format";
 
 pub fn is_bookkeeping(name: &str) -> bool {

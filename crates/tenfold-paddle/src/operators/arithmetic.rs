@@ -173,16 +173,10 @@ fn round<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     }
     let x = call.x();
     Ok(if call.predates_paddle_3() && !x.dtype().is_integer() {
-        round_half_away(x)
+        decompose::round_half_away(x)
     } else {
         whole(x, Round)
     })
-}
-
-/// The nearest whole number. A half goes away from zero.
-pub fn round_half_away(x: Expr<'_>) -> Expr<'_> {
-    let even = x.round();
-    (x + x.sign() * 0.5).only_where((x - even).abs().equal(0.5), even)
 }
 
 fn scale<'c>(call: &Call<'c>) -> Result<Expr<'c>> {

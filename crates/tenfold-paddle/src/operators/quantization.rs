@@ -1,11 +1,12 @@
 //! Quantized models. Paddle computes them in floats, in which a quantized value is a whole number of steps, its *level*.
 //! Here levels become bytes behind a `dequantize`, by which engines find their integer kernels.
 
+use tenfold_ir::expr::decompose::round_half_away;
 use tenfold_ir::{BinaryOp, DType, Op, Quantization, ReduceOp, Tensor};
 
-use super::arithmetic::round_half_away;
 use super::{Call, Expr, Operator, Outputs, Result, many, one};
 use crate::error::refuse;
+use crate::lower::computed_now;
 
 pub const OPERATORS: &[Operator] = &[
     one(
@@ -166,7 +167,7 @@ impl<'c> Range<'c> {
         let bytes = match steps.filter(|steps| steps.scales.iter().all(is_usable)) {
             _ if x.tensor().is_some() => {
                 let levels = self.levels_in_floats(x, grid)?.cast(DType::I8);
-                crate::lower::computed_now(levels)
+                computed_now(levels)
             }
             Some(steps) if self.axis.is_none() => {
                 clipped(x, steps.scales[0].into(), grid).quantize(&steps, DType::I8)
@@ -274,7 +275,7 @@ fn range_of_data<'c>(x: Expr<'c>, axis: Option<i64>) -> Result<Range<'c>> {
             x.abs().reduce(ReduceOp::Max, &others)
         }
     };
-    Range::new(x, crate::lower::computed_now(limits), axis)
+    Range::new(x, computed_now(limits), axis)
 }
 
 /// Gives the levels, or for a `quantize_dequantize` the numbers that they stand for. Then the limits.

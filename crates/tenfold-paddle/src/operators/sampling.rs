@@ -1,14 +1,12 @@
 //! Operators that read an image at computed positions.
 
-use tenfold_ir::expr::decompose::broadcast_stack;
-use tenfold_ir::{DType, Op, PoolOp, ReduceOp, Window};
+use tenfold_ir::expr::decompose;
+use tenfold_ir::{Op, PoolOp, Window};
 
-use super::arithmetic::round_half_away;
 use super::convolution::window;
 use super::proposals::owners;
 use super::{Call, Expr, Operator, Result, one};
 use crate::error::refuse;
-use crate::lower::repeat;
 
 pub const OPERATORS: &[Operator] = &[
     one(
@@ -186,63 +184,28 @@ fn roi_align<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     Ok(call.x().apply(op, &operands))
 }
 
-/// A loop over the regions, since the bins of each have other sizes.
 fn roi_pool<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
-    let builder = call.builder;
-    let x = call.x();
     let bins = [call.count("pooled_height"), call.count("pooled_width")];
-    let regions = round_half_away(call.input("ROIs") * call.float("spatial_scale", 1.0));
-    let images = images_of_regions(call)?;
-    let count = regions.size_list(0);
-    let pooled = repeat(builder, Some(count), None, &[], |index, _| {
-        let region = regions.gather(0, index).cast(DType::F32);
-        let image = x.gather(0, images.gather(0, index));
-        let rows = maxima_of_bins(image, 1, [region.at(0, 1), region.at(0, 3)], bins[0]);
-        let cells = maxima_of_bins(rows, 2, [region.at(0, 0), region.at(0, 2)], bins[1]);
-        Ok(vec![cells].into())
-    })?;
-    Ok(pooled[0].reshape_to(&[count, x.size_list(1), builder.list(&bins)]))
+    let corners = call.input("ROIs") * call.float("spatial_scale", 1.0);
+    Ok(decompose::max_roi_pool(
+        call.x(),
+        images_of_regions(call)?,
+        corners,
+        bins,
+    ))
 }
 
-/// Cuts the pixels from `first` to `last` along an axis of `[channels, height, width]` into bins that may share their
-/// ends, and gives the maximum of each. That of a bin outside the image is 0.
-fn maxima_of_bins<'c>(x: Expr<'c>, axis: i64, [first, last]: [Expr<'c>; 2], bins: i64) -> Expr<'c> {
-    let size = x.size(axis);
-    let length = (last - first + 1.0).max(1.0) / bins;
-    let numbers = x.integer(bins).iota().cast(DType::F32);
-    let bounds = [
-        (numbers * length).floor(),
-        ((numbers + 1.0) * length).ceil(),
-    ];
-    let [starts, ends] = bounds.map(|bound| (bound + first).to_i64().max(0).min(size));
-    let longest = (ends - starts).reduce(ReduceOp::Max, &[]).max(1);
-    // A shorter bin repeats its last pixel.
-    let pixels = (starts.unsqueeze([1]) + longest.iota()).min((ends - 1).max(0).unsqueeze([1]));
-    let maxima = x.gather(axis, pixels).reduce(ReduceOp::Max, &[axis + 1]);
-    maxima.only_where(starts.less(ends).along(axis as usize, 3), 0.0)
-}
-
-/// Where each matrix takes the points of a grid that runs from -1 to 1, in two or three dimensions.
 fn affine_grid<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let theta = call.input("Theta");
     let axes @ (2 | 3) = theta.fixed_size(1)? else {
         refuse!("its matrices are {}, expected 2 or 3 rows", theta.ty())
     };
-    let sizes = call.list("OutputShape|output_shape").slice(0, 2, 2 + axes);
+    let sizes = call.list("OutputShape|output_shape");
     let aligns_corners = call.flag("align_corners", true);
-    let coordinate = |axis: i64| {
-        let size = sizes.at(0, axis).cast(theta.dtype());
-        let places = sizes.at(0, axis).iota().cast(theta.dtype());
-        let from_edge = if aligns_corners {
-            places * 2.0 / (size - 1.0).max(1.0)
-        } else {
-            (places * 2.0 + 1.0) / size
-        };
-        (from_edge - 1.0).along(axis as usize, axes as usize)
-    };
-    let mut parts = Vec::from_iter((0..axes).rev().map(coordinate));
-    parts.push(theta.number(1.0));
-    let points = broadcast_stack(parts[0], &parts[1..], sizes).reshape(&[-1, axes + 1]);
-    let moved = points.matmul(theta.transpose(&[0, 2, 1]));
-    Ok(moved.reshape_to(&[theta.size_list(0), sizes, theta.list(&[axes])]))
+    Ok(decompose::affine_grid(
+        theta,
+        sizes,
+        axes as usize,
+        aligns_corners,
+    ))
 }

@@ -13,6 +13,9 @@ Value = Any
 
 IS_PIR = P.__version__ >= "3"
 
+# As Paddle's quantizers do, the program declares this weight as floats, and the file of weights holds bytes.
+STORED_AS_BYTES = "levels"
+
 
 def inputs():
     """Each input's value, and the axes whose sizes the model leaves open."""
@@ -189,10 +192,10 @@ def second_stage(v: Any, most: int, eta: float, background: int) -> list[Value]:
     return call("multiclass_nms3", slots, outputs, **settings, nms_eta=eta, background_label=background)
 
 
-def stored(values: Any) -> Value:
+def stored(values: Any, name: str | None = None) -> Value:
     """A weight of the model."""
     array = np.asarray(values, "float32")
-    return P.static.create_parameter(array.shape, "float32", default_initializer=P.nn.initializer.Assign(array))
+    return P.static.create_parameter(array.shape, "float32", name, default_initializer=P.nn.initializer.Assign(array))
 
 
 def linear(operator: str, x: Value, scales: list[float], axis: int, bits: int, rounding: int, observes: bool) -> Value:
@@ -218,7 +221,7 @@ def filters() -> np.ndarray:
 
 
 def linear_weights() -> Value:
-    return linear("dequantize_linear", stored(filters()), [0.1, 0.2, 0.3, 0.4], 0, 8, 0, False)
+    return linear("dequantize_linear", stored(filters(), STORED_AS_BYTES), [0.1, 0.2, 0.3, 0.4], 0, 8, 0, False)
 
 
 def quantizer(operator: str, x: Value, scale: float | None = None, axis: int | None = None, bits: int = 8) -> list:
@@ -252,7 +255,9 @@ def frozen_layer(v: Any) -> list[Value]:
     sums = F.conv2d(quantizer("fake_quantize_moving_average_abs_max", v.features, 2.5)[0], stored(filters()))
     slots = {"X": sums, "Scales": [stored([0.1, 0.2, 0.3, 0.4]), stored([2.5])]}
     return [
-        *call("fake_channel_wise_dequantize_max_abs", slots, ["Out"], quant_bits=[8, 8], quant_axis=0, x_num_col_dims=1),
+        *call(
+            "fake_channel_wise_dequantize_max_abs", slots, ["Out"], quant_bits=[8, 8], quant_axis=0, x_num_col_dims=1
+        ),
         *call("fake_dequantize_max_abs", {"X": sums, "Scale": stored([2.5])}, ["Out"], max_range=5e4),
     ]
 

@@ -38,6 +38,8 @@ def export(family, prefix):
             results |= {f"{name}.{index}": result for index, result in enumerate(paddle.utils.flatten(case(inputs)))}
         executor = paddle.static.Executor(paddle.CPUPlace())
         executor.run(startup)
+        if weight := paddle.static.global_scope().find_var(cases.STORED_AS_BYTES):
+            weight.get_tensor().set(np.array(weight.get_tensor()).astype("int8"), paddle.CPUPlace())
         paddle.static.save_inference_model(str(prefix), inputs.declared, list(results.values()), executor, program=main)
     program, names, targets = paddle.static.load_inference_model(str(prefix), executor)
     values = {name: inputs.values[name] for name in names}

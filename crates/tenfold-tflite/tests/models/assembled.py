@@ -84,10 +84,10 @@ class Graph:
             body.own.outputs = pair[1:]
         return body.index
 
-    def record(self, name: str) -> None:
+    def content(self) -> bytes:
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
-        record(f"{name}.tflite", builder.Output(), [self.values, *self.later_runs])
+        return bytes(builder.Output())
 
 
 def integers(low: int, high: int, *shape: int, dtype: str = "int32") -> np.ndarray:
@@ -225,4 +225,4 @@ if __name__ == "__main__":
     for fill in (elementwise, gathers, scatters, windows, bits, cases, growth, narrow_rows, rotations):
         graph = Graph()
         fill(graph)
-        graph.record(fill.__name__)
+        record(f"{fill.__name__}.tflite", graph.content(), [graph.values, *graph.later_runs])

@@ -48,3 +48,9 @@ pub fn atan2<'b>(y: Expr<'b>, x: Expr<'b>) -> Expr<'b> {
     let angle = acute.unless(is_left, acute.number(PI) - acute);
     angle.unless(is_below, angle.negated())
 }
+
+/// The nearest whole number. A half goes away from zero.
+pub fn round_half_away(x: Expr<'_>) -> Expr<'_> {
+    let even = x.round();
+    (x + x.sign() * 0.5).only_where((x - even).abs().equal(0.5), even)
+}

@@ -8,9 +8,11 @@ mod arrays;
 mod attention;
 mod elementwise;
 mod layers;
+mod sampling;
 
 pub use activations::*;
 pub use arrays::*;
 pub use attention::*;
 pub use elementwise::*;
 pub use layers::*;
+pub use sampling::*;

@@ -1,8 +1,8 @@
 //! The operators of object detectors.
 
 use tenfold_ir::expr::Expr;
-use tenfold_ir::expr::decompose::broadcast_stack;
-use tenfold_ir::{Op, PoolOp, ReduceOp};
+use tenfold_ir::expr::decompose::{self, broadcast_stack};
+use tenfold_ir::{Op, PoolOp};
 
 use crate::error::refuse;
 use crate::names::find;
@@ -74,7 +74,6 @@ pub fn roi_align(call: &mut Call<'_, '_>) -> Outcome {
     })
 }
 
-/// For one box after another, pools the rows of each bin, and then its columns. A bin without pixels is 0.
 pub fn max_roi_pool(call: &mut Call<'_, '_>) -> Outcome {
     let bins = call.attributes.required::<Vec<i64>>("pooled_shape")?;
     let scale = call.number("spatial_scale", 1.0)?;
@@ -82,30 +81,9 @@ pub fn max_roi_pool(call: &mut Call<'_, '_>) -> Outcome {
         refuse!("attribute \"pooled_shape\" cannot be {bins:?}")
     };
     call.composite(0, |[x, boxes], _| {
-        let pooled = x.builder().scan(&[], &[boxes.widened()], |row| {
-            let scaled = row[0] * scale;
-            let corners = (scaled.abs() + 0.5).floor() * scaled.sign();
-            let mut y = x.gather(0, row[0].at(0, 0).to_i64());
-            for (first, bins) in [(2, height), (1, width)] {
-                let start = corners.at(0, first);
-                let bin = (corners.at(0, first + 2) - start + 1.0).max(1.0) / bins as f64;
-                let [index, pixel] =
-                    [x.integer(bins), y.size(1)].map(|count| count.iota().cast(start.dtype()));
-                let is_before = pixel
-                    .unsqueeze([1])
-                    .less_equal((index * bin).floor() + start - 1.0);
-                let is_after = pixel
-                    .unsqueeze([1])
-                    .greater_equal(((index + 1.0) * bin).ceil() + start);
-                let is_outside = is_before.or(is_after).unsqueeze([1]);
-
-                y = y
-                    .unsqueeze([3])
-                    .unless(is_outside, f64::NEG_INFINITY)
-                    .reduce(ReduceOp::Max, &[1]);
-            }
-            vec![y.unless(y.less_equal(f64::NEG_INFINITY), 0.0)]
-        });
-        vec![pooled[0].reshape_to(&[boxes.size(0), x.size(1), x.list(&bins)])]
+        let boxes = boxes.widened();
+        let images = boxes.at(1, 0).to_i64();
+        let corners = boxes.slice(1, 1, 5) * scale;
+        vec![decompose::max_roi_pool(x, images, corners, [height, width])]
     })
 }

@@ -1,7 +1,7 @@
 //! Warping images, and putting their patches back.
 
 use tenfold_ir::expr::Expr;
-use tenfold_ir::expr::decompose::broadcast_stack;
+use tenfold_ir::expr::decompose::{self, broadcast_stack};
 use tenfold_ir::{DType, Interpolation, Op, PadMode, ScatterOp};
 
 use crate::error::refuse;
@@ -43,23 +43,7 @@ pub fn affine_grid(call: &mut Call<'_, '_>) -> Outcome {
         .and_then(|len| spatial_axes(len, 2))
         .or_else(|_| spatial_axes(call.size(0, 1)?, 0))?;
     call.composite(0, |[theta, sizes], _| {
-        let matrices = theta.cast(DType::F64);
-        // The coordinates go last only at the end, since so short an axis would fill no vector.
-        let column = |index: usize| matrices.at(2, index as i64).unsqueeze(2..axes as i64 + 2);
-        let grid = (0..axes).fold(column(axes), |sum, axis| {
-            let size = sizes.at(0, axis as i64 + 2);
-            let [steps, size] = [size.iota() * 2.0, size].map(|x| x.cast(matrices.dtype()));
-            // ONNX Runtime puts a single point at the far corner.
-            let from_corner = || (steps / (size - 1.0)).unless(size.equal(1.0), 2.0);
-            let shares = if aligns_corners {
-                from_corner()
-            } else {
-                (steps + 1.0) / size
-            };
-            sum + (shares - 1.0).along(axis + 2, axes + 2) * column(axes - 1 - axis)
-        });
-        let order = Vec::from_iter([0].into_iter().chain(2..axes + 2).chain([1]));
-        vec![grid.cast(theta.dtype()).transpose(&order)]
+        vec![decompose::affine_grid(theta, sizes, axes, aligns_corners)]
     })
 }
 

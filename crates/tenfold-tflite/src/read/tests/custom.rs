@@ -285,3 +285,51 @@ fn pooled_positions_count_from_the_padding() {
         ]
     );
 }
+
+#[test]
+fn a_circle_file_has_tensorflows_batch_product_as_the_builtin() {
+    let a = floats(&[1, 2, 2], &[1.0, 2.0, 3.0, 4.0]);
+    let b = floats(&[2, 2], &[1.0, 10.0, 100.0, 1000.0]);
+    for (flags, expected) in [
+        ([0.0, 0.0], [201.0, 2010.0, 403.0, 4030.0]),
+        ([1.0, 0.0], [301.0, 3010.0, 402.0, 4020.0]),
+        ([0.0, 1.0], [21.0, 2100.0, 43.0, 4300.0]),
+    ] {
+        let options = flexbuffer(&[("adj_x", flags[0]), ("adj_y", flags[1])]);
+        let mut file = custom("BatchMatMulV2", options, &[a.clone(), b.clone()], 1);
+        file.0.dialect = crate::Dialect::Circle;
+        assert_eq!(results(&file), [floats(&[1, 2, 2], &expected)]);
+        let counts = crate::operator_counts(&file.module(), crate::Dialect::Tflite).unwrap();
+        assert!(counts.contains_key("BATCH_MATMUL"), "{counts:?}");
+    }
+}
+
+/// It doubles `x` and moves it by 1, and moves `y` by 4.
+fn stretch() -> Tensor {
+    let rows = [
+        [2.0, 0.0, 0.0, 1.0],
+        [0.0, 1.0, 0.0, 4.0],
+        [0.0, 0.0, 1.0, 0.0],
+        [0.0, 0.0, 0.0, 1.0],
+    ];
+    floats(&[1, 4, 4], rows.as_flattened())
+}
+
+#[test]
+fn the_first_transform_of_landmarks_scales_its_shift() {
+    let options = flexbuffer(&[("dimensions", 3.0), ("scale", 0.5)]);
+    let points = floats(&[1, 1, 1, 6], &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    let file = custom("TransformLandmarks", options, &[points, stretch()], 1);
+    assert_eq!(
+        results(&file),
+        [floats(&[1, 1, 1, 6], &[2.5, 4.0, 3.0, 8.5, 7.0, 6.0])]
+    );
+}
+
+#[test]
+fn the_first_transform_of_an_image_moves_whole_pixels_and_leaves_zeros_outside() {
+    let image = floats(&[1, 8, 4, 1], &Vec::from_iter((0..32u8).map(f32::from)));
+    let mut file = custom("TransformTensor", Vec::new(), &[image, stretch()], 1);
+    file.subgraph().tensors[2].shape = vec![1, 1, 3, 1];
+    assert_eq!(results(&file), [floats(&[1, 1, 3, 1], &[17.0, 19.0, 0.0])]);
+}

@@ -383,3 +383,35 @@ fn a_cut_or_damaged_file_is_refused_or_read_but_never_panics() {
         }
     }
 }
+
+#[test]
+fn a_random_operator_without_a_seed_draws_anew_in_each_run() {
+    let mut file = Sketch::new();
+    let shape = file.input(DType::I32, &[1]);
+    file.apply("RANDOM_UNIFORM", &[shape], &[], DType::F32);
+    let module = file.module();
+    let mut evaluator = Evaluator::new(&module);
+    let [first, second] = [(); 2].map(|()| run(&mut evaluator, Tensor::vector(vec![50i32])));
+    assert_ne!(first, second);
+    let numbers = first.as_slice::<f32>().unwrap();
+    assert!(numbers.len() == 50 && numbers.iter().all(|number| (0.0..1.0).contains(number)));
+}
+
+#[test]
+fn blocks_are_refused_where_litert_has_no_use_for_them() {
+    let mut file = Sketch::new();
+    let x = file.input(DType::F32, &[1, 2]);
+    let weights = file.constant(Tensor::new(&[1, 2], vec![1i8, 2]).unwrap());
+    file.subgraph().tensors[weights].blocks = Some(file::Blocks {
+        scales: file.constant(floats(&[1, 1], &[0.5])),
+        zero_points: None,
+        size: 2,
+    });
+    file.apply("FULLY_CONNECTED", &[x, weights], &[], DType::F32);
+    assert_eq!(
+        file.run(floats(&[1, 2], &[2.0, 4.0])),
+        floats(&[1, 1], &[5.0])
+    );
+    file.apply("DEQUANTIZE", &[weights], &[], DType::F32);
+    assert!(file.refusal().contains("may be quantized in blocks"));
+}
