@@ -84,6 +84,16 @@ fn weights_in_blocks_are_written_as_they_came_in_either_format() {
 }
 
 #[test]
+fn a_case_is_written_as_one_operator() {
+    let module = tenfold_tflite::read(model("cases.tflite")).unwrap();
+    let counts = tenfold_tflite::operator_counts(&module, Dialect::Tflite).unwrap();
+    assert_eq!(
+        (counts["STABLEHLO_CASE"], counts.values().sum::<usize>()),
+        (1, 5)
+    );
+}
+
+#[test]
 fn a_damaged_file_is_read_or_refused_without_a_panic() {
     let mut refused = 0;
     for name in [

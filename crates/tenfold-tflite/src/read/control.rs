@@ -13,6 +13,12 @@ use tenfold_ir::expr::Expr;
 /// The attribute that names the one operator of a subgraph that combines two elements. It is empty if there is none.
 pub const REDUCER: &str = "reducer";
 
+/// The operator that picks a branch by an index. The `if` nodes that stand for it have this name.
+pub const CASE: &str = "STABLEHLO_CASE";
+
+/// LiteRT takes no more.
+const MAX_BRANCHES: usize = 20;
+
 fn values<'c>(slots: &[Slot<'c>]) -> Result<Vec<Expr<'c>>> {
     slots.iter().map(Slot::value).collect()
 }
@@ -35,7 +41,7 @@ impl<'m> Reader<'m> {
         let arguments = || slots.iter().flatten().cloned().collect::<Vec<_>>();
         Ok(Some(match builtin.name {
             "IF" => self.branch(call, &arguments())?,
-            "STABLEHLO_CASE" => self.case(call, &arguments())?,
+            CASE => self.case(call, &arguments())?,
             "STABLEHLO_SCATTER" => self.with_reducer(
                 scope,
                 operator,
@@ -100,18 +106,20 @@ impl<'m> Reader<'m> {
         'm: 'c,
     {
         let branches = call.ints("branch_subgraph_indices");
-        let (Some((index, arguments)), 1..) = (arguments.split_first(), branches.len()) else {
-            refuse!("it needs an index and a branch")
+        let (Some((index, arguments)), 1..=MAX_BRANCHES) =
+            (arguments.split_first(), branches.len())
+        else {
+            refuse!("it needs an index, and from 1 to {MAX_BRANCHES} branches")
         };
         let results = self.branch_among(index.value()?, 0, &branches, arguments)?;
         Ok(results.into_iter().map(Slot::Value).collect())
     }
 
-    /// Halves the branches from the `first` on, so that many of them do not nest deeply.
+    /// A chain of `if` nodes for the branches from `place` on.
     fn branch_among<'c>(
         &mut self,
         index: Expr<'c>,
-        first: i64,
+        place: usize,
         branches: &[i64],
         arguments: &[Slot<'c>],
     ) -> Result<Vec<Expr<'c>>>
@@ -119,21 +127,18 @@ impl<'m> Reader<'m> {
         'm: 'c,
     {
         let builder = index.builder();
-        if let &[only] = branches {
-            let subgraph = self.subgraph_index(only)?;
-            return values(&self.subgraph(builder, subgraph, arguments.to_vec())?);
+        let subgraph = self.subgraph_index(branches[place])?;
+        let mut own = || values(&self.subgraph(builder, subgraph, arguments.to_vec())?);
+        if place + 1 == branches.len() {
+            return own();
         }
-        let (early, late) = branches.split_at(branches.len() / 2);
-        let middle = first + early.len() as i64;
-        let is_early = match early {
-            [_] => index.equal(first),
-            _ => index.greater_equal(first).and(index.less(middle)),
-        };
-        let bodies = [
-            builder.block(|| self.branch_among(index, first, early, arguments))?,
-            builder.block(|| self.branch_among(index, middle, late, arguments))?,
-        ];
-        Ok(builder.branch(is_early, bodies))
+        let is_taken = index.equal(place as i64);
+        let taken = builder.block(own)?;
+        let later = builder.block(|| self.branch_among(index, place + 1, branches, arguments))?;
+        let outputs = builder.graph().block(taken).outputs().len();
+        let node = builder.add(Op::If, &[Some(is_taken)], &[taken, later], outputs);
+        builder.graph().set_node_name(node, CASE);
+        Ok(builder.outputs(node))
     }
 
     /// A composite for an operator whose subgraph only says how to combine two elements. As in LiteRT, that is told by

@@ -24,7 +24,7 @@ use tenfold_ir::{Function, Module, Type};
 use tenfold_tensor::FileBytes;
 use tenfold_tensor::files::Sources;
 
-pub(crate) use self::control::REDUCER;
+pub(crate) use self::control::{CASE, REDUCER};
 pub use self::known::known_operators;
 pub use self::listing::{ListedSubgraph, ListedTensor, list_tensors};
 pub(crate) use self::random::COUNTER_PREFIX;

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenfold_ir::{Attribute, Graph, NodeId, Op, Tensor, Type, ValueId};
+use tenfold_ir::{Attribute, BlockId, CompareOp, Graph, NodeId, Op, Tensor, Type, ValueId};
 
-use super::draft::{Draft, Id, Step, options};
+use super::draft::{Draft, Id, Step, option, options};
 use super::scope::Scope;
 use super::{Result, inexpressible};
-use crate::read::REDUCER;
+use crate::read::{CASE, REDUCER};
 
 /// Adds a subgraph that runs `nodes`, and gives its index.
 fn subgraph(
@@ -62,38 +62,96 @@ pub fn add_reducer(scope: &mut Scope<'_>, id: NodeId) -> Result<()> {
     Ok(())
 }
 
+/// The index and the branches of a chain of `if` nodes that was read from a `STABLEHLO_CASE`, if the passes left it whole.
+fn case(graph: &Graph, first: NodeId) -> Option<(ValueId, Vec<BlockId>)> {
+    let mut link = first;
+    let mut branches = Vec::new();
+    let mut index = None;
+    loop {
+        let node = graph.node(link);
+        let test = graph.producer(node.input(0).filter(|_| node.name() == Some(CASE))?)?;
+        let compared = graph.node(test);
+        let own_index = compared.input(0)?;
+        let place = graph.constant(compared.input(1)?)?.as_slice::<i32>().ok()?;
+        let is_next = *compared.op()
+            == Op::Compare {
+                kind: CompareOp::Equal,
+            }
+            && place == [branches.len() as i32]
+            && *index.get_or_insert(own_index) == own_index;
+        let (true, &[taken, later]) = (is_next, node.bodies()) else {
+            return None;
+        };
+        branches.push(taken);
+        let Some(next) = graph
+            .nodes(later)
+            .find(|&inner| *graph.node(inner).op() == Op::If)
+        else {
+            branches.push(later);
+            return Some((own_index, branches));
+        };
+        let is_test = |other| {
+            graph
+                .node(next)
+                .input(0)
+                .and_then(|own| graph.producer(own))
+                == Some(other)
+        };
+        let is_only_link = graph
+            .nodes(later)
+            .all(|other| other == next || is_test(other));
+        if !is_only_link || graph.block(later).outputs() != graph.node(next).outputs() {
+            return None;
+        }
+        link = next;
+    }
+}
+
 pub fn branch(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {
     let graph = scope.graph;
-    let node = scope.graph.node(id);
-    let captures = scope.graph.captures(id);
+    let node = graph.node(id);
+    let captures = graph.captures(id);
+    let case = case(graph, id);
     let mut indices = Vec::new();
-    for (name, &body) in ["then_subgraph_index", "else_subgraph_index"]
-        .into_iter()
-        .zip(node.bodies())
+    for &body in case
+        .as_ref()
+        .map_or(node.bodies(), |(_, branches)| branches)
     {
         let nodes: Vec<_> = graph.nodes(body).collect();
-        indices.extend(options([(
-            name,
-            subgraph(scope, &captures, &nodes, graph.block(body).outputs())?,
-        )]));
+        indices.push(subgraph(
+            scope,
+            &captures,
+            &nodes,
+            graph.block(body).outputs(),
+        )?);
     }
-    let inputs = scope.ids(
-        &node
-            .input(0)
-            .into_iter()
-            .chain(captures)
-            .collect::<Vec<_>>(),
-    )?;
+    let (name, selector, options) = match (case, &indices[..]) {
+        (None, &[then, otherwise]) => {
+            let fields = [
+                ("then_subgraph_index", then),
+                ("else_subgraph_index", otherwise),
+            ];
+            ("IF", node.input(0), options(fields))
+        }
+        (case, _) => {
+            let list = Attribute::List(indices.into_iter().map(Attribute::Int).collect());
+            (
+                CASE,
+                case.map(|(index, _)| index),
+                option("branch_subgraph_indices", list),
+            )
+        }
+    };
+    let inputs = scope.ids(&Vec::from_iter(selector.into_iter().chain(captures)))?;
     let step = Step {
         has_effect: graph.has_effect(id),
-        ..Step::new("IF", &inputs, indices.into_iter().collect())
+        ..Step::new(name, &inputs, options)
     };
-    Ok(scope.draft.push(
-        step,
-        node.outputs()
-            .iter()
-            .map(|&output| graph.ty(output).clone()),
-    ))
+    let types = node
+        .outputs()
+        .iter()
+        .map(|&output| graph.ty(output).clone());
+    Ok(scope.draft.push(step, types))
 }
 
 pub fn repeat(scope: &mut Scope<'_>, id: NodeId) -> Result<Vec<Id>> {

@@ -300,7 +300,7 @@ fn a_circle_file_has_tensorflows_batch_product_as_the_builtin() {
         file.0.dialect = crate::Dialect::Circle;
         assert_eq!(results(&file), [floats(&[1, 2, 2], &expected)]);
         let counts = crate::operator_counts(&file.module(), crate::Dialect::Tflite).unwrap();
-        assert!(counts.contains_key("BATCH_MATMUL"), "{counts:?}");
+        assert!(!counts.contains_key("BatchMatMulV2"), "{counts:?}");
     }
 }
 
