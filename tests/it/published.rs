@@ -130,3 +130,26 @@ fn a_shape_resizes_a_fixed_tflite_input_as_an_interpreter_does() {
         [interpreter.output(0).unwrap().tensor]
     );
 }
+
+#[test]
+fn custom_operators_and_narrow_weights_of_tflite_convert_to_onnx() {
+    for name in [
+        "landmarks",
+        "rotations",
+        "int4_blocks",
+        "int2_channels",
+        "narrow_rows",
+    ] {
+        let path = format!("{TFLITE}/{name}.tflite");
+        let onnx = tenfold::onnx::to_bytes(&tenfold::read(&path).unwrap()).unwrap();
+        let arrays = read_npz(format!("{TFLITE}/{name}.npz")).unwrap();
+        let recorded = |role| {
+            let own = arrays.iter().filter(|(name, _)| name.starts_with(role));
+            Vec::from_iter(own.map(|(_, tensor)| tensor.clone()))
+        };
+        let converted = outputs(&Model::from_bytes(onnx).unwrap(), &recorded("input"));
+        for (found, expected) in converted.iter().zip(&recorded("output")) {
+            assert_close(found, expected);
+        }
+    }
+}

@@ -4,7 +4,7 @@ use tenfold_ir::{Attribute, Dim, Graph, NodeId, Op, Type};
 
 use crate::names;
 
-const FOREIGN_DOMAINS: [&str; 2] = ["tflite", names::OWN_DOMAIN];
+const FOREIGN_DOMAINS: [&str; 3] = ["tflite", "tflite.custom", names::OWN_DOMAIN];
 
 pub fn inline_foreign_composites(graph: &mut Graph) {
     let is_foreign = |&node: &NodeId| match graph.node(node).op() {

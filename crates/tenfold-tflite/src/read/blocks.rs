@@ -89,6 +89,11 @@ pub fn dequantized<'c>(
         block_size: blocks.size,
         allows_rounding: false,
     };
-    let zero_points = zero_points.map(|own| own.cast(weights.dtype()));
-    Ok(picked(weights).apply_optional(op, &[Some(scales), zero_points]))
+    // Few rows may as well be bytes, which more kernels take.
+    let levels = match rows {
+        Some(_) if weights.dtype().size().is_none() => picked(weights).cast(DType::I8),
+        _ => picked(weights),
+    };
+    let zero_points = zero_points.map(|own| own.cast(levels.dtype()));
+    Ok(levels.apply_optional(op, &[Some(scales), zero_points]))
 }

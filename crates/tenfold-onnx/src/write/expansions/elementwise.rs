@@ -2,7 +2,7 @@
 
 use tenfold_ir::expr::{Expr, decompose};
 use tenfold_ir::geometry::axis_index;
-use tenfold_ir::{BinaryOp, CompareOp, DType, Op, UnaryOp};
+use tenfold_ir::{BinaryOp, CompareOp, DType, Op, Tensor, UnaryOp};
 
 use super::{Expansion, Replacement};
 use crate::write::require_opset;
@@ -87,4 +87,21 @@ pub fn dequantize_i64<'b>(node: &Expansion<'_, 'b>, to: DType, axis: i64) -> Rep
     }
     let centered = node.optional(2).map_or(x, |zero_point| x - zero_point);
     Ok(Some(centered.cast(to) * scale.cast(to)))
+}
+
+/// Weights of two bits as ones of four, for an operator set that has no narrower integers.
+pub fn dequantize_two_bits<'b>(node: &Expansion<'_, 'b>, op: &Op) -> Replacement<'b> {
+    let widened = |x: Expr<'b>| {
+        let tensor = x.tensor()?;
+        let codes = Vec::from_iter(tensor.to_i64s().ok()?.iter().map(|&code| code as u8));
+        Some(x.constant(Tensor::from_codes(DType::I4, tensor.shape(), &codes).ok()?))
+    };
+    let Some(weights) = widened(node.x) else {
+        return Ok(None);
+    };
+    let zero_point = node.optional(2).map(|own| widened(own).unwrap_or(own));
+    Ok(Some(weights.apply_optional(
+        op.clone(),
+        &[node.optional(1), zero_point],
+    )))
 }

@@ -32,6 +32,7 @@ pub fn expand_all(graph: &mut Graph, opset: i64, source: &SourceKernels<'_>) -> 
 }
 
 fn expand(graph: &mut Graph, id: NodeId, opset: i64, source: &SourceKernels<'_>) -> Result<()> {
+    movement::widen_narrow_table(graph, id);
     let node = graph.node(id).clone();
     let &[old] = node.outputs() else {
         return Ok(());
@@ -100,6 +101,9 @@ impl<'b> Expansion<'_, 'b> {
                 elementwise::hard_sigmoid(self, alpha.into(), beta.into())
             }
             Op::Where if self.opset < 9 => return elementwise::integer_choice(self),
+            Op::Dequantize { .. } if x.dtype() == DType::I2 && self.opset < 25 => {
+                return elementwise::dequantize_two_bits(self, op);
+            }
             Op::Dequantize {
                 to,
                 axis,

@@ -2,7 +2,7 @@
 
 use tenfold_ir::expr::Expr;
 use tenfold_ir::geometry::pad_source;
-use tenfold_ir::{PadMode, ScatterOp};
+use tenfold_ir::{DType, Graph, NodeId, Op, PadMode, ScatterOp, Tensor, TensorType, Use};
 
 use super::{Expansion, Result};
 use crate::error::inexpressible;
@@ -55,4 +55,27 @@ pub fn sparse_to_dense<'b>(node: &Expansion<'_, 'b>) -> Result<Expr<'b>> {
     let defaults = node.operand(3)?.scalar().expand(shape.to_i64());
     let values = node.operand(2)?.expand(indices.size_list(0));
     Ok(defaults.scatter_nd(ScatterOp::Replace, indices, values))
+}
+
+/// Makes bytes of a constant table of narrower integers whose rows are gathered and then cast, since `Gather` has none.
+pub fn widen_narrow_table(graph: &mut Graph, id: NodeId) -> Option<()> {
+    let node = graph.node(id);
+    let (Op::Gather { .. }, &[rows]) = (node.op(), node.outputs()) else {
+        return None;
+    };
+    let table = graph.constant(node.input(0)?)?;
+    let is_cast = |place| matches!(place, Use::Input(reader, _) if matches!(graph.node(reader).op(), Op::Cast { .. }));
+    if table.dtype().size().is_some()
+        || !table.dtype().is_integer()
+        || !graph.value(rows).uses().all(is_cast)
+    {
+        return None;
+    }
+    let bytes = table.to_i64s().ok()?.into_iter().map(|code| code as i8);
+    let wide = graph.add_constant(Tensor::new(table.shape(), bytes.collect()).ok()?);
+    let indices = graph.node(id).input(1);
+    graph.set_inputs(id, &[Some(wide), indices]);
+    let shape = graph.ty(rows).shape().map(<[_]>::to_vec);
+    graph.set_type(rows, TensorType::new(DType::I8, shape).into());
+    Some(())
 }
