@@ -60,11 +60,10 @@ fn each_quantized_form_of_paddle_runs_on_the_integer_kernel() {
     ] {
         let path = format!("{PADDLE}/{name}");
         let model = Model::open(&path).unwrap();
+        let inputs = recorded_inputs(&model, &path);
         let mut interpreter = model.interpreter();
         interpreter.start_profile();
-        interpreter
-            .run(&recorded_inputs(&model, &path), &RunContext::default())
-            .unwrap();
+        interpreter.run(&inputs, &RunContext::default()).unwrap();
         let plans = interpreter.take_profile().plans.concat();
         assert_eq!(plans.matches("= integer_conv(").count(), layers, "{plans}");
     }

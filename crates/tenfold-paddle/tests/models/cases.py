@@ -215,6 +215,13 @@ def linear_pair(
     return [levels, linear("dequantize_linear", levels, scales, axis, bits, rounding, only_observes)]
 
 
+def minifloats(x: Value, top: int) -> Value:
+    """Paddle 3 takes two of the greatest levels for those of 8-bit floats."""
+    slots = {"X": x, "Scale": stored([2.5]), "ZeroPoint": stored([0]), "InAccum": stored([0]), "InState": stored([0])}
+    modes = {"round_type": 0, "is_test": True, "only_observer": False}
+    return call("quantize_linear", slots, ["Y"], quant_axis=-1, bit_length=8, qmin=-top, qmax=top, **modes)[0]
+
+
 def filters() -> np.ndarray:
     """Whole numbers that fit a byte."""
     return np.random.default_rng(1).integers(-127, 128, (4, 8, 3, 3))
@@ -623,6 +630,7 @@ FAMILIES = {
         ],
     },
     "quantized": {
+        "minifloats": lambda v: [minifloats(v.cube, top) for top in (448, 57344) if IS_PIR],
         "linear": lambda v: [
             linear_pair(v.a, [2.5], -1),
             linear_pair(v.a, [2.5], -1, bits=4, rounding=1),
