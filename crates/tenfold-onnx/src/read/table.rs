@@ -159,6 +159,9 @@ const MICROSOFT: Rows = &[
     ("BranchwiseRMSNorm", microsoft::gated::stream_norm),
     ("HyperConnectionPreMix", microsoft::gated::merge_streams),
     ("HyperConnectionPostMix", microsoft::gated::feed_streams),
+    ("DynamicTimeWarping", microsoft::tokens::warp_time),
+    ("NGramHashMapping", microsoft::tokens::hash_runs),
+    ("NGramRepeatBlock", microsoft::tokens::block_repeats),
     ("Tokenizer", microsoft::text::tokenizer),
     ("MurmurHash3", microsoft::text::murmur_hash),
     (
@@ -170,7 +173,6 @@ const MICROSOFT: Rows = &[
     ("GatherND", microsoft::arrays::gather_nd),
     ("GridSample", images::grid_sample),
     ("Inverse", microsoft::arrays::inverse),
-    ("NGramRepeatBlock", microsoft::arrays::block_repeats),
     ("NhwcMaxPool", microsoft::arrays::channels_last_max_pool),
     ("Pad", microsoft::arrays::pad),
     ("Range", microsoft::arrays::range),

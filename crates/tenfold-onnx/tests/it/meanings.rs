@@ -427,3 +427,10 @@ fn a_phase_is_a_number_where_terms_cancel() {
         "{phases:?}"
     );
 }
+
+#[test]
+fn a_negative_real_bin_has_a_phase_of_plus_pi() {
+    let text = r#"y = opaque f32[1, 2, 1] [-1, -3], 1, _, 2 {name: "STFT"}; return y"#;
+    let (_, bins) = run(&through_onnx(17, text).1, Vec::new()).remove(0);
+    assert_eq!(bins, [-4.0, f32::MIN_POSITIVE.into(), 2.0, 0.0]);
+}

@@ -78,3 +78,16 @@ fn a_map_becomes_a_row() {
         );
     }
 }
+
+#[test]
+fn a_token_that_would_repeat_a_run_gets_no_score() {
+    let node = r#"domain: "com.microsoft", name: "NGramRepeatBlock", attributes: {ngram_size: 2}"#;
+    let scores = result(
+        &format!("y = opaque i64[1, 4] [1, 2, 0, 1], f32[1, 3] [4, 5, 6] {{{node}}}"),
+        Vec::new(),
+    );
+    assert_eq!(
+        scores.as_slice::<f32>().unwrap(),
+        [4.0, 5.0, f32::NEG_INFINITY]
+    );
+}

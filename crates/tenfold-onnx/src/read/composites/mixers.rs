@@ -126,6 +126,15 @@ pub struct Recurrence<'b> {
     pub state: Option<Expr<'b>>,
 }
 
+/// What a [`Recurrence`] gives for each token, beside its result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trail {
+    Nothing,
+    States,
+    /// What the token's key is multiplied by and added to the state, as a matrix of one row.
+    Corrections,
+}
+
 /// Checks that a node has just the two operands for the decay and the beta that its update rule needs.
 pub fn check_update_rule(call: &mut Call<'_, '_>) -> Outcome<()> {
     let rules = &[
@@ -154,9 +163,9 @@ pub fn shared_by<'b>(x: Expr<'b>, heads: Expr<'b>) -> Expr<'b> {
 }
 
 impl<'b> Recurrence<'b> {
-    /// The results as `[batch, tokens, heads * queries * value_depth]`, the last state, and perhaps each token's state.
+    /// The results as `[batch, tokens, heads * queries * value_depth]`, the last state, and the trail as `[batch, tokens, heads, …]`.
     /// A `scale` of 0 leaves it to the depth.
-    pub fn run(&self, scale: f64, shows_states: bool) -> Vec<Expr<'b>> {
+    pub fn run(&self, scale: f64, trail: Trail) -> Vec<Expr<'b>> {
         const SWAP_ROWS: &[usize] = &[0, 1, 3, 2];
         let values = self.values;
         let sizes = [
@@ -183,9 +192,14 @@ impl<'b> Recurrence<'b> {
                 .beta
                 .map_or(value, |_| (value - key.matmul(kept)) * step[step.len() - 1]);
             let state = kept + key.transpose(SWAP_ROWS) * news;
+            let shown = match trail {
+                Trail::Nothing => None,
+                Trail::States => Some(state),
+                Trail::Corrections => Some(news),
+            };
             [state, queries.matmul(state)]
                 .into_iter()
-                .chain(shows_states.then_some(state))
+                .chain(shown)
                 .collect()
         });
         let scale = if scale == 0.0 {
@@ -199,11 +213,16 @@ impl<'b> Recurrence<'b> {
             .reshape_to(&[tokens, values.size(0), width])
             .transpose(&[1, 0, 2])
             * scale;
-        let states = results.get(2).map(|all| {
-            all.reshape_to(&[&[tokens], &sizes[..]].concat())
+        let shown = results.get(2).map(|all| {
+            let rows = if trail == Trail::States {
+                sizes[2]
+            } else {
+                all.integer(1)
+            };
+            all.reshape_to(&[tokens, sizes[0], sizes[1], rows, sizes[3]])
                 .transpose(&[1, 0, 2, 3, 4])
         });
-        [y, results[0]].into_iter().chain(states).collect()
+        [y, results[0]].into_iter().chain(shown).collect()
     }
 }
 
@@ -228,7 +247,11 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
     if query_heads.max(heads) % query_heads.min(heads) != 0 {
         refuse!("its numbers of heads do not suit each other");
     }
-    let shows_states = call.output_count() > 2;
+    let trail = if call.gives(2) {
+        Trail::States
+    } else {
+        Trail::Nothing
+    };
     call.composite(3, |[query, key, value], rest| {
         let wide = |x| Expr::cast(x, DType::F32);
         let queries = wide(query).split_last_axis(query_heads);
@@ -248,7 +271,7 @@ pub fn linear_attention(call: &mut Call<'_, '_>) -> Outcome {
             decay: rest[1].map(|decay| wide(decay).split_last_axis(heads)),
             beta: rest[2].map(wide),
         };
-        let results = recurrence.run(scale, shows_states);
+        let results = recurrence.run(scale, trail);
         let states = results[1..]
             .iter()
             .map(|state| state.cast(rest[0].unwrap_or(query).dtype()));

@@ -112,6 +112,20 @@ pub fn dft(call: &mut Call<'_, '_>) -> Outcome {
     })
 }
 
+/// Gives each negative real bin the least positive imaginary part.
+///
+/// PyTorch exports a phase as an `atan2` that takes an imaginary part of 0 for a negative one, and so gives -π where the
+/// model was trained on π. In ONNX Runtime, rounding noise hides that.
+fn above_the_cut(bins: Expr<'_>) -> Expr<'_> {
+    let least = match bins.dtype() {
+        DType::F16 => tenfold_tensor::f16::MIN_POSITIVE_SUBNORMAL.into(),
+        _ => f64::from(f32::MIN_POSITIVE),
+    };
+    let [real, imaginary] = [0, 1].map(|part| bins.slice(3, part, part + 1));
+    let is_on_cut = real.less(0.0).and(imaginary.equal(0.0));
+    real.concat(3, &[imaginary.unless(is_on_cut, least)])
+}
+
 pub fn stft(call: &mut Call<'_, '_>) -> Outcome {
     let onesided = call.attributes.or("onesided", true)?;
     // Exporters leave out the last axis of a real signal, and ONNX Runtime accepts that.
@@ -127,13 +141,11 @@ pub fn stft(call: &mut Call<'_, '_>) -> Outcome {
         let frames = rest[0].map_or(frames, |window| {
             frames * window.reshape_to(&[length, x.integer(1)])
         });
-        vec![frames.apply(
-            Op::Dft {
-                axis: 2,
-                inverse: false,
-                onesided,
-            },
-            &[],
-        )]
+        let op = Op::Dft {
+            axis: 2,
+            inverse: false,
+            onesided,
+        };
+        vec![above_the_cut(frames.apply(op, &[]))]
     })
 }

@@ -2,7 +2,7 @@
 
 use tenfold_ir::expr::Expr;
 use tenfold_ir::expr::decompose::eye;
-use tenfold_ir::{ArgOp, DType, Layout, Op, Padding, PoolOp, ScatterOp};
+use tenfold_ir::{ArgOp, DType, Layout, Op, Padding, PoolOp};
 
 use crate::names::{self, find};
 use crate::read::call::{Call, Outcome, only_if};
@@ -193,30 +193,5 @@ pub fn crop_and_resize(call: &mut Call<'_, '_>) -> Outcome {
             y.only_where(has_row.and(has_column), outside)
                 .transpose(&[0, 3, 1, 2]),
         ]
-    })
-}
-
-/// `NGramRepeatBlock`: no score for a token that would complete a run of tokens that its sample already has.
-pub fn block_repeats(call: &mut Call<'_, '_>) -> Outcome {
-    let len = call.count("ngram_size")?;
-    call.composite(0, |[tokens, scores], _| {
-        let starts = (tokens.size(1) - (len - 1)).max(0).iota();
-        let offsets = tokens.integer(len - 1).iota();
-        let openings = tokens.gather(1, starts.unsqueeze([1]) + offsets);
-        let latest = tokens.gather(1, (offsets + starts.size(0)).min(tokens.size(1) - 1));
-        let differences = openings
-            .equal(latest.unsqueeze([1]))
-            .logical_not()
-            .to_i64()
-            .sum(2);
-        let bounds = scores
-            .number(f64::INFINITY)
-            .unless(differences.equal(0), f64::NEG_INFINITY);
-        vec![scores.scatter_elements(
-            1,
-            ScatterOp::Min,
-            tokens.gather(1, starts + (len - 1)),
-            bounds,
-        )]
     })
 }

@@ -14,3 +14,4 @@ pub mod qlinear;
 pub mod rotary;
 pub mod state_space;
 pub mod text;
+pub mod tokens;

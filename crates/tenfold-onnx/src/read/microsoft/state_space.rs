@@ -1,12 +1,14 @@
 //! The layers of linear-attention and state-space models, which carry a state in place of a cache.
 
 use tenfold_ir::expr::Expr;
-use tenfold_ir::{DType, Op, ReduceOp, UnaryOp};
+use tenfold_ir::{Op, ReduceOp, UnaryOp};
 
 use crate::error::refuse;
 use crate::names::find;
 use crate::read::call::{Call, Outcome, only_if};
-use crate::read::composites::mixers::{CausalConv, Recurrence, check_update_rule, shared_by};
+use crate::read::composites::mixers::{
+    CausalConv, Recurrence, Trail, check_update_rule, shared_by,
+};
 
 /// Between `[batch, samples, channels]` and `[batch, channels, samples]`, either way.
 const SWAP_CHANNELS: &[usize] = &[0, 2, 1];
@@ -49,6 +51,28 @@ impl<'b> Ragged<'b> {
     }
 }
 
+/// How many tokens of each sample an operator keeps the effect of, so that speculative decoding can take them back.
+/// `counts` is the operand that says how many of those are wanted.
+fn capture_capacity(call: &mut Call<'_, '_>, counts: usize) -> Outcome<i64> {
+    let capacity = call.attributes.or("state_update_capacity", 0usize)? as i64;
+    if capacity > 0 {
+        call.expect_together(&[0, counts])?;
+    }
+    Ok(capacity)
+}
+
+/// `[batch, capacity, width]`: the first of each sample's `[batch, tokens, width]`, and zeros after its count.
+fn captured<'b>(x: Expr<'b>, capacity: i64, counts: Option<Expr<'b>>) -> Expr<'b> {
+    let first = x.pad_or_crop(1, capacity);
+    counts.map_or(first, |counts| {
+        let is_wanted = x
+            .integer(capacity)
+            .iota()
+            .less(counts.to_i64().unsqueeze([1]));
+        first.only_where(is_wanted.unsqueeze([2]), 0.0)
+    })
+}
+
 pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
     let conv = CausalConv::of(call)?;
     call.only_default("ndim", 1i64)?;
@@ -86,10 +110,10 @@ pub fn causal_conv(call: &mut Call<'_, '_>) -> Outcome {
 /// `VarlenCausalConvWithState`.
 pub fn ragged_causal_conv(call: &mut Call<'_, '_>) -> Outcome {
     let conv = CausalConv::of(call)?;
-    call.only_default("state_update_capacity", 0i64)?;
+    let capacity = capture_capacity(call, 5)?;
     call.only_default("delta_offset", 0i64)?;
     call.only_default("group_size", 1i64)?;
-    call.composite(2, |[x, weights, bounds], rest| {
+    call.composite(3, |[x, weights, bounds], rest| {
         let ragged = Ragged::new(bounds);
         let samples = ragged.padded(x, 2).transpose(SWAP_CHANNELS);
         let [y, all] = conv.apply(samples, weights, rest[0], rest[1]);
@@ -98,7 +122,7 @@ pub fn ragged_causal_conv(call: &mut Call<'_, '_>) -> Outcome {
         vec![
             ragged.packed(y.transpose(SWAP_CHANNELS)).reshape_like(x),
             all.apply(Op::GatherElements { axis: 2 }, &[last]),
-            x.zeros(&[all.size(0), x.integer(0), x.size(1)]),
+            captured(samples.transpose(SWAP_CHANNELS), capacity, rest[2]),
         ]
     })
 }
@@ -138,6 +162,8 @@ const BETA: usize = 5;
 const STATE: usize = 6;
 const LOG_RATES: usize = 7;
 const DECAY_BIAS: usize = 8;
+const CAPTURE_COUNTS: usize = 9;
+const IS_CAPTURING: usize = 10;
 
 impl DeltaNet {
     fn of(call: &mut Call<'_, '_>) -> Outcome<DeltaNet> {
@@ -220,7 +246,7 @@ fn unpacked<'b>(x: Expr<'b>, state: Expr<'b>) -> [Expr<'b>; 3] {
 pub fn gated_delta_net(call: &mut Call<'_, '_>) -> Outcome {
     const SWAP_ROWS: &[usize] = &[0, 1, 3, 2];
     check_update_rule(call)?;
-    call.only_default("state_update_capacity", 0i64)?;
+    let capacity = capture_capacity(call, CAPTURE_COUNTS)?;
     // A hint for the implementation.
     call.attributes.optional::<i64>("chunk_size")?;
     let scale = call.number("scale", 0.0)?;
@@ -240,30 +266,46 @@ pub fn gated_delta_net(call: &mut Call<'_, '_>) -> Outcome {
                 Expr::reshape_to(x, &[batch, x.size(0) / batch, x.sizes(1, None)])
             }
         };
-        let [queries, keys] = [query, key]
-            .map(|x| shared_by(batched(net.normalized(x.widened()), 3), value.size(-2)));
+        let [queries, keys] = [query, key].map(|x| batched(net.normalized(x.widened()), 3));
+        let heads = value.size(-2);
         let beta = all[BETA].map(|beta| match net.has_beta_gate {
             true => beta.widened().sigmoid(),
             false => beta.widened(),
         });
         let recurrence = Recurrence {
-            queries: queries.unsqueeze([3]),
-            keys,
+            queries: shared_by(queries, heads).unsqueeze([3]),
+            keys: shared_by(keys, heads),
             values: batched(value.widened(), 3),
             decay: net.decay(all).map(|decay| batched(decay, 3)),
             beta: beta.map(|beta| batched(beta, 2)),
             state: all[STATE].map(|state| state.transpose(SWAP_ROWS)),
         };
-        let results = recurrence.run(scale, false);
+        let trail = if capacity > 0 {
+            Trail::Corrections
+        } else {
+            Trail::Nothing
+        };
+        let results = recurrence.run(scale, trail);
         let y = ragged.map_or(results[0], |ragged| ragged.packed(results[0]));
-        let no_updates = input
-            .number(0.0)
-            .cast(DType::F32)
-            .expand(&[keys.size(0), input.integer(0)]);
+        let updates = match results.get(2) {
+            None => keys.zeros(&[keys.size(0), keys.integer(0)]),
+            Some(&corrections) => {
+                let kept = recurrence.decay.map_or_else(
+                    || keys.number(1.0).expand(corrections.sizes(0, 3)),
+                    Expr::exp,
+                );
+                let parts = [kept, keys, corrections].map(|part| {
+                    let rows = part.reshape_to(&[part.sizes(0, 2), part.sizes(2, None).product()]);
+                    captured(rows, capacity, all[CAPTURE_COUNTS]).merge_last_axes()
+                });
+                let updates = input.builder().concat(1, &parts);
+                all[IS_CAPTURING].map_or(updates, |flag| updates.unless(flag.equal(0), 0.0))
+            }
+        };
         vec![
             y.reshape_like(value).cast(input.dtype()),
             results[1].transpose(SWAP_ROWS),
-            no_updates,
+            updates,
         ]
     })
 }
