@@ -203,6 +203,8 @@ impl RoundedProduct {
     ) {
         let layout = self.weights.layout;
         let blocks = self.blocks;
+        // Hidden from the compiler, which would unroll the loop over them and run out of registers.
+        let words = std::hint::black_box(UNIT / blocks.code.per_word());
         let zero = D::Floats::zero;
         let splat = D::Floats::splat;
         // SAFETY: the caller vouches for the tile. The last row stands in for those that are missing.
@@ -224,6 +226,7 @@ impl RoundedProduct {
                         weights = start;
                         let sums = code_sums::<D, ROWS, VECTORS, HAS_BYTES>(
                             &mut weights,
+                            words,
                             &units,
                             unit,
                             half,
@@ -273,7 +276,7 @@ impl RoundedProduct {
 /// The products of one unit of each row with its codes, or with that `half` of its bytes.
 ///
 /// # Safety
-/// Each row must have that unit, and the stream must be at its codes.
+/// Each row must have that unit, and the stream must be at its codes, which are so many `words`.
 #[inline(always)]
 #[allow(
     clippy::needless_range_loop,
@@ -281,17 +284,18 @@ impl RoundedProduct {
 )]
 unsafe fn code_sums<D: Dot, const ROWS: usize, const VECTORS: usize, const HAS_BYTES: bool>(
     weights: &mut Stream,
+    words: usize,
     units: &[*const Unit; ROWS],
     unit: usize,
     half: usize,
 ) -> [[D::Sums; VECTORS]; ROWS] {
     let mut sums = [[bits(D::Floats::zero()); VECTORS]; ROWS];
     let quads_of_a_word = if HAS_BYTES { 1 } else { 2 };
-    for word in 0..UNIT / 4 / quads_of_a_word {
+    for word in 0..words {
         // SAFETY: the caller vouches for the stream.
-        let words = unsafe { weights.next::<D::Floats, VECTORS>() };
+        let packed = unsafe { weights.next::<D::Floats, VECTORS>() };
         for part in 0..quads_of_a_word {
-            let mut codes = words;
+            let mut codes = packed;
             for code in &mut codes {
                 *code = code.map_bits(inlined!(
                     |bits: u32| bits >> (4 * (half + part)) & LOW_NIBBLES

@@ -31,7 +31,7 @@ impl Code {
     }
 
     #[inline]
-    pub(super) fn per_word(self) -> usize {
+    pub(crate) fn per_word(self) -> usize {
         u32::BITS as usize / self.bits()
     }
 

@@ -29,6 +29,7 @@ mod merge_reductions;
 mod merge_reshapes;
 mod merge_slices;
 mod merge_transposes;
+mod open_composites;
 mod rejoin_splits;
 mod remove_dead;
 mod remove_no_ops;
@@ -56,6 +57,7 @@ macro_rules! in_order {
 in_order![
     remove_dead,
     inline_calls,
+    open_composites,
     inline_branches,
     fold_shapes,
     remove_no_ops,
