@@ -1,6 +1,7 @@
 """Runs and optimizes trained neural networks, with the calls of ONNX Runtime, LiteRT and onnxsim."""
 
 from ._errors import Error, InputError, LimitError, ModelError
+from ._generate import Chat, Generator, Token, Tokens
 from ._interpreter import Interpreter
 from ._native import VERSION as __version__
 from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
@@ -23,9 +24,11 @@ from ._simplify import simplify
 from ._tools import Optimized, check, inspect, optimize
 
 __all__ = [
+    "Chat",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
+    "Generator",
     "GpuDelegate",
     "GraphOptimizationLevel",
     "InferenceSession",
@@ -39,6 +42,8 @@ __all__ = [
     "RunOptions",
     "SessionOptions",
     "SignatureRunner",
+    "Token",
+    "Tokens",
     "__version__",
     "check",
     "disable_telemetry_events",

@@ -28,7 +28,9 @@ pub enum Packing {
         layout: MatrixLayout,
         step: usize,
         blocks: Option<[usize; 2]>,
-        parameters: [Option<WeakTensor>; 2],
+        scales: Option<WeakTensor>,
+        /// The zero points or the levels. They count by their values, since each program may compute its own.
+        offsets: Option<Tensor>,
     },
     Narrow,
     Winograd(WinogradTile),

@@ -20,8 +20,11 @@ mod patterns;
 mod queries;
 mod scoped;
 mod settings;
+mod side_by_side;
 pub mod verify;
 
 pub use interface::{ApplyInterface, Interface};
 pub use passes::{FoldSparseToDensePass, optimize, passes, pipeline};
 pub use settings::{FoldBudget, Purpose};
+#[doc(hidden)]
+pub use side_by_side::side_by_side;

@@ -4,6 +4,7 @@
 mod arrays;
 mod errors;
 mod files;
+mod generate;
 mod inspect;
 mod interpreter;
 mod limits;
@@ -26,6 +27,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::files::Files;
+    #[pymodule_export]
+    use crate::generate::{Chat, Generator, Stream};
     #[pymodule_export]
     use crate::inspect::{check, inspect};
     #[pymodule_export]

@@ -12,6 +12,7 @@ use tenfold_tensor::{Datum, DatumRef, FileBytes};
 
 use crate::origin::Origin;
 use crate::resizing::undeclared;
+use crate::signature::Signature;
 use crate::{Error, Interpreter, Options, Outputs, Port};
 
 /// The most interpreters that a model keeps for later calls. Each holds its arenas.
@@ -77,6 +78,25 @@ impl Model {
     /// The optimized module that it runs.
     pub fn module(&self) -> &Module {
         self.0.program.module()
+    }
+
+    /// A model of another module, which no pass touches. It shares this one's delegates, and so what they have packed.
+    #[doc(hidden)]
+    pub fn beside(&self, module: Module) -> Result<Model, Error> {
+        let Origin {
+            options, context, ..
+        } = &self.0.origin;
+        let origin = Origin {
+            options: options.clone(),
+            context: context.clone(),
+            signatures: Signature::all(&module),
+            resizable: None,
+        };
+        let delegates = self.0.program.delegates().iter().cloned();
+        let builder = delegates.fold(options.builder(module, true), |builder, delegate| {
+            builder.delegate(delegate)
+        });
+        Ok(Model::new(builder.build()?, origin))
     }
 
     /// Why delegates were given up, if it may [fall back](Options::fall_back).

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tenfold_cpu::{CpuDelegate, CpuOptions, Isa, Precision};
 use tenfold_ir::{Module, PassContext, RunContext};
 use tenfold_opt::{ApplyInterface, Interface, Purpose};
-use tenfold_runtime::{CustomKernels, Delegate, Program};
+use tenfold_runtime::{CustomKernels, Delegate, Program, ProgramBuilder};
 use tenfold_tensor::FileBytes;
 use tenfold_tensor::files::ModelFiles;
 
@@ -299,10 +299,7 @@ impl Options {
                 "the reference kernels have no instruction set to choose".into(),
             ));
         }
-        let mut builder = Program::builder(module)
-            .custom_kernels(self.custom_kernels.clone())
-            .fall_back(self.may_fall_back)
-            .rewrite(may_rewrite);
+        let mut builder = self.builder(module, may_rewrite);
         for delegate in &self.delegates {
             builder = builder.delegate(delegate.clone());
         }
@@ -310,6 +307,14 @@ impl Options {
             builder = builder.delegate(self.cpu.delegate()?);
         }
         Ok(builder.build()?)
+    }
+
+    /// The start of that, without delegates.
+    pub(crate) fn builder(&self, module: Module, may_rewrite: bool) -> ProgramBuilder {
+        Program::builder(module)
+            .custom_kernels(self.custom_kernels.clone())
+            .fall_back(self.may_fall_back)
+            .rewrite(may_rewrite)
     }
 }
 

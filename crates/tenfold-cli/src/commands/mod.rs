@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod devices;
 mod diff;
+mod generate;
 mod inspect;
 mod optimize;
 mod passes;
@@ -20,6 +21,7 @@ Examples:
   tenfold run model.onnx input.npy -o outputs
   tenfold run model.py input.npy --weights weights.ckpt
   tenfold bench model.tflite --threads 2 --profile
+  tenfold generate SmolLM2-135M-Instruct \"Why is the sky blue?\"
   tenfold optimize model.onnx -o small.onnx --dim batch=1
   tenfold diff model.onnx small.onnx
   tenfold inspect model.onnx --svg model.svg";
@@ -38,6 +40,8 @@ pub enum Command {
     Run(run::Run),
     /// Measure how long a model takes to load and to run
     Bench(bench::Bench),
+    /// Generate text with a language model, or chat with it
+    Generate(generate::Generate),
     /// Write a smaller model, and show that it gives the same answers
     Optimize(optimize::Optimize),
     /// Compare two models' answers, and name the first value where they part
@@ -60,6 +64,7 @@ impl Command {
             Command::Run(command) => command.passes.scope(|| command.execute(out)),
             Command::Bench(command) => command.passes.scope(|| command.execute(out)),
             Command::Optimize(command) => command.passes.scope(|| command.execute(out)),
+            Command::Generate(command) => command.execute(out),
             Command::Diff(command) => command.execute(out),
             Command::Check(command) => command.execute(out),
             Command::Inspect(command) => command.passes.scope(|| command.execute(out)),

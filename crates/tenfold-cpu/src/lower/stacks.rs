@@ -158,7 +158,14 @@ impl Weights<'_> {
             layout: self.matrix().layout,
             step: self.stacked_axis()[1],
             blocks: self.scaling.map(|scaling| [scaling.axis, scaling.block]),
-            parameters: self.parameters(),
+            scales: self
+                .scaling
+                .and_then(|own| own.scales)
+                .map(Tensor::downgrade),
+            offsets: self
+                .scaling
+                .and_then(|own| own.zero_points.or(own.levels))
+                .cloned(),
         }
     }
 }

@@ -183,10 +183,10 @@ impl<'a> Weights<'a> {
     }
 
     /// What sets a packing of the stored integers apart from one with other scales.
-    pub fn parameters(&self) -> [Option<WeakTensor>; 2] {
-        let parameters = self.scaling.map_or([None; 2], |scaling| {
-            [scaling.scales, scaling.zero_points.or(scaling.levels)]
-        });
+    fn parameters(&self) -> [Option<WeakTensor>; 2] {
+        let parameters = self
+            .scaling
+            .map_or([None; 2], |scaling| [scaling.scales, scaling.zero_points]);
         parameters.map(|tensor| tensor.map(Tensor::downgrade))
     }
 
