@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use crate::Buffer;
 use crate::cpu::Shared;
 
-/// Beside half of its length, new memory has room for this many more bytes.
+/// New memory has room for its length again, and for this many more bytes.
 const MIN_ROOM: usize = 32 << 10;
 
 struct Memory {
@@ -64,7 +64,7 @@ impl Prefix {
 impl Extension {
     /// New memory, of which all `len` bytes are to be written. Gives `None` if the system has no room.
     pub fn new(len: usize) -> Option<Extension> {
-        let capacity = len.checked_add(len / 2 + MIN_ROOM)?;
+        let capacity = len.checked_mul(2)?.checked_add(MIN_ROOM)?;
         let mut buffer = Buffer::zeroed(capacity)?;
         let memory = Memory {
             start: Shared::new(buffer.bytes_mut()),

@@ -74,9 +74,8 @@ impl TypedFunction {
                     let each = targets.iter_mut().zip(floats);
                     if largest < I32_BOUND.to_bits() {
                         // SAFETY: each is finite, and within the range of `i32`.
-                        each.for_each(|(target, x)| {
-                            *target = narrow(unsafe { x.to_int_unchecked() })
-                        });
+                        let whole = |x: f32| unsafe { x.to_int_unchecked() };
+                        each.for_each(|(target, &x)| *target = narrow(whole(x)));
                     } else {
                         each.for_each(|(target, &x)| *target = cast(x));
                     }

@@ -19,16 +19,34 @@ const VALUES_AT_ONCE: usize = 16;
 /// The rows of scores that become weights side by side.
 const ROWS_AT_ONCE: usize = 4;
 
-/// Some keys of one group.
-struct Piece {
+/// How many floats ahead of the reads memory is asked for, at least.
+const FETCH_DISTANCE: usize = 2048;
+
+/// The same keys of some groups. Each group's are one *piece*.
+struct Pieces {
+    /// The number of the first.
+    first: usize,
     image: usize,
-    group: usize,
+    groups: Range<usize>,
     keys: Range<usize>,
 }
 
-impl Piece {
-    fn start(&self, strides: HeadStrides) -> usize {
-        self.image * strides[0] + self.group * strides[1] + self.keys.start * strides[2]
+impl Pieces {
+    /// Visits each so many keys of each group, in the order of a cache whose rows are outermost.
+    #[inline(always)]
+    fn for_each_block(&self, all: &[f32], strides: HeadStrides, len: usize, mut visit: impl FnMut(usize, usize, Rows<'_>)) {
+        let ahead = len.saturating_mul(strides[2]).max(FETCH_DISTANCE.next_multiple_of(strides[2].max(1)));
+        for key in self.keys.clone().step_by(len) {
+            for group in self.groups.clone() {
+                let rows = Rows {
+                    elements: &all[self.image * strides[0] + group * strides[1] + key * strides[2]..],
+                    stride: strides[2],
+                    count: len.min(self.keys.end - key),
+                    ahead,
+                };
+                visit(group, key, rows);
+            }
+        }
     }
 }
 
@@ -38,15 +56,20 @@ impl Attention {
         self.queries == 1 && self.heads / self.groups <= 8 && key[3] == 1 && value[3] == 1
     }
 
-    /// Groups follow each other, as they do in a cache whose rows are outermost.
-    fn piece(&self, index: usize) -> Piece {
+    /// Takes the first pieces that have the same keys off a range.
+    fn next_pieces(&self, range: &mut Range<usize>) -> Option<Pieces> {
+        let first = range.clone().next()?;
         let segments = self.keys.div_ceil(PIECE_KEYS);
-        let first = index / self.groups % segments * PIECE_KEYS;
-        Piece {
-            image: index / self.groups / segments,
-            group: index % self.groups,
-            keys: first..self.keys.min(first + PIECE_KEYS),
-        }
+        let key = first / self.groups % segments * PIECE_KEYS;
+        let group = first % self.groups;
+        let groups = group..self.groups.min(group + range.len());
+        range.start += groups.len();
+        Some(Pieces {
+            first,
+            image: first / self.groups / segments,
+            groups,
+            keys: key..self.keys.min(key + PIECE_KEYS),
+        })
     }
 
     /// # Safety
@@ -108,34 +131,24 @@ impl Attention {
     unsafe fn score<V: Vector>(
         &self,
         operands: &Operands<'_>,
-        pieces: Range<usize>,
+        mut range: Range<usize>,
         scores: &Shared<f32>,
     ) {
         let [query, key, _] = self.strides;
         let heads = self.heads / self.groups;
         let stride = self.score_stride();
-        V::enable(inlined!(|| {
-            for index in pieces.clone() {
-                let piece = self.piece(index);
-                let next = self.piece(index + 1);
-                for first in (0..piece.keys.len()).step_by(V::LANES) {
-                    let rows = Rows {
-                        elements: &operands.key[piece.start(key) + first * key[2]..],
-                        stride: key[2],
-                        count: V::LANES.min(piece.keys.len() - first),
-                    };
-                    let later = next.start(key) + first * key[2];
-                    for (share, head) in (piece.group * heads..).take(heads).enumerate() {
-                        rows.fetch_share([share, heads], operands.key, later, self.depth);
-                        let factors = &operands.query[piece.image * query[0] + head * query[1]..];
-                        let row = piece.image * self.heads + head;
-                        let target = scores.at(row * stride + piece.keys.start + first);
-                        // SAFETY: a row is whole vectors, and the caller vouches for this part of it.
-                        unsafe { rows.dots::<V>(&factors[..self.depth]).store(target) };
-                    }
+        while let Some(pieces) = self.next_pieces(&mut range) {
+            let visit = inlined!(|group: usize, first: usize, rows: Rows<'_>| {
+                for (share, head) in (group * heads..).take(heads).enumerate() {
+                    rows.fetch_share([share, heads], self.depth);
+                    let factors = &operands.query[pieces.image * query[0] + head * query[1]..];
+                    let target = scores.at((pieces.image * self.heads + head) * stride + first);
+                    // SAFETY: a row is whole vectors, and the caller vouches for this part of it.
+                    unsafe { rows.dots::<V>(&factors[..self.depth]).store(target) };
                 }
-            }
-        }));
+            });
+            V::enable(inlined!(|| pieces.for_each_block(operands.key, key, V::LANES, visit)));
+        }
     }
 
     /// Also writes each row's total.
@@ -178,7 +191,7 @@ impl Attention {
     fn weigh<V: Vector>(
         &self,
         operands: &Operands<'_>,
-        pieces: Range<usize>,
+        mut range: Range<usize>,
         weights: &[f32],
         sums: &mut [f32],
     ) {
@@ -186,29 +199,21 @@ impl Attention {
         let heads = self.heads / self.groups;
         let stride = self.score_stride();
         sums.fill(0.0);
-        V::enable(inlined!(|| {
-            for (index, sums) in pieces
-                .clone()
-                .zip(sums.chunks_exact_mut(heads * self.value_depth))
-            {
-                let piece = self.piece(index);
-                let next = self.piece(index + 1);
-                let first_row = piece.image * self.heads + piece.group * heads;
-                for first in (0..piece.keys.len()).step_by(VALUES_AT_ONCE) {
-                    let rows = Rows {
-                        elements: &operands.value[piece.start(value) + first * value[2]..],
-                        stride: value[2],
-                        count: VALUES_AT_ONCE.min(piece.keys.len() - first),
-                    };
-                    let later = next.start(value) + first * value[2];
-                    for (head, sums) in sums.chunks_exact_mut(self.value_depth).enumerate() {
-                        rows.fetch_share([head, heads], operands.value, later, self.value_depth);
-                        let start = (first_row + head) * stride + piece.keys.start + first;
-                        rows.add_to::<V>(&weights[start..][..rows.count], sums);
+        let first_piece = range.start;
+        while let Some(pieces) = self.next_pieces(&mut range) {
+            V::enable(inlined!(|| {
+                let visit = inlined!(|group: usize, first: usize, rows: Rows<'_>| {
+                    let piece = pieces.first - first_piece + group - pieces.groups.start;
+                    for head in 0..heads {
+                        rows.fetch_share([head, heads], self.value_depth);
+                        let row = pieces.image * self.heads + group * heads + head;
+                        let sums = &mut sums[(piece * heads + head) * self.value_depth..];
+                        rows.add_to::<V>(&weights[row * stride + first..][..rows.count], &mut sums[..self.value_depth]);
                     }
-                }
-            }
-        }));
+                });
+                pieces.for_each_block(operands.value, value, VALUES_AT_ONCE, visit);
+            }));
+        }
     }
 }
 
@@ -217,19 +222,18 @@ struct Rows<'a> {
     elements: &'a [f32],
     stride: usize,
     count: usize,
+    /// The floats from here to the rows that are to be fetched meanwhile.
+    ahead: usize,
 }
 
 impl Rows<'_> {
-    /// Asks for one share of as many rows of `len`, from `start` on. The processor's own prefetching stops at each page,
-    /// and all shares at once would fill its queue.
+    /// Asks for one share of the later rows. The processor's own prefetching stops at each page, and all shares at once
+    /// would fill its queue.
     #[inline(always)]
-    fn fetch_share(&self, [share, shares]: [usize; 2], all: &[f32], start: usize, len: usize) {
+    fn fetch_share(&self, [share, shares]: [usize; 2], len: usize) {
         let mut row = share;
         while row < self.count {
-            let first = all
-                .as_ptr()
-                .wrapping_add(start)
-                .wrapping_add(row * self.stride);
+            let first = self.elements.as_ptr().wrapping_add(self.ahead).wrapping_add(row * self.stride);
             (0..len)
                 .step_by(MAX_LANES)
                 .for_each(|at| prefetch(first.wrapping_add(at).cast()));
