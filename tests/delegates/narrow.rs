@@ -235,6 +235,22 @@ fn half_floats_use_the_float_kernels() {
 }
 
 #[test]
+fn a_cast_to_half_floats_rounds_only_where_its_bits_show() {
+    let phases = "x: f32[3, 40]; big = mul x, 3000.0";
+    let moved = "h = cast big {to: f16}; t = transpose h {perm: [1, 0]}";
+    check_exact(&format!(
+        "{phases}; {moved}; y = cast t {{to: f32}}; return y"
+    ));
+    let sines = |nodes: &str| {
+        let case = Case::new(&format!(
+            "{phases}; {nodes}; s = sin t; y = cast s {{to: f32}}; return y"
+        ));
+        case.run(Isa::best(), 1).0
+    };
+    assert_eq!(sines(moved), sines("t = transpose big {perm: [1, 0]}"));
+}
+
+#[test]
 fn dynamic_quantization_matches() {
     for (shift, factor) in [(0.0, 3.0), (2.0, 1.0), (-2.0, 1.0), (0.0, 0.0)] {
         check_exact(&format!(

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use serde_json::Value;
-use tenfold::Model;
 use tenfold::node::is_unprintable;
 use tenfold::opt::verify::Agreement;
 use tenfold::text::counted;
@@ -23,12 +22,6 @@ pub fn warn(warning: &str) {
 pub fn warn_if_given(flag: &str, is_given: bool, reason: &str) {
     if is_given {
         warn(&format!("{flag} has no effect {reason}"));
-    }
-}
-
-pub fn warn_of_fallbacks(model: &Model) {
-    for failure in model.delegate_failures() {
-        warn(&format!("the CPU took over, because {failure}"));
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod files;
 mod flags;
+mod generate;
 
 use std::fs;
 use std::process::{Command, Stdio};

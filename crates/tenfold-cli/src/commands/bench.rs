@@ -14,7 +14,7 @@ use tenfold::{Model, Options, Source};
 use crate::flags::{self, EngineFlags, PassFlags, ProgramFlags};
 use crate::measure::{Stopwatch, median};
 use crate::profile::Breakdown;
-use crate::terminal::{warn_of_fallbacks, write_json};
+use crate::terminal::write_json;
 use crate::{Result, inputs};
 
 /// Without `--runs`, runs go on for this long, within these counts.
@@ -91,7 +91,7 @@ impl Bench {
             let profiles = stopwatch.profiles(times.len().min(MAX_PROFILED_RUNS))?;
             breakdown = Some(Breakdown::of(&profiles));
         }
-        warn_of_fallbacks(&model);
+        self.engine.warn_of_outcome(&model);
         let median = median(&mut times);
         Ok(Measurement {
             load: milliseconds(load),

@@ -35,7 +35,8 @@ impl Diff {
         let mut context = self.interface.context();
         let first = context.scope(|| self.read(&self.first))??;
         let second = context.scope(|| self.read(&self.second))??;
-        let verification = inputs::for_verification(&self.inputs, &first, self.engine.options()?)?;
+        let verification =
+            inputs::for_verification(&self.inputs, &first, self.engine.options_for_comparing()?)?;
         match context.scope(|| verification.compare(first, second))?? {
             Verdict::Same(agreement) => write_agreement(out, "the same", &agreement),
             Verdict::Different { cause, parting, .. } => {

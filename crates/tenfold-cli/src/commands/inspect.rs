@@ -11,7 +11,7 @@ use tenfold::{Inspection, Source};
 use crate::flags::{self, EngineFlags, PassFlags, ProgramFlags};
 use crate::measure::Stopwatch;
 use crate::profile::{annotate, refusal_table};
-use crate::terminal::{note, printable, warn_of_fallbacks, write_json};
+use crate::terminal::{note, printable, write_json};
 use crate::{Result, inputs};
 
 /// The warm runs whose median `--profile` shows.
@@ -111,7 +111,7 @@ impl Inspect {
         let runs = stopwatch.profiles(PROFILED_RUNS)?;
         annotate(&mut view.graph, &main.graph, &runs);
         self.show(&inspection, out)?;
-        warn_of_fallbacks(&model);
+        self.engine.warn_of_outcome(&model);
         // On standard error, so that it can go with any view.
         if let Some(run) = runs.first().filter(|run| !run.refusals.is_empty()) {
             note(refusal_table(&run.refusals).to_string().trim_end());
@@ -124,7 +124,7 @@ impl Inspect {
         let model = inputs::load_for(&self.inputs, flags::read(source)?, &options)?;
         let inputs = inputs::for_run(&self.inputs, &model)?;
         let profile = Stopwatch::new(&model, &inputs).profile()?;
-        warn_of_fallbacks(&model);
+        self.engine.warn_of_outcome(&model);
         for (index, plan) in profile.plans.iter().enumerate() {
             if index > 0 {
                 writeln!(out)?;

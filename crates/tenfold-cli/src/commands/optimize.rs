@@ -65,7 +65,11 @@ impl Optimize {
 
     fn verification(&self, source: &Source, module: &Module) -> Result<Verification> {
         if !self.no_verify {
-            return inputs::for_verification(&self.inputs, module, self.engine.options()?);
+            return inputs::for_verification(
+                &self.inputs,
+                module,
+                self.engine.options_for_comparing()?,
+            );
         }
         let has_idle_inputs = !self.inputs.is_empty() && !source.is_program();
         warn_if_given("INPUT", has_idle_inputs, "with --no-verify");

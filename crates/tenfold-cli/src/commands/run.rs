@@ -8,7 +8,7 @@ use tenfold::Source;
 
 use crate::flags::{self, EngineFlags, PassFlags, ProgramFlags};
 use crate::output_files::{Format, OutputFiles};
-use crate::terminal::{warn_if_given, warn_of_fallbacks};
+use crate::terminal::warn_if_given;
 use crate::{Result, inputs, summary};
 
 #[derive(Args)]
@@ -57,7 +57,7 @@ impl Run {
         }
         let outputs = interpreter.run_named(inputs::by_name(&inputs), &model.limits());
         let outputs = outputs.map_err(|error| run_error(&source, error))?;
-        warn_of_fallbacks(&model);
+        self.engine.warn_of_outcome(&model);
         if let Some(files) = files {
             files.write(&outputs)?;
         }

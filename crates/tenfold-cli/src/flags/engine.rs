@@ -6,10 +6,11 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use tenfold::gpu::GpuOptions;
-use tenfold::{GpuDelegate, Options};
+use tenfold::ir::{Graph, Op};
+use tenfold::{GpuDelegate, Model, Options};
 
 use crate::Result;
-use crate::terminal::warn_if_given;
+use crate::terminal::{warn, warn_if_given};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum DelegateName {
@@ -72,6 +73,40 @@ impl EngineFlags {
             options = options.isa(isa);
         }
         Ok(options)
+    }
+
+    /// For a command that compares answers, which the CPU always computes in full.
+    pub fn options_for_comparing(&self) -> Result<Options> {
+        self.warn_of_precision_on_cpu("on a comparison on the CPU");
+        self.options()
+    }
+
+    /// For a model that has run.
+    pub fn warn_of_outcome(&self, model: &Model) {
+        for failure in model.delegate_failures() {
+            warn(&format!("the CPU took over, because {failure}"));
+        }
+        let dequantizes = |graph: &Graph| {
+            let mut nodes = graph.nodes_within(graph.root());
+            nodes.any(|node| matches!(graph.node(node).op(), Op::Dequantize { .. }))
+        };
+        if !model
+            .module()
+            .functions
+            .iter()
+            .any(|function| dequantizes(&function.graph))
+        {
+            self.warn_of_precision_on_cpu("on the CPU, since the model has no quantized weights");
+        }
+    }
+
+    fn warn_of_precision_on_cpu(&self, reason: &str) {
+        let is_on_cpu = matches!(self.delegate, None | Some(DelegateName::Cpu));
+        warn_if_given(
+            "--allow-precision-loss",
+            self.allow_precision_loss && is_on_cpu,
+            reason,
+        );
     }
 
     /// For a command that runs passes, but no model.

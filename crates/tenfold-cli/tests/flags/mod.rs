@@ -13,6 +13,10 @@ fn a_flag_that_has_no_effect_is_warned_of() {
             "--allow-precision-loss",
         ),
         (
+            "diff model.onnx model.onnx --allow-precision-loss",
+            "--allow-precision-loss",
+        ),
+        (
             "run model.onnx seven.npy --delegate reference --isa portable",
             "--isa",
         ),

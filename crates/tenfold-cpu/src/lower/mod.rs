@@ -7,6 +7,7 @@ mod einsum;
 mod exact_floats;
 mod forest;
 mod group_norm;
+mod halves;
 mod indexing;
 mod integers;
 mod levels;

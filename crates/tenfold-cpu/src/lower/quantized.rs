@@ -10,6 +10,7 @@ use tenfold_runtime::{Partition, StaticId};
 use tenfold_tensor::DType;
 
 use super::caches;
+use super::halves::{add_rounded, halve};
 use super::pooling;
 use super::reductions::reduce;
 use super::target::{Builder, Role};
@@ -103,7 +104,7 @@ fn affine(node: Node<'_>, dtype: DType) -> Option<Affine> {
     })
 }
 
-/// How a partition's quantized values are stored.
+/// How a partition's encoded values are stored.
 pub struct Storage {
     /// The results of `quantize` that only `dequantize` reads. They may be stored with either sign.
     signless: HashSet<StaticId>,
@@ -111,6 +112,8 @@ pub struct Storage {
     is_signed: bool,
     /// The floats that are only moved into place and then quantized, with how. It is cheaper to move the bytes.
     moved: HashMap<StaticId, Element>,
+    /// The results of casts to `f16` that must be rounded, among others.
+    pub rounded: HashSet<StaticId>,
 }
 
 impl Storage {
@@ -119,6 +122,7 @@ impl Storage {
             signless: HashSet::new(),
             is_signed,
             moved: HashMap::new(),
+            rounded: HashSet::new(),
         };
         let nodes = partition
             .nodes
@@ -128,6 +132,11 @@ impl Storage {
             &mut nodes.clone(),
             &partition.outputs,
             &mut storage.signless,
+        );
+        add_rounded(
+            nodes.clone().collect(),
+            &partition.outputs,
+            &mut storage.rounded,
         );
         // For each result that was moved, how each of its readers quantizes it.
         let mut readers: HashMap<StaticId, Vec<Option<Element>>> = HashMap::new();
@@ -232,11 +241,6 @@ fn add_signless<'a>(
 
 fn quantize(builder: &mut Builder<'_>, chain: &mut Expression, node: Node<'_>) -> Result<Operand> {
     chain.output = builder.target.storage.element(node, node.output());
-    chain.operand(builder, node.input(0))
-}
-
-fn halve(builder: &mut Builder<'_>, chain: &mut Expression, node: Node<'_>) -> Result<Operand> {
-    chain.output = Element::plain(DType::F16);
     chain.operand(builder, node.input(0))
 }
 

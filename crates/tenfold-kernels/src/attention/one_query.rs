@@ -34,12 +34,21 @@ struct Pieces {
 impl Pieces {
     /// Visits each so many keys of each group, in the order of a cache whose rows are outermost.
     #[inline(always)]
-    fn for_each_block(&self, all: &[f32], strides: HeadStrides, len: usize, mut visit: impl FnMut(usize, usize, Rows<'_>)) {
-        let ahead = len.saturating_mul(strides[2]).max(FETCH_DISTANCE.next_multiple_of(strides[2].max(1)));
+    fn for_each_block(
+        &self,
+        all: &[f32],
+        strides: HeadStrides,
+        len: usize,
+        mut visit: impl FnMut(usize, usize, Rows<'_>),
+    ) {
+        let ahead = len
+            .saturating_mul(strides[2])
+            .max(FETCH_DISTANCE.next_multiple_of(strides[2].max(1)));
         for key in self.keys.clone().step_by(len) {
             for group in self.groups.clone() {
                 let rows = Rows {
-                    elements: &all[self.image * strides[0] + group * strides[1] + key * strides[2]..],
+                    elements: &all
+                        [self.image * strides[0] + group * strides[1] + key * strides[2]..],
                     stride: strides[2],
                     count: len.min(self.keys.end - key),
                     ahead,
@@ -147,7 +156,12 @@ impl Attention {
                     unsafe { rows.dots::<V>(&factors[..self.depth]).store(target) };
                 }
             });
-            V::enable(inlined!(|| pieces.for_each_block(operands.key, key, V::LANES, visit)));
+            V::enable(inlined!(|| pieces.for_each_block(
+                operands.key,
+                key,
+                V::LANES,
+                visit
+            )));
         }
     }
 
@@ -208,7 +222,10 @@ impl Attention {
                         rows.fetch_share([head, heads], self.value_depth);
                         let row = pieces.image * self.heads + group * heads + head;
                         let sums = &mut sums[(piece * heads + head) * self.value_depth..];
-                        rows.add_to::<V>(&weights[row * stride + first..][..rows.count], &mut sums[..self.value_depth]);
+                        rows.add_to::<V>(
+                            &weights[row * stride + first..][..rows.count],
+                            &mut sums[..self.value_depth],
+                        );
                     }
                 });
                 pieces.for_each_block(operands.value, value, VALUES_AT_ONCE, visit);
@@ -233,7 +250,11 @@ impl Rows<'_> {
     fn fetch_share(&self, [share, shares]: [usize; 2], len: usize) {
         let mut row = share;
         while row < self.count {
-            let first = self.elements.as_ptr().wrapping_add(self.ahead).wrapping_add(row * self.stride);
+            let first = self
+                .elements
+                .as_ptr()
+                .wrapping_add(self.ahead)
+                .wrapping_add(row * self.stride);
             (0..len)
                 .step_by(MAX_LANES)
                 .for_each(|at| prefetch(first.wrapping_add(at).cast()));

@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::harness::{UNCHANGED, check};
+use crate::harness::{UNCHANGED, check, check_for_running};
 
 #[test]
 fn dead_nodes_and_branch_results_go() {
@@ -232,4 +232,24 @@ fn adding_zero_goes_where_its_reader_cannot_tell_the_zeros_apart() {
         "y: f32[n] = sigmoid x\nreturn y"
     );
     assert_eq!(check("remove_no_ops", &text("reciprocal")), UNCHANGED);
+}
+
+#[test]
+fn a_composite_with_a_branch_is_opened_only_for_running() {
+    let composite = |body: &str| {
+        format!(
+            "x: f32[3]; c: bool[]; y = composite x, c {{name: \"Own\"}} body {{ a: f32[3]; d: bool[]; {body}; return b }}; return y"
+        )
+    };
+    let branching = composite("b = if d then { n = neg a; return n } else { return a }");
+    let opened = check_for_running("open_composites", &branching);
+    assert!(
+        opened.contains("if c") && !opened.contains("composite"),
+        "{opened}"
+    );
+    assert_eq!(check("open_composites", &branching), UNCHANGED);
+    assert_eq!(
+        check_for_running("open_composites", &composite("b = neg a")),
+        UNCHANGED
+    );
 }

@@ -10,4 +10,5 @@ mod movement;
 mod norms;
 mod pipeline;
 mod shapes;
+mod side_by_side;
 mod sparse;
