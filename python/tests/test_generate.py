@@ -38,14 +38,13 @@ def test_faults_name_their_causes(generator, tmp_path):
         generator.generate([1] * 701)
     with pytest.raises(tenfold.InputError, match="speech"):
         generator.transcribe(np.zeros(100))
-    with pytest.raises(tenfold.Error, match="missing"):
+    with pytest.raises(OSError, match="missing"):
         tenfold.Generator(tmp_path / "missing")
 
 
 def test_a_cache_that_a_caller_holds_never_changes():
-    session = tenfold.InferenceSession(
-        content("g (float[1,2,n,16] past, float[1,2,1,16] x) => (float[1,2,m,16] y) { y = Concat <axis = 2> (past, x) }")
-    )
+    ports = "(float[1,2,n,16] past, float[1,2,1,16] x) => (float[1,2,m,16] y)"
+    session = tenfold.InferenceSession(content(f"grow {ports} {{ y = Concat <axis = 2> (past, x) }}"))
     rows = np.random.default_rng(0).standard_normal((1, 2, 40, 16), np.float32)
     held = [rows[:, :, :1]]
     for length in range(1, 40):

@@ -387,10 +387,18 @@ fn winograd_matches_along_lines() {
 fn an_outlier_reaches_only_the_outputs_of_a_line_that_read_it() {
     for (taps, dilation) in [(3, 1), (5, 2), (7, 1)] {
         let mut case = Case::new(&format!(
-            "x: f32[1, 150, 96]; w: f32[40, 96, {taps}]
+            "x: f32[1, 150, 96]; w: f32[96, 96, {taps}]
             y = conv x, w {{window: {{layout: channels_last, dilations: [{dilation}], pads: [9, 2]}}}}; return y"
         ));
         let plain = case.inputs[0].as_tensor().unwrap().to_f64s().unwrap();
+        let unmarked = case.expected()[0].as_tensor().unwrap().to_f64s().unwrap();
+        let unmarked =
+            std::collections::HashSet::<u64>::from_iter(unmarked.into_iter().map(f64::to_bits));
+        // An output that reads a marker is rounded as the marker's other products are.
+        let bound = |expected: f64, largest: f64| match unmarked.contains(&expected.to_bits()) {
+            true => 1e-4 + 2e-5 * expected.abs(),
+            false => 2e-6 * largest,
+        };
         for marker in [f32::NAN, f32::INFINITY, 1e9, -9999.0] {
             let mut x = Vec::from_iter(plain.iter().map(|&x| x as f32));
             // Both ends, and each place in a tile.
@@ -398,8 +406,8 @@ fn an_outlier_reaches_only_the_outputs_of_a_line_that_read_it() {
                 x[pixel * 96 + pixel % 96] = marker;
             }
             case.inputs[0] = tenfold_ir::Tensor::new(&[1, 150, 96], x).unwrap().into();
-            let kernels = case.compare(|expected, _| 1e-4 + 2e-5 * expected.abs());
-            assert!(kernels.contains(&"line_winograd".into()));
+            let kernels = case.compare(bound);
+            assert!(kernels.contains(&"line_winograd".into()), "{taps} taps");
         }
     }
 }
