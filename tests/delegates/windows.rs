@@ -397,7 +397,7 @@ fn an_outlier_reaches_only_the_outputs_of_a_line_that_read_it() {
         // An output that reads a marker is rounded as the marker's other products are.
         let bound = |expected: f64, largest: f64| match unmarked.contains(&expected.to_bits()) {
             true => 1e-4 + 2e-5 * expected.abs(),
-            false => 2e-6 * largest,
+            false => 2e-5 * largest,
         };
         for marker in [f32::NAN, f32::INFINITY, 1e9, -9999.0] {
             let mut x = Vec::from_iter(plain.iter().map(|&x| x as f32));

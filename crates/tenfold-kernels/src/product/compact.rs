@@ -251,14 +251,14 @@ impl Format {
             start.wrapping_add((first_row + row.min(count - 1)) * stride)
         });
         // SAFETY: the caller vouches for the block and for these rows of it.
-        V::enable(inlined!(move || unsafe {
+        let multiply = inlined!(move |format: Format| unsafe {
             let empty = RowSums {
                 closed: [V::zero(); VECTORS],
                 open: [[V::zero(); 2]; VECTORS],
                 scales: [V::splat(1.0); VECTORS],
             };
             let mut all = [empty; ROWS];
-            self.decode::<V, VECTORS, _>(
+            format.decode::<V, VECTORS, _>(
                 stream,
                 block.depth,
                 &mut all,
@@ -280,13 +280,21 @@ impl Format {
                     }
                 }),
             );
-            for (index, sums) in all.iter_mut().enumerate() {
+            // A copy for the loop that stores, which would otherwise keep the running sums in memory.
+            let mut totals = [[V::zero(); VECTORS]; ROWS];
+            for (total, sums) in totals.iter_mut().zip(&mut all) {
                 sums.start_block(sums.scales);
-                if index < count {
-                    sums.store(block, [first_row + index, first_column]);
-                }
+                *total = sums.closed;
             }
-        }));
+            for (index, total) in totals[..count].iter().enumerate() {
+                store_row(total, block, [first_row + index, first_column]);
+            }
+        });
+        // Halves get code of their own, in which no scales take registers from the sums.
+        match self {
+            Format::UpperHalves => V::enable(inlined!(|| multiply(Format::UpperHalves))),
+            _ => V::enable(inlined!(|| multiply(self))),
+        }
     }
 }
 
@@ -307,26 +315,26 @@ impl<V: Vector, const VECTORS: usize> RowSums<V, VECTORS> {
         }
         self.scales = scales;
     }
+}
 
-    /// # Safety
-    /// The block must have this row, and so many vectors from the column on.
-    #[inline(always)]
-    unsafe fn store(&self, block: &Block, [row, first]: [usize; 2]) {
-        for (vector, &sum) in self.closed.iter().enumerate() {
-            let column = first + vector * V::LANES;
-            let lanes = V::LANES.min(block.columns - column);
-            // SAFETY: the caller vouches for the position.
-            unsafe {
-                let output = block.output.add(row * block.output_stride + column);
-                let before = match block.accumulate {
-                    true => V::load_first(output, lanes),
-                    false => block.fused.bias(column, lanes),
-                };
-                block
-                    .fused
-                    .finish(sum + before, [row, column], lanes)
-                    .store_first(output, lanes);
-            }
+/// # Safety
+/// The block must have this row, and so many vectors from the column on.
+#[inline(always)]
+unsafe fn store_row<V: Vector>(sums: &[V], block: &Block, [row, first]: [usize; 2]) {
+    for (vector, &sum) in sums.iter().enumerate() {
+        let column = first + vector * V::LANES;
+        let lanes = V::LANES.min(block.columns - column);
+        // SAFETY: the caller vouches for the position.
+        unsafe {
+            let output = block.output.add(row * block.output_stride + column);
+            let before = match block.accumulate {
+                true => V::load_first(output, lanes),
+                false => block.fused.bias(column, lanes),
+            };
+            block
+                .fused
+                .finish(sum + before, [row, column], lanes)
+                .store_first(output, lanes);
         }
     }
 }
