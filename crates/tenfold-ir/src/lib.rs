@@ -20,6 +20,8 @@ pub mod geometry;
 mod graph;
 #[doc(hidden)]
 pub mod infer;
+#[doc(hidden)]
+pub mod layout;
 pub mod limits;
 mod module;
 mod op;

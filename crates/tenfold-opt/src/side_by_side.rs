@@ -67,12 +67,7 @@ fn joined_copies(source: &Graph, count: usize) -> Graph {
         }
     }
     let mut graph = builder.into_graph();
-    for id in Vec::from_iter(graph.nodes(root)).into_iter().rev() {
-        let is_unused = |&output: &ValueId| graph.value(output).uses().len() == 0;
-        if graph.node(id).outputs().iter().all(is_unused) {
-            graph.remove_node(id);
-        }
-    }
+    graph.remove_unread_nodes();
     graph
 }
 

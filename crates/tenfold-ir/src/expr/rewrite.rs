@@ -1,7 +1,7 @@
 //! Formulas in a graph that already exists.
 
 use super::{BuildError, Expr, ExprBuilder, Place};
-use crate::{Graph, NodeId, Op, ValueId};
+use crate::{BlockId, Graph, NodeId, Op, ValueId};
 
 impl Graph {
     /// Lends the graph to a builder for as long as `work` runs. An error that `work` does not
@@ -37,6 +37,25 @@ impl Graph {
             self.remove_node(node);
         }
         Ok(new)
+    }
+
+    /// Removes the nodes outside composites whose results nothing reads, and that have no effect.
+    pub fn remove_unread_nodes(&mut self) {
+        self.remove_unread_nodes_of(self.root());
+    }
+
+    fn remove_unread_nodes_of(&mut self, block: BlockId) {
+        for id in Vec::from_iter(self.nodes(block)).into_iter().rev() {
+            let node = self.node(id);
+            let is_read = |&output: &ValueId| self.value(output).uses().len() > 0;
+            if !node.outputs().iter().any(is_read) && !self.has_effect(id) {
+                self.remove_node(id);
+            } else if !matches!(node.op(), Op::Composite { .. }) {
+                for body in node.bodies().to_vec() {
+                    self.remove_unread_nodes_of(body);
+                }
+            }
+        }
     }
 
     /// The nodes that a writer writes: all but those in the bodies of composites. A node comes before its bodies' nodes.

@@ -10,6 +10,7 @@ mod foreign;
 mod graphs;
 mod interface;
 mod layers;
+mod layout;
 mod movement;
 mod operators;
 mod replaced;
@@ -87,6 +88,7 @@ fn model(module: &Module) -> Result<(proto::Model, HashMap<String, Tensor>)> {
     let source = SourceKernels::of(module);
     let mut graph = main.graph.clone();
     foreign::inline_foreign_composites(&mut graph);
+    layout::put_channels_first(&mut graph)?;
     let origins = expansions::expand_all(&mut graph, opset, &source)?;
     let mut writer = graphs::Writer::new(&graph, origins, opset, source);
     model.graph = Some(writer.main(main, model.graph.take().unwrap_or_default())?);

@@ -1,10 +1,9 @@
-//! Fuses a group norm that is spelled as an instance norm between two reshapes, as PyTorch exports it. Only for a
-//! module that is run, where the reshapes would change the layout twice.
+//! Fuses a group norm that is spelled as an instance norm between two reshapes, as PyTorch exports it. Where the
+//! channels are last, those reshapes would change the layout twice.
 
 use tenfold_ir::{Layout, NodeId, Op, ValueId};
 
 use super::{Builtin, ROUNDING};
-use crate::Purpose;
 use crate::driver::{Rewriter, apply};
 use crate::queries::require;
 
@@ -15,7 +14,7 @@ pub(super) const PASS: Builtin = Builtin {
 };
 
 fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
-    require(rw.purpose == Purpose::Run && rw.op(node).is_reshape())?;
+    require(rw.op(node).is_reshape())?;
     let norm = rw.private_producer(rw.input(node, 0)?)?;
     let Op::GroupNorm {
         groups: None,

@@ -96,3 +96,14 @@ fn a_module_that_is_run_at_once_keeps_its_weights_as_they_lie() {
     return y
     ");
 }
+
+#[test]
+fn quantized_arithmetic_on_constants_is_folded_and_leaves_a_shared_one() {
+    let text = "x: f32[2]; two = dequantize u8[] 4, 0.5; half = div 7.0, two; q = quantize half, 0.5 {to: u8}; \
+        d = dequantize q, 0.5; size = ceil d; y = mul x, two; return y, size";
+    let folded = check("pipeline", text);
+    assert!(
+        folded.matches("quantize").count() == 1 && !folded.contains("ceil"),
+        "{folded}"
+    );
+}

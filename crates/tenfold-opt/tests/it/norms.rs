@@ -111,7 +111,6 @@ fn group_norm_as_torch_exports_it() {
         fused.contains("group_norm x") && fused.contains("groups: 2") && !fused.contains("reshape"),
         "{fused}"
     );
-    assert_eq!(check("fuse_group_norm", text), UNCHANGED);
     // Groups that cut through a channel, and a scale that differs between them.
     let across = text.replace("6, 2, 3]", "3, 4, 3]");
     for near in [across, text.replace("[1.0, 1.0]", "[1.0, 2.0]")] {

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use tenfold_ir::{Attribute, DType, Dim, NodeId, Op, RunContext, Tensor, TensorType, Type};
+use tenfold_ir::{
+    Attribute, DType, Dim, NodeId, Op, Quantization, RunContext, Tensor, TensorType, Type,
+};
 
 use super::{Result, inexpressible};
 pub use crate::file::Options;
@@ -274,13 +276,23 @@ impl Draft {
             self.slots[permuted.0].name = self.slots[id.0].name.clone();
             return Ok(permuted);
         }
-        let is_half_weight = |&(_, x): &(_, Id)| {
-            self.data(x)
-                .is_some_and(|tensor| tensor.dtype() == DType::F16)
-        };
-        if let Some((_, half)) = self.source(id, &["DEQUANTIZE"]).filter(is_half_weight) {
-            let half = self.permuted(half, &perm)?;
-            return self.cast(half, dtype);
+        if let Some((_, stored)) = self
+            .source(id, &["DEQUANTIZE"])
+            .filter(|&(_, x)| self.data(x).is_some())
+        {
+            let parameters = self
+                .ty(stored)
+                .as_tensor()
+                .and_then(|ty| ty.quantization.as_deref().cloned());
+            let moved = self.permuted(stored, &perm)?;
+            if let (Some(mut own), Some(codes)) = (parameters, self.ty(moved).dtype()) {
+                own.axis = perm
+                    .iter()
+                    .position(|&axis| axis == own.axis && own.scales.len() > 1)
+                    .unwrap_or(0);
+                self.slots[moved.0].ty = quantized(self.ty(moved), codes, own);
+            }
+            return Ok(self.emit("DEQUANTIZE", &[moved], Options::new(), ty));
         }
         let perm = self.integers(&perm.iter().map(|&axis| axis as i64).collect::<Vec<_>>())?;
         Ok(self.emit("TRANSPOSE", &[id, perm], Options::new(), ty))
@@ -318,6 +330,13 @@ pub fn quantization_free(ty: &Type) -> bool {
 
 pub fn retyped(ty: &Type, dtype: DType) -> Type {
     TensorType::new(dtype, ty.shape().map(<[Dim]>::to_vec)).into()
+}
+
+/// The same shape, of integers that stand for real numbers.
+pub fn quantized(ty: &Type, dtype: DType, parameters: Quantization) -> Type {
+    let mut own = TensorType::new(dtype, ty.shape().map(<[Dim]>::to_vec));
+    own.quantization = Some(parameters.into());
+    own.into()
 }
 
 /// Applies an operator to a constant.

@@ -73,6 +73,8 @@ fn bounded(site: &mut Site<'_>, low: Option<f64>, high: Option<f64>) -> Result<I
         && let Some(step) = open_producer(site, 0, ACTIVATED)
     {
         step.options.insert(ACTIVATION.into(), Attribute::Int(code));
+        // It no longer holds the value that it was named for.
+        site.draft.slots[y.0].name = None;
         return Ok(y);
     }
     if let Some(name) = name.filter(|_| dtype == Some(DType::F32)) {
@@ -212,6 +214,7 @@ fn as_bias(site: &mut Site<'_>, index: usize) -> Option<Id> {
     let step = open_producer(site, index, &["FULLY_CONNECTED"])
         .filter(|step| step.inputs.get(2) == Some(&None))?;
     step.inputs[2] = Some(bias);
+    site.draft.slots[product.0].name = None;
     if site.draft.slots[bias.0]
         .producer
         .is_none_or(|producer| producer < layer)

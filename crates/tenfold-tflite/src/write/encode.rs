@@ -22,6 +22,9 @@ const STALE_METADATA: [&str; 5] = [
     "ONE_execution_plan_table",
 ];
 
+/// The key that TensorFlow gives a model's only signature, and that its users' programs ask for.
+const DEFAULT_SIGNATURE: &str = "serving_default";
+
 struct Encoder<'k> {
     kept: &'k Kept,
     calibration: calibration::Finder<'k>,
@@ -30,6 +33,8 @@ struct Encoder<'k> {
 }
 
 pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<file::Model> {
+    let is_only_entry = module.functions.iter().filter(|own| own.is_entry).count() == 1;
+    let is_converted = is_only_entry && Kept::load(&module.metadata).is_none();
     let kept = Kept::load(&module.metadata).unwrap_or_else(|| Kept {
         description: "tenfold".into(),
         ..Kept::default()
@@ -75,11 +80,16 @@ pub fn model(module: &Module, drafts: Vec<Draft>, dialect: Dialect) -> Result<fi
             .iter()
             .find(|signature| signature.key == function.name);
         // Only the first subgraph can be run without a signature.
-        if own.is_some() || index > 0 {
-            model.signatures.push((
-                signature(&function.name, own, &model.subgraphs[index]),
-                index,
-            ));
+        if own.is_some() || index > 0 || is_converted {
+            let is_default = is_converted && function.name == "main";
+            let key = if is_default {
+                DEFAULT_SIGNATURE
+            } else {
+                &function.name
+            };
+            model
+                .signatures
+                .push((signature(key, own, &model.subgraphs[index]), index));
         }
     }
     Ok(model)

@@ -6,27 +6,15 @@ use tenfold_ir::{
     BinaryOp, DType, Dim, Graph, Layout, NodeId, Op, PoolOp, ReduceOp, Type, UnaryOp,
 };
 
-use super::{Result, verbatim, windows};
+use super::quantized::arithmetic;
+use super::{Result, formulas, resizing, verbatim, windows};
 use crate::Dialect;
 
 /// LiteRT's `PRELU` broadcasts over at most this many axes.
 const MAX_PRELU_RANK: usize = 4;
 
-/// The graph with only such nodes as the dialect may have an operator for.
-pub fn legalized(graph: &Graph, dialect: Dialect) -> Result<Graph> {
-    let mut graph = graph.clone();
-    // The nodes that replace one may need replacing in turn.
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for node in graph.nodes_outside_composites() {
-            changed |= expand(&mut graph, node, dialect).map_err(|error| error.at(&graph, node))?;
-        }
-    }
-    Ok(graph)
-}
-
 /// Replaces a node if it must be, and says whether it was.
-fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
+pub fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
     let node = graph.node(id);
     if matches!(node.op(), Op::Composite { .. }) {
         let is_foreign = !verbatim::is_native(node.op(), dialect);
@@ -44,7 +32,12 @@ fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
     {
         return Ok(false);
     }
+    if arithmetic::is_builtin(graph, id) {
+        return Ok(false);
+    }
     let op = node.op().clone();
+    let name = graph.value(result).name().map(String::from);
+    let becomes_floats = arithmetic::becomes_floats(graph, id);
     let result = graph.ty(result).clone();
     let new = graph.decompose(id, |operands| match *operands {
         [Some(x), ref rest @ ..] => {
@@ -54,11 +47,18 @@ fn expand(graph: &mut Graph, id: NodeId, dialect: Dialect) -> Result<bool> {
                 rest,
                 result,
                 dialect,
+                becomes_floats,
             }
             .of(&op)
         }
         _ => Ok(None),
     })?;
+    if let Some((new, name)) = new
+        .filter(|&new| graph.value(new).name().is_none())
+        .zip(name)
+    {
+        graph.set_name(new, &name);
+    }
     Ok(new.is_some())
 }
 
@@ -69,6 +69,8 @@ pub struct Expansion<'b> {
     rest: Vec<Option<Expr<'b>>>,
     pub result: Type,
     dialect: Dialect,
+    /// Whether its result is only cast to `f32`.
+    pub becomes_floats: bool,
 }
 
 impl<'b> Expansion<'b> {
@@ -105,6 +107,19 @@ impl<'b> Expansion<'b> {
                 return windows::expand(self, op);
             }
             Op::GlobalPool { kind, layout } => global_pool(x, kind, layout)?,
+            Op::Resize { .. } => return Ok(resizing::with_channels_last(self, op)),
+            Op::Quantize {
+                to,
+                axis,
+                block_size: 0,
+            } => arithmetic::quantize(self, to, axis)?,
+            Op::Dequantize {
+                to,
+                axis,
+                block_size,
+                ..
+            } => arithmetic::dequantize(self, to, axis, block_size)?,
+            Op::MatMulInteger | Op::ConvInteger { .. } => arithmetic::integer_product(self, op)?,
             Op::DepthToSpace {
                 block,
                 order,
@@ -163,7 +178,7 @@ impl<'b> Expansion<'b> {
                 x.shape().slice(0, start, end.unwrap_or(i64::MAX))
             }
             Op::Size => x.shape().product(),
-            _ => return Ok(None),
+            _ => return formulas::of(self, op),
         }))
     }
 
@@ -255,6 +270,16 @@ fn unary(x: Expr<'_>, kind: UnaryOp) -> Option<Expr<'_>> {
     let dtype = x.dtype();
     Some(match kind {
         UnaryOp::Silu => decompose::silu(x),
+        UnaryOp::IsNan => x.equal(x).logical_not(),
+        UnaryOp::Softplus => {
+            let small = x.abs().negated().exp();
+            let rounded = small + 1.0;
+            // The quotient takes back what the sum has rounded away.
+            let logarithm = rounded.log() * (small / (rounded - 1.0));
+            x.max(0.0) + logarithm.unless(rounded.equal(1.0), small)
+        }
+        UnaryOp::Trunc => x.ceil().unless(x.greater(0.0), x.floor()),
+        UnaryOp::Tan => x.unary(UnaryOp::Sin) / x.unary(UnaryOp::Cos),
         UnaryOp::Reciprocal => x.number(1.0) / x,
         UnaryOp::Abs if dtype == DType::I64 => x.max(x.negated()),
         UnaryOp::Abs if dtype.is_integer() && !dtype.is_signed_integer() => x,

@@ -66,7 +66,8 @@ const TABLE: &[Kernels] = &[
     Kernels("RESIZE_NEAREST_NEIGHBOR", &[F32, F16, I8, U8, I16, U16, I32, U32, Bool], 4),
 ];
 
-fn lists(names: &str, step: &Step) -> bool {
+/// Whether a step is one of these operators, whose names are parted by spaces.
+pub fn lists(names: &str, step: &Step) -> bool {
     names.split(' ').any(|name| name == step.name)
 }
 

@@ -1,6 +1,6 @@
 //! Operators that move, pick or make elements.
 
-use tenfold_ir::{DType, PadMode, Tensor};
+use tenfold_ir::{DType, Dim, PadMode, Tensor, Type};
 
 use super::draft::{Id, Options, Step, options, retyped};
 use super::site::Site;
@@ -29,6 +29,12 @@ pub fn transpose(site: &mut Site<'_>, perm: Option<&[usize]>) -> Result<Id> {
         Some(perm) => perm.iter().map(|&axis| axis as i64).collect(),
         None => (0..site.shape(0)?.len() as i64).rev().collect(),
     };
+    let x = site.input(0)?;
+    if site.draft.source(x, &["DEQUANTIZE"]).is_some() && site.draft.is_weight(x) {
+        return site
+            .draft
+            .permuted(x, &Vec::from_iter(perm.iter().map(|&axis| axis as usize)));
+    }
     let perm = site.draft.integers(&perm)?;
     site.emit("TRANSPOSE", &[site.input(0)?, perm], Options::new())
 }
@@ -56,6 +62,9 @@ pub fn gather(site: &mut Site<'_>, axis: i64) -> Result<Id> {
 
 pub fn slice(site: &mut Site<'_>) -> Result<Id> {
     let rank = site.shape(0)?.len();
+    if site.known(1).is_err() || site.known(2).is_err() {
+        return computed_slice(site);
+    }
     let starts = site.known(1)?.unwrap_or_default();
     let ends = site.known(2)?.unwrap_or_default();
     let steps = site.known(4)?.unwrap_or_else(|| vec![1; starts.len()]);
@@ -88,6 +97,54 @@ pub fn slice(site: &mut Site<'_>) -> Result<Id> {
         "STRIDED_SLICE",
         &inputs,
         options([("begin_mask", masks[0]), ("end_mask", masks[1])]),
+    )
+}
+
+/// A slice whose bounds only a run tells.
+fn computed_slice(site: &mut Site<'_>) -> Result<Id> {
+    let rank = site.shape(0)?.len();
+    let Some(count) = site.shape(1)?.first().and_then(Dim::as_usize) else {
+        inexpressible!("the number of its axes must be known");
+    };
+    let steps = site.known(4)?.unwrap_or_else(|| vec![1; count]);
+    if steps.iter().any(|&step| step < 0) {
+        inexpressible!("a backward slice needs constant bounds");
+    }
+    let mut places = vec![0; rank];
+    let mut strides = vec![1; rank];
+    let mut mask = (1i64 << rank.min(31)) - 1;
+    for ((place, axis), step) in (0..).zip(site.axes(3, count)?).zip(steps) {
+        places[axis] = place;
+        strides[axis] = step;
+        mask &= !(1 << axis.min(31));
+    }
+    let places = site.draft.integers(&places)?;
+    let mut inputs = vec![site.input(0)?];
+    for index in [1, 2] {
+        let mut bounds = site.draft.cast(site.input(index)?, DType::I64)?;
+        // A bound beyond 32 bits stands for an end of the axis.
+        for (name, limit) in [("MINIMUM", i32::MAX), ("MAXIMUM", -i32::MAX)] {
+            let limit = site.draft.constant(Tensor::scalar(i64::from(limit)));
+            bounds = site.draft.emit(
+                name,
+                &[bounds, limit],
+                Options::new(),
+                Type::tensor(DType::I64, [count]),
+            );
+        }
+        let bounds = site.draft.cast(bounds, DType::I32)?;
+        inputs.push(site.draft.emit(
+            "GATHER",
+            &[bounds, places],
+            Options::new(),
+            Type::tensor(DType::I32, [rank]),
+        ));
+    }
+    inputs.push(site.draft.integers(&strides)?);
+    site.emit(
+        "STRIDED_SLICE",
+        &inputs,
+        options([("begin_mask", mask), ("end_mask", mask)]),
     )
 }
 

@@ -3,6 +3,7 @@
 use tenfold_ir::{Attribute, BlockOrder, Op};
 
 use super::draft::{INT64, Id, Options, option, options};
+use super::quantized::borders;
 use super::site::Site;
 use super::{
     Result, elementwise, inexpressible, layers, movement, reshaping, resizing, state, verbatim,
@@ -24,6 +25,9 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
         Op::Where => site.same("SELECT_V2", none),
         Op::Cast { to } => elementwise::cast(site, to),
         Op::Bitcast { .. } => site.same("BITCAST", none),
+
+        Op::Quantize { to, .. } => borders::quantize(site, to),
+        Op::Dequantize { .. } => borders::dequantize(site),
 
         Op::MatMul => layers::matmul(site),
         Op::Gemm { transpose_b, .. } => layers::dense(site, transpose_b, false),
@@ -163,8 +167,6 @@ pub fn write(site: &mut Site<'_>, has_effect: bool) -> Result<Vec<Id>> {
         | Op::MapEntries
         | Op::OneHot { .. }
         | Op::Random { .. }
-        | Op::Quantize { .. }
-        | Op::Dequantize { .. }
         | Op::DynamicQuantize
         | Op::MatMulInteger
         | Op::ConvInteger { .. }

@@ -1,12 +1,34 @@
 //! Resizing, as one of the two operators where that keeps the pixels.
 
+use tenfold_ir::expr::Expr;
+use tenfold_ir::geometry::axis_index;
 use tenfold_ir::resizing::Picks;
-use tenfold_ir::{AspectRatio, DType, Dim, Interpolation, Op, Type};
+use tenfold_ir::{AspectRatio, Coordinates, DType, Dim, Interpolation, Op, Rounding, Type};
 
-use super::draft::{Id, options};
+use super::draft::{Id, Options, options};
+use super::expansions::Expansion;
 use super::site::Site;
 use super::{Result, inexpressible};
 use crate::resizing::Flags;
+
+/// Transposes an image whose channels are first around its resizing.
+pub fn with_channels_last<'b>(node: &Expansion<'b>, op: &Op) -> Option<Expr<'b>> {
+    let input = node.x.ty();
+    let (from @ [_, _, _, _], to @ [_, _, _, _]) = (input.shape()?, node.result.shape()?) else {
+        return None;
+    };
+    let mut op = op.clone();
+    let (Op::Resize { axes, .. }, true) = (&mut op, from[..2] == to[..2] && from[3] != to[3])
+    else {
+        return None;
+    };
+    // One that has been transposed already has these axes.
+    let listed = axes.take().unwrap_or(vec![0, 1, 2, 3]);
+    (listed != [0, 3, 1, 2] && listed != [1, 2]).then_some(())?;
+    let moved = |&axis: &i64| Some([0, 3, 1, 2][axis_index(axis, 4)?]);
+    *axes = Some(listed.iter().map(moved).collect::<Option<_>>()?);
+    node.with_channels_last(op).ok()
+}
 
 pub fn write(site: &mut Site<'_>, op: &Op) -> Result<Id> {
     let &Op::Resize {
@@ -30,7 +52,18 @@ pub fn write(site: &mut Site<'_>, op: &Op) -> Result<Id> {
                     .iter()
                     .all(|picks| picks.agree_with(theirs.0, theirs.1))
             };
-            theirs == (coordinates, rounding) || picks.as_ref().is_some_and(agree)
+            // Halving is exact, so a step and a scale then pick the same pixels.
+            let doubles = (coordinates, rounding) == (Coordinates::Asymmetric, Rounding::Floor)
+                && theirs == (Coordinates::Stepped, Rounding::Floor)
+                && whole_scales(site)
+                    .is_some_and(|all| all.iter().all(|scale| scale.count_ones() == 1));
+            theirs == (coordinates, rounding) || doubles || picks.as_ref().is_some_and(agree)
+        }
+        Interpolation::Linear if coordinates == Coordinates::PytorchHalfPixel => {
+            let planes = site.result().shape().and_then(|shape| shape.get(1..3));
+            let is_wide = |size: &Dim| size.is_at_least(&2.into());
+            *flags == Flags::HalfPixelCenters
+                && planes.is_some_and(|sizes| sizes.iter().all(is_wide))
         }
         Interpolation::Linear => flags.linear() == coordinates,
         _ => false,
@@ -75,9 +108,19 @@ fn is_of_planes(site: &Site<'_>) -> bool {
 
 /// The operators take their scale from the two sizes.
 fn has_scale_of_its_sizes(site: &Site<'_>) -> bool {
-    let scales = site.constant(2).and_then(|scales| scales.to_f64s().ok());
-    site.optional(3).is_some()
-        || scales.is_some_and(|scales| scales.iter().all(|scale| scale.fract() == 0.0))
+    site.optional(3).is_some() || whole_scales(site).is_some()
+}
+
+fn whole_scales(site: &Site<'_>) -> Option<Vec<i64>> {
+    let scales = site
+        .constant(2)?
+        .to_f64s()
+        .ok()
+        .filter(|all| !all.is_empty())?;
+    scales
+        .into_iter()
+        .map(|scale| (scale.fract() == 0.0).then_some(scale as i64))
+        .collect()
 }
 
 /// The height and the width of the result.
@@ -90,10 +133,37 @@ fn new_size(site: &mut Site<'_>, op: &Op) -> Result<Id> {
     {
         return site.draft.integers(&size);
     }
-    match op {
+    let axes = match op {
         Op::Resize {
             axes: Some(axes), ..
-        } if axes == &[1, 2] && site.optional(3).is_some() => site.narrow(3),
+        } => axes.clone(),
+        _ => vec![0, 1, 2, 3],
+    };
+    let place = |wanted| {
+        axes.iter()
+            .position(|&axis| axis_index(axis, 4) == Some(wanted))
+    };
+    let pair = Type::tensor(DType::I32, [2]);
+    let picked = |site: &mut Site<'_>, list: Id, places: [usize; 2]| -> Result<Id> {
+        let places = site.draft.integers(&places.map(|place| place as i64))?;
+        Ok(site
+            .draft
+            .emit("GATHER", &[list, places], Options::new(), pair.clone()))
+    };
+    match (place(1).zip(place(2)), site.optional(3), whole_scales(site)) {
+        (Some((0, 1)), Some(_), _) if axes.len() == 2 => site.narrow(3),
+        (Some(places), Some(_), _) => {
+            let sizes = site.narrow(3)?;
+            picked(site, sizes, places.into())
+        }
+        (Some((height, width)), None, Some(scales)) => {
+            let shape = site.draft.shape_of(site.input(0)?);
+            let inputs = [
+                picked(site, shape, [1, 2])?,
+                site.draft.integers(&[scales[height], scales[width]])?,
+            ];
+            Ok(site.draft.emit("MUL", &inputs, Options::new(), pair))
+        }
         _ => inexpressible!("the size of its result must be known"),
     }
 }

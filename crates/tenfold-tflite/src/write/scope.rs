@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use tenfold_ir::{Dim, Function, Graph, Module, NodeId, Op, ValueId};
 
 use super::draft::{Draft, Id, Options};
-use super::expansions::legalized;
+use super::legalize::legalized;
+use super::quantized::fusion;
 use super::site::Site;
 use super::{Result, control, indices, inexpressible, kernels, masks, operators, state, verbatim};
 use crate::Dialect;
@@ -30,7 +31,7 @@ pub fn drafts(module: &Module, dialect: Dialect) -> Result<Vec<Draft>> {
     // Circle's own runtimes have kernels that LiteRT lacks.
     let stays_circle = source == Some(Dialect::Circle) && dialect == Dialect::Circle;
     for (index, function) in entries.into_iter().enumerate() {
-        let mut graph = legalized(&function.graph, dialect)?;
+        let mut graph = legalized(&function.graph, dialect, source.is_none())?;
         if source.is_none() {
             indices::count_from_the_start(&mut graph)?;
             masks::keep_infinite(&mut graph)?;
@@ -114,6 +115,8 @@ impl<'a> Scope<'a> {
 
     pub fn finish(mut self) -> Draft {
         verbatim::read_sparse_weights_directly(&mut self.draft);
+        self.draft.prune();
+        fusion::fuse(&mut self.draft);
         self.draft.prune();
         self.draft
     }

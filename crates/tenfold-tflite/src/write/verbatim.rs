@@ -16,6 +16,15 @@ const CUSTOM_DOMAIN: &str = "tflite.custom";
 /// Circle's code for dense weights in blocks of 16 rows.
 const SHUFFLED_FLOATS: Attribute = Attribute::Int(127);
 
+/// A builtin operator without options, for an expansion that needs one which the graph lacks.
+pub fn builtin(name: &str) -> Op {
+    Op::Opaque {
+        domain: BUILTIN_DOMAIN.into(),
+        name: name.into(),
+        attributes: Options::new(),
+    }
+}
+
 /// Whether a composite or opaque operator is one of the dialect's.
 pub fn is_native(op: &Op, dialect: Dialect) -> bool {
     let (Op::Composite {

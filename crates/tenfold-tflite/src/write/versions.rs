@@ -2,13 +2,33 @@
 
 use tenfold_ir::{Attribute, DType};
 
-use super::draft::{Draft, Id, Step};
+use super::draft::{Draft, Id, Slot, Step};
 
-/// A step that the reader kept whole has its own version. The rules here cover those on floats and plain integers.
+/// A step that the reader kept whole has its own version.
 pub fn of(step: &Step, draft: &Draft) -> i32 {
-    if let Some(&Attribute::Int(version)) = step.options.get("version") {
-        return version as i32;
+    match step.options.get("version") {
+        Some(&Attribute::Int(version)) => version as i32,
+        _ => for_options(step, draft).max(for_quantization(step, draft)),
     }
+}
+
+fn for_quantization(step: &Step, draft: &Draft) -> i32 {
+    let inputs = || step.inputs.iter().flatten().map(|id| &draft.slots[id.0]);
+    let scales = |slot: &Slot| Some(slot.ty.as_tensor()?.quantization.as_ref()?.scales.len());
+    let has_nibbles = inputs().any(|slot| slot.ty.dtype() == Some(DType::I4));
+    match (step.name.as_str(), inputs().filter_map(scales).max()) {
+        ("FULLY_CONNECTED", count) if has_nibbles || count > Some(1) => 12,
+        (_, None)
+        | ("RESHAPE" | "SQUEEZE" | "EXPAND_DIMS" | "SHAPE" | "HARD_SWISH" | "LEAKY_RELU", _) => 1,
+        ("DEQUANTIZE", _) if has_nibbles => 6,
+        ("DEQUANTIZE", Some(2..)) => 5,
+        ("FULLY_CONNECTED", _) => 4,
+        ("CONV_2D" | "DEPTHWISE_CONV_2D", _) => 3,
+        _ => 2,
+    }
+}
+
+fn for_options(step: &Step, draft: &Draft) -> i32 {
     let input = |index: usize| step.inputs.get(index).copied().flatten();
     let dtype = |index| input(index).and_then(|id| draft.ty(id).dtype());
     let rank = step

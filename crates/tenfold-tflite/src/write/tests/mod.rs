@@ -1,6 +1,7 @@
 //! Writes modules, and checks the files' structs and the answers of what is read back.
 
 mod files;
+mod foreign;
 
 use tenfold_ir::{
     Attribute, BinaryOp, DType, Datum, Module, Op, Quantization, RunContext, Tensor, Type, Variable,
