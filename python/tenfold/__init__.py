@@ -17,6 +17,7 @@ from ._providers import (
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
+from ._quantize import quantize
 from ._session import InferenceSession, ModelMetadata, NodeArg
 from ._settings import GpuDelegate, load_delegate
 from ._signature import SignatureRunner
@@ -57,6 +58,7 @@ __all__ = [
     "load_delegate",
     "optimize",
     "preload_dlls",
+    "quantize",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
     "simplify",

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, final
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._generate import Choice
+from ._quantize import Goal
 from ._settings import Settings
 from ._source import PathLike, Source
 
@@ -20,6 +21,13 @@ def optimize(
     inputs: Sequence[tuple[str, Any]],
     verify: bool,
 ) -> tuple[dict[str, Any], bytes]: ...
+def quantize(
+    source: Source,
+    settings: Settings,
+    path: PathLike,
+    goal: Goal,
+    samples: tuple[list[str], Callable[[int], list[tuple[str | None, Any]]]] | None,
+) -> dict[str, Any]: ...
 def check(source: Source) -> str: ...
 def inspect(
     source: Source, settings: Settings, view: str, optimized: bool, around: str | None

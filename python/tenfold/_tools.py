@@ -54,8 +54,8 @@ def optimize(
         level=level,
         enable=tuple(enable),
         disable=tuple(disable),
-        dims=_fixed_dims(dims),
-        shapes=_fixed_shapes(shapes),
+        dims=fixed_dims(dims),
+        shapes=fixed_shapes(shapes),
         outputs=tuple(outputs),
         timeout=timeout,
         max_memory=max_memory,
@@ -108,15 +108,15 @@ def _inspect(
     input_types: Mapping[str, str] | None = None,
     weights: PathLike | None = None,
 ) -> dict[str, Any] | str:
-    settings = Settings(dims=_fixed_dims(dims), shapes=_fixed_shapes(shapes))
+    settings = Settings(dims=fixed_dims(dims), shapes=fixed_shapes(shapes))
     return _native.inspect(source_of(model, input_types, weights), settings, view, bool(optimized), around)
 
 
-def _fixed_dims(dims: Mapping[str, int] | None) -> tuple[tuple[str, int], ...]:
+def fixed_dims(dims: Mapping[str, int] | None) -> tuple[tuple[str, int], ...]:
     return tuple((name, _size(name, size)) for name, size in (dims or {}).items())
 
 
-def _fixed_shapes(shapes: Mapping[str, Sequence[int]] | None) -> tuple[tuple[str, tuple[int, ...]], ...]:
+def fixed_shapes(shapes: Mapping[str, Sequence[int]] | None) -> tuple[tuple[str, tuple[int, ...]], ...]:
     return tuple((name, tuple(_size(name, size) for size in shape)) for name, shape in (shapes or {}).items())
 
 

@@ -107,7 +107,7 @@ pub fn refuse_to_destroy(output: &Path, model: &Sources, arguments: &[PathBuf]) 
 
 /// Binds `NAME=FILE` by name, then each `FILE` to the next free input that has no default. With a file for every free
 /// input, those with a default count too.
-fn bind(arguments: &[PathBuf], ports: &[Port]) -> Result<Inputs> {
+pub fn bind(arguments: &[PathBuf], ports: &[Port]) -> Result<Inputs> {
     let mut named = Vec::new();
     let mut positional = Vec::new();
     for Given { name, content } in gather(arguments, ports)? {

@@ -1,13 +1,45 @@
 //! What several commands print.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
+use tenfold::Deviation;
 use tenfold::node::is_unprintable;
 use tenfold::opt::verify::Agreement;
 use tenfold::text::counted;
 
 use crate::Result;
+use crate::table::Table;
+
+/// Often enough that a bar's clock skips no second.
+const REDRAW_PERIOD: Duration = Duration::from_millis(250);
+
+/// A bar on standard error, if that is a terminal. Dropping it clears it.
+pub fn progress_bar(steps: u64) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{elapsed:>3} {bar:30} {msg}")?;
+    let bar = ProgressBar::new(steps)
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(REDRAW_PERIOD);
+    }
+    Ok(bar)
+}
+
+/// The error and the cosine of each of some values.
+pub fn deviation_table(heading: &str, values: &[(String, Deviation)]) -> Table<3> {
+    let mut table = Table::new([heading, ">error", ">cosine"]);
+    for (name, own) in values {
+        table.row([
+            printable(name),
+            format!("{:.6}", own.error()),
+            format!("{:.6}", own.cosine()),
+        ]);
+    }
+    table
+}
 
 /// Writes a line to standard error. If that is closed, there is nowhere left to say so.
 pub fn note(line: &str) {

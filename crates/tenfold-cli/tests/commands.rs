@@ -3,6 +3,7 @@
 mod files;
 mod flags;
 mod generate;
+mod lossy;
 
 use std::fs;
 use std::process::{Command, Stdio};

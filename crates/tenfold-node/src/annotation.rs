@@ -18,6 +18,8 @@ pub struct Annotation {
     pub flops: Dim,
     /// How long it took, if a run was measured.
     pub time: Option<Duration>,
+    /// The relative error of its results in a lossy model, if that was measured.
+    pub error: Option<f64>,
     /// The delegate that ran it.
     pub delegate: Option<String>,
     /// Anything else to say about it.
@@ -31,6 +33,7 @@ impl Annotation {
             category,
             flops,
             time: None,
+            error: None,
             delegate: None,
             remarks: Vec::new(),
         }
@@ -55,7 +58,7 @@ impl Annotation {
         )
     }
 
-    /// Its time and delegate, as `1.250 ms on cpu`.
+    /// What a run showed of it, as `1.250 ms on cpu`.
     #[doc(hidden)]
     pub fn describe_run(&self) -> Option<String> {
         let time = self
@@ -64,6 +67,7 @@ impl Annotation {
         let words: Vec<_> = time
             .into_iter()
             .chain(self.delegate.as_ref().map(|name| format!("on {name}")))
+            .chain(self.error.map(|error| format!("error {error:.4}")))
             .collect();
         (!words.is_empty()).then(|| words.join(" "))
     }

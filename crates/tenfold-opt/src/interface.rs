@@ -2,18 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tenfold_ir::expr::decompose::{to_channels_first, to_channels_last};
 use tenfold_ir::{
-    Dim, Graph, Module, Pass, PassConfig, PassContext, PassError, Symbol, Type, ValueId,
+    Dim, Graph, Layout, Module, Op, Pass, PassConfig, PassContext, PassError, Symbol, Type, ValueId,
 };
 
-use crate::cutting::cut;
+use crate::cutting::{cut, cut_start};
 
 /// The setting that [`ApplyInterface`] reads. The default changes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
     dims: Vec<(String, usize)>,
     shapes: Vec<(String, Vec<usize>)>,
+    inputs: Vec<String>,
     outputs: Vec<String>,
+    has_channels_last: bool,
 }
 
 impl PassConfig for Interface {}
@@ -41,6 +44,20 @@ impl Interface {
     /// Makes the values with these names the outputs, and drops what they do not need. The inputs stay.
     pub fn with_outputs(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.outputs = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Makes the values with these names the first inputs, and drops what leads only to them. Of the other inputs, those
+    /// stay that are still read.
+    pub fn with_inputs(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.inputs = names.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Whether the inputs and outputs that have four axes get their second one last, as images on a device have it.
+    /// Shapes are fixed before that.
+    pub fn with_channels_last(mut self, has_channels_last: bool) -> Self {
+        self.has_channels_last = has_channels_last;
         self
     }
 }
@@ -81,6 +98,9 @@ fn apply(module: &mut Module, interface: &Interface) -> Result<(), String> {
     if !interface.outputs.is_empty() {
         cut(main, &interface.outputs)?;
     }
+    if !interface.inputs.is_empty() {
+        cut_start(main, &interface.inputs)?;
+    }
     if !(interface.dims.is_empty() && interface.shapes.is_empty()) {
         let mut pinned = main.graph.clone();
         match pin(&mut pinned, interface, Reach::Namesakes) {
@@ -88,6 +108,54 @@ fn apply(module: &mut Module, interface: &Interface) -> Result<(), String> {
             Err(_) => pin(&mut main.graph, interface, Reach::OwnAxes)?,
         }
     }
+    if interface.has_channels_last {
+        put_channels_last(&mut main.graph)?;
+    }
+    Ok(())
+}
+
+fn put_channels_last(graph: &mut Graph) -> Result<(), String> {
+    const IMAGE_RANK: usize = 4;
+    let is_first = |id| matches!(graph.node(id).op(), Op::Conv { window, .. } | Op::ConvInteger { window, .. } if window.layout == Layout::ChannelsFirst);
+    if !graph.nodes_within(graph.root()).any(is_first) {
+        return Err(
+            "the model has no convolution with its channels first, so it has none to put last"
+                .into(),
+        );
+    }
+    let last = to_channels_last(IMAGE_RANK);
+    for input in graph.inputs().to_vec() {
+        let ty = graph
+            .ty(input)
+            .as_tensor()
+            .filter(|_| graph.default_of(input).is_none())
+            .cloned();
+        let Some(mut ty) = ty.filter(|ty| ty.shape.as_ref().map(Vec::len) == Some(IMAGE_RANK))
+        else {
+            continue;
+        };
+        ty.shape = ty
+            .shape
+            .map(|shape| last.iter().map(|&axis| shape[axis].clone()).collect());
+        let converted = graph.convert_input(input, ty.into(), |x| {
+            x.transpose(&to_channels_first(IMAGE_RANK))
+        });
+        converted.map_err(|error| error.to_string())?;
+    }
+    let mut outputs = graph.outputs().to_vec();
+    for output in &mut outputs {
+        if graph.ty(*output).rank() == Some(IMAGE_RANK) {
+            let moved = graph.at_end(graph.root()).op(
+                Op::Transpose {
+                    perm: Some(last.clone()),
+                },
+                &[*output],
+            );
+            graph.set_name(*output, "");
+            *output = moved.map_err(|error| error.to_string())?;
+        }
+    }
+    graph.set_outputs(graph.root(), &outputs);
     Ok(())
 }
 

@@ -11,6 +11,7 @@ mod limits;
 mod model;
 mod optimize;
 mod ports;
+mod quantize;
 mod reports;
 mod settings;
 mod source;
@@ -41,6 +42,8 @@ mod _native {
     use crate::optimize::optimize;
     #[pymodule_export]
     use crate::ports::Port;
+    #[pymodule_export]
+    use crate::quantize::quantize_model;
     #[pymodule_export]
     use crate::settings::pass_names;
     #[pymodule_export]

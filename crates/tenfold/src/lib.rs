@@ -25,6 +25,7 @@
 //! The cargo features `onnx`, `tflite`, `paddle`, `svg`, `graphmode`, `gpu`, `json` and `ndarray` are on by default.
 
 mod check;
+mod deviation;
 mod engine;
 mod error;
 mod format;
@@ -48,6 +49,7 @@ pub mod text;
 mod verification;
 
 pub use check::{Checked, check};
+pub use deviation::{Deviation, Deviations};
 pub use error::Error;
 pub use format::Format;
 #[cfg(feature = "graphmode")]
@@ -55,6 +57,9 @@ pub use graph_mode::parse_input_type;
 pub use inspection::{FunctionView, Inspection};
 pub use interpreter::{Interpreter, InterpreterError, NamedTensor, SignatureRunner};
 pub use model::Model;
+#[cfg(any(feature = "onnx", feature = "tflite"))]
+#[doc(hidden)]
+pub use optimizer::Staged;
 #[cfg(any(feature = "onnx", feature = "tflite"))]
 pub use optimizer::{Census, Optimizer, Phase, Report, Target};
 pub use options::Options;

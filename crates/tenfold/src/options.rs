@@ -264,6 +264,15 @@ impl Options {
         }
     }
 
+    /// For a module that has had its sizes fixed and its outputs chosen.
+    #[doc(hidden)]
+    pub fn without_interface(self) -> Self {
+        Options {
+            outputs: None,
+            ..self.without_fixed_sizes()
+        }
+    }
+
     /// Validates a module, fixes its dimensions and chooses its outputs.
     pub(crate) fn prepare(&self, module: Module) -> Result<Module, Error> {
         self.prepare_within(PassContext::current(), module)

@@ -26,7 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 #[must_use]
 pub struct Verification {
     pub(crate) options: Options,
-    inputs: Option<Inputs>,
+    pub(crate) inputs: Option<Inputs>,
 }
 
 /// What a comparison found.

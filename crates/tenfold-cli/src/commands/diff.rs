@@ -4,11 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tenfold::Verdict;
 use tenfold::ir::Module;
+use tenfold::{Deviations, Verdict};
 
 use crate::flags::{self, EngineFlags, InterfaceFlags, ProgramFlags};
-use crate::terminal::write_agreement;
+use crate::terminal::{deviation_table, write_agreement};
 use crate::{Result, inputs};
 
 #[derive(Args)]
@@ -20,6 +20,12 @@ pub struct Diff {
     /// Inputs to compare on, bound as for `run` [default: seeded random ones]
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    /// Print each output's relative L2 error and cosine, and let the error be up to this. Element types may differ
+    #[arg(long, value_name = "E")]
+    max_error: Option<f64>,
+    /// Print the same for the inner values that both models have a name for
+    #[arg(long)]
+    layers: bool,
     #[command(flatten)]
     program: ProgramFlags,
     #[command(flatten)]
@@ -37,6 +43,11 @@ impl Diff {
         let second = context.scope(|| self.read(&self.second))??;
         let verification =
             inputs::for_verification(&self.inputs, &first, self.engine.options_for_comparing()?)?;
+        if self.max_error.is_some() || self.layers {
+            let deviations =
+                context.scope(|| verification.measure(first, second, self.layers))??;
+            return self.write_deviations(out, &deviations);
+        }
         match context.scope(|| verification.compare(first, second))?? {
             Verdict::Same(agreement) => write_agreement(out, "the same", &agreement),
             Verdict::Different { cause, parting, .. } => {
@@ -53,6 +64,18 @@ impl Diff {
                 let reason = other.reason().unwrap_or_default();
                 Err(format!("the models cannot be compared: {reason}").into())
             }
+        }
+    }
+
+    fn write_deviations(&self, out: &mut dyn Write, deviations: &Deviations) -> Result {
+        if self.layers {
+            writeln!(out, "{}", deviation_table("<value", &deviations.layers))?;
+        }
+        write!(out, "{}", deviation_table("<output", &deviations.outputs))?;
+        let allowed = self.max_error.unwrap_or(f64::INFINITY);
+        match deviations.outputs.iter().find(|(_, own)| allowed.is_nan() || own.error() > allowed) {
+            Some((name, own)) => Err(format!("the models differ: output {name:?} has an error of {:.6}, and {allowed} is allowed", own.error()).into()),
+            None => Ok(()),
         }
     }
 

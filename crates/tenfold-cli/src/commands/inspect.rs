@@ -56,6 +56,9 @@ pub struct Inspect {
     /// Run the optimized model, show each operation's time and delegate, and colour a picture by time
     #[arg(long)]
     profile: bool,
+    /// Run this lossy model too, show how far each value lies from its namesake there, and colour a picture by that
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["profile", "plan", "optimized", "function"])]
+    against: Option<PathBuf>,
     #[command(flatten)]
     engine: EngineFlags,
     #[command(flatten)]
@@ -69,6 +72,8 @@ impl Inspect {
         let source = self.program.only_source(&self.model, &self.inputs)?;
         if self.plan {
             self.show_plans(&source, out)
+        } else if let Some(other) = &self.against {
+            self.show_errors(&source, other, out)
         } else if self.profile {
             self.show_profile(&source, out)
         } else {
@@ -119,6 +124,19 @@ impl Inspect {
         Ok(())
     }
 
+    fn show_errors(&self, source: &Source, other: &Path, out: &mut dyn Write) -> Result {
+        let mut contents = flags::read(source)?;
+        let other = flags::read(&Source::path(other))?.module;
+        self.against
+            .iter()
+            .for_each(|path| contents.module.metadata.sources.add(path));
+        let module = contents.module.clone();
+        let verification =
+            inputs::for_verification(&self.inputs, &module, self.engine.options_for_comparing()?)?;
+        let deviations = verification.measure(module, other, true)?;
+        self.show(&Inspection::of(contents)?.with_errors(&deviations), out)
+    }
+
     fn show_plans(&self, source: &Source, out: &mut dyn Write) -> Result {
         let options = self.engine.options()?;
         let model = inputs::load_for(&self.inputs, flags::read(source)?, &options)?;
@@ -164,6 +182,8 @@ impl Inspect {
     fn picture(&self, inspection: &Inspection) -> Result<Picture> {
         let colouring = if self.profile {
             Colouring::Time
+        } else if self.against.is_some() {
+            Colouring::Error
         } else {
             Colouring::Kind
         };

@@ -8,6 +8,7 @@ mod generate;
 mod inspect;
 mod optimize;
 mod passes;
+mod quantize;
 mod run;
 
 use std::io::Write;
@@ -23,6 +24,7 @@ Examples:
   tenfold bench model.tflite --threads 2 --profile
   tenfold generate SmolLM2-135M-Instruct \"Why is the sky blue?\"
   tenfold optimize model.onnx -o small.onnx --dim batch=1
+  tenfold quantize model.onnx --samples samples -o small.tflite
   tenfold diff model.onnx small.onnx
   tenfold inspect model.onnx --svg model.svg";
 
@@ -44,6 +46,8 @@ pub enum Command {
     Generate(generate::Generate),
     /// Write a smaller model, and show that it gives the same answers
     Optimize(optimize::Optimize),
+    /// Write a model in fewer bits, within an error budget
+    Quantize(quantize::Quantize),
     /// Compare two models' answers, and name the first value where they part
     Diff(diff::Diff),
     /// Validate a model, and list all of its faults
@@ -64,6 +68,7 @@ impl Command {
             Command::Run(command) => command.passes.scope(|| command.execute(out)),
             Command::Bench(command) => command.passes.scope(|| command.execute(out)),
             Command::Optimize(command) => command.passes.scope(|| command.execute(out)),
+            Command::Quantize(command) => command.passes.scope(|| command.execute(out)),
             Command::Generate(command) => command.execute(out),
             Command::Diff(command) => command.execute(out),
             Command::Check(command) => command.execute(out),

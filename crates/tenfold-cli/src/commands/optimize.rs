@@ -3,23 +3,18 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tenfold::ir::Module;
 use tenfold::{Census, FileInfo, Optimizer, Phase, Report, Source, Target, Verdict, Verification};
 
 use crate::flags::{self, EngineFlags, PassFlags, ProgramFlags};
 use crate::table::Table;
-use crate::terminal::{printable, warn_if_given, write_agreement, write_json};
+use crate::terminal::{printable, progress_bar, warn_if_given, write_agreement, write_json};
 use crate::{Result, inputs};
 
 /// The phases that an optimizer goes through if no pass is at fault.
 const PHASES: u64 = 5;
-
-/// Often enough that the bar's clock skips no second.
-const REDRAW_PERIOD: Duration = Duration::from_millis(250);
 
 #[derive(Args)]
 pub struct Optimize {
@@ -86,21 +81,15 @@ impl Optimize {
             .verification(verification)
             .verify(!self.no_verify);
         if !self.passes.prints() {
-            optimizer = optimizer.on_progress(progress_bar()?);
+            optimizer = optimizer.on_progress(show_phases()?);
         }
         Ok(optimizer.write_as(module, target, &self.output)?)
     }
 }
 
-/// A bar on standard error, if that is a terminal. Dropping the function clears it.
-fn progress_bar() -> Result<impl Fn(Phase) + use<>> {
-    let style = ProgressStyle::with_template("{elapsed:>3} {bar:30} {msg}")?;
-    let bar = ProgressBar::new(PHASES)
-        .with_style(style)
-        .with_finish(ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(REDRAW_PERIOD);
-    }
+/// Dropping the function clears its bar.
+fn show_phases() -> Result<impl Fn(Phase) + use<>> {
+    let bar = progress_bar(PHASES)?;
     Ok(move |phase| {
         let (done, message) = match phase {
             Phase::Validating => (0, "validating"),

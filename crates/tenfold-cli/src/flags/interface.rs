@@ -18,11 +18,25 @@ pub struct InterfaceFlags {
     /// Make these values the outputs, and drop what they do not need
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     outputs: Vec<String>,
+    /// Make these values the inputs, and drop what leads only to them
+    #[arg(
+        long = "inputs",
+        id = "new_inputs",
+        value_name = "NAME,…",
+        value_delimiter = ','
+    )]
+    inputs: Vec<String>,
+    /// Let the inputs and outputs that are images have their channels last
+    #[arg(long)]
+    channels_last: bool,
 }
 
 impl InterfaceFlags {
     pub fn context(&self) -> PassContext {
-        let mut interface = Interface::default().with_outputs(&self.outputs);
+        let mut interface = Interface::default()
+            .with_outputs(&self.outputs)
+            .with_inputs(&self.inputs)
+            .with_channels_last(self.channels_last);
         for (name, size) in &self.dim {
             interface = interface.with_dim(name, *size);
         }

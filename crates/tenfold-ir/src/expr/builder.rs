@@ -8,7 +8,7 @@ use crate::{BlockId, Builder, DType, Graph, NodeId, Op, Tensor, Type, ValueId};
 /// Why a formula could not be built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct BuildError(String);
+pub struct BuildError(pub(super) String);
 
 /// Gives a writer's error, which has the variant `Inexpressible(String)`, what every writer needs of it.
 #[doc(hidden)]

@@ -28,6 +28,7 @@
 //! [`decompose`] has the formulas that several formats need.
 
 mod arithmetic;
+mod borders;
 mod builder;
 mod control;
 pub mod decompose;

@@ -117,6 +117,7 @@ fn operation_card(graph: &NodeGraph, node: &Node) -> Card {
         names,
         category: Some(annotation.map_or(Category::Arithmetic, |annotation| annotation.category)),
         time: annotation.and_then(|annotation| annotation.time),
+        error: annotation.and_then(|annotation| annotation.error),
         ..Card::default()
     }
 }

@@ -50,7 +50,7 @@ impl Picture {
                 "  node [shape=box, style=\"rounded,filled\", fontname=\"Helvetica\", fontsize=11];"
             )?;
             writeln!(f, "  edge [fontname=\"Helvetica\", fontsize=9];")?;
-            self.write_members(f, &members, top, &self.colours(self.longest_time()))?;
+            self.write_members(f, &members, top, &self.colours(self.hottest()))?;
             for link in &self.links {
                 let label = quoted(&link.label);
                 let tooltip = quoted(&link.name);

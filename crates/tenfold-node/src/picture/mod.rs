@@ -24,6 +24,8 @@ pub enum Colouring {
     Kind,
     /// Its [time](crate::Annotation::time), beside that of the slowest one.
     Time,
+    /// The [error](crate::Annotation::error) of its results, beside the largest.
+    Error,
 }
 
 /// Why there is no picture.
@@ -58,6 +60,7 @@ struct Card {
     /// Operations have one. Inputs, outputs and stand-ins do not.
     category: Option<Category>,
     time: Option<Duration>,
+    error: Option<f64>,
     frame: Option<usize>,
     is_focus: bool,
 }

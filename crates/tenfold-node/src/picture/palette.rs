@@ -61,23 +61,29 @@ impl std::fmt::Display for Colour {
 }
 
 impl Picture {
-    /// The seconds that the slowest operation took.
-    pub(super) fn longest_time(&self) -> f64 {
-        self.cards
-            .iter()
-            .filter_map(|card| card.time)
-            .max()
-            .unwrap_or_default()
-            .as_secs_f64()
+    /// What a card's heat stands for: its seconds, or its error.
+    fn figure(&self, card: &super::Card) -> Option<f64> {
+        match self.colouring {
+            Colouring::Error => card.error,
+            _ => card.time.map(|time| time.as_secs_f64()),
+        }
+    }
+
+    /// The largest finite figure.
+    pub(super) fn hottest(&self) -> f64 {
+        let figures = self.cards.iter().filter_map(|card| self.figure(card));
+        figures
+            .filter(|figure| figure.is_finite())
+            .fold(0.0, f64::max)
     }
 
     /// The colour of each card.
-    pub(super) fn colours(&self, longest_time: f64) -> Vec<Colour> {
-        let longest = longest_time.max(f64::MIN_POSITIVE);
-        let colour = |card: &super::Card| match (card.category, self.colouring, card.time) {
+    pub(super) fn colours(&self, hottest: f64) -> Vec<Colour> {
+        let hottest = hottest.max(f64::MIN_POSITIVE);
+        let colour = |card: &super::Card| match (card.category, self.colouring, self.figure(card)) {
             (None, ..) => PORT,
             (Some(category), Colouring::Kind, _) => Colour::of(category),
-            (_, _, Some(time)) => Colour::heat(time.as_secs_f64() / longest),
+            (_, _, Some(figure)) => Colour::heat((figure / hottest).min(1.0)),
             (_, _, None) => UNMEASURED,
         };
         self.cards.iter().map(colour).collect()

@@ -62,7 +62,7 @@ impl Picture {
             writeln!(f, r##"<rect width="100%" height="100%" fill="#fff"/>"##)?;
             write_legend(f, &legend)?;
             let mut top = LEGEND_HEIGHT;
-            let longest = self.longest_time();
+            let hottest = self.hottest();
             for band in &bands {
                 if top > LEGEND_HEIGHT {
                     writeln!(
@@ -73,7 +73,7 @@ impl Picture {
                 let x = (width - band.left - band.right) / 2.0;
                 let y = top + MARGIN - band.layout.bounds.min.y;
                 writeln!(f, r#"<g transform="translate({x:.0} {y:.0})">"#)?;
-                band.write(f, longest)?;
+                band.write(f, hottest)?;
                 writeln!(f, "</g>")?;
                 top += band.height();
             }
@@ -83,13 +83,12 @@ impl Picture {
     }
 
     fn legend(&self) -> Vec<(Colour, String)> {
-        if self.colouring == Colouring::Time {
-            let entry = |share: f64| {
-                (
-                    Colour::heat(share),
-                    format!("{:.3} ms", share * self.longest_time() * 1e3),
-                )
+        if self.colouring != Colouring::Kind {
+            let label = |figure: f64| match self.colouring {
+                Colouring::Error => format!("error {figure:.4}"),
+                _ => format!("{:.3} ms", figure * 1e3),
             };
+            let entry = |share: f64| (Colour::heat(share), label(share * self.hottest()));
             return [0.0, 0.5, 1.0].map(entry).into();
         }
         let categories: BTreeSet<_> = self.cards.iter().filter_map(|card| card.category).collect();
@@ -133,7 +132,7 @@ impl<'p> Band<'p> {
         (self.layout.bounds.height() + 2.0 * MARGIN).ceil()
     }
 
-    fn write(&self, f: &mut Formatter<'_>, longest_time: f64) -> fmt::Result {
+    fn write(&self, f: &mut Formatter<'_>, hottest: f64) -> fmt::Result {
         let Band {
             picture, layout, ..
         } = self;
@@ -157,7 +156,7 @@ impl<'p> Band<'p> {
             .cards
             .iter()
             .zip(&layout.nodes)
-            .zip(picture.colours(longest_time));
+            .zip(picture.colours(hottest));
         cards.try_for_each(|((card, place), colour)| write_card(f, card, place, colour))
     }
 }

@@ -6,11 +6,13 @@ mod listing;
 mod summary;
 mod totals;
 
+use std::collections::HashMap;
+
 use tenfold_ir::{Metadata, Module, PassContext, Type, Violation, validate};
 use tenfold_node::{Annotation, Node, NodeGraph, Picture, VarDesc, printable};
 use tenfold_opt::{ApplyInterface, Interface};
 
-use crate::{Contents, Error, FileInfo, Model, Options};
+use crate::{Contents, Deviations, Error, FileInfo, Model, Options};
 
 /// What is in a model. Its views are those of `tenfold inspect`, and in each a name from the model stays text.
 ///
@@ -109,6 +111,29 @@ impl Inspection {
         }
         self.functions.retain(|function| function.name == name);
         Ok(self)
+    }
+
+    /// Notes in each operation of the first function the error of its results, where that was measured.
+    pub fn with_errors(mut self, deviations: &Deviations) -> Inspection {
+        let errors: HashMap<&str, f64> = deviations
+            .outputs
+            .iter()
+            .chain(&deviations.layers)
+            .map(|(name, own)| (name.as_str(), own.error()))
+            .collect();
+        let Some(FunctionView { graph, .. }) = self.functions.first_mut() else {
+            return self;
+        };
+        for id in Vec::from_iter(graph.operations().map(|(id, _)| id)) {
+            let own = graph[id]
+                .outputs()
+                .filter_map(|result| errors.get(graph[result].name()));
+            let error = own.copied().reduce(f64::max);
+            if let Ok(annotation) = graph[id].wrapper_mut::<Annotation>() {
+                annotation.error = error;
+            }
+        }
+        self
     }
 
     /// One screen about the whole model.

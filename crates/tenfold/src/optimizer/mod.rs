@@ -13,7 +13,7 @@ use tenfold_tensor::FileBytes;
 
 use self::read_back::read_back;
 pub use self::report::{Census, Report};
-pub use self::target::Target;
+pub use self::target::{Staged, Target};
 use crate::source::total_bytes;
 use crate::{Error, Options, Verdict, Verification};
 

@@ -9,7 +9,9 @@ use tenfold_tensor::files::{ModelFiles, StagedModel};
 #[cfg(feature = "tflite")]
 use tenfold_tflite::Dialect;
 
-use crate::Error;
+use super::read_back::read_back;
+use crate::source::total_bytes;
+use crate::{Error, Options};
 
 /// A format that this build writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +36,8 @@ const EXTENSIONS: &[(&str, Target)] = &[
 ];
 
 /// A model that is written but not yet in its place.
-pub(super) enum Staged<'a> {
+#[doc(hidden)]
+pub enum Staged<'a> {
     OnDisk(StagedModel, &'a Path),
     InMemory(FileBytes),
 }
@@ -67,11 +70,11 @@ impl Target {
     pub(super) fn restrict(self, context: PassContext) -> PassContext {
         let passes: &[&str] = match self {
             #[cfg(feature = "onnx")]
-            Target::Onnx => &[],
+            Target::Onnx => &["fuse_group_norm"],
             #[cfg(feature = "tflite")]
             Target::Tflite => &["fuse_attention", "fuse_layer_norm", "fuse_rms_norm"],
             #[cfg(feature = "tflite")]
-            Target::Circle => &["fuse_attention", "fuse_layer_norm"],
+            Target::Circle => &["fuse_attention", "fuse_layer_norm", "fuse_group_norm"],
         };
         passes
             .iter()
@@ -79,12 +82,19 @@ impl Target {
             .fold(context, PassContext::with_disabled)
     }
 
+    /// A module after the passes that suit the format, at the sizes and outputs that the options fix.
+    #[doc(hidden)]
+    pub fn optimized(self, source: Module, options: &Options) -> Result<Module, Error> {
+        let mut module = options.prepare(source)?;
+        options
+            .limit(self.restrict(PassContext::current()))
+            .run(&tenfold_opt::pipeline(), &mut module)?;
+        Ok(module)
+    }
+
     /// Without a path it is written to memory.
-    pub(super) fn stage<'a>(
-        self,
-        module: &Module,
-        path: Option<&'a Path>,
-    ) -> Result<Staged<'a>, Error> {
+    #[doc(hidden)]
+    pub fn stage<'a>(self, module: &Module, path: Option<&'a Path>) -> Result<Staged<'a>, Error> {
         Ok(match path {
             Some(path) => Staged::OnDisk(self.stage_on_disk(module, path)?, path),
             None => Staged::InMemory(self.to_bytes(module)?),
@@ -132,6 +142,12 @@ impl Staged<'_> {
             Staged::OnDisk(staged, path) => staged.files().map_err(Error::writing(path)),
             Staged::InMemory(bytes) => Ok(bytes.clone().into()),
         }
+    }
+
+    /// The module that the file holds, and the file's size.
+    pub fn read_back(&self, written: &Module) -> Result<(Module, u64), Error> {
+        let files = self.files()?;
+        Ok((read_back(files.clone(), written)?, total_bytes(&files)))
     }
 
     /// Puts the model in its place, and gives the side files of the one that it replaces.
