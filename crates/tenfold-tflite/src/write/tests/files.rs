@@ -114,7 +114,10 @@ fn zip() -> Vec<u8> {
 
 /// A file with two signatures, the first of which lists its outputs backward, and with metadata and a zip.
 fn dressed_model() -> file::Model {
-    let subgraph = |text| parsed(to_bytes(&module(text), Dialect::Tflite).unwrap());
+    let subgraph = |text| file::Model {
+        signatures: Vec::new(),
+        ..parsed(to_bytes(&module(text), Dialect::Tflite).unwrap())
+    };
     let mut model =
         subgraph("x: f32[3]; w: f32[3]; dead = exp x; a = add x, w; b = neg a; return a, b");
     model
