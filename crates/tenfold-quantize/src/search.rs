@@ -17,6 +17,7 @@ use crate::{Error, Result};
 const RESERVE: f64 = 0.15;
 /// The multiplications that measuring all sensitivities may take, which decides the number of samples for that.
 const PROBING_WORK: f64 = 1.5e12;
+const MAX_CROSS_CHECKS: usize = 32;
 const BLAMED: usize = 5;
 
 pub struct Search<'a> {
@@ -62,8 +63,17 @@ impl Search<'_> {
         self.judge.measure(&model, samples)
     }
 
-    fn held_out(&mut self, plan: &[Precision]) -> Result<Verdict> {
-        self.measure(plan, &self.bench.samples.split().1)
+    /// A few held-out samples may miss the rare inputs with large errors, so those of the calibration must fit too.
+    fn fits(&mut self, plan: &[Precision], allowed: f64) -> Result<bool> {
+        let (mut calibration, held_out) = self.bench.samples.split();
+        calibration.truncate(MAX_CROSS_CHECKS);
+        let model = self.bench.model.beside(self.module_for(plan)?)?;
+        for samples in [held_out, calibration] {
+            if self.judge.measure(&model, &samples)?.cautious_error() > allowed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// These units at this precision, the least sensitive first.
@@ -87,7 +97,7 @@ impl Search<'_> {
         let ladder = self.rewriter.scheme.ladder();
         let count = self.units.len();
         let narrowest = vec![ladder[0]; count];
-        if self.held_out(&narrowest)?.cautious_error() <= budget {
+        if self.fits(&narrowest, budget)? {
             return Ok(narrowest);
         }
         let mut plan = vec![Precision::Float; count];
@@ -104,7 +114,9 @@ impl Search<'_> {
                 units.iter().for_each(|&unit| own[unit] = precision);
                 own
             };
-            if self.held_out(&lowered(&candidates))?.cautious_error() > budget {
+            if (rung == 0 && candidates.len() == count)
+                || !self.fits(&lowered(&candidates), budget)?
+            {
                 candidates = self.by_sensitivity(candidates, precision)?;
                 // Where the same bits serve two rungs, the first of them decides the size.
                 let decides_size = precision.bits() == ladder[0].bits() && !is_size_decided;
@@ -118,11 +130,14 @@ impl Search<'_> {
                 } else {
                     0
                 };
-                if decides_size {
-                    let verdict = self.held_out(&lowered(&candidates[..least]))?;
-                    if verdict.cautious_error() > budget || least == 0 {
-                        return Err(self.failure(&candidates, verdict.error(), budget));
-                    }
+                if decides_size && !self.fits(&lowered(&candidates[..least]), budget)? {
+                    let reached = self
+                        .measure(
+                            &lowered(&candidates[..least]),
+                            &self.bench.samples.split().1,
+                        )?
+                        .error();
+                    return Err(self.failure(&candidates, reached, budget));
                 }
                 let fitting = self.most_that_fit(least..candidates.len(), allowed, |count| {
                     lowered(&candidates[..count])
@@ -168,7 +183,7 @@ impl Search<'_> {
         for done in 0..steps {
             self.bench.report("widening layers", done, steps);
             let middle = fits.midpoint(fails);
-            match middle == fits || self.held_out(&plan(middle))?.cautious_error() <= allowed {
+            match middle == fits || self.fits(&plan(middle), allowed)? {
                 true => fits = middle,
                 false => fails = middle,
             }

@@ -196,7 +196,15 @@ impl Fusion<'_> {
             "TRANSPOSE_CONV" => return self.layer(step, [2, 1, 3], 0, &goal),
             "ADD" | "SUB" | "MUL" | "BATCH_MATMUL" => (2, true),
             "CONCATENATION" => (step.inputs.len(), true),
-            "MEAN" | "RELU" | "RELU6" | "LEAKY_RELU" | "HARD_SWISH" | "GELU" => (1, true),
+            // LiteRT's mean of bytes rounds to one side, which a wide layer behind it adds up. So floats serve where there are any.
+            "MEAN" => (
+                1,
+                self.draft
+                    .inputs
+                    .iter()
+                    .all(|&id| self.draft.ty(id).dtype() != Some(DType::F32)),
+            ),
+            "RELU" | "RELU6" | "LEAKY_RELU" | "HARD_SWISH" | "GELU" => (1, true),
             "AVERAGE_POOL_2D" | "MAX_POOL_2D" => (1, self.bytes(step.inputs[0]?)?.1 == goal),
             "LOGISTIC" | "SOFTMAX" => (1, is_goal(1.0 / 256.0, -128)),
             "TANH" => (1, is_goal(1.0 / 128.0, 0)),
