@@ -1,7 +1,7 @@
 //! How the numbers that a layer's weights meet vary together.
 
 use tenfold::ir::geometry::{spatial, window_axes};
-use tenfold::ir::{Graph, Layout, Op, Window};
+use tenfold::ir::{Graph, Layout, Op, PassContext, Window};
 use tenfold::{Model, Options, Tensor};
 
 use crate::Result;
@@ -27,7 +27,9 @@ pub struct Moments {
 pub fn multiplier(options: &Options) -> Result<Model> {
     let text = "x: f32[rows, runs, len]
         left = transpose x {perm: [1, 2, 0]}; right = transpose x {perm: [1, 0, 2]}; y = matmul left, right; return y";
-    Ok(options.open_bytes(text.as_bytes().to_vec())?)
+    // The caller's context may fix sizes and inputs, which are those of its own model.
+    let model = PassContext::new().scope(|| options.open_bytes(text.as_bytes().to_vec()));
+    Ok(model.map_err(tenfold::Error::from)??)
 }
 
 impl Moments {

@@ -106,3 +106,13 @@ fn images_may_have_their_channels_last_in_both_directions() {
     let report = folder.json("optimize last.txt -o m.onnx --json");
     assert_eq!(report["after"]["operators"]["Transpose"], 2, "{report}");
 }
+
+#[test]
+fn quantize_fixes_sizes_as_other_commands_do() {
+    let folder = with_samples();
+    folder.exits(
+        0,
+        "quantize model.onnx --samples samples -o q.onnx --dim batch=1 --max-error 0.3",
+    );
+    assert_holds(&folder.exits(0, "check q.onnx").out, &["f32[1, 1, 8, 8]"]);
+}
