@@ -1,8 +1,9 @@
 """Runs and optimizes trained neural networks, with the calls of ONNX Runtime, LiteRT and onnxsim."""
 
-from ._errors import Error, InputError, LimitError, ModelError
+from ._binding import IOBinding
+from ._errors import BudgetError, Error, InputError, LimitError, ModelError
 from ._generate import Chat, Generator, Token, Tokens
-from ._interpreter import Interpreter
+from ._interpreter import Interpreter, OpResolverType
 from ._native import VERSION as __version__
 from ._options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from ._providers import (
@@ -18,13 +19,16 @@ from ._providers import (
     set_default_logger_verbosity,
 )
 from ._quantize import quantize
-from ._session import InferenceSession, ModelMetadata, NodeArg
+from ._session import InferenceSession, ModelMetadata, NodeArg, set_seed
 from ._settings import GpuDelegate, load_delegate
 from ._signature import SignatureRunner
 from ._simplify import simplify
+from ._stand_in import stand_in
 from ._tools import Optimized, check, inspect, optimize
+from ._values import OrtValue
 
 __all__ = [
+    "BudgetError",
     "Chat",
     "Error",
     "ExecutionMode",
@@ -32,6 +36,7 @@ __all__ = [
     "Generator",
     "GpuDelegate",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InputError",
     "Interpreter",
@@ -39,7 +44,9 @@ __all__ = [
     "ModelError",
     "ModelMetadata",
     "NodeArg",
+    "OpResolverType",
     "Optimized",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "SignatureRunner",
@@ -61,5 +68,7 @@ __all__ = [
     "quantize",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_seed",
     "simplify",
+    "stand_in",
 ]

@@ -9,6 +9,10 @@ class ModelError(Error, ValueError):
     """The model cannot be read, is ill formed, or has operators that cannot run."""
 
 
+class BudgetError(ModelError):
+    """The model cannot be quantized within the error that is allowed."""
+
+
 class InputError(Error, ValueError):
     """An input is missing or unknown, or has another type or shape than the model takes."""
 

@@ -1,6 +1,8 @@
 """A model with the calls of LiteRT's `Interpreter`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,15 @@ from ._settings import GpuDelegate, Settings
 from ._signature import Array, Details, Signature, SignatureRunner, details_of
 from ._source import Content, PathLike, files_of
 from ._warnings import warn, warn_of_unused
+
+
+class OpResolverType(Enum):
+    """With `BUILTIN_REF`, no pass changes the model. tenfold has one set of kernels, so the others are all alike."""
+
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
 class Interpreter:
@@ -26,7 +37,7 @@ class Interpreter:
         model_content: Content | None = None,
         experimental_delegates: Sequence[GpuDelegate] | None = None,
         num_threads: int | None = None,
-        experimental_op_resolver_type: Any = None,
+        experimental_op_resolver_type: OpResolverType | None = OpResolverType.AUTO,
         experimental_preserve_all_tensors: bool = False,
         experimental_disable_delegate_clustering: bool = False,
         experimental_default_delegate_latest_features: bool = False,
@@ -42,9 +53,11 @@ class Interpreter:
             raise ValueError("give either model_path or model_content")
         if num_threads is not None and num_threads < 1:
             raise ValueError(f"num_threads is {num_threads}, and must be at least 1")
+        resolver = OpResolverType(getattr(experimental_op_resolver_type, "value", experimental_op_resolver_type or 0))
+        files = files_of(model)
+        has_subgraphs = files.format() in ("TFLite", "Circle")
         are_idle = {
-            "op_resolver_type": getattr(experimental_op_resolver_type, "value", experimental_op_resolver_type),
-            "preserve_all_tensors": experimental_preserve_all_tensors,
+            "preserve_all_tensors": experimental_preserve_all_tensors and not has_subgraphs,
             "disable_delegate_clustering": experimental_disable_delegate_clustering,
             "default_delegate_latest_features": experimental_default_delegate_latest_features,
             "compress_quantization_zero_points": experimental_compress_quantization_zero_points,
@@ -56,17 +69,24 @@ class Interpreter:
         if len(experimental_delegates or ()) > 1:
             warn("tenfold takes one delegate, so those after the first have no effect")
         settings = Settings(threads=num_threads or 0, gpu=gpu, timeout=timeout, max_memory=max_memory)
-        files = files_of(model)
+        if resolver == OpResolverType.BUILTIN_REF:
+            settings = replace(settings, level=0)
+        self._subgraphs = files.subgraphs() if has_subgraphs else []
+        # The same subgraphs, which may give more than their outputs.
+        subgraphs_as_run = self._subgraphs
+        if experimental_preserve_all_tensors and has_subgraphs:
+            files = files.with_all_outputs()
+            subgraphs_as_run = files.subgraphs()
         self._native = _native.Interpreter(_native.Model(files, settings))
-        self._subgraphs = files.subgraphs() if files.format() in ("TFLite", "Circle") else []
         self._signatures: dict[str, Signature] = {}
         # By subgraph and index. A tensor that is both an input and an output counts as the input.
         self._places: dict[tuple[int, int], tuple[Signature, int]] = {}
         numbers = {key: number for number, own in enumerate(self._subgraphs) for key in own.signature_keys}
         for key in self._native.signature_keys():
             number = numbers.get(key, 0)
-            subgraph = self._subgraphs[number] if self._subgraphs else None
-            signature = Signature(self._native, key, subgraph, len(self._places))
+            subgraph = subgraphs_as_run[number] if has_subgraphs else None
+            kept = len(subgraph.interface) - len(self._subgraphs[number].interface) if subgraph else 0
+            signature = Signature(self._native, key, subgraph, len(self._places), kept)
             self._signatures[key] = signature
             for position, index in enumerate(signature.indices):
                 self._places.setdefault((number, index), (signature, position))
@@ -118,7 +138,7 @@ class Interpreter:
         self._main.invoke()
 
     def get_tensor(self, tensor_index: int, subgraph_index: int = 0) -> Array:
-        """A copy of an input, of a constant, or of an output of the last `invoke`."""
+        """A copy of an input, of a constant, or of an output or a preserved tensor of the last `invoke`."""
         if (subgraph_index, tensor_index) not in self._places:
             return self._constant(tensor_index, subgraph_index)
         signature, position = self._places[subgraph_index, tensor_index]
@@ -166,13 +186,16 @@ class Interpreter:
         tensor = self._inner(index, subgraph_index)
         constant = None if tensor.dtype is None else tensor.constant()
         if constant is None:
-            raise InputError(f'tensor {index}, "{tensor.name}", lies inside the graph, and its value is not kept')
+            raise InputError(
+                f'tensor {index}, "{tensor.name}", lies inside the graph, and its value is not kept: '
+                "give experimental_preserve_all_tensors=True"
+            )
         return constant
 
     def _input(self, index: int) -> tuple[Signature, int]:
         if (0, index) not in self._places:
             raise InputError(f'tensor {index} is "{self._inner(index, 0).name}", not an input')
         signature, position = self._places[0, index]
-        if position in signature.output_positions:
+        if position in signature.result_positions:
             raise InputError(f'tensor {index} is the output "{signature.ports[position].name}", not an input')
         return signature, position

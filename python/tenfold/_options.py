@@ -70,6 +70,10 @@ class SessionOptions(_Options):
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     optimized_model_filepath: PathLike = ""
     """Where to write the optimized model too."""
+    enable_profiling: bool = False
+    """Whether to record each step of each run, until `end_profiling` writes them."""
+    profile_file_prefix: PathLike = "onnxruntime_profile_"
+    """The start of that file's path."""
     timeout: float | None = None
     """The most seconds for the passes, and for each run whose `RunOptions` set none."""
     max_memory: int | None = None
@@ -81,8 +85,6 @@ class SessionOptions(_Options):
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
     enable_mem_reuse: bool = True
-    enable_profiling: bool = False
-    profile_file_prefix: str = ""
     use_deterministic_compute: bool = False
     use_per_session_threads: bool = True
 
@@ -93,8 +95,6 @@ class SessionOptions(_Options):
         "enable_cpu_mem_arena": (True,),
         "enable_mem_pattern": (True,),
         "enable_mem_reuse": (True,),
-        "enable_profiling": (False,),
-        "profile_file_prefix": ("",),
         "use_per_session_threads": (True,),
     }
 

@@ -22,6 +22,8 @@ class Goal:
     to: str
     max_error: float | None
     integer_only: bool
+    always_dynamic: bool = False
+    """Whether dense layers multiply bytes even without samples."""
 
 
 def quantize(

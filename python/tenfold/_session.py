@@ -1,23 +1,38 @@
 """A model with the calls of ONNX Runtime's `InferenceSession`."""
 
+import os
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from . import _native, _providers
+from . import _background, _native
+from ._binding import IOBinding
 from ._native import Files
 from ._options import RunOptions, SessionOptions
-from ._providers import Provider
+from ._providers import CPU, GPU, Provider, choose
 from ._settings import Settings
 from ._source import Content, PathLike, files_of, is_program
 from ._tools import optimize, own_format
+from ._values import OrtValue, content_of
 from ._warnings import warn, warn_of_unused
 
 # Each holds packed weights of its own.
 MAX_CUT_MODELS = 4
 # What ONNX Runtime's levels above the basic one stand for.
 DEFAULT_LEVEL = 2
+
+# The last is the model's path, which programs for ONNX Runtime read as `_model_path`.
+_State = tuple[SessionOptions, Files, Settings, str | None]
+
+_seed: int | None = None
+
+
+def set_seed(seed: int) -> None:
+    """Makes the sessions that are made from now on draw the same random numbers in each process."""
+    global _seed
+    _seed = seed % 2**64
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,9 @@ class InferenceSession:
     """
 
     _cut_models: dict[tuple[str, ...], _native.Model]
+    _timeline: _native.Timeline | None = None
+    _profile_path = ""
+    _profiling_start_time_ns = 0
 
     def __init__(
         self,
@@ -67,7 +85,7 @@ class InferenceSession:
         shared: dict[str, Any] = {"level": level, "timeout": options.timeout, "max_memory": options.max_memory}
         program: dict[str, Any] = {"input_types": input_types, "weights": weights}
         threads = max(options.intra_op_num_threads, 0)
-        settings = Settings(threads=threads, dims=tuple(options._dims.items()), **shared)
+        settings = Settings(threads=threads, dims=tuple(options._dims.items()), seed=_seed, **shared)
         settings = _placed(settings, providers, provider_options)
         settings = replace(settings, fall_back=settings.fall_back and bool(int(enable_fallback)))
 
@@ -77,13 +95,19 @@ class InferenceSession:
         else:
             files = files_of(path_or_bytes)
             source = files
-        self.__setstate__((options, files, settings))
+        path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
+        self.__setstate__((options, files, settings, path))
+        if options.enable_profiling:
+            self._timeline = _native.Timeline()
+            self._profiling_start_time_ns = self._timeline.start_time_ns()
+            # As in ONNX Runtime, the trace is also written if the session just ends.
+            self._write_profile = weakref.finalize(self, self._timeline.write, options.profile_file_prefix)
         if options.optimized_model_filepath:
-            path = options.optimized_model_filepath
+            target = options.optimized_model_filepath
             # As in ONNX Runtime any name will do, but for that of its own format, which is refused.
-            names_format = Path(path).suffix.lower() in (".onnx", ".tflite", ".circle", ".ort")
+            names_format = Path(target).suffix.lower() in (".onnx", ".tflite", ".circle", ".ort")
             own = None if names_format else own_format(source)
-            result = optimize(source, path, format=own, dims=options._dims, **program, **shared)
+            result = optimize(source, target, format=own, dims=options._dims, **program, **shared)
             if not result.verified:
                 warn(f"the optimized model was not verified: {result.report['reason']}")
 
@@ -97,14 +121,41 @@ class InferenceSession:
         feed = input_feed if type(input_feed) is dict else dict(input_feed)
         limits = None if run_options is None else run_options._limits()
         if not output_names:
-            return self._model.run(feed, limits)
+            return self._model.run(feed, limits, None, self._timeline)
         positions = self._positions
         is_cut = run_options is not None and run_options.only_execute_path_to_fetches
         for name in output_names:
             if is_cut or name not in positions:
-                return self._cut_model(tuple(output_names)).run(feed, limits)
-        outputs = self._model.run(feed, limits)
+                return self._cut_model(tuple(output_names)).run(feed, limits, None, self._timeline)
+        outputs = self._model.run(feed, limits, None, self._timeline)
         return [outputs[positions[name]] for name in output_names]
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        feed = {name: content_of(value) for name, value in input_dict_ort_values.items()}
+        return [OrtValue(output) for output in self.run(output_names, feed, run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: _background.Callback,
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Calls `callback(outputs, user_data, error)` on another thread. The error is a text, empty on success."""
+        names, feed = list(output_names or ()), dict(input_feed)
+        _background.start(lambda: self.run(names, feed, run_options), callback, user_data)
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        iobinding._run(self, run_options)
 
     def _cut_model(self, names: tuple[str, ...]) -> _native.Model:
         models = self._cut_models
@@ -132,7 +183,11 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         is_on_gpu = self._settings.gpu is not None and not self._model.failures()
-        return [_providers.GPU, _providers.CPU] if is_on_gpu else [_providers.CPU]
+        return [GPU, CPU] if is_on_gpu else [CPU]
+
+    @property
+    def _providers(self) -> list[str]:
+        return self.get_providers()
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {provider: {} for provider in self.get_providers()}
@@ -146,7 +201,7 @@ class InferenceSession:
 
     def disable_fallback(self) -> None:
         """Makes it an error if the GPU fails from now on."""
-        if _providers.GPU in self.get_providers():
+        if GPU in self.get_providers():
             self._change(replace(self._settings, fall_back=False))
 
     def enable_fallback(self) -> None:
@@ -154,20 +209,26 @@ class InferenceSession:
         self._change(replace(self._settings, fall_back=self._settings.gpu is not None))
 
     def end_profiling(self) -> str:
-        """There is no profile's file to name. `tenfold bench --profile` times each step."""
-        return ""
+        """Writes the steps so far as a Chrome trace, and gives its path. Without `enable_profiling` that is empty."""
+        if self._timeline is not None:
+            self._timeline = None
+            self._profile_path = self._write_profile() or ""
+        return self._profile_path
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profiling_start_time_ns
 
     def _change(self, settings: Settings) -> None:
         if settings != self._settings:
-            self.__setstate__((self._options, self._files, settings))
+            self.__setstate__((self._options, self._files, settings, self._model_path))
 
-    def __getstate__(self) -> tuple[SessionOptions, Files, Settings]:
-        return self._options, self._files, self._settings
+    def __getstate__(self) -> _State:
+        return self._options, self._files, self._settings, self._model_path
 
-    def __setstate__(self, state: tuple[SessionOptions, Files, Settings]) -> None:
-        _, files, settings = state
+    def __setstate__(self, state: _State) -> None:
+        _, files, settings, _ = state
         self._model = _native.Model(files, settings)
-        self._options, self._files, self._settings = state
+        self._options, self._files, self._settings, self._model_path = state
         self._positions = {port.name: position for position, port in enumerate(self._model.outputs())}
         self._cut_models = {}
         for failure in self._model.failures():
@@ -177,7 +238,7 @@ class InferenceSession:
 def _placed(
     settings: Settings, providers: Sequence[Provider] | None, options: Sequence[Mapping[str, Any]] | None
 ) -> Settings:
-    gpu, may_fall_back = _providers.choose(providers, options)
+    gpu, may_fall_back = choose(providers, options)
     return replace(settings, gpu=gpu, fall_back=may_fall_back and gpu is not None)
 
 

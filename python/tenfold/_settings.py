@@ -65,3 +65,4 @@ class Settings:
     fall_back: bool = False
     timeout: float | None = None
     max_memory: int | None = None
+    seed: int | None = None

@@ -21,24 +21,26 @@ class Signature:
     program may write to them in place.
 
     The tensors of a TFLite file have the indices that it gives them. Those of another format count from `first_index`.
+    The last `kept` of the model's outputs are inner tensors, which are there only to be read.
     """
 
     def __init__(
-        self, native: _native.Interpreter, key: str, subgraph: _native.Subgraph | None, first_index: int
+        self, native: _native.Interpreter, key: str, subgraph: _native.Subgraph | None, first_index: int, kept: int
     ) -> None:
         inputs, outputs = native.ports(key)
         self.native = native
         self.key = key
         self.ports = inputs + outputs
         self.input_positions = range(len(inputs))
-        self.output_positions = range(len(inputs), len(self.ports))
+        self.result_positions = range(len(inputs), len(self.ports))
+        self.output_positions = range(len(inputs), len(self.ports) - kept)
         self.indices = subgraph.interface if subgraph else list(range(first_index, first_index + len(self.ports)))
         self.stated = subgraph.tensors() if subgraph else []
         self._arrays: list[Array | None] = [None] * len(self.ports)
-        self._output_shapes = {at: self._completed(at, self.ports[at].shape) for at in self.output_positions}
+        self._output_shapes = {at: self._completed(at, self.ports[at].shape) for at in self.result_positions}
 
     def shape(self, position: int) -> tuple[int, ...]:
-        if position in self.output_positions:
+        if position in self.result_positions:
             return self._output_shapes[position]
         return tuple(self.native.input_shapes(self.key)[position])
 
@@ -54,7 +56,7 @@ class Signature:
         was_allocated = self.native.is_allocated(self.key)
         self.native.allocate(self.key)
         if not was_allocated:
-            for position, sizes in zip(self.output_positions, self.native.output_shapes(self.key), strict=True):
+            for position, sizes in zip(self.result_positions, self.native.output_shapes(self.key), strict=True):
                 self._output_shapes[position] = self._completed(position, sizes)
                 self._arrays[position] = None
 
@@ -83,7 +85,7 @@ class Signature:
     def invoke(self) -> None:
         self._require_allocation()
         inputs = [self.array(position) for position in self.input_positions]
-        for position, output in zip(self.output_positions, self.native.invoke(self.key, inputs), strict=True):
+        for position, output in zip(self.result_positions, self.native.invoke(self.key, inputs), strict=True):
             self._arrays[position] = _strings_as_bytes(output)
             self._output_shapes[position] = output.shape
 
@@ -116,7 +118,8 @@ class SignatureRunner:
         inputs, outputs = signature.native.aliases(signature.key)
         self._signature = signature
         self._inputs = dict(inputs)
-        self._outputs = {name: signature.output_positions[number] for name, number in outputs}
+        shown = signature.output_positions
+        self._outputs = {name: shown[number] for name, number in outputs if number < len(shown)}
 
     def __call__(self, **inputs: Any) -> dict[str, Array]:
         signature = self._signature

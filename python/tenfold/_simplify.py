@@ -44,9 +44,10 @@ def simplify(
     output_path: PathLike | None = None,
     **keywords: Any,
 ) -> tuple[Any, bool]:
-    """As onnxsim's: gives a `ModelProto`, and whether it was verified.
+    """As onnxsim's: gives a `ModelProto`, and whether all is well.
 
-    It is always checked, its sub-graphs are always simplified, and its functions are always inlined.
+    A model that cannot be run gets a warning, and counts as well unless `check_n` asks for checks. Any other is
+    always checked. Sub-graphs are always simplified, and functions always inlined.
     """
     import onnx
 
@@ -95,9 +96,10 @@ def simplify(
     )
     if not result.verified:
         warn(f"the model was not verified: {result.report['reason']}")
+    is_ok = result.verified or check_n <= 0
     if output_path is None:
-        return onnx.load_from_string(result.model), result.verified
-    return onnx.load(os.fspath(output_path), "protobuf", load_external_data=False), result.verified
+        return onnx.load_from_string(result.model), is_ok
+    return onnx.load(os.fspath(output_path), "protobuf", load_external_data=False), is_ok
 
 
 def _parse(files: Files) -> Any:

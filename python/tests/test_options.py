@@ -31,7 +31,6 @@ def session(**attributes):
 @pytest.mark.parametrize(
     "name, action",
     [
-        ("enable_profiling", lambda: session(enable_profiling=True)),
         ("execution_mode", lambda: session(execution_mode=tenfold.ExecutionMode.ORT_PARALLEL)),
         ("log_severity", lambda: session().run(None, X, with_attributes(tenfold.RunOptions(), log_severity_level=0))),
         ("disabled_optimizers", lambda: tenfold.InferenceSession(content(RELU), disabled_optimizers=["a"])),

@@ -32,7 +32,9 @@ def test_simplify_gives_a_model_and_whether_it_was_verified():
     assert [dim.dim_value for dim in model.graph.output[0].type.tensor_type.shape.dim] == [5, 2]
     with pytest.warns(UserWarning, match="Mystery"):
         model, ok = tenfold.simplify(proto(WASTEFUL.replace("Relu", "Mystery")))
-    assert not ok and operators(model) == ["Mystery"]
+    assert ok and operators(model) == ["Mystery"]
+    with pytest.warns(UserWarning, match="not verified"):
+        assert not tenfold.simplify(proto(WASTEFUL.replace("Relu", "Mystery")), check_n=1)[1]
 
 
 def test_writing_over_a_model_keeps_its_side_file_and_says_so(tmp_path):

@@ -7,9 +7,11 @@ use crate::Result;
 use crate::workspace::Workspace;
 
 const MAY_BE_UNSAFE: &[&str] = &[
+    "crates/tenfold-c",
     "crates/tenfold-kernels",
     "crates/tenfold-tensor/src/mapping.rs",
     "crates/tenfold-py/src/arrays.rs",
+    "crates/tenfold-wasm/src/border.rs",
 ];
 
 /// In two parts, so that this file passes its own check.

@@ -3,9 +3,10 @@
 use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use smallvec::SmallVec;
+use tenfold_ir::clock::Instant;
 use tenfold_ir::{Interruption, RunContext};
 use tenfold_kernels::{Buffer, Cpu, NoScratch, limit_scratch};
 use tenfold_lower::{BufferId, Place, Result, Step};

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::PassConfig;
+use crate::clock::Instant;
 
 /// Why a run stopped although nothing is wrong with the model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -57,6 +57,13 @@ pub fn row_major(rank: usize) -> Shape {
     (0..rank).collect()
 }
 
+/// The permutation that undoes another.
+pub fn inverse(perm: &[usize]) -> Vec<usize> {
+    let mut inverse = Vec::from_iter(0..perm.len());
+    inverse.sort_by_key(|&place| perm[place]);
+    inverse
+}
+
 /// The spatial dimensions of an image's shape.
 pub fn spatial<T>(layout: Layout, shape: &[T]) -> &[T] {
     let start = if layout == Layout::ChannelsFirst {

@@ -12,6 +12,7 @@
 //! # Ok::<(), tenfold_ir::TypeError>(())
 //! ```
 
+pub mod clock;
 mod context;
 mod dim;
 pub mod expr;

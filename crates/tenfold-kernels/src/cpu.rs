@@ -20,6 +20,8 @@ pub enum Isa {
     Avx2,
     /// 64-bit Arm.
     Neon,
+    /// WebAssembly with 128-bit vectors. A build for that has no other.
+    Simd128,
     /// Plain Rust, for any processor.
     Portable,
 }
@@ -31,6 +33,7 @@ impl Isa {
         Isa::Avx2Vnni,
         Isa::Avx2,
         Isa::Neon,
+        Isa::Simd128,
         Isa::Portable,
     ];
 
@@ -41,6 +44,7 @@ impl Isa {
             Isa::Avx2Vnni => "avx2-vnni",
             Isa::Avx2 => "avx2",
             Isa::Neon => "neon",
+            Isa::Simd128 => "simd128",
             Isa::Portable => "portable",
         }
     }
@@ -61,7 +65,8 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2 => is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"),
             Isa::Neon => cfg!(target_arch = "aarch64"),
-            _ => self == Isa::Portable,
+            Isa::Simd128 => cfg!(target_feature = "simd128"),
+            _ => self == Isa::Portable && !Isa::Simd128.is_available(),
         }
     }
 

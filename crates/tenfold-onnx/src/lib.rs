@@ -30,5 +30,7 @@ pub use header::Header;
 pub use read::{known_operators, read_files};
 pub use read::{read, read_bytes};
 #[doc(hidden)]
+pub use types::{code as element_code, dtype as element_type};
+#[doc(hidden)]
 pub use write::{operator_counts, side_files, stage};
 pub use write::{to_bytes, write};

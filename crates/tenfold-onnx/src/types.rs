@@ -16,6 +16,7 @@ const CODES: &[(i32, DType)] = {
     ]
 };
 
+/// The element type that has this number in ONNX.
 pub fn dtype(code: impl Into<i64>) -> Result<DType, ReadError> {
     let code = code.into();
     match CODES.iter().find(|&&(own, _)| i64::from(own) == code) {

@@ -93,7 +93,8 @@ fn fresh_seed() -> u64 {
     // The child of a `fork` has the keys of its parent.
     #[cfg(unix)]
     let process = (std::process::id(), std::time::SystemTime::now());
+    // In WebAssembly the keys are always the same.
     #[cfg(not(unix))]
-    let process = ();
+    let process = tenfold_ir::clock::Instant::now();
     RandomState::new().hash_one(process)
 }

@@ -10,8 +10,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use tenfold::tensor::{Deferred, TensorError, TensorView};
-use tenfold::{DType, Tensor};
+use tenfold::tensor::{Deferred, TensorError};
+use tenfold::{DType, DatumRef, Tensor};
 
 /// Stands for the kind of a type that is not NumPy's own, but comes from the package `ml_dtypes`.
 const ML_DTYPES: u8 = 0;
@@ -89,7 +89,7 @@ impl<'py> PlainArray<'py> {
         })
     }
 
-    pub fn view(&self) -> Result<TensorView<'_>, TensorError> {
+    pub fn lend(&self) -> Result<DatumRef<'_>, TensorError> {
         let len = self.array.len() * self.dtype.bits() / 8;
         // SAFETY: a contiguous array has these bytes, and `self` keeps it alive. As with any extension that releases the
         // GIL, it is up to the caller not to change the array from another thread meanwhile.
@@ -103,7 +103,7 @@ impl<'py> PlainArray<'py> {
                 std::slice::from_raw_parts(start, len)
             }
         };
-        TensorView::from_bytes(self.dtype, self.array.shape(), bytes)
+        DatumRef::from_bytes(self.dtype, self.array.shape(), bytes)
     }
 }
 
@@ -161,10 +161,10 @@ impl<'a> Placement<'a> {
 /// grown in place is read-only instead, since it shares its memory with those of other steps.
 pub fn to_array(py: Python<'_>, tensor: Tensor) -> PyResult<Bound<'_, PyAny>> {
     let is_cache = Placement::of(&tensor).strides.is_some();
-    let tensor = if tensor.is_shared() && !is_cache {
-        tensor.view().to_tensor()
-    } else {
+    let tensor = if is_cache {
         tensor
+    } else {
+        tensor.into_unshared()
     };
     let descriptor = descriptor(py, tensor.dtype())?;
     let owner = Bound::new(py, Elements(tensor))?;

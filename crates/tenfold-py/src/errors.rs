@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use tenfold::InterpreterError;
 use tenfold::runtime::RunError;
 
+import_exception!(tenfold._errors, BudgetError);
 import_exception!(tenfold._errors, Error);
 import_exception!(tenfold._errors, InputError);
 import_exception!(tenfold._errors, LimitError);

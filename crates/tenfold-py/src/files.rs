@@ -85,6 +85,13 @@ impl Files {
         Ok(listed.into_iter().map(Subgraph).collect())
     }
 
+    /// The same TFLite or Circle model, with all that it computes among its outputs.
+    fn with_all_outputs(&self) -> PyResult<Self> {
+        let files = self.held();
+        let exposed = tenfold::tflite::with_all_outputs(files.model()).map_err(errors::of)?;
+        Ok(Files(files.with_model(exposed).into()))
+    }
+
     /// How another ONNX model's answers differ from this one's, if they are found to.
     fn difference(&self, py: Python<'_>, other: &Files) -> PyResult<Option<String>> {
         let read = |files: &Files| tenfold::onnx::read_files(&mut files.held());

@@ -16,6 +16,7 @@ mod reports;
 mod settings;
 mod source;
 mod tensors;
+mod timeline;
 mod values;
 
 use pyo3::prelude::*;
@@ -48,6 +49,8 @@ mod _native {
     use crate::settings::pass_names;
     #[pymodule_export]
     use crate::tensors::{StatedTensor, Subgraph};
+    #[pymodule_export]
+    use crate::timeline::Timeline;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -14,6 +14,7 @@ use crate::files::Files;
 use crate::limits::{Limits, detach_within};
 use crate::ports::Port;
 use crate::settings::Settings;
+use crate::timeline::Timeline;
 use crate::values::{Input, outputs};
 
 #[pyclass(frozen, module = "tenfold._native")]
@@ -85,12 +86,13 @@ impl Model {
     }
 
     /// With a seed, it is the first run of an interpreter that has that seed.
-    #[pyo3(signature = (feed, limits, seed = None))]
+    #[pyo3(signature = (feed, limits, seed = None, timeline = None))]
     fn run<'py>(
         &self,
         feed: &Bound<'py, PyDict>,
         limits: Option<Limits<'py>>,
         seed: Option<u64>,
+        timeline: Option<&Timeline>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let inputs = self.named_inputs(feed)?;
         let mut borrowed = Vec::with_capacity(inputs.len());
@@ -101,14 +103,15 @@ impl Model {
             Some(limits) => limits.replace_in(self.0.limits())?,
             None => self.0.limits(),
         };
-        let results = detach_within(feed.py(), cx, |cx| match seed {
-            Some(seed) => {
+        let results = detach_within(feed.py(), cx, |cx| match (seed, timeline) {
+            (Some(seed), _) => {
                 let given = borrowed.iter().map(|(name, input)| (*name, input));
                 let mut interpreter = self.0.for_inputs(given)?.interpreter();
                 interpreter.reset(seed);
                 interpreter.run_named(borrowed, &cx)
             }
-            None => self.0.run_named_within(borrowed, &cx),
+            (_, Some(timeline)) => timeline.0.run(&self.0, borrowed, &cx),
+            _ => self.0.run_named_within(borrowed, &cx),
         })?;
         outputs(feed.py(), results.map_err(errors::of)?.into_vec())
     }

@@ -2,8 +2,8 @@
 
 use numpy::PyArrayDescr;
 use pyo3::prelude::*;
-use tenfold::ir::{Dim, Quantization, Symbol, Type};
-use tenfold::{DType, PartialShape};
+use tenfold::ir::{Quantization, Type};
+use tenfold::{DType, DeclaredSize, PartialShape};
 
 use crate::arrays::descriptor;
 
@@ -20,18 +20,6 @@ enum Size {
 impl Port {
     pub fn all(ports: &[tenfold::Port]) -> Vec<Port> {
         ports.iter().cloned().map(Port).collect()
-    }
-
-    /// A name that the file declares comes before the graph's own.
-    fn size(&self, axis: usize, dim: &Dim) -> Option<Size> {
-        if let Some(size) = dim.as_usize() {
-            return Some(Size::Fixed(size));
-        }
-        match (self.0.dimension_names.get(axis), dim.as_symbol()) {
-            (Some(Some(name)), _) => Some(Size::Named(name.clone())),
-            (_, Some(Symbol::Named(name))) => Some(Size::Named(name.to_string())),
-            _ => None,
-        }
     }
 }
 
@@ -96,15 +84,12 @@ impl Port {
 
     #[getter]
     fn shape(&self) -> Option<Vec<Option<Size>>> {
-        // Where the graph leaves the rank open, the file may still declare one.
-        let stated = vec![Dim::UNKNOWN; self.0.dimension_names.len()];
-        let dims = match self.0.ty.shape() {
-            Some(dims) => dims,
-            None if stated.is_empty() => return None,
-            None => &stated,
+        let size = |size| match size {
+            DeclaredSize::Fixed(size) => Some(Size::Fixed(size)),
+            DeclaredSize::Named(name) => Some(Size::Named(name)),
+            DeclaredSize::Open => None,
         };
-        let sizes = dims.iter().enumerate();
-        Some(sizes.map(|(axis, dim)| self.size(axis, dim)).collect())
+        Some(self.0.sizes()?.into_iter().map(size).collect())
     }
 
     /// The scales, the zero points and their axis.

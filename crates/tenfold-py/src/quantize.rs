@@ -7,7 +7,7 @@ use tenfold::Port;
 use tenfold::opt::verify::Inputs;
 use tenfold_quantize::{self as quantize, Quantizer, Samples, To};
 
-use crate::errors::{self, InputError, ModelError};
+use crate::errors::{self, BudgetError, InputError, ModelError};
 use crate::limits::detach_within;
 use crate::reports::to_python;
 use crate::settings::Settings;
@@ -20,6 +20,7 @@ pub struct Goal {
     to: String,
     max_error: Option<f64>,
     integer_only: bool,
+    always_dynamic: bool,
 }
 
 /// Gives the report. `samples` are their names, and a function that gives the named arrays of the one at an index.
@@ -50,7 +51,10 @@ pub fn quantize_model<'py>(
         .resized_for(&context)
         .map_err(errors::of)?;
     let module = contents.module;
-    let mut quantizer = Quantizer::new().to(to).integer_only(goal.integer_only);
+    let mut quantizer = Quantizer::new()
+        .to(to)
+        .integer_only(goal.integer_only)
+        .always_dynamic(goal.always_dynamic);
     if let Some(max_error) = goal.max_error {
         quantizer = quantizer.max_error(max_error);
     }
@@ -69,6 +73,7 @@ pub fn quantize_model<'py>(
     let report = outcome.map_err(errors::of)?.map_err(|error| match error {
         quantize::Error::Model(error) => errors::of(error),
         quantize::Error::Sample { .. } => InputError::new_err(error.to_string()),
+        quantize::Error::OverBudget { .. } => BudgetError::new_err(error.to_string()),
         _ => ModelError::new_err(error.to_string()),
     })?;
     to_python(py, &report.to_json(&contents.file))

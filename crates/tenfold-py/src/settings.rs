@@ -29,6 +29,7 @@ pub struct Settings {
     fall_back: bool,
     timeout: Option<f64>,
     max_memory: Option<usize>,
+    seed: Option<u64>,
 }
 
 /// The package's `GpuDelegate`.
@@ -51,6 +52,7 @@ impl Settings {
             .fall_back(self.fall_back)
             .continue_random_streams(true)
             .limits(self.limits()?);
+        let options = self.seed.into_iter().fold(options, Options::seed);
         Ok(match &self.gpu {
             Some(gpu) => options.delegate(Arc::new(gpu.delegate()?)),
             None => options,

@@ -65,8 +65,7 @@ impl<'py> Input<'py> {
     pub fn lend(&self, name: &str) -> PyResult<DatumRef<'_>> {
         match self {
             Input::Borrowed(array) => array
-                .view()
-                .map(DatumRef::from)
+                .lend()
                 .map_err(|cause| InputError::new_err(format!("input {name:?}: {cause}"))),
             Input::Owned(datum) => Ok(datum.into()),
         }

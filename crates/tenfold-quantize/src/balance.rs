@@ -28,8 +28,8 @@ enum Way {
 #[derive(Default)]
 struct Channels {
     count: f64,
-    sums: Vec<f64>,
-    squares: Vec<f64>,
+    /// Of the first four powers.
+    sums: Vec<[f64; 4]>,
     peaks: Vec<f32>,
 }
 
@@ -74,7 +74,10 @@ pub fn balance(module: &mut Module, scheme: Scheme, bench: Bench<'_>) -> Result<
             continue;
         };
         match way {
-            Way::Upstream(producer) => changes[producer].outputs = factors.clone(),
+            Way::Upstream(producer) => {
+                changes[producer].outputs = factors.clone();
+                target.set_name(members[0].input, "");
+            }
             Way::OwnNodes => add_nodes(target, &members, &factors, &means),
         }
         for index in unit {
@@ -139,8 +142,7 @@ impl Channels {
             return Ok(());
         };
         let run = tensor.shape()[axis + 1..].iter().product();
-        self.sums.resize(count, 0.0);
-        self.squares.resize(count, 0.0);
+        self.sums.resize(count, [0.0; 4]);
         self.peaks.resize(count, 0.0);
         self.count += (tensor.len() / count) as f64;
         for (numbers, channel) in tensor
@@ -149,8 +151,11 @@ impl Channels {
             .zip((0..count).cycle())
         {
             for &number in numbers {
-                self.sums[channel] += f64::from(number);
-                self.squares[channel] += f64::from(number).powi(2);
+                let mut power = 1.0;
+                for sum in &mut self.sums[channel] {
+                    power *= f64::from(number);
+                    *sum += power;
+                }
                 self.peaks[channel] = self.peaks[channel].max(number.abs());
             }
         }
@@ -167,19 +172,27 @@ impl Channels {
     ) -> Result<Option<(Vec<f32>, Vec<f32>)>> {
         let is_centered =
             matches!(way, Way::OwnNodes) && layers.iter().all(|layer| layer.bias.is_some());
-        let means = Vec::from_iter(
-            self.sums
-                .iter()
-                .map(|sum| if is_centered { sum / self.count } else { 0.0 }),
-        );
-        let spread = |(squares, mean): (&f64, &f64)| {
-            (squares / self.count - mean * mean).max(0.0).sqrt() as f32
+        let mean = |sums: &[f64; 4]| {
+            if is_centered {
+                sums[0] / self.count
+            } else {
+                0.0
+            }
+        };
+        let means = Vec::from_iter(self.sums.iter().map(mean));
+        // A row's scale follows its peak, so a channel's rare large numbers count for more than its variance says.
+        let spread = |(sums, &mean): (&[f64; 4], &f64)| {
+            let [first, second, third, fourth] = sums.map(|sum| sum / self.count);
+            let about_mean = fourth - 4.0 * mean * third + 6.0 * mean.powi(2) * second
+                - 4.0 * mean.powi(3) * first
+                + mean.powi(4);
+            about_mean.max(0.0).powf(0.25) as f32
         };
         let sizes = match way {
             Way::Upstream(_) => self.peaks.clone(),
-            Way::OwnNodes => self.squares.iter().zip(&means).map(spread).collect(),
+            Way::OwnNodes => self.sums.iter().zip(&means).map(spread).collect(),
         };
-        if sizes.is_empty() || self.squares.iter().any(|own| !own.is_finite()) {
+        if sizes.is_empty() || self.sums.as_flattened().iter().any(|own| !own.is_finite()) {
             return Ok(None);
         }
         let mut energies = vec![0.0f32; sizes.len()];
@@ -231,10 +244,24 @@ fn add_nodes(graph: &mut Graph, layers: &[&Layer], factors: &[f32], means: &[f32
 }
 
 impl Change {
+    /// Models are compared by the names of their values, so one that no longer means the same loses its name.
+    fn unname_changed_values(&self, graph: &mut Graph, layer: &Layer) {
+        let product = graph.node(layer.node).outputs()[0];
+        let is_scaled = !self.outputs.is_empty();
+        let is_shifted = product != layer.output && self.means.iter().any(|&mean| mean != 0.0);
+        if is_scaled || is_shifted {
+            graph.set_name(product, "");
+        }
+        if is_scaled {
+            graph.set_name(layer.output, "");
+        }
+    }
+
     fn apply(&self, graph: &mut Graph, layer: &Layer) -> Result<()> {
         if self.inputs.is_empty() && self.outputs.is_empty() {
             return Ok(());
         }
+        self.unname_changed_values(graph, layer);
         let channel = channel_of(graph, layer);
         let mut matrix = layer.matrix()?;
         let mut bias = layer.bias_in(graph).unwrap_or(vec![0.0; layer.rows]);

@@ -95,14 +95,15 @@ impl Verdict {
         self.deviations().map(Deviation::error).fold(0.0, f64::max)
     }
 
-    /// The same with one standard error added, since other samples will differ by about so much.
+    /// The same with two standard errors added. Other samples differ by about one, and a search that stops at the
+    /// first plan to fit favours those that were lucky on these.
     pub fn cautious_error(&self) -> f64 {
         let of_output = |(all, total): (&Vec<Deviation>, Deviation)| {
             let error = total.error();
             let excess = |own: &Deviation| (own.noise() - error * error * own.signal()).powi(2);
             let spread = all.iter().map(excess).sum::<f64>().sqrt() / total.signal();
             if spread.is_finite() {
-                (error * error + spread).sqrt()
+                (error * error + 2.0 * spread).sqrt()
             } else {
                 error
             }

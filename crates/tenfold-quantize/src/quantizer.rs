@@ -26,6 +26,7 @@ pub struct Quantizer {
     to: To,
     max_error: Option<f64>,
     is_integer_only: bool,
+    is_always_dynamic: bool,
     samples: Option<Samples>,
     options: Options,
     progress: Box<dyn Fn(Progress) + Send + Sync>,
@@ -56,6 +57,7 @@ impl Quantizer {
             to: To::Int8,
             max_error: None,
             is_integer_only: false,
+            is_always_dynamic: false,
             samples: None,
             options: Options::new(),
             progress: Box::new(drop),
@@ -91,6 +93,15 @@ impl Quantizer {
         }
     }
 
+    /// Whether an ONNX file's dense layers multiply bytes even without samples, as `quantize_dynamic` has them do.
+    #[doc(hidden)]
+    pub fn always_dynamic(self, is_always_dynamic: bool) -> Self {
+        Quantizer {
+            is_always_dynamic,
+            ..self
+        }
+    }
+
     /// Sets where the models are run. The dimensions and outputs that they fix apply to the file.
     pub fn options(self, options: Options) -> Self {
         Quantizer { options, ..self }
@@ -114,6 +125,7 @@ impl Quantizer {
             is_for_onnx: target == Target::Onnx,
             is_integer_only: self.is_integer_only,
             has_samples: self.samples.is_some(),
+            is_always_dynamic: self.is_always_dynamic,
         };
         self.check(&source, path, scheme)?;
         let mut module = target.optimized(source, &self.options)?;
@@ -137,7 +149,7 @@ impl Quantizer {
             progress: &*self.progress,
         };
         (0..samples.len()).try_for_each(|index| samples.check(index))?;
-        if scheme.ladder()[0] == Precision::Integer {
+        if scheme.has_samples && scheme.ladder()[0] == Precision::Integer {
             balance::balance(&mut module, scheme, bench)?;
         }
 
@@ -164,6 +176,7 @@ impl Quantizer {
                 layers: &layers,
                 scheme,
                 ranges: &statistics.ranges,
+                zero_points: &statistics.zero_points,
             },
             units: &units,
             weights: Weights::new(&layers, moments, scheme),

@@ -84,9 +84,55 @@ impl Histogram {
     }
 }
 
+/// For an input whose rows each get a scale as the model runs: the noise that each zero point would leave.
+pub struct RowNoise(Vec<f64>);
+
+/// Those that leave a step on both sides.
+const ZERO_POINTS: std::ops::RangeInclusive<i64> = -127..=126;
+
+/// What a row's highest and lowest numbers are multiplied by, to give the least step that reaches each.
+pub fn steps_of_peaks(zero_point: i64) -> [f64; 2] {
+    [127 - zero_point, -128 - zero_point].map(|codes| (codes as f64).recip())
+}
+
+impl Default for RowNoise {
+    fn default() -> Self {
+        RowNoise(vec![0.0; ZERO_POINTS.count()])
+    }
+}
+
+impl RowNoise {
+    pub fn add(&mut self, numbers: &[f32], row_len: usize) {
+        for row in numbers.chunks(row_len) {
+            let finite = || row.iter().copied().filter(|own| own.is_finite());
+            let high = f64::from(finite().fold(0.0, f32::max));
+            let low = f64::from(finite().fold(0.0, f32::min));
+            for (noise, zero_point) in self.0.iter_mut().zip(ZERO_POINTS) {
+                let [up, down] = steps_of_peaks(zero_point);
+                *noise += f64::max(high * up, low * down).powi(2);
+            }
+        }
+    }
+
+    /// Among equals, it is the one nearest to the middle.
+    pub fn best_zero_point(&self) -> i64 {
+        let tried = self.0.iter().zip(ZERO_POINTS);
+        let best = tried.min_by(|a, b| a.0.total_cmp(b.0).then(a.1.abs().cmp(&b.1.abs())));
+        best.map_or(0, |(_, zero_point)| zero_point)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn rows_that_lean_to_one_side_get_most_codes_there() {
+        let mut noise = RowNoise::default();
+        assert_eq!(noise.best_zero_point(), 0);
+        noise.add(&[-1.0, 0.5, 4.0, -0.1, 0.4, 0.0], 3);
+        assert_eq!(noise.best_zero_point(), 51 - 128);
+    }
 
     #[test]
     fn a_range_holds_even_numbers_whole_and_clips_a_lone_outlier() {

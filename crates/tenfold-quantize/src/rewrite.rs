@@ -9,7 +9,7 @@ use tenfold::{DType, Tensor};
 use crate::Result;
 use crate::layers::{Kind, Layer, floats, set_input};
 use crate::placement::{Placement, Source};
-use crate::ranges::Range;
+use crate::ranges::{Range, steps_of_peaks};
 use crate::scheme::{BLOCK, Precision, Scheme};
 use crate::weights::{Rounded, Weights};
 
@@ -20,6 +20,7 @@ pub struct Rewriter<'a> {
     pub layers: &'a [Layer],
     pub scheme: Scheme,
     pub ranges: &'a HashMap<ValueId, Range>,
+    pub zero_points: &'a HashMap<ValueId, i64>,
 }
 
 /// The layers in integers whose ranges are calibrated.
@@ -87,11 +88,13 @@ impl Rewriter<'_> {
                     Ok(self.looked_up(indices, rounded))
                 })?,
                 (Precision::Integer, _) if !is_calibrated => {
+                    let zero_point = self.zero_points.get(&layer.input).copied().unwrap_or(0);
                     replace(&mut graph, layer, |[x, _]| {
                         let ids = shared
                             .entry((x.id(), true))
-                            .or_insert_with(|| self.rows_as_bytes(x).map(Expr::id));
-                        Ok(self.dynamic(ids.map(|id| x.builder().value(id)), rounded))
+                            .or_insert_with(|| self.rows_as_bytes(x, zero_point).map(Expr::id));
+                        let rows = ids.map(|id| x.builder().value(id));
+                        Ok(self.dynamic(rows, zero_point, rounded))
                     })?
                 }
                 _ => self.store_weights(&mut graph, layer, rounded),
@@ -235,24 +238,25 @@ impl Rewriter<'_> {
     }
 
     /// Each row as bytes of its own scale, and the number that 127 steps make in each.
-    fn rows_as_bytes(self, x: Expr<'_>) -> [Expr<'_>; 2] {
-        let peaks = x.abs().reduce_keepdims(ReduceOp::Max, &[-1]).max(1e-20);
-        let unit = self.parameters(vec![1.0 / 127.0], 0, 0);
-        [(x / peaks).quantize(&unit, self.scheme.bytes()), peaks]
+    fn rows_as_bytes(self, x: Expr<'_>, zero_point: i64) -> [Expr<'_>; 2] {
+        let [up, down] = steps_of_peaks(zero_point);
+        let high = x.reduce_keepdims(ReduceOp::Max, &[-1]);
+        let low = x.reduce_keepdims(ReduceOp::Min, &[-1]);
+        let steps = (high * up).max(low * down).max(1e-20);
+        let unit = self.parameters(vec![1.0], zero_point, 0);
+        [(x / steps).quantize(&unit, self.scheme.bytes()), steps]
     }
 
-    fn dynamic<'b>(self, [codes, peaks]: [Expr<'b>; 2], rounded: &Rounded) -> Expr<'b> {
-        let zero_point = codes.number(self.scheme.offset() as f64);
-        let sums = codes.apply(
-            Op::MatMulInteger,
-            &[
-                codes.constant(rounded.codes.clone()),
-                zero_point,
-                zero_point,
-            ],
-        );
-        let scales = Tensor::vector(rounded.scales.iter().map(|scale| scale / 127.0).collect());
-        sums.cast(DType::F32) * codes.constant(scales) * peaks
+    fn dynamic<'b>(
+        self,
+        [codes, steps]: [Expr<'b>; 2],
+        zero_point: i64,
+        rounded: &Rounded,
+    ) -> Expr<'b> {
+        let stored = |zero_point: i64| codes.number((zero_point + self.scheme.offset()) as f64);
+        let weights = codes.constant(rounded.codes.clone());
+        let sums = codes.apply(Op::MatMulInteger, &[weights, stored(zero_point), stored(0)]);
+        sums.cast(DType::F32) * codes.constant(Tensor::vector(rounded.scales.clone())) * steps
     }
 }
 

@@ -64,6 +64,8 @@ pub struct Scheme {
     pub is_for_onnx: bool,
     pub is_integer_only: bool,
     pub has_samples: bool,
+    /// Whether the products that need no calibration are in integers even without samples.
+    pub is_always_dynamic: bool,
 }
 
 impl Scheme {
@@ -73,6 +75,7 @@ impl Scheme {
         match self.to {
             To::Int8 if self.is_integer_only => &[Integer],
             To::Int8 if self.has_samples => &[Integer, Weights8, Float],
+            To::Int8 if self.is_always_dynamic => &[Integer],
             To::Int8 => &[Weights8],
             To::Int4 => &[Weights4, Weights8, Float],
             To::F16 => &[Weights16, Float],
@@ -83,6 +86,9 @@ impl Scheme {
     pub fn nearest(self, layer: &Layer, wanted: Precision) -> Precision {
         match wanted {
             Precision::Integer if layer.kind == Kind::Table => Precision::Weights8,
+            Precision::Integer if !self.has_samples && !self.is_dynamic(layer) => {
+                Precision::Weights8
+            }
             Precision::Weights4
                 if layer.kind != Kind::Dense || !layer.depth.is_multiple_of(BLOCK) =>
             {

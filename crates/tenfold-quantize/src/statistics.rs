@@ -11,7 +11,7 @@ use crate::layers::{Kind, Layer};
 use crate::moments::{self, Moments};
 use crate::placement::Placement;
 use crate::preparation::main_graph;
-use crate::ranges::{Histogram, Range};
+use crate::ranges::{Histogram, Range, RowNoise};
 use crate::scheme::Scheme;
 use crate::{Error, Result, To, rewrite};
 
@@ -21,6 +21,8 @@ pub struct Statistics {
     /// For each unit of layers.
     pub moments: Vec<Option<Moments>>,
     pub ranges: HashMap<ValueId, Range>,
+    /// For the inputs whose rows get their scales as the model runs.
+    pub zero_points: HashMap<ValueId, i64>,
     /// The multiplications of a run.
     pub work: f64,
 }
@@ -72,10 +74,20 @@ impl Statistics {
                 .chain(layers.iter().map(|layer| layer.input)),
         );
 
+        let is_dynamic = |layer: &&Layer| scheme.to == To::Int8 && scheme.is_dynamic(layer);
+        let mut row_noises: HashMap<_, _> = layers
+            .iter()
+            .filter(is_dynamic)
+            .map(|layer| (layer.input, (layer.depth, RowNoise::default())))
+            .collect();
+
         let multiplier = moments::multiplier(options)?;
         bench.observe("calibrating", &module, values, |values| {
             for (value, histogram) in &mut histograms {
                 histogram.add(values[value].as_slice()?);
+            }
+            for (value, (depth, noise)) in &mut row_noises {
+                noise.add(values[value].as_slice()?, *depth);
             }
             let shape = |index: usize| {
                 Ok::<_, Error>(Vec::from_iter(
@@ -111,6 +123,10 @@ impl Statistics {
         statistics.ranges = histograms
             .into_iter()
             .map(|(value, own)| (value, own.best_range()))
+            .collect();
+        statistics.zero_points = row_noises
+            .into_iter()
+            .map(|(value, (_, noise))| (value, noise.best_zero_point()))
             .collect();
         Ok(statistics)
     }

@@ -1,6 +1,6 @@
 //! Anything that a model takes or gives.
 
-use crate::{Tensor, TensorView};
+use crate::{DType, Tensor, TensorError, TensorView};
 
 /// Anything that a model takes or gives. Cloning shares the tensors' elements.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,7 +42,17 @@ pub enum DatumRef<'a> {
     Shared(Datum),
 }
 
-impl DatumRef<'_> {
+impl<'a> DatumRef<'a> {
+    /// A tensor of little-endian bytes. They are copied only if they are not aligned, or if a true `bool` is not 1.
+    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: &'a [u8]) -> Result<Self, TensorError> {
+        match TensorView::from_bytes(dtype, shape, bytes) {
+            Err(TensorError::InvalidBytes(_)) => {
+                Tensor::from_bytes(dtype, shape, bytes.to_vec()).map(Into::into)
+            }
+            view => view.map(Into::into),
+        }
+    }
+
     /// The tensor, if this is one.
     pub fn view(&self) -> Option<TensorView<'_>> {
         match self {

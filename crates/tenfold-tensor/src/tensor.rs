@@ -270,6 +270,17 @@ impl Tensor {
         )
     }
 
+    /// The same with row-major elements that nothing else sees, so that another language may be let write to them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn into_unshared(self) -> Tensor {
+        if self.is_shared() || matches!(*self.storage, Storage::Deferred(_)) {
+            self.view().to_tensor()
+        } else {
+            self
+        }
+    }
+
     /// The elements of an integer or `bool` tensor. A `u64` past `i64::MAX` saturates.
     pub fn to_i64s(&self) -> Result<Vec<i64>, TensorError> {
         Ok(match self.dtype {

@@ -32,7 +32,10 @@ pub use file::{Dialect, Signature, recognizes};
 pub use kept::default_shape;
 pub use kept::signatures;
 #[doc(hidden)]
-pub use read::{ListedSubgraph, ListedTensor, is_variable_tensor, known_operators, list_tensors};
+pub use read::{
+    ListedSubgraph, ListedTensor, is_variable_tensor, known_operators, list_tensors,
+    with_all_outputs,
+};
 pub use read::{read, read_bytes, read_resized};
 #[doc(hidden)]
 pub use write::{operator_counts, stage};

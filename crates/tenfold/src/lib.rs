@@ -46,6 +46,8 @@ mod signature;
 mod source;
 #[doc(hidden)]
 pub mod text;
+#[cfg(feature = "json")]
+mod timeline;
 mod verification;
 
 pub use check::{Checked, check};
@@ -64,7 +66,7 @@ pub use optimizer::Staged;
 pub use optimizer::{Census, Optimizer, Phase, Report, Target};
 pub use options::Options;
 pub use outputs::Outputs;
-pub use port::{PartialShape, Port, PortKey};
+pub use port::{DeclaredSize, PartialShape, Port, PortKey};
 pub use source::{Contents, FileInfo, Source, model_files, read, read_bytes};
 #[cfg(feature = "gpu")]
 pub use tenfold_gpu::{self as gpu, GpuDelegate, MetalDelegate};
@@ -82,4 +84,6 @@ pub use tenfold_tensor::{self as tensor, DType, Datum, DatumRef, Tensor};
 #[cfg(feature = "tflite")]
 #[doc(hidden)]
 pub use tenfold_tflite as tflite;
+#[cfg(feature = "json")]
+pub use timeline::Timeline;
 pub use verification::{Verdict, Verification};

@@ -1,13 +1,15 @@
 //! A loaded model, which any number of threads may run.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use smallvec::SmallVec;
 use tenfold_ir::{Module, RunContext};
-use tenfold_runtime::{self as runtime, Program, RunError};
+use tenfold_runtime::{self as runtime, Profile, Program, RunError};
 use tenfold_tensor::{Datum, DatumRef, FileBytes};
 
 use crate::origin::Origin;
@@ -37,6 +39,8 @@ pub(crate) struct Shared {
     inputs: Vec<Port>,
     outputs: Arc<[Port]>,
     idle: Mutex<Vec<runtime::Interpreter>>,
+    /// How many interpreters have started from the options' seed.
+    seeded: AtomicU64,
     /// The newest is first.
     resized: Mutex<Vec<Model>>,
 }
@@ -61,6 +65,7 @@ impl Model {
             inputs,
             outputs,
             idle: Mutex::default(),
+            seeded: AtomicU64::new(0),
             resized: Mutex::default(),
         }))
     }
@@ -140,6 +145,24 @@ impl Model {
             .with_interpreter(&|interpreter| interpreter.run_named(&inputs, cx))
     }
 
+    /// The same, with a record of its steps.
+    pub fn run_profiled<'a, 'n>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'n str, impl Into<DatumRef<'a>>)>,
+        cx: &RunContext,
+    ) -> Result<(Outputs, Profile), Error> {
+        let inputs = named(inputs);
+        let profile = Cell::new(Profile::default());
+        let model = self.for_inputs(inputs.iter().map(|(name, input)| (*name, input)))?;
+        let outputs = model.with_interpreter(&|interpreter| {
+            interpreter.start_profile();
+            let values = interpreter.run_named(&inputs, cx);
+            profile.set(interpreter.take_profile());
+            values
+        })?;
+        Ok((outputs, profile.take()))
+    }
+
     /// The model that runs these inputs. That is this one, unless it is a Paddle model and they have other shapes than
     /// its file declares. Its own runs choose so by themselves, and an [`Interpreter`]'s do not.
     pub fn for_inputs<'a>(
@@ -194,7 +217,7 @@ impl Model {
         run: &dyn Fn(&mut runtime::Interpreter) -> Result<Vec<Datum>, RunError>,
     ) -> Result<Outputs, Error> {
         let idle = self.idle().pop();
-        let mut interpreter = idle.unwrap_or_else(|| runtime::Interpreter::new(&self.0.program));
+        let mut interpreter = idle.unwrap_or_else(|| self.new_interpreter());
         let values = run(&mut interpreter);
         if self.0.origin.options.continues_random_streams {
             interpreter.reset_variables();
@@ -206,6 +229,16 @@ impl Model {
             idle.push(interpreter);
         }
         Ok(self.outputs_from(values?))
+    }
+
+    /// Those that run side by side must not draw the same numbers, so each gets another seed.
+    fn new_interpreter(&self) -> runtime::Interpreter {
+        let mut interpreter = runtime::Interpreter::new(&self.0.program);
+        if let Some(seed) = self.0.origin.options.stream_seed {
+            let earlier = self.0.seeded.fetch_add(1, Relaxed);
+            interpreter.reset(seed ^ earlier.reverse_bits());
+        }
+        interpreter
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<runtime::Interpreter>> {

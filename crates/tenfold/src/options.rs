@@ -34,6 +34,7 @@ pub struct Options {
     is_reference_only: bool,
     may_fall_back: bool,
     pub(crate) continues_random_streams: bool,
+    pub(crate) stream_seed: Option<u64>,
     pub(crate) delegates: Vec<Arc<dyn Delegate>>,
     custom_kernels: CustomKernels,
     pub(crate) limits: RunContext,
@@ -87,8 +88,8 @@ impl Options {
         Some(self.cpu.threads).filter(|&threads| threads > 0)
     }
 
-    /// The CPU's instruction set: `avx512`, `avx2-vnni`, `avx2`, `neon` or `portable`. One that the machine lacks is an error, and
-    /// so is any with [`reference_only`](Self::reference_only).
+    /// The CPU's instruction set: `avx512`, `avx2-vnni`, `avx2`, `neon`, `simd128` or `portable`. One that the
+    /// machine lacks is an error, and so is any with [`reference_only`](Self::reference_only).
     pub fn isa(mut self, name: &str) -> Self {
         self.cpu.isa = Some(name.into());
         self
@@ -132,7 +133,15 @@ impl Options {
     /// By default it draws the same numbers in each run.
     pub fn continue_random_streams(mut self, continues: bool) -> Self {
         self.continues_random_streams = continues;
+        self.stream_seed.take_if(|_| !continues);
         self
+    }
+
+    /// Makes the random streams [continue](Self::continue_random_streams), and starts those that have no seed of their own
+    /// from this one. The runs of one thread then draw the same numbers each time that the model is opened.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.stream_seed = Some(seed);
+        self.continue_random_streams(true)
     }
 
     /// Adds a delegate. Delegates are offered each node in the order in which they were added, and the CPU's is last.
@@ -335,6 +344,7 @@ impl fmt::Debug for Options {
             .field("is_reference_only", &self.is_reference_only)
             .field("may_fall_back", &self.may_fall_back)
             .field("continues_random_streams", &self.continues_random_streams)
+            .field("stream_seed", &self.stream_seed)
             .field("delegates", &delegates)
             .field("custom_kernels", &self.custom_kernels)
             .field("limits", &self.limits)

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tenfold_ir::{Dim, Function, Module, Symbol, Type};
-use tenfold_tensor::{Datum, Tensor};
+use tenfold_tensor::{Datum, DatumRef, Tensor};
 
 /// An input or an output of a model.
 #[derive(Clone, Debug)]
@@ -24,7 +24,44 @@ pub struct Port {
 /// A shape in which `None` stands for a size that only a run tells.
 pub type PartialShape = Vec<Option<usize>>;
 
+/// The size of an axis, as a file declares it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DeclaredSize {
+    /// A number.
+    Fixed(usize),
+    /// A size that may change, and that has this name.
+    Named(String),
+    /// One that has none.
+    Open,
+}
+
+impl From<&Dim> for DeclaredSize {
+    fn from(dim: &Dim) -> Self {
+        match (dim.as_usize(), dim.as_symbol()) {
+            (Some(size), _) => DeclaredSize::Fixed(size),
+            (_, Some(Symbol::Named(name))) => DeclaredSize::Named(name.to_string()),
+            _ => DeclaredSize::Open,
+        }
+    }
+}
+
 impl Port {
+    /// The size of each axis, if the rank is known. A name that the file declares comes before the graph's own.
+    pub fn sizes(&self) -> Option<Vec<DeclaredSize>> {
+        // Where the graph leaves the rank open, the file may still declare one.
+        let stated = vec![Dim::UNKNOWN; self.dimension_names.len()];
+        let dims = match self.ty.shape() {
+            Some(dims) => dims,
+            None if stated.is_empty() => return None,
+            None => &stated,
+        };
+        let size = |(axis, dim): (usize, &Dim)| match self.dimension_names.get(axis) {
+            Some(Some(name)) if dim.as_usize().is_none() => DeclaredSize::Named(name.clone()),
+            _ => dim.into(),
+        };
+        Some(dims.iter().enumerate().map(size).collect())
+    }
+
     /// The inputs of a module's default entry point.
     pub fn inputs_of(module: &Module) -> Vec<Port> {
         let ports = module.main().map(Port::function_inputs);
@@ -39,9 +76,15 @@ impl Port {
 
     /// A tensor as this input takes it: inside an optional, if it is one.
     pub fn datum_of(&self, tensor: Tensor) -> Datum {
-        match self.ty {
-            Type::Optional(_) => Datum::Optional(Some(Box::new(tensor.into()))),
-            _ => tensor.into(),
+        self.taking(tensor.into()).to_datum()
+    }
+
+    /// The same for any value that is not an optional already.
+    pub fn taking<'a>(&self, value: DatumRef<'a>) -> DatumRef<'a> {
+        match (&self.ty, value) {
+            (_, value @ DatumRef::Shared(Datum::Optional(_))) => value,
+            (Type::Optional(_), value) => Datum::Optional(Some(Box::new(value.to_datum()))).into(),
+            (_, value) => value,
         }
     }
 

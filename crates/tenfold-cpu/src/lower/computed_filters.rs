@@ -1,6 +1,7 @@
 //! Convolutions whose weights are computed in each run, and so cannot be packed beforehand.
 
 use tenfold_ir::Op;
+use tenfold_ir::geometry::inverse;
 use tenfold_lower::operators::padding::{Margins, surround};
 use tenfold_lower::operators::windows::{WindowAxis, Windows};
 use tenfold_lower::{Expression, Function, Node, Operand, Order, Result, Task, View, row_major};
@@ -77,10 +78,7 @@ fn finish(
     sums: &View,
 ) -> Result<View> {
     let rank = sums.rank();
-    let channels_first = channels_first(windows);
-    let mut back = row_major(rank);
-    back.sort_by_key(|&axis| channels_first[axis]);
-    let sums = sums.permuted(&back);
+    let sums = sums.permuted(&inverse(&channels_first(windows)));
     let Some(bias) = builder.optional_input(node, 2)? else {
         return Ok(sums);
     };

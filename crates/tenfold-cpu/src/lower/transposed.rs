@@ -3,6 +3,7 @@
 //! Output `q * stride + phase` sums the taps `t` with `t * dilation = d * stride + phase`, each over input `q - d`.
 
 use tenfold_ir::Op;
+use tenfold_ir::geometry::inverse;
 use tenfold_kernels::{Cpu, MatrixLayout, PackedMatrix};
 use tenfold_lower::operators::padding::Margins;
 use tenfold_lower::operators::windows::{Taps, WindowAxis, Windows};
@@ -144,9 +145,7 @@ fn interleave(builder: &mut Builder<'_>, sums: &View, windows: &Windows) -> View
             axis.output,
         );
     }
-    let mut inverse = row_major(windows.order.len());
-    inverse.sort_by_key(|&position| windows.order[position]);
-    image.permuted(&inverse)
+    image.permuted(&inverse(&windows.order))
 }
 
 /// A matrix for each group, of `[taps…, inputs]` by `[phases…, filters]`.

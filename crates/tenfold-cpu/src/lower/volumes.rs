@@ -1,6 +1,7 @@
 //! Pools of three or more spatial axes. A maximum or an average over a box can be taken one axis at a time.
 
 use tenfold_ir::Op;
+use tenfold_ir::geometry::inverse;
 use tenfold_lower::operators::windows::Windows;
 use tenfold_lower::{Node, Result, Task, View, row_major};
 use tenfold_runtime::Size;
@@ -36,7 +37,5 @@ fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
         shape[axis] = window.output;
         volume = builder.reshape(&pooled, &shape);
     }
-    let mut back = row_major(order.len());
-    back.sort_by_key(|&axis| order[axis]);
-    Ok(volume.permuted(&back))
+    Ok(volume.permuted(&inverse(&order)))
 }

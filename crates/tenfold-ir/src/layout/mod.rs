@@ -12,6 +12,7 @@ use std::collections::{HashMap, HashSet};
 pub use names::moved_name;
 
 use crate::expr::{Expr, Place};
+use crate::geometry::inverse;
 use crate::{BlockId, Category, Dim, Graph, NodeId, Op, TensorType, Use, ValueId};
 
 /// A value as `source.transpose(perm)`.
@@ -193,10 +194,4 @@ impl<'b> Site<'_, 'b> {
         let id = *shared.or_insert_with(|| source.transpose(&perm).id());
         source.builder().value(id)
     }
-}
-
-fn inverse(perm: &[usize]) -> Vec<usize> {
-    let mut inverse = Vec::from_iter(0..perm.len());
-    inverse.sort_by_key(|&place| perm[place]);
-    inverse
 }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{Instrument, Pass, PassError};
 use crate::Module;
+use crate::clock::Instant;
 
 /// What all runs of one pass took together.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

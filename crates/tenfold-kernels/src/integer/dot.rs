@@ -3,7 +3,6 @@
 //! As with [`Vector`], the methods are safe because [`dispatch_dot`] names a type only where the processor has it.
 
 use crate::simd::Vector;
-use crate::simd::portable::Portable;
 
 pub trait Dot {
     /// The floats with as many lanes, whose bits also serve to load and store the sums.
@@ -66,42 +65,106 @@ pub fn bits<A: Copy, B: Copy>(value: A) -> B {
     unsafe { std::mem::transmute_copy(&value) }
 }
 
-pub struct Plain;
+/// The product that every processor of this build has.
+#[cfg(not(target_feature = "simd128"))]
+pub type Baseline = plain::Plain;
+#[cfg(target_feature = "simd128")]
+pub type Baseline = wasm::Widening128;
 
-impl Dot for Plain {
-    type Floats = Portable;
-    type Sums = [i32; 4];
-    type Weights = [[i8; 4]; 4];
-    type Inputs = [u8; 4];
-    type Paired = Self;
+#[cfg(not(target_feature = "simd128"))]
+mod plain {
+    use super::{Dot, bits};
+    use crate::simd::portable::Portable;
 
-    const ROWS: usize = 4;
+    pub struct Plain;
 
-    #[inline(always)]
-    fn weights(weights: Portable, _step: usize) -> Self::Weights {
-        bits(weights)
+    impl Dot for Plain {
+        type Floats = Portable;
+        type Sums = [i32; 4];
+        type Weights = [[i8; 4]; 4];
+        type Inputs = [u8; 4];
+        type Paired = Self;
+
+        const ROWS: usize = 4;
+
+        #[inline(always)]
+        fn weights(weights: Portable, _step: usize) -> Self::Weights {
+            bits(weights)
+        }
+
+        #[inline(always)]
+        fn inputs(bytes: u32, _step: usize) -> [u8; 4] {
+            bytes.to_ne_bytes()
+        }
+
+        #[inline(always)]
+        fn add_products(sums: [i32; 4], inputs: [u8; 4], weights: Self::Weights) -> [i32; 4] {
+            let products = |lane: usize| {
+                (0..4)
+                    .map(|at| i32::from(inputs[at]) * i32::from(weights[lane][at]))
+                    .sum::<i32>()
+            };
+            std::array::from_fn(|lane| sums[lane].wrapping_add(products(lane)))
+        }
+
+        #[inline(always)]
+        fn add_codes(partial: [i32; 4], codes: Portable, bytes: u32) -> [i32; 4] {
+            let codes: [[u8; 4]; 4] = bits(codes);
+            let signed = [bytes.to_ne_bytes().map(u8::cast_signed); 4];
+            std::array::from_fn(|lane| Self::add_products(partial, codes[lane], signed)[lane])
+        }
     }
+}
 
-    #[inline(always)]
-    fn inputs(bytes: u32, _step: usize) -> [u8; 4] {
-        bytes.to_ne_bytes()
-    }
+#[cfg(target_feature = "simd128")]
+mod wasm {
+    use std::arch::wasm32::*;
 
-    #[inline(always)]
-    fn add_products(sums: [i32; 4], inputs: [u8; 4], weights: Self::Weights) -> [i32; 4] {
-        let products = |lane: usize| {
-            (0..4)
-                .map(|at| i32::from(inputs[at]) * i32::from(weights[lane][at]))
-                .sum::<i32>()
-        };
-        std::array::from_fn(|lane| sums[lane].wrapping_add(products(lane)))
-    }
+    use super::{Dot, bits};
+    use crate::simd::simd128::Simd128;
 
-    #[inline(always)]
-    fn add_codes(partial: [i32; 4], codes: Portable, bytes: u32) -> [i32; 4] {
-        let codes: [[u8; 4]; 4] = bits(codes);
-        let signed = [bytes.to_ne_bytes().map(u8::cast_signed); 4];
-        std::array::from_fn(|lane| Self::add_products(partial, codes[lane], signed)[lane])
+    pub struct Widening128;
+
+    impl Dot for Widening128 {
+        type Floats = Simd128;
+        type Sums = v128;
+        type Weights = v128;
+        type Inputs = v128;
+        type Paired = Self;
+
+        const ROWS: usize = 4;
+        const STEPS: usize = 2;
+
+        #[inline(always)]
+        fn weights(weights: Simd128, step: usize) -> v128 {
+            match step {
+                0 => i16x8_shr(i16x8_shl(bits(weights), 8), 8),
+                _ => i16x8_shr(bits(weights), 8),
+            }
+        }
+
+        #[inline(always)]
+        fn inputs(bytes: u32, step: usize) -> v128 {
+            match step {
+                0 => v128_and(u32x4_splat(bytes), u16x8_splat(0xff)),
+                _ => u16x8_shr(u32x4_splat(bytes), 8),
+            }
+        }
+
+        #[inline(always)]
+        fn add_products(sums: v128, inputs: v128, weights: v128) -> v128 {
+            i32x4_add(sums, i32x4_dot_i16x8(inputs, weights))
+        }
+
+        #[inline(always)]
+        fn add_codes(partial: v128, codes: Simd128, bytes: u32) -> v128 {
+            // Codes are small enough to be taken as signed, as the bytes are.
+            let bytes = bits(u32x4_splat(bytes));
+            let add = |sums, step| {
+                Self::add_products(sums, Self::weights(bytes, step), Self::weights(codes, step))
+            };
+            add(add(partial, 0), 1)
+        }
     }
 }
 
@@ -325,7 +388,7 @@ macro_rules! dispatch_dot {
                 $body
             }
             _ => {
-                type $dot = $crate::integer::dot::Plain;
+                type $dot = $crate::integer::dot::Baseline;
                 $body
             }
         }

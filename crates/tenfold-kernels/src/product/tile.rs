@@ -73,7 +73,7 @@ impl Block {
         let vectors = self.columns.div_ceil(V::LANES);
         // Equal tiles, because a last one of a row or two would wait for its own sums.
         let tiles = match vectors == V::TILE_VECTORS {
-            true => self.rows.div_ceil(6).max(1),
+            true => self.rows.div_ceil(V::TILE_ROWS).max(1),
             false => self.rows.div_ceil(8).max(1),
         };
         let taps = if let Left::Gathered { taps, .. } = self.left {

@@ -6,6 +6,7 @@
 //! The instructions are only emitted inside [`Vector::enable`], so all that it calls must be `#[inline(always)]`.
 
 /// Declares the arithmetic operators of a vector type from its intrinsics.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! operators {
     ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),*) => {$(
         impl std::ops::$operator for $vector {
@@ -21,6 +22,7 @@ macro_rules! operators {
 }
 
 /// Declares methods whose bodies are intrinsics that need nothing but the instruction set.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! intrinsics {
     ($(fn $name:ident($($parameters:tt)*) -> $result:ty $body:block)*) => {$(
         #[inline(always)]
@@ -31,6 +33,11 @@ macro_rules! intrinsics {
     )*};
 }
 
+/// Declares methods that need no `unsafe`.
+macro_rules! inline_always {
+    ($($method:item)*) => { $(#[inline(always)] $method)* };
+}
+
 mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;
@@ -38,9 +45,18 @@ pub mod avx2;
 pub mod avx512;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
+#[cfg(not(target_feature = "simd128"))]
 pub mod portable;
+#[cfg(target_feature = "simd128")]
+pub mod simd128;
 
 pub use arithmetic::{Arithmetic, Several};
+
+/// The vector that every processor of this build has.
+#[cfg(not(target_feature = "simd128"))]
+pub type Baseline = portable::Portable;
+#[cfg(target_feature = "simd128")]
+pub type Baseline = simd128::Simd128;
 
 /// The most lanes of any vector.
 pub const MAX_LANES: usize = 16;
@@ -48,8 +64,9 @@ pub const MAX_LANES: usize = 16;
 /// The floats of one register.
 pub trait Vector: Arithmetic {
     const LANES: usize;
-    /// How many vectors wide a tile of six rows can be while its sums stay in registers.
+    /// How many vectors wide the widest tile is, and how many rows it has, while its sums stay in registers.
     const TILE_VECTORS: usize;
+    const TILE_ROWS: usize = 6;
 
     /// Runs `work` in a function that is compiled for this instruction set. It is not `FnOnce`, which would be called
     /// through a shim that is not always inlined.
@@ -252,7 +269,7 @@ pub fn vectorized<T>(cpu: &crate::Cpu, work: impl FnMut() -> T) -> T {
     match cpu.isa() {
         #[cfg(target_arch = "x86_64")]
         crate::Isa::Avx512 | crate::Isa::Avx2Vnni | crate::Isa::Avx2 => avx2::Avx2::enable(work),
-        _ => portable::Portable::enable(work),
+        _ => Baseline::enable(work),
     }
 }
 
@@ -300,7 +317,7 @@ macro_rules! dispatch {
                 $body
             }
             _ => {
-                type $vector = $crate::simd::portable::Portable;
+                type $vector = $crate::simd::Baseline;
                 $body
             }
         }

@@ -29,10 +29,6 @@ macro_rules! lanewise {
 
 lanewise!(Add add, Sub sub, Mul mul, Div div);
 
-macro_rules! inline_always {
-    ($($method:item)*) => { $(#[inline(always)] $method)* };
-}
-
 impl Arithmetic for Portable {
     type Mask = [bool; 4];
 

@@ -176,7 +176,7 @@ impl<'a> Resize<'a> {
         if !x.dtype().is_float() {
             let Limits { least, greatest } = Limits::of(x.dtype());
             for y in &mut y {
-                *y = y.round_ties_even().clamp(least, greatest);
+                *y = nearest_whole(*y).clamp(least, greatest);
             }
         }
         args.finish(y)
@@ -204,6 +204,15 @@ impl<'a> Resize<'a> {
         }
         let blocks = x.chunks_exact(size * inner);
         for (x, y) in blocks.zip(y.chunks_exact_mut(axis.output * inner)) {
+            if inner == 1 {
+                for (y, taps) in y.iter_mut().zip(&all_taps) {
+                    *y = taps
+                        .iter()
+                        .fold(0.0, |sum, &(at, weight)| sum + weight * x[at]);
+                }
+                pace.tick(size + axis.output)?;
+                continue;
+            }
             for (y, taps) in y.chunks_exact_mut(inner).zip(&all_taps) {
                 for &(at, weight) in taps {
                     for (y, x) in y.iter_mut().zip(&x[at * inner..]) {
@@ -214,6 +223,16 @@ impl<'a> Resize<'a> {
             }
         }
         Ok(y)
+    }
+}
+
+/// `round_ties_even`, which without SSE4 would be a library call for each element.
+fn nearest_whole(number: f64) -> f64 {
+    const ALL_WHOLE: f64 = (1u64 << 52) as f64;
+    if number.abs() < ALL_WHOLE {
+        (number.abs() + ALL_WHOLE - ALL_WHOLE).copysign(number)
+    } else {
+        number
     }
 }
 

@@ -1,8 +1,7 @@
 //! Runs the nodes between stages: branches, loops, calls and effects.
 
-use std::time::Instant;
-
 use smallvec::SmallVec;
+use tenfold_ir::clock::Instant;
 use tenfold_ir::{BlockId, Op, RunContext, ValueId};
 use tenfold_ops::{CustomKernels, EvalError, Host, State};
 use tenfold_tensor::{Datum, DatumRef, Tensor};

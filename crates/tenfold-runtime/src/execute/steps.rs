@@ -1,8 +1,7 @@
 //! Runs the steps of one stage.
 
-use std::time::Instant;
-
 use smallvec::SmallVec;
+use tenfold_ir::clock::Instant;
 use tenfold_ir::{Graph, NodeId};
 use tenfold_ops::EvalError;
 use tenfold_tensor::Datum;

@@ -14,6 +14,7 @@
 mod model;
 mod npy;
 mod npy_header;
+#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 mod npz;
 mod places;
 mod safetensors;
@@ -86,6 +87,7 @@ pub fn stage_npy(path: &Path, tensor: &Tensor) -> Result<StagedFile, FileError> 
 }
 
 /// Reads the arrays of a `.npz` file, stored or deflated, in the archive's order. The names lack the `.npy` suffix.
+#[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
 pub fn read_npz(path: impl AsRef<Path>) -> Result<Vec<(String, Tensor)>, FileError> {
     attempt("read", path.as_ref(), |path| {
         npz::read(&FileBytes::map(path)?)

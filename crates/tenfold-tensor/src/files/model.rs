@@ -56,6 +56,18 @@ impl ModelFiles {
         ModelFiles { model, ..self }
     }
 
+    /// The same with more files beside it, under their locations.
+    pub fn with_beside(mut self, more: impl IntoIterator<Item = (PathBuf, FileBytes)>) -> Self {
+        self.beside.extend(more);
+        self
+    }
+
+    /// For a model in memory, whose other files are to be read from a folder.
+    pub fn in_folder(self, folder: &Path) -> Self {
+        let path = Some(folder.join("model in memory"));
+        ModelFiles { path, ..self }
+    }
+
     /// The name of the model's file, without its folder.
     pub fn name(&self) -> &Path {
         &self.name

@@ -22,7 +22,7 @@ pub fn find_beside(model: &Path, location: &Path) -> io::Result<PathBuf> {
         return Err(outside("it is not inside the model's folder"));
     }
     let given_folder = folder_of(model).canonicalize()?;
-    let real_folder = folder_of(&model.canonicalize()?).to_owned();
+    let real_folder = folder_of(&follow_links(model)?).canonicalize()?;
     // A link to the model alone has its other files beside the target.
     let real = given_folder
         .join(location)

@@ -3,6 +3,7 @@
 pub(crate) mod blocks;
 mod call;
 mod control;
+mod exposing;
 mod folding;
 mod known;
 mod listing;
@@ -35,6 +36,7 @@ use crate::error::refuse;
 use crate::file::{self, Signature, Subgraph};
 use crate::kept::{DefaultShape, Kept};
 use crate::{ReadError, calibration};
+pub use exposing::with_all_outputs;
 
 type Result<T, E = ReadError> = std::result::Result<T, E>;
 type InputShape<'a> = (&'a str, &'a str, &'a [usize]);

@@ -124,26 +124,27 @@ pub fn tf_idf(call: &mut Call<'_, '_>) -> Outcome {
         let pool = x.constant(pool);
         let tokens = position(x, pool).flatten(-1);
         let known = position(pool, pool);
-        let mut y = x
+        let count = |(length, [start, end], _): &(i64, [i64; 2], Vec<i64>)| {
+            let grams = known.slice(0, *start, *end).reshape(&[-1, *length]);
+            tokens.apply(Op::CountGrams { max_skip }, &[grams])
+        };
+        let counts = Vec::from_iter(levels.iter().map(count));
+        let counted = Vec::from_iter(levels.iter().flat_map(|level| &level.2).copied());
+        let blank = x
             .constant(Tensor::scalar(0f32))
             .expand(&[tokens.size(0), x.integer(width)]);
-        for (length, [start, end], columns) in levels {
-            let counts = tokens.apply(
-                Op::CountGrams { max_skip },
-                &[known.slice(0, start, end).reshape(&[-1, length])],
-            );
+        let y = counts.split_first().map_or(blank, |(first, others)| {
+            let counts = first.concat(1, others);
             // Most vocabularies number their columns in order, and those need no scatter.
-            y = if columns
-                .windows(2)
-                .all(|pair| pair[0].checked_add(1) == Some(pair[1]))
-            {
-                let margins = [columns[0], width - 1 - columns[columns.len() - 1]];
-                y + counts.pad_axes(&[1], x.list(&margins), None)
+            let follows = |pair: &[i64]| pair[0].checked_add(1) == Some(pair[1]);
+            if counted.windows(2).all(follows) {
+                let margins = [counted[0], width - 1 - counted[counted.len() - 1]];
+                counts.pad_axes(&[1], x.list(&margins), None)
             } else {
-                let columns = x.list(&columns).expand(counts.shape());
-                y.scatter_elements(1, ScatterOp::Add, columns, counts)
-            };
-        }
+                let places = x.list(&counted).expand(counts.shape());
+                blank.scatter_elements(1, ScatterOp::Add, places, counts)
+            }
+        });
         let y = if is_counted { y } else { y.sign() };
         // The weights are in the pool's order, not the columns'.
         let y = weights.filter(|_| is_weighted).map_or(y, |weights| {

@@ -1,6 +1,7 @@
 //! The operators of StableHLO that LiteRT runs, and `REDUCE_WINDOW`, which is a plainer form of one of them.
 
 use tenfold_ir::expr::decompose::broadcast_stack;
+use tenfold_ir::geometry::inverse;
 use tenfold_ir::{BinaryOp, DType, Op, ReduceOp, ScatterOp};
 
 use super::slicing::dilate;
@@ -83,13 +84,6 @@ fn other_axes(axes: &[usize], rank: usize) -> Vec<usize> {
     (0..rank).filter(|axis| !axes.contains(axis)).collect()
 }
 
-/// The permutation that takes axis `i` to `places[i]`.
-fn to_places(places: &[usize]) -> Vec<usize> {
-    let mut perm = Vec::from_iter(0..places.len());
-    perm.sort_by_key(|&axis| places[axis]);
-    perm
-}
-
 fn signed(axes: &[usize]) -> Vec<i64> {
     axes.iter().map(|&axis| axis as i64).collect()
 }
@@ -135,7 +129,7 @@ fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     let slices = x.apply(Op::GatherNd { batch_dims: 0 }, &[tuples]);
 
     // The slices' axes go back to their order, lose the collapsed ones, and then mingle with the batch's.
-    let restored = to_places(&order).into_iter().map(|axis| batch + axis);
+    let restored = inverse(&order).into_iter().map(|axis| batch + axis);
     let slices = slices.transpose(&Vec::from_iter((0..batch).chain(restored)));
     let collapsed = axes(call, "collapsed_slice_dims", rank)?;
     let slices = slices.squeeze(collapsed.iter().map(|&axis| (batch + axis) as i64));
@@ -146,7 +140,7 @@ fn gather<'c>(call: &Call<'c>) -> Result<Expr<'c>> {
     }
     offset_axes.sort_unstable();
     let places = [other_axes(&offset_axes, result_rank), offset_axes].concat();
-    Ok(slices.transpose(&to_places(&places)))
+    Ok(slices.transpose(&inverse(&places)))
 }
 
 /// Combines a window of updates with the elements at each start. Those that fall outside go to a spare element.

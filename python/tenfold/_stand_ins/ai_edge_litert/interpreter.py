@@ -1,0 +1,5 @@
+"""tenfold, under the name of LiteRT's interpreter."""
+
+from tenfold import Interpreter, OpResolverType, SignatureRunner, load_delegate
+
+__all__ = ["Interpreter", "OpResolverType", "SignatureRunner", "load_delegate"]

@@ -1,0 +1,1 @@
+"""The module under `onnxruntime.transformers` that Optimum needs to run a model."""
