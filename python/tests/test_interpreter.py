@@ -106,3 +106,17 @@ def test_the_gpu_delegate_runs(tflite):
     assert run(interpreter, np.ones((1, 3), np.float32)).tolist() == [[2, 2, 2]]
     with pytest.raises(tenfold.Error, match="no such device"):
         tenfold.Interpreter(tflite, experimental_delegates=[tenfold.GpuDelegate(device="no such device")])
+
+
+def test_inner_tensors_can_be_preserved():
+    source = content("g (float[2] x) => (float[2] y) { inner = Abs (x) y = Neg (inner) }")
+    model = tenfold.optimize(source, format="tflite").model
+    interpreter = tenfold.Interpreter(
+        model_content=model,
+        experimental_preserve_all_tensors=True,
+        experimental_op_resolver_type=tenfold.OpResolverType.BUILTIN_REF,
+    )
+    assert interpreter.get_signature_runner()(x=np.float32([-1, 2])).keys() == {"y"}
+    assert [details["name"] for details in interpreter.get_output_details()] == ["y"]
+    (inner,) = (details["index"] for details in interpreter.get_tensor_details() if details["name"] == "inner")
+    assert interpreter.get_tensor(inner).tolist() == [1, 2]

@@ -1,4 +1,6 @@
+import json
 import os
+import queue
 
 import ml_dtypes
 import numpy as np
@@ -184,3 +186,44 @@ def test_a_dictionary_is_a_map():
 def test_an_ort_file_is_told_what_it_is():
     with pytest.raises(ort.Error, match="ONNX Runtime's own format"):
         ort.InferenceSession(b"\x14\0\0\0ORTM" + bytes(32))
+
+
+NEGATE = "g (float[n] x) => (float[n] y) { y = Neg (x) }"
+
+
+def test_a_true_that_is_stored_as_255_is_true():
+    session = ort.InferenceSession(content("g (bool[2] x) => (float[2] y) { y = Cast <to = 1> (x) }"))
+    assert session.run(None, {"x": np.uint8([255, 0]).view(bool)})[0].tolist() == [1, 0]
+
+
+def test_a_run_in_the_background_gives_its_outputs_or_its_error():
+    session, calls = ort.InferenceSession(content(NEGATE)), queue.Queue()
+    session.run_async(None, {"x": np.float32([1])}, lambda *call: calls.put(call), "mine")
+    assert calls.get(timeout=30) == ([np.float32([-1])], "mine", "")
+    session.run_async(None, {}, lambda *call: calls.put(call), None)
+    outputs, _, error = calls.get(timeout=30)
+    assert outputs == [] and '"x" is missing' in error
+
+
+def test_a_seed_repeats_a_sessions_runs(monkeypatch):
+    def draws(seed):
+        ort.set_seed(seed)
+        session = ort.InferenceSession(content("g () => (float[4] y) { y = RandomUniform <shape = [4]> () }"))
+        return [session.run(None, {})[0].tolist() for _ in range(2)]
+
+    monkeypatch.setattr("tenfold._session._seed", None)
+    first = draws(1)
+    assert first == draws(1) != draws(2) and first[0] != first[1]
+
+
+def test_a_profile_has_each_run_until_it_ends(tmp_path):
+    options = ort.SessionOptions()
+    options.enable_profiling, options.profile_file_prefix = True, tmp_path / "trace"
+    session = ort.InferenceSession(content(NEGATE), options)
+    for _ in range(2):
+        session.run(None, {"x": np.float32([1])})
+    path = session.end_profiling()
+    session.run(None, {"x": np.float32([1])})
+    assert session.end_profiling() == path
+    (trace,) = tmp_path.iterdir()
+    assert str(trace) == path and [event["cat"] for event in json.loads(trace.read_text())] == ["Node", "Session"] * 2

@@ -4,7 +4,7 @@ use crate::Result;
 use crate::workspace::{cargo, run};
 
 /// The arguments that pick the facade with only the features that follow.
-pub const ONLY: &str = "--locked --package tenfold --no-default-features --features";
+const ONLY: &str = "--locked --package tenfold --no-default-features --features";
 
 const FEATURES: &[&str] = &[
     "",

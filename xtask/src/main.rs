@@ -1,10 +1,12 @@
 //! The repository's chores, run as `cargo xtask TASK`.
 
+mod c;
 mod features;
 mod layers;
 mod python;
 mod snapshots;
 mod unsafe_lint;
+mod wasm;
 mod workspace;
 
 use std::process::ExitCode;
@@ -21,14 +23,18 @@ usage: cargo xtask TASK
                      and then do `python`
   python             check all Python code, then build the wheel and test it, in a virtual
                      environment under target
+  c                  run the C library's tests and example under a leak checker; needs a C
+                     compiler that has AddressSanitizer
+  wasm [--test]      build the npm package into target/npm; needs the standard library for
+                     wasm32-unknown-unknown, and to test it Node.js and Chromium
   compare MODEL…     measure speed beside ONNX Runtime, OpenVINO and LiteRT, which it installs;
                      needs Linux, Python and GNU time; with --operators for MODEL, one small
                      model for each operator and common type, and with --scales 1 10 also
                      at ten times the size
   neon               run the kernels' tests for 64-bit Arm under qemu-user; needs that
                      target's standard library, aarch64-linux-gnu-gcc and qemu-aarch64
-  cross              type-check the crates for Apple and Windows, and the ONNX-only build
-                     for WebAssembly; needs those targets' standard libraries
+  cross              type-check the crates for Apple and Windows; needs those targets'
+                     standard libraries
   features           check the facade with no cargo feature, and with each alone
   layers             check only the crates' layers and where unsafe code is allowed
   operators          write docs/operators.md from the readers' tables
@@ -44,6 +50,9 @@ fn main() -> ExitCode {
             Workspace::load().and_then(|workspace| compare(&workspace, arguments))
         }
         ["python"] => Workspace::load().and_then(|workspace| python::check(&workspace)),
+        ["c"] => Workspace::load().and_then(|workspace| c::check(&workspace)),
+        ["wasm"] => Workspace::load().and_then(|workspace| wasm::build(&workspace)),
+        ["wasm", "--test"] => Workspace::load().and_then(|workspace| wasm::test(&workspace)),
         ["neon"] => neon(),
         ["cross"] => cross(),
         ["features"] => features::check(),
@@ -113,10 +122,7 @@ fn cross() -> Result {
     for target in ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"] {
         run(&mut cargo(&format!("check --locked --target {target}")))?;
     }
-    run(&mut cargo(&format!(
-        "check {} onnx --target wasm32-unknown-unknown",
-        features::ONLY
-    )))
+    Ok(())
 }
 
 fn check_structure(workspace: &Workspace) -> Result {

@@ -1,4 +1,4 @@
-//! Allocators, and descriptions of memory. All memory is the CPU's.
+//! Allocators, and descriptions of memory. Bindings describe a GPU's memory in advance, but only the CPU's can be used.
 
 use std::ffi::{CString, c_char, c_void};
 use std::sync::LazyLock;
@@ -6,66 +6,92 @@ use std::sync::LazyLock;
 use crate::pointers::{In, Out, Text, Unused, c_string};
 use crate::status::{Result, Status, code, not_implemented};
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct MemoryInfo {
     name: CString,
     allocator_type: i32,
+    device_type: i32,
     device: i32,
     memory_type: i32,
 }
 
 const CPU_NAME: &str = "Cpu";
 const CPU_DEVICE_TYPE: i32 = 0;
+const GPU_DEVICE_TYPE: i32 = 1;
 
 pub fn cpu_memory() -> &'static MemoryInfo {
     static INFO: LazyLock<MemoryInfo> = LazyLock::new(|| MemoryInfo {
         name: c_string(CPU_NAME),
         allocator_type: 0,
+        device_type: CPU_DEVICE_TYPE,
         device: 0,
         memory_type: 0,
     });
     &INFO
 }
 
+impl MemoryInfo {
+    pub fn require_cpu(&self) -> Result {
+        match self.device_type {
+            CPU_DEVICE_TYPE => Ok(()),
+            _ => Err(not_implemented(format!(
+                "memory of the kind {:?}",
+                self.name
+            ))),
+        }
+    }
+}
+
 type NewInfo = Out<*mut MemoryInfo>;
 
 pub fn create_cpu_info(allocator_type: i32, memory_type: i32, out: NewInfo) -> Result {
     out.give(MemoryInfo {
-        name: c_string(CPU_NAME),
         allocator_type,
-        device: 0,
         memory_type,
+        ..cpu_memory().clone()
     })
 }
 
 pub fn create_info(
     name: Text,
     allocator_type: i32,
-    _device: i32,
+    device: i32,
     memory_type: i32,
     out: NewInfo,
 ) -> Result {
-    match name.get()? {
-        CPU_NAME => create_cpu_info(allocator_type, memory_type, out),
-        other => Err(not_implemented(format!("memory of the kind {other:?}"))),
-    }
+    let name = name.get()?;
+    let is_cpus = name == CPU_NAME || name.ends_with("Pinned");
+    out.give(MemoryInfo {
+        name: c_string(name),
+        allocator_type,
+        device_type: if is_cpus {
+            CPU_DEVICE_TYPE
+        } else {
+            GPU_DEVICE_TYPE
+        },
+        device,
+        memory_type,
+    })
 }
 
 #[expect(clippy::too_many_arguments, reason = "the interface has them")]
 pub fn create_device_info(
-    _name: Unused,
+    name: Text,
     device_type: i32,
     _vendor: u32,
-    _device: i32,
+    device: i32,
     _device_memory_type: i32,
     _alignment: usize,
     allocator_type: i32,
     out: NewInfo,
 ) -> Result {
-    match device_type {
-        CPU_DEVICE_TYPE => create_cpu_info(allocator_type, 0, out),
-        _ => Err(not_implemented("memory on another device than the CPU")),
-    }
+    out.give(MemoryInfo {
+        name: c_string(name.get()?),
+        allocator_type,
+        device_type,
+        device,
+        memory_type: 0,
+    })
 }
 
 pub fn compare_infos(first: In<MemoryInfo>, second: In<MemoryInfo>, out: Out<i32>) -> Result {
@@ -88,8 +114,8 @@ pub fn info_allocator_type(info: In<MemoryInfo>, out: Out<i32>) -> Result {
     out.set(info.get()?.allocator_type)
 }
 
-pub fn info_device_type(_: Unused, out: Out<i32>) {
-    _ = out.set(CPU_DEVICE_TYPE);
+pub fn info_device_type(info: In<MemoryInfo>, out: Out<i32>) {
+    _ = info.get().and_then(|info| out.set(info.device_type));
 }
 
 /// For a tensor or an allocator.
@@ -150,7 +176,8 @@ pub fn default_allocator(out: Out<*const Allocator>) -> Result {
     out.set((&raw const OWN).cast())
 }
 
-pub fn allocator_for(_owner: Unused, _info: Unused, out: Out<*const Allocator>) -> Result {
+pub fn allocator_for(_owner: Unused, info: In<MemoryInfo>, out: Out<*const Allocator>) -> Result {
+    info.get()?.require_cpu()?;
     default_allocator(out)
 }
 

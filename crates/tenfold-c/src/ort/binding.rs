@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use super::allocator::Allocator;
+use super::allocator::{Allocator, MemoryInfo};
 use super::run_options::{RunOptions, limits};
 use super::session::{Feeds, Fetches, Session};
 use super::value::Value;
@@ -48,7 +48,12 @@ pub fn bind_output(mut binding: Mut<Binding>, name: Text, value: In<Value>) -> R
     Ok(())
 }
 
-pub fn bind_output_to_device(mut binding: Mut<Binding>, name: Text) -> Result {
+pub fn bind_output_to_device(
+    mut binding: Mut<Binding>,
+    name: Text,
+    info: In<MemoryInfo>,
+) -> Result {
+    info.get()?.require_cpu()?;
     binding.get()?.bind_output(name.get()?, None);
     Ok(())
 }

@@ -17,6 +17,9 @@ use std::ffi::{CStr, c_char};
 use std::sync::LazyLock;
 
 use self::entry::Address;
+use self::options::SessionOptions;
+use crate::pointers::{Mut, Owned};
+use crate::status::Status;
 
 /// That of the ONNX Runtime whose interface this follows. Bindings compare it with their own.
 const VERSION: &CStr = c"1.32.0";
@@ -45,10 +48,7 @@ extern "C" fn api_base() -> &'static ApiBase {
 
 // SAFETY: the same.
 #[unsafe(export_name = "OrtSessionOptionsAppendExecutionProvider_CPU")]
-extern "C" fn append_cpu(
-    mut options: crate::pointers::Mut<options::SessionOptions>,
-    _uses_arena: i32,
-) -> crate::pointers::Owned<crate::status::Status> {
-    let appended = options.get().map(options::SessionOptions::append_cpu);
+extern "C" fn append_cpu(mut options: Mut<SessionOptions>, _uses_arena: i32) -> Owned<Status> {
+    let appended = options.get().map(SessionOptions::append_cpu);
     appended.err().map(Box::new)
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use tenfold::tensor::files::ModelFiles;
@@ -60,7 +60,7 @@ impl Session {
         })
     }
 
-    fn profile(&self) -> std::sync::MutexGuard<'_, Option<Profile>> {
+    fn profile(&self) -> MutexGuard<'_, Option<Profile>> {
         self.profile.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -7,12 +7,12 @@ use tenfold::ir::Type;
 use tenfold::onnx::{element_code, element_type};
 use tenfold::{DType, Datum, DatumRef, DeclaredSize};
 
-use super::allocator::Allocator;
+use super::allocator::{Allocator, MemoryInfo};
 use super::strings::Strings;
 use super::types::{TypeInfo, kind};
 use crate::memory::{Memory, byte_count};
 use crate::pointers::{In, Out, Unused, item, sizes};
-use crate::status::{Result, invalid};
+use crate::status::{Result, Status, invalid};
 
 /// Its clones share their elements.
 #[derive(Clone)]
@@ -189,7 +189,7 @@ impl Value {
     }
 }
 
-fn not_a_tensor() -> crate::status::Status {
+fn not_a_tensor() -> Status {
     invalid("the value is not a tensor")
 }
 
@@ -237,7 +237,7 @@ fn over_memory<Owner: Send + Sync + 'static>(
 }
 
 pub fn create_over_memory(
-    _info: Unused,
+    info: In<MemoryInfo>,
     start: *mut u8,
     room: usize,
     shape: In<i64>,
@@ -245,6 +245,7 @@ pub fn create_over_memory(
     element: i32,
     out: New,
 ) -> Result {
+    info.get()?.require_cpu()?;
     out.give(over_memory(
         (start, room),
         (shape.array(rank)?, element),
