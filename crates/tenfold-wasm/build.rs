@@ -3,9 +3,10 @@
 use std::env;
 
 fn main() {
-    if env::var("CARGO_CFG_TARGET_FAMILY").is_ok_and(|family| family == "wasm") {
-        // Debug information could no longer be mapped to the code.
-        println!("cargo::rustc-link-arg-cdylib=--strip-debug");
+    let is = |name, value: &str| env::var(name).is_ok_and(|own| own == value);
+    // Debug information could no longer be mapped to the code.
+    if is("CARGO_CFG_TARGET_FAMILY", "wasm") && is("DEBUG", "false") {
+        println!("cargo::rustc-link-arg-cdylib=--strip-all");
         println!("cargo::rustc-link-arg-cdylib=--compress-relocations");
     }
 }

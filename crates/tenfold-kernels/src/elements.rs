@@ -23,7 +23,11 @@ impl Elements {
         mut visit: impl FnMut(T, usize),
     ) -> bool {
         let (AxisSplit { size, inner, .. }, mut column) = (self.shape, 0);
-        let position_of = |index: i64| (index + (index >> 63 & size as i64)) as usize;
+        // Where addresses have 32 bits, a large index must not wrap into range.
+        let position_of = |index: i64| {
+            let position = (index + (index >> 63 & size as i64)).cast_unsigned();
+            usize::try_from(position).unwrap_or(usize::MAX)
+        };
         if inner == 1 {
             let mut positions = items
                 .zip(indices)

@@ -36,7 +36,10 @@ test("each kind of element crosses", async () => {
 test("an index past 32 bits keeps its meaning", async () => {
   const sliced = await apply("x: f32[n]; y = slice x, [1], [4294967297]; return y", new Tensor("float32", [1, 2, 3]));
   assert.deepEqual([...sliced.data], [2, 3]);
-  await assert.rejects(apply("x: i64[1]; w = const [1.0, 2.0]; y = gather w, x; return y", new Tensor("int64", [2 ** 32])));
+  for (const gather of ["gather", "gather_elements"]) {
+    const text = `x: i64[1]; w = const [1.0, 2.0]; y = ${gather} w, x; return y`;
+    await assert.rejects(apply(text, new Tensor("int64", [2 ** 32])), /out of range/);
+  }
 });
 
 test("products of every small size equal plain sums", async () => {
@@ -86,6 +89,6 @@ test("limits stop a run", async () => {
 });
 
 test("each session draws other random numbers", async () => {
-  const draw = () => apply("x: i64[1]; y = random_uniform x; return y", new Tensor("int64", [8]));
+  const draw = () => apply("x: i64[1]; y = random x {distribution: uniform, stream: 0}; return y", new Tensor("int64", [8]));
   assert.notDeepEqual((await draw()).data, (await draw()).data);
 });

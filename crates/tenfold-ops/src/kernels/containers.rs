@@ -85,7 +85,7 @@ pub(super) fn split(args: &Arguments<'_>, axis: i64, keep_dims: bool) -> Result<
         }
         None => cx.filled_vec(total, 1)?,
         Some(&[size @ 1..=i64::MAX]) if args.tensor(1)?.rank() == 0 => {
-            let size = size as usize;
+            let size = usize::try_from(size).unwrap_or(usize::MAX);
             let starts = (0..total).step_by(size);
             collect(starts.map(|start| size.min(total - start)), cx)?
         }

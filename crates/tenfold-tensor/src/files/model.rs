@@ -94,7 +94,12 @@ impl ModelFiles {
             return Ok(bytes.clone());
         }
         let Some(model) = &self.path else {
-            let cause = "a model in memory has no files beside it, so open it by its path";
+            let cause = match cfg!(target_family = "wasm") {
+                true => {
+                    "it is not among the files that were given, in JavaScript as `externalData`"
+                }
+                false => "a model in memory has no files beside it, so open it by its path",
+            };
             return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
         };
         let real = find_beside(model, location)?;
