@@ -103,7 +103,7 @@ class SessionOptions(_Options):
         self._dims: dict[str, int] = {}
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
-        """Fixes a dynamic dimension."""
+        """Fixes a dynamic dimension, if the model has one of that name."""
         self._dims[name] = size
 
     def add_session_config_entry(self, key: str, value: str) -> None:

@@ -85,7 +85,8 @@ class InferenceSession:
         shared: dict[str, Any] = {"level": level, "timeout": options.timeout, "max_memory": options.max_memory}
         program: dict[str, Any] = {"input_types": input_types, "weights": weights}
         threads = max(options.intra_op_num_threads, 0)
-        settings = Settings(threads=threads, dims=tuple(options._dims.items()), seed=_seed, **shared)
+        dims = tuple(options._dims.items())
+        settings = Settings(threads=threads, dims=dims, allows_unknown_dims=True, seed=_seed, **shared)
         settings = _placed(settings, providers, provider_options)
         settings = replace(settings, fall_back=settings.fall_back and bool(int(enable_fallback)))
 

@@ -59,6 +59,7 @@ class Settings:
     enable: tuple[str, ...] = ()
     disable: tuple[str, ...] = ()
     dims: tuple[tuple[str, int], ...] = ()
+    allows_unknown_dims: bool = False
     shapes: tuple[tuple[str, tuple[int, ...]], ...] = ()
     outputs: tuple[str, ...] = ()
     gpu: GpuDelegate | None = None

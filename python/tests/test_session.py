@@ -196,6 +196,23 @@ def test_a_true_that_is_stored_as_255_is_true():
     assert session.run(None, {"x": np.uint8([255, 0]).view(bool)})[0].tolist() == [1, 0]
 
 
+def test_a_lone_element_serves_as_a_scalar():
+    session = ort.InferenceSession(content("g (float x) => (float y) { y = Neg (x) }"))
+    assert session.run(None, {"x": np.float32([2])})[0].tolist() == -2
+    with pytest.raises(ort.InputError, match="rank"):
+        session.run(None, {"x": np.float32([2, 3])})
+
+
+def test_what_the_model_has_no_use_for_may_be_given_or_left_out():
+    options = ort.SessionOptions()
+    options.add_free_dimension_override_by_name("no_such", 1)
+    session = ort.InferenceSession(
+        content("g (optional(float[1]) x) => (bool y) { y = OptionalHasElement (x) }"), options
+    )
+    feeds = {}, {"x": None, "other": None}, {"x": np.float32([1])}
+    assert [session.run(None, feed)[0] for feed in feeds] == [False, False, True]
+
+
 def test_a_run_in_the_background_gives_its_outputs_or_its_error():
     session, calls = ort.InferenceSession(content(NEGATE)), queue.Queue()
     session.run_async(None, {"x": np.float32([1])}, lambda *call: calls.put(call), "mine")

@@ -13,6 +13,7 @@ use crate::cutting::{cut, cut_start};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Interface {
     dims: Vec<(String, usize)>,
+    allows_unknown_dims: bool,
     shapes: Vec<(String, Vec<usize>)>,
     inputs: Vec<String>,
     outputs: Vec<String>,
@@ -25,6 +26,12 @@ impl Interface {
     /// Fixes every dynamic dimension with this name.
     pub fn with_dim(mut self, name: impl Into<String>, size: usize) -> Self {
         self.dims.push((name.into(), size));
+        self
+    }
+
+    /// Lets [`with_dim`](Self::with_dim) name dimensions that no input has, as ONNX Runtime does.
+    pub fn allowing_unknown_dims(mut self) -> Self {
+        self.allows_unknown_dims = true;
         self
     }
 
@@ -177,7 +184,11 @@ fn pin(graph: &mut Graph, interface: &Interface, reach: Reach) -> Result<(), Str
     let symbols: BTreeSet<Symbol> = shapes.flatten().flat_map(Dim::symbols).collect();
     let mut sizes = Sizes::new();
     for (name, size) in &interface.dims {
-        for symbol in symbols_named(name, &symbols)? {
+        let meant = match symbols_named(name, &symbols) {
+            Err(_) if interface.allows_unknown_dims => continue,
+            found => found?,
+        };
+        for symbol in meant {
             bind(&mut sizes, symbol, *size)?;
         }
     }

@@ -28,7 +28,7 @@ impl Model {
         // A conversion runs Python code, during which another thread could change the caller's dictionary.
         let entries = Vec::from_iter(feed);
         let mut inputs = Vec::with_capacity(entries.len());
-        for (name, value) in entries {
+        for (name, value) in entries.into_iter().filter(|(_, own)| !own.is_none()) {
             let name: PyBackedStr = name.extract()?;
             let port = self.0.inputs().iter().find(|port| port.name == *name);
             let ty = port.map_or(&Type::Unknown, |port| &port.ty);
@@ -99,6 +99,7 @@ impl Model {
         for (name, input) in &inputs {
             borrowed.push((&**name, input.lend(name)?));
         }
+        self.0.adapt(&mut borrowed);
         let cx = match limits {
             Some(limits) => limits.replace_in(self.0.limits())?,
             None => self.0.limits(),

@@ -23,6 +23,7 @@ pub struct Settings {
     pub enable: Vec<String>,
     disable: Vec<String>,
     dims: Vec<(String, usize)>,
+    allows_unknown_dims: bool,
     shapes: Vec<(String, Vec<usize>)>,
     outputs: Vec<String>,
     gpu: Option<Gpu>,
@@ -51,6 +52,7 @@ impl Settings {
             .threads(self.threads)
             .fall_back(self.fall_back)
             .continue_random_streams(true)
+            .allow_unknown_dims(self.allows_unknown_dims)
             .limits(self.limits()?);
         let options = self.seed.into_iter().fold(options, Options::seed);
         Ok(match &self.gpu {

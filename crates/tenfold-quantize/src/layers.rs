@@ -35,6 +35,8 @@ pub struct Layer {
     pub rows: usize,
     pub depth: usize,
     pub overflows_halves: bool,
+    /// Whether it has less than a hundredth of all layers' weights.
+    pub is_slight: bool,
     /// The shape that its node takes the weights in.
     pub shape: Vec<usize>,
     stored: Tensor,
@@ -44,10 +46,13 @@ pub struct Layer {
 
 /// The top level's layers, in order.
 pub fn find(graph: &Graph) -> Vec<Layer> {
-    graph
-        .nodes(graph.root())
-        .filter_map(|id| Layer::of(graph, id))
-        .collect()
+    let nodes = graph.nodes(graph.root());
+    let mut layers = Vec::from_iter(nodes.filter_map(|id| Layer::of(graph, id)));
+    let total: usize = layers.iter().map(|layer| layer.stored.len()).sum();
+    for layer in &mut layers {
+        layer.is_slight = layer.stored.len() < total / 100;
+    }
+    layers
 }
 
 /// The indices of the layers that get one precision together: the dense ones that read one value, and each other alone.
@@ -148,6 +153,7 @@ impl Layer {
             bias,
             rows,
             depth: stored.len() / rows,
+            is_slight: false,
             overflows_halves: numbers.iter().any(|own| own.abs() > f16::MAX.to_f32()),
             shape,
             stored,

@@ -258,3 +258,21 @@ fn a_faulty_sample_or_setting_gets_its_cause() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_value_that_keeps_its_name_keeps_its_meaning() {
+    for module in [convolutional(), dense()] {
+        let written = write(with_samples(&module).max_error(0.05), &module, "m.onnx").unwrap();
+        let verification = Verification::new(Options::new()).inputs(sample(&module, 100));
+        let quantized = tenfold::read(&written.path).unwrap();
+        let layers = verification
+            .measure(module, quantized, true)
+            .unwrap()
+            .layers;
+        let is_close = |(_, own): &(String, Deviation)| own.error() < 0.05;
+        assert!(
+            layers.len() > 1 && layers.iter().all(is_close),
+            "{layers:?}"
+        );
+    }
+}

@@ -86,6 +86,7 @@ impl Session {
         let mut files = ModelFiles::in_memory(PathBuf::new(), content, beside);
         let mut options = Options::new()
             .continue_random_streams(true)
+            .allow_unknown_dims(true)
             .limits(opening.limits.replace_in(RunContext::default())?);
         for (name, size) in &opening.dims {
             options = options.dim(name, *size);
@@ -105,8 +106,9 @@ impl Session {
         let model = self.model.as_ref().ok_or("no model is open")?;
         let mut inputs = Vec::new();
         for (input, bytes) in run.inputs.iter().zip(buffers) {
-            inputs.push((input.name.as_str(), input.lend(bytes, model)?));
+            inputs.push((input.name.as_str(), input.lend(bytes)?));
         }
+        model.adapt(&mut inputs);
         let cx = run.limits.replace_in(model.limits())?;
         let outputs = self.outputs.insert(model.run_named_within(inputs, &cx)?);
         let wanted = run.outputs.iter();

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tenfold::onnx::{element_code, element_type};
-use tenfold::{DType, Datum, DatumRef, DeclaredSize, Model, Port, Tensor};
+use tenfold::{DType, Datum, DatumRef, DeclaredSize, Port, Tensor};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -18,18 +18,12 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn lend<'a>(&self, bytes: &'a [u8], model: &Model) -> Result<DatumRef<'a>> {
+    pub fn lend<'a>(&self, bytes: &'a [u8]) -> Result<DatumRef<'a>> {
         let tensor = match &self.strings {
             Some(strings) => Tensor::new(&self.dims, strings.clone()).map(Into::into),
             None => DatumRef::from_bytes(element_type(self.code)?, &self.dims, bytes),
         };
-        let tensor = tensor.map_err(|cause| format!("input {:?}: {cause}", self.name))?;
-        Ok(
-            match model.inputs().iter().find(|port| port.name == self.name) {
-                Some(port) => port.taking(tensor),
-                None => tensor,
-            },
-        )
+        Ok(tensor.map_err(|cause| format!("input {:?}: {cause}", self.name))?)
     }
 }
 

@@ -80,6 +80,21 @@ impl Model {
         &self.0.outputs
     }
 
+    /// Makes inputs fit that are given as ONNX Runtime's callers may give them. A lone element serves as a scalar, any value
+    /// as an optional, and an optional that is left out is empty.
+    pub fn adapt<'a, 'n>(&'n self, inputs: &mut Vec<(&'n str, DatumRef<'a>)>) {
+        let may_differ = |port: &&Port| port.ty.rank() == Some(0) || port.is_optional();
+        for port in self.inputs().iter().filter(may_differ) {
+            match inputs.iter_mut().find(|(name, _)| *name == port.name) {
+                Some((_, value)) => port.adapt(value),
+                None if port.is_optional() && !port.has_default => {
+                    inputs.push((&port.name, Datum::Optional(None).into()))
+                }
+                None => {}
+            }
+        }
+    }
+
     /// The optimized module that it runs.
     pub fn module(&self) -> &Module {
         self.0.program.module()

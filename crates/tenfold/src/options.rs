@@ -39,6 +39,7 @@ pub struct Options {
     custom_kernels: CustomKernels,
     pub(crate) limits: RunContext,
     dims: Vec<(String, usize)>,
+    allows_unknown_dims: bool,
     shapes: Vec<(String, Vec<usize>)>,
     outputs: Option<Vec<String>>,
 }
@@ -185,6 +186,12 @@ impl Options {
         self
     }
 
+    /// Lets [`dim`](Self::dim) name dimensions that no input has, as ONNX Runtime does. By default that is an error.
+    pub fn allow_unknown_dims(mut self, is_allowed: bool) -> Self {
+        self.allows_unknown_dims = is_allowed;
+        self
+    }
+
     /// Fixes the shape of an input. That of a TFLite, Circle or Paddle file may be another than the file declares.
     pub fn shape(mut self, input: &str, shape: &[usize]) -> Self {
         self.shapes.push((input.into(), shape.to_vec()));
@@ -303,6 +310,9 @@ impl Options {
             interface = interface.with_outputs(outputs);
         }
         if interface != Interface::default() {
+            if self.allows_unknown_dims {
+                interface = interface.allowing_unknown_dims();
+            }
             context
                 .with_config(interface)
                 .run(&ApplyInterface, &mut module)?;
@@ -349,6 +359,7 @@ impl fmt::Debug for Options {
             .field("custom_kernels", &self.custom_kernels)
             .field("limits", &self.limits)
             .field("dims", &self.dims)
+            .field("allows_unknown_dims", &self.allows_unknown_dims)
             .field("shapes", &self.shapes)
             .field("outputs", &self.outputs)
             .finish()

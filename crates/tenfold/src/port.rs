@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tenfold_ir::{Dim, Function, Module, Symbol, Type};
-use tenfold_tensor::{Datum, DatumRef, Tensor};
+use tenfold_tensor::{Datum, DatumRef, Tensor, TensorView};
 
 /// An input or an output of a model.
 #[derive(Clone, Debug)]
@@ -76,15 +76,29 @@ impl Port {
 
     /// A tensor as this input takes it: inside an optional, if it is one.
     pub fn datum_of(&self, tensor: Tensor) -> Datum {
-        self.taking(tensor.into()).to_datum()
+        match self.ty {
+            Type::Optional(_) => Datum::Optional(Some(Box::new(tensor.into()))),
+            _ => tensor.into(),
+        }
     }
 
-    /// The same for any value that is not an optional already.
-    pub fn taking<'a>(&self, value: DatumRef<'a>) -> DatumRef<'a> {
-        match (&self.ty, value) {
-            (_, value @ DatumRef::Shared(Datum::Optional(_))) => value,
-            (Type::Optional(_), value) => Datum::Optional(Some(Box::new(value.to_datum()))).into(),
-            (_, value) => value,
+    pub(crate) fn is_optional(&self) -> bool {
+        matches!(self.ty, Type::Optional(_))
+    }
+
+    /// For an optional or a scalar. See [`Model::adapt`](crate::Model::adapt).
+    pub(crate) fn adapt(&self, value: &mut DatumRef<'_>) {
+        let is_lone = |view: &TensorView<'_>| {
+            !view.shape().is_empty() && view.shape().iter().all(|&size| size == 1)
+        };
+        if self.is_optional() {
+            if !matches!(value, DatumRef::Shared(Datum::Optional(_))) {
+                *value = Datum::Optional(Some(Box::new(value.to_datum()))).into();
+            }
+        } else if let Some(view) = value.view().filter(is_lone)
+            && let Ok(scalar) = view.to_tensor().reshape(&[])
+        {
+            *value = scalar.into();
         }
     }
 

@@ -45,7 +45,8 @@ impl SessionOptions {
         };
         let mut options = Options::new()
             .threads(threads)
-            .continue_random_streams(true);
+            .continue_random_streams(true)
+            .allow_unknown_dims(true);
         for (name, &size) in &self.dims {
             options = options.dim(name, size);
         }

@@ -68,13 +68,9 @@ impl Session {
     pub fn run(&self, feeds: &Feeds, fetches: &Fetches, cx: &RunContext) -> Result<Vec<Value>> {
         let mut inputs = Vec::new();
         for (name, value) in feeds {
-            let port = self.model.inputs().iter().find(|port| port.name == *name);
-            let lent = value.lend()?;
-            inputs.push((
-                name.as_str(),
-                port.into_iter().fold(lent, |lent, port| port.taking(lent)),
-            ));
+            inputs.push((name.as_str(), value.lend()?));
         }
+        self.model.adapt(&mut inputs);
         let timeline = self.profile().as_ref().map(|own| own.timeline.clone());
         let outputs = match timeline {
             Some(timeline) => timeline.run(&self.model, inputs, cx)?,
