@@ -129,6 +129,11 @@ fn map_huge_pages(len: usize) -> Option<Arc<MmapRaw>> {
     .ok()?;
     // Only advice: without huge pages, all is merely slower.
     #[cfg(target_os = "linux")]
-    let _ = mapping.advise(memmap2::Advice::HugePage);
+    {
+        let start = mapping.as_ptr().align_offset(HUGE_PAGE);
+        // A last page that would be mostly unused is left to small ones.
+        let pages = (len + HUGE_PAGE / 2) / HUGE_PAGE;
+        let _ = mapping.advise_range(memmap2::Advice::HugePage, start, pages * HUGE_PAGE);
+    }
     Some(Arc::new(mapping.into()))
 }
