@@ -85,9 +85,9 @@ impl Scheme {
     /// The nearest that a layer can come to a precision.
     pub fn nearest(self, layer: &Layer, wanted: Precision) -> Precision {
         // Rounding a table saves no time, and one of positions or types adds its error to every token.
-        let stays = layer.kind == Kind::Table && layer.is_slight && !self.is_integer_only;
+        let needs_16_bits = layer.kind == Kind::Table && layer.is_slight && !self.is_integer_only;
         match wanted {
-            _ if stays && self.to != To::F16 => Precision::Float,
+            _ if needs_16_bits && wanted.bits() < 16 => self.nearest(layer, Precision::Weights16),
             Precision::Integer if layer.kind == Kind::Table => Precision::Weights8,
             Precision::Integer if !self.has_samples && !self.is_dynamic(layer) => {
                 Precision::Weights8

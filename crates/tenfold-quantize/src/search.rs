@@ -147,7 +147,18 @@ impl Search<'_> {
             is_size_decided |= precision.bits() == ladder[0].bits();
             plan = lowered(&candidates);
         }
-        Ok(plan)
+        self.with_halves(plan, budget)
+    }
+
+    /// Stores the weights of all units that stay in floats in 16 bits, if that fits.
+    fn with_halves(&mut self, plan: Vec<Precision>, budget: f64) -> Result<Vec<Precision>> {
+        let halve = |&own: &Precision| match own {
+            Precision::Float => Precision::Weights16,
+            _ => own,
+        };
+        let halved = Vec::from_iter(plan.iter().map(halve));
+        let fits = halved != plan && self.fits(&halved, budget)?;
+        Ok(if fits { halved } else { plan })
     }
 
     /// How many of these units must be narrow for the result to count as quantized: those with half of all weights.

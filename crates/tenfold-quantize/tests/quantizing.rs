@@ -141,6 +141,23 @@ fn a_tighter_budget_widens_layers() {
 }
 
 #[test]
+fn a_layer_that_bytes_would_ruin_gets_halves() {
+    // The large layer hardly shows in the output.
+    let module = network(
+        "[n, 64]",
+        &[("a", &[64, 32]), ("second", &[32, 4]), ("small", &[64, 4])],
+        "r = tanh x; p = matmul r, a; t = tanh p; q = matmul t, second; u = tanh q
+        faint = mul u, 1e-4; s = matmul x, small; y = add s, faint",
+    );
+    for name in ["m.onnx", "m.tflite"] {
+        let written = write(with_samples(&module).max_error(5e-4), &module, name).unwrap();
+        let wider = Vec::from_iter(written.report.wider.iter().map(|own| own.precision));
+        assert_eq!(wider, [Precision::Weights16], "{name}");
+        assert!(written.error < 5e-4, "{name}: {}", written.error);
+    }
+}
+
+#[test]
 fn a_budget_out_of_reach_writes_nothing_and_blames_layers() {
     let module = dense();
     let Err(Error::OverBudget {
