@@ -6,7 +6,7 @@ use tenfold_ir::{BinaryOp, DType, NodeId, Op, Tensor, ValueId};
 use super::{Builtin, ROUNDING};
 use crate::Purpose;
 use crate::driver::{Rewriter, WEIGHT_BYTES, apply};
-use crate::patterns::weights::add_scaled;
+use crate::patterns::weights::{Affine, add_scaled, vector};
 use crate::queries::require;
 
 pub(super) const PASS: Builtin = Builtin {
@@ -28,18 +28,12 @@ fn rule(rw: &mut Rewriter<'_>, node: NodeId) -> Option<()> {
     })
 }
 
-/// `scale * x + shift`, for each channel.
-struct Affine {
-    scale: Vec<f64>,
-    shift: Vec<f64>,
-}
-
 impl Affine {
     /// What a node does to its operand at `place`, which the layer gives.
     fn of(rw: &Rewriter<'_>, node: NodeId, place: usize, layer: &Layer) -> Option<Affine> {
-        if let Op::BatchNorm { epsilon, layout } = *rw.op(node) {
+        if let Op::BatchNorm { layout, .. } = *rw.op(node) {
             require(layer.axis == channel_axis(layout, layer.rank))?;
-            return Affine::of_batch_norm(rw, node, epsilon.into(), layer);
+            return Affine::of_batch_norm(rw, node, layer.channels);
         }
         let other = layer.per_channel(rw, rw.input(node, 1 - place)?)?;
         let all = |number| vec![number; layer.channels];
@@ -52,24 +46,6 @@ impl Affine {
             BinaryOp::Div => (mapped(f64::recip), all(0.0)),
             _ => return None,
         };
-        Some(Affine { scale, shift })
-    }
-
-    fn of_batch_norm(
-        rw: &Rewriter<'_>,
-        node: NodeId,
-        epsilon: f64,
-        layer: &Layer,
-    ) -> Option<Affine> {
-        let operand = |index| layer.vector(rw, rw.input(node, index)?);
-        let mut scale = operand(1)?;
-        let mut shift = operand(2)?;
-        let mean = operand(3)?;
-        let variance = operand(4)?;
-        for channel in 0..layer.channels {
-            scale[channel] /= (variance[channel] + epsilon).sqrt();
-            shift[channel] -= mean[channel] * scale[channel];
-        }
         Some(Affine { scale, shift })
     }
 }
@@ -137,13 +113,6 @@ impl Layer {
         })
     }
 
-    fn vector(&self, rw: &Rewriter<'_>, value: ValueId) -> Option<Vec<f64>> {
-        rw.constant(value)
-            .filter(|tensor| tensor.shape() == [self.channels])?
-            .to_f64s()
-            .ok()
-    }
-
     /// A constant that broadcasts over the result and varies only by channel.
     fn per_channel(&self, rw: &Rewriter<'_>, value: ValueId) -> Option<Vec<f64>> {
         let tensor = rw.constant(value)?;
@@ -166,7 +135,7 @@ impl Layer {
                 Some(biases.iter().map(|bias| bias * f64::from(beta)).collect())
             }
             Op::MatMul => self.per_channel(rw, bias),
-            _ => self.vector(rw, bias),
+            _ => vector(rw, bias, self.channels),
         }
     }
 

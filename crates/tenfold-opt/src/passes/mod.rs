@@ -22,6 +22,7 @@ mod fuse_split;
 mod fuse_swish;
 mod inline_branches;
 mod inline_calls;
+mod merge_branches;
 mod merge_constants;
 mod merge_duplicates;
 mod merge_pairs;
@@ -89,6 +90,7 @@ in_order![
     fold_padding,
     fold_affine,
     fold_input_affine,
+    merge_branches,
     fuse_split,
 ];
 

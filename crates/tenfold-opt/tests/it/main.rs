@@ -2,6 +2,7 @@
 
 mod activations;
 mod attention;
+mod branches;
 mod cleanup;
 mod folding;
 mod harness;
