@@ -191,7 +191,7 @@ impl Kernel {
             Kernel::Indexed(kernel) => kernel.run(cpu, inputs, output)?,
             Kernel::Elementwise(elementwise) => elementwise.run(cpu, inputs, output),
             Kernel::Product(product) => {
-                product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
+                product.run_in_loop(cpu, turn, floats(0), &inputs[1..], cast_slice_mut(output))
             }
             Kernel::Rounded(product) => {
                 product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))

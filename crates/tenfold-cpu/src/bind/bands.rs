@@ -254,11 +254,11 @@ impl<'a> Stretch<'a> {
     fn best_count(&self, cpu: &Cpu, weights: usize) -> Option<(f64, usize)> {
         let shared = cpu.cache_bytes() * SHARED_CACHE_RATIO / 2;
         let overflows = |step: &Candidate<'_>| operand_bytes(step.lines) > shared;
-        self.fewest_within(band_bytes(cpu), cpu, weights)
-            .or_else(|| {
-                self.steps.iter().any(overflows).then_some(())?;
-                self.fewest_within(shared, cpu, weights)
-            })
+        let within = |bytes| self.fewest_within(bytes, cpu, weights);
+        within(band_bytes(cpu)).or_else(|| {
+            self.steps.iter().any(overflows).then_some(())?;
+            within(shared).or_else(|| within(2 * shared))
+        })
     }
 
     fn fewest_within(&self, bytes: usize, cpu: &Cpu, weights: usize) -> Option<(f64, usize)> {

@@ -7,7 +7,7 @@ use super::compact::{FEW_ROWS, Format};
 use super::one_row::{OneRow, panels_at_once};
 use super::{Block, Left, MAX_DEPTH, PackedMatrix, Rows, Split, depth_part, with_table};
 use crate::chain::Fused;
-use crate::cpu::Shared;
+use crate::cpu::{Shared, share};
 use crate::scratch::with_scratch;
 use crate::simd::{Vector, dispatch};
 use crate::sizes::product;
@@ -86,6 +86,18 @@ impl Product {
 
     /// Fills `output`. `extras` are the epilogue's inputs.
     pub fn run(&self, cpu: &Cpu, input: &[f32], extras: &[&[u8]], output: &mut [f32]) {
+        self.run_in_loop(cpu, 0, input, extras, output);
+    }
+
+    /// The same in a turn of a loop, which starts with the weights that the turn before it left in cache.
+    pub fn run_in_loop(
+        &self,
+        cpu: &Cpu,
+        turn: usize,
+        input: &[f32],
+        extras: &[&[u8]],
+        output: &mut [f32],
+    ) {
         let (layout, rows) = (self.weights.layout, self.rows.count);
         let (columns, panels) = (
             layout.groups * layout.columns,
@@ -125,12 +137,17 @@ impl Product {
             extras,
             output: Shared::new(output),
         };
-        cpu.tasks(threads, split.tasks(), &|task| {
-            let (own_rows, mut own_panels) = split.task(task);
-            if self.is_one_cached_row {
-                // SAFETY: the slices were checked, and no other task has these panels.
-                own_panels.start = unsafe { dispatch!(cpu, V => self.one_row::<V>(&operands, own_panels.clone())) };
-            }
+        let tasks = if self.is_one_cached_row {
+            threads
+        } else {
+            split.tasks()
+        };
+        cpu.tasks(threads, tasks, &|task| {
+            let (own_rows, own_panels) = match self.is_one_cached_row {
+                // SAFETY: the slices were checked, and no other task has this share.
+                true => (0..1, unsafe { dispatch!(cpu, V => self.one_row::<V>(&operands, [task, tasks], turn)) }),
+                false => split.task(task),
+            };
             if own_panels.is_empty() {
                 return;
             }
@@ -143,30 +160,39 @@ impl Product {
         });
     }
 
-    /// Multiplies as many of the panels as make whole groups, and gives the first that is left.
+    /// Multiplies a task's share of the panels that make whole groups. The last task gets the other panels back.
     ///
     /// # Safety
     /// As for [`Product::task`], and the product must be one cached row.
-    unsafe fn one_row<V: Vector>(&self, operands: &Operands<'_>, panels: Range<usize>) -> usize {
+    unsafe fn one_row<V: Vector>(
+        &self,
+        operands: &Operands<'_>,
+        [task, tasks]: [usize; 2],
+        turn: usize,
+    ) -> Range<usize> {
         let weights = &*self.weights;
         let width = weights.panels.width;
         let at_once = panels_at_once(width / V::LANES);
-        let end = panels.end.min(weights.layout.columns / width);
-        let mut next = panels.start;
-        while next + at_once <= end {
+        let groups = share(weights.layout.columns / width / at_once, tasks, task);
+        for index in 0..groups.len() {
+            let group = match turn % 2 {
+                0 => groups.start + index,
+                _ => groups.end - 1 - index,
+            };
+            let first = group * at_once;
             let row = OneRow {
                 left: operands.input.as_ptr(),
                 depth: weights.layout.depth,
-                panels: weights.row(0, next, 0),
+                panels: weights.row(0, first, 0),
                 vectors: width / V::LANES,
-                output: operands.output.at(next * width),
-                fused: self.epilogue.fused(operands.extras, [0, next * width]),
+                output: operands.output.at(first * width),
+                fused: self.epilogue.fused(operands.extras, [0, first * width]),
             };
             // SAFETY: these panels are whole, and among the caller's.
             unsafe { row.multiply::<V>() };
-            next += at_once;
         }
-        let columns = panels.start * width..next * width;
+        let done = groups.end * at_once;
+        let columns = groups.start * at_once * width..done * width;
         if !columns.is_empty() {
             let output = (operands.output.at(columns.start), weights.layout.columns);
             // SAFETY: these columns were just computed, and no other task has them.
@@ -179,7 +205,10 @@ impl Product {
                 )
             };
         }
-        next
+        match task + 1 == tasks {
+            true => done..weights.panels.count(),
+            false => 0..0,
+        }
     }
 
     /// # Safety
