@@ -91,6 +91,8 @@ impl fmt::Display for Isa {
 #[derive(Clone)]
 pub struct Cpu {
     isa: Isa,
+    /// Whether its adders work beside its multipliers, so that products gain from pairing their terms.
+    pub(crate) has_spare_adders: bool,
     pool: Arc<Pool>,
     threads: usize,
     should_stop: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
@@ -110,6 +112,7 @@ impl Cpu {
         let pool = isa.is_available().then(|| Pool::shared(threads))?;
         Some(Cpu {
             isa,
+            has_spare_adders: has_spare_adders(),
             threads: pool.threads(),
             pool,
             should_stop: None,
@@ -267,6 +270,25 @@ fn second_level_bytes() -> Option<usize> {
 #[cfg(not(target_arch = "x86_64"))]
 fn second_level_bytes() -> Option<usize> {
     None
+}
+
+/// From Zen 3 on, AMD's cores start two additions in the same cycle as two multiply-adds.
+#[cfg(target_arch = "x86_64")]
+fn has_spare_adders() -> bool {
+    use std::arch::x86_64::__cpuid;
+    const AMD: u32 = u32::from_le_bytes(*b"Auth");
+    const ZEN_3: u32 = 0x19;
+    static HAS: LazyLock<bool> = LazyLock::new(|| {
+        let version = __cpuid(1).eax;
+        let family = (version >> 8 & 0xf) + (version >> 20 & 0xff);
+        __cpuid(0).ebx == AMD && family >= ZEN_3
+    });
+    *HAS
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn has_spare_adders() -> bool {
+    false
 }
 
 /// One of `parts` nearly equal parts of `0..count`.

@@ -7,6 +7,7 @@ mod narrow;
 mod one_row;
 mod pack;
 mod packed;
+mod paired;
 mod routed;
 mod rows;
 mod split;
@@ -30,6 +31,8 @@ pub(crate) use tile::{Block, Left};
 /// The most rows of the right operand that are multiplied at once. That part of a panel, and the next one on its way
 /// from memory, stay in the second-level cache beside a block of the left operand.
 const MAX_DEPTH: usize = 512;
+/// The same for the taps of a window, so that 3x3 taps of 64 channels fit.
+const MAX_WINDOW_DEPTH: usize = MAX_DEPTH * 9 / 8;
 
 /// Cuts `depth` into the fewest equal parts of at most [`MAX_DEPTH`], and gives their size.
 pub(crate) fn depth_part(depth: usize) -> usize {

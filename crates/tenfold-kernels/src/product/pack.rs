@@ -1,9 +1,11 @@
 //! Rearranges the right operand of a product into panels, which the tile kernel reads in one straight stream.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::compact::Format;
+use super::paired::Survey;
 use crate::copy::{copy_plane, transpose};
 use crate::cpu::Shared;
 use crate::scratch::{limit_scratch, with_scratch};
@@ -91,6 +93,8 @@ pub struct PackedMatrix {
     pub(crate) panels: Panels,
     pub(crate) format: Format,
     is_finite: bool,
+    /// For products that pair terms, with the parts into which the first of them cut the depth.
+    pub(super) survey: OnceLock<([usize; 3], Option<Survey>)>,
 }
 
 /// Smaller matrices stay in cache, where halving them gains nothing.
@@ -199,6 +203,7 @@ impl PackedMatrix {
             panels,
             format,
             is_finite: false,
+            survey: OnceLock::new(),
         };
         let target = Shared::new(packed.buffer.floats_mut());
         let fill_panels = |range: Range<usize>| {
@@ -226,6 +231,12 @@ impl PackedMatrix {
     fn offset(&self, group: usize, panel: usize) -> usize {
         (group * self.panels.padded_columns() + panel * self.panels.width)
             * self.format.words(self.layout.depth)
+    }
+
+    /// Some rows of a panel of floats.
+    pub(super) fn block(&self, group: usize, panel: usize, rows: Range<usize>) -> &[f32] {
+        let row_len = self.panels.row_len(panel);
+        &self.buffer.floats()[self.offset(group, panel)..][rows.start * row_len..rows.end * row_len]
     }
 
     /// One row of a panel. Past the last panel, the address serves only for prefetching.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::compact::{FEW_ROWS, Format};
 use super::one_row::{OneRow, panels_at_once};
-use super::{Block, Left, MAX_DEPTH, PackedMatrix, Rows, Split, depth_part, with_table};
+use super::paired::{self, ScaledRows, Survey};
+use super::{Block, Left, MAX_WINDOW_DEPTH, PackedMatrix, Rows, Split, depth_part, with_table};
 use crate::chain::Fused;
 use crate::cpu::{Shared, share};
 use crate::scratch::with_scratch;
@@ -15,6 +16,8 @@ use crate::{Axis, Cpu, Epilogue};
 
 /// The floats of the left operand that a task keeps in the second-level cache.
 const LEFT_FLOATS: usize = 96 << 10;
+/// The same for a task that copies them.
+const COPIED_FLOATS: usize = 60 << 10;
 const MAX_ROWS: usize = 288;
 /// A larger matrix comes from memory at each use, and is best read one panel at a time.
 const CACHED_FLOATS: usize = 256 << 10;
@@ -32,12 +35,16 @@ pub struct Product {
     has_few_rows: bool,
     /// Whether it is one row times a matrix of floats that stays in cache.
     is_one_cached_row: bool,
+    /// Whether its sizes suit a [paired] product.
+    may_pair: bool,
 }
 
 struct Operands<'a> {
     input: &'a [f32],
     extras: &'a [&'a [u8]],
     output: Shared<f32>,
+    /// If terms are paired.
+    survey: Option<&'a Survey>,
 }
 
 impl Product {
@@ -49,13 +56,15 @@ impl Product {
         assert!(layout.depth > 0 && taps > 0 && layout.depth.is_multiple_of(taps));
         let rows = Rows::new(axes, layout.groups, layout.depth / taps, 0.0);
         assert!(taps == 1 || weights.format == Format::Floats);
-        let most_taps = (MAX_DEPTH * 9 / 8 / rows.depth).clamp(1, 64);
+        let most_taps = (MAX_WINDOW_DEPTH / rows.depth).clamp(1, 64);
         // Few rows use no weight twice, so they read the panels in one straight stream.
         let has_few_rows = rows.count <= FEW_ROWS && rows.stride().is_some();
         let depth = if has_few_rows {
             rows.depth
         } else {
             depth_part(rows.depth)
+                .next_multiple_of(paired::TURN)
+                .min(rows.depth)
         };
         let part = [
             rows.taps.div_ceil(rows.taps.div_ceil(most_taps)),
@@ -65,6 +74,8 @@ impl Product {
         let is_plain = taps == 1 && layout.groups == 1 && weights.format == Format::Floats;
         Product {
             is_one_cached_row: rows.count == 1 && has_few_rows && is_plain && is_cached,
+            may_pair: weights.format == Format::Floats
+                && paired::pays(axes, [rows.count, part[0] * part[1], layout.columns]),
             has_few_rows,
             rows,
             weights,
@@ -118,24 +129,30 @@ impl Product {
         let threads = cpu
             .threads_for(vectors.saturating_mul(layout.depth + self.epilogue.cycles_per_vector()));
         let [taps, depth] = self.part;
-        let most_rows = (LEFT_FLOATS / (taps * depth))
-            .min(TABLE_LEN / taps)
-            .clamp(FEW_ROWS, MAX_ROWS);
-        let split = Split::new(
-            threads,
-            [rows, panels],
-            most_rows,
-            layout.depth * columns > self.rows.reach,
-        );
-        let widened = if self.weights.format == Format::Floats || self.has_few_rows {
-            0
+        let survey = dispatch!(cpu, V => self.survey::<V>(cpu));
+        let (split, spare) = if survey.is_some() {
+            let most_rows = (COPIED_FLOATS / (taps * depth))
+                .min(TABLE_LEN / taps)
+                .min(MAX_ROWS);
+            let split = Split::with_copied_rows(threads, [rows, panels], most_rows, paired::ROWS);
+            (split, ScaledRows::len([most_rows, taps * depth]))
         } else {
-            depth * self.weights.panels.width
+            let most_rows = (LEFT_FLOATS / (taps * depth))
+                .min(TABLE_LEN / taps)
+                .clamp(FEW_ROWS, MAX_ROWS);
+            let has_larger_weights = layout.depth * columns > self.rows.reach;
+            let split = Split::new(threads, [rows, panels], most_rows, has_larger_weights);
+            let is_widened = self.weights.format != Format::Floats && !self.has_few_rows;
+            (
+                split,
+                usize::from(is_widened) * depth * self.weights.panels.width,
+            )
         };
         let operands = Operands {
             input,
             extras,
             output: Shared::new(output),
+            survey,
         };
         let tasks = if self.is_one_cached_row {
             threads
@@ -153,11 +170,24 @@ impl Product {
             }
             with_table(own_rows.len() * taps, |table| {
                 // SAFETY: the slices were checked, and no other task has these rows of these panels.
-                with_scratch(widened, |spare| unsafe {
+                with_scratch(spare, |spare| unsafe {
                     dispatch!(cpu, V => self.task::<V>(&operands, own_rows, own_panels, table, spare))
                 });
             });
         });
+    }
+
+    /// What is known about the weights, if this product pairs terms.
+    fn survey<V: Vector>(&self, cpu: &Cpu) -> Option<&Survey> {
+        if const { !paired::suits::<V>() } || !self.may_pair || !cpu.has_spare_adders {
+            return None;
+        }
+        let (weights, [taps, depth]) = (&*self.weights, self.part);
+        let cut = [self.rows.taps, taps, depth];
+        let parts = self.rows.taps.div_ceil(taps) * self.rows.depth.div_ceil(depth);
+        let (own_cut, survey) = (weights.survey)
+            .get_or_init(|| (cut, Survey::new::<V>(weights, [parts, taps * depth])));
+        survey.as_ref().filter(|_| *own_cut == cut)
     }
 
     /// Multiplies a task's share of the panels that make whole groups. The last task gets the other panels back.
@@ -226,6 +256,7 @@ impl Product {
         let [most_taps, most_depth] = self.part;
         let panels_per_group = weights.panels.count();
         let mut table = all.stride().is_none().then_some(table);
+        let mut part = 0;
         for first_tap in (0..all.taps).step_by(most_taps) {
             let taps = most_taps.min(all.taps - first_tap);
             if let Some(table) = &mut table {
@@ -240,6 +271,7 @@ impl Product {
                 let depth = most_depth.min(all.depth - first);
                 let panel_row = first_tap * all.depth + first;
                 let is_last = first_tap + taps == all.taps && first + depth == all.depth;
+                let mut scaled_group = None;
                 for index in panels.clone() {
                     let (group, panel) = (index / panels_per_group, index % panels_per_group);
                     let offset = group * all.depth + first;
@@ -294,21 +326,41 @@ impl Product {
                     // SAFETY: the caller vouches for the rows and panels, and the table points at runs within the
                     // input's reach or at zeros.
                     unsafe {
-                        weights
-                            .format
-                            .multiply::<V>(&block, self.has_few_rows, spare, |done| {
-                                if is_last {
-                                    let corner = [rows.start + done.start, column];
-                                    self.epilogue.finish::<V>(
-                                        operands.extras,
-                                        corner,
-                                        output(done.start),
-                                        [done.len(), columns.len()],
-                                    );
-                                }
-                            });
+                        let finish = |done: Range<usize>| {
+                            if is_last {
+                                self.epilogue.finish::<V>(
+                                    operands.extras,
+                                    [rows.start + done.start, column],
+                                    output(done.start),
+                                    [done.len(), columns.len()],
+                                );
+                            }
+                        };
+                        if const { paired::suits::<V>() }
+                            && let Some(survey) = operands.survey
+                            && let Some(pairs) = survey.column_pairs::<V>(
+                                weights,
+                                [part, index],
+                                panel_row..panel_row + taps * depth,
+                            )
+                        {
+                            let scaled = match scaled_group.take() {
+                                Some((own, scaled)) if own == group => scaled,
+                                _ => ScaledRows::new::<V>(&block, survey.size, spare),
+                            };
+                            paired::multiply::<V>(&block, &scaled, pairs, finish);
+                            scaled_group = Some((group, scaled));
+                        } else {
+                            (weights.format).multiply::<V>(
+                                &block,
+                                self.has_few_rows,
+                                spare,
+                                finish,
+                            );
+                        }
                     }
                 }
+                part += 1;
             }
         }
     }

@@ -11,6 +11,7 @@ pub struct Split {
     panels: usize,
     down: usize,
     across: usize,
+    row_step: usize,
 }
 
 impl Split {
@@ -42,6 +43,37 @@ impl Split {
             panels,
             down: down.min(steps),
             across,
+            row_step: Split::ROW_STEP,
+        }
+    }
+
+    /// For tasks that first copy their rows, which pays only if each has many panels.
+    pub fn with_copied_rows(
+        threads: usize,
+        [rows, panels]: [usize; 2],
+        most_rows: usize,
+        row_step: usize,
+    ) -> Split {
+        const LEAST_ROWS: usize = 32;
+        const LEAST_PANELS: usize = 32;
+        let (tasks, steps) = (
+            if threads > 1 { 6 * threads } else { 1 },
+            rows.div_ceil(row_step),
+        );
+        let needed = steps.div_ceil(most_rows / row_step);
+        let mut across = (tasks / needed).min(panels / LEAST_PANELS).max(1);
+        let mut down = needed.max((tasks / across).min(rows / LEAST_ROWS));
+        if down >= threads && across < threads {
+            down = down.next_multiple_of(threads);
+        } else if !(down * across).is_multiple_of(threads) {
+            across = across.next_multiple_of(threads);
+        }
+        Split {
+            rows,
+            panels,
+            down: down.min(steps),
+            across: across.min(panels),
+            row_step,
         }
     }
 
@@ -52,11 +84,11 @@ impl Split {
     /// One task's rows and panels.
     pub fn task(&self, task: usize) -> (Range<usize>, Range<usize>) {
         let steps = share(
-            self.rows.div_ceil(Split::ROW_STEP),
+            self.rows.div_ceil(self.row_step),
             self.down,
             task % self.down,
         );
-        let rows = steps.start * Split::ROW_STEP..self.rows.min(steps.end * Split::ROW_STEP);
+        let rows = steps.start * self.row_step..self.rows.min(steps.end * self.row_step);
         (rows, share(self.panels, self.across, task / self.down))
     }
 }

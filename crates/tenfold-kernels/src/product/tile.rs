@@ -21,6 +21,34 @@ pub enum Left {
     },
 }
 
+impl Left {
+    #[inline(always)]
+    pub fn taps(&self) -> usize {
+        match *self {
+            Left::Strided { .. } => 1,
+            Left::Gathered { taps, .. } => taps,
+        }
+    }
+
+    /// # Safety
+    /// The operand must have this row and this tap.
+    #[inline(always)]
+    pub unsafe fn run(&self, row: usize, tap: usize) -> *const f32 {
+        // SAFETY: the caller vouches for the row and the tap.
+        unsafe {
+            match *self {
+                Left::Strided { start, stride } => start.add(row * stride),
+                Left::Gathered {
+                    table,
+                    stride,
+                    offset,
+                    ..
+                } => (*table.add(tap * stride + row)).add(offset),
+            }
+        }
+    }
+}
+
 /// Rows of the left operand times one panel of the right.
 #[derive(Clone, Copy)]
 pub struct Block {
@@ -76,12 +104,7 @@ impl Block {
             true => self.rows.div_ceil(V::TILE_ROWS).max(1),
             false => self.rows.div_ceil(8).max(1),
         };
-        let taps = if let Left::Gathered { taps, .. } = self.left {
-            taps
-        } else {
-            1
-        };
-        let turns = taps * (self.depth / steps_of_a_turn::<V>());
+        let turns = self.left.taps() * (self.depth / steps_of_a_turn::<V>());
         let fetch_step = self.next.1.div_ceil((tiles * turns).max(1)).min(64);
         let (height, taller) = (self.rows / tiles, self.rows % tiles);
         let (mut tile, mut row) = (0, 0);
@@ -100,6 +123,117 @@ impl Block {
             unsafe { kernel::<V>(rows, vectors)(self, row..row + count * rows, fetch) };
             finished(row..row + count * rows);
             (tile, row) = (tile + count, row + count * rows);
+        }
+    }
+
+    /// The same for some of its rows.
+    pub fn of_rows(&self, rows: Range<usize>) -> Block {
+        let mut own = Block {
+            rows: rows.len(),
+            output: self.output.wrapping_add(rows.start * self.output_stride),
+            ..*self
+        };
+        match &mut own.left {
+            Left::Strided { start, stride } => *start = start.wrapping_add(rows.start * *stride),
+            Left::Gathered { table, .. } => *table = table.wrapping_add(rows.start),
+        }
+        if let Some((start, stride)) = &mut own.fused.residual {
+            *start = start.wrapping_add(rows.start * *stride);
+        }
+        own
+    }
+
+    /// Asks for the output and the residual of a tile.
+    #[inline(always)]
+    pub fn prefetch_rows<V: Vector, const ROWS: usize, const VECTORS: usize>(&self, first: usize) {
+        let fetch = inlined!(|start: *const f32, stride: usize| {
+            for row in 0..ROWS {
+                let start = start.wrapping_add((first + row) * stride);
+                for vector in 0..VECTORS {
+                    prefetch(start.wrapping_add(vector * V::LANES).cast());
+                }
+            }
+        });
+        fetch(self.output, self.output_stride);
+        if let Some((start, stride)) = self.fused.residual {
+            fetch(start, stride);
+        }
+    }
+
+    /// Adds the partial sums and the residual to a tile's sums, clamps them and stores them.
+    ///
+    /// # Safety
+    /// As for [`Block::multiply`]. The block has `ROWS` rows from `first` on, and `last_lanes` in the last of its `VECTORS`.
+    #[inline(always)]
+    #[allow(
+        clippy::needless_range_loop,
+        reason = "the indices are constants once the loops are unrolled"
+    )]
+    pub unsafe fn store_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        first: usize,
+        mut sums: [[V; VECTORS]; ROWS],
+        last_lanes: usize,
+    ) {
+        // SAFETY: all accesses are to these rows and columns, which the caller vouches for.
+        unsafe {
+            let load = inlined!(|row: *const f32, vector: usize| {
+                let at = row.add(vector * V::LANES);
+                if vector + 1 < VECTORS {
+                    V::load(at)
+                } else {
+                    V::load_first(at, last_lanes)
+                }
+            });
+            let output = self.output.add(first * self.output_stride);
+            let partial = self
+                .accumulate
+                .then_some((output.cast_const(), self.output_stride));
+            let residual = self
+                .fused
+                .residual
+                .map(|(start, stride)| (start.add(first * stride), stride));
+
+            let mut add = inlined!(|addend: Option<(*const f32, usize)>| {
+                if let Some((start, stride)) = addend {
+                    for row in 0..ROWS {
+                        for vector in 0..VECTORS {
+                            sums[row][vector] =
+                                sums[row][vector] + load(start.add(row * stride), vector);
+                        }
+                    }
+                }
+            });
+            add(partial);
+            add(residual);
+            if let Some([low, high]) = self.fused.clamp {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = sums[row][vector]
+                            .at_least(V::splat(low))
+                            .at_most(V::splat(high));
+                    }
+                }
+            }
+            let stride = self.output_stride;
+            let store = inlined!(|last_lanes: usize| {
+                for row in 0..ROWS {
+                    for vector in 0..VECTORS {
+                        let lanes = if vector + 1 < VECTORS {
+                            V::LANES
+                        } else {
+                            last_lanes
+                        };
+                        sums[row][vector]
+                            .store_first(output.add(row * stride + vector * V::LANES), lanes);
+                    }
+                }
+            });
+            // Whole vectors get code without branches.
+            match last_lanes == V::LANES {
+                true => store(V::LANES),
+                false => store(last_lanes),
+            }
         }
     }
 }
@@ -163,50 +297,22 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
     // SAFETY: all accesses are to rows `first..first + ROWS` and the columns of the block, which the caller vouches for.
     unsafe {
         let last_lanes = block.columns - (VECTORS - 1) * V::LANES;
-        let load = inlined!(|row: *const f32, vector: usize| {
-            let at = row.add(vector * V::LANES);
-            if vector + 1 < VECTORS {
-                V::load(at)
-            } else {
-                V::load_first(at, last_lanes)
-            }
-        });
-        let output = block.output.add(first * block.output_stride);
-        let partial = block
-            .accumulate
-            .then_some((output.cast_const(), block.output_stride));
-        let residual = block
-            .fused
-            .residual
-            .map(|(start, stride)| (start.add(first * stride), stride));
-
         let mut sums = [[V::zero(); VECTORS]; ROWS];
-        if let Some(bias) = block.fused.bias {
-            for vector in 0..VECTORS {
-                let bias = load(bias, vector);
-                for row in 0..ROWS {
-                    sums[row][vector] = bias;
-                }
-            }
-        }
-        for (start, stride) in [(output.cast_const(), block.output_stride)]
-            .into_iter()
-            .chain(residual)
-        {
+        for vector in 0..VECTORS {
+            let lanes = if vector + 1 < VECTORS {
+                V::LANES
+            } else {
+                last_lanes
+            };
+            let bias = block.fused.bias(vector * V::LANES, lanes);
             for row in 0..ROWS {
-                for vector in 0..VECTORS {
-                    prefetch(start.wrapping_add(row * stride + vector * V::LANES).cast());
-                }
+                sums[row][vector] = bias;
             }
         }
+        block.prefetch_rows::<V, ROWS, VECTORS>(first);
 
         let (mut panel, mut fetch) = (block.panel, fetch);
-        let taps = if let Left::Gathered { taps, .. } = block.left {
-            taps
-        } else {
-            1
-        };
-        for tap in 0..taps {
+        for tap in 0..block.left.taps() {
             if let Left::Gathered {
                 table,
                 stride,
@@ -220,15 +326,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
             }
             let mut runs = [panel; ROWS];
             for row in 0..ROWS {
-                runs[row] = match block.left {
-                    Left::Strided { start, stride } => start.add((first + row) * stride),
-                    Left::Gathered {
-                        table,
-                        stride,
-                        offset,
-                        ..
-                    } => (*table.add(tap * stride + first + row)).add(offset),
-                };
+                runs[row] = block.left.run(first + row, tap);
             }
             let mut step = inlined!(|k: usize| {
                 let mut weights = [V::zero(); VECTORS];
@@ -259,46 +357,7 @@ unsafe fn tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
             }
         }
 
-        let mut add = inlined!(|addend: Option<(*const f32, usize)>| {
-            if let Some((start, stride)) = addend {
-                for row in 0..ROWS {
-                    for vector in 0..VECTORS {
-                        sums[row][vector] =
-                            sums[row][vector] + load(start.add(row * stride), vector);
-                    }
-                }
-            }
-        });
-        add(partial);
-        add(residual);
-        if let Some([low, high]) = block.fused.clamp {
-            for row in 0..ROWS {
-                for vector in 0..VECTORS {
-                    sums[row][vector] = sums[row][vector]
-                        .at_least(V::splat(low))
-                        .at_most(V::splat(high));
-                }
-            }
-        }
-        let stride = block.output_stride;
-        let store = inlined!(|last_lanes: usize| {
-            for row in 0..ROWS {
-                for vector in 0..VECTORS {
-                    let lanes = if vector + 1 < VECTORS {
-                        V::LANES
-                    } else {
-                        last_lanes
-                    };
-                    sums[row][vector]
-                        .store_first(output.add(row * stride + vector * V::LANES), lanes);
-                }
-            }
-        });
-        // Whole vectors get code without branches.
-        match last_lanes == V::LANES {
-            true => store(V::LANES),
-            false => store(last_lanes),
-        }
+        block.store_tile::<V, ROWS, VECTORS>(first, sums, last_lanes);
         fetch
     }
 }
