@@ -122,7 +122,7 @@ impl Kernel {
             Kernel::Product(_) => Some(depth / 2 + 3),
             Kernel::Narrow(_) => Some(depth * 3 / 4 + 30),
             Kernel::Depthwise(_) => Some(depth / 2 + 5),
-            Kernel::Integer { .. } => Some(depth / 8 + 4),
+            Kernel::Integer { product, .. } if !product.is_transformed() => Some(depth / 8 + 4),
             _ => None,
         }
     }

@@ -101,6 +101,7 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
         Kernel::Narrow(_) => Some("narrow_conv"),
         Kernel::Winograd(_) => Some("winograd"),
         Kernel::LineWinograd(_) => Some("line_winograd"),
+        Kernel::Integer { ref product, .. } if product.is_transformed() => Some("integer_winograd"),
         _ => None,
     };
     Ok(Made {

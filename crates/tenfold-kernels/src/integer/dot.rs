@@ -21,6 +21,8 @@ pub trait Dot {
     const STEPS: usize = 1;
     /// Whether the instruction takes its inputs as `i8`, not `u8`. The weights are always `i8`.
     const HAS_SIGNED_INPUTS: bool = false;
+    /// Whether it has eight lanes, and multiplies [words](Self::add_words) about as fast as bytes.
+    const FAVOURS_WORDS: bool = false;
 
     /// Runs `work` in a function that is compiled for these instructions.
     #[inline(always)]
@@ -33,6 +35,11 @@ pub trait Dot {
     /// One step's share of the same four inputs in every lane.
     fn inputs(bytes: u32, step: usize) -> Self::Inputs;
     fn add_products(sums: Self::Sums, inputs: Self::Inputs, weights: Self::Weights) -> Self::Sums;
+
+    /// Adds the products of the two `i16` in each lane and the same two everywhere.
+    fn add_words(_sums: Self::Sums, _pair: u32, _weights: Self::Floats) -> Self::Sums {
+        unreachable!("this product takes no words")
+    }
 
     /// Adds the products of the four codes in each lane, which are below 16, and four signed bytes. Eight such calls fit
     /// the partial sums. Only a [paired](Self::Paired) product has it.
@@ -241,8 +248,12 @@ pub mod x86 {
 
                 const ROWS: usize = $rows;
                 const STEPS: usize = 2;
+                const FAVOURS_WORDS: bool = size_of::<$integers>() == 32;
 
                 intrinsics! {
+                    fn add_words(sums: $integers, pair: u32, weights: $floats) -> $integers {
+                        $add(sums, $words($splat(pair.cast_signed()), bits(weights)))
+                    }
                     fn weights(weights: $floats, step: usize) -> $integers {
                         $signed_right::<8>(if step == 0 { $left::<8>(bits(weights)) } else { bits(weights) })
                     }

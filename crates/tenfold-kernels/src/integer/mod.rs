@@ -7,6 +7,7 @@ mod spills;
 mod table;
 mod tile;
 mod weights;
+mod winograd;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ pub use rounded::RoundedProduct;
 pub use table::ByteTable;
 use tile::{Block, HEIGHT, WIDTH};
 pub use weights::{IntegerWeights, QuantizedMatrix};
+use winograd::Winograd;
 
 use crate::cpu::Shared;
 use crate::product::{Rows, Split};
@@ -41,10 +43,12 @@ pub struct IntegerProduct {
     starts: Arc<[i32]>,
     /// Without it, the output is the `i32` sums.
     scaled: Option<(Epilogue, Encoding)>,
+    winograd: Option<Winograd>,
 }
 
 struct Operands<'a> {
     input: &'a [u8],
+    zero_point: u8,
     starts: &'a [i32],
     extras: &'a [&'a [u8]],
     output: Shared<u8>,
@@ -61,11 +65,17 @@ impl IntegerProduct {
         dispatch_dot!(cpu, D => <D as Dot>::HAS_SIGNED_INPUTS)
     }
 
+    /// Whether it uses Winograd's method, which a [part](Self::part) does not.
+    pub fn is_transformed(&self) -> bool {
+        self.winograd.is_some()
+    }
+
     /// The same for some of the output's [lines](Axis::lines).
     #[must_use]
     pub fn part(&self, lines: Range<usize>) -> Self {
         IntegerProduct {
             rows: self.rows.part(lines),
+            winograd: None,
             weights: self.weights.clone(),
             biases: self.biases.clone(),
             starts: self.starts.clone(),
@@ -98,6 +108,7 @@ impl IntegerProduct {
                 .all(|biases| biases.len() == weights.sums.len())
         );
         let mut product = IntegerProduct {
+            winograd: Winograd::new(axes, &weights),
             rows,
             input,
             weights,
@@ -162,13 +173,18 @@ impl IntegerProduct {
         let own_starts = zero_point.map(|zero_point| self.starts(zero_point));
         let operands = Operands {
             input,
+            zero_point: zero_point.unwrap_or(self.input.zero_point),
             starts: own_starts.as_ref().unwrap_or(&self.starts),
             extras,
             output: Shared::new(output),
         };
-        let windows = self
-            .rows
-            .padded_with(zero_point.unwrap_or(self.input.zero_point));
+        if let Some(winograd) = &self.winograd {
+            return dispatch_dot!(cpu, D => if const { <D as Dot>::FAVOURS_WORDS } {
+                // SAFETY: the slices were checked, and only weights for such a product are transformed.
+                unsafe { winograd.run::<D>(cpu, threads, self, &operands) };
+            });
+        }
+        let windows = self.rows.padded_with(operands.zero_point);
         cpu.tasks(threads, split.tasks(), &|task| {
             let (own_rows, own_panels) = split.task(task);
             windows.with_whole_table(operands.input, own_rows.clone(), HEIGHT, |table| {

@@ -1,5 +1,8 @@
 //! 8-bit weights, packed four to a lane.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use super::dot::{Dot, dispatch_dot};
 use super::short_sums::ShortSums;
 use super::spills::{self, Spills};
@@ -42,6 +45,10 @@ pub struct IntegerWeights {
     pub(super) sums: Vec<i32>,
     /// For each panel of each group.
     pub(super) pairings: Vec<Option<Pairing>>,
+    /// What no column's sum of products can exceed, if the weights may be [transformed](super::winograd).
+    pub(super) largest_sum: Option<u64>,
+    /// Each panel for small squares and for large ones, from its first use on. `None` if the system had no room.
+    pub(super) transformed: Vec<[OnceLock<Option<Buffer>>; 2]>,
 }
 
 /// What makes a panel suit [`Dot::Paired`].
@@ -66,6 +73,24 @@ pub(super) fn widened(pair: [i8; 2]) -> [i16; 2] {
 fn quad_sum(quad: [i8; 4]) -> i32 {
     let all: i32 = bytemuck::cast(quad);
     (all << 24 >> 24) + (all << 16 >> 24) + (all << 8 >> 24) + (all >> 24)
+}
+
+/// A bound on a panel's sums of products with any bytes, all less their zero points.
+fn largest_sum_of(panel: &[[i8; 4]], row_len: usize, zero_points: &[i32]) -> u64 {
+    let zero_points = Vec::from_iter(zero_points.iter().flat_map(|&zero| [zero; 4]));
+    let mut magnitudes = vec![0u32; zero_points.len()];
+    for row in panel.chunks_exact(row_len) {
+        for (sum, (&weight, &zero)) in magnitudes
+            .iter_mut()
+            .zip(row.as_flattened().iter().zip(&zero_points))
+        {
+            *sum = sum.saturating_add(i32::from(weight).abs_diff(zero));
+        }
+    }
+    let columns = magnitudes
+        .chunks_exact(4)
+        .map(|quad| quad.iter().map(|&own| u64::from(own)).sum::<u64>());
+    255 * columns.max().unwrap_or(0)
 }
 
 /// Where four weights that are packed together lie in their column.
@@ -137,6 +162,8 @@ impl IntegerWeights {
             },
             sums: vec![0; all_columns],
             pairings: (0..layout.groups * panels.count()).map(|_| None).collect(),
+            largest_sum: None,
+            transformed: Vec::new(),
         };
         weights.buffer = Buffer::for_weights(product([
             layout.groups,
@@ -166,6 +193,9 @@ impl IntegerWeights {
         let pairings = Shared::new(&mut weights.pairings);
         let (can_spill, lanes) =
             dispatch_dot!(cpu, D => (<D as Dot>::Paired::SATURATES, <D as Dot>::Floats::LANES));
+        let favours_words = dispatch_dot!(cpu, D => <D as Dot>::FAVOURS_WORDS);
+        let may_transform = favours_words && layout.taps == 9 && layout.groups == 1;
+        let largest_sum = AtomicU64::new(0);
         cpu.ranges(
             layout.groups * panels.count(),
             2 * all_columns * layout.depth,
@@ -193,6 +223,11 @@ impl IntegerWeights {
                     for (sum, zero) in sums.iter_mut().zip(&zero_points[first..]) {
                         *sum = sum.wrapping_sub(zero.wrapping_mul(layout.depth as i32));
                     }
+                    if may_transform {
+                        let zero_points = &zero_points[own.clone()];
+                        largest_sum
+                            .fetch_max(largest_sum_of(packed, row_len, zero_points), Relaxed);
+                    }
                     if can_spill {
                         let spills = spills::take(packed, [row_len, lanes], run_len);
                         *pairing = spills.map(|spills| Pairing {
@@ -203,7 +238,19 @@ impl IntegerWeights {
                 }
             },
         );
+        if may_transform {
+            weights.largest_sum = Some(largest_sum.into_inner());
+            weights
+                .transformed
+                .resize_with(panels.count(), Default::default);
+        }
         Some(weights)
+    }
+
+    /// The rows of one of the first group's panels.
+    pub(super) fn quads(&self, panel: usize) -> &[[i8; 4]] {
+        let len = self.panels.row_len(panel) * self.column_len;
+        bytemuck::cast_slice(&self.buffer.bytes()[self.offset(0, panel)..][..len])
     }
 
     #[inline]
