@@ -43,7 +43,7 @@ pub struct IntegerProduct {
     starts: Arc<[i32]>,
     /// Without it, the output is the `i32` sums.
     scaled: Option<(Epilogue, Encoding)>,
-    winograd: Option<Winograd>,
+    winograd: Option<Box<Winograd>>,
 }
 
 struct Operands<'a> {
@@ -108,7 +108,7 @@ impl IntegerProduct {
                 .all(|biases| biases.len() == weights.sums.len())
         );
         let mut product = IntegerProduct {
-            winograd: Winograd::new(axes, &weights),
+            winograd: Winograd::new(axes, &weights).map(Box::new),
             rows,
             input,
             weights,

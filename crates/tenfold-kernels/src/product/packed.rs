@@ -110,10 +110,7 @@ impl Product {
         output: &mut [f32],
     ) {
         let (layout, rows) = (self.weights.layout, self.rows.count);
-        let (columns, panels) = (
-            layout.groups * layout.columns,
-            layout.groups * self.weights.panels.count(),
-        );
+        let columns = layout.groups * layout.columns;
         assert!(
             cpu.isa() == self.weights.isa
                 && self.rows.reach <= input.len()
@@ -128,26 +125,8 @@ impl Product {
         let vectors = rows.max(4) * columns.div_ceil(cpu.lanes());
         let threads = cpu
             .threads_for(vectors.saturating_mul(layout.depth + self.epilogue.cycles_per_vector()));
-        let [taps, depth] = self.part;
         let survey = dispatch!(cpu, V => self.survey::<V>(cpu));
-        let (split, spare) = if survey.is_some() {
-            let most_rows = (COPIED_FLOATS / (taps * depth))
-                .min(TABLE_LEN / taps)
-                .min(MAX_ROWS);
-            let split = Split::with_copied_rows(threads, [rows, panels], most_rows, paired::ROWS);
-            (split, ScaledRows::len([most_rows, taps * depth]))
-        } else {
-            let most_rows = (LEFT_FLOATS / (taps * depth))
-                .min(TABLE_LEN / taps)
-                .clamp(FEW_ROWS, MAX_ROWS);
-            let has_larger_weights = layout.depth * columns > self.rows.reach;
-            let split = Split::new(threads, [rows, panels], most_rows, has_larger_weights);
-            let is_widened = self.weights.format != Format::Floats && !self.has_few_rows;
-            (
-                split,
-                usize::from(is_widened) * depth * self.weights.panels.width,
-            )
-        };
+        let (split, spare) = self.split(threads, survey.is_some());
         let operands = Operands {
             input,
             extras,
@@ -168,13 +147,38 @@ impl Product {
             if own_panels.is_empty() {
                 return;
             }
-            with_table(own_rows.len() * taps, |table| {
+            with_table(own_rows.len() * self.part[0], |table| {
                 // SAFETY: the slices were checked, and no other task has these rows of these panels.
                 with_scratch(spare, |spare| unsafe {
                     dispatch!(cpu, V => self.task::<V>(&operands, own_rows, own_panels, table, spare))
                 });
             });
         });
+    }
+
+    /// The tasks, and the floats of scratch space that each needs.
+    fn split(&self, threads: usize, is_paired: bool) -> (Split, usize) {
+        let (weights, [taps, depth]) = (&*self.weights, self.part);
+        let layout = weights.layout;
+        let grid = [self.rows.count, layout.groups * weights.panels.count()];
+        let floats = if is_paired {
+            COPIED_FLOATS
+        } else {
+            LEFT_FLOATS
+        };
+        let most_rows = (floats / (taps * depth))
+            .min(TABLE_LEN / taps)
+            .clamp(FEW_ROWS, MAX_ROWS);
+        if is_paired {
+            let split = Split::with_copied_rows(threads, grid, most_rows, paired::ROWS);
+            return (split, ScaledRows::len([most_rows, taps * depth]));
+        }
+        let has_larger_weights = layout.depth * layout.groups * layout.columns > self.rows.reach;
+        let is_widened = weights.format != Format::Floats && !self.has_few_rows;
+        (
+            Split::new(threads, grid, most_rows, has_larger_weights),
+            usize::from(is_widened) * depth * weights.panels.width,
+        )
     }
 
     /// What is known about the weights, if this product pairs terms.

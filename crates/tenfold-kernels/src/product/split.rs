@@ -61,13 +61,15 @@ impl Split {
             rows.div_ceil(row_step),
         );
         let needed = steps.div_ceil(most_rows / row_step);
-        let mut across = (tasks / needed).min(panels / LEAST_PANELS).max(1);
-        let mut down = needed.max((tasks / across).min(rows / LEAST_ROWS));
-        if down >= threads && across < threads {
-            down = down.next_multiple_of(threads);
-        } else if !(down * across).is_multiple_of(threads) {
-            across = across.next_multiple_of(threads);
-        }
+        let across = (tasks / needed).min(panels / LEAST_PANELS).max(1);
+        let wanted = needed.max((tasks / across).min(rows / LEAST_ROWS));
+        // Each thread gets as many tasks as the others, where that can be.
+        let divisor = (needed..=wanted).rfind(|&down| threads.is_multiple_of(down));
+        let down = match wanted < threads {
+            true => divisor.unwrap_or(wanted),
+            false => wanted.next_multiple_of(threads),
+        };
+        let across = across.next_multiple_of(threads.div_ceil(down));
         Split {
             rows,
             panels,

@@ -135,13 +135,16 @@ unsafe fn scale<V: Vector>(
     // SAFETY: the depth is whole turns, and each of those is one vector.
     unsafe {
         let (mut squares, mut neighbours) = ([V::zero(); SUMS], [V::zero(); SUMS]);
+        let mut greatest = V::zero();
         let mut add = inlined!(|sum: usize, at: usize| {
             let own = V::load(terms.add(at));
             let mut next = own.lanes();
             for lane in (0..TURN).step_by(2) {
                 next[lane] = next[lane + 1];
             }
-            squares[sum] = own.mul_add(own, squares[sum]);
+            let square = own * own;
+            squares[sum] = squares[sum] + square;
+            greatest = greatest.at_least(square);
             neighbours[sum] = own.mul_add(V::read(&next), neighbours[sum]);
         });
         let whole = depth - depth % (SUMS * TURN);
@@ -157,7 +160,9 @@ unsafe fn scale<V: Vector>(
         }
         let merged = inlined!(|[a, b, c, d]: [V; SUMS]| (a + b) + (c + d));
         let squares = merged(squares).across(inlined!(|a, b| a + b)).lanes()[0];
-        if !SQUARES.contains(&squares) {
+        let greatest = greatest.across(inlined!(|a: V, b| a.at_least(b))).lanes()[0];
+        // A row with one term picks out weights, and the plain sum gives those exactly.
+        if !SQUARES.contains(&squares) || greatest == squares {
             return None;
         }
         // Only the neighbours that start a group are pairs.

@@ -139,7 +139,7 @@ fn each_row_is_as_precise_as_its_size_and_odd_ones_are_plain() {
         own.iter_mut().for_each(|term| *term *= factor);
     }
     // An outlier.
-    case.input[64 * 9] = 1e7;
+    case.input[64 * 9] = 1e3;
     let [paired, plain] = case.outputs();
     for (row, (paired, plain)) in paired.chunks(64).zip(plain.chunks(64)).enumerate() {
         match odd.iter().any(|own| own.0 == row) {
@@ -147,6 +147,16 @@ fn each_row_is_as_precise_as_its_size_and_odd_ones_are_plain() {
             false => assert_rounded_apart(paired, plain),
         }
     }
+}
+
+#[test]
+fn a_row_with_one_term_gives_its_weights_exactly() {
+    let mut case = Case::dense([64, 64, 64]);
+    case.addends.iter_mut().for_each(|own| own.fill(0.0));
+    case.input.fill(0.0);
+    case.input.iter_mut().step_by(65).for_each(|own| *own = 0.3);
+    let expected = (0..64 * 64).map(|at| 0.3 * case.weights[at % 64 * 64 + at / 64]);
+    assert_eq!(case.run(true, 1), Vec::from_iter(expected));
 }
 
 #[test]

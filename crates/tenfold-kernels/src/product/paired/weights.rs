@@ -91,17 +91,28 @@ impl Sums {
             let [mut pairs, mut squares, mut magnitudes] = [[V::zero(); VECTORS]; 3];
             let mut least = [V::splat(f32::MAX); VECTORS];
             let mut weakest_row = V::splat(f32::MAX);
-            for row in rows {
-                let mut greatest = V::zero();
-                for vector in 0..VECTORS {
-                    let own = read(row, vector).abs();
-                    squares[vector] = own.mul_add(own, squares[vector]);
-                    magnitudes[vector] = magnitudes[vector] + own;
-                    least[vector] = least[vector].at_most(own);
-                    greatest = greatest.at_least(own);
+            for turn in rows.as_chunks::<TURN>().0 {
+                let mut greatest = [V::zero(); TURN];
+                for (row, greatest) in turn.iter().zip(&mut greatest) {
+                    for vector in 0..VECTORS {
+                        let own = read(row, vector).abs();
+                        squares[vector] = own.mul_add(own, squares[vector]);
+                        magnitudes[vector] = magnitudes[vector] + own;
+                        least[vector] = least[vector].at_most(own);
+                        *greatest = greatest.at_least(own);
+                    }
                 }
-                weakest_row =
-                    weakest_row.at_most(greatest.across(inlined!(|a: V, b| a.at_least(b))));
+                // Each merge halves the lanes of a row, until each row has one.
+                let merge = inlined!(|a: V, b: V| {
+                    let [lower, upper] = a.interleave(b);
+                    lower.at_least(upper)
+                });
+                let [a, b, c, d, e, f, g, h] = greatest;
+                let of_rows = merge(
+                    merge(merge(a, b), merge(c, d)),
+                    merge(merge(e, f), merge(g, h)),
+                );
+                weakest_row = weakest_row.at_most(of_rows);
             }
             for group in rows.as_chunks::<GROUP>().0 {
                 for (vector, sum) in pairs.iter_mut().enumerate() {
@@ -121,7 +132,7 @@ impl Sums {
                 sizes: columns(squares).map(|sum| (sum / depth).sqrt()),
                 mean_magnitudes: columns(magnitudes).map(|sum| sum / depth),
                 least_magnitudes: columns(least),
-                weakest_row: weakest_row.lanes()[0],
+                weakest_row: weakest_row.across(inlined!(|a: V, b| a.at_most(b))).lanes()[0],
                 has_long_numbers: block.iter().any(is_long),
             }
         }))
