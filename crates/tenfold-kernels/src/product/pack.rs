@@ -18,7 +18,7 @@ use crate::{Buffer, Cpu, Isa};
 #[derive(Clone, Copy, Debug)]
 pub struct Panels {
     columns: usize,
-    lanes: usize,
+    pub lanes: usize,
     /// The width of every panel but the last.
     pub width: usize,
 }

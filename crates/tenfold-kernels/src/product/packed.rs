@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::compact::{FEW_ROWS, Format};
 use super::one_row::{OneRow, panels_at_once};
-use super::paired::{self, ScaledRows, Survey};
+use super::paired::{self, Pairing, Place, ScaledRows, Survey};
 use super::{Block, Left, MAX_WINDOW_DEPTH, PackedMatrix, Rows, Split, depth_part, with_table};
 use crate::chain::Fused;
 use crate::cpu::{Shared, share};
@@ -52,7 +52,7 @@ impl Product {
     /// Each input position holds the channels of all groups, next to each other.
     pub fn new(axes: &[Axis], weights: Arc<PackedMatrix>, epilogue: Epilogue) -> Product {
         let taps = product(axes.iter().map(|axis| axis.kernel));
-        let layout = weights.layout;
+        let (layout, lanes) = (weights.layout, weights.panels.lanes);
         assert!(layout.depth > 0 && taps > 0 && layout.depth.is_multiple_of(taps));
         let rows = Rows::new(axes, layout.groups, layout.depth / taps, 0.0);
         assert!(taps == 1 || weights.format == Format::Floats);
@@ -63,7 +63,7 @@ impl Product {
             rows.depth
         } else {
             depth_part(rows.depth)
-                .next_multiple_of(paired::TURN)
+                .next_multiple_of(lanes)
                 .min(rows.depth)
         };
         let part = [
@@ -75,7 +75,7 @@ impl Product {
         Product {
             is_one_cached_row: rows.count == 1 && has_few_rows && is_plain && is_cached,
             may_pair: weights.format == Format::Floats
-                && paired::pays(axes, [rows.count, part[0] * part[1], layout.columns]),
+                && paired::pays(lanes, axes, [rows.count, part[0] * part[1], layout.columns]),
             has_few_rows,
             rows,
             weights,
@@ -159,7 +159,7 @@ impl Product {
     /// The tasks, and the floats of scratch space that each needs.
     fn split(&self, threads: usize, is_paired: bool) -> (Split, usize) {
         let (weights, [taps, depth]) = (&*self.weights, self.part);
-        let layout = weights.layout;
+        let (layout, lanes) = (weights.layout, weights.panels.lanes);
         let grid = [self.rows.count, layout.groups * weights.panels.count()];
         let floats = if is_paired {
             COPIED_FLOATS
@@ -170,8 +170,8 @@ impl Product {
             .min(TABLE_LEN / taps)
             .clamp(FEW_ROWS, MAX_ROWS);
         if is_paired {
-            let split = Split::with_copied_rows(threads, grid, most_rows, paired::ROWS);
-            return (split, ScaledRows::len([most_rows, taps * depth]));
+            let split = Split::with_copied_rows(threads, grid, most_rows, paired::height(lanes));
+            return (split, ScaledRows::len(lanes, [most_rows, taps * depth]));
         }
         let has_larger_weights = layout.depth * layout.groups * layout.columns > self.rows.reach;
         let is_widened = weights.format != Format::Floats && !self.has_few_rows;
@@ -260,6 +260,10 @@ impl Product {
         let [most_taps, most_depth] = self.part;
         let panels_per_group = weights.panels.count();
         let mut table = all.stride().is_none().then_some(table);
+        let (mut pairing, spare) = match operands.survey {
+            Some(survey) => (Some(Pairing::new(weights, survey, spare)), &mut [][..]),
+            None => (None, spare),
+        };
         let mut part = 0;
         for first_tap in (0..all.taps).step_by(most_taps) {
             let taps = most_taps.min(all.taps - first_tap);
@@ -275,7 +279,6 @@ impl Product {
                 let depth = most_depth.min(all.depth - first);
                 let panel_row = first_tap * all.depth + first;
                 let is_last = first_tap + taps == all.taps && first + depth == all.depth;
-                let mut scaled_group = None;
                 for index in panels.clone() {
                     let (group, panel) = (index / panels_per_group, index % panels_per_group);
                     let offset = group * all.depth + first;
@@ -341,19 +344,19 @@ impl Product {
                             }
                         };
                         if const { paired::suits::<V>() }
-                            && let Some(survey) = operands.survey
-                            && let Some(pairs) = survey.column_pairs::<V>(
-                                weights,
-                                [part, index],
-                                panel_row..panel_row + taps * depth,
-                            )
+                            && let Some(pairing) = &mut pairing
                         {
-                            let scaled = match scaled_group.take() {
-                                Some((own, scaled)) if own == group => scaled,
-                                _ => ScaledRows::new::<V>(&block, survey.size, spare),
-                            };
-                            paired::multiply::<V>(&block, &scaled, pairs, finish);
-                            scaled_group = Some((group, scaled));
+                            let rows = panel_row..panel_row + taps * depth;
+                            pairing.multiply::<V>(
+                                &block,
+                                &Place {
+                                    part,
+                                    group,
+                                    panel,
+                                    rows,
+                                },
+                                finish,
+                            );
                         } else {
                             (weights.format).multiply::<V>(
                                 &block,

@@ -143,6 +143,20 @@ impl Block {
         own
     }
 
+    /// The same with its output, its bias and its residual moved on by some columns.
+    #[inline(always)]
+    pub fn at_column(&self, column: usize) -> Block {
+        let mut own = *self;
+        own.output = own.output.wrapping_add(column);
+        if let Some(bias) = &mut own.fused.bias {
+            *bias = bias.wrapping_add(column);
+        }
+        if let Some((start, _)) = &mut own.fused.residual {
+            *start = start.wrapping_add(column);
+        }
+        own
+    }
+
     /// Asks for the output and the residual of a tile.
     #[inline(always)]
     pub fn prefetch_rows<V: Vector, const ROWS: usize, const VECTORS: usize>(&self, first: usize) {

@@ -2,12 +2,14 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{GROUP, ROWS, TURN};
+use super::{height, starts_pair};
 use crate::product::Block;
-use crate::simd::{Vector, for_each_vector, inlined, prefetch_soon};
+use crate::simd::{MAX_LANES, Vector, for_each_vector, inlined, prefetch_soon};
 
 /// Outside this range, a row's sum of squares or its scale could overflow or lose digits.
 const SQUARES: RangeInclusive<f32> = 1e-24..=1e24;
+/// A row whose terms all lack these, as small integers do, may have an exact plain sum with fixed-point weights.
+const LAST_DIGITS: u32 = 0xff;
 
 /// What a tile needs beside a row's terms.
 #[derive(Clone, Copy, Default)]
@@ -34,8 +36,8 @@ pub struct ScaledRows {
 
 impl ScaledRows {
     /// The floats that they take: whole tiles with their summaries, and one row in which taps are joined.
-    pub fn len([rows, depth]: [usize; 2]) -> usize {
-        rows.next_multiple_of(ROWS) * (depth + 2) + depth + TURN
+    pub fn len(lanes: usize, [rows, depth]: [usize; 2]) -> usize {
+        rows.next_multiple_of(height(lanes)) * (depth + 2) + depth + lanes
     }
 
     /// Scales each of a block's rows to a root mean square near `size`.
@@ -45,11 +47,13 @@ impl ScaledRows {
     pub unsafe fn new<V: Vector>(block: &Block, size: f32, floats: &mut [f32]) -> Self {
         let (left, rows, run_len) = (block.left, block.rows, block.depth);
         let depth = left.taps() * run_len;
-        assert!(Self::len([rows, depth]) <= floats.len() && depth.is_multiple_of(TURN));
-        let padded_rows = rows.next_multiple_of(ROWS);
+        assert!(
+            Self::len(V::LANES, [rows, depth]) <= floats.len() && depth.is_multiple_of(V::LANES)
+        );
+        let padded_rows = rows.next_multiple_of(height(V::LANES));
         let terms = floats.as_mut_ptr();
         let joined = terms.wrapping_add(padded_rows * depth);
-        let summaries = joined.wrapping_add(depth + TURN).cast::<Summary>();
+        let summaries = joined.wrapping_add(depth + V::LANES).cast::<Summary>();
         let mut are_all_scaled = true;
         // SAFETY: the caller vouches for the rows, and all that is written lies within `len`.
         V::enable(inlined!(|| unsafe {
@@ -67,15 +71,16 @@ impl ScaledRows {
                 [joined.cast_const(); 2]
             });
             for row in 0..padded_rows {
-                let copy = terms.add(row / ROWS * ROWS * depth + row % ROWS * TURN);
+                let place = row % height(V::LANES);
+                let copy = terms.add((row - place) * depth + place * V::LANES);
                 let summary = match row < rows {
                     true => scale::<V>(row_and_later(row), depth, size, copy),
                     false => None,
                 };
                 if summary.is_none() {
                     are_all_scaled &= row >= rows;
-                    for at in (0..depth).step_by(TURN) {
-                        V::zero().store(copy.add(at * ROWS));
+                    for at in (0..depth).step_by(V::LANES) {
+                        V::zero().store(copy.add(at * height(V::LANES)));
                     }
                 }
                 summaries.add(row).write(summary.unwrap_or_default());
@@ -139,43 +144,48 @@ unsafe fn scale<V: Vector>(
         let mut add = inlined!(|sum: usize, at: usize| {
             let own = V::load(terms.add(at));
             let mut next = own.lanes();
-            for lane in (0..TURN).step_by(2) {
-                next[lane] = next[lane + 1];
+            for lane in 0..V::LANES {
+                if starts_pair::<V>(lane) {
+                    next[lane] = next[lane + 1];
+                }
             }
             let square = own * own;
             squares[sum] = squares[sum] + square;
             greatest = greatest.at_least(square);
             neighbours[sum] = own.mul_add(V::read(&next), neighbours[sum]);
         });
-        let whole = depth - depth % (SUMS * TURN);
-        for first in (0..whole).step_by(SUMS * TURN) {
+        let whole = depth - depth % (SUMS * V::LANES);
+        for first in (0..whole).step_by(SUMS * V::LANES) {
             for sum in 0..SUMS {
-                add(sum, first + sum * TURN);
+                add(sum, first + sum * V::LANES);
             }
-            prefetch_soon(later.wrapping_add(first).cast());
-            prefetch_soon(later.wrapping_add(first + 2 * TURN).cast());
+            for line in (0..SUMS * V::LANES).step_by(MAX_LANES) {
+                prefetch_soon(later.wrapping_add(first + line).cast());
+            }
         }
-        for at in (whole..depth).step_by(TURN) {
+        for at in (whole..depth).step_by(V::LANES) {
             add(0, at);
         }
         let merged = inlined!(|[a, b, c, d]: [V; SUMS]| (a + b) + (c + d));
         let squares = merged(squares).across(inlined!(|a, b| a + b)).lanes()[0];
         let greatest = greatest.across(inlined!(|a: V, b| a.at_least(b))).lanes()[0];
         // A row with one term picks out weights, and the plain sum gives those exactly.
-        if !SQUARES.contains(&squares) || greatest == squares {
+        let has_one_term = greatest == squares;
+        let is_short = (0..depth).all(|at| terms.add(at).read().to_bits() & LAST_DIGITS == 0);
+        if !SQUARES.contains(&squares) || has_one_term || is_short {
             return None;
         }
-        // Only the neighbours that start a group are pairs.
         let neighbours = merged(neighbours).lanes();
-        let pairs = neighbours[0] + neighbours[GROUP];
+        let starts = (0..V::LANES).filter(|&lane| starts_pair::<V>(lane));
+        let pairs: f32 = starts.map(|lane| neighbours[lane]).sum();
 
         // Half the exponent of the ratio of the squares, rounded.
         let exponent = |value: f32| (value.to_bits() >> 23).cast_signed() - 127;
         let shift = (exponent(size * size * depth as f32) - exponent(squares) + 1) >> 1;
         let power = |exponent: i32| f32::from_bits((exponent + 127).cast_unsigned() << 23);
         let scale = power(shift);
-        for at in (0..depth).step_by(TURN) {
-            (V::load(terms.add(at)) * V::splat(scale)).store(copy.add(at * ROWS));
+        for at in (0..depth).step_by(V::LANES) {
+            (V::load(terms.add(at)) * V::splat(scale)).store(copy.add(at * height(V::LANES)));
         }
         Some(Summary {
             negated_pairs: -pairs * scale * scale,

@@ -18,69 +18,121 @@ use std::ops::Range;
 pub(super) use left::ScaledRows;
 pub(super) use weights::Survey;
 
-use super::Block;
+use super::{Block, PackedMatrix};
 use crate::Axis;
 use crate::simd::Vector;
 
-/// The first two terms of each group of this many are paired. More pairs would keep the adders busier than the multipliers.
-const GROUP: usize = 4;
-/// The terms of one turn of the innermost loop, which are one vector of a row.
-pub(super) const TURN: usize = 2 * GROUP;
-/// A tile's height. Its sums take half of the registers, and a pair's operands the rest.
-pub(super) const ROWS: usize = 4;
-/// Enough to pay for finishing them, and few enough to be still in the first-level cache then.
-const ROWS_TO_FINISH: usize = 12 * ROWS;
-/// A tile's width.
+/// A tile's width. With AVX-512 that is half a panel, since the second-level cache could not deliver a whole one.
 const VECTORS: usize = 2;
-const COLUMNS: usize = 16;
+/// Enough to pay for finishing them, and few enough to be still in the first-level cache then.
+const VECTORS_TO_FINISH: usize = 96;
 
-/// Whether tiles of `V` have the shape that this module is written for.
+/// Whether `V` is a vector of AVX2 or AVX-512. A turn of the innermost loop has one vector of each row's terms.
 pub(super) const fn suits<V: Vector>() -> bool {
-    V::TILE_VECTORS == VECTORS && V::LANES * VECTORS == COLUMNS
+    cfg!(target_arch = "x86_64") && V::LANES >= 8
 }
 
-const LEAST_ROWS: usize = 24;
+/// A tile's height. Its sums take half of the registers, and a pair's operands the rest.
+pub(super) const fn height(lanes: usize) -> usize {
+    lanes / 2
+}
+
+/// Whether this term of a turn is paired with the next. More pairs would keep the adders busier than the multipliers.
+#[inline(always)]
+const fn starts_pair<V: Vector>(term: usize) -> bool {
+    let period = if V::LANES == 8 { 4 } else { 3 };
+    term.is_multiple_of(period) && term + 1 < V::LANES
+}
+
+const LEAST_TILES: usize = 6;
 const LEAST_DEPTH: usize = 64;
-const LEAST_COLUMNS: usize = 64;
+const LEAST_VECTORS: usize = 8;
 /// The least share of taps that lie inside the input. A plain tile skips the others.
 const LEAST_INSIDE: f64 = 0.8;
 
 /// Whether pairs save more than it costs to copy the rows, given the depth of one part.
-pub(super) fn pays(axes: &[Axis], [rows, depth, columns]: [usize; 3]) -> bool {
+pub(super) fn pays(lanes: usize, axes: &[Axis], [rows, depth, columns]: [usize; 3]) -> bool {
     let inside = |axis: &Axis| {
         let taps = (0..axis.kernel).map(|tap| axis.outputs_inside(tap).len());
         taps.sum::<usize>() as f64 / (axis.kernel * axis.output) as f64
     };
-    rows >= LEAST_ROWS
+    rows >= LEAST_TILES * height(lanes)
         && depth >= LEAST_DEPTH
-        && depth.is_multiple_of(TURN)
-        && columns >= LEAST_COLUMNS
+        && depth.is_multiple_of(lanes)
+        && columns >= LEAST_VECTORS * lanes
         && axes.iter().map(inside).product::<f64>() >= LEAST_INSIDE
 }
 
-/// Does what [`Block::multiply`] does, given the block's rows and the sum of each column's pairs.
-///
-/// # Safety
-/// As for [`Block::multiply`]. The block is [`COLUMNS`] wide, and `scaled` was made from its left operand.
-pub(super) unsafe fn multiply<V: Vector>(
-    block: &Block,
-    scaled: &ScaledRows,
-    column_pairs: &[f32; COLUMNS],
-    mut finished: impl FnMut(Range<usize>),
-) {
-    let mut first = 0;
-    while first < block.rows {
-        // SAFETY: the caller vouches for the block, and these rows are within it.
-        unsafe {
-            let (mut rows, is_scaled) = scaled.stretch(first);
-            if is_scaled {
-                rows.end = rows.end.min(first - first % ROWS + ROWS_TO_FINISH);
-                tile::multiply::<V>(block, scaled, column_pairs, rows.clone());
-            } else {
-                block.of_rows(rows.clone()).multiply::<V>(|_| {});
-            }
-            first = rows.end;
-            finished(rows);
+/// Where a block lies in its matrix.
+pub(super) struct Place {
+    /// Which of the parts into which the depth is cut.
+    pub part: usize,
+    pub group: usize,
+    pub panel: usize,
+    pub rows: Range<usize>,
+}
+
+/// One task's share of a paired product.
+pub(super) struct Pairing<'a> {
+    matrix: &'a PackedMatrix,
+    survey: &'a Survey,
+    scratch: &'a mut [f32],
+    /// The rows that lie in `scratch`, with their part and their group.
+    scaled: Option<([usize; 2], ScaledRows)>,
+}
+
+impl<'a> Pairing<'a> {
+    pub fn new(matrix: &'a PackedMatrix, survey: &'a Survey, scratch: &'a mut [f32]) -> Self {
+        Pairing {
+            matrix,
+            survey,
+            scratch,
+            scaled: None,
         }
+    }
+
+    /// Does what [`Block::multiply`] does, with pairs wherever the weights and the rows allow them.
+    ///
+    /// # Safety
+    /// As for [`Block::multiply`]. The block lies at `place`, and all blocks have the same rows of the left operand.
+    pub unsafe fn multiply<V: Vector>(
+        &mut self,
+        block: &Block,
+        place: &Place,
+        mut finished: impl FnMut(Range<usize>),
+    ) {
+        // SAFETY: the caller vouches for the block, and each stretch of rows is within it.
+        unsafe {
+            let Some(column_pairs) = self.survey.column_pairs::<V>(self.matrix, place) else {
+                return block.multiply::<V>(finished);
+            };
+            let scaled = self.scaled::<V>(block, place);
+            let most_rows = VECTORS_TO_FINISH * V::LANES / block.columns;
+            let mut first = 0;
+            while first < block.rows {
+                let (mut rows, is_scaled) = scaled.stretch(first);
+                if is_scaled {
+                    rows.end = rows.end.min(first - first % height(V::LANES) + most_rows);
+                    tile::multiply::<V>(block, &scaled, column_pairs, rows.clone());
+                } else {
+                    block.of_rows(rows.clone()).multiply::<V>(|_| {});
+                }
+                first = rows.end;
+                finished(rows);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Pairing::multiply`].
+    unsafe fn scaled<V: Vector>(&mut self, block: &Block, place: &Place) -> ScaledRows {
+        let wanted = [place.part, place.group];
+        let scaled = match self.scaled {
+            Some((own, scaled)) if own == wanted => scaled,
+            // SAFETY: the caller vouches for the block.
+            _ => unsafe { ScaledRows::new::<V>(block, self.survey.size, self.scratch) },
+        };
+        self.scaled = Some((wanted, scaled));
+        scaled
     }
 }

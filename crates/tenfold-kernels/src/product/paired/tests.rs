@@ -47,8 +47,8 @@ impl Case {
         Case::new(&[Axis::plain(rows, depth)], 1, depth, columns)
     }
 
-    fn run(&self, has_spare_adders: bool, threads: usize) -> Vec<f32> {
-        let mut cpu = Cpu::new(Isa::Avx2, threads).unwrap();
+    fn run(&self, isa: Isa, has_spare_adders: bool, threads: usize) -> Vec<f32> {
+        let mut cpu = Cpu::new(isa, threads).unwrap();
         cpu.has_spare_adders = has_spare_adders;
         let mut chain = Chain::default();
         let biased = chain.push(Function::Add, &[Operand::Source, Operand::Input(0)]);
@@ -68,9 +68,18 @@ impl Case {
     }
 
     /// Those of the paired product and of the plain one.
-    fn outputs(&self) -> [Vec<f32>; 2] {
-        [self.run(true, 1), self.run(false, 1)]
+    fn outputs(&self, isa: Isa) -> [Vec<f32>; 2] {
+        [self.run(isa, true, 1), self.run(isa, false, 1)]
     }
+}
+
+/// Enough for pairs with any instruction set, in whole panels.
+const COLUMNS: usize = 256;
+
+fn isas() -> impl Iterator<Item = Isa> {
+    [Isa::Avx2, Isa::Avx512]
+        .into_iter()
+        .filter(|isa| isa.is_available())
 }
 
 fn bits(floats: &[f32]) -> &[u32] {
@@ -102,35 +111,37 @@ fn window(input: usize, step: usize, stride: usize, before: usize) -> Axis {
 #[test]
 fn pairs_change_only_the_rounding_and_threads_nothing() {
     let cases = [
-        Case::dense([24, 64, 64]),
-        Case::dense([131, 72, 85]),
-        Case::dense([27, 1100, 64]),
+        Case::dense([48, 64, 128]),
+        Case::dense([131, 80, 149]),
+        Case::dense([51, 1100, 160]),
         Case::new(
             &[window(13, 13 * 16, 2, 1), window(13, 16, 2, 1)],
             1,
             16,
-            64,
+            128,
         ),
-        Case::new(&[window(7, 7 * 24, 1, 0), window(7, 24, 1, 0)], 1, 24, 70),
-        Case::new(&[window(25, 2 * 200, 1, 1)], 2, 200, 64),
+        Case::new(&[window(9, 9 * 48, 1, 0), window(9, 48, 1, 0)], 1, 48, 150),
+        Case::new(&[window(49, 2 * 208, 1, 1)], 2, 208, 128),
     ];
-    for case in cases {
-        let [paired, plain] = case.outputs();
-        assert_rounded_apart(&paired, &plain);
-        assert_eq!(bits(&paired), bits(&case.run(true, 3)));
+    for isa in isas() {
+        for case in &cases {
+            let [paired, plain] = case.outputs(isa);
+            assert_rounded_apart(&paired, &plain);
+            assert_eq!(bits(&paired), bits(&case.run(isa, true, 3)));
+        }
     }
 }
 
 #[test]
 fn each_row_is_as_precise_as_its_size_and_odd_ones_are_plain() {
-    let mut case = Case::dense([26, 64, 64]);
+    let mut case = Case::dense([50, 64, COLUMNS]);
     case.addends.iter_mut().for_each(|own| own.fill(0.0));
     let odd = [
         (1, 0.0),
         (2, 1e30),
         (7, 1e-30),
         (12, f32::NAN),
-        (25, f32::INFINITY),
+        (49, f32::INFINITY),
     ];
     let scaled = [(0, 1e-9), (3, 1e9), (8, 3e-4)];
     for (row, factor) in odd.into_iter().chain(scaled) {
@@ -140,28 +151,62 @@ fn each_row_is_as_precise_as_its_size_and_odd_ones_are_plain() {
     }
     // An outlier.
     case.input[64 * 9] = 1e3;
-    let [paired, plain] = case.outputs();
-    for (row, (paired, plain)) in paired.chunks(64).zip(plain.chunks(64)).enumerate() {
-        match odd.iter().any(|own| own.0 == row) {
-            true => assert_eq!(bits(paired), bits(plain), "row {row}"),
-            false => assert_rounded_apart(paired, plain),
+    for [paired, plain] in isas().map(|isa| case.outputs(isa)) {
+        for (row, (paired, plain)) in paired
+            .chunks(COLUMNS)
+            .zip(plain.chunks(COLUMNS))
+            .enumerate()
+        {
+            match odd.iter().any(|own| own.0 == row) {
+                true => assert_eq!(bits(paired), bits(plain), "row {row}"),
+                false => assert_rounded_apart(paired, plain),
+            }
         }
     }
 }
 
 #[test]
 fn a_row_with_one_term_gives_its_weights_exactly() {
-    let mut case = Case::dense([64, 64, 64]);
+    let mut case = Case::dense([64, 64, COLUMNS]);
     case.addends.iter_mut().for_each(|own| own.fill(0.0));
     case.input.fill(0.0);
     case.input.iter_mut().step_by(65).for_each(|own| *own = 0.3);
-    let expected = (0..64 * 64).map(|at| 0.3 * case.weights[at % 64 * 64 + at / 64]);
-    assert_eq!(case.run(true, 1), Vec::from_iter(expected));
+    let expected = (0..64 * COLUMNS).map(|at| 0.3 * case.weights[at % COLUMNS * 64 + at / COLUMNS]);
+    let expected = Vec::from_iter(expected);
+    isas().for_each(|isa| assert_eq!(case.run(isa, true, 1), expected));
+}
+
+#[test]
+fn whole_inputs_times_fixed_point_weights_are_exact() {
+    let mut case = Case::dense([48, 64, COLUMNS]);
+    case.addends.iter_mut().for_each(|own| own.fill(0.0));
+    case.input
+        .iter_mut()
+        .for_each(|own| *own = (*own * 20.0).round());
+    case.weights
+        .iter_mut()
+        .for_each(|own| *own = ((*own * 32768.0).floor() + 0.5) / 32768.0);
+    let sum = |at: usize| {
+        let row = &case.input[at / COLUMNS * 64..][..64];
+        let column = &case.weights[at % COLUMNS * 64..][..64];
+        row.iter()
+            .zip(column)
+            .map(|(a, x)| f64::from(*a) * f64::from(*x))
+            .sum::<f64>()
+    };
+    let expected = Vec::from_iter((0..48 * COLUMNS).map(sum));
+    for isa in isas() {
+        assert_eq!(
+            Vec::from_iter(case.run(isa, true, 1).into_iter().map(f64::from)),
+            expected
+        );
+    }
 }
 
 #[test]
 fn an_uneven_block_is_plain() {
-    // Each changes a weight of the last panel, given its column there and its row.
+    const EVEN: usize = COLUMNS - 64;
+    // Each changes a weight of the last columns, given its column in each 16 and its row.
     let changes: [fn([usize; 2], f32) -> f32; 7] = [
         |at, own| if at == [3, 5] { 0.0 } else { own },
         |at, own| if at == [3, 5] { f32::INFINITY } else { own },
@@ -176,14 +221,19 @@ fn an_uneven_block_is_plain() {
         |_, own| 0.0625f32.copysign(own),
     ];
     for (index, change) in changes.into_iter().enumerate() {
-        let mut case = Case::dense([24, 64, 64]);
-        for (at, own) in case.weights[48 * 64..].iter_mut().enumerate() {
-            *own = change([at / 64, at % 64], *own);
+        let mut case = Case::dense([48, 64, COLUMNS]);
+        for (at, own) in case.weights[EVEN * 64..].iter_mut().enumerate() {
+            *own = change([at / 64 % 16, at % 64], *own);
         }
-        let [paired, plain] = case.outputs();
-        for (paired, plain) in paired.chunks(64).zip(plain.chunks(64)) {
-            assert_eq!(bits(&paired[48..]), bits(&plain[48..]), "change {index}");
-            assert_rounded_apart(&paired[..48], &plain[..48]);
+        for [paired, plain] in isas().map(|isa| case.outputs(isa)) {
+            for (paired, plain) in paired.chunks(COLUMNS).zip(plain.chunks(COLUMNS)) {
+                assert_eq!(
+                    bits(&paired[EVEN..]),
+                    bits(&plain[EVEN..]),
+                    "change {index}"
+                );
+                assert_rounded_apart(&paired[..EVEN], &plain[..EVEN]);
+            }
         }
     }
 }

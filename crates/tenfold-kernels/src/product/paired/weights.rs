@@ -1,11 +1,11 @@
 //! Finds the blocks of a matrix that are even enough to be paired, each at its first use.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
-use super::{COLUMNS, GROUP, TURN, VECTORS};
+use super::{Place, starts_pair};
 use crate::PackedMatrix;
-use crate::simd::{Vector, inlined};
+use crate::simd::{MAX_LANES, Vector, inlined};
 
 /// The sizes of weights whose squares, and those of rows scaled to them, are far from overflow and underflow.
 const SIZES: RangeInclusive<f32> = 1e-6..=1e6;
@@ -25,17 +25,26 @@ const SAMPLES: usize = 3;
 pub struct Survey {
     /// The root mean square of a usual column.
     pub size: f32,
-    blocks: Box<[OnceLock<Option<[f32; COLUMNS]>>]>,
+    blocks: Box<[OnceLock<Option<Box<[f32]>>>]>,
 }
 
 impl Survey {
     /// The depth is cut into `parts` of at most `depth`. Gives `None` if too few of the sampled blocks can be paired to pay for scaling the rows.
     pub fn new<V: Vector>(matrix: &PackedMatrix, [parts, depth]: [usize; 2]) -> Option<Survey> {
-        let whole_panels = matrix.layout.columns / COLUMNS;
+        let width = matrix.panels.width;
+        if width < V::TILE_VECTORS * V::LANES {
+            return None;
+        }
+        let whole_panels = matrix.layout.columns / width;
         let sample = |index| matrix.block(0, index * whole_panels / SAMPLES, 0..depth);
         let blocks = parts * matrix.layout.groups * matrix.panels.count();
         let sampled = Vec::from_iter((0..SAMPLES).map(sample).map(Sums::of::<V>));
-        let mut sizes = Vec::from_iter(sampled.iter().flat_map(|sums| sums.sizes));
+        let mut sizes = Vec::from_iter(
+            sampled
+                .iter()
+                .flat_map(|sums| &sums.sizes[..width])
+                .copied(),
+        );
         sizes.sort_by(f32::total_cmp);
         let size = sizes[sizes.len() / 2];
         let even = sampled.iter().filter(|sums| sums.are_even(size)).count();
@@ -46,35 +55,34 @@ impl Survey {
     }
 
     /// The sum of the products within each column's pairs, unless this block must be summed plainly.
-    /// The block is a part of the depth, which has these rows, in one of all groups' panels.
-    pub fn column_pairs<V: Vector>(
-        &self,
-        matrix: &PackedMatrix,
-        [part, index]: [usize; 2],
-        rows: Range<usize>,
-    ) -> Option<&[f32; COLUMNS]> {
-        let panels = matrix.panels.count();
+    pub fn column_pairs<V: Vector>(&self, matrix: &PackedMatrix, place: &Place) -> Option<&[f32]> {
         let survey = || {
-            let (group, panel) = (index / panels, index % panels);
-            if matrix.panels.columns(panel).len() < COLUMNS || !rows.len().is_multiple_of(TURN) {
+            let columns = matrix.panels.columns(place.panel).len();
+            if columns < matrix.panels.width || !place.rows.len().is_multiple_of(V::LANES) {
                 return None;
             }
-            let sums = Sums::of::<V>(matrix.block(group, panel, rows));
-            sums.are_even(self.size).then_some(sums.pairs)
+            let sums = Sums::of::<V>(matrix.block(place.group, place.panel, place.rows.clone()));
+            sums.are_even(self.size)
+                .then(|| sums.pairs[..columns].into())
         };
-        self.blocks[part * matrix.layout.groups * panels + index]
-            .get_or_init(survey)
-            .as_ref()
+        let index =
+            (place.part * matrix.layout.groups + place.group) * matrix.panels.count() + place.panel;
+        self.blocks[index].get_or_init(survey).as_deref()
     }
 }
 
+/// The width of the widest panel.
+const MOST_VECTORS: usize = 4;
+const MOST_COLUMNS: usize = MOST_VECTORS * MAX_LANES;
+
 /// Of each column of a block.
 struct Sums {
-    pairs: [f32; COLUMNS],
+    columns: usize,
+    pairs: [f32; MOST_COLUMNS],
     /// The root mean square.
-    sizes: [f32; COLUMNS],
-    mean_magnitudes: [f32; COLUMNS],
-    least_magnitudes: [f32; COLUMNS],
+    sizes: [f32; MOST_COLUMNS],
+    mean_magnitudes: [f32; MOST_COLUMNS],
+    least_magnitudes: [f32; MOST_COLUMNS],
     /// The least of the rows' greatest magnitudes.
     weakest_row: f32,
     /// Without any, the weights are integers or the like, whose plain sums may be exact.
@@ -82,56 +90,60 @@ struct Sums {
 }
 
 impl Sums {
+    /// The block is whole turns of rows of the full width.
     fn of<V: Vector>(block: &[f32]) -> Sums {
-        let rows = block.as_chunks::<COLUMNS>().0;
         let is_long = |weight: &f32| weight.to_bits() & 0xffff != 0 && weight.fract() != 0.0;
         V::enable(inlined!(|| {
-            let read =
-                inlined!(|row: &[f32; COLUMNS], vector: usize| V::read(&row[vector * V::LANES..]));
-            let [mut pairs, mut squares, mut magnitudes] = [[V::zero(); VECTORS]; 3];
-            let mut least = [V::splat(f32::MAX); VECTORS];
+            let columns = V::TILE_VECTORS * V::LANES;
+            let [mut pairs, mut squares, mut magnitudes] = [[V::zero(); MOST_VECTORS]; 3];
+            let mut least = [V::splat(f32::MAX); MOST_VECTORS];
             let mut weakest_row = V::splat(f32::MAX);
-            for turn in rows.as_chunks::<TURN>().0 {
-                let mut greatest = [V::zero(); TURN];
-                for (row, greatest) in turn.iter().zip(&mut greatest) {
-                    for vector in 0..VECTORS {
-                        let own = read(row, vector).abs();
+            for turn in block.chunks_exact(V::LANES * columns) {
+                let mut greatest = [V::zero(); MAX_LANES];
+                for vector in 0..V::TILE_VECTORS {
+                    let read = inlined!(|row: usize| V::read(
+                        &turn[row * columns + vector * V::LANES..][..V::LANES]
+                    ));
+                    for (row, greatest) in greatest[..V::LANES].iter_mut().enumerate() {
+                        let own = read(row).abs();
                         squares[vector] = own.mul_add(own, squares[vector]);
                         magnitudes[vector] = magnitudes[vector] + own;
                         least[vector] = least[vector].at_most(own);
                         *greatest = greatest.at_least(own);
+                        if starts_pair::<V>(row) {
+                            pairs[vector] = read(row).mul_add(read(row + 1), pairs[vector]);
+                        }
                     }
                 }
-                // Each merge halves the lanes of a row, until each row has one.
-                let merge = inlined!(|a: V, b: V| {
-                    let [lower, upper] = a.interleave(b);
-                    lower.at_least(upper)
-                });
-                let [a, b, c, d, e, f, g, h] = greatest;
-                let of_rows = merge(
-                    merge(merge(a, b), merge(c, d)),
-                    merge(merge(e, f), merge(g, h)),
-                );
-                weakest_row = weakest_row.at_most(of_rows);
-            }
-            for group in rows.as_chunks::<GROUP>().0 {
-                for (vector, sum) in pairs.iter_mut().enumerate() {
-                    *sum = read(&group[0], vector).mul_add(read(&group[1], vector), *sum);
+                // Each round halves the lanes of a row, until each row has one.
+                for round in 1..=V::LANES.ilog2() {
+                    for merged in 0..V::LANES >> round {
+                        let [lower, upper] =
+                            greatest[2 * merged].interleave(greatest[2 * merged + 1]);
+                        greatest[merged] = lower.at_least(upper);
+                    }
                 }
+                weakest_row = weakest_row.at_most(greatest[0]);
             }
 
-            let columns = inlined!(|vectors: [V; VECTORS]| {
-                let mut all = [0.0; COLUMNS];
-                vectors[0].write(&mut all);
-                vectors[1].write(&mut all[V::LANES..]);
+            let by_column = inlined!(|vectors: [V; MOST_VECTORS]| {
+                let mut all = [0.0; MOST_COLUMNS];
+                for (vector, floats) in vectors.into_iter().zip(all.chunks_mut(V::LANES)) {
+                    vector.write(floats);
+                }
                 all
             });
-            let depth = rows.len() as f32;
+            let depth = V::splat((block.len() / columns) as f32);
+            for vector in 0..MOST_VECTORS {
+                squares[vector] = (squares[vector] / depth).sqrt();
+                magnitudes[vector] = magnitudes[vector] / depth;
+            }
             Sums {
-                pairs: columns(pairs),
-                sizes: columns(squares).map(|sum| (sum / depth).sqrt()),
-                mean_magnitudes: columns(magnitudes).map(|sum| sum / depth),
-                least_magnitudes: columns(least),
+                columns,
+                pairs: by_column(pairs),
+                sizes: by_column(squares),
+                mean_magnitudes: by_column(magnitudes),
+                least_magnitudes: by_column(least),
                 weakest_row: weakest_row.across(inlined!(|a: V, b| a.at_most(b))).lanes()[0],
                 has_long_numbers: block.iter().any(is_long),
             }
@@ -145,7 +157,7 @@ impl Sums {
                 && self.mean_magnitudes[column] >= LEAST_FLATNESS * self.sizes[column]
                 && self.least_magnitudes[column] > 0.0
         };
-        (0..COLUMNS).all(is_even)
+        (0..self.columns).all(is_even)
             && self.weakest_row >= LEAST_OF_ROW * size
             && self.has_long_numbers
     }
