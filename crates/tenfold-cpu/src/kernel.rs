@@ -6,9 +6,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use smallvec::SmallVec;
 use tenfold_ir::RunContext;
 use tenfold_kernels::{
-    Attention, AxisSplit, BatchedProduct, Blend, Cpu, Depthwise, Elementwise, GridSampling,
-    IntegerProduct, LineWinograd, NarrowProduct, Normalization, Pooling, Product, Ranking,
-    Reduction, RoundedProduct, Selection, Softmax, StridedCopy, TypedFunction, TypedMap, Winograd,
+    Attention, AxisSplit, BatchedProduct, Blend, ByteDepthwise, Cpu, Depthwise, Elementwise,
+    GridSampling, IntegerProduct, LineWinograd, NarrowProduct, Normalization, Pooling, Product,
+    Ranking, Reduction, RoundedProduct, Selection, Softmax, StridedCopy, TypedFunction, TypedMap,
+    Winograd,
 };
 use tenfold_lower::{Direction, Place, Result};
 use tenfold_runtime::EvalError;
@@ -32,6 +33,7 @@ pub enum Kernel {
     Product(Product),
     Rounded(RoundedProduct),
     Depthwise(Depthwise),
+    ByteDepthwise(ByteDepthwise),
     Winograd(Winograd),
     LineWinograd(LineWinograd),
     Narrow(NarrowProduct),
@@ -122,6 +124,7 @@ impl Kernel {
             Kernel::Product(_) => Some(depth / 2 + 3),
             Kernel::Narrow(_) => Some(depth * 3 / 4 + 30),
             Kernel::Depthwise(_) => Some(depth / 2 + 5),
+            Kernel::ByteDepthwise(_) => Some(depth / 3 + 2),
             Kernel::Integer { product, .. } if !product.is_transformed() => Some(depth / 8 + 4),
             _ => None,
         }
@@ -136,6 +139,7 @@ impl Kernel {
             Kernel::Product(ref product) => Kernel::Product(product.part(lines)),
             Kernel::Narrow(ref product) => Kernel::Narrow(product.part(lines)),
             Kernel::Depthwise(ref depthwise) => Kernel::Depthwise(depthwise.part(lines)),
+            Kernel::ByteDepthwise(ref depthwise) => Kernel::ByteDepthwise(depthwise.part(lines)),
             Kernel::Pooling(ref pooling) => Kernel::Pooling(pooling.part(lines)),
             Kernel::Integer {
                 ref product,
@@ -202,6 +206,7 @@ impl Kernel {
             Kernel::LineWinograd(winograd) => {
                 winograd.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))
             }
+            Kernel::ByteDepthwise(depthwise) => depthwise.run(cpu, inputs[0], &inputs[1..], output),
             Kernel::Depthwise(depthwise) => depthwise.run(cpu, inputs[0], &inputs[1..], output),
             Kernel::Narrow(product) => {
                 product.run(cpu, floats(0), &inputs[1..], cast_slice_mut(output))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tenfold_ir::{Op, PadMode, PoolOp};
 use tenfold_kernels::{
-    Affine, AxisSplit, BatchedProduct, BoxSampling, ByteTable, Cpu, DepthwiseWeights,
+    Affine, AxisSplit, BatchedProduct, BoxSampling, ByteFilters, ByteTable, Cpu, DepthwiseWeights,
     IntegerWeights, Outside, PackedMatrix, ReductionKind, TypedFunction,
 };
 use tenfold_lower::Element;
@@ -109,7 +109,8 @@ pub enum SumWeights {
         /// Whether sums of whole numbers must come out exact.
         is_exact: bool,
     },
-    Depthwise(Arc<DepthwiseWeights>),
+    /// The bytes are used where the sizes and the output suit them.
+    Depthwise(Arc<DepthwiseWeights>, Option<Arc<ByteFilters>>),
     /// A second input replaces the first one's zero point.
     Integers {
         packed: Arc<IntegerWeights>,
@@ -183,7 +184,7 @@ impl tenfold_lower::Kernel for Method {
         element == Element::FLOAT
             || matches!(
                 sums.weights,
-                SumWeights::Depthwise(_) | SumWeights::Integers { .. }
+                SumWeights::Depthwise(..) | SumWeights::Integers { .. }
             )
     }
 }

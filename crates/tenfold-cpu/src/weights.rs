@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use tenfold_ir::Interruption;
-use tenfold_kernels::{Cpu, MatrixLayout, PackedMatrix, WinogradTile};
+use tenfold_kernels::{Affine, Cpu, MatrixLayout, PackedMatrix, WinogradTile};
 use tenfold_lower::operators::windows::Taps;
 use tenfold_lower::{Result, StoredConstant, WeightCache};
 use tenfold_tensor::{DType, Tensor, WeakTensor, f16};
@@ -20,7 +20,7 @@ pub enum Packing {
     Quantized {
         layout: MatrixLayout,
         tap_stride: usize,
-        run_len: usize,
+        reader: ByteReader,
         parameters: [Option<WeakTensor>; 2],
     },
     /// Each matrix of a stack, with the axis and the block of any scales.
@@ -36,6 +36,13 @@ pub enum Packing {
     Winograd(WinogradTile),
     /// The phases of a transposed convolution with these groups and windows.
     Phases(usize, Vec<Taps>),
+}
+
+/// The kernel for which bytes are packed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ByteReader {
+    Product { run_len: usize },
+    Depthwise { input: Affine },
 }
 
 /// A processor, and the weights that were packed for it.

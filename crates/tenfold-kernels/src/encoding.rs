@@ -87,17 +87,25 @@ pub(crate) struct Quantizer {
 }
 
 impl Quantizer {
+    /// Clamps numbers that were already divided by the scale. A NaN becomes the lowest.
+    #[inline(always)]
+    pub fn bounded<V: Vector>(&self, steps: V) -> V {
+        V::splat(self.bounds[0])
+            .at_least(steps)
+            .at_most(V::splat(self.bounds[1]))
+    }
+
     /// Stores `lanes` numbers that were already divided by the scale.
     ///
     /// # Safety
     /// `lanes` bytes must be writable at `target`.
     #[inline(always)]
     pub unsafe fn store<V: Vector>(&self, steps: V, target: *mut u8, lanes: usize) {
-        let bounded = V::splat(self.bounds[0])
-            .at_least(steps)
-            .at_most(V::splat(self.bounds[1]));
         // SAFETY: the caller vouches for the target.
-        unsafe { bounded.store_bytes(target, lanes, self.zero_point) }
+        unsafe {
+            self.bounded(steps)
+                .store_bytes(target, lanes, self.zero_point)
+        }
     }
 }
 

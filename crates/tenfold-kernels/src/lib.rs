@@ -70,7 +70,10 @@ pub use self::{
     copy::StridedCopy,
     depthwise::{Depthwise, DepthwiseWeights},
     elements::Elements,
-    integer::{ByteTable, IntegerProduct, IntegerWeights, QuantizedMatrix, RoundedProduct},
+    integer::{
+        ByteDepthwise, ByteFilters, ByteTable, IntegerProduct, IntegerWeights, QuantizedMatrix,
+        RoundedProduct,
+    },
     lines::{Extremes, Fold, Running},
     pooling::{Pooling, PoolingKind},
     product::{

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use tenfold_kernels::{
-    Axis, Cpu, Depthwise, Epilogue, IntegerProduct, LineWinograd, MatrixLayout, NarrowProduct,
-    NarrowWeights, Product, RoundedProduct, Winograd, WinogradTile, WinogradWeights,
+    Axis, ByteDepthwise, Cpu, Depthwise, Epilogue, IntegerProduct, LineWinograd, MatrixLayout,
+    NarrowProduct, NarrowWeights, Product, RoundedProduct, Winograd, WinogradTile, WinogradWeights,
 };
 use tenfold_lower::{Link, Result};
 use tenfold_tensor::{DType, Tensor};
@@ -45,12 +45,17 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
             groups,
             is_exact,
         } => convolution(packer, &axes, filters, *groups, *is_exact, epilogue)?,
-        SumWeights::Depthwise(weights) => {
+        SumWeights::Depthwise(floats, bytes) => {
             let axes = as_plane(&axes).expect("there are at most two windows");
-            let kernel = Depthwise::new(axes, weights.clone(), epilogue);
-            Kernel::Depthwise(
-                kernel.with_encodings(kernel_affine(input.element), encoding(output.element)),
-            )
+            let on_bytes = (bytes.as_ref().zip(kernel_affine(output.element)))
+                .and_then(|(bytes, output)| ByteDepthwise::new(axes, bytes, &epilogue, output));
+            match on_bytes {
+                Some(kernel) => Kernel::ByteDepthwise(kernel),
+                None => Kernel::Depthwise(
+                    Depthwise::new(axes, floats.clone(), epilogue)
+                        .with_encodings(kernel_affine(input.element), encoding(output.element)),
+                ),
+            }
         }
         SumWeights::Integers {
             packed,
@@ -99,6 +104,7 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
         });
     let name = match kernel {
         Kernel::Narrow(_) => Some("narrow_conv"),
+        Kernel::ByteDepthwise(_) => Some("integer_depthwise"),
         Kernel::Winograd(_) => Some("winograd"),
         Kernel::LineWinograd(_) => Some("line_winograd"),
         Kernel::Integer { ref product, .. } if product.is_transformed() => Some("integer_winograd"),

@@ -13,6 +13,7 @@ use super::quantized::floats_or_bytes;
 use super::stored::Weights;
 use super::sums::{Input, gains_from_padding};
 use super::target::{Builder, Role, Tail};
+use crate::functions::kernel_affine;
 use crate::method::{Method, SumWeights};
 use crate::weights::{Packing, float_bytes};
 
@@ -143,7 +144,21 @@ impl<'a> Convolution<'a> {
                 .target
                 .packer
                 .packed(filters, Packing::Depthwise(scale.to_bits()), pack)?;
-        Ok(input.task("depthwise", self.layout(), SumWeights::Depthwise(packed)))
+        let bytes = match (
+            self.weights.filters(self.groups),
+            kernel_affine(input.view.element),
+        ) {
+            (Some(matrix), Some(affine)) => {
+                self.weights
+                    .byte_filters(&builder.target.packer, matrix, affine)?
+            }
+            _ => None,
+        };
+        Ok(input.task(
+            "depthwise",
+            self.layout(),
+            SumWeights::Depthwise(packed, bytes),
+        ))
     }
 
     /// The image, with each channel as often as it has filters.

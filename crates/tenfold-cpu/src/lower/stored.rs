@@ -1,14 +1,17 @@
 //! Finds a product's weights as the file stores them, behind any transpose, cast or dequantization.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use tenfold_ir::{Op, RunContext, geometry};
-use tenfold_kernels::{Cpu, IntegerWeights, MatrixLayout, PackedMatrix, QuantizedMatrix};
+use tenfold_kernels::{
+    Affine, ByteFilters, Cpu, IntegerWeights, MatrixLayout, PackedMatrix, QuantizedMatrix,
+};
 use tenfold_lower::{BufferId, Element, Result, View, row_major};
 use tenfold_runtime::{Constant, Size};
 use tenfold_tensor::{DType, Shape, Tensor, WeakTensor};
 
-use crate::weights::{Packer, Packing};
+use crate::weights::{ByteReader, Packer, Packing};
 
 /// What makes stored integers the weights.
 #[derive(Clone, Copy)]
@@ -202,6 +205,32 @@ impl<'a> Weights<'a> {
         matrix: Matrix,
         run_len: usize,
     ) -> Result<Option<Arc<IntegerWeights>>> {
+        let pack =
+            |cpu: &Cpu, matrix: QuantizedMatrix<'_>| IntegerWeights::new(cpu, matrix, run_len);
+        self.by_column(packer, matrix, ByteReader::Product { run_len }, pack)
+    }
+
+    /// The same for depthwise filters. `None` also if they or the processor do not suit that kernel.
+    pub fn byte_filters(
+        &self,
+        packer: &Packer,
+        matrix: Matrix,
+        input: Affine,
+    ) -> Result<Option<Arc<ByteFilters>>> {
+        let pack = |cpu: &Cpu, matrix: QuantizedMatrix<'_>| {
+            Some(ByteFilters::new(cpu, matrix, input).map(Arc::new))
+        };
+        let packed = self.by_column(packer, matrix, ByteReader::Depthwise { input }, pack)?;
+        Ok(packed.and_then(Arc::unwrap_or_clone))
+    }
+
+    fn by_column<T: Any + Send + Sync>(
+        &self,
+        packer: &Packer,
+        matrix: Matrix,
+        reader: ByteReader,
+        pack: impl FnOnce(&Cpu, QuantizedMatrix<'_>) -> Option<T>,
+    ) -> Result<Option<Arc<T>>> {
         let Matrix { layout, tap_stride } = matrix;
         let (Some(scaling), DType::U8 | DType::I8) = (self.scaling, self.stored.dtype()) else {
             return Ok(None);
@@ -238,12 +267,12 @@ impl<'a> Weights<'a> {
                 ),
                 zero_points: &Vec::from_iter(zero_points.iter().copied().cycle().take(columns)),
             };
-            IntegerWeights::new(cpu, matrix, run_len)
+            pack(cpu, matrix)
         };
         let packing = Packing::Quantized {
             layout,
             tap_stride,
-            run_len,
+            reader,
             parameters: self.parameters(),
         };
         packer.packed(self.stored, packing, pack).map(Some)

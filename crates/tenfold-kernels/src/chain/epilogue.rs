@@ -126,6 +126,11 @@ impl Epilogue {
         self.rest.is_empty()
     }
 
+    /// Whether it is at most a bias and a clamp.
+    pub(crate) fn is_by_column(&self) -> bool {
+        self.is_all_fused() && self.residual.is_none()
+    }
+
     /// About how long it takes for each vector of outputs.
     #[doc(hidden)]
     pub fn cycles_per_vector(&self) -> usize {

@@ -2,6 +2,7 @@
 //!
 //! As with [`Vector`], the methods are safe because [`dispatch_dot`] names a type only where the processor has it.
 
+use crate::Affine;
 use crate::simd::Vector;
 
 pub trait Dot {
@@ -23,6 +24,8 @@ pub trait Dot {
     const HAS_SIGNED_INPUTS: bool = false;
     /// Whether it has eight lanes, and multiplies [words](Self::add_words) about as fast as bytes.
     const FAVOURS_WORDS: bool = false;
+    /// Whether it is one instruction, which pays for [interleaving](Self::interleave) the inputs.
+    const INTERLEAVES: bool = false;
 
     /// Runs `work` in a function that is compiled for these instructions.
     #[inline(always)]
@@ -35,6 +38,16 @@ pub trait Dot {
     /// One step's share of the same four inputs in every lane.
     fn inputs(bytes: u32, step: usize) -> Self::Inputs;
     fn add_products(sums: Self::Sums, inputs: Self::Inputs, weights: Self::Weights) -> Self::Sums;
+
+    /// Gives each lane the bytes at one place of four vectors. Of each 16 places, the first result has the first four.
+    fn interleave(_bytes: [Self::Floats; 4]) -> [Self::Inputs; 4] {
+        unreachable!("this product interleaves nothing")
+    }
+
+    /// Rounds bounded steps in that order to bytes, and puts them back at their places.
+    fn narrow(_steps: [Self::Floats; 4], _affine: Affine) -> Self::Floats {
+        unreachable!("this product interleaves nothing")
+    }
 
     /// Adds the products of the two `i16` in each lane and the same two everywhere.
     fn add_words(_sums: Self::Sums, _pair: u32, _weights: Self::Floats) -> Self::Sums {
@@ -180,13 +193,16 @@ pub mod x86 {
     use std::arch::x86_64::*;
 
     use super::{Dot, bits};
+    use crate::Affine;
     use crate::simd::avx2::Avx2;
     use crate::simd::avx512::Avx512;
     use crate::simd::intrinsics;
 
     /// The product of a processor that has an instruction for it.
     macro_rules! with_vnni {
-        ($name:ident: $floats:ty, $integers:ty, $rows:literal rows, $features:literal; $splat:ident, $product:ident) => {
+        ($name:ident: $floats:ty, $integers:ty, $rows:literal rows, $features:literal; $splat:ident, $product:ident;
+         $low_bytes:ident, $high_bytes:ident, $low_words:ident, $high_words:ident;
+         $round:ident, $to_words:ident, $add_words:ident, $to_bytes:ident, $xor:ident) => {
             pub struct $name;
 
             impl Dot for $name {
@@ -197,6 +213,7 @@ pub mod x86 {
                 type Paired = Self;
 
                 const ROWS: usize = $rows;
+                const INTERLEAVES: bool = true;
 
                 #[inline(always)]
                 fn enable<T>(work: impl FnMut() -> T) -> T {
@@ -224,14 +241,34 @@ pub mod x86 {
                     fn add_codes(partial: $integers, codes: $floats, bytes: u32) -> $integers {
                         $product(partial, bits(codes), $splat(bytes.cast_signed()))
                     }
+                    fn interleave(bytes: [$floats; 4]) -> [$integers; 4] {
+                        let [a, b, c, d]: [$integers; 4] = bits(bytes);
+                        let (low, high) = ([$low_bytes(a, b), $low_bytes(c, d)], [$high_bytes(a, b), $high_bytes(c, d)]);
+                        [
+                            $low_words(low[0], low[1]),
+                            $high_words(low[0], low[1]),
+                            $low_words(high[0], high[1]),
+                            $high_words(high[0], high[1]),
+                        ]
+                    }
+                    fn narrow(steps: [$floats; 4], affine: Affine) -> $floats {
+                        let zero = $splat(0x0001_0001 * i32::from(affine.with_sign(false).zero_point));
+                        let low = $add_words($to_words($round(bits(steps[0])), $round(bits(steps[1]))), zero);
+                        let high = $add_words($to_words($round(bits(steps[2])), $round(bits(steps[3]))), zero);
+                        bits($xor($to_bytes(low, high), $splat(i32::from_ne_bytes([affine.flip(); 4]))))
+                    }
                 }
             }
         };
     }
 
-    with_vnni!(Vnni256: Avx2, __m256i, 4 rows, "avx2,fma,avxvnni"; _mm256_set1_epi32, _mm256_dpbusd_avx_epi32);
+    with_vnni!(Vnni256: Avx2, __m256i, 4 rows, "avx2,fma,avxvnni"; _mm256_set1_epi32, _mm256_dpbusd_avx_epi32;
+        _mm256_unpacklo_epi8, _mm256_unpackhi_epi8, _mm256_unpacklo_epi16, _mm256_unpackhi_epi16;
+        _mm256_cvtps_epi32, _mm256_packs_epi32, _mm256_add_epi16, _mm256_packus_epi16, _mm256_xor_si256);
     with_vnni!(Vnni512: Avx512, __m512i, 6 rows, "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni";
-        _mm512_set1_epi32, _mm512_dpbusd_epi32);
+        _mm512_set1_epi32, _mm512_dpbusd_epi32;
+        _mm512_unpacklo_epi8, _mm512_unpackhi_epi8, _mm512_unpacklo_epi16, _mm512_unpackhi_epi16;
+        _mm512_cvtps_epi32, _mm512_packs_epi32, _mm512_add_epi16, _mm512_packus_epi16, _mm512_xor_si512);
 
     /// The two products of a processor without VNNI. One widens the bytes to 16 bits, and the other takes them in pairs.
     macro_rules! without_vnni {

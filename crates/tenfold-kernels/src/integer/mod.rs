@@ -1,5 +1,6 @@
 //! Products and convolutions of 8-bit integers, summed exactly in 32 bits.
 
+mod depthwise;
 mod dot;
 mod rounded;
 mod short_sums;
@@ -12,6 +13,7 @@ mod winograd;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use depthwise::{ByteDepthwise, ByteFilters};
 use dot::{Dot, dispatch_dot};
 pub use rounded::RoundedProduct;
 pub use table::ByteTable;
