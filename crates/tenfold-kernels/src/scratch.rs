@@ -24,7 +24,8 @@ struct Allowance<'a> {
 }
 
 thread_local! {
-    static SPARE: RefCell<Vec<Buffer>> = const { RefCell::new(Vec::new()) };
+    #[allow(clippy::vec_box, reason = "a pointer is taken and put back faster, which small kernels feel")]
+    static SPARE: RefCell<Vec<Box<Buffer>>> = const { RefCell::new(Vec::new()) };
     /// Null, or an allowance that outlives its stay here.
     static ALLOWANCE: Cell<*const Allowance<'static>> = const { Cell::new(ptr::null()) };
 }
@@ -117,7 +118,7 @@ pub(crate) fn with_scratch(len: usize, work: impl FnOnce(&mut [f32])) {
     let spare = SPARE
         .with_borrow_mut(Vec::pop)
         .filter(|spare| spare.bytes().len() >= bytes);
-    match spare.or_else(|| Buffer::zeroed(bytes)) {
+    match spare.or_else(|| Buffer::zeroed(bytes).map(Box::new)) {
         Some(mut scratch) => {
             work(&mut scratch.floats_mut()[..len]);
             SPARE.with_borrow_mut(|spare| spare.push(scratch));

@@ -163,15 +163,6 @@ impl IntegerProduct {
         let threads = cpu.threads_for(
             (rows.max(4) * columns.div_ceil(cpu.lanes())).saturating_mul(layout.depth / 8 + 4),
         );
-        let most_rows = ((256 << 10) / layout.depth)
-            .min(4096 / self.rows.taps)
-            .clamp(BAND, MAX_ROWS);
-        let split = Split::new(
-            threads,
-            [rows, panels],
-            most_rows,
-            layout.depth * columns > self.rows.reach,
-        );
         let own_starts = zero_point.map(|zero_point| self.starts(zero_point));
         let operands = Operands {
             input,
@@ -186,6 +177,15 @@ impl IntegerProduct {
                 unsafe { winograd.run::<D>(cpu, threads, self, &operands) };
             });
         }
+        let most_rows = ((256 << 10) / layout.depth)
+            .min(4096 / self.rows.taps)
+            .clamp(BAND, MAX_ROWS);
+        let split = Split::new(
+            threads,
+            [rows, panels],
+            most_rows,
+            layout.depth * columns > self.rows.reach,
+        );
         let windows = self.rows.padded_with(operands.zero_point);
         cpu.tasks(threads, split.tasks(), &|task| {
             let (own_rows, own_panels) = split.task(task);

@@ -173,13 +173,17 @@ impl<T: Copy> Rows<T> {
         table: &mut [*const T],
     ) {
         assert!(rows.len() * taps.len() <= table.len());
-        if !self.zeros.is_empty() || taps.len() < 2 || rows.is_empty() {
+        if !self.zeros.is_empty() || taps.is_empty() || rows.is_empty() {
             return self.fill_line_by_line(input, rows, taps, table);
         }
         // Without padding, each tap's runs lie at one distance from the first tap's.
-        self.fill_line_by_line(input, rows.clone(), taps.start..taps.start + 1, table);
-        let ((first, others), origin) =
-            (table.split_at_mut(rows.len()), self.tap_offset(taps.start));
+        let (first, others) = table.split_at_mut(rows.len());
+        let origin = if taps.start == 0 {
+            0
+        } else {
+            self.tap_offset(taps.start)
+        };
+        fill_grid(&self.axes, input.wrapping_add(origin), rows.start, first);
         for (entries, tap) in others.chunks_exact_mut(rows.len()).zip(taps.skip(1)) {
             let distance = self.tap_offset(tap).wrapping_sub(origin);
             entries
@@ -240,6 +244,28 @@ impl<T: Copy> Rows<T> {
             }
             row += end - first;
         }
+    }
+}
+
+/// Writes where the windows from the `first` on start, along axes without padding.
+fn fill_grid<T>(axes: &[Axis], start: *const T, first: usize, mut entries: &mut [*const T]) {
+    let (outer, inner) = axes.split_first().expect("there is an axis");
+    let step = outer.stride.wrapping_mul(outer.step);
+    let at = |index: usize| start.wrapping_add(index.wrapping_mul(step));
+    if inner.is_empty() {
+        let mut next = at(first);
+        for entry in entries {
+            *entry = next;
+            next = next.wrapping_add(step);
+        }
+        return;
+    }
+    let len: usize = inner.iter().map(|axis| axis.output).product();
+    let (mut index, mut first) = (first / len, first % len);
+    while !entries.is_empty() {
+        let (own, rest) = entries.split_at_mut(entries.len().min(len - first));
+        fill_grid(inner, at(index), first, own);
+        (entries, index, first) = (rest, index + 1, 0);
     }
 }
 

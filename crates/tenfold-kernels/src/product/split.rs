@@ -85,6 +85,10 @@ impl Split {
 
     /// One task's rows and panels.
     pub fn task(&self, task: usize) -> (Range<usize>, Range<usize>) {
+        // Small products feel the divisions.
+        if self.tasks() == 1 {
+            return (0..self.rows, 0..self.panels);
+        }
         let steps = share(
             self.rows.div_ceil(self.row_step),
             self.down,
