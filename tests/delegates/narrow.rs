@@ -179,6 +179,56 @@ fn depthwise_pools_and_sums_read_bytes() {
     );
 }
 
+/// Whether a processor with a dot product, if this is one, takes the depthwise kernel for bytes.
+fn assert_integer_depthwise(case: &Case) {
+    if Isa::Avx2Vnni.is_available() {
+        let kernels = case.run(Isa::Avx2Vnni, 1).1;
+        assert_eq!(computing(&kernels), ["integer_depthwise"]);
+    }
+}
+
+#[test]
+fn small_groups_of_bytes_match_with_a_scale_for_each_filter() {
+    let groups = select(vec![[8, 1, 1], [36, 1, 1], [6, 1, 2], [5, 2, 2], [7, 4, 4]]);
+    for_all(
+        30,
+        (groups, 1..=2usize, bytes()),
+        |([groups, members, filters], stride, dtype)| {
+            let filters = groups * filters;
+            let scales = Vec::from_iter((0..filters).map(|filter| 0.001 * (3 + filter % 7) as f32));
+            let case = Case::new(&format!(
+            "x: {dtype}[2, {}, 6, 11]; w: i8[{filters}, {members}, 3, 3]; b: f32[{filters}]
+            v = dequantize x, 0.1, {dtype}[] [9]; f = dequantize w, f32[{filters}] {scales:?} {{axis: 0}}
+            c = conv v, f, b {{window: {{strides: [{stride}, {stride}], pads: [1, 1, 1, 1]}}, groups: {groups}}}
+            r = relu c; y = quantize r, 0.3, {dtype}[] [20] {{to: {dtype}}}; return y",
+            groups * members
+        ));
+            case.compare(|_, _| 1.0);
+            if members == 1 {
+                assert_integer_depthwise(&case);
+            }
+        },
+    );
+}
+
+#[test]
+fn a_depthwise_integer_convolution_requantizes_exactly() {
+    for_all(
+        16,
+        (select(vec![4, 24, 100]), select(vec![3, 5]), bytes()),
+        |(channels, side, dtype)| {
+            let rest = requantized(dtype, &[channels, 1, 1], 1001, 0.0003);
+            let case = Case::new(&format!(
+            "x: {dtype}[1, {channels}, 9, 14]; w: i8[{channels}, 1, {side}, {side}]; wa: {dtype}[]
+            s = conv_integer x, w, wa {{window: {{pads: [1, 0, 1, 2]}}, groups: {channels}}}
+            {rest}; return y"
+        ));
+            case.compare_on_cpu(&|_, _| 0.0);
+            assert_integer_depthwise(&case);
+        },
+    );
+}
+
 #[test]
 fn quantizing_rounds_halves_to_even_and_saturates() {
     for dtype in ["u8", "i8"] {

@@ -3,6 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
+use tenfold_cpu::Isa;
 
 use crate::harness::{Case, check, for_all};
 
@@ -152,6 +153,34 @@ fn depthwise_windows_of_any_width_and_several_filters_to_a_channel_match() {
                 "x: f32{x:?}; w: f32{w:?}; y = conv x, w {{{window}, groups: {channels}}}; return y"
             );
             assert!(check(&text).contains(&"depthwise".into()));
+        },
+    );
+}
+
+#[test]
+fn groups_within_a_vector_match() {
+    let common = (1..=2usize, 1..=2usize, 5..=30usize).prop_map(|(stride, dilation, size)| {
+        vec![[5, 3, stride, 1, 1, 1], [size, 3, stride, dilation, 1, 1]]
+    });
+    let axes = prop_oneof![
+        common,
+        axes(1..=2, 20).prop_filter("fits", |axes| fits(axes))
+    ];
+    for_all(
+        60,
+        (axes, 2..=9usize, select(vec![2, 4, 8, 16]), any::<bool>()),
+        |(axes, groups, members, is_last)| {
+            let channels = groups * members;
+            let (x, window) = (image(&axes, 2, channels, is_last), window(&axes, is_last));
+            let w = [vec![channels, members], column(&axes, 1)].concat();
+            let case = Case::new(&format!(
+                "x: f32{x:?}; w: f32{w:?}; b: f32[{channels}]; c = conv x, w, b {{{window}, groups: {groups}}}
+                y = relu c; return y"
+            ));
+            case.check();
+            if members <= 4 && Isa::Avx2.is_available() {
+                assert!(case.run(Isa::Avx2, 1).1.contains(&"small_groups".into()));
+            }
         },
     );
 }
@@ -425,7 +454,7 @@ fn an_infinite_weight_spoils_the_padding_however_tiles_are_cut() {
     let plain = graph.node(conv).inputs()[1].unwrap();
     let infinite = graph.add_constant(tenfold_ir::Tensor::new(&[24, 20, 3, 3], filters).unwrap());
     graph.replace_uses(plain, infinite);
-    for isa in tenfold_cpu::Isa::available() {
+    for isa in Isa::available() {
         for threads in [1, 3] {
             let y = case.run(isa, threads).0[0]
                 .as_tensor()
@@ -480,7 +509,7 @@ fn subnormal_weights_count_as_zero() {
             y = conv x, tiny, bias {{groups: {groups}}}; return y",
             weights[0]
         ));
-        for isa in tenfold_cpu::Isa::available() {
+        for isa in Isa::available() {
             let (outputs, kernels) = case.run(isa, 1);
             assert!(kernels.contains(&kernel.into()), "{isa}: {kernels:?}");
             assert!(

@@ -173,7 +173,7 @@ impl Suite<'_> {
 
         for kernel in [3, 7] {
             let weights =
-                DepthwiseWeights::new(self.cpu, operand().bytes(), [192, kernel * kernel], 1.0)
+                DepthwiseWeights::new(self.cpu, operand().bytes(), [192, 1, kernel * kernel], 1.0)
                     .unwrap();
             let depthwise = Depthwise::new(
                 image(28, 192, kernel, 1),

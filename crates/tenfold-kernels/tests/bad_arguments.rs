@@ -69,7 +69,7 @@ fn a_part_must_lie_within_the_lines() {
     let product = Product::new(&rows, packed(layout(8, 8)), Epilogue::default());
     let weights = NarrowWeights::new(&[0; 32], [1, 8, 1]).unwrap();
     let narrow = NarrowProduct::new(&rows, Arc::new(weights), Epilogue::default());
-    let weights = DepthwiseWeights::new(&cpu, &[0; 288], [8, 9], 1.0).unwrap();
+    let weights = DepthwiseWeights::new(&cpu, &[0; 288], [8, 1, 9], 1.0).unwrap();
     let depthwise = Depthwise::new(image, Arc::new(weights), Epilogue::default());
     let pooling = Pooling {
         kind: PoolingKind::Max,
@@ -114,7 +114,7 @@ fn weights_whose_size_wraps_around_are_refused() {
         assert_refused(|| PackedMatrix::new(&cpu, &source, layout));
     }
     assert_refused(|| NarrowWeights::new(&source, [1, ROOT, ROOT]));
-    assert_refused(|| DepthwiseWeights::new(&cpu, &source, [ROOT, ROOT], 1.0));
+    assert_refused(|| DepthwiseWeights::new(&cpu, &source, [ROOT, 1, ROOT], 1.0));
     assert_refused(|| WinogradWeights::new(&cpu, &source, [ROOT, ROOT, 9], WinogradTile::Two));
     let matrix = |layout, scales, zero_points| QuantizedMatrix {
         bytes: &source,
@@ -163,7 +163,7 @@ fn shapes_whose_size_wraps_around_are_refused() {
     };
     assert_refused(|| Product::new(&[long, long], packed(layout(8, 8)), Epilogue::default()));
 
-    let weights = Arc::new(DepthwiseWeights::new(&cpu, &[0; 32], [8, 1], 1.0).unwrap());
+    let weights = Arc::new(DepthwiseWeights::new(&cpu, &[0; 32], [8, 1, 1], 1.0).unwrap());
     let depthwise = Depthwise::new([many, many, one], weights, Epilogue::default());
     assert_refused(|| depthwise.run(&cpu, cast_slice(&input), &[], cast_slice_mut(&mut output)));
 

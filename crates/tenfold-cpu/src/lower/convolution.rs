@@ -1,7 +1,7 @@
 //! Convolution. It works with channels last in memory, whatever the graph's layout is.
 
 use tenfold_ir::Op;
-use tenfold_kernels::{Cpu, DepthwiseWeights, MatrixLayout};
+use tenfold_kernels::{Cpu, Depthwise, DepthwiseWeights, MatrixLayout};
 use tenfold_lower::operators::padding::{Margins, surround};
 use tenfold_lower::operators::windows::{WindowAxis, Windows};
 use tenfold_lower::{Expression, Function, Node, Operand, Result, Task, View, row_major};
@@ -19,6 +19,8 @@ use crate::weights::{Packing, float_bytes};
 
 /// With more, the filters of one channel fill the vectors of a product.
 const MAX_FILTERS_OF_A_CHANNEL: usize = 8;
+/// Larger groups of bytes are faster in the integer kernel.
+const MAX_GROUP_OF_BYTES: usize = 4;
 
 pub fn role(node: Node<'_>) -> Option<Role> {
     let is_taken = matches!(node.op(), Op::Conv { .. })
@@ -33,6 +35,8 @@ pub struct Convolution<'a> {
     pub windows: Windows,
     constant: &'a Constant,
     weights: Weights<'a>,
+    /// The same weights, as bytes if they are stored so.
+    pub stored: Weights<'a>,
     groups: usize,
     filters: usize,
     /// Those of one group.
@@ -97,6 +101,7 @@ impl<'a> Convolution<'a> {
             image: image.permuted(&windows.order),
             windows,
             constant: constant_of(node),
+            stored: weights.clone(),
             weights,
             groups,
             filters: shape[0],
@@ -106,7 +111,7 @@ impl<'a> Convolution<'a> {
     }
 
     pub fn task(&self, builder: &mut Builder<'_>) -> Result<Task<Method>> {
-        if self.is_depthwise() {
+        if self.is_depthwise() || self.has_small_groups(&builder.target.packer.cpu) {
             self.depthwise(builder)
         } else {
             self.grouped(builder)
@@ -132,12 +137,23 @@ impl<'a> Convolution<'a> {
             && self.windows.axes.len() <= 2
     }
 
+    /// Whether each group lies within a vector, and so would leave most of a product's tile empty.
+    fn has_small_groups(&self, cpu: &Cpu) -> bool {
+        let ([across] | [_, across]) = &self.windows.axes[..] else {
+            return false;
+        };
+        self.groups > 1
+            && self.filters == self.groups * self.channels
+            && (self.image.element.affine.is_none() || self.channels <= MAX_GROUP_OF_BYTES)
+            && Depthwise::suits_groups(cpu, self.channels, [across.taps.kernel, across.taps.stride])
+    }
+
     fn depthwise(&self, builder: &mut Builder<'_>) -> Result<Task<Method>> {
         let image = self.channel_of_each_filter(builder);
         let input = Input::image(builder, &image, &self.windows.axes);
         let filters = self.weights.dense(self.constant, builder.cx)?;
         let scale = self.image.element.affine.map_or(1.0, |affine| affine.scale);
-        let shape = [self.filters, self.windows.tap_count()];
+        let shape = [self.filters, self.channels, self.windows.tap_count()];
         let pack = |cpu: &Cpu| DepthwiseWeights::new(cpu, &float_bytes(filters), shape, scale);
         let packed =
             builder
@@ -145,25 +161,26 @@ impl<'a> Convolution<'a> {
                 .packer
                 .packed(filters, Packing::Depthwise(scale.to_bits()), pack)?;
         let bytes = match (
-            self.weights.filters(self.groups),
+            self.stored.filters(self.groups),
             kernel_affine(input.view.element),
         ) {
-            (Some(matrix), Some(affine)) => {
-                self.weights
+            (Some(matrix), Some(affine)) if self.channels == 1 => {
+                self.stored
                     .byte_filters(&builder.target.packer, matrix, affine)?
             }
             _ => None,
         };
-        Ok(input.task(
-            "depthwise",
-            self.layout(),
-            SumWeights::Depthwise(packed, bytes),
-        ))
+        let name = if self.channels == 1 {
+            "depthwise"
+        } else {
+            "small_groups"
+        };
+        Ok(input.task(name, self.layout(), SumWeights::Depthwise(packed, bytes)))
     }
 
     /// The image, with each channel as often as it has filters.
     fn channel_of_each_filter(&self, builder: &mut Builder<'_>) -> View {
-        if self.filters == self.groups {
+        if self.filters == self.groups * self.channels {
             return self.image.clone();
         }
         let repeats = [self.filters / self.groups, 0].map(Size::new);

@@ -8,7 +8,9 @@ use tenfold_lower::{Expression, Function, Node, Operand, Result, Value, View};
 use tenfold_tensor::{DType, Tensor};
 
 use super::convolution::Convolution;
-use super::integers::{INPUT_ZERO_POINT, MAX_DEPTH, WEIGHT_ZERO_POINT, optional_weight};
+use super::integers::{
+    INPUT_ZERO_POINT, MAX_DEPTH, WEIGHT_ZERO_POINT, optional_weight, stored_weights,
+};
 use super::products::batched;
 use super::quantized::as_numbers;
 use super::stored::Weights;
@@ -111,7 +113,8 @@ fn bias_parts(biases: &[i64], terms: usize) -> Vec<Vec<f32>> {
 fn convolution(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<View> {
     let image = centred(builder, node, 0)?;
     let filters = centred_filters(builder, node)?;
-    let conv = Convolution::new(node, &image, Weights::plain(&filters));
+    let mut conv = Convolution::new(node, &image, Weights::plain(&filters));
+    conv.stored = stored_weights(builder, node, None)?;
     let rescaling = builder.rescaling(node);
     let mut epilogue = Expression::new(node.shape());
     let mut sums = Operand::Source;

@@ -149,23 +149,31 @@ pub fn optional_weight<'a>(
     value.map(|value| builder.weight(value)).transpose()
 }
 
+/// An integer operator's weights, with their zero points.
+pub fn stored_weights<'a>(
+    builder: &Builder<'_>,
+    node: Node<'a>,
+    scales: Option<&'a Tensor>,
+) -> Result<Weights<'a>> {
+    let scaling = Scaling {
+        scales,
+        zero_points: optional_weight(builder, node.optional(WEIGHT_ZERO_POINT))?,
+        levels: None,
+        allows_rounding: false,
+        axis: usize::from(!matches!(node.op(), Op::ConvInteger { .. })),
+        block: 0,
+    };
+    Ok(Weights {
+        scaling: Some(scaling),
+        ..Weights::plain(builder.weight(node.input(1))?)
+    })
+}
+
 /// Its result is `i32`, or `f32` if it was fused with a cast. Only then can anything follow it.
 fn lower(builder: &mut Builder<'_>, node: Node<'_>, tail: Tail<'_>) -> Result<View> {
     let bytes = builder.stored(node.input(0))?;
     let rescaling = builder.rescaling(node);
-    let is_convolution = matches!(node.op(), Op::ConvInteger { .. });
-    let scaling = Scaling {
-        scales: optional_weight(builder, rescaling.factor)?,
-        zero_points: optional_weight(builder, node.optional(WEIGHT_ZERO_POINT))?,
-        levels: None,
-        allows_rounding: false,
-        axis: usize::from(!is_convolution),
-        block: 0,
-    };
-    let weights = Weights {
-        scaling: Some(scaling),
-        ..Weights::plain(builder.weight(node.input(1))?)
-    };
+    let weights = stored_weights(builder, node, optional_weight(builder, rescaling.factor)?)?;
     let zero_point = node.optional(INPUT_ZERO_POINT);
     let affine = Affine {
         zero_point: zero_point

@@ -16,6 +16,8 @@ pub struct Epilogue {
     residual: Option<usize>,
     clamp: Option<[f32; 2]>,
     rest: Program,
+    /// If the rest only multiplies by a number or by one for each column.
+    factor: Option<Operand>,
 }
 
 /// The part of an epilogue that is applied in registers, for a tile that starts at some row and column.
@@ -110,6 +112,7 @@ impl Epilogue {
             residual,
             clamp,
             rest: Program::new(&chain),
+            factor: sole_factor(&chain, inputs),
         }
     }
 
@@ -126,9 +129,31 @@ impl Epilogue {
         self.rest.is_empty()
     }
 
-    /// Whether it is at most a bias and a clamp.
+    /// Whether it is at most a bias, and then a clamp or a [factor](Self::factors).
     pub(crate) fn is_by_column(&self) -> bool {
-        self.is_all_fused() && self.residual.is_none()
+        self.residual.is_none()
+            && (self.is_all_fused() || self.factor.is_some() && self.clamp.is_none())
+    }
+
+    /// One for each column, or one for all.
+    pub(crate) fn biases<'a>(&self, inputs: &[&'a [u8]], columns: usize) -> &'a [f32] {
+        self.bias
+            .map_or(&[0.0], |input| self.by_column(inputs, input, columns))
+    }
+
+    fn by_column<'a>(&self, inputs: &[&'a [u8]], input: usize, columns: usize) -> &'a [f32] {
+        let [_, stride] = self.inputs[input].1;
+        let len = if stride == 0 { 1 } else { columns };
+        bytemuck::cast_slice(&inputs[input][..len * size_of::<f32>()])
+    }
+
+    /// One for each column, or one for all.
+    pub(crate) fn factors<'a>(&'a self, inputs: &[&'a [u8]], columns: usize) -> &'a [f32] {
+        match &self.factor {
+            Some(Operand::Constant(factor)) => std::slice::from_ref(factor),
+            &Some(Operand::Input(input)) => self.by_column(inputs, input, columns),
+            _ => &[1.0],
+        }
     }
 
     /// About how long it takes for each vector of outputs.
@@ -185,6 +210,21 @@ impl Epilogue {
             };
         }
     }
+}
+
+fn sole_factor(chain: &Chain, inputs: &[(Encoding, [usize; 2])]) -> Option<Operand> {
+    let [link] = &chain.links[..] else {
+        return None;
+    };
+    let (Function::Mul, &[Operand::Source, factor]) = (link.function, &link.operands[..]) else {
+        return None;
+    };
+    let is_by_column = match factor {
+        Operand::Constant(_) => true,
+        Operand::Input(input) => matches!(inputs[input], (Encoding::Float, [0, 0 | 1])),
+        _ => false,
+    };
+    is_by_column.then_some(factor)
 }
 
 /// Takes the first function off the chain if it is of a wanted form and nothing else reads the source.

@@ -1,4 +1,5 @@
-//! Convolution in which each channel has its own filter, with channels last.
+//! Convolution in which each channel has its own filter, with channels last. A filter may also read the other channels of
+//! a group that lies within one vector.
 //!
 //! Pixels are found through a table, in which padding points at zeros. So the inner loop knows no edges, and goes through
 //! memory in order.
@@ -27,7 +28,7 @@ use crate::{Affine, Axis, Cpu, Encoding, Epilogue};
 /// The floats of a part of an image's only row, which are still in cache when the epilogue runs.
 const ROW_FLOATS: usize = 32 << 10;
 
-/// Convolves each channel by itself. The output is a row-major matrix of pixels by channels.
+/// Convolves each channel, or each small group, by itself. The output is a row-major matrix of pixels by channels.
 #[derive(Clone)]
 pub struct Depthwise {
     axes: [Axis; 3],
@@ -40,6 +41,13 @@ pub struct Depthwise {
 }
 
 impl Depthwise {
+    /// Whether it is faster than a [`Product`](crate::Product) for groups of so many channels and as many filters.
+    pub fn suits_groups(cpu: &Cpu, members: usize, [kernel, stride]: [usize; 2]) -> bool {
+        cpu.lanes() >= spans::LEAST_GROUPED_LANES
+            && cpu.lanes().is_multiple_of(members)
+            && (members < cpu.lanes() || matches!((kernel, stride), (3, 1 | 2)))
+    }
+
     /// The axes are the batch, which has no window, then the height and the width.
     pub fn new(axes: [Axis; 3], weights: Arc<DepthwiseWeights>, epilogue: Epilogue) -> Self {
         axes.iter().for_each(Axis::check);
@@ -103,7 +111,9 @@ impl Depthwise {
 
         let cycles = pixels
             * channels.div_ceil(cpu.lanes())
-            * (self.weights.taps / 2 + 4 + self.epilogue.cycles_per_vector());
+            * (self.weights.members * self.weights.taps / 2
+                + 4
+                + self.epilogue.cycles_per_vector());
         let threads = cpu.threads_for(cycles);
         // A task has whole rows, or a part of the only one, so that its outputs follow each other.
         let (axis, unit, for_the_cache) = if down.output > 1 {
@@ -172,7 +182,7 @@ impl Depthwise {
         let row_len = task.columns.len() * channels;
         let runs = spans::runs(&across, task.columns.clone(), self.span);
         let pitch = spans::extent(&across, self.span);
-        let kernel = spans::kernel::<V>(&across, self.span);
+        let kernel = spans::kernel::<V>(&across, self.span, self.weights.members);
         let lines_len = task.lines.scratch_len();
         let scratch_len = lines_len.saturating_add(if is_direct { 0 } else { row_len });
 

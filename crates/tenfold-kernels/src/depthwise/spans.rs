@@ -10,7 +10,7 @@ use super::Depthwise;
 use crate::Axis;
 use crate::chain::Fused;
 use crate::encoding::Quantizer;
-use crate::simd::{Vector, for_each_vector, inlined};
+use crate::simd::{MAX_LANES, Vector, for_each_vector, inlined};
 
 /// The outputs of a span.
 pub fn span_for(across: &Axis) -> usize {
@@ -78,25 +78,51 @@ pub struct Block {
     pub quantizer: Option<Quantizer>,
 }
 
+/// Narrower vectors are filled by a product's groups.
+pub const LEAST_GROUPED_LANES: usize = 8;
+
+/// How a lane finds a member of its group: it is the only one,
+const ALONE: u8 = 0;
+/// by a shuffle,
+const SHUFFLED: u8 = 1;
+/// or as all lanes do, since the group is the whole vector.
+const SPLAT: u8 = 2;
+
 /// Common widths get a kernel of their own. A wider window is summed a few taps at a time.
-pub fn kernel<V: Vector>(across: &Axis, span: usize) -> unsafe fn(&Depthwise, &Block) {
+pub fn kernel<V: Vector>(
+    across: &Axis,
+    span: usize,
+    members: usize,
+) -> unsafe fn(&Depthwise, &Block) {
     macro_rules! by_span {
-        ($taps:literal, $stride:literal, $is_wider:literal) => {
+        ($taps:literal, $stride:literal, $is_wider:literal, $member:ident) => {
             match span {
-                7 => multiply::<V, 7, $taps, $stride, $is_wider>,
-                _ => multiply::<V, 8, $taps, $stride, $is_wider>,
+                7 => multiply::<V, 7, $taps, $stride, $is_wider, $member>,
+                _ => multiply::<V, 8, $taps, $stride, $is_wider, $member>,
             }
         };
     }
+    if const { V::LANES >= LEAST_GROUPED_LANES } && members > 1 {
+        return match (across.kernel, across.stride, members == V::LANES) {
+            (3, 1, true) => by_span!(3, 1, false, SPLAT),
+            (3, 2, true) => by_span!(3, 2, false, SPLAT),
+            (_, _, true) => panic!("the window does not suit such groups"),
+            _ if span == 1 => multiply::<V, 1, 1, 0, true, SHUFFLED>,
+            (3, 1, false) => by_span!(3, 1, false, SHUFFLED),
+            (3, 2, false) => by_span!(3, 2, false, SHUFFLED),
+            _ => by_span!(1, 0, true, SHUFFLED),
+        };
+    }
+    assert_eq!(members, 1, "the vectors do not suit groups");
     match (across.kernel, across.stride) {
-        _ if span == 1 => multiply::<V, 1, 1, 0, true>,
-        (3, 1) => by_span!(3, 1, false),
-        (5, 1) => by_span!(5, 1, false),
-        (7, 1) => by_span!(7, 1, false),
-        (3, 2) => by_span!(3, 2, false),
-        (6.., 1) => by_span!(5, 1, true),
-        (5.., 2) => by_span!(5, 2, true),
-        _ => by_span!(1, 0, true),
+        _ if span == 1 => multiply::<V, 1, 1, 0, true, ALONE>,
+        (3, 1) => by_span!(3, 1, false, ALONE),
+        (5, 1) => by_span!(5, 1, false, ALONE),
+        (7, 1) => by_span!(7, 1, false, ALONE),
+        (3, 2) => by_span!(3, 2, false, ALONE),
+        (6.., 1) => by_span!(5, 1, true, ALONE),
+        (5.., 2) => by_span!(5, 2, true, ALONE),
+        _ => by_span!(1, 0, true, ALONE),
     }
 }
 
@@ -115,6 +141,7 @@ unsafe fn multiply<
     const TAPS: usize,
     const STRIDE: usize,
     const IS_WIDER: bool,
+    const MEMBER: u8,
 >(
     depthwise: &Depthwise,
     block: &Block,
@@ -140,6 +167,15 @@ unsafe fn multiply<
         let stride = if STRIDE == 0 { across.stride } else { STRIDE };
         let width = if IS_WIDER { across.kernel } else { TAPS };
         let pitch = (SPAN - 1) * stride + width;
+        let members = if MEMBER == ALONE {
+            1
+        } else {
+            depthwise.weights.members
+        };
+        let firsts = std::array::from_fn::<_, MAX_LANES, _>(|lane| {
+            f32::from_bits((lane & !(members - 1)) as u32)
+        });
+        let firsts = V::read(&firsts);
         for x in (0..outputs).step_by(SPAN) {
             let count = outputs - x;
             let is_plain = count >= SPAN && fused.residual.is_none() && quantizer.is_none();
@@ -151,26 +187,23 @@ unsafe fn multiply<
                         false => V::load_first(start.add(channel), lanes),
                     });
                     let mut sums = [load(bias); SPAN];
-                    let mut weights = weights.add(channel * all_taps);
+                    let weights = weights.add(channel * members * all_taps);
                     for row in 0..rows {
-                        let mut line = pixels.add(row * pitch);
-                        let mut left = width;
-                        while TAPS > 1 && left >= TAPS {
-                            slide::<V, SPAN, TAPS, STRIDE>(
+                        let line = pixels.add(row * pitch);
+                        for member in 0..members {
+                            let indices = firsts.map_bits(|first| first + member as u32);
+                            let input = inlined!(|at: usize| match MEMBER {
+                                ALONE => load(*line.add(at)),
+                                SHUFFLED => load(*line.add(at)).shuffled(indices),
+                                _ => V::splat(*(*line.add(at)).add(channel + member)),
+                            });
+                            let taps = weights.add((member * all_taps + row * width) * V::LANES);
+                            add_row::<V, SPAN, TAPS, STRIDE>(
                                 &mut sums,
-                                weights,
-                                inlined!(|at| load(*line.add(at))),
+                                taps,
+                                [width, stride],
+                                input,
                             );
-                            (line, weights, left) =
-                                (line.add(TAPS), weights.add(TAPS * V::LANES), left - TAPS);
-                        }
-                        while left > 0 {
-                            let weight = V::load(weights);
-                            for pixel in 0..SPAN {
-                                sums[pixel] =
-                                    load(*line.add(pixel * stride)).mul_add(weight, sums[pixel]);
-                            }
-                            (line, weights, left) = (line.add(1), weights.add(V::LANES), left - 1);
                         }
                     }
 
@@ -233,6 +266,37 @@ unsafe fn multiply<
             }
         }
     }));
+}
+
+/// Adds a row of `width` taps to the sums.
+///
+/// # Safety
+/// `taps` must be readable for so many vectors.
+#[inline(always)]
+unsafe fn add_row<V: Vector, const SPAN: usize, const TAPS: usize, const STRIDE: usize>(
+    sums: &mut [V; SPAN],
+    taps: *const f32,
+    [width, stride]: [usize; 2],
+    input: impl Fn(usize) -> V,
+) {
+    let mut tap = 0;
+    // SAFETY: the caller vouches for the taps.
+    unsafe {
+        while TAPS > 1 && tap + TAPS <= width {
+            slide::<V, SPAN, TAPS, STRIDE>(
+                sums,
+                taps.add(tap * V::LANES),
+                inlined!(|at| input(tap + at)),
+            );
+            tap += TAPS;
+        }
+        for tap in tap..width {
+            let weight = V::load(taps.add(tap * V::LANES));
+            for (pixel, sum) in sums.iter_mut().enumerate() {
+                *sum = input(tap + pixel * stride).mul_add(weight, *sum);
+            }
+        }
+    }
 }
 
 /// Adds `TAPS` neighbouring taps to the sums.

@@ -4,11 +4,13 @@ use crate::sizes::product;
 use crate::subnormals::flushed;
 use crate::{Buffer, Cpu, Isa};
 
-/// The filters of a [`Depthwise`](super::Depthwise): for each vector of channels, its taps in order.
+/// The filters of a [`Depthwise`](super::Depthwise): for each vector of channels, and each member of their groups, the taps.
 pub struct DepthwiseWeights {
     pub(super) buffer: Buffer,
     pub(super) isa: Isa,
     pub(super) channels: usize,
+    /// The channels of a group.
+    pub(super) members: usize,
     pub(super) taps: usize,
     /// The pixel that padding reads.
     pub(super) zeros: Buffer,
@@ -19,17 +21,19 @@ impl DepthwiseWeights {
     pub fn new(
         cpu: &Cpu,
         source: &[u8],
-        [channels, taps]: [usize; 2],
+        [channels, members, taps]: [usize; 3],
         factor: f32,
     ) -> Option<Self> {
         let lanes = cpu.lanes();
-        let mut buffer = Buffer::for_weights(product([channels.div_ceil(lanes), lanes, taps, 4]))?;
+        assert!(lanes.is_multiple_of(members) && channels.is_multiple_of(members));
+        let depth = product([members, taps]);
+        let mut buffer = Buffer::for_weights(product([channels.div_ceil(lanes), lanes, depth, 4]))?;
         let packed = buffer.floats_mut();
-        for (channel, filter) in source.as_chunks().0[..channels * taps]
-            .chunks_exact(taps)
+        for (channel, filter) in source.as_chunks().0[..channels * depth]
+            .chunks_exact(depth)
             .enumerate()
         {
-            let targets = packed[channel / lanes * lanes * taps + channel % lanes..]
+            let targets = packed[channel / lanes * lanes * depth + channel % lanes..]
                 .iter_mut()
                 .step_by(lanes);
             targets
@@ -40,6 +44,7 @@ impl DepthwiseWeights {
             buffer,
             isa: cpu.isa(),
             channels,
+            members,
             taps,
             zeros: Buffer::zeroed(channels * size_of::<f32>())?,
         })

@@ -78,6 +78,7 @@ impl Vector for Avx2 {
             // A blend reads the sign, so the code's fourth bit is moved there.
             Self(_mm256_blendv_ps(lower, upper, _mm256_castsi256_ps(_mm256_slli_epi32::<28>(codes))))
         }
+        fn shuffled(self, indices: Self) -> Self { Self(_mm256_permutevar_ps(self.0, _mm256_castps_si256(indices.0))) }
         fn interleave(self, other: Self) -> [Self; 2] {
             let (low, high) = (_mm256_unpacklo_ps(self.0, other.0), _mm256_unpackhi_ps(self.0, other.0));
             [Self(_mm256_permute2f128_ps::<0x20>(low, high)), Self(_mm256_permute2f128_ps::<0x31>(low, high))]

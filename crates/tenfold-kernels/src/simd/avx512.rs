@@ -66,6 +66,7 @@ impl Vector for Avx512 {
             let codes = _mm512_srlv_epi32(_mm512_castps_si512(self.0), _mm512_set1_epi32(4 * index as i32));
             Self(_mm512_permutexvar_ps(codes, Self::read(levels).0))
         }
+        fn shuffled(self, indices: Self) -> Self { Self(_mm512_permutexvar_ps(_mm512_castps_si512(indices.0), self.0)) }
         fn interleave(self, other: Self) -> [Self; 2] {
             let lower = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
             let upper = _mm512_add_epi32(lower, _mm512_set1_epi32(8));

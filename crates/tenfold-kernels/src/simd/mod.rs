@@ -176,6 +176,13 @@ pub trait Vector: Arithmetic {
         self.map_bits(|own| levels[(own >> (4 * index) & 15) as usize].to_bits())
     }
 
+    /// Gives each lane the one that its bits in `indices` name, which lies in the same half of the vector.
+    #[inline(always)]
+    fn shuffled(self, indices: Self) -> Self {
+        let lanes = self.lanes();
+        indices.map_bits(|index| lanes[index as usize].to_bits())
+    }
+
     /// Applies a function to each lane's bits. The compiler turns a simple one into vector instructions.
     #[inline(always)]
     fn map_bits(self, function: impl Fn(u32) -> u32) -> Self {

@@ -10,10 +10,13 @@ use crate::{Affine, Buffer, Cpu, Isa};
 const LEAST_USE: usize = 16;
 
 /// The filters of a [`ByteDepthwise`](super::ByteDepthwise).
-///
-/// A chunk has four vectors of what its sums start from, four of their scales, and four for each quad of taps.
 pub struct ByteFilters {
+    /// Each chunk has four vectors for each quad of taps.
     pub(super) buffer: Buffer,
+    /// What takes the input's zero point off, for each [place] of each chunk.
+    pub(super) starts: Vec<i32>,
+    /// Those of the sums, in that order too.
+    pub(super) scales: Vec<f32>,
     pub(super) isa: Isa,
     pub(super) input: Affine,
     pub(super) channels: usize,
@@ -46,34 +49,33 @@ impl ByteFilters {
         let period = (channels..)
             .step_by(channels)
             .find(|len| len.next_multiple_of(chunk_len) - len <= len / LEAST_USE)?;
-        let mut buffer =
-            Buffer::for_weights(product([period.next_multiple_of(chunk_len), 2 + quads, 4]))?;
-        let words: &mut [u32] = bytemuck::cast_slice_mut(buffer.floats_mut());
+        let padded = period.next_multiple_of(chunk_len);
+        let mut buffer = Buffer::for_weights(product([padded, quads, QUAD]))?;
+        let words: &mut [[i8; QUAD]] = bytemuck::cast_slice_mut(buffer.bytes_mut());
+        let (mut starts, mut scales) = (vec![0; padded], vec![0.0; padded]);
         let zero_point = i32::from(input.with_sign(false).zero_point);
-        for (index, chunk) in words.chunks_exact_mut((2 + quads) * chunk_len).enumerate() {
-            for output in 0..chunk_len {
-                let channel = (index * chunk_len + output) % channels;
-                let filter = &filters[channel * quads..][..quads];
-                let sum: i32 = filter
-                    .as_flattened()
-                    .iter()
-                    .map(|&own| i32::from(own))
-                    .sum();
-                let head = [
-                    (-zero_point * sum).cast_unsigned(),
-                    (matrix.scales[channel] * input.scale).to_bits(),
-                ];
-                let own = head
-                    .into_iter()
-                    .chain(filter.iter().map(|&quad| bytemuck::cast(quad)));
-                let targets = chunk[place(output, cpu.lanes())..]
-                    .iter_mut()
-                    .step_by(chunk_len);
-                targets.zip(own).for_each(|(target, word)| *target = word);
-            }
+        for (output, channel) in (0..padded).zip((0..channels).cycle()) {
+            let (first, place) = (
+                output - output % chunk_len,
+                place(output % chunk_len, cpu.lanes()),
+            );
+            let filter = &filters[channel * quads..][..quads];
+            let sum: i32 = filter
+                .as_flattened()
+                .iter()
+                .map(|&own| i32::from(own))
+                .sum();
+            starts[first + place] = -zero_point * sum;
+            scales[first + place] = matrix.scales[channel] * input.scale;
+            let targets = words[first * quads + place..].iter_mut().step_by(chunk_len);
+            targets
+                .zip(filter)
+                .for_each(|(target, &quad)| *target = quad);
         }
         Some(ByteFilters {
             buffer,
+            starts,
+            scales,
             isa: cpu.isa(),
             input,
             channels,
