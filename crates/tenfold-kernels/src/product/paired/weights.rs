@@ -21,11 +21,13 @@ const LEAST_FLATNESS: f32 = 0.5;
 /// The blocks that stand for the whole matrix.
 const SAMPLES: usize = 3;
 
+type ColumnPairs = Box<[f32]>;
+
 /// What is known about the blocks of one matrix.
 pub struct Survey {
     /// The root mean square of a usual column.
     pub size: f32,
-    blocks: Box<[OnceLock<Option<Box<[f32]>>>]>,
+    blocks: Box<[OnceLock<Option<ColumnPairs>>]>,
 }
 
 impl Survey {
