@@ -212,6 +212,17 @@ fn small_groups_of_bytes_match_with_a_scale_for_each_filter() {
 }
 
 #[test]
+fn a_depthwise_convolution_of_a_volume_of_bytes_is_exact() {
+    let rest = requantized("u8", &[20, 1, 1, 1], 1001, 0.0003);
+    let kernels = check_exact_on_cpu(&format!(
+        "x: u8[2, 20, 4, 5, 19]; w: i8[20, 1, 3, 3, 3]; wa: u8[]
+        s = conv_integer x, w, wa {{window: {{pads: [3, 1, 1, 1, 1, 1]}}, groups: 20}}
+        {rest}; return y"
+    ));
+    assert_eq!(computing(&kernels), ["depthwise"]);
+}
+
+#[test]
 fn a_depthwise_integer_convolution_requantizes_exactly() {
     for_all(
         16,

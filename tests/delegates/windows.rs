@@ -116,7 +116,8 @@ fn depthwise_convolutions_match() {
         (
             prop_oneof![
                 common,
-                axes(1..=2, 30).prop_filter("fits", |axes| fits(axes))
+                axes(1..=2, 30).prop_filter("fits", |axes| fits(axes)),
+                axes(3..=3, 9).prop_filter("fits", |axes| fits(axes))
             ],
             1..=2usize,
             2..=40usize,
@@ -164,7 +165,7 @@ fn groups_within_a_vector_match() {
     });
     let axes = prop_oneof![
         common,
-        axes(1..=2, 20).prop_filter("fits", |axes| fits(axes))
+        axes(1..=3, 10).prop_filter("fits", |axes| fits(axes))
     ];
     for_all(
         60,

@@ -176,7 +176,7 @@ impl Suite<'_> {
                 DepthwiseWeights::new(self.cpu, operand().bytes(), [192, 1, kernel * kernel], 1.0)
                     .unwrap();
             let depthwise = Depthwise::new(
-                image(28, 192, kernel, 1),
+                &image(28, 192, kernel, 1),
                 Arc::new(weights),
                 Epilogue::default(),
             );

@@ -7,6 +7,8 @@ use crate::{AxisSplit, Cpu};
 const PARTIALS: usize = 32;
 /// The lines that are worked on together, where they lie side by side.
 const STRIP: usize = 512;
+/// The same for running totals, which also write each row, and so gain more from going through memory in order.
+const RUNNING_STRIP: usize = 4096;
 
 /// How elements become one number, of a type that may be wider.
 #[derive(Clone, Copy, Debug)]
@@ -165,6 +167,7 @@ where
                 inlined!(|| {
                     // Read here once, or each store might have changed it.
                     let exclusive = running.exclusive;
+                    let mut totals = Vec::new();
                     for (matrix, targets) in input[own.start * len..]
                         .chunks_exact(len)
                         .zip(targets.chunks_exact_mut(len))
@@ -176,8 +179,9 @@ where
                             }
                             continue;
                         }
-                        for first in (0..inner).step_by(STRIP) {
-                            let totals = &mut [self.identity; STRIP][..STRIP.min(inner - first)];
+                        for first in (0..inner).step_by(RUNNING_STRIP) {
+                            totals.clear();
+                            totals.resize(RUNNING_STRIP.min(inner - first), self.identity);
                             for start in (0..size).map(|step| place(step) * inner + first) {
                                 for ((total, target), &x) in totals
                                     .iter_mut()

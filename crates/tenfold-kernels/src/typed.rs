@@ -10,9 +10,9 @@ use crate::simd::{inlined, vectorized};
 use crate::sizes::dense_strides;
 use crate::walk::Walk;
 
-/// The elements that a function is given at once.
+/// The elements of 8 bytes that a function is given at once. It gets as many bytes of smaller ones.
 const RUN: usize = 1024;
-const ELEMENTS_OF_A_TILE: usize = 8 * RUN;
+const RUNS_OF_A_TILE: usize = 8;
 /// A call for each row up to this length would cost more than a copy of the inputs.
 const MAX_SHORT_ROW: usize = 32;
 const INPUTS: usize = 3;
@@ -161,10 +161,11 @@ impl TypedMap {
         let size = function.sizes[OUTPUT];
         assert!(walk.len() <= output.len() / size);
         let output = Shared::new(output);
+        let run = RUN * 8 / function.sizes.into_iter().fold(1, usize::max);
         let has_failed = AtomicBool::new(false);
         walk.for_each_tile(
             cpu,
-            walk.tile_of(ELEMENTS_OF_A_TILE),
+            walk.tile_of(RUNS_OF_A_TILE * run),
             walk.len() / 2,
             |tile| {
                 let reader = |index: usize| Reader {
@@ -179,7 +180,7 @@ impl TypedMap {
                 let start = tile.offset(OUTPUT);
                 // Short rows follow each other in the output, so several make one run.
                 let together = if tile.columns <= MAX_SHORT_ROW {
-                    RUN / tile.columns
+                    run / tile.columns
                 } else {
                     1
                 };
@@ -189,11 +190,11 @@ impl TypedMap {
                     1
                 };
                 for row in (0..tile.rows).step_by(together) {
-                    for column in (0..tile.columns).step_by(RUN) {
+                    for column in (0..tile.columns).step_by(run) {
                         let at = [row, column];
                         let shape = [
                             together.min(tile.rows - row),
-                            RUN.min(tile.columns - column),
+                            run.min(tile.columns - column),
                         ];
                         let len = shape[0] * shape[1];
                         let first = start + row * walk.strides(OUTPUT)[0] + column;

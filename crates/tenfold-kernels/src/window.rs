@@ -129,7 +129,7 @@ impl Axis {
 }
 
 /// The axes that compute some of the [lines](Axis::lines).
-pub(crate) fn part_of(mut axes: [Axis; 3], lines: Range<usize>) -> [Axis; 3] {
+pub(crate) fn part_of<const N: usize>(mut axes: [Axis; N], lines: Range<usize>) -> [Axis; N] {
     let index = Axis::lines(&axes).expect("only a kernel with lines has parts");
     axes[index] = axes[index].part(lines);
     axes

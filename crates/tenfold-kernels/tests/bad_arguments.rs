@@ -70,7 +70,7 @@ fn a_part_must_lie_within_the_lines() {
     let weights = NarrowWeights::new(&[0; 32], [1, 8, 1]).unwrap();
     let narrow = NarrowProduct::new(&rows, Arc::new(weights), Epilogue::default());
     let weights = DepthwiseWeights::new(&cpu, &[0; 288], [8, 1, 9], 1.0).unwrap();
-    let depthwise = Depthwise::new(image, Arc::new(weights), Epilogue::default());
+    let depthwise = Depthwise::new(&image, Arc::new(weights), Epilogue::default());
     let pooling = Pooling {
         kind: PoolingKind::Max,
         axes: image,
@@ -164,7 +164,7 @@ fn shapes_whose_size_wraps_around_are_refused() {
     assert_refused(|| Product::new(&[long, long], packed(layout(8, 8)), Epilogue::default()));
 
     let weights = Arc::new(DepthwiseWeights::new(&cpu, &[0; 32], [8, 1, 1], 1.0).unwrap());
-    let depthwise = Depthwise::new([many, many, one], weights, Epilogue::default());
+    let depthwise = Depthwise::new(&[many, many, one], weights, Epilogue::default());
     assert_refused(|| depthwise.run(&cpu, cast_slice(&input), &[], cast_slice_mut(&mut output)));
 
     assert_refused(|| {

@@ -46,13 +46,16 @@ pub fn make(sums: &Sums, chain: &[Link], operands: &Operands, packer: &Packer) -
             is_exact,
         } => convolution(packer, &axes, filters, *groups, *is_exact, epilogue)?,
         SumWeights::Depthwise(floats, bytes) => {
-            let axes = as_plane(&axes).expect("there are at most two windows");
-            let on_bytes = (bytes.as_ref().zip(kernel_affine(output.element)))
-                .and_then(|(bytes, output)| ByteDepthwise::new(axes, bytes, &epilogue, output));
+            let on_bytes = match (bytes, as_plane(&axes), kernel_affine(output.element)) {
+                (Some(bytes), Some(plane), Some(output)) => {
+                    ByteDepthwise::new(plane, bytes, &epilogue, output)
+                }
+                _ => None,
+            };
             match on_bytes {
                 Some(kernel) => Kernel::ByteDepthwise(kernel),
                 None => Kernel::Depthwise(
-                    Depthwise::new(axes, floats.clone(), epilogue)
+                    Depthwise::new(&axes, floats.clone(), epilogue)
                         .with_encodings(kernel_affine(input.element), encoding(output.element)),
                 ),
             }

@@ -134,12 +134,12 @@ impl<'a> Convolution<'a> {
         self.channels == 1
             && self.filters / self.groups <= MAX_FILTERS_OF_A_CHANNEL
             && self.groups > 1
-            && self.windows.axes.len() <= 2
+            && self.windows.axes.len() <= 3
     }
 
     /// Whether each group lies within a vector, and so would leave most of a product's tile empty.
     fn has_small_groups(&self, cpu: &Cpu) -> bool {
-        let ([across] | [_, across]) = &self.windows.axes[..] else {
+        let ([across] | [_, across] | [_, _, across]) = &self.windows.axes[..] else {
             return false;
         };
         self.groups > 1

@@ -3,6 +3,8 @@
 mod epilogue;
 mod program;
 
+use std::mem::discriminant;
+
 use smallvec::SmallVec;
 
 pub use epilogue::Epilogue;
@@ -98,6 +100,13 @@ struct Link {
     operands: SmallVec<[Operand; 3]>,
 }
 
+impl Link {
+    /// For a function that holds no other.
+    fn is(&self, function: Function, operands: &[Operand]) -> bool {
+        discriminant(&self.function) == discriminant(&function) && *self.operands == *operands
+    }
+}
+
 /// Functions that are applied in order. The last one's result is the chain's.
 #[derive(Clone, Debug, Default)]
 pub struct Chain {
@@ -173,6 +182,20 @@ impl Chain {
             },
             _ => None,
         }
+    }
+
+    /// Whether it only gives the first input.
+    pub(crate) fn is_copy(&self) -> bool {
+        matches!(&self.links[..], [only] if only.is(Function::Copy, &[Operand::Input(0)]))
+    }
+
+    /// Whether it is `round(x / scale) + zero_point`, of its three inputs.
+    pub(crate) fn is_dynamic_quantization(&self) -> bool {
+        use Operand::{Input, Result};
+        matches!(&self.links[..], [steps, whole, shifted]
+            if steps.is(Function::Div, &[Input(0), Input(1)])
+                && whole.is(Function::Round, &[Result(0)])
+                && shifted.is(Function::Add, &[Result(1), Input(2)]))
     }
 
     /// Takes a function out. Those that read its result read `instead`.

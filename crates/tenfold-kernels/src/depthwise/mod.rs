@@ -31,7 +31,8 @@ const ROW_FLOATS: usize = 32 << 10;
 /// Convolves each channel, or each small group, by itself. The output is a row-major matrix of pixels by channels.
 #[derive(Clone)]
 pub struct Depthwise {
-    axes: [Axis; 3],
+    /// The batch, the frames, the height and the width.
+    axes: [Axis; 4],
     weights: Arc<DepthwiseWeights>,
     epilogue: Epilogue,
     input: Option<Affine>,
@@ -48,21 +49,25 @@ impl Depthwise {
             && (members < cpu.lanes() || matches!((kernel, stride), (3, 1 | 2)))
     }
 
-    /// The axes are the batch, which has no window, then the height and the width.
-    pub fn new(axes: [Axis; 3], weights: Arc<DepthwiseWeights>, epilogue: Epilogue) -> Self {
-        axes.iter().for_each(Axis::check);
-        let [batch, down, across] = axes;
+    /// The axes are the batch, which has no window, and then up to three with windows.
+    pub fn new(given: &[Axis], weights: Arc<DepthwiseWeights>, epilogue: Epilogue) -> Self {
+        given.iter().for_each(Axis::check);
+        let (&batch, windows) = given.split_first().expect("there is a batch");
         assert!(
             batch == Axis::plain(batch.input, batch.step)
-                && product([down.kernel, across.kernel]) == weights.taps
+                && windows.len() <= 3
+                && product(windows.iter().map(|axis| axis.kernel)) == weights.taps
         );
+        let mut axes = [Axis::plain(1, 0); 4];
+        axes[0] = batch;
+        axes[4 - windows.len()..].copy_from_slice(windows);
         Depthwise {
             axes,
             weights,
             epilogue,
             input: None,
             output: Encoding::Float,
-            span: spans::span_for(&across),
+            span: spans::span_for(&axes[3]),
         }
     }
 
@@ -87,9 +92,9 @@ impl Depthwise {
 
     /// Fills `output`. `extras` are the epilogue's inputs. Each slice is aligned for its encoding.
     pub fn run(&self, cpu: &Cpu, input: &[u8], extras: &[&[u8]], output: &mut [u8]) {
-        let ([batch, down, across], channels) = (self.axes, self.weights.channels);
+        let ([batch, frames, down, across], channels) = (self.axes, self.weights.channels);
         let (pixels, encoding) = (
-            product([batch.output, down.output, across.output]),
+            product(self.axes.map(|axis| axis.output)),
             self.input.map_or(Encoding::Float, Encoding::Quantized),
         );
         assert!(
@@ -125,15 +130,16 @@ impl Depthwise {
                 (across.output * channels).div_ceil(ROW_FLOATS),
             )
         };
+        let images = batch.output * frames.output;
         let units = axis.output.div_ceil(unit);
         let for_the_threads = if threads > 1 { 3 * threads } else { 1 };
         let parts = for_the_threads
             .max(cycles / LONG_TASK_CYCLES)
-            .div_ceil(batch.output)
+            .div_ceil(images)
             .max(for_the_cache)
             .min(units);
         let output = Shared::new(output);
-        cpu.tasks(threads, batch.output * parts, &|task| {
+        cpu.tasks(threads, images * parts, &|task| {
             let (image, own) = (task / parts, share(units, parts, task % parts));
             let own = own.start * unit..axis.output.min(own.end * unit);
             let [rows, columns] = if down.output > 1 {
@@ -141,16 +147,19 @@ impl Depthwise {
             } else {
                 [0..1, own]
             };
-            let start = input
-                .as_ptr()
-                .wrapping_add(image * batch.step * encoding.size());
+            let frame = image % frames.output;
+            let lines_of = |tap: usize| {
+                let start =
+                    image / frames.output * batch.step + frames.position(frame, tap) * frames.step;
+                let start = input.as_ptr().wrapping_add(start * encoding.size());
+                let inputs = across.inputs(columns.clone());
+                (
+                    tap,
+                    Lines::new((start, self.input), [down, across], channels, inputs),
+                )
+            };
             let task = Task {
-                lines: Lines::new(
-                    (start, self.input),
-                    [down, across],
-                    channels,
-                    across.inputs(columns.clone()),
-                ),
+                frames: frames.taps_inside(frame).map(lines_of).collect(),
                 image,
                 rows,
                 columns,
@@ -165,7 +174,7 @@ impl Depthwise {
     /// # Safety
     /// The operands must be checked, and no other task may have these outputs.
     unsafe fn task<V: Vector>(&self, mut task: Task<'_>) {
-        let [_, down, across] = self.axes;
+        let [_, _, down, across] = self.axes;
         let channels = self.weights.channels;
         let quantizer = match self.output {
             Encoding::Quantized(affine) if self.epilogue.is_all_fused() => {
@@ -183,15 +192,24 @@ impl Depthwise {
         let runs = spans::runs(&across, task.columns.clone(), self.span);
         let pitch = spans::extent(&across, self.span);
         let kernel = spans::kernel::<V>(&across, self.span, self.weights.members);
-        let lines_len = task.lines.scratch_len();
+        let (frame_len, step) =
+            (task.frames.first()).map_or((0, 0), |(_, lines)| (lines.scratch_len(), lines.step()));
+        let lines_len = product([task.frames.len(), frame_len]);
+        let most_rows = product([task.frames.len(), down.kernel]);
         let scratch_len = lines_len.saturating_add(if is_direct { 0 } else { row_len });
 
         // SAFETY: the caller vouches for the operands, and the table points into their lines or at zeros.
         let mut row = |y: usize, scratch: *mut f32, table: &mut [*const f32]| unsafe {
-            let taps = down.taps_inside(y);
-            let line = |tap| task.lines.get::<V>(down.position(y, tap), scratch);
-            let lines = SmallVec::<[_; 8]>::from_iter(taps.clone().map(line));
-            let step = task.lines.step();
+            let (mut lines, mut first_taps) =
+                (SmallVec::<[_; 9]>::new(), SmallVec::<[_; 9]>::new());
+            for (index, (frame_tap, frame)) in task.frames.iter_mut().enumerate() {
+                for tap in down.taps_inside(y) {
+                    lines.push(
+                        frame.get::<V>(down.position(y, tap), scratch.add(index * frame_len)),
+                    );
+                    first_taps.push((*frame_tap * down.kernel + tap) * across.kernel);
+                }
+            }
             let first = (task.image * down.output + y) * across.output + task.columns.start;
             let target = task.output.at(first * channels * self.output.size());
             let sums = if is_direct {
@@ -199,8 +217,6 @@ impl Depthwise {
             } else {
                 scratch.add(lines_len).cast()
             };
-            let weights =
-                self.weights.buffer.floats()[taps.start * across.kernel * V::LANES..].as_ptr();
             for run in &runs {
                 for (pixels, &line) in table.chunks_exact_mut(pitch).zip(&lines) {
                     self.find_pixels(run, (line, step), pixels);
@@ -208,9 +224,8 @@ impl Depthwise {
                 let x = run.first - task.columns.start;
                 let block = Block {
                     pixels: table.as_mut_ptr(),
-                    rows: lines.len(),
+                    first_taps: &first_taps,
                     step,
-                    weights,
                     outputs: run.outputs,
                     target: sums.add(x * channels * sum_size),
                     fused: self.epilogue.fused(task.extras, [first + x, 0]),
@@ -227,7 +242,7 @@ impl Depthwise {
             }
         };
         with_scratch(scratch_len, |scratch| {
-            with_table(product([down.kernel, pitch]), |table| {
+            with_table(product([most_rows, pitch]), |table| {
                 task.rows.for_each(|y| row(y, scratch.as_mut_ptr(), table));
             });
         });
@@ -237,7 +252,7 @@ impl Depthwise {
     #[inline(always)]
     fn find_pixels(&self, run: &Run, (line, step): (*const f32, usize), pixels: &mut [*const f32]) {
         let zeros = self.weights.zeros.floats().as_ptr();
-        let across = &self.axes[2];
+        let across = &self.axes[3];
         let mut next = line.wrapping_add(across.position(run.first, 0).wrapping_mul(step));
         for pixel in &mut *pixels {
             *pixel = next;
@@ -250,7 +265,9 @@ impl Depthwise {
 
 /// Whole rows of one image, or a part of its only one.
 struct Task<'a> {
-    lines: Lines,
+    /// Those that its window has inside the input, each with its tap.
+    frames: SmallVec<[(usize, Lines); 3]>,
+    /// Among all frames of the output.
     image: usize,
     rows: Range<usize>,
     columns: Range<usize>,

@@ -63,14 +63,13 @@ pub fn runs(across: &Axis, outputs: Range<usize>, span: usize) -> SmallVec<[Run;
 
 /// Where the sums of a run come from, and where they go.
 #[derive(Clone, Copy)]
-pub struct Block {
+pub struct Block<'a> {
     /// The pixels that the first span reads, for each row of taps that lies in the image. They are moved along.
     pub pixels: *mut *const f32,
-    pub rows: usize,
+    /// The first tap of each such row.
+    pub first_taps: &'a [usize],
     /// The floats between the pixels of a line.
     pub step: usize,
-    /// Those of the first such row.
-    pub weights: *const f32,
     pub outputs: usize,
     pub target: *mut u8,
     pub fused: Fused,
@@ -93,7 +92,7 @@ pub fn kernel<V: Vector>(
     across: &Axis,
     span: usize,
     members: usize,
-) -> unsafe fn(&Depthwise, &Block) {
+) -> unsafe fn(&Depthwise, &Block<'_>) {
     macro_rules! by_span {
         ($taps:literal, $stride:literal, $is_wider:literal, $member:ident) => {
             match span {
@@ -144,15 +143,15 @@ unsafe fn multiply<
     const MEMBER: u8,
 >(
     depthwise: &Depthwise,
-    block: &Block,
+    block: &Block<'_>,
 ) {
-    let across = depthwise.axes[2];
+    let across = depthwise.axes[3];
+    let weights = depthwise.weights.buffer.floats().as_ptr();
     let (channels, all_taps) = (depthwise.weights.channels, depthwise.weights.taps);
     let Block {
         pixels,
-        rows,
+        first_taps,
         step,
-        weights,
         outputs,
         target,
         fused,
@@ -188,7 +187,7 @@ unsafe fn multiply<
                     });
                     let mut sums = [load(bias); SPAN];
                     let weights = weights.add(channel * members * all_taps);
-                    for row in 0..rows {
+                    for (row, first_tap) in first_taps.iter().enumerate() {
                         let line = pixels.add(row * pitch);
                         for member in 0..members {
                             let indices = firsts.map_bits(|first| first + member as u32);
@@ -197,7 +196,7 @@ unsafe fn multiply<
                                 SHUFFLED => load(*line.add(at)).shuffled(indices),
                                 _ => V::splat(*(*line.add(at)).add(channel + member)),
                             });
-                            let taps = weights.add((member * all_taps + row * width) * V::LANES);
+                            let taps = weights.add((member * all_taps + first_tap) * V::LANES);
                             add_row::<V, SPAN, TAPS, STRIDE>(
                                 &mut sums,
                                 taps,
@@ -260,7 +259,11 @@ unsafe fn multiply<
                     }
                 }),
             );
-            for entry in 0..if count > SPAN { rows * pitch } else { 0 } {
+            for entry in 0..if count > SPAN {
+                first_taps.len() * pitch
+            } else {
+                0
+            } {
                 *pixels.add(entry) =
                     (*pixels.add(entry)).add(SPAN * stride * across.dilation * step);
             }

@@ -6,9 +6,11 @@ use super::BatchedProduct;
 use crate::simd::{inlined, vectorized};
 use crate::{AxisSplit, Cpu};
 
-/// A tile's rows and columns. Its sums fill eight vectors of 32 bytes if they are 8 bytes long.
 const ROWS: usize = 4;
-const COLUMNS: usize = 8;
+/// A tile's columns. Its sums then fill eight vectors of AVX2, or of AVX-512, if they are 8 bytes long.
+const NARROW: usize = 8;
+#[cfg(target_arch = "x86_64")]
+const WIDE: usize = 16;
 /// The rows of the right operand that are packed at once. They stay in the first-level cache.
 const DEPTH: usize = 256;
 /// The rows of the left operand that one packing serves. They stay in the second-level cache.
@@ -44,15 +46,29 @@ impl BatchedProduct {
                     .zip(sums.chunks_mut(BLOCK_ROWS * columns))
                 {
                     let left = &left[left_start + row * self.left_stride..];
-                    self.add_block(cpu, [left, &right[right_start..]], &add_product, sums);
+                    let operands = [left, &right[right_start..]];
+                    #[cfg(target_arch = "x86_64")]
+                    if cpu.isa() == crate::Isa::Avx512 && columns > NARROW {
+                        use crate::simd::{Vector, avx512::Avx512};
+                        Avx512::enable(inlined!(|| self.add_block::<T, WIDE>(
+                            operands,
+                            &add_product,
+                            sums
+                        )));
+                        continue;
+                    }
+                    vectorized(
+                        cpu,
+                        inlined!(|| self.add_block::<T, NARROW>(operands, &add_product, sums)),
+                    );
                 }
             },
         );
     }
 
-    fn add_block<T: Pod>(
+    #[inline(always)]
+    fn add_block<T: Pod, const COLUMNS: usize>(
         &self,
-        cpu: &Cpu,
         [left, right]: [&[T]; 2],
         add_product: &impl Fn(T, T, T) -> T,
         sums: &mut [T],
@@ -85,10 +101,7 @@ impl BatchedProduct {
                     {
                         own[..width].copy_from_slice(&sums[column..][..width]);
                     }
-                    let tile = vectorized(
-                        cpu,
-                        inlined!(|| add_tile(tile, factors, panel, add_product)),
-                    );
+                    let tile = add_tile(tile, factors, panel, add_product);
                     for (own, sums) in tile.iter().zip(sums.chunks_mut(columns)) {
                         sums[column..][..width].copy_from_slice(&own[..width]);
                     }
@@ -99,7 +112,7 @@ impl BatchedProduct {
 }
 
 #[inline(always)]
-fn add_tile<T: Copy>(
+fn add_tile<T: Copy, const COLUMNS: usize>(
     mut tile: [[T; COLUMNS]; ROWS],
     mut left: [&[T]; ROWS],
     panel: &[[T; COLUMNS]],

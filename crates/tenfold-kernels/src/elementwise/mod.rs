@@ -1,17 +1,21 @@
 //! A chain of elementwise functions over whole arrays.
 
+mod shortcuts;
+
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+
+use shortcuts::{Shortcut, quantize};
 
 use crate::chain::{Plane, Program};
 use crate::copy::copy_plane;
 use crate::cpu::Shared;
 use crate::scratch::with_scratch;
-use crate::simd::{Vector, dispatch, for_each_vector, inlined};
+use crate::simd::{Vector, dispatch};
 use crate::sizes::dense_strides;
 use crate::walk::{Tile, Walk};
-use crate::{Affine, ByteTable, Chain, Cpu, Encoding, Function, Operand};
+use crate::{Affine, ByteTable, Chain, Cpu, Encoding, Operand};
 
 /// Computes a row-major array from strided inputs, in one pass over memory.
 #[derive(Clone, Debug)]
@@ -22,85 +26,6 @@ pub struct Elementwise {
     inputs: SmallVec<[Encoding; 4]>,
     output: Encoding,
     shortcut: Option<Shortcut>,
-}
-
-/// What runs in place of the program, from bytes to bytes.
-#[derive(Clone, Debug)]
-enum Shortcut {
-    Pair(QuantizedPair),
-    Table(Arc<ByteTable>),
-}
-
-/// The sum or the product of two arrays of bytes. They end most blocks of a quantized network.
-#[derive(Clone, Copy, Debug)]
-struct QuantizedPair {
-    is_product: bool,
-    terms: [Affine; 2],
-    clamp: Option<[f32; 2]>,
-    output: Affine,
-}
-
-impl QuantizedPair {
-    fn of(chain: &Chain, walk: &Walk, inputs: &[Encoding], output: Encoding) -> Option<Self> {
-        let (&[Encoding::Quantized(a), Encoding::Quantized(b)], Encoding::Quantized(output)) =
-            (inputs, output)
-        else {
-            return None;
-        };
-        let (function, clamp) = chain.as_clamped_pair()?;
-        let is_contiguous = walk.strides(0)[1] == 1 && walk.strides(1)[1] == 1;
-        (is_contiguous && matches!(function, Function::Add | Function::Mul)).then_some(
-            QuantizedPair {
-                is_product: matches!(function, Function::Mul),
-                terms: [a, b],
-                clamp,
-                output,
-            },
-        )
-    }
-
-    /// Each array comes with the stride of its rows.
-    ///
-    /// # Safety
-    /// Both terms must be readable for `[rows, columns]`, and the target writable.
-    unsafe fn tile<V: Vector>(
-        self,
-        terms: [(*const u8, usize); 2],
-        (target, stride): (*mut u8, usize),
-        [rows, columns]: [usize; 2],
-    ) {
-        V::enable(inlined!(move || {
-            // A copy, which the stores cannot reach, so that it stays in registers.
-            let pair = self;
-            let quantizer = pair.output.quantizer(pair.clamp);
-            let [(a, a_stride), (b, b_stride)] = terms;
-            macro_rules! each {
-                (|$x:ident, $y:ident| $steps:expr) => {
-                    for row in 0..rows {
-                        for_each_vector::<V>(
-                            columns,
-                            // SAFETY: the caller vouches for the rows and columns of each operand.
-                            inlined!(|at, lanes| unsafe {
-                                let $x = pair.terms[0]
-                                    .load_steps::<V>(a.add(row * a_stride + at), lanes);
-                                let $y = pair.terms[1]
-                                    .load_steps::<V>(b.add(row * b_stride + at), lanes);
-                                quantizer.store($steps, target.add(row * stride + at), lanes);
-                            }),
-                        );
-                    }
-                };
-            }
-            let [first, second] = [self.terms[0].scale, self.terms[1].scale];
-            let scale = self.output.scale;
-            if self.is_product {
-                each!(|x, y| (x * V::splat(first)) * (y * V::splat(second)) / V::splat(scale));
-            } else {
-                let [first, second] = [first / scale, second / scale];
-                each!(|x, y| y.mul_add(V::splat(second), x * V::splat(first)));
-            }
-        }));
-    }
 }
 
 impl Elementwise {
@@ -124,7 +49,7 @@ impl Elementwise {
             .collect();
         let inputs: SmallVec<[_; 4]> = inputs.iter().map(|&(encoding, _)| encoding).collect();
         let walk = Walk::new(shape, &strides);
-        let shortcut = QuantizedPair::of(chain, &walk, &inputs, output).map(Shortcut::Pair);
+        let shortcut = Shortcut::of(chain, &walk, &inputs, output);
         Elementwise {
             program: Program::new(chain),
             walk,
@@ -236,6 +161,17 @@ impl Elementwise {
                 Some(Shortcut::Pair(pair)) => {
                     let term = |index| (input(index).start, self.walk.strides(index)[0]);
                     return pair.tile::<V>([term(0), term(1)], (target, stride), shape);
+                }
+                Some(Shortcut::Encode) => {
+                    let floats = (input(0).start.cast(), self.walk.strides(0)[0]);
+                    return self
+                        .output
+                        .encode::<V>(floats, (target, stride), shape, true);
+                }
+                Some(Shortcut::Quantize) => {
+                    let floats = (input(0).start.cast(), self.walk.strides(0)[0]);
+                    let parameters = [1, 2].map(|index| input(index).start.cast::<f32>().read());
+                    return quantize::<V>(floats, parameters, (target, stride), shape);
                 }
                 None => {}
             }
