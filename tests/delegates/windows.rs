@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use tenfold_cpu::Isa;
 
-use crate::harness::{Case, check, for_all};
+use crate::harness::{Case, check, for_all, laid_out, layouts};
 
 #[test]
 fn padding_may_be_wider_than_the_output() {
@@ -239,12 +239,12 @@ fn transposed_convolutions_match() {
     };
     let sizes = (
         1..=2usize,
-        1..=2usize,
-        select(vec![1, 3, 17]),
-        select(vec![1, 5, 18]),
+        select(vec![1, 1, 2, 19]),
+        select(vec![1, 1, 3, 17]),
+        select(vec![1, 1, 5, 18, 34]),
     );
     for_all(
-        80,
+        120,
         (
             axes(1..=2, 6).prop_filter("has an output", has_output),
             sizes,
@@ -268,6 +268,56 @@ fn transposed_convolutions_match() {
             ));
         },
     );
+}
+
+#[test]
+fn uneven_phases_of_a_transposed_convolution_are_computed_apart() {
+    for (size, kernel, pads) in [
+        ("5, 6", "3, 3", "1, 1, 0, 0"),
+        ("7, 4", "5, 4", "4, 1, 2, 1"),
+        ("2, 3, 4", "3, 3, 3", "1, 2, 0, 1, 0, 1"),
+    ] {
+        let strides = vec![2; size.split(',').count()];
+        let kernels = check(&format!(
+            "x: f32[2, 6, {size}]; w: f32[6, 33, {kernel}]; wb: f32[66]
+            c = conv_transpose x, w, wb {{window: {{strides: {strides:?}, pads: [{pads}]}}, groups: 2}}; y = relu c; return y"
+        ));
+        let parts = kernels
+            .iter()
+            .filter(|kernel| *kernel == "conv_transpose")
+            .count();
+        assert_eq!(parts, 1 << kernel.matches(['3', '5']).count());
+    }
+}
+
+#[test]
+fn a_depthwise_transposed_convolution_matches() {
+    for (size, kernel, strides) in [
+        ("40", "12", "2"),
+        ("6, 9", "4, 4", "2, 2"),
+        ("5, 4", "3, 16", "1, 8"),
+        ("3, 4, 5", "3, 3, 3", "2, 2, 2"),
+    ] {
+        check(&format!(
+            "x: f32[2, 21, {size}]; w: f32[21, 1, {kernel}]; wb: f32[21]
+            y = conv_transpose x, w, wb {{window: {{strides: [{strides}]}}, groups: 21}}; return y"
+        ));
+    }
+}
+
+#[test]
+fn local_response_norms_match_in_any_layout() {
+    let cases = (
+        layouts(4, 9),
+        select(vec![1, 2, 5, 18]),
+        select(vec![0.5, 0.75, 0.6]),
+    );
+    for_all(40, cases, |((shape, order), size, beta)| {
+        check(&format!(
+            "{}; y = lrn x {{size: {size}, alpha: 0.7, beta: {beta}, bias: 1.5}}; return y",
+            laid_out("x", "f32", &shape, &order)
+        ));
+    });
 }
 
 #[test]

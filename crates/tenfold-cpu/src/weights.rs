@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use tenfold_ir::Interruption;
 use tenfold_kernels::{Affine, Cpu, MatrixLayout, PackedMatrix, WinogradTile};
-use tenfold_lower::operators::windows::Taps;
 use tenfold_lower::{Result, StoredConstant, WeightCache};
 use tenfold_tensor::{DType, Tensor, WeakTensor, f16};
+
+use crate::lower::Phases;
 
 /// How a tensor was packed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,8 +35,8 @@ pub enum Packing {
     },
     Narrow,
     Winograd(WinogradTile),
-    /// The phases of a transposed convolution with these groups and windows.
-    Phases(usize, Vec<Taps>),
+    /// These phases of a transposed convolution with so many groups.
+    Phases(usize, Vec<Phases>),
 }
 
 /// The kernel for which bytes are packed.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::cpu::Shared;
+use crate::scratch::with_scratch;
 use crate::simd::{Arithmetic, Vector, dispatch, for_each_vector, inlined};
 use crate::sizes::{product, reach};
 use crate::window::part_of;
@@ -65,19 +66,34 @@ impl Pooling {
             ) <= encoding.count(input)
         );
         let output = Shared::new(output);
-        cpu.ranges(lines, (lines * line_len / 8).saturating_mul(down.kernel.saturating_mul(across.kernel)), &|range| {
-            for line in range {
-                let (image, y) = (input.as_ptr().wrapping_add(line / down.output * batch.step * encoding.size()), line % down.output);
-                let target = output.at(line * line_len);
-                // SAFETY: the slices were checked, and no other range has this line.
-                unsafe {
-                    dispatch!(cpu, V => match self.kind {
-                        PoolingKind::Max => self.line(image, y, target, f32::NEG_INFINITY, inlined!(|a: V, b: V| a.max(b))),
-                        _ => self.line(image, y, target, 0.0, inlined!(|a: V, b: V| a + b)),
-                    });
+        let (taps, scratch_len) = match self.is_separated() {
+            true => (
+                down.kernel.saturating_add(across.kernel),
+                product([across.input, self.channels]),
+            ),
+            false => (down.kernel.saturating_mul(across.kernel), 0),
+        };
+        cpu.ranges(lines, (lines * line_len / 8).saturating_mul(taps), &|range| {
+            with_scratch(scratch_len, |columns| {
+                for line in range {
+                    let image = input.as_ptr().wrapping_add(line / down.output * batch.step * encoding.size());
+                    let (y, targets) = (line % down.output, [columns.as_mut_ptr(), output.at(line * line_len)]);
+                    // SAFETY: the slices were checked, and no other range has this line.
+                    unsafe {
+                        dispatch!(cpu, V => match self.kind {
+                            PoolingKind::Max => self.line(image, y, targets, f32::NEG_INFINITY, inlined!(|a: V, b: V| a.max(b))),
+                            _ => self.line(image, y, targets, 0.0, inlined!(|a: V, b: V| a + b)),
+                        });
+                    }
                 }
-            }
+            });
         });
+    }
+
+    /// Whether neighbouring windows share so many columns that each column is first combined by itself.
+    fn is_separated(&self) -> bool {
+        let [_, down, across] = self.axes;
+        down.kernel > 2 && across.kernel / 4 >= across.stride
     }
 
     /// What the sum of a window is divided by.
@@ -100,65 +116,116 @@ impl Pooling {
     }
 
     /// # Safety
-    /// `image` must hold all that the axes describe, and `target` must be writable for a line of outputs.
+    /// `image` must hold all that the axes describe, and `target` must be writable for a line of outputs. If the pool is
+    /// separated, `columns` must be so for a line of inputs.
     unsafe fn line<V: Vector>(
         &self,
         image: *const u8,
         y: usize,
-        target: *mut f32,
+        [columns, target]: [*mut f32; 2],
         identity: f32,
         combine: impl Fn(V, V) -> V,
     ) {
-        let (&[_, down, across], channels, input) = (&self.axes, self.channels, self.input);
-        let (rows, steps) = (
-            down.taps_inside(y),
-            [down.dilation * down.step, across.dilation * across.step],
-        );
+        let [_, down, across] = self.axes;
+        let rows = down.taps_inside(y);
+        let first_row = down.position(y, rows.start).wrapping_mul(down.step);
+        let mut source = Source {
+            start: image
+                .wrapping_add(first_row.wrapping_mul(self.input.map_or(size_of::<f32>(), |_| 1))),
+            bytes: self.input,
+            rows: (rows.len(), down.dilation * down.step),
+            across,
+        };
+        // SAFETY: the source has the rows that lie inside the image, and the caller vouches for both targets.
+        unsafe {
+            if self.is_separated() {
+                let each_column = Source {
+                    across: Axis::plain(across.input, across.step),
+                    ..source
+                };
+                self.combine_windows(each_column, None, columns, identity, &combine);
+                source = Source {
+                    start: columns.cast(),
+                    bytes: None,
+                    rows: (1, 0),
+                    across: Axis {
+                        step: self.channels,
+                        ..across
+                    },
+                };
+            }
+            self.combine_windows(source, Some(y), target, identity, &combine);
+        }
+    }
+
+    /// Given the line `y` that they are for, it also scales and divides the results.
+    ///
+    /// # Safety
+    /// The source must be readable, and `target` writable for its outputs.
+    unsafe fn combine_windows<V: Vector>(
+        &self,
+        Source {
+            start,
+            bytes,
+            rows,
+            across,
+        }: Source,
+        y: Option<usize>,
+        target: *mut f32,
+        identity: f32,
+        combine: &impl Fn(V, V) -> V,
+    ) {
+        let channels = self.channels;
+        let scale = y.and(self.input).map(|affine| affine.scale);
         V::enable(inlined!(move || {
             for x in 0..across.output {
-                let (columns, divisor) = (across.taps_inside(x), self.divisor([y, x]));
-                let corner = (down.position(y, rows.start).wrapping_mul(down.step))
-                    .wrapping_add(across.position(x, columns.start).wrapping_mul(across.step));
-                let window = [(rows.len(), steps[0]), (columns.len(), steps[1])];
+                let (columns, divisor) =
+                    (across.taps_inside(x), y.and_then(|y| self.divisor([y, x])));
+                let corner = across.position(x, columns.start).wrapping_mul(across.step);
+                let window = [rows, (columns.len(), across.dilation * across.step)];
                 for_each_vector::<V>(
                     channels,
                     inlined!(|channel, lanes| {
-                        let start = corner.wrapping_add(channel);
-                        // SAFETY: only taps inside the image are read, and the caller vouches for the line.
+                        let first = corner.wrapping_add(channel);
+                        // SAFETY: only taps inside the source are read, and the caller vouches for the target.
                         unsafe {
-                            let total = match input {
-                                None => fold(
-                                    window,
-                                    identity,
-                                    &combine,
-                                    inlined!(|at| V::load_first(
-                                        image.cast::<f32>().add(start + at),
-                                        lanes
-                                    )),
-                                ),
+                            let float = inlined!(|at| V::load_first(
+                                start.cast::<f32>().add(first + at),
+                                lanes
+                            ));
+                            let mut total = match bytes {
+                                None => fold(window, identity, combine, float),
                                 Some(affine) => {
-                                    fold(
-                                        window,
-                                        identity,
-                                        &combine,
-                                        inlined!(
-                                            |at| affine.load_steps(image.add(start + at), lanes)
-                                        ),
-                                    ) * V::splat(affine.scale)
+                                    let steps = inlined!(
+                                        |at| affine.load_steps(start.add(first + at), lanes)
+                                    );
+                                    fold(window, identity, combine, steps)
                                 }
                             };
-                            let result = if let Some(divisor) = divisor {
-                                total / V::splat(divisor as f32)
-                            } else {
-                                total
-                            };
-                            result.store_first(target.add(x * channels + channel), lanes);
+                            if let Some(scale) = scale {
+                                total = total * V::splat(scale);
+                            }
+                            if let Some(divisor) = divisor {
+                                total = total / V::splat(divisor as f32);
+                            }
+                            total.store_first(target.add(x * channels + channel), lanes);
                         }
                     }),
                 );
             }
         }));
     }
+}
+
+/// The rows that one line of windows reads.
+#[derive(Clone, Copy)]
+struct Source {
+    start: *const u8,
+    /// Absent for floats.
+    bytes: Option<Affine>,
+    /// Their count and their step.
+    rows: (usize, usize),
+    across: Axis,
 }
 
 /// Combines the vectors of a window, given as the count and the step of its rows and of its columns.

@@ -12,6 +12,7 @@ mod indexing;
 mod integers;
 mod levels;
 mod lines;
+mod lrn;
 mod pooling;
 mod products;
 mod quantized;
@@ -39,6 +40,7 @@ use crate::Precision;
 use crate::method::Method;
 use crate::weights::Packer;
 use target::{CpuTarget, Role};
+pub use transposed::Phases;
 
 /// The bytes of the widest element that the kernels move.
 const MAX_ELEMENT_SIZE: usize = 8;
@@ -57,6 +59,7 @@ const ON_REALS: &[Family] = &[
     computed_filters::role,
     reductions::role,
     group_norm::role,
+    lrn::role,
     recurrent::role,
     forest::role,
 ];
