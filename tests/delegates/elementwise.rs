@@ -77,6 +77,17 @@ fn functions_stay_within_their_stated_errors() {
 }
 
 #[test]
+fn mish_is_as_precise_as_its_parts() {
+    let x = Tensor::vector(sweep());
+    let mut case = Case::new(&format!(
+        "x: f32[{}]; s = softplus x; t = tanh s; y = mul x, t; return y",
+        x.len()
+    ));
+    case.inputs[0] = x.into();
+    case.compare_on_cpu(&|expected, _| 5.0 * ULP * expected.abs() + 2e-36);
+}
+
+#[test]
 fn powers_follow_the_rules_for_signs_zeros_and_infinities() {
     let numbers = [
         0.0,

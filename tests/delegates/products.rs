@@ -84,6 +84,21 @@ fn stacks_of_matrices_broadcast_in_any_layout() {
 }
 
 #[test]
+fn thin_products_of_computed_operands_match() {
+    let sizes = (
+        select(vec![1, 2, 37]),
+        select(vec![3, 16, 77, 1030]),
+        select(vec![1, 2, 45, 700]),
+    );
+    for_all(40, (sizes, orders(3)), |((rows, depth, columns), order)| {
+        check(&format!(
+            "a: f32[3, {rows}, {depth}]; {}; y = matmul a, b; return y",
+            laid_out("b", "f32", &[3, depth, columns], &order)
+        ));
+    });
+}
+
+#[test]
 fn attention_matches() {
     let sizes = (
         [1..=2usize, 1..=2, 1..=3],

@@ -92,6 +92,18 @@ fn softmax_matches_along_any_axis() {
 }
 
 #[test]
+fn an_odd_row_of_a_softmax_leaves_its_neighbours_alone() {
+    let mut case = Case::new("x: f32[37, 5]; y = softmax x; return y");
+    let mut x = Vec::from_iter((0..37 * 5).map(|at| (at % 11) as f32));
+    x[7] = f32::NAN;
+    x[20] = f32::INFINITY;
+    x[31] = f32::NEG_INFINITY;
+    x[180..].fill(f32::NEG_INFINITY);
+    case.inputs[0] = Tensor::new(&[37, 5], x).unwrap().into();
+    case.compare_on_cpu(&|_, _| 1e-6);
+}
+
+#[test]
 fn normalizations_match() {
     for_all(
         80,

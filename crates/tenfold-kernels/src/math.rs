@@ -91,6 +91,17 @@ pub fn tanh<V: Arithmetic>(x: V) -> V {
     (m / (m + V::splat(2.0))).abs().with_sign_of(x)
 }
 
+/// With `e = exp(x)`, it is `((1 + e)² - 1) / ((1 + e)² + 1)`, which has rounded to 1 long before 20.
+#[inline(always)]
+pub fn tanh_of_softplus<V: Arithmetic>(x: V) -> V {
+    let (e, two) = (
+        exp_without_overflow(x.at_most(V::splat(20.0))),
+        V::splat(2.0),
+    );
+    let excess = e * (e + two);
+    excess / (excess + two)
+}
+
 /// `factor * sigmoid(x)`.
 #[inline(always)]
 pub fn times_sigmoid<V: Arithmetic>(factor: V, x: V) -> V {

@@ -13,6 +13,7 @@ use crate::{AxisSplit, Cpu};
 #[allow(missing_docs, reason = "they are what their names say")]
 pub enum ReductionKind {
     Sum,
+    SumOfSquares,
     Mean,
     Min,
     Max,
@@ -49,7 +50,7 @@ impl Reduction {
                 match self.kind {
                     ReductionKind::Min => part.reduce(targets, f32::INFINITY, itself, inlined!(|a: V, b: V| a.min(b))),
                     ReductionKind::Max => part.reduce(targets, f32::NEG_INFINITY, itself, inlined!(|a: V, b: V| a.max(b))),
-                    _ if centres.is_some() => part.reduce(targets, 0.0, square, add),
+                    kind if kind == ReductionKind::SumOfSquares || centres.is_some() => part.reduce(targets, 0.0, square, add),
                     _ => part.reduce(targets, 0.0, itself, add),
                 }
             });

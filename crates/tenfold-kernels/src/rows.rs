@@ -1,9 +1,10 @@
 //! Softmax and normalization, along contiguous rows.
 
 use crate::Cpu;
+use crate::copy::transpose;
 use crate::cpu::Shared;
 use crate::math::exp_without_overflow;
-use crate::simd::{Vector, dispatch, inlined};
+use crate::simd::{MAX_LANES, Vector, dispatch, inlined};
 
 /// Folds a row into one vector. Four partial results hide the latency of `combine`. Lanes past the end count as
 /// `identity`.
@@ -94,6 +95,8 @@ fn for_each_row(
     );
 }
 
+const SHORT_ROW_VECTORS: usize = 2;
+
 /// The softmax of each row of a row-major matrix.
 #[derive(Clone, Copy, Debug)]
 pub struct Softmax {
@@ -111,8 +114,51 @@ impl Softmax {
             self.shape,
             20,
             (input, output),
-            |rows, targets| dispatch!(cpu, V => self.rows::<V>(rows, targets)),
+            |rows, targets| match !self.log && self.shape[1] <= SHORT_ROW_VECTORS * cpu.lanes() {
+                true => dispatch!(cpu, V => self.short_rows::<V>(rows, targets)),
+                false => dispatch!(cpu, V => self.rows::<V>(rows, targets)),
+            },
         );
+    }
+
+    /// Gives each row a lane, since combining the lanes of a short row takes longer than all else.
+    fn short_rows<V: Vector>(&self, rows: &[f32], targets: &mut [f32]) {
+        let columns = self.shape[1];
+        let tile = &mut [[0.0; MAX_LANES]; SHORT_ROW_VECTORS * MAX_LANES][..columns];
+        for (rows, targets) in rows
+            .chunks(V::LANES * columns)
+            .zip(targets.chunks_mut(V::LANES * columns))
+        {
+            let (count, start) = (rows.len() / columns, tile.as_mut_ptr());
+            // SAFETY: the tile has a lane for each of these rows, in each column.
+            unsafe {
+                transpose::<V>(rows.as_ptr(), columns, [count, columns], |column| {
+                    start.add(column).cast()
+                })
+            };
+            V::enable(inlined!(|| {
+                let (mut largest, mut total) = (V::splat(f32::NEG_INFINITY), V::zero());
+                for column in tile.iter() {
+                    largest = largest.at_least(V::read(column));
+                }
+                for column in tile.iter_mut() {
+                    let weight = exp_without_overflow(V::read(column) - largest);
+                    weight.write(column);
+                    total = total + weight;
+                }
+                let inverse = V::splat(1.0) / total;
+                for column in tile.iter_mut() {
+                    (V::read(column) * inverse).write(column);
+                }
+            }));
+            let start = targets.as_mut_ptr();
+            // SAFETY: the targets are as many rows.
+            unsafe {
+                transpose::<V>(tile.as_ptr().cast(), MAX_LANES, [columns, count], |row| {
+                    start.add(row * columns)
+                })
+            };
+        }
     }
 
     fn rows<V: Vector>(&self, rows: &[f32], targets: &mut [f32]) {

@@ -42,24 +42,23 @@ impl Parts {
             kind,
             after: None,
         };
-        let sum_of = |function| Parts {
-            before: Some(function),
-            ..only(ReductionKind::Sum)
-        };
         Some(match kind {
             ReduceOp::Sum => only(ReductionKind::Sum),
             ReduceOp::Mean => only(ReductionKind::Mean),
             ReduceOp::Min => only(ReductionKind::Min),
             ReduceOp::Max => only(ReductionKind::Max),
-            ReduceOp::L1 => sum_of(Function::Unary(UnaryOp::Abs)),
-            ReduceOp::SumSquare => sum_of(Function::MUL),
+            ReduceOp::L1 => Parts {
+                before: Some(Function::Unary(UnaryOp::Abs)),
+                ..only(ReductionKind::Sum)
+            },
+            ReduceOp::SumSquare => only(ReductionKind::SumOfSquares),
             ReduceOp::LogSum => Parts {
                 after: Some(Function::Unary(UnaryOp::Log)),
                 ..only(ReductionKind::Sum)
             },
             ReduceOp::L2 => Parts {
                 after: Some(Function::SQRT),
-                ..sum_of(Function::MUL)
+                ..only(ReductionKind::SumOfSquares)
             },
             _ => return None,
         })
@@ -83,7 +82,12 @@ fn map(builder: &mut Builder<'_>, view: View, function: Option<Function>) -> Vie
 }
 
 /// Reduces axes to size 1. Those that are neighbours in memory go in one step.
-pub fn reduce(builder: &mut Builder<'_>, view: &View, kind: ReductionKind, axes: &[usize]) -> View {
+pub fn reduce(
+    builder: &mut Builder<'_>,
+    view: &View,
+    mut kind: ReductionKind,
+    axes: &[usize],
+) -> View {
     let order = view.order();
     let mut view = view.clone();
     while let Some(first) = order
@@ -107,8 +111,16 @@ pub fn reduce(builder: &mut Builder<'_>, view: &View, kind: ReductionKind, axes:
                 .with_sizes(split),
             &view,
         );
+        if kind == ReductionKind::SumOfSquares {
+            kind = ReductionKind::Sum;
+        }
     }
-    view
+    // Without a long axis, nothing was squared yet.
+    map(
+        builder,
+        view,
+        (kind == ReductionKind::SumOfSquares).then_some(Function::MUL),
+    )
 }
 
 fn reduction(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {

@@ -34,6 +34,8 @@ pub enum Function {
     Atan,
     Erf,
     Tanh,
+    /// `tanh(softplus(a))`, the gate of Mish.
+    TanhOfSoftplus,
     Sigmoid,
     Gelu,
     GeluTanh,
@@ -74,7 +76,8 @@ impl Function {
             Scalar(_) | Scalar2(_) => 400,
             Log | Softplus | Sin | Cos | Pow => 50,
             Asin | Acos | Atan => 20,
-            Sqrt | PowHalf | Div | Exp | Erf | Tanh | Sigmoid | Gelu | GeluTanh | Silu | Elu => 12,
+            Sqrt | PowHalf | Div | Exp | Erf | Tanh | TanhOfSoftplus | Sigmoid | Gelu
+            | GeluTanh | Silu | Elu => 12,
             _ => 2,
         }
     }
@@ -208,6 +211,23 @@ impl Chain {
                 _ => {}
             }
         }
+    }
+
+    /// Joins each softplus to the tanh that alone reads it, which then needs no logarithm.
+    fn with_mish_gates(mut self) -> Chain {
+        for index in (0..self.len()).rev() {
+            let result = Operand::Result(index);
+            let is_softplus = matches!(self.links[index].function, Function::Softplus);
+            let reader = self
+                .links
+                .iter()
+                .position(|link| link.is(Function::Tanh, &[result]));
+            if let Some(reader) = reader.filter(|_| is_softplus && self.reads(result) == 1) {
+                self.links[reader].function = Function::TanhOfSoftplus;
+                self.remove(index, self.links[index].operands[0]);
+            }
+        }
+        self
     }
 
     /// Joins each product to the sum that alone reads it.

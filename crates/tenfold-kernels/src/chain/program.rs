@@ -74,7 +74,7 @@ struct Cursor {
 
 impl Program {
     pub fn new(chain: &Chain) -> Program {
-        let chain = chain.clone().with_mul_adds();
+        let chain = chain.clone().with_mul_adds().with_mish_gates();
         let mut program = Program::default();
         let mut holders: SmallVec<[usize; 8]> = SmallVec::new();
         for (index, link) in chain.links.iter().enumerate() {
@@ -347,6 +347,7 @@ unsafe fn apply<V: Vector>(
         }
         Function::Erf => in_groups!(|a| math::erf(a)),
         Function::Tanh => in_groups!(|a| math::tanh(a)),
+        Function::TanhOfSoftplus => in_groups!(|a| math::tanh_of_softplus(a)),
         Function::Sigmoid => in_groups!(|a| math::times_sigmoid(Arithmetic::splat(1.0), a)),
         Function::Gelu => in_groups!(|a| math::gelu(a)),
         Function::GeluTanh => in_groups!(|a| math::gelu_tanh(a)),

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::thin::Thin;
 use super::{Block, Left, Panels, depth_part, pack_panel};
 use crate::Cpu;
 use crate::cpu::{Shared, share};
@@ -45,6 +46,10 @@ impl BatchedProduct {
             reach(batch_axes(1).chain([depth, columns].into_iter().zip(right_strides)))
                 <= right.len()
         );
+
+        if let Some(thin) = Thin::of(self) {
+            return thin.run(cpu, (self, count), [left, right], output);
+        }
 
         let panels = Panels::new(cpu, columns);
         let cycles = (count * (rows + 4) * columns.div_ceil(cpu.lanes())).saturating_mul(depth);

@@ -12,6 +12,7 @@ mod routed;
 mod rows;
 mod split;
 mod stream;
+mod thin;
 mod tile;
 mod typed;
 
