@@ -540,6 +540,31 @@ fn bytes_are_pooled_clamped_and_padded() {
 }
 
 #[test]
+fn the_largest_of_many_channels_stay_bytes() {
+    let cases = (
+        bytes(),
+        select(vec![16, 23, 64, 100]),
+        1..=5usize,
+        1..=2usize,
+    );
+    for_all(16, cases, |(dtype, channels, kernel, stride)| {
+        let pads = [kernel / 2; 4];
+        let pool = format!(
+            "{{kind: max, kernel: [{kernel}, {kernel}], window: {{strides: [{stride}, 2], pads: {pads:?}}}}}"
+        );
+        let kernels = check_exact(&format!(
+            "x: {dtype}[2, {channels}, 6, 7]; p = pool x {pool}
+            v = dequantize x, 0.25, {dtype}[] [9]; m = pool v {pool}; q = quantize m, 0.5, {dtype}[] [9] {{to: {dtype}}}
+            n = pool v {pool}; y = mul n, 3.0; return p, q, y"
+        ));
+        assert_eq!(
+            computing(&kernels),
+            ["pool", "pool", "lookup", "pool", "elementwise"]
+        );
+    });
+}
+
+#[test]
 fn a_quantized_activation_is_one_lookup() {
     let cases = (bytes(), select(vec![1, 31, 32, 700]), orders(2));
     for_all(12, cases, |(dtype, columns, order)| {

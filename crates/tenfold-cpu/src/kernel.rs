@@ -231,7 +231,7 @@ impl Kernel {
             Kernel::Attention(attention) => {
                 attention.run(cpu, [0, 1, 2, 3].map(floats), cast_slice_mut(output))
             }
-            Kernel::Pooling(pooling) => pooling.run(cpu, inputs[0], cast_slice_mut(output)),
+            Kernel::Pooling(pooling) => pooling.run(cpu, inputs[0], output),
             Kernel::Reduction(reduction) => reduction.run(
                 cpu,
                 floats(0),

@@ -317,11 +317,12 @@ impl Suite<'_> {
             axes: image(56, 64, 3, 2),
             channels: 64,
             input: None,
+            keeps_bytes: false,
         };
         self.time(
             "max pool 3x3 stride 2",
             28 * 28 * 64 * 9,
-            |cpu, input, output| pooling.run(cpu, cast_slice(input), output),
+            |cpu, input, output| pooling.run(cpu, cast_slice(input), cast_slice_mut(output)),
         );
         let copy = StridedCopy::new(4, &shape, &[1, 64], &[768, 1]);
         self.time("transpose", len, |cpu, input, output| {

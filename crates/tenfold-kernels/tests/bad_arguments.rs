@@ -76,6 +76,7 @@ fn a_part_must_lie_within_the_lines() {
         axes: image,
         channels: 8,
         input: None,
+        keeps_bytes: false,
     };
     for [start, end] in [[0, 5], [3, 4000], [2, 2], [3, 1], [0, usize::MAX]] {
         assert_refused(|| product.part(start..end));
@@ -143,16 +144,21 @@ fn shapes_whose_size_wraps_around_are_refused() {
         axes,
         channels,
         input: None,
+        keeps_bytes: false,
     };
     let (many, one) = (Axis::plain(ROOT, 0), Axis::plain(1, 0));
     assert_refused(|| {
-        pooling([many, padded(ROOT), one], 1).run(&cpu, cast_slice(&input), &mut output)
+        pooling([many, padded(ROOT), one], 1).run(
+            &cpu,
+            cast_slice(&input),
+            cast_slice_mut(&mut output),
+        )
     });
     assert_refused(|| {
         pooling([one, one, padded(usize::MAX / 16 + 1)], 16).run(
             &cpu,
             cast_slice(&input),
-            &mut output,
+            cast_slice_mut(&mut output),
         )
     });
 

@@ -287,6 +287,7 @@ fn pool(cpu: &Cpu, kind: PoolOp, windows: &[Taps], operands: &Operands) -> Made 
         axes,
         channels: image.shape[image.rank() - 1],
         input: kernel_affine(image.element),
+        keeps_bytes: output.element.affine.is_some(),
     };
     Made {
         flops_for_each_output: taps,

@@ -1,8 +1,9 @@
 //! Pools of one or two spatial axes.
 
-use tenfold_ir::Op;
+use tenfold_ir::{Op, PoolOp};
+use tenfold_kernels::Pooling;
 use tenfold_lower::operators::windows::{MAX_DISTANCE, Taps, WindowAxis, Windows};
-use tenfold_lower::{Node, Result, Task, View};
+use tenfold_lower::{Element, Node, Result, Task, View};
 
 use super::quantized::floats_or_bytes;
 use super::sums::Input;
@@ -38,7 +39,7 @@ fn lower(builder: &mut Builder<'_>, node: Node<'_>) -> Result<View> {
     Ok(pooled(builder, node, &image))
 }
 
-/// The floats of a pool, from an image of floats or of quantized bytes.
+/// Pools an image of floats or of quantized bytes. The result is floats, or for a maximum perhaps such bytes.
 pub fn pooled(builder: &mut Builder<'_>, node: Node<'_>, image: &View) -> View {
     let Op::Pool { kind, .. } = *node.op() else {
         unreachable!("the role is for pools")
@@ -46,7 +47,15 @@ pub fn pooled(builder: &mut Builder<'_>, node: Node<'_>, image: &View) -> View {
     let Windows { axes, order } = Windows::of_taken(node);
     let image = image.permuted(&order);
     let input = Input::image(builder, &image, &axes);
-    let output = builder.floats(node.shape(), &order);
+    let keeps_bytes = kind == PoolOp::Max
+        && image.element.affine.is_some()
+        && image.shape[image.rank() - 1] >= Pooling::LEAST_BYTE_CHANNELS;
+    let element = if keeps_bytes {
+        image.element
+    } else {
+        Element::FLOAT
+    };
+    let output = builder.allocate(element, node.shape(), &order);
     let task = Task::new(Method::Pool(
         kind,
         axes.iter().map(|axis| axis.taps).collect(),

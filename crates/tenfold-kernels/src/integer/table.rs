@@ -35,6 +35,11 @@ impl ByteTable {
     /// Replaces each byte by its result.
     pub(crate) fn apply(&self, cpu: &Cpu, bytes: &mut [u8]) {
         let rest = match cpu.isa() {
+            #[cfg(target_arch = "x86_64")]
+            crate::Isa::Avx512 if is_x86_feature_detected!("avx512vbmi") => {
+                // SAFETY: the processor has both features.
+                return unsafe { self.permute(bytes) };
+            }
             // SAFETY: both instruction sets have AVX2.
             #[cfg(target_arch = "x86_64")]
             crate::Isa::Avx2 | crate::Isa::Avx2Vnni | crate::Isa::Avx512 => unsafe {
@@ -44,6 +49,30 @@ impl ByteTable {
         };
         for byte in rest {
             *byte = self.results[usize::from(*byte)];
+        }
+    }
+
+    /// One permutation chooses from half of the table.
+    ///
+    /// # Safety
+    /// The processor must have these features.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512bw,avx512vbmi")]
+    fn permute(&self, bytes: &mut [u8]) {
+        use std::arch::x86_64::*;
+
+        let [a, b, c, d]: [__m512i; 4] = super::dot::bits(self.results);
+        for chunk in bytes.chunks_mut(size_of::<__m512i>()) {
+            let mask = u64::MAX >> (size_of::<__m512i>() - chunk.len());
+            // SAFETY: the mask covers the chunk's bytes alone.
+            let own = unsafe { _mm512_maskz_loadu_epi8(mask, chunk.as_ptr().cast()) };
+            let (low, high) = (
+                _mm512_permutex2var_epi8(a, own, b),
+                _mm512_permutex2var_epi8(c, own, d),
+            );
+            let results = _mm512_mask_blend_epi8(_mm512_movepi8_mask(own), low, high);
+            // SAFETY: as above.
+            unsafe { _mm512_mask_storeu_epi8(chunk.as_mut_ptr().cast(), mask, results) };
         }
     }
 

@@ -1,5 +1,7 @@
 //! Maximum and average pooling, with channels last.
 
+mod bytes;
+
 use std::ops::Range;
 
 use crate::cpu::Shared;
@@ -7,7 +9,7 @@ use crate::scratch::with_scratch;
 use crate::simd::{Arithmetic, Vector, dispatch, for_each_vector, inlined};
 use crate::sizes::{product, reach};
 use crate::window::part_of;
-use crate::{Affine, Axis, Cpu, Encoding};
+use crate::{Affine, Axis, AxisSplit, Cpu, Encoding};
 
 /// How a window becomes one element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,8 +32,10 @@ pub struct Pooling {
     pub axes: [Axis; 3],
     /// The number of channels.
     pub channels: usize,
-    /// How the input is quantized, if it is not floats. The output is floats.
+    /// How the input is quantized, if it is not floats.
     pub input: Option<Affine>,
+    /// Whether the output is the largest bytes themselves. Otherwise it is floats.
+    pub keeps_bytes: bool,
 }
 
 impl Pooling {
@@ -45,7 +49,7 @@ impl Pooling {
     }
 
     /// Fills `output`.
-    pub fn run(&self, cpu: &Cpu, input: &[u8], output: &mut [f32]) {
+    pub fn run(&self, cpu: &Cpu, input: &[u8], output: &mut [u8]) {
         let [batch, down, across] = self.axes;
         let encoding = self.input.map_or(Encoding::Float, Encoding::Quantized);
         self.axes.iter().for_each(Axis::check);
@@ -53,10 +57,7 @@ impl Pooling {
             product([batch.output, down.output]),
             product([across.output, self.channels]),
         );
-        assert!(
-            batch == Axis::plain(batch.input, batch.step)
-                && lines.saturating_mul(line_len) <= output.len()
-        );
+        assert!(batch == Axis::plain(batch.input, batch.step));
         assert!(
             reach(
                 self.axes
@@ -65,7 +66,22 @@ impl Pooling {
                     .chain([(self.channels, 1)])
             ) <= encoding.count(input)
         );
-        let output = Shared::new(output);
+        if self.keeps_bytes {
+            assert!(self.kind == PoolingKind::Max && self.channels >= Self::LEAST_BYTE_CHANNELS);
+            let shape = AxisSplit {
+                outer: batch.output,
+                size: down.output,
+                inner: line_len,
+            };
+            let cycles = (line_len / 32).saturating_mul(down.kernel.saturating_mul(across.kernel));
+            return shape.fill(cpu, cycles, output, &|image, lines, targets| {
+                for (y, target) in lines.zip(targets.chunks_exact_mut(line_len)) {
+                    self.line_of_bytes(cpu, &input[image * batch.step..], y, target);
+                }
+            });
+        }
+        assert!(lines.saturating_mul(line_len) <= Encoding::Float.count(output));
+        let output = Shared::new(output).cast::<f32>();
         let (taps, scratch_len) = match self.is_separated() {
             true => (
                 down.kernel.saturating_add(across.kernel),
