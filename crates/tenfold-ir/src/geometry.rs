@@ -57,11 +57,16 @@ pub fn row_major(rank: usize) -> Shape {
     (0..rank).collect()
 }
 
+/// The indices below `len` in the order of their keys. It is not generic, since each copy of a sort takes kilobytes.
+pub fn order_by(len: usize, key: &dyn Fn(usize) -> usize) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..len);
+    order.sort_by_key(|&index| key(index));
+    order
+}
+
 /// The permutation that undoes another.
 pub fn inverse(perm: &[usize]) -> Vec<usize> {
-    let mut inverse = Vec::from_iter(0..perm.len());
-    inverse.sort_by_key(|&place| perm[place]);
-    inverse
+    order_by(perm.len(), &|place| perm[place])
 }
 
 /// The spatial dimensions of an image's shape.

@@ -109,19 +109,19 @@ pub struct Softmax {
 impl Softmax {
     /// Fills `output`.
     pub fn run(&self, cpu: &Cpu, input: &[f32], output: &mut [f32]) {
-        for_each_row(
-            cpu,
-            self.shape,
-            20,
-            (input, output),
-            |rows, targets| match !self.log && self.shape[1] <= SHORT_ROW_VECTORS * cpu.lanes() {
-                true => dispatch!(cpu, V => self.short_rows::<V>(rows, targets)),
-                false => dispatch!(cpu, V => self.rows::<V>(rows, targets)),
-            },
-        );
+        for_each_row(cpu, self.shape, 20, (input, output), |rows, targets| {
+            dispatch!(cpu, V => {
+                let is_short = !self.log && self.shape[1] <= SHORT_ROW_VECTORS * V::LANES;
+                if const { V::LANES > 4 } && is_short {
+                    self.short_rows::<V>(rows, targets);
+                } else {
+                    self.rows::<V>(rows, targets);
+                }
+            })
+        });
     }
 
-    /// Gives each row a lane, since combining the lanes of a short row takes longer than all else.
+    /// Gives each row a lane, since combining more than four lanes takes longer than all else in a short row.
     fn short_rows<V: Vector>(&self, rows: &[f32], targets: &mut [f32]) {
         let columns = self.shape[1];
         let tile = &mut [[0.0; MAX_LANES]; SHORT_ROW_VECTORS * MAX_LANES][..columns];

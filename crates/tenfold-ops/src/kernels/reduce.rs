@@ -1,7 +1,8 @@
 //! Reductions along axes.
 
+use tenfold_ir::geometry::order_by;
 use tenfold_ir::{DType, ReduceOp, Tensor};
-use tenfold_tensor::{Shape, element_count};
+use tenfold_tensor::element_count;
 
 use super::movement::permute;
 use crate::arguments::{Arguments, resolve_axis};
@@ -30,8 +31,7 @@ pub(super) fn reduce_axes<T: Number>(
 ) -> Result<Tensor> {
     let x = args.tensor(0)?;
     let count = element_count(args.shape()?)?;
-    let mut perm: Shape = (0..x.rank()).collect();
-    perm.sort_by_key(|&axis| is_reduced[axis]);
+    let perm = order_by(is_reduced.len(), &|axis| is_reduced[axis].into());
     let rows = permute(x, &perm, args.cx)?;
     let rows = read::<T>(&rows, args.cx)?;
     let len = x.len() / count;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use tenfold_ir::geometry::order_by;
 use tenfold_ir::resizing::ResizeAxis;
 use tenfold_ir::{
     AspectRatio, Coordinates, Datum, Interpolation, Op, Rounding, RunContext, Tensor,
@@ -165,10 +166,10 @@ impl<'a> Resize<'a> {
         let mut y = args.read::<f64>(0)?.into_owned();
         let mut shape = Shape::from_slice(x.shape());
         // Shrinking first keeps every stage as small as the input or the output.
-        let mut order: Shape = (0..axes.len())
-            .filter(|&index| !axes[index].is_unchanged())
-            .collect();
-        order.sort_by_key(|&index| axes[index].output > axes[index].input);
+        let mut order = order_by(axes.len(), &|index| {
+            (axes[index].output > axes[index].input).into()
+        });
+        order.retain(|&index| !axes[index].is_unchanged());
         for index in order {
             y = self.resample(&y, around(&shape, index), &axes[index], args.cx)?;
             shape[index] = axes[index].output;

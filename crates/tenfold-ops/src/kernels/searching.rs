@@ -31,13 +31,15 @@ fn equal_slices<T: PartialOrd>(
     let slice =
         |at: usize| (0..blocks).flat_map(move |block| &x[(block * size + at) * inner..][..inner]);
     let mut order = collect(0..size, cx)?;
-    order.sort_by(|&a, &b| {
+    // One copy of the sort serves all types.
+    let comparison: &dyn Fn(&usize, &usize) -> Ordering = &|&a, &b| {
         slice(a)
             .zip(slice(b))
             .map(|(a, b)| compare(a, b))
             .find(|order| order.is_ne())
             .unwrap_or(Ordering::Equal)
-    });
+    };
+    order.sort_by(comparison);
     Ok(order
         .chunk_by(|&a, &b| slice(a).eq(slice(b)))
         .map(<[usize]>::to_vec)
