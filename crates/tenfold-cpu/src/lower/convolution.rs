@@ -19,7 +19,7 @@ use crate::weights::{Packing, float_bytes};
 
 /// With more, the filters of one channel fill the vectors of a product.
 const MAX_FILTERS_OF_A_CHANNEL: usize = 8;
-/// Larger groups of bytes are faster in the integer kernel.
+/// Larger groups of bytes fill enough of a vector for the integer kernel.
 const MAX_GROUP_OF_BYTES: usize = 4;
 
 pub fn role(node: Node<'_>) -> Option<Role> {
@@ -160,11 +160,13 @@ impl<'a> Convolution<'a> {
                 .target
                 .packer
                 .packed(filters, Packing::Depthwise(scale.to_bits()), pack)?;
+        // The kernel for bytes takes neither lines nor volumes.
+        let may_take_bytes = self.channels == 1 && self.windows.axes.len() == 2;
         let bytes = match (
             self.stored.filters(self.groups),
             kernel_affine(input.view.element),
         ) {
-            (Some(matrix), Some(affine)) if self.channels == 1 => {
+            (Some(matrix), Some(affine)) if may_take_bytes => {
                 self.stored
                     .byte_filters(&builder.target.packer, matrix, affine)?
             }

@@ -217,12 +217,15 @@ impl Chain {
     fn with_mish_gates(mut self) -> Chain {
         for index in (0..self.len()).rev() {
             let result = Operand::Result(index);
-            let is_softplus = matches!(self.links[index].function, Function::Softplus);
+            if !matches!(self.links[index].function, Function::Softplus) || self.reads(result) != 1
+            {
+                continue;
+            }
             let reader = self
                 .links
                 .iter()
                 .position(|link| link.is(Function::Tanh, &[result]));
-            if let Some(reader) = reader.filter(|_| is_softplus && self.reads(result) == 1) {
+            if let Some(reader) = reader {
                 self.links[reader].function = Function::TanhOfSoftplus;
                 self.remove(index, self.links[index].operands[0]);
             }

@@ -51,7 +51,7 @@ impl Pooling {
     /// Fills `output`.
     pub fn run(&self, cpu: &Cpu, input: &[u8], output: &mut [u8]) {
         let [batch, down, across] = self.axes;
-        let encoding = self.input.map_or(Encoding::Float, Encoding::Quantized);
+        let encoding = self.input_encoding();
         self.axes.iter().for_each(Axis::check);
         let (lines, line_len) = (
             product([batch.output, down.output]),
@@ -106,6 +106,10 @@ impl Pooling {
         });
     }
 
+    fn input_encoding(&self) -> Encoding {
+        self.input.map_or(Encoding::Float, Encoding::Quantized)
+    }
+
     /// Whether neighbouring windows share so many columns that each column is first combined by itself.
     fn is_separated(&self) -> bool {
         let [_, down, across] = self.axes;
@@ -146,8 +150,7 @@ impl Pooling {
         let rows = down.taps_inside(y);
         let first_row = down.position(y, rows.start).wrapping_mul(down.step);
         let mut source = Source {
-            start: image
-                .wrapping_add(first_row.wrapping_mul(self.input.map_or(size_of::<f32>(), |_| 1))),
+            start: image.wrapping_add(first_row.wrapping_mul(self.input_encoding().size())),
             bytes: self.input,
             rows: (rows.len(), down.dilation * down.step),
             across,
